@@ -1,0 +1,111 @@
+//! Puts a streamed reply together, passing its text on as it comes.
+
+use std::collections::BTreeMap;
+
+use openstation_sdk::executor::{self, Usage};
+use openstation_sdk::http::Response;
+use openstation_sdk::{Error, Result};
+use serde_json::{Map, Value};
+
+#[derive(Default)]
+pub struct Reply {
+    /// The blocks, as the API wants them back.
+    pub content: Vec<Value>,
+    pub stop_reason: String,
+    /// The ids of calls whose arguments weren't a JSON object.
+    pub malformed: Vec<Value>,
+}
+
+#[derive(Default)]
+struct Block {
+    fields: Map<String, Value>,
+    arguments: String,
+}
+
+/// An error with the code `network` is worth another try.
+pub fn read(response: Response, model: &str) -> Result<Reply> {
+    let mut usage = Usage::default();
+    let reply = assemble(response, &mut usage);
+    executor::report_usage(model, usage);
+    reply
+}
+
+fn assemble(response: Response, usage: &mut Usage) -> Result<Reply> {
+    let mut blocks = BTreeMap::<Option<u64>, Block>::new();
+    let mut reply = Reply::default();
+    for data in response.events() {
+        let event: Value = serde_json::from_str(&data?)
+            .map_err(|error| Error::new("network", format!("the API sent an event that isn't JSON: {error}")))?;
+        let index = event["index"].as_u64();
+        match event["type"].as_str().unwrap_or_default() {
+            "message_start" => count(usage, &event["message"]["usage"]),
+            "content_block_start" => {
+                let fields = event["content_block"].as_object().cloned().unwrap_or_default();
+                executor::say(event["content_block"]["text"].as_str().unwrap_or_default());
+                blocks.insert(index, Block { fields, ..Block::default() });
+            }
+            "content_block_delta" => {
+                if let Some(block) = blocks.get_mut(&index) {
+                    block.extend(&event["delta"]);
+                }
+            }
+            "message_delta" => {
+                reply.stop_reason = event["delta"]["stop_reason"].as_str().unwrap_or_default().into();
+                count(usage, &event["usage"]);
+            }
+            "message_stop" => {
+                reply.content = blocks.into_values().map(|block| block.finish(&mut reply.malformed)).collect();
+                return Ok(reply);
+            }
+            "error" => {
+                let is_passing = ["overloaded_error", "api_error", "rate_limit_error", "timeout_error"]
+                    .iter()
+                    .any(|kind| event["error"]["type"] == *kind);
+                let cause = event["error"]["message"].as_str().unwrap_or("it gave no reason");
+                let code = if is_passing { "network" } else { "failed" };
+                return Err(Error::new(code, format!("the Anthropic API broke off: {cause}")));
+            }
+            _ => {}
+        }
+    }
+    Err(Error::new("network", "the Anthropic API's reply ended early"))
+}
+
+impl Block {
+    fn extend(&mut self, delta: &Value) {
+        self.arguments.push_str(delta["partial_json"].as_str().unwrap_or_default());
+        for field in ["text", "thinking", "signature"] {
+            if let Some(more) = delta[field].as_str()
+                && let Value::String(so_far) = self.fields.entry(field).or_insert("".into())
+            {
+                so_far.push_str(more);
+            }
+        }
+        if let Some(text) = delta["text"].as_str() {
+            executor::say(text);
+        }
+    }
+
+    fn finish(self, malformed: &mut Vec<Value>) -> Value {
+        let mut block = Value::Object(self.fields);
+        if !self.arguments.is_empty() {
+            block["input"] = Value::Object(serde_json::from_str(&self.arguments).unwrap_or_else(|_| {
+                malformed.push(block["id"].clone());
+                Map::new()
+            }));
+        }
+        block
+    }
+}
+
+/// The API's counts are running totals.
+fn count(usage: &mut Usage, counts: &Value) {
+    for (total, key) in [
+        (&mut usage.input, "input_tokens"),
+        (&mut usage.output, "output_tokens"),
+        (&mut usage.cache_read, "cache_read_input_tokens"),
+        (&mut usage.cache_write, "cache_creation_input_tokens"),
+    ] {
+        *total = counts[key].as_u64().unwrap_or(*total);
+    }
+}

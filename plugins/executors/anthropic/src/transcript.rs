@@ -1,0 +1,121 @@
+//! The messages sent to the API, kept so that it accepts them however earlier turns ended.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use openstation_sdk::Result;
+use openstation_sdk::executor::{self, Request};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+#[derive(Serialize, Deserialize, Clone)]
+pub struct Message {
+    role: String,
+    content: Vec<Value>,
+}
+
+/// One turn, as checkpointed.
+#[derive(Serialize, Deserialize)]
+struct SavedTurn {
+    /// A digest of all that was sent ahead of this turn. Thinking blocks are signed against that,
+    /// so they are replayed only while it is unchanged.
+    after: String,
+    messages: Vec<Message>,
+}
+
+pub struct Transcript {
+    earlier: Vec<Message>,
+    current: SavedTurn,
+}
+
+impl Transcript {
+    /// `preamble` is the part of the request that comes before the messages.
+    pub fn resume(preamble: &Value, request: &Request) -> Self {
+        let mut digest = DefaultHasher::new();
+        preamble.to_string().hash(&mut digest);
+
+        let mut earlier = Vec::new();
+        for turn in &request.history {
+            let saved = turn.checkpoint.as_ref().and_then(|value| SavedTurn::deserialize(value).ok());
+            let mut messages = match saved {
+                Some(saved) if saved.after == digest.finish().to_string() => saved.messages,
+                Some(mut saved) => {
+                    strip_thinking(&mut saved.messages);
+                    saved.messages
+                }
+                None => vec![text("user", &turn.prompt), text("assistant", &turn.reply)],
+            };
+            json!(messages).to_string().hash(&mut digest);
+            earlier.append(&mut messages);
+        }
+        let current = SavedTurn { after: digest.finish().to_string(), messages: vec![text("user", &request.prompt)] };
+        Self { earlier, current }
+    }
+
+    pub fn push_reply(&mut self, content: Vec<Value>) {
+        self.current.messages.push(Message { role: "assistant".into(), content });
+    }
+
+    pub fn push_result(&mut self, result: Value) {
+        self.current.messages.push(Message { role: "user".into(), content: vec![result] });
+    }
+
+    pub fn save(&self) -> Result<()> {
+        executor::checkpoint(&self.current)
+    }
+
+    /// Returns whether there was any.
+    pub fn strip_thinking(&mut self) -> bool {
+        strip_thinking(&mut self.earlier) | strip_thinking(&mut self.current.messages)
+    }
+
+    /// The one place that applies the API's rules: nothing is empty, roles alternate, and every call
+    /// is answered at the head of the next message.
+    pub fn messages(&self) -> Vec<Message> {
+        let mut merged: Vec<Message> = Vec::new();
+        for message in self.earlier.iter().chain(&self.current.messages) {
+            let content: Vec<_> = message.content.iter().filter(|block| !is_blank(block)).cloned().collect();
+            match merged.last_mut() {
+                _ if content.is_empty() => {}
+                Some(last) if last.role == message.role => last.content.extend(content),
+                _ => merged.push(Message { role: message.role.clone(), content }),
+            }
+        }
+        for next in 1..merged.len() {
+            let is_answered =
+                |call: &&Value| merged[next].content.iter().any(|block| block["tool_use_id"] == call["id"]);
+            let missing: Vec<_> = tool_calls(&merged[next - 1].content)
+                .filter(|call| !is_answered(call))
+                .map(|call| tool_result(call, "The turn ended before this call's result was known.", true))
+                .collect();
+            merged[next].content.splice(0..0, missing);
+        }
+        merged
+    }
+}
+
+pub fn tool_calls(content: &[Value]) -> impl Iterator<Item = &Value> {
+    content.iter().filter(|block| block["type"] == "tool_use")
+}
+
+pub fn tool_result(call: &Value, text: &str, is_error: bool) -> Value {
+    let text = if text.trim().is_empty() { "(no output)" } else { text };
+    json!({"type": "tool_result", "tool_use_id": call["id"], "content": text, "is_error": is_error})
+}
+
+fn text(role: &str, text: &str) -> Message {
+    Message { role: role.into(), content: vec![json!({"type": "text", "text": text})] }
+}
+
+fn is_blank(block: &Value) -> bool {
+    block["type"] == "text" && block["text"].as_str().is_none_or(|text| text.trim().is_empty())
+}
+
+fn strip_thinking(messages: &mut [Message]) -> bool {
+    let mut found = false;
+    for message in messages {
+        let before = message.content.len();
+        message.content.retain(|block| block["type"] != "thinking" && block["type"] != "redacted_thinking");
+        found |= message.content.len() < before;
+    }
+    found
+}

@@ -1,0 +1,28 @@
+//! A question is searched, and answered with the best notes.
+
+use openstation_sdk::Result;
+use openstation_sdk::executor::call_tool;
+use serde_json::{Value, json};
+
+const NOTES_SHOWN: usize = 3;
+
+pub fn answer(question: &str) -> Result<String> {
+    let found = call_tool("notebook_search", &json!({"query": question, "limit": NOTES_SHOWN}))?;
+    let found = found.structured.unwrap_or_default();
+    let mut hits: Vec<_> = list(&found["groups"]).flat_map(|group| list(&group["results"])).collect();
+    if hits.is_empty() {
+        return Ok("No note matches that. To file it instead, start with \"note:\".".into());
+    }
+    hits.sort_by_key(|hit| hit["rank"].as_u64());
+
+    let mut reply = String::from("The closest notes:\n");
+    for (number, hit) in (1..).zip(hits) {
+        let [title, path, snippet] = ["title", "path", "snippet"].map(|key| hit[key].as_str().unwrap_or_default());
+        reply += &format!("\n{number}. {title} ({path})\n   {snippet}");
+    }
+    Ok(reply)
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}

@@ -1,0 +1,74 @@
+//! A statement is filed as a note.
+
+use openstation_sdk::executor::{Request, call_tool};
+use openstation_sdk::{Error, Result};
+use serde::Deserialize;
+use serde_json::json;
+
+const TITLE_CHARS: usize = 80;
+const DESCRIPTION_CHARS: usize = 200;
+
+/// A clause that only asks for filing is one of these verbs and any of the words after them.
+const FILING_VERBS: &[&str] = &["write", "note", "jot", "file", "record", "remember", "save", "log"];
+const FILING_WORDS: &[&str] = &["please", "this", "that", "it", "down", "for", "me", "us", "make", "take", "a", "of"];
+const CLAUSE_BREAKS: &[&str] = &["—", "–", " - ", " -- ", ": ", ", ", "; ", ". "];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    notebook: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Notebook {
+    slug: String,
+    types: Vec<String>,
+    writable: bool,
+}
+
+/// The message without an opening or closing clause that asks for filing, if it has one.
+pub fn without_instruction(message: &str) -> Option<&str> {
+    CLAUSE_BREAKS.iter().find_map(|mark| {
+        let after = message.split_once(mark).filter(|(first, _)| asks_to_file(first)).map(|(_, rest)| rest);
+        let before = message.rsplit_once(mark).filter(|(_, last)| asks_to_file(last)).map(|(rest, _)| rest);
+        after.or(before).map(str::trim).filter(|text| !text.is_empty())
+    })
+}
+
+fn asks_to_file(clause: &str) -> bool {
+    let clause = clause.trim_end_matches(['.', '!']).to_lowercase();
+    let mut others = clause.split_whitespace().filter(|word| !FILING_WORDS.contains(word));
+    others.next().is_some_and(|word| FILING_VERBS.contains(&word)) && others.next().is_none()
+}
+
+pub fn file(text: &str, request: &Request) -> Result<String> {
+    let wanted = openstation_sdk::settings::<Settings>()?.notebook;
+    let notebooks = Vec::<Notebook>::deserialize(&request.context["notebooks"])?;
+    let notebook = notebooks
+        .iter()
+        .find(|notebook| wanted.as_ref().map_or(notebook.writable, |slug| *slug == notebook.slug))
+        .ok_or_else(|| match &wanted {
+            Some(slug) => Error::invalid(format!("the `notebook` setting names {slug}, but okf/{slug}/ isn't there")),
+            None => Error::failed("there is no notebook to write in; make a folder under okf/ and allow Edit(okf/**)"),
+        })?;
+    let kind = notebook.types.iter().find(|kind| *kind == "Note").or(notebook.types.first());
+
+    let written = call_tool(
+        "notebook_write",
+        &json!({
+            "notebook": notebook.slug,
+            "type": kind.map_or("Note", String::as_str),
+            "title": opening(text.split(". ").next().unwrap_or(text).trim_end_matches('.'), TITLE_CHARS),
+            "description": opening(text, DESCRIPTION_CHARS),
+            "body": text,
+        }),
+    )?;
+    Ok(format!("Filed as {}", written.structured.unwrap_or_default()["path"].as_str().unwrap_or_default()))
+}
+
+/// The start of `text` on one line, cut between words.
+fn opening(text: &str, most_chars: usize) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let Some((end, _)) = line.char_indices().nth(most_chars) else { return line };
+    format!("{}…", line[..end].rsplit_once(' ').map_or(&line[..end], |(words, _)| words))
+}

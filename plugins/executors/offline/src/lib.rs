@@ -1,0 +1,34 @@
+//! An executor with no model. `docs/executors.md` states its rules.
+
+mod answer;
+mod file;
+mod run;
+
+use openstation_sdk::executor::{self, Request};
+use openstation_sdk::{Result, export_executor};
+
+/// A message that opens with one of these asks for something, question mark or not.
+const ASKING_WORDS: &[&str] = &[
+    "what", "who", "whom", "whose", "which", "when", "where", "why", "how", "is", "are", "was", "were", "did", "does",
+    "find", "search", "show",
+];
+
+fn respond(request: Request) -> Result<()> {
+    let message = request.prompt.trim();
+    let (first_word, rest) = message.split_once(char::is_whitespace).unwrap_or((message, ""));
+    let first_word = first_word.to_lowercase();
+    let stem = first_word.split(['\'', '’']).next().unwrap_or_default();
+
+    // An explicit request to file wins, so that "when X fails, retry. Note that." is kept.
+    let reply = match file::without_instruction(message) {
+        Some(text) => file::file(text, &request)?,
+        None if first_word == "run" => run::run(rest.trim(), &request)?,
+        None if message.ends_with(['?', '？']) || ASKING_WORDS.contains(&stem) => answer::answer(message)?,
+        None => file::file(message, &request)?,
+    };
+    executor::say(reply.trim_end());
+    executor::say("\n\n(Offline: no model is in use.)");
+    Ok(())
+}
+
+export_executor!(respond);

@@ -1,0 +1,26 @@
+"""The standard modules that scripts can import.
+
+The component is a snapshot of a running interpreter and carries no library files, so a module
+exists only if it was imported before the snapshot was taken.
+"""
+
+import importlib
+
+MODULES = """
+    __future__ _strptime abc argparse array ast atexit base64 binascii bisect calendar cmath codecs
+    collections collections.abc colorsys configparser contextlib contextvars copy csv dataclasses
+    datetime decimal difflib email.message email.parser email.policy email.utils enum errno filecmp
+    fileinput fnmatch fractions functools getopt gettext glob graphlib gzip hashlib heapq hmac html
+    html.parser importlib.util inspect io ipaddress itertools json keyword linecache locale logging
+    math mimetypes numbers operator os pathlib pickle pkgutil platform pprint queue random re
+    secrets shlex shutil sqlite3 stat statistics string struct tarfile tempfile textwrap threading
+    time timeit tokenize tomllib traceback types typing unicodedata urllib.parse uuid warnings
+    weakref xml.dom.minidom xml.etree.ElementTree zipfile zlib _colorize
+    encodings.ascii encodings.cp1252 encodings.cp437 encodings.latin_1 encodings.unicode_escape
+    encodings.utf_16 encodings.utf_16_be encodings.utf_16_le encodings.utf_8_sig
+"""
+
+
+def import_all() -> None:
+    for name in MODULES.split():
+        importlib.import_module(name)

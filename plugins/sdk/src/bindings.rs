@@ -1,0 +1,29 @@
+//! Generated from `wit/`.
+
+#![allow(missing_docs)]
+
+pub mod tool {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "tool",
+        pub_export_macro: true,
+        export_macro_name: "__export_tool_world",
+    });
+}
+
+pub mod executor {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "executor",
+        pub_export_macro: true,
+        export_macro_name: "__export_executor_world",
+        with: {
+            "openstation:plugin/types@1.0.0": super::tool::openstation::plugin::types,
+            "openstation:plugin/settings@1.0.0": super::tool::openstation::plugin::settings,
+            "openstation:plugin/state@1.0.0": super::tool::openstation::plugin::state,
+            "openstation:plugin/progress@1.0.0": super::tool::openstation::plugin::progress,
+        },
+    });
+}
+
+pub(crate) use tool::openstation::plugin as imports;

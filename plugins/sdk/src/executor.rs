@@ -1,0 +1,152 @@
+//! Executors carry a turn from a person's message to a reply.
+//!
+//! ```ignore
+//! use openstation_sdk::executor::{self, Request};
+//!
+//! fn echo(request: Request) -> openstation_sdk::Result<()> {
+//!     executor::say(&request.prompt);
+//!     Ok(())
+//! }
+//!
+//! openstation_sdk::export_executor!(echo);
+//! ```
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::bindings::executor::exports::openstation::plugin::runner;
+use crate::bindings::executor::openstation::plugin::turn;
+use crate::bindings::imports::types::Failure;
+use crate::{Error, Output, Result};
+
+/// Everything a turn starts from.
+#[non_exhaustive]
+pub struct Request {
+    /// The system prompt.
+    pub system: String,
+    /// Earlier turns, oldest first.
+    pub history: Vec<PastTurn>,
+    /// The person's message, verbatim and untrusted.
+    pub prompt: String,
+    /// The tools on offer.
+    pub tools: Vec<Tool>,
+    /// How many rounds of tool calls to make before ending with a plain reply.
+    pub max_steps: u32,
+    /// Facts about the workspace; `wit/executor.wit` lists the keys.
+    pub context: Value,
+}
+
+/// An earlier turn of the conversation.
+#[non_exhaustive]
+pub struct PastTurn {
+    /// What the person said.
+    pub prompt: String,
+    /// What they were shown.
+    pub reply: String,
+    /// That turn's last [`checkpoint`], if this executor ran it.
+    pub checkpoint: Option<Value>,
+}
+
+/// A tool on offer.
+#[non_exhaustive]
+pub struct Tool {
+    /// The name that [`call_tool`] takes.
+    pub name: String,
+    /// When and how to use it.
+    pub description: String,
+    /// A JSON Schema for its arguments.
+    pub input_schema: Value,
+}
+
+/// The tokens that one request to a model took.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Usage {
+    /// Input that was neither read from a cache nor written to one.
+    pub input: u64,
+    /// Output, thinking included.
+    pub output: u64,
+    /// Input read from a cache.
+    pub cache_read: u64,
+    /// Input written to a cache.
+    pub cache_write: u64,
+}
+
+/// Adds Markdown to the reply.
+pub fn say(text: &str) {
+    turn::say(text);
+}
+
+/// Takes back what was said since the last tool call.
+pub fn retract() {
+    turn::retract();
+}
+
+/// Calls a tool through the caller's gate.
+pub fn call_tool(name: &str, arguments: &Value) -> Result<Output> {
+    let output = turn::call_tool(name, &arguments.to_string()).map_err(Error::from_failure)?;
+    let structured = output.structured.map(|json| serde_json::from_str(&json)).transpose()?;
+    Ok(Output { text: output.text, structured })
+}
+
+/// Adds one request's cost to the event log.
+pub fn report_usage(model: &str, usage: Usage) {
+    turn::report_usage(&turn::Usage {
+        model: model.into(),
+        input_tokens: usage.input,
+        output_tokens: usage.output,
+        cache_read_tokens: usage.cache_read,
+        cache_write_tokens: usage.cache_write,
+    });
+}
+
+/// Stores what a later turn needs from this one. It survives cancellation and crashes.
+pub fn checkpoint(value: &impl Serialize) -> Result<()> {
+    turn::checkpoint(&serde_json::to_string(value)?);
+    Ok(())
+}
+
+#[doc(hidden)]
+pub fn run_turn(request: runner::Request, run: fn(Request) -> Result<()>) -> Result<(), Failure> {
+    parse(request).and_then(run).map_err(Error::into_failure)
+}
+
+fn parse(request: runner::Request) -> Result<Request> {
+    let history = request.history.into_iter().map(|turn| PastTurn {
+        prompt: turn.prompt,
+        reply: turn.reply,
+        checkpoint: turn.checkpoint.and_then(|json| serde_json::from_str(&json).ok()),
+    });
+    let tools = request.tools.into_iter().map(|tool| {
+        let input_schema = serde_json::from_str(&tool.input_schema)?;
+        Ok(Tool { name: tool.name, description: tool.description, input_schema })
+    });
+    Ok(Request {
+        system: request.system,
+        history: history.collect(),
+        prompt: request.prompt,
+        tools: tools.collect::<Result<_>>()?,
+        max_steps: request.max_steps,
+        context: serde_json::from_str(&request.context)?,
+    })
+}
+
+/// Exports a `fn(Request) -> Result<()>` as this plugin's executor.
+#[macro_export]
+macro_rules! export_executor {
+    ($run:path) => {
+        const _: () = {
+            use sdk::executor::exports::openstation::plugin::runner;
+            use $crate::__private as sdk;
+
+            struct Plugin;
+
+            impl runner::Guest for Plugin {
+                fn run(request: runner::Request) -> ::std::result::Result<(), sdk::Failure> {
+                    sdk::run_turn(request, $run)
+                }
+            }
+
+    sdk::executor::__export_executor_world!(Plugin with_types_in sdk::executor);
+        };
+    };
+}

@@ -1,0 +1,115 @@
+//! The host's interfaces, with Rust's types. `wit/` has each one's full contract.
+
+use serde::de::DeserializeOwned;
+
+use crate::bindings::imports;
+use crate::{Error, Result};
+
+/// What the operator configured for this plugin.
+pub fn settings<T: DeserializeOwned>() -> Result<T> {
+    serde_json::from_str(&imports::settings::get())
+        .map_err(|error| Error::invalid(format!("the plugin's settings are wrong: {error}")))
+}
+
+/// Shows one short line to whoever is waiting.
+pub fn progress(message: &str) {
+    imports::progress::report(message);
+}
+
+/// Bytes that outlive a call, private to this plugin under the caller's gate.
+pub mod state {
+    use super::{Error, Result, imports};
+
+    /// The value stored under `key`.
+    pub fn get(key: &str) -> Result<Option<Vec<u8>>> {
+        imports::state::get(key).map_err(Error::from_failure)
+    }
+
+    /// Stores a value at once. It stays even if the call then fails.
+    pub fn set(key: &str, value: &[u8]) -> Result<()> {
+        imports::state::set(key, value).map_err(Error::from_failure)
+    }
+
+    /// Removes a key, if it is there.
+    pub fn delete(key: &str) -> Result<()> {
+        imports::state::delete(key).map_err(Error::from_failure)
+    }
+
+    /// Every key, in order.
+    pub fn keys() -> Result<Vec<String>> {
+        imports::state::keys().map_err(Error::from_failure)
+    }
+}
+
+/// The notebooks, for tools. Arguments and results are those of the `notebook_*` tools.
+pub mod notebooks {
+    use serde::Serialize;
+    use serde_json::Value;
+
+    use super::{Error, Result, imports};
+
+    /// Ranks notes against a question or keywords.
+    pub fn search(arguments: &impl Serialize) -> Result<Value> {
+        exchange(imports::notebooks::search, arguments)
+    }
+
+    /// One note, with its frontmatter and links.
+    pub fn read(arguments: &impl Serialize) -> Result<Value> {
+        exchange(imports::notebooks::read, arguments)
+    }
+
+    /// Adds a new note to this call's writes.
+    pub fn write(arguments: &impl Serialize) -> Result<Value> {
+        exchange(imports::notebooks::write, arguments)
+    }
+
+    fn exchange(
+        operation: fn(&str) -> Result<String, imports::types::Failure>,
+        arguments: &impl Serialize,
+    ) -> Result<Value> {
+        let answer = operation(&serde_json::to_string(arguments)?).map_err(Error::from_failure)?;
+        Ok(serde_json::from_str(&answer)?)
+    }
+}
+
+/// The workspace's skills, for tools.
+pub mod skills {
+    use super::{Error, Result, imports};
+
+    /// A loaded skill.
+    #[non_exhaustive]
+    pub struct Skill {
+        /// Its folder, from the workspace root.
+        pub folder: String,
+        /// Its instructions.
+        pub body: String,
+    }
+
+    /// Loads a skill that the caller may use.
+    pub fn load(name: &str) -> Result<Skill> {
+        let skill = imports::skills::load(name).map_err(Error::from_failure)?;
+        Ok(Skill { folder: skill.folder, body: skill.body })
+    }
+}
+
+/// Sandboxed programs, for tools.
+pub mod commands {
+    use super::{Error, Result, imports};
+
+    /// How a program ended.
+    #[non_exhaustive]
+    pub struct Finished {
+        /// Its exit status.
+        pub status: i32,
+        /// Its standard output.
+        pub stdout: Vec<u8>,
+        /// Its standard error.
+        pub stderr: Vec<u8>,
+    }
+
+    /// Runs one command line that the caller's `Bash` rules allow.
+    pub fn run(line: &str) -> Result<Finished> {
+        let finished = imports::commands::run(line).map_err(Error::from_failure)?;
+        Ok(Finished { status: finished.status, stdout: finished.stdout, stderr: finished.stderr })
+    }
+}

@@ -1,0 +1,151 @@
+//! Blocking HTTP, to granted hosts. The host adds secrets, and follows no redirect.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use wasip2::http::outgoing_handler;
+use wasip2::http::types::{
+    ErrorCode, Fields, IncomingBody, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme,
+};
+use wasip2::io::streams::{InputStream, StreamError};
+
+use crate::{Error, Result};
+
+/// A request being put together.
+pub struct Request {
+    method: String,
+    url: String,
+    headers: Vec<(String, Vec<u8>)>,
+    body: Vec<u8>,
+}
+
+impl Request {
+    /// Starts a request, as in `Request::new("GET", "https://example.com/")`.
+    pub fn new(method: &str, url: &str) -> Self {
+        Self { method: method.into(), url: url.into(), headers: Vec::new(), body: Vec::new() }
+    }
+
+    /// Adds a header.
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets the body.
+    pub fn body(mut self, body: impl Into<Vec<u8>>) -> Self {
+        self.body = body.into();
+        self
+    }
+
+    /// Sends the request and waits for the response's head. Any status is `Ok`.
+    ///
+    /// The error's code is `forbidden` for a host that isn't granted, and `network` when the
+    /// exchange itself failed.
+    pub fn send(self) -> Result<Response> {
+        let request = self.head().ok_or_else(|| {
+            Error::invalid(format!("`{} {}` or one of its headers is not valid HTTP", self.method, self.url))
+        })?;
+        let body = request.body().expect("the body is taken once");
+        let pending = outgoing_handler::handle(request, None).map_err(|code| self.failure(code))?;
+
+        // A write fails when the request already has, and the response then says why.
+        let stream = body.write().expect("the stream is taken once");
+        let written = self.body.chunks(4096).try_for_each(|chunk| stream.blocking_write_and_flush(chunk));
+        drop(stream);
+        if written.is_ok() {
+            let _ = OutgoingBody::finish(body, None);
+        }
+
+        pending.subscribe().block();
+        let outcome = pending.get().and_then(|taken| taken.ok()).expect("the response is ready");
+        Ok(Response::new(outcome.map_err(|code| self.failure(code))?))
+    }
+
+    fn head(&self) -> Option<OutgoingRequest> {
+        let (scheme, rest) = match self.url.split_once("://")? {
+            ("http", rest) => (Scheme::Http, rest),
+            ("https", rest) => (Scheme::Https, rest),
+            _ => return None,
+        };
+        let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+        let request = OutgoingRequest::new(Fields::from_list(&self.headers).ok()?);
+        request.set_method(&Method::Other(self.method.clone())).ok()?;
+        request.set_scheme(Some(&scheme)).ok()?;
+        request.set_authority(Some(authority)).ok()?;
+        request.set_path_with_query(Some(&format!("/{}", path.strip_prefix('/').unwrap_or(path)))).ok()?;
+        Some(request)
+    }
+
+    fn failure(&self, code: ErrorCode) -> Error {
+        let url = &self.url;
+        match code {
+            ErrorCode::HttpRequestDenied => Error::new("forbidden", format!("the host refused a request to {url}")),
+            ErrorCode::InternalError(Some(cause)) => Error::new("network", format!("{url}: {cause}")),
+            other => Error::new("network", format!("{url}: {other}")),
+        }
+    }
+}
+
+/// A response, whose body is read as it arrives.
+pub struct Response {
+    // Dropped in this order: each is a child of the next.
+    stream: InputStream,
+    _body: IncomingBody,
+    head: IncomingResponse,
+}
+
+impl Response {
+    fn new(head: IncomingResponse) -> Self {
+        let body = head.consume().expect("the body is taken once");
+        Self { stream: body.stream().expect("the stream is taken once"), _body: body, head }
+    }
+
+    /// The status code.
+    pub fn status(&self) -> u16 {
+        self.head.status()
+    }
+
+    /// The first header of this name.
+    pub fn header(&self, name: &str) -> Option<String> {
+        String::from_utf8(self.head.headers().get(name).into_iter().next()?).ok()
+    }
+
+    /// The whole body.
+    pub fn text(mut self) -> Result<String> {
+        let mut bytes = Vec::new();
+        self.read_to_end(&mut bytes).map_err(broken_off)?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// The `data` of each server-sent event in the body.
+    pub fn events(self) -> impl Iterator<Item = Result<String>> {
+        let mut lines = BufReader::new(self).lines();
+        std::iter::from_fn(move || {
+            let mut data = Vec::new();
+            loop {
+                let line = match lines.next()? {
+                    Ok(line) => line,
+                    Err(error) => return Some(Err(broken_off(error))),
+                };
+                if let Some(value) = line.strip_prefix("data:") {
+                    data.push(value.strip_prefix(' ').unwrap_or(value).to_owned());
+                } else if line.is_empty() && !data.is_empty() {
+                    return Some(Ok(data.join("\n")));
+                }
+            }
+        })
+    }
+}
+
+fn broken_off(error: io::Error) -> Error {
+    Error::new("network", format!("the response broke off: {error}"))
+}
+
+impl Read for Response {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.stream.blocking_read(buffer.len() as u64) {
+            Ok(bytes) => bytes.as_slice().read(buffer),
+            Err(StreamError::Closed) => Ok(0),
+            Err(StreamError::LastOperationFailed(error)) => Err(io::Error::other(error.to_debug_string())),
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Write OpenStation plugins in Rust, for `wasm32-wasip2`.
+//!
+//! A tool is a function. It reaches files with plain `std::fs`, and the host decides what opens.
+//!
+//! ```ignore
+//! use openstation_sdk::{Result, export_tools, tool};
+//!
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct Arguments {
+//!     /// The file to count.
+//!     path: String,
+//! }
+//!
+//! /// Counts the words in a file.
+//! #[tool(read_only)]
+//! fn count_words(arguments: Arguments) -> Result<String> {
+//!     let text = std::fs::read_to_string(arguments.path)?;
+//!     Ok(text.split_whitespace().count().to_string())
+//! }
+//!
+//! export_tools!(count_words);
+//! ```
+//!
+//! For an executor, see [`executor`].
+
+#![deny(missing_docs)]
+
+mod bindings;
+mod error;
+pub mod executor;
+mod host;
+pub mod http;
+mod tools;
+
+pub use error::{Error, Result};
+pub use host::{commands, notebooks, progress, settings, skills, state};
+pub use openstation_sdk_macros::tool;
+pub use tools::{Json, Output};
+
+/// What the macros expand to. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::bindings::tool::openstation::plugin::types::{Failure, Hints, ToolInfo, ToolOutput};
+    pub use crate::bindings::{executor, tool};
+    pub use crate::executor::run_turn;
+    pub use crate::tools::{Declared, Entry, call};
+}

@@ -1,0 +1,63 @@
+use std::fmt::Write as _;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+
+use openstation_sdk::{Error, Result, tool};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+const DEFAULT_LINES: usize = 2000;
+/// Keeps one result from filling a model's context.
+const MAX_OUTPUT_BYTES: usize = 100_000;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Arguments {
+    /// The file, from the workspace root.
+    #[schemars(extend("format" = "path"))]
+    file_path: String,
+    /// The first line to show, counting from 1.
+    offset: Option<usize>,
+    /// How many lines to show. The default is 2000.
+    limit: Option<usize>,
+}
+
+/// Reads a text file, with line numbers.
+#[tool(name = "Read", read_only)]
+pub fn read(Arguments { file_path, offset, limit }: Arguments) -> Result<String> {
+    let failed = |error: std::io::Error| Error::at_path(&file_path, error);
+    let file = File::open(&file_path).map_err(failed)?;
+    if file.metadata().map_err(failed)?.is_dir() {
+        return Err(Error::invalid(format!("{file_path} is a folder; list it with Glob")));
+    }
+    let mut reader = BufReader::new(file);
+    if reader.fill_buf().map_err(failed)?.contains(&0) {
+        return Err(Error::invalid(format!("{file_path} is not UTF-8 text, so Read can't show it")));
+    }
+
+    let first = offset.unwrap_or(1).max(1);
+    let limit = limit.unwrap_or(DEFAULT_LINES);
+    let mut shown = String::new();
+    let mut number = 0;
+    for line in reader.split(b'\n') {
+        let line = line.map_err(failed)?;
+        number += 1;
+        if number < first {
+            continue;
+        }
+        if number - first >= limit || shown.len() >= MAX_OUTPUT_BYTES {
+            let _ = writeln!(shown, "(more follows: continue with offset {number})");
+            break;
+        }
+        let line = String::from_utf8_lossy(&line);
+        let line = line.trim_start_matches('\u{feff}').trim_end_matches('\r');
+        let (kept, rest) = line.split_at(line.floor_char_boundary(MAX_OUTPUT_BYTES));
+        let cut = if rest.is_empty() { "" } else { " (line cut short)" };
+        let _ = writeln!(shown, "{number:>6}\t{kept}{cut}");
+    }
+    Ok(match number {
+        0 => format!("{file_path} is empty."),
+        _ if shown.is_empty() => format!("{file_path} ends at line {number}."),
+        _ => shown,
+    })
+}

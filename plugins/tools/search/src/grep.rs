@@ -1,0 +1,154 @@
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use grep_printer::{StandardBuilder, SummaryBuilder, SummaryKind};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
+use ignore::overrides::{Override, OverrideBuilder};
+use ignore::types::{Types, TypesBuilder};
+use openstation_sdk::{Error, Result, tool};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::page::Page;
+use crate::walk::{Walk, start_of};
+
+const DEFAULT_LINES: usize = 250;
+const MAX_COLUMNS: u64 = 500;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Arguments {
+    /// A regular expression, in ripgrep's syntax.
+    pattern: String,
+    /// The file or folder to search. The default is the workspace root.
+    #[schemars(extend("format" = "path"))]
+    path: Option<String>,
+    /// Search only files that match this, such as `*.md`.
+    glob: Option<String>,
+    /// Search only files of this ripgrep type, such as `md` or `py`.
+    r#type: Option<String>,
+    /// What to show. The default is files_with_matches.
+    #[serde(default)]
+    output_mode: Mode,
+    /// Lines to show after each match.
+    #[serde(rename = "-A")]
+    after: Option<usize>,
+    /// Lines to show before each match.
+    #[serde(rename = "-B")]
+    before: Option<usize>,
+    /// Lines to show on both sides of each match.
+    #[serde(rename = "-C")]
+    around: Option<usize>,
+    /// The same as -C.
+    context: Option<usize>,
+    /// Show line numbers. The default is true.
+    #[serde(rename = "-n")]
+    line_numbers: Option<bool>,
+    /// Ignore letter case.
+    #[serde(rename = "-i", default)]
+    ignore_case: bool,
+    /// Show only the matching part of each line.
+    #[serde(rename = "-o", default)]
+    only_matching: bool,
+    /// The most lines to return. The default is 250, and 0 means all.
+    head_limit: Option<usize>,
+    /// Lines of the result to skip first.
+    #[serde(default)]
+    offset: usize,
+    /// Let a match span lines.
+    #[serde(default)]
+    multiline: bool,
+}
+
+#[derive(Deserialize, JsonSchema, Default, Clone, Copy)]
+#[serde(rename_all = "snake_case")]
+enum Mode {
+    Content,
+    #[default]
+    FilesWithMatches,
+    Count,
+}
+
+/// Searches inside files with a regular expression, skipping binary and git-ignored ones.
+/// To find notes on a subject, prefer notebook_search.
+#[tool(name = "Grep", read_only)]
+pub fn grep(arguments: Arguments) -> Result<String> {
+    let start = start_of(arguments.path.as_deref());
+    let matcher = arguments.matcher()?;
+    let (globs, types) = (arguments.globs(&start)?, arguments.types()?);
+    let mut searcher = arguments.searcher();
+    let limit = match arguments.head_limit.unwrap_or(DEFAULT_LINES) {
+        0 => usize::MAX,
+        limit => limit,
+    };
+
+    let mut page = Page::new(arguments.offset, limit);
+    Walk::new(true).run(&start, |file| {
+        if globs.matched(file, false).is_ignore() || types.matched(file, false).is_ignore() {
+            return ControlFlow::Continue(());
+        }
+        let report = arguments
+            .report(&mut searcher, &matcher, file)
+            .unwrap_or_else(|error| Error::at_path(file.display(), error).message.into_bytes());
+        String::from_utf8_lossy(&report).lines().try_for_each(|line| page.push(line))
+    })?;
+    Ok(page.finish(|next| format!("continue with offset {next}")))
+}
+
+impl Arguments {
+    fn matcher(&self) -> Result<RegexMatcher> {
+        let mut builder = RegexMatcherBuilder::new();
+        builder.case_insensitive(self.ignore_case).multi_line(true).crlf(true);
+        builder.dot_matches_new_line(self.multiline).line_terminator((!self.multiline).then_some(b'\n'));
+        builder.build(&self.pattern).map_err(|error| Error::invalid(format!("pattern: {error}")))
+    }
+
+    fn searcher(&self) -> Searcher {
+        let around = self.around.or(self.context);
+        SearcherBuilder::new()
+            .binary_detection(BinaryDetection::quit(0))
+            .line_number(self.line_numbers.unwrap_or(true))
+            .multi_line(self.multiline)
+            .after_context(self.after.or(around).unwrap_or(0))
+            .before_context(self.before.or(around).unwrap_or(0))
+            .build()
+    }
+
+    fn globs(&self, start: &Path) -> Result<Override> {
+        let mut builder = OverrideBuilder::new(start);
+        if let Some(glob) = &self.glob {
+            builder.add(glob).map_err(Error::invalid)?;
+        }
+        builder.build().map_err(Error::invalid)
+    }
+
+    fn types(&self) -> Result<Types> {
+        match &self.r#type {
+            Some(name) => TypesBuilder::new().add_defaults().select(name).build().map_err(Error::invalid),
+            None => Ok(Types::empty()),
+        }
+    }
+
+    /// What ripgrep would print for one file.
+    fn report(&self, searcher: &mut Searcher, matcher: &RegexMatcher, file: &Path) -> std::io::Result<Vec<u8>> {
+        let mut report = Vec::new();
+        let summary = match self.output_mode {
+            Mode::Content => None,
+            Mode::FilesWithMatches => Some(SummaryKind::PathWithMatch),
+            Mode::Count => Some(SummaryKind::Count),
+        };
+        if let Some(kind) = summary {
+            let mut printer = SummaryBuilder::new().kind(kind).build_no_color(&mut report);
+            searcher.search_path(matcher, file, printer.sink_with_path(matcher, file))?;
+        } else {
+            let mut printer = StandardBuilder::new()
+                .only_matching(self.only_matching)
+                .max_columns(Some(MAX_COLUMNS))
+                .max_columns_preview(true)
+                .build_no_color(&mut report);
+            searcher.search_path(matcher, file, printer.sink_with_path(matcher, file))?;
+        }
+        Ok(report)
+    }
+}

@@ -1,0 +1,8 @@
+//! `Glob` and `Grep`. They filter nothing for safety: the host leaves denied names out of listings.
+
+mod glob;
+mod grep;
+mod page;
+mod walk;
+
+openstation_sdk::export_tools!(glob::glob, grep::grep);
