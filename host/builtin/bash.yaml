@@ -1,0 +1,6 @@
+kind: tool
+description: Runs one sandboxed command.
+requests:
+  read: ["**"]
+  write: [okf/**]
+  uses: [commands]

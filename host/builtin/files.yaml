@@ -1,0 +1,5 @@
+kind: tool
+description: Reads, writes and edits text files.
+requests:
+  read: ["**"]
+  write: [okf/**]

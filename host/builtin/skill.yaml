@@ -1,0 +1,4 @@
+kind: tool
+description: Loads a skill's instructions.
+requests:
+  uses: [skills]

@@ -1,0 +1,33 @@
+//! An event in one line, for the chat and for `log`.
+
+use crate::state::{Event, Usage};
+
+const MAX_QUOTED_CHARS: usize = 160;
+
+pub fn describe(event: &Event) -> String {
+    let line = match event {
+        Event::Asked { by, executor, prompt, .. } => format!("{by} asked ({executor}): {}", brief(prompt)),
+        Event::ToolCall { tool, arguments, .. } => format!("call {tool} {}", brief(&arguments.to_string())),
+        Event::Refusal { action, reasons, .. } => format!("refused to {}: {}", brief(action), reasons.join("; ")),
+        Event::ToolFailed { tool, message, .. } => format!("{tool} failed: {}", brief(message)),
+        Event::Changed { paths } => format!("changed {}", brief(&paths.join(", "))),
+        Event::Usage(Usage { model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens }) => format!(
+            "used {input_tokens} input and {output_tokens} output tokens of {model} \
+             (cache: {cache_read_tokens} read, {cache_write_tokens} written)"
+        ),
+        Event::Replied { reply } => format!("replied: {}", brief(reply)),
+        Event::TurnFailed { message } => format!("failed: {}", brief(message)),
+        Event::Undone { paths, .. } => format!("undid the changes to {}", brief(&paths.join(", "))),
+        Event::Commit { id, subject } => format!("committed {id:.7} {subject}"),
+        Event::NotCommitted { message } => format!("warning: {message}"),
+    };
+    // A second line could pass for another event.
+    line.replace('\n', " ")
+}
+
+fn brief(text: &str) -> String {
+    match text.char_indices().nth(MAX_QUOTED_CHARS) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}

@@ -1,0 +1,122 @@
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use indexmap::IndexSet;
+use serde::Serialize;
+
+use super::RoleArg;
+use super::terminal::{self, Screen};
+use crate::notebooks::{self, Freshness};
+use crate::record::notebook::NotebookSettings;
+use crate::turn::{Agent, Executor, Observer, Selection, Station};
+use crate::workspace::{ConfigError, Manifest};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    role: RoleArg,
+}
+
+#[derive(Serialize, PartialEq, Eq, Hash, Clone, Copy)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Ok,
+    Warning,
+    Error,
+}
+
+#[derive(Serialize, PartialEq, Eq, Hash)]
+struct Finding {
+    level: Level,
+    message: String,
+}
+
+/// A set, since agents share plugins and so their problems.
+#[derive(Default)]
+struct Findings(IndexSet<Finding>);
+
+impl Findings {
+    fn add(&mut self, level: Level, message: impl ToString) {
+        self.0.insert(Finding { level, message: message.to_string() });
+    }
+
+    fn keep<T>(&mut self, result: Result<T, ConfigError>) -> Option<T> {
+        result.map_err(|error| error.0.iter().for_each(|problem| self.add(Level::Error, problem))).ok()
+    }
+}
+
+pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
+    let station = Station::open(path, Freshness::Scan)?;
+    let mut findings = Findings::default();
+    findings.add(Level::Ok, format!("workspace: {}", station.workspace.root().display()));
+    match station.sandbox.cache_folder() {
+        Ok(folder) => findings.add(Level::Ok, format!("compiled code is cached in {}", folder.display())),
+        Err(problem) => findings.add(Level::Warning, problem),
+    }
+    if let Some(manifest) = findings.keep(Manifest::load(&station.workspace)) {
+        let all = || manifest.agents.keys().map(ToString::to_string).collect();
+        for name in agent.map_or_else(all, |name| vec![name]) {
+            check_agent(&station, Selection { agent: Some(name), role: args.role.role.clone() }, &mut findings).await;
+        }
+        match station.record.check_git() {
+            _ if !manifest.auto_commit => findings.add(Level::Ok, "git: autoCommit is off, so nothing is committed"),
+            Ok(()) => findings.add(Level::Ok, "git: ready to take commits"),
+            Err(problem) => findings.add(Level::Warning, format!("notes will be saved but not committed: {problem:#}")),
+        }
+    }
+    check_notes(&station, &mut findings)?;
+
+    if args.json {
+        terminal::print(serde_json::to_string(&findings.0)?)?;
+    } else {
+        for Finding { level, message } in &findings.0 {
+            terminal::print(format!("{:8}{message}", serde_json::to_value(level)?.as_str().unwrap_or_default()))?;
+        }
+    }
+    Ok(ExitCode::from(if findings.0.iter().any(|finding| finding.level == Level::Error) { 2 } else { 0 }))
+}
+
+async fn check_agent(station: &Station, selection: Selection, findings: &mut Findings) {
+    let observer: Arc<dyn Observer> = Arc::new(Screen::default());
+    let Some(agent) = findings.keep(Agent::load(station, &selection, &observer).await) else { return };
+    let tools: Vec<_> = agent.tools.offered(&agent.gate).collect();
+    let names: Vec<_> = tools.iter().map(|tool| tool.info.name.as_str()).collect();
+    match names.is_empty() {
+        true => findings.add(Level::Warning, format!("agent {}: its gate allows no tool; add allow rules", agent.name)),
+        false => findings.add(Level::Ok, format!("agent {}: tools {}", agent.name, names.join(", "))),
+    }
+    for plugin in tools.iter().map(|tool| &tool.plugin).filter(|plugin| !plugin.is_builtin) {
+        findings.add(Level::Ok, format!("plugin {}: {}", plugin.name(), plugin.description));
+        for secret in plugin.authority.secrets.iter().filter(|secret| secret.value.is_none()) {
+            findings.add(
+                Level::Warning,
+                format!("plugin {}: {} is not set; export it or put it in .env", plugin.name(), secret.variable),
+            );
+        }
+    }
+    agent.warnings.iter().for_each(|warning| findings.add(Level::Warning, warning));
+    if let Some(executor) = findings.keep(Executor::choose(station, &agent, None, &observer).await) {
+        findings.add(Level::Ok, format!("agent {}: executor {}", agent.name, executor.summary));
+    }
+}
+
+fn check_notes(station: &Station, findings: &mut Findings) -> Result<()> {
+    let files = station.workspace.files()?;
+    for notebook in notebooks::list(&files, |_| true) {
+        if let Err(problem) = NotebookSettings::load(&files, notebook.name()) {
+            findings.add(Level::Error, problem);
+        }
+    }
+    let (count, broken) = station.notebooks.health(&files)?;
+    findings.add(Level::Ok, format!("notes: {count} indexed"));
+    for (path, problem) in broken {
+        findings.add(Level::Warning, format!("{path}: {problem}"));
+    }
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! Where `dev` gets its lines: an editor with history, or a pipe.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rustyline::DefaultEditor;
+use rustyline::error::ReadlineError;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Stdin};
+
+use super::terminal;
+
+/// Well past the longest message that a turn takes, which gives the error.
+const MAX_LINE_BYTES: u64 = 16 << 20;
+
+pub enum Input {
+    Editor(Box<DefaultEditor>, PathBuf),
+    Pipe(BufReader<Stdin>),
+}
+
+impl Input {
+    pub fn open(history: PathBuf) -> Result<Self> {
+        if !io::stdin().is_terminal() {
+            return Ok(Self::Pipe(BufReader::new(tokio::io::stdin())));
+        }
+        let mut editor = DefaultEditor::new()?;
+        // There is none the first time.
+        let _ = editor.load_history(&history);
+        Ok(Self::Editor(Box::new(editor), history))
+    }
+
+    pub fn is_interactive(&self) -> bool {
+        matches!(self, Self::Editor(..))
+    }
+
+    /// `None` at the end of input.
+    pub async fn next_line(&mut self) -> Result<Option<String>> {
+        match self {
+            Self::Editor(editor, history) => match tokio::task::block_in_place(|| editor.readline("you> ")) {
+                Ok(line) => {
+                    editor.add_history_entry(&line)?;
+                    let _ = editor.append_history(history);
+                    Ok(Some(line))
+                }
+                Err(ReadlineError::Interrupted) => {
+                    terminal::inform("(Ctrl-D or /quit leaves)");
+                    Ok(Some(String::new()))
+                }
+                Err(ReadlineError::Eof) => Ok(None),
+                Err(error) => Err(error.into()),
+            },
+            Self::Pipe(reader) => {
+                let (mut reader, mut line) = (reader.take(MAX_LINE_BYTES), Vec::new());
+                let count = tokio::select! {
+                    count = reader.read_until(b'\n', &mut line) => count?,
+                    _ = tokio::signal::ctrl_c() => 0,
+                };
+                anyhow::ensure!((count as u64) < MAX_LINE_BYTES, "a line of input is over {MAX_LINE_BYTES} bytes");
+                Ok((count > 0).then(|| String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').into()))
+            }
+        }
+    }
+}

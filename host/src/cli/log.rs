@@ -1,0 +1,47 @@
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::describe::describe;
+use super::terminal;
+use crate::state::{LoggedEvent, State};
+use crate::workspace::Workspace;
+
+const POLL: Duration = Duration::from_millis(200);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Keep printing events as they happen
+    #[arg(long, short)]
+    follow: bool,
+
+    /// How many past events to show
+    #[arg(long, short = 'n', default_value_t = 200, value_name = "COUNT")]
+    last: u32,
+
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
+    let state = State::open(&Workspace::open(path)?)?;
+    let mut seq = state.seq_before_last(args.last, agent.as_deref())?;
+    loop {
+        let events = state.events_after(seq, agent.as_deref())?;
+        match events.last() {
+            Some(last) => seq = last.seq,
+            None if args.follow => std::thread::sleep(POLL),
+            None => return Ok(ExitCode::SUCCESS),
+        }
+        for logged in events {
+            let LoggedEvent { at, turn, agent, event, .. } = &logged;
+            terminal::print(match args.json {
+                true => serde_json::to_string(&logged)?,
+                false => format!("{at:.0} {turn} {agent}  {}", describe(event)),
+            })?;
+        }
+    }
+}

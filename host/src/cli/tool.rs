@@ -1,0 +1,125 @@
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::terminal::{self, Screen};
+use super::{RoleArg, exit_code, operator};
+use crate::failure::Failure;
+use crate::notebooks::Freshness;
+use crate::state::Event;
+use crate::turn::{Agent, Observer, Selection, Station, Turn, Update};
+use crate::workspace::ConfigError;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the tools that the agent is offered
+    List {
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Make one call as the agent would, commit included
+    Call {
+        /// A name from `tool list`
+        name: String,
+        /// The arguments as a JSON object, or `-` to read them from standard input
+        #[arg(default_value = "{}", value_name = "JSON")]
+        arguments: String,
+        #[command(flatten)]
+        options: Options,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    role: RoleArg,
+}
+
+pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result<ExitCode> {
+    let (Command::List { options } | Command::Call { options, .. }) = &command;
+    let report = Arc::new(Report::default());
+    let observer: Arc<dyn Observer> = report.clone();
+    let station = Station::open(path, Freshness::Scan)?;
+    let agent =
+        Arc::new(Agent::load(&station, &Selection { agent, role: options.role.role.clone() }, &observer).await?);
+    agent.warnings.iter().for_each(terminal::warn);
+
+    let Command::Call { name, arguments, .. } = &command else { return list(&agent, options.json) };
+    let arguments = parse(arguments)?;
+    let turn = Turn::start(&station, &agent, &operator(), None, &observer);
+    turn.recover()?;
+    let outcome = tokio::select! {
+        outcome = turn.call_tool(name, arguments) => outcome,
+        _ = tokio::signal::ctrl_c() => Err(Failure::failed("the call was cancelled")),
+    };
+    turn.finish();
+
+    match (&outcome, options.json) {
+        (Ok(output), false) => terminal::print(output.text.trim_end_matches('\n'))?,
+        (Err(failure), false) => terminal::error(failure),
+        (_, true) => {
+            let events = std::mem::take(&mut *report.events.lock());
+            let (result, error) = (outcome.as_ref().ok(), outcome.as_ref().err());
+            terminal::print(json!({"ok": outcome.is_ok(), "result": result, "error": error, "events": events}))?;
+        }
+    }
+    if outcome.is_ok() {
+        report.refusals.lock().iter().for_each(terminal::warn);
+    }
+    Ok(exit_code(outcome.is_ok()))
+}
+
+fn parse(arguments: &str) -> Result<Value> {
+    let text = if arguments == "-" { std::io::read_to_string(std::io::stdin())? } else { arguments.into() };
+    let problem = |cause| {
+        ConfigError::new(format!(
+            "the arguments must be a JSON object, such as '{{\"file_path\": \"okf/index.md\"}}': {cause}"
+        ))
+    };
+    Ok(Value::Object(serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(problem)?))
+}
+
+fn list(agent: &Agent, as_json: bool) -> Result<ExitCode> {
+    let tools: Vec<_> = agent.tools.offered(&agent.gate).map(|tool| &tool.info).collect();
+    if as_json {
+        terminal::print(json!(tools))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let width = tools.iter().map(|tool| tool.name.len()).max().unwrap_or(0);
+    for tool in tools {
+        terminal::print(format!("{:width$}  {}", tool.name, tool.description.lines().next().unwrap_or_default()))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Holds back what the call's own result or error will say.
+#[derive(Default)]
+struct Report {
+    screen: Screen,
+    events: Mutex<Vec<Value>>,
+    refusals: Mutex<Vec<String>>,
+}
+
+impl Observer for Report {
+    fn show(&self, update: Update<'_>) {
+        match update {
+            Update::Event(Event::ToolCall { .. } | Event::ToolFailed { .. }) => {}
+            Update::Event(event) => {
+                self.events.lock().push(json!(event));
+                match event {
+                    Event::Refusal { .. } => self.refusals.lock().push(super::describe::describe(event)),
+                    _ => self.screen.show(update),
+                }
+            }
+            update => self.screen.show(update),
+        }
+    }
+}

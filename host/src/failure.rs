@@ -1,0 +1,57 @@
+//! The error that a tool's caller sees.
+
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::Value;
+
+#[derive(Debug, Clone, Serialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    /// One of the codes below, or a plugin's own.
+    pub code: String,
+    /// The cause and the fix.
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub details: Option<Value>,
+}
+
+impl Failure {
+    fn new(code: &str, message: impl fmt::Display) -> Self {
+        Self { code: code.into(), message: format!("{message:#}"), details: None }
+    }
+
+    pub fn invalid(message: impl fmt::Display) -> Self {
+        Self::new("invalid", message)
+    }
+
+    pub fn not_found(message: impl fmt::Display) -> Self {
+        Self::new("not_found", message)
+    }
+
+    pub fn forbidden(message: impl fmt::Display) -> Self {
+        Self::new("forbidden", message)
+    }
+
+    pub fn conflict(message: impl fmt::Display) -> Self {
+        Self::new("conflict", message)
+    }
+
+    pub fn limit_exceeded(message: impl fmt::Display) -> Self {
+        Self::new("limit_exceeded", message)
+    }
+
+    pub fn failed(message: impl fmt::Display) -> Self {
+        Self::new("failed", message)
+    }
+
+    pub fn with_details(self, details: Value) -> Self {
+        Self { details: Some(details), ..self }
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::failed)
+    }
+}

@@ -1,0 +1,180 @@
+//! Path patterns in Claude Code's gitignore-like syntax, compiled to glob sets.
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use super::path::{Kind, WsPath, fold};
+
+/// Where `//absolute` and `~/` patterns are measured from.
+#[derive(Default, Clone)]
+pub struct Anchors {
+    /// Each absolute spelling of the workspace root.
+    pub roots: Vec<String>,
+    pub home: Option<String>,
+}
+
+/// Where a pattern could be read two ways, a grant takes the narrower and a restriction the wider.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    Grant,
+    Restriction,
+}
+
+/// One pattern, as globs from the workspace root. With none, it matches nothing in the workspace.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    globs: Vec<String>,
+    folders_only: bool,
+}
+
+impl Pattern {
+    /// The error says what is wrong and what to write instead.
+    pub fn parse(text: &str, reading: Reading, anchors: &Anchors) -> Result<Self, String> {
+        if text.starts_with('!') {
+            return Err("`!` exceptions aren't supported; list what the rule should cover".into());
+        }
+        if text.split_once('{').is_some_and(|(_, rest)| rest.contains(',')) {
+            return Err("`{a,b}` isn't supported; write one rule for each".into());
+        }
+        let spell = |text: &str| if reading == Reading::Grant { text.to_owned() } else { fold(text) };
+        let text = spell(text).replace('{', "[{]").replace('}', "[}]");
+        let stem = text.trim_end_matches("/**").trim_end_matches('/');
+        let names_contents = stem.len() < text.len();
+        let parts = |path: &str| -> Vec<String> {
+            path.split('/').filter(|part| !matches!(*part, "" | ".")).map(str::to_owned).collect()
+        };
+
+        let absolute = match text.strip_prefix('~') {
+            Some(rest) if rest.starts_with('/') => {
+                Some(spell(anchors.home.as_deref().unwrap_or_default()) + &stem[1..])
+            }
+            _ => text.starts_with("//").then(|| stem.to_owned()),
+        };
+        let globs = match (absolute, parts(stem)) {
+            (Some(absolute), _) => {
+                anchors.roots.iter().flat_map(|root| below_root(&parts(&absolute), &parts(&spell(root)))).collect()
+            }
+            (None, parts) if parts.iter().any(|part| part == "..") => vec![],
+            (None, parts) if parts.is_empty() => vec!["**".into()],
+            (None, parts) => {
+                let is_anchored =
+                    parts.len() > 1 || text.starts_with('/') || (names_contents && reading == Reading::Grant);
+                vec![if is_anchored { parts.join("/") } else { format!("**/{}", parts[0]) }]
+            }
+        };
+        for glob in &globs {
+            compile(glob).map_err(|error| error.kind().to_string())?;
+        }
+        Ok(Self { globs, folders_only: text.ends_with('/') })
+    }
+
+    pub fn is_outside_workspace(&self) -> bool {
+        self.globs.is_empty()
+    }
+
+    /// Whether it could match something in this top-level folder.
+    pub fn reaches_into(&self, folder: &str) -> bool {
+        self.globs.iter().any(|glob| matches_part(glob.split('/').next().unwrap_or_default(), folder))
+    }
+}
+
+/// What is left of an absolute pattern once the root's own parts are matched.
+fn below_root(pattern: &[String], root: &[String]) -> Vec<String> {
+    let is_any_depth = |at: usize| pattern.get(at).is_some_and(|part| part == "**");
+    let mut positions = std::collections::BTreeSet::from([0]);
+    for name in root {
+        for at in 0..pattern.len() {
+            if positions.contains(&at) && is_any_depth(at) {
+                positions.insert(at + 1);
+            }
+        }
+        let step = |at: usize| match pattern.get(at) {
+            Some(part) if !is_any_depth(at) => matches_part(part, name).then_some(at + 1),
+            _ => Some(at),
+        };
+        positions = positions.into_iter().filter_map(step).collect();
+    }
+    positions.into_iter().map(|at| if at == pattern.len() { "**".into() } else { pattern[at..].join("/") }).collect()
+}
+
+fn matches_part(glob: &str, name: &str) -> bool {
+    glob == name
+        || (glob.contains(['*', '?', '[']) && compile(glob).is_ok_and(|glob| glob.compile_matcher().is_match(name)))
+}
+
+fn compile(glob: &str) -> Result<globset::Glob, globset::Error> {
+    GlobBuilder::new(glob).literal_separator(true).backslash_escape(true).build()
+}
+
+/// How one compiled glob relates to its pattern.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Itself,
+    ItselfIfFolder,
+    /// A folder above what the pattern matches.
+    OnTheWay,
+}
+
+/// Many patterns, each with a value, matched together. A match on a folder covers all below it.
+pub struct PatternSet<T> {
+    globs: GlobSet,
+    entries: Vec<(Role, T)>,
+}
+
+impl<T: Clone> PatternSet<T> {
+    /// A granting set also matches the folders that lead to what it grants.
+    pub fn new<'a>(patterns: impl Iterator<Item = (&'a Pattern, T)>, reading: Reading) -> Result<Self, globset::Error> {
+        let mut globs = GlobSetBuilder::new();
+        let mut entries = Vec::new();
+        for (pattern, value) in patterns {
+            for glob in &pattern.globs {
+                globs.add(compile(glob)?);
+                entries.push((if pattern.folders_only { Role::ItselfIfFolder } else { Role::Itself }, value.clone()));
+                let ways = glob.match_indices('/').filter(|_| reading == Reading::Grant);
+                for way in ways.filter_map(|(end, _)| compile(&glob[..end]).ok()) {
+                    globs.add(way);
+                    entries.push((Role::OnTheWay, value.clone()));
+                }
+            }
+        }
+        Ok(Self { globs: globs.build()?, entries })
+    }
+
+    /// The value of a pattern that matches `path` and passes `accept`.
+    pub fn find(&self, path: &str, kind: Kind, accept: impl Fn(&T) -> bool) -> Option<&T> {
+        if self.entries.is_empty() {
+            return None;
+        }
+        let mut matched = Vec::new();
+        let mut ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);
+        ends.find_map(|end| {
+            let is_ancestor = end < path.len();
+            self.globs.matches_into(&path[..end], &mut matched);
+            matched.iter().map(|&index| &self.entries[index]).find_map(|(role, value)| {
+                let fits = match role {
+                    Role::Itself => true,
+                    Role::ItselfIfFolder => is_ancestor || kind == Kind::Folder,
+                    Role::OnTheWay => !is_ancestor && kind == Kind::Folder,
+                };
+                (fits && accept(value)).then_some(value)
+            })
+        })
+    }
+}
+
+/// The paths that a list of patterns grants.
+pub struct PathGrant(PatternSet<()>);
+
+impl PathGrant {
+    pub fn new(patterns: &[String]) -> Result<Self, String> {
+        let parse = |text: &String| {
+            Pattern::parse(text, Reading::Grant, &Anchors::default()).map_err(|cause| format!("`{text}`: {cause}"))
+        };
+        let patterns = patterns.iter().map(parse).collect::<Result<Vec<_>, _>>()?;
+        let set = PatternSet::new(patterns.iter().map(|pattern| (pattern, ())), Reading::Grant);
+        set.map(Self).map_err(|error| error.to_string())
+    }
+
+    pub fn covers(&self, path: &WsPath, kind: Kind) -> bool {
+        if path.is_root() { !self.0.entries.is_empty() } else { self.0.find(path.as_str(), kind, |()| true).is_some() }
+    }
+}

@@ -1,0 +1,141 @@
+//! One permission rule, such as `Edit(okf/**)`, parsed into what it covers.
+
+use std::fmt;
+
+use super::path::{OKF, fold};
+use super::pattern::{Anchors, Pattern, Reading};
+use crate::suggest::did_you_mean;
+
+pub const READERS: [&str; 5] = ["Read", "Glob", "Grep", "notebook_search", "notebook_read"];
+pub const WRITERS: [&str; 3] = ["Write", "Edit", "notebook_write"];
+/// These look through many files, and have rules of their own.
+pub const SEARCHERS: [&str; 2] = ["Glob", "Grep"];
+
+/// Claude Code's other tools. A shared settings file may name them.
+const FOREIGN_TOOLS: &str = "Agent AskUserQuestion BashOutput EnterPlanMode EnterWorktree ExitPlanMode ExitWorktree \
+    KillShell LS LSP Monitor MultiEdit NotebookEdit NotebookRead PowerShell SlashCommand Task TaskOutput TaskStop \
+    TodoWrite ToolSearch WebFetch WebSearch";
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Effect {
+    Deny,
+    Ask,
+    Allow,
+}
+
+/// A rule as written, and where.
+#[derive(Clone, Debug)]
+pub struct Written {
+    pub effect: Effect,
+    pub text: String,
+    pub file: String,
+}
+
+impl fmt::Display for Written {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let effect = match self.effect {
+            Effect::Deny => "deny",
+            Effect::Ask => "ask",
+            Effect::Allow => "allow",
+        };
+        write!(formatter, "{effect} rule {} in {}", self.text, self.file)
+    }
+}
+
+/// Whose file operations a path rule speaks of.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Scope {
+    Reading,
+    Writing,
+    OneSearcher(&'static str),
+    ReadingExceptSearchers,
+}
+
+#[derive(Default)]
+pub struct Rule {
+    /// Tool names that it covers outright; `*` is any text.
+    pub tools: Vec<String>,
+    /// A tool, and the commands or skill names of it that are covered.
+    pub subject: Option<(&'static str, String)>,
+    pub paths: Option<(Scope, Pattern)>,
+}
+
+pub enum Flaw {
+    /// It can't be understood. In a deny or ask, that stops the load.
+    Malformed(String),
+    UnknownTool(String),
+    /// It is understood, and changes nothing here.
+    Idle(&'static str),
+}
+
+impl Rule {
+    pub fn parse(written: &Written, anchors: &Anchors) -> Result<Self, Flaw> {
+        let is_allow = written.effect == Effect::Allow;
+        let (tool, argument) = split(written.text.trim())?;
+        let reading = if is_allow { Reading::Grant } else { Reading::Restriction };
+        let paths = |scope, text: &str| match Pattern::parse(text, reading, anchors).map_err(Flaw::Malformed)? {
+            pattern if pattern.is_outside_workspace() => Err(Flaw::Idle("nothing outside the workspace is reachable")),
+            pattern => Ok(Self { paths: Some((scope, pattern)), ..Self::default() }),
+        };
+        let by_name = || Self { tools: vec![tool.into()], ..Self::default() };
+        let searcher = SEARCHERS.into_iter().find(|name| *name == tool);
+        // In a restriction, `(*)` on a file tool stays a pattern, which covers more than the bare name.
+        let argument = argument.filter(|text| *text != "*" || !(is_allow || matches!(tool, "Bash" | "Skill")));
+
+        match (tool, argument) {
+            ("Read", None) if is_allow => paths(Scope::Reading, "**"),
+            ("Read", None) => Ok(Self { tools: by_name().tools, ..paths(Scope::ReadingExceptSearchers, "**")? }),
+            ("Read", Some(pattern)) => paths(Scope::Reading, pattern),
+            ("Edit" | "Write", None) if is_allow => paths(Scope::Writing, "okf/**"),
+            ("Edit" | "Write", Some(pattern)) => paths(Scope::Writing, pattern),
+            (_, pattern) if let Some(name) = searcher.filter(|_| is_allow || pattern.is_some()) => {
+                paths(Scope::OneSearcher(name), pattern.unwrap_or("**"))
+            }
+            (_, Some(subject)) if let Some(name) = ["Bash", "Skill"].into_iter().find(|name| *name == tool) => {
+                let subject = subject.strip_suffix(":*").map_or(subject.into(), |start| format!("{start} *"));
+                Ok(Self { subject: Some((name, if is_allow { subject } else { fold(&subject) })), ..Self::default() })
+            }
+            ("Bash" | "Skill" | "Edit" | "Write" | "Glob" | "Grep", None) => Ok(by_name()),
+            _ if FOREIGN_TOOLS.split_whitespace().any(|name| name == tool) => {
+                Err(Flaw::Idle("there is no such tool here"))
+            }
+            _ if !is_ours(tool) => Err(unknown_tool(tool)),
+            (_, Some(_)) => Err(Flaw::Malformed(format!("{tool} takes nothing in brackets"))),
+            _ if tool.starts_with("notebook_") && is_allow => {
+                Err(Flaw::Idle("the notebook tools follow Read and Edit rules"))
+            }
+            _ if is_allow && !names_one_plugin(tool) => {
+                Err(Flaw::Idle("an allow must name the plugin, as in mcp__NAME__*"))
+            }
+            // `mcp__tracker` means all of that plugin's tools.
+            _ => Ok(Self { tools: vec![tool.into(), format!("{tool}__*")], ..Self::default() }),
+        }
+    }
+
+    /// Whether it speaks of writing only where the floor already forbids it.
+    pub fn writes_outside_okf(&self) -> bool {
+        matches!(&self.paths, Some((Scope::Writing, pattern)) if !pattern.reaches_into(OKF))
+    }
+}
+
+fn split(text: &str) -> Result<(&str, Option<&str>), Flaw> {
+    let Some((tool, rest)) = text.split_once('(') else { return Ok((text, None)) };
+    match rest.strip_suffix(')').map(str::trim) {
+        Some("") => Err(Flaw::Malformed("the brackets are empty; remove them or fill them in".into())),
+        Some(argument) => Ok((tool.trim_end(), Some(argument))),
+        None => Err(Flaw::Malformed("it doesn't end with `)`".into())),
+    }
+}
+
+fn is_ours(tool: &str) -> bool {
+    tool == "*" || tool.starts_with("mcp__") || READERS.contains(&tool) || WRITERS.contains(&tool)
+}
+
+fn names_one_plugin(tool: &str) -> bool {
+    tool.strip_prefix("mcp__").and_then(|rest| rest.split("__").next()).is_some_and(|plugin| !plugin.contains('*'))
+}
+
+fn unknown_tool(tool: &str) -> Flaw {
+    let known = READERS.into_iter().chain(WRITERS).chain(["Bash", "Skill"]);
+    Flaw::UnknownTool(format!("there is no tool `{tool}`{}", did_you_mean(tool, known)))
+}

@@ -1,0 +1,25 @@
+//! The `openstation` binary. Modules import only from those listed after them; see `docs/architecture.md`.
+
+mod cli;
+
+mod turn;
+
+mod sandbox;
+
+mod notebooks;
+
+mod record;
+
+mod state;
+
+mod workspace;
+
+mod gate;
+
+mod failure;
+mod random;
+mod suggest;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,149 @@
+//! `var/index.db`: a cache of every note's words and links. It is ungated, so callers filter it.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+
+use anyhow::Result;
+use cap_std::fs::{Metadata, MetadataExt};
+use rusqlite::{Connection, TransactionBehavior, params};
+
+use super::note::{Note, Summary};
+use super::{MAX_READ_BYTES, links, query};
+use crate::gate::WsPath;
+use crate::record::notebook::is_note;
+use crate::state::connect;
+use crate::workspace::Files;
+
+/// A different layout, or different rules for filling it, gets a new name and is rebuilt.
+pub const FILE: &str = "index-1.db";
+
+const SCHEMA: &str = "
+    CREATE TABLE IF NOT EXISTS notes (
+        id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, stamp TEXT NOT NULL, summary TEXT NOT NULL, problem TEXT);
+    CREATE TABLE IF NOT EXISTS links (
+        source INTEGER REFERENCES notes ON DELETE CASCADE, target TEXT, PRIMARY KEY (source, target)) WITHOUT ROWID;
+    CREATE INDEX IF NOT EXISTS links_by_target ON links (target);
+    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
+        title, tags, description, body, place, tokenize = 'porter unicode61 remove_diacritics 2');";
+
+/// The path `?1` and everything below it. `0` is the character after `/`.
+const WITHIN: &str = "(path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0'))";
+
+pub struct Index(Connection);
+
+pub struct Hit {
+    row: i64,
+    pub path: WsPath,
+    pub summary: Summary,
+}
+
+impl Index {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let database = connect(&folder.join(FILE))?;
+        database.execute_batch(SCHEMA)?;
+        Ok(Self(database))
+    }
+
+    /// Brings these files and folders up to date, reading only notes that differ from when last read.
+    pub fn refresh(&mut self, files: &Files, places: &BTreeSet<WsPath>) -> Result<()> {
+        let mut changed = BTreeSet::new();
+        for place in places {
+            let mut query = self.0.prepare_cached(&format!("SELECT path, stamp FROM notes WHERE {WITHIN}"))?;
+            let mut known: HashMap<String, String> =
+                query.query_map([place.as_str()], |row| row.try_into())?.collect::<Result<_, _>>()?;
+            let mut pending = Vec::from_iter(files.metadata(place).ok().map(|metadata| (place.clone(), metadata)));
+            while let Some((path, metadata)) = pending.pop() {
+                if path.parts().any(|name| name.starts_with('.')) {
+                    continue;
+                } else if metadata.is_dir() {
+                    pending.extend(files.list(&path).unwrap_or_default());
+                } else if is_note(&path) && known.remove(path.as_str()) != Some(stamp(&metadata)) {
+                    changed.insert(path);
+                }
+            }
+            changed.extend(known.keys().filter_map(|gone| WsPath::parse(gone).ok()));
+        }
+        if !changed.is_empty() {
+            let transaction = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            changed.iter().try_for_each(|path| reindex(&transaction, files, path))?;
+            transaction.commit()?;
+        }
+        Ok(())
+    }
+
+    /// The best `limit` notes that `accept` lets through, best first.
+    pub fn search(&self, expression: &str, limit: usize, accept: impl Fn(&Hit) -> bool) -> Result<Vec<Hit>> {
+        let mut ranked = self.0.prepare_cached(
+            "SELECT rowid FROM words WHERE words MATCH ? ORDER BY bm25(words, 10, 6, 4, 1, 2), rowid DESC",
+        )?;
+        let mut note = self.0.prepare_cached("SELECT path, summary FROM notes WHERE id = ?")?;
+        let hits = ranked.query_and_then([expression], |found| {
+            let row = found.get(0)?;
+            let (path, summary): (String, String) = note.query_row([row], |row| row.try_into())?;
+            anyhow::Ok(Hit { row, path: WsPath::parse(&path)?, summary: serde_json::from_str(&summary)? })
+        })?;
+        hits.filter(|hit| hit.as_ref().map_or(true, &accept)).take(limit).collect()
+    }
+
+    pub fn snippet(&self, expression: &str, hit: &Hit) -> Result<String> {
+        let mut query = self.0.prepare_cached(
+            "SELECT substr(snippet(words, 3, '', '', '…', 32), 1, 600) FROM words WHERE words MATCH ? AND rowid = ?",
+        )?;
+        let snippet: Option<String> =
+            rusqlite::OptionalExtension::optional(query.query_row(params![expression, hit.row], |row| row.get(0)))?;
+        Ok(query::readable(&snippet.unwrap_or_default()))
+    }
+
+    pub fn notes_in(&self, folder: &WsPath) -> Result<Vec<WsPath>> {
+        self.paths(&format!("SELECT path FROM notes WHERE {WITHIN}"), folder)
+    }
+
+    pub fn linking_to(&self, target: &WsPath) -> Result<Vec<WsPath>> {
+        self.paths("SELECT path FROM links JOIN notes ON id = source WHERE target = ? ORDER BY path", target)
+    }
+
+    /// Each broken note's path, and what is wrong with it.
+    pub fn problems(&self) -> Result<Vec<(String, String)>> {
+        let mut query = self.0.prepare("SELECT path, problem FROM notes WHERE problem IS NOT NULL ORDER BY path")?;
+        Ok(query.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
+    }
+
+    fn paths(&self, query: &str, argument: &WsPath) -> Result<Vec<WsPath>> {
+        let mut query = self.0.prepare_cached(query)?;
+        query.query_and_then([argument.as_str()], |row| Ok(WsPath::parse(row.get_ref(0)?.as_str()?)?))?.collect()
+    }
+}
+
+fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
+    database
+        .prepare_cached("DELETE FROM words WHERE rowid = (SELECT id FROM notes WHERE path = ?)")?
+        .execute([path.as_str()])?;
+    database.prepare_cached("DELETE FROM notes WHERE path = ?")?.execute([path.as_str()])?;
+    // Stamped before it is read, so that an edit in between is noticed next time.
+    let Some(metadata) = files.metadata(path).ok().filter(Metadata::is_file) else { return Ok(()) };
+    let note = match files.read(path, MAX_READ_BYTES) {
+        Ok(bytes) => Note::parse(path, &bytes),
+        Err(cause) => Note { problem: Some(format!("only its name is searched: {cause}")), ..Note::parse(path, b"") },
+    };
+
+    let summary = &note.summary;
+    let row = database
+        .prepare_cached("INSERT INTO notes (path, stamp, summary, problem) VALUES (?, ?, ?, ?)")?
+        .insert(params![path.as_str(), stamp(&metadata), serde_json::to_string(summary)?, note.problem])?;
+    let place = format!("{} {}", path.in_okf().unwrap_or_default().trim_end_matches(".md"), summary.kind);
+    let [title, tags, description, body, place] =
+        [&summary.title, &summary.tags.join(" "), &summary.description, &note.body, &place]
+            .map(|text| query::tokenisable(text));
+    database
+        .prepare_cached("INSERT INTO words (rowid, title, tags, description, body, place) VALUES (?, ?, ?, ?, ?, ?)")?
+        .execute(params![row, title, tags, description, body, place])?;
+    for target in links::targets(path, &note.body) {
+        database.prepare_cached("INSERT INTO links VALUES (?, ?)")?.execute(params![row, target.as_str()])?;
+    }
+    Ok(())
+}
+
+/// The change time can't be set back, so this notices an edit that keeps size and modification time.
+fn stamp(metadata: &Metadata) -> String {
+    format!("{} {} {}.{}", metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec())
+}

@@ -1,0 +1,71 @@
+//! What a stored note says about itself, read as leniently as real bundles need.
+
+use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use serde::{Deserialize, Serialize};
+
+use crate::gate::WsPath;
+use crate::workspace::{Document, Fields};
+
+#[derive(Serialize, Deserialize)]
+pub struct Summary {
+    pub title: String,
+    pub kind: String,
+    pub description: String,
+    pub tags: Vec<String>,
+    pub status: String,
+    stale_after: Option<Timestamp>,
+}
+
+impl Summary {
+    pub fn is_stale(&self) -> bool {
+        self.stale_after.is_some_and(|moment| Timestamp::now() >= moment)
+    }
+}
+
+pub struct Note {
+    pub summary: Summary,
+    pub fields: Fields,
+    /// With `\n` line ends.
+    pub body: String,
+    /// Why it isn't a valid OKF note, if it isn't.
+    pub problem: Option<String>,
+}
+
+impl Note {
+    pub fn parse(path: &WsPath, bytes: &[u8]) -> Self {
+        let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
+        let document = Document::split(&text);
+        let (fields, invalid) = match document.fields() {
+            Ok(fields) => (fields, None),
+            Err(cause) => (document.loose_fields(), Some(cause)),
+        };
+        let stale_after = fields.text("stale_after").map(|text| moment(&text).ok_or(text));
+        let problem = match &stale_after {
+            _ if str::from_utf8(bytes).is_err() => Some("it is not UTF-8; save it as UTF-8".into()),
+            _ if invalid.is_some() => invalid,
+            _ if fields.text("type").is_none() => {
+                Some("its frontmatter has no `type`; add one, such as `type: Note`".into())
+            }
+            Some(Err(text)) => Some(format!("`stale_after: {text}` is not a date; write it as 2027-01-31")),
+            _ => None,
+        };
+
+        let heading = || document.body.lines().find_map(|line| line.strip_prefix("# ")).map(str::to_owned);
+        let file_stem = || path.name().rsplit_once('.').unwrap_or_default().0.to_owned();
+        let summary = Summary {
+            title: fields.text("title").or_else(heading).unwrap_or_else(file_stem),
+            kind: fields.text("type").unwrap_or_default(),
+            description: fields.text("description").unwrap_or_default(),
+            tags: fields.list("tags"),
+            status: fields.text("status").map_or("stable".into(), |status| status.to_lowercase()),
+            stale_after: stale_after.and_then(Result::ok),
+        };
+        Self { summary, body: document.body.into(), fields, problem }
+    }
+}
+
+/// A date, year first, with or without a time. With no offset it is in UTC.
+pub fn moment(text: &str) -> Option<Timestamp> {
+    let text = text.replace('/', "-");
+    text.parse().ok().or_else(|| TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok())
+}

@@ -1,0 +1,193 @@
+//! The only writer of `okf/`. It judges a change set, journals it, applies it, and later commits it.
+
+mod change;
+mod disk;
+mod git;
+mod git_index;
+mod history;
+mod judge;
+pub mod notebook;
+pub mod rules;
+pub mod secrets;
+mod stamp;
+#[cfg(test)]
+mod tests;
+mod undo;
+
+use std::fs::File;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+pub use change::{Author, Change, ChangeSet, Generated, Version, version_of};
+use disk::Okf;
+use git::Git;
+pub use git::init_repository;
+pub use history::Commit;
+use judge::Plan;
+use rules::Violation;
+pub use stamp::is_host_key;
+
+use crate::failure::Failure;
+use crate::gate::WsPath;
+use crate::state::{BatchId, Conversation, Stage, State};
+use crate::workspace::{FileError, Files, Workspace, if_present};
+
+/// Held by whoever is changing `okf/`, the journal or git.
+const RECORD_LOCK: &str = "record.lock";
+/// Shared by everyone with an open batch. If it is free, any batch still open has lost its process.
+const BATCHES_LOCK: &str = "batches.lock";
+
+pub struct Record {
+    workspace: Arc<Workspace>,
+    state: Arc<State>,
+}
+
+/// One author's changes, which become one commit. It costs nothing until it gets its first.
+pub struct Batch {
+    author: Author,
+    conversation: Option<Conversation>,
+    is_for_git: bool,
+    started: Option<(BatchId, File)>,
+}
+
+impl Batch {
+    /// A conversation given here can undo the batch.
+    pub fn new(author: Author, conversation: Option<Conversation>, is_for_git: bool) -> Self {
+        Self { author, conversation, is_for_git, started: None }
+    }
+}
+
+pub struct Applied {
+    /// Each file changed, with its version now.
+    pub files: Vec<(WsPath, Option<Version>)>,
+    pub warnings: Vec<Violation>,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub commits: Vec<Commit>,
+    /// What was saved and not committed, and what to do about it.
+    pub warnings: Vec<String>,
+}
+
+impl Record {
+    pub fn new(workspace: Arc<Workspace>, state: Arc<State>) -> Self {
+        Self { workspace, state }
+    }
+
+    pub fn apply(&self, batch: &mut Batch, set: ChangeSet) -> Result<Applied, Failure> {
+        let (_lock, files) = self.begin()?;
+        let plan = judge::judge(&files, set)?;
+        self.write(&files, batch, &plan)?;
+        let files = plan.files.into_iter().map(|change| (change.path, change.after.as_deref().map(version_of)));
+        Ok(Applied { files: files.collect(), warnings: plan.warnings })
+    }
+
+    /// Ends a batch and commits it, along with whatever earlier ones couldn't be.
+    pub fn commit(&self, batch: &mut Batch) -> Outcome {
+        batch.started.take().map_or_else(Outcome::default, |started| self.settle(Some(started)))
+    }
+
+    /// Finishes what a crash or a failed commit left.
+    pub fn recover(&self) -> Result<Outcome> {
+        Ok(if self.state.has_unsettled_changes()? { self.settle(None) } else { Outcome::default() })
+    }
+
+    /// Fails, saying what to do, unless git could take a commit.
+    pub fn check_git(&self) -> Result<()> {
+        Git::open(self.workspace.root()).map(drop)
+    }
+
+    /// Takes the lock, and completes any change set that was cut off halfway.
+    fn begin(&self) -> Result<(File, Files)> {
+        let lock = self.state.lock_file(RECORD_LOCK)?;
+        lock.lock()?;
+        let files = self.workspace.files()?;
+        for entry in self.state.changes_at(Stage::Promised)? {
+            let change = &entry.change;
+            // Anything else there was put by a person since, and stays.
+            let is_made = current_content(&files, &change.path).is_ok_and(|on_disk| {
+                let make = || anyhow::Ok(Okf::open(&files)?.put(&change.path, change.after.as_deref())?);
+                on_disk == change.after || (on_disk == change.before && make().is_ok())
+            });
+            if is_made { self.state.advance(&[entry.id], Stage::Written) } else { self.state.withdraw(&[entry.id]) }?;
+        }
+        Ok((lock, files))
+    }
+
+    fn write(&self, files: &Files, batch: &mut Batch, plan: &Plan) -> Result<()> {
+        let okf = Okf::open(files)?;
+        let ids =
+            if plan.files.is_empty() { Vec::new() } else { self.state.promise(self.start(batch)?, &plan.files)? };
+
+        let mut made = 0;
+        let written = plan.files.iter().try_for_each(|change| {
+            okf.put(&change.path, change.after.as_deref()).with_context(|| format!("can't write {}", change.path))?;
+            made += 1;
+            anyhow::Ok(())
+        });
+        let written = written.and_then(|()| {
+            let mut folders = (plan.old_folders.iter().map(|path| (path, okf.remove_folder(path))))
+                .chain(plan.new_folders.iter().map(|path| (path, okf.make_folder(path).map(drop))));
+            folders.try_for_each(|(path, changed)| changed.with_context(|| format!("can't change the folder {path}")))
+        });
+        if let Err(error) = written {
+            // If this fails too, the promise stands and the next writer completes it.
+            for change in plan.files[..made].iter().rev() {
+                okf.put(&change.path, change.before.as_deref())
+                    .with_context(|| format!("{error:#}, nor restore {}", change.path))?;
+            }
+            self.state.withdraw(&ids)?;
+            return Err(error);
+        }
+        self.state.advance(&ids, if batch.is_for_git { Stage::Written } else { Stage::Settled })
+    }
+
+    fn start(&self, batch: &mut Batch) -> Result<BatchId> {
+        if let Some((id, _)) = batch.started {
+            return Ok(id);
+        }
+        let alive = self.state.lock_file(BATCHES_LOCK)?;
+        alive.lock_shared()?;
+        let id = self.state.open_batch(&serde_json::to_string(&batch.author)?, batch.conversation)?;
+        batch.started = Some((id, alive));
+        Ok(id)
+    }
+
+    fn settle(&self, ending: Option<(BatchId, File)>) -> Outcome {
+        self.try_settle(ending).unwrap_or_else(|error| {
+            let cause = error
+                .downcast_ref::<git2::Error>()
+                .map_or(format!("{error:#}"), |git| format!("git: {}", git.message()));
+            let warning = format!(
+                "changes to okf/ are saved but not committed: {cause}. They will be committed once that is fixed."
+            );
+            Outcome { commits: Vec::new(), warnings: vec![warning] }
+        })
+    }
+
+    fn try_settle(&self, ending: Option<(BatchId, File)>) -> Result<Outcome> {
+        let (_lock, files) = self.begin()?;
+        if let Some((id, alive)) = ending {
+            self.state.close_batches(Some(id))?;
+            alive.unlock()?;
+        }
+        if self.state.lock_file(BATCHES_LOCK)?.try_lock().is_ok() {
+            self.state.close_batches(None)?;
+        }
+        if !self.state.has_unsettled_changes()? {
+            return Ok(Outcome::default());
+        }
+        let git = Git::open(self.workspace.root())?;
+        git.clear_own_stale_locks()?;
+        let entries = history::due(self.state.changes_at(Stage::Written)?);
+        let outcome = history::commit(&git, &files, &entries)?;
+        self.state.advance(&entries.iter().map(|entry| entry.id).collect::<Vec<_>>(), Stage::Settled)?;
+        Ok(outcome)
+    }
+}
+
+fn current_content(files: &Files, path: &WsPath) -> Result<Option<Vec<u8>>, FileError> {
+    if_present(files.read(path, rules::MAX_FILE_BYTES as u64))
+}

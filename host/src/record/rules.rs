@@ -1,0 +1,144 @@
+//! The rules that every agent's change must pass, whichever tool made it.
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::notebook::{NotebookSettings, NotebookStatus, is_note, notebook_of};
+use super::{Generated, secrets, stamp};
+use crate::failure::Failure;
+use crate::gate::WsPath;
+use crate::suggest::did_you_mean;
+use crate::workspace::{Document, Fields, Files};
+
+pub const MAX_NOTE_BYTES: usize = 64 << 10;
+/// For everything else under `okf/`, such as an index or an attachment.
+pub const MAX_FILE_BYTES: usize = 4 << 20;
+
+#[derive(Serialize, Clone)]
+pub struct Violation {
+    pub rule: &'static str,
+    pub level: &'static str,
+    pub message: String,
+}
+
+impl Violation {
+    pub fn warning(rule: &'static str, message: String) -> Self {
+        Self { rule, level: "warning", message }
+    }
+}
+
+/// The failure for a write that breaks `rule`.
+pub fn broken(rule: &'static str, message: String) -> Failure {
+    let violation = Violation { rule, level: "error", message };
+    Failure::invalid(&violation.message).with_details(json!({"violations": [violation]}))
+}
+
+pub struct Accepted {
+    pub content: Vec<u8>,
+    pub warnings: Vec<Violation>,
+}
+
+/// Checks that an agent may make, change or remove what is at `path`, and gives its notebook's settings.
+pub fn check_place(files: &Files, path: &WsPath) -> Result<NotebookSettings, Failure> {
+    let inside =
+        path.in_okf().ok_or_else(|| Failure::forbidden(format!("{path}: nothing outside okf/ is writable")))?;
+    if let Some(finding) = secrets::find(inside.as_bytes()).first() {
+        return Err(broken("secret", format!("a file's name holds what looks like {}; leave it out", finding.kind)));
+    }
+    if inside.split('/').any(|name| name.starts_with('.')) {
+        return Err(broken("name", format!("{path}: agents can't write or remove a name that starts with a dot")));
+    }
+    if inside.contains(|c: char| c.is_control() || c == '\\') {
+        return Err(broken("name", format!("{inside:?}: a name can't hold a control character or a backslash")));
+    }
+    let Some(slug) = notebook_of(path) else { return Ok(NotebookSettings::default()) };
+    let settings = NotebookSettings::load(files, slug)
+        .map_err(|cause| Failure::invalid(format!("{cause}; this notebook takes no writes until a person fixes that")))?
+        .unwrap_or_default();
+    match settings.status {
+        NotebookStatus::Archived => Err(Failure::forbidden(format!("{path}: the notebook {slug} is archived"))),
+        NotebookStatus::Active => Ok(settings),
+    }
+}
+
+/// Judges a file's new content, and gives what is to be stored. Judging that again changes nothing.
+pub fn accept(
+    settings: &NotebookSettings,
+    path: &WsPath,
+    before: Option<&[u8]>,
+    content: Vec<u8>,
+    generated: &Generated,
+) -> Result<Accepted, Failure> {
+    check_size(path, &content)?;
+    check_secrets(path, before, &content)?;
+    if !is_note(path) {
+        return Ok(Accepted { content, warnings: Vec::new() });
+    }
+    let text = str::from_utf8(&content).map_err(|_| broken("utf8", format!("{path}: a note must be UTF-8 text")))?;
+    let previous = before.map(|bytes| Document::split(&String::from_utf8_lossy(bytes)).loose_fields());
+    let stamped =
+        stamp::stamp(text, previous.as_ref(), generated).map_err(|cause| broken("yaml", format!("{path}: {cause}")))?;
+    check_size(path, stamped.text.as_bytes())?;
+    check_type(settings, path, &stamped.fields)?;
+
+    let mut warnings = Vec::new();
+    if let Some(previous) = previous {
+        if previous.get("verified").is_some() {
+            warnings.push(Violation::warning("verified-reset", format!("{path} is no longer marked as verified")));
+        }
+        if previous.text("status").is_some_and(|status| status.eq_ignore_ascii_case("stable")) {
+            warnings.push(Violation::warning("status-reset", format!("{path} is a draft again")));
+        }
+    }
+    Ok(Accepted { content: stamped.text.into_bytes(), warnings })
+}
+
+/// `addition` after `before`. In a note, it takes the note's line ends.
+pub fn appended(path: &WsPath, before: &[u8], addition: &[u8]) -> Vec<u8> {
+    match (str::from_utf8(before), str::from_utf8(addition)) {
+        (Ok(note), Ok(addition)) if is_note(path) && !note.is_empty() => {
+            [note, &addition.replace("\r\n", "\n").replace('\n', stamp::line_end(note))].concat().into_bytes()
+        }
+        _ => [before, addition].concat(),
+    }
+}
+
+fn check_size(path: &WsPath, content: &[u8]) -> Result<(), Failure> {
+    let limit = if is_note(path) { MAX_NOTE_BYTES } else { MAX_FILE_BYTES };
+    match content.len() {
+        size if size > limit => {
+            Err(broken("size", format!("{path} would be {size} bytes, over the limit of {limit}; split it")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// What a person already put in the file doesn't stop an agent from editing the rest.
+fn check_secrets(path: &WsPath, before: Option<&[u8]>, content: &[u8]) -> Result<(), Failure> {
+    let mut findings = secrets::find(content);
+    if !findings.is_empty() {
+        let known: std::collections::HashSet<_> =
+            secrets::find(before.unwrap_or_default()).iter().map(|it| it.text).collect();
+        findings.retain(|finding| !known.contains(finding.text));
+    }
+    let Some(finding) = findings.first() else { return Ok(()) };
+    let line = 1 + memchr::memchr_iter(b'\n', &content[..finding.start]).count();
+    let kind = finding.kind;
+    Err(broken("secret", format!("{path}: line {line} holds what looks like {kind}; say where it is kept instead")))
+}
+
+fn check_type(settings: &NotebookSettings, path: &WsPath, fields: &Fields) -> Result<(), Failure> {
+    let name = fields.0.get("type").and_then(|kind| kind.as_str()).filter(|name| !name.trim().is_empty());
+    let name = name.ok_or_else(|| broken("type", format!("{path}: `type` must be a word or two, such as Note")))?;
+    if settings.types.is_empty() {
+        return Ok(());
+    }
+    let kind = settings.find_type(name).ok_or_else(|| {
+        let advice = did_you_mean(name, settings.types.iter().map(|kind| kind.name.as_str()));
+        broken("type", format!("{path}: this notebook has no type `{name}`{advice}"))
+    })?;
+    match kind.required.iter().find(|key| fields.get(key).is_none_or(|value| value.is_null())) {
+        Some(key) => Err(broken("required-field", format!("{path}: a {} needs `{key}` in its frontmatter", kind.name))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,127 @@
+//! Generated from `wit/`, with conversions to and from the host's own types.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::failure::Failure;
+
+pub mod tool {
+    wasmtime::component::bindgen!({
+        path: "../wit",
+        world: "tool",
+        imports: { default: async | trappable },
+        exports: { default: async },
+    });
+}
+
+pub mod executor {
+    wasmtime::component::bindgen!({
+        path: "../wit",
+        world: "executor",
+        imports: { default: async | trappable },
+        exports: { default: async },
+        with: {
+            "openstation:plugin/types": super::types,
+            "openstation:plugin/settings": super::settings,
+            "openstation:plugin/state": super::state,
+            "openstation:plugin/progress": super::progress,
+        },
+    });
+}
+
+pub use executor::exports::openstation::plugin::runner;
+pub use executor::openstation::plugin::turn;
+pub use tool::openstation::plugin::{commands, notebooks, progress, settings, skills, state, types};
+
+/// A tool's description, in MCP's shape.
+#[derive(Serialize, Deserialize, Clone)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolInfo {
+    pub name: String,
+    pub description: String,
+    /// Null if the plugin's wasn't JSON.
+    pub input_schema: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<Value>,
+    pub annotations: Annotations,
+}
+
+#[derive(Serialize, Deserialize, Clone, Copy)]
+#[serde(rename_all = "camelCase")]
+pub struct Annotations {
+    pub read_only_hint: bool,
+    pub destructive_hint: bool,
+    pub idempotent_hint: bool,
+    pub open_world_hint: bool,
+}
+
+#[derive(Serialize)]
+pub struct ToolOutput {
+    pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub structured: Option<Value>,
+}
+
+impl From<types::ToolInfo> for ToolInfo {
+    fn from(info: types::ToolInfo) -> Self {
+        let parse = |json: String| serde_json::from_str(&json).unwrap_or_default();
+        let annotations = Annotations {
+            read_only_hint: info.hints.contains(types::Hints::READ_ONLY),
+            destructive_hint: info.hints.contains(types::Hints::DESTRUCTIVE),
+            idempotent_hint: info.hints.contains(types::Hints::IDEMPOTENT),
+            open_world_hint: info.hints.contains(types::Hints::OPEN_WORLD),
+        };
+        Self {
+            name: info.name,
+            description: info.description,
+            input_schema: parse(info.input_schema),
+            output_schema: info.output_schema.map(parse),
+            annotations,
+        }
+    }
+}
+
+impl From<&ToolInfo> for types::ToolInfo {
+    fn from(info: &ToolInfo) -> Self {
+        let hints = [
+            (info.annotations.read_only_hint, types::Hints::READ_ONLY),
+            (info.annotations.destructive_hint, types::Hints::DESTRUCTIVE),
+            (info.annotations.idempotent_hint, types::Hints::IDEMPOTENT),
+            (info.annotations.open_world_hint, types::Hints::OPEN_WORLD),
+        ];
+        Self {
+            name: info.name.clone(),
+            description: info.description.clone(),
+            input_schema: info.input_schema.to_string(),
+            output_schema: info.output_schema.as_ref().map(Value::to_string),
+            hints: hints
+                .into_iter()
+                .filter(|(is_set, _)| *is_set)
+                .fold(types::Hints::empty(), |all, (_, hint)| all | hint),
+        }
+    }
+}
+
+impl From<ToolOutput> for types::ToolOutput {
+    fn from(output: ToolOutput) -> Self {
+        Self { text: output.text, structured: output.structured.map(|value| value.to_string()) }
+    }
+}
+
+impl From<types::Failure> for Failure {
+    fn from(mut failure: types::Failure) -> Self {
+        // A plugin's error goes to the log and to a model, so it is no place for a flood.
+        const MAX_BYTES: usize = 64 << 10;
+        failure.code.truncate(failure.code.floor_char_boundary(64));
+        failure.message.truncate(failure.message.floor_char_boundary(MAX_BYTES));
+        let details =
+            failure.details.filter(|json| json.len() <= MAX_BYTES).and_then(|json| serde_json::from_str(&json).ok());
+        Self { code: failure.code, message: failure.message, details }
+    }
+}
+
+impl From<Failure> for types::Failure {
+    fn from(failure: Failure) -> Self {
+        Self { code: failure.code, message: failure.message, details: failure.details.map(|value| value.to_string()) }
+    }
+}

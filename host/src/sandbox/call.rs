@@ -1,0 +1,87 @@
+//! One run of a plugin: what it was given, and what the host noticed while it ran.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+
+use super::Plugin;
+use super::limits::Clock;
+use crate::failure::Failure;
+use crate::gate::Refusal;
+use crate::workspace::{FileError, Limits};
+
+/// A plugin that probes in a loop must not fill the log or the terminal.
+const MAX_REFUSALS: usize = 32;
+
+/// Whoever started a call, and wants to hear about it as it goes.
+pub trait Listener: Send + Sync {
+    fn progress(&self, message: &str);
+    fn refused(&self, tool: &str, refusal: &Refusal);
+}
+
+pub struct Call {
+    pub(super) plugin: Arc<Plugin>,
+    /// The tool or executor, as the caller knows it.
+    pub(super) name: String,
+    /// The gate that the plugin's stored state is kept under.
+    pub(super) gate_label: String,
+    pub(super) limits: Limits,
+    pub(super) listener: Arc<dyn Listener>,
+    pub(super) clock: Clock,
+    refusals: Mutex<Vec<Refusal>>,
+    has_lasting_effect: AtomicBool,
+}
+
+impl Call {
+    pub fn new(
+        plugin: Arc<Plugin>,
+        name: &str,
+        gate_label: &str,
+        limits: Limits,
+        listener: Arc<dyn Listener>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            plugin,
+            name: name.into(),
+            gate_label: gate_label.into(),
+            limits,
+            listener,
+            clock: Clock::default(),
+            refusals: Mutex::default(),
+            has_lasting_effect: AtomicBool::new(false),
+        })
+    }
+
+    /// Whether it did something that discarding its writes doesn't take back.
+    pub fn has_lasting_effect(&self) -> bool {
+        self.has_lasting_effect.load(Ordering::Relaxed)
+    }
+
+    pub fn refusals(&self) -> Vec<Refusal> {
+        self.refusals.lock().clone()
+    }
+
+    pub(super) fn note_lasting_effect(&self) {
+        self.has_lasting_effect.store(true, Ordering::Relaxed);
+    }
+
+    /// Reports a refusal, once, and gives the failure for the guest.
+    pub fn refuse(&self, refusal: Refusal) -> Failure {
+        let failure = Failure::forbidden(&refusal);
+        let mut refusals = self.refusals.lock();
+        if refusals.len() < MAX_REFUSALS && !refusals.contains(&refusal) {
+            self.listener.refused(&self.name, &refusal);
+            refusals.push(refusal);
+        }
+        failure
+    }
+
+    /// The guest's view of an error in one of the host's interfaces.
+    pub(super) fn report(&self, error: anyhow::Error) -> Failure {
+        match error.downcast_ref::<FileError>() {
+            Some(cause) if cause.is_refusal() => self.refuse(Refusal::new("open a file", cause)),
+            _ => error.downcast().map_or_else(Failure::from, |refusal| self.refuse(refusal)),
+        }
+    }
+}

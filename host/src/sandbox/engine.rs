@@ -1,0 +1,63 @@
+//! The Wasm engine, and everything that a guest can import.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use wasmtime::component::{HasSelf, Linker};
+use wasmtime::{Config, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
+
+use super::bindings::{commands, notebooks, progress, settings, skills, state, turn, types};
+use super::guest::Guest;
+use super::{filesystem, limits};
+
+/// How often running code yields, and so how soon a timeout or a cancellation bites.
+const TICK: Duration = Duration::from_millis(20);
+/// Instances alive at once. A turn takes one, a tool call another, and a script a third.
+const POOL_SLOTS: u32 = 640;
+/// Memory that a slot keeps mapped between calls, which spares small tools most page faults.
+const KEEP_RESIDENT_BYTES: usize = 8 << 20;
+
+pub fn engine() -> Result<Engine> {
+    let mut config = Config::new();
+    config.epoch_interruption(true).max_wasm_stack(1 << 20).async_stack_size(4 << 20);
+    config.native_unwind_info(false).generate_address_map(false).wasm_backtrace_max_frames(None);
+
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(POOL_SLOTS).total_memories(POOL_SLOTS).total_stacks(POOL_SLOTS);
+    pool.total_tables(4 * POOL_SLOTS).total_core_instances(64 * POOL_SLOTS).table_elements(limits::MAX_TABLE_ELEMENTS);
+    pool.max_memories_per_component(8).max_tables_per_component(16).max_core_instances_per_component(256);
+    pool.linear_memory_keep_resident(KEEP_RESIDENT_BYTES)
+        .table_keep_resident(64 << 10)
+        .pagemap_scan(wasmtime::Enabled::Auto);
+
+    // The pool reserves terabytes of address space, which `ulimit -v` and some kernels refuse.
+    let pooled = Engine::new(config.clone().allocation_strategy(InstanceAllocationStrategy::Pooling(pool)));
+    let engine = pooled.or_else(|_| Engine::new(&config))?;
+
+    let weak = engine.weak();
+    std::thread::Builder::new().name("epoch".into()).spawn(move || {
+        while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+            std::thread::sleep(TICK);
+        }
+    })?;
+    Ok(engine)
+}
+
+/// WASI 0.2 only: its preview 1 and 0.3 twins aren't compiled in, so there is no second filesystem.
+pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
+    let mut linker = Linker::new(engine);
+    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+    filesystem::replace_in(linker.allow_shadowing(true))?;
+
+    type Whole = HasSelf<Guest>;
+    types::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
+    settings::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
+    state::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
+    progress::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
+    notebooks::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
+    skills::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
+    commands::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
+    turn::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
+    Ok(linker)
+}

@@ -1,0 +1,99 @@
+//! Runs an executor plugin for one turn, and serves it the `turn` interface.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+
+use super::basics::Answer;
+use super::bindings::executor::ExecutorPre;
+use super::bindings::{turn, types};
+use super::guest::{Guest, Role};
+use super::limits::exceeded;
+use super::{Call, Request, Sandbox, ToolOutput};
+use crate::failure::Failure;
+use crate::state::Usage;
+
+const MAX_CHECKPOINT_BYTES: usize = 16 << 20;
+
+/// What an executor calls back into. An error from any but `call_tool` ends the turn.
+#[async_trait]
+pub trait Turn: Send + Sync {
+    fn say(&self, text: &str) -> Result<()>;
+    fn retract(&self);
+    async fn call_tool(self: Arc<Self>, name: &str, arguments: &str) -> Result<ToolOutput, Failure>;
+    fn report_usage(&self, usage: Usage) -> Result<()>;
+    fn checkpoint(&self, json: &str) -> Result<()>;
+}
+
+impl Sandbox {
+    /// Dropping the future cancels the turn, and any tool call in progress with it.
+    pub async fn run_turn(
+        self: &Arc<Self>,
+        call: &Arc<Call>,
+        turn: Arc<dyn Turn>,
+        request: &Request,
+    ) -> Result<(), Failure> {
+        let plugin = self.load_executor(call).await?;
+        let mut store = Guest::store(self, call, Role::Executor(turn));
+        let run = async {
+            plugin.instantiate_async(&mut store).await?.openstation_plugin_runner().call_run(&mut store, request).await
+        };
+        let ran = call.clock.limit(call.limits.turn_time(), "turnSeconds", run).await;
+        Ok(ran.map_err(|error| store.data().explain(error))??)
+    }
+
+    /// Fails if the plugin couldn't run a turn.
+    pub async fn check_executor(self: &Arc<Self>, call: &Call) -> Result<()> {
+        self.load_executor(call).await.map(drop)
+    }
+
+    async fn load_executor(self: &Arc<Self>, call: &Call) -> Result<ExecutorPre<Guest>> {
+        let loaded = ExecutorPre::new(self.load(&call.plugin.code, &call.listener).await?).map_err(anyhow::Error::from);
+        loaded.with_context(|| {
+            format!("{} is not built for the `executor` world of openstation:plugin@1", call.plugin.name())
+        })
+    }
+}
+
+impl Guest {
+    fn turn(&self) -> wasmtime::Result<&Arc<dyn Turn>> {
+        match &self.role {
+            Role::Executor(turn) => Ok(turn),
+            _ => Err(wasmtime::format_err!("only an executor may use the `turn` interface")),
+        }
+    }
+}
+
+fn trap(error: anyhow::Error) -> wasmtime::Error {
+    error.downcast::<Failure>().map_or_else(wasmtime::Error::from_anyhow, wasmtime::Error::new)
+}
+
+impl turn::Host for Guest {
+    async fn say(&mut self, text: String) -> wasmtime::Result<()> {
+        self.turn()?.say(&text).map_err(trap)
+    }
+
+    async fn retract(&mut self) -> wasmtime::Result<()> {
+        self.turn().map(|turn| turn.retract())
+    }
+
+    async fn call_tool(&mut self, name: String, arguments: String) -> Answer<types::ToolOutput> {
+        let turn = self.turn()?.clone();
+        Ok(turn.call_tool(&name, &arguments).await.map(Into::into).map_err(Into::into))
+    }
+
+    async fn report_usage(&mut self, usage: turn::Usage) -> wasmtime::Result<()> {
+        let turn::Usage { mut model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens } = usage;
+        model.truncate(model.floor_char_boundary(200));
+        let usage = Usage { model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens };
+        self.turn()?.report_usage(usage).map_err(trap)
+    }
+
+    async fn checkpoint(&mut self, value: String) -> wasmtime::Result<()> {
+        if value.len() > MAX_CHECKPOINT_BYTES {
+            return Err(exceeded(format!("saved a checkpoint of more than {MAX_CHECKPOINT_BYTES} bytes")));
+        }
+        self.turn()?.checkpoint(&value).map_err(trap)
+    }
+}

@@ -1,0 +1,82 @@
+//! Open files, and the streams that read and write them.
+
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
+
+use super::buffer::Buffer;
+
+/// The most that one read or write moves, whatever length the guest names.
+const CHUNK_BYTES: usize = 64 << 10;
+
+#[derive(Clone)]
+pub enum OpenFile {
+    /// Always opened read-only.
+    OnDisk(Arc<std::fs::File>),
+    Staged(Arc<Buffer>),
+}
+
+impl OpenFile {
+    pub fn read(&self, offset: u64, most: u64) -> io::Result<Vec<u8>> {
+        let most = most.min(CHUNK_BYTES as u64) as usize;
+        match self {
+            Self::Staged(buffer) => Ok(buffer.read(offset, most)),
+            Self::OnDisk(file) => {
+                let mut bytes = vec![0; most];
+                let count = file.read_at(&mut bytes, offset)?;
+                bytes.truncate(count);
+                Ok(bytes)
+            }
+        }
+    }
+}
+
+pub struct Reader {
+    pub file: OpenFile,
+    pub offset: u64,
+}
+
+impl InputStream for Reader {
+    fn read(&mut self, size: usize) -> StreamResult<Bytes> {
+        let bytes =
+            self.file.read(self.offset, size as u64).map_err(|error| StreamError::LastOperationFailed(error.into()))?;
+        self.offset += bytes.len() as u64;
+        if bytes.is_empty() && size > 0 { Err(StreamError::Closed) } else { Ok(bytes.into()) }
+    }
+}
+
+pub struct Writer {
+    pub buffer: Arc<Buffer>,
+    /// `None` appends.
+    pub offset: Option<u64>,
+}
+
+impl OutputStream for Writer {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        self.buffer.write(self.offset, &bytes).map_err(|limit| StreamError::Trap(wasmtime::Error::new(limit)))?;
+        self.offset = self.offset.map(|offset| offset + bytes.len() as u64);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(CHUNK_BYTES)
+    }
+}
+
+#[async_trait]
+impl Pollable for Reader {
+    async fn ready(&mut self) {}
+}
+
+#[async_trait]
+impl Pollable for Writer {
+    async fn ready(&mut self) {}
+}

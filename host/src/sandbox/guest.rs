@@ -1,0 +1,147 @@
+//! The host's side of one instance. It starts with nothing: no files, variables, input or sockets.
+
+use std::sync::Arc;
+
+use wasmtime::component::{ResourceTable, ResourceTableError};
+use wasmtime::{Store, Trap, UpdateDeadline};
+use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
+use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
+
+use super::executor::Turn;
+use super::filesystem::Transaction;
+use super::http::Network;
+use super::limits::{self, MAX_HANDLES, MAX_OUTPUT_BYTES, MemoryLimit};
+use super::{Call, Sandbox};
+use crate::failure::Failure;
+use crate::gate::Refusal;
+use crate::workspace::Interface;
+
+/// How much of a crashed plugin's standard error goes into the message.
+const LAST_WORDS_BYTES: usize = 2000;
+/// What one call to the host may copy out of the guest.
+const MAX_TRANSFER_BYTES: usize = 64 << 20;
+
+/// What an instance is for, which decides what it is handed.
+pub enum Role {
+    /// Listing a plugin's tools.
+    Catalogue,
+    Tool(Arc<Transaction>),
+    /// A command that a tool runs, with its arguments.
+    Program(Arc<Transaction>, Vec<String>),
+    Executor(Arc<dyn Turn>),
+}
+
+pub struct Guest {
+    pub sandbox: Arc<Sandbox>,
+    pub call: Arc<Call>,
+    pub role: Role,
+    pub table: ResourceTable,
+    pub stdout: MemoryOutputPipe,
+    pub stderr: MemoryOutputPipe,
+    wasi: WasiCtx,
+    http: WasiHttpCtx,
+    network: Network,
+    memory: MemoryLimit,
+}
+
+impl Guest {
+    pub fn store(sandbox: &Arc<Sandbox>, call: &Arc<Call>, role: Role) -> Store<Self> {
+        let [stdout, stderr] = [(); 2].map(|()| MemoryOutputPipe::new(MAX_OUTPUT_BYTES + 1));
+        let mut wasi = WasiCtx::builder();
+        wasi.stdout(stdout.clone())
+            .stderr(stderr.clone())
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false);
+        if let Role::Program(_, arguments) = &role {
+            wasi.args(arguments);
+        }
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(MAX_HANDLES);
+
+        let guest = Self {
+            network: Network::new(sandbox, call, role.is_plugin()),
+            memory: MemoryLimit::new(call.limits.memory_bytes()),
+            sandbox: sandbox.clone(),
+            call: call.clone(),
+            wasi: wasi.build(),
+            http: WasiHttpCtx::new(),
+            role,
+            table,
+            stdout,
+            stderr,
+        };
+        let mut store = Store::new(&sandbox.engine, guest);
+        store.limiter(|guest| &mut guest.memory);
+        store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
+        store
+    }
+
+    /// The call's files, for a tool that holds `interface`.
+    pub fn using(&self, interface: Interface) -> Result<Arc<Transaction>, Refusal> {
+        match &self.role {
+            Role::Tool(transaction) if self.call.plugin.authority.may_use(interface) => Ok(transaction.clone()),
+            _ => Err(Refusal::new(
+                format!("use {interface:?}").to_lowercase(),
+                "the plugin doesn't hold it; it must be under `uses` in both its `requests` and its `grant`",
+            )),
+        }
+    }
+
+    /// A full pipe only fails the guest's write, which the guest may ignore.
+    pub fn check_output(&self) -> wasmtime::Result<()> {
+        match self.stdout.contents().len().max(self.stderr.contents().len()) > MAX_OUTPUT_BYTES {
+            true => Err(limits::exceeded(format!("printed more than {MAX_OUTPUT_BYTES} bytes"))),
+            false => Ok(()),
+        }
+    }
+
+    /// Says why the instance ended without an answer.
+    pub fn explain(&self, error: wasmtime::Error) -> Failure {
+        let name = &self.call.name;
+        let error = self.check_output().err().unwrap_or(error);
+        if let Some(limit) = error.downcast_ref::<Failure>() {
+            return Failure::limit_exceeded(format!("{name} was stopped: it {limit}"));
+        }
+        if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) {
+            return Failure::limit_exceeded(format!("{name} was stopped: it had more than {MAX_HANDLES} handles open"));
+        }
+        let cause = match (error.downcast_ref::<Trap>(), error.downcast_ref::<I32Exit>()) {
+            (Some(trap), _) => trap.to_string(),
+            (_, Some(I32Exit(status))) => format!("it exited with status {status}"),
+            _ => format!("{error:#}"),
+        };
+        let stderr = self.stderr.contents();
+        let last_words = String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(LAST_WORDS_BYTES)..]);
+        Failure::failed(format!("{name} crashed: {cause}\n{}", last_words.trim()).trim_end())
+    }
+}
+
+impl Role {
+    /// Whether the plugin's settings, state and network are this instance's to use.
+    pub fn is_plugin(&self) -> bool {
+        matches!(self, Self::Tool(_) | Self::Executor(_))
+    }
+
+    pub fn transaction(&self) -> Option<&Arc<Transaction>> {
+        match self {
+            Self::Tool(transaction) | Self::Program(transaction, _) => Some(transaction),
+            Self::Catalogue | Self::Executor(_) => None,
+        }
+    }
+}
+
+impl WasiView for Guest {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+    }
+}
+
+impl WasiHttpView for Guest {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView { ctx: &mut self.http, table: &mut self.table, hooks: &mut self.network }
+    }
+}

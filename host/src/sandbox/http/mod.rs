@@ -1,0 +1,140 @@
+//! Outgoing `wasi:http`: to granted hosts only, with secrets placed and scrubbed by the host.
+
+mod client;
+mod secret;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::stream;
+use http::{Method, Request, Response};
+use http_body::Frame;
+use http_body_util::{BodyExt, Limited, StreamBody};
+use tokio::time::timeout;
+use url::Url;
+use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
+
+pub use client::Clients;
+use secret::Scrubber;
+
+use super::{Call, Sandbox};
+use crate::gate::Refusal;
+
+const MAX_REQUEST_BYTES: usize = 32 << 20;
+/// How long a server may say nothing, unless the plugin sets its own time.
+const SILENCE: Duration = Duration::from_secs(300);
+
+type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
+
+#[derive(Clone)]
+pub struct Network {
+    sandbox: Arc<Sandbox>,
+    call: Arc<Call>,
+    is_open: bool,
+}
+
+impl WasiHttpHooks for Network {
+    /// It comes from the judged URL instead.
+    fn set_host_header(&mut self) -> bool {
+        false
+    }
+
+    fn send_request(
+        &mut self,
+        request: Request<WasiBody>,
+        options: Option<RequestOptions>,
+        _: Pending<()>,
+    ) -> Pending<(Response<WasiBody>, Pending<()>)> {
+        let (network, url) = (self.clone(), self.admit(&request));
+        Box::new(async move {
+            let response = network.send(url?, request, options.unwrap_or_default()).await?;
+            Ok((response, Box::new(async { Ok(()) }) as Pending<()>))
+        })
+    }
+}
+
+impl Network {
+    pub fn new(sandbox: &Arc<Sandbox>, call: &Arc<Call>, is_open: bool) -> Self {
+        Self { sandbox: sandbox.clone(), call: call.clone(), is_open }
+    }
+
+    fn admit(&self, request: &Request<WasiBody>) -> Result<Url, Error> {
+        let url = Url::parse(&request.uri().to_string()).map_err(|_| Error::HttpRequestUriInvalid)?;
+        if !self.is_open || !self.call.plugin.authority.covers_url(&url) {
+            return Err(self
+                .refuse(&url, "the plugin doesn't hold that host; it must be in both its `requests` and its `grant`"));
+        }
+        // One would open a tunnel, and the other echoes the request, secret included.
+        if [Method::CONNECT, Method::TRACE]
+            .iter()
+            .any(|method| method.as_str().eq_ignore_ascii_case(request.method().as_str()))
+        {
+            return Err(self.refuse(&url, "CONNECT and TRACE are never sent"));
+        }
+        self.call.note_lasting_effect();
+        Ok(url)
+    }
+
+    fn refuse(&self, url: &Url, reason: &str) -> Error {
+        self.call.refuse(Refusal::new(format!("reach {}", url.origin().ascii_serialization()), reason));
+        Error::HttpRequestDenied
+    }
+
+    async fn send(
+        &self,
+        url: Url,
+        request: Request<WasiBody>,
+        options: RequestOptions,
+    ) -> Result<Response<WasiBody>, Error> {
+        let authority = &self.call.plugin.authority;
+        let (head, body) = request.into_parts();
+        let body =
+            Limited::new(body, MAX_REQUEST_BYTES).collect().await.map_err(|_| Error::HttpRequestBodySize(None))?;
+
+        let mut outgoing = reqwest::Request::new(head.method, url.clone());
+        *outgoing.headers_mut() = head.headers;
+        *outgoing.body_mut() = Some(body.to_bytes()).filter(|bytes| !bytes.is_empty()).map(Into::into);
+        let scrubber = secret::place(&authority.secrets, &mut outgoing).map_err(|reason| self.refuse(&url, &reason))?;
+
+        let client = self.sandbox.clients.get(&url, authority.names_host_exactly(&url)).map_err(transport_error)?;
+        let sent = timeout(options.first_byte_timeout.unwrap_or(SILENCE), client.execute(outgoing)).await;
+        let mut response = sent.map_err(|_| Error::HttpResponseTimeout)?.map_err(|error| {
+            match client::is_private_address(&error) {
+                true => self.refuse(&url, "a wildcard grant never reaches a private address"),
+                false => transport_error(error),
+            }
+        })?;
+        let headers =
+            scrubber.headers(std::mem::take(response.headers_mut())).map_err(|reason| self.refuse(&url, reason))?;
+
+        let status = response.status();
+        let mut reply =
+            Response::new(scrubbed_body(response, scrubber, options.between_bytes_timeout.unwrap_or(SILENCE)));
+        (*reply.status_mut(), *reply.headers_mut()) = (status, headers);
+        Ok(reply)
+    }
+}
+
+fn scrubbed_body(response: reqwest::Response, scrubber: Scrubber, silence: Duration) -> WasiBody {
+    let frames = stream::try_unfold(Some((response, scrubber)), move |state| async move {
+        let Some((mut response, mut scrubber)) = state else { return Ok(None) };
+        loop {
+            let chunk = timeout(silence, response.chunk()).await.map_err(|_| Error::ConnectionReadTimeout)?;
+            let Some(chunk) = chunk.map_err(transport_error)? else {
+                return Ok(Some(scrubber.finish())
+                    .filter(|rest| !rest.is_empty())
+                    .map(|rest| (Frame::data(rest), None)));
+            };
+            let clean = scrubber.push(&chunk);
+            if !clean.is_empty() {
+                return Ok(Some((Frame::data(clean), Some((response, scrubber)))));
+            }
+        }
+    });
+    StreamBody::new(frames).boxed_unsync()
+}
+
+/// Without the URL, which may hold a secret by now.
+fn transport_error(error: reqwest::Error) -> Error {
+    Error::InternalError(Some(anyhow::Error::from(error.without_url()).root_cause().to_string()))
+}

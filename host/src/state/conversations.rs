@@ -1,0 +1,74 @@
+//! Conversations: their turns, and which versions of files they have seen.
+
+use anyhow::Result;
+use rusqlite::{OptionalExtension, params};
+
+use super::State;
+
+#[derive(Clone, Copy)]
+pub struct Conversation(pub(super) i64);
+
+pub struct PastTurn {
+    pub executor: String,
+    pub prompt: String,
+    pub reply: String,
+    pub checkpoint: Option<String>,
+}
+
+impl State {
+    /// The conversation in progress under `key`, started now if there is none.
+    pub fn conversation(&self, key: &str) -> Result<Conversation> {
+        let query = "SELECT max(id) FROM conversations WHERE key = ?";
+        let newest: Option<i64> = self.database.lock().query_row(query, [key], |row| row.get(0))?;
+        newest.map_or_else(|| self.start_conversation(key), |id| Ok(Conversation(id)))
+    }
+
+    pub fn start_conversation(&self, key: &str) -> Result<Conversation> {
+        let insert = "INSERT INTO conversations (key) VALUES (?) RETURNING id";
+        Ok(Conversation(self.database.lock().query_row(insert, [key], |row| row.get(0))?))
+    }
+
+    pub fn count_turns(&self, conversation: Conversation) -> Result<u32> {
+        let query = "SELECT count(*) FROM turns WHERE conversation = ?";
+        Ok(self.database.lock().query_row(query, [conversation.0], |row| row.get(0))?)
+    }
+
+    /// The last `count` turns, newest first.
+    pub fn recent_turns(&self, conversation: Conversation, count: u32) -> Result<Vec<PastTurn>> {
+        let database = self.database.lock();
+        let mut query = database.prepare_cached(
+            "SELECT executor, prompt, reply, checkpoint FROM turns WHERE conversation = ? ORDER BY id DESC LIMIT ?",
+        )?;
+        let turns = query.query_map(params![conversation.0, count], |row| {
+            Ok(PastTurn { executor: row.get(0)?, prompt: row.get(1)?, reply: row.get(2)?, checkpoint: row.get(3)? })
+        })?;
+        Ok(turns.collect::<Result<_, _>>()?)
+    }
+
+    /// Returns the row to give `update_turn`.
+    pub fn add_turn(&self, conversation: Conversation, executor: &str, prompt: &str, reply: &str) -> Result<i64> {
+        let insert = "INSERT INTO turns (conversation, executor, prompt, reply) VALUES (?, ?, ?, ?) RETURNING id";
+        Ok(self
+            .database
+            .lock()
+            .query_row(insert, params![conversation.0, executor, prompt, reply], |row| row.get(0))?)
+    }
+
+    /// With no checkpoint, the last one stays.
+    pub fn update_turn(&self, row: i64, reply: &str, checkpoint: Option<&str>) -> Result<()> {
+        let update = "UPDATE turns SET reply = ?, checkpoint = coalesce(?, checkpoint) WHERE id = ?";
+        self.database.lock().prepare_cached(update)?.execute(params![reply, checkpoint, row])?;
+        Ok(())
+    }
+
+    pub fn seen_version(&self, conversation: Conversation, path: &str) -> Result<Option<String>> {
+        let query = "SELECT version FROM seen WHERE conversation = ? AND path = ?";
+        Ok(self.database.lock().query_row(query, params![conversation.0, path], |row| row.get(0)).optional()?)
+    }
+
+    pub fn mark_seen(&self, conversation: Conversation, path: &str, version: &str) -> Result<()> {
+        let upsert = "INSERT INTO seen VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET version = ?3 WHERE version != ?3";
+        self.database.lock().prepare_cached(upsert)?.execute(params![conversation.0, path, version])?;
+        Ok(())
+    }
+}

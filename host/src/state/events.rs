@@ -1,0 +1,78 @@
+//! The event log: who asked, what was called and refused, what it cost, and what was committed.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::State;
+
+/// This shape is both stored and printed by `log --json`, so it can only gain kinds and fields.
+#[derive(Serialize, Deserialize, Debug)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Event {
+    Asked { by: String, via: String, role: String, executor: String, prompt: String },
+    ToolCall { by: String, tool: String, arguments: Value },
+    Refusal { tool: String, action: String, reasons: Vec<String> },
+    ToolFailed { tool: String, code: String, message: String },
+    Changed { paths: Vec<String> },
+    Usage(Usage),
+    Replied { reply: String },
+    TurnFailed { message: String },
+    Undone { by: String, paths: Vec<String> },
+    Commit { id: String, subject: String },
+    NotCommitted { message: String },
+}
+
+#[derive(Serialize, Deserialize, Debug)]
+pub struct Usage {
+    pub model: String,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+}
+
+#[derive(Serialize)]
+pub struct LoggedEvent {
+    pub seq: i64,
+    pub at: Timestamp,
+    pub turn: String,
+    pub agent: String,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+impl State {
+    pub fn log(&self, turn: &str, agent: &str, event: &Event) -> Result<()> {
+        let values = params![Timestamp::now().as_millisecond(), turn, agent, serde_json::to_string(event)?];
+        let database = self.database.lock();
+        database.prepare_cached("INSERT INTO events (at, turn, agent, event) VALUES (?, ?, ?, ?)")?.execute(values)?;
+        Ok(())
+    }
+
+    /// The `seq` that the last `count` events come after.
+    pub fn seq_before_last(&self, count: u32, agent: Option<&str>) -> Result<i64> {
+        let query = "SELECT coalesce((SELECT id FROM events WHERE ?2 IS NULL OR agent = ?2 ORDER BY id DESC LIMIT 1 OFFSET ?1), 0)";
+        Ok(self.database.lock().query_row(query, params![count, agent], |row| row.get(0))?)
+    }
+
+    /// The next page of events, oldest first.
+    pub fn events_after(&self, seq: i64, agent: Option<&str>) -> Result<Vec<LoggedEvent>> {
+        let database = self.database.lock();
+        let mut query = database.prepare_cached(
+            "SELECT id, at, turn, agent, event FROM events WHERE id > ?1 AND (?2 IS NULL OR agent = ?2) ORDER BY id LIMIT 500",
+        )?;
+        let events = query.query_and_then(params![seq, agent], |row| {
+            Ok(LoggedEvent {
+                seq: row.get(0)?,
+                at: Timestamp::from_millisecond(row.get(1)?)?,
+                turn: row.get(2)?,
+                agent: row.get(3)?,
+                event: serde_json::from_str(row.get_ref(4)?.as_str()?)?,
+            })
+        })?;
+        events.collect()
+    }
+}

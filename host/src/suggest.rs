@@ -1,0 +1,24 @@
+//! Guesses at what a mistyped name meant.
+
+/// The known name nearest to `typed`, if any is near enough to be a slip.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let slack = (typed.chars().count() / 3).clamp(1, 3);
+    known
+        .into_iter()
+        .filter(|name| name.len().abs_diff(typed.len()) <= 4 * slack)
+        .map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name))
+        .filter(|(distance, _)| *distance <= slack)
+        .min()
+        .map(|(_, name)| name)
+}
+
+/// The end of a message about an unknown name: the near one, or else the choices if they are few.
+pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<_> = known.into_iter().collect();
+    match nearest(typed, known.iter().copied()) {
+        Some(name) => format!("; did you mean `{name}`?"),
+        None if (1..=20).contains(&known.len()) => format!("; the choices are {}", known.join(", ")),
+        None => String::new(),
+    }
+}

@@ -1,0 +1,93 @@
+//! What an executor is told about the agent and its workspace. All of it has passed the gate.
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Agent, Station};
+use crate::gate::{Access, Kind, WsPath};
+use crate::notebooks;
+use crate::record::notebook::{NotebookSettings, NotebookStatus};
+use crate::workspace::{Files, available_skills};
+
+pub struct Briefing {
+    pub system: String,
+    /// The JSON that `wit/executor.wit` describes.
+    pub context: String,
+}
+
+#[derive(Serialize)]
+struct NotebookBrief {
+    slug: String,
+    description: String,
+    types: Vec<String>,
+    writable: bool,
+    #[serde(skip)]
+    settings: Option<NotebookSettings>,
+}
+
+impl Briefing {
+    pub fn new(station: &Station, agent: &Agent) -> Result<Self> {
+        let files = station.workspace.files()?;
+        let offers = |tool| agent.tools.get(tool).is_some() && agent.gate.offers(tool);
+        let skills = if offers("Skill") { available_skills(&files, &agent.gate) } else { Vec::new() };
+        let commands = if offers("Bash") { agent.gate.allowed_commands() } else { Vec::new() };
+        let notebooks = notebook_briefs(&files, agent);
+
+        let skill_lines = skills.iter().map(|skill| format!("{}: {}", skill.name, skill.description));
+        let sections = [
+            agent.charter.clone(),
+            agent.profile.clone(),
+            list("# Skills\n\nLoad one with the Skill tool.", skill_lines),
+            list("# Notebooks", notebooks.iter().map(NotebookBrief::line)),
+            list("# Commands that Bash allows", commands.iter().map(|command| format!("`{command}`"))),
+            // The day and not the time, so that the prompt stays cacheable.
+            format!("Today is {} (UTC).", jiff::Timestamp::now().strftime("%Y-%m-%d")),
+        ];
+        Ok(Self {
+            system: sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n"),
+            context: json!({"agent": &*agent.name, "notebooks": notebooks, "commands": commands}).to_string(),
+        })
+    }
+}
+
+fn list(heading: &str, items: impl Iterator<Item = String>) -> String {
+    let lines: String = items.map(|item| format!("\n- {}", item.replace('\n', " "))).collect();
+    if lines.is_empty() { lines } else { format!("{heading}\n{lines}") }
+}
+
+fn notebook_briefs(files: &Files, agent: &Agent) -> Vec<NotebookBrief> {
+    let may = |access, path: &WsPath, kind| agent.gate.check_path("notebook_write", access, path, kind).is_ok();
+    let brief = |folder: WsPath| {
+        let slug = folder.name();
+        let is_readable = NotebookSettings::path(slug).is_ok_and(|file| may(Access::Read, &file, Kind::File));
+        let settings = NotebookSettings::load(files, slug).ok().flatten().filter(|_| is_readable);
+        let is_archived = settings.as_ref().is_some_and(|settings| settings.status == NotebookStatus::Archived);
+        NotebookBrief {
+            slug: slug.into(),
+            description: settings.as_ref().map(|settings| settings.description.clone()).unwrap_or_default(),
+            types: settings.iter().flat_map(|settings| &settings.types).map(|kind| kind.name.clone()).collect(),
+            writable: !is_archived && may(Access::Write, &folder, Kind::Folder),
+            settings,
+        }
+    };
+    let mut briefs: Vec<_> =
+        notebooks::list(files, |folder| may(Access::Read, folder, Kind::Folder)).into_iter().map(brief).collect();
+    briefs.sort_by_key(|brief| brief.settings.is_none());
+    briefs
+}
+
+impl NotebookBrief {
+    fn line(&self) -> String {
+        let mut line = format!("`{}`{}", self.slug, if self.writable { "" } else { " (read-only)" });
+        let Some(settings) = &self.settings else { return line };
+        line += &format!(": {}. {} {}", settings.name, settings.description, settings.scope);
+        for kind in &settings.types {
+            line += &format!(" Type `{}`: {}", kind.name, kind.description);
+            if !kind.required.is_empty() {
+                line += &format!(" It needs the fields {}.", kind.required.join(", "));
+            }
+        }
+        line
+    }
+}

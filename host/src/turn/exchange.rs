@@ -1,0 +1,145 @@
+//! A turn that an executor carries: from a person's message to a stored reply.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use anyhow::{Result, ensure};
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+use super::briefing::Briefing;
+use super::{Executor, Turn, Update};
+use crate::failure::Failure;
+use crate::sandbox::{self, Call, PastTurn, Request, ToolOutput};
+use crate::state::{Conversation, Event, Usage};
+
+const MAX_PROMPT_BYTES: usize = 256 << 10;
+const MAX_REPLY_BYTES: usize = 1 << 20;
+/// About 100,000 tokens, which leaves room for the turn itself.
+const MAX_HISTORY_BYTES: usize = 400_000;
+/// An executor is asked to keep to `limits.steps`, and is held to this many calls for each.
+const CALLS_PER_STEP: u32 = 20;
+
+struct Exchange {
+    turn: Arc<Turn>,
+    row: i64,
+    reply: Mutex<Reply>,
+    calls: AtomicU32,
+}
+
+#[derive(Default)]
+struct Reply {
+    text: String,
+    /// How much of it came before the last tool call, and so can't be retracted.
+    firm: usize,
+}
+
+impl Turn {
+    /// Ends early once `cancelled` resolves. Either way, what was said and written so far is kept.
+    pub async fn converse(
+        self: &Arc<Self>,
+        executor: &Executor,
+        via: &str,
+        prompt: &str,
+        cancelled: impl Future,
+    ) -> Result<(), Failure> {
+        let (agent, state, name) = (&self.agent, &self.station.state, executor.plugin.name());
+        if prompt.len() > MAX_PROMPT_BYTES {
+            return Err(Failure::limit_exceeded(format!(
+                "the message is over {MAX_PROMPT_BYTES} bytes; send it in parts"
+            )));
+        }
+        let conversation = self.conversation.ok_or_else(|| Failure::failed("this turn belongs to no conversation"))?;
+        let (by, role) = (self.asked_by.clone(), agent.role.to_string());
+        self.log(Event::Asked { by, via: via.into(), role, executor: name.into(), prompt: prompt.into() })?;
+
+        let Briefing { system, context } = Briefing::new(&self.station, agent)?;
+        let request = Request {
+            history: self.history(conversation, name)?,
+            prompt: prompt.into(),
+            tools: agent.tools.offered(&agent.gate).map(|tool| (&tool.info).into()).collect(),
+            max_steps: agent.manifest.limits.steps.get(),
+            system,
+            context,
+        };
+        let row = state.add_turn(conversation, name, prompt, "")?;
+        let exchange =
+            Arc::new(Exchange { turn: self.clone(), row, reply: Mutex::default(), calls: AtomicU32::new(0) });
+        let call = Call::new(executor.plugin.clone(), name, &agent.gate_label, agent.manifest.limits, self.clone());
+        let outcome = tokio::select! {
+            outcome = self.station.sandbox.run_turn(&call, exchange.clone(), &request) => outcome,
+            _ = cancelled => Err(Failure::failed("the turn was cancelled")),
+        };
+
+        let reply = std::mem::take(&mut exchange.reply.lock().text);
+        state.update_turn(row, &reply, None)?;
+        self.note(match &outcome {
+            Ok(()) => Event::Replied { reply },
+            Err(failure) => Event::TurnFailed { message: failure.message.clone() },
+        });
+        outcome
+    }
+
+    /// The most recent whole turns that fit. One whose checkpoint is too large goes as its text alone.
+    fn history(&self, conversation: Conversation, executor: &str) -> Result<Vec<PastTurn>> {
+        let mut room = MAX_HISTORY_BYTES;
+        let mut history = Vec::new();
+        for turn in self.station.state.recent_turns(conversation, self.agent.manifest.limits.history_turns)? {
+            let checkpoint = turn.checkpoint.filter(|json| turn.executor == executor && json.len() <= room);
+            let size = checkpoint.as_ref().map_or(turn.prompt.len() + turn.reply.len(), String::len);
+            let Some(left) = room.checked_sub(size) else { break };
+            room = left;
+            history.push(PastTurn { prompt: turn.prompt, reply: turn.reply, checkpoint });
+        }
+        history.reverse();
+        Ok(history)
+    }
+}
+
+#[async_trait]
+impl sandbox::Turn for Exchange {
+    fn say(&self, text: &str) -> Result<()> {
+        let mut reply = self.reply.lock();
+        ensure!(
+            reply.text.len() + text.len() <= MAX_REPLY_BYTES,
+            Failure::limit_exceeded(format!("said more than {MAX_REPLY_BYTES} bytes"))
+        );
+        // What follows a tool call is a new paragraph.
+        if reply.firm == reply.text.len() && reply.firm > 0 && !text.is_empty() {
+            reply.text += "\n\n";
+        }
+        reply.text += text;
+        self.turn.observer.show(Update::Text(text));
+        Ok(())
+    }
+
+    fn retract(&self) {
+        let Reply { text, firm } = &mut *self.reply.lock();
+        if text.len() > *firm {
+            text.truncate(*firm);
+            self.turn.observer.show(Update::Retracted);
+        }
+    }
+
+    async fn call_tool(self: Arc<Self>, name: &str, arguments: &str) -> Result<ToolOutput, Failure> {
+        let most = self.turn.agent.manifest.limits.steps.get().saturating_mul(CALLS_PER_STEP);
+        if self.calls.fetch_add(1, Ordering::Relaxed) >= most {
+            return Err(Failure::limit_exceeded(format!("this turn has made its {most} tool calls (limits.steps)")));
+        }
+        {
+            let mut reply = self.reply.lock();
+            reply.firm = reply.text.len();
+        }
+        let name = &name[..name.floor_char_boundary(200)];
+        // Text that isn't JSON is logged as it came, and then refused for not being an object.
+        self.turn.call_tool(name, serde_json::from_str(arguments).unwrap_or_else(|_| arguments.into())).await
+    }
+
+    fn report_usage(&self, usage: Usage) -> Result<()> {
+        self.turn.log(Event::Usage(usage))
+    }
+
+    fn checkpoint(&self, json: &str) -> Result<()> {
+        self.turn.station.state.update_turn(self.row, &self.reply.lock().text, Some(json))
+    }
+}

@@ -1,0 +1,161 @@
+//! A turn: one request from one person, the tool calls that it leads to, and their commit.
+
+mod agent;
+mod briefing;
+mod exchange;
+mod executors;
+mod station;
+mod tool_call;
+mod toolbox;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+pub use agent::{Agent, Selection};
+pub use executors::Executor;
+pub use station::Station;
+
+use crate::gate::Refusal;
+use crate::record::{Author, Batch, Outcome, secrets};
+use crate::sandbox::Listener;
+use crate::state::{Conversation, Event};
+
+/// Longer text is cut short in the log. What was written is in git.
+const MAX_LOGGED_BYTES: usize = 64 << 10;
+
+/// What happens during a turn, for whoever is watching.
+pub enum Update<'a> {
+    Text(&'a str),
+    /// The text since the last tool call no longer stands.
+    Retracted,
+    Progress(&'a str),
+    Event(&'a Event),
+}
+
+pub trait Observer: Send + Sync {
+    fn show(&self, update: Update<'_>);
+}
+
+pub struct Turn {
+    station: Arc<Station>,
+    agent: Arc<Agent>,
+    id: String,
+    asked_by: String,
+    conversation: Option<Conversation>,
+    batch: Mutex<Batch>,
+    observer: Arc<dyn Observer>,
+}
+
+impl Turn {
+    pub fn start(
+        station: &Arc<Station>,
+        agent: &Arc<Agent>,
+        asked_by: &str,
+        conversation: Option<Conversation>,
+        observer: &Arc<dyn Observer>,
+    ) -> Arc<Self> {
+        let id = crate::random::hex(6);
+        let author = Author::Agent {
+            name: agent.name.to_string(),
+            identity: agent.identity(),
+            asked_by: asked_by.into(),
+            turn: id.clone(),
+        };
+        Arc::new(Self {
+            batch: Mutex::new(Batch::new(author, conversation, agent.manifest.auto_commit)),
+            station: station.clone(),
+            agent: agent.clone(),
+            asked_by: asked_by.into(),
+            observer: observer.clone(),
+            conversation,
+            id,
+        })
+    }
+
+    /// Commits what the turn changed. Every turn ends with this, however it went.
+    pub fn finish(&self) {
+        self.report(tokio::task::block_in_place(|| self.station.record.commit(&mut self.batch.lock())));
+    }
+
+    /// Commits what a crash or a failed commit left behind.
+    pub fn recover(&self) -> Result<()> {
+        tokio::task::block_in_place(|| self.station.record.recover()).map(|outcome| self.report(outcome))
+    }
+
+    /// Takes back the conversation's last turn that changed anything.
+    pub fn undo(&self, conversation: Conversation) -> Result<()> {
+        *self.batch.lock() =
+            Batch::new(Author::Undo { asked_by: self.asked_by.clone() }, None, self.agent.manifest.auto_commit);
+        let restored = tokio::task::block_in_place(|| self.station.record.undo(conversation, &mut self.batch.lock()))?;
+        let paths: Vec<_> = restored.iter().map(ToString::to_string).collect();
+        // Otherwise the model would go on believing in its changes.
+        let reply = format!("My last changes were undone: {}.", paths.join(", "));
+        self.note(Event::Undone { by: self.asked_by.clone(), paths });
+        self.station.state.add_turn(conversation, "", "/undo", &reply).map(drop)
+    }
+
+    fn report(&self, outcome: Outcome) {
+        for commit in outcome.commits {
+            self.note(Event::Commit { id: commit.id, subject: commit.subject });
+        }
+        for message in outcome.warnings {
+            self.note(Event::NotCommitted { message });
+        }
+    }
+
+    /// For what is about to happen: if it can't be logged, it doesn't.
+    fn log(&self, event: Event) -> Result<()> {
+        let mut fields = serde_json::to_value(event)?;
+        make_loggable(&mut fields);
+        let event = serde_json::from_value(fields)?;
+        self.observer.show(Update::Event(&event));
+        self.station.state.log(&self.id, &self.agent.name, &event)
+    }
+
+    /// For what has already happened.
+    fn note(&self, event: Event) {
+        if let Err(error) = self.log(event) {
+            self.observer.show(Update::Progress(&format!("the event log can't be written: {error:#}")));
+        }
+    }
+}
+
+fn make_loggable(value: &mut Value) {
+    match value {
+        Value::String(text) => {
+            *text = secrets::redact(text).into_owned();
+            if text.len() > MAX_LOGGED_BYTES {
+                text.replace_range(text.floor_char_boundary(MAX_LOGGED_BYTES).., "…");
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(make_loggable),
+        Value::Object(fields) => fields.values_mut().for_each(make_loggable),
+        _ => {}
+    }
+}
+
+impl Listener for Turn {
+    fn progress(&self, message: &str) {
+        self.observer.show(Update::Progress(message));
+    }
+
+    fn refused(&self, tool: &str, Refusal { action, reasons }: &Refusal) {
+        self.note(Event::Refusal { tool: tool.into(), action: action.clone(), reasons: reasons.clone() });
+    }
+}
+
+/// Listens to a plugin that is being loaded, outside any turn.
+struct Onlooker(Arc<dyn Observer>);
+
+impl Listener for Onlooker {
+    fn progress(&self, message: &str) {
+        self.0.show(Update::Progress(message));
+    }
+
+    fn refused(&self, plugin: &str, refusal: &Refusal) {
+        self.progress(&format!("{plugin}: {refusal}"));
+    }
+}

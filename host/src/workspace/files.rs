@@ -1,0 +1,133 @@
+//! Opens workspace files from handles, following no link. The gate is the caller's job.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use cap_fs_ext::{DirExt, FollowSymlinks, MetadataExt, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, File, Metadata, OpenOptions};
+use parking_lot::Mutex;
+
+use super::private::PrivateFiles;
+use crate::gate::WsPath;
+
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("{0} is a symbolic link, and links are never followed; use the real path")]
+    Symlink(WsPath),
+    #[error("{0} has other hard links, which can't be judged; replace it with a copy")]
+    HardLink(WsPath),
+    #[error("{0} is another name for var/, .git or a credentials file (the floor, which no rule lifts)")]
+    Private(WsPath),
+    #[error("{0} is neither a regular file nor a folder")]
+    Special(WsPath),
+    #[error("it is larger than the limit of {0} bytes")]
+    TooLarge(u64),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl FileError {
+    pub fn is_refusal(&self) -> bool {
+        !matches!(self, Self::TooLarge(_) | Self::Io(_))
+    }
+
+    pub fn is_absent(&self) -> bool {
+        matches!(self, Self::Io(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory))
+    }
+}
+
+/// Turns "no such file" into `None`.
+pub fn if_present<T>(result: Result<T, FileError>) -> Result<Option<T>, FileError> {
+    match result {
+        Err(error) if error.is_absent() => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// A short-lived view of the workspace: it notes which inodes are private when it is made.
+pub struct Files {
+    root: Arc<Dir>,
+    private: PrivateFiles,
+    /// Walks tend to stay in one folder.
+    last_folder: Mutex<(WsPath, Arc<Dir>)>,
+}
+
+impl Files {
+    pub(super) fn new(root: Arc<Dir>, private: PrivateFiles) -> Self {
+        Self { last_folder: Mutex::new((WsPath::default(), root.clone())), root, private }
+    }
+
+    pub fn folder(&self, path: &WsPath) -> Result<Arc<Dir>, FileError> {
+        let mut last = self.last_folder.lock();
+        if last.0 == *path {
+            return Ok(last.1.clone());
+        }
+        let (mut reached, mut folder) = (WsPath::default(), self.root.clone());
+        for name in path.parts() {
+            reached = reached.join(name).map_err(io::Error::other)?;
+            let next = folder.open_dir_nofollow(name).map_err(|error| blame(&folder, &reached, error))?;
+            self.admit(&reached, &next.dir_metadata()?)?;
+            folder = Arc::new(next);
+        }
+        *last = (reached, folder.clone());
+        Ok(folder)
+    }
+
+    pub fn metadata(&self, path: &WsPath) -> Result<Metadata, FileError> {
+        let metadata = match path.is_root() {
+            true => self.root.dir_metadata()?,
+            false => self.folder(&path.parent())?.symlink_metadata(path.name())?,
+        };
+        self.admit(path, &metadata).map(|()| metadata)
+    }
+
+    pub fn open(&self, path: &WsPath) -> Result<(File, Metadata), FileError> {
+        let folder = self.folder(&path.parent())?;
+        // Non-blocking, so that a pipe is refused instead of waited on.
+        let options = OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true).clone();
+        let file = folder.open_with(path.name(), &options).map_err(|error| blame(&folder, path, error))?;
+        let metadata = file.metadata()?;
+        self.admit(path, &metadata)?;
+        if metadata.is_dir() { Err(io::Error::from(io::ErrorKind::IsADirectory).into()) } else { Ok((file, metadata)) }
+    }
+
+    pub fn read(&self, path: &WsPath, most_bytes: u64) -> Result<Vec<u8>, FileError> {
+        let (file, metadata) = self.open(path)?;
+        if metadata.len() > most_bytes {
+            return Err(FileError::TooLarge(most_bytes));
+        }
+        let mut bytes = Vec::with_capacity(metadata.len() as usize);
+        file.take(most_bytes).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// A folder's entries, in name order, less those that wouldn't open.
+    pub fn list(&self, path: &WsPath) -> Result<Vec<(WsPath, Metadata)>, FileError> {
+        let mut entries: Vec<_> = (self.folder(path)?.entries()?.flatten())
+            .filter_map(|entry| Some((path.join(entry.file_name().to_str()?).ok()?, entry.metadata().ok()?)))
+            .filter(|(path, metadata)| self.admit(path, metadata).is_ok())
+            .collect();
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(entries)
+    }
+
+    fn admit(&self, path: &WsPath, metadata: &Metadata) -> Result<(), FileError> {
+        let problem = match metadata {
+            _ if metadata.is_symlink() => FileError::Symlink,
+            _ if self.private.includes(metadata) => FileError::Private,
+            _ if metadata.is_dir() => return Ok(()),
+            _ if !metadata.is_file() => FileError::Special,
+            _ if metadata.nlink() > 1 => FileError::HardLink,
+            _ => return Ok(()),
+        };
+        Err(problem(path.clone()))
+    }
+}
+
+/// Systems report a link that wasn't followed under several error numbers, so look.
+fn blame(folder: &Dir, path: &WsPath, error: io::Error) -> FileError {
+    match folder.symlink_metadata(path.name()) {
+        Ok(metadata) if metadata.is_symlink() => FileError::Symlink(path.clone()),
+        _ => error.into(),
+    }
+}

@@ -1,0 +1,117 @@
+//! Opens a workspace's root, once, and reads and checks its configuration.
+
+mod document;
+mod environment;
+mod error;
+mod files;
+mod grant;
+mod manifest;
+mod name;
+mod origin;
+mod plugin;
+mod private;
+mod scaffold;
+mod settings;
+mod skills;
+mod view;
+pub mod yaml;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, io};
+
+use cap_std::fs::Dir;
+
+pub use document::{Document, Fields};
+pub use environment::Environment;
+pub use error::ConfigError;
+pub use files::{FileError, Files, if_present};
+pub use grant::{Authority, Interface, Secret, Slot};
+pub use manifest::{AgentEntry, Limits, MANIFEST, Manifest, PluginEntry, Settings};
+pub use name::Name;
+pub use origin::Origin;
+pub use plugin::{PluginKind, PluginManifest};
+use private::PrivateFiles;
+pub use scaffold::scaffold;
+pub use settings::load_gate;
+pub use skills::available_skills;
+pub use view::View;
+
+use crate::gate::{Anchors, BadPath, OKF, WsPath};
+
+pub const MAX_CONFIG_BYTES: u64 = 1 << 20;
+
+/// Where a command's `WORKSPACE` argument points. Nothing need be there yet.
+pub fn locate(argument: Option<&str>) -> Result<PathBuf, ConfigError> {
+    let path = match argument {
+        Some(path) if path.contains('/') || path == "." || path == ".." => PathBuf::from(path),
+        Some(name) => {
+            let home = env::var_os("OPENSTATION_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+            let home = home.or_else(|| Some(env::home_dir()?.join("openstation")));
+            home.ok_or(ConfigError::new("there is no home folder; set OPENSTATION_HOME, or give a path"))?.join(name)
+        }
+        None => {
+            let here = env::current_dir().map_err(|cause| ConfigError::in_file("the current folder", cause))?;
+            here.ancestors().find(|folder| is_workspace(folder)).unwrap_or(&here).to_owned()
+        }
+    };
+    std::path::absolute(&path).map_err(|cause| ConfigError::in_file(path.display(), cause))
+}
+
+pub fn is_workspace(folder: &Path) -> bool {
+    folder.join(MANIFEST).symlink_metadata().is_ok()
+}
+
+pub struct Workspace {
+    root: PathBuf,
+    handle: Arc<Dir>,
+    anchors: Anchors,
+}
+
+impl Workspace {
+    pub fn open(path: &Path) -> Result<Self, ConfigError> {
+        let problem = |cause: &dyn std::fmt::Display| ConfigError::in_file(path.display(), cause);
+        if !is_workspace(path) {
+            return Err(problem(&format!(
+                "this is not a workspace, as it has no {MANIFEST}; create one with `init` or `dev --init`"
+            )));
+        }
+        let root = path.canonicalize().map_err(|cause| problem(&cause))?;
+        if root.join(OKF).symlink_metadata().is_ok_and(|metadata| !metadata.is_dir()) {
+            return Err(problem(&"okf must be a real folder, since links are never followed; move the notes here"));
+        }
+        let handle = Dir::open_ambient_dir(&root, cap_std::ambient_authority()).map_err(|cause| problem(&cause))?;
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let anchors = Anchors { roots: vec![text(&root), text(path)], home: env::home_dir().map(|home| text(&home)) };
+
+        let workspace = Self { root, handle: Arc::new(handle), anchors };
+        let files = workspace.files().map_err(|cause| problem(&cause))?;
+        files.metadata(&WsPath::default()).map_err(|cause| problem(&cause))?;
+        Ok(workspace)
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn files(&self) -> io::Result<Files> {
+        Ok(Files::new(self.handle.clone(), PrivateFiles::survey(&self.root)?))
+    }
+
+    /// A path as a person or a model gives it: from the root, or absolute.
+    pub fn resolve(&self, text: &str) -> Result<WsPath, BadPath> {
+        let inside = self.anchors.roots.iter().find_map(|root| Path::new(text).strip_prefix(root).ok()?.to_str());
+        WsPath::parse(inside.unwrap_or(text))
+    }
+
+    /// A configuration file's text. `advice` says what to do if it is missing.
+    pub fn config_text(&self, file: &str, advice: &str) -> Result<String, ConfigError> {
+        let path = WsPath::parse(file).map_err(|cause| ConfigError::in_file(file, cause))?;
+        let read = self.files().map_err(FileError::from).and_then(|files| files.read(&path, MAX_CONFIG_BYTES));
+        let bytes = if_present(read).map_err(|cause| ConfigError::in_file(file, cause))?;
+        let bytes = bytes.ok_or_else(|| ConfigError::new(format!("{file} is missing: {advice}")))?;
+        let text =
+            String::from_utf8(bytes).map_err(|_| ConfigError::in_file(file, "it is not UTF-8; save it as UTF-8"))?;
+        Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    }
+}

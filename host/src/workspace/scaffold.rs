@@ -1,0 +1,44 @@
+//! The files of a new workspace: the notes example, embedded.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+macro_rules! example_files {
+    ($($path:literal),* $(,)?) => {
+        [$(($path, include_str!(concat!("../../../examples/notes-agent/", $path)))),*]
+    };
+}
+
+const EXAMPLE: [(&str, &str); 10] = example_files![
+    ".claude/agents/notes.md",
+    ".claude/settings.notes.json",
+    ".claude/skills/note/SKILL.md",
+    ".gitignore",
+    ".openstation/profiles/admin.md",
+    ".openstation/profiles/member.md",
+    "okf/index.md",
+    "okf/issues/.notebook.yaml",
+    "tools/stats.py",
+    // Last, because it is what marks a folder as a workspace.
+    ".openstation/openstation.yaml",
+];
+
+/// Writes the files that aren't there yet. Returns each path, and whether it was written.
+pub fn scaffold(root: &Path) -> Result<Vec<(&'static str, bool)>> {
+    let create = |path: &str, text: &str| {
+        let file = root.join(path);
+        fs::create_dir_all(file.parent().unwrap_or(root))?;
+        match File::create_new(file) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            file => file?.write_all(text.as_bytes()).map(|()| true),
+        }
+    };
+    let report = |(path, text)| {
+        let written = create(path, text).with_context(|| format!("can't create {}", root.join(path).display()))?;
+        Ok((path, written))
+    };
+    EXAMPLE.into_iter().map(report).collect()
+}

@@ -1,0 +1,106 @@
+//! Reads YAML that anyone may have written, at a bounded cost.
+
+use std::cell::Cell;
+use std::fmt;
+
+use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
+use serde_yaml::Value;
+
+use crate::suggest::nearest;
+
+/// The scanner's cost grows with the square of the nesting, so brackets are counted first.
+const MAX_NESTING: usize = 64;
+const MAX_BRACKETS: usize = 10_000;
+/// How many times larger than its text a document may become through aliases.
+const MAX_EXPANSION: usize = 8;
+
+/// The error gives the key and line where the parser does, and a suggestion for a misspelt name.
+pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    let text = text.trim_start_matches('\u{feff}');
+    check_brackets(text)?;
+    let budget = Cell::new(MAX_EXPANSION * text.len() + 1024);
+    Meter(&budget).deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| error.to_string())?;
+    // Only `Value` notices a repeated key in a map.
+    serde_yaml::from_str::<Value>(text).map_err(|error| error.to_string())?;
+    serde_yaml::from_str(text).map_err(|error| with_suggestion(error.to_string()))
+}
+
+fn check_brackets(text: &str) -> Result<(), String> {
+    let (mut depth, mut total) = (0_usize, 0);
+    for byte in text.bytes() {
+        match byte {
+            b'[' | b'{' => (depth, total) = (depth + 1, total + 1),
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > MAX_NESTING || total > MAX_BRACKETS {
+            return Err(format!("it has brackets nested over {MAX_NESTING} deep, or over {MAX_BRACKETS} of them"));
+        }
+    }
+    Ok(())
+}
+
+/// serde words it as "unknown field `x`, expected one of `a`, `b`".
+fn with_suggestion(message: String) -> String {
+    let mut names = message.split('`').skip(1).step_by(2);
+    match names.next().filter(|_| message.contains("unknown ")).and_then(|typed| nearest(typed, names)) {
+        Some(name) => format!("{message}; did you mean `{name}`?"),
+        None => message,
+    }
+}
+
+/// Walks a document without building it, spending a budget on each node and string.
+#[derive(Clone, Copy)]
+struct Meter<'a>(&'a Cell<usize>);
+
+impl Meter<'_> {
+    fn spend<E: de::Error>(self, cost: usize) -> Result<(), E> {
+        let left = self
+            .0
+            .get()
+            .checked_sub(cost)
+            .ok_or_else(|| E::custom("its aliases expand too far; write the values out"))?;
+        self.0.set(left);
+        Ok(())
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Meter<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        self.spend(1)?;
+        deserializer.deserialize_any(self)
+    }
+}
+
+macro_rules! free_scalars {
+    ($($method:ident($($kind:ty)?)),*) => {
+        $(fn $method<E: de::Error>(self $(, _: $kind)?) -> Result<(), E> { Ok(()) })*
+    };
+}
+
+impl<'de> Visitor<'de> for Meter<'_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("plain YAML, without `!tags`")
+    }
+
+    free_scalars!(visit_unit(), visit_none(), visit_bool(bool), visit_f64(f64));
+    free_scalars!(visit_i64(i64), visit_u64(u64), visit_i128(i128), visit_u128(u128));
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
+        self.spend(text.len())
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        while items.next_element_seed(self)?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        while entries.next_entry_seed(self, self)?.is_some() {}
+        Ok(())
+    }
+}
