@@ -1,6 +1,6 @@
 //! Command lines: split without a shell, and matched against `Bash(...)` rules.
 
-use super::path::{WsPath, fold};
+use super::{Anchors, fold};
 
 const MAX_BYTES: usize = 64 * 1024;
 
@@ -40,10 +40,10 @@ fn shell_operator(line: &str) -> Option<char> {
 
 /// The command with its quoting, spacing, case and script path evened out, so that no respelling
 /// slips past a deny.
-pub fn canonical(words: &[String]) -> String {
+pub fn canonical(words: &[String], anchors: &Anchors) -> String {
     let spell = |(position, word): (usize, &String)| match position {
         0 => word.rsplit('/').next().unwrap_or_default().to_owned(),
-        1 => WsPath::parse(word).map_or_else(|_| word.clone(), |path| path.to_string()),
+        1 => anchors.resolve(word).map_or_else(|_| word.clone(), |path| path.to_string()),
         _ => word.clone(),
     };
     fold(&words.iter().enumerate().map(spell).collect::<Vec<_>>().join(" "))

@@ -35,6 +35,7 @@ impl std::fmt::Display for Access {
 pub struct Gate {
     /// Where the rules came from, for messages.
     file: String,
+    anchors: Anchors,
     rules: Vec<(Written, Rule)>,
     deny: PatternSet<(Scope, usize)>,
     ask: PatternSet<(Scope, usize)>,
@@ -75,7 +76,7 @@ impl Gate {
         let deny = set(Effect::Deny, Reading::Restriction)?;
         let ask = set(Effect::Ask, Reading::Restriction)?;
         let allow = set(Effect::Allow, Reading::Grant)?;
-        Ok(Self { file: file.into(), rules, deny, ask, allow, warnings })
+        Ok(Self { file: file.into(), anchors: anchors.clone(), rules, deny, ask, allow, warnings })
     }
 
     /// Judges one file operation made during a call to `tool`.
@@ -134,7 +135,7 @@ impl Gate {
         let line = line.trim();
         let action = || format!("run `{}`", &line[..line.floor_char_boundary(200)]);
         let words = command::split(line).map_err(|why| Refusal::new(action(), why))?;
-        self.decide(self.subject_rule("Bash", line, &command::canonical(&words)), action).map(|()| words)
+        self.decide(self.subject_rule("Bash", line, &command::canonical(&words, &self.anchors)), action).map(|()| words)
     }
 
     pub fn check_skill(&self, name: &str) -> Result<(), Refusal> {

@@ -1,8 +1,10 @@
 //! Path patterns in Claude Code's gitignore-like syntax, compiled to glob sets.
 
+use std::path::Path;
+
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-use super::path::{Kind, WsPath, fold};
+use super::path::{BadPath, Kind, WsPath, fold};
 
 /// Where `//absolute` and `~/` patterns are measured from.
 #[derive(Default, Clone)]
@@ -10,6 +12,14 @@ pub struct Anchors {
     /// Each absolute spelling of the workspace root.
     pub roots: Vec<String>,
     pub home: Option<String>,
+}
+
+impl Anchors {
+    /// A path as a person or a model gives it: from the root, or absolute.
+    pub fn resolve(&self, text: &str) -> Result<WsPath, BadPath> {
+        let inside = self.roots.iter().find_map(|root| Path::new(text).strip_prefix(root).ok()?.to_str());
+        WsPath::parse(inside.unwrap_or(text))
+    }
 }
 
 /// Where a pattern could be read two ways, a grant takes the narrower and a restriction the wider.

@@ -1,1 +1,100 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
+use super::*;
+
+fn gate(rules: &[(Effect, &str)]) -> Result<Gate, Vec<String>> {
+    let written = rules.iter().map(|&(effect, text)| Written { effect, text: text.into(), file: "gate.json".into() });
+    let anchors = Anchors { roots: vec!["/home/sam/ws".into()], home: Some("/home/sam".into()) };
+    Gate::compile("gate.json", written.collect(), &anchors)
+}
+
+fn allows(gate: &Gate, access: Access, path: &str) -> bool {
+    gate.check_path("Read", access, &WsPath::parse(path).unwrap(), Kind::File).is_ok()
+}
+
+#[test]
+fn a_deny_covers_what_its_pattern_says() {
+    for (pattern, path, is_denied) in [
+        ("**/secrets/**", "secrets/a", true),
+        ("**/secrets/**", "x/secrets/y/a", true),
+        ("**/secrets/**", "x/secretsauce/a", false),
+        ("docs/a.md", "x/docs/a.md", false),
+        ("/docs", "docs/a", true),
+        ("/docs", "x/docs/a", false),
+        ("~/ws/docs/**", "docs/a", true),
+        ("~/**", "docs/a", true),
+        ("//home/*/ws/docs", "docs/a", true),
+        ("//home/sam/other/**", "docs/a", false),
+        ("//**/key", "x/key", true),
+        ("caf\u{e9}/**", "CAFE\u{301}/a", true),
+        ("secrets", "\u{17f}ecrets/a", true),
+        ("?.pem", "\u{e9}.pem", true),
+        ("{x}", "{x}", true),
+    ] {
+        let gate = gate(&[(Effect::Allow, "Read"), (Effect::Deny, &format!("Read({pattern})"))]).unwrap();
+        assert_eq!(!allows(&gate, Access::Read, path), is_denied, "{pattern} on {path}");
+    }
+}
+
+#[test]
+fn a_bash_allow_is_exact_and_a_deny_sees_through_respelling() {
+    let exact = gate(&[(Effect::Allow, "Bash(python3 a.py)"), (Effect::Allow, "Bash(python3 b.py:*)")]).unwrap();
+    for (line, is_allowed) in [
+        ("python3 a.py", true),
+        ("python3 a.py -x", false),
+        ("python3 b.py", true),
+        ("python3 b.py -x", true),
+        ("python3 b.pyx", false),
+    ] {
+        assert_eq!(exact.check_command(line).is_ok(), is_allowed, "{line}");
+    }
+    let wide = gate(&[(Effect::Allow, "Bash"), (Effect::Deny, "Bash(python3 tools/bad.py *)")]).unwrap();
+    for line in ["python3  tools/bad.py", "python3 './tools/bad.py' x", "/bin/python3 x/../tools/BAD.py"] {
+        assert!(wide.check_command(line).is_err(), "{line}");
+    }
+    for line in ["a | b", "a; b", "a && b", "a > b", "a $(b)", "a \"$B\"", "a `b`", "a\nb", "a 'b", ""] {
+        assert!(wide.check_command(line).is_err(), "{line}");
+    }
+    assert_eq!(wide.check_command("a 'b | $c' d\\;").unwrap(), ["a", "b | $c", "d;"]);
+}
+
+fn rule() -> impl Strategy<Value = (Effect, String)> {
+    let effect = prop::sample::select(vec![Effect::Allow, Effect::Allow, Effect::Ask, Effect::Deny]);
+    let pattern = "(okf/|\\*\\*/|/)?(a|b|\\*|okf)(/(a|b|\\*\\*|\\*))?/?";
+    (effect, "Read|Edit|Write|Grep", pattern).prop_map(|(effect, tool, pattern)| (effect, format!("{tool}({pattern})")))
+}
+
+fn compile(rules: &[(Effect, String)]) -> Gate {
+    gate(&rules.iter().map(|(effect, text)| (*effect, text.as_str())).collect::<Vec<_>>()).unwrap()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn order_never_matters_and_a_deny_never_grants(
+        mut rules in prop::collection::vec(rule(), 0..6),
+        (_, denied) in rule(),
+        path in "(okf/)?(a|b|A)(/(a|b))?",
+    ) {
+        let before = compile(&rules);
+        rules.reverse();
+        let reversed = compile(&rules);
+        rules.push((Effect::Deny, denied));
+        let after = compile(&rules);
+        for access in [Access::Read, Access::Write] {
+            prop_assert_eq!(allows(&before, access, &path), allows(&reversed, access, &path));
+            prop_assert!(allows(&before, access, &path) || !allows(&after, access, &path));
+        }
+        prop_assert!(allows(&after, Access::Read, &path) || !allows(&after, Access::Write, &path));
+    }
+
+    #[test]
+    fn no_rule_or_command_panics(text in "(Read|Edit|Bash|mcp__a)?\\(?[~/*?!.{},\\[\\]\\\\aé'\" ]{0,10}\\)?") {
+        match gate(&[(Effect::Deny, &text), (Effect::Allow, &text)]) {
+            Ok(gate) => prop_assert!(!allows(&gate, Access::Read, "var/a") && gate.check_command(&text).is_err()),
+            Err(problems) => prop_assert!(problems[0].contains("gate.json")),
+        }
+    }
+}

@@ -10,8 +10,6 @@ pub mod notebook;
 pub mod rules;
 pub mod secrets;
 mod stamp;
-#[cfg(test)]
-mod tests;
 mod undo;
 
 use std::fs::File;

@@ -98,10 +98,8 @@ impl Workspace {
         Ok(Files::new(self.handle.clone(), PrivateFiles::survey(&self.root)?))
     }
 
-    /// A path as a person or a model gives it: from the root, or absolute.
     pub fn resolve(&self, text: &str) -> Result<WsPath, BadPath> {
-        let inside = self.anchors.roots.iter().find_map(|root| Path::new(text).strip_prefix(root).ok()?.to_str());
-        WsPath::parse(inside.unwrap_or(text))
+        self.anchors.resolve(text)
     }
 
     /// A configuration file's text. `advice` says what to do if it is missing.
