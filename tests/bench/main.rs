@@ -1,0 +1,69 @@
+//! `cargo bench`: sandboxed work beside its native twin, in one run. See `docs/performance.md`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use support::Workspace;
+
+/// The two sides take turns, so that a slow spell on the machine hits both.
+const ROUNDS: usize = 5;
+
+fn main() {
+    let workspace = Workspace::new();
+    workspace.install("puppet", "executor", "{}", "{}").configure("limits.steps", "1000");
+    for number in 0..20 {
+        workspace.note(
+            &format!("okf/issues/{number}.md"),
+            "A note",
+            &"A line of an ordinary note, of no great length.\n".repeat(42),
+        );
+    }
+
+    let read = json!({"file_path": "okf/issues/0.md"});
+    compare(
+        "Read of 2 KB, against spawning cat",
+        || sandboxed(&workspace, "Read", &read, 400),
+        || native(&workspace, &program(&["sh", "-c", "command -v cat"]), "okf/issues/0.md", 100),
+    );
+    // The interpreter itself, not a version manager's launcher.
+    let python = program(&["python3", "-c", "import sys; print(sys.executable)"]);
+    compare(
+        "stats.py on 20 notes, against python3",
+        || sandboxed(&workspace, "Bash", &json!({"command": "python3 tools/stats.py"}), 40),
+        || native(&workspace, &python, "tools/stats.py", 20),
+    );
+}
+
+fn compare(work: &str, ours: impl Fn() -> Vec<Duration>, theirs: impl Fn() -> Vec<Duration>) {
+    let (ours, theirs): (Vec<_>, Vec<_>) = (0..ROUNDS).map(|_| (ours(), theirs())).unzip();
+    let [ours, theirs] = [ours, theirs].map(|rounds| {
+        let mut samples = rounds.concat();
+        samples.sort();
+        samples[samples.len() / 2]
+    });
+    println!("{work}: {ours:.2?} against {theirs:.2?}, ratio {:.3}", ours.div_duration_f64(theirs));
+}
+
+/// Timed by an executor, so each sample has the gate, a fresh instance, the log and the line in the chat.
+fn sandboxed(workspace: &Workspace, tool: &str, arguments: &Value, count: u32) -> Vec<Duration> {
+    let output = workspace.puppet(&[json!([["time", tool, arguments, count]])]).succeeds().prints("ok:");
+    let samples: Vec<u64> = serde_json::from_str(output.stdout.trim_start_matches("ok:")).unwrap();
+    samples.into_iter().map(Duration::from_nanos).collect()
+}
+
+fn native(workspace: &Workspace, program: &str, argument: &str, count: u32) -> Vec<Duration> {
+    let once = |_| {
+        let start = Instant::now();
+        assert!(Command::new(program).arg(workspace.path(argument)).env_clear().output().unwrap().status.success());
+        start.elapsed()
+    };
+    (0..count).map(once).collect()
+}
+
+fn program(finder: &[&str]) -> String {
+    String::from_utf8(Command::new(finder[0]).args(&finder[1..]).output().unwrap().stdout).unwrap().trim().into()
+}

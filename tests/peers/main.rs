@@ -1,0 +1,5 @@
+//! Tests against programs that other people wrote. `.ci/run` installs them and passes `--include-ignored`.
+
+#[path = "../support/mod.rs"]
+mod support;
+mod vault2okf;

@@ -1,0 +1,72 @@
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+use super::Workspace;
+
+/// Only so that a broken test ends.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+/// A command that stays open while the test acts around it. Dropping it kills it.
+pub struct Chat {
+    child: Child,
+    lines: Receiver<String>,
+}
+
+impl Chat {
+    pub fn start(mut command: Command) -> Self {
+        let (reader, writer) = std::io::pipe().unwrap();
+        let child = command.stdin(Stdio::piped()).stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
+        let (sender, lines) = channel();
+        std::thread::spawn(move || {
+            BufReader::new(reader).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+        });
+        Self { child, lines }
+    }
+
+    pub fn with_puppet(workspace: &Workspace) -> Self {
+        Self::start(workspace.command(&["dev", "--executor", "puppet"]))
+    }
+
+    pub fn send(&mut self, line: impl std::fmt::Display) -> &mut Self {
+        writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
+        self
+    }
+
+    /// Both streams, up to the next line that holds `text`.
+    #[track_caller]
+    pub fn until(&mut self, text: &str) -> String {
+        let mut seen = String::new();
+        while !seen.contains(text) {
+            seen += &self.lines.recv_timeout(PATIENCE).unwrap_or_else(|_| panic!("no {text:?} after:\n{seen}"));
+            seen.push('\n');
+        }
+        seen
+    }
+
+    /// Has the puppet make one call, and waits until that turn is over, commit included.
+    #[track_caller]
+    pub fn call(&mut self, tool: &str, arguments: Value) -> String {
+        self.send(json!([["call", tool, arguments]])).send("/help").until("Ctrl-C cancels")
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn interrupt(&mut self) -> &mut Self {
+        kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();
+        self
+    }
+}
+
+impl Drop for Chat {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
