@@ -183,3 +183,48 @@ fn writers_at_once_lose_nothing() {
     assert_eq!(workspace.git(&["status", "--porcelain"]), "");
     assert!(!history(&workspace).contains("by hand"));
 }
+
+#[test]
+fn a_delayed_commit_never_takes_back_a_persons_newer_one() {
+    let workspace = Workspace::new();
+    workspace.write("okf/a", "1").commit_everything().write(".git/index.lock", "").put("okf/a", "2").succeeds();
+    fs::remove_file(workspace.path(".git/index.lock")).unwrap();
+    workspace.write("okf/a", "3").commit_everything().write("okf/a", "4").dev(&[]).succeeds();
+    assert_eq!((workspace.git(&["show", "HEAD:okf/a"]), workspace.read("okf/a")), ("3".into(), "4".into()));
+}
+
+#[test]
+fn a_staged_version_of_the_same_file_reaches_history() {
+    let workspace = Workspace::new();
+    workspace.write("okf/a", "committed").commit_everything().write("okf/a", "staged").git(&["add", "okf/a"]);
+    workspace.write("okf/a", "edited").put("okf/a", "agent").succeeds();
+    let versions = [3, 2, 1, 0].map(|back| workspace.git(&["show", &format!("HEAD~{back}:okf/a")]));
+    assert_eq!(versions, ["committed", "staged", "edited", "agent"]);
+}
+
+#[test]
+fn a_filter_or_a_conflict_keeps_a_change_out_of_git() {
+    let workspace = Workspace::new();
+    workspace
+        .write(".gitattributes", "*.txt filter=crypt\n")
+        .write("okf/a.txt", "1")
+        .write("okf/b", "1")
+        .commit_everything();
+    workspace.put("okf/a.txt", "2").succeeds().says("it has a git filter");
+    assert_eq!(history(&workspace), "Tester: Start");
+
+    workspace.write("okf/b", "stashed").git(&["stash", "-q"]);
+    workspace.write("okf/b", "committed").commit_everything();
+    workspace.git(&["-c", "alias.clash=!git stash pop || true", "clash"]);
+    workspace.put("okf/c", "c").succeeds().says("unresolved conflicts");
+}
+
+#[test]
+fn recovery_commits_nothing_that_was_written_with_auto_commit_off() {
+    let workspace = Workspace::new();
+    workspace.commit_everything().configure("autoCommit", "false").put("okf/a", "a").succeeds();
+    let database = rusqlite::Connection::open(workspace.path("var/state.db")).unwrap();
+    database.execute("UPDATE changes SET stage = 'promised'", []).unwrap();
+    workspace.dev(&[]).succeeds();
+    assert_eq!(history(&workspace), "Tester: Start");
+}

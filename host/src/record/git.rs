@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use git2::{ErrorCode, FileMode, Oid, Repository, RepositoryState, Signature, Tree};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use git2::{AttrCheckFlags, AttrValue, ErrorCode, FileMode, Index, Oid, Repository, RepositoryState, Signature, Tree};
 
 use super::git_index::{self, IndexLock};
 use crate::gate::{OKF, WsPath};
@@ -85,10 +85,26 @@ impl Git {
         Ok(Some(writer.commit()?))
     }
 
-    /// Why this repository won't take a path that it doesn't have yet, if it won't.
-    pub fn objection_to(&self, path: &str) -> Option<&'static str> {
+    /// Fails, saying what to do, unless it can be updated.
+    pub fn index(&self) -> Result<Index> {
+        let index = self.repository.index().map_err(|error| match error.message().contains("extension") {
+            true => anyhow!("git's index is split or sparse; turn off core.splitIndex and index.sparse"),
+            false => error.into(),
+        })?;
+        ensure!(!index.has_conflicts(), "git has unresolved conflicts; resolve them");
+        Ok(index)
+    }
+
+    /// Why this path can't be committed, if it can't.
+    pub fn objection_to(&self, path: &str, is_tracked: bool) -> Option<&'static str> {
         let mut folders = Path::new(path).ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
-        if self.repository.is_path_ignored(path).unwrap_or(false) {
+        let filter = self.repository.get_attr(Path::new(path), "filter", AttrCheckFlags::default()).ok().flatten();
+        if matches!(AttrValue::from_string(filter), AttrValue::String(_)) {
+            // Without it, what git-crypt should have encrypted would be committed in the clear.
+            Some("it has a git filter, which isn't run here; commit it yourself")
+        } else if is_tracked {
+            None
+        } else if self.repository.is_path_ignored(path).unwrap_or(false) {
             Some("git ignores it")
         } else if folders.any(|folder| self.workdir.join(folder).join(".git").exists()) {
             Some("it is inside another git repository")

@@ -50,18 +50,27 @@ pub fn commit(git: &Git, files: &Files, entries: &[JournalEntry]) -> Result<Outc
         by_path.entry(&entry.change.path).or_default().push(entry);
     }
     let (mut warnings, mut steps, mut blobs) = (Vec::new(), Vec::new(), HashMap::new());
+    let (index, mut staged) = (git.index()?, Group::default());
     for (path, entries) in by_path {
         let at_head = git.blob_at_head(&git.path_of(path))?;
-        match git.objection_to(&git.path_of(path)).filter(|_| at_head.is_none()) {
-            Some(why) => warnings.push(format!("{path} was saved but not committed, so git can't undo it: {why}")),
-            None => steps.extend(uncommitted_steps(git, files, path, at_head, entries)?),
+        if let Some(why) = git.objection_to(&git.path_of(path), at_head.is_some()) {
+            warnings.push(format!("{path} was saved but not committed, so git can't undo it: {why}"));
+            continue;
         }
-        blobs.insert(path, at_head);
+        let own = uncommitted_steps(git, files, path, at_head, entries)?;
+        // The commit replaces the index's entry, which may be the only copy of that version.
+        let is_only_copy =
+            |blob: &Oid| !own.is_empty() && own.iter().all(|(_, step)| ![step.from, step.to].contains(&Some(*blob)));
+        let start =
+            index.get_path(git.path_of(path).as_ref(), 0).map(|entry| entry.id).filter(is_only_copy).or(at_head);
+        staged.steps.insert(path, Step { from: at_head, to: start });
+        blobs.insert(path, start);
+        steps.extend(own);
     }
     steps.sort_by_key(|(entry, _)| entry.id);
 
-    let commits =
-        group(steps, blobs).iter().filter_map(|group| describe(git, group).transpose()).collect::<Result<Vec<_>>>()?;
+    let groups = [staged].into_iter().chain(group(steps, blobs));
+    let commits = groups.filter_map(|group| describe(git, &group).transpose()).collect::<Result<Vec<_>>>()?;
     let made = git.commit(&commits)?.into_iter().zip(commits).map(|(id, commit)| Commit {
         id: id.to_string(),
         subject: commit.message.lines().next().unwrap_or_default().into(),
@@ -85,15 +94,20 @@ fn uncommitted_steps<'a>(
 
     let is_as_journaled =
         |on_disk: &Option<Vec<u8>>| steps.last().is_some_and(|(last, _)| last.change.after == *on_disk);
-    if let Ok(on_disk) = current_content(files, path)
-        && !is_as_journaled(&on_disk)
-        && store(&on_disk)? == at_head
+    let on_disk = current_content(files, path);
+    if let Ok(on_disk) = &on_disk
+        && !is_as_journaled(on_disk)
+        && store(on_disk)? == at_head
     {
         steps.clear();
-    } else if steps.first().is_some_and(|(_, first)| first.from != at_head)
-        && let Some(committed) = steps.iter().rposition(|(_, step)| step.to == at_head && at_head.is_some())
-    {
-        steps.drain(..=committed);
+    } else if at_head.is_some() && steps.first().is_some_and(|(_, first)| first.from != at_head) {
+        // A person's commit may be newer than any step that they have edited over, so those don't replay.
+        let edited_over = match on_disk.is_ok_and(|on_disk| !is_as_journaled(&on_disk)) {
+            true => steps.len().checked_sub(1),
+            false => steps.windows(2).rposition(|pair| pair[0].1.to != pair[1].1.from),
+        };
+        let committed = steps.iter().rposition(|(_, step)| step.to == at_head);
+        steps.drain(..committed.or(edited_over).map_or(0, |last| last + 1));
     }
     Ok(steps)
 }

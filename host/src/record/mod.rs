@@ -94,7 +94,7 @@ impl Record {
 
     /// Fails, saying what to do, unless git could take a commit.
     pub fn check_git(&self) -> Result<()> {
-        Git::open(self.workspace.root()).map(drop)
+        Git::open(self.workspace.root())?.index().map(drop)
     }
 
     /// Takes the lock, and completes any change set that was cut off halfway.
@@ -109,7 +109,11 @@ impl Record {
                 let make = || anyhow::Ok(Okf::open(&files)?.put(&change.path, change.after.as_deref())?);
                 on_disk == change.after || (on_disk == change.before && make().is_ok())
             });
-            if is_made { self.state.advance(&[entry.id], Stage::Written) } else { self.state.withdraw(&[entry.id]) }?;
+            if is_made {
+                self.state.advance(&[entry.id], Stage::once_made(entry.is_for_git))
+            } else {
+                self.state.withdraw(&[entry.id])
+            }?;
         }
         Ok((lock, files))
     }
@@ -139,7 +143,7 @@ impl Record {
             self.state.withdraw(&ids)?;
             return Err(error);
         }
-        self.state.advance(&ids, if batch.is_for_git { Stage::Written } else { Stage::Settled })
+        self.state.advance(&ids, Stage::once_made(batch.is_for_git))
     }
 
     fn start(&self, batch: &mut Batch) -> Result<BatchId> {
@@ -148,7 +152,7 @@ impl Record {
         }
         let alive = self.state.lock_file(BATCHES_LOCK)?;
         alive.lock_shared()?;
-        let id = self.state.open_batch(&serde_json::to_string(&batch.author)?, batch.conversation)?;
+        let id = self.state.open_batch(&serde_json::to_string(&batch.author)?, batch.conversation, batch.is_for_git)?;
         batch.started = Some((id, alive));
         Ok(id)
     }

@@ -10,6 +10,7 @@ use crate::gate::WsPath;
 use crate::suggest::did_you_mean;
 use crate::workspace::{Document, Fields, Files};
 
+const MAX_NAME_BYTES: usize = 255;
 pub const MAX_NOTE_BYTES: usize = 64 << 10;
 /// For everything else under `okf/`, such as an index or an attachment.
 pub const MAX_FILE_BYTES: usize = 4 << 20;
@@ -50,6 +51,9 @@ pub fn check_place(files: &Files, path: &WsPath) -> Result<NotebookSettings, Fai
     }
     if inside.contains(|c: char| c.is_control() || c == '\\') {
         return Err(broken("name", format!("{inside:?}: a name can't hold a control character or a backslash")));
+    }
+    if path.parts().any(|name| name.len() > MAX_NAME_BYTES) {
+        return Err(broken("name", format!("{path}: a name can't be over {MAX_NAME_BYTES} bytes; shorten it")));
     }
     let Some(slug) = notebook_of(path) else { return Ok(NotebookSettings::default()) };
     let settings = NotebookSettings::load(files, slug)

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use regex::bytes::{Captures, Regex, RegexBuilder};
+use serde_json::Value;
 
 /// Each kind, the text that must be present for it (in any case), and its pattern.
 const KINDS: [(&str, &[&str], &str); 8] = [
@@ -62,7 +63,37 @@ fn looks_random(captures: &Captures<'_>) -> bool {
     captures.name("value").is_none_or(|value| value.as_bytes().split(|byte| b"-_".contains(byte)).any(is_mixed))
 }
 
-pub fn redact(text: &str) -> Cow<'_, str> {
+/// A value is judged with its key, as the two would stand in frontmatter.
+pub fn redact_json(value: &mut Value) {
+    match value {
+        Value::String(text) => {
+            if let Cow::Owned(redacted) = redact(text) {
+                *text = redacted;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(redact_json),
+        Value::Object(fields) => {
+            for (key, mut value) in std::mem::take(fields) {
+                redact_json(&mut value);
+                if let Some(text) = value.as_str()
+                    && let Some(finding) = find(format!("{key}: {text}").as_bytes()).first()
+                {
+                    value = format!("[{}]", finding.kind).into();
+                }
+                fields.insert(redact(&key).into(), value);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// False only if no part of `text` can be a secret, however it is quoted or escaped.
+pub fn may_hold_one(text: &str) -> bool {
+    let lower = text.to_ascii_lowercase();
+    KINDS.iter().flat_map(|(_, cues, _)| *cues).any(|cue| lower.contains(cue))
+}
+
+fn redact(text: &str) -> Cow<'_, str> {
     let findings = find(text.as_bytes());
     if findings.is_empty() {
         return text.into();

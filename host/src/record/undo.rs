@@ -14,7 +14,9 @@ impl Record {
     pub fn undo(&self, conversation: Conversation, batch: &mut Batch) -> Result<Vec<WsPath>> {
         let (_lock, files) = self.begin()?;
         let Some(target) = self.state.last_undoable(conversation)? else {
-            bail!("there is nothing to undo in this conversation")
+            bail!(
+                "there is nothing to undo in this conversation; for an earlier change, use `git log` and `git revert`"
+            )
         };
         let changed_since = |path: &WsPath| {
             format!(

@@ -63,7 +63,8 @@ impl State {
 
     pub fn seen_version(&self, conversation: Conversation, path: &str) -> Result<Option<String>> {
         let query = "SELECT version FROM seen WHERE conversation = ? AND path = ?";
-        Ok(self.database.lock().query_row(query, params![conversation.0, path], |row| row.get(0)).optional()?)
+        let database = self.database.lock();
+        Ok(database.prepare_cached(query)?.query_row(params![conversation.0, path], |row| row.get(0)).optional()?)
     }
 
     pub fn mark_seen(&self, conversation: Conversation, path: &str, version: &str) -> Result<()> {

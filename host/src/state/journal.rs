@@ -31,6 +31,10 @@ pub enum Stage {
 }
 
 impl Stage {
+    pub fn once_made(is_for_git: bool) -> Self {
+        if is_for_git { Self::Written } else { Self::Settled }
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Promised => "promised",
@@ -46,14 +50,16 @@ pub struct JournalEntry {
     pub author: String,
     /// Whether its author may still add to the batch.
     pub is_open: bool,
+    pub is_for_git: bool,
     pub change: FileChange,
 }
 
 impl State {
-    pub fn open_batch(&self, author: &str, conversation: Option<Conversation>) -> Result<BatchId> {
+    pub fn open_batch(&self, author: &str, conversation: Option<Conversation>, is_for_git: bool) -> Result<BatchId> {
         let database = self.database.lock();
-        let insert = "INSERT INTO batches (author, conversation) VALUES (?, ?) RETURNING id";
-        let id = database.query_row(insert, params![author, conversation.map(|it| it.0)], |row| row.get(0))?;
+        let insert = "INSERT INTO batches (author, conversation, is_for_git) VALUES (?, ?, ?) RETURNING id";
+        let id =
+            database.query_row(insert, params![author, conversation.map(|it| it.0), is_for_git], |row| row.get(0))?;
         database.execute(
             "DELETE FROM batches WHERE id <= ? - ? AND NOT is_open
              AND NOT EXISTS (SELECT 1 FROM changes WHERE batch = batches.id AND stage != 'settled')",
@@ -125,7 +131,7 @@ impl State {
     fn entries(&self, condition: &str, values: impl Params) -> Result<Vec<JournalEntry>> {
         let database = self.database.lock();
         let mut query = database.prepare_cached(&format!(
-            "SELECT changes.id, batch, author, is_open, path, before, after
+            "SELECT changes.id, batch, author, is_open, path, before, after, is_for_git
              FROM changes JOIN batches ON batches.id = batch WHERE {condition} ORDER BY changes.id"
         ))?;
         let entries = query.query_and_then(values, |row| {
@@ -135,6 +141,7 @@ impl State {
                 batch: BatchId(row.get(1)?),
                 author: row.get(2)?,
                 is_open: row.get(3)?,
+                is_for_git: row.get(7)?,
                 change: FileChange { path, before: row.get(5)?, after: row.get(6)? },
             })
         })?;

@@ -1,5 +1,5 @@
 CREATE TABLE events (
-    id    INTEGER PRIMARY KEY AUTOINCREMENT,
+    id    INTEGER PRIMARY KEY,
     at    INTEGER NOT NULL, -- milliseconds since 1970
     turn  TEXT NOT NULL,
     agent TEXT NOT NULL,
@@ -36,6 +36,7 @@ CREATE TABLE batches (
     id           INTEGER PRIMARY KEY AUTOINCREMENT,
     author       TEXT NOT NULL, -- JSON
     conversation INTEGER,       -- set while that conversation can undo it
+    is_for_git   INTEGER NOT NULL,
     is_open      INTEGER NOT NULL DEFAULT 1
 ) STRICT;
 
