@@ -179,3 +179,13 @@ fn a_conversation_carries_over_from_another_executor_and_a_changed_charter() {
     assert_eq!(server.requests().len(), 3);
     assert!(server.requests()[2].body["messages"][1].to_string().contains("Filed as okf/issues/lunch"));
 }
+
+#[test]
+fn a_failed_or_declined_message_does_not_join_the_next() {
+    let mut workspace = Workspace::new();
+    let server = script(&mut workspace, vec![error(400, "no"), stopping(&[], "refusal")]);
+    workspace.dev(&["failed", "declined", "next"]).exits(1).prints("done");
+    let messages = server.requests()[2].body["messages"].take();
+    assert_eq!(messages[2], json!({"role": "user", "content": [text("next")]}));
+    assert!(messages[1].to_string().contains("cut short") && !messages.to_string().contains("declined"));
+}

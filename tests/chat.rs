@@ -70,7 +70,11 @@ fn undo_walks_back_and_new_starts_afresh() {
     workspace.dev(&["/undo", "/undo"]).fails("nothing to undo");
     assert_eq!(workspace.git(&["ls-files"]), "");
 
-    workspace.dev(&["third thing", "/new", "/undo", "/nope"]).fails("nothing to undo").says("no command /nope");
+    workspace
+        .dev(&["third thing", "/new", "/undo", "/nope", "/undo 2"])
+        .fails("nothing to undo")
+        .says("takes no arguments")
+        .says("no command /nope");
     assert!(workspace.has("okf/issues/third-thing.md"));
 }
 

@@ -24,6 +24,7 @@ enum Outcome {
     NoRule,
     Floor,
     Link,
+    DotName,
     LoadError,
 }
 
@@ -49,7 +50,7 @@ impl Row {
             "deny" if self.deny.is_empty() => ours != Allowed,
             "deny" => ours == DenyRule,
             _ if !self.ask.is_empty() => ours == AskRule,
-            _ => matches!(ours, NoRule | Floor | Link),
+            _ => matches!(ours, NoRule | Floor | Link | DotName),
         }
     }
 
@@ -57,7 +58,11 @@ impl Row {
     fn difference(&self, ours: Outcome) -> Option<&'static str> {
         use Outcome::*;
         let is_bare = |rule: &String| ["Edit", "Write"].contains(&rule.as_str());
-        let is_rooted = |rule: &String| rule.contains("(/") && !rule.contains("(//");
+        // For a rule such as `Read(/okf/**)`, whether the path is under the workspace's `okf/`.
+        let is_under_root = |rules: &[String]| {
+            let folder = rules.iter().find_map(|rule| rule.split_once("(/")?.1.strip_suffix("**)"))?;
+            (!folder.starts_with('/')).then(|| self.path.starts_with(folder))
+        };
         let is_unparsable =
             |rule: &String| !rule.ends_with(')') || rule.contains(['!', '{']) || rule.starts_with("read(");
         let is_under_floor = ["var", "../", ".env"].iter().any(|start| self.path.starts_with(start))
@@ -78,9 +83,10 @@ impl Row {
             ("ask", Allowed) if self.allow.iter().any(is_bare) && self.path.starts_with("okf/") => {
                 "a bare Edit or Write covers both"
             }
-            ("ask" | "deny", Allowed) | ("allow", DenyRule) if self.allow.iter().chain(&self.deny).any(is_rooted) => {
-                "/x is from the workspace"
-            }
+            ("ask", Allowed) if is_under_root(&self.allow) == Some(true) => "/x is from the workspace",
+            ("allow", DenyRule) if is_under_root(&self.deny) == Some(true) => "/x is from the workspace",
+            ("deny", Allowed) if is_under_root(&self.deny) == Some(false) => "/x is from the workspace",
+            ("allow", DotName) => "the record takes no name that starts with a dot",
             ("allow", NoRule) if self.allow == ["Edit"] || self.allow == ["Edit(*)"] => "a bare Edit is okf/ alone",
             ("allow", Hidden) if !self.ask.is_empty() => "ask paths are left out of searches",
             _ => return None,
@@ -132,7 +138,7 @@ impl Row {
             ("outside the workspace", Outcome::Floor),
             ("no rule", Outcome::NoRule),
             // The gate let it through, and the record's own rule then refused it.
-            ("starts with a dot", if self.verdict == "allow" { Outcome::Allowed } else { Outcome::Floor }),
+            ("starts with a dot", Outcome::DotName),
         ];
         match run.code {
             Some(0) if self.is_wide_search() && !run.stdout.lines().any(|line| line == self.path) => Outcome::Hidden,

@@ -222,3 +222,24 @@ fn a_tool_is_offered_when_the_rules_leave_it_something_to_do() {
     }
     workspace.gate(&["Edit"], &["Write"]).put("okf/a", "x").fails("deny rule Write");
 }
+
+#[test]
+fn a_rule_covers_what_it_says_however_it_is_spelt() {
+    let workspace = Workspace::new();
+    workspace.gate(&["Edit(okf/*/**)"], &[]).put("okf/top.md", "x").fails("no rule");
+    workspace.put("okf/issues/a.md", "x").succeeds();
+
+    for rule in ["Read(okf/../private/**)", "Read(../notes/private/**)"] {
+        workspace.write("private/a", "x").gate(&["Read"], &[rule]).get("private/a").fails("deny rule");
+    }
+    workspace.gate(&["Read"], &["Read(absent/)"]).get("absent").fails("deny rule");
+    for rule in ["Bash(python3 ./tools/test.py *)", "Bash(python3 \"tools/test.py\")"] {
+        workspace.gate(&["Bash"], &[rule]).python("print(1)").fails("deny rule");
+    }
+    workspace
+        .write(".claude/skills/ops/SKILL.md", "---\nname: deploy\n---\nCANARY")
+        .gate(&["Skill"], &["Skill(deploy)"]);
+    for name in ["deploy", "ops"] {
+        workspace.call("Skill", json!({"skill": name})).exits(1).lacks("CANARY");
+    }
+}

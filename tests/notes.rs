@@ -251,3 +251,15 @@ proptest! {
         prop_assert_eq!(&read(&workspace, "/a")["frontmatter"][&key], &json!(value));
     }
 }
+
+#[test]
+fn a_refused_write_leaves_no_folder_and_no_secret_in_the_log() {
+    let workspace = Workspace::new();
+    workspace.put(&format!("okf/new/{}.md", "n".repeat(300)), "x").exits(1);
+    assert!(!workspace.has("okf/new"));
+
+    let mut note = crate::support::anthropic::example_note();
+    note["fields"] = json!({"password": "a1b2c3d4e5f6g7h8i9j0"});
+    workspace.call("notebook_write", note).fails("looks like");
+    workspace.run(&["log", "--json"]).prints("password").lacks("a1b2c3");
+}

@@ -105,3 +105,10 @@ fn tool_call_json_has_the_result_or_the_error_and_the_events() {
     workspace.run(&["tool", "call", "Raed"]).fails("did you mean `Read`?");
     workspace.run(&["tool", "call", "Read", "okf/a"]).exits(2).says("must be a JSON object");
 }
+
+#[test]
+fn an_archive_that_a_script_leaves_open_is_finished() {
+    let workspace = Workspace::wide_open();
+    workspace.python("import gzip\nfile = gzip.open('okf/a.gz', 'wt')\nfile.write('hello')").succeeds();
+    workspace.python("import gzip\nprint(gzip.open('okf/a.gz', 'rt').read())").succeeds().prints("hello");
+}

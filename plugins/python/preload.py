@@ -5,6 +5,7 @@ exists only if it was imported before the snapshot was taken.
 """
 
 import importlib
+from pathlib import Path
 
 MODULES = """
     __future__ _strptime abc argparse array ast atexit base64 binascii bisect calendar cmath codecs
@@ -24,3 +25,13 @@ MODULES = """
 def import_all() -> None:
     for name in MODULES.split():
         importlib.import_module(name)
+
+
+def warm_up() -> None:
+    """Does what most scripts do, so that its caches and specialised bytecode are in the snapshot."""
+    here = Path(__file__).resolve().parent
+    for _ in range(20):
+        list(here.rglob("*.md"))
+        for file in here.rglob("*.py"):
+            if file.is_file() and file.parent.relative_to(here).parts == ():
+                compile(file.read_text(encoding="utf-8-sig"), file.name, "exec")

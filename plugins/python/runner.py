@@ -17,8 +17,14 @@ from wit_world.imports import exit as wasi_exit
 class Run(exports.Run):
     def run(self) -> None:
         sys.argv = environment.get_arguments()[1:]
+        os.environ.update(environment.get_environment())
+        if folder := environment.initial_cwd():
+            os.chdir(folder)
         status = run_script(sys.argv[0])
         atexit._run_exitfuncs()
+        # As at a real exit, so that an archive left open gets its ending written.
+        vars(sys.modules["__main__"]).clear()
+        gc.collect()
         flush_open_files()
         wasi_exit.exit_with_code(status)
 
@@ -58,8 +64,10 @@ def open_standard_stream(descriptor: int) -> io.TextIOWrapper:
 
 FILE_TYPES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 STANDARD_STREAMS = sys.stdout, sys.stderr = open_standard_stream(1), open_standard_stream(2)
+sys.stdin = open(0, encoding="utf-8", closefd=False)  # noqa: SIM115
 
 preload.import_all()
+preload.warm_up()
 os.environ.clear()
 sys.dont_write_bytecode = True
 # Keeps the collector off the snapshot's pages, which are copied when touched.

@@ -26,26 +26,33 @@ fn main() {
     let read = json!({"file_path": "okf/issues/0.md"});
     compare(
         "Read of 2 KB, against spawning cat",
+        0.2,
         || sandboxed(&workspace, "Read", &read, 400),
         || native(&workspace, &program(&["sh", "-c", "command -v cat"]), "okf/issues/0.md", 100),
     );
-    // The interpreter itself, not a version manager's launcher.
-    let python = program(&["python3", "-c", "import sys; print(sys.executable)"]);
+    // The interpreter itself, not a version manager's launcher; or the system's, if that is faster.
+    let pythons = [program(&["python3", "-c", "import sys; print(sys.executable)"]), "/usr/bin/python3".into()];
+    let installed = pythons.into_iter().filter(|python| std::path::Path::new(python).exists());
+    let python =
+        installed.min_by_key(|python| native(&workspace, python, "tools/stats.py", 5).into_iter().min()).unwrap();
     compare(
-        "stats.py on 20 notes, against python3",
+        &format!("stats.py on 20 notes, against {python}"),
+        0.5,
         || sandboxed(&workspace, "Bash", &json!({"command": "python3 tools/stats.py"}), 40),
         || native(&workspace, &python, "tools/stats.py", 20),
     );
 }
 
-fn compare(work: &str, ours: impl Fn() -> Vec<Duration>, theirs: impl Fn() -> Vec<Duration>) {
+fn compare(work: &str, target: f64, ours: impl Fn() -> Vec<Duration>, theirs: impl Fn() -> Vec<Duration>) {
     let (ours, theirs): (Vec<_>, Vec<_>) = (0..ROUNDS).map(|_| (ours(), theirs())).unzip();
     let [ours, theirs] = [ours, theirs].map(|rounds| {
         let mut samples = rounds.concat();
         samples.sort();
         samples[samples.len() / 2]
     });
-    println!("{work}: {ours:.2?} against {theirs:.2?}, ratio {:.3}", ours.div_duration_f64(theirs));
+    let ratio = ours.div_duration_f64(theirs);
+    let verdict = if ratio < target { "met" } else { "MISSED" };
+    println!("{work}: {ours:.2?} against {theirs:.2?}, ratio {ratio:.3} (target {target}: {verdict})");
 }
 
 /// Timed by an executor, so each sample has the gate, a fresh instance, the log and the line in the chat.

@@ -14,6 +14,8 @@ use crate::workspace::{ConfigError, is_workspace};
 
 const SPACE: &str = "cli";
 
+const COMMANDS: [&str; 5] = ["/undo", "/new", "/help", "/quit", "/exit"];
+
 const HELP: &str = "/undo   take back the last turn that changed a note
 /new    start a new conversation
 /help   show this
@@ -69,7 +71,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
     while let Some(line) = input.next_line().await? {
         let outcome = match line.trim() {
             "" => continue,
-            "/quit" | "/exit" => break,
+            "/quit" | "/exit" | "quit" | "exit" => break,
             line => {
                 setup = chat.reload(setup).await;
                 chat.respond(&setup, line).await
@@ -104,7 +106,9 @@ impl Chat {
             terminal::inform(format!("Executor: {}", new.executor.summary));
         }
         if key(&new) != key(&old) {
-            terminal::inform("The gate or profile changed, so the conversation so far is set aside.");
+            terminal::inform(
+                "The gate or profile changed, so the conversation so far is set aside. `git revert` undoes its commits.",
+            );
         }
         new
     }
@@ -132,11 +136,13 @@ impl Chat {
         let state = &self.station.state;
         let conversation = state.conversation(&key(setup))?;
         let turn = self.turn(setup, Some(conversation));
+        let (first_word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let is_command = line.strip_prefix('/').is_some_and(|word| word.chars().all(char::is_alphabetic));
         let outcome = match line {
             "/help" => Ok(terminal::print(HELP)?),
             "/new" => state.start_conversation(&key(setup)).map(|_| terminal::inform("Started a new conversation.")),
             "/undo" => turn.undo(conversation),
+            _ if !rest.is_empty() && COMMANDS.contains(&first_word) => bail!("{first_word} takes no arguments"),
             _ if is_command => bail!("there is no command {line}; /help lists them"),
             prompt => turn.converse(&setup.executor, SPACE, prompt, tokio::signal::ctrl_c()).await.map_err(Into::into),
         };

@@ -100,6 +100,13 @@ async fn check_agent(station: &Station, selection: Selection, findings: &mut Fin
             );
         }
     }
+    let scripts = agent.gate.allowed_commands().into_iter().filter_map(|line| line.split(' ').nth(1));
+    for script in scripts.filter(|word| word.ends_with(".py") && !word.contains('*')) {
+        if !station.workspace.root().join(script).is_file() {
+            findings
+                .add(Level::Warning, format!("agent {}: a Bash rule allows {script}, which isn't there", agent.name));
+        }
+    }
     agent.warnings.iter().for_each(|warning| findings.add(Level::Warning, warning));
     if let Some(executor) = findings.keep(Executor::choose(station, &agent, None, &observer).await) {
         findings.add(Level::Ok, format!("agent {}: executor {}", agent.name, executor.summary));

@@ -11,6 +11,7 @@ pub fn run(path: &Path) -> Result<ExitCode> {
     for (file, is_new) in create(path)? {
         terminal::print(format!("{} {file}", if is_new { "created" } else { "kept   " }))?;
     }
+    terminal::inform("Agents commit only their own changes, so commit these files yourself.");
     terminal::inform(format!("The workspace is ready. Talk to its agent with: openstation {} dev", path.display()));
     Ok(ExitCode::SUCCESS)
 }

@@ -15,7 +15,7 @@ pub use path::{BadPath, Kind, OKF, WsPath, fold};
 pub use pattern::{Anchors, PathGrant};
 use pattern::{PatternSet, Reading};
 pub use refusal::Refusal;
-pub use rule::{Effect, SEARCHERS, Written};
+pub use rule::{Effect, SEARCHERS, Written, check_tool_name, names_tool};
 use rule::{Flaw, READERS, Rule, Scope, WRITERS};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -135,11 +135,22 @@ impl Gate {
         let line = line.trim();
         let action = || format!("run `{}`", &line[..line.floor_char_boundary(200)]);
         let words = command::split(line).map_err(|why| Refusal::new(action(), why))?;
-        self.decide(self.subject_rule("Bash", line, &command::canonical(&words, &self.anchors)), action).map(|()| words)
+        let rule = self.subject_rule("Bash", line, &command::canonical(&words, &self.anchors));
+        self.decide(rule, action).map(|()| words).map_err(|mut refusal| {
+            let allowed: Vec<_> = self.allowed_commands().iter().take(10).map(|line| format!("`{line}`")).collect();
+            if rule.is_none() && !allowed.is_empty() {
+                refusal.reasons.push(format!("its Bash(…) rules allow {}", allowed.join(", ")));
+            }
+            refusal
+        })
     }
 
     pub fn check_skill(&self, name: &str) -> Result<(), Refusal> {
         self.decide(self.subject_rule("Skill", name, name), || format!("load the skill {name}"))
+    }
+
+    pub fn restricts_skill(&self, name: &str) -> bool {
+        self.subject_rule("Skill", name, name).is_some_and(|rule| rule.effect != Effect::Allow)
     }
 
     /// Whether the rules leave `tool` anything to do.
@@ -196,7 +207,11 @@ impl Gate {
             Some((of, pattern)) if *of == tool && written.effect == Effect::Allow => {
                 command::wildcard_match(pattern, exact)
             }
-            Some((of, pattern)) if *of == tool => respellings.iter().any(|text| command::wildcard_match(pattern, text)),
+            Some((of, pattern)) if *of == tool => {
+                let evened = command::split(pattern).ok().map(|words| command::canonical(&words, &self.anchors));
+                let mut patterns = evened.iter().chain([pattern]);
+                patterns.any(|pattern| respellings.iter().any(|text| command::wildcard_match(pattern, text)))
+            }
             _ => names(rule, tool),
         })
     }
@@ -217,7 +232,7 @@ impl Gate {
 }
 
 fn names(rule: &Rule, tool: &str) -> bool {
-    rule.tools.iter().any(|name| command::wildcard_match(name, tool))
+    rule.tool.as_ref().is_some_and(|name| names_tool(name, tool))
 }
 
 fn nobody_to_ask(rule: &Written) -> String {

@@ -45,6 +45,9 @@ impl Pattern {
         if text.split_once('{').is_some_and(|(_, rest)| rest.contains(',')) {
             return Err("`{a,b}` isn't supported; write one rule for each".into());
         }
+        if text.split('\\').skip(1).any(|rest| !rest.starts_with(['[', ']', '?', '(', ')', ' ', '#', '!'])) {
+            return Err("`\\` doesn't separate folders; write `/`".into());
+        }
         let spell = |text: &str| if reading == Reading::Grant { text.to_owned() } else { fold(text) };
         let text = spell(text).replace('{', "[{]").replace('}', "[}]");
         let stem = text.trim_end_matches("/**").trim_end_matches('/');
@@ -59,11 +62,15 @@ impl Pattern {
             }
             _ => text.starts_with("//").then(|| stem.to_owned()),
         };
-        let globs = match (absolute, parts(stem)) {
+        let globs: Vec<String> = match (absolute, parts(stem)) {
             (Some(absolute), _) => {
                 anchors.roots.iter().flat_map(|root| below_root(&parts(&absolute), &parts(&spell(root)))).collect()
             }
-            (None, parts) if parts.iter().any(|part| part == "..") => vec![],
+            (None, climbing) if climbing.iter().any(|part| part == "..") => {
+                let roots =
+                    anchors.roots.iter().filter(|_| reading == Reading::Restriction).map(|root| parts(&spell(root)));
+                roots.flat_map(|root| below_root(&[&root[..], &climbing].concat(), &root)).collect()
+            }
             (None, parts) if parts.is_empty() => vec!["**".into()],
             (None, parts) => {
                 let is_anchored =
@@ -74,7 +81,8 @@ impl Pattern {
         for glob in &globs {
             compile(glob).map_err(|error| error.kind().to_string())?;
         }
-        Ok(Self { globs, folders_only: text.ends_with('/') })
+        let grants_contents = names_contents && reading == Reading::Grant && !globs.iter().any(|glob| glob == "**");
+        Ok(Self { globs, folders_only: text.ends_with('/') || grants_contents })
     }
 
     pub fn is_outside_workspace(&self) -> bool {
@@ -88,8 +96,12 @@ impl Pattern {
 }
 
 /// What is left of an absolute pattern once the root's own parts are matched.
-fn below_root(pattern: &[String], root: &[String]) -> Vec<String> {
-    let is_any_depth = |at: usize| pattern.get(at).is_some_and(|part| part == "**");
+fn below_root(written: &[String], root: &[String]) -> Vec<String> {
+    let mut pattern = Vec::new();
+    for part in written {
+        if part == ".." { _ = pattern.pop() } else { pattern.push(part.as_str()) }
+    }
+    let is_any_depth = |at: usize| pattern.get(at).is_some_and(|part| *part == "**");
     let mut positions = std::collections::BTreeSet::from([0]);
     for name in root {
         for at in 0..pattern.len() {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::command::wildcard_match;
 use super::path::{OKF, fold};
 use super::pattern::{Anchors, Pattern, Reading};
 use crate::suggest::did_you_mean;
@@ -53,8 +54,8 @@ pub enum Scope {
 
 #[derive(Default)]
 pub struct Rule {
-    /// Tool names that it covers outright; `*` is any text.
-    pub tools: Vec<String>,
+    /// The tools that it covers outright, as `names_tool` reads it.
+    pub tool: Option<String>,
     /// A tool, and the commands or skill names of it that are covered.
     pub subject: Option<(&'static str, String)>,
     pub paths: Option<(Scope, Pattern)>,
@@ -77,29 +78,30 @@ impl Rule {
             pattern if pattern.is_outside_workspace() => Err(Flaw::Idle("nothing outside the workspace is reachable")),
             pattern => Ok(Self { paths: Some((scope, pattern)), ..Self::default() }),
         };
-        let by_name = || Self { tools: vec![tool.into()], ..Self::default() };
+        let by_name = || Self { tool: Some(tool.into()), ..Self::default() };
         let searcher = SEARCHERS.into_iter().find(|name| *name == tool);
         // In a restriction, `(*)` on a file tool stays a pattern, which covers more than the bare name.
         let argument = argument.filter(|text| *text != "*" || !(is_allow || matches!(tool, "Bash" | "Skill")));
 
         match (tool, argument) {
             ("Read", None) if is_allow => paths(Scope::Reading, "**"),
-            ("Read", None) => Ok(Self { tools: by_name().tools, ..paths(Scope::ReadingExceptSearchers, "**")? }),
+            ("Read", None) => Ok(Self { tool: by_name().tool, ..paths(Scope::ReadingExceptSearchers, "**")? }),
             ("Read", Some(pattern)) => paths(Scope::Reading, pattern),
             ("Edit" | "Write", None) if is_allow => paths(Scope::Writing, "okf/**"),
             ("Edit" | "Write", Some(pattern)) => paths(Scope::Writing, pattern),
             (_, pattern) if let Some(name) = searcher.filter(|_| is_allow || pattern.is_some()) => {
                 paths(Scope::OneSearcher(name), pattern.unwrap_or("**"))
             }
+            ("Bash", Some(line)) if is_allow && !could_run(line) => {
+                Err(Flaw::Idle("the one command here is `python3 SCRIPT [ARGUMENTS]`"))
+            }
             (_, Some(subject)) if let Some(name) = ["Bash", "Skill"].into_iter().find(|name| *name == tool) => {
                 let subject = subject.strip_suffix(":*").map_or(subject.into(), |start| format!("{start} *"));
                 Ok(Self { subject: Some((name, if is_allow { subject } else { fold(&subject) })), ..Self::default() })
             }
             ("Bash" | "Skill" | "Edit" | "Write" | "Glob" | "Grep", None) => Ok(by_name()),
-            _ if FOREIGN_TOOLS.split_whitespace().any(|name| name == tool) => {
-                Err(Flaw::Idle("there is no such tool here"))
-            }
-            _ if !is_ours(tool) => Err(unknown_tool(tool)),
+            _ if is_foreign(tool) => Err(Flaw::Idle("there is no such tool here")),
+            _ if !is_ours(tool) => Err(Flaw::UnknownTool(unknown_tool(tool))),
             (_, Some(_)) => Err(Flaw::Malformed(format!("{tool} takes nothing in brackets"))),
             _ if tool.starts_with("notebook_") && is_allow => {
                 Err(Flaw::Idle("the notebook tools follow Read and Edit rules"))
@@ -107,8 +109,7 @@ impl Rule {
             _ if is_allow && !names_one_plugin(tool) => {
                 Err(Flaw::Idle("an allow must name the plugin, as in mcp__NAME__*"))
             }
-            // `mcp__tracker` means all of that plugin's tools.
-            _ => Ok(Self { tools: vec![tool.into(), format!("{tool}__*")], ..Self::default() }),
+            _ => Ok(by_name()),
         }
     }
 
@@ -116,6 +117,31 @@ impl Rule {
     pub fn writes_outside_okf(&self) -> bool {
         matches!(&self.paths, Some((Scope::Writing, pattern)) if !pattern.reaches_into(OKF))
     }
+}
+
+/// `*` is any text, and `mcp__tracker` means all of that plugin's tools.
+pub fn names_tool(name: &str, tool: &str) -> bool {
+    let plugin = tool.strip_prefix("mcp__").and_then(|rest| rest.find("__")).map(|end| &tool[.."mcp__".len() + end]);
+    plugin.into_iter().chain([tool]).any(|text| wildcard_match(name, text))
+}
+
+/// For a list of bare names, as in a charter.
+pub fn check_tool_name(name: &str) -> Result<(), String> {
+    match name {
+        _ if name.contains('(') => Err(format!("`{name}` is a rule; list tool names here, and put rules in the gate")),
+        "Bash" | "Skill" => Ok(()),
+        _ if is_ours(name) || is_foreign(name) => Ok(()),
+        _ => Err(unknown_tool(name)),
+    }
+}
+
+fn could_run(line: &str) -> bool {
+    let program = line.split([' ', ':']).next().unwrap_or_default();
+    program.split_once('*').map_or(program == "python3", |(start, _)| "python3".starts_with(start))
+}
+
+fn is_foreign(tool: &str) -> bool {
+    FOREIGN_TOOLS.split_whitespace().any(|name| name == tool)
 }
 
 fn split(text: &str) -> Result<(&str, Option<&str>), Flaw> {
@@ -135,7 +161,7 @@ fn names_one_plugin(tool: &str) -> bool {
     tool.strip_prefix("mcp__").and_then(|rest| rest.split("__").next()).is_some_and(|plugin| !plugin.contains('*'))
 }
 
-fn unknown_tool(tool: &str) -> Flaw {
+fn unknown_tool(tool: &str) -> String {
     let known = READERS.into_iter().chain(WRITERS).chain(["Bash", "Skill"]);
-    Flaw::UnknownTool(format!("there is no tool `{tool}`{}", did_you_mean(tool, known)))
+    format!("there is no tool `{tool}`{}", did_you_mean(tool, known))
 }

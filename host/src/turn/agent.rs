@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::toolbox::Toolbox;
 use super::{Observer, Station};
 use crate::gate::Gate;
-use crate::workspace::{AgentEntry, ConfigError, Document, Environment, Fields, Manifest, Name, Workspace, load_gate};
+use crate::workspace::{AgentEntry, ConfigError, Environment, Manifest, Name, PromptPart, load_gate};
 
 /// What the command line says about who is acting.
 #[derive(Clone)]
@@ -44,10 +44,8 @@ impl Agent {
         let profile_name = entry.profile.clone().unwrap_or(selection.role.clone());
         let gate_label = entry.claude_settings.clone().unwrap_or(name.clone());
 
-        let charter = read_charter(workspace, &name);
-        let advice = format!("`{profile_name}` can't be used without a profile; write one, or choose another role");
-        let profile = read_part(workspace, &format!(".openstation/profiles/{profile_name}.md"), &advice);
-        let ((charter, charter_fields), (profile, profile_fields), gate, env) =
+        let (charter, profile) = (PromptPart::charter(workspace, &name), PromptPart::profile(workspace, &profile_name));
+        let (charter, profile, gate, env) =
             match (charter, profile, load_gate(workspace, &gate_label), Environment::load(workspace.root())) {
                 (Ok(charter), Ok(profile), Ok(gate), Ok(env)) => (charter, profile, gate, env),
                 (a, b, c, d) => {
@@ -59,8 +57,9 @@ impl Agent {
         let mut warnings = gate.warnings.clone();
         warnings.extend(station.sandbox.cache_folder().err());
         let mut tools = Toolbox::load(station, &manifest, &env, observer, &mut warnings).await?;
-        tools.narrow(&charter_fields);
-        tools.narrow(&profile_fields);
+        tools.narrow(&charter.ceiling);
+        tools.narrow(&profile.ceiling);
+        let (charter, profile) = (charter.text, profile.text);
         let (role, gate) = (selection.role.clone(), Arc::new(gate));
         Ok(Self { name, entry, manifest, env, role, profile_name, charter, profile, gate_label, gate, tools, warnings })
     }
@@ -73,20 +72,4 @@ impl Agent {
     pub fn conversation_key(&self, space: &str, thread: &str) -> String {
         serde_json::json!([&*self.name, space, thread, self.gate.fingerprint(), &*self.profile_name]).to_string()
     }
-}
-
-fn read_charter(workspace: &Workspace, name: &Name) -> Result<(String, Fields), ConfigError> {
-    let file = format!(".claude/agents/{name}.md");
-    match read_part(workspace, &file, "it is the agent's charter; write one that says what the agent is for")? {
-        (body, _) if body.is_empty() => {
-            Err(ConfigError::in_file(file, "the charter is empty; say what the agent is for"))
-        }
-        charter => Ok(charter),
-    }
-}
-
-fn read_part(workspace: &Workspace, file: &str, advice: &str) -> Result<(String, Fields), ConfigError> {
-    let text = workspace.config_text(file, advice)?;
-    let document = Document::split(&text);
-    Ok((document.body.trim().into(), document.loose_fields()))
 }

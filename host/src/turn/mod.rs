@@ -107,10 +107,14 @@ impl Turn {
     }
 
     /// For what is about to happen: if it can't be logged, it doesn't.
-    fn log(&self, event: Event) -> Result<()> {
-        let mut fields = serde_json::to_value(event)?;
-        make_loggable(&mut fields);
-        let event = serde_json::from_value(fields)?;
+    fn log(&self, mut event: Event) -> Result<()> {
+        let json = serde_json::to_string(&event)?;
+        if json.len() > MAX_LOGGED_BYTES || secrets::may_hold_one(&json) {
+            let mut fields = serde_json::to_value(event)?;
+            secrets::redact_json(&mut fields);
+            cut_long_text(&mut fields);
+            event = serde_json::from_value(fields)?;
+        }
         self.observer.show(Update::Event(&event));
         self.station.state.log(&self.id, &self.agent.name, &event)
     }
@@ -123,16 +127,13 @@ impl Turn {
     }
 }
 
-fn make_loggable(value: &mut Value) {
+fn cut_long_text(value: &mut Value) {
     match value {
-        Value::String(text) => {
-            *text = secrets::redact(text).into_owned();
-            if text.len() > MAX_LOGGED_BYTES {
-                text.replace_range(text.floor_char_boundary(MAX_LOGGED_BYTES).., "…");
-            }
+        Value::String(text) if text.len() > MAX_LOGGED_BYTES => {
+            text.replace_range(text.floor_char_boundary(MAX_LOGGED_BYTES).., "…");
         }
-        Value::Array(items) => items.iter_mut().for_each(make_loggable),
-        Value::Object(fields) => fields.values_mut().for_each(make_loggable),
+        Value::Array(items) => items.iter_mut().for_each(cut_long_text),
+        Value::Object(fields) => fields.values_mut().for_each(cut_long_text),
         _ => {}
     }
 }

@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::{Observer, Onlooker, Station};
 use crate::gate::Gate;
 use crate::sandbox::{Call, Package, Plugin, ToolInfo, builtin_names};
-use crate::workspace::{ConfigError, Environment, Fields, Manifest, PluginKind};
+use crate::workspace::{Ceiling, ConfigError, Environment, Manifest, PluginKind};
 
 /// The strictest limit among model APIs.
 const MAX_NAME_CHARS: usize = 64;
@@ -42,10 +42,12 @@ impl Toolbox {
                 }
                 package => package?,
             };
-            if package.manifest.kind != PluginKind::Tool {
+            // Executors are installed too, so that a mistake shows before the day that one is chosen.
+            let kind = package.manifest.kind;
+            let plugin = Arc::new(package.install(&entry, None, env)?);
+            if kind != PluginKind::Tool {
                 continue;
             }
-            let plugin = Arc::new(package.install(&entry, None, env)?);
             let call = Call::new(plugin.clone(), name, "", manifest.limits, Arc::new(Onlooker(observer.clone())));
             let listed = station.sandbox.list_tools(&call).await.unwrap_or_else(|problem| {
                 warnings.push(format!("the plugin {name} is left out: {problem:#}"));
@@ -67,11 +69,8 @@ impl Toolbox {
         Ok(Self(tools))
     }
 
-    /// Applies a charter's or profile's `tools` and `disallowedTools`, which can only take away.
-    pub fn narrow(&mut self, fields: &Fields) {
-        let (kept, dropped) = (fields.list("tools"), fields.list("disallowedTools"));
-        let keeps_all = fields.get("tools").is_none_or(|tools| tools.is_null());
-        self.0.retain(|name, _| (keeps_all || kept.contains(name)) && !dropped.contains(name));
+    pub fn narrow(&mut self, ceiling: &Ceiling) {
+        self.0.retain(|name, _| ceiling.admits(name));
     }
 
     pub fn get(&self, name: &str) -> Option<&Tool> {

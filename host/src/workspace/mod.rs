@@ -10,6 +10,7 @@ mod name;
 mod origin;
 mod plugin;
 mod private;
+mod prompt;
 mod scaffold;
 mod settings;
 mod skills;
@@ -32,6 +33,7 @@ pub use name::Name;
 pub use origin::Origin;
 pub use plugin::{PluginKind, PluginManifest};
 use private::PrivateFiles;
+pub use prompt::{Ceiling, PromptPart};
 pub use scaffold::scaffold;
 pub use settings::load_gate;
 pub use skills::available_skills;
@@ -72,9 +74,11 @@ impl Workspace {
     pub fn open(path: &Path) -> Result<Self, ConfigError> {
         let problem = |cause: &dyn std::fmt::Display| ConfigError::in_file(path.display(), cause);
         if !is_workspace(path) {
-            return Err(problem(&format!(
-                "this is not a workspace, as it has no {MANIFEST}; create one with `init` or `dev --init`"
-            )));
+            let advice = match path.file_name().filter(|name| is_workspace(name.as_ref())) {
+                Some(name) => format!("for the one in the current folder, write ./{}", name.display()),
+                None => "create one with `init` or `dev --init`".into(),
+            };
+            return Err(problem(&format!("this is not a workspace, as it has no {MANIFEST}; {advice}")));
         }
         let root = path.canonicalize().map_err(|cause| problem(&cause))?;
         if root.join(OKF).symlink_metadata().is_ok_and(|metadata| !metadata.is_dir()) {
@@ -110,6 +114,6 @@ impl Workspace {
         let bytes = bytes.ok_or_else(|| ConfigError::new(format!("{file} is missing: {advice}")))?;
         let text =
             String::from_utf8(bytes).map_err(|_| ConfigError::in_file(file, "it is not UTF-8; save it as UTF-8"))?;
-        Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+        Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
     }
 }

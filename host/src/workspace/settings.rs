@@ -29,7 +29,10 @@ struct Permissions {
 pub fn load_gate(workspace: &Workspace, label: &Name) -> Result<Gate, ConfigError> {
     let file = format!(".claude/settings.{label}.json");
     let text = workspace.config_text(&file, "it is the agent's gate; create it, or change `claudeSettings`")?;
-    let settings: SettingsFile = serde_json::from_str(&text).map_err(|cause| ConfigError::in_file(&file, cause))?;
+    let settings: SettingsFile = serde_json::from_str(&text).map_err(|cause| {
+        let fix = if cause.is_syntax() { "; JSON takes double quotes, and no comments or trailing commas" } else { "" };
+        ConfigError::in_file(&file, format!("{cause}{fix}"))
+    })?;
 
     // Skipping either of these would quietly lift a restriction.
     let misspelt = near_miss(&settings.others, &["permissions", "hooks"])

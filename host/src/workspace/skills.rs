@@ -28,13 +28,16 @@ fn load(files: &Files, gate: &Gate, folder: WsPath) -> Option<Skill> {
     let document = Document::split(&text);
     let fields = document.loose_fields();
     let is_on = |value: String| ["true", "yes", "on"].contains(&value.to_lowercase().as_str());
-    if fields.text("disable-model-invocation").is_some_and(is_on) {
+    let alias = fields.text("name");
+    if fields.text("disable-model-invocation").is_some_and(is_on)
+        || alias.as_ref().is_some_and(|it| gate.restricts_skill(it))
+    {
         return None;
     }
     let body = document.body.trim();
     Some(Skill {
         name: folder.name().into(),
-        alias: fields.text("name"),
+        alias,
         description: fields.text("description").unwrap_or_else(|| body.lines().next().unwrap_or_default().into()),
         body: body.into(),
         folder,

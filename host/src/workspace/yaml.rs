@@ -19,10 +19,10 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     let text = text.trim_start_matches('\u{feff}');
     check_brackets(text)?;
     let budget = Cell::new(MAX_EXPANSION * text.len() + 1024);
-    Meter(&budget).deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| error.to_string())?;
+    Meter(&budget).deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| with_fix(text, &error))?;
     // Only `Value` notices a repeated key in a map.
-    serde_yaml::from_str::<Value>(text).map_err(|error| error.to_string())?;
-    serde_yaml::from_str(text).map_err(|error| with_suggestion(error.to_string()))
+    serde_yaml::from_str::<Value>(text).map_err(|error| with_fix(text, &error))?;
+    serde_yaml::from_str(text).map_err(|error| with_fix(text, &error))
 }
 
 fn check_brackets(text: &str) -> Result<(), String> {
@@ -40,13 +40,26 @@ fn check_brackets(text: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// serde words it as "unknown field `x`, expected one of `a`, `b`".
-fn with_suggestion(message: String) -> String {
+/// The parser says what it met; this adds what a person most likely has to change.
+fn with_fix(text: &str, error: &serde_yaml::Error) -> String {
+    let message = error.to_string();
+    let line = error.location().and_then(|at| text.lines().nth(at.line().saturating_sub(1))).unwrap_or_default();
+    // serde words it as "unknown field `x`, expected one of `a`, `b`".
     let mut names = message.split('`').skip(1).step_by(2);
-    match names.next().filter(|_| message.contains("unknown ")).and_then(|typed| nearest(typed, names)) {
-        Some(name) => format!("{message}; did you mean `{name}`?"),
-        None => message,
-    }
+    let meant = names.next().filter(|_| message.contains("unknown ")).and_then(|typed| nearest(typed, names));
+    let fix = match meant {
+        _ if line.contains('\u{a0}') => "the line has a no-break space; type a plain one".into(),
+        _ if line.trim_start_matches(' ').starts_with('\t') => "indent with spaces, not tabs".into(),
+        Some(name) => format!("did you mean `{name}`?"),
+        _ if message.contains("mapping values are not allowed") => {
+            "check the indentation, and put quotes around a value that holds `: `".into()
+        }
+        _ if message.contains("duplicate entry") => "keep one of the two".into(),
+        _ if message.contains("u32") => "write a plain number, with no unit".into(),
+        _ if message.contains("expected a boolean") => "write true or false".into(),
+        _ => return message,
+    };
+    format!("{message}; {fix}")
 }
 
 /// Walks a document without building it, spending a budget on each node and string.

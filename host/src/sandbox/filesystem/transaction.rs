@@ -72,7 +72,8 @@ impl Transaction {
         }
         match self.ungated_stat(Access::Read, path) {
             Ok(Some(stat)) if stat.kind == Kind::Folder => Ok(as_folder.map(|()| stat)?),
-            found => as_file.map_err(Fault::from).and(found)?.ok_or(ErrorCode::NoEntry.into()),
+            Ok(Some(stat)) => Ok(as_file.map(|()| stat)?),
+            absent => as_file.and(as_folder).map_err(Fault::from).and(absent).and(Err(ErrorCode::NoEntry.into())),
         }
     }
 

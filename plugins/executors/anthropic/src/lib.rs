@@ -17,6 +17,10 @@ fn run(request: Request) -> Result<()> {
 
     for _ in 0..request.max_steps {
         let reply = client.complete(&mut transcript)?;
+        if reply.stop_reason == "refusal" {
+            transcript.withdraw();
+            transcript.save()?;
+        }
         if let Some(reason) = unusable(&reply.stop_reason) {
             return Err(Error::failed(reason));
         }

@@ -44,11 +44,21 @@ impl Transcript {
                 }
                 None => vec![text("user", &turn.prompt), text("assistant", &turn.reply)],
             };
+            // Otherwise a cancelled order would join the next message, and be carried out.
+            messages.retain(|message| !message.content.iter().all(is_blank));
+            if messages.last().is_some_and(|last| last.role == "user") {
+                messages.push(text("assistant", "(This turn was cut short. I won't go on with it unless asked.)"));
+            }
             json!(messages).to_string().hash(&mut digest);
             earlier.append(&mut messages);
         }
         let current = SavedTurn { after: digest.finish().to_string(), messages: vec![text("user", &request.prompt)] };
         Self { earlier, current }
+    }
+
+    /// Leaves this turn out of later requests.
+    pub fn withdraw(&mut self) {
+        self.current.messages.clear();
     }
 
     pub fn push_reply(&mut self, content: Vec<Value>) {

@@ -35,8 +35,8 @@ pub fn without_instruction(message: &str) -> Option<&str> {
     })
 }
 
-fn asks_to_file(clause: &str) -> bool {
-    let clause = clause.trim_end_matches(['.', '!']).to_lowercase();
+pub fn asks_to_file(clause: &str) -> bool {
+    let clause = clause.trim_end_matches(['.', '!', ':']).to_lowercase();
     let mut others = clause.split_whitespace().filter(|word| !FILING_WORDS.contains(word));
     others.next().is_some_and(|word| FILING_VERBS.contains(&word)) && others.next().is_none()
 }
@@ -49,7 +49,7 @@ pub fn file(text: &str, request: &Request) -> Result<String> {
         .find(|notebook| wanted.as_ref().map_or(notebook.writable, |slug| *slug == notebook.slug))
         .ok_or_else(|| match &wanted {
             Some(slug) => Error::invalid(format!("the `notebook` setting names {slug}, but okf/{slug}/ isn't there")),
-            None => Error::failed("there is no notebook to write in; make a folder under okf/ and allow Edit(okf/**)"),
+            None => Error::failed("there is no notebook to write in; it takes a folder under okf/, not archived, that the gate allows Edit in and doesn't deny"),
         })?;
     let kind = notebook.types.iter().find(|kind| *kind == "Note").or(notebook.types.first());
 
@@ -58,12 +58,19 @@ pub fn file(text: &str, request: &Request) -> Result<String> {
         &json!({
             "notebook": notebook.slug,
             "type": kind.map_or("Note", String::as_str),
-            "title": opening(text.split(". ").next().unwrap_or(text).trim_end_matches('.'), TITLE_CHARS),
+            "title": opening(first_sentence(text), TITLE_CHARS),
             "description": opening(text, DESCRIPTION_CHARS),
             "body": text,
         }),
     )?;
     Ok(format!("Filed as {}", written.structured.unwrap_or_default()["path"].as_str().unwrap_or_default()))
+}
+
+/// The full stop in "e.g." or "J. Doe" ends none.
+fn first_sentence(text: &str) -> &str {
+    let ends_word = |end: &usize| text[..*end].rsplit([' ', '.']).next().is_some_and(|word| word.chars().count() > 1);
+    let end = text.match_indices(". ").map(|(end, _)| end).find(ends_word);
+    text[..end.unwrap_or(text.len())].trim_end_matches('.')
 }
 
 /// The start of `text` on one line, cut between words.

@@ -22,6 +22,7 @@ fn respond(request: Request) -> Result<()> {
     // An explicit request to file wins, so that "when X fails, retry. Note that." is kept.
     let reply = match file::without_instruction(message) {
         Some(text) => file::file(text, &request)?,
+        None if file::asks_to_file(message) => "Say what to file in the same message, as in \"note: …\".".into(),
         None if first_word == "run" => run::run(rest.trim(), &request)?,
         None if message.ends_with(['?', '？']) || ASKING_WORDS.contains(&stem) => answer::answer(message)?,
         None => file::file(message, &request)?,

@@ -24,7 +24,9 @@ fn bash(arguments: Arguments) -> Result<String> {
     match finished.status {
         0 if output.is_empty() => Ok("(no output)".into()),
         0 => Ok(output),
-        status => Err(Error::failed(format!("the command exited with status {status}\n{output}").trim_end())),
+        status => Err(Error::failed(
+            format!("the command exited with status {status}, so it changed no file\n{output}").trim_end(),
+        )),
     }
 }
 

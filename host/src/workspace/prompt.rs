@@ -1,0 +1,70 @@
+//! Charters and profiles: the operator's parts of the system prompt.
+
+use super::{ConfigError, Document, Fields, Name, Workspace};
+use crate::gate::check_tool_name;
+
+pub struct PromptPart {
+    pub text: String,
+    pub ceiling: Ceiling,
+}
+
+/// The frontmatter's `tools` and `disallowedTools`, which can only take away.
+pub struct Ceiling {
+    kept: Option<Vec<String>>,
+    dropped: Vec<String>,
+}
+
+impl PromptPart {
+    pub fn charter(workspace: &Workspace, agent: &Name) -> Result<Self, ConfigError> {
+        let file = format!(".claude/agents/{agent}.md");
+        match Self::read(workspace, &file, "it is the agent's charter; write one that says what the agent is for")? {
+            part if part.text.is_empty() => {
+                Err(ConfigError::in_file(file, "the charter is empty; say what the agent is for"))
+            }
+            part => Ok(part),
+        }
+    }
+
+    pub fn profile(workspace: &Workspace, name: &Name) -> Result<Self, ConfigError> {
+        let advice = format!("`{name}` can't be used without a profile; write one, or choose another role");
+        Self::read(workspace, &format!(".openstation/profiles/{name}.md"), &advice)
+    }
+
+    fn read(workspace: &Workspace, file: &str, advice: &str) -> Result<Self, ConfigError> {
+        let text = workspace.config_text(file, advice)?;
+        let document = Document::split(&text);
+        if document.frontmatter.as_ref().is_some_and(|block| block.closing.is_empty()) {
+            return Err(ConfigError::in_file(file, "the frontmatter has no closing `---` line; add one"));
+        }
+        let ceiling = Ceiling::new(&document.loose_fields()).map_err(|cause| ConfigError::in_file(file, cause))?;
+        Ok(Self { text: document.body.trim().into(), ceiling })
+    }
+}
+
+impl Ceiling {
+    /// A slip is an error, since skipping it would offer a tool that was meant to be withheld.
+    fn new(fields: &Fields) -> Result<Self, String> {
+        const KEYS: [&str; 2] = ["tools", "disallowedTools"];
+        for key in fields.0.keys().filter_map(|key| key.as_str()) {
+            let distance = |known: &str| strsim::osa_distance(&key.to_lowercase(), &known.to_lowercase());
+            if let Some(meant) = KEYS.into_iter().find(|known| (1..=known.len() / 5).contains(&distance(known))) {
+                return Err(format!("the key `{key}` would be ignored; did you mean `{meant}`?"));
+            }
+        }
+        let [kept, dropped] = KEYS.map(|key| {
+            let names = fields.list(key);
+            names
+                .iter()
+                .try_for_each(|name| check_tool_name(name))
+                .map(|()| names)
+                .map_err(|why| format!("{key}: {why}"))
+        });
+        let lists_tools = fields.get("tools").is_some_and(|tools| !tools.is_null());
+        Ok(Self { kept: Some(kept?).filter(|_| lists_tools), dropped: dropped? })
+    }
+
+    pub fn admits(&self, tool: &str) -> bool {
+        let lists = |names: &Vec<String>| names.iter().any(|name| crate::gate::names_tool(name, tool));
+        self.kept.as_ref().is_none_or(lists) && !lists(&self.dropped)
+    }
+}
