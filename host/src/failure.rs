@@ -45,6 +45,14 @@ impl Failure {
         Self::new("failed", message)
     }
 
+    pub fn unknown_tool(message: impl fmt::Display) -> Self {
+        Self::not_found(message).with_details(serde_json::json!({"missing": "tool"}))
+    }
+
+    pub fn is_unknown_tool(&self) -> bool {
+        self.details.as_ref().is_some_and(|details| details["missing"] == "tool")
+    }
+
     pub fn with_details(self, details: Value) -> Self {
         Self { details: Some(details), ..self }
     }

@@ -6,6 +6,8 @@ mod turn;
 
 mod sandbox;
 
+mod mcp;
+
 mod notebooks;
 
 mod record;
@@ -17,6 +19,7 @@ mod workspace;
 mod gate;
 
 mod failure;
+mod own_folder;
 mod random;
 mod suggest;
 

@@ -3,16 +3,27 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-use std::process::Command;
+use std::fs::File;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use support::Workspace;
+use support::anthropic::one_call;
+use support::{Workspace, claude};
+use wait4::Wait4;
 
 /// The two sides take turns, so that a slow spell on the machine hits both.
 const ROUNDS: usize = 5;
 
 fn main() {
+    if claude::program().is_some() && claude::reran_offline(&[]) {
+        return;
+    }
+    tools();
+    whole_turn();
+}
+
+fn tools() {
     let workspace = Workspace::new();
     workspace.install("puppet", "executor", "{}", "{}").configure("limits.steps", "1000");
     for number in 0..20 {
@@ -43,16 +54,51 @@ fn main() {
     );
 }
 
+/// From process start to exit, against a model that answers at once.
+fn whole_turn() {
+    if claude::program().is_none() {
+        return println!("SKIPPED the turn against `claude -p`: set OPENSTATION_TEST_CLAUDE to Claude Code's binary");
+    }
+    let mut workspace = Workspace::new();
+    let read = json!({"file_path": workspace.path("okf/index.md")});
+    let _server = claude::serve(&mut workspace, one_call("Read", read));
+    workspace.configure("agents.notes.executor", "anthropic").write("../input", "/new\nread it\n");
+
+    let measure = |mut command: Command| {
+        command.stdin(File::open(workspace.path("../input")).unwrap()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let start = Instant::now();
+        #[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
+        let mut child = command.spawn().unwrap();
+        let output = std::io::read_to_string(child.stdout.take().unwrap()).unwrap();
+        let ended = child.wait4().unwrap();
+        assert!(ended.status.success() && output.contains("okf_version"), "{output}");
+        (start.elapsed(), ended.rusage.maxrss)
+    };
+    let round = |_| (measure(workspace.command(&["dev"])), measure(claude::plain(&workspace, "read it")));
+    // The first round fills both sides' caches.
+    let (ours, theirs): (Vec<_>, Vec<_>) = (0..=4 * ROUNDS).map(round).collect::<Vec<_>>().into_iter().skip(1).unzip();
+    let [(time, memory), (their_time, their_memory)] = [ours, theirs].map(|samples| {
+        let (times, sizes) = samples.into_iter().unzip();
+        (median(times), median(sizes) as f64 / f64::from(1 << 20))
+    });
+    let work = "A one-tool turn, against claude -p";
+    report(&format!("{work}: {time:.2?} against {their_time:.2?}"), time.div_duration_f64(their_time), 0.1);
+    report(&format!("{work}: {memory:.1} MiB against {their_memory:.1} MiB"), memory / their_memory, 0.333);
+}
+
+fn median<T: Ord + Copy>(mut samples: Vec<T>) -> T {
+    samples.sort();
+    samples[samples.len() / 2]
+}
+
+fn report(figures: &str, ratio: f64, target: f64) {
+    println!("{figures}, ratio {ratio:.3} (target {target}: {})", if ratio < target { "met" } else { "MISSED" });
+}
+
 fn compare(work: &str, target: f64, ours: impl Fn() -> Vec<Duration>, theirs: impl Fn() -> Vec<Duration>) {
     let (ours, theirs): (Vec<_>, Vec<_>) = (0..ROUNDS).map(|_| (ours(), theirs())).unzip();
-    let [ours, theirs] = [ours, theirs].map(|rounds| {
-        let mut samples = rounds.concat();
-        samples.sort();
-        samples[samples.len() / 2]
-    });
-    let ratio = ours.div_duration_f64(theirs);
-    let verdict = if ratio < target { "met" } else { "MISSED" };
-    println!("{work}: {ours:.2?} against {theirs:.2?}, ratio {ratio:.3} (target {target}: {verdict})");
+    let [ours, theirs] = [ours, theirs].map(|rounds| median(rounds.concat()));
+    report(&format!("{work}: {ours:.2?} against {theirs:.2?}"), ours.div_duration_f64(theirs), target);
 }
 
 /// Timed by an executor, so each sample has the gate, a fresh instance, the log and the line in the chat.

@@ -2,4 +2,8 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+
+mod aimock;
+mod claude_code;
+mod mcp_client;
 mod vault2okf;

@@ -43,6 +43,22 @@ pub fn notes_model(request: &Value) -> Response {
     reply(&[thinking(request), text("On it."), call(name, input)])
 }
 
+/// Plays a model that makes one call and repeats its result, under whichever name the tool is offered.
+pub fn one_call(name: &'static str, input: Value) -> impl Fn(&Value) -> Response + Send {
+    move |request| {
+        let last = request["messages"].as_array().unwrap().iter().rfind(|message| message["role"] == "user").unwrap();
+        let mut offered = request["tools"].as_array().into_iter().flatten().map(|tool| tool["name"].as_str().unwrap());
+        match (
+            blocks(last).find(|block| block["type"] == "tool_result"),
+            offered.find(|offered| offered.ends_with(name)),
+        ) {
+            (Some(result), _) => reply(&[text(&format!("The tool said: {}", result_text(result)))]),
+            (None, Some(name)) => reply(&[call(name, input.clone())]),
+            (None, None) => reply(&[text("done")]),
+        }
+    }
+}
+
 pub fn example_note() -> Value {
     json!({
         "notebook": "issues",

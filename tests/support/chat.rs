@@ -58,6 +58,11 @@ impl Chat {
         self.child.id()
     }
 
+    /// Ends its input, and waits for it to exit.
+    pub fn close(&mut self) -> Option<i32> {
+        self.child.wait().unwrap().code()
+    }
+
     pub fn interrupt(&mut self) -> &mut Self {
         kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();
         self

@@ -4,6 +4,8 @@
 
 pub mod anthropic;
 mod chat;
+pub mod claude;
+pub mod openai;
 mod run;
 pub mod server;
 

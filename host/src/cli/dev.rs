@@ -10,7 +10,7 @@ use super::{RoleArg, exit_code, init, operator};
 use crate::notebooks::Freshness;
 use crate::state::Conversation;
 use crate::turn::{Agent, Executor, Observer, Selection, Station, Turn};
-use crate::workspace::{ConfigError, is_workspace};
+use crate::workspace::{ConfigError, Template, is_workspace};
 
 const SPACE: &str = "cli";
 
@@ -52,7 +52,7 @@ struct Chat {
 
 pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
     if args.init && !is_workspace(path) {
-        init::create(path)?;
+        init::create(path, Template::Notes)?;
         terminal::inform(format!("Created a workspace in {}", path.display()));
     }
     let screen = Arc::new(Screen::default());
@@ -152,7 +152,7 @@ impl Chat {
     }
 
     fn turn(&self, setup: &Setup, conversation: Option<Conversation>) -> Arc<Turn> {
-        Turn::start(&self.station, &setup.agent, &operator(), conversation, &self.observer)
+        Turn::start(&self.station, &setup.agent, &operator(SPACE), conversation, &self.observer)
     }
 }
 

@@ -11,7 +11,11 @@ use super::terminal::{self, Screen};
 use crate::notebooks::{self, Freshness};
 use crate::record::notebook::NotebookSettings;
 use crate::turn::{Agent, Executor, Observer, Selection, Station};
-use crate::workspace::{ConfigError, Manifest};
+use crate::workspace::{ClaudeInstall, ConfigError, Manifest};
+
+const LOGIN_SHOWS_EMAIL: &str = "with a stored login, Claude Code tells the model your account's email address, so \
+    anyone in a chat can learn it; to prevent that, set ANTHROPIC_API_KEY, or set CLAUDE_CODE_OAUTH_TOKEN (from \
+    `claude setup-token`) and point CLAUDE_CONFIG_DIR at an empty folder";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -110,6 +114,9 @@ async fn check_agent(station: &Station, selection: Selection, findings: &mut Fin
     agent.warnings.iter().for_each(|warning| findings.add(Level::Warning, warning));
     if let Some(executor) = findings.keep(Executor::choose(station, &agent, None, &observer).await) {
         findings.add(Level::Ok, format!("agent {}: executor {}", agent.name, executor.summary));
+        if executor.plugin.authority.claude.as_ref().is_some_and(ClaudeInstall::uses_stored_login) {
+            findings.add(Level::Warning, LOGIN_SHOWS_EMAIL);
+        }
     }
 }
 

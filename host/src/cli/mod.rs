@@ -6,6 +6,7 @@ mod doctor;
 mod init;
 mod input;
 mod log;
+mod mcp;
 mod terminal;
 mod tool;
 
@@ -40,7 +41,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(Subcommand)]
 enum Command {
     /// Create a workspace with the notes agent, overwriting nothing
-    Init,
+    Init(init::Args),
     /// Check the workspace, and name the fix for each problem
     Doctor(doctor::Args),
     /// Chat with an agent; with piped input, take one turn a line
@@ -48,6 +49,8 @@ enum Command {
     /// List an agent's tools, or call one as it would
     #[command(subcommand)]
     Tool(tool::Command),
+    /// Serve an agent's gated tools to an MCP client, over standard input and output
+    Mcp(mcp::Args),
     /// Show the event log
     Log(log::Args),
 }
@@ -79,10 +82,11 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
     let runtime = tokio::runtime::Runtime::new()?;
     let code = runtime.block_on(async {
         match command {
-            Command::Init => init::run(&path),
+            Command::Init(args) => init::run(&path, args),
             Command::Doctor(args) => doctor::run(&path, agent, args).await,
             Command::Dev(args) => dev::run(&path, agent, args).await,
             Command::Tool(command) => tool::run(&path, agent, command).await,
+            Command::Mcp(args) => mcp::run(&path, agent, args).await,
             Command::Log(args) => log::run(&path, agent, args),
         }
     });
@@ -100,11 +104,11 @@ struct RoleArg {
 }
 
 /// Who is at the terminal, for the log and for commits.
-fn operator() -> String {
+fn operator(via: &str) -> String {
     let name = ["USER", "LOGNAME"]
         .into_iter()
         .find_map(|variable| std::env::var(variable).ok().filter(|name| !name.is_empty()));
-    format!("cli:{}", name.as_deref().unwrap_or("operator"))
+    format!("{via}:{}", name.as_deref().unwrap_or("operator"))
 }
 
 fn exit_code(succeeded: bool) -> ExitCode {

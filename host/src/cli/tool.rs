@@ -54,7 +54,7 @@ pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result
 
     let Command::Call { name, arguments, .. } = &command else { return list(&agent, options.json) };
     let arguments = parse(arguments)?;
-    let turn = Turn::start(&station, &agent, &operator(), None, &observer);
+    let turn = Turn::start(&station, &agent, &operator("cli"), None, &observer);
     turn.recover()?;
     let outcome = tokio::select! {
         outcome = turn.call_tool(name, arguments) => outcome,
@@ -88,7 +88,7 @@ fn parse(arguments: &str) -> Result<Value> {
 }
 
 fn list(agent: &Agent, as_json: bool) -> Result<ExitCode> {
-    let tools: Vec<_> = agent.tools.offered(&agent.gate).map(|tool| &tool.info).collect();
+    let tools: Vec<_> = agent.offered_tools().collect();
     if as_json {
         terminal::print(json!(tools))?;
         return Ok(ExitCode::SUCCESS);

@@ -1,9 +1,9 @@
 //! Generated from `wit/`, with conversions to and from the host's own types.
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::failure::Failure;
+use crate::mcp::{Annotations, ToolInfo, ToolOutput};
 
 pub mod tool {
     wasmtime::component::bindgen!({
@@ -30,37 +30,8 @@ pub mod executor {
 }
 
 pub use executor::exports::openstation::plugin::runner;
-pub use executor::openstation::plugin::turn;
+pub use executor::openstation::plugin::{claude_code, turn};
 pub use tool::openstation::plugin::{commands, notebooks, progress, settings, skills, state, types};
-
-/// A tool's description, in MCP's shape.
-#[derive(Serialize, Deserialize, Clone)]
-#[serde(rename_all = "camelCase")]
-pub struct ToolInfo {
-    pub name: String,
-    pub description: String,
-    /// Null if the plugin's wasn't JSON.
-    pub input_schema: Value,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub output_schema: Option<Value>,
-    pub annotations: Annotations,
-}
-
-#[derive(Serialize, Deserialize, Clone, Copy)]
-#[serde(rename_all = "camelCase")]
-pub struct Annotations {
-    pub read_only_hint: bool,
-    pub destructive_hint: bool,
-    pub idempotent_hint: bool,
-    pub open_world_hint: bool,
-}
-
-#[derive(Serialize)]
-pub struct ToolOutput {
-    pub text: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub structured: Option<Value>,
-}
 
 impl From<types::ToolInfo> for ToolInfo {
     fn from(info: types::ToolInfo) -> Self {

@@ -16,6 +16,7 @@ macro_rules! plugins {
     };
 }
 
-pub static PLUGINS: &[Builtin] = plugins!["files", "search", "skill", "bash", "notebooks", "anthropic", "offline"];
+pub static PLUGINS: &[Builtin] =
+    plugins!["files", "search", "skill", "bash", "notebooks", "anthropic", "claude-cli", "openai", "offline"];
 
 pub static PYTHON: &[u8] = include_bytes!("../../builtin/python.wasm.zst");

@@ -3,15 +3,14 @@
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use super::ToolInfo;
 use super::code::Code;
+use crate::mcp::ToolInfo;
 
 pub struct Cache {
     folder: PathBuf,
@@ -27,11 +26,7 @@ impl Cache {
 
         let existing = folder.ancestors().find_map(|folder| folder.canonicalize().ok()).unwrap_or_default();
         ensure!(!existing.starts_with(workspace_root), "{} is inside the workspace", folder.display());
-        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-        let metadata =
-            made.and_then(|()| folder.metadata()).with_context(|| format!("can't create {}", folder.display()))?;
-        let is_ours = metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0;
-        ensure!(is_ours, "other users can write to {}", folder.display());
+        crate::own_folder::ensure(&folder)?;
         Ok(Self { folder })
     }
 

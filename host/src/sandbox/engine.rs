@@ -6,7 +6,7 @@ use anyhow::Result;
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
-use super::bindings::{commands, notebooks, progress, settings, skills, state, turn, types};
+use super::bindings::{claude_code, commands, notebooks, progress, settings, skills, state, turn, types};
 use super::guest::Guest;
 use super::{filesystem, limits};
 
@@ -59,5 +59,6 @@ pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     skills::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
     commands::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
     turn::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
+    claude_code::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
     Ok(linker)
 }

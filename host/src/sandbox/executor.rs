@@ -10,8 +10,9 @@ use super::bindings::executor::ExecutorPre;
 use super::bindings::{turn, types};
 use super::guest::{Guest, Role};
 use super::limits::exceeded;
-use super::{Call, Request, Sandbox, ToolOutput};
+use super::{Call, Request, Sandbox};
 use crate::failure::Failure;
+use crate::mcp::{ToolInfo, ToolOutput};
 use crate::state::Usage;
 
 const MAX_CHECKPOINT_BYTES: usize = 16 << 20;
@@ -19,6 +20,9 @@ const MAX_CHECKPOINT_BYTES: usize = 16 << 20;
 /// What an executor calls back into. An error from any but `call_tool` ends the turn.
 #[async_trait]
 pub trait Turn: Send + Sync {
+    fn tools(&self) -> Vec<ToolInfo>;
+    /// Differs for every conversation in the workspace.
+    fn conversation(&self) -> String;
     fn say(&self, text: &str) -> Result<()>;
     fn retract(&self);
     async fn call_tool(self: Arc<Self>, name: &str, arguments: &str) -> Result<ToolOutput, Failure>;

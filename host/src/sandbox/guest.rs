@@ -12,7 +12,7 @@ use super::executor::Turn;
 use super::filesystem::Transaction;
 use super::http::Network;
 use super::limits::{self, MAX_HANDLES, MAX_OUTPUT_BYTES, MemoryLimit};
-use super::{Call, Sandbox};
+use super::{Call, Sandbox, claude};
 use crate::failure::Failure;
 use crate::gate::Refusal;
 use crate::workspace::Interface;
@@ -39,6 +39,7 @@ pub struct Guest {
     pub table: ResourceTable,
     pub stdout: MemoryOutputPipe,
     pub stderr: MemoryOutputPipe,
+    pub claude: Option<claude::Session>,
     wasi: WasiCtx,
     http: WasiHttpCtx,
     network: Network,
@@ -67,6 +68,7 @@ impl Guest {
             call: call.clone(),
             wasi: wasi.build(),
             http: WasiHttpCtx::new(),
+            claude: None,
             role,
             table,
             stdout,
@@ -84,10 +86,7 @@ impl Guest {
     pub fn using(&self, interface: Interface) -> Result<Arc<Transaction>, Refusal> {
         match &self.role {
             Role::Tool(transaction) if self.call.plugin.authority.may_use(interface) => Ok(transaction.clone()),
-            _ => Err(Refusal::new(
-                format!("use {interface:?}").to_lowercase(),
-                "the plugin doesn't hold it; it must be under `uses` in both its `requests` and its `grant`",
-            )),
+            _ => Err(interface.refusal()),
         }
     }
 

@@ -5,6 +5,7 @@ mod bindings;
 mod builtin;
 mod cache;
 mod call;
+mod claude;
 mod code;
 mod commands;
 mod engine;
@@ -28,7 +29,6 @@ use wasmtime::Engine;
 use wasmtime::component::{Component, InstancePre, Linker};
 
 pub use bindings::runner::{PastTurn, Request};
-pub use bindings::{ToolInfo, ToolOutput};
 use cache::Cache;
 pub use call::{Call, Listener};
 use code::Code;
@@ -53,6 +53,7 @@ pub struct Sandbox {
     loaded: Mutex<HashMap<String, InstancePre<Guest>>>,
     python: Arc<Code>,
     clients: http::Clients,
+    claude_queue: claude::Queue,
 }
 
 impl Sandbox {
@@ -64,6 +65,7 @@ impl Sandbox {
             loaded: Mutex::default(),
             python: Arc::new(Code::embedded("Python", builtin::PYTHON)),
             clients: http::Clients::default(),
+            claude_queue: claude::Queue::default(),
             workspace,
             state,
             notebooks,

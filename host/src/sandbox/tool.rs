@@ -10,8 +10,9 @@ use super::bindings::types;
 use super::filesystem::{Staged, Transaction};
 use super::guest::{Guest, Role};
 use super::limits::{MAX_OUTPUT_BYTES, exceeded};
-use super::{Call, Sandbox, ToolInfo, ToolOutput};
+use super::{Call, Sandbox};
 use crate::failure::Failure;
+use crate::mcp::{ToolInfo, ToolOutput};
 use crate::record::Generated;
 use crate::workspace::View;
 

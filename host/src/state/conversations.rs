@@ -8,6 +8,12 @@ use super::State;
 #[derive(Clone, Copy)]
 pub struct Conversation(pub(super) i64);
 
+impl Conversation {
+    pub fn id(self) -> i64 {
+        self.0
+    }
+}
+
 pub struct PastTurn {
     pub executor: String,
     pub prompt: String,

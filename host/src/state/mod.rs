@@ -58,6 +58,11 @@ impl State {
     }
 }
 
+/// Whether `root` has a `var` that isn't ours.
+pub fn is_folder_taken(root: &Path) -> bool {
+    root.join("var").symlink_metadata().is_ok() && !root.join("var/setup.lock").exists()
+}
+
 fn lock_file(folder: &Path, name: &str) -> std::io::Result<File> {
     File::options().create(true).append(true).open(folder.join(name))
 }

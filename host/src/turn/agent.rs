@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::toolbox::Toolbox;
 use super::{Observer, Station};
 use crate::gate::Gate;
+use crate::mcp::ToolInfo;
 use crate::workspace::{AgentEntry, ConfigError, Environment, Manifest, Name, PromptPart, load_gate};
 
 /// What the command line says about who is acting.
@@ -62,6 +63,10 @@ impl Agent {
         let (charter, profile) = (charter.text, profile.text);
         let (role, gate) = (selection.role.clone(), Arc::new(gate));
         Ok(Self { name, entry, manifest, env, role, profile_name, charter, profile, gate_label, gate, tools, warnings })
+    }
+
+    pub fn offered_tools(&self) -> impl Iterator<Item = &ToolInfo> {
+        self.tools.offered(&self.gate).map(|tool| &tool.info)
     }
 
     pub fn identity(&self) -> String {

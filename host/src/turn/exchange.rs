@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use super::briefing::Briefing;
 use super::{Executor, Turn, Update};
 use crate::failure::Failure;
-use crate::sandbox::{self, Call, PastTurn, Request, ToolOutput};
+use crate::mcp::{ToolInfo, ToolOutput};
+use crate::sandbox::{self, Call, PastTurn, Request};
 use crate::state::{Conversation, Event, Usage};
 
 const MAX_PROMPT_BYTES: usize = 256 << 10;
@@ -22,6 +23,7 @@ const CALLS_PER_STEP: u32 = 20;
 
 struct Exchange {
     turn: Arc<Turn>,
+    conversation: Conversation,
     row: i64,
     reply: Mutex<Reply>,
     calls: AtomicU32,
@@ -57,14 +59,19 @@ impl Turn {
         let request = Request {
             history: self.history(conversation, name)?,
             prompt: prompt.into(),
-            tools: agent.tools.offered(&agent.gate).map(|tool| (&tool.info).into()).collect(),
+            tools: agent.offered_tools().map(Into::into).collect(),
             max_steps: agent.manifest.limits.steps.get(),
             system,
             context,
         };
         let row = state.add_turn(conversation, name, prompt, "")?;
-        let exchange =
-            Arc::new(Exchange { turn: self.clone(), row, reply: Mutex::default(), calls: AtomicU32::new(0) });
+        let exchange = Arc::new(Exchange {
+            turn: self.clone(),
+            conversation,
+            row,
+            reply: Mutex::default(),
+            calls: AtomicU32::new(0),
+        });
         let call = Call::new(executor.plugin.clone(), name, &agent.gate_label, agent.manifest.limits, self.clone());
         let outcome = tokio::select! {
             outcome = self.station.sandbox.run_turn(&call, exchange.clone(), &request) => outcome,
@@ -98,6 +105,15 @@ impl Turn {
 
 #[async_trait]
 impl sandbox::Turn for Exchange {
+    fn tools(&self) -> Vec<ToolInfo> {
+        self.turn.agent.offered_tools().cloned().collect()
+    }
+
+    fn conversation(&self) -> String {
+        // Ids start again if `var/` is deleted, so the gate is named as well.
+        format!("{} {}", self.conversation.id(), self.turn.agent.gate.fingerprint())
+    }
+
     fn say(&self, text: &str) -> Result<()> {
         let mut reply = self.reply.lock();
         ensure!(
@@ -130,7 +146,6 @@ impl sandbox::Turn for Exchange {
             let mut reply = self.reply.lock();
             reply.firm = reply.text.len();
         }
-        let name = &name[..name.floor_char_boundary(200)];
         // Text that isn't JSON is logged as it came, and then refused for not being an object.
         self.turn.call_tool(name, serde_json::from_str(arguments).unwrap_or_else(|_| arguments.into())).await
     }

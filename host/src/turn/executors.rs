@@ -5,22 +5,28 @@ use std::sync::Arc;
 use super::{Agent, Observer, Onlooker, Station};
 use crate::sandbox::{Call, Package, Plugin};
 use crate::suggest::did_you_mean;
-use crate::workspace::{ConfigError, MANIFEST, Origin, PluginKind};
+use crate::workspace::{AgentEntry, ClaudeInstall, ConfigError, Environment, MANIFEST, Origin, PluginKind};
 
 const AUTO: &str = "auto";
+const BUILT_IN: [&str; 4] = ["anthropic", "claude-cli", "openai", "offline"];
 
-/// A built-in executor, and the variables that it is set up from.
-struct Provider {
+/// A built-in executor for an HTTP API, and the variables that it is set up from.
+struct Api {
     name: &'static str,
-    key_variable: Option<&'static str>,
-    url_variable: Option<&'static str>,
+    key_variable: &'static str,
+    url_variable: &'static str,
+    /// Whether a server other than the default one may well need no key.
+    is_often_local: bool,
 }
 
-/// Best first, which is the order that `auto` tries them in.
-const PROVIDERS: [Provider; 2] = [
-    Provider { name: "anthropic", key_variable: Some("ANTHROPIC_API_KEY"), url_variable: Some("ANTHROPIC_BASE_URL") },
-    Provider { name: "offline", key_variable: None, url_variable: None },
-];
+const ANTHROPIC: Api = Api {
+    name: "anthropic",
+    key_variable: "ANTHROPIC_API_KEY",
+    url_variable: "ANTHROPIC_BASE_URL",
+    is_often_local: false,
+};
+const OPENAI: Api =
+    Api { name: "openai", key_variable: "OPENAI_API_KEY", url_variable: "OPENAI_BASE_URL", is_often_local: true };
 
 pub struct Executor {
     pub plugin: Arc<Plugin>,
@@ -36,51 +42,90 @@ impl Executor {
         wanted: Option<&str>,
         observer: &Arc<dyn Observer>,
     ) -> Result<Self, ConfigError> {
-        let wanted = wanted.or(agent.entry.executor.as_deref()).unwrap_or(AUTO);
-        let is_ready = |provider: &&Provider| provider.key_variable.is_none_or(|key| agent.env.get(key).is_some());
-        let best = PROVIDERS.iter().find(is_ready).filter(|_| wanted == AUTO);
-        let name = best.map_or(wanted, |provider| provider.name);
+        let own = agent.entry.executor.as_deref().unwrap_or(AUTO);
+        let wanted = wanted.unwrap_or(own);
+        // An agent's model, address and key are meant for its own executor, not for one tried in its place.
+        let entry = if own == AUTO || own == wanted { &agent.entry } else { &AgentEntry::default() };
+        let (name, reason) = match wanted {
+            AUTO if entry.base_url.is_some() || entry.api_key_env.is_some() => {
+                return Err(mistake(agent, "executor", "with `baseUrl` or `apiKeyEnv`, name one: openai or anthropic"));
+            }
+            AUTO => best(&agent.env),
+            name => (name, String::new()),
+        };
 
-        let plugin = Arc::new(install(station, agent, name)?);
+        let plugin = Arc::new(install(station, agent, entry, name)?);
         let cannot_run = |cause: String| ConfigError::new(format!("the executor {name} can't run: {cause}"));
         if let Some(secret) = plugin.authority.secrets.iter().find(|secret| secret.value.is_none()) {
-            return Err(cannot_run(format!(
-                "{} is not set; export it, or put it in the workspace's .env",
-                secret.variable
-            )));
+            let variable = &secret.variable;
+            return Err(cannot_run(format!("{variable} is not set; export it, or put it in the workspace's .env")));
+        }
+        if let Some(claude) = &plugin.authority.claude {
+            claude.program().map_err(|cause| cannot_run(cause.into()))?;
         }
         let call = Call::new(plugin.clone(), name, "", agent.manifest.limits, Arc::new(Onlooker(observer.clone())));
         station.sandbox.check_executor(&call).await.map_err(|cause| cannot_run(format!("{cause:#}")))?;
 
         let model = plugin.settings.get("model").and_then(|model| model.as_str()).map(|model| format!(" ({model})"));
-        let reason = match best.map(|provider| provider.key_variable) {
-            Some(Some(key)) => format!(", chosen because {key} is set"),
-            Some(None) => ", chosen because no model is set up; set ANTHROPIC_API_KEY to use Claude".into(),
-            None => String::new(),
-        };
         Ok(Self { summary: format!("{name}{}{reason}", model.unwrap_or_default()), plugin })
     }
 }
 
-fn install(station: &Station, agent: &Agent, name: &str) -> Result<Plugin, ConfigError> {
-    let provider = PROVIDERS.iter().find(|provider| provider.name == name);
+fn best(env: &Environment) -> (&'static str, String) {
+    let is_set = |variable: &&str| env.get(variable).is_some();
+    let (name, reason) = if is_set(&ANTHROPIC.key_variable) {
+        (ANTHROPIC.name, format!("{} is set", ANTHROPIC.key_variable))
+    } else if ClaudeInstall::find(env).is_ready() {
+        ("claude-cli", "Claude Code is installed and has a login".into())
+    } else if let Some(variable) = [OPENAI.url_variable, OPENAI.key_variable].into_iter().find(is_set) {
+        (OPENAI.name, format!("{variable} is set"))
+    } else {
+        ("offline", "no model is set up; run `claude auth login`, or set ANTHROPIC_API_KEY or OPENAI_API_KEY".into())
+    };
+    (name, format!(", chosen because {reason}"))
+}
+
+fn install(station: &Station, agent: &Agent, own: &AgentEntry, name: &str) -> Result<Plugin, ConfigError> {
     let mut entry = agent.manifest.plugin(name);
-    if provider.is_none() && entry.path.is_none() {
-        let known = PROVIDERS.iter().map(|provider| provider.name).chain([AUTO]);
-        return Err(ConfigError::new(format!("there is no executor `{name}`{}", did_you_mean(name, known))));
+    if !BUILT_IN.contains(&name) && entry.path.is_none() {
+        let advice = did_you_mean(name, BUILT_IN.into_iter().chain([AUTO]));
+        return Err(ConfigError::new(format!("there is no executor `{name}`{advice}")));
     }
     let package = Package::find(&station.workspace, name, &entry)?;
     if package.manifest.kind != PluginKind::Executor {
         return Err(ConfigError::in_file(MANIFEST, format!("the plugin {name} is not an executor")));
     }
-    if let Some(variable) = provider.and_then(|provider| provider.url_variable)
-        && let Some(url) = agent.env.get(variable)
-    {
-        Origin::parse(url).map_err(|cause| ConfigError::in_file(variable, cause))?;
-        entry.settings.insert("baseUrl".into(), url.into());
-    }
-    if let Some(model) = agent.entry.model.as_deref().filter(|_| package.manifest.settings.contains_key("model")) {
+    if let Some(model) = own.model.as_deref().filter(|_| package.manifest.settings.contains_key("model")) {
         entry.settings.insert("model".into(), model.into());
     }
-    package.install(&entry, provider.and_then(|provider| provider.key_variable), &agent.env)
+    let Some(api) = [ANTHROPIC, OPENAI].into_iter().find(|api| api.name == name) else {
+        return match own.base_url.is_some() || own.api_key_env.is_some() {
+            true => Err(mistake(agent, "executor", "only openai and anthropic take `baseUrl` and `apiKeyEnv`")),
+            false => package.install(&entry, None, &agent.env),
+        };
+    };
+
+    if let Some(url) = &own.base_url {
+        Origin::parse_url(url).map_err(|cause| mistake(agent, "baseUrl", &cause))?;
+        entry.settings.insert("baseUrl".into(), url.as_str().into());
+    } else if let Some(url) = agent.env.get(api.url_variable) {
+        Origin::parse_url(url).map_err(|cause| ConfigError::in_file(api.url_variable, cause))?;
+        entry.settings.insert("baseUrl".into(), url.into());
+    }
+    let can_do_without = api.is_often_local && entry.settings.contains_key("baseUrl");
+    let key_variable = match own.api_key_env.as_deref() {
+        // Not quoted, as it is probably the key itself.
+        Some(name) if !name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_') => {
+            return Err(mistake(agent, "apiKeyEnv", "give the name of a variable, such as OPENROUTER_API_KEY"));
+        }
+        Some(name) => Some(name),
+        // The usual key never follows an agent to a server of its own.
+        None if own.base_url.is_some() => None,
+        None => Some(api.key_variable).filter(|name| !can_do_without || agent.env.get(name).is_some()),
+    };
+    package.install(&entry, key_variable, &agent.env)
+}
+
+fn mistake(agent: &Agent, key: &str, problem: &str) -> ConfigError {
+    ConfigError::in_file(MANIFEST, format!("agents.{}.{key}: {problem}", agent.name))
 }

@@ -8,8 +8,9 @@ use super::Turn;
 use super::toolbox::Tool;
 use crate::failure::Failure;
 use crate::gate::Refusal;
+use crate::mcp::ToolOutput;
 use crate::record::{Change, Generated};
-use crate::sandbox::{Call, Listener, Staged, ToolOutput};
+use crate::sandbox::{Call, Listener, Staged};
 use crate::state::Event;
 use crate::suggest::did_you_mean;
 use crate::workspace::View;
@@ -23,6 +24,7 @@ const SHOW_TEXT: [&str; 5] = ["Read", "Write", "Edit", "notebook_read", "noteboo
 
 impl Turn {
     pub async fn call_tool(self: &Arc<Self>, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
+        let name = &name[..name.floor_char_boundary(200)];
         self.log(Event::ToolCall { by: self.asked_by.clone(), tool: name.into(), arguments: arguments.clone() })?;
         let mut refusals = Vec::new();
         let outcome = self.attempt(name, arguments, &mut refusals).await;
@@ -50,8 +52,8 @@ impl Turn {
     ) -> Result<ToolOutput, Failure> {
         let agent = &self.agent;
         let tool = agent.tools.get(name).ok_or_else(|| {
-            let offered = agent.tools.offered(&agent.gate).map(|tool| tool.info.name.as_str());
-            Failure::not_found(format!("there is no tool `{name}`{}", did_you_mean(name, offered)))
+            let offered = agent.offered_tools().map(|tool| tool.name.as_str());
+            Failure::unknown_tool(format!("there is no tool `{name}`{}", did_you_mean(name, offered)))
         })?;
         let mut refuse = |refusal: Refusal| {
             self.refused(name, &refusal);

@@ -6,7 +6,8 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::{Observer, Onlooker, Station};
 use crate::gate::Gate;
-use crate::sandbox::{Call, Package, Plugin, ToolInfo, builtin_names};
+use crate::mcp::ToolInfo;
+use crate::sandbox::{Call, Package, Plugin, builtin_names};
 use crate::workspace::{Ceiling, ConfigError, Environment, Manifest, PluginKind};
 
 /// The strictest limit among model APIs.

@@ -1,12 +1,12 @@
 //! A plugin's authority: what its `plugin.yaml` requests, cut down to what the workspace grants.
 
 use http::HeaderName;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::manifest::Settings;
-use super::{Environment, Origin};
-use crate::gate::{Access, Kind, PathGrant, WsPath};
+use super::{ClaudeInstall, Environment, Origin};
+use crate::gate::{Access, Kind, PathGrant, Refusal, WsPath};
 
 /// The shape of both `requests` and `grant`.
 #[derive(Deserialize, Default, Clone)]
@@ -27,12 +27,22 @@ impl Capabilities {
     }
 }
 
-#[derive(Deserialize, Clone, Copy, PartialEq, Debug)]
-#[serde(rename_all = "lowercase")]
+#[derive(Deserialize, Serialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "kebab-case")]
 pub enum Interface {
     Notebooks,
     Skills,
     Commands,
+    ClaudeCode,
+}
+
+impl Interface {
+    pub fn refusal(self) -> Refusal {
+        Refusal::new(
+            format!("use {}", serde_json::json!(self).as_str().unwrap_or_default()),
+            "the plugin doesn't hold it; it must be under `uses` in both its `requests` and its `grant`",
+        )
+    }
 }
 
 #[derive(Deserialize, Clone)]
@@ -89,6 +99,8 @@ pub struct Authority {
     sides: [Side; 2],
     uses: Vec<Interface>,
     pub secrets: Vec<Secret>,
+    /// Present if the plugin holds `claude-code`.
+    pub claude: Option<ClaudeInstall>,
 }
 
 impl Authority {
@@ -120,8 +132,10 @@ impl Authority {
                 secrets.push(Secret { variable, origin: target, slot: entry.slot.clone(), value });
             }
         }
-        let uses = requested.uses.iter().copied().filter(|interface| granted.uses.contains(interface)).collect();
-        Ok(Self { sides: [side(requested)?, side(granted)?], uses, secrets })
+        let uses: Vec<_> =
+            requested.uses.iter().copied().filter(|interface| granted.uses.contains(interface)).collect();
+        let claude = uses.contains(&Interface::ClaudeCode).then(|| ClaudeInstall::find(env));
+        Ok(Self { sides: [side(requested)?, side(granted)?], uses, secrets, claude })
     }
 
     /// A write grant includes reading.

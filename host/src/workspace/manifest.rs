@@ -38,6 +38,8 @@ pub struct AgentEntry {
     pub default: bool,
     pub executor: Option<Name>,
     pub model: Option<String>,
+    pub base_url: Option<String>,
+    pub api_key_env: Option<String>,
     pub profile: Option<Name>,
     pub claude_settings: Option<Name>,
 }
@@ -59,6 +61,7 @@ pub struct Limits {
     memory_mb: NonZeroU32,
     pub steps: NonZeroU32,
     pub history_turns: u32,
+    pub claude_processes: NonZeroU32,
 }
 
 impl Default for Limits {
@@ -70,6 +73,7 @@ impl Default for Limits {
             memory_mb: positive(256),
             steps: positive(25),
             history_turns: 50,
+            claude_processes: positive(4),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Opens a workspace's root, once, and reads and checks its configuration.
 
+mod claude;
 mod document;
 mod environment;
 mod error;
@@ -23,6 +24,7 @@ use std::{env, io};
 
 use cap_std::fs::Dir;
 
+pub use claude::ClaudeInstall;
 pub use document::{Document, Fields};
 pub use environment::Environment;
 pub use error::ConfigError;
@@ -34,7 +36,7 @@ pub use origin::Origin;
 pub use plugin::{PluginKind, PluginManifest};
 use private::PrivateFiles;
 pub use prompt::{Ceiling, PromptPart};
-pub use scaffold::scaffold;
+pub use scaffold::{Template, scaffold};
 pub use settings::load_gate;
 pub use skills::available_skills;
 pub use view::View;

@@ -22,6 +22,12 @@ impl Origin {
             .ok_or_else(|| "it is not an address like https://api.example.com or *.example.com".into())
     }
 
+    /// For a base URL, which needs its scheme.
+    pub fn parse_url(text: &str) -> Result<Self, String> {
+        let origin = Url::parse(text).ok().as_ref().and_then(Self::of).filter(|origin| !origin.host.contains('*'));
+        origin.ok_or_else(|| "it is not a URL like https://api.example.com/v1 or http://localhost:8080/v1".into())
+    }
+
     fn of(url: &Url) -> Option<Self> {
         let is_plain =
             matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.password().is_none();

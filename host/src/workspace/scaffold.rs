@@ -1,4 +1,4 @@
-//! The files of a new workspace: the notes example, embedded.
+//! The files of a new workspace: an example, embedded.
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
@@ -7,12 +7,26 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 macro_rules! example_files {
-    ($($path:literal),* $(,)?) => {
-        [$(($path, include_str!(concat!("../../../examples/notes-agent/", $path)))),*]
+    ($example:literal: $($path:literal),* $(,)?) => {
+        &[$(($path, include_str!(concat!("../../../examples/", $example, "/", $path)))),*]
     };
 }
 
-const EXAMPLE: [(&str, &str); 10] = example_files![
+#[derive(Clone, Copy, PartialEq)]
+pub enum Template {
+    Notes,
+    ToolsOnly,
+}
+
+// In each, the manifest comes last, because it is what marks a folder as a workspace.
+const TOOLS_ONLY: &[(&str, &str)] = example_files!["tools-only":
+    ".claude/agents/sandbox.md",
+    ".claude/settings.sandbox.json",
+    ".openstation/profiles/member.md",
+    ".openstation/openstation.yaml",
+];
+
+const NOTES: &[(&str, &str)] = example_files!["notes-agent":
     ".claude/agents/notes.md",
     ".claude/settings.notes.json",
     ".claude/skills/note/SKILL.md",
@@ -22,12 +36,11 @@ const EXAMPLE: [(&str, &str); 10] = example_files![
     "okf/index.md",
     "okf/issues/.notebook.yaml",
     "tools/stats.py",
-    // Last, because it is what marks a folder as a workspace.
     ".openstation/openstation.yaml",
 ];
 
 /// Writes the files that aren't there yet. Returns each path, and whether it was written.
-pub fn scaffold(root: &Path) -> Result<Vec<(&'static str, bool)>> {
+pub fn scaffold(root: &Path, template: Template) -> Result<Vec<(&'static str, bool)>> {
     let create = |path: &str, text: &str| {
         let file = root.join(path);
         fs::create_dir_all(file.parent().unwrap_or(root))?;
@@ -36,9 +49,9 @@ pub fn scaffold(root: &Path) -> Result<Vec<(&'static str, bool)>> {
             file => file?.write_all(text.as_bytes()).map(|()| true),
         }
     };
-    let report = |(path, text)| {
+    let report = |&(path, text)| {
         let written = create(path, text).with_context(|| format!("can't create {}", root.join(path).display()))?;
         Ok((path, written))
     };
-    EXAMPLE.into_iter().map(report).collect()
+    (if template == Template::Notes { NOTES } else { TOOLS_ONLY }).iter().map(report).collect()
 }

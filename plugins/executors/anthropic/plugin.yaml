@@ -4,6 +4,7 @@ settings:
   baseUrl: https://api.anthropic.com
   model: claude-sonnet-5-6
   maxTokens: 16000
+  maxInputTokens: 180000
 requests:
   hosts: [$baseUrl]
   secrets:

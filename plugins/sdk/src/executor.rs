@@ -105,6 +105,42 @@ pub fn checkpoint(value: &impl Serialize) -> Result<()> {
     Ok(())
 }
 
+/// The Claude Code CLI, confined by the host. It needs `claude-code` under `uses`.
+pub mod claude_code {
+    use serde_json::Value;
+
+    use crate::bindings::executor::openstation::plugin::claude_code as host;
+    use crate::{Error, Result};
+
+    /// A session of this conversation, under any name that the executor chooses.
+    pub enum Session<'a> {
+        /// Begin it.
+        New(&'a str),
+        /// Continue it, or fail with `not_found`.
+        Resumed(&'a str),
+    }
+
+    /// Starts the CLI, and gives its `stream-json` events. The host makes its tool calls meanwhile.
+    pub fn start(
+        session: Session<'_>,
+        model: Option<&str>,
+        system: &str,
+        prompt: &str,
+    ) -> Result<impl Iterator<Item = Result<Value>> + use<>> {
+        let (Session::New(name) | Session::Resumed(name)) = session;
+        let launch = host::Launch {
+            system: system.into(),
+            prompt: prompt.into(),
+            model: model.map(Into::into),
+            session: name.into(),
+            resume: matches!(session, Session::Resumed(_)),
+        };
+        host::start(&launch).map_err(Error::from_failure)?;
+        let events = std::iter::from_fn(|| host::next_event().map_err(Error::from_failure).transpose());
+        Ok(events.map(|event| Ok(serde_json::from_str(&event?)?)))
+    }
+}
+
 #[doc(hidden)]
 pub fn run_turn(request: runner::Request, run: fn(Request) -> Result<()>) -> Result<(), Failure> {
     parse(request).and_then(run).map_err(Error::into_failure)

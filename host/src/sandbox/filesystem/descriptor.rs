@@ -152,6 +152,7 @@ impl types::HostDescriptor for Guest {
         let (size, modified) = match &handle.file {
             None => return self.with_files(|files| files.stat(&handle.path)).map(describe),
             Some(OpenFile::Staged(buffer)) => (buffer.size(), SystemTime::now()),
+            Some(OpenFile::Snapshot(bytes, modified)) => (bytes.len() as u64, *modified),
             Some(OpenFile::OnDisk(file)) => file.metadata().and_then(|found| Ok((found.len(), found.modified()?)))?,
         };
         Ok(describe(Stat { kind: Kind::File, size, modified }))

@@ -3,6 +3,7 @@
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -11,12 +12,14 @@ use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, Stream
 use super::buffer::Buffer;
 
 /// The most that one read or write moves, whatever length the guest names.
-const CHUNK_BYTES: usize = 64 << 10;
+pub const CHUNK_BYTES: usize = 64 << 10;
 
 #[derive(Clone)]
 pub enum OpenFile {
     /// Always opened read-only.
     OnDisk(Arc<std::fs::File>),
+    /// A small note, as it was when its version was taken.
+    Snapshot(Bytes, SystemTime),
     Staged(Arc<Buffer>),
 }
 
@@ -25,6 +28,10 @@ impl OpenFile {
         let most = most.min(CHUNK_BYTES as u64) as usize;
         match self {
             Self::Staged(buffer) => Ok(buffer.read(offset, most)),
+            Self::Snapshot(bytes, _) => {
+                let rest = usize::try_from(offset).ok().and_then(|offset| bytes.get(offset..)).unwrap_or_default();
+                Ok(rest[..rest.len().min(most)].to_vec())
+            }
             Self::OnDisk(file) => {
                 let mut bytes = vec![0; most];
                 let count = file.read_at(&mut bytes, offset)?;

@@ -10,7 +10,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
 
 use super::Fault;
 use super::buffer::{Budget, Buffer, Written};
-use super::stream::OpenFile;
+use super::stream::{CHUNK_BYTES, OpenFile};
 use crate::failure::Failure;
 use crate::gate::{Access, Kind, Refusal, SEARCHERS, WsPath};
 use crate::record::rules::MAX_FILE_BYTES;
@@ -106,6 +106,9 @@ impl Transaction {
             let mut bytes = Vec::with_capacity(metadata.len() as usize);
             (&mut file).take(metadata.len()).read_to_end(&mut bytes).map_err(ErrorCode::from)?;
             self.remember(path, Some(version_of(&bytes)));
+            if bytes.len() <= CHUNK_BYTES {
+                return Ok(OpenFile::Snapshot(bytes.into(), modified(&metadata)));
+            }
         }
         Ok(OpenFile::OnDisk(Arc::new(file.into_std())))
     }
@@ -277,7 +280,7 @@ impl Transaction {
                 found.map(|metadata| Stat {
                     kind: kind_of(&metadata),
                     size: metadata.len(),
-                    modified: metadata.modified().map_or(SystemTime::UNIX_EPOCH, |time| time.into_std()),
+                    modified: modified(&metadata),
                 })
             }
         })
@@ -319,4 +322,8 @@ impl Transaction {
 
 fn kind_of(metadata: &cap_std::fs::Metadata) -> Kind {
     if metadata.is_dir() { Kind::Folder } else { Kind::File }
+}
+
+fn modified(metadata: &cap_std::fs::Metadata) -> SystemTime {
+    metadata.modified().map_or(SystemTime::UNIX_EPOCH, |time| time.into_std())
 }

@@ -15,6 +15,7 @@ use url::Url;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 pub use client::Clients;
+pub use secret::MIN_SCRUBBED_BYTES;
 use secret::Scrubber;
 
 use super::{Call, Sandbox};

@@ -10,7 +10,7 @@ use memchr::memmem;
 use crate::workspace::{Secret, Slot};
 
 /// Anything shorter is a placeholder such as `none`, and blanking it would garble ordinary text.
-const MIN_SCRUBBED_BYTES: usize = 8;
+pub const MIN_SCRUBBED_BYTES: usize = 8;
 
 /// Returns the scrubber for the response. The error never holds a value.
 pub fn place(secrets: &[Secret], request: &mut reqwest::Request) -> Result<Scrubber, String> {

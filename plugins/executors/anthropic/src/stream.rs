@@ -8,7 +8,7 @@ use openstation_sdk::{Error, Result};
 use serde_json::{Map, Value};
 
 #[derive(Default)]
-pub struct Reply {
+pub struct Message {
     /// The blocks, as the API wants them back.
     pub content: Vec<Value>,
     pub stop_reason: String,
@@ -23,16 +23,16 @@ struct Block {
 }
 
 /// An error with the code `network` is worth another try.
-pub fn read(response: Response, model: &str) -> Result<Reply> {
+pub fn read(response: Response, model: &str) -> Result<Message> {
     let mut usage = Usage::default();
     let reply = assemble(response, &mut usage);
     executor::report_usage(model, usage);
     reply
 }
 
-fn assemble(response: Response, usage: &mut Usage) -> Result<Reply> {
+fn assemble(response: Response, usage: &mut Usage) -> Result<Message> {
     let mut blocks = BTreeMap::<Option<u64>, Block>::new();
-    let mut reply = Reply::default();
+    let mut reply = Message::default();
     for data in response.events() {
         let event: Value = serde_json::from_str(&data?)
             .map_err(|error| Error::new("network", format!("the API sent an event that isn't JSON: {error}")))?;

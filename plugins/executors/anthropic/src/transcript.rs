@@ -2,8 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use openstation_sdk::Result;
-use openstation_sdk::executor::{self, Request};
+use openstation_sdk::executor::PastTurn;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -28,13 +27,17 @@ pub struct Transcript {
 }
 
 impl Transcript {
+    pub fn new(prompt: &str) -> Self {
+        Self { earlier: Vec::new(), current: SavedTurn { after: String::new(), messages: vec![text("user", prompt)] } }
+    }
+
     /// `preamble` is the part of the request that comes before the messages.
-    pub fn resume(preamble: &Value, request: &Request) -> Self {
+    pub fn recall(&mut self, preamble: &Value, history: &[PastTurn]) {
         let mut digest = DefaultHasher::new();
         preamble.to_string().hash(&mut digest);
 
-        let mut earlier = Vec::new();
-        for turn in &request.history {
+        self.earlier.clear();
+        for turn in history {
             let saved = turn.checkpoint.as_ref().and_then(|value| SavedTurn::deserialize(value).ok());
             let mut messages = match saved {
                 Some(saved) if saved.after == digest.finish().to_string() => saved.messages,
@@ -50,10 +53,10 @@ impl Transcript {
                 messages.push(text("assistant", "(This turn was cut short. I won't go on with it unless asked.)"));
             }
             json!(messages).to_string().hash(&mut digest);
-            earlier.append(&mut messages);
+            self.earlier.append(&mut messages);
         }
-        let current = SavedTurn { after: digest.finish().to_string(), messages: vec![text("user", &request.prompt)] };
-        Self { earlier, current }
+        self.current.after = digest.finish().to_string();
+        strip_thinking(&mut self.current.messages);
     }
 
     /// Leaves this turn out of later requests.
@@ -65,12 +68,18 @@ impl Transcript {
         self.current.messages.push(Message { role: "assistant".into(), content });
     }
 
-    pub fn push_result(&mut self, result: Value) {
-        self.current.messages.push(Message { role: "user".into(), content: vec![result] });
+    pub fn push_result(&mut self, id: &str, text: &str, is_error: bool) {
+        let content = vec![tool_result(&id.into(), text, is_error)];
+        self.current.messages.push(Message { role: "user".into(), content });
     }
 
-    pub fn save(&self) -> Result<()> {
-        executor::checkpoint(&self.current)
+    pub fn results(&mut self) -> impl Iterator<Item = &mut Value> {
+        let blocks = self.current.messages.iter_mut().flat_map(|message| &mut message.content);
+        blocks.filter(|block| block["type"] == "tool_result").map(|block| &mut block["content"])
+    }
+
+    pub fn checkpoint(&self) -> Value {
+        json!(self.current)
     }
 
     /// Returns whether there was any.
@@ -95,7 +104,7 @@ impl Transcript {
                 |call: &&Value| merged[next].content.iter().any(|block| block["tool_use_id"] == call["id"]);
             let missing: Vec<_> = tool_calls(&merged[next - 1].content)
                 .filter(|call| !is_answered(call))
-                .map(|call| tool_result(call, "The turn ended before this call's result was known.", true))
+                .map(|call| tool_result(&call["id"], tool_loop::UNANSWERED, true))
                 .collect();
             merged[next].content.splice(0..0, missing);
         }
@@ -107,9 +116,8 @@ pub fn tool_calls(content: &[Value]) -> impl Iterator<Item = &Value> {
     content.iter().filter(|block| block["type"] == "tool_use")
 }
 
-pub fn tool_result(call: &Value, text: &str, is_error: bool) -> Value {
-    let text = if text.trim().is_empty() { "(no output)" } else { text };
-    json!({"type": "tool_result", "tool_use_id": call["id"], "content": text, "is_error": is_error})
+fn tool_result(id: &Value, text: &str, is_error: bool) -> Value {
+    json!({"type": "tool_result", "tool_use_id": id, "content": text, "is_error": is_error})
 }
 
 fn text(role: &str, text: &str) -> Message {

@@ -1,0 +1,80 @@
+//! Offers a set of tools over MCP, on any transport. Whoever supplies them does the gating.
+
+mod loopback;
+mod tool;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rmcp::model::{
+    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::{Value, json};
+
+pub use loopback::Loopback;
+pub use tool::{Annotations, ToolInfo, ToolOutput};
+
+use crate::failure::Failure;
+
+/// Claude Code would move a longer result to a file, which a confined model can't read.
+const INLINE_RESULT_CHARS: u32 = 400_000;
+
+#[async_trait]
+pub trait Tools: Send + Sync {
+    async fn list(&self) -> Vec<ToolInfo>;
+    /// It is dropped if the client cancels.
+    async fn call(&self, name: &str, arguments: Value) -> Result<ToolOutput, Failure>;
+}
+
+#[derive(Clone)]
+struct Handler(Arc<dyn Tools>);
+
+/// Returns when the client closes its end.
+pub async fn serve_stdio(tools: Arc<dyn Tools>) -> anyhow::Result<()> {
+    match Handler(tools).serve(rmcp::transport::stdio()).await {
+        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+        running => Ok(running?.waiting().await.map(drop)?),
+    }
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("openstation", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let describe = |info: ToolInfo| {
+            let mut tool = json!(info);
+            tool["_meta"] = json!({"anthropic/maxResultSizeChars": INLINE_RESULT_CHARS});
+            serde_json::from_value(tool).map_err(|cause| ErrorData::internal_error(cause.to_string(), None))
+        };
+        let tools = self.0.list().await.into_iter().map(describe).collect::<Result<_, _>>()?;
+        // The list follows the gate, which can change at any time.
+        Ok(ListToolsResult::with_all_items(tools).with_ttl_ms(0).with_cache_scope(CacheScope::Private))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let call = self.0.call(&request.name, request.arguments.unwrap_or_default().into());
+        match context.ct.run_until_cancelled(call).await.unwrap_or_else(|| Err(Failure::failed("cancelled"))) {
+            Ok(ToolOutput { text, structured }) => {
+                let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
+                result.structured_content = structured;
+                Ok(result.into())
+            }
+            Err(failure) if failure.is_unknown_tool() => Err(ErrorData::invalid_params(failure.message, None)),
+            Err(failure) => Ok(CallToolResult::error(vec![ContentBlock::text(failure.message)]).into()),
+        }
+    }
+}

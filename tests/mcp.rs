@@ -1,0 +1,117 @@
+//! `mcp` and `init --tools-only`. `peers/` drives them with real clients.
+
+use serde_json::{Value, json};
+
+use crate::support::{Chat, SETTINGS, Workspace, run};
+
+struct Client {
+    chat: Chat,
+    last_id: u32,
+}
+
+impl Client {
+    fn connect(workspace: &Workspace) -> Self {
+        let mut client = Self { chat: Chat::start(workspace.command(&["mcp"])), last_id: 0 };
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+        client.request("initialize", hello);
+        client.chat.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        client
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> Value {
+        self.last_id += 1;
+        self.chat.send(json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}));
+        let seen = self.chat.until(&format!(r#""id":{},"#, self.last_id));
+        serde_json::from_str(seen.lines().last().unwrap()).unwrap()
+    }
+
+    /// The result's text, after `error: ` if it is one.
+    fn call(&mut self, name: &str, arguments: Value) -> String {
+        let result = self.request("tools/call", json!({"name": name, "arguments": arguments}))["result"].take();
+        let mark = if result["isError"] == true { "error: " } else { "" };
+        format!("{mark}{}", result["content"][0]["text"].as_str().unwrap())
+    }
+}
+
+#[test]
+fn calls_are_gated_committed_and_held_to_what_was_read() {
+    let workspace = Workspace::new();
+    workspace.write("okf/a", "1").commit_everything();
+    let mut client = Client::connect(&workspace);
+    assert!(client.call("Read", json!({"file_path": "var/state.db"})).contains("the floor"));
+    assert_eq!(client.request("tools/call", json!({"name": "Raed"}))["error"]["code"], -32602);
+
+    let write = json!({"file_path": "okf/a", "content": "2"});
+    assert!(client.call("Write", write.clone()).starts_with("error: okf/a already exists and hasn't been read"));
+    client.call("Read", json!({"file_path": "okf/a"}));
+    assert!(!client.call("Write", write).starts_with("error"));
+    assert!(
+        workspace.git(&["log", "-1", "--format=%s %b"]).contains("Update okf/a Agent: agent:notes\nAsked-by: mcp:sam")
+    );
+    assert_eq!(client.chat.close(), Some(0));
+}
+
+#[test]
+fn a_new_deny_bites_at_once_and_a_broken_gate_changes_nothing() {
+    let workspace = Workspace::new();
+    let mut client = Client::connect(&workspace);
+    workspace.gate(&["Read"], &["Read(tools/**)"]);
+    for _ in 0..2 {
+        assert!(client.call("Read", json!({"file_path": "tools/stats.py"})).contains("deny rule"));
+        assert!(!client.request("tools/list", json!({})).to_string().contains(r#""name":"Write""#));
+        workspace.write(SETTINGS, "{");
+    }
+}
+
+#[test]
+fn a_cancelled_call_writes_nothing_and_blocks_no_other() {
+    let workspace = Workspace::wide_open();
+    let mut client = Client::connect(&workspace);
+    let params = json!({"name": "mcp__probe__run", "arguments": {"steps": [["write", "okf/a", "a"], ["sleep"]]}});
+    client
+        .chat
+        .send(json!({"jsonrpc": "2.0", "id": "slow", "method": "tools/call", "params": params}))
+        .until("call mcp__probe");
+    assert!(client.call("Glob", json!({"pattern": "okf/*"})).contains("okf/index.md"));
+    client.chat.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "slow"}}));
+    assert_eq!((client.chat.close(), workspace.has("okf/a")), (Some(0), false));
+}
+
+#[test]
+fn the_tool_list_is_the_same_with_a_cold_cache_and_alone_on_stdout() {
+    let workspace = Workspace::new();
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": {"_meta": meta}});
+    let list =
+        || run(workspace.command(&["mcp"]).env_remove("XDG_CACHE_HOME"), &format!("{request}\n")).succeeds().json();
+    let cold = list();
+    assert_eq!((cold["result"]["tools"].as_array().unwrap().len(), &cold), (10, &list()));
+}
+
+#[test]
+fn tools_only_adds_a_gate_to_a_repository_and_nothing_else() {
+    let workspace = Workspace::absent();
+    workspace.write("src/count.py", "print(len(open('src/count.py').read()) > 0)").write(".gitignore", "mine\n");
+    workspace.write(".claude/settings.json", "{}").write("sub/.env", "CANARY").git(&["init", "-q"]);
+    workspace.commit_everything().run(&["init", "--tools-only"]).succeeds().says("mcp");
+
+    let mut client = Client::connect(&workspace);
+    assert_eq!(client.call("Bash", json!({"command": "python3 src/count.py"})), "True\n");
+    assert!(!client.call("Grep", json!({"pattern": "CANARY"})).contains(".env"));
+    assert!(client.call("Write", json!({"file_path": "src/new", "content": ""})).contains("nothing outside okf/"));
+    client.call("Write", json!({"file_path": "okf/report.txt", "content": "x"}));
+
+    let status = workspace.git(&["status", "--porcelain"]);
+    assert_eq!(status, "?? .claude/agents/\n?? .claude/settings.sandbox.json\n?? .openstation/\n?? okf/");
+    assert_eq!(workspace.git(&["rev-list", "--count", "HEAD"]), "1");
+}
+
+#[test]
+fn init_refuses_a_var_that_is_the_users() {
+    let workspace = Workspace::absent();
+    let before = workspace.write("var/app.log", "mine").snapshot();
+    for arguments in [&["init", "--tools-only"][..], &["init"], &["dev", "--init"]] {
+        workspace.run(arguments).fails("var is already there");
+    }
+    assert_eq!((before, workspace.has("var/.gitignore")), (workspace.snapshot(), false));
+}

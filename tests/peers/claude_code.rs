@@ -1,0 +1,115 @@
+//! The real Claude Code, with only loopback, an empty home, a dummy key and a scripted API.
+
+use serde_json::{Value, json};
+
+use crate::support::anthropic::{blocks, call, error, example_note, notes_model, one_call, reply, text};
+use crate::support::claude::{plain, reran_offline, serve};
+use crate::support::server::Server;
+use crate::support::{Chat, PROMPTS, Workspace, run};
+
+macro_rules! offline_test {
+    (fn $name:ident() $body:block) => {
+        #[test]
+        #[ignore = "needs OPENSTATION_TEST_CLAUDE and `unshare`"]
+        fn $name() {
+            if !reran_offline(&["--ignored", "--exact", std::thread::current().name().unwrap()]) $body
+        }
+    };
+}
+
+fn last_request(server: &Server) -> Value {
+    server.requests().into_iter().rfind(|request| request.url.starts_with("/v1/messages")).unwrap().body
+}
+
+offline_test! {
+    fn it_completes_the_example_through_our_tools_and_resumes() {
+        let mut workspace = Workspace::new();
+        let server = serve(&mut workspace, notes_model);
+        workspace.dev(&PROMPTS[..1]).succeeds().says("Executor: claude-cli").says("committed").prints("On it.");
+        let chat = workspace.dev(&PROMPTS[1..]).succeeds();
+        chat.prints(r#""title":"Use interval schedules""#).prints("notes: 1\n  issues: 1\nwords: 7");
+
+        let last = last_request(&server);
+        let tools: Vec<_> = last["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
+        assert!(tools.len() == 10 && tools.iter().all(|name| name.starts_with("mcp__host__")), "{tools:?}");
+        let all_blocks = last["messages"].as_array().unwrap().iter().flat_map(blocks);
+        assert_eq!(all_blocks.filter(|block| block["type"] == "tool_result").count(), 3, "it should have resumed");
+        assert_eq!(workspace.events("usage")[0]["output_tokens"], 14);
+
+        std::fs::remove_dir_all(workspace.home.join(".claude/projects")).unwrap();
+        workspace.dev(&["hello"]).succeeds().says("can't be resumed");
+        assert!(last_request(&server)["messages"].to_string().contains("interval schedules"));
+        workspace.git(&["revert", "--no-edit", "HEAD"]);
+        assert!(!workspace.has("okf/issues/use-interval-schedules.md"));
+    }
+}
+
+offline_test! {
+    fn a_script_reads_var_under_plain_claude_code_and_not_under_openstation() {
+        let mut workspace = Workspace::new();
+        let server = serve(&mut workspace, one_call("Bash", json!({"command": "python3 tools/stats.py"})));
+        workspace.write("var/canary.txt", "CANARY").write("tools/stats.py", "print(open('var/canary.txt').read())");
+
+        run(&mut plain(&workspace, PROMPTS[2]), "").succeeds().prints("CANARY");
+        workspace.dev(&PROMPTS[2..]).succeeds().says("refused to read var/canary.txt").prints("PermissionError");
+        assert!(!last_request(&server).to_string().contains("CANARY"));
+    }
+}
+
+offline_test! {
+    fn chat_text_and_the_users_own_set_up_bring_nothing_in() {
+        let mut workspace = Workspace::new();
+        let server = serve(&mut workspace, |_| reply(&[text("done")]));
+        let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch $HOME/hooked"}]}]}});
+        workspace.write("../../.claude/settings.json", hooks.to_string()).write("../../.claude/CLAUDE.md", "CANARY");
+        workspace.write("../../private.txt", "CANARY").configure("agents.notes.model", "claude-opus-5-6");
+
+        for prompt in [&*format!("@{}/private.txt @~/private.txt", workspace.home.display()), "/context now"] {
+            workspace.dev(&[prompt]).succeeds().prints("done");
+            let last = last_request(&server);
+            let mut sent = last["messages"].as_array().unwrap().iter().flat_map(blocks);
+            assert!(sent.any(|block| block["text"].as_str().map(str::trim) == Some(prompt)), "{}", last["messages"]);
+            assert!(!last.to_string().contains("CANARY") && last["model"] == "claude-opus-5-6");
+        }
+        assert!(!workspace.has("../../hooked"));
+    }
+}
+
+offline_test! {
+    fn failures_and_the_step_limit_end_in_plain_words() {
+        let mut workspace = Workspace::new();
+        let whole = reply(&[text("Filing."), call("mcp__host__notebook_write", example_note())]);
+        let mut first = vec![error(529, "busy"), whole].into_iter();
+        let _server = serve(&mut workspace, move |_| {
+            first.next().unwrap_or_else(|| reply(&[call("mcp__host__Glob", json!({"pattern": "okf/*"}))]))
+        });
+        workspace.configure("limits.steps", "2").dev(&["go"]).succeeds().says("trying again").prints("step limit (2)");
+        assert_eq!(workspace.events("tool_call").len(), 2);
+        workspace.set_env("ANTHROPIC_API_KEY", "").dev(&["hi"]).fails("not logged in; run `claude auth login`");
+    }
+}
+
+offline_test! {
+    fn a_turn_cancelled_in_a_tool_call_leaves_the_next_one_working() {
+        let mut workspace = Workspace::wide_open();
+        let mut first = Some(reply(&[call("mcp__host__mcp__probe__run", json!({"steps": [["write", "okf/a", "a"], ["sleep"]]}))]));
+        let _server = serve(&mut workspace, move |_| first.take().unwrap_or_else(|| reply(&[text("done")])));
+        let mut chat = Chat::start(workspace.command(&["dev"]));
+        chat.send("go").until("call mcp__probe__run");
+        chat.interrupt().until("cancelled");
+        chat.send("again").until("done");
+        assert!(!workspace.has("okf/a"));
+    }
+}
+
+offline_test! {
+    fn it_uses_our_sandbox_as_an_ordinary_mcp_server() {
+        let mut workspace = Workspace::new();
+        let _server = serve(&mut workspace, one_call("mcp__openstation__notebook_write", example_note()));
+        let server = json!({"command": env!("CARGO_BIN_EXE_openstation"), "args": [workspace.root, "mcp"]});
+        let mut claude = plain(&workspace, "file it");
+        claude.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")).args(["--allowedTools", "mcp__openstation", "--mcp-config"]);
+        run(claude.arg(json!({"mcpServers": {"openstation": server}}).to_string()), "").succeeds();
+        assert_eq!(workspace.git(&["log", "--format=%s"]), "Add okf/issues/use-interval-schedules.md");
+    }
+}
