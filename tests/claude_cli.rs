@@ -179,7 +179,7 @@ fn the_endpoint_takes_only_this_turns_token() {
     assert!(!arguments.contains(token));
 
     let call = |token: &str, tool: &str| {
-        let params = json!({"name": tool, "arguments": {"skill": "note", "file_path": "okf/index.md"}});
+        let params = json!({"name": tool, "arguments": {"file_path": "okf/index.md"}});
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).to_string();
         let head = format!(
             "POST /mcp HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {token}\r\nconnection: close\r\n\

@@ -35,12 +35,12 @@ offline_test! {
         let all_blocks = last["messages"].as_array().unwrap().iter().flat_map(blocks);
         assert_eq!(all_blocks.filter(|block| block["type"] == "tool_result").count(), 3, "it should have resumed");
         assert_eq!(workspace.events("usage")[0]["output_tokens"], 14);
+        workspace.git(&["revert", "--no-edit", "HEAD"]);
+        assert!(!workspace.has("okf/issues/use-interval-schedules.md"));
 
         std::fs::remove_dir_all(workspace.home.join(".claude/projects")).unwrap();
         workspace.dev(&["hello"]).succeeds().says("can't be resumed");
         assert!(last_request(&server)["messages"].to_string().contains("interval schedules"));
-        workspace.git(&["revert", "--no-edit", "HEAD"]);
-        assert!(!workspace.has("okf/issues/use-interval-schedules.md"));
     }
 }
 
@@ -108,8 +108,8 @@ offline_test! {
         let _server = serve(&mut workspace, one_call("mcp__openstation__notebook_write", example_note()));
         let server = json!({"command": env!("CARGO_BIN_EXE_openstation"), "args": [workspace.root, "mcp"]});
         let mut claude = plain(&workspace, "file it");
-        claude.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")).args(["--allowedTools", "mcp__openstation", "--mcp-config"]);
-        run(claude.arg(json!({"mcpServers": {"openstation": server}}).to_string()), "").succeeds();
+        claude.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")).args(["--tools", "", "--allowedTools", "mcp__openstation", "--mcp-config"]);
+        run(claude.arg(json!({"mcpServers": {"openstation": server}}).to_string()), "").succeeds().prints("etag");
         assert_eq!(workspace.git(&["log", "--format=%s"]), "Add okf/issues/use-interval-schedules.md");
     }
 }

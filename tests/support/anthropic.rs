@@ -81,9 +81,13 @@ pub fn text(text: &str) -> Value {
 
 /// A string for `input` is sent as it is, so that it can be malformed.
 pub fn call(name: &str, input: Value) -> Value {
+    json!({"type": "tool_use", "id": unique("toolu"), "name": name, "input": input})
+}
+
+/// Claude Code merges messages that share an id.
+fn unique(prefix: &str) -> String {
     static NEXT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
-    let id = NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-    json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": input})
+    format!("{prefix}_{}", NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed))
 }
 
 /// Signed against all that the request holds.
@@ -103,8 +107,7 @@ pub fn reply(content: &[Value]) -> Response {
 pub fn stopping(content: &[Value], reason: &str) -> Response {
     let usage =
         json!({"input_tokens": 11, "output_tokens": 1, "cache_read_input_tokens": 5, "cache_creation_input_tokens": 3});
-    let message =
-        json!({"id": "msg", "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage});
+    let message = json!({"id": unique("msg"), "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage});
     let mut events = vec![json!({"type": "message_start", "message": message}), json!({"type": "ping"})];
     for (index, block) in content.iter().enumerate() {
         let mut start = block.clone();
