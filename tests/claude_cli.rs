@@ -76,11 +76,18 @@ fn an_executor_cannot_add_a_flag_name_a_session_or_see_the_key() {
     let launch = json!([["claude", {"model": flag, "session": flag, "system": flag, "prompt": flag}]]);
     let uses = "{uses: [claude-code]}";
     for (requests, grant) in [(uses, "{}"), ("{}", uses)] {
-        workspace.install("puppet", "executor", requests, grant).puppet(&[launch.clone()]).prints("err:forbidden");
+        workspace
+            .install("puppet", "executor", requests, grant)
+            .puppet(std::slice::from_ref(&launch))
+            .prints("err:forbidden");
     }
     assert!(!workspace.has("../../arguments"));
 
-    workspace.install("puppet", "executor", uses, uses).puppet(&[launch.clone()]).prints("bad key ****").lacks(KEY);
+    workspace
+        .install("puppet", "executor", uses, uses)
+        .puppet(std::slice::from_ref(&launch))
+        .prints("bad key ****")
+        .lacks(KEY);
     let arguments = given(&workspace, "arguments");
     assert!(!arguments.contains(flag), "{arguments}");
     workspace.puppet(&[json!("/new"), launch]).succeeds();

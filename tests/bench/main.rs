@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod scale;
+
 use std::fs::File;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -21,6 +23,7 @@ fn main() {
     }
     tools();
     whole_turn();
+    scale::run();
 }
 
 fn tools() {
@@ -67,7 +70,6 @@ fn whole_turn() {
     let measure = |mut command: Command| {
         command.stdin(File::open(workspace.path("../input")).unwrap()).stdout(Stdio::piped()).stderr(Stdio::null());
         let start = Instant::now();
-        #[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
         let mut child = command.spawn().unwrap();
         let output = std::io::read_to_string(child.stdout.take().unwrap()).unwrap();
         let ended = child.wait4().unwrap();

@@ -170,7 +170,7 @@ fn fault(request: &Request) -> Option<(u16, &'static str)> {
         let is_blank = |block: &Value| block["text"].as_str().is_some_and(|text| text.trim().is_empty());
         let is_unsigned =
             |block: &Value| block["type"] == "thinking" && block["signature"] != signature(&request.body, index);
-        if message["role"] != ["user", "assistant"][index % 2] || messages.len() % 2 == 0 {
+        if message["role"] != ["user", "assistant"][index % 2] || messages.len().is_multiple_of(2) {
             Some("roles must alternate, starting and ending with user")
         } else if blocks(message).count() == 0 || blocks(message).any(is_blank) {
             Some("content must not be empty")

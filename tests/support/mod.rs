@@ -8,6 +8,7 @@ pub mod claude;
 pub mod openai;
 mod run;
 pub mod server;
+mod terminal;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -20,8 +21,11 @@ use tempfile::TempDir;
 
 pub use chat::Chat;
 pub use run::{Run, run};
+pub use terminal::Terminal;
 
 pub const MANIFEST: &str = ".openstation/openstation.yaml";
+pub const ROLES: &str = ".openstation/roles.yaml";
+pub const PEOPLE: &str = ".openstation/people.yaml";
 pub const SETTINGS: &str = ".claude/settings.notes.json";
 
 /// The three prompts of the notes example.
@@ -45,7 +49,7 @@ pub fn shared(path: &str) -> Option<PathBuf> {
     if found.is_none() {
         // Not `eprintln!`, which the harness hides when a test passes.
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(std::io::stderr(), "SKIPPED {test}: there is no {path} in {}", folder.display()).unwrap();
+        let _ = writeln!(std::io::stderr(), "SKIPPED {test}: there is no {path} in {}", folder.display());
     }
     found
 }
@@ -89,6 +93,14 @@ impl Workspace {
         workspace
     }
 
+    /// The team example, under the same name.
+    pub fn team() -> Self {
+        let workspace = Self::absent();
+        copy_tree(&repository().join("examples/team"), &workspace.root);
+        workspace.git(&["init", "-q", "."]);
+        workspace
+    }
+
     /// With the `probe` tool and the `puppet` executor, and the widest gate that can be written.
     pub fn wide_open() -> Self {
         let workspace = Self::new();
@@ -114,6 +126,12 @@ impl Workspace {
 
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.path(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+    }
+
+    #[track_caller]
+    pub fn replace(&self, path: &str, old: &str, new: &str) -> &Self {
+        assert!(self.read(path).contains(old), "{old:?} is not in {path}");
+        self.write(path, self.read(path).replacen(old, new, 1))
     }
 
     pub fn has(&self, path: &str) -> bool {
@@ -178,6 +196,11 @@ impl Workspace {
         let mut command = self.binary();
         command.arg("notes").args(arguments);
         command
+    }
+
+    /// The arguments are split at spaces.
+    pub fn sh(&self, line: &str) -> Run {
+        self.run(&line.split(' ').collect::<Vec<_>>())
     }
 
     pub fn run(&self, arguments: &[&str]) -> Run {

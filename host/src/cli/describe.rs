@@ -7,6 +7,13 @@ const MAX_QUOTED_CHARS: usize = 160;
 pub fn describe(event: &Event) -> String {
     let line = match event {
         Event::Asked { by, executor, prompt, .. } => format!("{by} asked ({executor}): {}", brief(prompt)),
+        Event::TurnedAway { by, via, reason } => format!("turned {by} away from {via}: {reason}"),
+        Event::Rewritten { tool, hook, arguments } => {
+            format!("the hook {hook} changed the call to {tool} {}", brief(&arguments.to_string()))
+        }
+        Event::Approval { by, actions, approved, .. } => {
+            format!("{by} {}: {}", if *approved { "approved" } else { "declined" }, brief(&actions.join(", ")))
+        }
         Event::ToolCall { tool, arguments, .. } => format!("call {tool} {}", brief(&arguments.to_string())),
         Event::Refusal { action, reasons, .. } => format!("refused to {}: {}", brief(action), reasons.join("; ")),
         Event::ToolFailed { tool, message, .. } => format!("{tool} failed: {}", brief(message)),

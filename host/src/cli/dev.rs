@@ -2,24 +2,25 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
+use super::approval::Prompter;
+use super::caller::{CallerArgs, RoleArg};
 use super::input::Input;
 use super::terminal::{self, Screen};
-use super::{RoleArg, exit_code, init, operator};
+use super::{exit_code, init, reload};
 use crate::notebooks::Freshness;
-use crate::state::Conversation;
-use crate::turn::{Agent, Executor, Observer, Selection, Station, Turn};
-use crate::workspace::{ConfigError, Template, is_workspace};
-
-const SPACE: &str = "cli";
+use crate::turn::{Agent, Executor, Observer, Reception, Sender, Station, Turn};
+use crate::workspace::{CLI, Template, is_workspace};
 
 const COMMANDS: [&str; 5] = ["/undo", "/new", "/help", "/quit", "/exit"];
 
-const HELP: &str = "/undo   take back the last turn that changed a note
-/new    start a new conversation
-/help   show this
-/quit   leave (or Ctrl-D)
+const HELP: &str = "/undo           take back the last turn that changed a note
+/new            start a new conversation
+/person [ID]    speak as someone else, or as yourself again
+/space [SPACE]  speak in another space, such as slack:dm, or in the terminal's again
+/help           show this
+/quit           leave (or Ctrl-D)
 Ctrl-C cancels a turn. Anything else goes to the agent.";
 
 #[derive(clap::Args)]
@@ -31,51 +32,46 @@ pub struct Args {
     #[command(flatten)]
     role: RoleArg,
 
+    #[command(flatten)]
+    caller: CallerArgs,
+
     /// Use this executor instead of the agent's
     #[arg(long, value_name = "NAME")]
     executor: Option<String>,
 }
 
-/// What a turn runs under. It is loaded again before each one.
-struct Setup {
-    agent: Arc<Agent>,
-    executor: Executor,
-}
-
 struct Chat {
-    station: Arc<Station>,
-    selection: Selection,
+    reception: Arc<Reception>,
+    caller: CallerArgs,
+    agent_name: Option<String>,
     executor_name: Option<String>,
     screen: Arc<Screen>,
     observer: Arc<dyn Observer>,
+    /// Who took the last message and how that was announced, so that only changes are.
+    last: Option<(Arc<Agent>, String)>,
 }
 
-pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
+pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<ExitCode> {
     if args.init && !is_workspace(path) {
         init::create(path, Template::Notes)?;
         terminal::inform(format!("Created a workspace in {}", path.display()));
     }
+    let station = Station::open(path, Freshness::Watch)?;
+    let mut input = Input::open(station.state.folder().join("dev-history"))?;
     let screen = Arc::new(Screen::default());
-    let chat = Chat {
-        station: Station::open(path, Freshness::Watch)?,
-        selection: Selection { agent, role: args.role.role },
-        executor_name: args.executor,
-        observer: screen.clone(),
-        screen,
-    };
-    let mut setup = chat.load().await?;
-    let mut input = Input::open(chat.station.state.folder().join("dev-history"))?;
-    chat.greet(&setup, input.is_interactive())?;
+    let observer: Arc<dyn Observer> =
+        if input.can_answer() { Arc::new(Prompter(screen.clone())) } else { screen.clone() };
+    let reception = Reception::open(&station, args.role.role, &observer).await?;
+    let mut chat =
+        Chat { reception, caller: args.caller, agent_name, executor_name: args.executor, screen, observer, last: None };
+    chat.greet(input.is_interactive()).await?;
 
     let mut all_went_well = true;
     while let Some(line) = input.next_line().await? {
         let outcome = match line.trim() {
             "" => continue,
             "/quit" | "/exit" | "quit" | "exit" => break,
-            line => {
-                setup = chat.reload(setup).await;
-                chat.respond(&setup, line).await
-            }
+            line => chat.respond(line).await,
         };
         if let Err(error) = outcome {
             terminal::error(format!("{error:#}"));
@@ -86,43 +82,39 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
 }
 
 impl Chat {
-    async fn load(&self) -> Result<Setup, ConfigError> {
-        let agent = Agent::load(&self.station, &self.selection, &self.observer).await?;
-        let executor = Executor::choose(&self.station, &agent, self.executor_name.as_deref(), &self.observer).await?;
-        Ok(Setup { agent: Arc::new(agent), executor })
-    }
+    /// Each message is admitted and routed afresh.
+    async fn receive(&mut self) -> Result<(Arc<Agent>, Executor)> {
+        let agent = self.reception.receive(&self.caller.caller(CLI, self.agent_name.clone()))?;
+        let executor = Executor::choose(&agent, self.executor_name.as_deref(), &self.observer).await?;
 
-    /// A mistake made while the chat is open leaves the last good set-up in force.
-    async fn reload(&self, old: Setup) -> Setup {
-        let new = match self.load().await {
-            Ok(new) => new,
-            Err(problem) => {
-                terminal::warn(format!("{problem}\nThe last good configuration stays in force."));
-                return old;
-            }
-        };
-        new.agent.warnings.iter().filter(|warning| !old.agent.warnings.contains(warning)).for_each(terminal::warn);
-        if new.executor.summary != old.executor.summary {
-            terminal::inform(format!("Executor: {}", new.executor.summary));
+        let place = &agent.placement;
+        let mut heading = format!("Agent: {}, as {}. Executor: {}", agent.name, place.profile.name, executor.summary);
+        if self.caller.person.is_some() || self.caller.space.is_some() || place.person.is_some() {
+            let who = place.person.clone().unwrap_or(agent.caller.sender.to_string());
+            let (role, space, gate) = (&place.role, &place.space, &place.gate.name);
+            heading += &format!("\nYou are {who} in {space}, with the role {role}. Gate: {gate}");
         }
-        if key(&new) != key(&old) {
+        let last = self.last.replace((agent.clone(), heading.clone()));
+        if last.as_ref().is_none_or(|(_, announced)| *announced != heading) {
+            terminal::inform(heading);
+        }
+        let old = last.map(|(agent, _)| agent);
+        let is_news = |warning: &&String| !old.iter().flat_map(|old| old.warnings()).any(|old| old == *warning);
+        agent.warnings().filter(is_news).for_each(terminal::warn);
+        if old.is_some_and(|old| key(&old) != key(&agent)) {
             terminal::inform(
                 "The gate or profile changed, so the conversation so far is set aside. `git revert` undoes its commits.",
             );
         }
-        new
+        Ok((agent, executor))
     }
 
-    fn greet(&self, setup: &Setup, is_interactive: bool) -> Result<()> {
-        let agent = &setup.agent;
-        terminal::inform(format!(
-            "Agent: {}, as {}. Executor: {}",
-            agent.name, agent.profile_name, setup.executor.summary
-        ));
-        agent.warnings.iter().for_each(terminal::warn);
-        self.turn(setup, None).recover()?;
+    async fn greet(&mut self, is_interactive: bool) -> Result<()> {
+        let (agent, _) = self.receive().await?;
+        Turn::start(&agent, None, &self.observer).recover()?;
+        let state = &self.reception.station.state;
         if is_interactive {
-            match self.station.state.count_turns(self.station.state.conversation(&key(setup))?)? {
+            match state.count_turns(state.conversation(&key(&agent))?)? {
                 0 => terminal::inform("Tell it something to keep, or ask it a question. /help lists the commands."),
                 turns => {
                     terminal::inform(format!("Resuming the conversation (turns so far: {turns}). /new starts another."))
@@ -132,30 +124,45 @@ impl Chat {
         Ok(())
     }
 
-    async fn respond(&self, setup: &Setup, line: &str) -> Result<()> {
-        let state = &self.station.state;
-        let conversation = state.conversation(&key(setup))?;
-        let turn = self.turn(setup, Some(conversation));
+    async fn respond(&mut self, line: &str) -> Result<()> {
+        reload(&self.reception, &self.observer).await;
         let (first_word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let argument = Some(rest.trim()).filter(|rest| !rest.is_empty());
+        let mistake = |cause| anyhow!("{first_word}: {cause}");
+        match first_word {
+            "/person" => self.caller.person = argument.map(str::parse).transpose().map_err(mistake)?,
+            "/space" => self.caller.space = argument.map(str::parse).transpose().map_err(mistake)?,
+            _ if argument.is_some() && COMMANDS.contains(&first_word) => bail!("{first_word} takes no arguments"),
+            "/help" => return Ok(terminal::print(HELP)?),
+            _ => return self.take_turn(line).await,
+        }
+        self.last = None;
+        self.receive().await.map(drop)
+    }
+
+    async fn take_turn(&mut self, line: &str) -> Result<()> {
+        let (agent, executor) = self.receive().await?;
+        let state = &self.reception.station.state;
+        let conversation = state.conversation(&key(&agent))?;
+        let turn = Turn::start(&agent, Some(conversation), &self.observer);
         let is_command = line.strip_prefix('/').is_some_and(|word| word.chars().all(char::is_alphabetic));
         let outcome = match line {
-            "/help" => Ok(terminal::print(HELP)?),
-            "/new" => state.start_conversation(&key(setup)).map(|_| terminal::inform("Started a new conversation.")),
+            "/new" => state.start_conversation(&key(&agent)).map(|_| terminal::inform("Started a new conversation.")),
             "/undo" => turn.undo(conversation),
-            _ if !rest.is_empty() && COMMANDS.contains(&first_word) => bail!("{first_word} takes no arguments"),
             _ if is_command => bail!("there is no command {line}; /help lists them"),
-            prompt => turn.converse(&setup.executor, SPACE, prompt, tokio::signal::ctrl_c()).await.map_err(Into::into),
+            prompt => turn.converse(&executor, prompt, tokio::signal::ctrl_c()).await.map_err(Into::into),
         };
         self.screen.end_line();
         turn.finish();
         outcome
     }
-
-    fn turn(&self, setup: &Setup, conversation: Option<Conversation>) -> Arc<Turn> {
-        Turn::start(&self.station, &setup.agent, &operator(SPACE), conversation, &self.observer)
-    }
 }
 
-fn key(setup: &Setup) -> String {
-    setup.agent.conversation_key(SPACE, "")
+/// Each person tried has a thread of their own.
+fn key(agent: &Agent) -> String {
+    agent.conversation_key(&match (&agent.placement.person, &agent.caller.sender) {
+        (Some(id), _) => id.clone(),
+        (None, Sender::Operator(_)) => String::new(),
+        (None, stranger) => stranger.to_string(),
+    })
 }

@@ -6,12 +6,12 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::RoleArg;
+use super::caller::{CallerArgs, RoleArg};
 use super::terminal::{self, Screen};
 use crate::notebooks::{self, Freshness};
 use crate::record::notebook::NotebookSettings;
-use crate::turn::{Agent, Executor, Observer, Selection, Station};
-use crate::workspace::{ClaudeInstall, ConfigError, Manifest};
+use crate::turn::{Caller, Executor, Observer, Reception, Station};
+use crate::workspace::{ClaudeInstall, ConfigError, Space};
 
 const LOGIN_SHOWS_EMAIL: &str = "with a stored login, Claude Code tells the model your account's email address, so \
     anyone in a chat can learn it; to prevent that, set ANTHROPIC_API_KEY, or set CLAUDE_CODE_OAUTH_TOKEN (from \
@@ -63,11 +63,17 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
         Ok(folder) => findings.add(Level::Ok, format!("compiled code is cached in {}", folder.display())),
         Err(problem) => findings.add(Level::Warning, problem),
     }
-    if let Some(manifest) = findings.keep(Manifest::load(&station.workspace)) {
+    let observer: Arc<dyn Observer> = Arc::new(Screen::default());
+    if let Some(reception) = findings.keep(Reception::open(&station, args.role.role, &observer).await) {
+        let setup = reception.setup();
+        let manifest = &setup.config.manifest;
         let all = || manifest.agents.keys().map(ToString::to_string).collect();
         for name in agent.map_or_else(all, |name| vec![name]) {
-            check_agent(&station, Selection { agent: Some(name), role: args.role.role.clone() }, &mut findings).await;
+            let caller = CallerArgs { person: None, space: Some(Space::default()) }.caller("doctor", Some(name));
+            check_agent(&reception, &caller, &observer, &mut findings).await;
         }
+        let gate_warnings = setup.config.gates.values().flat_map(|gate| &gate.rules.warnings);
+        gate_warnings.chain(&setup.warnings).for_each(|warning| findings.add(Level::Warning, warning));
         match station.record.check_git() {
             _ if !manifest.auto_commit => findings.add(Level::Ok, "git: autoCommit is off, so nothing is committed"),
             Ok(()) => findings.add(Level::Ok, "git: ready to take commits"),
@@ -86,9 +92,13 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
     Ok(ExitCode::from(if findings.0.iter().any(|finding| finding.level == Level::Error) { 2 } else { 0 }))
 }
 
-async fn check_agent(station: &Station, selection: Selection, findings: &mut Findings) {
-    let observer: Arc<dyn Observer> = Arc::new(Screen::default());
-    let Some(agent) = findings.keep(Agent::load(station, &selection, &observer).await) else { return };
+async fn check_agent(
+    reception: &Arc<Reception>,
+    caller: &Caller,
+    observer: &Arc<dyn Observer>,
+    findings: &mut Findings,
+) {
+    let Some(agent) = findings.keep(reception.agent_for(caller).map_err(ConfigError::new)) else { return };
     let tools: Vec<_> = agent.tools.offered(&agent.gate).collect();
     let names: Vec<_> = tools.iter().map(|tool| tool.info.name.as_str()).collect();
     match names.is_empty() {
@@ -106,13 +116,12 @@ async fn check_agent(station: &Station, selection: Selection, findings: &mut Fin
     }
     let scripts = agent.gate.allowed_commands().into_iter().filter_map(|line| line.split(' ').nth(1));
     for script in scripts.filter(|word| word.ends_with(".py") && !word.contains('*')) {
-        if !station.workspace.root().join(script).is_file() {
+        if !reception.station.workspace.root().join(script).is_file() {
             findings
                 .add(Level::Warning, format!("agent {}: a Bash rule allows {script}, which isn't there", agent.name));
         }
     }
-    agent.warnings.iter().for_each(|warning| findings.add(Level::Warning, warning));
-    if let Some(executor) = findings.keep(Executor::choose(station, &agent, None, &observer).await) {
+    if let Some(executor) = findings.keep(Executor::choose(&agent, None, observer).await) {
         findings.add(Level::Ok, format!("agent {}: executor {}", agent.name, executor.summary));
         if executor.plugin.authority.claude.as_ref().is_some_and(ClaudeInstall::uses_stored_login) {
             findings.add(Level::Warning, LOGIN_SHOWS_EMAIL);

@@ -33,6 +33,11 @@ impl Input {
         matches!(self, Self::Editor(..))
     }
 
+    /// A question must be seen to be answered.
+    pub fn can_answer(&self) -> bool {
+        self.is_interactive() && io::stderr().is_terminal()
+    }
+
     /// `None` at the end of input.
     pub async fn next_line(&mut self) -> Result<Option<String>> {
         match self {

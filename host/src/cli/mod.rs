@@ -1,21 +1,29 @@
 //! The command line. Results go to standard output, and everything else to standard error.
 
+mod agents;
+mod approval;
+mod caller;
 mod describe;
 mod dev;
 mod doctor;
+mod explain;
+mod gates;
 mod init;
 mod input;
 mod log;
 mod mcp;
+mod members;
 mod terminal;
 mod tool;
 
 use std::io;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
+use crate::turn::{Observer, Reception};
 use crate::workspace::{self, ConfigError};
 
 /// Runs AI agents that keep a team's written record, behind a boundary that they can't cross
@@ -25,7 +33,7 @@ struct Cli {
     /// A name under $OPENSTATION_HOME (~/openstation), or a path [default: found from the current folder upward]
     workspace: Option<String>,
 
-    /// The agent to act as [default: the one marked `default`]
+    /// The agent to act as [default: the one that the space routes to]
     #[arg(long, global = true, value_name = "NAME")]
     agent: Option<String>,
 
@@ -51,6 +59,15 @@ enum Command {
     Tool(tool::Command),
     /// Serve an agent's gated tools to an MCP client, over standard input and output
     Mcp(mcp::Args),
+    /// Add an agent, or list them
+    #[command(subcommand)]
+    Agents(agents::Command),
+    /// Add a person to the roster, or list it
+    #[command(subcommand)]
+    Members(members::Command),
+    /// Generate gates from roles, check them for drift, or explain a verdict
+    #[command(subcommand)]
+    Gates(gates::Command),
     /// Show the event log
     Log(log::Args),
 }
@@ -87,6 +104,9 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
             Command::Dev(args) => dev::run(&path, agent, args).await,
             Command::Tool(command) => tool::run(&path, agent, command).await,
             Command::Mcp(args) => mcp::run(&path, agent, args).await,
+            Command::Agents(command) => agents::run(&path, command),
+            Command::Members(command) => members::run(&path, command),
+            Command::Gates(command) => gates::run(&path, agent, command).await,
             Command::Log(args) => log::run(&path, agent, args),
         }
     });
@@ -95,20 +115,11 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
     code
 }
 
-/// `--as`, for the commands that act as an agent.
-#[derive(clap::Args)]
-struct RoleArg {
-    /// The role whose profile applies, unless the agent names its own
-    #[arg(long = "as", value_name = "ROLE", default_value = "member")]
-    role: workspace::Name,
-}
-
-/// Who is at the terminal, for the log and for commits.
-fn operator(via: &str) -> String {
-    let name = ["USER", "LOGNAME"]
-        .into_iter()
-        .find_map(|variable| std::env::var(variable).ok().filter(|name| !name.is_empty()));
-    format!("{via}:{}", name.as_deref().unwrap_or("operator"))
+/// Reads the configuration again, as is done before each message.
+async fn reload(reception: &Reception, observer: &Arc<dyn Observer>) {
+    if let Err(problem) = reception.reload(observer).await {
+        terminal::warn(format!("{problem}\nThe last good configuration stays in force."));
+    }
 }
 
 fn exit_code(succeeded: bool) -> ExitCode {

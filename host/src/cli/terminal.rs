@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use parking_lot::Mutex;
+use serde_json::Value;
 
 use super::describe::describe;
 use crate::state::Event;
@@ -46,6 +47,55 @@ pub fn inform(text: impl Display) {
     aside(DIM, &text.to_string());
 }
 
+pub fn highlight(text: impl Display) {
+    aside(YELLOW, &text.to_string());
+}
+
+pub fn show_diff(diff: &str) {
+    for line in diff.lines() {
+        aside(
+            if line.starts_with('+') {
+                GREEN
+            } else if line.starts_with('-') {
+                RED
+            } else {
+                DIM
+            },
+            line,
+        );
+    }
+}
+
+/// A JSON value as a table shows it.
+pub fn cell(value: &Value) -> String {
+    match value {
+        Value::Null | Value::Bool(false) => String::new(),
+        Value::Bool(true) => "yes".into(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
+}
+
+/// Columns, each as wide as its widest cell.
+pub fn print_table<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = [String; N]>) -> io::Result<()> {
+    let dashed = |cell: String| if cell.is_empty() { "-".into() } else { cell.replace('\n', " ") };
+    let rows: Vec<_> = [heads.map(String::from)].into_iter().chain(rows).map(|row| row.map(dashed)).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    rows.iter().try_for_each(|row| {
+        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:0$}", width.min(40))).collect();
+        print(cells.join("  ").trim_end())
+    })
+}
+
+/// What the `add` commands did to each file.
+pub fn print_changes(files: Vec<(String, bool)>) -> io::Result<()> {
+    files
+        .into_iter()
+        .try_for_each(|(file, is_new)| print(format!("{} {file}", if is_new { "created" } else { "changed" })))
+}
+
 fn aside(colour: &str, text: &str) {
     let text = harmless(text);
     let is_coloured = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
@@ -80,7 +130,7 @@ impl Observer for Screen {
             Update::Retracted => (DIM, "the text above was cut off, and will be said again".into()),
             Update::Progress(message) => (DIM, message.into()),
             Update::Event(event) => match event {
-                Event::ToolCall { .. } => (DIM, describe(event)),
+                Event::ToolCall { .. } | Event::Rewritten { .. } => (DIM, describe(event)),
                 Event::Refusal { .. } | Event::ToolFailed { .. } | Event::NotCommitted { .. } => {
                     (YELLOW, describe(event))
                 }

@@ -6,13 +6,14 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::caller::{CallerArgs, RoleArg};
+use super::exit_code;
 use super::terminal::{self, Screen};
-use super::{RoleArg, exit_code, operator};
 use crate::failure::Failure;
 use crate::notebooks::Freshness;
 use crate::state::Event;
-use crate::turn::{Agent, Observer, Selection, Station, Turn, Update};
-use crate::workspace::ConfigError;
+use crate::turn::{Agent, Observer, Reception, Station, Turn, Update};
+use crate::workspace::{CLI, ConfigError};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -41,6 +42,9 @@ pub struct Options {
 
     #[command(flatten)]
     role: RoleArg,
+
+    #[command(flatten)]
+    caller: CallerArgs,
 }
 
 pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result<ExitCode> {
@@ -48,13 +52,13 @@ pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result
     let report = Arc::new(Report::default());
     let observer: Arc<dyn Observer> = report.clone();
     let station = Station::open(path, Freshness::Scan)?;
-    let agent =
-        Arc::new(Agent::load(&station, &Selection { agent, role: options.role.role.clone() }, &observer).await?);
-    agent.warnings.iter().for_each(terminal::warn);
+    let reception = Reception::open(&station, options.role.role.clone(), &observer).await?;
+    let agent = reception.receive(&options.caller.caller(CLI, agent))?;
+    agent.warnings().for_each(terminal::warn);
 
     let Command::Call { name, arguments, .. } = &command else { return list(&agent, options.json) };
     let arguments = parse(arguments)?;
-    let turn = Turn::start(&station, &agent, &operator("cli"), None, &observer);
+    let turn = Turn::start(&agent, None, &observer);
     turn.recover()?;
     let outcome = tokio::select! {
         outcome = turn.call_tool(name, arguments) => outcome,

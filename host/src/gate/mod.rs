@@ -1,7 +1,10 @@
 //! Rules to verdicts, with no I/O. The order is floor, deny, ask, allow, and no match is a refusal.
 
+mod clearance;
 pub mod command;
+mod explain;
 pub mod floor;
+mod hook;
 mod path;
 mod pattern;
 mod refusal;
@@ -9,13 +12,13 @@ mod rule;
 #[cfg(test)]
 mod tests;
 
-use sha2::{Digest, Sha256};
-
+pub use clearance::Clearance;
+pub use hook::{Hook, WrittenHook};
 pub use path::{BadPath, Kind, OKF, WsPath, fold};
 pub use pattern::{Anchors, PathGrant};
 use pattern::{PatternSet, Reading};
-pub use refusal::Refusal;
-pub use rule::{Effect, SEARCHERS, Written, check_tool_name, names_tool};
+pub use refusal::{Ground, Refusal, Subject};
+pub use rule::{Effect, SEARCHERS, Written, check_rule, check_tool_name, follows_paths, names_tool, writes};
 use rule::{Flaw, READERS, Rule, Scope, WRITERS};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -32,6 +35,16 @@ impl std::fmt::Display for Access {
     }
 }
 
+/// What is allowed comes with the rule that allowed it, if it took one.
+pub type Verdict<'a> = Result<Option<&'a Written>, Refusal>;
+
+/// Rules that have been understood. Building a `Gate` from them costs more, and waits until it is needed.
+#[derive(Default)]
+pub struct Rules {
+    parsed: Vec<(Written, Rule)>,
+    pub warnings: Vec<String>,
+}
+
 pub struct Gate {
     /// Where the rules came from, for messages.
     file: String,
@@ -40,20 +53,19 @@ pub struct Gate {
     deny: PatternSet<(Scope, usize)>,
     ask: PatternSet<(Scope, usize)>,
     allow: PatternSet<(Scope, usize)>,
-    pub warnings: Vec<String>,
 }
 
-impl Gate {
+impl Rules {
     /// Fails with every rule that can't be trusted to do what its author meant.
-    pub fn compile(file: &str, written: Vec<Written>, anchors: &Anchors) -> Result<Self, Vec<String>> {
-        let (mut rules, mut errors, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+    pub fn parse(written: Vec<Written>, anchors: &Anchors) -> Result<Self, Vec<String>> {
+        let (mut parsed, mut errors, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
         for written in written {
-            match Rule::parse(&written, anchors) {
+            match Rule::parse(written.effect, &written.text, anchors) {
                 Ok(rule) => {
                     if rule.writes_outside_okf() {
                         warnings.push(format!("{written} changes no write: nothing outside okf/ is writable"));
                     }
-                    rules.push((written, rule));
+                    parsed.push((written, rule));
                 }
                 Err(Flaw::Idle(why)) => warnings.push(format!("{written} has no effect: {why}")),
                 Err(Flaw::Malformed(why)) if written.effect == Effect::Allow => {
@@ -62,25 +74,28 @@ impl Gate {
                 Err(Flaw::Malformed(why) | Flaw::UnknownTool(why)) => errors.push(format!("{written}: {why}")),
             }
         }
-        if !errors.is_empty() {
-            return Err(errors);
-        }
-        rules.sort_by(|(a, _), (b, _)| (a.effect, &a.text).cmp(&(b.effect, &b.text)));
+        parsed.sort_by(|(a, _), (b, _)| (a.effect, &a.text).cmp(&(b.effect, &b.text)));
+        if errors.is_empty() { Ok(Self { parsed, warnings }) } else { Err(errors) }
+    }
+}
 
+impl Gate {
+    pub fn new(file: &str, rules: &Rules, anchors: &Anchors) -> Result<Self, String> {
+        let rules = rules.parsed.clone();
         let set = |effect, reading| {
             let patterns = rules.iter().enumerate().filter(|(_, (written, _))| written.effect == effect).filter_map(
                 |(index, (_, rule))| rule.paths.as_ref().map(|(scope, pattern)| (pattern, (*scope, index))),
             );
-            PatternSet::new(patterns, reading).map_err(|error| vec![format!("{file}: {error}")])
+            PatternSet::new(patterns, reading).map_err(|error| format!("{file}: {error}"))
         };
         let deny = set(Effect::Deny, Reading::Restriction)?;
         let ask = set(Effect::Ask, Reading::Restriction)?;
         let allow = set(Effect::Allow, Reading::Grant)?;
-        Ok(Self { file: file.into(), anchors: anchors.clone(), rules, deny, ask, allow, warnings })
+        Ok(Self { file: file.into(), anchors: anchors.clone(), rules, deny, ask, allow })
     }
 
     /// Judges one file operation made during a call to `tool`.
-    pub fn check_path(&self, tool: &str, access: Access, path: &WsPath, kind: Kind) -> Result<(), Refusal> {
+    pub fn check_path(&self, tool: &str, access: Access, path: &WsPath, kind: Kind) -> Verdict<'_> {
         let is_write = access == Access::Write;
         let folded = fold(path.as_str());
         let applies = |scope: Scope| match scope {
@@ -89,54 +104,62 @@ impl Gate {
             Scope::OneSearcher(name) => name == tool,
             Scope::ReadingExceptSearchers => !SEARCHERS.contains(&tool),
         };
-        let restriction = |set: &PatternSet<(Scope, usize)>| {
-            let find = |spelling: &str| set.find(spelling, kind, |(scope, _)| applies(*scope)).copied();
+        let restriction = |set: &PatternSet<(Scope, usize)>, accept: &dyn Fn(Scope) -> bool| {
+            let find = |spelling: &str| set.find(spelling, kind, |(scope, _)| accept(*scope)).copied();
             // globset's `?` is one byte, so a wider character gets a second try as one.
             let narrowed = || find(&folded.replace(|c: char| !c.is_ascii(), "\x1a"));
             let (_, index) = find(&folded).or_else(|| if folded.is_ascii() { None } else { narrowed() })?;
             Some(&self.rules[index].0)
         };
-        let grants = |(scope, _): &(Scope, usize)| *scope == Scope::Writing || (!is_write && applies(*scope));
+        let action = || format!("{access} {path}");
+        let ask = |rule: &Written| {
+            let subject = if is_write { Subject::Writing } else { Subject::Reading(path.clone()) };
+            Err(Refusal::new(action(), rule).on(Ground::NeedsApproval(subject)))
+        };
 
         let floor = floor::bars_reading(&folded).or(floor::bars_writing(path, kind).filter(|_| is_write));
-        let mut reasons: Vec<_> =
-            floor.map(|why| format!("{why} (the floor, which no rule lifts)")).into_iter().collect();
+        let mut reasons = Vec::from_iter(floor.map(|why| format!("{why} (the floor, which no rule lifts)")));
         // The root stays open, so that what is allowed below it can be reached.
         if !path.is_root() {
-            reasons.extend(restriction(&self.deny).map(Written::to_string));
-            if reasons.is_empty() {
-                reasons.extend(restriction(&self.ask).map(nobody_to_ask));
-            }
-            if reasons.is_empty() && access != Access::Load && self.allow.find(path.as_str(), kind, grants).is_none() {
-                reasons.push(self.no_rule());
-            }
+            reasons.extend(restriction(&self.deny, &applies).map(Written::to_string));
         }
-        match reasons.is_empty() {
-            true => Ok(()),
-            false => Err(Refusal { action: format!("{access} {path}"), reasons }),
+        if !reasons.is_empty() {
+            return Err(Refusal { action: action(), reasons, ground: Ground::Barred });
+        }
+        if path.is_root() {
+            return Ok(None);
+        }
+        if let Some(rule) = restriction(&self.ask, &applies) {
+            return ask(rule);
+        }
+        let grants = |(scope, _): &(Scope, usize)| *scope == Scope::Writing || (!is_write && applies(*scope));
+        match self.allow.find(path.as_str(), kind, grants) {
+            Some((_, index)) => Ok(Some(&self.rules[*index].0)),
+            None if access == Access::Load => Ok(None),
+            // Changing a file takes reading it, so what may be changed on approval may be read on approval.
+            None => {
+                restriction(&self.ask, &|scope| scope == Scope::Writing).map_or_else(|| self.unlisted(action()), ask)
+            }
         }
     }
 
     /// Judges a call by the tool's name alone, before anything runs.
-    pub fn check_tool(&self, tool: &str) -> Result<(), Refusal> {
-        let follows_paths = READERS.contains(&tool) || WRITERS.contains(&tool);
-        let verdict = self.first(|written, rule| {
-            names(rule, tool)
-                || (written.effect == Effect::Allow && rule.subject.as_ref().is_some_and(|(of, _)| *of == tool))
-        });
-        match verdict {
-            None if follows_paths || matches!(tool, "Bash" | "Skill") => Ok(()),
-            verdict => self.decide(verdict, || format!("call {tool}")),
+    pub fn check_tool(&self, tool: &str) -> Verdict<'_> {
+        match self.first(|_, rule| names(rule, tool)) {
+            None if follows_paths(tool) || matches!(tool, "Bash" | "Skill") => Ok(None),
+            rule => self.decide(rule, format!("call {tool}"), Subject::Call),
         }
     }
 
-    /// Judges a command line, and splits it.
-    pub fn check_command(&self, line: &str) -> Result<Vec<String>, Refusal> {
+    pub fn check_command(&self, line: &str) -> Verdict<'_> {
         let line = line.trim();
-        let action = || format!("run `{}`", &line[..line.floor_char_boundary(200)]);
-        let words = command::split(line).map_err(|why| Refusal::new(action(), why))?;
+        let shortened = || format!("run `{}`", &line[..line.floor_char_boundary(200)]);
+        let words = command::split(line).map_err(|why| Refusal::new(shortened(), why))?;
         let rule = self.subject_rule("Bash", line, &command::canonical(&words, &self.anchors));
-        self.decide(rule, action).map(|()| words).map_err(|mut refusal| {
+        // An approval is for the whole line.
+        let is_asked = rule.is_some_and(|rule| rule.effect == Effect::Ask);
+        let action = if is_asked { format!("run `{line}`") } else { shortened() };
+        self.decide(rule, action, Subject::Action).map_err(|mut refusal| {
             let allowed: Vec<_> = self.allowed_commands().iter().take(10).map(|line| format!("`{line}`")).collect();
             if rule.is_none() && !allowed.is_empty() {
                 refusal.reasons.push(format!("its Bash(…) rules allow {}", allowed.join(", ")));
@@ -145,12 +168,8 @@ impl Gate {
         })
     }
 
-    pub fn check_skill(&self, name: &str) -> Result<(), Refusal> {
-        self.decide(self.subject_rule("Skill", name, name), || format!("load the skill {name}"))
-    }
-
-    pub fn restricts_skill(&self, name: &str) -> bool {
-        self.subject_rule("Skill", name, name).is_some_and(|rule| rule.effect != Effect::Allow)
+    pub fn check_skill(&self, name: &str) -> Verdict<'_> {
+        self.decide(self.subject_rule("Skill", name, name), format!("load the skill {name}"), Subject::Action)
     }
 
     /// Whether the rules leave `tool` anything to do.
@@ -190,12 +209,6 @@ impl Gate {
             .collect()
     }
 
-    /// Equal for gates with the same rules, in any order.
-    pub fn fingerprint(&self) -> String {
-        let rules: Vec<_> = self.rules.iter().map(|(written, _)| (written.effect, &written.text)).collect();
-        hex::encode(&Sha256::digest(format!("{rules:?}"))[..16])
-    }
-
     /// Rules are sorted by effect, so the first match is the one that decides.
     fn first(&self, matches: impl Fn(&Written, &Rule) -> bool) -> Option<&Written> {
         self.rules.iter().find(|(written, rule)| matches(written, rule)).map(|(written, _)| written)
@@ -216,25 +229,22 @@ impl Gate {
         })
     }
 
-    fn decide(&self, rule: Option<&Written>, action: impl FnOnce() -> String) -> Result<(), Refusal> {
-        let reason = match rule {
-            Some(rule) if rule.effect == Effect::Allow => return Ok(()),
-            Some(rule) if rule.effect == Effect::Ask => nobody_to_ask(rule),
-            Some(rule) => rule.to_string(),
-            None => self.no_rule(),
-        };
-        Err(Refusal::new(action(), reason))
+    fn decide<'a>(&'a self, rule: Option<&'a Written>, action: String, subject: Subject) -> Verdict<'a> {
+        match rule {
+            Some(rule) if rule.effect == Effect::Allow => Ok(Some(rule)),
+            Some(rule) if rule.effect == Effect::Ask => {
+                Err(Refusal::new(action, rule).on(Ground::NeedsApproval(subject)))
+            }
+            Some(rule) => Err(Refusal::new(action, rule)),
+            None => self.unlisted(action),
+        }
     }
 
-    fn no_rule(&self) -> String {
-        format!("no rule in {} allows it", self.file)
+    fn unlisted(&self, action: String) -> Verdict<'_> {
+        Err(Refusal::new(action, format!("no rule in {} allows it", self.file)).on(Ground::Unlisted))
     }
 }
 
 fn names(rule: &Rule, tool: &str) -> bool {
     rule.tool.as_ref().is_some_and(|name| names_tool(name, tool))
-}
-
-fn nobody_to_ask(rule: &Written) -> String {
-    format!("{rule} needs an approval, and nobody could be asked")
 }

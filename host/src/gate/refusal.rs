@@ -1,16 +1,48 @@
 use std::fmt;
 
+use super::WsPath;
+
 /// Something that the boundary didn't allow, and every reason why.
-#[derive(Clone, PartialEq, Debug, serde::Serialize)]
+#[derive(Clone, PartialEq, Debug)]
 pub struct Refusal {
     /// What was tried, such as `read var/state.db`.
     pub action: String,
     pub reasons: Vec<String>,
+    pub ground: Ground,
+}
+
+/// What it would take to lift a refusal.
+#[derive(Clone, PartialEq, Debug)]
+pub enum Ground {
+    /// Nothing lifts it.
+    Barred,
+    /// No rule speaks of it.
+    Unlisted,
+    NeedsApproval(Subject),
+}
+
+/// What an approval would be for.
+#[derive(Clone, PartialEq, Debug)]
+pub enum Subject {
+    Call,
+    /// One command line or skill.
+    Action,
+    /// A file, or a folder and what it holds.
+    Reading(WsPath),
+    Writing,
 }
 
 impl Refusal {
     pub fn new(action: impl fmt::Display, reason: impl fmt::Display) -> Self {
-        Self { action: action.to_string(), reasons: vec![reason.to_string()] }
+        Self { action: action.to_string(), reasons: vec![reason.to_string()], ground: Ground::Barred }
+    }
+
+    pub fn on(self, ground: Ground) -> Self {
+        Self { ground, ..self }
+    }
+
+    pub fn needs_approval(&self) -> bool {
+        matches!(self.ground, Ground::NeedsApproval(_))
     }
 }
 

@@ -17,11 +17,24 @@ const FOREIGN_TOOLS: &str = "Agent AskUserQuestion BashOutput EnterPlanMode Ente
     KillShell LS LSP Monitor MultiEdit NotebookEdit NotebookRead PowerShell SlashCommand Task TaskOutput TaskStop \
     TodoWrite ToolSearch WebFetch WebSearch";
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub enum Effect {
     Deny,
     Ask,
     Allow,
+}
+
+impl Effect {
+    /// In the order that a settings file lists them.
+    pub const ALL: [Self; 3] = [Self::Allow, Self::Ask, Self::Deny];
+
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Deny => "deny",
+            Self::Ask => "ask",
+            Self::Allow => "allow",
+        }
+    }
 }
 
 /// A rule as written, and where.
@@ -30,16 +43,14 @@ pub struct Written {
     pub effect: Effect,
     pub text: String,
     pub file: String,
+    /// In a generated file, where the rule was declared.
+    pub origin: Option<String>,
 }
 
 impl fmt::Display for Written {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let effect = match self.effect {
-            Effect::Deny => "deny",
-            Effect::Ask => "ask",
-            Effect::Allow => "allow",
-        };
-        write!(formatter, "{effect} rule {} in {}", self.text, self.file)
+        write!(formatter, "{} rule {} in {}", self.effect.key(), self.text, self.file)?;
+        self.origin.iter().try_for_each(|origin| write!(formatter, ", from {origin}"))
     }
 }
 
@@ -52,7 +63,7 @@ pub enum Scope {
     ReadingExceptSearchers,
 }
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Rule {
     /// The tools that it covers outright, as `names_tool` reads it.
     pub tool: Option<String>,
@@ -70,9 +81,9 @@ pub enum Flaw {
 }
 
 impl Rule {
-    pub fn parse(written: &Written, anchors: &Anchors) -> Result<Self, Flaw> {
-        let is_allow = written.effect == Effect::Allow;
-        let (tool, argument) = split(written.text.trim())?;
+    pub fn parse(effect: Effect, text: &str, anchors: &Anchors) -> Result<Self, Flaw> {
+        let is_allow = effect == Effect::Allow;
+        let (tool, argument) = split(text.trim())?;
         let reading = if is_allow { Reading::Grant } else { Reading::Restriction };
         let paths = |scope, text: &str| match Pattern::parse(text, reading, anchors).map_err(Flaw::Malformed)? {
             pattern if pattern.is_outside_workspace() => Err(Flaw::Idle("nothing outside the workspace is reachable")),
@@ -119,6 +130,23 @@ impl Rule {
     }
 }
 
+/// For a rule in one of our own files, where even an allow that doesn't parse is a mistake.
+pub fn check_rule(effect: Effect, text: &str, anchors: &Anchors) -> Result<(), String> {
+    match Rule::parse(effect, text, anchors) {
+        Err(Flaw::Malformed(why) | Flaw::UnknownTool(why)) => Err(format!("{text}: {why}")),
+        _ => Ok(()),
+    }
+}
+
+/// Whether path rules govern the tool, so that it needs no rule in its own name.
+pub fn follows_paths(tool: &str) -> bool {
+    READERS.contains(&tool) || writes(tool)
+}
+
+pub fn writes(tool: &str) -> bool {
+    WRITERS.contains(&tool)
+}
+
 /// `*` is any text, and `mcp__tracker` means all of that plugin's tools.
 pub fn names_tool(name: &str, tool: &str) -> bool {
     let plugin = tool.strip_prefix("mcp__").and_then(|rest| rest.find("__")).map(|end| &tool[.."mcp__".len() + end]);
@@ -154,7 +182,7 @@ fn split(text: &str) -> Result<(&str, Option<&str>), Flaw> {
 }
 
 fn is_ours(tool: &str) -> bool {
-    tool == "*" || tool.starts_with("mcp__") || READERS.contains(&tool) || WRITERS.contains(&tool)
+    tool == "*" || tool.starts_with("mcp__") || follows_paths(tool)
 }
 
 fn names_one_plugin(tool: &str) -> bool {

@@ -4,9 +4,14 @@ use proptest::test_runner::RngSeed;
 use super::*;
 
 fn gate(rules: &[(Effect, &str)]) -> Result<Gate, Vec<String>> {
-    let written = rules.iter().map(|&(effect, text)| Written { effect, text: text.into(), file: "gate.json".into() });
+    let written = rules.iter().map(|&(effect, text)| Written {
+        effect,
+        text: text.into(),
+        file: "gate.json".into(),
+        origin: None,
+    });
     let anchors = Anchors { roots: vec!["/home/sam/ws".into()], home: Some("/home/sam".into()) };
-    Gate::compile("gate.json", written.collect(), &anchors)
+    Gate::new("gate.json", &Rules::parse(written.collect(), &anchors)?, &anchors).map_err(|problem| vec![problem])
 }
 
 fn allows(gate: &Gate, access: Access, path: &str) -> bool {
@@ -56,7 +61,7 @@ fn a_bash_allow_is_exact_and_a_deny_sees_through_respelling() {
     for line in ["a | b", "a; b", "a && b", "a > b", "a $(b)", "a \"$B\"", "a `b`", "a\nb", "a 'b", ""] {
         assert!(wide.check_command(line).is_err(), "{line}");
     }
-    assert_eq!(wide.check_command("a 'b | $c' d\\;").unwrap(), ["a", "b | $c", "d;"]);
+    assert_eq!(command::split("a 'b | $c' d\\;").unwrap(), ["a", "b | $c", "d;"]);
 }
 
 fn rule() -> impl Strategy<Value = (Effect, String)> {
@@ -88,6 +93,22 @@ proptest! {
             prop_assert!(allows(&before, access, &path) || !allows(&after, access, &path));
         }
         prop_assert!(allows(&after, Access::Read, &path) || !allows(&after, Access::Write, &path));
+    }
+
+    #[test]
+    fn no_allow_approval_or_hook_beats_a_deny(
+        mut rules in prop::collection::vec(rule(), 0..6),
+        (_, denied) in rule(),
+        path in "(okf/)?(a|b|A)(/(a|b))?",
+    ) {
+        let alone = compile(&[(Effect::Allow, "Read".into()), (Effect::Allow, "Edit".into()), (Effect::Deny, denied.clone())]);
+        rules.extend([(Effect::Allow, denied.clone()), (Effect::Ask, denied.clone()), (Effect::Deny, denied)]);
+        let among_others = compile(&rules);
+        for access in [Access::Read, Access::Write].into_iter().filter(|access| !allows(&alone, *access, &path)) {
+            let verdict = among_others.check_path("Read", access, &WsPath::parse(&path).unwrap(), Kind::File);
+            let clearance = Clearance { stands_in_for_allow: true, approved: Vec::from_iter(verdict.clone().err()) };
+            prop_assert!(clearance.lift(verdict, true).is_err());
+        }
     }
 
     #[test]

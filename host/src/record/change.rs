@@ -36,6 +36,7 @@ impl Generated {
     }
 }
 
+#[derive(Clone)]
 pub enum Change {
     /// Writes the file, or deletes it, provided that it is still at `base` (`None`: not there).
     Replace {
@@ -49,6 +50,7 @@ pub enum Change {
 }
 
 /// One call's changes, applied together or not at all.
+#[derive(Clone)]
 pub struct ChangeSet {
     pub changes: BTreeMap<WsPath, Change>,
     pub generated: Generated,

@@ -1,6 +1,7 @@
 //! The only writer of `okf/`. It judges a change set, journals it, applies it, and later commits it.
 
 mod change;
+mod diff;
 mod disk;
 mod git;
 mod git_index;
@@ -80,6 +81,11 @@ impl Record {
         self.write(&files, batch, &plan)?;
         let files = plan.files.into_iter().map(|change| (change.path, change.after.as_deref().map(version_of)));
         Ok(Applied { files: files.collect(), warnings: plan.warnings })
+    }
+
+    /// What `apply` would do now, as a unified diff. It fails where `apply` would.
+    pub fn preview(&self, set: ChangeSet) -> Result<String, Failure> {
+        judge::judge(&self.workspace.files().map_err(Failure::failed)?, set).map(|plan| diff::of_plan(&plan))
     }
 
     /// Ends a batch and commits it, along with whatever earlier ones couldn't be.

@@ -12,9 +12,10 @@ const MAX_PROGRESS_BYTES: usize = 300;
 pub type Answer<T> = wasmtime::Result<Result<T, types::Failure>>;
 
 impl Guest {
-    /// An error here is the guest's to handle, not a trap.
+    /// An error here is the guest's to handle, unless a person must be asked first.
     pub fn answer<T>(&self, result: Result<T>) -> Answer<T> {
-        Ok(result.map_err(|error| self.call.report(error).into()))
+        let answer = result.map_err(|error| self.call.report(error).into());
+        self.call.question().map_or(Ok(answer), |question| Err(question.into()))
     }
 
     fn state(&self) -> Result<PluginState> {

@@ -30,6 +30,8 @@ pub struct Call {
     pub(super) listener: Arc<dyn Listener>,
     pub(super) clock: Clock,
     refusals: Mutex<Vec<Refusal>>,
+    /// What it has met that needs an approval. That ends the run.
+    question: Mutex<Option<Refusal>>,
     has_lasting_effect: AtomicBool,
 }
 
@@ -49,6 +51,7 @@ impl Call {
             listener,
             clock: Clock::default(),
             refusals: Mutex::default(),
+            question: Mutex::default(),
             has_lasting_effect: AtomicBool::new(false),
         })
     }
@@ -62,6 +65,15 @@ impl Call {
         self.refusals.lock().clone()
     }
 
+    pub fn question(&self) -> Option<Refusal> {
+        self.question.lock().clone()
+    }
+
+    /// For a wait that isn't the plugin's doing.
+    pub async fn off_the_clock<T>(&self, work: impl Future<Output = T>) -> T {
+        self.clock.stopped_for(work).await
+    }
+
     pub(super) fn note_lasting_effect(&self) {
         self.has_lasting_effect.store(true, Ordering::Relaxed);
     }
@@ -70,7 +82,9 @@ impl Call {
     pub fn refuse(&self, refusal: Refusal) -> Failure {
         let failure = Failure::forbidden(&refusal);
         let mut refusals = self.refusals.lock();
-        if refusals.len() < MAX_REFUSALS && !refusals.contains(&refusal) {
+        if refusal.needs_approval() {
+            self.question.lock().get_or_insert(refusal);
+        } else if refusals.len() < MAX_REFUSALS && !refusals.contains(&refusal) {
             self.listener.refused(&self.name, &refusal);
             refusals.push(refusal);
         }

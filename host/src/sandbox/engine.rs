@@ -12,8 +12,9 @@ use super::{filesystem, limits};
 
 /// How often running code yields, and so how soon a timeout or a cancellation bites.
 const TICK: Duration = Duration::from_millis(20);
-/// Instances alive at once. A turn takes one, a tool call another, and a script a third.
-const POOL_SLOTS: u32 = 640;
+/// Instances alive at once. A turn takes one, a tool call another, and a script a third. Each slot
+/// adds to the start-up time.
+const POOL_SLOTS: u32 = 64;
 /// Memory that a slot keeps mapped between calls, which spares small tools most page faults.
 const KEEP_RESIDENT_BYTES: usize = 8 << 20;
 

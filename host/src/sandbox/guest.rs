@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wasmtime::component::{ResourceTable, ResourceTableError};
 use wasmtime::{Store, Trap, UpdateDeadline};
-use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
+use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
 use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
@@ -27,9 +27,17 @@ pub enum Role {
     /// Listing a plugin's tools.
     Catalogue,
     Tool(Arc<Transaction>),
-    /// A command that a tool runs, with its arguments.
-    Program(Arc<Transaction>, Vec<String>),
+    /// A command that a tool runs, or a hook.
+    Program(Arc<Transaction>, Launch),
     Executor(Arc<dyn Turn>),
+}
+
+#[derive(Default)]
+pub struct Launch {
+    pub arguments: Vec<String>,
+    pub input: String,
+    /// For a hook, which is given absolute paths: where the workspace appears, in place of `/`.
+    pub root: Option<String>,
 }
 
 pub struct Guest {
@@ -55,8 +63,11 @@ impl Guest {
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false);
-        if let Role::Program(_, arguments) = &role {
-            wasi.args(arguments);
+        if let Role::Program(_, Launch { arguments, input, root }) = &role {
+            wasi.args(arguments).stdin(MemoryInputPipe::new(input.clone()));
+            if let Some(root) = root {
+                wasi.initial_cwd(root).env("CLAUDE_PROJECT_DIR", root);
+            }
         }
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);

@@ -16,6 +16,7 @@ mod http;
 mod limits;
 mod notebooks;
 mod plugin;
+mod python;
 mod skills;
 mod tool;
 
@@ -28,6 +29,7 @@ use parking_lot::Mutex;
 use wasmtime::Engine;
 use wasmtime::component::{Component, InstancePre, Linker};
 
+pub use bindings::commands::Finished;
 pub use bindings::runner::{PastTurn, Request};
 use cache::Cache;
 pub use call::{Call, Listener};

@@ -1,6 +1,6 @@
 //! A plugin as a workspace installs it: its code, its settings and its authority.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::builtin;
 use super::code::Code;
@@ -8,6 +8,11 @@ use crate::suggest::did_you_mean;
 use crate::workspace::{
     Authority, ConfigError, Environment, MANIFEST, PluginEntry, PluginManifest, Settings, Workspace,
 };
+
+/// Shared between loads of the configuration, so that each is hashed once.
+static BUILTIN_CODE: LazyLock<Vec<Arc<Code>>> = LazyLock::new(|| {
+    builtin::PLUGINS.iter().map(|builtin| Arc::new(Code::embedded(builtin.name, builtin.compressed))).collect()
+});
 
 pub struct Plugin {
     pub description: String,
@@ -21,7 +26,7 @@ pub struct Plugin {
 pub struct Package {
     pub manifest: PluginManifest,
     is_builtin: bool,
-    code: Code,
+    code: Arc<Code>,
 }
 
 pub fn builtin_names() -> impl Iterator<Item = &'static str> {
@@ -31,10 +36,10 @@ pub fn builtin_names() -> impl Iterator<Item = &'static str> {
 impl Package {
     pub fn find(workspace: &Workspace, name: &str, entry: &PluginEntry) -> Result<Self, ConfigError> {
         let problem = |cause: String| Err(ConfigError::in_file(MANIFEST, format!("plugins.{name}: {cause}")));
-        match (builtin::PLUGINS.iter().find(|builtin| builtin.name == name), &entry.path) {
-            (Some(builtin), None) => {
+        match (builtin::PLUGINS.iter().zip(&*BUILTIN_CODE).find(|(builtin, _)| builtin.name == name), &entry.path) {
+            (Some((builtin, code)), None) => {
                 let manifest = PluginManifest::parse(name, builtin.manifest)?;
-                Ok(Self { manifest, is_builtin: true, code: Code::embedded(name, builtin.compressed) })
+                Ok(Self { manifest, is_builtin: true, code: code.clone() })
             }
             // With either, `mcp__a__b__c` would have two readings.
             (None, Some(_)) if name.contains("__") || name.ends_with('_') => {
@@ -42,7 +47,7 @@ impl Package {
             }
             (None, Some(folder)) => {
                 let (manifest, wasm) = PluginManifest::load(workspace, folder)?;
-                Ok(Self { manifest, is_builtin: false, code: Code::loaded(name, wasm) })
+                Ok(Self { manifest, is_builtin: false, code: Arc::new(Code::loaded(name, wasm)) })
             }
             (Some(_), Some(_)) => problem("a built-in plugin has this name; choose another".into()),
             (None, None) => {
@@ -72,13 +77,7 @@ impl Package {
         let granted = entry.grant.clone().or_else(|| is_builtin.then(|| manifest.requests.granted_with(key_variable)));
         let authority =
             Authority::new(&manifest.requests, &granted.unwrap_or_default(), &settings, env).map_err(problem)?;
-        Ok(Plugin {
-            description: manifest.description,
-            is_builtin,
-            settings,
-            authority: Arc::new(authority),
-            code: Arc::new(code),
-        })
+        Ok(Plugin { description: manifest.description, is_builtin, settings, authority: Arc::new(authority), code })
     }
 }
 

@@ -12,8 +12,11 @@ use super::State;
 #[derive(Serialize, Deserialize, Debug)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Event {
-    Asked { by: String, via: String, role: String, executor: String, prompt: String },
+    Asked { by: String, via: String, role: String, profile: String, gate: String, executor: String, prompt: String },
+    TurnedAway { by: String, via: String, reason: String },
     ToolCall { by: String, tool: String, arguments: Value },
+    Rewritten { tool: String, hook: String, arguments: Value },
+    Approval { by: String, tool: String, actions: Vec<String>, approved: bool },
     Refusal { tool: String, action: String, reasons: Vec<String> },
     ToolFailed { tool: String, code: String, message: String },
     Changed { paths: Vec<String> },

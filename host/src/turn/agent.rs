@@ -1,68 +1,65 @@
-//! An agent, put together from the workspace's configuration as it is now.
+//! An agent as one caller meets it: with the profile and the gate that were resolved for them.
 
 use std::sync::Arc;
 
+use super::admission::{Caller, Placement};
+use super::reception::{Reception, Setup};
 use super::toolbox::Toolbox;
-use super::{Observer, Station};
 use crate::gate::Gate;
 use crate::mcp::ToolInfo;
-use crate::workspace::{AgentEntry, ConfigError, Environment, Manifest, Name, PromptPart, load_gate};
-
-/// What the command line says about who is acting.
-#[derive(Clone)]
-pub struct Selection {
-    pub agent: Option<String>,
-    /// Names the profile, unless the agent names its own.
-    pub role: Name,
-}
+use crate::workspace::{AgentEntry, ConfigError, Environment, GateFile, Manifest, Name, PromptPart};
 
 pub struct Agent {
     pub name: Name,
-    pub entry: AgentEntry,
-    pub manifest: Manifest,
-    pub env: Environment,
-    pub role: Name,
-    pub profile_name: Name,
-    pub charter: String,
-    pub profile: String,
-    pub gate_label: Name,
+    pub caller: Caller,
+    pub placement: Placement,
     pub gate: Arc<Gate>,
     pub tools: Toolbox,
-    /// What is amiss without stopping the agent.
-    pub warnings: Vec<String>,
+    pub(super) reception: Arc<Reception>,
+    setup: Arc<Setup>,
 }
 
 impl Agent {
-    pub async fn load(
-        station: &Station,
-        selection: &Selection,
-        observer: &Arc<dyn Observer>,
+    pub(super) fn new(
+        reception: Arc<Reception>,
+        setup: Arc<Setup>,
+        caller: Caller,
+        placement: Placement,
     ) -> Result<Self, ConfigError> {
-        let workspace = &station.workspace;
-        let manifest = Manifest::load(workspace)?;
-        let (name, entry) =
-            manifest.agent(selection.agent.as_deref()).map(|(name, entry)| (name.clone(), entry.clone()))?;
-        let profile_name = entry.profile.clone().unwrap_or(selection.role.clone());
-        let gate_label = entry.claude_settings.clone().unwrap_or(name.clone());
+        let gate = setup.config.gates[&placement.gate.name].gate(&reception.station.workspace)?;
+        let (name, tools) = (placement.agent.name.clone(), setup.tools.clone());
+        let mut agent = Self { name, caller, placement, gate, tools, reception, setup };
+        agent.tools = agent.tools.narrowed(&agent.charter().ceiling).narrowed(&agent.profile().ceiling);
+        Ok(agent)
+    }
 
-        let (charter, profile) = (PromptPart::charter(workspace, &name), PromptPart::profile(workspace, &profile_name));
-        let (charter, profile, gate, env) =
-            match (charter, profile, load_gate(workspace, &gate_label), Environment::load(workspace.root())) {
-                (Ok(charter), Ok(profile), Ok(gate), Ok(env)) => (charter, profile, gate, env),
-                (a, b, c, d) => {
-                    let errors = [a.err(), b.err(), c.err(), d.err()].into_iter().flatten();
-                    return Err(ConfigError(errors.flat_map(|error| error.0).collect()));
-                }
-            };
+    pub fn manifest(&self) -> &Manifest {
+        &self.setup.config.manifest
+    }
 
-        let mut warnings = gate.warnings.clone();
-        warnings.extend(station.sandbox.cache_folder().err());
-        let mut tools = Toolbox::load(station, &manifest, &env, observer, &mut warnings).await?;
-        tools.narrow(&charter.ceiling);
-        tools.narrow(&profile.ceiling);
-        let (charter, profile) = (charter.text, profile.text);
-        let (role, gate) = (selection.role.clone(), Arc::new(gate));
-        Ok(Self { name, entry, manifest, env, role, profile_name, charter, profile, gate_label, gate, tools, warnings })
+    pub fn entry(&self) -> &AgentEntry {
+        &self.manifest().agents[&self.name]
+    }
+
+    pub fn env(&self) -> &Environment {
+        &self.setup.config.env
+    }
+
+    pub fn charter(&self) -> &PromptPart {
+        &self.setup.config.charters[&self.name]
+    }
+
+    pub fn profile(&self) -> &PromptPart {
+        &self.setup.config.profiles[&self.placement.profile.name]
+    }
+
+    pub fn gate_file(&self) -> &GateFile {
+        &self.setup.config.gates[&self.placement.gate.name]
+    }
+
+    /// What is amiss without stopping it.
+    pub fn warnings(&self) -> impl Iterator<Item = &String> {
+        self.gate_file().rules.warnings.iter().chain(&self.setup.warnings)
     }
 
     pub fn offered_tools(&self) -> impl Iterator<Item = &ToolInfo> {
@@ -70,11 +67,12 @@ impl Agent {
     }
 
     pub fn identity(&self) -> String {
-        self.entry.identity.clone().unwrap_or_else(|| format!("agent:{}", self.name))
+        self.entry().identity.clone().unwrap_or_else(|| format!("agent:{}", self.name))
     }
 
     /// The gate and profile are part of it, so nobody inherits what was read under other authority.
-    pub fn conversation_key(&self, space: &str, thread: &str) -> String {
-        serde_json::json!([&*self.name, space, thread, self.gate.fingerprint(), &*self.profile_name]).to_string()
+    pub fn conversation_key(&self, thread: &str) -> String {
+        let Placement { space, profile, .. } = &self.placement;
+        serde_json::json!([&self.name, space, thread, self.gate_file().fingerprint(), &profile.name]).to_string()
     }
 }

@@ -30,14 +30,14 @@ impl Briefing {
     pub fn new(station: &Station, agent: &Agent) -> Result<Self> {
         let files = station.workspace.files()?;
         let offers = |tool| agent.tools.get(tool).is_some() && agent.gate.offers(tool);
-        let skills = if offers("Skill") { available_skills(&files, &agent.gate) } else { Vec::new() };
+        let skills = if offers("Skill") { available_skills(&files, &agent.gate, false) } else { Vec::new() };
         let commands = if offers("Bash") { agent.gate.allowed_commands() } else { Vec::new() };
         let notebooks = notebook_briefs(&files, agent);
 
         let skill_lines = skills.iter().map(|skill| format!("{}: {}", skill.name, skill.description));
         let sections = [
-            agent.charter.clone(),
-            agent.profile.clone(),
+            agent.charter().text.clone(),
+            agent.profile().text.clone(),
             list("# Skills\n\nLoad one with the Skill tool.", skill_lines),
             list("# Notebooks", notebooks.iter().map(NotebookBrief::line)),
             list("# Commands that Bash allows", commands.iter().map(|command| format!("`{command}`"))),
@@ -57,7 +57,10 @@ fn list(heading: &str, items: impl Iterator<Item = String>) -> String {
 }
 
 fn notebook_briefs(files: &Files, agent: &Agent) -> Vec<NotebookBrief> {
-    let may = |access, path: &WsPath, kind| agent.gate.check_path("notebook_write", access, path, kind).is_ok();
+    let may = |access, path: &WsPath, kind| {
+        let refusal = agent.gate.check_path("notebook_write", access, path, kind).err();
+        refusal.is_none_or(|refusal| access == Access::Write && refusal.needs_approval())
+    };
     let brief = |folder: WsPath| {
         let slug = folder.name();
         let is_readable = NotebookSettings::path(slug).is_ok_and(|file| may(Access::Read, &file, Kind::File));

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use super::briefing::Briefing;
-use super::{Executor, Turn, Update};
+use super::{Executor, Placement, Turn, Update};
 use crate::failure::Failure;
 use crate::mcp::{ToolInfo, ToolOutput};
 use crate::sandbox::{self, Call, PastTurn, Request};
@@ -41,7 +41,6 @@ impl Turn {
     pub async fn converse(
         self: &Arc<Self>,
         executor: &Executor,
-        via: &str,
         prompt: &str,
         cancelled: impl Future,
     ) -> Result<(), Failure> {
@@ -52,15 +51,17 @@ impl Turn {
             )));
         }
         let conversation = self.conversation.ok_or_else(|| Failure::failed("this turn belongs to no conversation"))?;
-        let (by, role) = (self.asked_by.clone(), agent.role.to_string());
-        self.log(Event::Asked { by, via: via.into(), role, executor: name.into(), prompt: prompt.into() })?;
+        let Placement { space, role, profile, gate, .. } = &agent.placement;
+        let [role, profile, gate] = [role, profile, gate].map(|choice| choice.name.to_string());
+        let (by, via) = (agent.caller.by.clone(), space.clone());
+        self.log(Event::Asked { by, via, role, profile, gate, executor: name.into(), prompt: prompt.into() })?;
 
         let Briefing { system, context } = Briefing::new(&self.station, agent)?;
         let request = Request {
             history: self.history(conversation, name)?,
             prompt: prompt.into(),
             tools: agent.offered_tools().map(Into::into).collect(),
-            max_steps: agent.manifest.limits.steps.get(),
+            max_steps: agent.manifest().limits.steps.get(),
             system,
             context,
         };
@@ -72,7 +73,9 @@ impl Turn {
             reply: Mutex::default(),
             calls: AtomicU32::new(0),
         });
-        let call = Call::new(executor.plugin.clone(), name, &agent.gate_label, agent.manifest.limits, self.clone());
+        let call =
+            Call::new(executor.plugin.clone(), name, &agent.placement.gate.name, agent.manifest().limits, self.clone());
+        *self.executor_call.lock() = Arc::downgrade(&call);
         let outcome = tokio::select! {
             outcome = self.station.sandbox.run_turn(&call, exchange.clone(), &request) => outcome,
             _ = cancelled => Err(Failure::failed("the turn was cancelled")),
@@ -91,7 +94,7 @@ impl Turn {
     fn history(&self, conversation: Conversation, executor: &str) -> Result<Vec<PastTurn>> {
         let mut room = MAX_HISTORY_BYTES;
         let mut history = Vec::new();
-        for turn in self.station.state.recent_turns(conversation, self.agent.manifest.limits.history_turns)? {
+        for turn in self.station.state.recent_turns(conversation, self.agent.manifest().limits.history_turns)? {
             let checkpoint = turn.checkpoint.filter(|json| turn.executor == executor && json.len() <= room);
             let size = checkpoint.as_ref().map_or(turn.prompt.len() + turn.reply.len(), String::len);
             let Some(left) = room.checked_sub(size) else { break };
@@ -111,7 +114,7 @@ impl sandbox::Turn for Exchange {
 
     fn conversation(&self) -> String {
         // Ids start again if `var/` is deleted, so the gate is named as well.
-        format!("{} {}", self.conversation.id(), self.turn.agent.gate.fingerprint())
+        format!("{} {}", self.conversation.id(), self.turn.agent.gate_file().fingerprint())
     }
 
     fn say(&self, text: &str) -> Result<()> {
@@ -138,7 +141,7 @@ impl sandbox::Turn for Exchange {
     }
 
     async fn call_tool(self: Arc<Self>, name: &str, arguments: &str) -> Result<ToolOutput, Failure> {
-        let most = self.turn.agent.manifest.limits.steps.get().saturating_mul(CALLS_PER_STEP);
+        let most = self.turn.agent.manifest().limits.steps.get().saturating_mul(CALLS_PER_STEP);
         if self.calls.fetch_add(1, Ordering::Relaxed) >= most {
             return Err(Failure::limit_exceeded(format!("this turn has made its {most} tool calls (limits.steps)")));
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Agent, Observer, Onlooker, Station};
 use crate::sandbox::{Call, Package, Plugin};
 use crate::suggest::did_you_mean;
-use crate::workspace::{AgentEntry, ClaudeInstall, ConfigError, Environment, MANIFEST, Origin, PluginKind};
+use crate::workspace::{AgentEntry, ClaudeInstall, ConfigError, Environment, MANIFEST, Manifest, Origin, PluginKind};
 
 const AUTO: &str = "auto";
 const BUILT_IN: [&str; 4] = ["anthropic", "claude-cli", "openai", "offline"];
@@ -37,20 +37,20 @@ pub struct Executor {
 impl Executor {
     /// `wanted` overrides the agent's own. One that is named and can't run is an error, never a downgrade.
     pub async fn choose(
-        station: &Station,
         agent: &Agent,
         wanted: Option<&str>,
         observer: &Arc<dyn Observer>,
     ) -> Result<Self, ConfigError> {
-        let own = agent.entry.executor.as_deref().unwrap_or(AUTO);
+        let station = &agent.reception.station;
+        let own = agent.entry().executor.as_deref().unwrap_or(AUTO);
         let wanted = wanted.unwrap_or(own);
         // An agent's model, address and key are meant for its own executor, not for one tried in its place.
-        let entry = if own == AUTO || own == wanted { &agent.entry } else { &AgentEntry::default() };
+        let entry = if own == AUTO || own == wanted { agent.entry() } else { &AgentEntry::default() };
         let (name, reason) = match wanted {
             AUTO if entry.base_url.is_some() || entry.api_key_env.is_some() => {
                 return Err(mistake(agent, "executor", "with `baseUrl` or `apiKeyEnv`, name one: openai or anthropic"));
             }
-            AUTO => best(&agent.env),
+            AUTO => best(agent.env()),
             name => (name, String::new()),
         };
 
@@ -63,11 +63,28 @@ impl Executor {
         if let Some(claude) = &plugin.authority.claude {
             claude.program().map_err(|cause| cannot_run(cause.into()))?;
         }
-        let call = Call::new(plugin.clone(), name, "", agent.manifest.limits, Arc::new(Onlooker(observer.clone())));
+        let call = Call::new(plugin.clone(), name, "", agent.manifest().limits, Arc::new(Onlooker(observer.clone())));
         station.sandbox.check_executor(&call).await.map_err(|cause| cannot_run(format!("{cause:#}")))?;
 
         let model = plugin.settings.get("model").and_then(|model| model.as_str()).map(|model| format!(" ({model})"));
         Ok(Self { summary: format!("{name}{}{reason}", model.unwrap_or_default()), plugin })
+    }
+}
+
+/// Whether an executor can run depends on the environment, and is found out when it is chosen.
+pub fn check_names(manifest: &Manifest) -> impl Iterator<Item = String> {
+    manifest.agents.iter().filter_map(|(name, agent)| {
+        let problem = check_name(manifest, agent.executor.as_deref()?).err()?;
+        Some(format!("{MANIFEST}: agents.{name}.executor: {problem}"))
+    })
+}
+
+fn check_name(manifest: &Manifest, name: &str) -> Result<(), String> {
+    match name == AUTO || BUILT_IN.contains(&name) || manifest.plugin(name).path.is_some() {
+        true => Ok(()),
+        false => {
+            Err(format!("there is no executor `{name}`{}", did_you_mean(name, BUILT_IN.into_iter().chain([AUTO]))))
+        }
     }
 }
 
@@ -86,11 +103,8 @@ fn best(env: &Environment) -> (&'static str, String) {
 }
 
 fn install(station: &Station, agent: &Agent, own: &AgentEntry, name: &str) -> Result<Plugin, ConfigError> {
-    let mut entry = agent.manifest.plugin(name);
-    if !BUILT_IN.contains(&name) && entry.path.is_none() {
-        let advice = did_you_mean(name, BUILT_IN.into_iter().chain([AUTO]));
-        return Err(ConfigError::new(format!("there is no executor `{name}`{advice}")));
-    }
+    let mut entry = agent.manifest().plugin(name);
+    check_name(agent.manifest(), name).map_err(ConfigError::new)?;
     let package = Package::find(&station.workspace, name, &entry)?;
     if package.manifest.kind != PluginKind::Executor {
         return Err(ConfigError::in_file(MANIFEST, format!("the plugin {name} is not an executor")));
@@ -101,14 +115,14 @@ fn install(station: &Station, agent: &Agent, own: &AgentEntry, name: &str) -> Re
     let Some(api) = [ANTHROPIC, OPENAI].into_iter().find(|api| api.name == name) else {
         return match own.base_url.is_some() || own.api_key_env.is_some() {
             true => Err(mistake(agent, "executor", "only openai and anthropic take `baseUrl` and `apiKeyEnv`")),
-            false => package.install(&entry, None, &agent.env),
+            false => package.install(&entry, None, agent.env()),
         };
     };
 
     if let Some(url) = &own.base_url {
         Origin::parse_url(url).map_err(|cause| mistake(agent, "baseUrl", &cause))?;
         entry.settings.insert("baseUrl".into(), url.as_str().into());
-    } else if let Some(url) = agent.env.get(api.url_variable) {
+    } else if let Some(url) = agent.env().get(api.url_variable) {
         Origin::parse_url(url).map_err(|cause| ConfigError::in_file(api.url_variable, cause))?;
         entry.settings.insert("baseUrl".into(), url.into());
     }
@@ -121,9 +135,9 @@ fn install(station: &Station, agent: &Agent, own: &AgentEntry, name: &str) -> Re
         Some(name) => Some(name),
         // The usual key never follows an agent to a server of its own.
         None if own.base_url.is_some() => None,
-        None => Some(api.key_variable).filter(|name| !can_do_without || agent.env.get(name).is_some()),
+        None => Some(api.key_variable).filter(|name| !can_do_without || agent.env().get(name).is_some()),
     };
-    package.install(&entry, key_variable, &agent.env)
+    package.install(&entry, key_variable, agent.env())
 }
 
 fn mistake(agent: &Agent, key: &str, problem: &str) -> ConfigError {

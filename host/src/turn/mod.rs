@@ -1,26 +1,34 @@
 //! A turn: one request from one person, the tool calls that it leads to, and their commit.
 
+mod admission;
 mod agent;
+mod approval;
 mod briefing;
 mod exchange;
 mod executors;
+mod hooks;
+mod reception;
 mod station;
 mod tool_call;
 mod toolbox;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use anyhow::Result;
+use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-pub use agent::{Agent, Selection};
+pub use admission::{Caller, Placement, Sender, TurnedAway};
+pub use agent::Agent;
+pub use approval::{Answer, Question};
 pub use executors::Executor;
+pub use reception::Reception;
 pub use station::Station;
 
 use crate::gate::Refusal;
 use crate::record::{Author, Batch, Outcome, secrets};
-use crate::sandbox::Listener;
+use crate::sandbox::{Call, Listener};
 use crate::state::{Conversation, Event};
 
 /// Longer text is cut short in the log. What was written is in git.
@@ -35,40 +43,40 @@ pub enum Update<'a> {
     Event(&'a Event),
 }
 
+#[async_trait]
 pub trait Observer: Send + Sync {
     fn show(&self, update: Update<'_>);
+
+    async fn ask(&self, _: &Question<'_>) -> Answer {
+        Answer::NobodyThere
+    }
 }
 
 pub struct Turn {
     station: Arc<Station>,
     agent: Arc<Agent>,
     id: String,
-    asked_by: String,
     conversation: Option<Conversation>,
     batch: Mutex<Batch>,
     observer: Arc<dyn Observer>,
+    /// Its clock stops while a person is asked.
+    executor_call: Mutex<Weak<Call>>,
 }
 
 impl Turn {
-    pub fn start(
-        station: &Arc<Station>,
-        agent: &Arc<Agent>,
-        asked_by: &str,
-        conversation: Option<Conversation>,
-        observer: &Arc<dyn Observer>,
-    ) -> Arc<Self> {
+    pub fn start(agent: &Arc<Agent>, conversation: Option<Conversation>, observer: &Arc<dyn Observer>) -> Arc<Self> {
         let id = crate::random::hex(6);
         let author = Author::Agent {
             name: agent.name.to_string(),
             identity: agent.identity(),
-            asked_by: asked_by.into(),
+            asked_by: agent.caller.by.clone(),
             turn: id.clone(),
         };
         Arc::new(Self {
-            batch: Mutex::new(Batch::new(author, conversation, agent.manifest.auto_commit)),
-            station: station.clone(),
+            batch: Mutex::new(Batch::new(author, conversation, agent.manifest().auto_commit)),
+            station: agent.reception.station.clone(),
             agent: agent.clone(),
-            asked_by: asked_by.into(),
+            executor_call: Mutex::default(),
             observer: observer.clone(),
             conversation,
             id,
@@ -87,13 +95,16 @@ impl Turn {
 
     /// Takes back the conversation's last turn that changed anything.
     pub fn undo(&self, conversation: Conversation) -> Result<()> {
-        *self.batch.lock() =
-            Batch::new(Author::Undo { asked_by: self.asked_by.clone() }, None, self.agent.manifest.auto_commit);
+        *self.batch.lock() = Batch::new(
+            Author::Undo { asked_by: self.agent.caller.by.clone() },
+            None,
+            self.agent.manifest().auto_commit,
+        );
         let restored = tokio::task::block_in_place(|| self.station.record.undo(conversation, &mut self.batch.lock()))?;
         let paths: Vec<_> = restored.iter().map(ToString::to_string).collect();
         // Otherwise the model would go on believing in its changes.
         let reply = format!("My last changes were undone: {}.", paths.join(", "));
-        self.note(Event::Undone { by: self.asked_by.clone(), paths });
+        self.note(Event::Undone { by: self.agent.caller.by.clone(), paths });
         self.station.state.add_turn(conversation, "", "/undo", &reply).map(drop)
     }
 
@@ -143,7 +154,7 @@ impl Listener for Turn {
         self.observer.show(Update::Progress(message));
     }
 
-    fn refused(&self, tool: &str, Refusal { action, reasons }: &Refusal) {
+    fn refused(&self, tool: &str, Refusal { action, reasons, .. }: &Refusal) {
         self.note(Event::Refusal { tool: tool.into(), action: action.clone(), reasons: reasons.clone() });
     }
 }

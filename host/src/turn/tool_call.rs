@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
-use super::Turn;
 use super::toolbox::Tool;
+use super::{Question, Turn};
 use crate::failure::Failure;
-use crate::gate::Refusal;
+use crate::gate::{Access, Clearance, Ground, Kind, Refusal, follows_paths};
 use crate::mcp::ToolOutput;
-use crate::record::{Change, Generated};
+use crate::record::{Change, ChangeSet, Generated};
 use crate::sandbox::{Call, Listener, Staged};
 use crate::state::Event;
 use crate::suggest::did_you_mean;
@@ -17,18 +18,42 @@ use crate::workspace::View;
 
 /// Tries for a call that loses a race for a new note's name.
 const NAMING_ATTEMPTS: u32 = 3;
+/// Each approval of a read or a command runs the call again.
+const MAX_APPROVALS: usize = 16;
 /// These replace a file with what the model wrote, so they are held to what the conversation has read.
 const REWRITERS: [&str; 2] = ["Write", "Edit"];
 /// After these, the model knows the text of the file that they opened.
 const SHOW_TEXT: [&str; 5] = ["Read", "Write", "Edit", "notebook_read", "notebook_write"];
 
+/// A call that has got past the hooks and the rules on its tool's name.
+struct Admitted<'a> {
+    tool: &'a Tool,
+    arguments: Value,
+    clearance: Clearance,
+}
+
+impl Admitted<'_> {
+    fn question<'a>(&'a self, needs: &'a [Refusal]) -> Question<'a> {
+        Question { tool: &self.tool.info.name, arguments: &self.arguments, needs, diff: None, repeats_effects: false }
+    }
+}
+
 impl Turn {
     pub async fn call_tool(self: &Arc<Self>, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
         let name = &name[..name.floor_char_boundary(200)];
-        self.log(Event::ToolCall { by: self.asked_by.clone(), tool: name.into(), arguments: arguments.clone() })?;
+        self.log(Event::ToolCall {
+            by: self.agent.caller.by.clone(),
+            tool: name.into(),
+            arguments: arguments.clone(),
+        })?;
         let mut refusals = Vec::new();
         let outcome = self.attempt(name, arguments, &mut refusals).await;
-        outcome.map_err(|mut failure| {
+        outcome.map_err(|error| {
+            let mut failure = error.downcast().map_or_else(Failure::from, |refusal: Refusal| {
+                self.refused(name, &refusal);
+                refusals.push(refusal.clone());
+                Failure::forbidden(refusal)
+            });
             // A guest sees only "permission denied", so the reasons are added here.
             let is_explained = !refusals.is_empty() && failure.code == "forbidden";
             let unsaid = refusals.iter().map(Refusal::to_string).filter(|refusal| !failure.message.contains(refusal));
@@ -49,38 +74,71 @@ impl Turn {
         name: &str,
         arguments: Value,
         refusals: &mut Vec<Refusal>,
-    ) -> Result<ToolOutput, Failure> {
+    ) -> Result<ToolOutput> {
         let agent = &self.agent;
         let tool = agent.tools.get(name).ok_or_else(|| {
             let offered = agent.offered_tools().map(|tool| tool.name.as_str());
             Failure::unknown_tool(format!("there is no tool `{name}`{}", did_you_mean(name, offered)))
         })?;
-        let mut refuse = |refusal: Refusal| {
-            self.refused(name, &refusal);
-            refusals.push(refusal.clone());
-            Failure::forbidden(refusal)
+        let by_name = match agent.gate.check_tool(name) {
+            Err(refusal) if refusal.ground == Ground::Barred => bail!(refusal),
+            verdict => verdict,
         };
-        agent.gate.check_tool(name).map_err(&mut refuse)?;
-        if !arguments.is_object() {
-            return Err(Failure::invalid(format!("the arguments for {name} must be a JSON object")));
-        }
-        let arguments = self.with_relative_paths(tool, arguments).map_err(refuse)?;
+        ensure!(arguments.is_object(), Failure::invalid(format!("the arguments for {name} must be a JSON object")));
+        let hooked = self.run_hooks(tool, self.with_relative_paths(tool, arguments)?).await?;
 
+        let clearance = Clearance { stands_in_for_allow: hooked.allows, approved: Vec::new() };
+        let mut call = Admitted { tool, arguments: hooked.arguments, clearance };
+        let mut needs = hooked.asks;
+        match call.clearance.lift(by_name, true) {
+            Err(refusal) if refusal.needs_approval() => needs.push(refusal),
+            Err(refusal) if needs.is_empty() => bail!(refusal),
+            _ => {}
+        }
+        if !needs.is_empty() {
+            self.ask(call.question(&needs)).await?;
+            needs.into_iter().for_each(|need| call.clearance.approve(need));
+        }
+        let mut output = self.carry_out(call, refusals).await?;
+        output.text.extend(hooked.context.iter().map(|context| format!("\n{context}")));
+        Ok(output)
+    }
+
+    async fn carry_out(
+        self: &Arc<Self>,
+        mut admitted: Admitted<'_>,
+        refusals: &mut Vec<Refusal>,
+    ) -> Result<ToolOutput> {
+        let (agent, tool) = (&self.agent, admitted.tool);
+        let name = &tool.info.name;
         let mut attempts = 1;
         loop {
-            let call = Call::new(tool.plugin.clone(), name, &agent.gate_label, agent.manifest.limits, self.clone());
+            let call =
+                Call::new(tool.plugin.clone(), name, &agent.placement.gate.name, agent.manifest().limits, self.clone());
             let view = View {
-                files: self.station.workspace.files().map_err(Failure::failed)?,
+                files: self.station.workspace.files()?,
                 gate: agent.gate.clone(),
+                clearance: admitted.clearance.clone(),
                 authority: tool.plugin.authority.clone(),
-                tool: name.into(),
+                tool: name.clone(),
                 is_read_only: tool.info.annotations.read_only_hint,
+                is_for_hook: false,
             };
             let generated = Generated::now(&agent.name);
             let returned =
-                self.station.sandbox.call_tool(&call, view, generated, &tool.name_in_plugin, &arguments).await;
+                self.station.sandbox.call_tool(&call, view, generated, &tool.name_in_plugin, &admitted.arguments).await;
             *refusals = call.refusals();
-            let (mut output, staged) = returned?;
+            if let Some(need) = call.question() {
+                let too_many = format!("the call has needed {MAX_APPROVALS} approvals already");
+                ensure!(admitted.clearance.approved.len() < MAX_APPROVALS, Refusal::new(need.action, too_many));
+                let question = admitted.question(std::slice::from_ref(&need));
+                self.ask(Question { repeats_effects: call.has_lasting_effect(), ..question }).await?;
+                admitted.clearance.approve(need);
+                continue;
+            }
+            let (mut output, mut staged) = returned?;
+            self.hold_to_what_was_seen(name, &mut staged.set)?;
+            self.clear_writes(&admitted, &staged.set).await?;
 
             let may_rerun = staged.has_named_note && !call.has_lasting_effect() && attempts < NAMING_ATTEMPTS;
             match self.keep(name, staged) {
@@ -94,30 +152,47 @@ impl Turn {
     }
 
     /// Guests know the workspace as `/`, so only the host can make sense of an absolute path.
-    fn with_relative_paths(&self, tool: &Tool, mut arguments: Value) -> Result<Value, Refusal> {
-        for (key, value) in arguments.as_object_mut().into_iter().flatten() {
-            if let Value::String(path) = value
-                && path.starts_with('/')
-                && tool.info.input_schema["properties"][key]["format"] == "path"
-            {
-                let inside =
-                    self.station.workspace.resolve(path).map_err(|bad| Refusal::new(format!("open {path}"), bad))?;
-                *path = inside.to_string();
-            }
+    pub(super) fn with_relative_paths(&self, tool: &Tool, mut arguments: Value) -> Result<Value, Refusal> {
+        for path in tool.paths_in(&mut arguments).filter(|path| path.starts_with('/')) {
+            let inside =
+                self.station.workspace.resolve(path).map_err(|bad| Refusal::new(format!("open {path}"), bad))?;
+            *path = inside.to_string();
         }
         Ok(arguments)
     }
 
-    /// Hands a call's writes to the record, and returns its warnings.
-    fn keep(&self, tool: &str, Staged { mut set, mut opened, .. }: Staged) -> Result<Vec<String>, Failure> {
-        let state = &self.station.state;
-        if let Some(conversation) = self.conversation.filter(|_| REWRITERS.contains(&tool)) {
-            for (path, change) in &mut set.changes {
-                if let Change::Replace { base: base @ Some(_), .. } = change {
-                    *base = state.seen_version(conversation, path.as_str())?;
-                }
+    fn hold_to_what_was_seen(&self, tool: &str, set: &mut ChangeSet) -> Result<()> {
+        let Some(conversation) = self.conversation.filter(|_| REWRITERS.contains(&tool)) else { return Ok(()) };
+        for (path, change) in &mut set.changes {
+            if let Change::Replace { base: base @ Some(_), .. } = change {
+                *base = self.station.state.seen_version(conversation, path.as_str())?;
             }
         }
+        Ok(())
+    }
+
+    /// If any write is under `ask`, the whole set is put to a person.
+    async fn clear_writes(&self, call: &Admitted<'_>, set: &ChangeSet) -> Result<()> {
+        let name = &call.tool.info.name;
+        let refusal = |(path, change): (_, &Change)| {
+            let kind =
+                if matches!(change, Change::MakeFolder | Change::RemoveFolder) { Kind::Folder } else { Kind::File };
+            call.clearance.lift(self.agent.gate.check_path(name, Access::Write, path, kind), follows_paths(name)).err()
+        };
+        let needs: Vec<_> = set.changes.iter().filter_map(refusal).collect();
+        match needs.iter().find(|need| !need.needs_approval()) {
+            Some(refusal) => bail!(refusal.clone()),
+            None if needs.is_empty() => Ok(()),
+            None => {
+                let diff = tokio::task::block_in_place(|| self.station.record.preview(set.clone()))?;
+                Ok(self.ask(Question { diff: Some(diff), ..call.question(&needs) }).await?)
+            }
+        }
+    }
+
+    /// Hands a call's writes to the record, and returns its warnings.
+    fn keep(&self, tool: &str, Staged { set, mut opened, .. }: Staged) -> Result<Vec<String>, Failure> {
+        let state = &self.station.state;
         let mut warnings = Vec::new();
         if !set.changes.is_empty() {
             let applied = tokio::task::block_in_place(|| self.station.record.apply(&mut self.batch.lock(), set))?;

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
+use serde_json::Value;
 
 use super::{Observer, Onlooker, Station};
 use crate::gate::Gate;
 use crate::mcp::ToolInfo;
 use crate::sandbox::{Call, Package, Plugin, builtin_names};
-use crate::workspace::{Ceiling, ConfigError, Environment, Manifest, PluginKind};
+use crate::workspace::{Ceiling, Config, Limits, PluginKind};
 
 /// The strictest limit among model APIs.
 const MAX_NAME_CHARS: usize = 64;
@@ -20,36 +21,56 @@ pub struct Tool {
     pub plugin: Arc<Plugin>,
 }
 
-pub struct Toolbox(IndexMap<String, Tool>);
+impl Tool {
+    /// The arguments that its schema marks as paths.
+    pub fn paths_in<'a>(&self, arguments: &'a mut Value) -> impl Iterator<Item = &'a mut String> {
+        arguments.as_object_mut().into_iter().flatten().filter_map(|(key, value)| match value {
+            Value::String(path) if self.info.input_schema["properties"][key]["format"] == "path" => Some(path),
+            _ => None,
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct Toolbox(IndexMap<String, Arc<Tool>>);
+
+/// The tool plugins. A third party's that isn't there is a warning, and the others keep working.
+pub fn install_plugins(
+    station: &Station,
+    config: &Config,
+    problems: &mut Vec<String>,
+    warnings: &mut Vec<String>,
+) -> Vec<Plugin> {
+    let mut names: IndexSet<&str> = builtin_names().collect();
+    names.extend(config.manifest.plugins.keys().map(|name| &**name));
+    let install = |name| {
+        let entry = config.manifest.plugin(name);
+        let package = match Package::find(&station.workspace, name, &entry) {
+            Err(problem) if entry.path.is_some() => {
+                warnings.push(format!("the plugin {name} is left out: {problem}"));
+                return Ok(None);
+            }
+            package => package?,
+        };
+        // Executors are installed too, so that a mistake shows before the day that one is chosen.
+        let is_tool = package.manifest.kind == PluginKind::Tool;
+        package.install(&entry, None, &config.env).map(|plugin| is_tool.then_some(plugin))
+    };
+    names.into_iter().map(install).filter_map(|plugin| plugin.map_err(|error| problems.extend(error.0)).ok()?).collect()
+}
 
 impl Toolbox {
-    /// A third party's plugin that won't load is a warning, and the others keep working.
     pub async fn load(
         station: &Station,
-        manifest: &Manifest,
-        env: &Environment,
+        plugins: Vec<Plugin>,
+        limits: Limits,
         observer: &Arc<dyn Observer>,
         warnings: &mut Vec<String>,
-    ) -> Result<Self, ConfigError> {
+    ) -> Self {
         let mut tools = IndexMap::new();
-        let mut names: IndexSet<&str> = builtin_names().collect();
-        names.extend(manifest.plugins.keys().map(|name| &**name));
-        for name in names {
-            let entry = manifest.plugin(name);
-            let package = match Package::find(&station.workspace, name, &entry) {
-                Err(problem) if entry.path.is_some() => {
-                    warnings.push(format!("the plugin {name} is left out: {problem}"));
-                    continue;
-                }
-                package => package?,
-            };
-            // Executors are installed too, so that a mistake shows before the day that one is chosen.
-            let kind = package.manifest.kind;
-            let plugin = Arc::new(package.install(&entry, None, env)?);
-            if kind != PluginKind::Tool {
-                continue;
-            }
-            let call = Call::new(plugin.clone(), name, "", manifest.limits, Arc::new(Onlooker(observer.clone())));
+        for plugin in plugins.into_iter().map(Arc::new) {
+            let name = plugin.name();
+            let call = Call::new(plugin.clone(), name, "", limits, Arc::new(Onlooker(observer.clone())));
             let listed = station.sandbox.list_tools(&call).await.unwrap_or_else(|problem| {
                 warnings.push(format!("the plugin {name} is left out: {problem:#}"));
                 Vec::new()
@@ -63,23 +84,32 @@ impl Toolbox {
                     Some(flaw) => {
                         warnings.push(format!("the tool {name_in_plugin:?} of the plugin {name} is left out: {flaw}"))
                     }
-                    None => _ = tools.insert(info.name.clone(), Tool { info, name_in_plugin, plugin: plugin.clone() }),
+                    None => {
+                        _ = tools
+                            .insert(info.name.clone(), Arc::new(Tool { info, name_in_plugin, plugin: plugin.clone() }))
+                    }
                 }
             }
         }
-        Ok(Self(tools))
+        Self(tools)
     }
 
-    pub fn narrow(&mut self, ceiling: &Ceiling) {
-        self.0.retain(|name, _| ceiling.admits(name));
+    pub fn narrowed(&self, ceiling: &Ceiling) -> Self {
+        let mut kept = self.clone();
+        kept.0.retain(|name, _| ceiling.admits(name));
+        kept
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
     }
 
     pub fn get(&self, name: &str) -> Option<&Tool> {
-        self.0.get(name)
+        self.0.get(name).map(Arc::as_ref)
     }
 
     pub fn offered<'a>(&'a self, gate: &'a Gate) -> impl Iterator<Item = &'a Tool> {
-        self.0.values().filter(|tool| gate.offers(&tool.info.name))
+        self.0.values().map(Arc::as_ref).filter(|tool| gate.offers(&tool.info.name))
     }
 }
 

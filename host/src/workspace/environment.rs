@@ -6,6 +6,7 @@ use std::{env, fs, io};
 
 use super::ConfigError;
 
+#[derive(Default)]
 pub struct Environment(HashMap<String, String>);
 
 impl Environment {

@@ -10,6 +10,11 @@ impl ConfigError {
         Self(vec![problem.to_string()])
     }
 
+    /// Puts a line of context first.
+    pub fn after(self, context: &str) -> Self {
+        Self([format!("{context}:")].into_iter().chain(self.0).collect())
+    }
+
     pub fn in_file(file: impl fmt::Display, problem: impl fmt::Display) -> Self {
         Self::new(format!("{file}: {problem}"))
     }

@@ -10,6 +10,7 @@ use crate::gate::{Access, Kind, PathGrant, Refusal, WsPath};
 
 /// The shape of both `requests` and `grant`.
 #[derive(Deserialize, Default, Clone)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Capabilities {
     read: Vec<String>,
@@ -28,6 +29,7 @@ impl Capabilities {
 }
 
 #[derive(Deserialize, Serialize, Clone, Copy, PartialEq)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Interface {
     Notebooks,
@@ -46,11 +48,13 @@ impl Interface {
 }
 
 #[derive(Deserialize, Clone)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 struct SecretEntry {
     /// The operator's choice. In a request it means nothing.
     env: Option<String>,
     origin: String,
+    #[cfg_attr(test, schemars(with = "String"))]
     slot: Slot,
 }
 
@@ -136,6 +140,18 @@ impl Authority {
             requested.uses.iter().copied().filter(|interface| granted.uses.contains(interface)).collect();
         let claude = uses.contains(&Interface::ClaudeCode).then(|| ClaudeInstall::find(env));
         Ok(Self { sides: [side(requested)?, side(granted)?], uses, secrets, claude })
+    }
+
+    /// Whatever the gate lets be read, and nothing else.
+    pub fn to_read() -> Result<Self, String> {
+        let side = || {
+            Ok::<_, String>(Side {
+                read: PathGrant::new(&["**".into()])?,
+                write: PathGrant::new(&[])?,
+                hosts: Vec::new(),
+            })
+        };
+        Ok(Self { sides: [side()?, side()?], uses: Vec::new(), secrets: Vec::new(), claude: None })
     }
 
     /// A write grant includes reading.

@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use super::grant::Capabilities;
-use super::{ConfigError, Name, Workspace};
+use super::name::Id;
+use super::space::{Space, SpaceType};
+use super::{ConfigError, Name};
+use crate::gate::Effect;
 use crate::suggest::did_you_mean;
 
 pub const MANIFEST: &str = ".openstation/openstation.yaml";
@@ -16,35 +19,104 @@ pub const MANIFEST: &str = ".openstation/openstation.yaml";
 pub type Settings = serde_json::Map<String, serde_json::Value>;
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(extend("required" = ["agents"])))]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields, expecting = "`agents`, with each agent under its name")]
 pub struct Manifest {
-    #[serde(default = "yes")]
+    /// Commit each turn that changes `okf/`.
     pub auto_commit: bool,
     pub agents: IndexMap<Name, AgentEntry>,
-    #[serde(default)]
     pub plugins: IndexMap<Name, PluginEntry>,
-    #[serde(default)]
     pub limits: Limits,
 }
 
-fn yes() -> bool {
-    true
+impl Default for Manifest {
+    fn default() -> Self {
+        Self { auto_commit: true, agents: IndexMap::new(), plugins: IndexMap::new(), limits: Limits::default() }
+    }
 }
 
 #[derive(Deserialize, Default, Clone)]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields, expecting = "an agent's keys, such as `executor`")]
 pub struct AgentEntry {
+    /// How commits name it.
     pub identity: Option<String>,
+    /// It takes the messages that no channel matches.
     pub default: bool,
     pub executor: Option<Name>,
     pub model: Option<String>,
     pub base_url: Option<String>,
+    /// The variable that holds the key for `baseUrl`.
     pub api_key_env: Option<String>,
     pub profile: Option<Name>,
+    /// The label of its gate. The default is its name.
     pub claude_settings: Option<Name>,
+    /// The roles that `gates write` makes its gate from.
+    pub roles: Vec<Name>,
+    /// The required roles that it doesn't hold, each with the reason.
+    pub exempt: IndexMap<Name, Option<String>>,
+    allow: Vec<String>,
+    ask: Vec<String>,
+    deny: Vec<String>,
+    /// The spaces where it answers.
+    pub channels: Vec<Channel>,
+}
+
+impl AgentEntry {
+    pub fn rules(&self, effect: Effect) -> &[String] {
+        match effect {
+            Effect::Allow => &self.allow,
+            Effect::Ask => &self.ask,
+            Effect::Deny => &self.deny,
+        }
+    }
+
+    pub fn declares_gate(&self) -> bool {
+        !self.roles.is_empty() || Effect::ALL.iter().any(|effect| !self.rules(*effect).is_empty())
+    }
+
+    pub fn gate_label<'a>(&'a self, name: &'a Name) -> &'a Name {
+        self.claude_settings.as_ref().unwrap_or(name)
+    }
 }
 
 #[derive(Deserialize, Default, Clone)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(
+    default,
+    rename_all = "camelCase",
+    deny_unknown_fields,
+    expecting = "a channel's keys, such as `connector` or `id`"
+)]
+pub struct Channel {
+    /// `slack`, `telegram`, `email` or `cli`.
+    #[serde(deserialize_with = "never_blank")]
+    pub connector: Option<String>,
+    #[serde(rename = "type", deserialize_with = "never_blank")]
+    pub kind: Option<SpaceType>,
+    #[serde(deserialize_with = "never_blank")]
+    pub id: Option<Id>,
+    /// The person roles that it admits. Without the key, it admits every role.
+    #[serde(deserialize_with = "never_blank")]
+    pub roles: Option<Vec<Name>>,
+    pub profile: Option<Name>,
+    /// The label of the gate that applies here.
+    pub claude_settings: Option<Name>,
+}
+
+/// For keys whose absence means "any", which a value left blank by mistake mustn't.
+fn never_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+impl Channel {
+    pub fn pattern(&self) -> Space {
+        Space { connector: self.connector.clone(), kind: self.kind, id: self.id.as_ref().map(|id| id.0.clone()) }
+    }
+}
+
+#[derive(Deserialize, Default, Clone)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct PluginEntry {
     /// The folder that holds its `plugin.yaml`. A built-in plugin has none.
@@ -54,6 +126,7 @@ pub struct PluginEntry {
 }
 
 #[derive(Deserialize, Clone, Copy)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Limits {
     tool_seconds: NonZeroU32,
@@ -93,24 +166,9 @@ impl Limits {
 }
 
 impl Manifest {
-    pub fn load(workspace: &Workspace) -> Result<Self, ConfigError> {
-        let text = workspace.config_text(MANIFEST, "run `init` to create it")?;
-        let manifest: Self = super::yaml::parse(&text).map_err(|cause| ConfigError::in_file(MANIFEST, cause))?;
-        let defaults: Vec<_> =
-            manifest.agents.iter().filter(|(_, agent)| agent.default).map(|(name, _)| &**name).collect();
-        match defaults.len() {
-            _ if manifest.agents.is_empty() => Err(ConfigError::in_file(MANIFEST, "`agents` is empty; add one")),
-            0 | 1 => Ok(manifest),
-            _ => Err(ConfigError::in_file(
-                MANIFEST,
-                format!("{} all have `default: true`; keep one", defaults.join(", ")),
-            )),
-        }
-    }
-
     /// A built-in plugin needs no entry.
     pub fn plugin(&self, name: &str) -> PluginEntry {
-        name.parse::<Name>().ok().and_then(|name| self.plugins.get(&name).cloned()).unwrap_or_default()
+        self.plugins.get(name).cloned().unwrap_or_default()
     }
 
     /// The agent named, or else the default or only one.

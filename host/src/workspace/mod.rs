@@ -1,20 +1,30 @@
 //! Opens a workspace's root, once, and reads and checks its configuration.
 
+mod amend;
 mod claude;
+mod config;
 mod document;
 mod environment;
 mod error;
 mod files;
+mod gates;
 mod grant;
+mod hooks;
 mod manifest;
 mod name;
 mod origin;
+mod people;
 mod plugin;
 mod private;
 mod prompt;
+mod roles;
 mod scaffold;
+#[cfg(test)]
+mod schemas;
 mod settings;
 mod skills;
+mod space;
+mod survey;
 mod view;
 pub mod yaml;
 
@@ -24,21 +34,27 @@ use std::{env, io};
 
 use cap_std::fs::Dir;
 
+pub use amend::Amendment;
 pub use claude::ClaudeInstall;
+pub use config::Config;
 pub use document::{Document, Fields};
 pub use environment::Environment;
 pub use error::ConfigError;
 pub use files::{FileError, Files, if_present};
+pub use gates::{Drift, GateFile};
 pub use grant::{Authority, Interface, Secret, Slot};
-pub use manifest::{AgentEntry, Limits, MANIFEST, Manifest, PluginEntry, Settings};
+pub use manifest::{AgentEntry, Channel, Limits, MANIFEST, Manifest, PluginEntry, Settings};
 pub use name::Name;
 pub use origin::Origin;
+pub use people::{Contact, PEOPLE, People, Person, check_person_id};
 pub use plugin::{PluginKind, PluginManifest};
 use private::PrivateFiles;
 pub use prompt::{Ceiling, PromptPart};
+pub use roles::{ROLES, Roles, Scope};
 pub use scaffold::{Template, scaffold};
-pub use settings::load_gate;
+pub use settings::{SettingsFile, settings_path};
 pub use skills::available_skills;
+pub use space::{CLI, Space};
 pub use view::View;
 
 use crate::gate::{Anchors, BadPath, OKF, WsPath};
@@ -110,12 +126,21 @@ impl Workspace {
 
     /// A configuration file's text. `advice` says what to do if it is missing.
     pub fn config_text(&self, file: &str, advice: &str) -> Result<String, ConfigError> {
+        self.optional_config_text(file)?.ok_or_else(|| ConfigError::new(format!("{file} is missing: {advice}")))
+    }
+
+    fn optional_config_text(&self, file: &str) -> Result<Option<String>, ConfigError> {
+        let even = |text: String| text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        Ok(self.verbatim_config_text(file)?.map(even))
+    }
+
+    fn verbatim_config_text(&self, file: &str) -> Result<Option<String>, ConfigError> {
         let path = WsPath::parse(file).map_err(|cause| ConfigError::in_file(file, cause))?;
         let read = self.files().map_err(FileError::from).and_then(|files| files.read(&path, MAX_CONFIG_BYTES));
         let bytes = if_present(read).map_err(|cause| ConfigError::in_file(file, cause))?;
-        let bytes = bytes.ok_or_else(|| ConfigError::new(format!("{file} is missing: {advice}")))?;
-        let text =
-            String::from_utf8(bytes).map_err(|_| ConfigError::in_file(file, "it is not UTF-8; save it as UTF-8"))?;
-        Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+        bytes
+            .map(String::from_utf8)
+            .transpose()
+            .map_err(|_| ConfigError::in_file(file, "it is not UTF-8; save it as UTF-8"))
     }
 }

@@ -15,9 +15,26 @@ pub struct Ceiling {
 }
 
 impl PromptPart {
+    pub fn charter_path(agent: &Name) -> String {
+        format!(".claude/agents/{agent}.md")
+    }
+
+    pub fn profile_path(name: &Name) -> String {
+        format!(".openstation/profiles/{name}.md")
+    }
+
+    pub fn no_profile(name: &Name) -> String {
+        format!(
+            "{} is missing: `{name}` can't be used without a profile; write one, or choose another",
+            Self::profile_path(name)
+        )
+    }
+
     pub fn charter(workspace: &Workspace, agent: &Name) -> Result<Self, ConfigError> {
-        let file = format!(".claude/agents/{agent}.md");
-        match Self::read(workspace, &file, "it is the agent's charter; write one that says what the agent is for")? {
+        let file = Self::charter_path(agent);
+        let text =
+            workspace.config_text(&file, "it is the agent's charter; write one that says what the agent is for")?;
+        match Self::parse(&file, &text)? {
             part if part.text.is_empty() => {
                 Err(ConfigError::in_file(file, "the charter is empty; say what the agent is for"))
             }
@@ -25,14 +42,13 @@ impl PromptPart {
         }
     }
 
-    pub fn profile(workspace: &Workspace, name: &Name) -> Result<Self, ConfigError> {
-        let advice = format!("`{name}` can't be used without a profile; write one, or choose another role");
-        Self::read(workspace, &format!(".openstation/profiles/{name}.md"), &advice)
+    pub fn profile(workspace: &Workspace, name: &Name) -> Result<Option<Self>, ConfigError> {
+        let file = Self::profile_path(name);
+        workspace.optional_config_text(&file)?.map(|text| Self::parse(&file, &text)).transpose()
     }
 
-    fn read(workspace: &Workspace, file: &str, advice: &str) -> Result<Self, ConfigError> {
-        let text = workspace.config_text(file, advice)?;
-        let document = Document::split(&text);
+    fn parse(file: &str, text: &str) -> Result<Self, ConfigError> {
+        let document = Document::split(text);
         if document.frontmatter.as_ref().is_some_and(|block| block.closing.is_empty()) {
             return Err(ConfigError::in_file(file, "the frontmatter has no closing `---` line; add one"));
         }

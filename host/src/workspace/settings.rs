@@ -1,15 +1,22 @@
 //! A gate's file, `.claude/settings.<label>.json`. Its other keys are Claude Code's and are left alone.
 
-use serde::Deserialize;
-use serde_json::Value;
+use std::collections::BTreeSet;
 
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::hooks::{self, Hooks};
 use super::manifest::Settings;
 use super::{ConfigError, Name, Workspace};
-use crate::gate::{Effect, Gate, Written};
+use crate::gate::{Effect, WrittenHook};
+
+/// Holds the digest of what `gates write` last wrote, which tells its rules from a person's.
+const MARK: &str = "openstation";
 
 #[derive(Deserialize, Default)]
 #[serde(default, expecting = "an object with `permissions`")]
-struct SettingsFile {
+struct Shape {
     permissions: Permissions,
     hooks: Settings,
     #[serde(flatten)]
@@ -26,34 +33,105 @@ struct Permissions {
     others: Settings,
 }
 
-pub fn load_gate(workspace: &Workspace, label: &Name) -> Result<Gate, ConfigError> {
-    let file = format!(".claude/settings.{label}.json");
-    let text = workspace.config_text(&file, "it is the agent's gate; create it, or change `claudeSettings`")?;
-    let settings: SettingsFile = serde_json::from_str(&text).map_err(|cause| {
-        let fix = if cause.is_syntax() { "; JSON takes double quotes, and no comments or trailing commas" } else { "" };
-        ConfigError::in_file(&file, format!("{cause}{fix}"))
-    })?;
-
-    // Skipping either of these would quietly lift a restriction.
-    let misspelt = near_miss(&settings.others, &["permissions", "hooks"])
-        .or_else(|| near_miss(&settings.permissions.others, &["allow", "ask", "deny"]));
-    if let Some(problem) = misspelt {
-        return Err(ConfigError::in_file(&file, problem));
-    }
-    if settings.hooks.get("PreToolUse").is_some_and(|hooks| *hooks != Value::Array(vec![])) {
-        return Err(ConfigError::in_file(&file, "PreToolUse hooks aren't supported; express them as deny rules"));
-    }
-
-    let Permissions { allow, ask, deny, .. } = settings.permissions;
-    let lists = [(Effect::Deny, deny), (Effect::Ask, ask), (Effect::Allow, allow)];
-    let rules = lists.into_iter().flat_map(|(effect, list)| list.into_iter().map(move |text| (effect, text)));
-    let written = rules.map(|(effect, text)| Written { effect, text, file: file.clone() }).collect();
-    Gate::compile(&file, written, &workspace.anchors).map_err(ConfigError)
+/// The part of a settings file that is ours. Order and repeats mean nothing in it.
+#[derive(Default, PartialEq, Clone)]
+pub struct Policy {
+    pub rules: BTreeSet<(Effect, String)>,
+    pub hooks: BTreeSet<WrittenHook>,
 }
 
-fn near_miss(keys: &Settings, ours: &[&str]) -> Option<String> {
-    keys.keys().find_map(|key| {
-        let meant = ours.iter().find(|name| strsim::osa_distance(&key.to_lowercase(), name) <= 1)?;
-        Some(format!("the key `{key}` would be ignored; did you mean `{meant}`?"))
+impl Policy {
+    /// One for each rule and hook.
+    pub fn lines(&self) -> BTreeSet<String> {
+        let rules = self.rules.iter().map(|(effect, text)| format!("{} {text}", effect.key()));
+        let hooks = self.hooks.iter().map(|WrittenHook { matcher, command, timeout }| {
+            let timeout = timeout.map(|seconds| format!(" (timeout {seconds})")).unwrap_or_default();
+            format!("hook on {matcher:?}: {command}{timeout}")
+        });
+        rules.chain(hooks).collect()
+    }
+
+    pub fn digest(&self) -> String {
+        hex::encode(&Sha256::digest(json!(self.lines()).to_string())[..16])
+    }
+}
+
+#[derive(Default)]
+pub struct SettingsFile {
+    pub policy: Policy,
+    whole: Settings,
+}
+
+pub fn settings_path(label: &Name) -> String {
+    format!(".claude/settings.{label}.json")
+}
+
+impl SettingsFile {
+    pub fn read(workspace: &Workspace, label: &Name) -> Result<Option<Self>, ConfigError> {
+        let file = settings_path(label);
+        let text = workspace.optional_config_text(&file)?;
+        text.map(|text| Self::parse(&text).map_err(|cause| ConfigError::in_file(&file, cause))).transpose()
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let explain = |cause: serde_json::Error| match cause.is_syntax() {
+            true => format!("{cause}; JSON takes double quotes, and no comments or trailing commas"),
+            false => cause.to_string(),
+        };
+        let mut shape: Shape = serde_json::from_str(text).map_err(explain)?;
+        // Skipping any of these would quietly lift a restriction.
+        check_spelling(&shape.others, &["permissions", "hooks"])?;
+        check_spelling(&shape.permissions.others, &["allow", "ask", "deny"])?;
+        let groups = shape.hooks.remove("PreToolUse").unwrap_or(json!([]));
+        check_spelling(&shape.hooks, &["PreToolUse"])?;
+
+        let Permissions { allow, ask, deny, .. } = shape.permissions;
+        let lists = Effect::ALL.into_iter().zip([allow, ask, deny]);
+        let policy = Policy {
+            rules: lists
+                .flat_map(|(effect, list)| list.into_iter().map(move |text| (effect, text.trim().into())))
+                .collect(),
+            hooks: Hooks::from_settings(groups)?.written().map(|(_, hook)| hook).collect(),
+        };
+        Ok(Self { policy, whole: serde_json::from_str(text).map_err(explain)? })
+    }
+
+    pub fn was_generated(&self) -> bool {
+        self.whole.contains_key(MARK)
+    }
+
+    /// Whether its rules are just as `gates write` left them.
+    pub fn is_untouched(&self) -> bool {
+        self.whole.get(MARK).is_some_and(|mark| mark["generated"] == self.policy.digest())
+    }
+
+    /// The file's text with `policy` in place of its own.
+    pub fn rewritten(&self, policy: &Policy) -> String {
+        let mut whole = self.whole.clone();
+        let mut set = |section: &str, key: &str, list: Value| {
+            if list != json!([]) {
+                whole.entry(section).or_insert(json!({}))[key] = list;
+            } else if let Some(section) = whole.get_mut(section).and_then(Value::as_object_mut) {
+                section.shift_remove(key);
+            }
+        };
+        for effect in Effect::ALL {
+            let rules = policy.rules.iter().filter(|(of, _)| *of == effect);
+            set("permissions", effect.key(), rules.map(|(_, text)| text.as_str()).collect());
+        }
+        if policy.hooks != self.policy.hooks {
+            set("hooks", "PreToolUse", hooks::to_settings(&policy.hooks));
+        }
+        whole.insert(MARK.into(), json!({"generated": policy.digest()}));
+        format!("{:#}\n", Value::Object(whole))
+    }
+}
+
+fn check_spelling(keys: &Settings, ours: &[&str]) -> Result<(), String> {
+    keys.keys().try_for_each(|key| {
+        match ours.iter().find(|name| strsim::osa_distance(&key.to_lowercase(), &name.to_lowercase()) <= 1) {
+            Some(meant) => Err(format!("the key `{key}` would be ignored; did you mean `{meant}`?")),
+            None => Ok(()),
+        }
     })
 }

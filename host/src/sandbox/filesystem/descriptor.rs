@@ -20,7 +20,7 @@ use super::stream::{OpenFile, Reader, Writer};
 use super::transaction::Stat;
 use super::{Fault, Transaction};
 use crate::gate::{Access, BadPath, Kind, Refusal, WsPath};
-use crate::sandbox::guest::Guest;
+use crate::sandbox::guest::{Guest, Launch, Role};
 
 /// What the table holds where the bindings say `Descriptor`.
 struct Handle {
@@ -77,6 +77,7 @@ impl Guest {
         match fault {
             Fault::Code(code) => code.into(),
             Fault::Limit(limit) => FsError::trap(limit),
+            Fault::Refused(refusal) if refusal.needs_approval() => FsError::trap(self.call.refuse(refusal)),
             Fault::Refused(refusal) => {
                 self.call.refuse(refusal);
                 ErrorCode::Access.into()
@@ -100,7 +101,11 @@ impl preopens::Host for Guest {
             return Ok(Vec::new());
         }
         let root = self.table.push(Handle { path: WsPath::default(), file: None, is_writable: false })?;
-        Ok(vec![(retype(&root), "/".into())])
+        let mount = match &self.role {
+            Role::Program(_, Launch { root: Some(root), .. }) => root,
+            _ => "/",
+        };
+        Ok(vec![(retype(&root), mount.into())])
     }
 }
 

@@ -1,10 +1,17 @@
 //! Reads YAML that anyone may have written, at a bounded cost.
 
+mod edit;
+mod source;
+mod tree;
+
 use std::cell::Cell;
 use std::fmt;
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
 use serde_yaml::Value;
+
+pub use edit::{Step, insert};
+pub use source::Source;
 
 use crate::suggest::nearest;
 
@@ -17,12 +24,16 @@ const MAX_EXPANSION: usize = 8;
 /// The error gives the key and line where the parser does, and a suggestion for a misspelt name.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     let text = text.trim_start_matches('\u{feff}');
-    check_brackets(text)?;
-    let budget = Cell::new(MAX_EXPANSION * text.len() + 1024);
-    Meter(&budget).deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| with_fix(text, &error))?;
+    check_cost(text)?;
     // Only `Value` notices a repeated key in a map.
     serde_yaml::from_str::<Value>(text).map_err(|error| with_fix(text, &error))?;
     serde_yaml::from_str(text).map_err(|error| with_fix(text, &error))
+}
+
+fn check_cost(text: &str) -> Result<(), String> {
+    check_brackets(text)?;
+    let budget = Cell::new(MAX_EXPANSION * text.len() + 1024);
+    Meter(&budget).deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| with_fix(text, &error))
 }
 
 fn check_brackets(text: &str) -> Result<(), String> {
@@ -44,10 +55,7 @@ fn check_brackets(text: &str) -> Result<(), String> {
 fn with_fix(text: &str, error: &serde_yaml::Error) -> String {
     let message = error.to_string();
     let line = error.location().and_then(|at| text.lines().nth(at.line().saturating_sub(1))).unwrap_or_default();
-    // serde words it as "unknown field `x`, expected one of `a`, `b`".
-    let mut names = message.split('`').skip(1).step_by(2);
-    let meant = names.next().filter(|_| message.contains("unknown ")).and_then(|typed| nearest(typed, names));
-    let fix = match meant {
+    let fix = match meant(&message) {
         _ if line.contains('\u{a0}') => "the line has a no-break space; type a plain one".into(),
         _ if line.trim_start_matches(' ').starts_with('\t') => "indent with spaces, not tabs".into(),
         Some(name) => format!("did you mean `{name}`?"),
@@ -57,9 +65,22 @@ fn with_fix(text: &str, error: &serde_yaml::Error) -> String {
         _ if message.contains("duplicate entry") => "keep one of the two".into(),
         _ if message.contains("u32") => "write a plain number, with no unit".into(),
         _ if message.contains("expected a boolean") => "write true or false".into(),
+        _ if message.contains("expected a sequence") => "write a list, as in [a, b]".into(),
+        _ if message.contains("unit value") => "give it a value, or remove it".into(),
+        _ if message.contains("map, expected a string") => "put quotes around a value that holds `: `".into(),
+        _ if message.contains("expected a string") && !message.contains("sequence") => "put it in quotes".into(),
+        _ if message.contains("cannot start any token") => "put quotes around a value that starts with a symbol".into(),
+        _ if message.contains("did not find expected") => "check the indentation, brackets and quotes".into(),
+        _ if message.contains("more than one document") => "remove the `---` line in the middle".into(),
         _ => return message,
     };
     format!("{message}; {fix}")
+}
+
+/// serde words it as "unknown field `x`, expected one of `a`, `b`".
+fn meant(message: &str) -> Option<&str> {
+    let mut names = message.split('`').skip(1).step_by(2);
+    names.next().filter(|_| message.contains("unknown ")).and_then(|typed| nearest(typed, names))
 }
 
 /// Walks a document without building it, spending a budget on each node and string.

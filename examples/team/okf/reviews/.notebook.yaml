@@ -1,0 +1,2 @@
+name: Reviews
+description: Gaps and contradictions found in the other notebooks.

@@ -1,0 +1,47 @@
+//! Asks the person at the terminal.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rustix::process::{Signal, getpid, kill_process};
+use rustix::termios::{QueueSelector, tcflush};
+use rustyline::DefaultEditor;
+use rustyline::error::ReadlineError;
+
+use super::terminal::{self, Screen};
+use crate::turn::{Answer, Observer, Question, Update};
+
+pub struct Prompter(pub Arc<Screen>);
+
+#[async_trait]
+impl Observer for Prompter {
+    fn show(&self, update: Update<'_>) {
+        self.0.show(update);
+    }
+
+    async fn ask(&self, question: &Question<'_>) -> Answer {
+        self.0.end_line();
+        question.diff.iter().for_each(|diff| terminal::show_diff(diff));
+        terminal::highlight(format!("Approval needed for: {} {}", question.tool, question.arguments));
+        for need in question.needs {
+            terminal::highlight(format!("  to {}, by {}", need.action, need.reasons.join("; ")).replace('\n', "\\n"));
+        }
+        if question.repeats_effects {
+            terminal::highlight("  It has already sent requests or stored state, and will run again from the start.");
+        }
+        match tokio::task::spawn_blocking(read_answer).await {
+            Ok(Ok(line)) if ["y", "yes"].contains(&&*line.trim().to_lowercase()) => Answer::Yes,
+            // The editor took the key, so the signal that cancels the turn is sent here.
+            Ok(Err(ReadlineError::Interrupted)) if kill_process(getpid(), Signal::INT).is_ok() => {
+                std::future::pending().await
+            }
+            _ => Answer::No,
+        }
+    }
+}
+
+fn read_answer() -> Result<String, ReadlineError> {
+    // What was typed before the question appeared isn't an answer to it.
+    tcflush(std::io::stdin(), QueueSelector::IFlush).map_err(std::io::Error::from)?;
+    DefaultEditor::new()?.readline("Allow it, this once? [y/N] ")
+}

@@ -1,0 +1,117 @@
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+
+use super::caller::{CallerArgs, RoleArg};
+use super::terminal::{self, Screen};
+use crate::gate::{Effect, Kind, Refusal, WsPath, follows_paths};
+use crate::notebooks::Freshness;
+use crate::suggest::did_you_mean;
+use crate::turn::{Agent, Observer, Placement, Reception, Station, TurnedAway};
+use crate::workspace::{CLI, ConfigError, Workspace};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A tool's name, such as Read
+    tool: String,
+
+    /// A path; for Bash, a command line; for Skill, a skill's name
+    #[arg(value_name = "ARG")]
+    argument: Option<String>,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    role: RoleArg,
+
+    #[command(flatten)]
+    caller: CallerArgs,
+}
+
+#[derive(Serialize)]
+struct Explanation {
+    verdict: &'static str,
+    reasons: Vec<String>,
+    /// The scripts that would see the call. They aren't run.
+    hooks: Vec<String>,
+    #[serde(flatten)]
+    placement: Option<Placement>,
+}
+
+pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
+    let observer: Arc<dyn Observer> = Arc::new(Screen::default());
+    let reception = Reception::open(&Station::open(path, Freshness::Scan)?, args.role.role, &observer).await?;
+    // A rule pasted whole says the same thing.
+    let (tool, argument) = match args.tool.strip_suffix(')').and_then(|rule| rule.split_once('(')) {
+        Some((tool, argument)) => (tool, Some(argument)),
+        None => (args.tool.as_str(), args.argument.as_deref()),
+    };
+    let known = &reception.setup().tools;
+    if known.get(tool).is_none() {
+        bail!(ConfigError::new(format!("there is no tool `{tool}`{}", did_you_mean(tool, known.names()))));
+    }
+
+    let explanation = match reception.agent_for(&args.caller.caller(CLI, agent)) {
+        Ok(agent) => {
+            let (effect, reasons) = judge(&reception.station.workspace, &agent, tool, argument)?;
+            let hooks = agent.gate_file().hooks.iter().filter(|hook| hook.sees(tool));
+            let hooks = hooks.map(|hook| hook.script.to_string()).collect();
+            Explanation { verdict: effect.key(), reasons, hooks, placement: Some(agent.placement.clone()) }
+        }
+        Err(error) => {
+            let TurnedAway(reason) = error.downcast()?;
+            Explanation { verdict: Effect::Deny.key(), reasons: vec![reason], hooks: Vec::new(), placement: None }
+        }
+    };
+    terminal::print(if args.json { serde_json::to_string(&explanation)? } else { explanation.lines().join("\n") })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn judge(workspace: &Workspace, agent: &Agent, tool: &str, argument: Option<&str>) -> Result<(Effect, Vec<String>)> {
+    let deny = |reason: String| Ok((Effect::Deny, vec![reason]));
+    if agent.tools.get(tool).is_none() {
+        let part = if agent.charter().ceiling.admits(tool) { "profile" } else { "charter" };
+        return deny(format!("the {part}'s `tools` or `disallowedTools` leaves {tool} out"));
+    }
+    let files = workspace.files()?;
+    let kind_of =
+        |path: &WsPath| if files.metadata(path).is_ok_and(|it| it.is_dir()) { Kind::Folder } else { Kind::File };
+    let verdict = argument.map_or_else(|| agent.gate.check_tool(tool), |it| agent.gate.explain(tool, it, kind_of));
+    let path = argument.filter(|_| follows_paths(tool)).and_then(|argument| workspace.resolve(argument).ok());
+    let on_disk = path.and_then(|path| files.metadata(&path).err()).filter(|error| error.is_refusal());
+    match (verdict, on_disk) {
+        (Err(refusal), _) if !refusal.needs_approval() => Ok((Effect::Deny, refusal.reasons)),
+        (_, Some(link)) => deny(link.to_string()),
+        (Err(Refusal { reasons, .. }), _) => Ok((Effect::Ask, reasons)),
+        (Ok(Some(rule)), _) => Ok((Effect::Allow, vec![rule.to_string()])),
+        _ if !agent.gate.offers(tool) => {
+            deny(format!("no rule in {} leaves {tool} anything to do", agent.gate_file().path))
+        }
+        _ => Ok((
+            Effect::Allow,
+            vec![format!("{tool} is offered; each file, command or skill is then judged by itself")],
+        )),
+    }
+}
+
+impl Explanation {
+    fn lines(&self) -> Vec<String> {
+        let line = |label: &str, text: &dyn std::fmt::Display| format!("{label:9}{text}");
+        let mut lines = vec![self.verdict.to_owned()];
+        lines.extend(self.reasons.iter().map(|reason| line("because:", reason)));
+        lines.extend(
+            self.hooks.iter().map(|script| line("hook:", &format!("{script} sees the call first, and wasn't run"))),
+        );
+        if let Some(Placement { person, role, space, agent, profile, gate }) = &self.placement {
+            lines.extend(person.iter().map(|id| line("person:", id)));
+            lines.extend([line("role:", role), line("space:", space), line("agent:", agent)]);
+            lines.extend([line("profile:", profile), line("gate:", gate)]);
+        }
+        lines
+    }
+}

@@ -1,0 +1,131 @@
+//! Where a message comes from, and which agent's channel takes it.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::Name;
+use crate::suggest::did_you_mean;
+
+/// The terminal, as a connector.
+pub const CLI: &str = "cli";
+pub const CONNECTORS: [&str; 4] = ["slack", "telegram", "email", CLI];
+
+#[derive(Deserialize, Serialize, Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum SpaceType {
+    Dm,
+    Channel,
+    Group,
+}
+
+const TYPES: [(&str, SpaceType); 3] =
+    [("dm", SpaceType::Dm), ("channel", SpaceType::Channel), ("group", SpaceType::Group)];
+
+/// One place to talk or, with parts left out, a pattern for many. It is written `CONNECTOR:TYPE:ID`.
+#[derive(Clone, Default, PartialEq, Eq, Hash, Debug, Serialize)]
+pub struct Space {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connector: Option<String>,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<SpaceType>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+}
+
+impl Space {
+    pub fn of(connector: &str) -> Self {
+        Self { connector: Some(connector.into()), ..Self::default() }
+    }
+
+    /// One spelling for `#Review` and `review`.
+    pub fn evened(&self) -> Self {
+        let id = self.id.as_ref().map(|id| id.trim_start_matches('#').to_lowercase());
+        Self { connector: self.connector.as_deref().map(str::to_lowercase), kind: self.kind, id }
+    }
+
+    /// Every pattern that covers it, the most specific first. A type counts only beside a connector.
+    fn patterns(&self) -> impl Iterator<Item = Self> {
+        let Self { connector, kind, id } = self.evened();
+        let scopes = [(connector.clone(), kind), (connector, None), (None, None)];
+        [id, None]
+            .into_iter()
+            .flat_map(move |id| scopes.clone().map(|(connector, kind)| Self { connector, kind, id: id.clone() }))
+    }
+}
+
+impl FromStr for Space {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let type_of =
+            |word: &str| TYPES.into_iter().find(|(name, _)| word.eq_ignore_ascii_case(name)).map(|(_, it)| it);
+        let parts: Vec<_> = text.splitn(3, ':').map(str::trim).collect();
+        let (connector, kind, id) = match parts[..] {
+            _ if parts.iter().any(|part| part.trim_start_matches('#').is_empty())
+                || text.contains(char::is_control) =>
+            {
+                return Err("write CONNECTOR[:TYPE][:ID], as in slack:dm or slack:review, or an id alone".into());
+            }
+            [word] if CONNECTORS.contains(&&*word.to_lowercase()) => (Some(word), None, None),
+            [connector, kind] if type_of(kind).is_some() => (Some(connector), type_of(kind), None),
+            [connector, id] => (Some(connector), None, Some(id)),
+            [connector, kind, id] => {
+                let unknown =
+                    || format!("there is no type `{kind}`{}", did_you_mean(kind, TYPES.map(|(name, _)| name)));
+                (Some(connector), Some(type_of(kind).ok_or_else(unknown)?), Some(id))
+            }
+            _ => (None, None, Some(text.trim())),
+        };
+        Ok(Self { connector: connector.map(parse_connector).transpose()?, kind, id: id.map(Into::into) })
+    }
+}
+
+impl fmt::Display for Space {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = TYPES.into_iter().find(|(_, kind)| Some(*kind) == self.kind).map(|(name, _)| name);
+        let parts: Vec<_> = [self.connector.as_deref(), kind, self.id.as_deref()].into_iter().flatten().collect();
+        formatter.write_str(&parts.join(":"))
+    }
+}
+
+/// A misspelt one would never match, and so would lift whatever its channel restricts.
+pub fn parse_connector(text: &str) -> Result<String, String> {
+    let name = text.trim().to_lowercase();
+    match CONNECTORS.contains(&&*name) {
+        true => Ok(name),
+        false => Err(format!("there is no connector `{text}`{}", did_you_mean(text, CONNECTORS))),
+    }
+}
+
+/// An agent, and the index of one of its channels.
+pub type Route = (Name, usize);
+
+#[derive(Default)]
+pub struct Routes(HashMap<Space, Route>);
+
+impl Routes {
+    /// Fails with the route that has this pattern already. No other two can tie for a space.
+    pub fn add(&mut self, pattern: &Space, route: Route) -> Result<(), Route> {
+        let first = self.0.entry(pattern.evened()).or_insert(route.clone());
+        if *first == route { Ok(()) } else { Err(first.clone()) }
+    }
+
+    /// The most specific match, among all agents or for one.
+    pub fn find(&self, space: &Space, agent: Option<&str>) -> Option<&Route> {
+        let mut matches = space.patterns().filter_map(|pattern| self.0.get(&pattern));
+        matches.find(|(name, _)| agent.is_none_or(|agent| agent == &**name))
+    }
+
+    /// Fills in what an operator left out of a space, if only one channel has its id.
+    pub fn complete(&self, typed: &Space) -> Space {
+        let fits = |pattern: &&Space| pattern.id.is_some() && pattern.patterns().any(|it| it == typed.evened());
+        match self.0.keys().filter(fits).collect::<Vec<_>>()[..] {
+            [only] if typed.id.is_some() => only.clone(),
+            _ => typed.clone(),
+        }
+    }
+}

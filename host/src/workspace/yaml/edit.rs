@@ -1,0 +1,70 @@
+//! Adds to a person's YAML file, and leaves their comments, order and line ends as they were.
+
+use std::str::FromStr;
+
+use serde_yaml::Value;
+use yaml_edit::{Document, YamlFile, YamlNode};
+
+#[derive(Clone, Copy)]
+pub enum Step<'a> {
+    Key(&'a str),
+    /// A new last item of a list.
+    End,
+}
+
+/// `None` unless the result reads as the old document with `value` at `path`, and nothing else changed.
+pub fn insert(text: &str, path: &[Step], value: &Value) -> Option<String> {
+    let (bom, text) = text.split_at(text.len() - text.trim_start_matches('\u{feff}').len());
+    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let mut text = text.replace("\r\n", "\n");
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    let mut expected: Value = super::parse(&text).ok()?;
+    let edited = match expected {
+        Value::Null => text + &serde_yaml::to_string(&nest(path, value)).ok()?,
+        _ => {
+            let file = YamlFile::from_str(&text).ok()?;
+            place(YamlNode::Mapping(file.document()?.as_mapping()?), path, value)?;
+            file.to_string()
+        }
+    };
+    merge(&mut expected, nest(path, value));
+    (super::parse::<Value>(&edited).ok()? == expected).then(|| bom.to_owned() + &edited.replace('\n', line_end))
+}
+
+fn place(node: YamlNode, path: &[Step], value: &Value) -> Option<()> {
+    match (node, path) {
+        (YamlNode::Sequence(list), [Step::End]) => list.push(to_node(value, list.is_flow_style())?),
+        (YamlNode::Mapping(map), [Step::Key(key), rest @ ..]) => match map.get(*key) {
+            Some(child @ (YamlNode::Mapping(_) | YamlNode::Sequence(_))) => place(child, rest, value)?,
+            _ => map.set(*key, to_node(&nest(rest, value), map.is_flow_style())?),
+        },
+        _ => return None,
+    }
+    Some(())
+}
+
+fn to_node(value: &Value, is_in_brackets: bool) -> Option<YamlNode> {
+    let text = if is_in_brackets { serde_json::to_string(value).ok()? } else { serde_yaml::to_string(value).ok()? };
+    let document = Document::from_str(text.trim_end()).ok()?;
+    let collection = document.as_mapping().map(YamlNode::Mapping).or(document.as_sequence().map(YamlNode::Sequence));
+    collection.or(document.as_scalar().map(YamlNode::Scalar))
+}
+
+fn nest(path: &[Step], value: &Value) -> Value {
+    path.iter().rfold(value.clone(), |inner, step| match step {
+        Step::Key(key) => Value::Mapping([((*key).into(), inner)].into_iter().collect()),
+        Step::End => Value::Sequence(vec![inner]),
+    })
+}
+
+fn merge(old: &mut Value, new: Value) {
+    match (old, new) {
+        (Value::Sequence(old), Value::Sequence(new)) => old.extend(new),
+        (Value::Mapping(old), Value::Mapping(new)) => {
+            new.into_iter().for_each(|(key, value)| merge(old.entry(key).or_insert(Value::Null), value));
+        }
+        (old, new) => *old = new,
+    }
+}

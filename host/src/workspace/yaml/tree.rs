@@ -1,0 +1,163 @@
+//! A YAML document that remembers where its parts were written, and can have faulty ones taken out.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
+use serde_yaml::Value;
+
+#[derive(Default)]
+pub struct Node {
+    /// Its key, or its index in a list as that was written.
+    pub key: String,
+    /// Of its key or text, in the source. The parser doesn't tell for numbers or escaped strings.
+    pub offset: Option<usize>,
+    pub content: Content,
+}
+
+pub enum Content {
+    Scalar(Value),
+    List(Vec<Node>),
+    Map(Vec<Node>),
+}
+
+impl Default for Content {
+    fn default() -> Self {
+        Self::Scalar(Value::Null)
+    }
+}
+
+impl Node {
+    pub fn parse(text: &str) -> Result<Self, serde_yaml::Error> {
+        Builder(text).deserialize(serde_yaml::Deserializer::from_str(text))
+    }
+
+    pub fn children(&self) -> &[Node] {
+        match &self.content {
+            Content::List(children) | Content::Map(children) => children,
+            Content::Scalar(_) => &[],
+        }
+    }
+
+    pub fn children_mut(&mut self) -> Option<&mut Vec<Node>> {
+        match &mut self.content {
+            Content::List(children) | Content::Map(children) => Some(children),
+            Content::Scalar(_) => None,
+        }
+    }
+
+    /// Where the child that `step` names is now.
+    pub fn position(&self, step: &str) -> Option<usize> {
+        match &self.content {
+            Content::List(items) => step.parse().ok().filter(|index| *index < items.len()),
+            _ => self.children().iter().position(|child| child.key == step),
+        }
+    }
+
+    pub fn to_value(&self) -> Value {
+        match &self.content {
+            Content::Scalar(value) => value.clone(),
+            Content::List(items) => items.iter().map(Self::to_value).collect(),
+            Content::Map(entries) => {
+                Value::Mapping(entries.iter().map(|entry| (entry.key.as_str().into(), entry.to_value())).collect())
+            }
+        }
+    }
+
+    /// Takes out each entry whose key has come before, and gives its place and offset.
+    pub fn take_repeats(&mut self, place: &str, found: &mut Vec<(String, Option<usize>)>) {
+        let is_list = matches!(self.content, Content::List(_));
+        let mut seen = HashSet::new();
+        self.children_mut().into_iter().for_each(|children| {
+            children.retain_mut(|child| {
+                let place = extend(place, &child.key, is_list);
+                child.take_repeats(&place, found);
+                let is_first = seen.insert(child.key.clone());
+                found.extend((!is_first).then_some((place, child.offset)));
+                is_first
+            })
+        });
+    }
+}
+
+/// A place as messages give it, such as `members[2].role`.
+pub fn extend(place: &str, key: &str, is_index: bool) -> String {
+    match place {
+        _ if is_index => format!("{place}[{key}]"),
+        "" => key.into(),
+        _ => format!("{place}.{key}"),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Builder<'de>(&'de str);
+
+impl<'de> DeserializeSeed<'de> for Builder<'de> {
+    type Value = Node;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+fn scalar<E>(value: impl Into<Value>) -> Result<Node, E> {
+    Ok(Node { content: Content::Scalar(value.into()), ..Node::default() })
+}
+
+macro_rules! scalars {
+    ($($method:ident($kind:ty)),*) => {
+        $(fn $method<E: de::Error>(self, value: $kind) -> Result<Node, E> { scalar(value) })*
+    };
+}
+
+impl<'de> Visitor<'de> for Builder<'de> {
+    type Value = Node;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a string")
+    }
+
+    scalars!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+
+    fn visit_unit<E: de::Error>(self) -> Result<Node, E> {
+        Ok(Node::default())
+    }
+
+    fn visit_none<E: de::Error>(self) -> Result<Node, E> {
+        Ok(Node::default())
+    }
+
+    fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<Node, E> {
+        let offset = text.as_ptr().addr().checked_sub(self.0.as_ptr().addr()).filter(|at| *at <= self.0.len());
+        scalar(text).map(|node| Node { offset, ..node })
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut source: A) -> Result<Node, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = source.next_element_seed(self)? {
+            items.push(Node { key: items.len().to_string(), ..item });
+        }
+        Ok(Node { content: Content::List(items), ..Node::default() })
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut source: A) -> Result<Node, A::Error> {
+        let (mut entries, mut inherited) = (Vec::new(), Vec::new());
+        while let Some((key, value)) = source.next_entry_seed(self, self)? {
+            let text = match key.to_value() {
+                Value::String(text) => text,
+                other => serde_yaml::to_string(&other).unwrap_or_default().trim().into(),
+            };
+            match value.content {
+                Content::Map(defaults) if text == "<<" => inherited.extend(defaults),
+                content => entries.push(Node { key: text, offset: key.offset, content }),
+            }
+        }
+        let own: HashSet<_> = entries.iter().map(|entry| entry.key.clone()).collect();
+        entries.extend(inherited.into_iter().filter(|entry| !own.contains(&entry.key)));
+        Ok(Node {
+            offset: entries.first().and_then(|entry| entry.offset),
+            content: Content::Map(entries),
+            key: String::new(),
+        })
+    }
+}

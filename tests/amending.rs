@@ -1,0 +1,106 @@
+//! `agents add` and `members add`.
+
+use serde_json::json;
+
+use crate::support::{MANIFEST, PEOPLE, Workspace};
+
+#[track_caller]
+fn assert_only_gained_lines(before: &str, after: &str) {
+    let mut rest = after.split_inclusive('\n');
+    assert!(before.split_inclusive('\n').all(|old| rest.any(|new| new == old)), "{before}\nbecame\n{after}");
+}
+
+#[test]
+fn a_new_agent_works_at_once_with_or_without_roles() {
+    for workspace in [Workspace::new(), Workspace::team()] {
+        let before = workspace.read(MANIFEST);
+        let added = workspace.sh("agents add triage --channel bugs --channel telegram:group:-100").succeeds();
+        added.prints("created .claude/agents/triage.md").prints("created .claude/settings.triage.json");
+        assert_only_gained_lines(&before, &workspace.read(MANIFEST));
+
+        workspace.sh("gates check").succeeds();
+        workspace.dev(&["/space bugs", "the build is red"]).succeeds().says("Agent: triage").says("committed");
+        workspace.sh("gates explain Read a/secrets/b --agent triage").prints("deny\n");
+        let listed = workspace.sh("agents list --json").json();
+        assert_eq!(listed.as_array().unwrap().last().unwrap()["channels"], json!(["bugs", "telegram:group:-100"]));
+        workspace.sh("agents list").prints("\nnotes ").prints("bugs, telegram:group:-100");
+    }
+}
+
+#[test]
+fn any_layout_is_added_to_and_a_lone_agent_stays_the_default() {
+    for manifest in [
+        "agents:\n  notes:\n",
+        "agents: {notes: {}} # mine",
+        "agents:\n  notes: {executor: offline}\n",
+        "---\n# top\nagents:\n    notes:\n        executor: offline # why\n\n# limits\nlimits:\n    steps: 3\n",
+        "\u{feff}agents:\r\n  notes:\r\n    default: false\r\n  # end\r\n",
+    ] {
+        let workspace = Workspace::new();
+        workspace.write(MANIFEST, manifest).sh("agents add no --channel 123").succeeds();
+        workspace.sh("dev").succeeds().says("Agent: notes");
+        workspace.sh("dev --space 123").succeeds().says("Agent: no,");
+        let after = workspace.read(MANIFEST);
+        assert_eq!(after.matches('#').count(), manifest.matches('#').count(), "{after}");
+        assert_eq!(after.matches('\r').count(), if manifest.contains('\r') { after.lines().count() } else { 0 });
+    }
+    for people in [
+        "",
+        "# none yet",
+        "members:\n",
+        "members: []\n",
+        "members:\n- id: a # first\n  role: admin\ndefaultRole: admin",
+    ] {
+        let workspace = Workspace::new();
+        workspace
+            .write(PEOPLE, people)
+            .sh("members add no --contact telegram:007 --contact email:a@b.example")
+            .succeeds();
+        workspace.sh("gates explain Read --person telegram:007").prints("person:  no\n");
+        assert_eq!(workspace.read(PEOPLE).matches('#').count(), people.matches('#').count());
+    }
+}
+
+#[test]
+fn the_first_member_creates_a_roster_with_a_warning_and_a_missing_profile() {
+    let workspace = Workspace::new();
+    workspace.sh("members add kim --role lead").succeeds().says("`defaultRole: member`").prints("profiles/lead.md");
+    let expected = json!([{"id": "kim", "role": "lead", "profile": null, "claudeSettings": null, "contacts": []}]);
+    assert_eq!(workspace.sh("members list --json").json(), expected);
+    workspace.sh("members list").says("Anyone else has the role member");
+    workspace.sh("dev --person kim").succeeds();
+
+    let (before, profile) = (workspace.read(PEOPLE), workspace.read(".openstation/profiles/member.md"));
+    workspace.sh("members add lee --contact slack:U1").succeeds().lacks("defaultRole");
+    assert_only_gained_lines(&before, &workspace.read(PEOPLE));
+    assert_eq!(workspace.read(".openstation/profiles/member.md"), profile);
+}
+
+#[test]
+fn an_addition_that_would_be_a_mistake_changes_nothing() {
+    let workspace = Workspace::team();
+    workspace.write(".claude/settings.taken.json", r#"{"permissions": {"deny": ["Bash"]}}"#).sh("log").succeeds();
+    let before = workspace.snapshot();
+    for (command, code, message) in [
+        ("agents add Reviewer", 1, "already"),
+        ("agents add ../x", 2, "is not a name"),
+        ("agents add b --channel #Review", 2, "ambiguous"),
+        ("agents add taken", 1, "written by hand"),
+        ("members add A-Member", 1, "listed already"),
+        ("members add b --role lead", 2, "`lead` isn't declared"),
+        ("members add b --contact slack:u0000000001", 2, "belongs to both"),
+        ("members add b --contact slak:U1", 2, "did you mean `slack`?"),
+    ] {
+        workspace.sh(command).exits(code).says(message);
+        assert_eq!(workspace.snapshot(), before, "{command}");
+    }
+}
+
+#[test]
+fn additions_made_together_are_all_kept() {
+    let workspace = &Workspace::new();
+    std::thread::scope(|scope| {
+        (0..8).for_each(|number| _ = scope.spawn(move || workspace.sh(&format!("members add p{number}")).succeeds()));
+    });
+    assert_eq!(workspace.sh("members list --json").json().as_array().unwrap().len(), 8);
+}

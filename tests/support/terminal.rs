@@ -1,0 +1,50 @@
+use std::fs::File;
+use std::io::{Read, Write};
+use std::process::{Child, Command};
+use std::sync::mpsc::{Receiver, channel};
+
+use nix::pty::{Winsize, openpty};
+
+use super::chat::PATIENCE;
+
+/// A command on a pseudo-terminal, as a person would have it. Dropping it kills it.
+pub struct Terminal {
+    child: Child,
+    keyboard: File,
+    output: Receiver<u8>,
+}
+
+impl Terminal {
+    pub fn start(mut command: Command) -> Self {
+        let pty = openpty(&Winsize { ws_row: 50, ws_col: 500, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
+        let side = || pty.slave.try_clone().unwrap();
+        command.env("TERM", "xterm").env("NO_COLOR", "1").stdin(side()).stdout(side()).stderr(side());
+        let (keyboard, (sender, output)) = (File::from(pty.master), channel());
+        let screen = std::io::BufReader::new(keyboard.try_clone().unwrap());
+        std::thread::spawn(move || screen.bytes().map_while(Result::ok).try_for_each(|byte| sender.send(byte)));
+        Self { child: command.spawn().unwrap(), keyboard, output }
+    }
+
+    pub fn enter(&mut self, line: impl std::fmt::Display) -> &mut Self {
+        self.keyboard.write_all(format!("{line}\r").as_bytes()).unwrap();
+        self
+    }
+
+    /// What appears up to and including `text`.
+    #[track_caller]
+    pub fn until(&mut self, text: &str) -> String {
+        let mut seen = Vec::new();
+        while !seen.ends_with(text.as_bytes()) {
+            let byte = self.output.recv_timeout(PATIENCE);
+            seen.push(byte.unwrap_or_else(|_| panic!("no {text:?} after:\n{}", String::from_utf8_lossy(&seen))));
+        }
+        String::from_utf8_lossy(&seen).into()
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
