@@ -215,8 +215,10 @@ fn an_executor_has_no_files_and_nobody_has_the_environment() {
     workspace.install("puppet", "executor", crate::support::ALL_FILES, crate::support::ALL_FILES);
     workspace
         .set_env("TOKEN", "CANARY")
-        .puppet(&[json!([["read", "okf/index.md"], ["env"]])])
+        .puppet(&[json!([["read", "okf/index.md"], ["write", "okf/a"], ["env"]])])
         .prints("err:not_found")
-        .prints("ok:[]");
+        .prints("ok:[]")
+        .lacks("ok:\n");
+    assert!(!workspace.has("okf/a"));
     assert_eq!(workspace.probe(json!([["env"]])), ["ok:[]"]);
 }

@@ -134,7 +134,8 @@ fn auto_takes_it_once_logged_in_and_doctor_warns_about_the_address() {
     let mut workspace = with_script(&init(), RESULT);
     workspace.set_env("ANTHROPIC_API_KEY", "").configure("agents.notes.executor", "auto");
     workspace.run(&["doctor"]).succeeds().prints("executor offline");
-    workspace.write("../../.claude/.credentials.json", "{}");
+    workspace.configure("agents.notes.executor", "claude-cli").run(&["doctor"]).prints("not to be logged in");
+    workspace.write("../../.claude/.credentials.json", "{}").configure("agents.notes.executor", "auto");
     workspace.run(&["doctor"]).succeeds().prints("executor claude-cli").prints("email address");
     workspace.set_env("ANTHROPIC_API_KEY", KEY).configure("agents.notes.executor", "claude-cli");
     workspace.run(&["doctor"]).succeeds().lacks("email address");
@@ -151,8 +152,13 @@ fn no_process_outlives_a_cancellation_a_timeout_or_the_host() {
     workspace.configure("limits.turnSeconds", "2").dev(&["hi"]).fails("limits.turnSeconds");
     await_end(&workspace, 2);
 
+    let mut terminated = Chat::start(workspace.configure("limits.turnSeconds", "600").command(&["dev"]));
+    terminated.send("hi").until("thinking");
+    assert_eq!(terminated.terminate(), Some(1));
+    await_end(&workspace, 2);
+
+    // Killed outright, the host takes only the CLI itself with it.
     if cfg!(target_os = "linux") {
-        workspace.configure("limits.turnSeconds", "600");
         chat.send("hi").until("thinking");
         drop(chat);
         await_end(&workspace, 1);
@@ -207,4 +213,13 @@ fn the_endpoint_takes_only_this_turns_token() {
     assert!(!call(token, "Read").contains("no rule"));
     chat.interrupt().until("cancelled");
     assert_eq!(workspace.events("tool_call").len(), 1);
+}
+
+#[test]
+fn the_next_session_hears_what_a_failed_turn_had_done() {
+    let call = json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "name": "Write", "input": {"a": "DONE"}}]}});
+    let workspace = with_script(&init(), &format!("echo '{call}'; exit 1"));
+    workspace.dev(&["file it", "continue"]).fails("ended early");
+    let told = given(&workspace, "input");
+    assert!(told.contains("DONE") && told.contains("Cut short"), "{told}");
 }

@@ -92,12 +92,14 @@ fn the_tool_list_is_the_same_with_a_cold_cache_and_alone_on_stdout() {
 fn tools_only_adds_a_gate_to_a_repository_and_nothing_else() {
     let workspace = Workspace::absent();
     workspace.write("src/count.py", "print(len(open('src/count.py').read()) > 0)").write(".gitignore", "mine\n");
-    workspace.write(".claude/settings.json", "{}").write("sub/.env", "CANARY").git(&["init", "-q"]);
+    let theirs = json!({"permissions": {"deny": ["Read(private/**)", "WebFetch", "CronCreate"]}});
+    workspace.write("private/a", "CANARY").write(".env", "APP_NAME=My App");
+    workspace.write(".claude/settings.json", theirs.to_string()).write("sub/.env", "CANARY").git(&["init", "-q"]);
     workspace.commit_everything().run(&["init", "--tools-only"]).succeeds().says("mcp");
 
     let mut client = Client::connect(&workspace);
     assert_eq!(client.call("Bash", json!({"command": "python3 src/count.py"})), "True\n");
-    assert!(!client.call("Grep", json!({"pattern": "CANARY"})).contains(".env"));
+    assert!(!client.call("Grep", json!({"pattern": "CANARY"})).contains(['/', ':']));
     assert!(client.call("Write", json!({"file_path": "src/new", "content": ""})).contains("nothing outside okf/"));
     client.call("Write", json!({"file_path": "okf/report.txt", "content": "x"}));
 
@@ -114,4 +116,12 @@ fn init_refuses_a_var_that_is_the_users() {
         workspace.run(arguments).fails("var is already there");
     }
     assert_eq!((before, workspace.has("var/.gitignore")), (workspace.snapshot(), false));
+}
+
+#[test]
+fn files_that_the_user_later_keeps_in_var_stay_in_gits_sight() {
+    let workspace = Workspace::new();
+    workspace.write(".gitignore", "").commit_everything().write("var/app.log", "mine");
+    workspace.dev(&["a note", "what note?"]).succeeds();
+    assert_eq!(workspace.git(&["status", "--porcelain", "-uall"]), "?? var/app.log");
 }

@@ -111,3 +111,13 @@ fn a_plugin_cannot_name_the_variable_itself() {
     workspace.probe(json!([["http", server.url]]));
     assert_eq!(server.requests()[0].header("authorization"), None);
 }
+
+#[test]
+fn an_executor_reaches_only_its_granted_host() {
+    let (server, other, workspace) = (hello(), hello(), Workspace::new());
+    let (both, one) =
+        (format!("{{hosts: ['{}', '{}']}}", server.url, other.url), format!("{{hosts: ['{}']}}", server.url));
+    let steps = json!([["http", server.url], ["http", other.url]]);
+    workspace.install("puppet", "executor", &both, &one).puppet(&[steps]).prints("ok:hello\nerr:forbidden");
+    assert!(other.requests().is_empty());
+}

@@ -177,3 +177,29 @@ fn a_long_conversation_is_cut_to_fit_the_model() {
         workspace.dev(&[&"long ".repeat(8000), "go"]).fails("send a shorter message").prints("done");
     }
 }
+
+#[test]
+fn a_refusal_that_cutting_did_not_cure_costs_later_turns_nothing() {
+    let mut workspace = Workspace::new();
+    let server = serve(&mut workspace, |request| match request.to_string().contains("HUGE") {
+        true => error(400, "the request exceeds the available context size"),
+        false => say("done"),
+    });
+    workspace.dev(&[&"FIRST ".repeat(500), "HUGE", "again"]).fails("send a shorter message");
+    let last = server.requests().pop().unwrap().body.to_string();
+    assert!(last.contains("FIRST") && last.contains("again") && !last.contains("HUGE"));
+}
+
+#[test]
+fn a_size_learnt_from_one_model_is_not_held_against_another() {
+    let mut workspace = Workspace::new();
+    let server =
+        serve(&mut workspace, |request| match request["model"] != "large" && request.to_string().len() > 30_000 {
+            true => error(400, "the request exceeds the available context size"),
+            false => say("done"),
+        });
+    workspace.dev(&[&"FIRST ".repeat(2500), &"second ".repeat(2000)]).succeeds().says("too long");
+    workspace.configure("agents.notes.model", "large").dev(&["third"]).succeeds();
+    assert!(server.requests().pop().unwrap().body.to_string().contains("FIRST"));
+    workspace.configure("plugins.openai.settings.maxInputTokens", "30k").dev(&[]).exits(2).says("`maxInputTokens` is");
+}

@@ -63,6 +63,12 @@ impl Chat {
         self.child.wait().unwrap().code()
     }
 
+    pub fn terminate(&mut self) -> Option<i32> {
+        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        let _still_open = self.child.stdin.take();
+        self.child.wait().unwrap().code()
+    }
+
     pub fn interrupt(&mut self) -> &mut Self {
         kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();
         self

@@ -3,6 +3,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
 use super::approval::Prompter;
 use super::caller::{CallerArgs, RoleArg};
@@ -47,6 +49,7 @@ struct Chat {
     executor_name: Option<String>,
     screen: Arc<Screen>,
     observer: Arc<dyn Observer>,
+    told_to_stop: CancellationToken,
     /// Who took the last message and how that was announced, so that only changes are.
     last: Option<(Arc<Agent>, String)>,
 }
@@ -62,12 +65,20 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
     let observer: Arc<dyn Observer> =
         if input.can_answer() { Arc::new(Prompter(screen.clone())) } else { screen.clone() };
     let reception = Reception::open(&station, args.role.role, &observer).await?;
-    let mut chat =
-        Chat { reception, caller: args.caller, agent_name, executor_name: args.executor, screen, observer, last: None };
+    let mut chat = Chat {
+        reception,
+        caller: args.caller,
+        agent_name,
+        executor_name: args.executor,
+        screen,
+        observer,
+        told_to_stop: watch_for_termination()?,
+        last: None,
+    };
     chat.greet(input.is_interactive()).await?;
 
     let mut all_went_well = true;
-    while let Some(line) = input.next_line().await? {
+    while let Some(line) = chat.told_to_stop.run_until_cancelled(input.next_line()).await.transpose()?.flatten() {
         let outcome = match line.trim() {
             "" => continue,
             "/quit" | "/exit" | "quit" | "exit" => break,
@@ -78,7 +89,20 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
             all_went_well = false;
         }
     }
-    Ok(exit_code(all_went_well || input.is_interactive()))
+    Ok(exit_code((all_went_well || input.is_interactive()) && !chat.told_to_stop.is_cancelled()))
+}
+
+/// So that a turn is committed, and its processes are ended, before the program is.
+fn watch_for_termination() -> Result<CancellationToken> {
+    let token = CancellationToken::new();
+    for kind in [SignalKind::terminate(), SignalKind::hangup()] {
+        let (mut signals, token) = (signal(kind)?, token.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            token.cancel();
+        });
+    }
+    Ok(token)
 }
 
 impl Chat {
@@ -150,7 +174,10 @@ impl Chat {
             "/new" => state.start_conversation(&key(&agent)).map(|_| terminal::inform("Started a new conversation.")),
             "/undo" => turn.undo(conversation),
             _ if is_command => bail!("there is no command {line}; /help lists them"),
-            prompt => turn.converse(&executor, prompt, tokio::signal::ctrl_c()).await.map_err(Into::into),
+            prompt => {
+                let cancelled = self.told_to_stop.run_until_cancelled(tokio::signal::ctrl_c());
+                turn.converse(&executor, prompt, cancelled).await.map_err(Into::into)
+            }
         };
         self.screen.end_line();
         turn.finish();

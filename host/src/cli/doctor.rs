@@ -11,8 +11,9 @@ use super::terminal::{self, Screen};
 use crate::notebooks::{self, Freshness};
 use crate::record::notebook::NotebookSettings;
 use crate::turn::{Caller, Executor, Observer, Reception, Station};
-use crate::workspace::{ClaudeInstall, ConfigError, Space};
+use crate::workspace::{ConfigError, Space};
 
+const NO_LOGIN: &str = "Claude Code seems not to be logged in; run `claude auth login`, or set ANTHROPIC_API_KEY";
 const LOGIN_SHOWS_EMAIL: &str = "with a stored login, Claude Code tells the model your account's email address, so \
     anyone in a chat can learn it; to prevent that, set ANTHROPIC_API_KEY, or set CLAUDE_CODE_OAUTH_TOKEN (from \
     `claude setup-token`) and point CLAUDE_CONFIG_DIR at an empty folder";
@@ -123,8 +124,10 @@ async fn check_agent(
     }
     if let Some(executor) = findings.keep(Executor::choose(&agent, None, observer).await) {
         findings.add(Level::Ok, format!("agent {}: executor {}", agent.name, executor.summary));
-        if executor.plugin.authority.claude.as_ref().is_some_and(ClaudeInstall::uses_stored_login) {
-            findings.add(Level::Warning, LOGIN_SHOWS_EMAIL);
+        match &executor.plugin.authority.claude {
+            Some(claude) if !claude.is_ready() => findings.add(Level::Warning, NO_LOGIN),
+            Some(claude) if claude.uses_stored_login() => findings.add(Level::Warning, LOGIN_SHOWS_EMAIL),
+            _ => {}
         }
     }
 }

@@ -6,7 +6,9 @@ use anyhow::{Result, ensure};
 use super::terminal;
 use crate::record::init_repository;
 use crate::state;
-use crate::workspace::{Template, is_workspace, scaffold};
+use crate::workspace::{Config, PROJECT_SETTINGS, Template, Workspace, inherit_restrictions, is_workspace, scaffold};
+
+const SANDBOX_GATE: &str = ".claude/settings.sandbox.json";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,13 +18,33 @@ pub struct Args {
 }
 
 pub fn run(path: &Path, args: Args) -> Result<ExitCode> {
-    if args.tools_only && is_workspace(path) {
-        terminal::inform("This is a workspace already, so nothing was changed. `mcp` serves any of its agents.");
+    // The notes example's files would be clutter in a workspace without that agent.
+    let is_without_notes = || {
+        Workspace::open(path).and_then(|it| Config::load(&it)).is_ok_and(|it| !it.manifest.agents.contains_key("notes"))
+    };
+    if is_workspace(path) && (args.tools_only || is_without_notes()) {
+        terminal::inform("This is a workspace already, so nothing was changed. `agents list` shows its agents.");
         return Ok(ExitCode::SUCCESS);
     }
-    for (file, is_new) in create(path, if args.tools_only { Template::ToolsOnly } else { Template::Notes })? {
-        terminal::print(format!("{} {file}", if is_new { "created" } else { "kept   " }))?;
+    let files = create(path, if args.tools_only { Template::ToolsOnly } else { Template::Notes })?;
+    for (file, is_new) in &files {
+        terminal::print(format!("{} {file}", if *is_new { "created" } else { "kept   " }))?;
     }
+    let workspace = Workspace::open(path)?;
+    if files.contains(&(SANDBOX_GATE, false)) {
+        terminal::warn(format!("{SANDBOX_GATE} was there already and is the gate; `tool list` shows what it allows"));
+    } else if args.tools_only {
+        match inherit_restrictions(&workspace, SANDBOX_GATE) {
+            Ok(0) => {}
+            Ok(count) => {
+                terminal::inform(format!("The gate has the deny and ask rules of {PROJECT_SETTINGS} too ({count})."))
+            }
+            Err(cause) => {
+                terminal::warn(format!("copy the denies of {PROJECT_SETTINGS} to {SANDBOX_GATE} by hand: {cause:#}"))
+            }
+        }
+    }
+    Config::load(&workspace).map_err(|error| error.after("the files are written, and these need fixing"))?;
     let folder = path.to_string_lossy();
     let folder = shlex::try_quote(&folder)?;
     terminal::inform(match args.tools_only {

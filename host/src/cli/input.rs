@@ -2,8 +2,10 @@
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Stdin};
@@ -14,7 +16,7 @@ use super::terminal;
 const MAX_LINE_BYTES: u64 = 16 << 20;
 
 pub enum Input {
-    Editor(Box<DefaultEditor>, PathBuf),
+    Editor(Arc<Mutex<DefaultEditor>>, PathBuf),
     Pipe(BufReader<Stdin>),
 }
 
@@ -26,7 +28,7 @@ impl Input {
         let mut editor = DefaultEditor::new()?;
         // There is none the first time.
         let _ = editor.load_history(&history);
-        Ok(Self::Editor(Box::new(editor), history))
+        Ok(Self::Editor(Arc::new(Mutex::new(editor)), history))
     }
 
     pub fn is_interactive(&self) -> bool {
@@ -41,8 +43,9 @@ impl Input {
     /// `None` at the end of input.
     pub async fn next_line(&mut self) -> Result<Option<String>> {
         match self {
-            Self::Editor(editor, history) => match tokio::task::block_in_place(|| editor.readline("you> ")) {
+            Self::Editor(editor, history) => match read_line(editor.clone()).await? {
                 Ok(line) => {
+                    let mut editor = editor.lock();
                     editor.add_history_entry(&line)?;
                     let _ = editor.append_history(history);
                     Ok(Some(line))
@@ -65,4 +68,9 @@ impl Input {
             }
         }
     }
+}
+
+/// On a thread of its own, so that the wait can be given up.
+fn read_line(editor: Arc<Mutex<DefaultEditor>>) -> tokio::task::JoinHandle<Result<String, ReadlineError>> {
+    tokio::task::spawn_blocking(move || editor.lock().readline("you> "))
 }

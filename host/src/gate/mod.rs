@@ -18,7 +18,7 @@ pub use path::{BadPath, Kind, OKF, WsPath, fold};
 pub use pattern::{Anchors, PathGrant};
 use pattern::{PatternSet, Reading};
 pub use refusal::{Ground, Refusal, Subject};
-pub use rule::{Effect, SEARCHERS, Written, check_rule, check_tool_name, follows_paths, names_tool, writes};
+pub use rule::{Effect, SEARCHERS, Written, bites, check_rule, check_tool_name, follows_paths, names_tool, writes};
 use rule::{Flaw, READERS, Rule, Scope, WRITERS};
 
 #[derive(Clone, Copy, PartialEq, Debug)]

@@ -138,6 +138,14 @@ pub fn check_rule(effect: Effect, text: &str, anchors: &Anchors) -> Result<(), S
     }
 }
 
+/// False for a rule that is understood and changes nothing here. One that isn't understood may be meant to.
+pub fn bites(effect: Effect, text: &str, anchors: &Anchors) -> bool {
+    match Rule::parse(effect, text, anchors) {
+        Ok(rule) => !rule.writes_outside_okf(),
+        Err(flaw) => matches!(flaw, Flaw::Malformed(_)),
+    }
+}
+
 /// Whether path rules govern the tool, so that it needs no rule in its own name.
 pub fn follows_paths(tool: &str) -> bool {
     READERS.contains(&tool) || writes(tool)

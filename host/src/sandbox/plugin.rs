@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, LazyLock};
 
+use serde_json::Value;
+
 use super::builtin;
 use super::code::Code;
 use crate::suggest::did_you_mean;
@@ -71,6 +73,10 @@ impl Package {
         if let Some(key) = entry.settings.keys().find(|key| !settings.contains_key(*key)) {
             let advice = did_you_mean(key, settings.keys().map(String::as_str));
             return Err(problem(format!("it has no setting `{key}`{advice}")));
+        }
+        let is_no_number = |(key, value): &(&String, &Value)| settings[*key].is_number() && !value.is_number();
+        if let Some((key, value)) = entry.settings.iter().find(is_no_number) {
+            return Err(problem(format!("the setting `{key}` is {value}; write a plain number, with no unit")));
         }
         settings.extend(entry.settings.clone());
 

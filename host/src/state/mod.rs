@@ -24,6 +24,8 @@ use crate::workspace::Workspace;
 /// Each takes the schema from the version before it. Released ones never change.
 const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
 
+const OWN_FILES: &str = "/.gitignore\n/state.db*\n/index-*.db*\n/*.lock\n/dev-history\n/watch/\n";
+
 pub struct State {
     folder: PathBuf,
     database: Mutex<Connection>,
@@ -34,13 +36,15 @@ impl State {
         let folder = workspace.root().join("var");
         let file = folder.join("state.db");
         let open = || {
+            // If the project has files of its own here, they mustn't drop out of git's sight.
+            let ignored = if is_folder_taken(workspace.root()) { OWN_FILES } else { "*\n" };
             fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
             let _setting_up = lock_file(&folder, "setup.lock").and_then(|lock| lock.lock().map(|()| lock))?;
             let mut database = connect(&file)?;
             migrate(&mut database)?;
             // So that `git add -A` leaves it out, whatever the workspace's own .gitignore says.
             if !folder.join(".gitignore").exists() {
-                fs::write(folder.join(".gitignore"), "*\n")?;
+                fs::write(folder.join(".gitignore"), ignored)?;
             }
             anyhow::Ok(database)
         };

@@ -42,6 +42,10 @@ impl Executor {
         observer: &Arc<dyn Observer>,
     ) -> Result<Self, ConfigError> {
         let station = &agent.reception.station;
+        // The entry that was skipped may have been the base URL, and the key would then go elsewhere.
+        if let Some(problem) = &agent.env().problem {
+            return Err(ConfigError::new(problem));
+        }
         let own = agent.entry().executor.as_deref().unwrap_or(AUTO);
         let wanted = wanted.unwrap_or(own);
         // An agent's model, address and key are meant for its own executor, not for one tried in its place.
@@ -58,7 +62,11 @@ impl Executor {
         let cannot_run = |cause: String| ConfigError::new(format!("the executor {name} can't run: {cause}"));
         if let Some(secret) = plugin.authority.secrets.iter().find(|secret| secret.value.is_none()) {
             let variable = &secret.variable;
-            return Err(cannot_run(format!("{variable} is not set; export it, or put it in the workspace's .env")));
+            let other =
+                if variable == OPENAI.key_variable { "; for a local server, set OPENAI_BASE_URL instead" } else { "" };
+            return Err(cannot_run(format!(
+                "{variable} is not set; export it, or put it in the workspace's .env{other}"
+            )));
         }
         if let Some(claude) = &plugin.authority.claude {
             claude.program().map_err(|cause| cannot_run(cause.into()))?;
@@ -97,7 +105,11 @@ fn best(env: &Environment) -> (&'static str, String) {
     } else if let Some(variable) = [OPENAI.url_variable, OPENAI.key_variable].into_iter().find(is_set) {
         (OPENAI.name, format!("{variable} is set"))
     } else {
-        ("offline", "no model is set up; run `claude auth login`, or set ANTHROPIC_API_KEY or OPENAI_API_KEY".into())
+        (
+            "offline",
+            "no model is set up; run `claude auth login`, or set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENAI_BASE_URL"
+                .into(),
+        )
     };
     (name, format!(", chosen because {reason}"))
 }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 macro_rules! example_files {
     ($example:literal: $($path:literal),* $(,)?) => {
@@ -41,6 +41,10 @@ const NOTES: &[(&str, &str)] = example_files!["notes-agent":
 
 /// Writes the files that aren't there yet. Returns each path, and whether it was written.
 pub fn scaffold(root: &Path, template: Template) -> Result<Vec<(&'static str, bool)>> {
+    for folder in [".claude", ".openstation"].map(|name| root.join(name)) {
+        let fix = "replace it with a real folder. Nothing was written.";
+        ensure!(!folder.is_symlink(), "{} is a symbolic link, and links are never followed; {fix}", folder.display());
+    }
     let create = |path: &str, text: &str| {
         let file = root.join(path);
         fs::create_dir_all(file.parent().unwrap_or(root))?;

@@ -31,7 +31,8 @@ struct Survey<'a> {
 pub fn survey(workspace: &Workspace, startup_role: Option<&Name>) -> (Config, Vec<String>) {
     let (config, broken, problems) = Default::default();
     let mut survey = Survey { workspace, config, is_blind_to_roles: false, broken, problems };
-    survey.config.env = survey.keep(Environment::load(workspace.root())).unwrap_or_default();
+    survey.config.env = Environment::load(workspace.root());
+    survey.config.warnings.extend(survey.config.env.problem.clone());
 
     if let Some((mut source, roles)) = survey.read::<Roles>(ROLES) {
         roles.iter().for_each(|roles| roles.check(workspace, &mut source));

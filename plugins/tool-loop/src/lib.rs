@@ -29,6 +29,10 @@ pub trait Model {
     fn add_result(&mut self, call: &ToolCall, text: &str, is_error: bool);
     /// The text of this turn's tool results, oldest first.
     fn results(&mut self) -> impl Iterator<Item = &mut Value>;
+    /// Leaves this turn out of later requests.
+    fn withdraw(&mut self);
+    /// The base URL and the model's name.
+    fn server(&self) -> String;
     /// This turn so far, as an object that `recall` can read back.
     fn checkpoint(&self) -> Value;
 }
@@ -51,7 +55,12 @@ pub struct ToolCall {
 
 /// Carries a turn to its end, sending at most about `input_tokens` in each request.
 pub fn run(request: &Request, mut model: impl Model, input_tokens: u32) -> Result<()> {
-    let mut window = Window::new(request, input_tokens);
+    let mut window = Window::new(request, input_tokens, model.server());
+    if let Some(tokens) = window.overfull_preamble() {
+        progress(&format!(
+            "the prompt and tools take about {tokens} tokens, so maxInputTokens leaves no room for history"
+        ));
+    }
     model.recall(&request.history);
     window.save(&model)?;
 
@@ -95,15 +104,24 @@ pub fn say_step_limit(request: &Request) {
 /// No tool runs until a whole reply has arrived, so trying again never repeats one.
 fn ask(model: &mut impl Model, window: &mut Window) -> Result<Reply> {
     window.fit(model);
-    let mut retries = 0;
+    let (mut retries, mut has_shrunk) = (0, false);
     loop {
         match model.ask() {
-            Ok(reply) => return Ok(reply),
+            Ok(reply) => {
+                window.note_success();
+                return Ok(reply);
+            }
             Err(Setback::Mended) => {}
             Err(Setback::TooLong(_)) if window.shrink(model) => {
-                progress("the conversation is too long for the model, so its oldest part is left out");
+                if !std::mem::replace(&mut has_shrunk, true) {
+                    progress("the request is too long for the model; trying it with less of the conversation");
+                }
             }
             Err(Setback::TooLong(error)) => {
+                // Kept, a message that can't fit would push out every turn before it.
+                if model.results().next().is_none() {
+                    model.withdraw();
+                }
                 let fix = "send a shorter message, offer fewer tools, or give the model a larger context";
                 return Err(Error::failed(format!("{error}; {fix}")));
             }
@@ -114,7 +132,8 @@ fn ask(model: &mut impl Model, window: &mut Window) -> Result<Reply> {
                 retries += 1;
             }
             Err(Setback::Passing(error, _)) => {
-                return Err(Error::new(&error.code, format!("{error}; try again later")));
+                let fix = if error.code == "network" { "check the base URL and the server, or " } else { "" };
+                return Err(Error::new(&error.code, format!("{error}; {fix}try again later")));
             }
             Err(Setback::Final(error)) => return Err(error),
         }

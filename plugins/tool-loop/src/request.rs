@@ -65,7 +65,7 @@ impl Rejection {
         let status = self.status;
         let advice = match status {
             300..=399 | 404 => "; check the agent's `model` and the base URL",
-            401 | 403 => "; check the API key",
+            401 | 403 => "; check the API key (an agent with its own `baseUrl` sends one only if it has `apiKeyEnv`)",
             402 => "; check the account's billing",
             _ => "",
         };

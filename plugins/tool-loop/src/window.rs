@@ -1,13 +1,18 @@
 //! Keeps a request within the model's context: whole turns go first, then the ends of tool results.
 
+use std::time::{SystemTime, UNIX_EPOCH};
+
 use openstation_sdk::Result;
 use openstation_sdk::executor::{self, PastTurn, Request};
+use serde_json::{Value, json};
 
 use crate::Model;
 
 /// Cautious for English and for JSON.
 const BYTES_PER_TOKEN: usize = 3;
 const SHORTEST_RESULT_BYTES: usize = 400;
+/// How long a server's refusal is believed. Its context may be enlarged.
+const MEMORY_SECONDS: u64 = 3600;
 const CUT_MARK: &str = "\n(the rest is left out to fit the model's context)";
 
 /// Sizes are in bytes of JSON.
@@ -15,30 +20,49 @@ pub struct Window<'a> {
     history: &'a [PastTurn],
     preamble: usize,
     configured: usize,
-    /// What the server's refusals have shown. Checkpoints carry it, so that later turns aren't refused.
-    learnt: Option<usize>,
+    /// The size that refusals have brought this turn down to.
+    trying: Option<usize>,
+    /// Such a size, once a request has got through at it. Checkpoints carry it, so later turns aren't refused.
+    learnt: Value,
+    server: String,
 }
 
 impl<'a> Window<'a> {
-    pub fn new(request: &'a Request, input_tokens: u32) -> Self {
+    pub fn new(request: &'a Request, input_tokens: u32, server: String) -> Self {
         let tools = request.tools.iter().map(|tool| tool.description.len() + tool.input_schema.to_string().len());
         let last_checkpoint = request.history.iter().rev().find_map(|turn| turn.checkpoint.as_ref());
+        let is_current = |room: &&Value| room["server"] == server && room["until"].as_u64() > Some(now());
+        let learnt = last_checkpoint.map(|saved| &saved["room"]).filter(is_current).cloned().unwrap_or_default();
         Self {
             history: &request.history,
             preamble: request.system.len() + tools.sum::<usize>(),
             configured: (input_tokens as usize).saturating_mul(BYTES_PER_TOKEN),
-            learnt: last_checkpoint.and_then(|saved| saved["room"].as_u64()?.try_into().ok()),
+            trying: None,
+            learnt,
+            server,
+        }
+    }
+
+    /// The tokens that the system prompt and the tools take, if that leaves none for the conversation.
+    pub fn overfull_preamble(&self) -> Option<usize> {
+        (self.preamble >= self.configured).then_some(self.preamble / BYTES_PER_TOKEN)
+    }
+
+    pub fn note_success(&mut self) {
+        if let Some(bytes) = self.trying.take() {
+            self.learnt = json!({"bytes": bytes, "server": self.server, "until": now() + MEMORY_SECONDS});
         }
     }
 
     pub fn save(&self, model: &impl Model) -> Result<()> {
         let mut checkpoint = model.checkpoint();
-        checkpoint["room"] = self.learnt.into();
+        checkpoint["room"] = self.learnt.clone();
         executor::checkpoint(&checkpoint)
     }
 
     pub fn fit(&mut self, model: &mut impl Model) {
-        let room = self.configured.min(self.learnt.unwrap_or(usize::MAX));
+        let learnt = self.learnt["bytes"].as_u64().and_then(|bytes| bytes.try_into().ok());
+        let room = self.configured.min(learnt.unwrap_or(usize::MAX));
         self.cut(model, self.size(model).saturating_sub(room));
     }
 
@@ -48,7 +72,7 @@ impl<'a> Window<'a> {
         let excess = (size - self.preamble) / 3;
         let has_cut = self.cut(model, excess);
         if has_cut {
-            self.learnt = Some(size - excess);
+            self.trying = Some(size - excess);
         }
         has_cut
     }
@@ -81,4 +105,8 @@ impl<'a> Window<'a> {
 
 fn size_of(turn: &PastTurn) -> usize {
     turn.checkpoint.as_ref().map_or(turn.prompt.len() + turn.reply.len(), |saved| saved.to_string().len())
+}
+
+fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
 }

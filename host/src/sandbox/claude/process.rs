@@ -1,4 +1,4 @@
-//! A child process that, with all that it started, never outlives its owner.
+//! A child process that ends with its owner, as does all that it started unless the host is killed outright.
 
 use std::io;
 use std::process::{ExitStatus, Stdio};

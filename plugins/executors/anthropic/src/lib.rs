@@ -83,7 +83,7 @@ impl Model for Claude {
         };
         let reply = match message.stop_reason.as_str() {
             "refusal" => {
-                self.transcript.withdraw();
+                self.withdraw();
                 Err(Error::failed("the model declined to answer; reword the message"))?
             }
             "schema_enforcement_failed" => {
@@ -104,6 +104,14 @@ impl Model for Claude {
 
     fn results(&mut self) -> impl Iterator<Item = &mut Value> {
         self.transcript.results()
+    }
+
+    fn withdraw(&mut self) {
+        self.transcript.withdraw();
+    }
+
+    fn server(&self) -> String {
+        format!("{} {}", self.settings.base_url, self.settings.model)
     }
 
     fn checkpoint(&self) -> Value {

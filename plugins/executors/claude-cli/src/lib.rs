@@ -33,6 +33,7 @@ fn run(request: Request) -> Result<()> {
     let Settings { model } = openstation_sdk::settings()?;
     let system = format!("{}\n\nEach tool's full name is its name after `mcp__host__`.", request.system);
     let mut relay = Relay::new(&request);
+    relay.save_as_unfinished()?;
 
     // A session that holds more turns than the host still keeps has outgrown the limit.
     let saved = request.history.last().and_then(|turn| Checkpoint::deserialize(turn.checkpoint.as_ref()?).ok());
@@ -42,7 +43,7 @@ fn run(request: Request) -> Result<()> {
             let events = claude_code::start(Session::Resumed(&session), model.as_deref(), &system, &request.prompt);
             match events.and_then(|events| relay.follow(events)) {
                 Ok(()) => return executor::checkpoint(&Checkpoint { session, turns: turns + 1 }),
-                Err(error) if ["not_found", TOO_LONG].contains(&&*error.code) && !relay.has_called_tool => {
+                Err(error) if ["not_found", TOO_LONG].contains(&&*error.code) && relay.calls.is_empty() => {
                     progress("the session can't be resumed, so a new one starts from what was said");
                 }
                 Err(error) => return Err(error),
@@ -70,8 +71,16 @@ fn latest_that_fit(turns: &[PastTurn]) -> &[PastTurn] {
 }
 
 fn recap(turns: &[PastTurn]) -> String {
-    let lines: String =
-        turns.iter().map(|turn| format!("{}\n", json!({"user": turn.prompt, "you": turn.reply}))).collect();
+    let line = |turn: &PastTurn| {
+        let mut line = json!({"user": turn.prompt, "you": turn.reply});
+        if let Some(calls) = turn.checkpoint.as_ref().and_then(|saved| saved.get("unfinished")) {
+            line["calls"] = calls.clone();
+            line["note"] =
+                "Cut short after these calls, the last perhaps unfinished. Go on with it only if asked.".into();
+        }
+        format!("{line}\n")
+    };
+    let lines: String = turns.iter().map(line).collect();
     if lines.is_empty() {
         lines
     } else {

@@ -2,13 +2,16 @@
 
 use openstation_sdk::executor::{self, Request, Usage};
 use openstation_sdk::{Error, Result, progress};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub const TOO_LONG: &str = "too_long";
 
+/// Enough of a call to tell what it did.
+const MAX_CALL_BYTES: usize = 300;
+
 pub struct Relay<'a> {
     request: &'a Request,
-    pub has_called_tool: bool,
+    pub calls: Vec<String>,
     model: String,
     /// Since the last tool call: the text that the CLI has confirmed, and what it has streamed after that.
     confirmed: String,
@@ -17,13 +20,7 @@ pub struct Relay<'a> {
 
 impl<'a> Relay<'a> {
     pub fn new(request: &'a Request) -> Self {
-        Self {
-            request,
-            has_called_tool: false,
-            model: String::new(),
-            confirmed: String::new(),
-            streamed: String::new(),
-        }
+        Self { request, calls: Vec::new(), model: String::new(), confirmed: String::new(), streamed: String::new() }
     }
 
     /// Reads on past the result, since the CLI saves its session as it exits.
@@ -34,16 +31,22 @@ impl<'a> Relay<'a> {
             match (string(&event["type"]), string(&event["subtype"])) {
                 ("system", "init") => self.model = string(&event["model"]).into(),
                 ("system", "api_retry") => {
-                    progress(&format!("the API failed ({}); trying again", string(&event["error"])))
+                    let cause = event["error"].as_str().filter(|cause| *cause != "unknown").unwrap_or("no answer");
+                    progress(&format!("the API failed ({cause}); trying again"))
                 }
                 ("stream_event", _) => self.stream(&event["event"]),
                 // The CLI words its own errors as if the model had said them.
-                ("assistant", _) if event["message"]["model"] != "<synthetic>" => self.confirm(&event["message"]),
+                ("assistant", _) if event["message"]["model"] != "<synthetic>" => self.confirm(&event["message"])?,
                 ("result", _) => outcome = self.conclude(&event),
                 _ => {}
             }
         }
         outcome
+    }
+
+    /// It stands unless the turn ends well, and then tells the next session what was already done.
+    pub fn save_as_unfinished(&self) -> Result<()> {
+        executor::checkpoint(&json!({"unfinished": self.calls}))
     }
 
     fn stream(&mut self, event: &Value) {
@@ -55,10 +58,12 @@ impl<'a> Relay<'a> {
         }
     }
 
-    fn confirm(&mut self, message: &Value) {
+    fn confirm(&mut self, message: &Value) -> Result<()> {
         for block in message["content"].as_array().into_iter().flatten() {
             if block["type"] == "tool_use" {
-                self.has_called_tool = true;
+                let call = format!("{} {}", string(&block["name"]), block["input"]);
+                self.calls.push(call[..call.floor_char_boundary(MAX_CALL_BYTES)].into());
+                self.save_as_unfinished()?;
                 self.confirmed.clear();
             } else if let Some(text) = block["text"].as_str() {
                 // After a broken stream, the CLI asks again without streaming.
@@ -70,6 +75,7 @@ impl<'a> Relay<'a> {
                 self.confirmed += text;
             }
         }
+        Ok(())
     }
 
     fn drop_streamed(&mut self) {
@@ -106,7 +112,9 @@ fn explain(cause: &str, status: Option<u64>) -> Error {
             Error::new(TOO_LONG, "the conversation doesn't fit the model; send a shorter message, or start a new one")
         }
         Some(401 | 403) => Error::failed(format!("Claude Code's login or key was refused; {LOG_IN}")),
-        Some(404) => Error::failed("the API doesn't know that model; check the agent's `model`"),
+        Some(404) => {
+            Error::failed("the API answered 404; check the agent's `model`, and ANTHROPIC_BASE_URL if it is set")
+        }
         Some(429 | 500..) => Error::failed(format!("Claude Code failed: {cause}; try again later")),
         _ => Error::failed(format!("Claude Code failed: {cause}")),
     }

@@ -69,8 +69,9 @@ impl Chat {
         if rejection.error["code"] == "insufficient_quota" {
             rejection.should_retry = Some(false);
         }
-        if rejection.status == 404 && !base_url.contains("/v1") {
-            rejection.error = format!("{} (most base URLs end in /v1)", rejection.cause()).into();
+        if rejection.status == 404 && !base_url.trim_end_matches('/').ends_with("/v1") {
+            rejection.error =
+                format!("{} (it was asked at {url}; most base URLs end in /v1)", rejection.cause()).into();
         }
         Err(rejection.setback(SERVICE))
     }
@@ -87,7 +88,7 @@ impl Model for Chat {
         let reply = match completion.finish_reason.as_str() {
             "content_filter" => {
                 // Sent again, it would stop later turns too.
-                self.current.clear();
+                self.withdraw();
                 Err(Error::failed("the provider's filter stopped the reply; reword the message"))?
             }
             "length" => Reply::CutShort,
@@ -104,6 +105,14 @@ impl Model for Chat {
 
     fn results(&mut self) -> impl Iterator<Item = &mut Value> {
         self.current.iter_mut().filter(|message| message["role"] == "tool").map(|message| &mut message["content"])
+    }
+
+    fn withdraw(&mut self) {
+        self.current.clear();
+    }
+
+    fn server(&self) -> String {
+        format!("{} {}", self.settings.base_url, self.settings.model)
     }
 
     fn checkpoint(&self) -> Value {
