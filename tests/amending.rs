@@ -85,7 +85,7 @@ fn an_addition_that_would_be_a_mistake_changes_nothing() {
         ("agents add Reviewer", 1, "already"),
         ("agents add ../x", 2, "is not a name"),
         ("agents add b --channel #Review", 2, "ambiguous"),
-        ("agents add taken", 1, "written by hand"),
+        ("agents add taken", 1, "no role gave it"),
         ("members add A-Member", 1, "listed already"),
         ("members add b --role lead", 2, "`lead` isn't declared"),
         ("members add b --contact slack:u0000000001", 2, "belongs to both"),
@@ -103,4 +103,18 @@ fn additions_made_together_are_all_kept() {
         (0..8).for_each(|number| _ = scope.spawn(move || workspace.sh(&format!("members add p{number}")).succeeds()));
     });
     assert_eq!(workspace.sh("members list --json").json().as_array().unwrap().len(), 8);
+}
+
+#[test]
+fn a_comment_stays_with_its_entry_and_a_leftover_gate_or_missing_profile_is_seen_to() {
+    let workspace = Workspace::team();
+    for (file, command) in [(MANIFEST, "agents add b"), (PEOPLE, "members add b")] {
+        let before = workspace.read(file) + "\n    # deny: [Bash]\n";
+        workspace.write(file, &before).sh(command).succeeds();
+        assert!(workspace.read(file).starts_with(&before), "{}", workspace.read(file));
+    }
+    workspace.write(".claude/settings.c.json", workspace.read(".claude/settings.b.json"));
+    workspace.sh("agents add c").fails("generated for another agent");
+    std::fs::remove_file(workspace.path(".openstation/profiles/admin.md")).unwrap();
+    workspace.sh("members add c --role admin").succeeds().prints("created .openstation/profiles/admin.md");
 }

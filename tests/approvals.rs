@@ -115,7 +115,11 @@ fn the_file_and_the_gate_are_checked_again_after_the_wait() {
 
     start(&mut terminal, "Write", write("okf/b.txt"));
     workspace.replace(SETTINGS, "**/denied", "okf/b.txt");
-    assert!(answer(&mut terminal, "y").contains("authority changed") && !workspace.has("okf/b.txt"));
+    assert!(answer(&mut terminal, "y").contains("authority had changed") && !workspace.has("okf/b.txt"));
+
+    start(&mut terminal, "Write", write("okf/c.txt"));
+    workspace.replace(SETTINGS, "okf/b.txt)", "okf/c.txt");
+    assert!(answer(&mut terminal, "y").contains("had a mistake") && !workspace.has("okf/c.txt"));
 }
 
 #[test]

@@ -25,6 +25,7 @@ fn each_mistake_names_its_file_and_fix() {
         (SETTINGS, r#"{"permissions": {"Deny": []}}"#.into(), "did you mean `deny`?"),
         (SETTINGS, r#"{"permissions": {"deny": ["Read"], "deny": []}}"#.into(), "duplicate field `deny`"),
         (SETTINGS, r#"{"hooks": {"PreToolUse": [{}]}}"#.into(), "missing field `hooks`"),
+        (SETTINGS, r#"{"hooks": {"PreToolUse": [], "PreToolUse": []}}"#.into(), "duplicate field `PreToolUse`"),
         (MANIFEST, "agents: {notes: {}}\nautocommit: true".into(), "did you mean `autoCommit`?"),
         (MANIFEST, "agents:\n  notes: {}\n  notes: {}".into(), "duplicate entry"),
         (MANIFEST, "agents: {../x: {}}".into(), "is not a name"),

@@ -90,6 +90,8 @@ fn a_changed_input_meets_the_gate_and_the_other_hooks() {
         workspace.put("okf/a", "okf/guarded").fails("blocked it");
     }
     with_hooks("", &[redirect, "say(updatedInput={})"], &["Edit"]).put("okf/a", "okf/b").fails("in their own way");
+    let scratch_only = "call['tool_input']['file_path'].endswith('scratch') and say(permissionDecision='allow')";
+    with_hooks("", &[redirect, scratch_only], &[]).put("okf/scratch", "okf/final").fails("no rule in");
 }
 
 #[test]
@@ -99,4 +101,5 @@ fn names_match_exactly_and_anything_else_is_a_regular_expression() {
     {
         with_hooks(matcher, &["sys.exit(2)"], &["Read"]).get("okf/index.md").exits(sees.into());
     }
+    with_hooks("mcp__probe", &[""], &["Read"]).sh("doctor").prints("fits no tool");
 }

@@ -98,7 +98,10 @@ fn profile_and_gate_each_resolve_person_then_space_then_agent() {
     // Every way of setting the four overrides.
     for bits in 0..16 {
         let [space_profile, space_gate, person_profile, person_gate] = [1, 2, 4, 8].map(|bit| bits & bit != 0);
-        let keys = |name, profile: bool, gate: bool| json!({"profile": profile.then_some(name), "claudeSettings": gate.then_some(name)});
+        let keys = |name: &str, profile: bool, gate: bool| {
+            let set = [("profile", profile), ("claudeSettings", gate)].into_iter().filter(|(_, is_set)| *is_set);
+            Value::from_iter(set.map(|(key, _)| (key, name)))
+        };
         let (mut channel, mut person) =
             (keys("spaces", space_profile, space_gate), keys("persons", person_profile, person_gate));
         (channel["id"], person["id"], person["role"]) = (json!("here"), json!("p"), json!("admin"));
@@ -133,7 +136,7 @@ fn the_startup_role_is_only_the_profile_fallback_and_an_admission_role_selects_n
     workspace.configure("agents.notes.profile", "null");
     assert_eq!(resolved(&workspace, "--person an-admin"), "notes member notes");
     assert_eq!(resolved(&workspace, "--person a-member --as admin"), "notes admin notes");
-    workspace.sh("dev --as guest").exits(2).says("profiles/guest.md is missing");
+    workspace.sh("dev --as admn").exits(2).says("did you mean `admin`?");
     workspace.sh("dev --as reader").exits(2).says("has `scope: agent`");
 }
 
@@ -148,6 +151,8 @@ fn the_most_specific_channel_wins_and_then_the_default() {
     for (space, agent) in [
         ("slack:channel:C1", "a"),
         ("slack:dm:D1", "b"),
+        ("slack:D1", "b"),
+        ("slack:Design", "a"),
         ("slack:dm:ops", "c"),
         ("telegram:group:OPS", "d"),
         ("telegram:-100", "e"),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{gates, terminal};
 use crate::workspace::yaml::Step::Key;
 use crate::workspace::{
-    Amendment, Channel, Config, MANIFEST, Name, PromptPart, Roles, Space, Workspace, settings_path,
+    Amendment, Channel, Config, MANIFEST, Name, PromptPart, Roles, SettingsFile, Space, Workspace, settings_path,
 };
 
 const STARTER_ALLOW: [&str; 5] = ["Read", "Glob", "Grep", "Skill", "Edit(okf/**)"];
@@ -47,6 +47,9 @@ fn add(workspace: &Workspace, name: &Name, channels: &[Space]) -> Result<()> {
     ensure!(!config.manifest.agents.keys().any(is_same), "there is an agent {name} already; edit it in {MANIFEST}");
     ensure!(!config.gates.keys().any(is_same), "{} is in use already; choose another name", settings_path(name));
 
+    let leftover = SettingsFile::read(workspace, name)?.is_some_and(|file| file.was_generated());
+    ensure!(!leftover, "{} was generated for another agent; delete it, or choose another name", settings_path(name));
+
     let mut entry = json!({"identity": format!("agent:{name}")});
     if let Ok((default_name, default)) = config.manifest.agent(None) {
         // A lone agent is the default without saying so, and must stay it.
@@ -85,7 +88,8 @@ fn add(workspace: &Workspace, name: &Name, channels: &[Space]) -> Result<()> {
     )?;
     terminal::print_changes(amendment.keep())?;
     terminal::inform(format!(
-        "It can read the workspace and write under okf/. Say what it is for in {}, and try it with `dev --agent {name}`.",
+        "A new gate reads the workspace and writes under okf/, with none of the other agents' asks or hooks, and a new \
+         channel admits every role.\nSay what the agent is for in {}, and try it with `dev --agent {name}`.",
         PromptPart::charter_path(name)
     ));
     Ok(())

@@ -116,7 +116,8 @@ impl Chat {
         if self.caller.person.is_some() || self.caller.space.is_some() || place.person.is_some() {
             let who = place.person.clone().unwrap_or(agent.caller.sender.to_string());
             let (role, space, gate) = (&place.role, &place.space, &place.gate.name);
-            heading += &format!("\nYou are {who} in {space}, with the role {role}. Gate: {gate}");
+            heading +=
+                &format!("\nYou are {who} in {space}, with the role {role}.\nGate: {gate}. Routed to {}", place.agent);
         }
         let last = self.last.replace((agent.clone(), heading.clone()));
         if last.as_ref().is_none_or(|(_, announced)| *announced != heading) {

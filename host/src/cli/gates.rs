@@ -69,7 +69,9 @@ fn check(gates: &[&GateFile]) -> Result<ExitCode> {
         is_current &= drift.is_none();
     }
     if !is_current {
-        terminal::error("no agent runs until this drift is gone; `gates write` adds the + lines and drops the - lines");
+        terminal::error(
+            "no agent runs until this drift is gone; `gates write` adds the + lines and drops the - lines, though not hand-written ones without --force",
+        );
     }
     Ok(exit_code(is_current))
 }
@@ -79,14 +81,15 @@ pub fn write(amendment: &mut Amendment, gates: &[&GateFile], force: bool) -> Res
     let is_untouched = |gate: &GateFile| gate.on_disk.as_ref().is_some_and(SettingsFile::is_untouched);
     let at_risk = gates.iter().filter(|gate| !force && !is_untouched(gate)).filter_map(|gate| {
         let dropped = gate.drift()?.dropped;
-        (!dropped.is_empty())
-            .then(|| format!("{} was written by hand, and would lose:\n  {}\n", gate.path, dropped.join("\n  ")))
+        (!dropped.is_empty()).then(|| {
+            format!("{} has rules that no role gave it, and would lose:\n  {}\n", gate.path, dropped.join("\n  "))
+        })
     });
     let at_risk: String = at_risk.collect();
     if !at_risk.is_empty() {
         bail!(
             "{at_risk}Nothing was written. To keep these, put them under `allow`, `ask`, `deny` or `hooks` of a role in \
-             {ROLES}, and list that role in the agent's `roles`. To drop them, run `gates write --force`."
+             {ROLES}, and list that role in the agent's `roles`, or put rules under the agent's own `allow`, `ask` or `deny`. To drop them, run `gates write --force`."
         );
     }
     for gate in gates.iter().filter(|gate| gate.drift().is_some() || !is_untouched(gate)) {

@@ -43,6 +43,7 @@ pub fn run(path: &Path, command: Command) -> Result<ExitCode> {
 
 fn add(workspace: &Workspace, id: &str, role: &Name, contacts: &[Contact]) -> Result<()> {
     let mut amendment = Amendment::begin(workspace)?;
+    create_profile(&mut amendment, role)?;
     let config = Config::load(workspace)?;
     let is_listed = config.people.as_ref().is_some_and(|people| people.with_id(id).is_some());
     ensure!(!is_listed, "{id} is listed already; edit their entry in {PEOPLE}");
@@ -61,7 +62,6 @@ fn add(workspace: &Workspace, id: &str, role: &Name, contacts: &[Contact]) -> Re
         person["contacts"][connector] = if let [only] = handles[..] { json!(only) } else { json!(handles) };
     }
     amendment.insert(PEOPLE, &[Key("members"), End], person)?;
-    create_profile(&mut amendment, role)?;
 
     Config::load(workspace).map_err(|error| error.after(&format!("{id} wasn't added, as it would mean this")))?;
     terminal::print_changes(amendment.keep())?;
@@ -72,6 +72,9 @@ fn add(workspace: &Workspace, id: &str, role: &Name, contacts: &[Contact]) -> Re
         ));
     } else if config.people.is_none() {
         terminal::warn("the new roster has no defaultRole, so anyone who isn't listed is now refused");
+    }
+    for contact in contacts.iter().filter(|it| it.connector == "slack" && !it.handle.starts_with(['U', 'W'])) {
+        terminal::warn(format!("{contact} isn't like a member id, such as U01234567, so it may never match"));
     }
     if contacts.is_empty() {
         terminal::inform(format!("No connector knows {id} yet: add their handles under `contacts` in {PEOPLE}."));

@@ -58,6 +58,19 @@ fn matcher(text: &str) -> Result<Regex, String> {
             names.iter().try_for_each(|name| check_tool_name(name)).map_err(|why| format!("matcher: {why}"))?;
             format!("^({})$", names.join("|"))
         }
+        // As expressions these would match nothing, and so guard nothing.
+        _ if text.contains([' ', ',']) && !text.contains('{') => {
+            return Err(format!("the matcher `{text}` is a regular expression; join its parts with `|` and no spaces"));
+        }
+        _ if text.ends_with(')')
+            && text
+                .split_once('(')
+                .is_some_and(|(tool, _)| check_tool_name(tool).is_ok() && !tool.starts_with("mcp__")) =>
+        {
+            return Err(format!(
+                "the matcher `{text}` is a rule; give the tool's name, and test its input in the script"
+            ));
+        }
         _ => text.into(),
     };
     Regex::new(&expression).map_err(|_| format!("the matcher `{text}` is neither tool names nor a regular expression"))

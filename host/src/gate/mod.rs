@@ -133,7 +133,9 @@ impl Gate {
             return ask(rule);
         }
         let grants = |(scope, _): &(Scope, usize)| *scope == Scope::Writing || (!is_write && applies(*scope));
-        match self.allow.find(path.as_str(), kind, grants) {
+        // Of two rules that would do, the one that speaks of reading is the plainer to cite.
+        let for_reading = || self.allow.find(path.as_str(), kind, |it| grants(it) && it.0 != Scope::Writing);
+        match (!is_write).then(for_reading).flatten().or_else(|| self.allow.find(path.as_str(), kind, grants)) {
             Some((_, index)) => Ok(Some(&self.rules[*index].0)),
             None if access == Access::Load => Ok(None),
             // Changing a file takes reading it, so what may be changed on approval may be read on approval.

@@ -144,7 +144,7 @@ fn route<'a>(
 ) -> Result<(Choice, Option<Match<'a>>), ConfigError> {
     let Some((name, index)) = config.routes.find(space, wanted) else {
         let (name, _) = config.manifest.agent(wanted)?;
-        return Ok((choice(name, if wanted.is_some() { "--agent" } else { "being the default" }), None));
+        return Ok((choice(name, if wanted.is_some() { "--agent" } else { "`default`, as no channel matches" }), None));
     };
     let at = format!("agents.{name}.channels[{index}] in {MANIFEST}");
     Ok((choice(name, &at), Some((&config.manifest.agents[name].channels[*index], at))))

@@ -48,7 +48,7 @@ impl Turn {
             false => Err(refusal("which was declined")),
             true if logged.is_err() => Err(refusal("which couldn't be logged")),
             true if self.has_lost_authority(question.tool).await => {
-                Err(refusal("and the caller's authority changed during the wait; ask again in a new message"))
+                Err(refusal("and by then the caller's authority had changed, or the configuration had a mistake"))
             }
             true => Ok(()),
         }
@@ -57,9 +57,10 @@ impl Turn {
     /// A wait can be long, and the operator may have changed the rules in it.
     async fn has_lost_authority(&self, tool: &str) -> bool {
         let (then, reception) = (&self.agent, &self.agent.reception);
-        let _ = reception.reload(&self.observer).await;
-        !reception.agent_for(&then.caller).is_ok_and(|now| {
-            now.gate_file().fingerprint() == then.gate_file().fingerprint() && now.tools.get(tool).is_some()
-        })
+        // A half-made edit may well be a deny, so the last good configuration isn't enough here.
+        reception.reload(&self.observer).await.is_err()
+            || !reception.agent_for(&then.caller).is_ok_and(|now| {
+                now.gate_file().fingerprint() == then.gate_file().fingerprint() && now.tools.get(tool).is_some()
+            })
     }
 }

@@ -73,32 +73,39 @@ impl Turn {
         let mut hooked = Hooked { arguments, allows: false, asks: Vec::new(), context: Vec::new() };
         let mut rewrites = Vec::new();
         for (index, hook) in hooks() {
-            rewrites.extend(self.consult(hook, tool, &mut hooked).await?.map(|input| (index, hook, input)));
+            let (allows, input) = self.consult(hook, tool, &mut hooked).await?;
+            hooked.allows |= allows;
+            rewrites.extend(input.map(|input| (index, hook, allows, input)));
         }
-        let Some((rewriter, hook, input)) = rewrites.pop() else { return Ok(hooked) };
-        if let Some((_, other, _)) = rewrites.iter().find(|(_, _, other)| *other != input) {
+        let Some((rewriter, hook, allows, input)) = rewrites.pop() else { return Ok(hooked) };
+        let clash = |other: &Hook| {
             let reason = format!("the hooks {} and {} each change it in their own way", other.script, hook.script);
-            return Err(Refusal::new(format!("call {name}"), reason));
+            Err(Refusal::new(format!("call {name}"), reason))
+        };
+        if let Some((_, other, ..)) = rewrites.iter().find(|(.., other)| *other != input) {
+            return clash(other);
         }
-        hooked.arguments = self.with_relative_paths(tool, input)?;
-        self.note(Event::Rewritten {
-            tool: name.clone(),
-            hook: hook.script.to_string(),
-            arguments: hooked.arguments.clone(),
-        });
-        for (_, hook) in hooks().filter(|(index, _)| *index != rewriter) {
-            self.consult(hook, tool, &mut hooked).await?;
+        // What the others allowed was another call.
+        (hooked.arguments, hooked.allows) = (self.with_relative_paths(tool, input)?, allows);
+        let arguments = hooked.arguments.clone();
+        self.note(Event::Rewritten { tool: name.clone(), hook: hook.script.to_string(), arguments });
+        for (_, other) in hooks().filter(|(index, _)| *index != rewriter) {
+            let (allows, input) = self.consult(other, tool, &mut hooked).await?;
+            hooked.allows |= allows;
+            if input.is_some_and(|input| self.with_relative_paths(tool, input).as_ref() != Ok(&hooked.arguments)) {
+                return clash(other);
+            }
         }
         Ok(hooked)
     }
 
-    /// Gives the input that the hook wants in place of the call's.
+    /// Gives whether the hook allows the call, and the input that it wants in place of the call's.
     async fn consult(
         self: &Arc<Self>,
         hook: &Hook,
         tool: &Tool,
         hooked: &mut Hooked,
-    ) -> Result<Option<Value>, Refusal> {
+    ) -> Result<(bool, Option<Value>), Refusal> {
         let who = format!("the hook {} in {}", hook.script, self.agent.gate_file().path);
         let refusal = |reason: String| {
             Refusal::new(
@@ -114,7 +121,8 @@ impl Turn {
         let reason = specific.permission_decision_reason.or(output.reason).or(output.stop_reason);
         let reason = reason.filter(|text| !text.trim().is_empty());
         output.system_message.iter().for_each(|message| self.observer.show(super::Update::Progress(message)));
-        match specific.permission_decision.max(output.decision).max(stopped) {
+        let decision = specific.permission_decision.max(output.decision).max(stopped);
+        match decision {
             Some(Decision::Deny) => {
                 return Err(refusal(format!("{who} blocked it: {}", reason.as_deref().unwrap_or("it gave no reason"))));
             }
@@ -122,11 +130,10 @@ impl Turn {
                 let asker = reason.map_or(who.clone(), |reason| format!("{who} ({reason})"));
                 hooked.asks.push(refusal(asker).on(Ground::NeedsApproval(Subject::Call)));
             }
-            Some(Decision::Allow) => hooked.allows = true,
-            None => {}
+            Some(Decision::Allow) | None => {}
         }
         hooked.context.extend(specific.additional_context.filter(|text| !hooked.context.contains(text)));
-        Ok(specific.updated_input.map(Value::Object))
+        Ok((decision == Some(Decision::Allow), specific.updated_input.map(Value::Object)))
     }
 
     async fn run(self: &Arc<Self>, hook: &Hook, tool: &Tool, arguments: &Value) -> Result<Finished> {
@@ -145,6 +152,10 @@ impl Turn {
         for path in tool.paths_in(&mut input) {
             *path =
                 workspace.root().join(workspace.resolve(path)?.as_str()).to_string_lossy().trim_end_matches('/').into();
+        }
+        // Glob's is measured from its `path`.
+        if let Some(pattern) = arguments.get("pattern") {
+            input["pattern"] = pattern.clone();
         }
         let event = json!({
             "session_id": self.conversation.map_or(self.id.clone(), |conversation| conversation.id().to_string()),

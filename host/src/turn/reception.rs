@@ -81,6 +81,12 @@ impl Setup {
             return Err(ConfigError(problems));
         }
         let tools = Toolbox::load(station, plugins, config.manifest.limits, observer, &mut warnings).await;
+        for gate in config.gates.values() {
+            let idle = gate.hooks.iter().filter(|hook| !tools.names().any(|tool| hook.sees(tool)));
+            warnings.extend(
+                idle.map(|hook| format!("{}: the matcher of the hook {} fits no tool", gate.path, hook.script)),
+            );
+        }
         Ok(Arc::new(Self { config, tools, warnings }))
     }
 }

@@ -46,20 +46,31 @@ enum HookType {
     Command,
 }
 
-impl Hooks {
-    /// From a settings file's `PreToolUse`, less the keys that only Claude Code knows.
-    pub fn from_settings(mut groups: Value) -> Result<Self, String> {
-        let keep = |value: &mut Value, keys: &[&str]| {
-            value.as_object_mut().into_iter().for_each(|object| object.retain(|key, _| keys.contains(&&**key)));
-        };
-        for group in groups.as_array_mut().into_iter().flatten() {
-            keep(group, &["matcher", "hooks"]);
-            let hooks = group.get_mut("hooks").and_then(Value::as_array_mut);
-            hooks.into_iter().flatten().for_each(|hook| keep(hook, &["type", "command", "timeout"]));
-        }
-        serde_path_to_error::deserialize(json!({"PreToolUse": groups})).map_err(|error| format!("hooks.{error}"))
-    }
+/// A settings file's group, where keys that only Claude Code knows are skipped.
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `matcher` and `hooks`")]
+pub struct LooseGroup {
+    #[serde(default)]
+    matcher: String,
+    hooks: Vec<LooseEntry>,
+}
 
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `type` and `command`")]
+struct LooseEntry {
+    #[serde(flatten)]
+    ours: HookEntry,
+}
+
+impl From<Vec<LooseGroup>> for Hooks {
+    fn from(groups: Vec<LooseGroup>) -> Self {
+        let strict =
+            |LooseGroup { matcher, hooks }| HookGroup { matcher, hooks: hooks.into_iter().map(|it| it.ours).collect() };
+        Self { groups: groups.into_iter().map(strict).collect() }
+    }
+}
+
+impl Hooks {
     /// Each with its path below `hooks`.
     pub fn written(&self) -> impl Iterator<Item = (String, WrittenHook)> {
         self.groups.iter().enumerate().flat_map(|(outer, group)| {

@@ -101,11 +101,12 @@ pub struct Channel {
     pub roles: Option<Vec<Name>>,
     pub profile: Option<Name>,
     /// The label of the gate that applies here.
+    #[serde(deserialize_with = "never_blank")]
     pub claude_settings: Option<Name>,
 }
 
-/// For keys whose absence means "any", which a value left blank by mistake mustn't.
-fn never_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+/// For keys whose absence widens access, which a value left blank by mistake mustn't.
+pub fn never_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
 }
 

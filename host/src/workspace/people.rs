@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::Name;
+use super::manifest::never_blank;
 use super::name::Id;
 use super::space::parse_connector;
 use super::yaml::Source;
@@ -16,7 +17,12 @@ pub const PEOPLE: &str = ".openstation/people.yaml";
 
 #[derive(Deserialize, Default)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields, expecting = "`members`, with a list of people")]
+#[serde(
+    default,
+    rename_all = "camelCase",
+    deny_unknown_fields,
+    expecting = "`members`, with a list of people, each starting `- id: NAME`"
+)]
 pub struct People {
     /// The role of anyone who isn't listed. Without it, they are refused.
     pub default_role: Option<Name>,
@@ -41,6 +47,7 @@ pub struct Person {
     /// Follows them into every space.
     pub profile: Option<Name>,
     /// The label of a gate that follows them into every space.
+    #[serde(default, deserialize_with = "never_blank")]
     pub claude_settings: Option<Name>,
 }
 

@@ -38,8 +38,11 @@ pub struct Role {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
+    #[serde(alias = "Person", alias = "PERSON")]
     Person,
+    #[serde(alias = "Agent", alias = "AGENT")]
     Agent,
+    #[serde(alias = "Both", alias = "BOTH")]
     Both,
 }
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::hooks::{self, Hooks};
+use super::hooks::{self, Hooks, LooseGroup};
 use super::manifest::Settings;
 use super::{ConfigError, Name, Workspace};
 use crate::gate::{Effect, WrittenHook};
@@ -18,7 +18,16 @@ const MARK: &str = "openstation";
 #[serde(default, expecting = "an object with `permissions`")]
 struct Shape {
     permissions: Permissions,
-    hooks: Settings,
+    hooks: Events,
+    #[serde(flatten)]
+    others: Settings,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, expecting = "an object with `PreToolUse`")]
+struct Events {
+    #[serde(rename = "PreToolUse")]
+    groups: Vec<LooseGroup>,
     #[serde(flatten)]
     others: Settings,
 }
@@ -78,12 +87,11 @@ impl SettingsFile {
             true => format!("{cause}; JSON takes double quotes, and no comments or trailing commas"),
             false => cause.to_string(),
         };
-        let mut shape: Shape = serde_json::from_str(text).map_err(explain)?;
+        let shape: Shape = serde_json::from_str(text).map_err(explain)?;
         // Skipping any of these would quietly lift a restriction.
         check_spelling(&shape.others, &["permissions", "hooks"])?;
         check_spelling(&shape.permissions.others, &["allow", "ask", "deny"])?;
-        let groups = shape.hooks.remove("PreToolUse").unwrap_or(json!([]));
-        check_spelling(&shape.hooks, &["PreToolUse"])?;
+        check_spelling(&shape.hooks.others, &["PreToolUse"])?;
 
         let Permissions { allow, ask, deny, .. } = shape.permissions;
         let lists = Effect::ALL.into_iter().zip([allow, ask, deny]);
@@ -91,7 +99,7 @@ impl SettingsFile {
             rules: lists
                 .flat_map(|(effect, list)| list.into_iter().map(move |text| (effect, text.trim().into())))
                 .collect(),
-            hooks: Hooks::from_settings(groups)?.written().map(|(_, hook)| hook).collect(),
+            hooks: Hooks::from(shape.hooks.groups).written().map(|(_, hook)| hook).collect(),
         };
         Ok(Self { policy, whole: serde_json::from_str(text).map_err(explain)? })
     }

@@ -17,8 +17,11 @@ pub const CONNECTORS: [&str; 4] = ["slack", "telegram", "email", CLI];
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum SpaceType {
+    #[serde(alias = "Dm", alias = "DM")]
     Dm,
+    #[serde(alias = "Channel", alias = "CHANNEL")]
     Channel,
+    #[serde(alias = "Group", alias = "GROUP")]
     Group,
 }
 
@@ -120,12 +123,21 @@ impl Routes {
         matches.find(|(name, _)| agent.is_none_or(|agent| agent == &**name))
     }
 
-    /// Fills in what an operator left out of a space, if only one channel has its id.
+    /// Fills in what an operator left out of a space, from the one channel with its id or from the id's shape.
     pub fn complete(&self, typed: &Space) -> Space {
         let fits = |pattern: &&Space| pattern.id.is_some() && pattern.patterns().any(|it| it == typed.evened());
-        match self.0.keys().filter(fits).collect::<Vec<_>>()[..] {
+        let space = match self.0.keys().filter(fits).collect::<Vec<_>>()[..] {
             [only] if typed.id.is_some() => only.clone(),
             _ => typed.clone(),
-        }
+        };
+        let likely = match (space.connector.as_deref(), typed.id.as_deref()) {
+            (Some("slack"), Some(id)) if !id.starts_with('D') || id.contains(char::is_lowercase) => {
+                Some(SpaceType::Channel)
+            }
+            (Some("telegram"), Some(id)) if id.starts_with('-') => Some(SpaceType::Group),
+            (Some(_), Some(_)) => Some(SpaceType::Dm),
+            _ => None,
+        };
+        Space { kind: space.kind.or(likely), ..space }
     }
 }

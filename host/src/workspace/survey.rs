@@ -257,10 +257,13 @@ impl Survey<'_> {
     }
 
     fn check_startup_role(&mut self, role: &Name) {
-        let roster = self.config.roles.as_ref().filter(|roster| roster.roles.contains_key(role));
+        // A profile's name needn't be a role, nor need the default be.
+        let has_profile = self.load_profile(role);
+        let is_checked = |roster: &&Roles| roster.roles.contains_key(role) || (!has_profile && &**role != "member");
+        let roster = self.config.roles.as_ref().filter(is_checked);
         let misuse = roster.and_then(|roster| roster.check_use(role, Scope::Person).err());
         self.problems.extend(misuse.map(|problem| format!("--as: {problem}")));
-        if !self.load_profile(role) && self.config.manifest.agents.values().all(|agent| agent.profile.is_none()) {
+        if !has_profile && self.config.manifest.agents.values().all(|agent| agent.profile.is_none()) {
             self.problems.push(PromptPart::no_profile(role));
         }
     }
@@ -268,6 +271,7 @@ impl Survey<'_> {
     /// Without a roster, people's roles are free to choose and agents have none. Returns whether it is fine.
     fn check_role(&self, source: &mut Source, at: String, role: &Name, holder: Scope) -> bool {
         let verdict = match &self.config.roles {
+            _ if source.is_full() => return false,
             Some(roster) => roster.check_use(role, holder),
             None if holder == Scope::Person || self.is_blind_to_roles => Ok(()),
             None => Err(format!("the role `{role}` isn't declared; create {ROLES}")),

@@ -26,11 +26,27 @@ pub fn insert(text: &str, path: &[Step], value: &Value) -> Option<String> {
         _ => {
             let file = YamlFile::from_str(&text).ok()?;
             place(YamlNode::Mapping(file.document()?.as_mapping()?), path, value)?;
-            file.to_string()
+            keep_comments_in_place(&text, &file.to_string())
         }
     };
     merge(&mut expected, nest(path, value));
     (super::parse::<Value>(&edited).ok()? == expected).then(|| bom.to_owned() + &edited.replace('\n', line_end))
+}
+
+/// The editor adds right after the last value, ahead of comments that belong to the entry above.
+fn keep_comments_in_place(old: &str, new: &str) -> String {
+    let (old, mut new): (Vec<_>, Vec<_>) = (old.split_inclusive('\n').collect(), new.split_inclusive('\n').collect());
+    let start = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+    let added = new.len().saturating_sub(old.len());
+    if added > 0 && new[start + added..] == old[start..] {
+        let depth = |line: &str| line.len() - line.trim_start().len();
+        let belongs_above = |line: &str| line.trim_start().starts_with('#') && depth(line) > depth(new[start]);
+        let following = old[start..].iter().take_while(|line| line.trim().is_empty() || belongs_above(line));
+        let comments =
+            following.enumerate().filter(|(_, line)| belongs_above(line)).last().map_or(0, |(last, _)| last + 1);
+        new[start..start + added + comments].rotate_left(added);
+    }
+    new.concat()
 }
 
 fn place(node: YamlNode, path: &[Step], value: &Value) -> Option<()> {

@@ -56,7 +56,13 @@ fn with_fix(text: &str, error: &serde_yaml::Error) -> String {
     let message = error.to_string();
     let line = error.location().and_then(|at| text.lines().nth(at.line().saturating_sub(1))).unwrap_or_default();
     let fix = match meant(&message) {
-        _ if line.contains('\u{a0}') => "the line has a no-break space; type a plain one".into(),
+        _ if let Some(index) = text
+            .lines()
+            .position(|line| line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}')) =>
+        {
+            format!("line {} has a no-break space; type a plain one", index + 1)
+        }
+        _ if line.starts_with("```") => "remove the ``` lines".into(),
         _ if line.trim_start_matches(' ').starts_with('\t') => "indent with spaces, not tabs".into(),
         Some(name) => format!("did you mean `{name}`?"),
         _ if message.contains("mapping values are not allowed") => {
@@ -65,8 +71,9 @@ fn with_fix(text: &str, error: &serde_yaml::Error) -> String {
         _ if message.contains("duplicate entry") => "keep one of the two".into(),
         _ if message.contains("u32") => "write a plain number, with no unit".into(),
         _ if message.contains("expected a boolean") => "write true or false".into(),
-        _ if message.contains("expected a sequence") => "write a list, as in [a, b]".into(),
-        _ if message.contains("unit value") => "give it a value, or remove it".into(),
+        _ if message.contains("expected a sequence") => "write a list, with `- ` before each item".into(),
+        _ if message.contains("expected a map") => "write `key: value` lines".into(),
+        _ if message.contains("unit value") => "give it a value, in quotes if it starts with `#`".into(),
         _ if message.contains("map, expected a string") => "put quotes around a value that holds `: `".into(),
         _ if message.contains("expected a string") && !message.contains("sequence") => "put it in quotes".into(),
         _ if message.contains("cannot start any token") => "put quotes around a value that starts with a symbol".into(),

@@ -42,7 +42,7 @@ impl Source {
 
     /// `path` is keys and list indexes, joined by dots.
     pub fn report(&mut self, path: impl AsRef<str>, problem: impl Display) {
-        if self.problems.len() <= MAX_PROBLEMS {
+        if !self.is_full() {
             let (place, offset) = self.locate(path.as_ref().split('.'));
             if !self.pruned.contains(&place) {
                 self.add(&place, offset, problem);
@@ -50,9 +50,12 @@ impl Source {
         }
     }
 
+    pub fn is_full(&self) -> bool {
+        self.problems.len() > MAX_PROBLEMS
+    }
+
     pub fn into_problems(mut self) -> Vec<String> {
-        let more =
-            (self.problems.len() > MAX_PROBLEMS).then(|| format!("{}: there may be more; fix these first", self.file));
+        let more = self.is_full().then(|| format!("{}: there may be more; fix these first", self.file));
         self.problems.sort_by_key(|(line, _)| *line);
         self.problems.into_iter().map(|(_, problem)| problem).chain(more).collect()
     }
@@ -63,7 +66,7 @@ impl Source {
         for (place, offset) in repeats.into_iter().take(MAX_PROBLEMS + 1) {
             self.add(&place, offset, "duplicate entry; keep one of the two");
         }
-        while self.problems.len() <= MAX_PROBLEMS {
+        while !self.is_full() {
             let error = match serde_path_to_error::deserialize(self.root.to_value()) {
                 Ok(value) => return Some(value),
                 Err(error) => error,

@@ -92,6 +92,14 @@ pub fn extend(place: &str, key: &str, is_index: bool) -> String {
 #[derive(Clone, Copy)]
 struct Builder<'de>(&'de str);
 
+impl<'de> Builder<'de> {
+    /// The value after a key, if it is like `+15551234567` or `0x1F`, which YAML would turn into other digits.
+    fn disguised_number(self, key_offset: Option<usize>) -> Option<&'de str> {
+        let typed = self.0[key_offset?..].split_once(':')?.1.trim_start().split([' ', '\n', ',', '}']).next()?;
+        (typed.starts_with('+') || ["0x", "0o", "0b"].iter().any(|start| typed.starts_with(start))).then_some(typed)
+    }
+}
+
 impl<'de> DeserializeSeed<'de> for Builder<'de> {
     type Value = Node;
 
@@ -149,6 +157,9 @@ impl<'de> Visitor<'de> for Builder<'de> {
             };
             match value.content {
                 Content::Map(defaults) if text == "<<" => inherited.extend(defaults),
+                Content::Scalar(Value::Number(_)) if let Some(typed) = self.disguised_number(key.offset) => {
+                    entries.push(Node { key: text, offset: key.offset, content: Content::Scalar(typed.into()) });
+                }
                 content => entries.push(Node { key: text, offset: key.offset, content }),
             }
         }
