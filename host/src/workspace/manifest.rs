@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer};
 
 use super::grant::Capabilities;
@@ -92,7 +93,7 @@ pub struct Channel {
     /// `slack`, `telegram`, `email` or `cli`.
     #[serde(deserialize_with = "never_blank")]
     pub connector: Option<String>,
-    #[serde(rename = "type", deserialize_with = "never_blank")]
+    #[serde(rename = "type", deserialize_with = "in_any_case")]
     pub kind: Option<SpaceType>,
     #[serde(deserialize_with = "never_blank")]
     pub id: Option<Id>,
@@ -108,6 +109,11 @@ pub struct Channel {
 /// For keys whose absence widens access, which a value left blank by mistake mustn't.
 pub fn never_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
+}
+
+/// For one of a few words.
+pub fn in_any_case<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    never_blank(String::deserialize(deserializer)?.trim().to_lowercase().into_deserializer())
 }
 
 impl Channel {

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::hooks::{self, Hooks};
+use super::manifest::in_any_case;
 use super::yaml::Source;
 use super::{Name, Workspace};
 use crate::gate::{Effect, check_rule};
@@ -23,6 +24,7 @@ pub struct Roles {
 #[serde(default, deny_unknown_fields, expecting = "a role's keys, such as `scope: person`")]
 pub struct Role {
     /// Who may hold it.
+    #[serde(deserialize_with = "in_any_case")]
     scope: Option<Scope>,
     #[serde(rename = "description")]
     _description: Option<String>,
@@ -38,11 +40,8 @@ pub struct Role {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
-    #[serde(alias = "Person", alias = "PERSON")]
     Person,
-    #[serde(alias = "Agent", alias = "AGENT")]
     Agent,
-    #[serde(alias = "Both", alias = "BOTH")]
     Both,
 }
 

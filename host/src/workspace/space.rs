@@ -17,11 +17,8 @@ pub const CONNECTORS: [&str; 4] = ["slack", "telegram", "email", CLI];
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum SpaceType {
-    #[serde(alias = "Dm", alias = "DM")]
     Dm,
-    #[serde(alias = "Channel", alias = "CHANNEL")]
     Channel,
-    #[serde(alias = "Group", alias = "GROUP")]
     Group,
 }
 
