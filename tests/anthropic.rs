@@ -25,7 +25,7 @@ fn the_example_works_through_the_api() {
     let mut workspace = Workspace::new();
     let server = serve(&mut workspace, notes_model);
     let chat = workspace.dev(&PROMPTS).succeeds().says("Executor: anthropic").says("committed").lacks(KEY);
-    chat.prints(r#""title":"Use interval schedules""#).prints("notes: 1\n  issues: 1\nwords: 7");
+    chat.prints(">Use interval schedules<").prints("notes: 1\n  issues: 1\nwords: 7");
 
     let requests = server.requests();
     assert_eq!(requests.len(), 6, "no request should have been rejected");

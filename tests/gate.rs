@@ -218,6 +218,11 @@ fn a_tool_is_offered_when_the_rules_leave_it_something_to_do() {
     ] {
         let tools = workspace.gate(allow, deny).run(&["tool", "list", "--json"]).succeeds().json();
         let names: Vec<_> = tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
+        // Three stand for all of the notebook tools.
+        let names: Vec<_> = names
+            .into_iter()
+            .filter(|name| !name.contains('_') || ["search", "read", "write"].iter().any(|it| name.ends_with(it)))
+            .collect();
         assert_eq!(names.join(" "), offered, "{allow:?} less {deny:?}");
     }
     workspace.gate(&["Edit"], &["Write"]).put("okf/a", "x").fails("deny rule Write");

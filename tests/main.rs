@@ -22,5 +22,6 @@ mod openai;
 mod people;
 mod plugins;
 mod search;
+mod shared;
 mod support;
 mod tools;

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use crate::support::{Chat, Workspace};
+use crate::support::{Chat, Workspace, unmarked};
 
 fn read(workspace: &Workspace, id: &str) -> Value {
     workspace.call("notebook_read", json!({"notebook": "issues", "id": id})).succeeds().json()
@@ -52,7 +52,7 @@ fn any_title_gets_a_safe_name_of_its_own() {
     let ids =
         titles.map(|title| workspace.file_note(title, "text").succeeds().json()["id"].as_str().unwrap().to_owned());
     assert_eq!(ids[..6], ["/flags-on-off", "/up", "/index-note", "/周会纪要", "/发布计划", "/note"]);
-    assert_eq!(read(&workspace, &ids[6])["title"], long);
+    assert_eq!(unmarked(&read(&workspace, &ids[6])["title"]), long);
     workspace.file_note("Index", "again").prints("duplicate-title");
     assert!(workspace.read("okf/issues/index-note.md").ends_with("text\n"));
 }

@@ -149,6 +149,7 @@ fn small_model(request: &Value, is_mid_turn: bool, [read, done, refusal]: [Respo
 fn a_long_conversation_is_cut_to_fit_the_model() {
     for (executor, is_told) in [("openai", true), ("openai", false), ("anthropic", true), ("anthropic", false)] {
         let mut workspace = Workspace::new();
+        workspace.gate(&["Read(big)"], &[]);
         let big = || json!({"file_path": "big"});
         let last = |request: &Value| request["messages"].as_array().unwrap().last().unwrap().to_string();
         let server = match executor {
@@ -198,7 +199,7 @@ fn a_size_learnt_from_one_model_is_not_held_against_another() {
             true => error(400, "the request exceeds the available context size"),
             false => say("done"),
         });
-    workspace.dev(&[&"FIRST ".repeat(2500), &"second ".repeat(2000)]).succeeds().says("too long");
+    workspace.gate(&[], &[]).dev(&[&"FIRST ".repeat(3000), &"second ".repeat(2000)]).succeeds().says("too long");
     workspace.configure("agents.notes.model", "large").dev(&["third"]).succeeds();
     assert!(server.requests().pop().unwrap().body.to_string().contains("FIRST"));
     workspace.configure("plugins.openai.settings.maxInputTokens", "30k").dev(&[]).exits(2).says("`maxInputTokens` is");

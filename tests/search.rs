@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Chat, Workspace, copy_tree, ranked, shared};
+use crate::support::{Chat, Workspace, copy_tree, ranked, shared, unmarked};
 
 #[test]
 fn natural_questions_find_their_notes_in_real_bundles() {
@@ -38,7 +38,7 @@ fn filler_words_do_not_decide_the_rank() {
     workspace.note("okf/issues/lunch.md", "What did we decide about lunch", "what did we decide about lunch");
     let found = workspace.call("notebook_search", json!({"query": "what did we decide about scheduling?"})).json();
     assert_eq!(ranked(&found)[0], "okf/issues/jobs.md");
-    assert_eq!(found["groups"][0]["results"][0]["snippet"], "We chose interval schedules.");
+    assert_eq!(unmarked(&found["groups"][0]["results"][0]["snippet"]), "We chose interval schedules.");
     assert_eq!(workspace.search("what did we decide?"), ["okf/issues/lunch.md"]);
 }
 
@@ -67,7 +67,7 @@ fn punctuation_is_text_and_unspaced_scripts_are_found() {
         assert_eq!(workspace.search(query), ["okf/a.md"], "{query}");
     }
     assert_eq!(workspace.search("关于调度我们怎么说"), ["okf/b.md"]);
-    workspace.call("notebook_search", json!({"query": "调度"})).prints(r#""snippet":"我们决定使用间隔调度""#);
+    workspace.call("notebook_search", json!({"query": "调度"})).prints(">我们决定使用间隔调度<");
     assert!(workspace.search("?!").is_empty() && workspace.search("度调").is_empty());
 }
 
@@ -142,7 +142,7 @@ fn an_open_chat_follows_hand_edits_moves_and_reverts() {
 fn a_damaged_index_is_rebuilt() {
     let workspace = Workspace::new();
     assert_eq!(workspace.note("okf/a.md", "A", "zebra").search("zebra"), ["okf/a.md"]);
-    assert!(workspace.has("var/index-1.db"));
-    let _ = fs::remove_file(workspace.path("var/index-1.db-wal"));
-    assert_eq!(workspace.write("var/index-1.db", "rubbish".repeat(999)).search("zebra"), ["okf/a.md"]);
+    assert!(workspace.has("var/index-2.db"));
+    let _ = fs::remove_file(workspace.path("var/index-2.db-wal"));
+    assert_eq!(workspace.write("var/index-2.db", "rubbish".repeat(999)).search("zebra"), ["okf/a.md"]);
 }

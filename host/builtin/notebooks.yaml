@@ -1,5 +1,5 @@
 kind: tool
-description: Searches, reads and files notes.
+description: The notebook and comment tools.
 requests:
   read: [okf/**]
   write: [okf/**]

@@ -37,6 +37,10 @@ impl Failure {
         Self::new("conflict", message)
     }
 
+    pub fn similar_exists(message: impl fmt::Display) -> Self {
+        Self::new("similar_exists", message)
+    }
+
     pub fn limit_exceeded(message: impl fmt::Display) -> Self {
         Self::new("limit_exceeded", message)
     }

@@ -2,6 +2,8 @@
 
 mod cli;
 
+mod server;
+
 mod turn;
 
 mod sandbox;

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod notebooks;
 mod scale;
 
 use std::fs::File;
@@ -18,12 +19,18 @@ use wait4::Wait4;
 const ROUNDS: usize = 5;
 
 fn main() {
-    if claude::program().is_some() && claude::reran_offline(&[]) {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let has_peer = claude::program().is_some() || std::env::var_os("OPENSTATION_BENCH_BASIC_MEMORY").is_some();
+    if has_peer && claude::reran_offline(&Vec::from_iter(wanted.iter().map(String::as_str))) {
         return;
     }
-    tools();
-    whole_turn();
-    scale::run();
+    for (name, part) in
+        [("tools", tools as fn()), ("turn", whole_turn), ("teams", scale::run), ("notebooks", notebooks::run)]
+    {
+        if wanted.is_empty() || wanted.iter().any(|it| it == name) {
+            part();
+        }
+    }
 }
 
 fn tools() {

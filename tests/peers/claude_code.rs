@@ -3,19 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::support::anthropic::{blocks, call, error, example_note, notes_model, one_call, reply, text};
-use crate::support::claude::{plain, reran_offline, serve};
+use crate::support::claude::{plain, serve};
 use crate::support::server::Server;
 use crate::support::{Chat, PROMPTS, Workspace, run};
-
-macro_rules! offline_test {
-    (fn $name:ident() $body:block) => {
-        #[test]
-        #[ignore = "needs OPENSTATION_TEST_CLAUDE and `unshare`"]
-        fn $name() {
-            if !reran_offline(&["--ignored", "--exact", std::thread::current().name().unwrap()]) $body
-        }
-    };
-}
 
 fn last_request(server: &Server) -> Value {
     server.requests().into_iter().rfind(|request| request.url.starts_with("/v1/messages")).unwrap().body
@@ -27,11 +17,11 @@ offline_test! {
         let server = serve(&mut workspace, notes_model);
         workspace.dev(&PROMPTS[..1]).succeeds().says("Executor: claude-cli").says("committed").prints("On it.");
         let chat = workspace.dev(&PROMPTS[1..]).succeeds();
-        chat.prints(r#""title":"Use interval schedules""#).prints("notes: 1\n  issues: 1\nwords: 7");
+        chat.prints(">Use interval schedules<").prints("notes: 1\n  issues: 1\nwords: 7");
 
         let last = last_request(&server);
         let tools: Vec<_> = last["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
-        assert!(tools.len() == 10 && tools.iter().all(|name| name.starts_with("mcp__host__")), "{tools:?}");
+        assert!(tools.len() == 23 && tools.iter().all(|name| name.starts_with("mcp__host__")), "{tools:?}");
         let all_blocks = last["messages"].as_array().unwrap().iter().flat_map(blocks);
         assert_eq!(all_blocks.filter(|block| block["type"] == "tool_result").count(), 3, "it should have resumed");
         assert_eq!(workspace.events("usage")[0]["output_tokens"], 14);
@@ -111,5 +101,28 @@ offline_test! {
         claude.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")).args(["--tools", "", "--allowedTools", "mcp__openstation", "--mcp-config"]);
         run(claude.arg(json!({"mcpServers": {"openstation": server}}).to_string()), "").succeeds().prints("etag");
         assert_eq!(workspace.git(&["log", "--format=%s"]), "Add okf/issues/use-interval-schedules.md");
+    }
+}
+
+offline_test! {
+    fn it_writes_and_reads_a_shared_note_with_a_token() {
+        let mut workspace = Workspace::new();
+        let read = json!({"notebook": "issues", "id": "/use-interval-schedules"});
+        let (write, read) = (one_call("notebook_write", example_note()), one_call("notebook_read", read));
+        let _model = serve(&mut workspace, move |request| match request["messages"].to_string().contains("WRITE") {
+            true => write(request),
+            false => read(request),
+        });
+        let (served, token) = (workspace.serve(""), workspace.token("claude-code"));
+        let url = format!("http://{}/mcp", served.address);
+        let mut add = std::process::Command::new(crate::support::claude::program().unwrap());
+        add.env_clear().env("HOME", &workspace.home).current_dir(&workspace.root);
+        add.args(["mcp", "add", "--transport", "http", "openstation", &url, "--header"]);
+        run(add.arg(format!("Authorization: Bearer {token}")), "").succeeds();
+
+        let ask = |prompt| run(plain(&workspace, prompt).args(["--tools", "", "--allowedTools", "mcp__openstation"]), "");
+        ask("WRITE").succeeds().prints("claude-code/2.1.358");
+        ask("now look").succeeds().prints("We chose interval schedules instead of cron.");
+        assert!(workspace.git(&["log", "--format=%s"]).ends_with("(claude-code, laptop)"));
     }
 }

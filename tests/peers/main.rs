@@ -3,7 +3,21 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+/// A test that runs where there is only loopback.
+macro_rules! offline_test {
+    (fn $name:ident() $body:block) => {
+        #[test]
+        #[ignore = "needs the peers that .ci/run installs, and `unshare`"]
+        fn $name() {
+            let name = std::thread::current().name().unwrap().to_owned();
+            if !$crate::support::claude::reran_offline(&["--ignored", "--exact", &name]) $body
+        }
+    };
+}
+
 mod aimock;
 mod claude_code;
+mod conformance;
 mod mcp_client;
+mod opencode;
 mod vault2okf;

@@ -1,15 +1,22 @@
-"""Lists every tool of an MCP server over stdio, makes the given calls, and prints what came back."""
+"""Lists every tool of an MCP server, makes the given calls, and prints what came back."""
 
 import asyncio
 import json
 import os
 import sys
 
+import httpx2
 from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 
 
-async def main(mode: str, calls: str, program: str, *arguments: str) -> None:
-    server = StdioServerParameters(command=program, args=list(arguments), env=dict(os.environ))
+async def main(mode: str, calls: str, target: str, *arguments: str) -> None:
+    """`target` is a program and its arguments, or a URL and its token."""
+    if target.startswith("http://"):
+        http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {arguments[0]}"}, timeout=120)
+        server = streamable_http_client(target, http_client=http)
+    else:
+        server = StdioServerParameters(command=target, args=list(arguments), env=dict(os.environ))
     async with Client(server, mode=mode) as client:
         tools = (await client.list_tools()).tools
         # The client checks each structured result against the tool's output schema.

@@ -34,4 +34,23 @@ fn what_each_executor_and_tool_writes_is_valid_okf() {
     });
     workspace.call("notebook_write", note).succeeds();
     assert_valid(&workspace, 4);
+
+    workspace.sh("notebook create ops --preset core").succeeds();
+    let served = workspace.serve("");
+    let mut client = workspace.connect(&served, "opencode");
+    let written = client.write("ops", "Page: the [on-call]", "Text.");
+    let fields = json!({"tags": ["no"], "sources": ["a"], "stale_after": "2030-01-01"});
+    client.call(
+        "notebook_update",
+        json!({"notebook": "ops", "id": written["id"], "base_etag": written["etag"], "fields": fields}),
+    );
+    for command in [
+        "verify issues bare",
+        "verify ops decisions/page-the-on-call",
+        "mark issues bare deprecated",
+        "notebook index --force",
+    ] {
+        workspace.sh(command).succeeds();
+    }
+    assert_valid(&workspace, 5);
 }

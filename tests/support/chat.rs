@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Workspace;
 
 /// Only so that a broken test ends.
-pub const PATIENCE: Duration = Duration::from_secs(300);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A command that stays open while the test acts around it. Dropping it kills it.
 pub struct Chat {
@@ -64,14 +64,18 @@ impl Chat {
     }
 
     pub fn terminate(&mut self) -> Option<i32> {
-        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        self.signal(Signal::TERM);
         let _still_open = self.child.stdin.take();
         self.child.wait().unwrap().code()
     }
 
-    pub fn interrupt(&mut self) -> &mut Self {
-        kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();
+    pub fn signal(&mut self, signal: Signal) -> &mut Self {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
         self
+    }
+
+    pub fn interrupt(&mut self) -> &mut Self {
+        self.signal(Signal::INT)
     }
 }
 

@@ -7,6 +7,7 @@ mod chat;
 pub mod claude;
 pub mod openai;
 mod run;
+mod served;
 pub mod server;
 mod terminal;
 
@@ -21,11 +22,13 @@ use tempfile::TempDir;
 
 pub use chat::Chat;
 pub use run::{Run, run};
+pub use served::{Client, Served, unmarked};
 pub use terminal::Terminal;
 
 pub const MANIFEST: &str = ".openstation/openstation.yaml";
 pub const ROLES: &str = ".openstation/roles.yaml";
 pub const PEOPLE: &str = ".openstation/people.yaml";
+pub const SHARING: &str = ".openstation/notebooks.yaml";
 pub const SETTINGS: &str = ".claude/settings.notes.json";
 
 /// The three prompts of the notes example.

@@ -120,10 +120,14 @@ fn list(config: &Config, as_json: bool) -> Result<()> {
             "profile": agent.profile, "claudeSettings": agent.gate_label(name), "roles": agent.roles, "channels": channels,
         })
     });
-    if as_json {
-        return Ok(terminal::print(Value::from_iter(agents))?);
-    }
-    let keys = ["name", "default", "executor", "profile", "claudeSettings", "roles", "channels"];
-    let rows = agents.map(|agent| keys.map(|key| terminal::cell(&agent[key])));
-    Ok(terminal::print_table(["AGENT", "DEFAULT", "EXECUTOR", "PROFILE", "GATE", "ROLES", "CHANNELS"], rows)?)
+    let columns = [
+        ("AGENT", "name"),
+        ("DEFAULT", "default"),
+        ("EXECUTOR", "executor"),
+        ("PROFILE", "profile"),
+        ("GATE", "claudeSettings"),
+        ("ROLES", "roles"),
+        ("CHANNELS", "channels"),
+    ];
+    Ok(terminal::print_list(&Value::from_iter(agents), as_json, columns)?)
 }

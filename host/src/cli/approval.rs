@@ -29,8 +29,8 @@ impl Observer for Prompter {
         if question.repeats_effects {
             terminal::highlight("  It has already sent requests or stored state, and will run again from the start.");
         }
-        match tokio::task::spawn_blocking(read_answer).await {
-            Ok(Ok(line)) if ["y", "yes"].contains(&&*line.trim().to_lowercase()) => Answer::Yes,
+        match tokio::task::spawn_blocking(|| read_answer("Allow it, this once? [y/N] ")).await {
+            Ok(Ok(true)) => Answer::Yes,
             // The editor took the key, so the signal that cancels the turn is sent here.
             Ok(Err(ReadlineError::Interrupted)) if kill_process(getpid(), Signal::INT).is_ok() => {
                 std::future::pending().await
@@ -40,8 +40,9 @@ impl Observer for Prompter {
     }
 }
 
-fn read_answer() -> Result<String, ReadlineError> {
+/// Only `y` or `yes` is a yes.
+pub fn read_answer(question: &str) -> Result<bool, ReadlineError> {
     // What was typed before the question appeared isn't an answer to it.
     tcflush(std::io::stdin(), QueueSelector::IFlush).map_err(std::io::Error::from)?;
-    DefaultEditor::new()?.readline("Allow it, this once? [y/N] ")
+    Ok(["y", "yes"].contains(&&*DefaultEditor::new()?.readline(question)?.trim().to_lowercase()))
 }

@@ -37,8 +37,7 @@ impl FromStr for Sender {
 impl CallerArgs {
     /// The log and commits name the operator, whoever they are trying out.
     pub fn caller(&self, via: &str, agent: Option<String>) -> Caller {
-        let named = |variable| std::env::var(variable).ok().filter(|name| !name.is_empty());
-        let user = named("USER").or(named("LOGNAME")).unwrap_or("operator".into());
+        let user = user_name();
         Caller {
             by: self.person.as_ref().map_or(format!("{via}:{user}"), |person| format!("{via}:{user} as {person}")),
             sender: self.person.clone().unwrap_or(Sender::Operator(user)),
@@ -46,4 +45,9 @@ impl CallerArgs {
             agent,
         }
     }
+}
+
+pub fn user_name() -> String {
+    let named = |variable| std::env::var(variable).ok().filter(|name| !name.is_empty());
+    named("USER").or(named("LOGNAME")).unwrap_or("operator".into()).replace(char::is_control, " ")
 }

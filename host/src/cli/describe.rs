@@ -25,6 +25,9 @@ pub fn describe(event: &Event) -> String {
         Event::Replied { reply } => format!("replied: {}", brief(reply)),
         Event::TurnFailed { message } => format!("failed: {}", brief(message)),
         Event::Undone { paths, .. } => format!("undid the changes to {}", brief(&paths.join(", "))),
+        Event::Curated { by, action } => format!("{by} {action}"),
+        Event::Synced { pulled, pushed } => format!("synced: commits pulled {pulled}, pushed {pushed}"),
+        Event::SyncFailed { message } => format!("sync failed: {message}"),
         Event::Commit { id, subject } => format!("committed {id:.7} {subject}"),
         Event::NotCommitted { message } => format!("warning: {message}"),
     };

@@ -3,14 +3,14 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::SignalKind;
 use tokio_util::sync::CancellationToken;
 
 use super::approval::Prompter;
 use super::caller::{CallerArgs, RoleArg};
 use super::input::Input;
 use super::terminal::{self, Screen};
-use super::{exit_code, init, reload};
+use super::{exit_code, init, on_signals, reload};
 use crate::notebooks::Freshness;
 use crate::turn::{Agent, Executor, Observer, Reception, Sender, Station, Turn};
 use crate::workspace::{CLI, Template, is_workspace};
@@ -49,6 +49,7 @@ struct Chat {
     executor_name: Option<String>,
     screen: Arc<Screen>,
     observer: Arc<dyn Observer>,
+    /// So that a turn is committed, and its processes are ended, before the program is.
     told_to_stop: CancellationToken,
     /// Who took the last message and how that was announced, so that only changes are.
     last: Option<(Arc<Agent>, String)>,
@@ -72,7 +73,7 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
         executor_name: args.executor,
         screen,
         observer,
-        told_to_stop: watch_for_termination()?,
+        told_to_stop: on_signals([SignalKind::terminate(), SignalKind::hangup()])?,
         last: None,
     };
     chat.greet(input.is_interactive()).await?;
@@ -90,19 +91,6 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
         }
     }
     Ok(exit_code((all_went_well || input.is_interactive()) && !chat.told_to_stop.is_cancelled()))
-}
-
-/// So that a turn is committed, and its processes are ended, before the program is.
-fn watch_for_termination() -> Result<CancellationToken> {
-    let token = CancellationToken::new();
-    for kind in [SignalKind::terminate(), SignalKind::hangup()] {
-        let (mut signals, token) = (signal(kind)?, token.clone());
-        tokio::spawn(async move {
-            signals.recv().await;
-            token.cancel();
-        });
-    }
-    Ok(token)
 }
 
 impl Chat {
@@ -136,7 +124,7 @@ impl Chat {
 
     async fn greet(&mut self, is_interactive: bool) -> Result<()> {
         let (agent, _) = self.receive().await?;
-        Turn::start(&agent, None, &self.observer).recover()?;
+        Turn::start(&agent.principal, None, &self.observer).recover()?;
         let state = &self.reception.station.state;
         if is_interactive {
             match state.count_turns(state.conversation(&key(&agent))?)? {
@@ -169,7 +157,7 @@ impl Chat {
         let (agent, executor) = self.receive().await?;
         let state = &self.reception.station.state;
         let conversation = state.conversation(&key(&agent))?;
-        let turn = Turn::start(&agent, Some(conversation), &self.observer);
+        let turn = Turn::start(&agent.principal, Some(conversation), &self.observer);
         let is_command = line.strip_prefix('/').is_some_and(|word| word.chars().all(char::is_alphabetic));
         let outcome = match line {
             "/new" => state.start_conversation(&key(&agent)).map(|_| terminal::inform("Started a new conversation.")),
@@ -177,7 +165,7 @@ impl Chat {
             _ if is_command => bail!("there is no command {line}; /help lists them"),
             prompt => {
                 let cancelled = self.told_to_stop.run_until_cancelled(tokio::signal::ctrl_c());
-                turn.converse(&executor, prompt, cancelled).await.map_err(Into::into)
+                turn.converse(&agent, &executor, prompt, cancelled).await.map_err(Into::into)
             }
         };
         self.screen.end_line();

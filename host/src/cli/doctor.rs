@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::caller::{CallerArgs, RoleArg};
 use super::terminal::{self, Screen};
-use crate::notebooks::{self, Freshness};
-use crate::record::notebook::NotebookSettings;
+use crate::notebooks::Freshness;
 use crate::turn::{Caller, Executor, Observer, Reception, Station};
+use crate::workspace::notebook::{NotebookSettings, notebook_folders};
 use crate::workspace::{ConfigError, Space};
 
 const NO_LOGIN: &str = "Claude Code seems not to be logged in; run `claude auth login`, or set ANTHROPIC_API_KEY";
@@ -100,7 +100,7 @@ async fn check_agent(
     findings: &mut Findings,
 ) {
     let Some(agent) = findings.keep(reception.agent_for(caller).map_err(ConfigError::new)) else { return };
-    let tools: Vec<_> = agent.tools.offered(&agent.gate).collect();
+    let tools: Vec<_> = agent.principal.tools.offered(&agent.principal.gate).collect();
     let names: Vec<_> = tools.iter().map(|tool| tool.info.name.as_str()).collect();
     match names.is_empty() {
         true => findings.add(Level::Warning, format!("agent {}: its gate allows no tool; add allow rules", agent.name)),
@@ -115,7 +115,7 @@ async fn check_agent(
             );
         }
     }
-    let scripts = agent.gate.allowed_commands().into_iter().filter_map(|line| line.split(' ').nth(1));
+    let scripts = agent.principal.gate.allowed_commands().into_iter().filter_map(|line| line.split(' ').nth(1));
     for script in scripts.filter(|word| word.ends_with(".py") && !word.contains('*')) {
         if !reception.station.workspace.root().join(script).is_file() {
             findings
@@ -134,7 +134,7 @@ async fn check_agent(
 
 fn check_notes(station: &Station, findings: &mut Findings) -> Result<()> {
     let files = station.workspace.files()?;
-    for notebook in notebooks::list(&files, |_| true) {
+    for notebook in notebook_folders(&files) {
         if let Err(problem) = NotebookSettings::load(&files, notebook.name()) {
             findings.add(Level::Error, problem);
         }

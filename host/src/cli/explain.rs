@@ -59,7 +59,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
     let explanation = match reception.agent_for(&args.caller.caller(CLI, agent)) {
         Ok(agent) => {
             let (effect, reasons) = judge(&reception.station.workspace, &agent, tool, argument)?;
-            let hooks = agent.gate_file().hooks.iter().filter(|hook| hook.sees(tool));
+            let hooks = agent.principal.gate_file().hooks.iter().filter(|hook| hook.sees(tool));
             let hooks = hooks.map(|hook| hook.script.to_string()).collect();
             Explanation { verdict: effect.key(), reasons, hooks, placement: Some(agent.placement.clone()) }
         }
@@ -74,14 +74,15 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
 
 fn judge(workspace: &Workspace, agent: &Agent, tool: &str, argument: Option<&str>) -> Result<(Effect, Vec<String>)> {
     let deny = |reason: String| Ok((Effect::Deny, vec![reason]));
-    if agent.tools.get(tool).is_none() {
+    if agent.principal.tools.get(tool).is_none() {
         let part = if agent.charter().ceiling.admits(tool) { "profile" } else { "charter" };
         return deny(format!("the {part}'s `tools` or `disallowedTools` leaves {tool} out"));
     }
     let files = workspace.files()?;
     let kind_of =
         |path: &WsPath| if files.metadata(path).is_ok_and(|it| it.is_dir()) { Kind::Folder } else { Kind::File };
-    let verdict = argument.map_or_else(|| agent.gate.check_tool(tool), |it| agent.gate.explain(tool, it, kind_of));
+    let verdict = argument
+        .map_or_else(|| agent.principal.gate.check_tool(tool), |it| agent.principal.gate.explain(tool, it, kind_of));
     let path = argument.filter(|_| follows_paths(tool)).and_then(|argument| workspace.resolve(argument).ok());
     let on_disk = path.and_then(|path| files.metadata(&path).err()).filter(|error| error.is_refusal());
     match (verdict, on_disk) {
@@ -89,8 +90,8 @@ fn judge(workspace: &Workspace, agent: &Agent, tool: &str, argument: Option<&str
         (_, Some(link)) => deny(link.to_string()),
         (Err(Refusal { reasons, .. }), _) => Ok((Effect::Ask, reasons)),
         (Ok(Some(rule)), _) => Ok((Effect::Allow, vec![rule.to_string()])),
-        _ if !agent.gate.offers(tool) => {
-            deny(format!("no rule in {} leaves {tool} anything to do", agent.gate_file().path))
+        _ if !agent.principal.gate.offers(tool) => {
+            deny(format!("no rule in {} leaves {tool} anything to do", agent.principal.gate_file().path))
         }
         _ => Ok((
             Effect::Allow,

@@ -13,10 +13,8 @@ use super::terminal::{self, Screen};
 use crate::failure::Failure;
 use crate::mcp::{self, ToolInfo, ToolOutput, Tools};
 use crate::notebooks::Freshness;
+use crate::sandbox::CALLS_AT_ONCE;
 use crate::turn::{Agent, Caller, Observer, Reception, Station, Turn};
-
-/// More wait their turn, so that a burst can't use up the sandbox's instances.
-const CALLS_AT_ONCE: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,7 +40,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
     let caller = args.caller.caller("mcp", agent);
     let agent = reception.receive(&caller)?;
     agent.warnings().for_each(terminal::warn);
-    Turn::start(&agent, None, &observer).recover()?;
+    Turn::start(&agent.principal, None, &observer).recover()?;
     terminal::inform(format!("Serving the tools of the agent {} over MCP, on standard input and output.", agent.name));
 
     let id = format!("mcp:{}", crate::random::hex(8));
@@ -62,14 +60,14 @@ impl Connection {
 #[async_trait]
 impl Tools for Connection {
     async fn list(&self) -> Vec<ToolInfo> {
-        self.agent().await.map(|agent| agent.offered_tools().cloned().collect()).unwrap_or_default()
+        self.agent().await.map(|agent| agent.principal.offered_tools().cloned().collect()).unwrap_or_default()
     }
 
     async fn call(&self, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
         let _place = self.room.acquire().await.map_err(Failure::failed)?;
         let agent = self.agent().await.map_err(Failure::forbidden)?;
         let conversation = self.reception.station.state.conversation(&agent.conversation_key(&self.id))?;
-        let turn = Turn::start(&agent, Some(conversation), &self.observer);
+        let turn = Turn::start(&agent.principal, Some(conversation), &self.observer);
         // Nothing is awaited between a call's writes and their commit, so cancelling can't part them.
         let outcome = turn.call_tool(name, arguments).await;
         turn.finish();

@@ -94,12 +94,9 @@ fn list(config: &Config, as_json: bool) -> Result<()> {
             "claudeSettings": person.claude_settings, "contacts": contacts,
         })
     });
-    if as_json {
-        return Ok(terminal::print(Value::from_iter(members))?);
-    }
-    let rows = members
-        .map(|member| ["id", "role", "profile", "claudeSettings", "contacts"].map(|key| terminal::cell(&member[key])));
-    terminal::print_table(["ID", "ROLE", "PROFILE", "GATE", "CONTACTS"], rows)?;
+    let columns =
+        [("ID", "id"), ("ROLE", "role"), ("PROFILE", "profile"), ("GATE", "claudeSettings"), ("CONTACTS", "contacts")];
+    terminal::print_list(&Value::from_iter(members), as_json, columns)?;
     terminal::inform(match config.people.as_ref().map(|people| &people.default_role) {
         None => format!("There is no {PEOPLE}, so every caller has the startup role."),
         Some(None) => "Anyone else is refused.".into(),

@@ -3,6 +3,7 @@
 mod agents;
 mod approval;
 mod caller;
+mod comment;
 mod describe;
 mod dev;
 mod doctor;
@@ -13,17 +14,31 @@ mod input;
 mod log;
 mod mcp;
 mod members;
+mod note;
+mod notebook;
+mod search;
+mod serve;
+mod sync;
 mod terminal;
+mod token;
 mod tool;
+mod types;
+mod validate;
 
 use std::io;
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
-use crate::turn::{Observer, Reception};
+use crate::notebooks::Freshness;
+use crate::notebooks::curator::Curator;
+use crate::server::AGENT_GUIDE;
+use crate::turn::{Observer, Reception, Station};
 use crate::workspace::{self, ConfigError};
 
 /// Runs AI agents that keep a team's written record, behind a boundary that they can't cross
@@ -59,6 +74,32 @@ enum Command {
     Tool(tool::Command),
     /// Serve an agent's gated tools to an MCP client, over standard input and output
     Mcp(mcp::Args),
+    /// Serve the notebooks over MCP, to outside agents with tokens
+    Serve(serve::Args),
+    /// Create, list and revoke outside agents' tokens
+    #[command(subcommand)]
+    Token(token::Command),
+    /// List, create, adopt and archive notebooks, and answer proposals
+    #[command(subcommand)]
+    Notebook(notebook::Command),
+    /// Answer a proposed type of note
+    #[command(subcommand)]
+    Type(types::Command),
+    /// Find notes
+    Search(search::Args),
+    /// Show a note, and mark that text as checked by you
+    Verify(note::Verify),
+    /// Set a note's status
+    Mark(note::Mark),
+    /// Open, answer and close comment threads on notes
+    #[command(subcommand)]
+    Comment(comment::Command),
+    /// Check the stored notes, and exit with 1 on an error
+    Validate(validate::Args),
+    /// Print instructions to paste into a project's AGENTS.md or CLAUDE.md
+    PrintAgentGuide,
+    /// Fetch, merge and push the repository, with your own git
+    Sync,
     /// Add an agent, or list them
     #[command(subcommand)]
     Agents(agents::Command),
@@ -104,6 +145,17 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
             Command::Dev(args) => dev::run(&path, agent, args).await,
             Command::Tool(command) => tool::run(&path, agent, command).await,
             Command::Mcp(args) => mcp::run(&path, agent, args).await,
+            Command::Serve(args) => serve::run(&path, args).await,
+            Command::Token(command) => token::run(&path, command),
+            Command::Notebook(command) => as_person(&path, |curator| notebook::run(curator, command)),
+            Command::Type(command) => as_person(&path, |curator| types::run(curator, command)),
+            Command::Search(args) => as_person(&path, |curator| search::run(curator, args)),
+            Command::Verify(args) => as_person(&path, |curator| note::verify(curator, args)),
+            Command::Mark(args) => as_person(&path, |curator| note::mark(curator, args)),
+            Command::Comment(command) => as_person(&path, |curator| comment::run(curator, command)),
+            Command::Validate(args) => as_person(&path, |curator| validate::run(curator, args)),
+            Command::PrintAgentGuide => Ok(terminal::print(AGENT_GUIDE.trim_end()).map(|()| ExitCode::SUCCESS)?),
+            Command::Sync => sync::run(&path).await,
             Command::Agents(command) => agents::run(&path, command),
             Command::Members(command) => members::run(&path, command),
             Command::Gates(command) => gates::run(&path, agent, command).await,
@@ -120,6 +172,24 @@ async fn reload(reception: &Reception, observer: &Arc<dyn Observer>) {
     if let Err(problem) = reception.reload(observer).await {
         terminal::warn(format!("{problem}\nThe last good configuration stays in force."));
     }
+}
+
+fn as_person(path: &Path, command: impl FnOnce(&Curator<'_>) -> Result<()>) -> Result<ExitCode> {
+    let station = Station::open(path, Freshness::Scan)?;
+    command(&station.curator(&caller::user_name())?).map(|()| ExitCode::SUCCESS)
+}
+
+/// Cancelled by the first of these signals, which then no longer end the program by themselves.
+fn on_signals(kinds: [SignalKind; 2]) -> Result<CancellationToken> {
+    let token = CancellationToken::new();
+    for kind in kinds {
+        let (mut signals, token) = (signal(kind)?, token.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            token.cancel();
+        });
+    }
+    Ok(token)
 }
 
 fn exit_code(succeeded: bool) -> ExitCode {

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::describe::describe;
+use crate::record::Outcome;
 use crate::state::Event;
 use crate::turn::{Observer, Update};
 
@@ -78,7 +79,7 @@ pub fn cell(value: &Value) -> String {
 }
 
 /// Columns, each as wide as its widest cell.
-pub fn print_table<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = [String; N]>) -> io::Result<()> {
+fn print_table<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = [String; N]>) -> io::Result<()> {
     let dashed = |cell: String| if cell.is_empty() { "-".into() } else { cell.replace('\n', " ") };
     let rows: Vec<_> = [heads.map(String::from)].into_iter().chain(rows).map(|row| row.map(dashed)).collect();
     let widths: [usize; N] =
@@ -87,6 +88,19 @@ pub fn print_table<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = 
         let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:0$}", width.min(40))).collect();
         print(cells.join("  ").trim_end())
     })
+}
+
+/// What was done, and then what git made of it.
+pub fn print_outcome(done: impl Display, outcome: &Outcome) -> io::Result<()> {
+    outcome.commits.iter().for_each(|commit| inform(format!("committed {:.7} {}", commit.id, commit.subject)));
+    outcome.warnings.iter().for_each(warn);
+    print(done)
+}
+
+/// Objects as a JSON array, or as a table of these columns and keys.
+pub fn print_list<const N: usize>(items: &Value, as_json: bool, columns: [(&str, &str); N]) -> io::Result<()> {
+    let rows = items.as_array().into_iter().flatten().map(|item| columns.map(|(_, key)| cell(&item[key])));
+    if as_json { print(items) } else { print_table(columns.map(|(head, _)| head), rows) }
 }
 
 /// What the `add` commands did to each file.

@@ -58,7 +58,7 @@ pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result
 
     let Command::Call { name, arguments, .. } = &command else { return list(&agent, options.json) };
     let arguments = parse(arguments)?;
-    let turn = Turn::start(&agent, None, &observer);
+    let turn = Turn::start(&agent.principal, None, &observer);
     turn.recover()?;
     let outcome = tokio::select! {
         outcome = turn.call_tool(name, arguments) => outcome,
@@ -92,7 +92,7 @@ fn parse(arguments: &str) -> Result<Value> {
 }
 
 fn list(agent: &Agent, as_json: bool) -> Result<ExitCode> {
-    let tools: Vec<_> = agent.offered_tools().collect();
+    let tools: Vec<_> = agent.principal.offered_tools().collect();
     if as_json {
         terminal::print(json!(tools))?;
         return Ok(ExitCode::SUCCESS);

@@ -20,6 +20,8 @@ pub struct Hook {
     pub script: WsPath,
     pub arguments: Vec<String>,
     pub timeout: Option<Duration>,
+    /// Of the script, when the configuration was read.
+    pub digest: Vec<u8>,
     matcher: Regex,
 }
 
@@ -39,6 +41,7 @@ impl Hook {
             matcher: matcher(written.matcher.trim())?,
             timeout: written.timeout.map(|seconds| Duration::from_secs(seconds.into())),
             arguments: words.collect(),
+            digest: Vec::new(),
             script,
         })
     }

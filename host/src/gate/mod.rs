@@ -19,7 +19,7 @@ pub use pattern::{Anchors, PathGrant};
 use pattern::{PatternSet, Reading};
 pub use refusal::{Ground, Refusal, Subject};
 pub use rule::{Effect, SEARCHERS, Written, bites, check_rule, check_tool_name, follows_paths, names_tool, writes};
-use rule::{Flaw, READERS, Rule, Scope, WRITERS};
+use rule::{Flaw, Rule, Scope};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Access {
@@ -176,23 +176,23 @@ impl Gate {
 
     /// Whether the rules leave `tool` anything to do.
     pub fn offers(&self, tool: &str) -> bool {
+        let (only_reads, is_for_notebooks) =
+            (follows_paths(tool) && !writes(tool), notebook_api::need_of(tool).is_some());
         let is_refused = self.first(|_, rule| names(rule, tool)).is_some_and(|rule| rule.effect == Effect::Deny);
         let is_useful = |(written, rule): &(Written, Rule)| {
             written.effect != Effect::Deny
                 && match &rule.paths {
-                    Some((Scope::Writing, _)) if WRITERS.contains(&tool) => !rule.writes_outside_okf(),
+                    Some((Scope::Writing, _)) if writes(tool) => !rule.writes_outside_okf(),
                     Some((Scope::OneSearcher(name), _)) => *name == tool,
-                    Some((_, pattern)) if tool.starts_with("notebook_") => {
-                        READERS.contains(&tool) && pattern.reaches_into(OKF)
-                    }
-                    Some(_) => READERS.contains(&tool),
+                    Some((_, pattern)) if is_for_notebooks => only_reads && pattern.reaches_into(OKF),
+                    Some(_) => only_reads,
                     None => names(rule, tool) || rule.subject.as_ref().is_some_and(|(of, _)| *of == tool),
                 }
         };
-        let needs_okf = WRITERS.contains(&tool) || tool.starts_with("notebook_");
+        let needs_okf = writes(tool) || is_for_notebooks;
         let okf_is_denied = || {
             let bars = |(scope, _): &(Scope, usize)| match scope {
-                Scope::Writing => WRITERS.contains(&tool),
+                Scope::Writing => writes(tool),
                 scope => !matches!(scope, Scope::OneSearcher(_)),
             };
             self.deny.find(OKF, Kind::Folder, bars).is_some()

@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use notebook_api::{Need, need_of};
+
 use super::command::wildcard_match;
 use super::path::{OKF, fold};
 use super::pattern::{Anchors, Pattern, Reading};
 use crate::suggest::did_you_mean;
 
-pub const READERS: [&str; 5] = ["Read", "Glob", "Grep", "notebook_search", "notebook_read"];
-pub const WRITERS: [&str; 3] = ["Write", "Edit", "notebook_write"];
+const FILE_TOOLS: [&str; 5] = ["Read", "Glob", "Grep", "Write", "Edit"];
 /// These look through many files, and have rules of their own.
 pub const SEARCHERS: [&str; 2] = ["Glob", "Grep"];
 
@@ -114,7 +115,7 @@ impl Rule {
             _ if is_foreign(tool) => Err(Flaw::Idle("there is no such tool here")),
             _ if !is_ours(tool) => Err(Flaw::UnknownTool(unknown_tool(tool))),
             (_, Some(_)) => Err(Flaw::Malformed(format!("{tool} takes nothing in brackets"))),
-            _ if tool.starts_with("notebook_") && is_allow => {
+            _ if need_of(tool).is_some() && is_allow => {
                 Err(Flaw::Idle("the notebook tools follow Read and Edit rules"))
             }
             _ if is_allow && !names_one_plugin(tool) => {
@@ -148,11 +149,11 @@ pub fn bites(effect: Effect, text: &str, anchors: &Anchors) -> bool {
 
 /// Whether path rules govern the tool, so that it needs no rule in its own name.
 pub fn follows_paths(tool: &str) -> bool {
-    READERS.contains(&tool) || writes(tool)
+    FILE_TOOLS.contains(&tool) || need_of(tool).is_some()
 }
 
 pub fn writes(tool: &str) -> bool {
-    WRITERS.contains(&tool)
+    matches!(tool, "Write" | "Edit") || matches!(need_of(tool), Some(Need::Write | Need::Creation))
 }
 
 /// `*` is any text, and `mcp__tracker` means all of that plugin's tools.
@@ -198,6 +199,6 @@ fn names_one_plugin(tool: &str) -> bool {
 }
 
 fn unknown_tool(tool: &str) -> String {
-    let known = READERS.into_iter().chain(WRITERS).chain(["Bash", "Skill"]);
+    let known = FILE_TOOLS.into_iter().chain(notebook_api::TOOLS.map(|(name, _)| name)).chain(["Bash", "Skill"]);
     format!("there is no tool `{tool}`{}", did_you_mean(tool, known))
 }

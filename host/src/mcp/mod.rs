@@ -51,14 +51,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let describe = |info: ToolInfo| {
-            let mut tool = json!(info);
-            tool["_meta"] = json!({"anthropic/maxResultSizeChars": INLINE_RESULT_CHARS});
-            serde_json::from_value(tool).map_err(|cause| ErrorData::internal_error(cause.to_string(), None))
-        };
-        let tools = self.0.list().await.into_iter().map(describe).collect::<Result<_, _>>()?;
-        // The list follows the gate, which can change at any time.
-        Ok(ListToolsResult::with_all_items(tools).with_ttl_ms(0).with_cache_scope(CacheScope::Private))
+        listing(self.0.list().await)
     }
 
     async fn call_tool(
@@ -67,14 +60,34 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let call = self.0.call(&request.name, request.arguments.unwrap_or_default().into());
-        match context.ct.run_until_cancelled(call).await.unwrap_or_else(|| Err(Failure::failed("cancelled"))) {
-            Ok(ToolOutput { text, structured }) => {
-                let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
-                result.structured_content = structured;
-                Ok(result.into())
-            }
-            Err(failure) if failure.is_unknown_tool() => Err(ErrorData::invalid_params(failure.message, None)),
-            Err(failure) => Ok(CallToolResult::error(vec![ContentBlock::text(failure.message)]).into()),
+        let outcome = context.ct.run_until_cancelled(call).await;
+        response(outcome, |failure| CallToolResult::error(vec![ContentBlock::text(failure.message)]))
+    }
+}
+
+pub fn listing(tools: Vec<ToolInfo>) -> Result<ListToolsResult, ErrorData> {
+    let describe = |info: ToolInfo| {
+        let mut tool = json!(info);
+        tool["_meta"] = json!({"anthropic/maxResultSizeChars": INLINE_RESULT_CHARS});
+        serde_json::from_value(tool).map_err(|cause| ErrorData::internal_error(cause.to_string(), None))
+    };
+    let tools = tools.into_iter().map(describe).collect::<Result<_, _>>()?;
+    // The list follows the gate, which can change at any time.
+    Ok(ListToolsResult::with_all_items(tools).with_ttl_ms(0).with_cache_scope(CacheScope::Private))
+}
+
+/// `None` is a call that was cancelled.
+pub fn response(
+    outcome: Option<Result<ToolOutput, Failure>>,
+    describe: impl FnOnce(Failure) -> CallToolResult,
+) -> Result<CallToolResponse, ErrorData> {
+    match outcome.unwrap_or_else(|| Err(Failure::failed("cancelled"))) {
+        Ok(ToolOutput { text, structured }) => {
+            let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
+            result.structured_content = structured;
+            Ok(result.into())
         }
+        Err(failure) if failure.is_unknown_tool() => Err(ErrorData::invalid_params(failure.message, None)),
+        Err(failure) => Ok(describe(failure).into()),
     }
 }

@@ -5,7 +5,7 @@ use unicode_normalization::char::is_combining_mark;
 
 use crate::failure::Failure;
 use crate::gate::WsPath;
-use crate::record::notebook::{is_note, notebook_of};
+use crate::workspace::notebook::{is_note, notebook_of};
 
 /// Leaves room in a file name for a suffix, even in four-byte characters.
 const MAX_SLUG_CHARS: usize = 56;
@@ -17,11 +17,21 @@ pub fn address_of(path: &WsPath) -> (&str, String) {
     (notebook, format!("/{}", rest.strip_suffix(".md").unwrap_or(rest)))
 }
 
+pub fn address(path: &WsPath) -> serde_json::Value {
+    let (notebook, id) = address_of(path);
+    serde_json::json!({"notebook": notebook, "id": id})
+}
+
 pub fn notebook_folder(notebook: &str) -> Result<WsPath, Failure> {
     let folder = WsPath::okf().join(notebook).ok();
-    folder.filter(|folder| notebook.is_empty() || folder.in_okf() == Some(folder.name())).ok_or_else(|| {
-        Failure::invalid(format!("notebook: {notebook:?} is not the name of a folder directly under okf/"))
-    })
+    folder
+        .filter(|folder| {
+            notebook.is_empty()
+                || (folder.in_okf() == Some(notebook) && folder.name() == notebook && !notebook.starts_with('.'))
+        })
+        .ok_or_else(|| {
+            Failure::invalid(format!("notebook: {notebook:?} is not the name of a folder directly under okf/"))
+        })
 }
 
 pub fn path_of(notebook: &str, id: &str) -> Result<WsPath, Failure> {
@@ -30,7 +40,7 @@ pub fn path_of(notebook: &str, id: &str) -> Result<WsPath, Failure> {
     let as_given = folder.join(id).ok().filter(is_note);
     as_given
         .or_else(|| folder.join(&format!("{}.md", id.strip_suffix(".md").unwrap_or(id))).ok())
-        .filter(|path| path.below(&folder).is_some())
+        .filter(|path| path.below(&folder).is_some() && notebook_of(path).unwrap_or_default() == notebook)
         .ok_or_else(|| Failure::invalid(format!("id: {id:?} is not a path inside the notebook")))
 }
 

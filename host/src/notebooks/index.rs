@@ -1,25 +1,29 @@
-//! `var/index.db`: a cache of every note's words and links. It is ungated, so callers filter it.
+//! A cache of every note's words and links. It is ungated, so callers filter it.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use anyhow::Result;
 use cap_std::fs::{Metadata, MetadataExt};
-use rusqlite::{Connection, TransactionBehavior, params};
+use rusqlite::{Connection, Params, TransactionBehavior, params};
 
+use super::links::{self, Target};
 use super::note::{Note, Summary};
-use super::{MAX_READ_BYTES, links, query};
+use super::{query, revisions};
 use crate::gate::WsPath;
-use crate::record::notebook::is_note;
+use crate::record::rules::Violation;
 use crate::state::connect;
-use crate::workspace::Files;
+use crate::workspace::notebook::is_note;
+use crate::workspace::{Files, MAX_READ_BYTES};
 
 /// A different layout, or different rules for filling it, gets a new name and is rebuilt.
-pub const FILE: &str = "index-1.db";
+pub const FILE: &str = "index-2.db";
 
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS notes (
-        id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, stamp TEXT NOT NULL, summary TEXT NOT NULL, problem TEXT);
+        id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, name TEXT NOT NULL, stamp TEXT NOT NULL,
+        modified INTEGER NOT NULL, summary TEXT NOT NULL, problem TEXT);
+    CREATE INDEX IF NOT EXISTS notes_by_name ON notes (name);
     CREATE TABLE IF NOT EXISTS links (
         source INTEGER REFERENCES notes ON DELETE CASCADE, target TEXT, PRIMARY KEY (source, target)) WITHOUT ROWID;
     CREATE INDEX IF NOT EXISTS links_by_target ON links (target);
@@ -29,7 +33,7 @@ const SCHEMA: &str = "
 /// The path `?1` and everything below it. `0` is the character after `/`.
 const WITHIN: &str = "(path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0'))";
 
-pub struct Index(Connection);
+pub struct Index(pub(super) Connection);
 
 pub struct Hit {
     row: i64,
@@ -41,6 +45,7 @@ impl Index {
     pub fn open(folder: &Path) -> Result<Self> {
         let database = connect(&folder.join(FILE))?;
         database.execute_batch(SCHEMA)?;
+        database.execute_batch(revisions::SCHEMA)?;
         Ok(Self(database))
     }
 
@@ -72,7 +77,7 @@ impl Index {
     }
 
     /// The best `limit` notes that `accept` lets through, best first.
-    pub fn search(&self, expression: &str, limit: usize, accept: impl Fn(&Hit) -> bool) -> Result<Vec<Hit>> {
+    pub fn search(&self, expression: &str, limit: usize, mut accept: impl FnMut(&Hit) -> bool) -> Result<Vec<Hit>> {
         let mut ranked = self.0.prepare_cached(
             "SELECT rowid FROM words WHERE words MATCH ? ORDER BY bm25(words, 10, 6, 4, 1, 2), rowid DESC",
         )?;
@@ -82,7 +87,7 @@ impl Index {
             let (path, summary): (String, String) = note.query_row([row], |row| row.try_into())?;
             anyhow::Ok(Hit { row, path: WsPath::parse(&path)?, summary: serde_json::from_str(&summary)? })
         })?;
-        hits.filter(|hit| hit.as_ref().map_or(true, &accept)).take(limit).collect()
+        hits.filter(|hit| hit.as_ref().map_or(true, &mut accept)).take(limit).collect()
     }
 
     pub fn snippet(&self, expression: &str, hit: &Hit) -> Result<String> {
@@ -95,11 +100,44 @@ impl Index {
     }
 
     pub fn notes_in(&self, folder: &WsPath) -> Result<Vec<WsPath>> {
-        self.paths(&format!("SELECT path FROM notes WHERE {WITHIN}"), folder)
+        self.paths(&format!("SELECT path FROM notes WHERE {WITHIN}"), [folder.as_str()])
+    }
+
+    /// In order of path, from just past `after`.
+    pub fn list(
+        &self,
+        folder: &WsPath,
+        after: &str,
+        limit: usize,
+        mut accept: impl FnMut(&Hit) -> bool,
+    ) -> Result<Vec<Hit>> {
+        let mut query = self.0.prepare_cached(
+            "SELECT id, path, summary FROM notes WHERE path > max(?1 || '/', ?2) AND path < ?1 || '0' ORDER BY path",
+        )?;
+        let hits = query.query_and_then([folder.as_str(), after], |row| {
+            let (row, path, summary): (i64, String, String) = row.try_into()?;
+            anyhow::Ok(Hit { row, path: WsPath::parse(&path)?, summary: serde_json::from_str(&summary)? })
+        })?;
+        hits.filter(|hit| hit.as_ref().map_or(true, &mut accept)).take(limit).collect()
+    }
+
+    /// Each note's path, and when its file last changed.
+    pub fn ages(&self, folder: &WsPath) -> Result<Vec<(WsPath, i64)>> {
+        let mut query = self.0.prepare_cached(&format!("SELECT path, modified FROM notes WHERE {WITHIN}"))?;
+        query
+            .query_and_then([folder.as_str()], |row| Ok((WsPath::parse(row.get_ref(0)?.as_str()?)?, row.get(1)?)))?
+            .collect()
     }
 
     pub fn linking_to(&self, target: &WsPath) -> Result<Vec<WsPath>> {
-        self.paths("SELECT path FROM links JOIN notes ON id = source WHERE target = ? ORDER BY path", target)
+        let query = "SELECT DISTINCT path FROM links JOIN notes ON id = source WHERE target IN (?, ?) ORDER BY path";
+        self.paths(query, [target.as_str(), &links::name_of(target)])
+    }
+
+    /// The stored notes that a link may mean, the likeliest first.
+    pub fn resolve(&self, target: &Target) -> Result<Vec<WsPath>> {
+        let find = |key| self.paths("SELECT path FROM notes WHERE path = ?1 OR name = ?1 ORDER BY length(path)", [key]);
+        Ok(target.keys().into_iter().map(find).collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// Each broken note's path, and what is wrong with it.
@@ -108,9 +146,9 @@ impl Index {
         Ok(query.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
     }
 
-    fn paths(&self, query: &str, argument: &WsPath) -> Result<Vec<WsPath>> {
+    fn paths(&self, query: &str, values: impl Params) -> Result<Vec<WsPath>> {
         let mut query = self.0.prepare_cached(query)?;
-        query.query_and_then([argument.as_str()], |row| Ok(WsPath::parse(row.get_ref(0)?.as_str()?)?))?.collect()
+        query.query_and_then(values, |row| Ok(WsPath::parse(row.get_ref(0)?.as_str()?)?))?.collect()
     }
 }
 
@@ -123,13 +161,23 @@ fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
     let Some(metadata) = files.metadata(path).ok().filter(Metadata::is_file) else { return Ok(()) };
     let note = match files.read(path, MAX_READ_BYTES) {
         Ok(bytes) => Note::parse(path, &bytes),
-        Err(cause) => Note { problem: Some(format!("only its name is searched: {cause}")), ..Note::parse(path, b"") },
+        Err(cause) => Note {
+            problem: Some(Violation::error("size", format!("only its name is searched: {cause}"))),
+            ..Note::parse(path, b"")
+        },
     };
 
     let summary = &note.summary;
     let row = database
-        .prepare_cached("INSERT INTO notes (path, stamp, summary, problem) VALUES (?, ?, ?, ?)")?
-        .insert(params![path.as_str(), stamp(&metadata), serde_json::to_string(summary)?, note.problem])?;
+        .prepare_cached("INSERT INTO notes (path, name, stamp, modified, summary, problem) VALUES (?, ?, ?, ?, ?, ?)")?
+        .insert(params![
+            path.as_str(),
+            links::name_of(path),
+            stamp(&metadata),
+            metadata.mtime(),
+            serde_json::to_string(summary)?,
+            note.problem.as_ref().map(|it| &it.message)
+        ])?;
     let place = format!("{} {}", path.in_okf().unwrap_or_default().trim_end_matches(".md"), summary.kind);
     let [title, tags, description, body, place] =
         [&summary.title, &summary.tags.join(" "), &summary.description, &note.body, &place]
@@ -137,8 +185,8 @@ fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
     database
         .prepare_cached("INSERT INTO words (rowid, title, tags, description, body, place) VALUES (?, ?, ?, ?, ?, ?)")?
         .execute(params![row, title, tags, description, body, place])?;
-    for target in links::targets(path, &note.body) {
-        database.prepare_cached("INSERT INTO links VALUES (?, ?)")?.execute(params![row, target.as_str()])?;
+    for target in links::targets(path, &note.body).iter().flat_map(Target::keys) {
+        database.prepare_cached("INSERT OR IGNORE INTO links VALUES (?, ?)")?.execute(params![row, target])?;
     }
     Ok(())
 }

@@ -3,26 +3,62 @@
 use std::collections::BTreeSet;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
-use pulldown_cmark::{Event, Parser, Tag};
+use pulldown_cmark::{Event, LinkType, Options, Parser, Tag};
 
-use crate::gate::WsPath;
-use crate::record::notebook::is_note;
+use crate::gate::{WsPath, fold};
+use crate::workspace::notebook::{is_note, notebook_of};
 
 const UNSAFE_IN_TARGET: &AsciiSet =
     &CONTROLS.add(b' ').add(b'%').add(b'(').add(b')').add(b'<').add(b'>').add(b'#').add(b'?').add(b':');
 
-/// The notes that `body`, the text of `note`, links to. They needn't exist.
-pub fn targets(note: &WsPath, body: &str) -> BTreeSet<WsPath> {
-    let destinations = Parser::new(body).filter_map(|event| match event {
-        Event::Start(Tag::Link { dest_url, .. }) if !dest_url.contains(':') => Some(dest_url),
-        _ => None,
-    });
-    let resolve = |destination: pulldown_cmark::CowStr<'_>| {
-        let file = percent_decode_str(destination.split(['#', '?']).next()?).decode_utf8_lossy();
-        let target = file.strip_prefix('/').map_or_else(|| note.parent().join(&file), |rest| WsPath::okf().join(rest));
-        target.ok().filter(|target| target.in_okf().is_some() && is_note(target))
+/// Where a link may lead. The note needn't exist.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Target {
+    /// The first of these that exists. `/` is `okf/` or, as in an adopted bundle, the notebook.
+    Path(Vec<WsPath>),
+    /// A `[[wikilink]]`, as `name_of` gives it.
+    Named(String),
+}
+
+impl Target {
+    /// What the index files it under.
+    pub fn keys(&self) -> Vec<&str> {
+        match self {
+            Self::Path(paths) => paths.iter().map(WsPath::as_str).collect(),
+            Self::Named(name) => vec![name],
+        }
+    }
+}
+
+/// How a wikilink in the same notebook names a note.
+pub fn name_of(note: &WsPath) -> String {
+    named(note, note.name())
+}
+
+fn named(from: &WsPath, file: &str) -> String {
+    format!("[[{}/{}]]", notebook_of(from).unwrap_or_default(), fold(file).trim().trim_end_matches(".md"))
+}
+
+/// The notes that `body`, the text of `note`, links to.
+pub fn targets(note: &WsPath, body: &str) -> BTreeSet<Target> {
+    let resolve = |event| {
+        let Event::Start(Tag::Link { link_type, dest_url, .. }) = event else { return None };
+        let file = dest_url.split(['#', '?']).next().filter(|file| !file.is_empty() && !file.contains(':'))?;
+        if matches!(link_type, LinkType::WikiLink { .. }) {
+            return Some(Target::Named(named(note, file.rsplit('/').next()?)));
+        }
+        let file = percent_decode_str(file).decode_utf8_lossy();
+        let paths = match file.strip_prefix('/') {
+            Some(rest) => {
+                ["", notebook_of(note).unwrap_or_default()].map(|top| WsPath::okf().join(top)?.join(rest)).into()
+            }
+            None => vec![note.parent().join(&file)],
+        };
+        let paths: Vec<_> =
+            paths.into_iter().flatten().filter(|path| path.in_okf().is_some() && is_note(path)).collect();
+        (!paths.is_empty()).then_some(Target::Path(paths))
     };
-    destinations.filter_map(resolve).collect()
+    Parser::new_ext(body, Options::ENABLE_WIKILINKS).filter_map(resolve).collect()
 }
 
 /// A relative link to `target`, for a note in `folder`.
@@ -30,11 +66,12 @@ pub fn link(folder: &WsPath, target: &WsPath, label: &str) -> String {
     let shared = folder.parts().zip(target.parts()).take_while(|(a, b)| a == b).count();
     let up = folder.parts().skip(shared).map(|_| "..");
     let path = up.chain(target.parts().skip(shared)).collect::<Vec<_>>().join("/");
+    format!("[{}]({})", plain(label), utf8_percent_encode(&path, UNSAFE_IN_TARGET))
+}
+
+/// Text that stays text, on one line, in Markdown.
+pub fn plain(text: &str) -> String {
     let escape =
         |c: char| "\\[]<>`*_&".contains(c).then_some('\\').into_iter().chain([if c.is_control() { ' ' } else { c }]);
-    format!(
-        "[{}]({})",
-        label.chars().flat_map(escape).collect::<String>(),
-        utf8_percent_encode(&path, UNSAFE_IN_TARGET)
-    )
+    text.chars().flat_map(escape).collect()
 }

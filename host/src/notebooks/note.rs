@@ -4,7 +4,10 @@ use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
 use crate::gate::WsPath;
-use crate::workspace::{Document, Fields};
+use crate::record::rules::Violation;
+use crate::record::stamp::{Verification, verification};
+use crate::workspace::notebook::is_note;
+use crate::workspace::{Document, Fields, parse_span};
 
 #[derive(Serialize, Deserialize)]
 pub struct Summary {
@@ -13,6 +16,8 @@ pub struct Summary {
     pub description: String,
     pub tags: Vec<String>,
     pub status: String,
+    pub verification: Verification,
+    pub frontmatter: serde_json::Value,
     stale_after: Option<Timestamp>,
 }
 
@@ -28,7 +33,7 @@ pub struct Note {
     /// With `\n` line ends.
     pub body: String,
     /// Why it isn't a valid OKF note, if it isn't.
-    pub problem: Option<String>,
+    pub problem: Option<Violation>,
 }
 
 impl Note {
@@ -39,14 +44,19 @@ impl Note {
             Ok(fields) => (fields, None),
             Err(cause) => (document.loose_fields(), Some(cause)),
         };
-        let stale_after = fields.text("stale_after").map(|text| moment(&text).ok_or(text));
+        // Some tools store a span, which runs from when the note was written.
+        let written = || moment(fields.get("generated")?["at"].as_str()?);
+        let expiry = |text: &str| moment(text).or_else(|| written()?.checked_add(parse_span(text)?).ok());
+        let stale_after = fields.text("stale_after").map(|text| expiry(&text).ok_or(text));
         let problem = match &stale_after {
-            _ if str::from_utf8(bytes).is_err() => Some("it is not UTF-8; save it as UTF-8".into()),
-            _ if invalid.is_some() => invalid,
+            _ if str::from_utf8(bytes).is_err() => Some(("utf8", "it is not UTF-8; save it as UTF-8".into())),
+            _ if invalid.is_some() => invalid.map(|cause| ("yaml", cause)),
             _ if fields.text("type").is_none() => {
-                Some("its frontmatter has no `type`; add one, such as `type: Note`".into())
+                Some(("type", "its frontmatter has no `type`; add one, such as `type: Note`".into()))
             }
-            Some(Err(text)) => Some(format!("`stale_after: {text}` is not a date; write it as 2027-01-31")),
+            Some(Err(text)) => {
+                Some(("stale-after", format!("`stale_after: {text}` is not a date; write it as 2027-01-31")))
+            }
             _ => None,
         };
 
@@ -58,9 +68,17 @@ impl Note {
             description: fields.text("description").unwrap_or_default(),
             tags: fields.list("tags"),
             status: fields.text("status").map_or("stable".into(), |status| status.to_lowercase()),
+            // An agent writes an index or a log unstamped, so a mark there says nothing.
+            verification: if is_note(path) { verification(&text, &fields) } else { Verification::Unverified },
+            frontmatter: serde_json::to_value(&fields.0).unwrap_or_default(),
             stale_after: stale_after.and_then(Result::ok),
         };
-        Self { summary, body: document.body.into(), fields, problem }
+        Self {
+            summary,
+            body: document.body.into(),
+            fields,
+            problem: problem.map(|(rule, message)| Violation::error(rule, message)),
+        }
     }
 }
 

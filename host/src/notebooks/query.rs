@@ -1,5 +1,7 @@
 //! Turns a question into an FTS5 query, and text into the form that the index stores.
 
+use std::collections::BTreeSet;
+
 const MAX_TERMS: usize = 48;
 
 /// Splits characters of unspaced scripts into tokens, and shows as nothing.
@@ -42,6 +44,15 @@ pub fn match_expression(question: &str) -> Option<String> {
         // The subject decides what matches, and counts twice; the rest only moves matches up.
         _ => Some(format!("{} AND {}", any_of(&subject)?, any_of(subject.iter().chain(&pairs).chain(&framing))?)),
     }
+}
+
+/// The words that say what a text is about, roughly stemmed.
+pub fn subject_words(text: &str) -> BTreeSet<String> {
+    let text = tokenisable(&text.to_lowercase());
+    let words = text
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty() && !FILLER.split_whitespace().any(|it| it == *word));
+    words.map(|word| word.trim_end_matches('s').into()).collect()
 }
 
 /// A word as typed, and its parts if it is `src/main` or in a script without spaces.

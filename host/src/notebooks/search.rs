@@ -1,92 +1,130 @@
-use anyhow::{Result, ensure};
+//! `notebook_search` and `notebook_list`.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
-use serde::Deserialize;
+use notebook_api::{Filter, List, Search};
 use serde_json::{Value, json};
 
 use super::index::Hit;
-use super::{Notebooks, id, query};
+use super::note::Summary;
+use super::visit::limit;
+use super::{Visit, id, query};
 use crate::failure::Failure;
-use crate::gate::{Kind, fold};
+use crate::gate::{Kind, WsPath, fold};
+use crate::record::stamp::Verification;
 use crate::suggest::did_you_mean;
-use crate::workspace::View;
+use crate::workspace::notebook::{NotebookStatus, notebook_of};
 
-const DEFAULT_RESULTS: usize = 10;
-const MAX_RESULTS: usize = 50;
 const MAX_QUERY_BYTES: usize = 4096;
-const STATUSES: [&str; 3] = ["draft", "stable", "deprecated"];
+/// A person's title or description can be any length, and a page has 200 of them.
+const MAX_SHOWN_BYTES: usize = 1000;
+pub const STATUSES: [&str; 3] = ["draft", "stable", "deprecated"];
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Search {
-    query: String,
-    notebook: Option<String>,
-    #[serde(default)]
-    types: Vec<String>,
-    #[serde(default)]
-    tags: Vec<String>,
-    #[serde(default)]
-    status: Vec<String>,
-    limit: Option<usize>,
-}
-
-impl Notebooks {
-    pub fn search(&self, view: &View, search: Search) -> Result<Value> {
-        let limit = search.limit.unwrap_or(DEFAULT_RESULTS);
-        ensure!((1..=200).contains(&limit), Failure::invalid("limit must be from 1 to 200"));
+impl Visit<'_> {
+    pub(super) fn search(&self, search: Search) -> Result<Value> {
+        let limit = limit(search.limit, 10)?.min(self.view.standing.sharing.limits.max_search_results.get());
         ensure!(!search.query.trim().is_empty(), Failure::invalid("query is empty; give a question or keywords"));
         ensure!(
             search.query.len() <= MAX_QUERY_BYTES,
             Failure::invalid(format!("query is over {MAX_QUERY_BYTES} bytes; shorten it"))
         );
-        if let Some(status) = search.status.iter().find(|status| !STATUSES.contains(&fold(status).as_str())) {
-            return Err(
-                Failure::invalid(format!("there is no status `{status}`{}", did_you_mean(status, STATUSES))).into()
-            );
-        }
-        let folder = super::existing_notebook(view, search.notebook.as_deref().unwrap_or_default())?;
-        let limit = limit.min(MAX_RESULTS);
+        let (_, mut accept) = self.sieve(search.filter())?;
 
-        let accept =
-            |hit: &Hit| hit.path.below(&folder).is_some() && search.wants(hit) && view.can_read(&hit.path, Kind::File);
         let mut groups = IndexMap::<String, Vec<Value>>::new();
         if let Some(expression) = query::match_expression(&search.query) {
-            groups = self.with_index(&view.files, |index| {
-                let mut groups = IndexMap::<String, Vec<Value>>::new();
-                for (rank, hit) in (1..).zip(index.search(&expression, limit, accept)?) {
-                    let result = describe(&hit, rank, index.snippet(&expression, &hit)?);
-                    groups.entry(id::address_of(&hit.path).0.into()).or_default().push(result);
-                }
-                Ok(groups)
+            let hits = self.with_index(|index| {
+                let hits = index.search(&expression, limit, &mut accept)?;
+                hits.into_iter().map(|hit| Ok((index.snippet(&expression, &hit)?, hit))).collect::<Result<Vec<_>>>()
             })?;
+            for (rank, (snippet, hit)) in (1..).zip(hits) {
+                let mut result = self.describe_hit(&hit);
+                result["snippet"] =
+                    if snippet.is_empty() { result["description"].clone() } else { self.marker.line(&snippet).into() };
+                result["rank"] = json!(rank);
+                groups.entry(id::address_of(&hit.path).0.into()).or_default().push(result);
+            }
         }
         let count: usize = groups.values().map(Vec::len).sum();
         let groups: Vec<_> =
             groups.into_iter().map(|(notebook, results)| json!({"notebook": notebook, "results": results})).collect();
-        Ok(json!({"query": search.query, "count": count, "limit": limit, "groups": groups}))
+        Ok(
+            json!({"query": search.query, "count": count, "limit": limit, "groups": groups, "notice": self.marker.notice()}),
+        )
+    }
+
+    pub(super) fn list(&self, list: List) -> Result<Value> {
+        let (limit, after) = (limit(list.limit, 50)?, list.cursor.as_deref().unwrap_or_default());
+        ensure!(
+            after.is_empty() || after.starts_with("okf/"),
+            Failure::invalid("cursor must be the last page's `next_cursor`")
+        );
+        let (folder, mut accept) = self.sieve(list.filter())?;
+        let mut hits = self.with_index(|index| index.list(&folder, after, limit + 1, &mut accept))?;
+        let next_cursor = (hits.len() > limit).then(|| hits[limit - 1].path.to_string());
+        hits.truncate(limit);
+        let items: Vec<_> = hits.iter().map(|hit| self.describe_hit(hit)).collect();
+        Ok(json!({"items": items, "count": items.len(), "next_cursor": next_cursor, "notice": self.marker.notice()}))
+    }
+
+    /// The folder to look in, and the test of each note. A closed notebook is looked in only by name.
+    fn sieve<'a>(&'a self, filter: Filter<'a>) -> Result<(WsPath, impl FnMut(&Hit) -> bool + 'a)> {
+        if let Some(status) = filter.status.iter().find(|status| !STATUSES.contains(&fold(status).as_str())) {
+            bail!(Failure::invalid(format!("there is no status `{status}`{}", did_you_mean(status, STATUSES))));
+        }
+        let (folder, mut is_open) = (self.existing_notebook(filter.notebook)?, HashMap::new());
+        let top = folder.clone();
+        Ok((folder, move |hit: &Hit| {
+            let is_live = |slug: &String| {
+                matches!(self.shown_settings(slug).status, NotebookStatus::Active | NotebookStatus::Proposed)
+            };
+            hit.path.below(&top).is_some()
+                && wants(&filter, &hit.summary)
+                && self.view.can_read(&hit.path, Kind::File)
+                && notebook_of(&hit.path).is_none_or(|slug| {
+                    slug == filter.notebook || *is_open.entry(slug.into()).or_insert_with_key(is_live)
+                })
+        }))
+    }
+
+    fn describe_hit(&self, Hit { path, summary, .. }: &Hit) -> Value {
+        let (notebook, id) = id::address_of(path);
+        let short = |text: &str| text[..text.floor_char_boundary(MAX_SHOWN_BYTES)].to_owned();
+        json!({
+            "notebook": notebook,
+            "id": id,
+            "path": path.as_str(),
+            "title": self.marker.line(&short(&summary.title)),
+            "type": short(&summary.kind),
+            "description": self.marker.line(&short(&summary.description)),
+            "status": short(&summary.status),
+            "stale": summary.is_stale(),
+            "verification": summary.verification,
+        })
     }
 }
 
-impl Search {
-    fn wants(&self, Hit { summary, .. }: &Hit) -> bool {
-        let has = |list: &[String], wanted: &str| list.iter().any(|item| fold(item) == fold(wanted));
-        (self.types.is_empty() || has(&self.types, &summary.kind))
-            && self.tags.iter().all(|tag| has(&summary.tags, tag))
-            && if self.status.is_empty() { summary.status != "deprecated" } else { has(&self.status, &summary.status) }
-    }
+fn wants(filter: &Filter<'_>, summary: &Summary) -> bool {
+    let has = |list: &[String], wanted: &str| list.iter().any(|item| fold(item) == fold(wanted));
+    let has_field = |(key, wanted): (&String, &Value)| {
+        let nested = || key.split('.').fold(&summary.frontmatter, |value, key| &value[key]);
+        holds(summary.frontmatter.get(key).unwrap_or_else(nested), wanted)
+    };
+    (filter.types.is_empty() || has(filter.types, &summary.kind))
+        && filter.tags.iter().all(|tag| has(&summary.tags, tag))
+        && if filter.status.is_empty() { summary.status != "deprecated" } else { has(filter.status, &summary.status) }
+        && filter.fields.into_iter().flatten().all(has_field)
+        && filter.verified.is_none_or(|wanted| wanted == (summary.verification == Verification::Verified))
+        && filter.stale.is_none_or(|wanted| wanted == summary.is_stale())
 }
 
-fn describe(Hit { path, summary, .. }: &Hit, rank: usize, snippet: String) -> Value {
-    let (notebook, id) = id::address_of(path);
-    json!({
-        "rank": rank,
-        "notebook": notebook,
-        "id": id,
-        "path": path.as_str(),
-        "title": summary.title,
-        "type": summary.kind,
-        "description": summary.description,
-        "snippet": if snippet.is_empty() { summary.description.clone() } else { snippet },
-        "status": summary.status,
-        "stale": summary.is_stale(),
-    })
+/// As people would compare them: `2` is `"2"`, case is ignored, and a list on either side means any of it.
+fn holds(found: &Value, wanted: &Value) -> bool {
+    let text = |value: &Value| fold(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+    match (found, wanted) {
+        (_, Value::Array(choices)) => choices.iter().any(|choice| holds(found, choice)),
+        (Value::Array(items), _) => items.iter().any(|item| holds(item, wanted)),
+        _ => text(found) == text(wanted),
+    }
 }

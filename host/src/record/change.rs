@@ -1,12 +1,15 @@
 //! What a call asks the record to do, and on whose behalf.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::gate::WsPath;
+use crate::gate::{Kind, WsPath};
+use crate::state::TypeProposal;
+use crate::workspace::Standing;
 
 /// The SHA-256 of a file, in hex. Notebook tools call it the etag.
 pub type Version = String;
@@ -19,8 +22,25 @@ pub fn version_of(bytes: &[u8]) -> Version {
 #[derive(Serialize, Deserialize, Clone)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Author {
-    Agent { name: String, identity: String, asked_by: String, turn: String },
-    Undo { asked_by: String },
+    Agent {
+        name: String,
+        identity: String,
+        asked_by: String,
+        turn: String,
+    },
+    Actor {
+        name: String,
+        label: String,
+        token: String,
+    },
+    Undo {
+        asked_by: String,
+    },
+    /// `action` starts the commit's subject, as in "Verify".
+    Person {
+        action: String,
+        name: String,
+    },
 }
 
 /// What the host writes in a note's `generated`.
@@ -31,8 +51,8 @@ pub struct Generated {
 }
 
 impl Generated {
-    pub fn now(agent: &str) -> Self {
-        Self { by: format!("{agent}/{}", env!("CARGO_PKG_VERSION")), at: format!("{:.0}", Timestamp::now()) }
+    pub fn now(by: &str) -> Self {
+        Self { by: by.into(), at: format!("{:.0}", Timestamp::now()) }
     }
 }
 
@@ -45,13 +65,32 @@ pub enum Change {
     },
     /// Adds to the file as it is by then, so it can't conflict.
     Append(Vec<u8>),
+    /// A notebook's settings, as the host itself composed them. No plugin can stage this.
+    Settings {
+        base: Option<Version>,
+        text: String,
+    },
     MakeFolder,
     RemoveFolder,
+}
+
+impl Change {
+    pub fn kind(&self) -> Kind {
+        if matches!(self, Self::MakeFolder | Self::RemoveFolder) { Kind::Folder } else { Kind::File }
+    }
 }
 
 /// One call's changes, applied together or not at all.
 #[derive(Clone)]
 pub struct ChangeSet {
     pub changes: BTreeMap<WsPath, Change>,
+    pub type_proposal: Option<TypeProposal>,
     pub generated: Generated,
+    pub standing: Arc<Standing>,
+}
+
+impl ChangeSet {
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.type_proposal.is_none()
+    }
 }

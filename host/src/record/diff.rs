@@ -8,7 +8,7 @@ use super::judge::Plan;
 use crate::state::FileChange;
 
 /// For all of a set's files together. Past it, a diff is still right, and only longer.
-const PATIENCE: Duration = Duration::from_secs(1);
+pub const PATIENCE: Duration = Duration::from_secs(1);
 
 pub fn of_plan(plan: &Plan) -> String {
     let patience = PATIENCE / u32::try_from(plan.files.len()).unwrap_or(u32::MAX).max(1);
@@ -17,7 +17,7 @@ pub fn of_plan(plan: &Plan) -> String {
     files.chain(made).chain(plan.old_folders.iter().map(|path| format!("removed folder {path}\n"))).collect()
 }
 
-fn of_file(FileChange { path, before, after }: &FileChange, patience: Duration) -> String {
+pub fn of_file(FileChange { path, before, after }: &FileChange, patience: Duration) -> String {
     let [old_name, new_name] = [before, after].map(|side| if side.is_some() { path.as_str() } else { "/dev/null" });
     let header = format!("--- {old_name}\n+++ {new_name}\n");
     let [old, new] = [before, after].map(|side| side.as_deref().unwrap_or_default());

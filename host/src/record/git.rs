@@ -21,12 +21,12 @@ pub struct NewCommit {
 }
 
 pub struct Git {
-    repository: Repository,
-    workdir: PathBuf,
+    pub(super) repository: Repository,
+    pub(super) workdir: PathBuf,
     /// From the repository's root, ending in `/`; empty if `okf/` is that root.
-    okf: String,
+    pub(super) okf: String,
     /// What HEAD was when this was opened. Commits go on top of it, or not at all.
-    head: Option<Oid>,
+    pub(super) head: Option<Oid>,
 }
 
 /// Makes `root` a repository, unless one already keeps its `okf/`. Returns whether it did.
@@ -51,7 +51,7 @@ impl Git {
         Ok(git)
     }
 
-    fn discover(root: &Path) -> Result<Self> {
+    pub(super) fn discover(root: &Path) -> Result<Self> {
         let okf = root.canonicalize()?.join(OKF);
         let repository = match Repository::discover(if okf.is_dir() { &okf } else { root }) {
             Err(error) if error.code() == ErrorCode::NotFound => {

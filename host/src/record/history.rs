@@ -152,9 +152,16 @@ fn describe(git: &Git, group: &Group<'_>) -> Result<Option<NewCommit>> {
     };
     let one_line = |text: &str| text.replace(char::is_control, " ");
     let (author, message) = match group.entry.map(|entry| serde_json::from_str(&entry.author)).transpose()? {
-        None => (None, format!("Keep edits made by hand to {what}\n\n{list}An agent was about to change them.\n")),
+        None => (None, format!("Keep edits made by hand to {what}\n\n{list}OpenStation was about to change them.\n")),
         Some(Author::Undo { asked_by }) => {
             (None, format!("Undo changes to {what}\n\n{list}Asked-by: {}\n", one_line(&asked_by)))
+        }
+        Some(Author::Person { action, name }) => (None, format!("{action} {what}\n\n{list}By: {}\n", one_line(&name))),
+        Some(Author::Actor { name, label, token }) => {
+            let label = one_line(&label);
+            let message =
+                format!("{action} {what} ({name}, {label})\n\n{list}Actor: {name}\nLabel: {label}\nToken: {token}\n");
+            (Some((name.clone(), format!("{name}@actors.openstation.invalid"))), message)
         }
         Some(Author::Agent { name, identity, asked_by, turn }) => {
             let trailers = format!("Agent: {}\nAsked-by: {}\nTurn: {turn}\n", one_line(&identity), one_line(&asked_by));

@@ -1,16 +1,20 @@
 //! The only writer of `okf/`. It judges a change set, journals it, applies it, and later commits it.
 
+mod adopt;
 mod change;
-mod diff;
+pub mod diff;
 mod disk;
+pub mod frontmatter;
 mod git;
 mod git_index;
+mod growth;
 mod history;
 mod judge;
-pub mod notebook;
+mod past;
 pub mod rules;
 pub mod secrets;
-mod stamp;
+pub mod stamp;
+mod sync;
 mod undo;
 
 use std::fs::File;
@@ -24,12 +28,13 @@ use git::Git;
 pub use git::init_repository;
 pub use history::Commit;
 use judge::Plan;
+pub use past::{Past, Revision};
 use rules::Violation;
-pub use stamp::is_host_key;
+pub use sync::Synced;
 
 use crate::failure::Failure;
 use crate::gate::WsPath;
-use crate::state::{BatchId, Conversation, Stage, State};
+use crate::state::{BatchId, Conversation, FileChange, Stage, State};
 use crate::workspace::{FileError, Files, Workspace, if_present};
 
 /// Held by whoever is changing `okf/`, the journal or git.
@@ -77,15 +82,34 @@ impl Record {
 
     pub fn apply(&self, batch: &mut Batch, set: ChangeSet) -> Result<Applied, Failure> {
         let (_lock, files) = self.begin()?;
-        let plan = judge::judge(&files, set)?;
+        let proposal = set.type_proposal.clone();
+        let plan = judge::judge(&files, &self.state, set)?;
         self.write(&files, batch, &plan)?;
+        proposal.iter().try_for_each(|proposal| self.state.store_type_proposal(proposal))?;
         let files = plan.files.into_iter().map(|change| (change.path, change.after.as_deref().map(version_of)));
         Ok(Applied { files: files.collect(), warnings: plan.warnings })
     }
 
+    /// For a person, whom the note rules don't bind. `compose` runs under the lock, and gives files' new content.
+    pub fn apply_by_hand(
+        &self,
+        batch: &mut Batch,
+        compose: impl FnOnce(&Files) -> Result<Vec<(WsPath, Vec<u8>)>>,
+    ) -> Result<()> {
+        let (_lock, files) = self.begin()?;
+        let mut plan = Plan::default();
+        for (path, content) in compose(&files)? {
+            let (before, after) =
+                (current_content(&files, &path).with_context(|| format!("can't change {path}"))?, Some(content));
+            plan.files.extend((before != after).then_some(FileChange { path, before, after }));
+        }
+        self.write(&files, batch, &plan)
+    }
+
     /// What `apply` would do now, as a unified diff. It fails where `apply` would.
     pub fn preview(&self, set: ChangeSet) -> Result<String, Failure> {
-        judge::judge(&self.workspace.files().map_err(Failure::failed)?, set).map(|plan| diff::of_plan(&plan))
+        judge::judge(&self.workspace.files().map_err(Failure::failed)?, &self.state, set)
+            .map(|plan| diff::of_plan(&plan))
     }
 
     /// Ends a batch and commits it, along with whatever earlier ones couldn't be.

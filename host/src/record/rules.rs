@@ -3,16 +3,15 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::notebook::{NotebookSettings, NotebookStatus, is_note, notebook_of};
-use super::{Generated, secrets, stamp};
+use super::{Generated, frontmatter, secrets, stamp};
 use crate::failure::Failure;
-use crate::gate::WsPath;
+use crate::gate::{Kind, WsPath};
 use crate::suggest::did_you_mean;
-use crate::workspace::{Document, Fields, Files};
+use crate::workspace::notebook::{NotebookSettings, NotebookStatus, is_note, notebook_at};
+use crate::workspace::{Document, Fields, Files, Standing};
 
 const MAX_NAME_BYTES: usize = 255;
-pub const MAX_NOTE_BYTES: usize = 64 << 10;
-/// For everything else under `okf/`, such as an index or an attachment.
+/// For what isn't a note, such as an index or an attachment.
 pub const MAX_FILE_BYTES: usize = 4 << 20;
 
 #[derive(Serialize, Clone)]
@@ -23,6 +22,10 @@ pub struct Violation {
 }
 
 impl Violation {
+    pub fn error(rule: &'static str, message: String) -> Self {
+        Self { rule, level: "error", message }
+    }
+
     pub fn warning(rule: &'static str, message: String) -> Self {
         Self { rule, level: "warning", message }
     }
@@ -30,8 +33,13 @@ impl Violation {
 
 /// The failure for a write that breaks `rule`.
 pub fn broken(rule: &'static str, message: String) -> Failure {
-    let violation = Violation { rule, level: "error", message };
-    Failure::invalid(&violation.message).with_details(json!({"violations": [violation]}))
+    Violation::error(rule, message).into()
+}
+
+impl From<Violation> for Failure {
+    fn from(violation: Violation) -> Self {
+        Self::invalid(&violation.message).with_details(json!({"violations": [violation]}))
+    }
 }
 
 pub struct Accepted {
@@ -40,7 +48,7 @@ pub struct Accepted {
 }
 
 /// Checks that an agent may make, change or remove what is at `path`, and gives its notebook's settings.
-pub fn check_place(files: &Files, path: &WsPath) -> Result<NotebookSettings, Failure> {
+pub fn check_place(files: &Files, path: &WsPath, kind: Kind, standing: &Standing) -> Result<NotebookSettings, Failure> {
     let inside =
         path.in_okf().ok_or_else(|| Failure::forbidden(format!("{path}: nothing outside okf/ is writable")))?;
     if let Some(finding) = secrets::find(inside.as_bytes()).first() {
@@ -55,13 +63,14 @@ pub fn check_place(files: &Files, path: &WsPath) -> Result<NotebookSettings, Fai
     if path.parts().any(|name| name.len() > MAX_NAME_BYTES) {
         return Err(broken("name", format!("{path}: a name can't be over {MAX_NAME_BYTES} bytes; shorten it")));
     }
-    let Some(slug) = notebook_of(path) else { return Ok(NotebookSettings::default()) };
+    let Some(slug) = notebook_at(path, kind) else { return Ok(NotebookSettings::default()) };
     let settings = NotebookSettings::load(files, slug)
         .map_err(|cause| Failure::invalid(format!("{cause}; this notebook takes no writes until a person fixes that")))?
         .unwrap_or_default();
     match settings.status {
-        NotebookStatus::Archived => Err(Failure::forbidden(format!("{path}: the notebook {slug} is archived"))),
         NotebookStatus::Active => Ok(settings),
+        NotebookStatus::Proposed if settings.is_by(standing) => Ok(settings),
+        status => Err(Failure::forbidden(format!("{path}: the notebook {slug} is {}", status.name()))),
     }
 }
 
@@ -72,8 +81,9 @@ pub fn accept(
     before: Option<&[u8]>,
     content: Vec<u8>,
     generated: &Generated,
+    standing: &Standing,
 ) -> Result<Accepted, Failure> {
-    check_size(path, &content)?;
+    check_size(path, &content, standing)?;
     check_secrets(path, before, &content)?;
     if !is_note(path) {
         return Ok(Accepted { content, warnings: Vec::new() });
@@ -82,8 +92,8 @@ pub fn accept(
     let previous = before.map(|bytes| Document::split(&String::from_utf8_lossy(bytes)).loose_fields());
     let stamped =
         stamp::stamp(text, previous.as_ref(), generated).map_err(|cause| broken("yaml", format!("{path}: {cause}")))?;
-    check_size(path, stamped.text.as_bytes())?;
-    check_type(settings, path, &stamped.fields)?;
+    check_size(path, stamped.text.as_bytes(), standing)?;
+    check_type(settings, path, &stamped.fields, previous.as_ref())?;
 
     let mut warnings = Vec::new();
     if let Some(previous) = previous {
@@ -101,24 +111,24 @@ pub fn accept(
 pub fn appended(path: &WsPath, before: &[u8], addition: &[u8]) -> Vec<u8> {
     match (str::from_utf8(before), str::from_utf8(addition)) {
         (Ok(note), Ok(addition)) if is_note(path) && !note.is_empty() => {
-            [note, &addition.replace("\r\n", "\n").replace('\n', stamp::line_end(note))].concat().into_bytes()
+            [note, &addition.replace("\r\n", "\n").replace('\n', frontmatter::line_end(note))].concat().into_bytes()
         }
         _ => [before, addition].concat(),
     }
 }
 
-fn check_size(path: &WsPath, content: &[u8]) -> Result<(), Failure> {
-    let limit = if is_note(path) { MAX_NOTE_BYTES } else { MAX_FILE_BYTES };
+pub fn check_size(path: &WsPath, content: &[u8], standing: &Standing) -> Result<(), Violation> {
+    let limit = if is_note(path) { standing.sharing.limits.max_concept_bytes.get() } else { MAX_FILE_BYTES };
     match content.len() {
         size if size > limit => {
-            Err(broken("size", format!("{path} would be {size} bytes, over the limit of {limit}; split it")))
+            Err(Violation::error("size", format!("{path} would be {size} bytes, over the limit of {limit}; split it")))
         }
         _ => Ok(()),
     }
 }
 
 /// What a person already put in the file doesn't stop an agent from editing the rest.
-fn check_secrets(path: &WsPath, before: Option<&[u8]>, content: &[u8]) -> Result<(), Failure> {
+pub fn check_secrets(path: &WsPath, before: Option<&[u8]>, content: &[u8]) -> Result<(), Violation> {
     let mut findings = secrets::find(content);
     if !findings.is_empty() {
         let known: std::collections::HashSet<_> =
@@ -128,21 +138,34 @@ fn check_secrets(path: &WsPath, before: Option<&[u8]>, content: &[u8]) -> Result
     let Some(finding) = findings.first() else { return Ok(()) };
     let line = 1 + memchr::memchr_iter(b'\n', &content[..finding.start]).count();
     let kind = finding.kind;
-    Err(broken("secret", format!("{path}: line {line} holds what looks like {kind}; say where it is kept instead")))
+    Err(Violation::error(
+        "secret",
+        format!("{path}: line {line} holds what looks like {kind}; say where it is kept instead"),
+    ))
 }
 
-fn check_type(settings: &NotebookSettings, path: &WsPath, fields: &Fields) -> Result<(), Failure> {
+/// A note that already has a type outside its notebook's can still be edited.
+pub fn check_type(
+    settings: &NotebookSettings,
+    path: &WsPath,
+    fields: &Fields,
+    previous: Option<&Fields>,
+) -> Result<(), Violation> {
     let name = fields.0.get("type").and_then(|kind| kind.as_str()).filter(|name| !name.trim().is_empty());
-    let name = name.ok_or_else(|| broken("type", format!("{path}: `type` must be a word or two, such as Note")))?;
-    if settings.types.is_empty() {
+    let name =
+        name.ok_or_else(|| Violation::error("type", format!("{path}: `type` must be a word or two, such as Note")))?;
+    let was_so = previous.is_some_and(|previous| previous.text("type").as_deref() == Some(name.trim()));
+    if settings.find_type(name).is_none() && (settings.types.is_empty() || settings.any_type || was_so) {
         return Ok(());
     }
     let kind = settings.find_type(name).ok_or_else(|| {
         let advice = did_you_mean(name, settings.types.iter().map(|kind| kind.name.as_str()));
-        broken("type", format!("{path}: this notebook has no type `{name}`{advice}"))
+        Violation::error("type", format!("{path}: this notebook has no type `{name}`{advice}"))
     })?;
-    match kind.required.iter().find(|key| fields.get(key).is_none_or(|value| value.is_null())) {
-        Some(key) => Err(broken("required-field", format!("{path}: a {} needs `{key}` in its frontmatter", kind.name))),
+    match kind.required.iter().flatten().find(|key| fields.get(key).is_none_or(|value| value.is_null())) {
+        Some(key) => {
+            Err(Violation::error("required-field", format!("{path}: a {} needs `{key}` in its frontmatter", kind.name)))
+        }
         None => Ok(()),
     }
 }

@@ -7,7 +7,8 @@ use regex::bytes::{Captures, Regex, RegexBuilder};
 use serde_json::Value;
 
 /// Each kind, the text that must be present for it (in any case), and its pattern.
-const KINDS: [(&str, &[&str], &str); 8] = [
+const KINDS: [(&str, &[&str], &str); 9] = [
+    ("an OpenStation token", &["ost_"], r"\bost_[0-9a-f]{64}"),
     (
         "a private key",
         &["-----begin"],
@@ -93,7 +94,7 @@ pub fn may_hold_one(text: &str) -> bool {
     KINDS.iter().flat_map(|(_, cues, _)| *cues).any(|cue| lower.contains(cue))
 }
 
-fn redact(text: &str) -> Cow<'_, str> {
+pub fn redact(text: &str) -> Cow<'_, str> {
     let findings = find(text.as_bytes());
     if findings.is_empty() {
         return text.into();

@@ -1,84 +1,77 @@
-//! Sets the frontmatter that is the host's to set, and leaves every other byte as it was.
+//! The frontmatter that is the host's to set: `generated`, `status` and `verified`.
 
-use serde_yaml::{Mapping, Value};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::Generated;
-use crate::workspace::{Document, Fields};
+use super::frontmatter::{Edited, edit, spell};
+use super::{Generated, version_of};
+use crate::workspace::{Document, Fields, is_persons_key};
 
 const HOST_KEYS: [&str; 3] = ["status", "generated", "verified"];
 
-pub struct Stamped {
-    pub text: String,
-    pub fields: Fields,
-}
-
-/// `previous` is the frontmatter of the note being replaced. The error says what to fix.
-pub fn stamp(text: &str, previous: Option<&Fields>, generated: &Generated) -> Result<Stamped, String> {
-    let document = Document::split(text);
-    let given = document.fields()?;
-    // Other readers would merge in what this hides, `verified` included.
-    if given.0.contains_key("<<") {
-        return Err("the frontmatter has a `<<` merge key; write the keys out".into());
-    }
-    let was_deprecated =
-        previous.and_then(|fields| fields.text("status")).is_some_and(|it| it.eq_ignore_ascii_case("deprecated"));
-    let newline = line_end(text);
-
-    // JSON strings are YAML strings too.
-    let [by, at] = [&generated.by, &generated.at].map(|text| serde_json::Value::from(text.as_str()));
-    let mut ours = vec![
-        ("status", if was_deprecated { "deprecated" } else { "draft" }.to_owned()),
-        ("generated", format!("{{ by: {by}, at: {at} }}")),
+/// Marks a note as an agent's work. `previous` is the frontmatter of the one that it replaces.
+pub fn stamp(text: &str, previous: Option<&Fields>, generated: &Generated) -> Result<Edited, String> {
+    let given = Document::split(text).fields()?;
+    let [by, at] = [&generated.by, &generated.at].map(|text| spell(&json!(text)));
+    let mut changes = vec![
+        ("status", Some(status_unless_deprecated(previous, "draft"))),
+        ("generated", Some(format!("{{ by: {by}, at: {at} }}"))),
+        ("verified", None),
     ];
     if !given.0.contains_key("type") {
-        ours.insert(
-            0,
-            ("type", given.text("type").map_or("Note".into(), |kind| serde_json::Value::from(kind).to_string())),
-        );
+        changes.insert(0, ("type", Some(given.text("type").map_or("Note".into(), |kind| spell(&json!(kind))))));
     }
-    let line = |(key, value): &(&str, String)| format!("{key}: {value}{newline}");
+    edit(text, &changes)
+}
 
-    let mut yaml = String::new();
-    let mut unplaced = ours.clone();
-    for (key, entry) in document.frontmatter.iter().flat_map(|block| block.entries()) {
-        match unplaced.iter().position(|(name, _)| Some(*name) == key) {
-            Some(position) => {
-                let replacement = line(&unplaced.remove(position));
-                yaml += if says_the_same(entry, &replacement) { entry } else { &replacement };
-            }
-            None if key.is_some_and(is_host_key) => {}
-            None => yaml += entry,
-        }
-    }
-    yaml.extend(unplaced.iter().map(line));
+/// Marks a note as checked by a person, and binds the mark to its text.
+pub fn verify(text: &str, person: &Generated) -> Result<Edited, String> {
+    let status = status_unless_deprecated(Some(&Document::split(text).fields()?), "stable");
+    // First, since a note with no frontmatter gains some.
+    let text = edit(text, &[("status", Some(status))])?.text;
+    let [by, at, digest] = [&person.by, &person.at, &digest(&text)].map(|text| spell(&json!(text)));
+    edit(&text, &[("verified", Some(format!("[{{ by: {by}, at: {at}, digest: {digest} }}]")))])
+}
 
-    let fence = format!("---{newline}");
-    let (opening, closing) =
-        document.frontmatter.as_ref().map_or((&*fence, &*fence), |block| (block.opening, block.closing));
-    let text = [document.bom, opening, &yaml, closing, document.body].concat();
-
-    // The edit went by lines, so have the parser confirm that it did just what was meant.
-    let mut expected: Mapping = given.0.into_iter().filter(|(key, _)| !key.as_str().is_some_and(is_host_key)).collect();
-    expected.extend(parse(&ours.iter().map(line).collect::<String>()).unwrap_or_default());
-    match Document::split(&text).fields() {
-        Ok(fields) if fields.0 == expected => Ok(Stamped { text, fields }),
-        _ => Err("the frontmatter can't be edited safely; write it as plain `key: value` lines".into()),
-    }
+fn status_unless_deprecated(fields: Option<&Fields>, status: &str) -> String {
+    let was = fields.and_then(|fields| fields.text("status"));
+    if was.is_some_and(|was| was.eq_ignore_ascii_case("deprecated")) { "deprecated" } else { status }.into()
 }
 
 pub fn is_host_key(key: &str) -> bool {
     HOST_KEYS.iter().any(|name| name.eq_ignore_ascii_case(key))
 }
 
-/// How the first line of `text` ends.
-pub fn line_end(text: &str) -> &'static str {
-    if text.split_inclusive('\n').next().is_some_and(|line| line.ends_with("\r\n")) { "\r\n" } else { "\n" }
+#[derive(Serialize, Deserialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Verification {
+    Unverified,
+    Verified,
+    /// A person verified other text.
+    ChangedSince,
+    /// It has a mark from another tool, which doesn't say what text it was for.
+    Unconfirmed,
 }
 
-fn says_the_same(a: &str, b: &str) -> bool {
-    parse(a).is_some_and(|a| Some(a) == parse(b))
+pub fn verification(text: &str, fields: &Fields) -> Verification {
+    let Some(marks) = fields.get("verified").filter(|marks| !marks.is_null()) else { return Verification::Unverified };
+    let marks = marks.as_sequence().map_or(std::slice::from_ref(marks), Vec::as_slice);
+    let by_people = marks.iter().filter(|mark| mark["by"].as_str().is_some_and(is_persons_key));
+    let digests: Vec<_> = by_people.filter_map(|mark| mark["digest"].as_str()).collect();
+    match digests.is_empty() {
+        true if marks.is_empty() => Verification::Unverified,
+        true => Verification::Unconfirmed,
+        false if digests.contains(&&*digest(text)) => Verification::Verified,
+        false => Verification::ChangedSince,
+    }
 }
 
-fn parse(yaml: &str) -> Option<Mapping> {
-    crate::workspace::yaml::parse::<Value>(yaml).ok()?.as_mapping().cloned()
+/// Of all but `verified` and `status`, whatever the line ends, so that it holds on any clone.
+fn digest(text: &str) -> String {
+    let text = text.replace("\r\n", "\n");
+    let document = Document::split(&text);
+    let entries = document.frontmatter.iter().flat_map(|block| block.entries());
+    let kept: String =
+        entries.filter(|(key, _)| !matches!(key, Some("verified" | "status"))).map(|(_, entry)| entry).collect();
+    format!("sha256:{}", version_of(format!("{kept}---\n{}", document.body).as_bytes()))
 }

@@ -85,8 +85,10 @@ impl From<types::Failure> for Failure {
         const MAX_BYTES: usize = 64 << 10;
         failure.code.truncate(failure.code.floor_char_boundary(64));
         failure.message.truncate(failure.message.floor_char_boundary(MAX_BYTES));
-        let details =
-            failure.details.filter(|json| json.len() <= MAX_BYTES).and_then(|json| serde_json::from_str(&json).ok());
+        let details = failure
+            .details
+            .filter(|json| json.len() <= super::limits::MAX_OUTPUT_BYTES)
+            .and_then(|json| serde_json::from_str(&json).ok());
         Self { code: failure.code, message: failure.message, details }
     }
 }

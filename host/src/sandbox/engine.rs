@@ -15,6 +15,8 @@ const TICK: Duration = Duration::from_millis(20);
 /// Instances alive at once. A turn takes one, a tool call another, and a script a third. Each slot
 /// adds to the start-up time.
 const POOL_SLOTS: u32 = 64;
+/// Servers make more than this wait, so that a burst can't use up the slots.
+pub const CALLS_AT_ONCE: usize = POOL_SLOTS as usize / 4;
 /// Memory that a slot keeps mapped between calls, which spares small tools most page faults.
 const KEEP_RESIDENT_BYTES: usize = 8 << 20;
 

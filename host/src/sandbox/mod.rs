@@ -34,6 +34,7 @@ pub use bindings::runner::{PastTurn, Request};
 use cache::Cache;
 pub use call::{Call, Listener};
 use code::Code;
+pub use engine::CALLS_AT_ONCE;
 pub use executor::Turn;
 pub use filesystem::Staged;
 use guest::Guest;

@@ -24,6 +24,9 @@ pub enum Event {
     Replied { reply: String },
     TurnFailed { message: String },
     Undone { by: String, paths: Vec<String> },
+    Curated { by: String, action: String },
+    Synced { pulled: usize, pushed: usize },
+    SyncFailed { message: String },
     Commit { id: String, subject: String },
     NotCommitted { message: String },
 }

@@ -77,18 +77,15 @@ impl State {
 
     /// Stores changes so that they survive a power cut, and returns their ids.
     pub fn promise(&self, batch: BatchId, changes: &[FileChange]) -> Result<Vec<i64>> {
-        let mut database = self.database.lock();
-        database.pragma_update(None, "synchronous", "FULL")?;
-        let stored = database.transaction().and_then(|transaction| {
+        self.durably(|database| {
+            let transaction = database.transaction()?;
             let insert = "INSERT INTO changes (batch, stage, path, before, after) VALUES (?, 'promised', ?, ?, ?)";
             let store = |FileChange { path, before, after }: &FileChange| {
                 transaction.prepare_cached(insert)?.insert(params![batch.0, path.as_str(), before, after])
             };
             let ids = changes.iter().map(store).collect::<Result<Vec<_>, _>>()?;
             transaction.commit().map(|()| ids)
-        });
-        database.pragma_update(None, "synchronous", "NORMAL")?;
-        Ok(stored?)
+        })
     }
 
     pub fn advance(&self, ids: &[i64], stage: Stage) -> Result<()> {

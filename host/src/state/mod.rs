@@ -4,6 +4,9 @@ mod conversations;
 mod events;
 mod journal;
 mod plugin_state;
+mod threads;
+mod tokens;
+mod type_proposals;
 
 use std::fs::{self, File};
 use std::os::unix::fs::DirBuilderExt;
@@ -18,11 +21,14 @@ pub use conversations::Conversation;
 pub use events::{Event, LoggedEvent, Usage};
 pub use journal::{BatchId, FileChange, JournalEntry, Stage};
 pub use plugin_state::PluginState;
+pub use threads::Thread;
+pub use tokens::Token;
+pub use type_proposals::TypeProposal;
 
 use crate::workspace::Workspace;
 
 /// Each takes the schema from the version before it. Released ones never change.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 
 const OWN_FILES: &str = "/.gitignore\n/state.db*\n/index-*.db*\n/*.lock\n/dev-history\n/watch/\n";
 
@@ -54,6 +60,15 @@ impl State {
 
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// For what must survive a power cut too.
+    fn durably<T>(&self, write: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let mut database = self.database.lock();
+        database.pragma_update(None, "synchronous", "FULL")?;
+        let written = write(&mut database);
+        database.pragma_update(None, "synchronous", "NORMAL")?;
+        Ok(written?)
     }
 
     /// A file in `var/` to lock, across processes. It isn't locked yet.

@@ -3,20 +3,15 @@
 use std::sync::Arc;
 
 use super::admission::{Caller, Placement};
+use super::principal::{Holder, Principal};
 use super::reception::{Reception, Setup};
-use super::toolbox::Toolbox;
-use crate::gate::Gate;
-use crate::mcp::ToolInfo;
-use crate::workspace::{AgentEntry, ConfigError, Environment, GateFile, Manifest, Name, PromptPart};
+use crate::workspace::{AgentEntry, Config, ConfigError, Environment, Manifest, Name, PromptPart, Standing};
 
 pub struct Agent {
     pub name: Name,
     pub caller: Caller,
     pub placement: Placement,
-    pub gate: Arc<Gate>,
-    pub tools: Toolbox,
-    pub(super) reception: Arc<Reception>,
-    setup: Arc<Setup>,
+    pub principal: Arc<Principal>,
 }
 
 impl Agent {
@@ -26,15 +21,24 @@ impl Agent {
         caller: Caller,
         placement: Placement,
     ) -> Result<Self, ConfigError> {
-        let gate = setup.config.gates[&placement.gate.name].gate(&reception.station.workspace)?;
-        let (name, tools) = (placement.agent.name.clone(), setup.tools.clone());
-        let mut agent = Self { name, caller, placement, gate, tools, reception, setup };
-        agent.tools = agent.tools.narrowed(&agent.charter().ceiling).narrowed(&agent.profile().ceiling);
-        Ok(agent)
+        let (config, name) = (&setup.config, placement.agent.name.clone());
+        let ceilings = [&config.charters[&name].ceiling, &config.profiles[&placement.profile.name].ceiling];
+        let identity = config.manifest.agents[&name].identity.clone().unwrap_or_else(|| format!("agent:{name}"));
+        let principal = Principal {
+            name: name.to_string(),
+            by: caller.by.clone(),
+            gate: config.gates[&placement.gate.name].gate(&reception.station.workspace)?,
+            tools: setup.tools.narrowed(|tool| ceilings.iter().all(|ceiling| ceiling.admits(tool))),
+            standing: Arc::new(Standing::of_agent(&name, &config.sharing)),
+            holder: Holder::Agent { caller: caller.clone(), identity, gate: placement.gate.name.clone() },
+            reception,
+            setup,
+        };
+        Ok(Self { name, caller, placement, principal: Arc::new(principal) })
     }
 
     pub fn manifest(&self) -> &Manifest {
-        &self.setup.config.manifest
+        &self.config().manifest
     }
 
     pub fn entry(&self) -> &AgentEntry {
@@ -42,37 +46,30 @@ impl Agent {
     }
 
     pub fn env(&self) -> &Environment {
-        &self.setup.config.env
+        &self.config().env
     }
 
     pub fn charter(&self) -> &PromptPart {
-        &self.setup.config.charters[&self.name]
+        &self.config().charters[&self.name]
     }
 
     pub fn profile(&self) -> &PromptPart {
-        &self.setup.config.profiles[&self.placement.profile.name]
-    }
-
-    pub fn gate_file(&self) -> &GateFile {
-        &self.setup.config.gates[&self.placement.gate.name]
+        &self.config().profiles[&self.placement.profile.name]
     }
 
     /// What is amiss without stopping it.
     pub fn warnings(&self) -> impl Iterator<Item = &String> {
-        self.gate_file().rules.warnings.iter().chain(&self.setup.warnings)
-    }
-
-    pub fn offered_tools(&self) -> impl Iterator<Item = &ToolInfo> {
-        self.tools.offered(&self.gate).map(|tool| &tool.info)
-    }
-
-    pub fn identity(&self) -> String {
-        self.entry().identity.clone().unwrap_or_else(|| format!("agent:{}", self.name))
+        self.principal.gate_file().rules.warnings.iter().chain(&self.principal.setup.warnings)
     }
 
     /// The gate and profile are part of it, so nobody inherits what was read under other authority.
     pub fn conversation_key(&self, thread: &str) -> String {
         let Placement { space, profile, .. } = &self.placement;
-        serde_json::json!([&self.name, space, thread, self.gate_file().fingerprint(), &profile.name]).to_string()
+        serde_json::json!([&self.name, space, thread, self.principal.gate_file().fingerprint(), &profile.name])
+            .to_string()
+    }
+
+    fn config(&self) -> &Config {
+        &self.principal.setup.config
     }
 }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Turn;
+use super::principal::Holder;
 use crate::gate::Refusal;
 use crate::state::Event;
 
@@ -42,7 +43,7 @@ impl Turn {
             Answer::NobodyThere => return Err(refusal("and nobody could be asked")),
             answer => matches!(answer, Answer::Yes),
         };
-        let (by, tool) = (self.agent.caller.by.clone(), question.tool.into());
+        let (by, tool) = (self.principal.by.clone(), question.tool.into());
         let logged = self.log(Event::Approval { by, tool, actions: actions.clone(), approved });
         match approved {
             false => Err(refusal("which was declined")),
@@ -56,11 +57,13 @@ impl Turn {
 
     /// A wait can be long, and the operator may have changed the rules in it.
     async fn has_lost_authority(&self, tool: &str) -> bool {
-        let (then, reception) = (&self.agent, &self.agent.reception);
+        let (then, reception) = (&self.principal, &self.principal.reception);
+        let Holder::Agent { caller, .. } = &then.holder else { return true };
         // A half-made edit may well be a deny, so the last good configuration isn't enough here.
-        reception.reload(&self.observer).await.is_err()
-            || !reception.agent_for(&then.caller).is_ok_and(|now| {
-                now.gate_file().fingerprint() == then.gate_file().fingerprint() && now.tools.get(tool).is_some()
-            })
+        let now = reception.reload(&self.observer).await.ok().and_then(|()| reception.agent_for(caller).ok());
+        !now.is_some_and(|now| {
+            now.principal.gate_file().fingerprint() == then.gate_file().fingerprint()
+                && now.principal.tools.get(tool).is_some()
+        })
     }
 }

@@ -6,8 +6,7 @@ use serde_json::json;
 
 use super::{Agent, Station};
 use crate::gate::{Access, Kind, WsPath};
-use crate::notebooks;
-use crate::record::notebook::{NotebookSettings, NotebookStatus};
+use crate::workspace::notebook::{NotebookSettings, NotebookStatus, notebook_folders};
 use crate::workspace::{Files, available_skills};
 
 pub struct Briefing {
@@ -29,9 +28,9 @@ struct NotebookBrief {
 impl Briefing {
     pub fn new(station: &Station, agent: &Agent) -> Result<Self> {
         let files = station.workspace.files()?;
-        let offers = |tool| agent.tools.get(tool).is_some() && agent.gate.offers(tool);
-        let skills = if offers("Skill") { available_skills(&files, &agent.gate, false) } else { Vec::new() };
-        let commands = if offers("Bash") { agent.gate.allowed_commands() } else { Vec::new() };
+        let offers = |tool| agent.principal.tools.get(tool).is_some() && agent.principal.gate.offers(tool);
+        let skills = if offers("Skill") { available_skills(&files, &agent.principal.gate, false) } else { Vec::new() };
+        let commands = if offers("Bash") { agent.principal.gate.allowed_commands() } else { Vec::new() };
         let notebooks = notebook_briefs(&files, agent);
 
         let skill_lines = skills.iter().map(|skill| format!("{}: {}", skill.name, skill.description));
@@ -58,24 +57,29 @@ fn list(heading: &str, items: impl Iterator<Item = String>) -> String {
 
 fn notebook_briefs(files: &Files, agent: &Agent) -> Vec<NotebookBrief> {
     let may = |access, path: &WsPath, kind| {
-        let refusal = agent.gate.check_path("notebook_write", access, path, kind).err();
+        let refusal = agent.principal.gate.check_path("notebook_write", access, path, kind).err();
         refusal.is_none_or(|refusal| access == Access::Write && refusal.needs_approval())
     };
     let brief = |folder: WsPath| {
         let slug = folder.name();
         let is_readable = NotebookSettings::path(slug).is_ok_and(|file| may(Access::Read, &file, Kind::File));
         let settings = NotebookSettings::load(files, slug).ok().flatten().filter(|_| is_readable);
-        let is_archived = settings.as_ref().is_some_and(|settings| settings.status == NotebookStatus::Archived);
+        let is_closed = settings
+            .as_ref()
+            .is_some_and(|settings| matches!(settings.status, NotebookStatus::Archived | NotebookStatus::Rejected));
         NotebookBrief {
             slug: slug.into(),
             description: settings.as_ref().map(|settings| settings.description.clone()).unwrap_or_default(),
             types: settings.iter().flat_map(|settings| &settings.types).map(|kind| kind.name.clone()).collect(),
-            writable: !is_archived && may(Access::Write, &folder, Kind::Folder),
+            writable: !is_closed && may(Access::Write, &folder, Kind::Folder),
             settings,
         }
     };
-    let mut briefs: Vec<_> =
-        notebooks::list(files, |folder| may(Access::Read, folder, Kind::Folder)).into_iter().map(brief).collect();
+    let is_visible = |folder: &WsPath| {
+        may(Access::Read, folder, Kind::Folder)
+            && !NotebookSettings::is_hidden_from(files, folder.name(), &agent.principal.standing)
+    };
+    let mut briefs: Vec<_> = notebook_folders(files).into_iter().filter(is_visible).map(brief).collect();
     briefs.sort_by_key(|brief| brief.settings.is_none());
     briefs
 }
@@ -87,8 +91,8 @@ impl NotebookBrief {
         line += &format!(": {}. {} {}", settings.name, settings.description, settings.scope);
         for kind in &settings.types {
             line += &format!(" Type `{}`: {}", kind.name, kind.description);
-            if !kind.required.is_empty() {
-                line += &format!(" It needs the fields {}.", kind.required.join(", "));
+            if let Some(required) = kind.required.as_ref().filter(|required| !required.is_empty()) {
+                line += &format!(" It needs the fields {}.", required.join(", "));
             }
         }
         line

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use super::briefing::Briefing;
-use super::{Executor, Placement, Turn, Update};
+use super::{Agent, Executor, Placement, Turn, Update};
 use crate::failure::Failure;
 use crate::mcp::{ToolInfo, ToolOutput};
 use crate::sandbox::{self, Call, PastTurn, Request};
@@ -40,11 +40,12 @@ impl Turn {
     /// Ends early once `cancelled` resolves. Either way, what was said and written so far is kept.
     pub async fn converse(
         self: &Arc<Self>,
+        agent: &Agent,
         executor: &Executor,
         prompt: &str,
         cancelled: impl Future,
     ) -> Result<(), Failure> {
-        let (agent, state, name) = (&self.agent, &self.station.state, executor.plugin.name());
+        let (state, name) = (&self.station.state, executor.plugin.name());
         if prompt.len() > MAX_PROMPT_BYTES {
             return Err(Failure::limit_exceeded(format!(
                 "the message is over {MAX_PROMPT_BYTES} bytes; send it in parts"
@@ -60,7 +61,7 @@ impl Turn {
         let request = Request {
             history: self.history(conversation, name)?,
             prompt: prompt.into(),
-            tools: agent.offered_tools().map(Into::into).collect(),
+            tools: agent.principal.offered_tools().map(Into::into).collect(),
             max_steps: agent.manifest().limits.steps.get(),
             system,
             context,
@@ -94,7 +95,7 @@ impl Turn {
     fn history(&self, conversation: Conversation, executor: &str) -> Result<Vec<PastTurn>> {
         let mut room = MAX_HISTORY_BYTES;
         let mut history = Vec::new();
-        for turn in self.station.state.recent_turns(conversation, self.agent.manifest().limits.history_turns)? {
+        for turn in self.station.state.recent_turns(conversation, self.principal.manifest().limits.history_turns)? {
             let checkpoint = turn.checkpoint.filter(|json| turn.executor == executor && json.len() <= room);
             let size = checkpoint.as_ref().map_or(turn.prompt.len() + turn.reply.len(), String::len);
             let Some(left) = room.checked_sub(size) else { break };
@@ -109,12 +110,12 @@ impl Turn {
 #[async_trait]
 impl sandbox::Turn for Exchange {
     fn tools(&self) -> Vec<ToolInfo> {
-        self.turn.agent.offered_tools().cloned().collect()
+        self.turn.principal.offered_tools().cloned().collect()
     }
 
     fn conversation(&self) -> String {
         // Ids start again if `var/` is deleted, so the gate is named as well.
-        format!("{} {}", self.conversation.id(), self.turn.agent.gate_file().fingerprint())
+        format!("{} {}", self.conversation.id(), self.turn.principal.gate_file().fingerprint())
     }
 
     fn say(&self, text: &str) -> Result<()> {
@@ -141,7 +142,7 @@ impl sandbox::Turn for Exchange {
     }
 
     async fn call_tool(self: Arc<Self>, name: &str, arguments: &str) -> Result<ToolOutput, Failure> {
-        let most = self.turn.agent.manifest().limits.steps.get().saturating_mul(CALLS_PER_STEP);
+        let most = self.turn.principal.manifest().limits.steps.get().saturating_mul(CALLS_PER_STEP);
         if self.calls.fetch_add(1, Ordering::Relaxed) >= most {
             return Err(Failure::limit_exceeded(format!("this turn has made its {most} tool calls (limits.steps)")));
         }

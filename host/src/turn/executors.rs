@@ -41,7 +41,7 @@ impl Executor {
         wanted: Option<&str>,
         observer: &Arc<dyn Observer>,
     ) -> Result<Self, ConfigError> {
-        let station = &agent.reception.station;
+        let station = &agent.principal.reception.station;
         // The entry that was skipped may have been the base URL, and the key would then go elsewhere.
         if let Some(problem) = &agent.env().problem {
             return Err(ConfigError::new(problem));

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 use super::Turn;
 use super::toolbox::Tool;
-use crate::gate::{Clearance, Ground, Hook, Refusal, Subject};
+use crate::gate::{Ground, Hook, Refusal, Subject};
 use crate::sandbox::{Call, Finished};
 use crate::state::Event;
-use crate::workspace::{Authority, View};
+use crate::workspace::{Authority, script_digest};
 
 const BLOCKING_STATUS: i32 = 2;
 const MAX_REASON_BYTES: usize = 2000;
@@ -69,7 +69,7 @@ impl Turn {
     /// changed it, so that no rewrite gets round another's deny.
     pub(super) async fn run_hooks(self: &Arc<Self>, tool: &Tool, arguments: Value) -> Result<Hooked, Refusal> {
         let name = &tool.info.name;
-        let hooks = || self.agent.gate_file().hooks.iter().enumerate().filter(|(_, hook)| hook.sees(name));
+        let hooks = || self.principal.gate_file().hooks.iter().enumerate().filter(|(_, hook)| hook.sees(name));
         let mut hooked = Hooked { arguments, allows: false, asks: Vec::new(), context: Vec::new() };
         let mut rewrites = Vec::new();
         for (index, hook) in hooks() {
@@ -106,7 +106,7 @@ impl Turn {
         tool: &Tool,
         hooked: &mut Hooked,
     ) -> Result<(bool, Option<Value>), Refusal> {
-        let who = format!("the hook {} in {}", hook.script, self.agent.gate_file().path);
+        let who = format!("the hook {} in {}", hook.script, self.principal.gate_file().path);
         let refusal = |reason: String| {
             Refusal::new(
                 format!("call {}", tool.info.name),
@@ -137,16 +137,11 @@ impl Turn {
     }
 
     async fn run(self: &Arc<Self>, hook: &Hook, tool: &Tool, arguments: &Value) -> Result<Finished> {
-        let (agent, workspace) = (&self.agent, &self.station.workspace);
-        let view = View {
-            files: workspace.files()?,
-            gate: agent.gate.clone(),
-            clearance: Clearance::default(),
-            authority: Arc::new(Authority::to_read().map_err(|cause| anyhow!(cause))?),
-            tool: hook.script.to_string(),
-            is_read_only: true,
-            is_for_hook: true,
-        };
+        let (principal, workspace) = (&self.principal, &self.station.workspace);
+        let is_as_loaded = script_digest(workspace, hook)? == hook.digest;
+        ensure!(is_as_loaded, "its script has changed since the configuration was read; reload that");
+        let mut view = principal.view(Arc::new(Authority::to_read()?), hook.script.as_str())?;
+        view.is_for_hook = true;
         // In one spelling, so that `okf/x/../policies` can't slip past a test of the text.
         let mut input = arguments.clone();
         for path in tool.paths_in(&mut input) {
@@ -168,7 +163,7 @@ impl Turn {
             "tool_use_id": crate::random::hex(8),
             "prompt_id": self.id,
         });
-        let call = Call::new(tool.plugin.clone(), hook.script.as_str(), "", agent.manifest().limits, self.clone());
+        let call = Call::new(tool.plugin.clone(), hook.script.as_str(), "", principal.manifest().limits, self.clone());
         let finished = self.station.sandbox.run_hook(&call, view, hook, event.to_string()).await;
         call.question().map_or(finished, |refusal| Err(refusal.into()))
     }

@@ -7,6 +7,7 @@ mod briefing;
 mod exchange;
 mod executors;
 mod hooks;
+mod principal;
 mod reception;
 mod station;
 mod tool_call;
@@ -23,6 +24,7 @@ pub use admission::{Caller, Placement, Sender, TurnedAway};
 pub use agent::Agent;
 pub use approval::{Answer, Question};
 pub use executors::Executor;
+pub use principal::Principal;
 pub use reception::Reception;
 pub use station::Station;
 
@@ -54,7 +56,7 @@ pub trait Observer: Send + Sync {
 
 pub struct Turn {
     station: Arc<Station>,
-    agent: Arc<Agent>,
+    principal: Arc<Principal>,
     id: String,
     conversation: Option<Conversation>,
     batch: Mutex<Batch>,
@@ -64,18 +66,17 @@ pub struct Turn {
 }
 
 impl Turn {
-    pub fn start(agent: &Arc<Agent>, conversation: Option<Conversation>, observer: &Arc<dyn Observer>) -> Arc<Self> {
+    pub fn start(
+        principal: &Arc<Principal>,
+        conversation: Option<Conversation>,
+        observer: &Arc<dyn Observer>,
+    ) -> Arc<Self> {
         let id = crate::random::hex(6);
-        let author = Author::Agent {
-            name: agent.name.to_string(),
-            identity: agent.identity(),
-            asked_by: agent.caller.by.clone(),
-            turn: id.clone(),
-        };
+        let (author, is_for_git) = principal.author(&id);
         Arc::new(Self {
-            batch: Mutex::new(Batch::new(author, conversation, agent.manifest().auto_commit)),
-            station: agent.reception.station.clone(),
-            agent: agent.clone(),
+            batch: Mutex::new(Batch::new(author, conversation, is_for_git)),
+            station: principal.reception.station.clone(),
+            principal: principal.clone(),
             executor_call: Mutex::default(),
             observer: observer.clone(),
             conversation,
@@ -96,15 +97,15 @@ impl Turn {
     /// Takes back the conversation's last turn that changed anything.
     pub fn undo(&self, conversation: Conversation) -> Result<()> {
         *self.batch.lock() = Batch::new(
-            Author::Undo { asked_by: self.agent.caller.by.clone() },
+            Author::Undo { asked_by: self.principal.by.clone() },
             None,
-            self.agent.manifest().auto_commit,
+            self.principal.manifest().auto_commit,
         );
         let restored = tokio::task::block_in_place(|| self.station.record.undo(conversation, &mut self.batch.lock()))?;
         let paths: Vec<_> = restored.iter().map(ToString::to_string).collect();
         // Otherwise the model would go on believing in its changes.
         let reply = format!("My last changes were undone: {}.", paths.join(", "));
-        self.note(Event::Undone { by: self.agent.caller.by.clone(), paths });
+        self.note(Event::Undone { by: self.principal.by.clone(), paths });
         self.station.state.add_turn(conversation, "", "/undo", &reply).map(drop)
     }
 
@@ -127,7 +128,7 @@ impl Turn {
             event = serde_json::from_value(fields)?;
         }
         self.observer.show(Update::Event(&event));
-        self.station.state.log(&self.id, &self.agent.name, &event)
+        self.station.state.log(&self.id, &self.principal.name, &event)
     }
 
     /// For what has already happened.

@@ -3,10 +3,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use crate::notebooks::curator::Curator;
 use crate::notebooks::{Freshness, Notebooks};
-use crate::record::Record;
+use crate::record::{Record, Synced};
 use crate::sandbox::Sandbox;
-use crate::state::State;
+use crate::state::{Event, State};
 use crate::workspace::Workspace;
 
 /// The parts of an open workspace that last as long as the process. Configuration is in `Agent`.
@@ -31,5 +32,20 @@ impl Station {
             notebooks,
             sandbox,
         }))
+    }
+
+    pub fn curator(&self, person: &str) -> Result<Curator<'_>> {
+        Curator::new(&self.workspace, &self.notebooks, &self.record, person)
+    }
+
+    /// Logs how it went, unless there was nothing to do.
+    pub async fn sync(&self, may_prompt: bool) -> Result<Synced> {
+        let synced = self.record.sync(may_prompt).await;
+        let event = match &synced {
+            Ok(Synced { pulled: 0, pushed: 0, .. }) => return synced,
+            Ok(Synced { pulled, pushed, .. }) => Event::Synced { pulled: *pulled, pushed: *pushed },
+            Err(error) => Event::SyncFailed { message: format!("{error:#}") },
+        };
+        self.state.log(&crate::random::hex(6), "-", &event).and(synced)
     }
 }

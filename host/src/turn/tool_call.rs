@@ -8,16 +8,15 @@ use serde_json::Value;
 use super::toolbox::Tool;
 use super::{Question, Turn};
 use crate::failure::Failure;
-use crate::gate::{Access, Clearance, Ground, Kind, Refusal, follows_paths};
+use crate::gate::{Access, Clearance, Ground, Refusal, follows_paths};
 use crate::mcp::ToolOutput;
-use crate::record::{Change, ChangeSet, Generated};
+use crate::record::{Change, ChangeSet};
 use crate::sandbox::{Call, Listener, Staged};
 use crate::state::Event;
 use crate::suggest::did_you_mean;
-use crate::workspace::View;
 
-/// Tries for a call that loses a race for a new note's name.
-const NAMING_ATTEMPTS: u32 = 3;
+/// Tries for a call whose write, composed by the host, loses a race.
+const ATTEMPTS: u32 = 3;
 /// Each approval of a read or a command runs the call again.
 const MAX_APPROVALS: usize = 16;
 /// These replace a file with what the model wrote, so they are held to what the conversation has read.
@@ -41,11 +40,7 @@ impl Admitted<'_> {
 impl Turn {
     pub async fn call_tool(self: &Arc<Self>, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
         let name = &name[..name.floor_char_boundary(200)];
-        self.log(Event::ToolCall {
-            by: self.agent.caller.by.clone(),
-            tool: name.into(),
-            arguments: arguments.clone(),
-        })?;
+        self.log(Event::ToolCall { by: self.principal.by.clone(), tool: name.into(), arguments: arguments.clone() })?;
         let mut refusals = Vec::new();
         let outcome = self.attempt(name, arguments, &mut refusals).await;
         outcome.map_err(|error| {
@@ -75,15 +70,18 @@ impl Turn {
         arguments: Value,
         refusals: &mut Vec<Refusal>,
     ) -> Result<ToolOutput> {
-        let agent = &self.agent;
-        let tool = agent.tools.get(name).ok_or_else(|| {
-            let offered = agent.offered_tools().map(|tool| tool.name.as_str());
+        let principal = &self.principal;
+        let tool = principal.tools.get(name).ok_or_else(|| {
+            let offered = principal.offered_tools().map(|tool| tool.name.as_str());
             Failure::unknown_tool(format!("there is no tool `{name}`{}", did_you_mean(name, offered)))
         })?;
-        let by_name = match agent.gate.check_tool(name) {
+        let by_name = match principal.gate.check_tool(name) {
             Err(refusal) if refusal.ground == Ground::Barred => bail!(refusal),
             verdict => verdict,
         };
+        if let Some(need) = notebook_api::need_of(name).filter(|need| !principal.standing.has(*need)) {
+            bail!(Refusal::new(format!("call {name}"), principal.standing.lack(need)));
+        }
         ensure!(arguments.is_object(), Failure::invalid(format!("the arguments for {name} must be a JSON object")));
         let hooked = self.run_hooks(tool, self.with_relative_paths(tool, arguments)?).await?;
 
@@ -109,22 +107,15 @@ impl Turn {
         mut admitted: Admitted<'_>,
         refusals: &mut Vec<Refusal>,
     ) -> Result<ToolOutput> {
-        let (agent, tool) = (&self.agent, admitted.tool);
+        let (principal, tool) = (&self.principal, admitted.tool);
         let name = &tool.info.name;
         let mut attempts = 1;
         loop {
             let call =
-                Call::new(tool.plugin.clone(), name, &agent.placement.gate.name, agent.manifest().limits, self.clone());
-            let view = View {
-                files: self.station.workspace.files()?,
-                gate: agent.gate.clone(),
-                clearance: admitted.clearance.clone(),
-                authority: tool.plugin.authority.clone(),
-                tool: name.clone(),
-                is_read_only: tool.info.annotations.read_only_hint,
-                is_for_hook: false,
-            };
-            let generated = Generated::now(&agent.name);
+                Call::new(tool.plugin.clone(), name, principal.gate_label(), principal.manifest().limits, self.clone());
+            let mut view = principal.view(tool.plugin.authority.clone(), name)?;
+            (view.clearance, view.is_read_only) = (admitted.clearance.clone(), tool.info.annotations.read_only_hint);
+            let generated = principal.generated();
             let returned =
                 self.station.sandbox.call_tool(&call, view, generated, &tool.name_in_plugin, &admitted.arguments).await;
             *refusals = call.refusals();
@@ -140,11 +131,15 @@ impl Turn {
             self.hold_to_what_was_seen(name, &mut staged.set)?;
             self.clear_writes(&admitted, &staged.set).await?;
 
-            let may_rerun = staged.has_named_note && !call.has_lasting_effect() && attempts < NAMING_ATTEMPTS;
+            let may_rerun = staged.may_retry && !call.has_lasting_effect() && attempts < ATTEMPTS;
             match self.keep(name, staged) {
                 Err(failure) if failure.code == "conflict" && may_rerun => attempts += 1,
                 kept => {
-                    output.text.extend(kept?.iter().map(|warning| format!("\nNote: {warning}.")));
+                    // A structured result carries its own warnings, and its text is JSON.
+                    let warnings = kept?
+                        .into_iter()
+                        .filter(|_| output.structured.as_ref().is_none_or(|it| it.get("warnings").is_none()));
+                    output.text += &String::from_iter(warnings.map(|warning| format!("\nNote: {warning}.")));
                     return Ok(output);
                 }
             }
@@ -175,9 +170,9 @@ impl Turn {
     async fn clear_writes(&self, call: &Admitted<'_>, set: &ChangeSet) -> Result<()> {
         let name = &call.tool.info.name;
         let refusal = |(path, change): (_, &Change)| {
-            let kind =
-                if matches!(change, Change::MakeFolder | Change::RemoveFolder) { Kind::Folder } else { Kind::File };
-            call.clearance.lift(self.agent.gate.check_path(name, Access::Write, path, kind), follows_paths(name)).err()
+            call.clearance
+                .lift(self.principal.gate.check_path(name, Access::Write, path, change.kind()), follows_paths(name))
+                .err()
         };
         let needs: Vec<_> = set.changes.iter().filter_map(refusal).collect();
         match needs.iter().find(|need| !need.needs_approval()) {
@@ -194,7 +189,7 @@ impl Turn {
     fn keep(&self, tool: &str, Staged { set, mut opened, .. }: Staged) -> Result<Vec<String>, Failure> {
         let state = &self.station.state;
         let mut warnings = Vec::new();
-        if !set.changes.is_empty() {
+        if !set.is_empty() {
             let applied = tokio::task::block_in_place(|| self.station.record.apply(&mut self.batch.lock(), set))?;
             if !applied.files.is_empty() {
                 self.note(Event::Changed { paths: applied.files.iter().map(|(path, _)| path.to_string()).collect() });

@@ -9,7 +9,7 @@ use super::{Observer, Onlooker, Station};
 use crate::gate::Gate;
 use crate::mcp::ToolInfo;
 use crate::sandbox::{Call, Package, Plugin, builtin_names};
-use crate::workspace::{Ceiling, Config, Limits, PluginKind};
+use crate::workspace::{Config, Limits, PluginKind};
 
 /// The strictest limit among model APIs.
 const MAX_NAME_CHARS: usize = 64;
@@ -31,7 +31,6 @@ impl Tool {
     }
 }
 
-#[derive(Clone)]
 pub struct Toolbox(IndexMap<String, Arc<Tool>>);
 
 /// The tool plugins. A third party's that isn't there is a warning, and the others keep working.
@@ -94,10 +93,8 @@ impl Toolbox {
         Self(tools)
     }
 
-    pub fn narrowed(&self, ceiling: &Ceiling) -> Self {
-        let mut kept = self.clone();
-        kept.0.retain(|name, _| ceiling.admits(name));
-        kept
+    pub fn narrowed(&self, keep: impl Fn(&str) -> bool) -> Self {
+        Self(self.0.iter().filter(|(name, _)| keep(name)).map(|(name, tool)| (name.clone(), tool.clone())).collect())
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

@@ -1,12 +1,13 @@
 //! A workspace's configuration, whole.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::gates::GateFile;
 use super::space::Routes;
-use super::{ConfigError, Environment, Manifest, Name, People, PromptPart, Roles, Workspace, survey};
+use super::{ConfigError, Environment, Manifest, Name, People, PromptPart, Roles, Sharing, Workspace, survey};
 
 #[derive(Default)]
 pub struct Config {
@@ -21,6 +22,9 @@ pub struct Config {
     pub profiles: HashMap<Name, PromptPart>,
     /// By label.
     pub gates: IndexMap<Name, GateFile>,
+    pub sharing: Arc<Sharing>,
+    /// By the label that an actor names, if it names one.
+    pub actor_gates: HashMap<Option<Name>, GateFile>,
     pub warnings: Vec<String>,
 }
 
@@ -29,6 +33,11 @@ impl Config {
     pub fn load(workspace: &Workspace) -> Result<Self, ConfigError> {
         let (config, problems) = survey::survey(workspace, None);
         if problems.is_empty() { Ok(config) } else { Err(ConfigError(problems)) }
+    }
+
+    /// For writes by actors and by people.
+    pub fn commits_each_write(&self) -> bool {
+        self.sharing.git.commit_per_write.unwrap_or(self.manifest.auto_commit)
     }
 
     /// As much as could be read, and everything that must stop an agent from running under it.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use super::roles::{ROLES, Roles};
-use super::settings::{Policy, SettingsFile, settings_path};
+use super::settings::{Policy, SettingsFile};
 use super::{AgentEntry, ConfigError, MANIFEST, Name, Workspace, hooks};
 use crate::gate::{Effect, Gate, Hook, Rules, Written};
 
@@ -26,6 +26,19 @@ impl Declared {
             declared.policy.hooks.extend(role.hooks.written().map(|(_, hook)| hook));
         }
         Effect::ALL.into_iter().for_each(|effect| declared.add(effect, agent.rules(effect), None));
+        declared
+    }
+
+    /// An actor's: the gate that it names, or else all of `okf/`, with the required roles' denies either way.
+    pub fn for_actor(named: Option<&GateFile>, roles: Option<&Roles>) -> Self {
+        let mut declared = Self::default();
+        match named.and_then(GateFile::policy) {
+            Some(policy) => declared.policy = policy.clone(),
+            None => _ = declared.policy.rules.insert((Effect::Allow, "Edit(okf/**)".into())),
+        }
+        for (name, role) in roles.into_iter().flat_map(Roles::required) {
+            declared.add(Effect::Deny, role.rules(Effect::Deny), Some(name));
+        }
         declared
     }
 
@@ -68,12 +81,11 @@ impl GateFile {
     /// Mistakes in declared rules are reported where they were declared, so they aren't here.
     pub fn new(
         workspace: &Workspace,
-        label: &Name,
+        path: String,
         on_disk: Option<SettingsFile>,
         declared: Option<Declared>,
         problems: &mut Vec<String>,
     ) -> Self {
-        let path = settings_path(label);
         let mut file =
             Self { path, on_disk, declared, rules: Rules::default(), hooks: Vec::new(), gate: OnceLock::new() };
         let (policy, mut own_problems) = (file.policy().cloned().unwrap_or_default(), Vec::new());

@@ -143,7 +143,7 @@ impl Authority {
     }
 
     /// Whatever the gate lets be read, and nothing else.
-    pub fn to_read() -> Result<Self, String> {
+    pub fn to_read() -> anyhow::Result<Self> {
         let side = || {
             Ok::<_, String>(Side {
                 read: PathGrant::new(&["**".into()])?,
@@ -151,7 +151,12 @@ impl Authority {
                 hosts: Vec::new(),
             })
         };
-        Ok(Self { sides: [side()?, side()?], uses: Vec::new(), secrets: Vec::new(), claude: None })
+        Ok(Self {
+            sides: [side().map_err(anyhow::Error::msg)?, side().map_err(anyhow::Error::msg)?],
+            uses: Vec::new(),
+            secrets: Vec::new(),
+            claude: None,
+        })
     }
 
     /// A write grant includes reading.

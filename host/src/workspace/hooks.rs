@@ -5,8 +5,9 @@ use std::num::NonZeroU32;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
-use super::Workspace;
+use super::{ConfigError, Workspace};
 use crate::gate::{Hook, WrittenHook};
 
 #[derive(Deserialize, Default)]
@@ -96,7 +97,11 @@ pub fn to_settings(hooks: &BTreeSet<WrittenHook>) -> Value {
 
 /// A hook that can't run would refuse every call that it sees, so that is said at load.
 pub fn check(workspace: &Workspace, written: &WrittenHook) -> Result<Hook, String> {
-    let hook = Hook::parse(written, &workspace.anchors)?;
-    workspace.config_text(hook.script.as_str(), "write it, or remove the hook").map_err(|error| error.to_string())?;
+    let mut hook = Hook::parse(written, &workspace.anchors)?;
+    hook.digest = script_digest(workspace, &hook).map_err(|error| error.to_string())?;
     Ok(hook)
+}
+
+pub fn script_digest(workspace: &Workspace, hook: &Hook) -> Result<Vec<u8>, ConfigError> {
+    Ok(Sha256::digest(workspace.config_text(hook.script.as_str(), "write it, or remove the hook")?).to_vec())
 }

@@ -13,9 +13,11 @@ mod hooks;
 mod inherit;
 mod manifest;
 mod name;
+pub mod notebook;
 mod origin;
 mod people;
 mod plugin;
+pub mod presets;
 mod private;
 mod prompt;
 mod roles;
@@ -23,8 +25,10 @@ mod scaffold;
 #[cfg(test)]
 mod schemas;
 mod settings;
+mod sharing;
 mod skills;
 mod space;
+mod standing;
 mod survey;
 mod view;
 pub mod yaml;
@@ -44,6 +48,7 @@ pub use error::ConfigError;
 pub use files::{FileError, Files, if_present};
 pub use gates::{Drift, GateFile};
 pub use grant::{Authority, Interface, Secret, Slot};
+pub use hooks::script_digest;
 pub use inherit::{PROJECT_SETTINGS, inherit_restrictions};
 pub use manifest::{AgentEntry, Channel, Limits, MANIFEST, Manifest, PluginEntry, Settings};
 pub use name::Name;
@@ -51,15 +56,17 @@ pub use origin::Origin;
 pub use people::{Contact, PEOPLE, People, Person, check_person_id};
 pub use plugin::{PluginKind, PluginManifest};
 use private::PrivateFiles;
-pub use prompt::{Ceiling, PromptPart};
+pub use prompt::PromptPart;
 pub use roles::{ROLES, Roles, Scope};
 pub use scaffold::{Template, scaffold};
 pub use settings::{SettingsFile, settings_path};
+pub use sharing::{Creation, MAX_READ_BYTES, Rate, SHARING, Server, Sharing, check_actor_name, parse_span};
 pub use skills::available_skills;
 pub use space::{CLI, Space};
+pub use standing::{Standing, is_persons_key};
 pub use view::View;
 
-use crate::gate::{Anchors, BadPath, OKF, WsPath};
+use crate::gate::{Anchors, BadPath, Effect, Gate, OKF, Rules, Written, WsPath};
 
 pub const MAX_CONFIG_BYTES: u64 = 1 << 20;
 
@@ -120,6 +127,13 @@ impl Workspace {
 
     pub fn files(&self) -> io::Result<Files> {
         Ok(Files::new(self.handle.clone(), PrivateFiles::survey(&self.root)?))
+    }
+
+    /// For the operator: every file that the floor leaves.
+    pub fn open_gate(&self) -> anyhow::Result<Arc<Gate>> {
+        let rule = Written { effect: Effect::Allow, text: "Read".into(), file: String::new(), origin: None };
+        let rules = Rules::parse(vec![rule], &self.anchors).map_err(ConfigError)?;
+        Ok(Arc::new(Gate::new("", &rules, &self.anchors).map_err(ConfigError::new)?))
     }
 
     pub fn resolve(&self, text: &str) -> Result<WsPath, BadPath> {

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use schemars::generate::SchemaSettings;
 
-use super::{Manifest, People, Roles};
+use super::notebook::NotebookSettings;
+use super::{Manifest, People, Roles, Sharing};
 
 #[test]
 fn the_committed_schemas_are_current() {
@@ -13,6 +14,8 @@ fn the_committed_schemas_are_current() {
         ("openstation", generator().into_root_schema_for::<Manifest>()),
         ("roles", generator().into_root_schema_for::<Roles>()),
         ("people", generator().into_root_schema_for::<People>()),
+        ("notebooks", generator().into_root_schema_for::<Sharing>()),
+        ("notebook", generator().into_root_schema_for::<NotebookSettings>()),
     ] {
         let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../schemas/{name}.schema.json"));
         let text = format!("{:#}\n", schema.as_value());

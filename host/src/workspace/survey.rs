@@ -13,7 +13,7 @@ use super::space::{Space, parse_connector};
 use super::yaml::Source;
 use super::{
     AgentEntry, Config, ConfigError, Environment, MANIFEST, Manifest, Name, PEOPLE, People, PromptPart, ROLES, Roles,
-    Workspace,
+    SHARING, Sharing, Workspace, presets,
 };
 use crate::gate::{Effect, WsPath};
 
@@ -51,6 +51,7 @@ pub fn survey(workspace: &Workspace, startup_role: Option<&Name>) -> (Config, Ve
         survey.config.people = people;
         survey.problems.extend(source.into_problems());
     }
+    survey.load_sharing();
     startup_role.into_iter().for_each(|role| survey.check_startup_role(role));
     (survey.config, survey.problems)
 }
@@ -160,7 +161,7 @@ impl Survey<'_> {
                 source.report(at, format!("its gate, {path}, is missing; create it, or name another"))
             }
             declared => {
-                let gate = GateFile::new(self.workspace, label, on_disk, declared, &mut self.problems);
+                let gate = GateFile::new(self.workspace, path, on_disk, declared, &mut self.problems);
                 self.config.gates.insert(label.clone(), gate);
             }
         }
@@ -254,6 +255,29 @@ impl Survey<'_> {
             self.need_profile(source, format!("members.{index}.profile"), person.profile.as_ref());
             self.need_override(source, format!("members.{index}.claudeSettings"), person.claude_settings.as_ref());
         }
+    }
+
+    fn load_sharing(&mut self) {
+        let mut sharing = Sharing::default();
+        if let Some((mut source, read)) = self.read::<Sharing>(SHARING) {
+            sharing = read.unwrap_or_default();
+            sharing.check(&mut source);
+            for (name, label) in sharing.actors.iter().filter_map(|(name, actor)| Some((name, actor.gate.as_ref()?))) {
+                self.load_gate(&mut source, format!("actors.{name}.claudeSettings"), label, |_| None);
+            }
+            self.problems.extend(source.into_problems());
+        }
+        let labels: HashSet<_> = sharing.actors.values().map(|actor| actor.gate.clone()).chain([None]).collect();
+        for label in labels {
+            let named = label.as_ref().and_then(|label| self.config.gates.get(label));
+            let path = named.map_or("an actor's gate".into(), |gate| gate.path.clone());
+            let declared = Declared::for_actor(named, self.config.roles.as_ref());
+            self.config
+                .actor_gates
+                .insert(label, GateFile::new(self.workspace, path, None, Some(declared), &mut Vec::new()));
+        }
+        sharing.presets = presets::load(self.workspace, &mut self.problems);
+        self.config.sharing = sharing.into();
     }
 
     fn check_startup_role(&mut self, role: &Name) {

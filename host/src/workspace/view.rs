@@ -1,8 +1,13 @@
-//! The workspace as one call may see it: the floor, the caller's gate and the plugin's authority.
+//! The workspace as one call may see it: the floor, the caller's gate and standing, and the plugin's authority.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Authority, Files};
+use notebook_api::{Need, need_of};
+use parking_lot::Mutex;
+
+use super::notebook::{NotebookSettings, notebook_at};
+use super::{Authority, Files, Standing};
 use crate::gate::{Access, Clearance, Gate, Kind, Refusal, WsPath, floor, fold, follows_paths};
 
 pub struct View {
@@ -15,9 +20,25 @@ pub struct View {
     pub is_read_only: bool,
     /// A hook's script is the operator's, so it loads even where the agent may not look.
     pub is_for_hook: bool,
+    pub standing: Arc<Standing>,
+    /// For each notebook met so far, whether it is someone else's proposal.
+    hidden: Mutex<HashMap<String, bool>>,
 }
 
 impl View {
+    /// Read-only, with nothing cleared.
+    pub fn new(
+        files: Files,
+        gate: &Arc<Gate>,
+        standing: &Arc<Standing>,
+        authority: Arc<Authority>,
+        tool: &str,
+    ) -> Self {
+        let (gate, standing, tool) = (gate.clone(), standing.clone(), tool.into());
+        let (clearance, hidden) = Default::default();
+        Self { files, gate, clearance, authority, tool, is_read_only: true, is_for_hook: false, standing, hidden }
+    }
+
     pub fn check(&self, access: Access, path: &WsPath, kind: Kind) -> Result<(), Refusal> {
         if self.is_for_hook && access == Access::Load && floor::bars_reading(&fold(path.as_str())).is_none() {
             return Ok(());
@@ -27,7 +48,14 @@ impl View {
         if verdict.as_ref().is_err_and(|refusal| !refusal.needs_approval()) {
             return verdict;
         }
-        let reason = if access == Access::Write && self.is_read_only {
+        // A notebook tool has been judged by its own need, which may take some reading or writing.
+        let need = if access == Access::Write { Need::Write } else { Need::Read };
+        if !self.standing.has(need) && need_of(&self.tool).is_none() && !(self.is_for_hook && access != Access::Write) {
+            return Err(Refusal::new(format!("{access} {path}"), self.standing.lack(need)));
+        }
+        let reason = if notebook_at(path, kind).is_some_and(|slug| self.hides(slug)) {
+            "this notebook is someone else's proposal"
+        } else if access == Access::Write && self.is_read_only {
             if self.is_for_hook { "hooks can't write" } else { "the tool declares itself read-only" }
         } else if !self.authority.covers_path(access, path, kind) {
             "the plugin doesn't hold that path; it must be in both its `requests` and its `grant`"
@@ -38,6 +66,14 @@ impl View {
             return verdict;
         };
         Err(Refusal::new(format!("{access} {path}"), reason))
+    }
+
+    pub fn hides(&self, slug: &str) -> bool {
+        let mut hidden = self.hidden.lock();
+        let known = hidden.get(slug).copied();
+        known.unwrap_or_else(|| {
+            *hidden.entry(slug.into()).or_insert(NotebookSettings::is_hidden_from(&self.files, slug, &self.standing))
+        })
     }
 
     pub fn check_command(&self, line: &str) -> Result<(), Refusal> {

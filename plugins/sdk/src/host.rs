@@ -48,26 +48,9 @@ pub mod notebooks {
 
     use super::{Error, Result, imports};
 
-    /// Ranks notes against a question or keywords.
-    pub fn search(arguments: &impl Serialize) -> Result<Value> {
-        exchange(imports::notebooks::search, arguments)
-    }
-
-    /// One note, with its frontmatter and links.
-    pub fn read(arguments: &impl Serialize) -> Result<Value> {
-        exchange(imports::notebooks::read, arguments)
-    }
-
-    /// Adds a new note to this call's writes.
-    pub fn write(arguments: &impl Serialize) -> Result<Value> {
-        exchange(imports::notebooks::write, arguments)
-    }
-
-    fn exchange(
-        operation: fn(&str) -> Result<String, imports::types::Failure>,
-        arguments: &impl Serialize,
-    ) -> Result<Value> {
-        let answer = operation(&serde_json::to_string(arguments)?).map_err(Error::from_failure)?;
+    /// Does what a notebook tool, such as `notebook_search`, does. Changes to notes join this call's writes.
+    pub fn call(tool: &str, arguments: &impl Serialize) -> Result<Value> {
+        let answer = imports::notebooks::call(tool, &serde_json::to_string(arguments)?).map_err(Error::from_failure)?;
         Ok(serde_json::from_str(&answer)?)
     }
 }

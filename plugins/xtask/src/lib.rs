@@ -12,7 +12,8 @@ use walkdir::WalkDir;
 const STAMPS: &str = "host/builtin/sources.json";
 
 /// What every Rust component is built from, besides its own folder.
-const RUST_INPUTS: [&str; 5] = ["wit", "plugins/sdk", "plugins/tool-loop", "plugins/Cargo.toml", "plugins/Cargo.lock"];
+const RUST_INPUTS: [&str; 6] =
+    ["wit", "plugins/sdk", "plugins/notebook-api", "plugins/tool-loop", "plugins/Cargo.toml", "plugins/Cargo.lock"];
 
 pub struct Component {
     pub name: String,

@@ -13,9 +13,11 @@ use super::buffer::{Budget, Buffer, Written};
 use super::stream::{CHUNK_BYTES, OpenFile};
 use crate::failure::Failure;
 use crate::gate::{Access, Kind, Refusal, SEARCHERS, WsPath};
+use crate::notebooks::Effect;
 use crate::record::rules::MAX_FILE_BYTES;
 use crate::record::{Change, ChangeSet, Generated, Version, version_of};
 use crate::sandbox::limits::MAX_STAGED_PATHS;
+use crate::state::TypeProposal;
 use crate::workspace::{View, if_present};
 
 pub struct Transaction {
@@ -33,7 +35,9 @@ struct Inner {
     /// Readable because a `Bash` rule allows running it.
     script: Option<WsPath>,
     is_spoiled: bool,
-    has_named_note: bool,
+    may_retry: bool,
+    settings: BTreeMap<WsPath, Change>,
+    type_proposal: Option<TypeProposal>,
 }
 
 #[derive(Clone)]
@@ -54,8 +58,8 @@ pub struct Stat {
 pub struct Staged {
     pub set: ChangeSet,
     pub opened: HashMap<WsPath, Option<Version>>,
-    /// The host chose a note's name, so a conflict may be only a race for that name.
-    pub has_named_note: bool,
+    /// The host composed a write, so after a lost race it can compose it again.
+    pub may_retry: bool,
 }
 
 impl Transaction {
@@ -186,19 +190,46 @@ impl Transaction {
         self.remove(from, Kind::File)
     }
 
-    pub fn add_new_note(&self, path: &WsPath, content: Vec<u8>) -> Result<(), Failure> {
-        let buffer = Buffer::new(&self.budget, content)?;
-        buffer.make_whole();
-        self.remember(path, None);
-        self.inner.lock().has_named_note = true;
-        self.stage(path, Entry::File(buffer))
+    /// Adds what a notebook operation did to this call's work.
+    pub fn absorb(&self, effect: Effect) -> Result<(), Failure> {
+        let (path, base, buffer) = match effect {
+            Effect::Read(path, version) => {
+                self.remember(&path, Some(version));
+                return Ok(());
+            }
+            Effect::Propose(proposal) => {
+                let earlier = self.inner.lock().type_proposal.replace(proposal);
+                return earlier.map_or(Ok(()), |_| Err(Failure::invalid("one call can propose only one type")));
+            }
+            Effect::Settings { path, base, text } => {
+                let mut inner = self.inner.lock();
+                inner.may_retry = true;
+                let earlier = std::mem::replace(&mut inner.settings, [(path, Change::Settings { base, text })].into());
+                return earlier
+                    .values()
+                    .try_for_each(|_| Err(Failure::invalid("one call can change only one notebook's settings")));
+            }
+            Effect::Put { path, base, content } => {
+                let buffer = Buffer::new(&self.budget, content)?;
+                buffer.make_whole();
+                (path, base, buffer)
+            }
+            Effect::Append { path, before, addition } => {
+                let (base, buffer) = (version_of(&before), Buffer::new(&self.budget, before)?);
+                buffer.write(None, &addition)?;
+                (path, Some(base), buffer)
+            }
+        };
+        self.remember(&path, base);
+        self.inner.lock().may_retry = true;
+        self.stage(&path, Entry::File(buffer))
     }
 
     pub fn is_staged(&self, path: &WsPath) -> bool {
         self.entry(path).is_some()
     }
 
-    pub fn remember(&self, path: &WsPath, version: Option<Version>) {
+    fn remember(&self, path: &WsPath, version: Option<Version>) {
         self.inner.lock().opened.entry(path.clone()).or_insert(version);
     }
 
@@ -219,8 +250,9 @@ impl Transaction {
     }
 
     pub fn finish(&self) -> Result<Staged, Failure> {
-        let Inner { overlay, opened, is_spoiled, has_named_note, .. } = std::mem::take(&mut *self.inner.lock());
-        if is_spoiled && !overlay.is_empty() {
+        let Inner { overlay, opened, is_spoiled, may_retry, settings, type_proposal, .. } =
+            std::mem::take(&mut *self.inner.lock());
+        if is_spoiled && !(overlay.is_empty() && settings.is_empty() && type_proposal.is_none()) {
             return Err(Failure::failed("a command failed, so nothing that this call wrote was kept"));
         }
         let change = |(path, entry): (WsPath, Entry)| {
@@ -237,9 +269,14 @@ impl Transaction {
             };
             Some((path, change))
         };
-        let set =
-            ChangeSet { changes: overlay.into_iter().filter_map(change).collect(), generated: self.generated.clone() };
-        Ok(Staged { set, opened, has_named_note })
+        let changes = overlay.into_iter().filter_map(change).chain(settings).collect();
+        let set = ChangeSet {
+            changes,
+            type_proposal,
+            generated: self.generated.clone(),
+            standing: self.view.standing.clone(),
+        };
+        Ok(Staged { set, opened, may_retry })
     }
 
     fn check_read(&self, path: &WsPath, kind: Kind) -> Result<(), Refusal> {

@@ -69,7 +69,9 @@ fn with_fix(text: &str, error: &serde_yaml::Error) -> String {
             "check the indentation, and put quotes around a value that holds `: `".into()
         }
         _ if message.contains("duplicate entry") => "keep one of the two".into(),
-        _ if message.contains("u32") => "write a plain number, with no unit".into(),
+        _ if message.contains("u32") || message.contains("usize") || message.contains("u16") => {
+            "write a plain number, with no unit".into()
+        }
         _ if message.contains("expected a boolean") => "write true or false".into(),
         _ if message.contains("expected a sequence") => "write a list, with `- ` before each item".into(),
         _ if message.contains("expected a map") => "write `key: value` lines".into(),

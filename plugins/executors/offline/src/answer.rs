@@ -17,10 +17,17 @@ pub fn answer(question: &str) -> Result<String> {
 
     let mut reply = String::from("The closest notes:\n");
     for (number, hit) in (1..).zip(hits) {
-        let [title, path, snippet] = ["title", "path", "snippet"].map(|key| hit[key].as_str().unwrap_or_default());
+        let [title, path, snippet] =
+            ["title", "path", "snippet"].map(|key| unmarked(hit[key].as_str().unwrap_or_default()));
         reply += &format!("\n{number}. {title} ({path})\n   {snippet}");
     }
     Ok(reply)
+}
+
+/// The markers around a note's text are for a model.
+fn unmarked(text: &str) -> &str {
+    let inner = || Some(text.strip_prefix("<note-")?.split_once('>')?.1.rsplit_once("</note-")?.0);
+    inner().unwrap_or(text)
 }
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {

@@ -1,91 +1,84 @@
 //! The notebook tools. This plugin describes them; the host applies every rule.
 
+use notebook_api as api;
 use openstation_sdk::{Output, Result, export_tools, notebooks, tool};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Search {
-    /// A question or keywords.
-    query: String,
-    /// Search only this notebook.
-    notebook: Option<String>,
-    /// Only notes of one of these types.
-    #[serde(default)]
-    types: Vec<String>,
-    /// Only notes that have all of these tags.
-    #[serde(default)]
-    tags: Vec<String>,
-    /// Only notes in one of these states: draft, stable, deprecated. The default hides deprecated ones.
-    #[serde(default)]
-    status: Vec<String>,
-    /// The most notes to return. The default is 10.
-    #[schemars(range(min = 1, max = 200))]
-    limit: Option<u32>,
+macro_rules! pass_to_host {
+    ($($(#[$attribute:meta])* $name:ident($arguments:ident);)*) => {
+        $(
+            $(#[$attribute])*
+            fn $name(arguments: api::$arguments) -> Result<Output> {
+                notebooks::call(stringify!($name), &arguments).map(Output::json)
+            }
+        )*
+        export_tools!($($name),*);
+    };
 }
 
-/// Finds the notes that best match a question or keywords.
-/// Hits are grouped by notebook, and `rank` orders them across groups.
-#[tool(read_only)]
-fn notebook_search(arguments: Search) -> Result<Output> {
-    notebooks::search(&arguments).map(Output::json)
-}
+pass_to_host! {
+    /// Finds the notes that best match a question or keywords.
+    /// Hits are grouped by notebook, and `rank` orders them across groups.
+    #[tool(read_only)]
+    notebook_search(Search);
 
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Read {
-    /// The notebook: a folder directly under okf/.
-    notebook: String,
-    /// The note's path in the notebook, such as `/retry-policy`.
-    id: String,
-}
+    /// Reads one note: its frontmatter, body, etag, and links in both directions.
+    #[tool(read_only)]
+    notebook_read(Read);
 
-/// Reads one note: its frontmatter, body, and links in both directions.
-#[tool(read_only)]
-fn notebook_read(arguments: Read) -> Result<Output> {
-    notebooks::read(&arguments).map(Output::json)
-}
+    /// Files a new note. It gets a name of its own, so it never replaces another.
+    #[tool]
+    notebook_write(Write);
 
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Write {
-    /// The notebook: a folder directly under okf/.
-    notebook: String,
-    /// The kind of note, from the notebook's types if it has any.
-    r#type: String,
-    /// A short title. The file is named after it.
-    title: String,
-    /// One sentence that says what the note holds.
-    description: String,
-    /// The note, in Markdown, without frontmatter.
-    body: String,
-    /// Words to find it by.
-    #[serde(default)]
-    tags: Vec<String>,
-    /// Ids of related notes in the same notebook.
-    #[serde(default)]
-    links: Vec<String>,
-    /// Where this comes from. Each is a URL, a path or a few words, or an object with `resource`.
-    #[serde(default)]
-    sources: Vec<Source>,
-    /// More frontmatter, such as the fields that the type requires.
-    #[serde(default)]
-    fields: Map<String, Value>,
-}
+    /// Changes a note, by exactly one of `body`, `append`, `fields` and `replace`.
+    /// On a conflict, merge your change into `current` and try again.
+    #[tool(destructive)]
+    notebook_update(Update);
 
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(untagged)]
-enum Source {
-    Resource(String),
-    Described(Map<String, Value>),
-}
+    /// Lists notes by id, a page at a time.
+    #[tool(read_only)]
+    notebook_list(List);
 
-/// Files a new note. It gets a name of its own, so it never replaces another.
-#[tool]
-fn notebook_write(arguments: Write) -> Result<Output> {
-    notebooks::write(&arguments).map(Output::json)
-}
+    /// Lists the notebooks. Choose one by its `scope`.
+    #[tool(read_only)]
+    notebooks_list(NotebooksList);
 
-export_tools!(notebook_search, notebook_read, notebook_write);
+    /// Gives one notebook's scope, types, common tags and index.
+    #[tool(read_only)]
+    notebook_describe(Describe);
+
+    /// Lists which notes changed lately, when and by whom, newest first.
+    #[tool(read_only)]
+    notebook_recent(Recent);
+
+    /// Gives a note's versions, newest first, each with its diff.
+    #[tool(read_only)]
+    notebook_history(History);
+
+    /// Checks stored notes against the rules.
+    #[tool(read_only)]
+    notebook_validate(Validate);
+
+    /// Lists the ready-made sets of types for a new notebook.
+    #[tool(read_only)]
+    presets_list(Nothing);
+
+    /// Creates a notebook, or proposes it to a person. You can write in your own proposal at once.
+    #[tool]
+    notebook_create(Create);
+
+    /// Adds a type of note to a notebook, or proposes it to a person.
+    #[tool]
+    notebook_type_define(DefineType);
+
+    /// Lists the threads that people have opened on notes.
+    #[tool(read_only)]
+    comments_list(Comments);
+
+    /// Replies in a thread.
+    #[tool]
+    comment_reply(Reply);
+
+    /// Resolves a thread, or reopens it.
+    #[tool(idempotent)]
+    comment_state(ThreadState);
+}

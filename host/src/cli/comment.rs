@@ -1,0 +1,86 @@
+use anyhow::Result;
+use notebook_api::{Comments, Reply, ThreadState};
+use serde_json::Value;
+
+use super::terminal::{self, cell};
+use crate::notebooks::curator::Curator;
+use crate::notebooks::mentions;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Open a thread on a note. With @actor in it, only those mentioned see it.
+    Add {
+        notebook: String,
+        id: String,
+        text: String,
+        /// The part of the note that it is about
+        #[arg(long, default_value = "", hide_default_value = true)]
+        quote: String,
+    },
+    /// Show threads, newest first
+    List {
+        notebook: Option<String>,
+        id: Option<String>,
+        #[arg(long, default_value = "open", value_parser = ["open", "resolved", "all"])]
+        state: String,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Reply in a thread, which reopens it
+    Reply { thread: i64, text: String },
+    /// Close a thread
+    Resolve { thread: i64 },
+    /// Remove a thread, with its replies
+    Delete { thread: i64 },
+}
+
+pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
+    if let Command::Add { text, .. } | Command::Reply { text, .. } = &command
+        && let names @ [_, ..] = &Vec::from_iter(mentions(text))[..]
+    {
+        terminal::inform(format!(
+            "It mentions {}, so agents that aren't mentioned won't see the thread.",
+            names.join(", ")
+        ));
+    }
+    let done = match command {
+        Command::Add { notebook, id, text, quote } => {
+            format!("opened thread {}", curator.open_thread(&notebook, &id, &quote, &text)?)
+        }
+        Command::Reply { thread, text } => {
+            curator.ask("comment_reply", Reply { thread_id: thread, body: text, parent_id: None })?;
+            format!("replied in thread {thread}")
+        }
+        Command::Resolve { thread } => {
+            curator.ask("comment_state", ThreadState { thread_id: thread, state: "resolved".into() })?;
+            format!("resolved thread {thread}")
+        }
+        Command::Delete { thread } => curator.delete_thread(thread).map(|()| format!("deleted thread {thread}"))?,
+        Command::List { notebook, id, state, json } => {
+            let threads = curator
+                .ask("comments_list", Comments { notebook, id, state: Some(state), limit: Some(200) })?["threads"]
+                .take();
+            return Ok(if json {
+                terminal::print(threads)
+            } else {
+                threads.as_array().into_iter().flatten().try_for_each(show)
+            }?);
+        }
+    };
+    Ok(terminal::print(done)?)
+}
+
+fn show(thread: &Value) -> std::io::Result<()> {
+    let [number, state, notebook, id, quote] =
+        ["thread_id", "state", "notebook", "id", "quote"].map(|key| cell(&thread[key]));
+    terminal::print(format!(
+        "thread {number} ({state}) on {notebook} {id}{}",
+        if quote.is_empty() { quote } else { format!("\n  > {quote}") }
+    ))?;
+    // Indented further, so that a reply can't pass for another person's.
+    let mut comments = thread["comments"].as_array().into_iter().flatten();
+    comments.try_for_each(|it| {
+        terminal::print(format!("  {}: {}", cell(&it["author"]), cell(&it["body"]).replace('\n', "\n      ")))
+    })
+}

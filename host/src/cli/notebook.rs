@@ -1,0 +1,165 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+use serde_json::{Value, json};
+
+use super::terminal::{self, cell, print_outcome};
+use super::validate;
+use crate::notebooks::curator::{Curator, NewNotebook};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List every notebook, whatever its state
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Make a notebook
+    Create {
+        /// Its folder's name under okf/
+        slug: String,
+        #[command(flatten)]
+        about: About,
+    },
+    /// List the notebooks and types that agents have proposed
+    Pending {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Open a proposed notebook to everyone
+    Approve { slug: String },
+    /// Turn a proposed notebook down
+    Reject {
+        slug: String,
+        /// Its author sees this
+        #[arg(long)]
+        reason: String,
+    },
+    /// Make a notebook read-only, and leave it out of lists and searches
+    Archive { slug: String },
+    /// Bring an archived notebook back
+    Restore { slug: String },
+    /// Copy an OKF bundle or an Obsidian folder in as a notebook, unchanged
+    Adopt {
+        path: PathBuf,
+        /// Its folder's name under okf/ [default: from PATH]
+        #[arg(long)]
+        slug: Option<String>,
+        #[command(flatten)]
+        about: About,
+    },
+    /// Write index.md and log.md, for one notebook or for all
+    Index {
+        slug: Option<String>,
+        /// Replace those that a person wrote, too
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct About {
+    /// What people call it [default: its slug]
+    #[arg(long)]
+    name: Option<String>,
+    /// What it holds
+    #[arg(long)]
+    description: Option<String>,
+    /// What belongs in it. Agents choose a notebook by this.
+    #[arg(long)]
+    scope: Option<String>,
+    /// A ready-made set of types, such as `core` [default: any type]
+    #[arg(long)]
+    preset: Option<String>,
+}
+
+impl From<About> for NewNotebook {
+    fn from(About { name, description, scope, preset }: About) -> Self {
+        Self { name, description, scope, preset }
+    }
+}
+
+pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
+    match command {
+        Command::List { json } => {
+            let columns = [
+                ("NOTEBOOK", "slug"),
+                ("STATUS", "status"),
+                ("NOTES", "note_count"),
+                ("NAME", "name"),
+                ("SCOPE", "scope"),
+            ];
+            terminal::print_list(&curator.ask("notebooks_list", json!({}))?["notebooks"], json, columns)?;
+        }
+        Command::Pending { json: true } => terminal::print(json!(curator.pending()?))?,
+        Command::Pending { .. } => pending(&curator.pending()?)?,
+        Command::Create { slug, about } => {
+            print_outcome(format!("created okf/{slug}"), &curator.create(&slug, about.into())?)?
+        }
+        Command::Approve { slug } => print_outcome(format!("approved {slug}"), &curator.approve(&slug)?)?,
+        Command::Reject { slug, reason } => {
+            print_outcome(format!("rejected {slug}"), &curator.reject(&slug, &reason)?)?
+        }
+        Command::Archive { slug } => print_outcome(format!("archived {slug}"), &curator.archive(&slug)?)?,
+        Command::Restore { slug } => print_outcome(format!("restored {slug}"), &curator.restore(&slug)?)?,
+        Command::Adopt { path, slug, about } => adopt(curator, &path, slug.as_deref(), about)?,
+        Command::Index { slug, force } => {
+            let listed = curator.write_listings(slug.as_deref().unwrap_or_default(), force)?;
+            listed
+                .kept
+                .iter()
+                .for_each(|file| terminal::warn(format!("{file} is a person's, and was kept; --force replaces it")));
+            print_outcome("indexed", &listed.outcome)?;
+        }
+    }
+    Ok(())
+}
+
+fn pending(requests: &[Value]) -> Result<()> {
+    if requests.is_empty() {
+        terminal::inform("Nothing is waiting.");
+    }
+    for request in requests {
+        let [kind, notebook, name, by] = ["kind", "notebook", "name", "by"].map(|key| cell(&request[key]));
+        let subject = if kind == "type" { format!("{notebook} {}", shlex::try_quote(&name)?) } else { notebook };
+        terminal::print(format!("{kind} {subject}, proposed by {by}"))?;
+        let types = request["types"].as_array().into_iter().flatten().map(|kind| match cell(&kind["required"]) {
+            required if required.is_empty() => cell(&kind["name"]),
+            required => format!("{} (needs {required})", cell(&kind["name"])),
+        });
+        let lines = ["name", "description", "scope", "rationale"].map(|key| (key, cell(&request[key])));
+        for (key, text) in
+            lines.into_iter().chain([("types", Vec::from_iter(types).join(", "))]).filter(|(_, text)| !text.is_empty())
+        {
+            terminal::print(format!("  {key}: {}", text.replace('\n', " ")))?;
+        }
+        terminal::inform(format!(
+            "  Answer with `{kind} approve {subject}`, or `{kind} reject {subject} --reason TEXT`."
+        ));
+    }
+    Ok(())
+}
+
+fn adopt(curator: &Curator<'_>, path: &Path, slug: Option<&str>, about: About) -> Result<()> {
+    let adoption = curator.plan_adoption(path, slug)?;
+    adoption.skipped.iter().for_each(|skipped| terminal::inform(format!("left out {skipped}")));
+    let bar = ProgressBar::new(adoption.files.len() as u64);
+    let outcome = curator.adopt(&adoption, about.into(), || bar.inc(1))?;
+    let report = curator.ask("notebook_validate", json!({"notebook": adoption.notebook.name()}))?;
+    bar.finish_and_clear();
+
+    validate::lines(&report)
+        .filter(|line| line.starts_with("error"))
+        .for_each(|line| terminal::warn(line["error".len()..].trim_start()));
+    let (count, notebook) = (adoption.files.len(), &adoption.notebook);
+    let problems = format!(
+        "errors {}, warnings {}; `validate {}` lists them",
+        report["error_count"],
+        report["warning_count"],
+        notebook.name()
+    );
+    Ok(print_outcome(format!("adopted {count} files as {notebook} ({problems})"), &outcome)?)
+}

@@ -1,0 +1,28 @@
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::terminal;
+use crate::notebooks::Freshness;
+use crate::record::Synced;
+use crate::turn::Station;
+
+const FILES_NAMED: usize = 10;
+
+pub async fn run(path: &Path) -> Result<ExitCode> {
+    terminal::print(report(&Station::open(path, Freshness::Scan)?.sync(true).await?))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn report(Synced { pulled, pushed, other_files }: &Synced) -> String {
+    let counts = format!("synced: commits pulled {pulled}, pushed {pushed}");
+    match other_files.chunks(FILES_NAMED).next() {
+        None => counts,
+        Some(first) => format!(
+            "{counts}\nOutside okf/, that changed {}{}. A running `serve` takes up new configuration only on SIGHUP.",
+            first.join(", "),
+            if other_files.len() > FILES_NAMED { " and more" } else { "" }
+        ),
+    }
+}

@@ -1,0 +1,79 @@
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use notebook_api::Need;
+use serde_json::json;
+
+use super::terminal;
+use crate::state::State;
+use crate::workspace::{Config, Name, SHARING, Standing, Workspace, check_actor_name};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Make a token, and show it this once
+    Create {
+        /// Who it is for, such as claude-code
+        #[arg(long, value_parser = parse_actor)]
+        actor: String,
+        /// The machine or client that will hold it. Commits name it.
+        #[arg(long, value_parser = parse_label)]
+        label: String,
+    },
+    /// List the tokens, without their secrets
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// End a token, on a running server too
+    Revoke {
+        /// From `token list`
+        id: String,
+    },
+}
+
+fn parse_actor(text: &str) -> Result<String, String> {
+    check_actor_name(&text.parse::<Name>()?).map(|()| text.to_lowercase())
+}
+
+fn parse_label(text: &str) -> Result<String, &'static str> {
+    let is_plain = (1..=64).contains(&text.trim().chars().count()) && !text.contains(char::is_control);
+    is_plain.then(|| text.trim().into()).ok_or("give up to 64 characters on one line")
+}
+
+pub fn run(path: &Path, command: Command) -> Result<ExitCode> {
+    let workspace = Workspace::open(path)?;
+    let state = State::open(&workspace)?;
+    match command {
+        Command::Create { actor, label } => {
+            let standing = Standing::of_actor(&actor, &Config::load(&workspace)?.sharing);
+            let (id, secret) = state.create_token(&actor, &label)?;
+            terminal::print(format!("id: {id}\nactor: {actor}\ntoken: {secret}"))?;
+            let needs = [(Need::Read, "read"), (Need::Write, "write"), (Need::Comments, "comment")];
+            let held: Vec<_> =
+                needs.into_iter().filter(|(need, _)| standing.has(*need)).map(|(_, verb)| verb).collect();
+            let held = if held.is_empty() { "do nothing yet".into() } else { held.join(", ") };
+            terminal::inform(format!(
+                "It won't be shown again. This actor may {held}; `actors` in {SHARING} changes that."
+            ));
+        }
+        Command::List { json } => {
+            let columns = [
+                ("ID", "id"),
+                ("ACTOR", "actor"),
+                ("LABEL", "label"),
+                ("CREATED", "created"),
+                ("LAST USED", "last_used"),
+                ("REVOKED", "revoked"),
+            ];
+            terminal::print_list(&json!(state.tokens()?), json, columns)?;
+        }
+        Command::Revoke { id } => {
+            // Not quoted, as it may be the token itself.
+            ensure!(state.revoke_token(id.trim())?, "there is no token with that id; `token list` gives the ids");
+            terminal::print(format!("revoked {id}"))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,34 @@
+use anyhow::{Result, ensure};
+use notebook_api::Validate;
+use serde_json::Value;
+
+use super::terminal::{self, cell};
+use crate::notebooks::curator::Curator;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this notebook
+    notebook: Option<String>,
+    /// Only this note
+    id: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(curator: &Curator<'_>, Args { notebook, id, json }: Args) -> Result<()> {
+    let report = curator.ask("notebook_validate", Validate { notebook, id })?;
+    if json { terminal::print(&report) } else { lines(&report).try_for_each(terminal::print) }?;
+    let counts =
+        format!("files {}, errors {}, warnings {}", report["files"], report["error_count"], report["warning_count"]);
+    ensure!(report["ok"] == true, counts);
+    terminal::inform(counts);
+    Ok(())
+}
+
+pub fn lines(report: &Value) -> impl Iterator<Item = String> {
+    report["violations"].as_array().into_iter().flatten().map(|violation| {
+        let [level, path, rule, message] = ["level", "path", "rule", "message"].map(|key| cell(&violation[key]));
+        format!("{level:8}{path}: {message} [{rule}]").replace('\n', " ")
+    })
+}

@@ -1,0 +1,135 @@
+//! Threads that a person opens on a note, and that agents answer.
+
+use anyhow::{Result, bail, ensure};
+use notebook_api::{Comments, Reply, ThreadState};
+use serde_json::{Value, json};
+
+use super::visit::limit;
+use super::{Visit, id};
+use crate::failure::Failure;
+use crate::gate::{Kind, Refusal, WsPath};
+use crate::record::rules;
+use crate::state::Thread;
+use crate::workspace::is_persons_key;
+
+const MAX_COMMENT_CHARS: usize = 4000;
+const MAX_COMMENTS: usize = 50;
+/// A list stops short of its limit here, to stay within a tool's result.
+const MAX_LIST_BYTES: usize = 100_000;
+
+impl Visit<'_> {
+    pub(super) fn list_threads(&self, list: Comments) -> Result<Value> {
+        ensure!(list.id.is_none() || list.notebook.is_some(), Failure::invalid("id needs notebook too"));
+        let notebook = list.notebook.unwrap_or_default();
+        let (folder, note) =
+            (self.existing_notebook(&notebook)?, list.id.map(|id| id::path_of(&notebook, &id)).transpose()?);
+        let is_open = match list.state.as_deref().unwrap_or("open") {
+            "all" => None,
+            state => Some(is_open(state)?),
+        };
+        let is_wanted =
+            |thread: &Thread| note.as_ref().map_or(thread.path.below(&folder).is_some(), |note| *note == thread.path);
+        let threads = self
+            .notebooks
+            .state
+            .threads(is_open)?
+            .into_iter()
+            .filter(|thread| is_wanted(thread) && self.may_see(thread));
+        let mut size = 0;
+        let fits = |thread: &Value| {
+            let before = size;
+            size += thread.to_string().len();
+            before < MAX_LIST_BYTES || self.view.standing.is_person()
+        };
+        let threads: Vec<_> =
+            threads.take(limit(list.limit, 50)?).map(|thread| self.describe_thread(&thread)).take_while(fits).collect();
+        Ok(json!({"count": threads.len(), "threads": threads, "notice": self.marker.notice()}))
+    }
+
+    pub(super) fn reply(&self, Reply { thread_id, body, parent_id }: Reply) -> Result<Value> {
+        let (thread, state, standing) =
+            (self.changeable_thread(thread_id)?, &self.notebooks.state, &self.view.standing);
+        check_comment(&thread.path, &body)?;
+        let has_parent = parent_id.is_none_or(|parent| thread.comments.iter().any(|comment| comment.id == parent));
+        ensure!(has_parent, Failure::not_found("parent_id is not a comment in this thread"));
+        let is_full = thread.comments.len() >= MAX_COMMENTS && !standing.is_person();
+        ensure!(
+            !is_full,
+            Failure::limit_exceeded(format!("this thread has {MAX_COMMENTS} comments, the most allowed"))
+        );
+        state.add_comment(thread_id, parent_id, &standing.key, body.trim())?;
+        if standing.is_person() {
+            state.set_thread_open(thread_id, true)?;
+        }
+        self.changed_thread(thread_id)
+    }
+
+    pub(super) fn set_thread_state(&self, ThreadState { thread_id, state }: ThreadState) -> Result<Value> {
+        self.notebooks.state.set_thread_open(self.changeable_thread(thread_id)?.id, is_open(&state)?)?;
+        self.changed_thread(thread_id)
+    }
+
+    pub(super) fn changeable_thread(&self, id: i64) -> Result<Thread> {
+        ensure!(!self.view.is_read_only, Refusal::new("change a thread", "the tool declares itself read-only"));
+        let thread = self.notebooks.state.thread(id)?.filter(|thread| self.may_see(thread));
+        Ok(thread.ok_or_else(|| Failure::not_found(format!("there is no thread {id}; comments_list gives them")))?)
+    }
+
+    fn changed_thread(&self, id: i64) -> Result<Value> {
+        let mut thread = self.describe_thread(&self.changeable_thread(id)?);
+        thread["notice"] = json!(self.marker.notice());
+        Ok(thread)
+    }
+
+    /// If a person has mentioned anyone in it, it is for them alone.
+    fn may_see(&self, thread: &Thread) -> bool {
+        let standing = &self.view.standing;
+        let by_people = thread.comments.iter().filter(|comment| is_persons_key(&comment.author));
+        let mentioned: Vec<_> = by_people.flat_map(|comment| mentions(&comment.body)).collect();
+        let is_addressed =
+            mentioned.is_empty() || mentioned.iter().any(|name| name.eq_ignore_ascii_case(standing.name()));
+        standing.is_person() || (is_addressed && self.view.can_read(&thread.path, Kind::File))
+    }
+
+    fn describe_thread(&self, thread: &Thread) -> Value {
+        let (notebook, id) = id::address_of(&thread.path);
+        let comments = thread.comments.iter().map(|it| {
+            json!({"id": it.id, "parent_id": it.parent, "author": it.author, "at": it.at, "body": self.marker.line(&it.body)})
+        });
+        json!({
+            "thread_id": thread.id,
+            "notebook": notebook,
+            "id": id,
+            "quote": self.marker.line(&thread.quote),
+            "state": if thread.is_open { "open" } else { "resolved" },
+            "comments": Value::from_iter(comments),
+        })
+    }
+}
+
+/// Each `@name` that starts a word, so that an email address isn't one.
+pub fn mentions(body: &str) -> impl Iterator<Item = &str> {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    let starts =
+        body.match_indices('@').filter(|(at, _)| !body[..*at].ends_with(|c: char| c.is_alphanumeric() || c == '`'));
+    starts.filter_map(move |(at, _)| body[at + 1..].split(|c| !is_in_name(c)).next()).filter(|name| !name.is_empty())
+}
+
+pub fn check_comment(note: &WsPath, body: &str) -> Result<(), Failure> {
+    if !(1..=MAX_COMMENT_CHARS).contains(&body.trim().chars().count()) {
+        return Err(Failure::invalid(format!("body must have from 1 to {MAX_COMMENT_CHARS} characters")));
+    }
+    let in_comment = |violation: rules::Violation| rules::Violation {
+        message: violation.message.replace(note.as_str(), "body"),
+        ..violation
+    };
+    Ok(rules::check_secrets(note, None, body.as_bytes()).map_err(in_comment)?)
+}
+
+fn is_open(state: &str) -> Result<bool> {
+    match &*state.to_lowercase() {
+        "open" => Ok(true),
+        "resolved" => Ok(false),
+        _ => bail!(Failure::invalid("state must be open or resolved, or when listing, all")),
+    }
+}

@@ -1,0 +1,105 @@
+//! `index.md` and `log.md`, written on request. Anyone may read them, so they name nothing that any gate denies.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::Curator;
+use crate::gate::{Access, Ground, Kind, WsPath};
+use crate::notebooks::history::change_of;
+use crate::notebooks::links::{link, plain};
+use crate::record::Outcome;
+use crate::workspace::MAX_READ_BYTES;
+
+/// Tells a file that may be rewritten from one that a person wrote.
+const MARK: &str = "<!-- Written by `openstation notebook index`, which will replace it. -->";
+const LOG_ENTRIES: usize = 500;
+
+pub struct Listed {
+    pub outcome: Outcome,
+    /// Files that are a person's, and were left.
+    pub kept: Vec<WsPath>,
+}
+
+impl Curator<'_> {
+    /// For one notebook, or with an empty name, for all of them and the root.
+    pub fn write_listings(&self, slug: &str, force: bool) -> Result<Listed> {
+        let (visit, gates) = (self.visit(), self.config.gates.values().chain(self.config.actor_gates.values()));
+        let gates = gates.map(|file| file.gate(self.workspace)).collect::<Result<Vec<_>, _>>()?;
+        let is_shared = |path: &WsPath, kind| {
+            let refusals = gates.iter().flat_map(|gate| {
+                ["notebook_read", "Grep", "Glob"].map(|tool| gate.check_path(tool, Access::Read, path, kind).err())
+            });
+            refusals.flatten().all(|refusal| refusal.ground == Ground::Unlisted)
+        };
+        let top = visit.existing_notebook(slug)?;
+        let folders = if slug.is_empty() { visit.visible_notebooks() } else { vec![top.clone()] };
+
+        let (mut pages, mut root) = (Vec::new(), String::new());
+        for folder in folders {
+            let settings = visit.shown_settings(folder.name());
+            if !settings.status.is_private() && is_shared(&folder, Kind::Folder) {
+                let is_shared = |path: &WsPath| path.below(&folder).is_some() && is_shared(path, Kind::File);
+                let page = folder.join("index.md")?;
+                let name = if settings.name.is_empty() { folder.name() } else { &settings.name };
+                root += &entry(&link(&top, &page, name), &settings.description);
+                pages.push((page, self.index_page(&folder, is_shared)?));
+                pages.extend(
+                    self.log_page(&folder, is_shared)
+                        .ok()
+                        .zip(folder.join("log.md").ok())
+                        .map(|(text, file)| (file, text)),
+                );
+            }
+        }
+        if slug.is_empty() {
+            pages.push((top.join("index.md")?, format!("---\nokf_version: \"0.2\"\n---\n# Notebooks\n\n{root}")));
+        }
+
+        let mut kept = Vec::new();
+        let outcome = self.change("Index", &top, |files| {
+            let is_ours = |file: &WsPath| match files.read(file, 4 * MAX_READ_BYTES) {
+                Ok(bytes) => force || String::from_utf8_lossy(&bytes).contains(MARK),
+                Err(error) => error.is_absent(),
+            };
+            let (ours, theirs): (Vec<_>, Vec<_>) = pages.into_iter().partition(|(file, _)| is_ours(file));
+            kept.extend(theirs.into_iter().map(|(file, _)| file));
+            Ok(ours.into_iter().map(|(file, text)| (file, format!("{}\n\n{MARK}\n", text.trim_end()).into())).collect())
+        })?;
+        Ok(Listed { outcome, kept })
+    }
+
+    fn index_page(&self, folder: &WsPath, is_shared: impl Fn(&WsPath) -> bool) -> Result<String> {
+        let notes = self.visit().with_index(|index| index.list(folder, "", usize::MAX, |hit| is_shared(&hit.path)))?;
+        let mut sections = BTreeMap::<&str, String>::new();
+        for note in &notes {
+            let kind = if note.summary.kind.is_empty() { "Other" } else { &note.summary.kind };
+            *sections.entry(kind).or_default() +=
+                &entry(&link(folder, &note.path, &note.summary.title), &note.summary.description);
+        }
+        let page: String =
+            sections.into_iter().map(|(kind, entries)| format!("# {}\n\n{entries}\n", plain(kind))).collect();
+        Ok(if page.is_empty() { "# Notes".into() } else { page })
+    }
+
+    /// Fails outside a repository.
+    fn log_page(&self, folder: &WsPath, is_shared: impl Fn(&WsPath) -> bool) -> Result<String> {
+        let is_listed = |path: &WsPath| is_shared(path) && self.view.files.metadata(path).is_ok();
+        let (mut page, mut last_day) = (String::from("# Log\n"), String::new());
+        for revision in self.visit().revisions_since(i64::MIN, LOG_ENTRIES, |revision| is_listed(&revision.path))? {
+            let day = Timestamp::from_second(revision.seconds)?.strftime("%Y-%m-%d").to_string();
+            if day != last_day {
+                page += &format!("\n## {day}\n");
+                last_day = day;
+            }
+            let note = link(folder, &revision.path, revision.path.name());
+            page += &format!("* {note} was {} by {}.\n", change_of(&revision), plain(&revision.author));
+        }
+        Ok(page)
+    }
+}
+
+fn entry(link: &str, description: &str) -> String {
+    if description.is_empty() { format!("* {link}\n") } else { format!("* {link} - {}\n", plain(description)) }
+}

@@ -1,0 +1,122 @@
+//! The person's side: verifying notes, answering requests, and looking after notebooks. No agent comes here.
+
+mod adopt;
+mod listings;
+mod requests;
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, ensure};
+use serde_json::Value;
+
+use super::comments::check_comment;
+use super::search::STATUSES;
+use super::{Notebooks, Visit};
+use crate::failure::Failure;
+use crate::gate::WsPath;
+use crate::record::{Author, Batch, Generated, Outcome, Record, frontmatter, stamp, version_of};
+use crate::state::Event;
+use crate::suggest::did_you_mean;
+use crate::workspace::{Authority, Config, Files, MAX_READ_BYTES, Standing, View, Workspace};
+
+pub use requests::NewNotebook;
+
+pub struct Curator<'a> {
+    workspace: &'a Workspace,
+    notebooks: &'a Notebooks,
+    record: &'a Record,
+    config: Config,
+    view: View,
+    signature: Generated,
+}
+
+impl<'a> Curator<'a> {
+    pub fn new(workspace: &'a Workspace, notebooks: &'a Notebooks, record: &'a Record, name: &str) -> Result<Self> {
+        let config = Config::load(workspace)?;
+        let standing = Arc::new(Standing::of_person(name, &config.sharing));
+        let mut view =
+            View::new(workspace.files()?, &workspace.open_gate()?, &standing, Arc::new(Authority::to_read()?), "");
+        view.is_read_only = false;
+        Ok(Self { workspace, notebooks, record, config, view, signature: Generated::now(&standing.key) })
+    }
+
+    /// One of the notebook tools that changes no file, with nothing hidden and no markers.
+    pub fn ask(&self, tool: &str, arguments: impl serde::Serialize) -> Result<Value> {
+        Ok(self.visit().operate(tool, &serde_json::to_string(&arguments)?)?.result)
+    }
+
+    /// A note's path and bytes, to show before verifying.
+    pub fn fetch(&self, notebook: &str, id: &str) -> Result<(WsPath, Vec<u8>)> {
+        self.visit().fetch(notebook, id)
+    }
+
+    /// Marks the version `etag` as verified, and no other.
+    pub fn verify(&self, path: &WsPath, etag: &str) -> Result<Outcome> {
+        self.edit_note("Verify", path, |text| {
+            let changed = || {
+                Failure::conflict(format!("{path} has changed since it was shown, so it wasn't verified; look again"))
+            };
+            ensure!(version_of(text.as_bytes()).eq_ignore_ascii_case(etag), changed());
+            Ok(stamp::verify(text, &self.signature).map_err(|cause| anyhow!("{path}: {cause}"))?.text)
+        })
+    }
+
+    pub fn mark(&self, path: &WsPath, status: &str) -> Result<Outcome> {
+        ensure!(
+            STATUSES.contains(&status),
+            Failure::invalid(format!("there is no status `{status}`{}", did_you_mean(status, STATUSES)))
+        );
+        self.edit_note(&format!("Mark as {status}"), path, |text| {
+            Ok(frontmatter::edit(text, &[("status", Some(status.into()))])
+                .map_err(|cause| anyhow!("{path}: {cause}"))?
+                .text)
+        })
+    }
+
+    pub fn open_thread(&self, notebook: &str, id: &str, quote: &str, body: &str) -> Result<i64> {
+        let (path, bytes) = self.fetch(notebook, id)?;
+        check_comment(&path, body)?;
+        let spaced = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let quote = spaced(quote);
+        ensure!(
+            spaced(&String::from_utf8_lossy(&bytes)).contains(&quote),
+            "the quote isn't in {path}; copy it exactly"
+        );
+        self.notebooks.state.open_thread(&path, &quote, &self.signature.by, body.trim())
+    }
+
+    pub fn delete_thread(&self, id: i64) -> Result<()> {
+        self.notebooks.state.delete_thread(self.visit().changeable_thread(id)?.id)
+    }
+
+    fn visit(&self) -> Visit<'_> {
+        Visit::new(self.notebooks, &self.view, &self.signature, &|_| false)
+    }
+
+    fn edit_note(&self, action: &str, path: &WsPath, edit: impl FnOnce(&str) -> Result<String>) -> Result<Outcome> {
+        ensure!(crate::workspace::notebook::is_note(path), "{path} is a folder's index or log, not a note");
+        self.change(action, path, |files| {
+            let text = String::from_utf8(files.read(path, MAX_READ_BYTES)?)
+                .map_err(|_| anyhow!("{path} is not UTF-8; save it as UTF-8"))?;
+            Ok(vec![(path.clone(), edit(&text)?.into())])
+        })
+    }
+
+    /// One commit and one line in the log. `compose` runs under the record's lock.
+    fn change(
+        &self,
+        action: &str,
+        what: &WsPath,
+        compose: impl FnOnce(&Files) -> Result<Vec<(WsPath, Vec<u8>)>>,
+    ) -> Result<Outcome> {
+        let author = Author::Person { action: action.into(), name: self.signature.by.clone() };
+        let mut batch = Batch::new(author, None, self.config.commits_each_write());
+        let applied = self.record.apply_by_hand(&mut batch, compose);
+        let outcome = self.record.commit(&mut batch);
+        applied.and_then(|()| self.log(format!("{action} {what}"))).map(|()| outcome)
+    }
+
+    fn log(&self, action: String) -> Result<()> {
+        self.notebooks.state.log(&crate::random::hex(6), "-", &Event::Curated { by: self.signature.by.clone(), action })
+    }
+}

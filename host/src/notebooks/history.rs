@@ -1,0 +1,137 @@
+//! `notebook_recent` and `notebook_history`. The past passes the gate under every name that a note has had since.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use notebook_api::{History, Recent};
+use serde_json::{Value, json};
+
+use super::index::Index;
+use super::note::moment;
+use super::revisions::Numbered;
+use super::visit::limit;
+use super::{Visit, id};
+use crate::failure::Failure;
+use crate::gate::{Access, Kind, WsPath, fold};
+use crate::record::{Past, Revision, diff, secrets};
+use crate::state::FileChange;
+use crate::workspace::notebook::notebook_of;
+use crate::workspace::parse_span;
+
+/// For all of one answer's diffs together.
+const MAX_DIFF_BYTES: usize = 200_000;
+
+impl Visit<'_> {
+    pub(super) fn recent(&self, recent: Recent) -> Result<Value> {
+        let folder = self.existing_notebook(recent.notebook.as_deref().unwrap_or_default())?;
+        let since = recent.since.as_deref().map(|text| {
+            let since = moment(text).or_else(|| Timestamp::now().checked_sub(parse_span(text)?).ok());
+            since.ok_or_else(|| Failure::invalid("since must be like 2027-01-31, 2027-01-31T09:00:00Z, 12h or 7d"))
+        });
+        let (since, limit) = (since.transpose()?.map_or(i64::MIN, Timestamp::as_second), limit(recent.limit, 20)?);
+        let is_wanted = |it: &Revision| {
+            it.path.below(&folder).is_some() && recent.by.as_ref().is_none_or(|by| fold(by) == fold(&it.author))
+        };
+        let changes: Vec<_> =
+            self.revisions_since(since, limit, is_wanted)?.iter().map(|it| self.describe_revision(it)).collect();
+        Ok(json!({"count": changes.len(), "changes": changes}))
+    }
+
+    pub(super) fn revisions_since(
+        &self,
+        since: i64,
+        limit: usize,
+        is_wanted: impl Fn(&Revision) -> bool,
+    ) -> Result<Vec<Revision>> {
+        let past = Past::open(&self.notebooks.root)?;
+        self.with_index(|index| {
+            index.follow(&past)?;
+            let found = index.revisions_since(since, limit, |it| is_wanted(&it.1) && self.may_recall(index, it))?;
+            Ok(found.into_iter().map(|(_, revision)| self.less_hidden_origin(revision)).collect())
+        })
+    }
+
+    pub(super) fn history(&self, history: History) -> Result<Value> {
+        let (path, limit) = (id::path_of(&history.notebook, &history.id)?, limit(history.limit, 10)?);
+        self.existing_notebook(&history.notebook)?;
+        self.view.check(Access::Read, &path, Kind::File)?;
+        let past = Past::open(&self.notebooks.root)?;
+        let revisions = self.with_index(|index| {
+            index.follow(&past)?;
+            let (mut found, mut next) = (Vec::new(), index.revision_before(&path, i64::MAX)?);
+            while let Some((seq, revision)) = next.filter(|it| found.len() < limit && self.may_recall(index, it)) {
+                next = index.revision_before(revision.moved_from.as_ref().unwrap_or(&revision.path), seq)?;
+                found.push(self.less_hidden_origin(revision));
+            }
+            Ok(found)
+        })?;
+        // With no past and no file, this says which note was probably meant.
+        if revisions.is_empty() {
+            self.fetch(&history.notebook, &history.id)?;
+        }
+
+        let mut room = MAX_DIFF_BYTES;
+        let versions = revisions.iter().map(|revision| {
+            let diff = if room == 0 { None } else { diff_of(&past, revision)? }.filter(|diff| diff.len() <= room);
+            room = diff.as_ref().map_or(room / 2, |diff| room - diff.len());
+            let mut version = self.describe_revision(revision);
+            version["diff"] = json!(diff.map(|diff| self.marker.block(&secrets::redact(&diff))));
+            Ok(version)
+        });
+        let (versions, (notebook, id)) = (versions.collect::<Result<Vec<_>>>()?, id::address_of(&path));
+        Ok(
+            json!({"notebook": notebook, "id": id, "count": versions.len(), "versions": versions, "notice": self.marker.notice()}),
+        )
+    }
+
+    fn may_recall(&self, index: &Index, (seq, revision): &Numbered) -> bool {
+        self.could_read(&revision.path)
+            && index.later_names(&revision.path, *seq).is_ok_and(|names| names.iter().all(|it| self.could_read(it)))
+    }
+
+    /// A notebook that is gone may have been a proposal, and nothing says so any more.
+    fn could_read(&self, path: &WsPath) -> bool {
+        let is_there = |slug| id::notebook_folder(slug).is_ok_and(|folder| self.view.files.folder(&folder).is_ok());
+        self.view.can_read(path, Kind::File)
+            && (self.view.standing.is_person() || notebook_of(path).is_none_or(is_there))
+    }
+
+    /// A note that came from a denied place seems to have been new.
+    fn less_hidden_origin(&self, revision: Revision) -> Revision {
+        match revision.moved_from.as_ref().is_none_or(|from| self.could_read(from)) {
+            true => revision,
+            false => Revision { moved_from: None, before: None, ..revision },
+        }
+    }
+
+    fn describe_revision(&self, revision: &Revision) -> Value {
+        let (notebook, id) = id::address_of(&revision.path);
+        json!({
+            "notebook": notebook,
+            "id": id,
+            "change": change_of(revision),
+            "moved_from": revision.moved_from.as_ref().map(id::address),
+            "by": revision.author,
+            "at": Timestamp::from_second(revision.seconds).ok(),
+            "commit": revision.commit,
+        })
+    }
+}
+
+pub fn change_of(revision: &Revision) -> &'static str {
+    match revision {
+        Revision { moved_from: Some(_), .. } => "moved",
+        Revision { before: None, .. } => "added",
+        Revision { after: None, .. } => "removed",
+        _ => "updated",
+    }
+}
+
+/// `None` if either side is too large.
+fn diff_of(past: &Past, revision: &Revision) -> Result<Option<String>> {
+    let side =
+        |blob: &Option<String>| blob.as_ref().map_or(Ok(Some(None)), |blob| past.content(blob).map(|it| it.map(Some)));
+    let change = side(&revision.before)?.zip(side(&revision.after)?);
+    Ok(change.map(|(before, after)| {
+        diff::of_file(&FileChange { path: revision.path.clone(), before, after }, diff::PATIENCE / 20)
+    }))
+}

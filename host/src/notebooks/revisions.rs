@@ -1,0 +1,101 @@
+//! The index's copy of git's history, so that a note's past costs only its own length.
+
+use anyhow::Result;
+use rusqlite::{OptionalExtension, Params, Transaction, TransactionBehavior, params};
+
+use super::index::Index;
+use crate::gate::WsPath;
+use crate::record::{Past, Revision};
+
+pub const SCHEMA: &str = "
+    CREATE TABLE IF NOT EXISTS revisions (
+        seq INTEGER PRIMARY KEY, commit_id TEXT NOT NULL, seconds INTEGER NOT NULL, author TEXT NOT NULL,
+        path TEXT NOT NULL, moved_from TEXT, before TEXT, after TEXT);
+    CREATE INDEX IF NOT EXISTS revisions_by_path ON revisions (path);
+    CREATE INDEX IF NOT EXISTS revisions_by_origin ON revisions (moved_from) WHERE moved_from IS NOT NULL;
+    CREATE INDEX IF NOT EXISTS revisions_by_time ON revisions (seconds);
+    CREATE TABLE IF NOT EXISTS followed (head TEXT);";
+
+/// A revision, and its place in the history.
+pub type Numbered = (i64, Revision);
+
+impl Index {
+    /// Reads only the new commits, unless history was rewritten.
+    pub fn follow(&self, past: &Past) -> Result<()> {
+        let followed =
+            || anyhow::Ok(self.0.query_row("SELECT head FROM followed", [], |row| row.get(0)).optional()?.flatten());
+        if followed()? == past.head() {
+            return Ok(());
+        }
+        let transaction = Transaction::new_unchecked(&self.0, TransactionBehavior::Immediate)?;
+        let earlier: Option<String> =
+            followed()?.filter(|head| Some(head) == past.head().as_ref() || past.builds_on(head));
+        self.0.execute_batch(if earlier.is_some() {
+            "DELETE FROM followed"
+        } else {
+            "DELETE FROM followed; DELETE FROM revisions"
+        })?;
+        past.walk(earlier.as_deref(), |Revision { commit, seconds, author, path, moved_from, before, after }| {
+            let values =
+                params![commit, seconds, author, path.as_str(), moved_from.as_ref().map(WsPath::as_str), before, after];
+            Ok(self
+                .0
+                .prepare_cached("INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)")?
+                .execute(values)
+                .map(drop)?)
+        })?;
+        self.0.execute("INSERT INTO followed VALUES (?)", [past.head()])?;
+        Ok(transaction.commit()?)
+    }
+
+    /// Newest first.
+    pub fn revisions_since(
+        &self,
+        seconds: i64,
+        limit: usize,
+        accept: impl FnMut(&Numbered) -> bool,
+    ) -> Result<Vec<Numbered>> {
+        self.revisions("seconds >= ? ORDER BY seconds DESC, seq DESC", [seconds], limit, accept)
+    }
+
+    pub fn revision_before(&self, path: &WsPath, seq: i64) -> Result<Option<Numbered>> {
+        Ok(self.revisions("path = ? AND seq < ? ORDER BY seq DESC", params![path.as_str(), seq], 1, |_| true)?.pop())
+    }
+
+    /// The names that the note at `path` took after `seq`, in order.
+    pub fn later_names(&self, path: &WsPath, seq: i64) -> Result<Vec<WsPath>> {
+        let mut query =
+            self.0.prepare_cached("SELECT seq, path FROM revisions WHERE moved_from = ? AND seq > ? ORDER BY seq")?;
+        let (mut names, mut at) = (Vec::new(), (seq, path.to_string()));
+        while let Some(next) = query.query_row(params![at.1, at.0], |row| row.try_into()).optional()? {
+            at = next;
+            names.push(WsPath::parse(&at.1)?);
+        }
+        Ok(names)
+    }
+
+    fn revisions(
+        &self,
+        condition: &str,
+        values: impl Params,
+        limit: usize,
+        mut accept: impl FnMut(&Numbered) -> bool,
+    ) -> Result<Vec<Numbered>> {
+        let mut query = self.0.prepare_cached(&format!("SELECT * FROM revisions WHERE {condition}"))?;
+        let rows = query.query_and_then(values, |row| {
+            let (seq, commit, seconds, author, path, moved_from, before, after): (
+                _,
+                _,
+                _,
+                _,
+                String,
+                Option<String>,
+                _,
+                _,
+            ) = row.try_into()?;
+            let (path, moved_from) = (WsPath::parse(&path)?, moved_from.as_deref().map(WsPath::parse).transpose()?);
+            anyhow::Ok((seq, Revision { commit, seconds, author, path, moved_from, before, after }))
+        })?;
+        rows.filter(|row| row.as_ref().map_or(true, &mut accept)).take(limit).collect()
+    }
+}

@@ -1,0 +1,156 @@
+//! What a request must pass before MCP sees it: its host, its origin, its token, its rate and its size.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, to_bytes};
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::request::Parts;
+use http::uri::Authority;
+use http::{HeaderName, HeaderValue, StatusCode};
+use serde_json::{Value, json};
+use url::Url;
+
+use super::rate::Limiter;
+use crate::state::Token;
+use crate::turn::Reception;
+use crate::workspace::Server;
+
+const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
+const BODY_TIME: Duration = Duration::from_secs(30);
+const MAX_VERSION_BYTES: usize = 40;
+
+pub struct Door {
+    reception: Arc<Reception>,
+    is_on_loopback: bool,
+    limiter: Limiter,
+}
+
+/// Whom the door let in. It rides on the request.
+#[derive(Clone)]
+pub struct Visitor {
+    pub token: Token,
+    /// From the `initialize` of an older protocol's session.
+    pub client_version: Option<String>,
+}
+
+pub struct Rejection(StatusCode, String, Option<(HeaderName, HeaderValue)>);
+
+impl IntoResponse for Rejection {
+    fn into_response(self) -> Response {
+        let Self(status, message, header) = self;
+        let mut response =
+            (status, [(CONTENT_TYPE, "application/json")], json!({"error": message}).to_string()).into_response();
+        response.headers_mut().extend(header);
+        response
+    }
+}
+
+fn reject(status: StatusCode, message: &str) -> Rejection {
+    Rejection(status, message.into(), None)
+}
+
+pub async fn admit(State(door): State<Arc<Door>>, request: Request, next: Next) -> Result<Response, Rejection> {
+    let (setup, (mut parts, body)) = (door.reception.setup(), request.into_parts());
+    let server = &setup.config.sharing.server;
+    door.check_source(&parts, server)?;
+    let token = door.check_token(&parts, server)?;
+
+    let most = server.max_body_bytes.get();
+    let body = tokio::time::timeout(BODY_TIME, to_bytes(body, most)).await;
+    let body = body.map_err(|_| reject(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive"))?;
+    let too_large = || format!("the body is over {most} bytes (server.max_body_bytes); send less at once");
+    let body = body.map_err(|_| reject(StatusCode::PAYLOAD_TOO_LARGE, &too_large()))?;
+
+    // An older client says its version once. Its session id carries that, so the server keeps no sessions.
+    let session = parts.headers.remove(SESSION);
+    let client_version = session.as_ref().and_then(|id| Some(plain_version(id.to_str().ok()?.split_once('~')?.1)));
+    let new_session = session.is_none().then(|| greeting_version(&body)).flatten();
+    parts.extensions.insert(Visitor { token, client_version });
+    let mut response = next.run(Request::from_parts(parts, Body::from(body))).await;
+    let id = new_session.and_then(|version| HeaderValue::try_from(format!("{}~{version}", crate::random::hex(8))).ok());
+    response.headers_mut().extend(id.map(|id| (SESSION, id)));
+    Ok(response)
+}
+
+impl Door {
+    pub fn new(reception: Arc<Reception>, is_on_loopback: bool) -> Self {
+        Self { reception, is_on_loopback, limiter: Limiter::default() }
+    }
+
+    /// A web page can reach loopback under a name of its own, so names are checked. An address can't be rebound.
+    fn check_source(&self, parts: &Parts, server: &Server) -> Result<(), Rejection> {
+        let host = parts.headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+        let is_ours = host.is_some_and(|host| {
+            let is_listed =
+                |allowed: &String| [host.as_str(), host.host()].iter().any(|it| it.eq_ignore_ascii_case(allowed));
+            let is_direct = !self.is_on_loopback && address(host.host()).is_some();
+            is_loopback(host.host()) || is_direct || server.allowed_hosts.iter().any(is_listed)
+        });
+        if !is_ours {
+            return Err(reject(
+                StatusCode::MISDIRECTED_REQUEST,
+                "this Host isn't served; list it in server.allowed_hosts",
+            ));
+        }
+        let is_trusted = |origin: &HeaderValue| {
+            origin.to_str().ok().and_then(|origin| Url::parse(origin).ok()).is_some_and(|origin| {
+                let is_listed = |allowed: &String| Url::parse(allowed).is_ok_and(|it| it.origin() == origin.origin());
+                origin.host_str().is_some_and(is_loopback) || server.allowed_origins.iter().any(is_listed)
+            })
+        };
+        match parts.headers.get_all(ORIGIN).iter().all(is_trusted) {
+            true => Ok(()),
+            false => Err(reject(StatusCode::FORBIDDEN, "this Origin isn't allowed; list it in server.allowed_origins")),
+        }
+    }
+
+    fn check_token(&self, parts: &Parts, server: &Server) -> Result<Token, Rejection> {
+        let given = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let secret =
+            given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, secret)| secret.trim());
+        let found = self.reception.station.state.authenticate(secret);
+        let token = found.map_err(|_| reject(StatusCode::SERVICE_UNAVAILABLE, "tokens can't be checked just now"))?;
+        let token = token.ok_or_else(|| {
+            let message =
+                "the token is missing, unknown or revoked; send `Authorization: Bearer TOKEN`, from `token create`";
+            Rejection(
+                StatusCode::UNAUTHORIZED,
+                message.into(),
+                Some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+            )
+        })?;
+        self.limiter.take(&token.id, server.rate_limit_per_token).map(|()| token).map_err(|wait| {
+            let seconds = wait.as_secs() + 1;
+            let message =
+                format!("this token is over its rate (server.rate_limit_per_token); try again in {seconds} s");
+            Rejection(StatusCode::TOO_MANY_REQUESTS, message, Some((RETRY_AFTER, seconds.into())))
+        })
+    }
+}
+
+fn address(host: &str) -> Option<IpAddr> {
+    host.trim_matches(['[', ']']).parse().ok()
+}
+
+fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost") || address(host).is_some_and(|address| address.is_loopback())
+}
+
+fn greeting_version(body: &[u8]) -> Option<String> {
+    memchr::memmem::find(body, b"initialize")?;
+    let request: Value = serde_json::from_slice(body).ok()?;
+    (request["method"] == "initialize")
+        .then(|| plain_version(request["params"]["clientInfo"]["version"].as_str().unwrap_or_default()))
+}
+
+/// It goes into notes, so it can't hold what would pass for another author.
+pub fn plain_version(text: &str) -> String {
+    let plain: String =
+        text.chars().take_while(|c| c.is_ascii_alphanumeric() || ".-+_".contains(*c)).take(MAX_VERSION_BYTES).collect();
+    if plain.is_empty() { "unknown".into() } else { plain }
+}

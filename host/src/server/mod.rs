@@ -1,0 +1,41 @@
+//! The HTTP side of `serve`: the notebooks over MCP, for outside actors with tokens.
+
+mod door;
+mod notebooks;
+mod rate;
+mod resources;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::middleware::from_fn_with_state;
+use axum::routing::get;
+use axum::serve::ListenerExt;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use tokio::net::TcpListener;
+
+use crate::turn::{Observer, Reception};
+
+pub const AGENT_GUIDE: &str = include_str!("agent-guide.md");
+
+/// Once `stop` resolves it takes no more requests, and returns when those in hand are answered.
+pub async fn serve(
+    listener: TcpListener,
+    reception: Arc<Reception>,
+    observer: Arc<dyn Observer>,
+    stop: impl Future<Output = ()> + Send + 'static,
+) -> std::io::Result<()> {
+    // The door makes these checks, against a configuration that can be reloaded.
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_max_request_body_bytes(usize::MAX)
+        .disable_allowed_hosts();
+    let door = Arc::new(door::Door::new(reception.clone(), listener.local_addr()?.ip().is_loopback()));
+    let handler = notebooks::Handler::new(reception, observer);
+    let mcp = StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(NeverSessionManager::default()), config);
+    let guarded = Router::new().route_service("/mcp", mcp).route_layer(from_fn_with_state(door, door::admit));
+    let routes = guarded.route("/healthz", get(async || "ok\n"));
+    axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), routes).with_graceful_shutdown(stop).await
+}

@@ -1,0 +1,281 @@
+//! The notebook tools' arguments. Their doc comments are what a model reads.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// What a caller must hold to use a tool.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    Read,
+    Write,
+    Creation,
+    Comments,
+}
+
+pub const TOOLS: [(&str, Need); 16] = [
+    ("notebooks_list", Need::Read),
+    ("presets_list", Need::Read),
+    ("notebook_describe", Need::Read),
+    ("notebook_search", Need::Read),
+    ("notebook_list", Need::Read),
+    ("notebook_read", Need::Read),
+    ("notebook_recent", Need::Read),
+    ("notebook_history", Need::Read),
+    ("notebook_validate", Need::Read),
+    ("notebook_write", Need::Write),
+    ("notebook_update", Need::Write),
+    ("notebook_create", Need::Creation),
+    ("notebook_type_define", Need::Creation),
+    ("comments_list", Need::Comments),
+    ("comment_reply", Need::Comments),
+    ("comment_state", Need::Comments),
+];
+
+/// `None` for any other tool.
+pub fn need_of(tool: &str) -> Option<Need> {
+    TOOLS.iter().find(|(name, _)| *name == tool).map(|(_, need)| *need)
+}
+
+macro_rules! arguments {
+    ($($(#[$meta:meta])* struct $name:ident { $($(#[$about:meta])* $field:ident: $kind:ty,)* })*) => {$(
+        $(#[$meta])*
+        #[derive(Deserialize, Serialize, JsonSchema, Default, Clone)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name { $($(#[$about])* pub $field: $kind,)* }
+    )*};
+}
+
+/// Adds the filters that searching and listing share.
+macro_rules! filtered {
+    ($(struct $name:ident { $($own:tt)* })*) => {$(
+        arguments! {
+            struct $name {
+                $($own)*
+                /// Only this notebook.
+                notebook: Option<String>,
+                /// Only notes of one of these types.
+                types: Option<Vec<String>>,
+                /// Only notes that have all of these tags.
+                tags: Option<Vec<String>>,
+                /// Any of draft, stable and deprecated. The default hides deprecated notes.
+                status: Option<Vec<String>>,
+                /// Only notes whose frontmatter has these values, as in {"owner": "ops", "generated.by": "a/1"}.
+                fields: Option<Map<String, Value>>,
+                /// Only notes whose current text a person has verified, or has not.
+                verified: Option<bool>,
+                /// Only notes that are past their `stale_after`, or are not.
+                stale: Option<bool>,
+            }
+        }
+
+        impl $name {
+            pub fn filter(&self) -> Filter<'_> {
+                Filter {
+                    notebook: self.notebook.as_deref().unwrap_or_default(),
+                    types: self.types.as_deref().unwrap_or_default(),
+                    tags: self.tags.as_deref().unwrap_or_default(),
+                    status: self.status.as_deref().unwrap_or_default(),
+                    fields: self.fields.as_ref(),
+                    verified: self.verified,
+                    stale: self.stale,
+                }
+            }
+        }
+    )*};
+}
+
+pub struct Filter<'a> {
+    pub notebook: &'a str,
+    pub types: &'a [String],
+    pub tags: &'a [String],
+    pub status: &'a [String],
+    pub fields: Option<&'a Map<String, Value>>,
+    pub verified: Option<bool>,
+    pub stale: Option<bool>,
+}
+
+filtered! {
+    struct Search {
+        /// A question or keywords.
+        query: String,
+        /// From 1 to 200. The default is 10.
+        limit: Option<usize>,
+    }
+    struct List {
+        /// From 1 to 200. The default is 50.
+        limit: Option<usize>,
+        /// The last page's `next_cursor`.
+        cursor: Option<String>,
+    }
+}
+
+arguments! {
+    struct Nothing {}
+    struct NotebooksList {
+        /// Also those that you proposed and that aren't approved.
+        include_own_proposed: Option<bool>,
+    }
+    struct Describe {
+        notebook: String,
+    }
+    struct Read {
+        /// The notebook: a folder directly under okf/.
+        notebook: String,
+        /// The note's path in the notebook, such as `/retry-policy`.
+        id: String,
+    }
+    struct Recent {
+        notebook: Option<String>,
+        /// A date, a time, or a span such as `12h` or `7d`.
+        since: Option<String>,
+        /// Only this author's changes.
+        by: Option<String>,
+        /// From 1 to 200. The default is 20.
+        limit: Option<usize>,
+    }
+    struct History {
+        notebook: String,
+        id: String,
+        /// How many versions, from 1 to 200. The default is 10.
+        limit: Option<usize>,
+    }
+    struct Validate {
+        notebook: Option<String>,
+        /// Only this note. It needs `notebook`.
+        id: Option<String>,
+    }
+    struct Write {
+        notebook: String,
+        /// The kind of note, from the notebook's types if it has any.
+        r#type: String,
+        /// A short title. The file is named after it.
+        title: String,
+        /// One sentence that says what the note holds.
+        description: String,
+        /// The note, in Markdown, without frontmatter.
+        body: String,
+        /// Words to find it by.
+        tags: Option<Vec<String>>,
+        /// Ids of related notes in the same notebook.
+        links: Option<Vec<String>>,
+        /// Where this comes from. Each is a URL, a path or a few words, or an object with `resource`.
+        sources: Option<Vec<Source>>,
+        /// More frontmatter, such as the fields that the type requires.
+        fields: Option<Map<String, Value>>,
+    }
+    struct Update {
+        notebook: String,
+        id: String,
+        /// The `etag` that you read. `body` and `fields` need it.
+        base_etag: Option<String>,
+        /// A whole new body, without frontmatter.
+        body: Option<String>,
+        /// Text to add at the end. It never conflicts.
+        append: Option<String>,
+        /// Frontmatter to change.
+        fields: Option<FieldChanges>,
+        /// An exact find and replace in the body.
+        replace: Option<Replacement>,
+    }
+    struct Replacement {
+        old_string: String,
+        new_string: String,
+        /// Without it, `old_string` must occur just once.
+        replace_all: Option<bool>,
+    }
+    struct Create {
+        /// Its folder's name: lower-case letters, digits and `-`.
+        slug: String,
+        /// From 3 to 80 characters.
+        name: String,
+        /// What it holds, in 40 to 300 characters.
+        description: String,
+        /// What belongs in it and what doesn't. Agents choose a notebook by this.
+        scope: String,
+        /// Why no existing notebook will do.
+        rationale: String,
+        /// A name from `presets_list`. Give this or `types`.
+        preset: Option<String>,
+        /// Up to 12.
+        types: Option<Vec<NoteType>>,
+        /// Go ahead although a similar notebook exists.
+        confirm_distinct: Option<bool>,
+    }
+    struct NoteType {
+        name: String,
+        #[serde(default)]
+        description: String,
+        /// The subfolder that such notes go in.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        dir: Option<String>,
+        /// Frontmatter keys that such notes may have.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        fields: Option<Vec<String>>,
+        /// Those that they must have.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        required: Option<Vec<String>>,
+        /// How long such a note stays fresh, such as `180d`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        stale_after: Option<String>,
+    }
+    struct DefineType {
+        notebook: String,
+        name: String,
+        description: String,
+        /// Frontmatter keys that such notes may have.
+        fields: Option<Vec<String>>,
+        /// Those that they must have.
+        required: Option<Vec<String>>,
+        /// How long such a note stays fresh, such as `180d`.
+        stale_after: Option<String>,
+        /// Why no existing type will do. A proposal needs it.
+        rationale: Option<String>,
+    }
+    struct Comments {
+        notebook: Option<String>,
+        /// Only this note's. It needs `notebook`.
+        id: Option<String>,
+        /// `open` (the default), `resolved` or `all`.
+        state: Option<String>,
+        /// From 1 to 200. The default is 50.
+        limit: Option<usize>,
+    }
+    struct Reply {
+        thread_id: i64,
+        /// Up to 4000 characters.
+        body: String,
+        /// The comment that this answers.
+        parent_id: Option<i64>,
+    }
+    struct ThreadState {
+        thread_id: i64,
+        /// `open` or `resolved`.
+        state: String,
+    }
+}
+
+#[derive(Deserialize, Serialize, JsonSchema, Clone)]
+#[serde(untagged)]
+pub enum Source {
+    Resource(String),
+    Described(Map<String, Value>),
+}
+
+#[derive(Deserialize, Serialize, JsonSchema, Clone)]
+pub struct FieldChanges {
+    pub title: Option<String>,
+    pub description: Option<String>,
+    pub tags: Option<Vec<String>>,
+    /// Replaces the "Related" list.
+    pub links: Option<Vec<String>>,
+    pub sources: Option<Vec<Source>>,
+    /// A date, or a span such as `180d`. Empty removes it.
+    pub stale_after: Option<String>,
+    /// Other keys. A null removes one.
+    pub custom: Option<Map<String, Value>>,
+    /// Passed on so that the host can say which rule refuses them.
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub unknown: Map<String, Value>,
+}

@@ -1,0 +1,80 @@
+//! Two clones and a bare repository.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::on;
+use crate::support::{SHARING, Workspace};
+
+fn clones() -> [Workspace; 2] {
+    let (mut first, mut second) = (Workspace::new(), Workspace::absent());
+    let (bare, path) = (first.home.join("bare.git").display().to_string(), std::env::var("PATH").unwrap());
+    first.set_env("PATH", &path).sh("sync").fails("git remote add origin");
+    first.commit_everything().git(&["init", "-q", "--bare", &bare]);
+    first.git(&["remote", "add", "origin", &bare]);
+    first.sh("sync").succeeds().prints("pulled 0, pushed 1");
+    std::fs::create_dir_all(&second.root).unwrap();
+    second.set_env("PATH", &path).git(&["clone", "-q", &bare, "."]);
+    [first, second]
+}
+
+fn head(workspace: &Workspace) -> String {
+    workspace.git(&["rev-parse", "HEAD"])
+}
+
+#[test]
+fn work_on_both_sides_merges_and_a_mark_holds_only_for_its_text() {
+    let [a, b] = clones();
+    let verification =
+        |workspace: &Workspace| workspace.call("notebook_read", on("/plan", json!({}))).json()["verification"].take();
+    a.file_note("Plan", "one\n\n\n\ntwo").succeeds();
+    a.sh("verify issues plan").succeeds();
+    b.file_note("Other", "zebra").succeeds();
+    b.write("scratch.txt", "uncommitted");
+    a.sh("sync").succeeds().prints("pulled 0, pushed 2");
+    b.sh("sync").succeeds().prints("pulled 2, pushed 2");
+    a.sh("sync").succeeds().prints("pulled 2, pushed 0");
+    assert_eq!((head(&a), verification(&b), a.search("zebra").len()), (head(&b), json!("verified"), 1));
+    assert_eq!(b.git(&["status", "--porcelain"]), "?? scratch.txt");
+
+    b.replace("okf/issues/plan.md", "two", "by hand").commit_everything().sh("sync").succeeds();
+    a.sh("sync").succeeds().prints("that changed scratch.txt");
+    assert_eq!(verification(&a), "changed_since");
+}
+
+#[test]
+fn a_conflict_or_an_edit_in_the_way_changes_nothing_and_nothing_is_forced() {
+    let [a, b] = clones();
+    a.write("okf/index.md", "from a").commit_everything().sh("sync").succeeds();
+    b.write("okf/index.md", "from b");
+    for message in ["would be overwritten", "conflict: okf/index.md changed both here and in origin/"] {
+        let before = (b.snapshot(), head(&b), b.git(&["status", "--porcelain"]));
+        b.sh("sync").fails(message);
+        assert_eq!((b.snapshot(), head(&b), b.git(&["status", "--porcelain"])), before);
+        b.git(&["commit", "-qam", "Mine", "--allow-empty"]);
+    }
+    assert_eq!(a.git(&["ls-remote", "origin", "HEAD"]), format!("{}\tHEAD", head(&a)));
+    b.file_note("Still works", "text").succeeds().says("committed");
+    assert_eq!(b.events("sync_failed").len(), 2);
+}
+
+#[test]
+fn serve_syncs_on_time_and_takes_pulled_configuration_only_on_a_reload() {
+    let [a, b] = clones();
+    a.write(SHARING, "git: {sync: 1s}\nserver: {port: 1}\n\n").commit_everything();
+    let mut served = a.serve("git: {sync: 1s}\nserver: {port: 1}");
+    let mut client = a.connect(&served, "opencode");
+    served.process.until("pushed 1");
+    client.write("issues", "From the server", "text");
+    served.process.until("pushed 1");
+
+    b.sh("sync").succeeds();
+    assert!(b.has("okf/issues/from-the-server.md"));
+    b.replace(SHARING, "git:", "actors: {opencode: {allow: [read]}}\ngit:").note("okf/issues/b.md", "B", "zebra");
+    b.commit_everything().sh("sync").succeeds();
+    served.process.until("only on SIGHUP");
+    assert_eq!(client.call("notebook_search", json!({"query": "zebra"}))["count"], 1);
+    assert_eq!(client.tools().len(), 16);
+    served.process.signal(Signal::HUP).until("Reloaded");
+    assert_eq!(client.tools().len(), 9);
+}
