@@ -105,8 +105,6 @@ fn beside_basic_memory(program: &Path) {
     let mut peer = Chat::start(command);
     peer.until("running on");
 
-    let mut theirs = Client::new(PEER_ADDRESS, "");
-    theirs.initialize("1");
     // It indexes in the background, and is timed only once it has finished and is idle.
     let is_indexed = |entry: walkdir::DirEntry| {
         std::fs::read_to_string(entry.path()).map_or(true, |text| text.contains("permalink"))
@@ -116,6 +114,8 @@ fn beside_basic_memory(program: &Path) {
     }
     std::thread::sleep(Duration::from_secs(30));
 
+    let mut theirs = Client::new(PEER_ADDRESS, "");
+    theirs.initialize("1");
     let (ours, theirs) = (workspace.connect(&served, "opencode").into(), theirs.into());
     let their_read = |number| ("read_note", json!({"identifier": format!("note-{}", number % 100 + 10)}));
     compare(

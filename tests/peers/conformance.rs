@@ -47,6 +47,8 @@ offline_test! {
         for scenario in ["tools-list", "dns-rebinding-protection", "caching", "http-header-validation"] {
             modern(scenario).succeeds().prints(" 0 failed");
         }
-        modern("server-stateless").prints("NOPE");
+        // Four of its 25 checks call fixture tools.
+        let stateless = modern("server-stateless").prints("Passed: 21/25");
+        assert_eq!(stateless.stdout.matches("Error: Not testable: server does not list the diagnostic tool").count(), 4);
     }
 }

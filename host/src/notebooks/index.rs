@@ -90,13 +90,17 @@ impl Index {
         hits.filter(|hit| hit.as_ref().map_or(true, &mut accept)).take(limit).collect()
     }
 
-    pub fn snippet(&self, expression: &str, hit: &Hit) -> Result<String> {
+    /// One for each hit, in order.
+    pub fn snippets(&self, expression: &str, hits: &[Hit]) -> Result<Vec<String>> {
+        // The `+` makes it one pass over the matches, instead of a new search for each row.
         let mut query = self.0.prepare_cached(
-            "SELECT substr(snippet(words, 3, '', '', '…', 32), 1, 600) FROM words WHERE words MATCH ? AND rowid = ?",
+            "SELECT rowid, substr(snippet(words, 3, '', '', '…', 32), 1, 600) FROM words
+             WHERE words MATCH ? AND +rowid IN (SELECT value FROM json_each(?))",
         )?;
-        let snippet: Option<String> =
-            rusqlite::OptionalExtension::optional(query.query_row(params![expression, hit.row], |row| row.get(0)))?;
-        Ok(query::readable(&snippet.unwrap_or_default()))
+        let rows = serde_json::to_string(&Vec::from_iter(hits.iter().map(|hit| hit.row)))?;
+        let found: HashMap<i64, String> =
+            query.query_map([expression, &rows], |row| row.try_into())?.collect::<Result<_, _>>()?;
+        Ok(hits.iter().map(|hit| query::readable(found.get(&hit.row).map_or("", String::as_str))).collect())
     }
 
     pub fn notes_in(&self, folder: &WsPath) -> Result<Vec<WsPath>> {

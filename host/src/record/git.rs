@@ -52,6 +52,9 @@ impl Git {
     }
 
     pub(super) fn discover(root: &Path) -> Result<Self> {
+        // Each would read back and hash again the objects that a commit has just written.
+        git2::opts::strict_object_creation(false);
+        git2::opts::strict_hash_verification(false);
         let okf = root.canonicalize()?.join(OKF);
         let repository = match Repository::discover(if okf.is_dir() { &okf } else { root }) {
             Err(error) if error.code() == ErrorCode::NotFound => {

@@ -44,14 +44,13 @@ pub mod state {
 /// The notebooks, for tools. Arguments and results are those of the `notebook_*` tools.
 pub mod notebooks {
     use serde::Serialize;
-    use serde_json::Value;
 
     use super::{Error, Result, imports};
+    use crate::RawJson;
 
     /// Does what a notebook tool, such as `notebook_search`, does. Changes to notes join this call's writes.
-    pub fn call(tool: &str, arguments: &impl Serialize) -> Result<Value> {
-        let answer = imports::notebooks::call(tool, &serde_json::to_string(arguments)?).map_err(Error::from_failure)?;
-        Ok(serde_json::from_str(&answer)?)
+    pub fn call(tool: &str, arguments: &impl Serialize) -> Result<RawJson> {
+        imports::notebooks::call(tool, &serde_json::to_string(arguments)?).map(RawJson).map_err(Error::from_failure)
     }
 }
 

@@ -35,7 +35,7 @@ mod tools;
 pub use error::{Error, Result};
 pub use host::{commands, notebooks, progress, settings, skills, state};
 pub use openstation_sdk_macros::tool;
-pub use tools::{Json, Output};
+pub use tools::{Json, Output, RawJson};
 
 /// What the macros expand to. It may change in any release.
 #[doc(hidden)]

@@ -17,6 +17,16 @@ pub struct Output {
     pub structured: Option<Value>,
 }
 
+/// A JSON object as text, which a tool can return as its structured result without parsing it.
+pub struct RawJson(pub(crate) String);
+
+impl RawJson {
+    /// Its value.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        Ok(serde_json::from_str(&self.0)?)
+    }
+}
+
 impl Output {
     /// A structured result with no declared schema. Its text is the JSON.
     pub fn json(value: Value) -> Self {
@@ -33,18 +43,24 @@ pub trait IntoOutput {
         None
     }
 
-    fn into_output(self) -> Result<Output>;
+    fn into_output(self) -> Result<ToolOutput>;
 }
 
 impl IntoOutput for Output {
-    fn into_output(self) -> Result<Output> {
-        Ok(self)
+    fn into_output(self) -> Result<ToolOutput> {
+        Ok(ToolOutput { text: self.text, structured: self.structured.map(|value| value.to_string()) })
+    }
+}
+
+impl IntoOutput for RawJson {
+    fn into_output(self) -> Result<ToolOutput> {
+        Ok(ToolOutput { text: self.0.clone(), structured: Some(self.0) })
     }
 }
 
 impl IntoOutput for String {
-    fn into_output(self) -> Result<Output> {
-        Ok(Output { text: self, structured: None })
+    fn into_output(self) -> Result<ToolOutput> {
+        Ok(ToolOutput { text: self, structured: None })
     }
 }
 
@@ -53,8 +69,8 @@ impl<T: Serialize + JsonSchema> IntoOutput for Json<T> {
         Some(schema_of::<T>())
     }
 
-    fn into_output(self) -> Result<Output> {
-        Ok(Output::json(serde_json::to_value(self.0)?))
+    fn into_output(self) -> Result<ToolOutput> {
+        RawJson(serde_json::to_string(&self.0)?).into_output()
     }
 }
 
@@ -74,7 +90,7 @@ pub trait Declared {
     fn entry() -> Entry;
 }
 
-type Handler = Box<dyn Fn(&str) -> Result<Output>>;
+type Handler = Box<dyn Fn(&str) -> Result<ToolOutput>>;
 
 /// One tool. Its schemas are built only when listed, to keep calls cheap.
 #[doc(hidden)]
@@ -121,7 +137,6 @@ pub fn call(entries: &[Entry], name: &str, arguments: &str) -> Result<ToolOutput
         .find(|entry| entry.name == name)
         .ok_or_else(|| Error::new("not_found", format!("this plugin has no tool `{name}`")))
         .and_then(|entry| (entry.handler)(arguments))
-        .map(|output| ToolOutput { text: output.text, structured: output.structured.map(|value| value.to_string()) })
         .map_err(Error::into_failure)
 }
 

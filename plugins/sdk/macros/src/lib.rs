@@ -9,7 +9,7 @@ const HINTS: [&str; 4] = ["read_only", "destructive", "idempotent", "open_world"
 /// Makes a function a tool, described by its doc comment.
 ///
 /// The function takes one argument that is `Deserialize + JsonSchema`, and returns a `Result` of
-/// `String`, `Json<T>` or `Output`. Options: `name = "..."` (default: the function's name), and the
+/// `String`, `Json<T>`, `RawJson` or `Output`. Options: `name = "..."` (default: the function's name), and the
 /// hints `read_only`, `destructive`, `idempotent` and `open_world`.
 #[proc_macro_attribute]
 pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {

@@ -1,14 +1,14 @@
 //! The notebook tools. This plugin describes them; the host applies every rule.
 
 use notebook_api as api;
-use openstation_sdk::{Output, Result, export_tools, notebooks, tool};
+use openstation_sdk::{RawJson, Result, export_tools, notebooks, tool};
 
 macro_rules! pass_to_host {
     ($($(#[$attribute:meta])* $name:ident($arguments:ident);)*) => {
         $(
             $(#[$attribute])*
-            fn $name(arguments: api::$arguments) -> Result<Output> {
-                notebooks::call(stringify!($name), &arguments).map(Output::json)
+            fn $name(arguments: api::$arguments) -> Result<RawJson> {
+                notebooks::call(stringify!($name), &arguments)
             }
         )*
         export_tools!($($name),*);
