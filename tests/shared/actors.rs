@@ -71,6 +71,11 @@ fn an_actor_that_cannot_read_learns_nothing_by_writing() {
     let mut client = workspace.connect(&served, "a");
     let conflict = client.refused("notebook_update", on("/a", json!({"body": "b", "base_etag": "0"})), "conflict");
     assert!(!conflict.to_string().contains("CANARY"));
+    for (notebook, id) in [("issues", "/b"), ("isues", "/a")] {
+        let missed =
+            client.refused("notebook_update", json!({"notebook": notebook, "id": id, "append": "x"}), "not_found");
+        assert!(!missed.to_string().contains("did you mean"), "{missed}");
+    }
     client.refused(
         "notebook_update",
         on("/a", json!({"replace": {"old_string": "C", "new_string": "D"}})),

@@ -39,7 +39,9 @@ fn a_person_opens_a_thread_an_agent_resolves_it_and_a_reply_reopens_it() {
 fn a_persons_mention_keeps_a_thread_to_those_mentioned() {
     let workspace = Workspace::new();
     let served = workspace.note("okf/issues/a.md", "A", "").serve("");
-    for text in ["@OpenCode, and @notes: look", "ask ops@example.com"] {
+    workspace.token("opencode");
+    workspace.sh("comment add issues a @opencod").fails("did you mean `opencode`?");
+    for text in ["@OpenCode, and @notes: look", "ask ops@example.com about `@dataclass`"] {
         workspace.run(&["comment", "add", "issues", "a", text]).succeeds();
     }
     let (mut named, mut other) = (workspace.connect(&served, "opencode"), workspace.connect(&served, "claude-code"));

@@ -83,6 +83,8 @@ fn a_bad_update_names_its_rule_and_changes_nothing() {
         (json!({"fields": {"custom": {"Verified": "me"}}}), r#""rule":"forbidden-field""#),
         (json!({"fields": {"stale_after": "soon"}}), r#""rule":"stale-after""#),
         (json!({"fields": {"links": ["/gone"]}}), r#""rule":"link""#),
+        (json!({"fields": {"description": "password: \"Zx9Qw8Er7Ty6Ui5Op4\""}}), r#""rule":"secret""#),
+        (json!({"fields": {"custom": {"a": [format!("x\nghp_{}", "a1".repeat(18))]}}}), r#""rule":"secret""#),
         (replace("same"), "occurs 2 times"),
         (replace("title"), "isn't in the note's body"),
     ] {
@@ -102,6 +104,21 @@ fn a_bad_update_names_its_rule_and_changes_nothing() {
         "yaml"
     );
     assert_eq!(workspace.snapshot(), before);
+}
+
+#[test]
+fn links_never_cost_a_body_its_own_lines_and_a_missed_commit_is_said() {
+    let (workspace, own) =
+        (Workspace::without_git(), "## Related\n\n* [RFC](https://example.org/a.md)\n* [ ] ask (urgent)");
+    let served = workspace.note("okf/issues/b.md", "B", "").serve("");
+    let mut client = workspace.connect(&served, "opencode");
+    let written = client.write("issues", "A", own);
+    assert_eq!(each(&written["warnings"], "rule"), json!(["not-committed"]));
+    client.call(
+        "notebook_update",
+        on("okf/issues/a.md", json!({"fields": {"links": ["/b"]}, "base_etag": written["etag"]})),
+    );
+    assert!(workspace.read("okf/issues/a.md").ends_with(&format!("{own}\n\n## Related\n\n* [B](b.md)\n")));
 }
 
 #[test]

@@ -54,6 +54,7 @@ fn lists_page_and_both_list_and_search_filter_on_frontmatter() {
         assert_eq!(ranked(&client.call("notebook_search", filter)).len(), expected.len());
     }
     assert_eq!(client.call("notebook_search", json!({"query": "zebra", "limit": 9}))["count"], 2);
+    client.refused("notebook_list", json!({"fields": {"type": vec![1; 2000]}}), "invalid");
     let first = client.call("notebook_list", json!({"limit": 2}));
     let last = client.call("notebook_list", json!({"limit": 1, "cursor": first["next_cursor"]}));
     assert_eq!(

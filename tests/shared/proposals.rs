@@ -63,6 +63,7 @@ fn a_proposal_is_its_authors_alone_until_it_is_approved() {
         .prints("notebook ops, proposed by claude-code");
     workspace.sh("notebook approve ops").succeeds().says("committed");
     assert_eq!(ranked(&other.call("notebook_search", json!({"query": "zebra"}))), ["okf/ops/decisions/canary.md"]);
+    assert_eq!(other.call("notebook_history", note)["count"], 1);
     workspace.sh("notebook approve ops").fails("ops is active");
 }
 
@@ -210,4 +211,25 @@ fn an_archived_notebook_takes_no_write_and_is_found_only_by_name() {
     assert_eq!((json!(counts), slugs(&mut client)), (json!([0, 1]), json!(["issues"])));
     workspace.sh("notebook restore ops").succeeds();
     client.call("notebook_update", append);
+}
+
+#[test]
+fn a_proposal_stays_hidden_with_unreadable_settings_and_after_its_slug_is_reused() {
+    let workspace = Workspace::new();
+    let served = workspace.serve("");
+    let (mut author, mut other) = (workspace.connect(&served, "claude-code"), workspace.connect(&served, "opencode"));
+    author.call("notebook_create", proposal("hr"));
+    author.write("hr", "Pay", "CANARY");
+    let padded =
+        json!({"notebook": "hr", "name": "A", "description": "B", "stale_after": format!("1d{}", " ".repeat(999))});
+    author.refused("notebook_type_define", padded, "invalid");
+    let note = json!({"notebook": "hr", "id": "/decisions/pay"});
+    workspace.write("okf/hr/.notebook.yaml", workspace.read("okf/hr/.notebook.yaml") + &"#".repeat(2 << 20));
+    other.refused("notebook_read", note.clone(), "not_found");
+
+    std::fs::remove_dir_all(workspace.path("okf/hr")).unwrap();
+    workspace.commit_everything();
+    other.call("notebook_create", proposal("hr"));
+    other.refused("notebook_history", note, "not_found");
+    assert_eq!(other.call("notebook_recent", json!({}))["count"], 0);
 }

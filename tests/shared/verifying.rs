@@ -43,6 +43,16 @@ fn any_agents_edit_clears_the_mark_and_a_change_by_hand_shows() {
     workspace.sh("validate").succeeds().prints("changed since it was verified");
     workspace.write("okf/issues/a.md", "---\ntype: Note\nverified: 2026-01-01\n---\n");
     assert_eq!(state(&workspace), json!(["unconfirmed", "stable"]));
+    workspace
+        .write("okf/issues/a.md", "---\ntype: Note\nverified:\n  by: human:other\n---\n")
+        .sh("verify issues a")
+        .succeeds();
+    let marks = client.read("issues", "/a")["frontmatter"]["verified"].take();
+    assert_eq!(
+        (each(&marks, "by"), state(&workspace)),
+        (json!(["human:other", "human:sam"]), json!(["verified", "stable"]))
+    );
+    assert_eq!(client.call("notebook_recent", json!({"limit": 1}))["changes"][0]["by"], "human:sam");
 }
 
 #[test]

@@ -1,10 +1,9 @@
 use anyhow::Result;
-use notebook_api::{Comments, Reply, ThreadState};
+use notebook_api::{Comments, ThreadState};
 use serde_json::Value;
 
 use super::terminal::{self, cell};
 use crate::notebooks::curator::Curator;
-use crate::notebooks::mentions;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -36,20 +35,12 @@ pub enum Command {
 }
 
 pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
-    if let Command::Add { text, .. } | Command::Reply { text, .. } = &command
-        && let names @ [_, ..] = &Vec::from_iter(mentions(text))[..]
-    {
-        terminal::inform(format!(
-            "It mentions {}, so agents that aren't mentioned won't see the thread.",
-            names.join(", ")
-        ));
-    }
     let done = match command {
         Command::Add { notebook, id, text, quote } => {
             format!("opened thread {}", curator.open_thread(&notebook, &id, &quote, &text)?)
         }
         Command::Reply { thread, text } => {
-            curator.ask("comment_reply", Reply { thread_id: thread, body: text, parent_id: None })?;
+            curator.reply(thread, text)?;
             format!("replied in thread {thread}")
         }
         Command::Resolve { thread } => {

@@ -67,10 +67,6 @@ impl Tools for Connection {
         let _place = self.room.acquire().await.map_err(Failure::failed)?;
         let agent = self.agent().await.map_err(Failure::forbidden)?;
         let conversation = self.reception.station.state.conversation(&agent.conversation_key(&self.id))?;
-        let turn = Turn::start(&agent.principal, Some(conversation), &self.observer);
-        // Nothing is awaited between a call's writes and their commit, so cancelling can't part them.
-        let outcome = turn.call_tool(name, arguments).await;
-        turn.finish();
-        outcome
+        Turn::start(&agent.principal, Some(conversation), &self.observer).call_and_finish(name, arguments).await
     }
 }

@@ -151,9 +151,7 @@ fn adopt(curator: &Curator<'_>, path: &Path, slug: Option<&str>, about: About) -
     let report = curator.ask("notebook_validate", json!({"notebook": adoption.notebook.name()}))?;
     bar.finish_and_clear();
 
-    validate::lines(&report)
-        .filter(|line| line.starts_with("error"))
-        .for_each(|line| terminal::warn(line["error".len()..].trim_start()));
+    validate::lines(&report).filter(|line| line.starts_with("error")).for_each(terminal::highlight);
     let (count, notebook) = (adoption.files.len(), &adoption.notebook);
     let problems = format!(
         "errors {}, warnings {}; `validate {}` lists them",

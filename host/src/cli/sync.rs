@@ -11,11 +11,17 @@ use crate::turn::Station;
 const FILES_NAMED: usize = 10;
 
 pub async fn run(path: &Path) -> Result<ExitCode> {
-    terminal::print(report(&Station::open(path, Freshness::Scan)?.sync(true).await?))?;
+    let synced = Station::open(path, Freshness::Scan)?.sync(true).await?;
+    terminal::print(report(&synced))?;
+    if !synced.has_manifest {
+        terminal::warn(
+            "the workspace's own files aren't committed, so a clone won't be a workspace; commit them with git",
+        );
+    }
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn report(Synced { pulled, pushed, other_files }: &Synced) -> String {
+pub fn report(Synced { pulled, pushed, other_files, .. }: &Synced) -> String {
     let counts = format!("synced: commits pulled {pulled}, pushed {pushed}");
     match other_files.chunks(FILES_NAMED).next() {
         None => counts,

@@ -67,13 +67,15 @@ pub fn with_fields(text: &str, changes: &FieldChanges) -> Result<String> {
 }
 
 impl Visit<'_> {
-    /// `text` with a closing list of links to `ids`, in place of any such list that it had.
+    /// `text` with a closing list of links to `ids`. That replaces a list that is nothing but links to notes.
     pub(super) fn with_links(&self, text: &str, notebook: &str, folder: &WsPath, ids: &[String]) -> Result<String> {
         ensure!(ids.len() <= MAX_LINKS, broken("link", format!("a note takes at most {MAX_LINKS} links")));
-        let is_ours = |list: &str| {
-            list.lines()
-                .all(|line| line.trim().is_empty() || (line.starts_with("* [") && line.trim_end().ends_with(')')))
+        let is_link = |line: &str| {
+            let target =
+                line.strip_prefix("* [").and_then(|rest| rest.trim_end().strip_suffix(".md)")?.split_once("]("));
+            target.is_some_and(|(_, target)| !target.contains([':', ' ', ')']))
         };
+        let is_ours = |list: &str| list.lines().all(|line| line.trim().is_empty() || is_link(line));
         let kept =
             text.rsplit_once(&format!("\n{RELATED}")).filter(|(_, list)| is_ours(list)).map_or(text, |(kept, _)| kept);
         let mut list = if ids.is_empty() { "\n".into() } else { format!("\n\n{RELATED}\n\n") };

@@ -89,7 +89,8 @@ impl Visit<'_> {
         let effect = match is_direct {
             true => Effect::Settings { path, base: stored.map(|text| version_of(text.as_bytes())), text },
             false => {
-                let rationale = sized("rationale", define.rationale.as_deref().unwrap_or_default(), 1..=1000)?;
+                let unexplained = || Failure::invalid("a person must approve this type, so give a rationale");
+                let rationale = sized("rationale", &define.rationale.ok_or_else(unexplained)?, 1..=1000)?;
                 rules::check_secrets(&path, None, rationale.as_bytes()).map_err(Failure::from)?;
                 let (notebook, author) = (slug.clone(), view.standing.key.clone());
                 Effect::Propose(TypeProposal { notebook, author, definition, rationale, rejection: None })
@@ -110,6 +111,9 @@ impl Visit<'_> {
         match NotebookSettings::parse(slug, &text).unwrap_or_default() {
             old if old.status == NotebookStatus::Rejected && old.is_by(standing) => {
                 Ok(Some(version_of(text.as_bytes())))
+            }
+            old if old.is_by(standing) => {
+                bail!(Failure::conflict(format!("you made {slug} already, and it is {}", old.status.name())))
             }
             old => bail!(Failure::conflict(format!(
                 "the slug {slug} is taken, by a notebook that is {}; choose another",

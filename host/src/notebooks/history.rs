@@ -14,7 +14,7 @@ use crate::failure::Failure;
 use crate::gate::{Access, Kind, WsPath, fold};
 use crate::record::{Past, Revision, diff, secrets};
 use crate::state::FileChange;
-use crate::workspace::notebook::notebook_of;
+use crate::workspace::notebook::{NotebookSettings, notebook_of};
 use crate::workspace::parse_span;
 
 /// For all of one answer's diffs together.
@@ -29,7 +29,10 @@ impl Visit<'_> {
         });
         let (since, limit) = (since.transpose()?.map_or(i64::MIN, Timestamp::as_second), limit(recent.limit, 20)?);
         let is_wanted = |it: &Revision| {
-            it.path.below(&folder).is_some() && recent.by.as_ref().is_none_or(|by| fold(by) == fold(&it.author))
+            it.path.below(&folder).is_some()
+                && recent.by.as_deref().is_none_or(|by| {
+                    [by, by.split('/').next().unwrap_or(by)].into_iter().any(|by| fold(by) == fold(&it.author))
+                })
         };
         let changes: Vec<_> =
             self.revisions_since(since, limit, is_wanted)?.iter().map(|it| self.describe_revision(it)).collect();
@@ -84,15 +87,20 @@ impl Visit<'_> {
     }
 
     fn may_recall(&self, index: &Index, (seq, revision): &Numbered) -> bool {
+        // A proposal's past opens with its approval, and not to whoever takes its slug after it is deleted.
+        let is_still_theirs = |proposer: &String| {
+            let settings =
+                notebook_of(&revision.path).and_then(|slug| NotebookSettings::load(&self.view.files, slug).ok()?);
+            self.view.standing.is_person()
+                || settings.and_then(|it| it.created).is_some_and(|origin| origin.by == *proposer)
+        };
         self.could_read(&revision.path)
+            && revision.proposer.as_ref().is_none_or(is_still_theirs)
             && index.later_names(&revision.path, *seq).is_ok_and(|names| names.iter().all(|it| self.could_read(it)))
     }
 
-    /// A notebook that is gone may have been a proposal, and nothing says so any more.
     fn could_read(&self, path: &WsPath) -> bool {
-        let is_there = |slug| id::notebook_folder(slug).is_ok_and(|folder| self.view.files.folder(&folder).is_ok());
         self.view.can_read(path, Kind::File)
-            && (self.view.standing.is_person() || notebook_of(path).is_none_or(is_there))
     }
 
     /// A note that came from a denied place seems to have been new.

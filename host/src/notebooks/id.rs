@@ -37,6 +37,8 @@ pub fn notebook_folder(notebook: &str) -> Result<WsPath, Failure> {
 pub fn path_of(notebook: &str, id: &str) -> Result<WsPath, Failure> {
     let folder = notebook_folder(notebook)?;
     let id = id.trim().trim_start_matches('/');
+    // A result's `path` will do too.
+    let id = id.strip_prefix(&format!("{folder}/")).unwrap_or(id);
     let as_given = folder.join(id).ok().filter(is_note);
     as_given
         .or_else(|| folder.join(&format!("{}.md", id.strip_suffix(".md").unwrap_or(id))).ok())

@@ -30,7 +30,6 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use rusqlite::ErrorCode;
 
-pub use comments::mentions;
 use index::Index;
 pub use visit::{Effect, Visit};
 use watch::Watch;

@@ -1,5 +1,5 @@
 use anyhow::{Context, Result};
-use notebook_api::Read;
+use notebook_api::{Need, Read};
 use serde_json::{Value, json};
 
 use super::links::{self, Target};
@@ -70,7 +70,8 @@ impl Visit<'_> {
             }
         }
         let folder = self.existing_notebook(notebook)?;
-        let others = self.with_index(|index| index.notes_in(&folder))?;
+        let may_suggest = self.view.standing.has(Need::Read);
+        let others = if may_suggest { self.with_index(|index| index.notes_in(&folder))? } else { Vec::new() };
         let ids: Vec<_> = others
             .iter()
             .filter(|path| self.view.can_read(path, Kind::File))

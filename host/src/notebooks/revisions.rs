@@ -10,7 +10,7 @@ use crate::record::{Past, Revision};
 pub const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS revisions (
         seq INTEGER PRIMARY KEY, commit_id TEXT NOT NULL, seconds INTEGER NOT NULL, author TEXT NOT NULL,
-        path TEXT NOT NULL, moved_from TEXT, before TEXT, after TEXT);
+        path TEXT NOT NULL, moved_from TEXT, before TEXT, after TEXT, proposer TEXT);
     CREATE INDEX IF NOT EXISTS revisions_by_path ON revisions (path);
     CREATE INDEX IF NOT EXISTS revisions_by_origin ON revisions (moved_from) WHERE moved_from IS NOT NULL;
     CREATE INDEX IF NOT EXISTS revisions_by_time ON revisions (seconds);
@@ -35,15 +35,26 @@ impl Index {
         } else {
             "DELETE FROM followed; DELETE FROM revisions"
         })?;
-        past.walk(earlier.as_deref(), |Revision { commit, seconds, author, path, moved_from, before, after }| {
-            let values =
-                params![commit, seconds, author, path.as_str(), moved_from.as_ref().map(WsPath::as_str), before, after];
-            Ok(self
-                .0
-                .prepare_cached("INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)")?
-                .execute(values)
-                .map(drop)?)
-        })?;
+        past.walk(
+            earlier.as_deref(),
+            |Revision { commit, seconds, author, path, moved_from, before, after, proposer }| {
+                let values = params![
+                    commit,
+                    seconds,
+                    author,
+                    path.as_str(),
+                    moved_from.as_ref().map(WsPath::as_str),
+                    before,
+                    after,
+                    proposer
+                ];
+                Ok(self
+                    .0
+                    .prepare_cached("INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?
+                    .execute(values)
+                    .map(drop)?)
+            },
+        )?;
         self.0.execute("INSERT INTO followed VALUES (?)", [past.head()])?;
         Ok(transaction.commit()?)
     }
@@ -83,7 +94,7 @@ impl Index {
     ) -> Result<Vec<Numbered>> {
         let mut query = self.0.prepare_cached(&format!("SELECT * FROM revisions WHERE {condition}"))?;
         let rows = query.query_and_then(values, |row| {
-            let (seq, commit, seconds, author, path, moved_from, before, after): (
+            let (seq, commit, seconds, author, path, moved_from, before, after, proposer): (
                 _,
                 _,
                 _,
@@ -92,9 +103,10 @@ impl Index {
                 Option<String>,
                 _,
                 _,
+                _,
             ) = row.try_into()?;
             let (path, moved_from) = (WsPath::parse(&path)?, moved_from.as_deref().map(WsPath::parse).transpose()?);
-            anyhow::Ok((seq, Revision { commit, seconds, author, path, moved_from, before, after }))
+            anyhow::Ok((seq, Revision { commit, seconds, author, path, moved_from, before, after, proposer }))
         })?;
         rows.filter(|row| row.as_ref().map_or(true, &mut accept)).take(limit).collect()
     }

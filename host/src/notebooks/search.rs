@@ -18,6 +18,7 @@ use crate::suggest::did_you_mean;
 use crate::workspace::notebook::{NotebookStatus, notebook_of};
 
 const MAX_QUERY_BYTES: usize = 4096;
+const MAX_FILTER_BYTES: usize = 1024;
 /// A person's title or description can be any length, and a page has 200 of them.
 const MAX_SHOWN_BYTES: usize = 1000;
 pub const STATUSES: [&str; 3] = ["draft", "stable", "deprecated"];
@@ -73,6 +74,12 @@ impl Visit<'_> {
         if let Some(status) = filter.status.iter().find(|status| !STATUSES.contains(&fold(status).as_str())) {
             bail!(Failure::invalid(format!("there is no status `{status}`{}", did_you_mean(status, STATUSES))));
         }
+        // Each is tried on every note, while the index is held.
+        let size = json!([filter.types, filter.tags, filter.status, filter.fields]).to_string().len();
+        ensure!(
+            size <= MAX_FILTER_BYTES,
+            Failure::invalid(format!("the filters are over {MAX_FILTER_BYTES} bytes; use fewer"))
+        );
         let (folder, mut is_open) = (self.existing_notebook(filter.notebook)?, HashMap::new());
         let top = folder.clone();
         Ok((folder, move |hit: &Hit| {

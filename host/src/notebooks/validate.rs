@@ -95,7 +95,9 @@ impl Visit<'_> {
     fn check_note(&self, path: &WsPath, bytes: &[u8], note: &Note, settings: &NotebookSettings) -> Vec<Violation> {
         let misfit = || rules::check_type(settings, path, &note.fields, None).err();
         let mut violations = Vec::from_iter(note.problem.clone().or_else(misfit));
-        violations.extend(rules::check_secrets(path, None, bytes).err());
+        violations.extend(
+            rules::check_secrets(path, None, bytes).and(rules::check_field_secrets(path, None, &note.fields)).err(),
+        );
         if rules::check_size(path, bytes, &self.view.standing).is_err() {
             violations.push(Violation::warning(
                 "size",
@@ -124,6 +126,6 @@ fn check_listing(path: &WsPath, bytes: &[u8]) -> Option<Violation> {
     let document = Document::split(&text);
     let is_a_root = path.parts().count() == 3 && document.loose_fields().get("okf_version").is_some();
     let report = if is_a_root { Violation::warning } else { Violation::error };
-    let message = "an index.md below okf/ has no frontmatter; remove it, or rename the file if it is a note";
+    let message = "it has frontmatter, which only okf/index.md may; remove that, or rename the file if it is a note";
     (document.frontmatter.is_some() && notebook_of(path).is_some()).then(|| report("index", message.into()))
 }

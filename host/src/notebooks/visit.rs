@@ -114,7 +114,8 @@ impl<'a> Visit<'a> {
                 _ => return Ok(folder),
             }
         }
-        let advice = did_you_mean(notebook, self.visible_notebooks().iter().map(WsPath::name));
+        let known = if self.view.standing.has(Need::Read) { self.visible_notebooks() } else { Vec::new() };
+        let advice = did_you_mean(notebook, known.iter().map(WsPath::name));
         bail!(Failure::not_found(format!("there is no notebook `{notebook}`{advice}")))
     }
 

@@ -16,7 +16,13 @@ const MAX_FOLDER_ENTRIES: usize = 1000;
 const SHORT_BODY_CHARS: usize = 20;
 
 impl Visit<'_> {
-    pub(super) fn write(&self, write: Write) -> Result<Done> {
+    pub(super) fn write(&self, mut write: Write) -> Result<Done> {
+        // `notebook_update` takes them there, so models put them there.
+        if let Some(fields) = write.fields.as_mut().filter(|fields| fields.get("custom").is_some_and(Value::is_object))
+            && let Some(Value::Object(custom)) = fields.remove("custom")
+        {
+            fields.extend(custom);
+        }
         let view = self.view;
         ensure!(!write.notebook.is_empty(), Failure::invalid("notebook is empty; name a folder under okf/"));
         let notebook = self.existing_notebook(&write.notebook)?;
@@ -47,7 +53,7 @@ impl Visit<'_> {
         let mut text =
             compose::with_fields(&format!("---\ntype: {kind}\n---\n\n{}", compose::body(&write.body, "\n")), &fields)?;
         if let Some(links) = write.links.filter(|links| !links.is_empty()) {
-            text = self.with_links(&text, &write.notebook, &path.parent(), &links)?;
+            text = text.trim_end().to_owned() + &self.with_links("", &write.notebook, &path.parent(), &links)?;
         }
 
         let mut accepted = rules::accept(&settings, &path, None, text.into_bytes(), self.generated, &view.standing)?;

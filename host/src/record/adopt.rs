@@ -51,7 +51,7 @@ impl Record {
             }
             let subject = format!("Adopt {notebook}");
             let new = (!edits.is_empty()).then(|| NewCommit {
-                author: None,
+                author: git.stand_in_for(by),
                 message: format!("{subject}\n\nBy: {by}\n"),
                 edits,
             });

@@ -75,6 +75,14 @@ impl Git {
         format!("{}{}", self.okf, path.in_okf().unwrap_or_default())
     }
 
+    /// An author for a person, unless git knows who they are.
+    pub fn stand_in_for(&self, person: &str) -> Option<(String, String)> {
+        self.repository
+            .signature()
+            .is_err()
+            .then(|| (person.replace(['<', '>'], ""), "human@openstation.invalid".into()))
+    }
+
     pub fn blob_at_head(&self, path: &str) -> Result<Option<Oid>> {
         let entry = self.head_tree()?.and_then(|tree| tree.get_path(Path::new(path)).ok());
         Ok(entry.filter(|entry| entry.filemode() != i32::from(FileMode::Tree)).map(|entry| entry.id()))

@@ -156,7 +156,9 @@ fn describe(git: &Git, group: &Group<'_>) -> Result<Option<NewCommit>> {
         Some(Author::Undo { asked_by }) => {
             (None, format!("Undo changes to {what}\n\n{list}Asked-by: {}\n", one_line(&asked_by)))
         }
-        Some(Author::Person { action, name }) => (None, format!("{action} {what}\n\n{list}By: {}\n", one_line(&name))),
+        Some(Author::Person { action, name }) => {
+            (git.stand_in_for(&name), format!("{action} {what}\n\n{list}By: {}\n", one_line(&name)))
+        }
         Some(Author::Actor { name, label, token }) => {
             let label = one_line(&label);
             let message =

@@ -8,7 +8,7 @@ use git2::{FileMode, Oid, Sort, Tree};
 
 use super::git::Git;
 use crate::gate::WsPath;
-use crate::workspace::notebook::is_note;
+use crate::workspace::notebook::{NotebookSettings, is_note, notebook_of};
 use crate::workspace::{Document, MAX_READ_BYTES};
 
 /// One note's change in one commit. Blobs are `None` where there was no file.
@@ -20,6 +20,8 @@ pub struct Revision {
     pub moved_from: Option<WsPath>,
     pub before: Option<String>,
     pub after: Option<String>,
+    /// Who had proposed its notebook, if that wasn't approved at the time.
+    pub proposer: Option<String>,
 }
 
 pub struct Past(Git);
@@ -48,6 +50,7 @@ impl Past {
         walk.set_sorting(Sort::TOPOLOGICAL | Sort::TIME | Sort::REVERSE)?;
         walk.push(head)?;
         earlier.map(|id| walk.hide(id.parse()?)).transpose()?;
+        let mut proposers = BTreeMap::new();
         for id in walk {
             let commit = repository.find_commit(id?)?;
             if commit.parent_count() > 1 {
@@ -56,7 +59,7 @@ impl Past {
             let [old, new] =
                 [commit.parent(0).ok(), Some(commit.clone())].map(|commit| self.okf_tree(commit?.tree().ok()?));
             let mut differences = Differences::new();
-            self.compare(&WsPath::okf(), [old, new], &mut differences);
+            self.compare(&WsPath::okf(), [old.clone(), new.clone()], &mut differences);
             let moves = self.find_moves(&differences);
             let moved: HashSet<_> = moves.values().collect();
             for (path, [before, after]) in differences.iter().filter(|(path, _)| !moved.contains(path)) {
@@ -65,7 +68,14 @@ impl Past {
                 let [before, after] = [before, *after].map(|blob| blob.map(|id| id.to_string()));
                 let (seconds, author) =
                     (commit.time().seconds(), String::from_utf8_lossy(commit.author().name_bytes()).into());
+                let settings = notebook_of(path).and_then(|slug| {
+                    let file = Path::new(slug).join(".notebook.yaml");
+                    [&new, &old].into_iter().flatten().find_map(|tree| tree.get_path(&file).ok())
+                });
+                let proposer = settings
+                    .and_then(|file| proposers.entry(file.id()).or_insert_with(|| self.proposer(file.id())).clone());
                 take(Revision {
+                    proposer,
                     commit: commit.id().to_string(),
                     seconds,
                     author,
@@ -84,6 +94,13 @@ impl Past {
         let (size, _) = self.0.repository.odb()?.read_header(blob.parse()?)?;
         let read = || Ok(self.0.repository.find_blob(blob.parse()?)?.content().to_vec());
         (size as u64 <= MAX_READ_BYTES).then(read).transpose()
+    }
+
+    fn proposer(&self, settings: Oid) -> Option<String> {
+        let text = self.content(&settings.to_string()).ok()??;
+        let settings =
+            NotebookSettings::parse("", &String::from_utf8_lossy(&text)).ok().filter(|it| it.status.is_private())?;
+        Some(settings.created.map(|origin| origin.by).unwrap_or_default())
     }
 
     /// New paths, each with a removed one that had its body or its file name.

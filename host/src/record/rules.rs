@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 use serde_json::json;
+use serde_yaml::Value;
 
+use super::secrets::Finding;
 use super::{Generated, frontmatter, secrets, stamp};
 use crate::failure::Failure;
 use crate::gate::{Kind, WsPath};
@@ -92,6 +94,7 @@ pub fn accept(
     let previous = before.map(|bytes| Document::split(&String::from_utf8_lossy(bytes)).loose_fields());
     let stamped =
         stamp::stamp(text, previous.as_ref(), generated).map_err(|cause| broken("yaml", format!("{path}: {cause}")))?;
+    check_field_secrets(path, previous.as_ref(), &stamped.fields)?;
     check_size(path, stamped.text.as_bytes(), standing)?;
     check_type(settings, path, &stamped.fields, previous.as_ref())?;
 
@@ -128,20 +131,41 @@ pub fn check_size(path: &WsPath, content: &[u8], standing: &Standing) -> Result<
 }
 
 /// What a person already put in the file doesn't stop an agent from editing the rest.
+fn first_new_secret<'a>(before: &[u8], content: &'a [u8]) -> Option<Finding<'a>> {
+    let findings = Some(secrets::find(content)).filter(|findings| !findings.is_empty())?;
+    let known: std::collections::HashSet<_> = secrets::find(before).iter().map(|it| it.text).collect();
+    findings.into_iter().find(|finding| !known.contains(finding.text))
+}
+
 pub fn check_secrets(path: &WsPath, before: Option<&[u8]>, content: &[u8]) -> Result<(), Violation> {
-    let mut findings = secrets::find(content);
-    if !findings.is_empty() {
-        let known: std::collections::HashSet<_> =
-            secrets::find(before.unwrap_or_default()).iter().map(|it| it.text).collect();
-        findings.retain(|finding| !known.contains(finding.text));
-    }
-    let Some(finding) = findings.first() else { return Ok(()) };
+    let Some(finding) = first_new_secret(before.unwrap_or_default(), content) else { return Ok(()) };
     let line = 1 + memchr::memchr_iter(b'\n', &content[..finding.start]).count();
-    let kind = finding.kind;
-    Err(Violation::error(
+    Err(secret(path, &format!("line {line}"), &finding))
+}
+
+/// Quotes and escapes can hide a secret from a look at the text.
+pub fn check_field_secrets(path: &WsPath, before: Option<&Fields>, fields: &Fields) -> Result<(), Violation> {
+    fn spell_out(key: &str, value: &Value) -> String {
+        match value {
+            Value::String(text) => format!("{key}: {text}\n"),
+            Value::Sequence(items) => items.iter().map(|item| spell_out(key, item)).collect(),
+            Value::Mapping(entries) => {
+                entries.iter().map(|(key, value)| spell_out(key.as_str().unwrap_or_default(), value)).collect()
+            }
+            _ => format!("{key}\n"),
+        }
+    }
+    let [before, now] =
+        [before, Some(fields)].map(|it| it.map(|it| spell_out("", &it.0.clone().into())).unwrap_or_default());
+    first_new_secret(before.as_bytes(), now.as_bytes())
+        .map_or(Ok(()), |finding| Err(secret(path, "the frontmatter", &finding)))
+}
+
+fn secret(path: &WsPath, place: &str, finding: &Finding<'_>) -> Violation {
+    Violation::error(
         "secret",
-        format!("{path}: line {line} holds what looks like {kind}; say where it is kept instead"),
-    ))
+        format!("{path}: {place} holds what looks like {}; say where it is kept instead", finding.kind),
+    )
 }
 
 /// A note that already has a type outside its notebook's can still be edited.

@@ -26,11 +26,19 @@ pub fn stamp(text: &str, previous: Option<&Fields>, generated: &Generated) -> Re
 
 /// Marks a note as checked by a person, and binds the mark to its text.
 pub fn verify(text: &str, person: &Generated) -> Result<Edited, String> {
-    let status = status_unless_deprecated(Some(&Document::split(text).fields()?), "stable");
+    let fields = Document::split(text).fields()?;
     // First, since a note with no frontmatter gains some.
-    let text = edit(text, &[("status", Some(status))])?.text;
-    let [by, at, digest] = [&person.by, &person.at, &digest(&text)].map(|text| spell(&json!(text)));
-    edit(&text, &[("verified", Some(format!("[{{ by: {by}, at: {at}, digest: {digest} }}]")))])
+    let text = edit(text, &[("status", Some(status_unless_deprecated(Some(&fields), "stable")))])?.text;
+    let others = marks(&fields).iter().filter(|mark| mark["by"].as_str().is_some_and(|by| by != person.by));
+    let own = json!({"by": person.by, "at": person.at, "digest": digest(&text)});
+    let marks = others.filter_map(|mark| serde_json::to_value(mark).ok()).chain([own]).collect();
+    edit(&text, &[("verified", Some(spell(&marks)))])
+}
+
+/// A lone mark is a list of one.
+fn marks(fields: &Fields) -> &[serde_yaml::Value] {
+    let marks = fields.get("verified").filter(|marks| !marks.is_null());
+    marks.map_or(&[], |marks| marks.as_sequence().map_or(std::slice::from_ref(marks), Vec::as_slice))
 }
 
 fn status_unless_deprecated(fields: Option<&Fields>, status: &str) -> String {
@@ -54,8 +62,7 @@ pub enum Verification {
 }
 
 pub fn verification(text: &str, fields: &Fields) -> Verification {
-    let Some(marks) = fields.get("verified").filter(|marks| !marks.is_null()) else { return Verification::Unverified };
-    let marks = marks.as_sequence().map_or(std::slice::from_ref(marks), Vec::as_slice);
+    let marks = marks(fields);
     let by_people = marks.iter().filter(|mark| mark["by"].as_str().is_some_and(is_persons_key));
     let digests: Vec<_> = by_people.filter_map(|mark| mark["digest"].as_str()).collect();
     match digests.is_empty() {

@@ -9,6 +9,7 @@ use git2::{Oid, Repository};
 
 use super::Record;
 use super::git::Git;
+use crate::workspace::MANIFEST;
 
 const NETWORK_TIME: Duration = Duration::from_secs(300);
 /// Someone may push between our fetch and our push.
@@ -20,6 +21,8 @@ pub struct Synced {
     pub pushed: usize,
     /// What the pulled commits changed outside `okf/`, from the repository's root.
     pub other_files: Vec<String>,
+    /// Whether a clone would be a workspace.
+    pub has_manifest: bool,
 }
 
 struct Remote {
@@ -34,7 +37,12 @@ impl Record {
     pub async fn sync(&self, may_prompt: bool) -> Result<Synced> {
         let root = self.workspace.root();
         let remote = find_remote(&Git::open(root)?.repository)?;
-        let mut synced = Synced::default();
+        let is_committed = |git: Git| {
+            let manifest = root.join(MANIFEST);
+            let path = manifest.strip_prefix(&git.workdir).map(Path::to_string_lossy);
+            path.ok().is_none_or(|path| git.blob_at_head(&path).is_ok_and(|blob| blob.is_some()))
+        };
+        let mut synced = Synced { has_manifest: is_committed(Git::open(root)?), ..Synced::default() };
         for attempt in 1.. {
             let into = format!("+refs/heads/*:refs/remotes/{}/*", remote.name);
             network(root, may_prompt, &["fetch", "--quiet", "--no-recurse-submodules", "--", &remote.name, &into])

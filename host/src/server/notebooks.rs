@@ -57,11 +57,7 @@ impl Handler {
         let key = json!(["token", token, principal.gate_file().fingerprint()]).to_string();
         let has_file_tools = principal.tools.get("Write").is_some();
         let conversation = has_file_tools.then(|| self.reception.station.state.conversation(&key)).transpose()?;
-        let turn = Turn::start(&principal, conversation, &self.observer);
-        // Nothing is awaited between a call's writes and their commit, so cancelling can't part them.
-        let outcome = turn.call_tool(name, arguments).await;
-        turn.finish();
-        outcome
+        Turn::start(&principal, conversation, &self.observer).call_and_finish(name, arguments).await
     }
 }
 
@@ -133,12 +129,13 @@ impl ServerHandler for Handler {
 
 /// The form that okf-notebooks' clients know.
 fn describe(Failure { code, message, details }: Failure) -> Value {
+    let has_current = details.as_ref().is_some_and(|details| details.get("current").is_some());
     let hint = match &*code {
         "forbidden" => "Trying again won't help. Tell the person you work for what was refused.",
-        "not_found" => "notebooks_list and notebook_search show what there is.",
-        "invalid" => "Change what the message names, and call again.",
-        "conflict" => "Read the current version, merge your change into it, and call again.",
-        "similar_exists" => "Use one of the candidates, or call again with confirm_distinct.",
+        "not_found" => "The search and list tools show what there is.",
+        "conflict" if has_current => "Merge your change into the current version, and call again.",
+        "invalid" | "conflict" => "The same call will fail again. Do as the message says.",
+        "similar_exists" => "Use a candidate or wait for its approval, or call again with confirm_distinct.",
         "limit_exceeded" => "Do less at once, or wait for a person to make room.",
         _ => "The server's log has more.",
     };

@@ -85,8 +85,12 @@ impl Turn {
     }
 
     /// Commits what the turn changed. Every turn ends with this, however it went.
-    pub fn finish(&self) {
-        self.report(tokio::task::block_in_place(|| self.station.record.commit(&mut self.batch.lock())));
+    /// Returns whether all of it could be.
+    pub fn finish(&self) -> bool {
+        let outcome = tokio::task::block_in_place(|| self.station.record.commit(&mut self.batch.lock()));
+        let is_whole = outcome.warnings.is_empty();
+        self.report(outcome);
+        is_whole
     }
 
     /// Commits what a crash or a failed commit left behind.

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::toolbox::Tool;
 use super::{Question, Turn};
 use crate::failure::Failure;
 use crate::gate::{Access, Clearance, Ground, Refusal, follows_paths};
 use crate::mcp::ToolOutput;
+use crate::record::rules::Violation;
 use crate::record::{Change, ChangeSet};
 use crate::sandbox::{Call, Listener, Staged};
 use crate::state::Event;
@@ -62,6 +63,22 @@ impl Turn {
             }
             failure
         })
+    }
+
+    /// A turn of one call. Nothing is awaited between its writes and their commit, so cancelling can't part them.
+    pub async fn call_and_finish(self: &Arc<Self>, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
+        let mut outcome = self.call_tool(name, arguments).await;
+        if let (false, Ok(output)) = (self.finish(), &mut outcome) {
+            let message = "it is saved, but git couldn't commit it; the operator's log says why";
+            match output.structured.as_mut().and_then(|result| result.get_mut("warnings")?.as_array_mut()) {
+                Some(warnings) => {
+                    warnings.push(json!(Violation::warning("not-committed", message.into())));
+                    output.text = json!(output.structured).to_string();
+                }
+                None => output.text += &format!("\nNote: {message}."),
+            }
+        }
+        outcome
     }
 
     async fn attempt(

@@ -89,11 +89,14 @@ impl NotebookSettings {
         // This is asked on every call, and most notebooks need no parsing.
         let may_be_private =
             |text: &str| ["proposed", "rejected", "\\"].iter().any(|cue| text.to_lowercase().contains(cue));
-        let bytes = Self::path(slug).ok().and_then(|path| files.read(&path, MAX_CONFIG_BYTES).ok()).unwrap_or_default();
-        let text = String::from_utf8_lossy(&bytes);
-        !standing.is_person()
-            && may_be_private(&text)
-            && !Self::parse(slug, &text).is_ok_and(|it| it.is_open_to(standing))
+        let is_hidden = || match Self::text(files, slug) {
+            Ok(text) => text.is_some_and(|text| {
+                may_be_private(&text) && !Self::parse(slug, &text).is_ok_and(|it| it.is_open_to(standing))
+            }),
+            // A folder that won't open is refused for its own reason.
+            Err(_) => WsPath::okf().join(slug).is_ok_and(|folder| files.folder(&folder).is_ok()),
+        };
+        !slug.is_empty() && !standing.is_person() && is_hidden()
     }
 
     pub fn is_open_to(&self, standing: &Standing) -> bool {

@@ -75,7 +75,7 @@ pub fn check_types(types: &[NoteType]) -> Result<(), String> {
             NoteType { dir: Some(dir), .. } if !dir.is_empty() && !is_word(dir, "-_") => {
                 "`dir` must be one plain folder name".into()
             }
-            NoteType { stale_after: Some(span), .. } if parse_span(span).is_none() => {
+            NoteType { stale_after: Some(span), .. } if span.len() > 32 || parse_span(span).is_none() => {
                 "`stale_after` must be like 180d".into()
             }
             _ if keys.clone().count() > MAX_FIELDS || !keys.all(|key| is_word(key, "-_")) => {

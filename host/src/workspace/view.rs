@@ -54,7 +54,7 @@ impl View {
             return Err(Refusal::new(format!("{access} {path}"), self.standing.lack(need)));
         }
         let reason = if notebook_at(path, kind).is_some_and(|slug| self.hides(slug)) {
-            "this notebook is someone else's proposal"
+            "this notebook is someone else's proposal, or has settings that can't be read"
         } else if access == Access::Write && self.is_read_only {
             if self.is_for_hook { "hooks can't write" } else { "the tool declares itself read-only" }
         } else if !self.authority.covers_path(access, path, kind) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use super::Curator;
@@ -34,6 +34,7 @@ impl Curator<'_> {
             refusals.flatten().all(|refusal| refusal.ground == Ground::Unlisted)
         };
         let top = visit.existing_notebook(slug)?;
+        ensure!(!visit.shown_settings(slug).status.is_private(), "{slug} isn't approved, so it gets no index");
         let folders = if slug.is_empty() { visit.visible_notebooks() } else { vec![top.clone()] };
 
         let (mut pages, mut root) = (Vec::new(), String::new());

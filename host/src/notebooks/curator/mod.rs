@@ -4,12 +4,14 @@ mod adopt;
 mod listings;
 mod requests;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
+use notebook_api::Reply;
 use serde_json::Value;
 
-use super::comments::check_comment;
+use super::comments::{check_comment, mentions};
 use super::search::STATUSES;
 use super::{Notebooks, Visit};
 use crate::failure::Failure;
@@ -76,6 +78,7 @@ impl<'a> Curator<'a> {
     pub fn open_thread(&self, notebook: &str, id: &str, quote: &str, body: &str) -> Result<i64> {
         let (path, bytes) = self.fetch(notebook, id)?;
         check_comment(&path, body)?;
+        self.check_mentions(body)?;
         let spaced = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
         let quote = spaced(quote);
         ensure!(
@@ -83,6 +86,26 @@ impl<'a> Curator<'a> {
             "the quote isn't in {path}; copy it exactly"
         );
         self.notebooks.state.open_thread(&path, &quote, &self.signature.by, body.trim())
+    }
+
+    pub fn reply(&self, thread_id: i64, body: String) -> Result<()> {
+        self.check_mentions(&body)?;
+        self.visit().reply(Reply { thread_id, body, parent_id: None }).map(drop)
+    }
+
+    /// A slip, or a `@decorator`, would hide the thread from everyone.
+    fn check_mentions(&self, body: &str) -> Result<()> {
+        let tokens = self.notebooks.state.tokens()?;
+        let configured =
+            self.config.sharing.actors.keys().chain(self.config.manifest.agents.keys()).map(|name| &**name);
+        let known: BTreeSet<_> = configured.chain(tokens.iter().map(|token| &*token.actor)).collect();
+        match mentions(body).find(|name| !known.iter().any(|it| it.eq_ignore_ascii_case(name))) {
+            Some(name) => bail!(
+                "@{name} is no actor or agent (to mean no mention, put it in backticks){}",
+                did_you_mean(name, known)
+            ),
+            None => Ok(()),
+        }
     }
 
     pub fn delete_thread(&self, id: i64) -> Result<()> {
