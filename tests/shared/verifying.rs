@@ -96,5 +96,6 @@ fn validate_tells_errors_from_warnings() {
     workspace.note("okf/issues/c.md", "C", "[x](gone.md) password: a1b2c3d4e5f6g7h8i9");
     let report = workspace.sh("validate --json").fails("errors 4").lacks("a1b2c3").json();
     assert_eq!(each(&report["violations"], "rule"), json!(["yaml", "type", "secret", "index", "description", "link"]));
+    workspace.write("okf/issues/a.md", "---\rtype: Note\r---\r").sh("validate issues a").prints("end in CR alone");
     workspace.sh("validate issues b").fails("errors 1").prints("okf/issues/b.md: this notebook has no type `Poem`");
 }

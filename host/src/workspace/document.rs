@@ -39,6 +39,7 @@ impl<'a> Document<'a> {
     /// The frontmatter, or why it isn't valid. Line numbers count from the top of the document.
     pub fn fields(&self) -> Result<Fields, String> {
         match &self.frontmatter {
+            None if self.body.starts_with("---\r") => Err("its lines end in CR alone; save it with LF or CRLF".into()),
             None => Ok(Fields::default()),
             Some(block) if block.closing.is_empty() => Err("the frontmatter has no closing `---` line".into()),
             Some(block) => match yaml::parse(&format!("\n{}", block.yaml)) {
