@@ -22,6 +22,7 @@ mod openai;
 mod people;
 mod plugins;
 mod search;
+mod serving;
 mod shared;
 mod support;
 mod tools;

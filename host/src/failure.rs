@@ -49,6 +49,16 @@ impl Failure {
         Self::new("failed", message)
     }
 
+    /// A service refused a credential.
+    pub fn unauthorized(message: impl fmt::Display) -> Self {
+        Self::new("unauthorized", message)
+    }
+
+    /// A service said no, and would say it again.
+    pub fn rejected(message: impl fmt::Display) -> Self {
+        Self::new("rejected", message)
+    }
+
     pub fn unknown_tool(message: impl fmt::Display) -> Self {
         Self::not_found(message).with_details(serde_json::json!({"missing": "tool"}))
     }

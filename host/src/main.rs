@@ -4,6 +4,8 @@ mod cli;
 
 mod server;
 
+mod chat;
+
 mod turn;
 
 mod sandbox;

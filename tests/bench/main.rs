@@ -5,6 +5,7 @@ mod support;
 
 mod notebooks;
 mod scale;
+mod serving;
 
 use std::fs::File;
 use std::process::{Command, Stdio};
@@ -24,9 +25,13 @@ fn main() {
     if has_peer && claude::reran_offline(&Vec::from_iter(wanted.iter().map(String::as_str))) {
         return;
     }
-    for (name, part) in
-        [("tools", tools as fn()), ("turn", whole_turn), ("teams", scale::run), ("notebooks", notebooks::run)]
-    {
+    for (name, part) in [
+        ("tools", tools as fn()),
+        ("turn", whole_turn),
+        ("teams", scale::run),
+        ("notebooks", notebooks::run),
+        ("serve", serving::run),
+    ] {
         if wanted.is_empty() || wanted.iter().any(|it| it == name) {
             part();
         }

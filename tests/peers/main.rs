@@ -16,8 +16,10 @@ macro_rules! offline_test {
 }
 
 mod aimock;
+mod chat_fakes;
 mod claude_code;
 mod conformance;
+mod email;
 mod mcp_client;
 mod opencode;
 mod vault2okf;

@@ -115,12 +115,12 @@ fn configuration_changes_only_on_a_hangup_and_a_stop_finishes_what_is_in_hand() 
     let mut client = workspace.connect(&served, "opencode");
     workspace.replace(SHARING, "notes}", "notes, allow: [comments]}");
     assert!(client.tools().contains(&"Bash".into()));
-    served.process.signal(Signal::HUP).until("Reloaded");
+    served.process.signal(Signal::HUP).until("reloaded");
     assert_eq!(client.tools().len(), 3);
     workspace.replace(SHARING, "[comments]", "[read, verify]");
     served.process.signal(Signal::HUP).until("last good");
     workspace.replace(SHARING, "verify", "write");
-    served.process.signal(Signal::HUP).until("Reloaded");
+    served.process.signal(Signal::HUP).until("reloaded");
 
     let script = "import os, time\ntry: open('.env')\nexcept OSError: pass\nwhile not os.path.exists('go'): time.sleep(0.01)\nopen('okf/late.txt', 'w')";
     workspace.write("tools/slow.py", script);

@@ -75,6 +75,6 @@ fn serve_syncs_on_time_and_takes_pulled_configuration_only_on_a_reload() {
     served.process.until("only on SIGHUP");
     assert_eq!(client.call("notebook_search", json!({"query": "zebra"}))["count"], 1);
     assert_eq!(client.tools().len(), 16);
-    served.process.signal(Signal::HUP).until("Reloaded");
+    served.process.signal(Signal::HUP).until("reloaded");
     assert_eq!(client.tools().len(), 9);
 }

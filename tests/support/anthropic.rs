@@ -188,3 +188,21 @@ fn fault(request: &Request) -> Option<(u16, &'static str)> {
     let version_fault = request.header("anthropic-version").is_none().then_some("anthropic-version is required");
     version_fault.or_else(|| messages.iter().enumerate().find_map(message_fault)).map(|fault| (400, fault))
 }
+
+/// The text of the last thing that the person said.
+pub fn prompt(request: &Value) -> String {
+    let from_person = |message: &&Value| message["role"] == "user" && blocks(message).all(|it| it["type"] == "text");
+    result_text(request["messages"].as_array().unwrap().iter().rfind(from_person).unwrap())
+}
+
+/// Like `serve`, but it answers many requests at once, and keeps none.
+pub fn serve_many(workspace: &mut Workspace, model: impl Fn(&Value) -> Response + Send + Sync + 'static) -> Server {
+    let server = Server::parallel(move |request| model(&request.body));
+    workspace.set_env("ANTHROPIC_BASE_URL", &server.url).set_env("ANTHROPIC_API_KEY", KEY);
+    server
+}
+
+/// Plays a model that says back whatever it is told.
+pub fn parrot(request: &Value) -> Response {
+    reply(&[text(&prompt(request))])
+}

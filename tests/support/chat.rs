@@ -1,7 +1,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Workspace;
 
 /// Only so that a broken test ends.
-pub const PATIENCE: Duration = Duration::from_secs(300);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A command that stays open while the test acts around it. Dropping it kills it.
 pub struct Chat {
@@ -54,6 +54,11 @@ impl Chat {
         self.send(json!([["call", tool, arguments]])).send("/help").until("Ctrl-C cancels")
     }
 
+    /// All that it has yet to say, once it has exited.
+    pub fn rest(&mut self) -> String {
+        self.lines.iter().map(|line| line + "\n").collect()
+    }
+
     pub fn id(&self) -> u32 {
         self.child.id()
     }
@@ -83,5 +88,18 @@ impl Drop for Chat {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+}
+
+/// Waits for `probe` to give something.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        match probe() {
+            Some(found) => return found,
+            None => assert!(start.elapsed() < PATIENCE, "waited in vain for {what}"),
+        }
+        std::thread::sleep(Duration::from_millis(5));
     }
 }

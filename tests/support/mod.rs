@@ -5,10 +5,14 @@
 pub mod anthropic;
 mod chat;
 pub mod claude;
+pub mod mail;
 pub mod openai;
 mod run;
+pub mod secrets;
 mod served;
 pub mod server;
+pub mod slack;
+pub mod telegram;
 mod terminal;
 
 use std::collections::BTreeMap;
@@ -20,7 +24,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-pub use chat::Chat;
+pub use chat::{Chat, eventually};
 pub use run::{Run, run};
 pub use served::{Client, Served, unmarked};
 pub use terminal::Terminal;
@@ -79,7 +83,8 @@ impl Workspace {
         let scratch = tempfile::tempdir().unwrap();
         let home = scratch.path().canonicalize().unwrap();
         // Nothing listens on port 1, so a test that sets a key and no server still stays on this machine.
-        let env = vec![("ANTHROPIC_BASE_URL".into(), "http://127.0.0.1:1".into())];
+        let services = ["ANTHROPIC_BASE_URL", "SLACK_API_URL", "TELEGRAM_API_URL"];
+        let env = services.map(|variable| (variable.into(), "http://127.0.0.1:1".into())).into();
         Self { root: home.join("openstation/notes"), home, env, _scratch: scratch }
     }
 

@@ -17,9 +17,13 @@ impl Workspace {
     pub fn serve(&self, settings: &str) -> Served {
         let server = if settings.contains("server:") { "" } else { "server: {rate_limit_per_token: 99999/sec}" };
         self.write(SHARING, format!("{settings}\n{server}\n"));
-        let mut process = Chat::start(self.command(&["serve", "--listen", "127.0.0.1:0"]));
+        let mut process = self.start_serving();
         let address = process.until("listening on http://").rsplit("http://").next().unwrap().trim().into();
         Served { process, address }
+    }
+
+    pub fn start_serving(&self) -> Chat {
+        Chat::start(self.command(&["serve", "--listen", "127.0.0.1:0"]))
     }
 
     pub fn token(&self, actor: &str) -> String {

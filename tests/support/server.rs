@@ -2,18 +2,34 @@
 
 use std::sync::{Arc, Mutex};
 
+use axum::serve::ListenerExt;
 use serde_json::Value;
+use tokio::runtime::{Builder, Runtime};
 
 #[derive(Clone, Debug)]
 pub struct Request {
     pub url: String,
     pub headers: Vec<(String, String)>,
+    /// From JSON or from a form.
     pub body: Value,
 }
 
 impl Request {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+
+    fn new(head: http::request::Parts, bytes: &[u8]) -> Self {
+        let header = |(name, value): (&http::HeaderName, &http::HeaderValue)| {
+            (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())
+        };
+        let mut request =
+            Self { url: head.uri.to_string(), headers: head.headers.iter().map(header).collect(), body: Value::Null };
+        request.body = match request.header("content-type").is_some_and(|kind| kind.contains("form-urlencoded")) {
+            true => url::form_urlencoded::parse(bytes).into_owned().collect(),
+            false => serde_json::from_slice(bytes).unwrap_or_default(),
+        };
+        request
     }
 }
 
@@ -36,37 +52,40 @@ impl Response {
 }
 
 pub struct Server {
-    server: Arc<tiny_http::Server>,
+    runtime: Option<Runtime>,
     requests: Arc<Mutex<Vec<Request>>>,
     pub port: u16,
     pub url: String,
 }
 
 impl Server {
-    pub fn start(mut answer: impl FnMut(&Request) -> Response + Send + 'static) -> Self {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let port = listener.local_addr().unwrap().port();
-        rustix::net::sockopt::set_tcp_nodelay(&listener, true).unwrap();
-        let server = Arc::new(tiny_http::Server::from_listener(listener, None).unwrap());
-        let requests = Arc::<Mutex<Vec<Request>>>::default();
-        let (incoming, kept) = (server.clone(), requests.clone());
-        std::thread::spawn(move || {
-            for mut raw in incoming.incoming_requests() {
-                let headers =
-                    raw.headers().iter().map(|header| (header.field.to_string(), header.value.to_string())).collect();
-                let body = serde_json::from_str(&std::io::read_to_string(raw.as_reader()).unwrap_or_default())
-                    .unwrap_or_default();
-                let request = Request { url: raw.url().into(), headers, body };
-                kept.lock().unwrap().push(request.clone());
-                let Response { status, headers, body } = answer(&request);
-                let mut response = tiny_http::Response::from_data(body).with_status_code(status);
-                for (name, value) in headers {
-                    response.add_header(tiny_http::Header::from_bytes(name, value).unwrap());
-                }
-                let _ = raw.respond(response);
-            }
+    /// Answers one request at a time.
+    pub fn start(answer: impl FnMut(&Request) -> Response + Send + 'static) -> Self {
+        let (answer, requests) = (Mutex::new(answer), Arc::<Mutex<Vec<Request>>>::default());
+        let kept = requests.clone();
+        let mut server = Self::parallel(move |request| {
+            kept.lock().unwrap().push(request.clone());
+            answer.lock().unwrap()(request)
         });
-        Self { server, requests, port, url: format!("http://127.0.0.1:{port}") }
+        server.requests = requests;
+        server
+    }
+
+    /// Answers each request on a thread of its own, and keeps none.
+    pub fn parallel(answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let (port, answer) = (listener.local_addr().unwrap().port(), Arc::new(answer));
+        let handle = async move |head, bytes: bytes::Bytes| {
+            let answered = tokio::task::spawn_blocking(move || answer(&Request::new(head, &bytes))).await;
+            let Response { status, headers, body } = answered.unwrap_or(Response::new(500, ""));
+            let response = http::Response::builder().status(status);
+            let response = headers.into_iter().fold(response, |response, (name, value)| response.header(name, value));
+            response.body(axum::body::Body::from(body)).unwrap()
+        };
+        let routes = axum::Router::new().fallback(handle).layer(axum::extract::DefaultBodyLimit::disable());
+        runtime.spawn(axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), routes).into_future());
+        Self { runtime: Some(runtime), requests: Arc::default(), port, url: format!("http://127.0.0.1:{port}") }
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -76,6 +95,6 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.server.unblock();
+        self.runtime.take().unwrap().shutdown_background();
     }
 }

@@ -42,6 +42,7 @@ impl CallerArgs {
             by: self.person.as_ref().map_or(format!("{via}:{user}"), |person| format!("{via}:{user} as {person}")),
             sender: self.person.clone().unwrap_or(Sender::Operator(user)),
             space: self.space.clone().unwrap_or(Space::of(CLI)),
+            space_name: None,
             agent,
         }
     }

@@ -24,6 +24,7 @@ pub fn describe(event: &Event) -> String {
         ),
         Event::Replied { reply } => format!("replied: {}", brief(reply)),
         Event::TurnFailed { message } => format!("failed: {}", brief(message)),
+        Event::Undelivered { to, reason } => format!("gave up on a reply to {to}: {}", brief(reason)),
         Event::Undone { paths, .. } => format!("undid the changes to {}", brief(&paths.join(", "))),
         Event::Curated { by, action } => format!("{by} {action}"),
         Event::Synced { pulled, pushed } => format!("synced: commits pulled {pulled}, pushed {pushed}"),

@@ -161,11 +161,11 @@ impl Chat {
         let is_command = line.strip_prefix('/').is_some_and(|word| word.chars().all(char::is_alphabetic));
         let outcome = match line {
             "/new" => state.start_conversation(&key(&agent)).map(|_| terminal::inform("Started a new conversation.")),
-            "/undo" => turn.undo(conversation),
+            "/undo" => turn.undo(conversation).map(drop),
             _ if is_command => bail!("there is no command {line}; /help lists them"),
             prompt => {
                 let cancelled = self.told_to_stop.run_until_cancelled(tokio::signal::ctrl_c());
-                turn.converse(&agent, &executor, prompt, cancelled).await.map_err(Into::into)
+                turn.converse(&agent, &executor, prompt, cancelled).await.map(drop).map_err(Into::into)
             }
         };
         self.screen.end_line();

@@ -8,10 +8,11 @@ use serde::Serialize;
 
 use super::caller::{CallerArgs, RoleArg};
 use super::terminal::{self, Screen};
+use crate::chat::scheduled_caller;
 use crate::notebooks::Freshness;
 use crate::turn::{Caller, Executor, Observer, Reception, Station};
 use crate::workspace::notebook::{NotebookSettings, notebook_folders};
-use crate::workspace::{ConfigError, Space};
+use crate::workspace::{ConfigError, Space, Timing};
 
 const NO_LOGIN: &str = "Claude Code seems not to be logged in; run `claude auth login`, or set ANTHROPIC_API_KEY";
 const LOGIN_SHOWS_EMAIL: &str = "with a stored login, Claude Code tells the model your account's email address, so \
@@ -73,6 +74,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
             let caller = CallerArgs { person: None, space: Some(Space::default()) }.caller("doctor", Some(name));
             check_agent(&reception, &caller, &observer, &mut findings).await;
         }
+        check_serving(&reception, &observer, &mut findings).await;
         let gate_warnings = setup.config.gates.values().flat_map(|gate| &gate.rules.warnings);
         gate_warnings.chain(&setup.warnings).for_each(|warning| findings.add(Level::Warning, warning));
         match station.record.check_git() {
@@ -128,6 +130,34 @@ async fn check_agent(
             Some(claude) if !claude.is_ready() => findings.add(Level::Warning, NO_LOGIN),
             Some(claude) if claude.uses_stored_login() => findings.add(Level::Warning, LOGIN_SHOWS_EMAIL),
             _ => {}
+        }
+    }
+}
+
+/// Asks each service itself, with the credentials that `serve` would use.
+async fn check_serving(reception: &Arc<Reception>, observer: &Arc<dyn Observer>, findings: &mut Findings) {
+    let connectors = reception.connectors(observer);
+    for (name, connector) in &connectors {
+        let checked = async { connector.as_ref().map_err(ToString::to_string)?.check().await.map_err(|it| it.message) };
+        match checked.await {
+            Ok(identity) => findings.add(Level::Ok, format!("connector {name}: {identity}")),
+            Err(problem) => findings.add(Level::Error, format!("connector {name}: {problem}")),
+        }
+    }
+    for (name, schedule) in &reception.setup().config.manifest.schedules {
+        let (Ok(timing), Ok(space)) = (schedule.timing(), schedule.space()) else { continue };
+        if let Some(idle) = space.connector.as_ref().filter(|wanted| connectors.iter().all(|(name, _)| name != *wanted))
+        {
+            findings.add(Level::Warning, format!("schedule {name}: it posts to {idle}, whose credentials aren't set"));
+        }
+        let caller = scheduled_caller(name, space, schedule.agent.as_ref().map(ToString::to_string));
+        match reception.agent_for(&caller) {
+            Ok(agent) => {
+                let (gate, next) = (&agent.placement.gate.name, timing.show(timing.next_after(jiff::Timestamp::now())));
+                let when = if let Timing::Daily(..) = timing { format!("next on {next}") } else { timing.to_string() };
+                findings.add(Level::Ok, format!("schedule {name}: agent {}, gate {gate}, {when}", agent.name));
+            }
+            Err(problem) => findings.add(Level::Error, format!("schedule {name}: {problem}")),
         }
     }
 }

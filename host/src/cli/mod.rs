@@ -11,6 +11,7 @@ mod explain;
 mod gates;
 mod init;
 mod input;
+mod journal;
 mod log;
 mod mcp;
 mod members;
@@ -74,7 +75,7 @@ enum Command {
     Tool(tool::Command),
     /// Serve an agent's gated tools to an MCP client, over standard input and output
     Mcp(mcp::Args),
-    /// Serve the notebooks over MCP, to outside agents with tokens
+    /// Answer on Slack, Telegram and email, run schedules, and serve the notebooks over MCP
     Serve(serve::Args),
     /// Create, list and revoke outside agents' tokens
     #[command(subcommand)]

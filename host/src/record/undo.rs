@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::judge::Plan;
 use super::{Batch, Record, current_content};
+use crate::failure::Failure;
 use crate::gate::WsPath;
 use crate::state::{Conversation, FileChange};
 
@@ -14,14 +15,14 @@ impl Record {
     pub fn undo(&self, conversation: Conversation, batch: &mut Batch) -> Result<Vec<WsPath>> {
         let (_lock, files) = self.begin()?;
         let Some(target) = self.state.last_undoable(conversation)? else {
-            bail!(
+            bail!(Failure::not_found(
                 "there is nothing to undo in this conversation; for an earlier change, use `git log` and `git revert`"
-            )
+            ))
         };
         let changed_since = |path: &WsPath| {
-            format!(
+            Failure::conflict(format!(
                 "someone else has changed {path} too, so nothing was undone; find the commit with `git log` and `git revert` it"
-            )
+            ))
         };
 
         let mut reversals = BTreeMap::<WsPath, FileChange>::new();
@@ -44,7 +45,7 @@ impl Record {
         self.state.mark_undone(target)?;
         ensure!(
             !plan.files.is_empty(),
-            "the last turn's changes were already taken back; undo again for the turn before"
+            Failure::conflict("the last turn's changes were already taken back; undo again for the turn before")
         );
         Ok(plan.files.into_iter().map(|change| change.path).collect())
     }

@@ -29,6 +29,24 @@ pub mod executor {
     });
 }
 
+pub mod connector {
+    wasmtime::component::bindgen!({
+        path: "../wit",
+        world: "connector",
+        imports: { default: async | trappable },
+        exports: { default: async },
+        with: {
+            "openstation:plugin/types": super::types,
+            "openstation:plugin/settings": super::settings,
+            "openstation:plugin/state": super::state,
+            "openstation:plugin/progress": super::progress,
+            "openstation:plugin/websocket.socket": crate::sandbox::websocket::Socket,
+            "openstation:plugin/mail.mailbox": crate::sandbox::mail::Mailbox,
+        },
+    });
+}
+
+pub use connector::openstation::plugin::{chat, inbox, mail, websocket};
 pub use executor::exports::openstation::plugin::runner;
 pub use executor::openstation::plugin::{claude_code, turn};
 pub use tool::openstation::plugin::{commands, notebooks, progress, settings, skills, state, types};

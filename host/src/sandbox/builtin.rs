@@ -16,7 +16,19 @@ macro_rules! plugins {
     };
 }
 
-pub static PLUGINS: &[Builtin] =
-    plugins!["files", "search", "skill", "bash", "notebooks", "anthropic", "claude-cli", "openai", "offline"];
+pub static PLUGINS: &[Builtin] = plugins![
+    "files",
+    "search",
+    "skill",
+    "bash",
+    "notebooks",
+    "anthropic",
+    "claude-cli",
+    "openai",
+    "offline",
+    "slack",
+    "telegram",
+    "email"
+];
 
 pub static PYTHON: &[u8] = include_bytes!("../../builtin/python.wasm.zst");

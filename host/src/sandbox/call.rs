@@ -33,6 +33,8 @@ pub struct Call {
     /// What it has met that needs an approval. That ends the run.
     question: Mutex<Option<Refusal>>,
     has_lasting_effect: AtomicBool,
+    /// The variable behind the secret that was sent last, which is the one to blame for a refusal.
+    pub(super) last_secret: Mutex<Option<String>>,
 }
 
 impl Call {
@@ -53,6 +55,7 @@ impl Call {
             refusals: Mutex::default(),
             question: Mutex::default(),
             has_lasting_effect: AtomicBool::new(false),
+            last_secret: Mutex::default(),
         })
     }
 

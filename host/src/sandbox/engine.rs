@@ -6,28 +6,32 @@ use anyhow::Result;
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
-use super::bindings::{claude_code, commands, notebooks, progress, settings, skills, state, turn, types};
+use super::bindings::{
+    claude_code, commands, inbox, mail, notebooks, progress, settings, skills, state, turn, types, websocket,
+};
 use super::guest::Guest;
 use super::{filesystem, limits};
 
 /// How often running code yields, and so how soon a timeout or a cancellation bites.
 const TICK: Duration = Duration::from_millis(20);
-/// Instances alive at once. A turn takes one, a tool call another, and a script a third. Each slot
-/// adds to the start-up time.
+/// Instances alive at once, besides those for parallel turns. Each slot adds to the start-up time.
 const POOL_SLOTS: u32 = 64;
+/// One for the executor, one for a tool call, one for its script, and a share for connectors.
+const SLOTS_PER_TURN: u32 = 4;
 /// Servers make more than this wait, so that a burst can't use up the slots.
 pub const CALLS_AT_ONCE: usize = POOL_SLOTS as usize / 4;
 /// Memory that a slot keeps mapped between calls, which spares small tools most page faults.
 const KEEP_RESIDENT_BYTES: usize = 8 << 20;
 
-pub fn engine() -> Result<Engine> {
+pub fn engine(parallel_turns: u32) -> Result<Engine> {
+    let slots = POOL_SLOTS + SLOTS_PER_TURN * parallel_turns;
     let mut config = Config::new();
     config.epoch_interruption(true).max_wasm_stack(1 << 20).async_stack_size(4 << 20);
     config.native_unwind_info(false).generate_address_map(false).wasm_backtrace_max_frames(None);
 
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(POOL_SLOTS).total_memories(POOL_SLOTS).total_stacks(POOL_SLOTS);
-    pool.total_tables(4 * POOL_SLOTS).total_core_instances(64 * POOL_SLOTS).table_elements(limits::MAX_TABLE_ELEMENTS);
+    pool.total_component_instances(slots).total_memories(slots).total_stacks(slots);
+    pool.total_tables(4 * slots).total_core_instances(64 * slots).table_elements(limits::MAX_TABLE_ELEMENTS);
     pool.max_memories_per_component(8).max_tables_per_component(16).max_core_instances_per_component(256);
     pool.linear_memory_keep_resident(KEEP_RESIDENT_BYTES)
         .table_keep_resident(64 << 10)
@@ -63,5 +67,8 @@ pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     commands::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
     turn::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
     claude_code::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
+    inbox::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
+    websocket::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
+    mail::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
     Ok(linker)
 }

@@ -12,7 +12,7 @@ use super::executor::Turn;
 use super::filesystem::Transaction;
 use super::http::Network;
 use super::limits::{self, MAX_HANDLES, MAX_OUTPUT_BYTES, MemoryLimit};
-use super::{Call, Sandbox, claude};
+use super::{Call, Inbox, Sandbox, claude};
 use crate::failure::Failure;
 use crate::gate::Refusal;
 use crate::workspace::Interface;
@@ -30,6 +30,8 @@ pub enum Role {
     /// A command that a tool runs, or a hook.
     Program(Arc<Transaction>, Launch),
     Executor(Arc<dyn Turn>),
+    /// It has the inbox while it listens.
+    Connector(Option<Arc<dyn Inbox>>),
 }
 
 #[derive(Default)]
@@ -50,7 +52,7 @@ pub struct Guest {
     pub claude: Option<claude::Session>,
     wasi: WasiCtx,
     http: WasiHttpCtx,
-    network: Network,
+    pub network: Network,
     memory: MemoryLimit,
 }
 
@@ -133,13 +135,13 @@ impl Guest {
 impl Role {
     /// Whether the plugin's settings, state and network are this instance's to use.
     pub fn is_plugin(&self) -> bool {
-        matches!(self, Self::Tool(_) | Self::Executor(_))
+        matches!(self, Self::Tool(_) | Self::Executor(_) | Self::Connector(_))
     }
 
     pub fn transaction(&self) -> Option<&Arc<Transaction>> {
         match self {
             Self::Tool(transaction) | Self::Program(transaction, _) => Some(transaction),
-            Self::Catalogue | Self::Executor(_) => None,
+            Self::Catalogue | Self::Executor(_) | Self::Connector(_) => None,
         }
     }
 }

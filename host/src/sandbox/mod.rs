@@ -8,17 +8,20 @@ mod call;
 mod claude;
 mod code;
 mod commands;
+mod connector;
 mod engine;
 mod executor;
 mod filesystem;
 mod guest;
 mod http;
 mod limits;
+mod mail;
 mod notebooks;
 mod plugin;
 mod python;
 mod skills;
 mod tool;
+mod websocket;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -29,16 +32,18 @@ use parking_lot::Mutex;
 use wasmtime::Engine;
 use wasmtime::component::{Component, InstancePre, Linker};
 
+pub use bindings::chat;
 pub use bindings::commands::Finished;
 pub use bindings::runner::{PastTurn, Request};
 use cache::Cache;
 pub use call::{Call, Listener};
 use code::Code;
+pub use connector::{Connector, Inbox};
 pub use engine::CALLS_AT_ONCE;
 pub use executor::Turn;
 pub use filesystem::Staged;
 use guest::Guest;
-pub use plugin::{Package, Plugin, builtin_names};
+pub use plugin::{Package, Plugin, plugin_names};
 
 use crate::notebooks::Notebooks;
 use crate::state::State;
@@ -60,8 +65,13 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn new(workspace: Arc<Workspace>, state: Arc<State>, notebooks: Arc<Notebooks>) -> Result<Arc<Self>> {
-        let engine = engine::engine()?;
+    pub fn new(
+        workspace: Arc<Workspace>,
+        state: Arc<State>,
+        notebooks: Arc<Notebooks>,
+        parallel_turns: u32,
+    ) -> Result<Arc<Self>> {
+        let engine = engine::engine(parallel_turns)?;
         Ok(Arc::new(Self {
             linker: engine::linker(&engine)?,
             cache: Cache::open(workspace.root()),

@@ -2,13 +2,15 @@
 
 use std::sync::{Arc, LazyLock};
 
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::builtin;
 use super::code::Code;
 use crate::suggest::did_you_mean;
 use crate::workspace::{
-    Authority, ConfigError, Environment, MANIFEST, PluginEntry, PluginManifest, Settings, Workspace,
+    Authority, Capabilities, ConfigError, Environment, MANIFEST, Manifest, PluginEntry, PluginManifest, Settings,
+    Workspace,
 };
 
 /// Shared between loads of the configuration, so that each is hashed once.
@@ -21,6 +23,7 @@ pub struct Plugin {
     pub is_builtin: bool,
     pub settings: Settings,
     pub authority: Arc<Authority>,
+    pub(super) grant: Capabilities,
     pub(super) code: Arc<Code>,
 }
 
@@ -31,7 +34,12 @@ pub struct Package {
     code: Arc<Code>,
 }
 
-pub fn builtin_names() -> impl Iterator<Item = &'static str> {
+/// The built-in ones first.
+pub fn plugin_names(manifest: &Manifest) -> IndexSet<&str> {
+    builtin_names().chain(manifest.plugins.keys().map(|name| &**name)).collect()
+}
+
+fn builtin_names<'a>() -> impl Iterator<Item = &'a str> {
     builtin::PLUGINS.iter().map(|builtin| builtin.name)
 }
 
@@ -81,9 +89,9 @@ impl Package {
         settings.extend(entry.settings.clone());
 
         let granted = entry.grant.clone().or_else(|| is_builtin.then(|| manifest.requests.granted_with(key_variable)));
-        let authority =
-            Authority::new(&manifest.requests, &granted.unwrap_or_default(), &settings, env).map_err(problem)?;
-        Ok(Plugin { description: manifest.description, is_builtin, settings, authority: Arc::new(authority), code })
+        let grant = granted.unwrap_or_default();
+        let authority = Arc::new(Authority::new(&manifest.requests, &grant, &settings, env).map_err(problem)?);
+        Ok(Plugin { description: manifest.description, is_builtin, settings, authority, grant, code })
     }
 }
 

@@ -15,9 +15,8 @@ use http::{HeaderName, HeaderValue, StatusCode};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::rate::Limiter;
 use crate::state::Token;
-use crate::turn::Reception;
+use crate::turn::{Limiter, Reception};
 use crate::workspace::Server;
 
 const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");

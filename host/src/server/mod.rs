@@ -2,7 +2,6 @@
 
 mod door;
 mod notebooks;
-mod rate;
 mod resources;
 
 use std::sync::Arc;

@@ -24,13 +24,14 @@ pub struct PastTurn {
 impl State {
     /// The conversation in progress under `key`, started now if there is none.
     pub fn conversation(&self, key: &str) -> Result<Conversation> {
-        let query = "SELECT max(id) FROM conversations WHERE key = ?";
-        let newest: Option<i64> = self.database.lock().query_row(query, [key], |row| row.get(0))?;
+        let touch = "UPDATE conversations SET used = unixepoch()
+                     WHERE id = (SELECT max(id) FROM conversations WHERE key = ?) RETURNING id";
+        let newest = self.database.lock().prepare_cached(touch)?.query_row([key], |row| row.get(0)).optional()?;
         newest.map_or_else(|| self.start_conversation(key), |id| Ok(Conversation(id)))
     }
 
     pub fn start_conversation(&self, key: &str) -> Result<Conversation> {
-        let insert = "INSERT INTO conversations (key) VALUES (?) RETURNING id";
+        let insert = "INSERT INTO conversations (key, used) VALUES (?, unixepoch()) RETURNING id";
         Ok(Conversation(self.database.lock().query_row(insert, [key], |row| row.get(0))?))
     }
 

@@ -23,6 +23,7 @@ pub enum Event {
     Usage(Usage),
     Replied { reply: String },
     TurnFailed { message: String },
+    Undelivered { to: String, reason: String },
     Undone { by: String, paths: Vec<String> },
     Curated { by: String, action: String },
     Synced { pulled: usize, pushed: usize },

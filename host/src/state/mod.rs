@@ -3,7 +3,10 @@
 mod conversations;
 mod events;
 mod journal;
+mod messages;
 mod plugin_state;
+mod prune;
+mod schedules;
 mod threads;
 mod tokens;
 mod type_proposals;
@@ -20,6 +23,7 @@ use rusqlite::Connection;
 pub use conversations::Conversation;
 pub use events::{Event, LoggedEvent, Usage};
 pub use journal::{BatchId, FileChange, JournalEntry, Stage};
+pub use messages::{Arrival, Letter, Message, MessageId, Reply};
 pub use plugin_state::PluginState;
 pub use threads::Thread;
 pub use tokens::Token;
@@ -28,7 +32,8 @@ pub use type_proposals::TypeProposal;
 use crate::workspace::Workspace;
 
 /// Each takes the schema from the version before it. Released ones never change.
-const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")];
 
 const OWN_FILES: &str = "/.gitignore\n/state.db*\n/index-*.db*\n/*.lock\n/dev-history\n/watch/\n";
 

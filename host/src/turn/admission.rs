@@ -7,12 +7,16 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::suggest::nearest;
-use crate::workspace::{CLI, Channel, Config, ConfigError, Contact, MANIFEST, Name, PEOPLE, Person, PromptPart, Space};
+use crate::workspace::{
+    CLI, Channel, Config, ConfigError, Contact, MANIFEST, Name, PEOPLE, Person, PromptPart, SCHEDULE, Space,
+};
 
 #[derive(Clone)]
 pub struct Caller {
     pub sender: Sender,
     pub space: Space,
+    /// What a channel's `id` may match besides the space's own.
+    pub space_name: Option<String>,
     /// Takes the message whatever the channels say.
     pub agent: Option<String>,
     /// How the log and commits name whoever asked.
@@ -26,6 +30,8 @@ pub enum Sender {
     /// By their id in the roster.
     Person(String),
     Contact(Contact),
+    /// By its name. The operator wrote it, so every space admits it.
+    Schedule(String),
 }
 
 impl fmt::Display for Sender {
@@ -34,6 +40,7 @@ impl fmt::Display for Sender {
             Self::Operator(user) => write!(formatter, "{CLI}:{user}"),
             Self::Person(id) => id.fmt(formatter),
             Self::Contact(contact) => contact.fmt(formatter),
+            Self::Schedule(name) => write!(formatter, "{SCHEDULE}:{name}"),
         }
     }
 }
@@ -66,12 +73,17 @@ pub struct Placement {
 }
 
 pub fn place(config: &Config, startup_role: &Name, caller: &Caller) -> Result<Placement> {
+    let contact = if let Sender::Contact(contact) = &caller.sender { Some(&contact.connector) } else { None };
+    for connector in contact.into_iter().chain(&caller.space.connector) {
+        config.manifest.check_connector(connector).map_err(ConfigError::new)?;
+    }
     let (person, role) = identify(config, startup_role, &caller.sender)?;
     let space = config.routes.complete(&caller.space);
-    let (agent, channel) = route(config, &space, caller.agent.as_deref())?;
+    let (agent, channel) = route(config, &space, caller)?;
 
     if let Some(admitted) = channel.as_ref().and_then(|(channel, _)| channel.roles.as_ref())
         && !admitted.contains(&role.name)
+        && !matches!(caller.sender, Sender::Schedule(_))
     {
         let (sender, role, admitted) = (&caller.sender, &role.name, Vec::from_iter(admitted.iter().map(|it| &**it)));
         Err(TurnedAway(format!("{sender} has the role {role}, and {space} admits only {}", admitted.join(", "))))?;
@@ -103,7 +115,7 @@ pub fn place(config: &Config, startup_role: &Name, caller: &Caller) -> Result<Pl
     Ok(Placement { person: person.map(|it| it.id.0.clone()), role, space: space.to_string(), agent, profile, gate })
 }
 
-fn identify<'a>(
+pub fn identify<'a>(
     config: &'a Config,
     startup_role: &Name,
     sender: &Sender,
@@ -114,6 +126,7 @@ fn identify<'a>(
         Sender::Operator(user) => Contact::new(CLI, user).ok().and_then(|contact| people.with_contact(&contact)),
         Sender::Person(id) => people.with_id(id),
         Sender::Contact(contact) => people.with_contact(contact),
+        Sender::Schedule(_) => return passthrough,
     };
     let role = match (person, &people.default_role) {
         (Some(Person { role: Some(role), id, .. }), _) => choice(role, format!("{} in {PEOPLE}", id.0)),
@@ -121,7 +134,11 @@ fn identify<'a>(
         (None, Some(role)) => choice(role, format!("defaultRole in {PEOPLE}")),
         _ => {
             let near = nearest(&sender.to_string(), people.members.iter().map(|person| person.id.0.as_str()));
-            let fix = near.map_or("add them with `members add`".into(), |id| format!("did you mean `{id}`?"));
+            let fix = match (sender, near) {
+                (Sender::Contact(_), _) => format!("add them with `members add NAME --contact {sender}`"),
+                (_, Some(id)) => format!("did you mean `{id}`?"),
+                _ => "add them with `members add`".into(),
+            };
             return Err(TurnedAway(format!("{sender} isn't in {PEOPLE}, which has no defaultRole; {fix}")));
         }
     };
@@ -137,12 +154,9 @@ fn identify<'a>(
 type Match<'a> = (&'a Channel, String);
 
 /// The agent, and its channel if one matched.
-fn route<'a>(
-    config: &'a Config,
-    space: &Space,
-    wanted: Option<&str>,
-) -> Result<(Choice, Option<Match<'a>>), ConfigError> {
-    let Some((name, index)) = config.routes.find(space, wanted) else {
+fn route<'a>(config: &'a Config, space: &Space, caller: &Caller) -> Result<(Choice, Option<Match<'a>>), ConfigError> {
+    let wanted = caller.agent.as_deref();
+    let Some((name, index)) = config.routes.find(space, caller.space_name.as_deref(), wanted) else {
         let (name, _) = config.manifest.agent(wanted)?;
         return Ok((choice(name, if wanted.is_some() { "--agent" } else { "`default`, as no channel matches" }), None));
     };

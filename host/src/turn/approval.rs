@@ -1,9 +1,11 @@
 //! Putting an `ask` to a person. An approval lives as long as the one call that it is for.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
-use super::Turn;
 use super::principal::Holder;
+use super::{Agent, Turn};
 use crate::gate::Refusal;
 use crate::state::Event;
 
@@ -21,6 +23,12 @@ pub struct Question<'a> {
 pub enum Answer {
     Yes,
     No,
+    /// From someone who may not be the caller.
+    From {
+        approver: String,
+        approves: bool,
+    },
+    TimedOut,
     NobodyThere,
 }
 
@@ -39,12 +47,13 @@ impl Turn {
                 format!("{} needs an approval, {why}", Vec::from_iter(askers).join(" and ")),
             )
         };
-        let approved = match answer {
+        let (by, approved) = match answer {
             Answer::NobodyThere => return Err(refusal("and nobody could be asked")),
-            answer => matches!(answer, Answer::Yes),
+            Answer::TimedOut => return Err(refusal("and nobody answered in time")),
+            Answer::From { approver, approves } => (approver, approves),
+            answer => (self.principal.by.clone(), matches!(answer, Answer::Yes)),
         };
-        let (by, tool) = (self.principal.by.clone(), question.tool.into());
-        let logged = self.log(Event::Approval { by, tool, actions: actions.clone(), approved });
+        let logged = self.log(Event::Approval { by, tool: question.tool.into(), actions: actions.clone(), approved });
         match approved {
             false => Err(refusal("which was declined")),
             true if logged.is_err() => Err(refusal("which couldn't be logged")),
@@ -60,10 +69,10 @@ impl Turn {
         let (then, reception) = (&self.principal, &self.principal.reception);
         let Holder::Agent { caller, .. } = &then.holder else { return true };
         // A half-made edit may well be a deny, so the last good configuration isn't enough here.
-        let now = reception.reload(&self.observer).await.ok().and_then(|()| reception.agent_for(caller).ok());
-        !now.is_some_and(|now| {
+        let is_unchanged = |now: Arc<Agent>| {
             now.principal.gate_file().fingerprint() == then.gate_file().fingerprint()
                 && now.principal.tools.get(tool).is_some()
-        })
+        };
+        !reception.agent_as_on_disk(caller, &self.observer).await.is_ok_and(is_unchanged)
     }
 }

@@ -37,14 +37,14 @@ struct Reply {
 }
 
 impl Turn {
-    /// Ends early once `cancelled` resolves. Either way, what was said and written so far is kept.
+    /// Gives the reply. Ends early once `cancelled` resolves. Either way, what was said and written so far is kept.
     pub async fn converse(
         self: &Arc<Self>,
         agent: &Agent,
         executor: &Executor,
         prompt: &str,
         cancelled: impl Future,
-    ) -> Result<(), Failure> {
+    ) -> Result<String, Failure> {
         let (state, name) = (&self.station.state, executor.plugin.name());
         if prompt.len() > MAX_PROMPT_BYTES {
             return Err(Failure::limit_exceeded(format!(
@@ -85,10 +85,10 @@ impl Turn {
         let reply = std::mem::take(&mut exchange.reply.lock().text);
         state.update_turn(row, &reply, None)?;
         self.note(match &outcome {
-            Ok(()) => Event::Replied { reply },
+            Ok(()) => Event::Replied { reply: reply.clone() },
             Err(failure) => Event::TurnFailed { message: failure.message.clone() },
         });
-        outcome
+        outcome.map(|()| reply)
     }
 
     /// The most recent whole turns that fit. One whose checkpoint is too large goes as its text alone.

@@ -4,10 +4,12 @@ mod admission;
 mod agent;
 mod approval;
 mod briefing;
+mod connectors;
 mod exchange;
 mod executors;
 mod hooks;
 mod principal;
+mod rate;
 mod reception;
 mod station;
 mod tool_call;
@@ -25,6 +27,7 @@ pub use agent::Agent;
 pub use approval::{Answer, Question};
 pub use executors::Executor;
 pub use principal::Principal;
+pub use rate::Limiter;
 pub use reception::Reception;
 pub use station::Station;
 
@@ -48,6 +51,11 @@ pub enum Update<'a> {
 #[async_trait]
 pub trait Observer: Send + Sync {
     fn show(&self, update: Update<'_>);
+
+    /// Comes before anything that running the turn again would repeat. An error stops it.
+    fn before_acting(&self) -> Result<()> {
+        Ok(())
+    }
 
     async fn ask(&self, _: &Question<'_>) -> Answer {
         Answer::NobodyThere
@@ -98,8 +106,9 @@ impl Turn {
         tokio::task::block_in_place(|| self.station.record.recover()).map(|outcome| self.report(outcome))
     }
 
-    /// Takes back the conversation's last turn that changed anything.
-    pub fn undo(&self, conversation: Conversation) -> Result<()> {
+    /// Takes back the conversation's last turn that changed anything, and gives the paths.
+    pub fn undo(&self, conversation: Conversation) -> Result<Vec<String>> {
+        self.observer.before_acting()?;
         *self.batch.lock() = Batch::new(
             Author::Undo { asked_by: self.principal.by.clone() },
             None,
@@ -109,8 +118,8 @@ impl Turn {
         let paths: Vec<_> = restored.iter().map(ToString::to_string).collect();
         // Otherwise the model would go on believing in its changes.
         let reply = format!("My last changes were undone: {}.", paths.join(", "));
-        self.note(Event::Undone { by: self.principal.by.clone(), paths });
-        self.station.state.add_turn(conversation, "", "/undo", &reply).map(drop)
+        self.note(Event::Undone { by: self.principal.by.clone(), paths: paths.clone() });
+        self.station.state.add_turn(conversation, "", "/undo", &reply).map(|_| paths)
     }
 
     fn report(&self, outcome: Outcome) {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use super::admission::{Caller, TurnedAway, place};
+use super::admission::{Caller, Sender, TurnedAway, identify, place};
 use super::toolbox::{Toolbox, install_plugins};
 use super::{Agent, Observer, Station, executors};
 use crate::state::Event;
-use crate::workspace::{Config, ConfigError, Name};
+use crate::workspace::{Config, ConfigError, Contact, Name};
 
 pub struct Reception {
     pub station: Arc<Station>,
@@ -60,7 +60,36 @@ impl Reception {
 
     /// For a caller who is only supposed.
     pub fn agent_for(self: &Arc<Self>, caller: &Caller) -> Result<Arc<Agent>> {
-        let setup = self.setup();
+        self.agent_under(self.setup(), caller)
+    }
+
+    /// Under the files as they are now, which this doesn't put in force.
+    pub(super) async fn agent_as_on_disk(
+        self: &Arc<Self>,
+        caller: &Caller,
+        observer: &Arc<dyn Observer>,
+    ) -> Result<Arc<Agent>> {
+        self.agent_under(Setup::load(&self.station, &self.startup_role, observer).await?, caller)
+    }
+
+    /// A stranger has none.
+    pub fn role_of(&self, contact: &Contact) -> Option<Name> {
+        identify(&self.setup().config, &self.startup_role, &Sender::Contact(contact.clone()))
+            .ok()
+            .map(|(_, role)| role.name)
+    }
+
+    /// Whether anyone on this connector may answer an `ask`.
+    pub fn has_approver_on(&self, connector: &str) -> bool {
+        let config = &self.setup().config;
+        let is_approver = |role: &Name| config.manifest.serve.is_approver(role);
+        let Some(people) = &config.people else { return is_approver(&self.startup_role) };
+        let there =
+            people.members.iter().filter(|it| it.handles().any(|(name, _)| name.eq_ignore_ascii_case(connector)));
+        there.filter_map(|person| person.role.as_ref()).chain(&people.default_role).any(is_approver)
+    }
+
+    fn agent_under(self: &Arc<Self>, setup: Arc<Setup>, caller: &Caller) -> Result<Arc<Agent>> {
         let placement = place(&setup.config, &self.startup_role, caller)?;
         Ok(Arc::new(Agent::new(self.clone(), setup, caller.clone(), placement)?))
     }

@@ -21,10 +21,14 @@ pub struct Station {
 
 impl Station {
     pub fn open(path: &Path, freshness: Freshness) -> Result<Arc<Self>> {
+        Self::with_room_for(0, path, freshness)
+    }
+
+    pub fn with_room_for(parallel_turns: u32, path: &Path, freshness: Freshness) -> Result<Arc<Self>> {
         let workspace = Arc::new(Workspace::open(path)?);
         let state = Arc::new(State::open(&workspace)?);
         let notebooks = Arc::new(Notebooks::new(&workspace, &state, freshness));
-        let sandbox = Sandbox::new(workspace.clone(), state.clone(), notebooks.clone())?;
+        let sandbox = Sandbox::new(workspace.clone(), state.clone(), notebooks.clone(), parallel_turns)?;
         Ok(Arc::new(Self {
             record: Record::new(workspace.clone(), state.clone()),
             workspace,

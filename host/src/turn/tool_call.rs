@@ -41,6 +41,7 @@ impl Admitted<'_> {
 impl Turn {
     pub async fn call_tool(self: &Arc<Self>, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
         let name = &name[..name.floor_char_boundary(200)];
+        self.observer.before_acting()?;
         self.log(Event::ToolCall { by: self.principal.by.clone(), tool: name.into(), arguments: arguments.clone() })?;
         let mut refusals = Vec::new();
         let outcome = self.attempt(name, arguments, &mut refusals).await;

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{Observer, Onlooker, Station};
 use crate::gate::Gate;
 use crate::mcp::ToolInfo;
-use crate::sandbox::{Call, Package, Plugin, builtin_names};
+use crate::sandbox::{Call, Package, Plugin, plugin_names};
 use crate::workspace::{Config, Limits, PluginKind};
 
 /// The strictest limit among model APIs.
@@ -40,8 +40,6 @@ pub fn install_plugins(
     problems: &mut Vec<String>,
     warnings: &mut Vec<String>,
 ) -> Vec<Plugin> {
-    let mut names: IndexSet<&str> = builtin_names().collect();
-    names.extend(config.manifest.plugins.keys().map(|name| &**name));
     let install = |name| {
         let entry = config.manifest.plugin(name);
         let package = match Package::find(&station.workspace, name, &entry) {
@@ -55,7 +53,11 @@ pub fn install_plugins(
         let is_tool = package.manifest.kind == PluginKind::Tool;
         package.install(&entry, None, &config.env).map(|plugin| is_tool.then_some(plugin))
     };
-    names.into_iter().map(install).filter_map(|plugin| plugin.map_err(|error| problems.extend(error.0)).ok()?).collect()
+    plugin_names(&config.manifest)
+        .into_iter()
+        .map(install)
+        .filter_map(|plugin| plugin.map_err(|error| problems.extend(error.0)).ok()?)
+        .collect()
 }
 
 impl Toolbox {

@@ -1,15 +1,15 @@
 //! A plugin's authority: what its `plugin.yaml` requests, cut down to what the workspace grants.
 
-use http::HeaderName;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::manifest::Settings;
+use super::secret::{Secret, SecretEntry};
 use super::{ClaudeInstall, Environment, Origin};
 use crate::gate::{Access, Kind, PathGrant, Refusal, WsPath};
 
 /// The shape of both `requests` and `grant`.
-#[derive(Deserialize, Default, Clone)]
+#[derive(Deserialize, Serialize, Default, Clone, PartialEq)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Capabilities {
@@ -21,9 +21,12 @@ pub struct Capabilities {
 }
 
 impl Capabilities {
-    /// A grant of all that is requested. Secrets come from `variable`, or are withheld without one.
+    /// A grant of all that is requested. A secret comes from the variable that it suggests, or else from
+    /// `variable`, and is withheld with neither.
     pub fn granted_with(&self, variable: Option<&str>) -> Self {
-        let bind = |secret: &SecretEntry| Some(SecretEntry { env: Some(variable?.into()), ..secret.clone() });
+        let bind = |secret: &SecretEntry| {
+            Some(SecretEntry { env: Some(secret.env.as_deref().or(variable)?.into()), ..secret.clone() })
+        };
         Self { secrets: self.secrets.iter().filter_map(bind).collect(), ..self.clone() }
     }
 }
@@ -36,6 +39,7 @@ pub enum Interface {
     Skills,
     Commands,
     ClaudeCode,
+    Websocket,
 }
 
 impl Interface {
@@ -45,51 +49,6 @@ impl Interface {
             "the plugin doesn't hold it; it must be under `uses` in both its `requests` and its `grant`",
         )
     }
-}
-
-#[derive(Deserialize, Clone)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-struct SecretEntry {
-    /// The operator's choice. In a request it means nothing.
-    env: Option<String>,
-    origin: String,
-    #[cfg_attr(test, schemars(with = "String"))]
-    slot: Slot,
-}
-
-/// Where in a request the host puts a secret.
-#[derive(Deserialize, Clone, PartialEq)]
-#[serde(try_from = "String")]
-pub enum Slot {
-    Bearer,
-    /// The value is `user:password`.
-    Basic,
-    Header(HeaderName),
-    Query(String),
-}
-
-impl TryFrom<String> for Slot {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        match text.split_once(':') {
-            None if text == "bearer" => Ok(Self::Bearer),
-            None if text == "basic" => Ok(Self::Basic),
-            Some(("header", name)) if let Ok(name) = name.trim().parse() => Ok(Self::Header(name)),
-            Some(("query", key)) if !key.trim().is_empty() => Ok(Self::Query(key.trim().into())),
-            _ => Err(format!("`{text}` is not a slot; use bearer, basic, header:NAME or query:KEY")),
-        }
-    }
-}
-
-/// It has no `Debug` or `Display`, so that the value can't be printed by accident.
-pub struct Secret {
-    pub variable: String,
-    pub origin: Origin,
-    pub slot: Slot,
-    /// `None` when the variable isn't set.
-    pub value: Option<String>,
 }
 
 /// What one side, the plugin or the workspace, agrees to.
@@ -118,22 +77,34 @@ impl Authority {
             Ok(Side {
                 read: PathGrant::new(&capabilities.read)?,
                 write: PathGrant::new(&capabilities.write)?,
-                hosts: capabilities.hosts.iter().map(|host| origin(host, settings)).collect::<Result<_, _>>()?,
+                hosts: capabilities
+                    .hosts
+                    .iter()
+                    .filter_map(|host| origin(host, settings).transpose())
+                    .collect::<Result<_, _>>()?,
             })
         };
         let mut secrets = Vec::new();
         for entry in &granted.secrets {
             let target = origin(&entry.origin, settings)?;
             let variable = entry.env.clone().ok_or("a granted secret needs `env`, the variable that holds it")?;
-            if target.is_wildcard() {
+            if target.as_ref().is_some_and(|target| !target.is_one_server()) {
                 return Err(format!("the secret {variable} needs one exact origin, not {}", entry.origin));
             }
             let is_same = |asked: &SecretEntry| {
-                asked.slot == entry.slot && origin(&asked.origin, settings).as_ref() == Ok(&target)
+                (&asked.slot, &asked.path) == (&entry.slot, &entry.path)
+                    && origin(&asked.origin, settings).as_ref() == Ok(&target)
             };
             if requested.secrets.iter().any(is_same) {
-                let value = env.get(&variable).map(str::to_owned);
-                secrets.push(Secret { variable, origin: target, slot: entry.slot.clone(), value });
+                let url = Origin::url(&address(&entry.origin, settings)?);
+                secrets.push(Secret {
+                    value: env.get(&variable).map(str::to_owned),
+                    base_path: url.map(|url| url.path().trim_end_matches('/').into()).unwrap_or_default(),
+                    origin: target,
+                    path: entry.path.clone(),
+                    slot: entry.slot.clone(),
+                    variable,
+                });
             }
         }
         let uses: Vec<_> =
@@ -182,12 +153,16 @@ impl Authority {
 }
 
 /// `$name` takes the address from that setting.
-fn origin(text: &str, settings: &Settings) -> Result<Origin, String> {
-    let address = match text.strip_prefix('$') {
-        Some(key) => {
-            settings.get(key).and_then(|value| value.as_str()).ok_or(format!("`{text}`: there is no such setting"))?
-        }
-        None => text,
-    };
-    Origin::parse(address).map_err(|cause| format!("`{text}`: {cause}"))
+fn address(text: &str, settings: &Settings) -> Result<String, String> {
+    let Some(key) = text.strip_prefix('$') else { return Ok(text.into()) };
+    let (key, any_port) = key.split_at(key.find(":*").unwrap_or(key.len()));
+    let value =
+        settings.get(key).and_then(|value| value.as_str()).ok_or(format!("`{text}`: there is no such setting"))?;
+    Ok(if value.is_empty() { String::new() } else { format!("{value}{any_port}") })
+}
+
+/// A blank setting names no host.
+fn origin(text: &str, settings: &Settings) -> Result<Option<Origin>, String> {
+    let address = Some(address(text, settings)?).filter(|address| !address.is_empty());
+    address.map(|address| Origin::parse(&address).map_err(|cause| format!("`{text}`: {cause}"))).transpose()
 }

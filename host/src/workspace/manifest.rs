@@ -10,8 +10,9 @@ use serde::{Deserialize, Deserializer};
 
 use super::grant::Capabilities;
 use super::name::Id;
-use super::space::{Space, SpaceType};
-use super::{ConfigError, Name};
+use super::serving::Serving;
+use super::space::{CONNECTORS, Space, SpaceType};
+use super::{ConfigError, Name, Schedule};
 use crate::gate::Effect;
 use crate::suggest::did_you_mean;
 
@@ -28,11 +29,15 @@ pub struct Manifest {
     pub agents: IndexMap<Name, AgentEntry>,
     pub plugins: IndexMap<Name, PluginEntry>,
     pub limits: Limits,
+    /// Prompts that `serve` gives an agent on time.
+    pub schedules: IndexMap<Name, Schedule>,
+    pub serve: Serving,
 }
 
 impl Default for Manifest {
     fn default() -> Self {
-        Self { auto_commit: true, agents: IndexMap::new(), plugins: IndexMap::new(), limits: Limits::default() }
+        let (agents, plugins, limits, schedules, serve) = Default::default();
+        Self { auto_commit: true, agents, plugins, limits, schedules, serve }
     }
 }
 
@@ -90,7 +95,7 @@ impl AgentEntry {
     expecting = "a channel's keys, such as `connector` or `id`"
 )]
 pub struct Channel {
-    /// `slack`, `telegram`, `email` or `cli`.
+    /// `slack`, `telegram`, `email`, `cli`, or a connector plugin's name.
     #[serde(deserialize_with = "never_blank")]
     pub connector: Option<String>,
     #[serde(rename = "type", deserialize_with = "in_any_case")]
@@ -132,7 +137,7 @@ pub struct PluginEntry {
     pub grant: Option<Capabilities>,
 }
 
-#[derive(Deserialize, Clone, Copy)]
+#[derive(Deserialize, Clone, Copy, PartialEq)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Limits {
@@ -176,6 +181,16 @@ impl Manifest {
     /// A built-in plugin needs no entry.
     pub fn plugin(&self, name: &str) -> PluginEntry {
         self.plugins.get(name).cloned().unwrap_or_default()
+    }
+
+    /// A misspelt one would never match, and so would lift whatever its channel restricts.
+    pub fn check_connector(&self, typed: &str) -> Result<(), String> {
+        let installed = self.plugins.iter().filter(|(_, entry)| entry.path.is_some()).map(|(name, _)| &**name);
+        let known: Vec<_> = CONNECTORS.into_iter().chain(installed).collect();
+        match known.contains(&&*typed.to_lowercase()) {
+            true => Ok(()),
+            false => Err(format!("there is no connector `{typed}`{}", did_you_mean(typed, known))),
+        }
     }
 
     /// The agent named, or else the default or only one.

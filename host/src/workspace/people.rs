@@ -7,11 +7,11 @@ use std::str::FromStr;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::Name;
 use super::manifest::never_blank;
 use super::name::Id;
 use super::space::parse_connector;
 use super::yaml::Source;
+use super::{Manifest, Name};
 
 pub const PEOPLE: &str = ".openstation/people.yaml";
 
@@ -131,7 +131,7 @@ pub fn check_person_id(id: &str) -> Result<(), String> {
 
 impl People {
     /// Reports whatever would make a lookup ambiguous.
-    pub fn index(&mut self, source: &mut Source) {
+    pub fn index(&mut self, manifest: &Manifest, source: &mut Source) {
         for (index, person) in self.members.iter().enumerate() {
             let (at, id) = (format!("members.{index}"), &person.id.0);
             if let Err(problem) = check_person_id(id) {
@@ -143,16 +143,17 @@ impl People {
                 source.report(format!("{at}.role"), "it is required; write, for example, `role: member`");
             }
             for (connector, handle) in person.handles() {
-                let problem = match Contact::new(connector, handle) {
-                    Ok(contact) => match *self.by_contact.entry(contact.clone()).or_insert(index) {
-                        first if first == index => continue,
-                        first => format!(
-                            "{contact} belongs to both {} and {id}; keep it under one",
-                            self.members[first].id.0
-                        ),
-                    },
-                    Err(problem) => problem,
-                };
+                let problem =
+                    match manifest.check_connector(connector.trim()).and_then(|()| Contact::new(connector, handle)) {
+                        Ok(contact) => match *self.by_contact.entry(contact.clone()).or_insert(index) {
+                            first if first == index => continue,
+                            first => format!(
+                                "{contact} belongs to both {} and {id}; keep it under one",
+                                self.members[first].id.0
+                            ),
+                        },
+                        Err(problem) => problem,
+                    };
                 source.report(format!("{at}.contacts.{connector}"), problem);
             }
         }

@@ -39,6 +39,7 @@ fn default_component() -> PathBuf {
 pub enum PluginKind {
     Tool,
     Executor,
+    Connector,
 }
 
 impl PluginManifest {

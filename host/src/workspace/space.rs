@@ -26,7 +26,7 @@ const TYPES: [(&str, SpaceType); 3] =
     [("dm", SpaceType::Dm), ("channel", SpaceType::Channel), ("group", SpaceType::Group)];
 
 /// One place to talk or, with parts left out, a pattern for many. It is written `CONNECTOR:TYPE:ID`.
-#[derive(Clone, Default, PartialEq, Eq, Hash, Debug, Serialize)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub struct Space {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connector: Option<String>,
@@ -48,11 +48,13 @@ impl Space {
     }
 
     /// Every pattern that covers it, the most specific first. A type counts only beside a connector.
-    fn patterns(&self) -> impl Iterator<Item = Self> {
+    fn patterns(&self, name: Option<&str>) -> impl Iterator<Item = Self> {
         let Self { connector, kind, id } = self.evened();
         let scopes = [(connector.clone(), kind), (connector, None), (None, None)];
-        [id, None]
+        [id, name.map(str::to_lowercase)]
             .into_iter()
+            .filter(Option::is_some)
+            .chain([None])
             .flat_map(move |id| scopes.clone().map(|(connector, kind)| Self { connector, kind, id: id.clone() }))
     }
 }
@@ -92,13 +94,9 @@ impl fmt::Display for Space {
     }
 }
 
-/// A misspelt one would never match, and so would lift whatever its channel restricts.
+/// Whether there is such a connector is for `Manifest::check_connector` to say.
 pub fn parse_connector(text: &str) -> Result<String, String> {
-    let name = text.trim().to_lowercase();
-    match CONNECTORS.contains(&&*name) {
-        true => Ok(name),
-        false => Err(format!("there is no connector `{text}`{}", did_you_mean(text, CONNECTORS))),
-    }
+    text.trim().to_lowercase().parse::<Name>().map(|name| name.to_string())
 }
 
 /// An agent, and the index of one of its channels.
@@ -114,15 +112,15 @@ impl Routes {
         if *first == route { Ok(()) } else { Err(first.clone()) }
     }
 
-    /// The most specific match, among all agents or for one.
-    pub fn find(&self, space: &Space, agent: Option<&str>) -> Option<&Route> {
-        let mut matches = space.patterns().filter_map(|pattern| self.0.get(&pattern));
+    /// The most specific match, among all agents or for one. A space's id comes before its name.
+    pub fn find(&self, space: &Space, name: Option<&str>, agent: Option<&str>) -> Option<&Route> {
+        let mut matches = space.patterns(name).filter_map(|pattern| self.0.get(&pattern));
         matches.find(|(name, _)| agent.is_none_or(|agent| agent == &**name))
     }
 
     /// Fills in what an operator left out of a space, from the one channel with its id or from the id's shape.
     pub fn complete(&self, typed: &Space) -> Space {
-        let fits = |pattern: &&Space| pattern.id.is_some() && pattern.patterns().any(|it| it == typed.evened());
+        let fits = |pattern: &&Space| pattern.id.is_some() && pattern.patterns(None).any(|it| it == typed.evened());
         let space = match self.0.keys().filter(fits).collect::<Vec<_>>()[..] {
             [only] if typed.id.is_some() => only.clone(),
             _ => typed.clone(),

@@ -9,7 +9,7 @@ use super::gates::{Declared, GateFile};
 use super::manifest::Channel;
 use super::roles::{Scope, check_rules};
 use super::settings::{SettingsFile, settings_path};
-use super::space::{Space, parse_connector};
+use super::space::Space;
 use super::yaml::Source;
 use super::{
     AgentEntry, Config, ConfigError, Environment, MANIFEST, Manifest, Name, PEOPLE, People, PromptPart, ROLES, Roles,
@@ -92,6 +92,10 @@ impl Survey<'_> {
         for (name, first) in defaults.zip(first.into_iter().cycle()) {
             source.report(format!("agents.{name}.default"), format!("{first} has `default: true` too; keep one"));
         }
+        manifest.schedules.iter().for_each(|(name, schedule)| schedule.check(name, manifest, source));
+        for (index, role) in manifest.serve.named_approvers().iter().enumerate() {
+            self.check_role(source, format!("serve.approvers.{index}"), role, Scope::Person);
+        }
         self.load_agents_gates(manifest, source);
         for (name, agent) in &manifest.agents {
             let charter = self.keep(PromptPart::charter(self.workspace, name));
@@ -104,6 +108,9 @@ impl Survey<'_> {
             self.check_agent_roles(source, &at, agent);
             for (index, channel) in agent.channels.iter().enumerate() {
                 let at = format!("{at}.channels.{index}");
+                if let Some(Err(problem)) = channel.connector.as_deref().map(|name| manifest.check_connector(name)) {
+                    source.report(format!("{at}.connector"), problem);
+                }
                 self.check_channel(source, &at, channel);
                 if let Err((other, index)) = self.config.routes.add(&channel.pattern(), (name.clone(), index)) {
                     let problem =
@@ -210,9 +217,6 @@ impl Survey<'_> {
     }
 
     fn check_channel(&mut self, source: &mut Source, at: &str, channel: &Channel) {
-        if let Some(Err(problem)) = channel.connector.as_deref().map(parse_connector) {
-            source.report(format!("{at}.connector"), problem);
-        }
         match channel.pattern().evened() {
             Space { connector: None, kind: Some(_), .. } => {
                 source.report(format!("{at}.connector"), "a `type` needs it; add, for example, `connector: slack`");
@@ -236,7 +240,7 @@ impl Survey<'_> {
     }
 
     fn check_people(&mut self, people: &mut People, source: &mut Source) {
-        people.index(source);
+        people.index(&self.config.manifest, source);
         let roles =
             people.members.iter().enumerate().map(|(index, person)| (format!("members.{index}.role"), &person.role));
         let mut seen = HashSet::new();

@@ -26,4 +26,19 @@ pub mod executor {
     });
 }
 
+pub mod connector {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "connector",
+        pub_export_macro: true,
+        export_macro_name: "__export_connector_world",
+        with: {
+            "openstation:plugin/types@1.0.0": super::tool::openstation::plugin::types,
+            "openstation:plugin/settings@1.0.0": super::tool::openstation::plugin::settings,
+            "openstation:plugin/state@1.0.0": super::tool::openstation::plugin::state,
+            "openstation:plugin/progress@1.0.0": super::tool::openstation::plugin::progress,
+        },
+    });
+}
+
 pub(crate) use tool::openstation::plugin as imports;

@@ -41,6 +41,11 @@ impl Error {
         Self::new(&code, format!("{path}: {message}"))
     }
 
+    /// For a connector: the service asks for this many seconds' wait before another try.
+    pub fn retry_after(self, seconds: u64) -> Self {
+        Self { details: Some(serde_json::json!({"retryAfter": seconds})), ..self }
+    }
+
     pub(crate) fn from_failure(failure: Failure) -> Self {
         let details = failure.details.and_then(|details| serde_json::from_str(&details).ok());
         Self { code: failure.code, message: failure.message, details }

@@ -1,10 +1,11 @@
 //! Blocking HTTP, to granted hosts. The host adds secrets, and follows no redirect.
 
 use std::io::{self, BufRead, BufReader, Read};
+use std::time::Duration;
 
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
-    ErrorCode, Fields, IncomingBody, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme,
+    ErrorCode, Fields, IncomingBody, IncomingResponse, Method, OutgoingBody, OutgoingRequest, RequestOptions, Scheme,
 };
 use wasip2::io::streams::{InputStream, StreamError};
 
@@ -16,12 +17,13 @@ pub struct Request {
     url: String,
     headers: Vec<(String, Vec<u8>)>,
     body: Vec<u8>,
+    timeout: Option<Duration>,
 }
 
 impl Request {
     /// Starts a request, as in `Request::new("GET", "https://example.com/")`.
     pub fn new(method: &str, url: &str) -> Self {
-        Self { method: method.into(), url: url.into(), headers: Vec::new(), body: Vec::new() }
+        Self { method: method.into(), url: url.into(), headers: Vec::new(), body: Vec::new(), timeout: None }
     }
 
     /// Adds a header.
@@ -36,6 +38,12 @@ impl Request {
         self
     }
 
+    /// Gives up when the server has said nothing for this long. The default is 300 seconds.
+    pub fn timeout(mut self, silence: Duration) -> Self {
+        self.timeout = Some(silence);
+        self
+    }
+
     /// Sends the request and waits for the response's head. Any status is `Ok`.
     ///
     /// The error's code is `forbidden` for a host that isn't granted, and `network` when the
@@ -45,7 +53,9 @@ impl Request {
             Error::invalid(format!("`{} {}` or one of its headers is not valid HTTP", self.method, self.url))
         })?;
         let body = request.body().expect("the body is taken once");
-        let pending = outgoing_handler::handle(request, None).map_err(|code| self.failure(code))?;
+        let (options, timeout) = (RequestOptions::new(), self.timeout.and_then(|time| time.as_nanos().try_into().ok()));
+        let _ = (options.set_first_byte_timeout(timeout), options.set_between_bytes_timeout(timeout));
+        let pending = outgoing_handler::handle(request, Some(options)).map_err(|code| self.failure(code))?;
 
         // A write fails when the request already has, and the response then says why.
         let stream = body.write().expect("the stream is taken once");

@@ -21,16 +21,19 @@
 //! export_tools!(count_words);
 //! ```
 //!
-//! For an executor, see [`executor`].
+//! The other kinds of plugin are [`executor`] and [`connector`].
 
 #![deny(missing_docs)]
 
 mod bindings;
+pub mod connector;
 mod error;
 pub mod executor;
 mod host;
 pub mod http;
+pub mod mail;
 mod tools;
+pub mod websocket;
 
 pub use error::{Error, Result};
 pub use host::{commands, notebooks, progress, settings, skills, state};
@@ -41,7 +44,8 @@ pub use tools::{Json, Output, RawJson};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::bindings::tool::openstation::plugin::types::{Failure, Hints, ToolInfo, ToolOutput};
-    pub use crate::bindings::{executor, tool};
+    pub use crate::bindings::{connector, executor, tool};
+    pub use crate::connector::export::Exported;
     pub use crate::executor::run_turn;
     pub use crate::tools::{Declared, Entry, call};
 }

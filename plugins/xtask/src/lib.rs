@@ -12,8 +12,15 @@ use walkdir::WalkDir;
 const STAMPS: &str = "host/builtin/sources.json";
 
 /// What every Rust component is built from, besides its own folder.
-const RUST_INPUTS: [&str; 6] =
-    ["wit", "plugins/sdk", "plugins/notebook-api", "plugins/tool-loop", "plugins/Cargo.toml", "plugins/Cargo.lock"];
+const RUST_INPUTS: [&str; 7] = [
+    "wit",
+    "plugins/sdk",
+    "plugins/chat-text",
+    "plugins/notebook-api",
+    "plugins/tool-loop",
+    "plugins/Cargo.toml",
+    "plugins/Cargo.lock",
+];
 
 pub struct Component {
     pub name: String,
@@ -33,6 +40,7 @@ pub fn components() -> Result<Vec<Component>> {
     for (family, destination) in [
         ("plugins/tools", "host/builtin"),
         ("plugins/executors", "host/builtin"),
+        ("plugins/connectors", "host/builtin"),
         ("plugins/fixtures", "tests/fixtures"),
     ] {
         for entry in fs::read_dir(repository().join(family))? {

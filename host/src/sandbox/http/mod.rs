@@ -15,15 +15,16 @@ use url::Url;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 pub use client::Clients;
-pub use secret::MIN_SCRUBBED_BYTES;
-use secret::Scrubber;
+pub use secret::{MIN_SCRUBBED_BYTES, Scrubber};
 
 use super::{Call, Sandbox};
 use crate::gate::Refusal;
+use crate::workspace::Secret;
 
 const MAX_REQUEST_BYTES: usize = 32 << 20;
 /// How long a server may say nothing, unless the plugin sets its own time.
 const SILENCE: Duration = Duration::from_secs(300);
+pub const UNGRANTED: &str = "the plugin doesn't hold that host; it must be in both its `requests` and its `grant`";
 
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
@@ -61,10 +62,7 @@ impl Network {
 
     fn admit(&self, request: &Request<WasiBody>) -> Result<Url, Error> {
         let url = Url::parse(&request.uri().to_string()).map_err(|_| Error::HttpRequestUriInvalid)?;
-        if !self.is_open || !self.call.plugin.authority.covers_url(&url) {
-            return Err(self
-                .refuse(&url, "the plugin doesn't hold that host; it must be in both its `requests` and its `grant`"));
-        }
+        self.check_host(&url)?;
         // One would open a tunnel, and the other echoes the request, secret included.
         if [Method::CONNECT, Method::TRACE]
             .iter()
@@ -74,6 +72,27 @@ impl Network {
         }
         self.call.note_lasting_effect();
         Ok(url)
+    }
+
+    pub fn check_host(&self, url: &Url) -> Result<(), Error> {
+        match self.is_open && self.call.plugin.authority.covers_url(url) {
+            true => Ok(()),
+            false => Err(self.refuse(url, UNGRANTED)),
+        }
+    }
+
+    /// Places the secrets and sends. The caller has checked the host.
+    pub async fn execute(&self, mut request: reqwest::Request, silence: Duration) -> Result<reqwest::Response, Error> {
+        let (authority, url) = (&self.call.plugin.authority, request.url().clone());
+        let placed = secret::place(&authority.secrets, &mut request).map_err(|reason| self.refuse(&url, &reason))?;
+        *self.call.last_secret.lock() = placed.last().map(|secret| secret.variable.clone());
+
+        let client = self.sandbox.clients.get(&url, authority.names_host_exactly(&url)).map_err(transport_error)?;
+        let sent = timeout(silence, client.execute(request)).await;
+        sent.map_err(|_| Error::HttpResponseTimeout)?.map_err(|error| match client::is_private_address(&error) {
+            true => self.refuse(&url, "a wildcard grant never reaches a private address"),
+            false => transport_error(error),
+        })
     }
 
     fn refuse(&self, url: &Url, reason: &str) -> Error {
@@ -87,7 +106,6 @@ impl Network {
         request: Request<WasiBody>,
         options: RequestOptions,
     ) -> Result<Response<WasiBody>, Error> {
-        let authority = &self.call.plugin.authority;
         let (head, body) = request.into_parts();
         let body =
             Limited::new(body, MAX_REQUEST_BYTES).collect().await.map_err(|_| Error::HttpRequestBodySize(None))?;
@@ -95,16 +113,10 @@ impl Network {
         let mut outgoing = reqwest::Request::new(head.method, url.clone());
         *outgoing.headers_mut() = head.headers;
         *outgoing.body_mut() = Some(body.to_bytes()).filter(|bytes| !bytes.is_empty()).map(Into::into);
-        let scrubber = secret::place(&authority.secrets, &mut outgoing).map_err(|reason| self.refuse(&url, &reason))?;
+        let mut response = self.execute(outgoing, options.first_byte_timeout.unwrap_or(SILENCE)).await?;
 
-        let client = self.sandbox.clients.get(&url, authority.names_host_exactly(&url)).map_err(transport_error)?;
-        let sent = timeout(options.first_byte_timeout.unwrap_or(SILENCE), client.execute(outgoing)).await;
-        let mut response = sent.map_err(|_| Error::HttpResponseTimeout)?.map_err(|error| {
-            match client::is_private_address(&error) {
-                true => self.refuse(&url, "a wildcard grant never reaches a private address"),
-                false => transport_error(error),
-            }
-        })?;
+        let is_known_there = |secret: &&Secret| secret.origin.as_ref().is_some_and(|origin| origin.covers(&url));
+        let scrubber = Scrubber::new(self.call.plugin.authority.secrets.iter().filter(is_known_there));
         let headers =
             scrubber.headers(std::mem::take(response.headers_mut())).map_err(|reason| self.refuse(&url, reason))?;
 

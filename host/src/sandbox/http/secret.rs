@@ -6,48 +6,52 @@ use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_ENCODING, RANGE};
 use http::{HeaderMap, HeaderValue};
 use memchr::memmem;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::workspace::{Secret, Slot};
 
 /// Anything shorter is a placeholder such as `none`, and blanking it would garble ordinary text.
 pub const MIN_SCRUBBED_BYTES: usize = 8;
+const NOT_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b':').remove(b'-').remove(b'_').remove(b'.');
 
-/// Returns the scrubber for the response. The error never holds a value.
-pub fn place(secrets: &[Secret], request: &mut reqwest::Request) -> Result<Scrubber, String> {
-    let mut spellings = Vec::new();
-    let url = request.url().clone();
-    for secret in secrets.iter().filter(|secret| secret.origin.covers(&url)) {
-        let variable = &secret.variable;
-        let value =
-            secret.value.as_deref().ok_or_else(|| format!("{variable} is not set; export it or put it in .env"))?;
-        let encoded = BASE64_STANDARD.encode(value);
+/// Returns the secrets that it placed. The error never holds a value.
+pub fn place<'a>(secrets: &'a [Secret], request: &mut reqwest::Request) -> Result<Vec<&'a Secret>, String> {
+    let mut placed: Vec<_> = secrets.iter().filter(|it| it.slot != Slot::Login && it.is_for(request.url())).collect();
+    if placed.iter().any(|secret| secret.path.is_some()) {
+        placed.retain(|secret| secret.path.is_some());
+    }
+    for secret in &placed {
+        let value = secret.value()?;
         let header = match &secret.slot {
             Slot::Bearer => Some((AUTHORIZATION, format!("Bearer {value}"))),
-            Slot::Basic => Some((AUTHORIZATION, format!("Basic {encoded}"))),
+            Slot::Basic => Some((AUTHORIZATION, format!("Basic {}", BASE64_STANDARD.encode(value)))),
             Slot::Header(name) => Some((name.clone(), value.into())),
             Slot::Query(key) => {
                 let others: Vec<_> = request.url().query_pairs().into_owned().filter(|(name, _)| name != key).collect();
                 request.url_mut().query_pairs_mut().clear().extend_pairs(others).append_pair(key, value);
                 None
             }
+            Slot::Segment(word) => {
+                let start = format!("{}/{word}", secret.base_path);
+                if let Some(rest) = request.url().path().strip_prefix(&start).filter(|rest| rest.starts_with('/')) {
+                    let path = format!("{start}{}{rest}", utf8_percent_encode(value, NOT_IN_SEGMENT));
+                    request.url_mut().set_path(&path);
+                }
+                None
+            }
+            Slot::Login => None,
         };
         if let Some((name, text)) = header {
-            let mut text =
-                HeaderValue::try_from(text).map_err(|_| format!("{variable} holds a character that a header can't"))?;
+            let mut text = HeaderValue::try_from(text)
+                .map_err(|_| format!("{} holds a character that a header can't", secret.variable))?;
             text.set_sensitive(true);
             request.headers_mut().insert(name, text);
         }
         // Compressed or in slices, an echo of the secret would go unrecognised.
         request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         request.headers_mut().remove(RANGE);
-
-        if value.len() >= MIN_SCRUBBED_BYTES {
-            let password = value.split_once(':').map(|(_, password)| password).filter(|_| secret.slot == Slot::Basic);
-            spellings.extend([value.into(), encoded, url::form_urlencoded::byte_serialize(value.as_bytes()).collect()]);
-            spellings.extend(password.filter(|password| password.len() >= MIN_SCRUBBED_BYTES).map(str::to_owned));
-        }
     }
-    Ok(Scrubber { spellings, held: Vec::new() })
+    Ok(placed)
 }
 
 /// Blanks secrets in a stream, however it is cut into chunks. Lengths don't change.
@@ -58,15 +62,39 @@ pub struct Scrubber {
 }
 
 impl Scrubber {
+    pub fn new<'a>(secrets: impl IntoIterator<Item = &'a Secret>) -> Self {
+        let mut spellings = Vec::new();
+        for (secret, value) in secrets.into_iter().filter_map(|secret| Some((secret, secret.value.as_deref()?))) {
+            if value.len() >= MIN_SCRUBBED_BYTES {
+                let password =
+                    value.split_once(':').map(|(_, password)| password).filter(|_| secret.slot == Slot::Basic);
+                spellings.extend([value.into(), BASE64_STANDARD.encode(value)]);
+                spellings.push(url::form_urlencoded::byte_serialize(value.as_bytes()).collect());
+                spellings.push(utf8_percent_encode(value, NOT_IN_SEGMENT).to_string());
+                spellings.extend(password.filter(|password| password.len() >= MIN_SCRUBBED_BYTES).map(str::to_owned));
+            }
+        }
+        Self { spellings, held: Vec::new() }
+    }
+
+    pub fn whole(&self, bytes: impl Into<Vec<u8>>) -> Vec<u8> {
+        let mut bytes = bytes.into();
+        self.blank(&mut bytes);
+        bytes
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.whole(text)).into()
+    }
+
     pub fn headers(&self, mut headers: HeaderMap) -> Result<HeaderMap, &'static str> {
         if !self.spellings.is_empty() && headers.get_all(CONTENT_ENCODING).iter().any(|encoding| encoding != "identity")
         {
             return Err("the response is compressed, so it can't be checked for the secret");
         }
         for value in headers.values_mut() {
-            let mut bytes = value.as_bytes().to_vec();
-            self.blank(&mut bytes);
-            *value = HeaderValue::from_bytes(&bytes).map_err(|_| "the response has a malformed header")?;
+            *value = HeaderValue::from_bytes(&self.whole(value.as_bytes()))
+                .map_err(|_| "the response has a malformed header")?;
         }
         Ok(headers)
     }

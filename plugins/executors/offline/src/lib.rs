@@ -14,7 +14,7 @@ const ASKING_WORDS: &[&str] = &[
 ];
 
 fn respond(request: Request) -> Result<()> {
-    let message = request.prompt.trim();
+    let (message, quoted) = part_from_quote(request.prompt.trim());
     let (first_word, rest) = message.split_once(char::is_whitespace).unwrap_or((message, ""));
     let first_word = first_word.to_lowercase();
     let stem = first_word.split(['\'', '’']).next().unwrap_or_default();
@@ -22,6 +22,7 @@ fn respond(request: Request) -> Result<()> {
     // An explicit request to file wins, so that "when X fails, retry. Note that." is kept.
     let reply = match file::without_instruction(message) {
         Some(text) => file::file(text, &request)?,
+        None if let Some(quoted) = quoted.filter(|_| file::asks_to_file(message)) => file::file(quoted, &request)?,
         None if file::asks_to_file(message) => "Say what to file in the same message, as in \"note: …\".".into(),
         None if first_word == "run" => run::run(rest.trim(), &request)?,
         None if message.ends_with(['?', '？']) || ASKING_WORDS.contains(&stem) => answer::answer(message)?,
@@ -30,6 +31,13 @@ fn respond(request: Request) -> Result<()> {
     executor::say(reply.trim_end());
     executor::say("\n\n(Offline: no model is in use.)");
     Ok(())
+}
+
+/// The person's own words, and the thread or mail that the host put after them.
+fn part_from_quote(prompt: &str) -> (&str, Option<&str>) {
+    let Some((message, block)) = prompt.split_once("\n\n<quoted-") else { return (prompt, None) };
+    let inside = block.split_once('\n').and_then(|(_, rest)| rest.rsplit_once('\n'));
+    (message, inside.map(|(quoted, _)| quoted))
 }
 
 export_executor!(respond);

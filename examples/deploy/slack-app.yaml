@@ -1,0 +1,33 @@
+display_information:
+  name: Notes
+  description: Keeps the team's written record.
+features:
+  app_home:
+    messages_tab_enabled: true
+    messages_tab_read_only_enabled: false
+  bot_user:
+    display_name: notes
+    always_online: true
+oauth_config:
+  scopes:
+    bot:
+      - app_mentions:read
+      - chat:write
+      # To read the thread that a mention is in.
+      - channels:history
+      - groups:history
+      - im:history
+      - mpim:history
+      # To route by a channel's name and type.
+      - channels:read
+      - groups:read
+      - mpim:read
+settings:
+  socket_mode_enabled: true
+  interactivity:
+    is_enabled: true
+  event_subscriptions:
+    bot_events:
+      - app_mention
+      - message.im
+      - message.mpim

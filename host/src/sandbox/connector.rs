@@ -1,0 +1,143 @@
+//! Calls a connector plugin, each time in a new instance, and serves it the `inbox` interface.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tokio::sync::Semaphore;
+use wasmtime::Store;
+
+use super::basics::Answer;
+use super::bindings::chat::{Message, Place, Post};
+use super::bindings::connector::ConnectorPre;
+use super::bindings::connector::exports::openstation::plugin::service::Guest as Service;
+use super::bindings::inbox;
+use super::guest::{Guest, Role};
+use super::{CALLS_AT_ONCE, Call, Listener, Plugin, Sandbox};
+use crate::failure::Failure;
+use crate::workspace::Limits;
+
+/// What a listening connector calls back into. It is made for one connector, which can't speak for another.
+pub trait Inbox: Send + Sync {
+    fn deliver(&self, message: Message) -> Result<()>;
+    fn answer(&self, question: &str, sender: &str, approves: bool) -> Result<String>;
+}
+
+pub struct Connector {
+    pub plugin: Arc<Plugin>,
+    sandbox: Arc<Sandbox>,
+    limits: Limits,
+    listener: Arc<dyn Listener>,
+    room: Semaphore,
+}
+
+/// A new instance, and its exports.
+struct Running {
+    store: Store<Guest>,
+    service: Service,
+}
+
+/// Calls one export in a new instance, within the time that a tool call has.
+macro_rules! errand {
+    ($connector:ident.$export:ident($($argument:expr),*)) => {{
+        let _room = $connector.room.acquire().await;
+        let call = $connector.new_call();
+        let Running { mut store, service } = $connector.instantiate(&call, None).await?;
+        let export = service.$export(&mut store, $($argument),*);
+        let ran = call.clock.limit(call.limits.tool_time(), "toolSeconds", export).await;
+        (ran.map_err(|error| store.data().explain(error))?, call)
+    }};
+}
+
+impl Connector {
+    pub fn new(sandbox: &Arc<Sandbox>, plugin: Plugin, limits: Limits, listener: Arc<dyn Listener>) -> Self {
+        Self { plugin: plugin.into(), sandbox: sandbox.clone(), limits, listener, room: Semaphore::new(CALLS_AT_ONCE) }
+    }
+
+    /// Whether running this one in place of `other` would change nothing.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|connector| {
+            let Plugin { code, settings, grant, authority, .. } = &*connector.plugin;
+            let secrets: Vec<_> = authority.secrets.iter().map(|secret| &secret.value).collect();
+            (code.digest(), settings, grant, secrets, connector.limits)
+        });
+        ours == theirs
+    }
+
+    pub async fn listen(&self, inbox: Arc<dyn Inbox>) -> Result<(), Failure> {
+        let call = self.new_call();
+        let Running { mut store, service } = self.instantiate(&call, Some(inbox)).await?;
+        let ran = service.call_listen(&mut store).await.map_err(|error| store.data().explain(error))?;
+        blame((ran, call))
+    }
+
+    pub async fn check(&self) -> Result<String, Failure> {
+        blame(errand!(self.call_check()))
+    }
+
+    pub async fn look_up(&self, space: &str) -> Result<Place, Failure> {
+        blame(errand!(self.call_look_up(space)))
+    }
+
+    pub async fn read_thread(&self, address: &String) -> Result<Option<String>, Failure> {
+        blame(errand!(self.call_read_thread(address)))
+    }
+
+    pub async fn show_typing(&self, address: &String) -> Result<bool, Failure> {
+        Ok(errand!(self.call_show_typing(address)).0)
+    }
+
+    pub async fn split(&self, markdown: &str) -> Result<Vec<String>, Failure> {
+        Ok(errand!(self.call_split(markdown)).0)
+    }
+
+    pub async fn send(&self, post: &Post) -> Result<(), Failure> {
+        blame(errand!(self.call_send(post)))
+    }
+
+    fn new_call(&self) -> Arc<Call> {
+        Call::new(self.plugin.clone(), self.plugin.name(), "", self.limits, self.listener.clone())
+    }
+
+    async fn instantiate(&self, call: &Arc<Call>, inbox: Option<Arc<dyn Inbox>>) -> Result<Running, Failure> {
+        let linked = ConnectorPre::new(self.sandbox.load(&self.plugin.code, &self.listener).await?);
+        let linked = linked.map_err(anyhow::Error::from).with_context(|| {
+            format!("{} is not built for the `connector` world of openstation:plugin@1", self.plugin.name())
+        })?;
+        let mut store = Guest::store(&self.sandbox, call, Role::Connector(inbox));
+        let instance =
+            call.clock.limit(call.limits.tool_time(), "toolSeconds", linked.instantiate_async(&mut store)).await;
+        let service = instance.map_err(|error| store.data().explain(error))?.openstation_plugin_service().clone();
+        Ok(Running { store, service })
+    }
+}
+
+/// Only the host knows which variable a refused credential came from, and why it refused a request itself.
+fn blame<T>((outcome, call): (Result<T, impl Into<Failure>>, Arc<Call>)) -> Result<T, Failure> {
+    outcome.map_err(Into::into).map_err(|mut failure| {
+        match (&*failure.code, call.last_secret.lock().as_ref(), call.refusals().last()) {
+            ("unauthorized", Some(variable), _) => failure.message += &format!("; check {variable}"),
+            ("forbidden", _, Some(refusal)) => failure.message = refusal.to_string(),
+            _ => {}
+        }
+        failure
+    })
+}
+
+impl Guest {
+    fn with_inbox<T>(&self, work: impl FnOnce(&dyn Inbox) -> Result<T>) -> Answer<T> {
+        self.answer(match &self.role {
+            Role::Connector(Some(inbox)) => tokio::task::block_in_place(|| work(&**inbox)),
+            _ => Err(Failure::forbidden("the inbox is open only to a connector that is listening").into()),
+        })
+    }
+}
+
+impl inbox::Host for Guest {
+    async fn deliver(&mut self, message: Message) -> Answer<()> {
+        self.with_inbox(|inbox| inbox.deliver(message))
+    }
+
+    async fn answer(&mut self, question: String, sender: String, approves: bool) -> Answer<String> {
+        self.with_inbox(|inbox| inbox.answer(&question, &sender, approves))
+    }
+}

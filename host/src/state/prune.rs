@@ -1,0 +1,30 @@
+//! Deletes what has grown old.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::State;
+
+/// Longer than any service goes on delivering a message again.
+const REPEATS_REMEMBERED: Duration = Duration::from_secs(7 * 24 * 3600);
+
+impl State {
+    /// Without `keep`, events and conversations stay.
+    pub fn prune(&self, keep: Option<Duration>) -> Result<()> {
+        let before = |age| Timestamp::now().checked_sub(age).map_or(0, |moment| moment.as_second());
+        self.delete("messages", "letter IS NULL AND at < ?", before(REPEATS_REMEMBERED))?;
+        let Some(cutoff) = keep.map(before) else { return Ok(()) };
+        // The newest stays, or numbering would start again under `log --follow`.
+        self.delete("events", "at / 1000 < ? AND id < (SELECT max(id) FROM events)", cutoff)?;
+        self.delete("conversations", "used < ?", cutoff)
+    }
+
+    /// In batches, so that other work gets its turn.
+    fn delete(&self, table: &str, condition: &str, cutoff: i64) -> Result<()> {
+        let delete = format!("DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {condition} LIMIT 500)");
+        while self.database.lock().execute(&delete, [cutoff])? > 0 {}
+        Ok(())
+    }
+}

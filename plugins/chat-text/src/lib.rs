@@ -1,0 +1,49 @@
+//! Markdown as runs of styled text, which each connector spells in its service's own markup.
+
+mod markdown;
+mod split;
+
+pub use markdown::{is_safe_link, parse, parser};
+pub use split::split;
+
+/// Invisible, and enough to keep a service from reading the characters around it as one token.
+pub const WORD_JOINER: char = '\u{2060}';
+
+#[derive(Clone, Default, PartialEq, Debug)]
+pub struct Style {
+    pub is_bold: bool,
+    pub is_italic: bool,
+    pub is_struck: bool,
+    pub is_code: bool,
+    pub is_block: bool,
+    /// Always one that `is_safe_link` accepts.
+    pub link: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Span {
+    pub text: String,
+    pub style: Style,
+}
+
+/// Keeps each `@name` from notifying anyone. Addresses and URLs stay as they are.
+pub fn defuse_mentions(text: &str) -> String {
+    let mut defused = String::with_capacity(text.len());
+    let mut previous = ' ';
+    for character in text.chars() {
+        defused.push(character);
+        if character == '@' && !previous.is_ascii_alphanumeric() && !is_in_url(&defused) {
+            defused.push(WORD_JOINER);
+        }
+        previous = character;
+    }
+    defused
+}
+
+/// As in `https://example.com/@name`.
+fn is_in_url(text_to_at_sign: &str) -> bool {
+    let recent = &text_to_at_sign[text_to_at_sign.ceil_char_boundary(text_to_at_sign.len().saturating_sub(200))..];
+    let word = recent.rsplit(char::is_whitespace).next().unwrap_or_default();
+    let path = word.strip_prefix("https://").or(word.strip_prefix("http://"));
+    path.is_some_and(|path| path.ends_with("/@") && path.contains('.'))
+}

@@ -1,0 +1,95 @@
+//! Whether a mail is one to answer, and which thread it is in.
+
+use mail_parser::{HeaderValue, MessageParser, MimeHeaders};
+use openstation_sdk::connector::{Message, SpaceKind};
+
+use crate::outgoing::Thread;
+use crate::{Account, authentication, body};
+
+const ROBOTS: [&str; 5] = ["mailer-daemon", "postmaster", "noreply", "no-reply", "do-not-reply"];
+const MAX_ADDRESS_BYTES: usize = 254;
+const MAX_REFERENCES: usize = 20;
+const MAX_SUBJECT_CHARS: usize = 200;
+
+/// The error says why it gets no answer. `uid` stands in for a missing Message-ID.
+pub fn read(account: &Account, raw: &[u8], uid: &str) -> Result<Message, String> {
+    let mail = MessageParser::default().parse(raw).ok_or("it has no headers")?;
+    let sender = sender(&mail).ok_or("it doesn't have exactly one From address")?;
+    if sender.eq_ignore_ascii_case(&account.address) {
+        return Err("it is from the agent's own address".into());
+    }
+    if is_automatic(&mail, &sender) {
+        return Err(format!("it is automatic, a bounce or from a list ({sender})"));
+    }
+    let results: Vec<_> = headers(&mail, "Authentication-Results").collect();
+    authentication::check(&results, &account.authserv_id, &sender)
+        .map_err(|cause| format!("nothing proves that it is from {sender}: {cause}"))?;
+
+    let own_id = mail.message_id().filter(|id| is_plain(id));
+    let mut references = Some(ids(mail.references())).filter(|ids| !ids.is_empty()).unwrap_or(ids(mail.in_reply_to()));
+    let is_reply = !references.is_empty();
+    references.extend(own_id.map(Into::into));
+    if references.len() > MAX_REFERENCES {
+        references.drain(1..=references.len() - MAX_REFERENCES);
+    }
+    let subject: String = mail.subject().unwrap_or_default().chars().take(MAX_SUBJECT_CHARS).collect();
+    let body::Body { mut text, quoted } = body::read(&mail);
+    // A new mail's subject is often half of what it says.
+    if !is_reply && !subject.trim().is_empty() {
+        text = format!("{subject}\n\n{text}").trim().into();
+    }
+    if mail.attachment_count() > 0 {
+        text += "\n\n(An attachment was left out: only text is read.)";
+    }
+    Ok(Message {
+        // With the sender, since anyone can copy another's id.
+        id: format!("{sender} {}", own_id.unwrap_or(uid)),
+        thread: references.first().map_or(uid, String::as_str).into(),
+        address: serde_json::json!(Thread { subject, parent: own_id.map(Into::into), references }),
+        place: Some(SpaceKind::Dm.into()),
+        space: sender.clone(),
+        sender,
+        text,
+        quoted,
+    })
+}
+
+/// Top first. Bytes that aren't UTF-8 mustn't hide a header, or a forged one below would take its place.
+fn headers<'a>(mail: &'a mail_parser::Message<'_>, name: &'a str) -> impl Iterator<Item = String> {
+    let named = mail.headers().iter().filter(move |header| header.name().eq_ignore_ascii_case(name));
+    named.map(|header| {
+        let value = mail.raw_message().get(header.offset_start as usize..header.offset_end as usize);
+        String::from_utf8_lossy(value.unwrap_or_default()).trim().to_ascii_lowercase()
+    })
+}
+
+fn sender(mail: &mail_parser::Message<'_>) -> Option<String> {
+    let [only] = mail.from()?.as_list().filter(|_| headers(mail, "From").count() == 1)? else { return None };
+    let is_address = |address: &&str| address.matches('@').count() == 1 && address.len() <= MAX_ADDRESS_BYTES;
+    only.address().filter(is_address).filter(|address| is_plain(address)).map(str::to_ascii_lowercase)
+}
+
+fn is_automatic(mail: &mail_parser::Message<'_>, sender: &str) -> bool {
+    let first_word = |value: &str| value.split([';', ' ', '(']).next().unwrap_or_default().to_owned();
+    headers(mail, "Auto-Submitted").any(|value| first_word(&value) != "no")
+        || headers(mail, "Precedence")
+            .any(|value| ["bulk", "list", "junk", "auto_reply"].contains(&&*first_word(&value)))
+        || headers(mail, "Return-Path").any(|value| value.replace(' ', "") == "<>")
+        || mail.is_content_type("multipart", "report")
+        || mail
+            .headers()
+            .iter()
+            .map(|header| header.name().to_ascii_lowercase())
+            .any(|name| name.starts_with("list-") || name == "x-autoreply" || name == "x-autorespond")
+        || sender.split_once('@').is_some_and(|(name, _)| ROBOTS.contains(&name))
+}
+
+fn ids(header: &HeaderValue<'_>) -> Vec<String> {
+    header.as_text_list().into_iter().flatten().filter(|id| is_plain(id)).map(ToString::to_string).collect()
+}
+
+/// Whether it can go back into a header as it is.
+fn is_plain(text: &str) -> bool {
+    (1..=MAX_ADDRESS_BYTES).contains(&text.len())
+        && text.bytes().all(|byte| byte.is_ascii_graphic() && !b"<>".contains(&byte))
+}

@@ -1,0 +1,85 @@
+//! Email: one IMAP folder in, and SMTP out.
+
+mod authentication;
+mod body;
+mod incoming;
+mod outgoing;
+mod watch;
+
+use openstation_sdk::connector::{Connector, Post, Purpose};
+use openstation_sdk::mail::{self, Mailbox};
+use openstation_sdk::{Error, Result, export_connector};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Account {
+    address: String,
+    user: String,
+    imap_url: String,
+    smtp_url: String,
+    authserv_id: String,
+    folder: String,
+    replies_per_hour: usize,
+}
+
+impl Account {
+    fn load() -> Result<Self> {
+        let mut account: Self = openstation_sdk::settings()?;
+        for (is_missing, variable, meaning) in [
+            (!account.address.contains('@'), "EMAIL_ADDRESS", "the agent's own address"),
+            (account.imap_url.is_empty(), "EMAIL_IMAP_URL", "a URL like imaps://imap.example.com"),
+            (account.smtp_url.is_empty(), "EMAIL_SMTP_URL", "a URL like smtps://smtp.example.com"),
+            (
+                account.authserv_id.is_empty(),
+                "EMAIL_AUTHSERV_ID",
+                "the first word of your provider's Authentication-Results header",
+            ),
+        ] {
+            if is_missing {
+                return Err(Error::invalid(format!("set {variable} to {meaning}")));
+            }
+        }
+        if account.user.is_empty() {
+            account.user = account.address.clone();
+        }
+        Ok(account)
+    }
+
+    fn open(&self) -> Result<Mailbox> {
+        Mailbox::open(&self.imap_url, &self.user, &self.folder)
+    }
+
+    fn submit(&self, recipients: &[String], message: &[u8]) -> Result<()> {
+        mail::send(&self.smtp_url, &self.user, &self.address, recipients, message)
+    }
+}
+
+struct Email;
+
+impl Connector for Email {
+    fn check() -> Result<String> {
+        let account = Account::load()?;
+        account.open()?;
+        account.submit(&[], &[])?;
+        Ok(account.address)
+    }
+
+    fn listen() -> Result<()> {
+        watch::watch(&Account::load()?)
+    }
+
+    fn send(post: Post) -> Result<()> {
+        match post.purpose {
+            // An answer would tell a spammer that the address is read.
+            Purpose::TurnedAway => Ok(()),
+            Purpose::Question(_) => Err(Error::new("unsupported", "email has no buttons")),
+            Purpose::Reply => {
+                let account = Account::load()?;
+                account.submit(std::slice::from_ref(&post.space), &outgoing::compose(&account, &post)?)
+            }
+        }
+    }
+}
+
+export_connector!(Email);

@@ -1,0 +1,74 @@
+use mail_builder::MessageBuilder;
+use mail_builder::headers::raw::Raw;
+use openstation_sdk::Result;
+use openstation_sdk::connector::Post;
+use pulldown_cmark::{Event, Tag, TagEnd};
+use serde::{Deserialize, Serialize};
+
+use crate::Account;
+
+const MAX_SUBJECT_CHARS: usize = 70;
+
+/// What a reply takes from the mail that it answers.
+#[derive(Serialize, Deserialize)]
+pub struct Thread {
+    pub subject: String,
+    pub parent: Option<String>,
+    pub references: Vec<String>,
+}
+
+pub fn compose(account: &Account, post: &Post) -> Result<Vec<u8>> {
+    let (thread, text) = (Option::<Thread>::deserialize(&post.address)?, plain(&post.part));
+    let subject = match &thread {
+        Some(thread) if thread.subject.to_lowercase().starts_with("re:") => thread.subject.clone(),
+        Some(thread) => format!("Re: {}", thread.subject),
+        None => text.lines().next().unwrap_or_default().chars().take(MAX_SUBJECT_CHARS).collect(),
+    };
+    let mut mail = MessageBuilder::new()
+        .from(account.address.as_str())
+        .to(post.space.as_str())
+        .subject(subject.replace(char::is_control, " "))
+        // The same on every try, so that a mail program shows a repeat once.
+        .message_id(format!("{}@{}", post.key, account.address.rsplit('@').next().unwrap_or_default()))
+        .header("Auto-Submitted", Raw::new(if thread.is_some() { "auto-replied" } else { "auto-generated" }))
+        .header("X-Auto-Response-Suppress", Raw::new("All"))
+        .text_body(text)
+        .html_body(html(&post.part));
+    if let Some(Thread { parent: Some(parent), references, .. }) = thread {
+        mail = mail.in_reply_to(parent).references(references);
+    }
+    Ok(mail.write_to_vec()?)
+}
+
+fn plain(markdown: &str) -> String {
+    let spell = |span: chat_text::Span| match span.style.link {
+        Some(url) if url != span.text => format!("{} <{url}>", span.text),
+        _ => span.text,
+    };
+    chat_text::parse(markdown).into_iter().map(spell).collect()
+}
+
+/// With no markup of the model's own, and no image, whose loading would call a server of its choice.
+fn html(markdown: &str) -> String {
+    let mut closings = Vec::new();
+    let events = chat_text::parser(markdown).into_offset_iter().map(|(event, range)| match event {
+        Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
+        Event::SoftBreak => Event::HardBreak,
+        Event::Start(Tag::Link { link_type, dest_url, title, id } | Tag::Image { link_type, dest_url, title, id }) => {
+            let (opening, closing) = if markdown[range].starts_with('<') {
+                (Event::Text("<".into()), Event::Text(">".into()))
+            } else if chat_text::is_safe_link(&dest_url) {
+                (Event::Start(Tag::Link { link_type, dest_url, title, id }), Event::End(TagEnd::Link))
+            } else {
+                (Event::Text("".into()), Event::Text(format!(" ({dest_url})").into()))
+            };
+            closings.push(closing);
+            opening
+        }
+        Event::End(TagEnd::Link | TagEnd::Image) => closings.pop().unwrap_or(Event::Text("".into())),
+        other => other,
+    });
+    let mut html = String::new();
+    pulldown_cmark::html::push_html(&mut html, events);
+    html
+}

@@ -1,0 +1,90 @@
+//! Follows the folder by uid, and never by what is marked as read.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use openstation_sdk::mail::Mailbox;
+use openstation_sdk::{Result, connector, progress, state};
+use serde::{Deserialize, Serialize};
+
+use crate::{Account, incoming};
+
+const KEY: &str = "cursor";
+/// So that one mail that crashes the parser can't hold up all the rest.
+const MAX_TRIES: u32 = 3;
+/// Keeps `recent` within the quota for stored state.
+const MAX_RECENT: usize = 2000;
+
+#[derive(Serialize, Deserialize, Default)]
+struct Cursor {
+    /// The account, the folder and its uid validity.
+    mailbox: String,
+    next: u32,
+    /// How often parsing `next` has begun and not ended.
+    tries: u32,
+    /// When, and from whom, each mail of the last hour was taken.
+    recent: Vec<(u64, String)>,
+}
+
+pub fn watch(account: &Account) -> Result<()> {
+    let mailbox = account.open()?;
+    let identity = format!("{} {} {}", account.user, account.folder, mailbox.uid_validity());
+    let stored = state::get(KEY)?.and_then(|json| serde_json::from_slice::<Cursor>(&json).ok());
+    // Mail from before the first run isn't answered.
+    let mut cursor = stored.filter(|cursor| cursor.mailbox == identity).unwrap_or(Cursor {
+        mailbox: identity,
+        next: mailbox.uid_next(),
+        ..Cursor::default()
+    });
+    cursor.save()?;
+    progress(&format!("connected as {}", account.address));
+    loop {
+        for uid in mailbox.uids_from(cursor.next)? {
+            if let Err(reason) = cursor.take(account, &mailbox, uid)? {
+                progress(&format!("skipped mail {uid}: {reason}"));
+            }
+            (cursor.next, cursor.tries) = (uid.saturating_add(1), 0);
+            cursor.save()?;
+        }
+        mailbox.wait()?;
+    }
+}
+
+impl Cursor {
+    fn save(&self) -> Result<()> {
+        state::set(KEY, &serde_json::to_vec(self)?)
+    }
+
+    fn count_tries(&mut self, tries: u32) -> Result<()> {
+        self.tries = tries;
+        self.save()
+    }
+
+    /// The inner error is why this mail gets no answer.
+    fn take(&mut self, account: &Account, mailbox: &Mailbox, uid: u32) -> Result<Result<(), String>> {
+        let Some(raw) = mailbox.fetch(uid)?.filter(|_| self.tries < MAX_TRIES) else {
+            return Ok(Err("it is gone, or can't be read".into()));
+        };
+        self.count_tries(self.tries + 1)?;
+        let read = incoming::read(account, &raw, &format!("{}:{uid}", mailbox.uid_validity()));
+        self.count_tries(0)?;
+        let message = match read {
+            Ok(message) => message,
+            Err(reason) => return Ok(Err(reason)),
+        };
+
+        // The last guard against a robot that doesn't say that it is one.
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        self.recent.retain(|(when, _)| when + 3600 > now);
+        let sender = message.sender.clone();
+        if self.recent.iter().filter(|(_, other)| *other == sender).count() >= account.replies_per_hour {
+            return Ok(Err(format!(
+                "{sender} has had {} replies in an hour (repliesPerHour)",
+                account.replies_per_hour
+            )));
+        }
+        connector::deliver(message)?;
+        self.recent.drain(..self.recent.len().saturating_sub(MAX_RECENT));
+        self.recent.push((now, sender));
+        Ok(Ok(()))
+    }
+}

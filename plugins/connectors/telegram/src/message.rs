@@ -1,0 +1,131 @@
+//! Which of Telegram's messages are for the agent, and what they say.
+
+use openstation_sdk::connector::{Message, Place, SpaceKind};
+use openstation_sdk::{Result, progress, state};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::api::Bot;
+
+const MEDIA: [&str; 6] = ["photo", "document", "voice", "audio", "video", "video_note"];
+
+#[derive(Deserialize)]
+pub struct Incoming {
+    message_id: i64,
+    chat: Chat,
+    from: Option<User>,
+    #[serde(default, alias = "caption")]
+    text: String,
+    #[serde(default, alias = "caption_entities")]
+    entities: Vec<Entity>,
+    message_thread_id: Option<i64>,
+    #[serde(default)]
+    is_topic_message: bool,
+    reply_to_message: Option<Box<Incoming>>,
+    migrate_to_chat_id: Option<i64>,
+    migrate_from_chat_id: Option<i64>,
+    #[serde(flatten)]
+    others: serde_json::Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+struct Chat {
+    id: i64,
+    #[serde(rename = "type")]
+    kind: String,
+}
+
+#[derive(Deserialize)]
+struct User {
+    id: i64,
+    #[serde(default)]
+    is_bot: bool,
+}
+
+#[derive(Deserialize)]
+struct Entity {
+    #[serde(rename = "type")]
+    kind: String,
+    /// In UTF-16 units, as is the length.
+    offset: usize,
+    length: usize,
+    user: Option<User>,
+}
+
+impl Incoming {
+    /// A group's old id becomes its name, so that it keeps its route and the limits on it.
+    pub fn note_migration(&self) -> Result<()> {
+        let (old, new) = match (self.migrate_from_chat_id, self.migrate_to_chat_id) {
+            (Some(old), _) => (old, self.chat.id),
+            (_, Some(new)) => (self.chat.id, new),
+            _ => return Ok(()),
+        };
+        progress(&format!("the group {old} is now {new}; use that id in the configuration"));
+        match state::set(&new.to_string(), old.to_string().as_bytes()) {
+            // Anyone can make groups, so a full quota mustn't stop the bot.
+            Err(error) if error.code == "limit_exceeded" => Ok(()),
+            stored => stored,
+        }
+    }
+
+    pub fn into_message(self, bot: &Bot) -> Result<Option<Message>> {
+        // With `sender_chat`, `from` is a placeholder that every anonymous sender shares.
+        let Some(sender) = self.from.as_ref().filter(|user| !user.is_bot && !self.has("sender_chat")) else {
+            return Ok(None);
+        };
+        // In a topic, every message is a reply to the one that opened it.
+        let parent = self.reply_to_message.as_deref().filter(|parent| !parent.has("forum_topic_created"));
+        let answers_bot = parent.and_then(|parent| parent.from.as_ref()).is_some_and(|user| user.id == bot.id);
+        let (is_dm, has_media) = (self.chat.kind == "private", MEDIA.iter().any(|key| self.has(key)));
+        let Some((said, names_bot)) = self.without_address(bot) else { return Ok(None) };
+        if !(is_dm || answers_bot || names_bot) || (self.text.is_empty() && !has_media) {
+            return Ok(None);
+        }
+
+        let (mut text, quoted) = match self.has("forward_origin") {
+            true => ("(They forwarded this, with no comment.)".into(), Some(self.text.clone())),
+            false => (said, parent.map(|parent| parent.text.clone())),
+        };
+        if has_media {
+            text += "\n\n(An attachment was left out: only text is read.)";
+        }
+        let (space, topic) = (self.chat.id.to_string(), self.message_thread_id.filter(|_| self.is_topic_message));
+        let name = state::get(&space)?.map(|old_id| String::from_utf8_lossy(&old_id).into());
+        Ok(Some(Message {
+            id: format!("{space}:{}", self.message_id),
+            sender: sender.id.to_string(),
+            place: Some(Place { kind: if is_dm { SpaceKind::Dm } else { SpaceKind::Group }, name }),
+            thread: topic.map(|topic| topic.to_string()).unwrap_or_default(),
+            address: json!({"chat": self.chat.id, "topic": topic, "replyTo": (!is_dm).then_some(self.message_id)}),
+            space,
+            text,
+            quoted,
+        }))
+    }
+
+    fn has(&self, key: &str) -> bool {
+        self.others.contains_key(key)
+    }
+
+    /// The text without the bot's name, and whether it addresses the bot. `None` is another bot's command.
+    fn without_address(&self, bot: &Bot) -> Option<(String, bool)> {
+        let mut units: Vec<u16> = self.text.encode_utf16().collect();
+        let is_own = |name: &str| name.eq_ignore_ascii_case(&bot.username);
+        let mut names_bot = false;
+        for entity in self.entities.iter().rev() {
+            let range = entity.offset..entity.offset.saturating_add(entity.length);
+            let Some(word) = units.get(range.clone()).map(String::from_utf16_lossy) else { continue };
+            let kept = match (&*entity.kind, word.split_once('@')) {
+                ("mention", Some((_, name))) if is_own(name) => "",
+                ("text_mention", _) if entity.user.as_ref().is_some_and(|user| user.id == bot.id) => "",
+                ("bot_command", Some((command, name))) if entity.offset == 0 => is_own(name).then_some(command)?,
+                ("bot_command", None) if entity.offset == 0 => &word,
+                _ => continue,
+            };
+            // Where mentions don't reach a bot, `/ask` stands in for one.
+            units.splice(range, if kept == "/ask" { "" } else { kept }.encode_utf16());
+            names_bot = true;
+        }
+        Some((String::from_utf16_lossy(&units).trim_start_matches([':', ',']).trim().into(), names_bot))
+    }
+}

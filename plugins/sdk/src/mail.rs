@@ -1,0 +1,44 @@
+//! IMAP and SMTP, for connectors. The host supplies the password; `wit/network.wit` lists the URL schemes.
+
+use crate::bindings::connector::openstation::plugin::mail as host;
+use crate::{Error, Result};
+
+/// One IMAP folder, read-only.
+pub struct Mailbox(host::Mailbox);
+
+impl Mailbox {
+    /// Logs in and opens a folder.
+    pub fn open(url: &str, user: &str, folder: &str) -> Result<Self> {
+        host::Mailbox::open(url, user, folder).map(Self).map_err(Error::from_failure)
+    }
+
+    /// When this differs from last time, remembered uids mean nothing.
+    pub fn uid_validity(&self) -> u32 {
+        self.0.position().uid_validity
+    }
+
+    /// The lowest uid that mail arriving after [`Mailbox::open`] can have.
+    pub fn uid_next(&self) -> u32 {
+        self.0.position().uid_next
+    }
+
+    /// The uids from `first` on, in order.
+    pub fn uids_from(&self, first: u32) -> Result<Vec<u32>> {
+        self.0.uids_from(first).map_err(Error::from_failure)
+    }
+
+    /// A message's first 4 MiB, unless it is gone.
+    pub fn fetch(&self, uid: u32) -> Result<Option<Vec<u8>>> {
+        self.0.fetch(uid).map_err(Error::from_failure)
+    }
+
+    /// Returns when there may be new mail.
+    pub fn wait(&self) -> Result<()> {
+        self.0.wait().map_err(Error::from_failure)
+    }
+}
+
+/// Submits a whole message. With no recipients it only tries the login.
+pub fn send(url: &str, user: &str, sender: &str, recipients: &[String], message: &[u8]) -> Result<()> {
+    host::send(url, user, sender, recipients, message).map_err(Error::from_failure)
+}

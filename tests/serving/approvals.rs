@@ -1,0 +1,82 @@
+use serde_json::json;
+
+use super::{ADMIN, MEMBER, STRANGER, Team, write};
+use crate::support::eventually;
+use crate::support::slack::GENERAL;
+use crate::support::telegram::GROUP;
+
+const POLICY: &str = "okf/policies/tone.md";
+
+#[test]
+fn on_telegram_only_an_approver_can_answer_and_only_once() {
+    let Team { workspace, telegram, .. } = Team::with_puppet();
+    let _serve = workspace.start_serving();
+    telegram.mention(MEMBER.1, GROUP, write(POLICY));
+    let question = &telegram.posts(1)[0];
+    assert!(telegram.text(1).contains(POLICY) && telegram.text(1).contains("+Some text."), "{question}");
+    for person in [STRANGER, MEMBER, ADMIN, ADMIN] {
+        telegram.press(person.1, question, 0);
+    }
+
+    let told =
+        eventually("four answers", || Some(telegram.calls("answerCallbackQuery")).filter(|calls| calls.len() == 4));
+    let refusal = "Only an approver can answer this.";
+    let expected = [refusal, refusal, "Approved by an-admin.", "This question is no longer open."];
+    assert_eq!(Vec::from_iter(told.iter().map(|call| call["text"].clone())), expected);
+    assert!(telegram.text(2).starts_with("ok:") && workspace.has(POLICY));
+    assert_eq!(workspace.events("turned_away").len(), 2);
+    assert_eq!(workspace.events("approval")[0]["by"], format!("an-admin (telegram:{})", ADMIN.1));
+
+    // The old button does nothing for the next question.
+    telegram.mention(MEMBER.1, GROUP, write("okf/policies/other.md"));
+    let second = &telegram.posts(3)[2];
+    telegram.press(ADMIN.1, question, 0);
+    telegram.press(ADMIN.1, second, 1);
+    assert!(telegram.text(4).contains("declined") && !workspace.has("okf/policies/other.md"));
+}
+
+#[test]
+fn on_slack_the_outcome_replaces_the_buttons_and_no_other_connector_can_press_them() {
+    let Team { workspace, slack, telegram } = Team::with_puppet();
+    let _serve = workspace.start_serving();
+    let hostile = json!([["call", "Write", {"file_path": POLICY, "content": "```\n<!channel>\n".repeat(300)}]]);
+    let thread = slack.mention(MEMBER.0, GENERAL, None, hostile);
+    let question =
+        eventually("buttons", || slack.calls("chat.postMessage").into_iter().find(|it| it.get("blocks").is_some()));
+    assert!(question["thread_ts"] == thread && !json!(slack.posts(2)).to_string().contains("<!channel>"));
+
+    let data = format!("approve:{}", question["blocks"][1]["elements"][0]["value"].as_str().unwrap());
+    telegram.press(
+        ADMIN.1,
+        &json!({"chat_id": GROUP, "reply_markup": {"inline_keyboard": [[{"callback_data": data}]]}}),
+        0,
+    );
+    let told = eventually("an answer", || telegram.calls("answerCallbackQuery").pop());
+    assert_eq!(told["text"], "This question is no longer open.");
+
+    slack.press(MEMBER.0, &question, 0);
+    slack.press(ADMIN.0, &question, 0);
+    let update = eventually("an update", || slack.calls("chat.update").pop());
+    assert_eq!((&update["text"], &update["blocks"][1]["type"]), (&json!("Approved by an-admin."), &json!("context")));
+    assert_eq!(slack.calls("chat.postEphemeral")[0]["user"], MEMBER.0);
+    eventually("the write", || workspace.has(POLICY).then_some(()));
+}
+
+#[test]
+fn with_nobody_to_ask_too_much_to_show_or_no_answer_in_time_the_call_is_refused() {
+    let Team { workspace, telegram, .. } = Team::with_puppet();
+    workspace.configure("serve.approvalTimeout", "1s");
+    let _serve = workspace.start_serving();
+    telegram.dm(MEMBER.1, write(POLICY));
+    assert!(telegram.text(1).contains("nobody could be asked"));
+    telegram.dm(ADMIN.1, json!([["call", "Write", {"file_path": POLICY, "content": "word ".repeat(6000)}]]));
+    assert!(telegram.text(2).contains("nobody could be asked"));
+
+    telegram.dm(ADMIN.1, write(POLICY));
+    let late = eventually("a refusal", || {
+        telegram.calls("sendMessage").pop().filter(|it| it["text"].to_string().contains("in time"))
+    });
+    telegram.press(ADMIN.1, &telegram.posts(3)[2], 0);
+    telegram.wait_for_confirmation();
+    assert!(!workspace.has(POLICY) && workspace.events("approval").is_empty(), "{late}");
+}

@@ -1,0 +1,222 @@
+//! An imitation of Slack's Web API and Socket Mode. `peers/chat_fakes.rs` holds it to the official SDK.
+
+use std::collections::{HashSet, VecDeque};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio_tungstenite::tungstenite::{self, Message};
+
+use super::server::{Request, Response, Server};
+use super::{Workspace, eventually};
+
+pub const BOT_TOKEN: &str = "dummy-slack-bot-credential";
+pub const APP_TOKEN: &str = "dummy-slack-app-credential";
+pub const TICKET: &str = "dummy-socket-ticket";
+pub const BOT: &str = "U0BOT00000";
+pub const GENERAL: &str = "C0GENERAL0";
+pub const REVIEW: &str = "C0REVIEW00";
+pub const IMPOSTOR: &str = "C0IMPOSTOR";
+const CHANNELS: [(&str, &str); 3] = [(GENERAL, "general"), (REVIEW, "review"), (IMPOSTOR, "c0general0")];
+
+#[derive(Default)]
+pub struct State {
+    /// Each is sent once on every connection, until it is acknowledged.
+    pub unacknowledged: Vec<Value>,
+    pub calls: Vec<(String, Value)>,
+    /// Each replaces the next answer to its method.
+    pub faults: VecDeque<(&'static str, Response)>,
+    pub connections: usize,
+    said: Vec<Value>,
+    counter: u64,
+}
+
+pub struct Slack {
+    pub state: Arc<Mutex<State>>,
+    pub url: String,
+    _server: Server,
+}
+
+impl Slack {
+    pub fn join(workspace: &mut Workspace) -> Self {
+        let (state, sockets) = (Arc::<Mutex<State>>::default(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let (shared, socket_url) =
+            (state.clone(), format!("ws://{}/link?ticket={TICKET}", sockets.local_addr().unwrap()));
+        let server = Server::parallel(move |request| shared.lock().answer(request, &socket_url));
+        let weak = Arc::downgrade(&state);
+        std::thread::spawn(move || {
+            for (stream, state) in sockets.incoming().flatten().zip(std::iter::repeat(weak)) {
+                std::thread::spawn(move || feed(stream, &state));
+            }
+        });
+        let url = format!("{}/api", server.url);
+        workspace
+            .set_env("SLACK_API_URL", &url)
+            .set_env("SLACK_BOT_TOKEN", BOT_TOKEN)
+            .set_env("SLACK_APP_TOKEN", APP_TOKEN);
+        Self { state, url, _server: server }
+    }
+
+    /// An event that hasn't been sent yet. `text` is in Slack's markup.
+    pub fn draft(&self, user: &str, channel: &str, text: &str) -> Value {
+        let (ts, kind) = (self.state.lock().next_ts(), if channel.starts_with('D') { "im" } else { "channel" });
+        json!({"type": "message", "user": user, "channel": channel, "channel_type": kind, "ts": ts, "text": text})
+    }
+
+    pub fn push(&self, event: &Value) {
+        self.state.lock().publish(event);
+    }
+
+    pub fn dm(&self, user: &str, text: impl ToString) {
+        self.push(&self.draft(user, &user.replacen('U', "D", 1), &escape(&text.to_string())));
+    }
+
+    /// As the two events that Slack sends. Gives its `ts`.
+    pub fn mention(&self, user: &str, channel: &str, thread: Option<&str>, text: impl ToString) -> String {
+        let mut event = self.draft(user, channel, &format!("<@{BOT}> {}", escape(&text.to_string())));
+        thread.into_iter().for_each(|thread| event["thread_ts"] = thread.into());
+        self.push(&event);
+        self.push(&as_mention(&event));
+        event["ts"].as_str().unwrap().into()
+    }
+
+    pub fn press(&self, user: &str, post: &Value, button: usize) {
+        let (action, channel) = (&post["blocks"][1]["elements"][button], json!({"id": post["channel"]}));
+        let payload = json!({"type": "block_actions", "user": {"id": user}, "channel": channel, "message": post, "actions": [action]});
+        self.state.lock().envelop("interactive", payload);
+    }
+
+    pub fn fail(&self, method: &'static str, response: Response) {
+        self.state.lock().faults.push_back((method, response));
+    }
+
+    pub fn calls(&self, method: &str) -> Vec<Value> {
+        self.state.lock().calls.iter().filter(|(name, _)| name == method).map(|(_, body)| body.clone()).collect()
+    }
+
+    /// Waits for this many posts in all.
+    #[track_caller]
+    pub fn posts(&self, count: usize) -> Vec<Value> {
+        eventually("a post on Slack", || Some(self.calls("chat.postMessage")).filter(|posts| posts.len() >= count))
+    }
+
+    /// The text of the post with this number, from 1.
+    #[track_caller]
+    pub fn text(&self, number: usize) -> String {
+        self.posts(number)[number - 1]["text"].as_str().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn wait_for_acknowledgements(&self) {
+        eventually("acknowledgements", || self.state.lock().unacknowledged.is_empty().then_some(()));
+    }
+}
+
+pub fn as_mention(message: &Value) -> Value {
+    let mut event = message.clone();
+    event["type"] = "app_mention".into();
+    event.as_object_mut().unwrap().remove("channel_type");
+    event
+}
+
+pub fn error(cause: &str) -> Response {
+    Response::new(200, json!({"ok": false, "error": cause}))
+}
+
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+impl State {
+    fn next_ts(&mut self) -> String {
+        self.counter += 1;
+        // It ends in zeros, which a float would lose.
+        format!("{}.000100", 1_800_000_000 + self.counter)
+    }
+
+    fn publish(&mut self, event: &Value) {
+        self.said.extend(Some(event.clone()).filter(|event| event["type"] == "message"));
+        self.envelop(
+            "events_api",
+            json!({"type": "event_callback", "event_id": format!("Ev{}", self.counter), "event": event}),
+        );
+    }
+
+    fn envelop(&mut self, kind: &str, payload: Value) {
+        let id = self.next_ts();
+        self.unacknowledged
+            .push(json!({"envelope_id": id, "type": kind, "payload": payload, "accepts_response_payload": false}));
+    }
+
+    fn answer(&mut self, request: &Request, socket_url: &str) -> Response {
+        let (method, body) = (request.url.trim_start_matches("/api/").split('?').next().unwrap(), &request.body);
+        let token = if method == "apps.connections.open" { APP_TOKEN } else { BOT_TOKEN };
+        if request.header("authorization") != Some(&format!("Bearer {token}")) {
+            return error("invalid_auth");
+        }
+        if let Some(at) = self.faults.iter().position(|(name, _)| *name == method) {
+            return self.faults.remove(at).unwrap().1;
+        }
+        let is_form = request.header("content-type").is_some_and(|kind| kind.contains("form"));
+        let channel = CHANNELS.iter().find(|(id, name)| body["channel"] == *id || body["channel"] == *name);
+        let mut reply = match method {
+            "apps.connections.open" => json!({"url": socket_url}),
+            "auth.test" => json!({"user_id": BOT, "user": "notes", "team": "Example", "bot_id": "B0BOT"}),
+            "conversations.info" | "conversations.replies" if !is_form => return error("invalid_arguments"),
+            "conversations.info" if let Some((id, name)) = channel => json!({"channel": {"id": id, "name": name}}),
+            "conversations.info" => return error("channel_not_found"),
+            "conversations.replies" => {
+                let is_in_thread = |said: &&Value| said["ts"] == body["ts"] || said["thread_ts"] == body["ts"];
+                let is_earlier =
+                    |said: &&Value| body["latest"].is_null() || said["ts"].as_str() < body["latest"].as_str();
+                json!({"messages": self.said.iter().filter(is_in_thread).filter(is_earlier).collect::<Vec<_>>()})
+            }
+            "chat.postMessage" if body["text"].as_str().is_none_or(|text| text.trim().is_empty()) => {
+                return error("no_text");
+            }
+            "chat.postMessage"
+                if body["blocks"][0]["text"]["text"].as_str().is_some_and(|text| text.chars().count() > 3000) =>
+            {
+                return error("invalid_blocks");
+            }
+            "chat.postMessage" => {
+                // Every post comes back as an event.
+                let (mut echo, ts) = (body.clone(), self.next_ts());
+                (echo["type"], echo["bot_id"], echo["ts"]) = (json!("message"), json!("B0BOT"), json!(ts));
+                self.publish(&echo);
+                json!({"channel": body["channel"], "ts": ts})
+            }
+            "chat.update" | "chat.postEphemeral" => json!({}),
+            _ => return error("unknown_method"),
+        };
+        self.calls.push((method.into(), body.clone()));
+        reply["ok"] = true.into();
+        Response::new(200, reply).with("content-type", "application/json")
+    }
+}
+
+fn feed(stream: TcpStream, state: &Weak<Mutex<State>>) -> Option<()> {
+    stream.set_nodelay(true).ok()?;
+    let mut socket = tungstenite::accept(stream).ok()?;
+    socket.get_ref().set_read_timeout(Some(Duration::from_millis(5))).ok()?;
+    socket.send(Message::text(r#"{"type": "hello", "num_connections": 1}"#)).ok()?;
+    state.upgrade()?.lock().connections += 1;
+    let mut sent = HashSet::new();
+    loop {
+        let state = state.upgrade()?;
+        let is_new = |envelope: &&Value| sent.insert(envelope["envelope_id"].to_string());
+        let due: Vec<_> = state.lock().unacknowledged.iter().filter(is_new).map(Value::to_string).collect();
+        state.lock().unacknowledged.retain(|frame| frame["type"] != "disconnect" || !sent.contains("null"));
+        due.into_iter().try_for_each(|envelope| socket.send(Message::text(envelope)).ok())?;
+        match socket.read() {
+            Ok(Message::Text(text)) => {
+                let id = serde_json::from_str::<Value>(&text).unwrap()["envelope_id"].take();
+                state.lock().unacknowledged.retain(|envelope| envelope["envelope_id"] != id);
+            }
+            Err(tungstenite::Error::Io(error)) if error.kind() == std::io::ErrorKind::WouldBlock => {}
+            other => _ = other.ok()?,
+        }
+    }
+}
