@@ -144,7 +144,7 @@ fn the_startup_role_is_only_the_profile_fallback_and_an_admission_role_selects_n
 fn the_most_specific_channel_wins_and_then_the_default() {
     let workspace = Workspace::new();
     for (agent, channel) in
-        [("a", "slack"), ("b", "slack:dm"), ("c", "#Ops"), ("d", "telegram:ops"), ("e", "telegram:group:-100")]
+        [("a", "slack"), ("b", "slack:dm"), ("c", "#Ops"), ("d", "email:ops"), ("e", "telegram:group:-100")]
     {
         workspace.sh(&format!("agents add {agent} --channel {channel}")).succeeds();
     }
@@ -154,7 +154,7 @@ fn the_most_specific_channel_wins_and_then_the_default() {
         ("slack:D1", "b"),
         ("slack:Design", "a"),
         ("slack:dm:ops", "c"),
-        ("telegram:group:OPS", "d"),
+        ("email:dm:OPS", "d"),
         ("telegram:-100", "e"),
         ("telegram:dm:-100", "notes"),
         ("email", "notes"),

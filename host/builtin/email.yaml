@@ -2,6 +2,7 @@ kind: connector
 description: Email, over IMAP and SMTP.
 settings:
   address: ""
+  aliases: []
   user: ""
   imapUrl: ""
   smtpUrl: ""

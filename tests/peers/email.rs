@@ -90,7 +90,9 @@ fn robots_strangers_forgeries_and_old_mail_get_nothing() {
         mail.write(ADMIN, "robot", &format!("{header}\r\n"), "beep");
         serve.until("skipped mail");
     }
-    let unproven = |results: &str| format!("{results}From: {ADMIN}\r\nSubject: forged\r\n\r\nhi\r\n");
+    let unproven = |results: &str| {
+        format!("{results}From: {ADMIN}\r\nCc: Team: a@example.com, {ADDRESS};\r\nSubject: forged\r\n\r\nhi\r\n")
+    };
     let results = |text: &str| format!("Authentication-Results: mx.example.org; {text}\r\n");
     for forgery in [
         String::new(),
@@ -108,7 +110,11 @@ fn robots_strangers_forgeries_and_old_mail_get_nothing() {
     serve.until("exactly one From");
     mail.write(&format!("Notes <{}>", ADDRESS.to_uppercase()), "to myself", "", "hi");
     serve.until("the agent's own address");
-    mail.write("stranger@example.com", "let me in", "", "hi");
+    for to in ["To: other@example.net".into(), format!("To: {ADDRESS}\r\nTo: other@example.net")] {
+        mail.deliver(format!("{PASSED}From: {ADMIN}\r\n{to}\r\n\r\nsent on by someone else"));
+        serve.until("neither its To nor its Cc");
+    }
+    mail.write("stranger@example.com", "let me in", "Content-Type: text/html\r\n", &"<div>".repeat(100_000));
     serve.until("--contact email:stranger@example.com");
 
     mail.deliver(unproven(&results("dkim=pass (good signature) header.i=@example.com")).replace("forged", "real"));
@@ -120,7 +126,7 @@ fn robots_strangers_forgeries_and_old_mail_get_nothing() {
 fn html_other_encodings_and_quotes_are_read_and_the_reply_carries_no_markup() {
     let (workspace, mut mail, model) = with_parrot();
     let _serve = connected(&workspace);
-    let head = format!("{PASSED}From: {ADMIN}\r\nIn-Reply-To: <1@example.com>\r\n");
+    let head = format!("{PASSED}From: {ADMIN}\r\nTo: {ADDRESS}\r\nIn-Reply-To: <1@example.com>\r\n");
     let mut exchange = |rest: &[u8]| {
         mail.deliver([head.as_bytes(), rest].concat());
         (mail.sent(), prompt(&model.requests().pop().unwrap().body))
@@ -182,7 +188,7 @@ fn a_schedule_can_mail_and_an_ask_by_mail_is_refused() {
     let mut mail = MailServers::join(&mut workspace);
     let mut serve = connected(&workspace);
     mail.write(ADMIN, "", "", r#"run Write {"file_path": "okf/policies/tone.md", "content": "Be brief."}"#);
-    mail.sent();
+    assert!(mail.sent()["plain"].as_str().unwrap().contains("needs an approval"));
     serve.until("nobody could be asked");
     serve.terminate();
 
@@ -210,4 +216,19 @@ fn tls_is_checked_and_never_dropped_and_a_bad_password_names_its_variable() {
         .exits(2)
         .prints("check EMAIL_PASSWORD")
         .lacks("dummy-wrong");
+}
+
+#[test]
+#[ignore = "needs Dovecot and aiosmtpd"]
+fn a_mail_that_the_server_fails_to_give_is_asked_for_again() {
+    let (workspace, mut mail, _model) = with_parrot();
+    connected(&workspace).terminate();
+    mail.write(ADMIN, "unreadable at first", "", "hi");
+    mail.set_readable(false);
+    let mut serve = workspace.start_serving();
+    serve.until("a connector stopped");
+    serve.terminate();
+    mail.set_readable(true);
+    let _serve = workspace.start_serving();
+    assert_eq!(mail.sent()["subject"], "Re: unreadable at first");
 }

@@ -132,6 +132,8 @@ fn kill_repeatedly(kills: usize) {
         (told, twice) = (told + usize::from(was_told), twice + usize::from(replies.len() > 1));
     }
     assert_eq!(workspace.git(&["status", "--porcelain", "okf/issues/*.md"]), "");
+    // Only a turn or a reply in hand at a kill can be touched by it, and few are.
+    assert!(told < sent.len() / 2 && twice <= kills / 2, "{told} interrupted, {twice} answered twice");
     workspace.git(&["fsck", "--strict"]);
     println!("{kills} kills, {} messages: {told} told of an interruption, {twice} answered twice", sent.len());
 }

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::net::TcpListener;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::{self, Message};
@@ -125,13 +127,14 @@ fn a_connector_that_crashes_comes_back_and_disturbs_no_other() {
 #[test]
 fn a_secret_that_a_server_echoes_over_a_websocket_or_smtp_is_blanked() {
     const SECRET: &str = "dummy-echoed-credential";
+    let login = || BASE64_STANDARD.encode(format!("\0user\0{SECRET}"));
     let [socket, smtp] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
     let [socket_address, smtp_address] = [&socket, &smtp].map(|listener| listener.local_addr().unwrap());
     std::thread::spawn(move || {
         tungstenite::accept(socket.accept().unwrap().0).unwrap().send(Message::text(SECRET)).ok()
     });
     std::thread::spawn(move || {
-        std::io::Write::write_all(&mut smtp.accept().unwrap().0, format!("421 {SECRET}\r\n").as_bytes())
+        std::io::Write::write_all(&mut smtp.accept().unwrap().0, format!("421 {SECRET} {}\r\n", login()).as_bytes())
     });
 
     let (mut workspace, smtp_url) = (Workspace::new(), format!("smtp+insecure://{smtp_address}"));
@@ -143,7 +146,7 @@ fn a_secret_that_a_server_echoes_over_a_websocket_or_smtp_is_blanked() {
     let _serve = workspace.set_env("PASSWORD", SECRET).start_serving();
     for step in [json!(["socket", format!("ws://{socket_address}")]), json!(["smtp", smtp_url])] {
         let outcome = courier.attempt(step);
-        assert!(outcome.contains(&"*".repeat(SECRET.len())), "{outcome}");
+        assert!(outcome.contains(&"*".repeat(SECRET.len())) && !outcome.contains(&login()), "{outcome}");
     }
 }
 

@@ -73,8 +73,10 @@ fn sighup_brings_in_people_and_credentials_and_keeps_the_last_good_on_an_error()
     telegram.dm(STRANGER.1, "hello");
     assert_eq!(telegram.text(1), "hello");
 
-    workspace.write(MANIFEST, "agents: [");
-    serve.signal(Signal::HUP).until("last good configuration");
+    for (file, mistake) in [(".env", "oops"), (MANIFEST, "agents: [")] {
+        workspace.write(file, mistake);
+        serve.signal(Signal::HUP).until("last good configuration");
+    }
     telegram.dm(STRANGER.1, "again");
     assert_eq!((telegram.text(2), slack.state.lock().connections), ("again".into(), 1));
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{ADMIN, MEMBER, STRANGER, Team, write};
 use crate::support::anthropic::{self, parrot, prompt};
 use crate::support::slack::GENERAL;
-use crate::support::telegram::GROUP;
+use crate::support::telegram::{self, GROUP};
 use crate::support::{PEOPLE, eventually};
 
 #[test]
@@ -56,7 +56,7 @@ fn undo_and_new_reach_only_the_senders_own() {
     }
     let expected = [
         "Undid the changes to okf/issues/member.md.",
-        "You have nothing to undo in this conversation.",
+        "You have nothing to undo here. Say it in the thread where the change was made.",
         "Started a new conversation.",
         "ok:0",
         "ok:1",
@@ -120,4 +120,24 @@ fn past_the_queues_limit_a_sender_is_told_and_past_twice_that_the_service_keeps_
     drop(release);
     assert!(telegram.text(1) == "1" && telegram.text(2).contains("too much to do"));
     telegram.posts(3);
+}
+
+#[test]
+fn a_backlog_is_no_flood_and_a_stuck_thread_fills_nobody_elses_queue() {
+    let (Team { workspace, slack, telegram }, _model) = Team::with_parrot();
+    workspace.configure("serve", "{ratePerSender: 2/hour, queue: 110}");
+    telegram.fail("sendMessage", telegram::error(429, "Too Many Requests", json!({"retry_after": 3000})));
+    for _ in 0..300 {
+        let mut message = telegram.draft(MEMBER.1, MEMBER.1, "written long ago");
+        message["date"] = 1.into();
+        telegram.push("message", &message);
+    }
+    let _serve = workspace.start_serving();
+    telegram.wait_for_confirmation();
+    eventually("the first reply", || telegram.state.lock().faults.is_empty().then_some(()));
+    telegram.dm(ADMIN.1, "another thread");
+    slack.dm(ADMIN.0, "another service");
+    assert_eq!([telegram.text(1), slack.text(1)], ["another thread", "another service"]);
+    let reasons = Vec::from_iter(workspace.events("turned_away").iter().map(|event| event["reason"].clone()));
+    assert_eq!(reasons, ["too many messages are waiting in that thread"]);
 }

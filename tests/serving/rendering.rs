@@ -46,6 +46,7 @@ fn markdown_is_spelled_for_each_service_and_text_stays_text() {
     assert_eq!(texts(&telegram), ["Plan\n\n😀 Ship it, see the list.\n\n• one\n• two"]);
     assert_eq!(telegram[0]["entities"][1], json!({"type": "bold", "offset": 9, "length": 4}));
 
+    assert_eq!(texts(&team.render("https://./@sam")[1]), ["https://./@\u{2060}sam"]);
     let awkward = "https://example.com/?a_b=1 and Sam <sam@example.com>, at https://example.com/@sam";
     assert_eq!(texts(&team.render(awkward)[1]), [awkward]);
 

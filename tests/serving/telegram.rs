@@ -3,6 +3,7 @@ use serde_json::json;
 use super::{ADMIN, MEMBER, Team};
 use crate::support::anthropic::{self, parrot, prompt};
 use crate::support::eventually;
+use crate::support::server::Response;
 use crate::support::telegram::{BOT, GROUP, TOPIC, error};
 
 #[test]
@@ -17,6 +18,7 @@ fn in_a_group_it_answers_only_what_is_addressed_to_it() {
     let mut topic_opening = telegram.draft(BOT, GROUP, "");
     topic_opening["forum_topic_created"] = json!({"name": "Plans"});
     with("just chatting with @someone", "date", json!(1));
+    with("/weather London", "date", json!(1));
     with("/undo@other_bot", "date", json!(1));
     with("in a topic that the bot opened", "reply_to_message", topic_opening);
     with("@notes_bot anonymously", "sender_chat", json!({"id": GROUP, "type": "supergroup"}));
@@ -104,4 +106,27 @@ fn a_group_that_becomes_a_supergroup_keeps_its_replies_and_its_limits() {
     telegram.push("message", &notice);
     telegram.mention(MEMBER.1, GROUP, "after");
     assert!(telegram.text(2).contains("can't take requests from you"));
+}
+
+#[test]
+fn another_bots_message_with_the_same_number_is_no_repeat() {
+    let (Team { workspace, telegram, .. }, _model) = Team::with_parrot();
+    let message = telegram.draft(MEMBER.1, MEMBER.1, "hello");
+    for bot in 1..=2 {
+        telegram.fail("getMe", Response::new(200, json!({"ok": true, "result": {"id": bot, "username": "notes_bot"}})));
+        let mut serve = workspace.start_serving();
+        telegram.push("message", &message);
+        assert_eq!(telegram.text(bot), "hello");
+        telegram.wait_for_confirmation();
+        serve.terminate();
+    }
+}
+
+#[test]
+fn a_channel_that_could_never_match_is_a_mistake() {
+    let Team { workspace, .. } = Team::new();
+    for (channel, problem) in [("id: My Group", "give the chat's number"), ("type: channel", "only `dm` and `group`")] {
+        workspace.configure("agents.reviewer.channels", &format!("[{{connector: telegram, {channel}}}]"));
+        workspace.sh("serve").exits(2).says(problem);
+    }
 }

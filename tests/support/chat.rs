@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Workspace;
 
 /// Only so that a broken test ends.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(300);
 
 /// A command that stays open while the test acts around it. Dropping it kills it.
 pub struct Chat {

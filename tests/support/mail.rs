@@ -82,6 +82,15 @@ impl MailServers {
         fs::rename(draft, new).unwrap();
     }
 
+    /// Whether Dovecot may open the mail that is there.
+    pub fn set_readable(&self, is_readable: bool) {
+        let folders = ["mail/new", "mail/cur"].map(|name| fs::read_dir(self.folder.path().join(name)).unwrap());
+        for file in folders.into_iter().flatten() {
+            fs::set_permissions(file.unwrap().path(), fs::Permissions::from_mode(if is_readable { 0o666 } else { 0 }))
+                .unwrap();
+        }
+    }
+
     /// An authenticated mail. `headers` end in a line break.
     pub fn write(&mut self, from: &str, subject: &str, headers: &str, body: &str) {
         self.deliver(format!("{PASSED}From: {from}\r\nTo: {ADDRESS}\r\nSubject: {subject}\r\n{headers}\r\n{body}\r\n"));

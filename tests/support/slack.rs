@@ -133,7 +133,7 @@ impl State {
     fn next_ts(&mut self) -> String {
         self.counter += 1;
         // It ends in zeros, which a float would lose.
-        format!("{}.000100", 1_800_000_000 + self.counter)
+        format!("{}.000100", 4_000_000_000_u64 + self.counter)
     }
 
     fn publish(&mut self, event: &Value) {

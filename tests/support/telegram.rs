@@ -123,7 +123,7 @@ impl State {
     fn message(&mut self, user: i64, chat: i64) -> Value {
         self.counter += 1;
         let chat = json!({"id": chat, "type": if chat > 0 { "private" } else { "supergroup" }});
-        json!({"message_id": self.counter, "date": 1_800_000_000, "from": person(user), "chat": chat})
+        json!({"message_id": self.counter, "date": jiff::Timestamp::now().as_second(), "from": person(user), "chat": chat})
     }
 }
 

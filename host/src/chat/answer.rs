@@ -67,8 +67,10 @@ impl Switchboard {
     }
 
     fn failed(&self, error: &anyhow::Error, has_acted: bool) -> Reply {
-        if !error.is::<Logged>() {
-            self.note(Event::TurnFailed { message: format!("{error:#}") });
+        match error.downcast_ref() {
+            Some(Logged(failure)) if failure.code == "forbidden" => return words::REFUSED.into(),
+            Some(_) => {}
+            None => self.note(Event::TurnFailed { message: format!("{error:#}") }),
         }
         if has_acted { words::FAILED_MIDWAY } else { words::FAILED }.into()
     }

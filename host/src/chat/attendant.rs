@@ -13,6 +13,7 @@ use crate::state::{Letter, MessageId};
 use crate::turn::{Agent, Answer, Executor, Observer, Question, Sender, Turn, Update};
 
 const MAX_QUOTED_BYTES: usize = 32 << 10;
+const THREAD_PATIENCE: Duration = Duration::from_secs(70);
 /// Telegram shows it for five seconds.
 const TYPING_EVERY: Duration = Duration::from_secs(4);
 
@@ -27,7 +28,7 @@ pub struct Attendant {
 /// The turn failed, and has said why in the log.
 #[derive(Debug, thiserror::Error)]
 #[error("the turn failed")]
-pub struct Logged;
+pub struct Logged(pub Failure);
 
 impl Attendant {
     pub async fn respond(self: &Arc<Self>, agent: &Agent) -> Result<String> {
@@ -59,7 +60,7 @@ impl Attendant {
     async fn converse(&self, agent: &Agent, turn: &Arc<Turn>, observer: &Arc<dyn Observer>) -> Result<String> {
         let work = async {
             let (executor, prompt) = (Executor::choose(agent, None, observer).await?, self.prompt().await);
-            Ok(turn.converse(agent, &executor, &prompt, self.board.overdue.cancelled()).await.map_err(|_| Logged)?)
+            Ok(turn.converse(agent, &executor, &prompt, self.board.overdue.cancelled()).await.map_err(Logged)?)
         };
         tokio::select! {
             reply = work => reply,
@@ -80,8 +81,8 @@ impl Attendant {
         let thread = async {
             let address = address.as_ref()?;
             let read =
-                self.board.persist(&self.letter, TYPING_EVERY, |it| async move { it.read_thread(address).await });
-            read.await?.unwrap_or_else(|failure| {
+                self.board.persist(&self.letter, THREAD_PATIENCE, |it| async move { it.read_thread(address).await });
+            read.await.unwrap_or(Err(Failure::failed("`serve` is stopping"))).unwrap_or_else(|failure| {
                 tracing::warn!(error = failure.message, "a thread can't be read");
                 Some("(The rest of the thread couldn't be read.)".into())
             })

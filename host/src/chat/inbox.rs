@@ -3,16 +3,19 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
 
 use super::answer::space_type;
 use super::attendant::abridge;
 use super::{Switchboard, words};
 use crate::failure::Failure;
 use crate::sandbox::{Inbox, chat};
-use crate::state::{Arrival, Event, Letter, Reply};
+use crate::state::{Arrival, Event, Lane, Letter, Reply};
 use crate::workspace::{Contact, Rate, Space};
 
 const MAX_TEXT_BYTES: usize = 200 << 10;
+/// So that one thread whose replies can't be sent doesn't use up the queue.
+const MAX_IN_LANE: usize = 100;
 const MAX_ID_BYTES: usize = 1 << 10;
 const MAX_ADDRESS_BYTES: usize = 16 << 10;
 
@@ -29,27 +32,19 @@ impl Inbox for Door {
         if board.state().has_message(&source, &message.id)? {
             return Ok(());
         }
-        let (limits, in_hand) = (&board.reception.setup().config.manifest.serve, board.lanes.lock().count);
-        // Up to twice the limit there is room for a message that only needs telling so.
-        let is_hopeless = in_hand >= limits.queue.get().saturating_mul(2);
-        ensure!(!is_hopeless, Failure::limit_exceeded("the queue is full (serve.queue)"));
+        let lane = Lane { source, name: serde_json::json!([message.space, message.thread]).to_string() };
+        let refusal = self.refusal(&message, &contact, &lane)?;
+        let once = Rate { count: 1, ..board.reception.setup().config.manifest.serve.rate_per_sender };
+        if let Some((words::TOO_FAST | words::BEHIND, reason)) = refusal
+            && board.warned.take(&contact.to_string(), once).is_err()
+        {
+            tracing::warn!(by = contact.to_string(), reason, "dropped a message");
+            return Ok(());
+        }
 
         let chat::Message { id, space, place, thread, text, quoted, address, .. } = message;
         let (kind, space_name) = place.map(|place| (space_type(place.kind), place.name)).unzip();
-        let space = Space { connector: Some(source.clone()), kind, id: Some(space) };
-        let (sender, rate) = (contact.to_string(), limits.rate_per_sender);
-        let refusal = if board.senders.take(&sender, rate).is_err() {
-            if board.warned.take(&sender, Rate { count: 1, ..rate }).is_err() {
-                return Ok(());
-            }
-            Some((words::TOO_FAST, "they are over serve.ratePerSender"))
-        } else if in_hand >= limits.queue.get() {
-            Some((words::TOO_BUSY, "the queue is full (serve.queue)"))
-        } else {
-            (text.len() > MAX_TEXT_BYTES).then_some((words::TOO_LONG, "the message is too long"))
-        };
-
-        let lane = serde_json::json!([source, space.id, thread]).to_string();
+        let space = Space { connector: Some(self.connector.clone()), kind, id: Some(space) };
         let (sender, space_name, address) = (contact.handle.clone(), space_name.flatten(), Some(address));
         let mut letter = Letter { sender, space, space_name, thread, address, ..Letter::default() };
         match refusal {
@@ -63,7 +58,7 @@ impl Inbox for Door {
             text: words.into(),
             is_turning_away: board.reception.role_of(&contact).is_none(),
         });
-        let arrival = Arrival { source, key: id, lane, letter, reply };
+        let arrival = Arrival { key: id, lane, letter, reply };
         board.state().store_message(&arrival)?.into_iter().for_each(|id| board.enqueue(id, &arrival.lane));
         Ok(())
     }
@@ -75,6 +70,31 @@ impl Inbox for Door {
 }
 
 impl Door {
+    /// What to tell the sender in place of a turn, and what to log. An error leaves it with the service.
+    fn refusal(
+        &self,
+        message: &chat::Message,
+        contact: &Contact,
+        lane: &Lane,
+    ) -> Result<Option<(&'static str, &'static str)>> {
+        const FULL: &str = "the queue is full (serve.queue)";
+        let (setup, (in_lane, in_all)) = (self.board.reception.setup(), self.board.lanes.lock().load(lane));
+        let (queue, rate) = (setup.config.manifest.serve.queue.get(), setup.config.manifest.serve.rate_per_sender);
+        // Up to twice the limit there is room for a message that only needs telling so.
+        ensure!(in_all < queue.saturating_mul(2), Failure::limit_exceeded(FULL));
+        let now = Timestamp::now().as_second().unsigned_abs();
+        let is_backlog = message.sent_at.is_some_and(|sent| now.saturating_sub(sent) > rate.period.as_secs());
+        Ok(if !is_backlog && self.board.senders.take(&contact.to_string(), rate).is_err() {
+            Some((words::TOO_FAST, "they are over serve.ratePerSender"))
+        } else if in_lane >= MAX_IN_LANE {
+            Some((words::BEHIND, "too many messages are waiting in that thread"))
+        } else if in_all >= queue {
+            Some((words::TOO_BUSY, FULL))
+        } else {
+            (message.text.len() > MAX_TEXT_BYTES).then_some((words::TOO_LONG, "the message is too long"))
+        })
+    }
+
     fn check(&self, message: &chat::Message) -> Result<Contact, Failure> {
         let name = message.place.as_ref().and_then(|place| place.name.as_deref()).unwrap_or_default();
         let ids = [&*message.id, &message.sender, &message.space, &message.thread, name];

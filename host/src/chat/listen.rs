@@ -41,6 +41,9 @@ impl Switchboard {
         running.keys().for_each(|name| tracing::info!(connector = name, "a connector is no longer set up"));
         *running = wanted;
 
+        if running.is_empty() {
+            tracing::info!("no connector is running; each starts once its credentials are set");
+        }
         let people = &self.reception.setup().config.people;
         if !running.is_empty() && people.as_ref().is_none_or(|people| people.default_role.is_some()) {
             tracing::warn!(

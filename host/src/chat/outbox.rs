@@ -60,10 +60,13 @@ impl Switchboard {
         loop {
             // Looked up each time, since a reload may bring a better token.
             let failure = match async { attempt(self.connector(name)?).await }.await {
-                Err(failure) if !FINAL.contains(&&*failure.code) && started.elapsed() < patience => failure,
+                Err(failure) if !FINAL.contains(&&*failure.code) => failure,
                 outcome => return Some(outcome),
             };
             let wait = asked_wait(&failure).unwrap_or(back_off(failures, LONGEST_WAIT));
+            if started.elapsed() + wait > patience {
+                return Some(Err(failure));
+            }
             tracing::warn!(connector = name, error = failure.message, seconds = wait.as_secs_f32(), "trying again");
             self.pause(wait).await?;
             failures += 1;

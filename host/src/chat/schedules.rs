@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 
 use super::Switchboard;
-use crate::state::{Arrival, Letter};
+use crate::state::{Arrival, Lane, Letter};
 use crate::turn::{Caller, Sender};
 use crate::workspace::{SCHEDULE, Schedule, Space, Timing};
 
@@ -63,9 +63,9 @@ impl Switchboard {
             text: schedule.prompt.clone(),
             ..Letter::default()
         };
-        let (key, lane) = (format!("{name} {slot}"), format!("{SCHEDULE}:{name}"));
-        let run = Arrival { source: SCHEDULE.into(), key, lane, letter, reply: None };
-        let is_busy = self.lanes.lock().is_busy(&run.lane);
+        let (key, lane) = (format!("{name} {slot}"), Lane { source: SCHEDULE.into(), name: name.into() });
+        let run = Arrival { key, lane, letter, reply: None };
+        let is_busy = self.lanes.lock().load(&run.lane).0 > 0;
         if is_busy {
             tracing::warn!(schedule = name, "skipped a run, as the last one isn't over");
         }

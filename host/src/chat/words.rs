@@ -1,17 +1,20 @@
 //! All that the host itself says in a chat. None of it gives away how anything works or why it failed.
 
-pub const HELP: &str = "Tell me something to keep, or ask me what is on record. Say `undo` to take back your last \
+pub const HELP: &str = "Tell me something to keep, or ask me what is on record. I read only text. Say `undo` to take back your last \
     change in this conversation, or `new` to start afresh.";
 pub const STARTED_AFRESH: &str = "Started a new conversation.";
-pub const NOTHING_TO_UNDO: &str = "You have nothing to undo in this conversation.";
+pub const NOTHING_TO_UNDO: &str = "You have nothing to undo here. Say it in the thread where the change was made.";
 pub const NO_REPLY: &str = "I have nothing to say to that.";
 
 pub const TURNED_AWAY: &str = "Sorry, I can't take requests from you here. Ask whoever runs me for access.";
 pub const TOO_FAST: &str = "You are writing faster than I may answer. I skipped this message, and will skip others \
     until you pause.";
+pub const BEHIND: &str = "I had too many messages waiting here, so I skipped this one, and perhaps some after it.";
 pub const TOO_BUSY: &str = "I have too much to do to take this now. Please send it again later.";
 pub const TOO_LONG: &str = "That message is too long for me. Please send it in parts.";
 
+pub const REFUSED: &str =
+    "Sorry, I stopped at something that isn't allowed here, or that needs an approval it didn't get.";
 pub const FAILED: &str = "Sorry, that didn't work, and nothing was changed. Whoever runs me can see why in the log.";
 pub const FAILED_MIDWAY: &str = "Sorry, that failed partway, so some of it may be done. Whoever runs me can see why \
     in the log.";

@@ -1,3 +1,4 @@
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -137,6 +138,16 @@ async fn check_agent(
 /// Asks each service itself, with the credentials that `serve` would use.
 async fn check_serving(reception: &Arc<Reception>, observer: &Arc<dyn Observer>, findings: &mut Findings) {
     let connectors = reception.connectors(observer);
+    if connectors.is_empty() {
+        findings.add(
+            Level::Ok,
+            "connectors: none, as SLACK_BOT_TOKEN, TELEGRAM_BOT_TOKEN and EMAIL_PASSWORD are all unset",
+        );
+    }
+    let secrets = reception.station.workspace.root().join(".env").metadata();
+    if secrets.is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0) {
+        findings.add(Level::Warning, ".env: other users may be able to read it; run `chmod 600 .env`");
+    }
     for (name, connector) in &connectors {
         let checked = async { connector.as_ref().map_err(ToString::to_string)?.check().await.map_err(|it| it.message) };
         match checked.await {

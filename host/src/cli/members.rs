@@ -78,6 +78,8 @@ fn add(workspace: &Workspace, id: &str, role: &Name, contacts: &[Contact]) -> Re
     }
     if contacts.is_empty() {
         terminal::inform(format!("No connector knows {id} yet: add their handles under `contacts` in {PEOPLE}."));
+    } else {
+        terminal::inform("A running `serve` takes this up on SIGHUP.");
     }
     Ok(())
 }

@@ -39,10 +39,16 @@ impl<T: Into<String>> From<T> for Reply {
     }
 }
 
-pub struct Arrival {
+/// One source's thread.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Lane {
     pub source: String,
+    pub name: String,
+}
+
+pub struct Arrival {
+    pub lane: Lane,
     pub key: String,
-    pub lane: String,
     pub letter: Letter,
     /// For one that gets no turn.
     pub reply: Option<Reply>,
@@ -74,10 +80,13 @@ impl State {
     }
 
     /// With their lanes, oldest first.
-    pub fn unfinished_messages(&self) -> Result<Vec<(MessageId, String)>> {
+    pub fn unfinished_messages(&self) -> Result<Vec<(MessageId, Lane)>> {
         let database = self.database.lock();
-        let mut query = database.prepare("SELECT id, lane FROM messages WHERE letter IS NOT NULL ORDER BY id")?;
-        Ok(query.query_map([], |row| Ok((MessageId(row.get(0)?), row.get(1)?)))?.collect::<Result<_, _>>()?)
+        let mut query =
+            database.prepare("SELECT id, source, lane FROM messages WHERE letter IS NOT NULL ORDER BY id")?;
+        Ok(query
+            .query_map([], |row| Ok((MessageId(row.get(0)?), Lane { source: row.get(1)?, name: row.get(2)? })))?
+            .collect::<Result<_, _>>()?)
     }
 
     pub fn message(&self, id: MessageId) -> Result<Message> {
@@ -125,7 +134,7 @@ impl State {
 }
 
 pub(super) fn insert(database: &Connection, arrival: &Arrival) -> rusqlite::Result<Option<MessageId>> {
-    let Arrival { source, key, lane, letter, reply } = arrival;
+    let Arrival { lane: Lane { source, name: lane }, key, letter, reply } = arrival;
     let (letter, reply) =
         (serde_json::json!(letter).to_string(), reply.as_ref().map(|it| serde_json::json!(it).to_string()));
     let insert =

@@ -23,7 +23,7 @@ use rusqlite::Connection;
 pub use conversations::Conversation;
 pub use events::{Event, LoggedEvent, Usage};
 pub use journal::{BatchId, FileChange, JournalEntry, Stage};
-pub use messages::{Arrival, Letter, Message, MessageId, Reply};
+pub use messages::{Arrival, Lane, Letter, Message, MessageId, Reply};
 pub use plugin_state::PluginState;
 pub use threads::Thread;
 pub use tokens::Token;

@@ -135,7 +135,9 @@ pub fn identify<'a>(
         _ => {
             let near = nearest(&sender.to_string(), people.members.iter().map(|person| person.id.0.as_str()));
             let fix = match (sender, near) {
-                (Sender::Contact(_), _) => format!("add them with `members add NAME --contact {sender}`"),
+                (Sender::Contact(_), _) => {
+                    format!("add them with `members add NAME --contact {sender}`, and send any `serve` SIGHUP")
+                }
                 (_, Some(id)) => format!("did you mean `{id}`?"),
                 _ => "add them with `members add`".into(),
             };

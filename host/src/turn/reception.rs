@@ -38,6 +38,9 @@ impl Reception {
     /// After an error, the last good configuration stays in force.
     pub async fn reload(&self, observer: &Arc<dyn Observer>) -> Result<(), ConfigError> {
         let setup = Setup::load(&self.station, &self.startup_role, observer).await?;
+        if let (Some(problem), None) = (&setup.config.env.problem, &self.setup().config.env.problem) {
+            return Err(ConfigError::new(problem));
+        }
         *self.last_good.lock() = setup;
         Ok(())
     }

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use jiff::civil::Time;
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use super::name::Id;
@@ -109,7 +109,9 @@ impl Timing {
 impl fmt::Display for Timing {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Every(interval) => write!(formatter, "every {} s", interval.as_secs()),
+            Self::Every(interval) => {
+                write!(formatter, "every {:#}", SignedDuration::try_from(*interval).unwrap_or_default())
+            }
             Self::Daily(time, zone) => write!(formatter, "at {time} {}", zone.iana_name().unwrap_or_default()),
         }
     }

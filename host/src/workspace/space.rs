@@ -1,6 +1,6 @@
 //! Where a message comes from, and which agent's channel takes it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::str::FromStr;
 
@@ -45,6 +45,19 @@ impl Space {
     pub fn evened(&self) -> Self {
         let id = self.id.as_ref().map(|id| id.trim_start_matches('#').to_lowercase());
         Self { connector: self.connector.as_deref().map(str::to_lowercase), kind: self.kind, id }
+    }
+
+    /// The key that keeps it from ever matching a message, which would lift whatever its channel restricts.
+    pub fn impossibility(&self) -> Option<(&'static str, &'static str)> {
+        let Self { connector, kind, id } = self.evened();
+        match (connector.as_deref()?, kind) {
+            ("telegram", Some(SpaceType::Channel)) => Some(("type", "Telegram has only `dm` and `group`")),
+            ("email", Some(SpaceType::Channel | SpaceType::Group)) => Some(("type", "email has only `dm`")),
+            ("telegram", _) => {
+                id?.parse::<i64>().is_err().then_some(("id", "give the chat's number, which `serve` logs"))
+            }
+            _ => None,
+        }
     }
 
     /// Every pattern that covers it, the most specific first. A type counts only beside a connector.
@@ -103,25 +116,35 @@ pub fn parse_connector(text: &str) -> Result<String, String> {
 pub type Route = (Name, usize);
 
 #[derive(Default)]
-pub struct Routes(HashMap<Space, Route>);
+pub struct Routes {
+    by_pattern: HashMap<Space, Route>,
+    /// Those written as Slack's ids are, in lower case. Any member can name a channel after one.
+    never_names: HashSet<String>,
+}
 
 impl Routes {
     /// Fails with the route that has this pattern already. No other two can tie for a space.
     pub fn add(&mut self, pattern: &Space, route: Route) -> Result<(), Route> {
-        let first = self.0.entry(pattern.evened()).or_insert(route.clone());
+        let is_an_id = |id: &&String| {
+            id.len() >= 9 && id.contains(|c: char| c.is_ascii_digit()) && !id.contains(char::is_lowercase)
+        };
+        let written = pattern.id.as_ref().filter(|id| id.starts_with(['C', 'D', 'G'])).filter(is_an_id);
+        self.never_names.extend(written.map(|id| id.to_lowercase()));
+        let first = self.by_pattern.entry(pattern.evened()).or_insert(route.clone());
         if *first == route { Ok(()) } else { Err(first.clone()) }
     }
 
     /// The most specific match, among all agents or for one. A space's id comes before its name.
     pub fn find(&self, space: &Space, name: Option<&str>, agent: Option<&str>) -> Option<&Route> {
-        let mut matches = space.patterns(name).filter_map(|pattern| self.0.get(&pattern));
+        let name = name.filter(|name| !self.never_names.contains(&name.to_lowercase()));
+        let mut matches = space.patterns(name).filter_map(|pattern| self.by_pattern.get(&pattern));
         matches.find(|(name, _)| agent.is_none_or(|agent| agent == &**name))
     }
 
     /// Fills in what an operator left out of a space, from the one channel with its id or from the id's shape.
     pub fn complete(&self, typed: &Space) -> Space {
         let fits = |pattern: &&Space| pattern.id.is_some() && pattern.patterns(None).any(|it| it == typed.evened());
-        let space = match self.0.keys().filter(fits).collect::<Vec<_>>()[..] {
+        let space = match self.by_pattern.keys().filter(fits).collect::<Vec<_>>()[..] {
             [only] if typed.id.is_some() => only.clone(),
             _ => typed.clone(),
         };

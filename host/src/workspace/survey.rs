@@ -227,6 +227,9 @@ impl Survey<'_> {
             Space { id: Some(id), .. } if id.is_empty() => source.report(format!("{at}.id"), "it is empty; fill it in"),
             _ => {}
         }
+        if let Some((key, problem)) = channel.pattern().impossibility() {
+            source.report(format!("{at}.{key}"), problem);
+        }
         if channel.roles.as_ref().is_some_and(Vec::is_empty) {
             source.report(format!("{at}.roles"), "it is empty; list the roles to admit, or remove it to admit all");
         }

@@ -45,5 +45,9 @@ fn is_in_url(text_to_at_sign: &str) -> bool {
     let recent = &text_to_at_sign[text_to_at_sign.ceil_char_boundary(text_to_at_sign.len().saturating_sub(200))..];
     let word = recent.rsplit(char::is_whitespace).next().unwrap_or_default();
     let path = word.strip_prefix("https://").or(word.strip_prefix("http://"));
-    path.is_some_and(|path| path.ends_with("/@") && path.contains('.'))
+    let Some((host, path)) = path.and_then(|rest| rest.split_once('/')) else { return false };
+    let is_label = |label: &str| {
+        label.starts_with(char::is_alphabetic) && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
+    host.contains('.') && host.split('.').all(is_label) && path == "@"
 }

@@ -27,7 +27,7 @@ impl Mailbox {
         self.0.uids_from(first).map_err(Error::from_failure)
     }
 
-    /// A message's first 4 MiB, unless it is gone.
+    /// A message's first 4 MiB, unless it is gone or the server can't give it just now.
     pub fn fetch(&self, uid: u32) -> Result<Option<Vec<u8>>> {
         self.0.fetch(uid).map_err(Error::from_failure)
     }

@@ -1,4 +1,6 @@
 use anyhow::{Result, anyhow};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use lettre::address::{AddressError, Envelope};
 use lettre::transport::smtp::client::{Tls, TlsParameters};
 use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
@@ -17,6 +19,8 @@ pub async fn send(server: Server, sender: &str, recipients: &[String], message: 
         Security::None => Tls::None,
     };
     let mut builder = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(host).port(port).tls(tls);
+    // AUTH PLAIN sends this, which a server may quote and the scrubber doesn't know.
+    let login = BASE64_STANDARD.encode(format!("\0{user}\0{}", password.as_deref().unwrap_or_default()));
     if let Some(password) = password {
         builder = builder.credentials((&user, password).into());
     }
@@ -30,11 +34,10 @@ pub async fn send(server: Server, sender: &str, recipients: &[String], message: 
         Err(_) => transport.test_connection().await.map(drop),
     };
     sent.map_err(|error| match error.status().map(u16::from) {
-        // The server's own words may quote the password in a spelling that scrubbing misses.
         Some(code) if LOGIN_REFUSED.contains(&code) => {
             anyhow!(Failure::unauthorized(format!("{place} refused the login of {user} ({code})")))
         }
-        Some(500..) => anyhow!(Failure::rejected(format!("{place}: {error}"))),
-        _ => anyhow!("{place}: {error}"),
+        Some(500..) => anyhow!(Failure::rejected(format!("{place}: {error}").replace(&login, "***"))),
+        _ => anyhow!(format!("{place}: {error}").replace(&login, "***")),
     })
 }

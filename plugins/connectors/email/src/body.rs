@@ -1,11 +1,10 @@
 //! Parts what the sender wrote from what they quoted or forwarded.
 
+use mail_parser::decoders::html::html_to_text;
 use mail_parser::{Message, PartType};
 
-/// Converting HTML takes many times its size in memory.
-const MAX_HTML_BYTES: usize = 512 << 10;
 const MAX_QUOTED_BYTES: usize = 256 << 10;
-const NO_WRAPPING: usize = 10_000;
+const BLOCKS: [&str; 8] = ["div", "li", "tr", "h1", "h2", "h3", "hr", "pre"];
 /// From a line with one of these on, spaces aside, the mail is someone else's, though nothing marks each line.
 const DIVIDERS: [&str; 4] =
     ["-originalmessage-", "-forwardedmessage-", "beginforwarded", "________________________________"];
@@ -40,13 +39,35 @@ pub fn read(mail: &Message<'_>) -> Body {
 fn plain_text(mail: &Message<'_>) -> String {
     let parts = mail.text_bodies().filter_map(|part| match &part.body {
         PartType::Text(text) => Some(text.to_string()),
-        PartType::Html(html) => {
-            let converter = html2text::config::plain().raw_mode(true).allow_width_overflow();
-            converter.string_from_read(&html.as_bytes()[..html.len().min(MAX_HTML_BYTES)], NO_WRAPPING).ok()
-        }
+        PartType::Html(html) => Some(from_html(html)),
         _ => None,
     });
     parts.collect::<Vec<_>>().join("\n")
+}
+
+/// In one pass, with no tree: building one takes a browser's parser minutes on deeply nested tags.
+fn from_html(html: &str) -> String {
+    let (mut text, mut stretch, mut quotes) = (String::new(), String::new(), 0_usize);
+    let mut flush = |stretch: &mut String, quotes: usize| {
+        let mark = if quotes > 0 { "> " } else { "" };
+        text.extend(html_to_text(&std::mem::take(stretch)).lines().map(|line| format!("{mark}{line}\n")));
+    };
+    let mut pieces = html.split('<');
+    stretch += pieces.next().unwrap_or_default();
+    for piece in pieces {
+        let name = piece.split(|c: char| c == '>' || c.is_whitespace()).next().unwrap_or_default().to_ascii_lowercase();
+        match name.trim_matches('/') {
+            "blockquote" => {
+                flush(&mut stretch, quotes);
+                quotes = if name.starts_with('/') { quotes.saturating_sub(1) } else { quotes + 1 };
+            }
+            block if BLOCKS.contains(&block) && !name.starts_with('/') => stretch += "<br>",
+            _ => {}
+        }
+        stretch.extend(["<", piece]);
+    }
+    flush(&mut stretch, quotes);
+    text
 }
 
 fn starts_another_mail(lines: &[&str]) -> bool {

@@ -15,7 +15,7 @@ const MAX_SUBJECT_CHARS: usize = 200;
 pub fn read(account: &Account, raw: &[u8], uid: &str) -> Result<Message, String> {
     let mail = MessageParser::default().parse(raw).ok_or("it has no headers")?;
     let sender = sender(&mail).ok_or("it doesn't have exactly one From address")?;
-    if sender.eq_ignore_ascii_case(&account.address) {
+    if account.is_own(&sender) {
         return Err("it is from the agent's own address".into());
     }
     if is_automatic(&mail, &sender) {
@@ -24,6 +24,17 @@ pub fn read(account: &Account, raw: &[u8], uid: &str) -> Result<Message, String>
     let results: Vec<_> = headers(&mail, "Authentication-Results").collect();
     authentication::check(&results, &account.authserv_id, &sender)
         .map_err(|cause| format!("nothing proves that it is from {sender}: {cause}"))?;
+
+    // A signature survives sending a mail on, so its words count only for those whom it names.
+    let lists =
+        [("To", mail.to()), ("Cc", mail.cc())].into_iter().filter(|(name, _)| headers(&mail, name).count() == 1);
+    if !lists
+        .filter_map(|(_, list)| list)
+        .flat_map(|list| list.iter())
+        .any(|to| to.address().is_some_and(|to| account.is_own(to)))
+    {
+        return Err(format!("neither its To nor its Cc is the agent's address, or one of its aliases ({sender})"));
+    }
 
     let own_id = mail.message_id().filter(|id| is_plain(id));
     let mut references = Some(ids(mail.references())).filter(|ids| !ids.is_empty()).unwrap_or(ids(mail.in_reply_to()));
@@ -38,7 +49,7 @@ pub fn read(account: &Account, raw: &[u8], uid: &str) -> Result<Message, String>
     if !is_reply && !subject.trim().is_empty() {
         text = format!("{subject}\n\n{text}").trim().into();
     }
-    if mail.attachment_count() > 0 {
+    if mail.attachment_count() > 0 && !text.is_empty() {
         text += "\n\n(An attachment was left out: only text is read.)";
     }
     Ok(Message {
@@ -48,6 +59,8 @@ pub fn read(account: &Account, raw: &[u8], uid: &str) -> Result<Message, String>
         address: serde_json::json!(Thread { subject, parent: own_id.map(Into::into), references }),
         place: Some(SpaceKind::Dm.into()),
         space: sender.clone(),
+        // `Date` is only the sender's word.
+        sent_at: None,
         sender,
         text,
         quoted,

@@ -15,6 +15,7 @@ use serde::Deserialize;
 #[serde(rename_all = "camelCase")]
 struct Account {
     address: String,
+    aliases: Vec<String>,
     user: String,
     imap_url: String,
     smtp_url: String,
@@ -44,6 +45,10 @@ impl Account {
             account.user = account.address.clone();
         }
         Ok(account)
+    }
+
+    fn is_own(&self, address: &str) -> bool {
+        self.aliases.iter().chain([&self.address]).any(|own| own.eq_ignore_ascii_case(address))
     }
 
     fn open(&self) -> Result<Mailbox> {

@@ -3,14 +3,14 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use openstation_sdk::mail::Mailbox;
-use openstation_sdk::{Result, connector, progress, state};
+use openstation_sdk::{Error, Result, connector, progress, state};
 use serde::{Deserialize, Serialize};
 
 use crate::{Account, incoming};
 
 const KEY: &str = "cursor";
-/// So that one mail that crashes the parser can't hold up all the rest.
-const MAX_TRIES: u32 = 3;
+/// So that one mail that can't be fetched, or that crashes the parser, doesn't hold up all the rest.
+const MAX_TRIES: u32 = 5;
 /// Keeps `recent` within the quota for stored state.
 const MAX_RECENT: usize = 2000;
 
@@ -19,7 +19,7 @@ struct Cursor {
     /// The account, the folder and its uid validity.
     mailbox: String,
     next: u32,
-    /// How often parsing `next` has begun and not ended.
+    /// How often reading `next` has begun and not ended.
     tries: u32,
     /// When, and from whom, each mail of the last hour was taken.
     recent: Vec<(u64, String)>,
@@ -61,10 +61,17 @@ impl Cursor {
 
     /// The inner error is why this mail gets no answer.
     fn take(&mut self, account: &Account, mailbox: &Mailbox, uid: u32) -> Result<Result<(), String>> {
-        let Some(raw) = mailbox.fetch(uid)?.filter(|_| self.tries < MAX_TRIES) else {
-            return Ok(Err("it is gone, or can't be read".into()));
-        };
+        if uid != self.next {
+            (self.next, self.tries) = (uid, 0);
+        }
+        if self.tries >= MAX_TRIES {
+            return Ok(Err("it can't be read".into()));
+        }
+        let (raw, minutes) = (mailbox.fetch(uid)?, self.tries.pow(2));
         self.count_tries(self.tries + 1)?;
+        // If it is really gone, the next search won't list it.
+        let raw =
+            raw.ok_or(Error::failed(format!("the server didn't give mail {uid}")).retry_after((60 * minutes).into()))?;
         let read = incoming::read(account, &raw, &format!("{}:{uid}", mailbox.uid_validity()));
         self.count_tries(0)?;
         let message = match read {

@@ -73,7 +73,7 @@ impl Event {
         }
         let said = mrkdwn::to_plain(&self.text.replace(&mention, ""));
         let mut text = said.trim_start_matches([':', ',']).trim().to_owned();
-        if !self.files.is_empty() {
+        if !self.files.is_empty() && !text.is_empty() {
             text += "\n\n(An attachment was left out: only text is read.)";
         }
         // In a channel the answer opens a thread. In a DM it goes where the message was.
@@ -84,6 +84,7 @@ impl Event {
             address: json!({"channel": self.channel, "thread": root, "ts": self.ts, "bot": bot.user_id}),
             thread: root.filter(|_| !is_dm).unwrap_or_default(),
             place: is_dm.then(|| SpaceKind::Dm.into()),
+            sent_at: self.ts.split('.').next().and_then(|seconds| seconds.parse().ok()),
             sender: self.user,
             space: self.channel,
             quoted: None,

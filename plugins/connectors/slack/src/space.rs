@@ -36,16 +36,8 @@ pub fn look_up(id: &str) -> Result<Place> {
     Ok(match channel {
         Channel { is_im: true, .. } => SpaceKind::Dm.into(),
         Channel { is_mpim: true, .. } => SpaceKind::Group.into(),
-        Channel { name, .. } => {
-            Place { kind: SpaceKind::Channel, name: Some(name).filter(|name| !looks_like_id(name)) }
-        }
+        Channel { name, .. } => Place { kind: SpaceKind::Channel, name: Some(name) },
     })
-}
-
-/// Any member can name a channel after another's id, which must not win it that channel's route.
-fn looks_like_id(name: &str) -> bool {
-    matches!(name.as_bytes(), [b'c' | b'd' | b'g', b'0'..=b'9', rest @ ..]
-        if rest.len() >= 7 && rest.iter().all(u8::is_ascii_alphanumeric))
 }
 
 pub fn read_thread(address: &Value) -> Result<Option<String>> {

@@ -44,8 +44,8 @@ pub fn call(method: &str, arguments: &Value) -> Result<Value> {
         return Ok(reply["result"].take());
     }
     let (code, advice) = match status {
-        // A token of the wrong shape gets a 404.
-        401 | 404 => ("unauthorized", ""),
+        401 => ("unauthorized", ""),
+        404 => ("unauthorized", ", as it does for a token of the wrong shape or a wrong TELEGRAM_API_URL"),
         400 | 403 => ("rejected", ""),
         409 => ("failed", CONFLICT),
         _ => ("failed", ""),

@@ -7,11 +7,13 @@ use serde_json::{Value, json};
 
 use crate::api::Bot;
 
+const COMMANDS: [&str; 4] = ["/ask", "/undo", "/new", "/help"];
 const MEDIA: [&str; 6] = ["photo", "document", "voice", "audio", "video", "video_note"];
 
 #[derive(Deserialize)]
 pub struct Incoming {
     message_id: i64,
+    date: Option<u64>,
     chat: Chat,
     from: Option<User>,
     #[serde(default, alias = "caption")]
@@ -86,13 +88,15 @@ impl Incoming {
             true => ("(They forwarded this, with no comment.)".into(), Some(self.text.clone())),
             false => (said, parent.map(|parent| parent.text.clone())),
         };
-        if has_media {
+        if has_media && !text.is_empty() {
             text += "\n\n(An attachment was left out: only text is read.)";
         }
         let (space, topic) = (self.chat.id.to_string(), self.message_thread_id.filter(|_| self.is_topic_message));
         let name = state::get(&space)?.map(|old_id| String::from_utf8_lossy(&old_id).into());
         Ok(Some(Message {
-            id: format!("{space}:{}", self.message_id),
+            // Each bot numbers its private chats' messages from 1.
+            id: format!("{}:{space}:{}", bot.id, self.message_id),
+            sent_at: self.date,
             sender: sender.id.to_string(),
             place: Some(Place { kind: if is_dm { SpaceKind::Dm } else { SpaceKind::Group }, name }),
             thread: topic.map(|topic| topic.to_string()).unwrap_or_default(),
@@ -119,7 +123,8 @@ impl Incoming {
                 ("mention", Some((_, name))) if is_own(name) => "",
                 ("text_mention", _) if entity.user.as_ref().is_some_and(|user| user.id == bot.id) => "",
                 ("bot_command", Some((command, name))) if entity.offset == 0 => is_own(name).then_some(command)?,
-                ("bot_command", None) if entity.offset == 0 => &word,
+                // In a group, any other may be meant for another bot.
+                ("bot_command", None) if entity.offset == 0 && COMMANDS.contains(&&*word) => &word,
                 _ => continue,
             };
             // Where mentions don't reach a bot, `/ask` stands in for one.

@@ -84,6 +84,8 @@ pub struct Message {
     pub thread: String,
     /// What they said.
     pub text: String,
+    /// Seconds since 1970, if the service vouches for it. A backlog then isn't taken for a flood.
+    pub sent_at: Option<u64>,
     /// What they quoted or forwarded.
     pub quoted: Option<String>,
     /// Whatever a reply will need. It comes back as [`Post::address`].
@@ -121,9 +123,9 @@ pub enum Purpose {
 /// One that can never be taken is logged and counts as delivered. An error means "later": the queue is
 /// full, or the disk is.
 pub fn deliver(message: Message) -> Result<()> {
-    let Message { id, sender, space, place, thread, text, quoted, address } = message;
+    let Message { id, sender, space, place, thread, text, sent_at, quoted, address } = message;
     let (place, address) = (place.map(export::place), address.to_string());
-    match inbox::deliver(&chat::Message { id, sender, space, place, thread, text, quoted, address }) {
+    match inbox::deliver(&chat::Message { id, sender, space, place, thread, text, sent_at, quoted, address }) {
         Err(failure) if failure.code == "invalid" => {
             crate::progress(&format!("skipped a message: {}", failure.message))
         }
