@@ -1,6 +1,6 @@
 kind: tool
 description: Runs one sandboxed command.
 requests:
-  read: ["**"]
+  read: ["**", .openstation]
   write: [okf/**]
   uses: [commands]

@@ -1,4 +1,4 @@
 kind: tool
 description: Finds files by name and by content.
 requests:
-  read: ["**"]
+  read: ["**", .openstation]

@@ -2,6 +2,8 @@
 
 mod cli;
 
+mod plugins;
+
 mod server;
 
 mod chat;

@@ -4,6 +4,7 @@
 mod support;
 
 mod notebooks;
+mod plugins;
 mod scale;
 mod serving;
 
@@ -31,6 +32,7 @@ fn main() {
         ("teams", scale::run),
         ("notebooks", notebooks::run),
         ("serve", serving::run),
+        ("plugins", plugins::run),
     ] {
         if wanted.is_empty() || wanted.iter().any(|it| it == name) {
             part();

@@ -16,6 +16,7 @@ macro_rules! offline_test {
 }
 
 mod aimock;
+mod authoring;
 mod chat_fakes;
 mod claude_code;
 mod conformance;

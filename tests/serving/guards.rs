@@ -72,7 +72,7 @@ fn a_connector_cannot_take_a_name_that_stands_for_another() {
     Courier::install(&workspace, "]");
     for name in ["Slack", "cli", "schedule"] {
         workspace.configure("plugins", &format!("{{{name}: {{path: plugins/courier}}}}"));
-        workspace.sh("doctor").exits(2).prints("a connector's name must be in lower case");
+        workspace.sh("doctor").prints("that name is built in; choose another").lacks("connector Slack");
     }
 }
 

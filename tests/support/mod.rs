@@ -61,6 +61,11 @@ pub fn shared(path: &str) -> Option<PathBuf> {
     found
 }
 
+/// A component from `tests/fixtures/`.
+pub fn fixture(name: &str) -> Vec<u8> {
+    zstd::decode_all(fs::File::open(repository().join(format!("tests/fixtures/{name}.wasm.zst"))).unwrap()).unwrap()
+}
+
 pub fn copy_tree(from: &Path, to: &Path) {
     for entry in walkdir::WalkDir::new(from).into_iter().map(Result::unwrap).filter(|entry| entry.file_type().is_file())
     {
@@ -183,8 +188,7 @@ impl Workspace {
 
     /// Installs a fixture component as a third party's plugin.
     pub fn install(&self, name: &str, kind: &str, requests: &str, grant: &str) -> &Self {
-        let compressed = fs::read(repository().join(format!("tests/fixtures/{name}.wasm.zst"))).unwrap();
-        self.write(&format!("plugins/{name}/plugin.wasm"), zstd::decode_all(&compressed[..]).unwrap());
+        self.write(&format!("plugins/{name}/plugin.wasm"), fixture(name));
         self.write(
             &format!("plugins/{name}/plugin.yaml"),
             format!("kind: {kind}\nsettings: {{colour: red}}\nrequests: {requests}\n"),

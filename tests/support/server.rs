@@ -38,11 +38,13 @@ pub struct Response {
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,
     pub body: String,
+    /// Sent after `body`.
+    pub bytes: Vec<u8>,
 }
 
 impl Response {
     pub fn new(status: u16, body: impl ToString) -> Self {
-        Self { status, headers: Vec::new(), body: body.to_string() }
+        Self { status, headers: Vec::new(), body: body.to_string(), bytes: Vec::new() }
     }
 
     pub fn with(mut self, name: &'static str, value: &str) -> Self {
@@ -78,10 +80,10 @@ impl Server {
         let (port, answer) = (listener.local_addr().unwrap().port(), Arc::new(answer));
         let handle = async move |head, bytes: bytes::Bytes| {
             let answered = tokio::task::spawn_blocking(move || answer(&Request::new(head, &bytes))).await;
-            let Response { status, headers, body } = answered.unwrap_or(Response::new(500, ""));
+            let Response { status, headers, body, bytes } = answered.unwrap_or(Response::new(500, ""));
             let response = http::Response::builder().status(status);
             let response = headers.into_iter().fold(response, |response, (name, value)| response.header(name, value));
-            response.body(axum::body::Body::from(body)).unwrap()
+            response.body(axum::body::Body::from([body.into_bytes(), bytes].concat())).unwrap()
         };
         let routes = axum::Router::new().fallback(handle).layer(axum::extract::DefaultBodyLimit::disable());
         runtime.spawn(axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), routes).into_future());

@@ -50,7 +50,11 @@ async def main():
         )
         return server.sockets[0].getsockname()[1]
 
-    ports = [await listen(tls), await listen(tls_context=tls, require_starttls=True), await listen()]
+    ports = [
+        await listen(tls),
+        await listen(tls_context=tls, require_starttls=True),
+        await listen(),
+    ]
     print(json.dumps({"ports": ports}), flush=True)
     await asyncio.Event().wait()
 

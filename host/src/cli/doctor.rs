@@ -75,6 +75,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
             let caller = CallerArgs { person: None, space: Some(Space::default()) }.caller("doctor", Some(name));
             check_agent(&reception, &caller, &observer, &mut findings).await;
         }
+        check_plugins(&reception, &observer, &mut findings).await;
         check_serving(&reception, &observer, &mut findings).await;
         let gate_warnings = setup.config.gates.values().flat_map(|gate| &gate.rules.warnings);
         gate_warnings.chain(&setup.warnings).for_each(|warning| findings.add(Level::Warning, warning));
@@ -109,15 +110,6 @@ async fn check_agent(
         true => findings.add(Level::Warning, format!("agent {}: its gate allows no tool; add allow rules", agent.name)),
         false => findings.add(Level::Ok, format!("agent {}: tools {}", agent.name, names.join(", "))),
     }
-    for plugin in tools.iter().map(|tool| &tool.plugin).filter(|plugin| !plugin.is_builtin) {
-        findings.add(Level::Ok, format!("plugin {}: {}", plugin.name(), plugin.description));
-        for secret in plugin.authority.secrets.iter().filter(|secret| secret.value.is_none()) {
-            findings.add(
-                Level::Warning,
-                format!("plugin {}: {} is not set; export it or put it in .env", plugin.name(), secret.variable),
-            );
-        }
-    }
     let scripts = agent.principal.gate.allowed_commands().into_iter().filter_map(|line| line.split(' ').nth(1));
     for script in scripts.filter(|word| word.ends_with(".py") && !word.contains('*')) {
         if !reception.station.workspace.root().join(script).is_file() {
@@ -131,6 +123,19 @@ async fn check_agent(
             Some(claude) if !claude.is_ready() => findings.add(Level::Warning, NO_LOGIN),
             Some(claude) if claude.uses_stored_login() => findings.add(Level::Warning, LOGIN_SHOWS_EMAIL),
             _ => {}
+        }
+    }
+}
+
+async fn check_plugins(reception: &Reception, observer: &Arc<dyn Observer>, findings: &mut Findings) {
+    for plugin in reception.setup().plugins.iter().filter(|plugin| !plugin.is_builtin()) {
+        let name = plugin.name();
+        match reception.examine(plugin, observer).await {
+            Ok(()) => findings.add(Level::Ok, format!("plugin {name} ({}): {}", plugin.kind, plugin.description)),
+            Err(problem) => findings.add(Level::Warning, format!("the plugin {name} is left out: {problem:#}")),
+        }
+        for problem in plugin.authority.secrets.iter().filter_map(|secret| secret.value().err()) {
+            findings.add(Level::Warning, format!("plugin {name}: {problem}"));
         }
     }
 }

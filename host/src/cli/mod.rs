@@ -17,6 +17,7 @@ mod mcp;
 mod members;
 mod note;
 mod notebook;
+mod plugin;
 mod search;
 mod serve;
 mod sync;
@@ -110,6 +111,9 @@ enum Command {
     /// Generate gates from roles, check them for drift, or explain a verdict
     #[command(subcommand)]
     Gates(gates::Command),
+    /// Write, test, publish and install plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     /// Show the event log
     Log(log::Args),
 }
@@ -160,6 +164,7 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
             Command::Agents(command) => agents::run(&path, command),
             Command::Members(command) => members::run(&path, command),
             Command::Gates(command) => gates::run(&path, agent, command).await,
+            Command::Plugin(command) => plugin::run(&path, agent, command).await,
             Command::Log(args) => log::run(&path, agent, args),
         }
     });

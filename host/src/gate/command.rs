@@ -64,3 +64,9 @@ fn fits(pattern: &str, text: &str) -> bool {
     }
     rest.ends_with(last)
 }
+
+/// Whether an allow rule's command line could start with this program.
+pub fn could_run(rule: &str, program: &str) -> bool {
+    let named = rule.split([' ', ':']).next().unwrap_or_default();
+    named.split_once('*').map_or(named == program, |(start, _)| program.starts_with(start))
+}

@@ -104,9 +104,6 @@ impl Rule {
             (_, pattern) if let Some(name) = searcher.filter(|_| is_allow || pattern.is_some()) => {
                 paths(Scope::OneSearcher(name), pattern.unwrap_or("**"))
             }
-            ("Bash", Some(line)) if is_allow && !could_run(line) => {
-                Err(Flaw::Idle("the one command here is `python3 SCRIPT [ARGUMENTS]`"))
-            }
             (_, Some(subject)) if let Some(name) = ["Bash", "Skill"].into_iter().find(|name| *name == tool) => {
                 let subject = subject.strip_suffix(":*").map_or(subject.into(), |start| format!("{start} *"));
                 Ok(Self { subject: Some((name, if is_allow { subject } else { fold(&subject) })), ..Self::default() })
@@ -170,11 +167,6 @@ pub fn check_tool_name(name: &str) -> Result<(), String> {
         _ if is_ours(name) || is_foreign(name) => Ok(()),
         _ => Err(unknown_tool(name)),
     }
-}
-
-fn could_run(line: &str) -> bool {
-    let program = line.split([' ', ':']).next().unwrap_or_default();
-    program.split_once('*').map_or(program == "python3", |(start, _)| "python3".starts_with(start))
 }
 
 fn is_foreign(tool: &str) -> bool {

@@ -1,16 +1,25 @@
-//! Compiled code and tool lists, kept in the user's cache folder. Every entry can be made again.
+//! Compiled code, tool lists and summaries, kept in the user's cache folder. Every entry can be made again.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use super::code::Code;
-use crate::mcp::ToolInfo;
+use super::{Listed, Summary};
+use crate::record::version_of;
+
+const SETTLING_TIME: Duration = Duration::from_millis(100);
+
+type Stamp = (u64, u64, u64, i64, i64);
 
 pub struct Cache {
     folder: PathBuf,
@@ -60,16 +69,35 @@ impl Cache {
         })
     }
 
-    pub fn tools(&self, code: &Code) -> Option<Vec<ToolInfo>> {
-        serde_json::from_slice(&fs::read(self.tools_file(code)).ok()?).ok()
+    pub fn tools(&self, code: &Code) -> Option<Vec<Listed>> {
+        self.fetch(&format!("{}.listed.json", code.digest()))
     }
 
-    pub fn store_tools(&self, code: &Code, tools: &[ToolInfo]) -> io::Result<()> {
-        self.store(&self.tools_file(code), &serde_json::to_vec(tools)?)
+    pub fn store_tools(&self, code: &Code, tools: &[Listed]) {
+        self.keep(&format!("{}.listed.json", code.digest()), &tools);
     }
 
-    fn tools_file(&self, code: &Code) -> PathBuf {
-        self.folder.join(format!("{}.tools.json", code.digest()))
+    /// Spares reading and hashing a file that hasn't changed. No user can set a change time.
+    pub fn summary(&self, file: &Path, read: impl Fn() -> Result<Summary, String>) -> Result<Summary, String> {
+        let Ok(stat) = file.metadata() else { return read() };
+        let stamp = (stat.dev(), stat.ino(), stat.len(), stat.ctime(), stat.ctime_nsec());
+        let name = format!("{}.summary.json", version_of(file.as_os_str().as_encoded_bytes()));
+        if let Some((_, summary)) = self.fetch(&name).filter(|(known, _): &(Stamp, _)| *known == stamp) {
+            return Ok(summary);
+        }
+        // Another write within the same tick of the clock would leave the stamp as it is.
+        let changed = UNIX_EPOCH + Duration::new(stat.ctime().unsigned_abs(), stat.ctime_nsec() as u32);
+        let has_settled = changed.elapsed().is_ok_and(|age| age > SETTLING_TIME);
+        read().inspect(|summary| has_settled.then(|| self.keep(&name, &(stamp, summary))).unwrap_or_default())
+    }
+
+    fn fetch<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.folder.join(name)).ok()?).ok()
+    }
+
+    /// If it can't be kept, it is only made again.
+    fn keep(&self, name: &str, value: &impl Serialize) {
+        let _ = self.store(&self.folder.join(name), serde_json::json!(value).to_string().as_bytes());
     }
 
     fn store(&self, file: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -1,24 +1,32 @@
-//! A component's bytes, before they are compiled.
+//! A component, before it is compiled.
 
-use std::borrow::Cow;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use anyhow::{Context, Result, ensure};
+
 use crate::record::version_of;
+use crate::workspace::read_component;
 
 pub struct Code {
     name: String,
-    /// Embedded ones are compressed.
-    bytes: Cow<'static, [u8]>,
+    bytes: Bytes,
     digest: OnceLock<String>,
+}
+
+enum Bytes {
+    Compressed(&'static [u8]),
+    /// Read only if it has to be compiled.
+    File(PathBuf),
 }
 
 impl Code {
     pub fn embedded(name: &str, compressed: &'static [u8]) -> Self {
-        Self { name: name.into(), bytes: Cow::Borrowed(compressed), digest: OnceLock::new() }
+        Self { name: name.into(), bytes: Bytes::Compressed(compressed), digest: OnceLock::new() }
     }
 
-    pub fn loaded(name: &str, wasm: Vec<u8>) -> Self {
-        Self { name: name.into(), bytes: wasm.into(), digest: OnceLock::new() }
+    pub fn in_file(name: &str, file: PathBuf, digest: String) -> Self {
+        Self { name: name.into(), bytes: Bytes::File(file), digest: digest.into() }
     }
 
     pub fn name(&self) -> &str {
@@ -26,13 +34,22 @@ impl Code {
     }
 
     pub fn digest(&self) -> &str {
-        self.digest.get_or_init(|| version_of(&self.bytes))
+        self.digest.get_or_init(|| version_of(if let Bytes::Compressed(bytes) = self.bytes { bytes } else { &[] }))
     }
 
-    pub fn wasm(&self) -> std::io::Result<Cow<'_, [u8]>> {
+    /// Never other bytes than the digest's, since what they compile to is cached under it.
+    pub fn wasm(&self) -> Result<Vec<u8>> {
         match &self.bytes {
-            Cow::Borrowed(compressed) => zstd::decode_all(*compressed).map(Cow::Owned),
-            Cow::Owned(wasm) => Ok(wasm.into()),
+            Bytes::Compressed(bytes) => Ok(zstd::decode_all(*bytes)?),
+            Bytes::File(file) => {
+                let wasm = read_component(file).with_context(|| file.display().to_string())?;
+                ensure!(
+                    version_of(&wasm) == self.digest(),
+                    "{} has changed since it was checked; start or reload again",
+                    file.display()
+                );
+                Ok(wasm)
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tokio::sync::Semaphore;
 use wasmtime::Store;
 
@@ -99,10 +99,7 @@ impl Connector {
     }
 
     async fn instantiate(&self, call: &Arc<Call>, inbox: Option<Arc<dyn Inbox>>) -> Result<Running, Failure> {
-        let linked = ConnectorPre::new(self.sandbox.load(&self.plugin.code, &self.listener).await?);
-        let linked = linked.map_err(anyhow::Error::from).with_context(|| {
-            format!("{} is not built for the `connector` world of openstation:plugin@1", self.plugin.name())
-        })?;
+        let linked = self.sandbox.load_as(call, ConnectorPre::new).await?;
         let mut store = Guest::store(&self.sandbox, call, Role::Connector(inbox));
         let instance =
             call.clock.limit(call.limits.tool_time(), "toolSeconds", linked.instantiate_async(&mut store)).await;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use async_trait::async_trait;
 
 use super::basics::Answer;
@@ -38,25 +38,13 @@ impl Sandbox {
         turn: Arc<dyn Turn>,
         request: &Request,
     ) -> Result<(), Failure> {
-        let plugin = self.load_executor(call).await?;
+        let plugin = self.load_as(call, ExecutorPre::new).await?;
         let mut store = Guest::store(self, call, Role::Executor(turn));
         let run = async {
             plugin.instantiate_async(&mut store).await?.openstation_plugin_runner().call_run(&mut store, request).await
         };
         let ran = call.clock.limit(call.limits.turn_time(), "turnSeconds", run).await;
         Ok(ran.map_err(|error| store.data().explain(error))??)
-    }
-
-    /// Fails if the plugin couldn't run a turn.
-    pub async fn check_executor(self: &Arc<Self>, call: &Call) -> Result<()> {
-        self.load_executor(call).await.map(drop)
-    }
-
-    async fn load_executor(self: &Arc<Self>, call: &Call) -> Result<ExecutorPre<Guest>> {
-        let loaded = ExecutorPre::new(self.load(&call.plugin.code, &call.listener).await?).map_err(anyhow::Error::from);
-        loaded.with_context(|| {
-            format!("{} is not built for the `executor` world of openstation:plugin@1", call.plugin.name())
-        })
     }
 }
 

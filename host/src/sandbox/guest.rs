@@ -1,6 +1,7 @@
 //! The host's side of one instance. It starts with nothing: no files, variables, input or sockets.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use wasmtime::component::{ResourceTable, ResourceTableError};
 use wasmtime::{Store, Trap, UpdateDeadline};
@@ -12,21 +13,24 @@ use super::executor::Turn;
 use super::filesystem::Transaction;
 use super::http::Network;
 use super::limits::{self, MAX_HANDLES, MAX_OUTPUT_BYTES, MemoryLimit};
-use super::{Call, Inbox, Sandbox, claude};
+use super::load::misfit;
+use super::plugin::Provenance;
+use super::{Call, Inbox, Programs, Sandbox, claude};
 use crate::failure::Failure;
 use crate::gate::Refusal;
 use crate::workspace::Interface;
 
 /// How much of a crashed plugin's standard error goes into the message.
 const LAST_WORDS_BYTES: usize = 2000;
+const MAX_LINES_SHOWN: usize = 200;
 /// What one call to the host may copy out of the guest.
 const MAX_TRANSFER_BYTES: usize = 64 << 20;
 
 /// What an instance is for, which decides what it is handed.
 pub enum Role {
-    /// Listing a plugin's tools.
+    /// Listing a plugin's tools, or seeing that it starts.
     Catalogue,
-    Tool(Arc<Transaction>),
+    Tool(Arc<Transaction>, Arc<Programs>),
     /// A command that a tool runs, or a hook.
     Program(Arc<Transaction>, Launch),
     Executor(Arc<dyn Turn>),
@@ -54,6 +58,8 @@ pub struct Guest {
     http: WasiHttpCtx,
     pub network: Network,
     memory: MemoryLimit,
+    /// Whether its standard error has gone into a message.
+    was_quoted: AtomicBool,
 }
 
 impl Guest {
@@ -82,6 +88,7 @@ impl Guest {
             wasi: wasi.build(),
             http: WasiHttpCtx::new(),
             claude: None,
+            was_quoted: AtomicBool::new(false),
             role,
             table,
             stdout,
@@ -98,7 +105,7 @@ impl Guest {
     /// The call's files, for a tool that holds `interface`.
     pub fn using(&self, interface: Interface) -> Result<Arc<Transaction>, Refusal> {
         match &self.role {
-            Role::Tool(transaction) if self.call.plugin.authority.may_use(interface) => Ok(transaction.clone()),
+            Role::Tool(transaction, _) if self.call.plugin.authority.may_use(interface) => Ok(transaction.clone()),
             _ => Err(interface.refusal()),
         }
     }
@@ -124,23 +131,38 @@ impl Guest {
         let cause = match (error.downcast_ref::<Trap>(), error.downcast_ref::<I32Exit>()) {
             (Some(trap), _) => trap.to_string(),
             (_, Some(I32Exit(status))) => format!("it exited with status {status}"),
+            _ if format!("{error:#}").contains("type mismatch") => return misfit(name, "its exports", error).into(),
             _ => format!("{error:#}"),
         };
+        self.was_quoted.store(true, Ordering::Relaxed);
         let stderr = self.stderr.contents();
         let last_words = String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(LAST_WORDS_BYTES)..]);
         Failure::failed(format!("{name} crashed: {cause}\n{}", last_words.trim()).trim_end())
     }
 }
 
+/// Shows its author what a linked plugin printed.
+impl Drop for Guest {
+    fn drop(&mut self) {
+        if self.call.plugin.provenance == Provenance::Linked && !matches!(self.role, Role::Program(..)) {
+            let stderr = if *self.was_quoted.get_mut() { Default::default() } else { self.stderr.contents() };
+            let printed = [self.stdout.contents(), stderr].concat();
+            for line in String::from_utf8_lossy(&printed).lines().take(MAX_LINES_SHOWN) {
+                self.call.listener.progress(&format!("{} printed: {line:.1000}", self.call.plugin.name()));
+            }
+        }
+    }
+}
+
 impl Role {
     /// Whether the plugin's settings, state and network are this instance's to use.
     pub fn is_plugin(&self) -> bool {
-        matches!(self, Self::Tool(_) | Self::Executor(_) | Self::Connector(_))
+        matches!(self, Self::Tool(..) | Self::Executor(_) | Self::Connector(_))
     }
 
     pub fn transaction(&self) -> Option<&Arc<Transaction>> {
         match self {
-            Self::Tool(transaction) | Self::Program(transaction, _) => Some(transaction),
+            Self::Tool(transaction, _) | Self::Program(transaction, _) => Some(transaction),
             Self::Catalogue | Self::Executor(_) | Self::Connector(_) => None,
         }
     }

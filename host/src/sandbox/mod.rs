@@ -3,6 +3,7 @@
 mod basics;
 mod bindings;
 mod builtin;
+mod bundle;
 mod cache;
 mod call;
 mod claude;
@@ -15,35 +16,41 @@ mod filesystem;
 mod guest;
 mod http;
 mod limits;
+mod load;
 mod mail;
 mod notebooks;
 mod plugin;
-mod python;
+mod program;
+mod schema;
 mod skills;
 mod tool;
 mod websocket;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use parking_lot::Mutex;
 use wasmtime::Engine;
-use wasmtime::component::{Component, InstancePre, Linker};
+use wasmtime::component::{InstancePre, Linker};
 
 pub use bindings::chat;
 pub use bindings::commands::Finished;
 pub use bindings::runner::{PastTurn, Request};
+pub use bundle::{Outline, Summary, attach_manifest};
 use cache::Cache;
 pub use call::{Call, Listener};
 use code::Code;
+pub use commands::Programs;
 pub use connector::{Connector, Inbox};
 pub use engine::CALLS_AT_ONCE;
 pub use executor::Turn;
 pub use filesystem::Staged;
 use guest::Guest;
-pub use plugin::{Package, Plugin, plugin_names};
+pub use plugin::{Package, Plugin, check_plugin_name, is_builtin, plugin_names};
+pub use schema::Schema;
+pub use tool::Listed;
 
 use crate::notebooks::Notebooks;
 use crate::state::State;
@@ -61,6 +68,7 @@ pub struct Sandbox {
     loaded: Mutex<HashMap<String, InstancePre<Guest>>>,
     python: Arc<Code>,
     clients: http::Clients,
+    canned: OnceLock<http::Canned>,
     claude_queue: claude::Queue,
 }
 
@@ -78,6 +86,7 @@ impl Sandbox {
             loaded: Mutex::default(),
             python: Arc::new(Code::embedded("Python", builtin::PYTHON)),
             clients: http::Clients::default(),
+            canned: OnceLock::new(),
             claude_queue: claude::Queue::default(),
             workspace,
             state,
@@ -93,29 +102,11 @@ impl Sandbox {
         self.cache.as_ref().map(Cache::folder).map_err(problem)
     }
 
-    async fn load(self: &Arc<Self>, code: &Arc<Code>, listener: &Arc<dyn Listener>) -> Result<InstancePre<Guest>> {
-        if let Some(loaded) = self.loaded.lock().get(code.digest()) {
-            return Ok(loaded.clone());
-        }
-        // On a thread of its own, so that it finishes, and is kept, even if the turn is cancelled.
-        let (sandbox, code, listener) = (self.clone(), code.clone(), listener.clone());
-        tokio::task::spawn_blocking(move || sandbox.link(&code, &*listener)).await?
-    }
-
-    fn link(&self, code: &Code, listener: &dyn Listener) -> Result<InstancePre<Guest>> {
-        let name = code.name();
-        let compile = || {
-            listener.progress(&format!("compiling {name} for its first use"));
-            let component = Component::new(&self.engine, code.wasm()?).map_err(anyhow::Error::from);
-            component.with_context(|| format!("{name} is not a WASI 0.2 component; build it for wasm32-wasip2"))
-        };
-        let component = match &self.cache {
-            Ok(cache) => cache.component(&self.engine, code, compile)?,
-            Err(_) => compile()?,
-        };
-        let linked = self.linker.instantiate_pre(&component).map_err(anyhow::Error::from);
-        let linked = linked.with_context(|| format!("{name} imports something that this version doesn't provide"))?;
-        self.loaded.lock().insert(code.digest().into(), linked.clone());
-        Ok(linked)
+    /// From now on no request leaves the process: `answer` gives each response, or says why there is none.
+    pub fn replace_network(
+        &self,
+        answer: impl Fn(&reqwest::Request) -> Result<reqwest::Response, String> + Send + Sync + 'static,
+    ) {
+        let _ = self.canned.set(Box::new(answer));
     }
 }

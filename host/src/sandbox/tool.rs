@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::bindings::tool::ToolPre;
@@ -10,7 +11,7 @@ use super::bindings::types;
 use super::filesystem::{Staged, Transaction};
 use super::guest::{Guest, Role};
 use super::limits::{MAX_OUTPUT_BYTES, exceeded};
-use super::{Call, Sandbox};
+use super::{Call, Programs, Sandbox, Schema};
 use crate::failure::Failure;
 use crate::mcp::{ToolInfo, ToolOutput};
 use crate::record::Generated;
@@ -18,14 +19,21 @@ use crate::workspace::View;
 
 const MAX_TOOLS: usize = 256;
 
+#[derive(Serialize, Deserialize)]
+pub struct Listed {
+    pub info: ToolInfo,
+    /// Found once, since checking a schema takes longer than a whole warm start.
+    pub bad_schema: Option<String>,
+}
+
 impl Sandbox {
     /// Comes from the cache when it can, so that a component is loaded only once it is called.
-    pub async fn list_tools(self: &Arc<Self>, call: &Arc<Call>) -> Result<Vec<ToolInfo>> {
+    pub async fn list_tools(self: &Arc<Self>, call: &Arc<Call>) -> Result<Vec<Listed>> {
         let (code, cache) = (&call.plugin.code, self.cache.as_ref().ok());
         if let Some(tools) = cache.and_then(|cache| cache.tools(code)) {
             return Ok(tools);
         }
-        let plugin = self.load_tool(call).await?;
+        let plugin = self.load_as(call, ToolPre::new).await?;
         let mut store = Guest::store(self, call, Role::Catalogue);
         let list = async {
             let tools = plugin
@@ -46,11 +54,14 @@ impl Sandbox {
             Ok(tools)
         };
         let listed = call.clock.limit(call.limits.tool_time(), "toolSeconds", list).await;
-        let tools: Vec<ToolInfo> =
-            listed.map_err(|error| store.data().explain(error))?.into_iter().map(Into::into).collect();
-        if let Some(cache) = cache {
-            let _ = cache.store_tools(code, &tools);
-        }
+        let check = |info: ToolInfo| {
+            let bad_schema =
+                info.output_schema.iter().chain([&info.input_schema]).find_map(|it| Schema::compile(it).err());
+            Listed { info, bad_schema }
+        };
+        let tools: Vec<_> =
+            listed.map_err(|error| store.data().explain(error))?.into_iter().map(Into::into).map(check).collect();
+        cache.into_iter().for_each(|cache| cache.store_tools(code, &tools));
         Ok(tools)
     }
 
@@ -60,12 +71,13 @@ impl Sandbox {
         call: &Arc<Call>,
         view: View,
         generated: Generated,
+        programs: &Arc<Programs>,
         tool: &str,
         arguments: &Value,
     ) -> Result<(ToolOutput, Staged), Failure> {
-        let plugin = self.load_tool(call).await?;
+        let plugin = self.load_as(call, ToolPre::new).await?;
         let transaction = Arc::new(Transaction::new(view, generated));
-        let mut store = Guest::store(self, call, Role::Tool(transaction.clone()));
+        let mut store = Guest::store(self, call, Role::Tool(transaction.clone(), programs.clone()));
         let run = async {
             let instance = plugin.instantiate_async(&mut store).await?;
             let result =
@@ -85,12 +97,5 @@ impl Sandbox {
         let structured =
             structured.with_context(|| format!("{}'s structured result is not a JSON object", call.name))?;
         Ok((ToolOutput { text: output.text, structured }, transaction.finish()?))
-    }
-
-    async fn load_tool(self: &Arc<Self>, call: &Call) -> Result<ToolPre<Guest>> {
-        let loaded = ToolPre::new(self.load(&call.plugin.code, &call.listener).await?).map_err(anyhow::Error::from);
-        loaded.with_context(|| {
-            format!("{} is not built for the `tool` world of openstation:plugin@1", call.plugin.name())
-        })
     }
 }

@@ -18,6 +18,14 @@ pub struct PluginState {
     pub gate: String,
 }
 
+impl State {
+    /// So that another plugin, installed under the same name, doesn't find it.
+    pub fn forget_plugin(&self, plugin: &str) -> Result<()> {
+        self.database.lock().execute("DELETE FROM plugin_state WHERE plugin = ?", [plugin])?;
+        Ok(())
+    }
+}
+
 impl PluginState {
     pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
         let query = "SELECT value FROM plugin_state WHERE plugin = ? AND gate = ? AND key = ?";

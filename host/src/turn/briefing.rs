@@ -30,7 +30,8 @@ impl Briefing {
         let files = station.workspace.files()?;
         let offers = |tool| agent.principal.tools.get(tool).is_some() && agent.principal.gate.offers(tool);
         let skills = if offers("Skill") { available_skills(&files, &agent.principal.gate, false) } else { Vec::new() };
-        let commands = if offers("Bash") { agent.principal.gate.allowed_commands() } else { Vec::new() };
+        let mut commands = if offers("Bash") { agent.principal.gate.allowed_commands() } else { Vec::new() };
+        commands.retain(|rule| agent.principal.setup.has_program_for(rule));
         let notebooks = notebook_briefs(&files, agent);
 
         let skill_lines = skills.iter().map(|skill| format!("{}: {}", skill.name, skill.description));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Observer, Onlooker, Reception};
 use crate::sandbox::{Connector, Package, Plugin, plugin_names};
-use crate::workspace::{CLI, Config, ConfigError, Origin, PluginKind, SCHEDULE};
+use crate::workspace::{Config, ConfigError, Origin, PluginKind};
 
 /// The variables that stand in for built-in connectors' settings.
 const VARIABLES: [(&str, &str, &str); 7] = [
@@ -24,7 +24,7 @@ impl Reception {
         let config = &setup.config;
         let connector = |name: &str| {
             // One that isn't there has been warned of already.
-            let package = Package::find(&station.workspace, name, &config.manifest.plugin(name)).ok()?;
+            let package = Package::find(&station.sandbox, config, name).ok()?;
             let plugin = (package.manifest.kind == PluginKind::Connector).then(|| install(config, name, package))?;
             let listener = Arc::new(Onlooker(observer.clone()));
             let start = |plugin| Connector::new(&station.sandbox, plugin, config.manifest.limits, listener);
@@ -35,10 +35,6 @@ impl Reception {
 }
 
 fn install(config: &Config, name: &str, package: Package) -> Result<Option<Plugin>, ConfigError> {
-    // Contacts are compared in lower case, so `Slack` could otherwise speak for `slack`.
-    if name != name.to_lowercase() || [CLI, SCHEDULE].contains(&name) {
-        return Err(ConfigError::new("a connector's name must be in lower case, and can't be `cli` or `schedule`"));
-    }
     let mut entry = config.manifest.plugin(name);
     for (_, key, variable) in VARIABLES.into_iter().filter(|(connector, ..)| *connector == name) {
         let Some(value) = config.env.get(variable) else { continue };
@@ -52,7 +48,7 @@ fn install(config: &Config, name: &str, package: Package) -> Result<Option<Plugi
     }
     let plugin = package.install(&entry, None, &config.env)?;
     let secrets = &plugin.authority.secrets;
-    if secrets.iter().all(|secret| secret.value.is_none()) && (plugin.is_builtin || !secrets.is_empty()) {
+    if secrets.iter().all(|secret| secret.value.is_none()) && (plugin.is_builtin() || !secrets.is_empty()) {
         return Ok(None);
     }
     // The entry that was skipped may have been the address, and the token would then go elsewhere.

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Agent, Observer, Onlooker, Station};
-use crate::sandbox::{Call, Package, Plugin};
+use super::{Agent, Observer, Station};
+use crate::sandbox::{Package, Plugin};
 use crate::suggest::did_you_mean;
 use crate::workspace::{AgentEntry, ClaudeInstall, ConfigError, Environment, MANIFEST, Manifest, Origin, PluginKind};
 
@@ -71,8 +71,7 @@ impl Executor {
         if let Some(claude) = &plugin.authority.claude {
             claude.program().map_err(|cause| cannot_run(cause.into()))?;
         }
-        let call = Call::new(plugin.clone(), name, "", agent.manifest().limits, Arc::new(Onlooker(observer.clone())));
-        station.sandbox.check_executor(&call).await.map_err(|cause| cannot_run(format!("{cause:#}")))?;
+        agent.principal.reception.examine(&plugin, observer).await.map_err(|cause| cannot_run(format!("{cause:#}")))?;
 
         let model = plugin.settings.get("model").and_then(|model| model.as_str()).map(|model| format!(" ({model})"));
         Ok(Self { summary: format!("{name}{}{reason}", model.unwrap_or_default()), plugin })
@@ -88,7 +87,7 @@ pub fn check_names(manifest: &Manifest) -> impl Iterator<Item = String> {
 }
 
 fn check_name(manifest: &Manifest, name: &str) -> Result<(), String> {
-    match name == AUTO || BUILT_IN.contains(&name) || manifest.plugin(name).path.is_some() {
+    match name == AUTO || BUILT_IN.contains(&name) || manifest.plugins.contains_key(name) {
         true => Ok(()),
         false => {
             Err(format!("there is no executor `{name}`{}", did_you_mean(name, BUILT_IN.into_iter().chain([AUTO]))))
@@ -117,7 +116,7 @@ fn best(env: &Environment) -> (&'static str, String) {
 fn install(station: &Station, agent: &Agent, own: &AgentEntry, name: &str) -> Result<Plugin, ConfigError> {
     let mut entry = agent.manifest().plugin(name);
     check_name(agent.manifest(), name).map_err(ConfigError::new)?;
-    let package = Package::find(&station.workspace, name, &entry)?;
+    let package = Package::find(&station.sandbox, &agent.principal.setup.config, name)?;
     if package.manifest.kind != PluginKind::Executor {
         return Err(ConfigError::in_file(MANIFEST, format!("the plugin {name} is not an executor")));
     }

@@ -6,10 +6,13 @@ use anyhow::Result;
 use parking_lot::Mutex;
 
 use super::admission::{Caller, Sender, TurnedAway, identify, place};
-use super::toolbox::{Toolbox, install_plugins};
+use super::toolbox::{Toolbox, install_plugins, outside_a_turn};
 use super::{Agent, Observer, Station, executors};
+use crate::gate::Effect;
+use crate::gate::command::could_run;
+use crate::sandbox::{Plugin, Programs};
 use crate::state::Event;
-use crate::workspace::{Config, ConfigError, Contact, Name};
+use crate::workspace::{Config, ConfigError, Contact, GateFile, Name, PluginKind};
 
 pub struct Reception {
     pub station: Arc<Station>,
@@ -20,7 +23,9 @@ pub struct Reception {
 /// What all of a workspace's agents share, until the configuration is next read.
 pub struct Setup {
     pub config: Config,
+    pub plugins: Vec<Arc<Plugin>>,
     pub tools: Toolbox,
+    pub programs: Arc<Programs>,
     /// What is amiss without stopping any agent.
     pub warnings: Vec<String>,
 }
@@ -43,6 +48,11 @@ impl Reception {
         }
         *self.last_good.lock() = setup;
         Ok(())
+    }
+
+    /// Fails unless the plugin could be run.
+    pub async fn examine(&self, plugin: &Arc<Plugin>, observer: &Arc<dyn Observer>) -> Result<()> {
+        self.station.sandbox.examine(&outside_a_turn(plugin, self.setup().config.manifest.limits, observer)).await
     }
 
     pub fn setup(&self) -> Arc<Setup> {
@@ -108,17 +118,39 @@ impl Setup {
         let mut warnings = config.warnings.clone();
         warnings.extend(station.sandbox.cache_folder().err());
         problems.extend(executors::check_names(&config.manifest));
-        let plugins = install_plugins(station, &config, &mut problems, &mut warnings);
+        let plugins =
+            Vec::from_iter(install_plugins(station, &config, &mut problems, &mut warnings).into_iter().map(Arc::new));
         if !problems.is_empty() {
             return Err(ConfigError(problems));
         }
-        let tools = Toolbox::load(station, plugins, config.manifest.limits, observer, &mut warnings).await;
+        let tools = Toolbox::load(station, &plugins, config.manifest.limits, observer, &mut warnings).await;
         for gate in config.gates.values() {
             let idle = gate.hooks.iter().filter(|hook| !tools.names().any(|tool| hook.sees(tool)));
             warnings.extend(
                 idle.map(|hook| format!("{}: the matcher of the hook {} fits no tool", gate.path, hook.script)),
             );
         }
-        Ok(Arc::new(Self { config, tools, warnings }))
+        let commands = plugins.iter().filter(|plugin| plugin.kind == PluginKind::Command);
+        let programs = Arc::new(commands.map(|plugin| (plugin.name().into(), plugin.clone())).collect());
+        let mut setup = Self { config, plugins, tools, programs, warnings };
+        setup.warnings.extend(setup.idle_command_rules());
+        Ok(Arc::new(setup))
+    }
+
+    /// Whether an allow rule's command line names a program that is here.
+    pub fn has_program_for(&self, rule: &str) -> bool {
+        self.programs.keys().map(String::as_str).chain(["python3"]).any(|program| could_run(rule, program))
+    }
+
+    fn idle_command_rules(&self) -> Vec<String> {
+        let in_gate = |gate: &GateFile| {
+            let rules = gate.policy().into_iter().flat_map(|policy| &policy.rules);
+            let allows = rules.filter(|(effect, _)| *effect == Effect::Allow).map(|(_, rule)| rule);
+            let lines = allows.filter_map(|rule| rule.strip_prefix("Bash(")?.strip_suffix(')'));
+            let why = "only `python3 SCRIPT` and the commands from `plugin add` run here";
+            let idle = lines.filter(|line| !self.has_program_for(line.trim()));
+            Vec::from_iter(idle.map(|line| format!("allow rule Bash({line}) in {} has no effect: {why}", gate.path)))
+        };
+        self.config.gates.values().flat_map(in_gate).collect()
     }
 }

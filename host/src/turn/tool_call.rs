@@ -103,6 +103,8 @@ impl Turn {
         ensure!(arguments.is_object(), Failure::invalid(format!("the arguments for {name} must be a JSON object")));
         let hooked = self.run_hooks(tool, self.with_relative_paths(tool, arguments)?).await?;
 
+        tool.check_arguments(&hooked.arguments)?;
+
         let clearance = Clearance { stands_in_for_allow: hooked.allows, approved: Vec::new() };
         let mut call = Admitted { tool, arguments: hooked.arguments, clearance };
         let mut needs = hooked.asks;
@@ -133,9 +135,12 @@ impl Turn {
                 Call::new(tool.plugin.clone(), name, principal.gate_label(), principal.manifest().limits, self.clone());
             let mut view = principal.view(tool.plugin.authority.clone(), name)?;
             (view.clearance, view.is_read_only) = (admitted.clearance.clone(), tool.info.annotations.read_only_hint);
-            let generated = principal.generated();
-            let returned =
-                self.station.sandbox.call_tool(&call, view, generated, &tool.name_in_plugin, &admitted.arguments).await;
+            let (generated, programs) = (principal.generated(), &principal.setup.programs);
+            let returned = self
+                .station
+                .sandbox
+                .call_tool(&call, view, generated, programs, &tool.name_in_plugin, &admitted.arguments)
+                .await;
             *refusals = call.refusals();
             if let Some(need) = call.question() {
                 let too_many = format!("the call has needed {MAX_APPROVALS} approvals already");

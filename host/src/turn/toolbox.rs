@@ -1,14 +1,15 @@
 //! Every tool that the workspace's plugins provide, under the names that agents use.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{Observer, Onlooker, Station};
+use crate::failure::Failure;
 use crate::gate::Gate;
 use crate::mcp::ToolInfo;
-use crate::sandbox::{Call, Package, Plugin, plugin_names};
+use crate::sandbox::{Call, Listed, Package, Plugin, Schema, plugin_names};
 use crate::workspace::{Config, Limits, PluginKind};
 
 /// The strictest limit among model APIs.
@@ -19,9 +20,17 @@ pub struct Tool {
     pub info: ToolInfo,
     pub name_in_plugin: String,
     pub plugin: Arc<Plugin>,
+    schema: OnceLock<Result<Schema, String>>,
 }
 
 impl Tool {
+    /// A built-in's schema is derived from the type that it parses its arguments into, so it is spared this.
+    pub fn check_arguments(&self, arguments: &Value) -> Result<(), Failure> {
+        let check = || self.schema.get_or_init(|| Schema::compile(&self.info.input_schema)).as_ref()?.check(arguments);
+        let checked = if self.plugin.is_builtin() { Ok(()) } else { tokio::task::block_in_place(check) };
+        checked.map_err(|problem| Failure::invalid(format!("bad arguments for {}: {problem}", self.info.name)))
+    }
+
     /// The arguments that its schema marks as paths.
     pub fn paths_in<'a>(&self, arguments: &'a mut Value) -> impl Iterator<Item = &'a mut String> {
         arguments.as_object_mut().into_iter().flatten().filter_map(|(key, value)| match value {
@@ -33,7 +42,8 @@ impl Tool {
 
 pub struct Toolbox(IndexMap<String, Arc<Tool>>);
 
-/// The tool plugins. A third party's that isn't there is a warning, and the others keep working.
+/// Every plugin, so that a mistake shows before the day that one is used. A third party's that can't be read is a
+/// warning, and the others keep working.
 pub fn install_plugins(
     station: &Station,
     config: &Config,
@@ -42,52 +52,47 @@ pub fn install_plugins(
 ) -> Vec<Plugin> {
     let install = |name| {
         let entry = config.manifest.plugin(name);
-        let package = match Package::find(&station.workspace, name, &entry) {
-            Err(problem) if entry.path.is_some() => {
+        match Package::find(&station.sandbox, config, name) {
+            Err(problem) if entry.path.is_some() || config.lock.plugins.contains_key(name) => {
                 warnings.push(format!("the plugin {name} is left out: {problem}"));
-                return Ok(None);
+                Ok(None)
             }
-            package => package?,
-        };
-        // Executors are installed too, so that a mistake shows before the day that one is chosen.
-        let is_tool = package.manifest.kind == PluginKind::Tool;
-        package.install(&entry, None, &config.env).map(|plugin| is_tool.then_some(plugin))
+            package => package?.install(&entry, None, &config.env).map(Some),
+        }
     };
-    plugin_names(&config.manifest)
-        .into_iter()
-        .map(install)
-        .filter_map(|plugin| plugin.map_err(|error| problems.extend(error.0)).ok()?)
-        .collect()
+    let installed = plugin_names(&config.manifest).into_iter().map(install);
+    installed.filter_map(|plugin| plugin.map_err(|error| problems.extend(error.0)).ok()?).collect()
 }
 
 impl Toolbox {
     pub async fn load(
         station: &Station,
-        plugins: Vec<Plugin>,
+        plugins: &[Arc<Plugin>],
         limits: Limits,
         observer: &Arc<dyn Observer>,
         warnings: &mut Vec<String>,
     ) -> Self {
         let mut tools = IndexMap::new();
-        for plugin in plugins.into_iter().map(Arc::new) {
+        for plugin in plugins.iter().filter(|plugin| plugin.kind == PluginKind::Tool) {
             let name = plugin.name();
-            let call = Call::new(plugin.clone(), name, "", limits, Arc::new(Onlooker(observer.clone())));
-            let listed = station.sandbox.list_tools(&call).await.unwrap_or_else(|problem| {
-                warnings.push(format!("the plugin {name} is left out: {problem:#}"));
-                Vec::new()
-            });
-            for mut info in listed {
+            let listed =
+                station.sandbox.list_tools(&outside_a_turn(plugin, limits, observer)).await.unwrap_or_else(|problem| {
+                    warnings.push(format!("the plugin {name} is left out: {problem:#}"));
+                    Vec::new()
+                });
+            for Listed { mut info, bad_schema } in listed {
                 let name_in_plugin = info.name.clone();
-                if !plugin.is_builtin {
+                if !plugin.is_builtin() {
                     info.name = format!("mcp__{name}__{name_in_plugin}");
                 }
-                match flaw(&info).or(tools.contains_key(&info.name).then_some("another tool has that name")) {
+                let repeat = tools.contains_key(&info.name).then(|| "another tool has that name; rename one".into());
+                match bad_name(&info.name).or(bad_schema.map(|cause| format!("mend its schema: {cause}"))).or(repeat) {
                     Some(flaw) => {
                         warnings.push(format!("the tool {name_in_plugin:?} of the plugin {name} is left out: {flaw}"))
                     }
                     None => {
-                        _ = tools
-                            .insert(info.name.clone(), Arc::new(Tool { info, name_in_plugin, plugin: plugin.clone() }))
+                        let tool = Tool { info, name_in_plugin, plugin: plugin.clone(), schema: OnceLock::new() };
+                        tools.insert(tool.info.name.clone(), Arc::new(tool));
                     }
                 }
             }
@@ -112,14 +117,13 @@ impl Toolbox {
     }
 }
 
+pub fn outside_a_turn(plugin: &Arc<Plugin>, limits: Limits, observer: &Arc<dyn Observer>) -> Arc<Call> {
+    Call::new(plugin.clone(), plugin.name(), "", limits, Arc::new(Onlooker(observer.clone())))
+}
+
 /// One tool that a model API rejects would fail every request.
-fn flaw(info: &ToolInfo) -> Option<&'static str> {
-    let is_plain = info.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
-    if !is_plain || info.name.len() > MAX_NAME_CHARS {
-        Some("with its prefix, a name must be at most 64 letters, digits, `_` and `-`")
-    } else if info.output_schema.iter().chain([&info.input_schema]).any(|schema| schema["type"] != "object") {
-        Some("its schemas must be JSON with `\"type\": \"object\"`")
-    } else {
-        None
-    }
+fn bad_name(name: &str) -> Option<String> {
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+    (!is_plain || name.len() > MAX_NAME_CHARS)
+        .then(|| format!("with its prefix, a name must be at most {MAX_NAME_CHARS} letters, digits, `_` and `-`"))
 }

@@ -54,6 +54,18 @@ impl<'a> Amendment<'a> {
         self.write(file, &edited)
     }
 
+    /// The last of `keys`, or only `item` from the list there.
+    pub fn remove(&mut self, file: &str, keys: &[&str], item: Option<&str>) -> Result<()> {
+        let text = self.workspace.verbatim_config_text(file)?.unwrap_or_default();
+        let edited = yaml::remove(&text, keys, item).with_context(|| {
+            let what = item.map_or(keys.join("."), |item| format!("{item} from {}", keys.join(".")));
+            format!(
+                "{file} is laid out in a way that can't be edited safely, so nothing was changed; remove {what} by hand"
+            )
+        })?;
+        self.write(file, &edited)
+    }
+
     /// Gives each file that was changed, and whether it is new.
     pub fn keep(mut self) -> Vec<(String, bool)> {
         self.changed.drain(..).map(|(file, before)| (file, before.is_none())).collect()

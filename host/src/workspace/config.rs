@@ -7,11 +7,12 @@ use indexmap::IndexMap;
 
 use super::gates::GateFile;
 use super::space::Routes;
-use super::{ConfigError, Environment, Manifest, Name, People, PromptPart, Roles, Sharing, Workspace, survey};
+use super::{ConfigError, Environment, Lock, Manifest, Name, People, PromptPart, Roles, Sharing, Workspace, survey};
 
 #[derive(Default)]
 pub struct Config {
     pub manifest: Manifest,
+    pub lock: Lock,
     pub roles: Option<Roles>,
     /// Without a roster, everyone has the startup role.
     pub people: Option<People>,

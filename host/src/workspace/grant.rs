@@ -1,61 +1,33 @@
 //! A plugin's authority: what its `plugin.yaml` requests, cut down to what the workspace grants.
 
-use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::manifest::Settings;
 use super::secret::{Secret, SecretEntry};
-use super::{ClaudeInstall, Environment, Origin};
-use crate::gate::{Access, Kind, PathGrant, Refusal, WsPath};
+use super::{Capabilities, ClaudeInstall, Environment, Interface, Origin, address};
+use crate::gate::{Access, Kind, PathGrant, WsPath, fold};
 
-/// The shape of both `requests` and `grant`.
-#[derive(Deserialize, Serialize, Default, Clone, PartialEq)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(default, deny_unknown_fields)]
-pub struct Capabilities {
-    read: Vec<String>,
-    write: Vec<String>,
-    uses: Vec<Interface>,
-    hosts: Vec<String>,
-    secrets: Vec<SecretEntry>,
-}
-
-impl Capabilities {
-    /// A grant of all that is requested. A secret comes from the variable that it suggests, or else from
-    /// `variable`, and is withheld with neither.
-    pub fn granted_with(&self, variable: Option<&str>) -> Self {
-        let bind = |secret: &SecretEntry| {
-            Some(SecretEntry { env: Some(secret.env.as_deref().or(variable)?.into()), ..secret.clone() })
-        };
-        Self { secrets: self.secrets.iter().filter_map(bind).collect(), ..self.clone() }
-    }
-}
-
-#[derive(Deserialize, Serialize, Clone, Copy, PartialEq)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "kebab-case")]
-pub enum Interface {
-    Notebooks,
-    Skills,
-    Commands,
-    ClaudeCode,
-    Websocket,
-}
-
-impl Interface {
-    pub fn refusal(self) -> Refusal {
-        Refusal::new(
-            format!("use {}", serde_json::json!(self).as_str().unwrap_or_default()),
-            "the plugin doesn't hold it; it must be under `uses` in both its `requests` and its `grant`",
-        )
-    }
-}
+/// It holds every plugin's settings, so only a pattern that starts with its name reaches into it.
+const OURS: &str = ".openstation";
 
 /// What one side, the plugin or the workspace, agrees to.
 struct Side {
     read: PathGrant,
     write: PathGrant,
+    read_of_ours: PathGrant,
     hosts: Vec<Origin>,
+}
+
+impl Side {
+    fn new(capabilities: &Capabilities, settings: &Settings) -> Result<Self, String> {
+        let Capabilities { read, write, hosts, .. } = capabilities;
+        Ok(Self {
+            read_of_ours: PathGrant::new(&Vec::from_iter(read.iter().filter(|it| it.starts_with(OURS)).cloned()))?,
+            read: PathGrant::new(read)?,
+            write: PathGrant::new(write)?,
+            hosts: hosts.iter().filter_map(|host| origin(host, settings).transpose()).collect::<Result<_, _>>()?,
+        })
+    }
 }
 
 pub struct Authority {
@@ -73,17 +45,7 @@ impl Authority {
         settings: &Settings,
         env: &Environment,
     ) -> Result<Self, String> {
-        let side = |capabilities: &Capabilities| -> Result<Side, String> {
-            Ok(Side {
-                read: PathGrant::new(&capabilities.read)?,
-                write: PathGrant::new(&capabilities.write)?,
-                hosts: capabilities
-                    .hosts
-                    .iter()
-                    .filter_map(|host| origin(host, settings).transpose())
-                    .collect::<Result<_, _>>()?,
-            })
-        };
+        let side = |capabilities| Side::new(capabilities, settings);
         let mut secrets = Vec::new();
         for entry in &granted.secrets {
             let target = origin(&entry.origin, settings)?;
@@ -115,23 +77,16 @@ impl Authority {
 
     /// Whatever the gate lets be read, and nothing else.
     pub fn to_read() -> anyhow::Result<Self> {
-        let side = || {
-            Ok::<_, String>(Side {
-                read: PathGrant::new(&["**".into()])?,
-                write: PathGrant::new(&[])?,
-                hosts: Vec::new(),
-            })
-        };
-        Ok(Self {
-            sides: [side().map_err(anyhow::Error::msg)?, side().map_err(anyhow::Error::msg)?],
-            uses: Vec::new(),
-            secrets: Vec::new(),
-            claude: None,
-        })
+        let all = Capabilities { read: vec!["**".into(), OURS.into()], ..Capabilities::default() };
+        Self::new(&all, &all, &Settings::new(), &Environment::default()).map_err(anyhow::Error::msg)
     }
 
     /// A write grant includes reading.
     pub fn covers_path(&self, access: Access, path: &WsPath, kind: Kind) -> bool {
+        let top = path.as_str().split('/').next().unwrap_or_default();
+        if !top.starts_with(|c: char| c.is_ascii_alphanumeric()) && fold(top) == OURS {
+            return self.sides.iter().all(|side| side.read_of_ours.covers(path, kind));
+        }
         let covers =
             |side: &Side| (access != Access::Write && side.read.covers(path, kind)) || side.write.covers(path, kind);
         self.sides.iter().all(covers)
@@ -150,15 +105,6 @@ impl Authority {
         let [_, granted] = &self.sides;
         granted.hosts.iter().any(|host| !host.is_wildcard() && host.covers(url))
     }
-}
-
-/// `$name` takes the address from that setting.
-fn address(text: &str, settings: &Settings) -> Result<String, String> {
-    let Some(key) = text.strip_prefix('$') else { return Ok(text.into()) };
-    let (key, any_port) = key.split_at(key.find(":*").unwrap_or(key.len()));
-    let value =
-        settings.get(key).and_then(|value| value.as_str()).ok_or(format!("`{text}`: there is no such setting"))?;
-    Ok(if value.is_empty() { String::new() } else { format!("{value}{any_port}") })
 }
 
 /// A blank setting names no host.

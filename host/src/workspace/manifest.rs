@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer};
 
-use super::grant::Capabilities;
+use super::Capabilities;
 use super::name::Id;
 use super::serving::Serving;
 use super::space::{CONNECTORS, Space, SpaceType};
@@ -131,7 +131,8 @@ impl Channel {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct PluginEntry {
-    /// The folder that holds its `plugin.yaml`. A built-in plugin has none.
+    /// A folder with a `plugin.yaml`, or a `.wasm` file, to follow as it changes. Without it, the plugin is built in
+    /// or pinned in `plugins.lock`.
     pub path: Option<PathBuf>,
     pub settings: Settings,
     pub grant: Option<Capabilities>,
@@ -185,7 +186,7 @@ impl Manifest {
 
     /// A misspelt one would never match, and so would lift whatever its channel restricts.
     pub fn check_connector(&self, typed: &str) -> Result<(), String> {
-        let installed = self.plugins.iter().filter(|(_, entry)| entry.path.is_some()).map(|(name, _)| &**name);
+        let installed = self.plugins.keys().map(|name| &**name);
         let known: Vec<_> = CONNECTORS.into_iter().chain(installed).collect();
         match known.contains(&&*typed.to_lowercase()) {
             true => Ok(()),

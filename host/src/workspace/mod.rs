@@ -1,6 +1,7 @@
 //! Opens a workspace's root, once, and reads and checks its configuration.
 
 mod amend;
+mod capabilities;
 mod claude;
 mod config;
 mod document;
@@ -11,6 +12,7 @@ mod gates;
 mod grant;
 mod hooks;
 mod inherit;
+mod lock;
 mod manifest;
 mod name;
 pub mod notebook;
@@ -43,6 +45,7 @@ use std::{env, io};
 use cap_std::fs::Dir;
 
 pub use amend::Amendment;
+pub use capabilities::{Capabilities, Interface, address};
 pub use claude::ClaudeInstall;
 pub use config::Config;
 pub use document::{Document, Fields};
@@ -50,20 +53,21 @@ pub use environment::Environment;
 pub use error::ConfigError;
 pub use files::{FileError, Files, if_present};
 pub use gates::{Drift, GateFile};
-pub use grant::{Authority, Capabilities, Interface};
+pub use grant::Authority;
 pub use hooks::script_digest;
 pub use inherit::{PROJECT_SETTINGS, inherit_restrictions};
+pub use lock::{LOCK, Lock, Pin, STORE};
 pub use manifest::{AgentEntry, Channel, Limits, MANIFEST, Manifest, PluginEntry, Settings};
 pub use name::Name;
 pub use origin::Origin;
 pub use people::{Contact, PEOPLE, People, Person, check_person_id};
-pub use plugin::{PluginKind, PluginManifest};
+pub use plugin::{MAX_COMPONENT_BYTES, PLUGIN_YAML, PluginKind, PluginManifest, read_component, read_text, too_large};
 use private::PrivateFiles;
 pub use prompt::PromptPart;
 pub use roles::{ROLES, Roles, Scope};
 pub use scaffold::{Template, scaffold};
 pub use schedule::{SCHEDULE, Schedule, Timing};
-pub use secret::{Secret, Slot};
+pub use secret::{Secret, SecretEntry, Slot};
 pub use settings::{SettingsFile, settings_path};
 pub use sharing::{Creation, MAX_READ_BYTES, Rate, SHARING, Server, Sharing, check_actor_name, parse_span};
 pub use skills::available_skills;

@@ -1,28 +1,32 @@
 //! A plugin's own `plugin.yaml`.
 
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::grant::Capabilities;
+use super::Capabilities;
 use super::manifest::Settings;
-use super::{ConfigError, MAX_CONFIG_BYTES, Workspace};
-use crate::gate::OKF;
+use super::{ConfigError, MAX_CONFIG_BYTES, Name};
 
+pub const PLUGIN_YAML: &str = "plugin.yaml";
 /// Larger than a component with a whole interpreter in it.
-const MAX_COMPONENT_BYTES: u64 = 128 << 20;
+pub const MAX_COMPONENT_BYTES: u64 = 128 << 20;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Deserialize, Serialize, Clone)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields, expecting = "a plugin's keys, such as `kind`")]
 pub struct PluginManifest {
+    /// What it is installed as, unless the operator chooses another.
+    pub name: Option<Name>,
     pub kind: PluginKind,
     #[serde(default)]
     pub description: String,
     /// From the plugin's folder.
     #[serde(default = "default_component")]
-    component: PathBuf,
+    pub component: PathBuf,
     /// Every setting that it takes, with its default.
     #[serde(default)]
     pub settings: Settings,
@@ -34,42 +38,68 @@ fn default_component() -> PathBuf {
     "plugin.wasm".into()
 }
 
-#[derive(Deserialize, Clone, Copy, PartialEq, Debug)]
+#[derive(Deserialize, Serialize, Clone, Copy, PartialEq, Debug)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum PluginKind {
     Tool,
     Executor,
     Connector,
+    /// Any `wasi:cli` program, which `Bash` runs.
+    Command,
+}
+
+impl fmt::Display for PluginKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&format!("{self:?}").to_lowercase())
+    }
 }
 
 impl PluginManifest {
-    pub fn parse(file: &str, text: &str) -> Result<Self, ConfigError> {
+    pub fn parse(file: impl fmt::Display, text: &str) -> Result<Self, ConfigError> {
         super::yaml::parse(text).map_err(|cause| ConfigError::in_file(file, cause))
     }
 
-    /// Reads the manifest and the component from a folder that the operator named.
-    pub fn load(workspace: &Workspace, folder: &Path) -> Result<(Self, Vec<u8>), ConfigError> {
-        let read = |name: &Path, most_bytes| {
-            let file = folder.join(name);
-            read_ambient(workspace, &file, most_bytes).map_err(|cause| ConfigError::in_file(file.display(), cause))
-        };
-        let text = read("plugin.yaml".as_ref(), MAX_CONFIG_BYTES)?;
-        let manifest = Self::parse(&folder.join("plugin.yaml").to_string_lossy(), &String::from_utf8_lossy(&text))?;
-        let component = read(&manifest.component, MAX_COMPONENT_BYTES)?;
-        Ok((manifest, component))
+    /// With its text, in the one spelling that every checkout gives.
+    pub fn load(folder: &Path) -> Result<(Self, String), ConfigError> {
+        let file = folder.join(PLUGIN_YAML);
+        let text = read_text(&file)?;
+        Ok((Self::parse(file.display(), &text)?, text))
+    }
+
+    /// For a component that has none. It asks for just what it is given.
+    pub fn bare(kind: PluginKind, settings: Settings, requests: Capabilities) -> Self {
+        Self { name: None, kind, description: String::new(), component: default_component(), settings, requests }
     }
 }
 
-fn read_ambient(workspace: &Workspace, file: &Path, most_bytes: u64) -> io::Result<Vec<u8>> {
-    let file = workspace.root().join(file).canonicalize()?;
-    if file.starts_with(workspace.root().join(OKF)) {
-        return Err(io::Error::other("agents can write under okf/, so no plugin loads from there; move it"));
+/// A small file that the operator or an author named.
+pub fn read_text(file: &Path) -> Result<String, ConfigError> {
+    let bytes = read_up_to(file, MAX_CONFIG_BYTES).map_err(|cause| ConfigError::in_file(file.display(), cause))?;
+    let text = String::from_utf8(bytes)
+        .map_err(|_| ConfigError::in_file(file.display(), "it is not UTF-8; save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+pub fn read_component(file: &Path) -> io::Result<Vec<u8>> {
+    read_up_to(file, MAX_COMPONENT_BYTES).map_err(|error| match error.kind() {
+        io::ErrorKind::FileTooLarge => io::Error::other(too_large()),
+        io::ErrorKind::NotFound => io::Error::other("there is no such file; `plugin build` makes it"),
+        _ => error,
+    })
+}
+
+pub fn too_large() -> String {
+    format!("it is over {} MiB; build it for release, without debug information", MAX_COMPONENT_BYTES >> 20)
+}
+
+fn read_up_to(file: &Path, most_bytes: u64) -> io::Result<Vec<u8>> {
+    let (metadata, mut bytes) = (file.metadata()?, Vec::new());
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    } else if metadata.len() > most_bytes {
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over {most_bytes} bytes")));
     }
-    let metadata = file.metadata()?;
-    if !metadata.is_file() || metadata.len() > most_bytes {
-        return Err(io::Error::other(format!("it must be a file of at most {most_bytes} bytes")));
-    }
-    let mut bytes = Vec::new();
     File::open(file)?.take(most_bytes).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

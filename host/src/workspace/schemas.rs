@@ -5,13 +5,14 @@ use std::path::Path;
 use schemars::generate::SchemaSettings;
 
 use super::notebook::NotebookSettings;
-use super::{Manifest, People, Roles, Sharing};
+use super::{Manifest, People, PluginManifest, Roles, Sharing};
 
 #[test]
 fn the_committed_schemas_are_current() {
     let generator = || SchemaSettings::draft07().into_generator();
     for (name, schema) in [
         ("openstation", generator().into_root_schema_for::<Manifest>()),
+        ("plugin", generator().into_root_schema_for::<PluginManifest>()),
         ("roles", generator().into_root_schema_for::<Roles>()),
         ("people", generator().into_root_schema_for::<People>()),
         ("notebooks", generator().into_root_schema_for::<Sharing>()),

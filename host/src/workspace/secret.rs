@@ -12,7 +12,7 @@ use super::Origin;
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct SecretEntry {
-    /// The variable that holds it. In a request it is only a suggestion.
+    /// The variable that holds it, which the operator chooses. In a third party's request it means nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env: Option<String>,
     pub origin: String,
@@ -21,6 +21,12 @@ pub struct SecretEntry {
     pub path: Option<String>,
     #[cfg_attr(test, schemars(with = "String"))]
     pub slot: Slot,
+}
+
+impl SecretEntry {
+    pub fn has_same_place(&self, other: &Self) -> bool {
+        (&self.origin, &self.path, &self.slot) == (&other.origin, &other.path, &other.slot)
+    }
 }
 
 /// Where the host puts a secret.

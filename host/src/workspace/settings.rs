@@ -113,6 +113,15 @@ impl SettingsFile {
         self.whole.get(MARK).is_some_and(|mark| mark["generated"] == self.policy.digest())
     }
 
+    /// The file's text once `edit` has changed its `allow` list, whose order is a person's.
+    pub fn with_allow(&self, edit: impl FnOnce(&mut Vec<Value>)) -> String {
+        let mut whole = Value::Object(self.whole.clone());
+        let mut allow = whole["permissions"]["allow"].as_array().cloned().unwrap_or_default();
+        edit(&mut allow);
+        whole["permissions"]["allow"] = allow.into();
+        format!("{whole:#}\n")
+    }
+
     /// The file's text with `policy` in place of its own.
     pub fn rewritten(&self, policy: &Policy) -> String {
         let mut whole = self.whole.clone();

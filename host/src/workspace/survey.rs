@@ -12,8 +12,8 @@ use super::settings::{SettingsFile, settings_path};
 use super::space::Space;
 use super::yaml::Source;
 use super::{
-    AgentEntry, Config, ConfigError, Environment, MANIFEST, Manifest, Name, PEOPLE, People, PromptPart, ROLES, Roles,
-    SHARING, Sharing, Workspace, presets,
+    AgentEntry, Config, ConfigError, Environment, Lock, MANIFEST, Manifest, Name, PEOPLE, People, PromptPart, ROLES,
+    Roles, SHARING, Sharing, Workspace, presets,
 };
 use crate::gate::{Effect, WsPath};
 
@@ -51,6 +51,7 @@ pub fn survey(workspace: &Workspace, startup_role: Option<&Name>) -> (Config, Ve
         survey.config.people = people;
         survey.problems.extend(source.into_problems());
     }
+    survey.config.lock = survey.keep(Lock::load(workspace)).unwrap_or_default();
     survey.load_sharing();
     startup_role.into_iter().for_each(|role| survey.check_startup_role(role));
     (survey.config, survey.problems)

@@ -16,6 +16,8 @@ pub struct View {
     pub gate: Arc<Gate>,
     pub clearance: Clearance,
     pub authority: Arc<Authority>,
+    /// While an installed command runs, its own authority holds too.
+    pub program: Mutex<Option<Arc<Authority>>>,
     pub tool: String,
     pub is_read_only: bool,
     /// A hook's script is the operator's, so it loads even where the agent may not look.
@@ -35,8 +37,19 @@ impl View {
         tool: &str,
     ) -> Self {
         let (gate, standing, tool) = (gate.clone(), standing.clone(), tool.into());
-        let (clearance, hidden) = Default::default();
-        Self { files, gate, clearance, authority, tool, is_read_only: true, is_for_hook: false, standing, hidden }
+        let (clearance, hidden, program) = Default::default();
+        Self {
+            files,
+            gate,
+            clearance,
+            authority,
+            program,
+            tool,
+            is_read_only: true,
+            is_for_hook: false,
+            standing,
+            hidden,
+        }
     }
 
     pub fn check(&self, access: Access, path: &WsPath, kind: Kind) -> Result<(), Refusal> {
@@ -57,7 +70,7 @@ impl View {
             "this notebook is someone else's proposal, or has settings that can't be read"
         } else if access == Access::Write && self.is_read_only {
             if self.is_for_hook { "hooks can't write" } else { "the tool declares itself read-only" }
-        } else if !self.authority.covers_path(access, path, kind) {
+        } else if !self.program.lock().iter().chain([&self.authority]).all(|it| it.covers_path(access, path, kind)) {
             "the plugin doesn't hold that path; it must be in both its `requests` and its `grant`"
         } else if access == Access::Write && verdict.is_err() {
             // It is staged, and asked about with its diff. Meanwhile the tool can read the file.

@@ -1,5 +1,5 @@
 kind: tool
 description: Reads, writes and edits text files.
 requests:
-  read: ["**"]
+  read: ["**", .openstation]
   write: [okf/**]

@@ -26,6 +26,9 @@ const MAX_REQUEST_BYTES: usize = 32 << 20;
 const SILENCE: Duration = Duration::from_secs(300);
 pub const UNGRANTED: &str = "the plugin doesn't hold that host; it must be in both its `requests` and its `grant`";
 
+/// Stands in for the network, when an author tests a plugin.
+pub type Canned = Box<dyn Fn(&reqwest::Request) -> Result<reqwest::Response, String> + Send + Sync>;
+
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
 #[derive(Clone)]
@@ -87,6 +90,9 @@ impl Network {
         let placed = secret::place(&authority.secrets, &mut request).map_err(|reason| self.refuse(&url, &reason))?;
         *self.call.last_secret.lock() = placed.last().map(|secret| secret.variable.clone());
 
+        if let Some(canned) = self.sandbox.canned.get() {
+            return canned(&request).map_err(|problem| Error::InternalError(Some(problem)));
+        }
         let client = self.sandbox.clients.get(&url, authority.names_host_exactly(&url)).map_err(transport_error)?;
         let sent = timeout(silence, client.execute(request)).await;
         sent.map_err(|_| Error::HttpResponseTimeout)?.map_err(|error| match client::is_private_address(&error) {

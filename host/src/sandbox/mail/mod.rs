@@ -5,7 +5,7 @@ mod smtp;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 use wasmtime::component::Resource;
 
@@ -47,6 +47,7 @@ impl Guest {
         {
             bail!(Refusal::new(format!("reach {origin}"), UNGRANTED));
         }
+        ensure!(self.sandbox.canned.get().is_none(), "a test can't reach a mail server");
         let secret = authority.secrets.iter().find(|secret| secret.slot == Slot::Login && secret.is_for(&url));
         *self.call.last_secret.lock() = secret.map(|secret| secret.variable.clone());
         let security = match &origin.scheme[protocol.len()..] {

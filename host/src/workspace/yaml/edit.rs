@@ -1,4 +1,4 @@
-//! Adds to a person's YAML file, and leaves their comments, order and line ends as they were.
+//! Edits a person's YAML file, and leaves their comments, order and line ends as they were.
 
 use std::str::FromStr;
 
@@ -14,6 +14,47 @@ pub enum Step<'a> {
 
 /// `None` unless the result reads as the old document with `value` at `path`, and nothing else changed.
 pub fn insert(text: &str, path: &[Step], value: &Value) -> Option<String> {
+    edit(text, |text, expected| {
+        let was_empty = expected.is_null();
+        merge(expected, nest(path, value));
+        if was_empty {
+            return Some(text.to_owned() + &serde_yaml::to_string(expected).ok()?);
+        }
+        let file = YamlFile::from_str(text).ok()?;
+        place(YamlNode::Mapping(file.document()?.as_mapping()?), path, value)?;
+        Some(keep_comments_in_place(text, &file.to_string()))
+    })
+}
+
+/// Takes out the last of `keys`, or only `item` from the list there. What that leaves empty goes too.
+pub fn remove(text: &str, keys: &[&str], item: Option<&str>) -> Option<String> {
+    edit(text, |text, expected| {
+        let file = YamlFile::from_str(text).ok()?;
+        let (key, parents) = keys.split_last()?;
+        let map = parents.iter().try_fold(file.document()?.as_mapping()?, |map, key| map.get_mapping(*key))?;
+        let values = parents.iter().try_fold(&mut *expected, |value, key| value.get_mut(key))?.as_mapping_mut()?;
+        let size = values.len();
+        match (item, values.get_mut(key)?) {
+            (Some(item), Value::Sequence(items)) if items.len() > 1 => {
+                let index = items.iter().position(|value| value == item)?;
+                items.remove(index);
+                map.get_sequence(*key)?.remove(index)?;
+            }
+            _ if size == 1 && parents.len() == 1 => {
+                expected.as_mapping_mut()?.shift_remove(parents[0]);
+                file.document()?.as_mapping()?.remove(parents[0])?;
+            }
+            _ => {
+                values.shift_remove(key);
+                map.remove(*key)?;
+            }
+        }
+        Some(file.to_string())
+    })
+}
+
+/// `change` gives the new text, and alters the value that it must read as.
+fn edit(text: &str, change: impl FnOnce(&str, &mut Value) -> Option<String>) -> Option<String> {
     let (bom, text) = text.split_at(text.len() - text.trim_start_matches('\u{feff}').len());
     let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let mut text = text.replace("\r\n", "\n");
@@ -21,15 +62,7 @@ pub fn insert(text: &str, path: &[Step], value: &Value) -> Option<String> {
         text.push('\n');
     }
     let mut expected: Value = super::parse(&text).ok()?;
-    let edited = match expected {
-        Value::Null => text + &serde_yaml::to_string(&nest(path, value)).ok()?,
-        _ => {
-            let file = YamlFile::from_str(&text).ok()?;
-            place(YamlNode::Mapping(file.document()?.as_mapping()?), path, value)?;
-            keep_comments_in_place(&text, &file.to_string())
-        }
-    };
-    merge(&mut expected, nest(path, value));
+    let edited = change(&text, &mut expected)?;
     (super::parse::<Value>(&edited).ok()? == expected).then(|| bom.to_owned() + &edited.replace('\n', line_end))
 }
 

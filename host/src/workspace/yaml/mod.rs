@@ -10,7 +10,7 @@ use std::fmt;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
 use serde_yaml::Value;
 
-pub use edit::{Step, insert};
+pub use edit::{Step, insert, remove};
 pub use source::Source;
 
 use crate::suggest::nearest;

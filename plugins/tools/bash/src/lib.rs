@@ -14,9 +14,9 @@ struct Arguments {
     command: String,
 }
 
-/// Runs one command, `python3 SCRIPT [ARGUMENTS]`, in a sandbox at the workspace root.
-/// There is no shell: no other programs, pipes, redirects, variables or wildcards.
-/// The script's writes are kept only if it exits with status 0.
+/// Runs one command, `python3 SCRIPT [ARGUMENTS]` or an installed program, in a sandbox at the workspace root.
+/// There is no shell: no system programs, pipes, redirects, variables or wildcards.
+/// Its writes are kept only if it exits with status 0.
 #[tool(name = "Bash", destructive)]
 fn bash(arguments: Arguments) -> Result<String> {
     let finished = commands::run(&arguments.command)?;

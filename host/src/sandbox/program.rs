@@ -1,4 +1,4 @@
-//! Runs a script, for a tool or as a hook, in an instance of its own.
+//! Runs a command or a script, for a tool or as a hook, in an instance of its own.
 
 use std::sync::Arc;
 
@@ -6,6 +6,7 @@ use anyhow::Result;
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::bindings::CommandPre;
 
+use super::code::Code;
 use super::filesystem::Transaction;
 use super::guest::{Guest, Launch, Role};
 use super::{Call, Finished, Sandbox};
@@ -27,22 +28,23 @@ impl Sandbox {
         transaction.admit_script(&hook.script)?;
         let arguments = [vec!["python3".into(), hook.script.to_string()], hook.arguments.clone()].concat();
         let launch = Launch { arguments, input, root: Some(self.workspace.root().to_string_lossy().into()) };
-        let run = async { Ok(self.run_python(call, transaction, launch).await) };
+        let run = async { Ok(self.run_program(call, &self.python, transaction, launch).await) };
         let limit = hook.timeout.unwrap_or(call.limits.tool_time());
         let ran = call.clock.limit(limit, "timeout", run).await;
         ran.map_err(|_| Failure::limit_exceeded(format!("it ran for more than {} s", limit.as_secs())))?
     }
 
-    pub(super) async fn run_python(
+    pub(super) async fn run_program(
         self: &Arc<Self>,
         call: &Arc<Call>,
+        code: &Arc<Code>,
         transaction: Arc<Transaction>,
         launch: Launch,
     ) -> Result<Finished> {
-        let python = CommandPre::new(call.clock.stopped_for(self.load(&self.python, &call.listener)).await?)?;
+        let program = CommandPre::new(call.clock.stopped_for(self.load(code, &call.listener)).await?)?;
         let mut store = Guest::store(self, call, Role::Program(transaction.clone(), launch));
         let ended =
-            async { python.instantiate_async(&mut store).await?.wasi_cli_run().call_run(&mut store).await }.await;
+            async { program.instantiate_async(&mut store).await?.wasi_cli_run().call_run(&mut store).await }.await;
         let status = match ended {
             Ok(result) => Ok(i32::from(result.is_err())),
             Err(error) => error.downcast_ref().map(|I32Exit(status)| *status).ok_or(error),

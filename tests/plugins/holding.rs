@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{ALL_FILES, SETTINGS, Workspace};
+use crate::support::{ALL_FILES, MANIFEST, SETTINGS, Workspace};
 
 #[test]
 fn authority_is_request_and_grant_and_gate() {
@@ -84,9 +84,9 @@ fn a_plugin_or_tool_that_cannot_load_is_named_and_the_rest_work() {
     list().prints("mcp__probe__run").says(r#"the tool "bad.name" of the plugin probe is left out"#);
 
     workspace.write("plugins/puppet/plugin.yaml", "kind: tool");
-    list().says("puppet is not built for the `tool` world");
+    list().says("it is not built for the `tool` world; in plugin.yaml, write `kind: executor`");
     workspace.write("plugins/probe/plugin.wasm", b"\0asm\x01\0\0\0");
-    list().says("probe is not a WASI 0.2 component");
+    list().says("it is a core module");
     workspace.write("okf/p/plugin.yaml", "kind: tool").configure("plugins.probe.path", "okf/p");
     list().says("no plugin loads from there");
 }
@@ -99,11 +99,30 @@ fn compiled_code_is_never_cached_where_others_could_write_it() {
     std::fs::create_dir_all(workspace.home.join("open/openstation")).unwrap();
     std::fs::set_permissions(workspace.home.join("open/openstation"), std::fs::Permissions::from_mode(0o777)).unwrap();
     // With no agent, `doctor` has nothing to compile.
-    workspace.write(crate::support::MANIFEST, "agents: {}");
+    workspace.write(MANIFEST, "agents: {}");
     for (cache, problem) in
         [(workspace.path("okf/cache"), "inside the workspace"), (workspace.home.join("open"), "other users can write")]
     {
         crate::support::run(workspace.command(&["doctor"]).env("XDG_CACHE_HOME", cache), "").prints(problem);
     }
     assert!(!workspace.has("okf/cache"));
+}
+
+#[test]
+fn a_wildcard_does_not_reach_other_plugins_settings() {
+    let workspace = Workspace::wide_open();
+    let steps = json!([["read", MANIFEST], ["stat", ".OpenStation"]]);
+    assert_eq!(workspace.probe(steps.clone()), ["err:PermissionDenied"; 2]);
+    workspace.get(MANIFEST).succeeds();
+    workspace.install("probe", "tool", "{read: [.openstation]}", "{read: [.openstation]}");
+    assert!(workspace.probe(steps)[0].contains("agents:"));
+}
+
+#[test]
+fn arguments_are_checked_against_the_schema_before_the_plugin_runs() {
+    let workspace = Workspace::wide_open();
+    workspace
+        .call("mcp__probe__run", json!({"steps": [["set", 5]]}))
+        .fails("mcp__probe__run: steps/0/1: want string, but got number");
+    workspace.call("mcp__probe__run", json!({})).fails("missing properties 'steps'");
 }

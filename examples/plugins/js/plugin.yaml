@@ -1,0 +1,6 @@
+name: links
+kind: tool
+description: Finds the broken web links in a note.
+requests:
+  read: [okf/**]
+  hosts: ["*"]

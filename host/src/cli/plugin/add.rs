@@ -1,0 +1,155 @@
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use super::inspect::{introduce, section};
+use super::installed::{prune, store};
+use super::offer::{Flags, Offer};
+use super::wiring;
+use crate::cli::approval::read_answer;
+use crate::cli::terminal::{self, Screen};
+use crate::notebooks::Freshness;
+use crate::plugins::{Artifact, Scratch, Source, words};
+use crate::sandbox::Package;
+use crate::turn::{Observer, Station};
+use crate::workspace::yaml::Step::Key;
+use crate::workspace::{Amendment, Capabilities, Config, ConfigError, LOCK, MANIFEST, Name, Pin, PluginKind, Settings};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A folder, a .wasm file, an HTTPS URL, or an OCI reference such as ghcr.io/team/name:1.0
+    source: String,
+    /// Install it under this name
+    #[arg(long)]
+    name: Option<Name>,
+    /// Follow the folder or file as it is rebuilt, instead of pinning its bytes
+    #[arg(long)]
+    link: bool,
+    /// Don't ask
+    #[arg(long, short)]
+    yes: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
+    let station = Station::open(path, Freshness::Scan)?;
+    let (workspace, observer): (_, Arc<dyn Observer>) = (&*station.workspace, Arc::new(Screen::default()));
+    let mut amendment = Amendment::begin(workspace)?;
+    let config = Config::load(workspace)?;
+    let agent = agent.map(|name| config.manifest.agent(Some(&name)).map(|(name, _)| name.clone())).transpose()?;
+    let source = Source::parse(&args.source, Path::new(""))?;
+    ensure!(!args.link || matches!(source, Source::Path(_)), ConfigError::new("--link takes a folder or a file"));
+
+    let artifact = source.fetch(None).await?;
+    let name = args.name.clone().map_or_else(|| artifact.name(&source), Ok)?;
+    let twin = config.manifest.plugins.keys().find(|other| other.eq_ignore_ascii_case(&name) && **other != name);
+    ensure!(twin.is_none(), "{name} differs from an installed plugin's name only in case; pass another --name");
+    let scratch = Scratch::examine(&artifact, &name, &observer).await?;
+    let (kind, old) = (artifact.summary.kind, config.manifest.plugin(&name));
+    ensure!(
+        kind != PluginKind::Tool || !scratch.tools().is_empty(),
+        "{name} has no tool that can be used\n{}",
+        scratch.flaws().join("\n")
+    );
+
+    // A linked one's requests may have grown unseen, so only a pinned one's count as having been shown.
+    let before = Package::find(&station.sandbox, &config, &name).ok().map(|package| package.manifest);
+    let old_pin =
+        config.lock.plugins.get(&name).filter(|_| old.path.is_none() && config.manifest.plugins.contains_key(&name));
+    let old_place = old.path.as_ref().map(|path| path.display().to_string()).or(old_pin.map(|pin| pin.source.clone()));
+    let is_upgrade = old_place
+        .as_ref()
+        .is_some_and(|place| Source::parse(place, workspace.root()).is_ok_and(|it| it.is_same_place(&source)))
+        && before.as_ref().is_some_and(|before| before.kind == kind)
+        && (old.path.is_some() || !args.link);
+    let declined = before.filter(|_| old_pin.is_some() && is_upgrade).map(|it| it.requests).unwrap_or_default();
+    let offer = Offer::new(&name, &artifact, &args.flags, old.clone(), &declined, &config)?;
+
+    show(&artifact, &scratch, &offer, old_place.as_deref(), args.link);
+    if !(args.yes || is_upgrade && offer.more == Capabilities::default()) {
+        ensure!(
+            std::io::stdin().is_terminal(),
+            "there is no terminal to ask at, so nothing was added; pass --yes to agree"
+        );
+        ensure!(read_answer(&format!("Add {name}? [y/N] ")).unwrap_or(false), "nothing was added");
+    }
+
+    let pin = Pin { source: source.relative_to(workspace.root()), sha256: artifact.summary.digest.clone() };
+    let mut lock = config.lock.clone();
+    if args.link {
+        lock.plugins.remove(&name);
+    } else {
+        store(workspace, &name, &pin, &artifact)?;
+        lock.plugins.insert(name.clone(), pin.clone());
+    }
+    if lock.plugins != config.lock.plugins {
+        amendment.write(LOCK, &lock.text())?;
+    }
+    let link: Option<PathBuf> = args.link.then(|| pin.source.into());
+    let entry = |path: Option<PathBuf>, settings: Settings, grant: Capabilities| {
+        let mut entry = json!({"path": path, "settings": settings, "grant": grant});
+        entry
+            .as_object_mut()
+            .into_iter()
+            .for_each(|it| it.retain(|key, value| key == "grant" || !(value.is_null() || *value == json!({}))));
+        entry
+    };
+    let (was, now) =
+        (entry(old.path, old.settings, old.grant.unwrap_or_default()), entry(link, offer.settings, offer.grant));
+    let is_listed = config.manifest.plugins.contains_key(&name);
+    if is_listed && was != now {
+        amendment.remove(MANIFEST, &["plugins", &name], None)?;
+    }
+    if !is_listed || was != now {
+        amendment.insert(MANIFEST, &[Key("plugins"), Key(&name)], now)?;
+    }
+    agent.iter().try_for_each(|agent| wiring::connect(workspace, &mut amendment, agent, &name, kind))?;
+
+    let refuse = |error: ConfigError| error.after("nothing was added, as it would mean this");
+    let after = Config::load(workspace).map_err(refuse)?;
+    let package = Package::find(&station.sandbox, &after, &name).map_err(refuse)?;
+    let plugin = package.install(&after.manifest.plugin(&name), None, &after.env).map_err(refuse)?;
+    if !is_listed {
+        station.state.forget_plugin(&name)?;
+    }
+    terminal::print_changes(amendment.keep())?;
+    prune(workspace, &[&config.lock, &after.lock]);
+
+    let unset = plugin.authority.secrets.iter().filter_map(|secret| secret.value().err());
+    let blank = plugin
+        .settings
+        .iter()
+        .filter(|(_, value)| **value == "")
+        .map(|(key, _)| format!("its setting {key} is blank; give it with --set {key}=…"));
+    unset.chain(blank).for_each(terminal::warn);
+    if agent.is_none() && !is_listed {
+        terminal::inform("No agent uses it yet. To give it to one, run this again with --agent NAME.");
+    }
+    Ok(())
+}
+
+fn show(artifact: &Artifact, scratch: &Scratch, offer: &Offer, old_place: Option<&str>, is_link: bool) {
+    let mut lines = introduce(artifact, scratch);
+    let list =
+        |heading, capabilities: &Capabilities| section(heading, words::capabilities(capabilities, &offer.all_settings));
+    lines.extend(
+        old_place
+            .map(|place| format!("It replaces the one from {place}, and takes over its settings and stored state.")),
+    );
+    lines.extend(is_link.then(|| "Its bytes won't be pinned: whoever can change them gets this grant.".into()));
+    lines.extend(list("It may already", &offer.grant.without(&offer.more)));
+    lines.extend(list(if old_place.is_some() { "It will also be able to" } else { "It will be able to" }, &offer.more));
+    if offer.grant == Capabilities::default() {
+        let hint = if artifact.summary.manifest.is_none() {
+            " --read, --write, --host and --secret give it some."
+        } else {
+            ""
+        };
+        lines.push(format!("It gets no files, network or secrets.{hint}"));
+    }
+    lines.iter().for_each(terminal::highlight);
+}

@@ -1,0 +1,94 @@
+//! The commands that need no workspace.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use crate::cli::exit_code;
+use crate::cli::terminal::{self, Screen};
+use crate::plugins::cases::{self, Verdict};
+use crate::plugins::project::{self, Language};
+use crate::plugins::{self, Artifact, Scratch, Source, registry};
+use crate::sandbox::check_plugin_name;
+use crate::turn::Observer;
+use crate::workspace::{ConfigError, Name, PluginKind};
+
+#[derive(clap::ValueEnum, Clone, Copy)]
+enum Kind {
+    Tool,
+    Connector,
+    Executor,
+}
+
+#[derive(clap::Args)]
+pub struct New {
+    /// The plugin's name, and its folder's
+    name: Name,
+    #[arg(long, default_value = "tool")]
+    kind: Kind,
+    #[arg(long, default_value = "rust")]
+    lang: Language,
+}
+
+#[derive(clap::Args)]
+#[command(allow_missing_positional = true)]
+pub struct Push {
+    /// A project's folder, or a .wasm file
+    #[arg(default_value = ".")]
+    plugin: PathBuf,
+    /// Such as ghcr.io/team/name:1.0
+    reference: String,
+}
+
+pub fn new(New { name, kind, lang }: New) -> Result<()> {
+    let kind = match kind {
+        Kind::Tool => PluginKind::Tool,
+        Kind::Connector => PluginKind::Connector,
+        Kind::Executor => PluginKind::Executor,
+    };
+    check_plugin_name(&name, kind).map_err(|problem| ConfigError::in_file(&name, problem))?;
+    project::create(Path::new(&*name), &name, kind, lang)?;
+    terminal::print(format!("created {name}/"))?;
+    terminal::inform(format!("Next:\n  openstation plugin build {name}\n  openstation plugin test {name}"));
+    Ok(())
+}
+
+pub async fn build(folder: &Path) -> Result<()> {
+    let file = plugins::build::build(folder)?;
+    let (artifact, _) = load_whole(folder).await?;
+    Ok(terminal::print(format!("built {} ({} KiB)", file.display(), artifact.wasm.len() >> 10))?)
+}
+
+pub async fn test(folder: &Path) -> Result<ExitCode> {
+    let cases = cases::load(folder)?;
+    let ((artifact, name), mut failed) = (load_whole(folder).await?, 0);
+    for case in &cases {
+        let broken = |error| Verdict { problems: vec![format!("{error:#}")], remarks: Vec::new() };
+        let Verdict { problems, remarks } = case.run(&artifact, &name).await.unwrap_or_else(broken);
+        terminal::print(format!("{} {}", if problems.is_empty() { "ok  " } else { "FAIL" }, case.name))?;
+        let details = remarks.iter().chain(&problems).flat_map(|detail| detail.lines());
+        details.into_iter().try_for_each(|line| terminal::print(format!("       {line}")))?;
+        failed += usize::from(!problems.is_empty());
+    }
+    terminal::print(format!("{} passed, {failed} failed", cases.len() - failed))?;
+    Ok(exit_code(failed == 0))
+}
+
+pub async fn push(Push { plugin, reference }: Push) -> Result<()> {
+    let reference = registry::reference(&reference).map_err(ConfigError::new)?;
+    let (artifact, _) = load_whole(&plugin).await?;
+    let digest = artifact.summary.digest.clone();
+    registry::push(&reference, artifact).await.with_context(|| format!("can't push to {reference}"))?;
+    Ok(terminal::print(format!("pushed {reference}\nsha256: {digest}"))?)
+}
+
+/// Its author hears of any tool that an agent wouldn't get.
+async fn load_whole(path: &Path) -> Result<(Artifact, Name)> {
+    let (artifact, observer): (_, Arc<dyn Observer>) = (Artifact::read(path)?, Arc::new(Screen::default()));
+    let name = artifact.name(&Source::Path(path.canonicalize()?))?;
+    let flaws = Scratch::examine(&artifact, &name, &observer).await?.flaws();
+    flaws.iter().for_each(terminal::warn);
+    Ok((artifact, name))
+}

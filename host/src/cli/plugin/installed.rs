@@ -1,0 +1,130 @@
+//! `list`, `install` and `remove`, and the folder of pinned components.
+
+use std::fs;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail, ensure};
+use serde_json::json;
+
+use super::wiring;
+use crate::cli::{exit_code, terminal};
+use crate::notebooks::Freshness;
+use crate::plugins::build::replace;
+use crate::plugins::{Artifact, Source, words};
+use crate::record::version_of;
+use crate::sandbox::{Package, is_builtin};
+use crate::suggest::did_you_mean;
+use crate::turn::Station;
+use crate::workspace::{Amendment, Config, LOCK, Lock, MANIFEST, Name, Pin, STORE, Workspace, read_component};
+
+pub fn list(path: &Path, as_json: bool) -> Result<()> {
+    let station = Station::open(path, Freshness::Scan)?;
+    let config = Config::load(&station.workspace)?;
+    let mut plugins = Vec::new();
+    for (name, entry) in config.manifest.plugins.iter().filter(|(name, _)| !is_builtin(name)) {
+        let (package, pin) = (
+            Package::find(&station.sandbox, &config, name),
+            config.lock.plugins.get(name).filter(|_| entry.path.is_none()),
+        );
+        let source = entry.path.as_ref().map(|path| path.display().to_string()).or(pin.map(|pin| pin.source.clone()));
+        let (manifest, grant) =
+            (package.as_ref().ok().map(|package| &package.manifest), entry.grant.clone().unwrap_or_default());
+        let (kind, problem) = (manifest.map(|it| it.kind), package.as_ref().err().map(ToString::to_string));
+        plugins.push(json!({"name": name, "kind": kind, "source": source, "sha256": pin.map(|pin| &pin.sha256), "grant": grant, "problem": problem}));
+        if !as_json {
+            let state = pin.map_or("linked".into(), |pin| format!("pinned at {:.12}", pin.sha256));
+            let kind = kind.map_or("unusable".into(), |kind| kind.to_string());
+            terminal::print(format!("{name}: {kind}, from {}, {state}", source.unwrap_or("nowhere".into())))?;
+            let mut settings = manifest.map(|it| it.settings.clone()).unwrap_or_default();
+            settings.extend(entry.settings.clone());
+            let lines =
+                words::capabilities(&grant, &settings).into_iter().map(|line| format!("may {line}")).chain(problem);
+            lines.into_iter().try_for_each(|line| terminal::print(format!("  {}", line.replace('\n', " "))))?;
+        }
+    }
+    match (as_json, plugins.is_empty()) {
+        (true, _) => terminal::print(json!(plugins))?,
+        (_, true) => terminal::inform("There are only the built-in plugins. `plugin add` installs another."),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// One that can't be had doesn't stop the rest.
+pub async fn install(path: &Path) -> Result<ExitCode> {
+    let workspace = Workspace::open(path)?;
+    let _one_at_a_time = Amendment::begin(&workspace)?;
+    let (lock, mut is_whole) = (Lock::load(&workspace)?, true);
+    for (name, pin) in &lock.plugins {
+        match restore(&workspace, name, pin).await {
+            Ok(done) => terminal::print(format!("{done} {name}"))?,
+            Err(error) => {
+                terminal::error(format!("{name}: {error:#}"));
+                is_whole = false;
+            }
+        }
+    }
+    if lock.plugins.is_empty() {
+        terminal::inform(format!("Nothing is pinned in {LOCK}."));
+    }
+    Ok(exit_code(is_whole))
+}
+
+async fn restore(workspace: &Workspace, name: &Name, pin: &Pin) -> Result<&'static str> {
+    if read_component(&workspace.root().join(pin.file(name))).is_ok_and(|wasm| version_of(&wasm) == pin.sha256) {
+        return Ok("unchanged");
+    }
+    let artifact = Source::parse(&pin.source, workspace.root())?.fetch(Some(&pin.sha256)).await?;
+    ensure!(
+        artifact.summary.digest == pin.sha256,
+        "{} now has the SHA-256 {}, not the {} in {LOCK}; if you trust the change, `plugin add` it again",
+        pin.source,
+        artifact.summary.digest,
+        pin.sha256
+    );
+    store(workspace, name, pin, &artifact).map(|()| "installed")
+}
+
+pub fn remove(path: &Path, name: &Name) -> Result<()> {
+    let station = Station::open(path, Freshness::Scan)?;
+    let workspace = &*station.workspace;
+    let mut amendment = Amendment::begin(workspace)?;
+    let config = Config::load(workspace)?;
+    let (mut lock, is_listed) = (config.lock.clone(), config.manifest.plugins.contains_key(name));
+    ensure!(!is_builtin(name), "{name} is built in; to narrow it, give it a `grant` in {MANIFEST}");
+    if lock.plugins.remove(name).is_some() {
+        amendment.write(LOCK, &lock.text())?;
+    } else if !is_listed {
+        bail!("there is no plugin `{name}`{}", did_you_mean(name, config.manifest.plugins.keys().map(|name| &**name)));
+    }
+    let roles = wiring::disconnect(workspace, &mut amendment, &config, name)?;
+    if is_listed {
+        amendment.remove(MANIFEST, &["plugins", name], None)?;
+    }
+    Config::load(workspace).map_err(|error| error.after(&format!("{name} wasn't removed, as these still name it")))?;
+    station.state.forget_plugin(name)?;
+    terminal::print_changes(amendment.keep())?;
+    prune(workspace, &[&lock]);
+    roles.iter().for_each(|role| {
+        terminal::warn(format!("the role {role} still allows it; take that rule out, and run `gates write`"))
+    });
+    Ok(())
+}
+
+pub fn store(workspace: &Workspace, name: &Name, pin: &Pin, artifact: &Artifact) -> Result<()> {
+    replace(&workspace.root().join(STORE).join(".gitignore"), b"*\n")?;
+    replace(&workspace.root().join(pin.file(name)), &artifact.wasm)
+}
+
+/// Deletes the components that none of these pin. One left behind does no harm.
+pub fn prune(workspace: &Workspace, locks: &[&Lock]) {
+    let kept: Vec<_> =
+        locks.iter().flat_map(|lock| &lock.plugins).map(|(name, pin)| workspace.root().join(pin.file(name))).collect();
+    let is_ours = |file: &Path| {
+        let digest = file.to_str().and_then(|path| path.strip_suffix(".wasm")?.rsplit('-').next());
+        digest.is_some_and(|digest| digest.len() == 16 && hex::decode(digest).is_ok())
+    };
+    let files = fs::read_dir(workspace.root().join(STORE)).into_iter().flatten().flatten().map(|entry| entry.path());
+    files.filter(|file| is_ours(file) && !kept.contains(file)).for_each(|file| _ = fs::remove_file(file));
+}

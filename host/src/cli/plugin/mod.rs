@@ -1,0 +1,61 @@
+mod add;
+mod author;
+mod inspect;
+mod installed;
+mod offer;
+mod wiring;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::workspace::Name;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Start a project in a new folder
+    New(author::New),
+    /// Build a project into one .wasm file
+    Build(Project),
+    /// Run a built project's tests.yaml in the sandbox
+    Test(Project),
+    /// Say what a plugin is and what it asks for, without installing it
+    Inspect(inspect::Args),
+    /// Publish a built plugin to an OCI registry
+    Push(author::Push),
+    /// Install or upgrade a plugin, after showing what it asks for
+    Add(add::Args),
+    /// Fetch the plugins in plugins.lock that are missing or altered
+    Install,
+    /// List the workspace's plugins, with what each is granted
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Uninstall a plugin, with its grant, its allow rules and its stored state
+    Remove { name: Name },
+}
+
+#[derive(clap::Args)]
+pub struct Project {
+    /// The folder that holds plugin.yaml
+    #[arg(default_value = ".")]
+    folder: PathBuf,
+}
+
+pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Test(project) => return author::test(&project.folder).await,
+        Command::Install => return installed::install(path).await,
+        Command::New(args) => author::new(args),
+        Command::Build(project) => author::build(&project.folder).await,
+        Command::Inspect(args) => inspect::run(path, args).await,
+        Command::Push(args) => author::push(args).await,
+        Command::Add(args) => add::run(path, agent, args).await,
+        Command::List { json } => installed::list(path, json),
+        Command::Remove { name } => installed::remove(path, &name),
+    }
+    .map(|()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,156 @@
+//! What `add` would grant: the plugin's requests or the operator's flags, on top of what it holds already.
+
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexSet;
+use serde_json::Value;
+
+use crate::plugins::Artifact;
+use crate::suggest::did_you_mean;
+use crate::workspace::{Capabilities, Config, PluginEntry, PluginKind, SecretEntry, Settings, Slot};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Give one of its settings a value
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    settings: Vec<String>,
+    /// Let a bare .wasm read these paths
+    #[arg(long, value_name = "PATTERN")]
+    read: Vec<String>,
+    /// Let a bare .wasm write these paths, under okf/
+    #[arg(long, value_name = "PATTERN")]
+    write: Vec<String>,
+    /// Let a bare .wasm reach this host
+    #[arg(long = "host", value_name = "HOST")]
+    hosts: Vec<String>,
+    /// The variable for each secret that it asks for, in order. For a bare .wasm: VARIABLE[,HOST[,SLOT]]
+    #[arg(long = "secret", value_name = "VARIABLE")]
+    secrets: Vec<String>,
+}
+
+pub struct Offer {
+    /// Those to write in the manifest.
+    pub settings: Settings,
+    /// With the plugin's defaults.
+    pub all_settings: Settings,
+    pub grant: Capabilities,
+    /// The part that the operator hasn't seen before.
+    pub more: Capabilities,
+}
+
+impl Offer {
+    /// `declined` is what an earlier version asked for. What of it the operator has since taken away stays away.
+    pub fn new(
+        name: &str,
+        artifact: &Artifact,
+        flags: &Flags,
+        old: PluginEntry,
+        declined: &Capabilities,
+        config: &Config,
+    ) -> Result<Self> {
+        let (own, mut settings) = (artifact.summary.manifest.as_ref(), old.settings);
+        for assignment in &flags.settings {
+            let (key, text) = assignment.split_once('=').context("--set takes KEY=VALUE")?;
+            let default = own.map(|own| {
+                let advice = did_you_mean(key, own.settings.keys().map(String::as_str));
+                own.settings.get(key).with_context(|| format!("--set: {name} has no setting `{key}`{advice}"))
+            });
+            let is_text = default.transpose()?.is_none_or(Value::is_string);
+            settings.insert(key.into(), serde_json::from_str(text).ok().filter(|_| !is_text).unwrap_or(text.into()));
+        }
+        let mut all_settings = own.map(|own| own.settings.clone()).unwrap_or_default();
+        settings.retain(|key, _| own.is_none() || all_settings.contains_key(key));
+        all_settings.extend(settings.clone());
+
+        let mut grant = old.grant.unwrap_or_default();
+        grant.drop_those_without_a_setting(&all_settings);
+        let more = match own {
+            Some(own) => {
+                let is_widened = [&flags.read, &flags.write, &flags.hosts].iter().any(|flag| !flag.is_empty());
+                ensure!(
+                    !is_widened,
+                    "--read, --write and --host are for a bare .wasm, and {name} says what it needs; to narrow that, edit its `grant` afterwards"
+                );
+                ensure!(
+                    flags.secrets.len() <= own.requests.secrets.len(),
+                    "--secret: {name} asks for {} of them",
+                    own.requests.secrets.len()
+                );
+                let mut wanted = own.requests.clone();
+                for (index, secret) in wanted.secrets.iter_mut().enumerate() {
+                    // Never the plugin's own choice, which could be any of the operator's keys.
+                    secret.env =
+                        Some(flags.secrets.get(index).cloned().unwrap_or_else(|| spare_variable(name, index, config)));
+                }
+                let chosen =
+                    Capabilities { secrets: wanted.secrets[..flags.secrets.len()].into(), ..Capabilities::default() };
+                let mut more = wanted.without(declined).without(&grant).without(&chosen);
+                more.secrets.extend(chosen.secrets.into_iter().filter(|secret| !grant.secrets.contains(secret)));
+                more
+            }
+            None => {
+                let wanted = flags.for_bare(artifact.summary.kind)?;
+                let secrets = wanted.secrets.iter().filter(|secret| !grant.secrets.contains(secret)).cloned().collect();
+                Capabilities { secrets, ..wanted.without(&grant) }
+            }
+        };
+        let is_variable = |text: &String| {
+            !text.is_empty() && text.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+        };
+        // Not quoted, as it is probably the secret itself.
+        ensure!(
+            more.secrets.iter().flat_map(|it| &it.env).all(is_variable),
+            "--secret takes a variable's name, such as TRACKER_TOKEN"
+        );
+        grant = grant.without(&more);
+        grant.add(more.clone());
+
+        // Or a later version could move a granted host, and its secret, by changing a default.
+        let addresses = grant.settings_used().filter_map(|key| all_settings.get_key_value(key));
+        settings.extend(addresses.map(|(key, value)| (key.clone(), value.clone())));
+        Ok(Self { settings, all_settings, grant, more })
+    }
+}
+
+impl Flags {
+    fn for_bare(&self, kind: PluginKind) -> Result<Capabilities> {
+        let has_files = matches!(kind, PluginKind::Tool | PluginKind::Command);
+        ensure!(
+            has_files || self.read.len() + self.write.len() == 0,
+            "no {kind} gets files, so leave out --read and --write"
+        );
+        ensure!(
+            kind != PluginKind::Command || self.hosts.len() + self.secrets.len() == 0,
+            "no command gets the network, so leave out --host and --secret"
+        );
+        let secret = |text: &String| {
+            let mut parts = text.splitn(3, ',').map(String::from);
+            let (env, origin) = match (parts.next(), parts.next(), &self.hosts[..]) {
+                (env, Some(origin), _) => (env, origin),
+                (env, None, [only]) => (env, only.clone()),
+                _ => bail!("--secret needs exactly one --host, or the form VARIABLE,HOST"),
+            };
+            let slot = parts.next().map_or(Ok(Slot::Bearer), Slot::try_from).map_err(anyhow::Error::msg)?;
+            Ok(SecretEntry { env, origin, path: None, slot })
+        };
+        let secrets: Vec<_> = self.secrets.iter().map(secret).collect::<Result<_>>()?;
+        let hosts: IndexSet<_> =
+            self.hosts.iter().chain(secrets.iter().map(|secret| &secret.origin)).cloned().collect();
+        Ok(Capabilities {
+            read: self.read.clone(),
+            write: self.write.clone(),
+            uses: Vec::new(),
+            hosts: hosts.into_iter().collect(),
+            secrets,
+        })
+    }
+}
+
+/// One that no other plugin has, even one whose name differs only by `-` and `_`.
+fn spare_variable(name: &str, index: usize, config: &Config) -> String {
+    let stem = format!("PLUGIN_{}_SECRET", name.to_uppercase().replace('-', "_"));
+    let others =
+        config.manifest.plugins.iter().filter(|(other, _)| ***other != *name).flat_map(|(_, entry)| &entry.grant);
+    let taken: Vec<_> = others.flat_map(|grant| &grant.secrets).flat_map(|secret| &secret.env).collect();
+    let variables = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}_{number}")));
+    variables.filter(|variable| !taken.contains(&variable)).nth(index).unwrap_or_default()
+}

@@ -1,0 +1,81 @@
+//! Gives a plugin to an agent, or takes it from them all.
+
+use anyhow::{Result, bail};
+use serde_json::json;
+
+use crate::cli::gates;
+use crate::gate::Effect;
+use crate::workspace::yaml::Step::{End, Key};
+use crate::workspace::{Amendment, Config, MANIFEST, Name, PluginKind, SettingsFile, Space, Workspace};
+
+pub fn connect(
+    workspace: &Workspace,
+    amendment: &mut Amendment,
+    agent: &Name,
+    name: &Name,
+    kind: PluginKind,
+) -> Result<()> {
+    let config = Config::load(workspace)?;
+    let entry = &config.manifest.agents[agent];
+    let rule = match kind {
+        PluginKind::Executor => return amendment.insert(MANIFEST, &[Key("agents"), Key(agent), Key("executor")], name),
+        PluginKind::Connector if entry.channels.iter().any(|channel| channel.pattern() == Space::of(name)) => {
+            return Ok(());
+        }
+        PluginKind::Connector => {
+            return amendment.insert(MANIFEST, &[Key("agents"), Key(agent), Key("channels"), End], Space::of(name));
+        }
+        PluginKind::Tool => format!("mcp__{name}"),
+        PluginKind::Command => format!("Bash({name} *)"),
+    };
+    let label = entry.gate_label(agent);
+    let gate = &config.gates[label];
+    if gate.policy().is_some_and(|policy| policy.rules.contains(&(Effect::Allow, rule.clone()))) {
+        return Ok(());
+    }
+    match (&gate.declared, &gate.on_disk) {
+        (None, Some(file)) => amendment.write(&gate.path, &file.with_allow(|allow| allow.push(json!(rule)))),
+        (Some(_), _) if !entry.declares_gate() && gate.policy().is_some_and(|policy| !policy.rules.is_empty()) => {
+            bail!("{} is generated from another agent's rules; pass that one as --agent", gate.path)
+        }
+        _ => {
+            amendment.insert(MANIFEST, &[Key("agents"), Key(agent), Key("allow"), End], rule)?;
+            gates::write(amendment, &[&Config::load(workspace)?.gates[label]], false)
+        }
+    }
+}
+
+/// Or another plugin, installed under the name later, would find the way open. Gives the roles that still allow it.
+pub fn disconnect(workspace: &Workspace, amendment: &mut Amendment, config: &Config, name: &Name) -> Result<Vec<Name>> {
+    let is_its = |rule: &str| {
+        let after = |prefix: String| rule.trim().strip_prefix(&prefix);
+        after(format!("mcp__{name}")).is_some_and(|rest| rest.is_empty() || rest.starts_with("__"))
+            || after(format!("Bash({name}")).is_some_and(|rest| rest.starts_with([' ', ':', ')']))
+    };
+    let mut regenerated = Vec::new();
+    for (agent, entry) in &config.manifest.agents {
+        if entry.executor.as_ref() == Some(name) {
+            bail!("{agent} runs on {name}; first give it another `executor` in {MANIFEST}");
+        }
+        for rule in entry.rules(Effect::Allow).iter().filter(|rule| is_its(rule)) {
+            amendment.remove(MANIFEST, &["agents", agent, "allow"], Some(rule))?;
+            regenerated.push(entry.gate_label(agent));
+        }
+    }
+    for gate in config.gates.values().filter(|gate| gate.declared.is_none()) {
+        let allows_it = |file: &&SettingsFile| {
+            file.policy.rules.iter().any(|(effect, rule)| *effect == Effect::Allow && is_its(rule))
+        };
+        if let Some(file) = gate.on_disk.as_ref().filter(allows_it) {
+            amendment
+                .write(&gate.path, &file.with_allow(|allow| allow.retain(|rule| !rule.as_str().is_some_and(is_its))))?;
+        }
+    }
+    let after = Config::load(workspace)?;
+    gates::write(amendment, &Vec::from_iter(regenerated.into_iter().map(|label| &after.gates[label])), false)?;
+    let roles = config.roles.iter().flat_map(|roster| &roster.roles);
+    Ok(roles
+        .filter(|(_, role)| role.rules(Effect::Allow).iter().any(|rule| is_its(rule)))
+        .map(|(name, _)| name.clone())
+        .collect())
+}

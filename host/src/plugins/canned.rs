@@ -1,0 +1,66 @@
+//! The HTTP exchanges that a test case expects.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+use url::Url;
+
+#[derive(Deserialize, Clone)]
+#[serde(deny_unknown_fields, expecting = "an exchange's keys, such as `url` and `body`")]
+pub struct Exchange {
+    method: Option<String>,
+    url: String,
+    /// Those that the request must have, the host's secret among them.
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    /// Text that the request's body must hold.
+    #[serde(default)]
+    sent: String,
+    status: Option<u16>,
+    /// Text as it is, and anything else as JSON.
+    #[serde(default)]
+    body: Value,
+}
+
+#[derive(Default)]
+pub struct Script {
+    /// Each answers once.
+    pub unused: Vec<Exchange>,
+    pub unexpected: Vec<String>,
+}
+
+impl Script {
+    pub fn answer(&mut self, request: &reqwest::Request) -> Result<reqwest::Response, String> {
+        let sent = String::from_utf8_lossy(request.body().and_then(|body| body.as_bytes()).unwrap_or_default());
+        let fits = |exchange: &Exchange| {
+            exchange.method.as_deref().unwrap_or("GET").eq_ignore_ascii_case(request.method().as_str())
+                && Url::parse(&exchange.url).is_ok_and(|url| url == *request.url())
+                && exchange
+                    .headers
+                    .iter()
+                    .all(|(name, value)| request.headers().get(name).is_some_and(|it| it == value))
+                && sent.contains(&exchange.sent)
+        };
+        let Some(index) = self.unused.iter().position(fits) else {
+            let headers =
+                request.headers().iter().map(|(name, value)| (name, String::from_utf8_lossy(value.as_bytes())));
+            let seen = format!("{} {} with {:?} {sent:.300}", request.method(), request.url(), Vec::from_iter(headers));
+            self.unexpected.push(seen.trim_end().into());
+            return Err("the test has no response for it".into());
+        };
+        let Exchange { status, body, .. } = self.unused.remove(index);
+        let body = if body.is_null() { String::new() } else { body.as_str().map_or(body.to_string(), Into::into) };
+        http::Response::builder()
+            .status(status.unwrap_or(200))
+            .body(body)
+            .map(Into::into)
+            .map_err(|cause| cause.to_string())
+    }
+}
+
+impl std::fmt::Display for Exchange {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{} {}", self.method.as_deref().unwrap_or("GET"), self.url)
+    }
+}

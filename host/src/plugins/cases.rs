@@ -1,0 +1,193 @@
+//! A plugin's `tests.yaml`. Each case runs in a scratch workspace of its own, with no network.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::canned::{Exchange, Script};
+use super::expected::Expected;
+use super::{Artifact, Scratch};
+use crate::failure::Failure;
+use crate::mcp::ToolOutput;
+use crate::sandbox::chat::{Message, Post, Purpose};
+use crate::sandbox::{Connector, Inbox};
+use crate::state::Event;
+use crate::turn::{Executor, Observer, Turn, Update};
+use crate::workspace::{ConfigError, PluginKind, Settings, read_text, yaml};
+
+pub const TESTS_YAML: &str = "tests.yaml";
+/// For a connector that goes on listening after its responses have run out.
+const LISTENING_TIME: Duration = Duration::from_secs(5);
+
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields, expecting = "a case's keys, such as `name`, `call` and `expect`")]
+pub struct Case {
+    pub name: String,
+    files: BTreeMap<String, String>,
+    settings: Settings,
+    deny: Vec<String>,
+    http: Vec<Exchange>,
+    /// A tool, or a connector's `check`, `listen` or `send`.
+    call: Option<String>,
+    arguments: Settings,
+    /// For an executor.
+    prompt: Option<String>,
+    /// A command's arguments.
+    run: Option<String>,
+    expect: Expected,
+}
+
+pub struct Verdict {
+    pub problems: Vec<String>,
+    /// What it printed, and what it was refused.
+    pub remarks: Vec<String>,
+}
+
+pub fn load(folder: &Path) -> Result<Vec<Case>, ConfigError> {
+    let file = folder.join(TESTS_YAML);
+    let mistake = |cause| ConfigError::in_file(file.display(), cause);
+    let cases: Vec<Case> = yaml::parse(&read_text(&file)?).map_err(mistake)?;
+    let is_empty = |case: &Case| case.name.is_empty() || (case.expect == Expected::default() && case.http.is_empty());
+    match cases.iter().position(is_empty) {
+        _ if cases.is_empty() => Err(mistake("it has no cases; add one".into())),
+        Some(index) => {
+            Err(mistake(format!("case {} needs a `name`, and something under `expect` or `http`", index + 1)))
+        }
+        None => Ok(cases),
+    }
+}
+
+impl Case {
+    pub async fn run(&self, artifact: &Artifact, name: &str) -> Result<Verdict> {
+        let (witness, script) =
+            (Arc::new(Witness::default()), Script { unused: self.http.clone(), ..Script::default() });
+        let (observer, script): (Arc<dyn Observer>, _) = (witness.clone(), Arc::new(Mutex::new(script)));
+        let scratch = Scratch::open(artifact, name, &self.settings, &self.deny, &self.files, &observer).await?;
+        let shared = script.clone();
+        scratch.reception.station.sandbox.replace_network(move |request| shared.lock().answer(request));
+
+        let outcome = self.act(artifact.summary.kind, &scratch, &observer).await?;
+        let remarks = std::mem::take(&mut *witness.0.lock());
+        let mut problems = self.expect.compare(&outcome, &remarks, &scratch)?;
+        let Script { unused, unexpected } = &*script.lock();
+        // A listener always asks once more than it is answered.
+        let is_surprise = self.call.as_deref() != Some("listen") || !problems.is_empty() || !unused.is_empty();
+        problems.extend(
+            unexpected.iter().filter(|_| is_surprise).map(|request| format!("nothing under `http` fits {request}")),
+        );
+        problems.extend(unused.iter().map(|exchange| format!("it never sent {exchange}")));
+        Ok(Verdict { problems, remarks })
+    }
+
+    async fn act(
+        &self,
+        kind: PluginKind,
+        scratch: &Scratch,
+        observer: &Arc<dyn Observer>,
+    ) -> Result<Result<ToolOutput, Failure>> {
+        let (agent, name) = (scratch.agent()?, &scratch.name);
+        let turn = Turn::start(&agent.principal, Some(scratch.reception.station.state.conversation("test")?), observer);
+        Ok(match (kind, &self.call, &self.prompt, &self.run) {
+            (PluginKind::Tool, Some(tool), None, None) => {
+                let tool = format!("mcp__{name}__{}", tool.trim_start_matches(&format!("mcp__{name}__")));
+                match turn.call_and_finish(&tool, self.arguments.clone().into()).await {
+                    // Or a misspelt name would pass for the plugin's own `not_found`.
+                    Err(failure) if failure.is_unknown_tool() => bail!(failure),
+                    outcome => outcome,
+                }
+            }
+            (PluginKind::Command, None, None, Some(line)) => {
+                turn.call_and_finish("Bash", json!({"command": format!("{name} {line}")})).await
+            }
+            (PluginKind::Executor, None, Some(prompt), None) => {
+                let executor = Executor::choose(&agent, Some(name), observer).await?;
+                turn.converse(&agent, &executor, prompt, std::future::pending::<()>()).await.map(text)
+            }
+            (PluginKind::Connector, Some(export), None, None) => {
+                let mut connectors = scratch.reception.connectors(observer).into_iter();
+                let (_, connector) = connectors.find(|(its, _)| its == name).context("the connector didn't start")?;
+                self.drive(&connector?, export).await?
+            }
+            (PluginKind::Executor, ..) => bail!("an executor's case takes `prompt`"),
+            (PluginKind::Command, ..) => bail!("a command's case takes `run`"),
+            _ => bail!("a {kind}'s case takes `call`"),
+        })
+    }
+
+    async fn drive(&self, connector: &Connector, export: &str) -> Result<Result<ToolOutput, Failure>> {
+        let argument = |key: &str| self.arguments.get(key).and_then(Value::as_str).unwrap_or_default();
+        Ok(match export {
+            "check" => connector.check().await.map(text),
+            "listen" => {
+                let inbox = Arc::new(Collector::default());
+                let ended = tokio::time::timeout(LISTENING_TIME, connector.listen(inbox.clone())).await;
+                let messages = json!({"messages": *inbox.0.lock()});
+                match ended {
+                    Ok(Err(failure)) if !failure.message.contains("the test has no response") => Err(failure),
+                    _ => Ok(ToolOutput { text: messages.to_string(), structured: Some(messages) }),
+                }
+            }
+            "send" => {
+                let send = async {
+                    for (number, part) in (1..).zip(connector.split(argument("text")).await?) {
+                        let (space, address) =
+                            (argument("space").into(), self.arguments.get("address").map(Value::to_string));
+                        connector
+                            .send(&Post {
+                                key: format!("test-{number}"),
+                                space,
+                                address,
+                                part,
+                                purpose: Purpose::Reply,
+                            })
+                            .await?;
+                    }
+                    Ok(text(String::new()))
+                };
+                send.await
+            }
+            _ => bail!("a connector's `call` is check, listen or send"),
+        })
+    }
+}
+
+fn text(text: String) -> ToolOutput {
+    ToolOutput { text, structured: None }
+}
+
+#[derive(Default)]
+struct Witness(Mutex<Vec<String>>);
+
+impl Observer for Witness {
+    fn show(&self, update: Update<'_>) {
+        self.0.lock().extend(match update {
+            Update::Progress(line) if !line.starts_with("compiling ") => Some(line.into()),
+            Update::Event(Event::Refusal { action, reasons, .. }) => {
+                Some(format!("refused to {action}: {}", reasons.join("; ")))
+            }
+            _ => None,
+        });
+    }
+}
+
+#[derive(Default)]
+struct Collector(Mutex<Vec<Value>>);
+
+impl Inbox for Collector {
+    fn deliver(&self, Message { id, sender, space, thread, text, quoted, .. }: Message) -> Result<()> {
+        self.0.lock().push(
+            json!({"id": id, "sender": sender, "space": space, "thread": thread, "text": text, "quoted": quoted}),
+        );
+        Ok(())
+    }
+
+    fn answer(&self, _: &str, _: &str, _: bool) -> Result<String> {
+        bail!(Failure::not_found("a test has no open question"))
+    }
+}

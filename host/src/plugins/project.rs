@@ -1,0 +1,99 @@
+//! A plugin project's files: the author's own, from a template, and the kit that they build against.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::workspace::{ConfigError, PluginKind};
+
+#[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
+pub enum Language {
+    Rust,
+    Python,
+    Js,
+}
+
+/// Each file's path in the project, and its text.
+type Files = &'static [(&'static str, &'static str)];
+
+macro_rules! files {
+    ($from:literal => $to:literal: $($path:literal),*) => {
+        &[$((concat!($to, $path), include_str!(concat!("../../../", $from, "/", $path)))),*]
+    };
+}
+
+const WIT: Files =
+    files!["wit" => "": "common.wit", "connector.wit", "executor.wit", "network.wit", "tool.wit", "worlds.wit"];
+const RUST_KIT: Files = files!["plugins/sdk" => "vendor/sdk/":
+    "Cargo.toml", "macros/Cargo.toml", "macros/src/lib.rs", "src/bindings.rs", "src/connector/export.rs", "src/connector/mod.rs",
+    "src/error.rs", "src/executor.rs", "src/host.rs", "src/http.rs", "src/lib.rs", "src/mail.rs", "src/tools.rs", "src/websocket.rs"
+];
+const PYTHON_KIT: Files = files!["plugins/kits/python" => "":
+    "vendor/entry.py", "vendor/openstation.py", "wit/world.wit", "wit/deps/wasi-http.wit", "wit/deps/wasi-io.wit"
+];
+const JS_KIT: Files = files!["plugins/kits/js" => "":
+    "vendor/bundle.config.mjs", "vendor/entry.js", "vendor/openstation.js", "wit/world.wit", "wit/deps/wasi-filesystem.wit"
+];
+
+const TOOL: Files = files!["plugins/templates" => "": "plugin.yaml", "tests.yaml"];
+const RUST_TOOL: Files = files!["plugins/templates/rust" => "": "Cargo.toml", "src/lib.rs"];
+const PYTHON_TOOL: Files = files!["plugins/templates/python" => "": "plugin.py"];
+const JS_TOOL: Files = files!["plugins/templates/js" => "": "plugin.js"];
+const CONNECTOR: Files =
+    files!["examples/plugins/connector" => "": "Cargo.toml", "plugin.yaml", "src/lib.rs", "tests.yaml"];
+const EXECUTOR: Files =
+    files!["examples/plugins/executor" => "": "Cargo.toml", "plugin.yaml", "src/lib.rs", "tests.yaml"];
+const IGNORED: Files = &[(".gitignore", "/plugin.wasm\n/target/\n__pycache__/\nnode_modules/\n")];
+
+impl Language {
+    pub fn of(folder: &Path) -> Result<Self> {
+        let marks = [("Cargo.toml", Self::Rust), ("plugin.py", Self::Python), ("plugin.js", Self::Js)];
+        let found = marks.into_iter().find(|(file, _)| folder.join(file).is_file()).map(|(_, language)| language);
+        found.with_context(|| {
+            format!("{} has no Cargo.toml, plugin.py or plugin.js; start one with `plugin new`", folder.display())
+        })
+    }
+}
+
+pub fn create(folder: &Path, name: &str, kind: PluginKind, language: Language) -> Result<()> {
+    let template = match (kind, language) {
+        (PluginKind::Tool, Language::Rust) => [TOOL, RUST_TOOL],
+        (PluginKind::Tool, Language::Python) => [TOOL, PYTHON_TOOL],
+        (PluginKind::Tool, Language::Js) => [TOOL, JS_TOOL],
+        (PluginKind::Connector, Language::Rust) => [CONNECTOR, &[]],
+        (PluginKind::Executor, Language::Rust) => [EXECUTOR, &[]],
+        _ => bail!(ConfigError::new(format!("the only template for a {kind} is in Rust; pass --lang rust"))),
+    };
+    let is_free = folder.read_dir().map_or(!folder.exists(), |mut entries| entries.next().is_none());
+    ensure!(is_free, "{} is there already; choose another name, or remove it", folder.display());
+    for (path, text) in template.into_iter().chain([IGNORED]).flatten() {
+        let rename = |line: &str| match (*path, line) {
+            ("plugin.yaml", _) if line.starts_with("name:") => format!("name: {}\n", serde_json::json!(name)),
+            // A crate's name can't start with a digit, or be that of a dependency.
+            ("Cargo.toml", _) if line.starts_with("name =") => format!("name = \"plugin-{}\"\n", name.to_lowercase()),
+            _ => line.into(),
+        };
+        write(folder, path, &text.split_inclusive('\n').map(rename).collect::<String>())?;
+    }
+    supply_kit(folder, language)
+}
+
+/// Writes what is missing of `wit/` and `vendor/`, so deleting them is how a project takes a newer kit.
+pub fn supply_kit(folder: &Path, language: Language) -> Result<()> {
+    let (wit_folder, kit) = match language {
+        Language::Rust => ("wit", RUST_KIT),
+        Language::Python => ("wit/deps/openstation", PYTHON_KIT),
+        Language::Js => ("wit/deps/openstation", JS_KIT),
+    };
+    let wit = WIT.iter().map(|(path, text)| (format!("{wit_folder}/{path}"), text));
+    let all = wit.chain(kit.iter().map(|(path, text)| (path.to_string(), text)));
+    all.filter(|(path, _)| folder.join(path).symlink_metadata().is_err())
+        .try_for_each(|(path, text)| write(folder, &path, text))
+}
+
+fn write(folder: &Path, path: &str, text: &str) -> Result<()> {
+    let file = folder.join(path);
+    let written = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&file, text));
+    written.with_context(|| format!("can't write {}", file.display()))
+}

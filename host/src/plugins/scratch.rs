@@ -1,0 +1,115 @@
+//! A throwaway workspace with one plugin in it, for trying that plugin in the real sandbox.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::Artifact;
+use crate::gate::{WsPath, fold};
+use crate::mcp::ToolInfo;
+use crate::notebooks::Freshness;
+use crate::sandbox::{Package, check_plugin_name};
+use crate::turn::{Agent, Caller, Observer, Reception, Sender, Station};
+use crate::workspace::{CLI, ConfigError, MANIFEST, PluginEntry, STORE, Settings, Space};
+
+/// What every secret's value is here. No real one is ever read.
+const SECRET: &str = "dummy-secret";
+
+pub struct Scratch {
+    pub reception: Arc<Reception>,
+    pub name: String,
+    _folder: TempDir,
+}
+
+impl Scratch {
+    /// The plugin is granted all that it requests, under a gate that allows everything but `deny`.
+    pub async fn open(
+        artifact: &Artifact,
+        name: &str,
+        settings: &Settings,
+        deny: &[String],
+        files: &BTreeMap<String, String>,
+        observer: &Arc<dyn Observer>,
+    ) -> Result<Self> {
+        check_plugin_name(name, artifact.summary.kind).map_err(|problem| anyhow!("{name}: {problem}"))?;
+        let (folder, component) = (tempfile::tempdir()?, format!("{STORE}/{name}.wasm"));
+        let (mut grant, variable) = (artifact.manifest().requests, format!("TEST_{}", crate::random::hex(8)));
+        grant.secrets.iter_mut().for_each(|secret| secret.env = Some(variable.clone()));
+        let plugin = json!({"path": component, "settings": settings, "grant": grant});
+        let manifest = json!({"autoCommit": false, "agents": {"test": {}}, "plugins": {name: plugin}});
+        let allow = json!(["Read", "Edit(okf/**)", "Skill", "Bash", format!("mcp__{name}")]);
+        let own = [
+            (MANIFEST, manifest.to_string()),
+            (".claude/settings.test.json", json!({"permissions": {"allow": allow, "deny": deny}}).to_string()),
+            (".claude/agents/test.md", "You are being tested.".into()),
+            (".openstation/profiles/member.md", "Be brief.".into()),
+            ("okf/index.md", "# Notes\n".into()),
+            (".env", format!("{variable}={SECRET}")),
+        ];
+        let own = own.iter().map(|(path, text)| (*path, text.as_bytes())).chain([(&*component, &*artifact.wasm)]);
+        own.into_iter().try_for_each(|(path, bytes)| write(&folder, path, bytes))?;
+        for (path, text) in files {
+            // A stranger's cases mustn't get to write anything outside, or the configuration.
+            let path = WsPath::parse(path).map_err(|cause| anyhow!("files: {path}: {cause}"))?;
+            let is_ours = !path.as_str().starts_with(|c: char| c.is_ascii_alphanumeric())
+                && !path.as_str().starts_with(".claude/skills/");
+            ensure!(
+                !is_ours && !fold(path.as_str()).starts_with("var/"),
+                "files: {path} is the host's own; choose another path"
+            );
+            write(&folder, path.as_str(), text.as_bytes())?;
+        }
+
+        let station = Station::open(folder.path(), Freshness::Scan)?;
+        // Loading would leave it out with a warning, and would blame a manifest that the author never wrote.
+        let problem = |error: ConfigError| {
+            let text = error.to_string().replace(&format!("{MANIFEST}: plugins."), "");
+            anyhow!(text.replace(&*station.workspace.root().join(&component).to_string_lossy(), name))
+        };
+        Package::linked(&station.sandbox, name, &station.workspace.root().join(&component), &PluginEntry::default())
+            .map_err(problem)?;
+        let reception = Reception::open(&station, "member".parse().map_err(anyhow::Error::msg)?, observer)
+            .await
+            .map_err(problem)?;
+        let plugin = reception.setup().plugins.iter().find(|plugin| plugin.name() == name).cloned();
+        let Some(plugin) = plugin else { bail!("{}", reception.setup().warnings.join("\n")) };
+        reception.examine(&plugin, observer).await?;
+        Ok(Self { reception, name: name.into(), _folder: folder })
+    }
+
+    /// Just to see that it loads, and what it offers.
+    pub async fn examine(artifact: &Artifact, name: &str, observer: &Arc<dyn Observer>) -> Result<Self> {
+        Self::open(artifact, name, &Settings::new(), &[], &BTreeMap::new(), observer).await
+    }
+
+    pub fn agent(&self) -> Result<Arc<Agent>> {
+        let sender = Sender::Operator("author".into());
+        self.reception.agent_for(&Caller {
+            by: sender.to_string(),
+            sender,
+            space: Space::of(CLI),
+            space_name: None,
+            agent: None,
+        })
+    }
+
+    pub fn tools(&self) -> Vec<ToolInfo> {
+        let (setup, prefix) = (self.reception.setup(), format!("mcp__{}__", self.name));
+        let own = setup.tools.names().filter(|name| name.starts_with(&prefix));
+        own.filter_map(|name| setup.tools.get(name)).map(|tool| tool.info.clone()).collect()
+    }
+
+    /// About the tools that are left out.
+    pub fn flaws(&self) -> Vec<String> {
+        self.reception.setup().warnings.iter().filter(|warning| warning.contains("is left out")).cloned().collect()
+    }
+}
+
+fn write(folder: &TempDir, path: &str, bytes: &[u8]) -> Result<()> {
+    let file = folder.path().join(path);
+    file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&file, bytes)).context(path.to_owned())
+}

@@ -1,0 +1,75 @@
+//! What a plugin can do, for a person deciding whether to trust it.
+
+use indexmap::IndexSet;
+
+use crate::workspace::{Capabilities, Interface, Origin, PluginKind, SecretEntry, Settings, Slot, address};
+
+/// What comes with being of that kind, whatever it is granted.
+pub fn role(kind: PluginKind) -> &'static str {
+    match kind {
+        PluginKind::Tool => "It sees the arguments of its calls, and what it returns is read by the model.",
+        PluginKind::Executor => "It sees an agent's whole conversation, and can call every tool that the agent may.",
+        PluginKind::Connector => "It sees the replies to its messages, and can speak as anyone with a handle on it.",
+        PluginKind::Command => "`Bash` runs it by name, with no network.",
+    }
+}
+
+/// One line for each. They read on from "It may".
+pub fn capabilities(capabilities: &Capabilities, settings: &Settings) -> Vec<String> {
+    let Capabilities { read, write, uses, hosts, secrets } = capabilities;
+    let place = |text: &str| {
+        let address = address(text, settings).unwrap_or_default();
+        match Origin::parse(&address) {
+            _ if address.is_empty() => {
+                format!("the address that you put in its setting {}", text.trim_start_matches('$'))
+            }
+            Ok(origin) if origin.host == "*" => format!("any public server, over {}", origin.scheme),
+            _ if text.starts_with('$') => format!("{address} (its setting {})", &text[1..]),
+            _ => address,
+        }
+    };
+    let secret = |SecretEntry { env, origin, slot, .. }: &SecretEntry| {
+        let slot = match slot {
+            Slot::Bearer => "a bearer token".into(),
+            Slot::Basic => "a user and password".into(),
+            Slot::Header(name) => format!("the header {name}"),
+            Slot::Query(key) => format!("the query parameter {key}"),
+            Slot::Segment(_) => "part of the path".into(),
+            Slot::Login => "a mail password".into(),
+        };
+        let value = env.as_ref().map_or("a secret".into(), |variable| format!("the value of {variable}"));
+        format!("have {value} sent to {}, as {slot}, without seeing it", place(origin))
+    };
+    let interface = |interface: &Interface| match interface {
+        Interface::Notebooks => "use the notebook tools, on the notes that it may read or write",
+        Interface::Skills => "load skills",
+        Interface::Commands => "run the sandboxed commands that the agent may",
+        Interface::ClaudeCode => "run Claude Code, with your login",
+        Interface::Websocket => "keep WebSockets open to its servers",
+    };
+    let files =
+        |pattern: &String| if pattern == "**" { "every file that the agent may".into() } else { pattern.clone() };
+    (read.iter().map(|pattern| format!("read {}", files(pattern))))
+        .chain(write.iter().map(|pattern| format!("read, change and delete {}", files(pattern))))
+        .chain(uses.iter().map(|it| interface(it).into()))
+        .chain(hosts.iter().map(|host| format!("send anything that it sees to {}", place(host))))
+        .chain(secrets.iter().map(secret))
+        .collect()
+}
+
+/// What the code is built to use. None of it works without a grant.
+pub fn imports<'a>(imports: &[&'a str]) -> IndexSet<&'a str> {
+    let word = |import: &&'a str| match import.split_once('/').map(|(package, rest)| (package, rest.split('@').next()))
+    {
+        Some(("openstation:plugin", Some("types" | "chat")) | ("wasi:io", _)) => None,
+        Some(("openstation:plugin", interface)) => interface,
+        Some(("wasi:filesystem", _)) => Some("files"),
+        Some(("wasi:http", _)) => Some("HTTP"),
+        Some(("wasi:sockets", _)) => Some("sockets (never granted)"),
+        Some(("wasi:clocks", _)) => Some("clocks"),
+        Some(("wasi:random", _)) => Some("random numbers"),
+        Some(("wasi:cli", _)) => Some("standard streams"),
+        _ => Some(*import),
+    };
+    imports.iter().filter_map(word).collect()
+}

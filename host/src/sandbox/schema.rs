@@ -1,0 +1,71 @@
+//! A tool's JSON Schema. It is a stranger's, and it runs in the host, so its cost is bounded and it can load nothing.
+
+use boon::{Compiler, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
+use serde_json::Value;
+
+/// With each `$ref` written out.
+const MAX_VALUES: usize = 5000;
+const MAX_DEPTH: usize = 64;
+const MAX_PROBLEMS_SHOWN: usize = 5;
+const LOCATION: &str = "urn:schema";
+
+pub struct Schema(Schemas, SchemaIndex);
+
+impl Schema {
+    pub fn compile(schema: &Value) -> Result<Self, String> {
+        if schema["type"] != "object" {
+            return Err("it must be JSON with `\"type\": \"object\"`".into());
+        }
+        weigh(schema, schema, 0, &mut 0)?;
+        let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
+        // The default one reads files.
+        compiler.use_loader(Box::new(SchemeUrlLoader::new()));
+        let compiled =
+            compiler.add_resource(LOCATION, schema.clone()).and_then(|()| compiler.compile(LOCATION, &mut schemas));
+        compiled.map(|index| Self(schemas, index)).map_err(|error| match error {
+            boon::CompileError::ValidationError { src, .. } => explain(&src),
+            other => format!("{other:#}"),
+        })
+    }
+
+    pub fn check(&self, arguments: &Value) -> Result<(), String> {
+        self.0.validate(arguments, self.1).map_err(|error| explain(&error))
+    }
+}
+
+fn weigh(root: &Value, value: &Value, depth: usize, count: &mut usize) -> Result<(), String> {
+    *count += 1;
+    if *count > MAX_VALUES || depth > MAX_DEPTH {
+        return Err(format!("it refers to itself, or has over {MAX_VALUES} values or {MAX_DEPTH} levels; simplify it"));
+    }
+    let mut inside: Vec<&Value> = value.as_array().into_iter().flatten().collect();
+    for (key, child) in value.as_object().into_iter().flatten() {
+        inside.push(match (&**key, child.as_str()) {
+            ("$ref", Some(target)) => {
+                (target.strip_prefix('#').filter(|it| !it.contains('%')).and_then(|it| root.pointer(it)))
+                    .ok_or(format!("its `$ref` to {target:?} is not to a part of itself, like \"#/$defs/name\""))?
+            }
+            ("$dynamicRef" | "$recursiveRef", Some(_)) => return Err(format!("`{key}` isn't supported")),
+            // These would change what a `$ref` means.
+            ("$id" | "$schema", Some(_)) if depth > 0 => return Err(format!("`{key}` is allowed only at the top")),
+            ("$schema", Some(draft)) if draft.contains("draft-04") => return Err("draft 4 isn't supported".into()),
+            _ => child,
+        });
+    }
+    inside.into_iter().try_for_each(|child| weigh(root, child, depth + 1, count))
+}
+
+fn explain(error: &ValidationError<'_, '_>) -> String {
+    fn leaves(error: &ValidationError<'_, '_>, found: &mut Vec<String>) {
+        if error.causes.is_empty() && found.len() < MAX_PROBLEMS_SHOWN {
+            let place = error.instance_location.to_string();
+            let problem =
+                format!("{}{}{}", place.trim_start_matches('/'), if place.is_empty() { "" } else { ": " }, error.kind);
+            found.push(problem.chars().take(300).collect());
+        }
+        error.causes.iter().for_each(|cause| leaves(cause, found));
+    }
+    let mut found = Vec::new();
+    leaves(error, &mut found);
+    found.join("; ")
+}

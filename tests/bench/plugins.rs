@@ -1,0 +1,28 @@
+//! A warm start with many plugins, beside one with none.
+
+use std::time::Instant;
+
+use crate::compare;
+use crate::support::{Workspace, fixture};
+
+const COUNT: usize = 100;
+
+pub fn run() {
+    let (bare, full) = (Workspace::new(), Workspace::new());
+    for number in 0..COUNT {
+        // The name goes into the component, so each has other bytes, and its own compiled code.
+        let manifest = format!("name: p{number}\nkind: tool\nrequests: {{read: [okf/**], hosts: [example.com]}}");
+        full.write("../../project/plugin.wasm", fixture("v1/probe")).write("../../project/plugin.yaml", manifest);
+        full.sh("plugin add project --yes --agent notes").succeeds();
+    }
+    full.sh("tool list").prints("mcp__p99__run");
+    let starts = |workspace: &Workspace| {
+        let once = |_| {
+            let start = Instant::now();
+            workspace.get("okf/index.md").succeeds();
+            start.elapsed()
+        };
+        (0..11).map(once).skip(1).collect()
+    };
+    compare(&format!("Start and one Read with {COUNT} plugins, against none"), 2.0, || starts(&full), || starts(&bare));
+}

@@ -1,0 +1,212 @@
+//! Plugins built from source by each language's real toolchain, and shipped through a real registry.
+
+use std::net::{TcpListener, TcpStream};
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::server::{Response, Server};
+use crate::support::{Chat, Run, Workspace, copy_tree, eventually, fixture, repository, run};
+
+/// `script` in the empty home, with the binary and the toolchains on its PATH, and no `claude`.
+fn shell(workspace: &Workspace, script: &str) -> Run {
+    let bin = workspace.home.join("bin");
+    std::fs::create_dir_all(&bin).unwrap();
+    let outer: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect();
+    let tools = ["cargo", "rustc", "componentize-py", "jco", "node", "cc", "ld", "as", "git", "sh"];
+    let found = tools.iter().filter_map(|tool| outer.iter().map(|folder| folder.join(tool)).find(|path| path.exists()));
+    for tool in found.chain([env!("CARGO_BIN_EXE_openstation").into()]) {
+        let _ = std::os::unix::fs::symlink(&tool, bin.join(tool.file_name().unwrap()));
+    }
+    let mut shell = Command::new("/bin/sh");
+    shell.env_clear().envs(workspace.binary().get_envs().filter_map(|(name, value)| Some((name, value?))));
+    // Cargo's own say where crates come from. One target folder builds the SDK once.
+    shell.envs(std::env::vars().filter(|(name, _)| ["CARGO_HOME", "RUSTUP_HOME", "SSL_CERT_FILE"].contains(&&**name)));
+    shell.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("plugins")).env("PATH", bin);
+    run(shell.current_dir(&workspace.home).args(["-exc", script]), "")
+}
+
+struct Registry {
+    _process: Chat,
+    address: String,
+}
+
+impl Registry {
+    fn start(workspace: &Workspace) -> Self {
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let settings = json!({"version": 0.1, "storage": {"inmemory": {}}, "http": {"addr": address}});
+        std::fs::write(workspace.home.join("registry.yaml"), settings.to_string()).unwrap();
+        let mut registry = Command::new("/usr/bin/docker-registry");
+        registry.env_clear().current_dir(&workspace.home).args(["serve", "registry.yaml"]);
+        let process = Chat::start(registry);
+        eventually("the registry", || TcpStream::connect(&address).ok());
+        Self { _process: process, address }
+    }
+}
+
+/// Runs every `sh` block of the guide, in order.
+fn follow_the_guide(language: &str) -> Workspace {
+    let workspace = Workspace::absent();
+    let (guide, registry) =
+        (std::fs::read_to_string(repository().join("docs/writing-plugins.md")).unwrap(), Registry::start(&workspace));
+    let script: String = guide.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
+    let script =
+        script.replace("--lang rust", &format!("--lang {language}")).replace("localhost:5000", &registry.address);
+    let done = shell(&workspace, &script).succeeds().prints("2 passed, 0 failed").prints("pushed ").prints("pinned at");
+    assert_eq!(
+        done.stdout.lines().filter(|line| line.ends_with(" words") && line.starts_with(char::is_numeric)).count(),
+        2,
+        "{done:?}"
+    );
+    workspace
+}
+
+fn test_example(name: &str) -> Workspace {
+    let workspace = Workspace::new();
+    for file in ["plugin.yaml", "tests.yaml", "Cargo.toml", "plugin.py", "plugin.js"] {
+        let text = std::fs::read(repository().join("examples/plugins").join(name).join(file));
+        text.into_iter().for_each(|text| _ = workspace.write(&format!("../../example/{file}"), text));
+    }
+    let source = repository().join("examples/plugins").join(name).join("src");
+    source.exists().then(|| copy_tree(&source, &workspace.home.join("example/src")));
+    shell(&workspace, "cd example; openstation plugin build; openstation plugin test").succeeds().prints(" 0 failed");
+    workspace
+}
+
+#[test]
+#[ignore = "needs the wasm32-wasip2 target and docker-registry"]
+fn the_guide_works_in_rust() {
+    follow_the_guide("rust");
+}
+
+#[test]
+#[ignore = "needs componentize-py and docker-registry"]
+fn the_guide_works_in_python() {
+    follow_the_guide("python");
+}
+
+#[test]
+#[ignore = "needs jco and docker-registry"]
+fn the_guide_works_in_javascript() {
+    follow_the_guide("js");
+}
+
+#[test]
+#[ignore = "needs the wasm32-wasip2 target"]
+fn the_rust_example_calls_a_tracker_with_a_secret_that_it_never_sees() {
+    let mut workspace = test_example("rust");
+    let tracker = Server::start(|request| {
+        Response::new(200, json!({"title": request.header("authorization"), "state": "open", "html_url": ""}))
+    });
+    let add = format!(
+        "plugin add example --yes --agent notes --secret TOKEN --set repository=a/b --set apiUrl={}",
+        tracker.url
+    );
+    workspace.set_env("TOKEN", "dummy-token").sh(&add).succeeds();
+    workspace.call("mcp__tracker__get_issue", json!({"number": 3})).succeeds().prints("Bearer ***********");
+    assert_eq!(tracker.requests()[0].url, "/repos/a/b/issues/3");
+}
+
+#[test]
+#[ignore = "needs componentize-py"]
+fn the_python_example_passes_and_the_kit_can_fetch_and_report() {
+    let workspace = Workspace::absent();
+    copy_tree(&repository().join("examples/plugins/python"), &workspace.home.join("example"));
+    let append = |file: &str, text: &str| {
+        let file = format!("../../example/{file}");
+        workspace
+            .write(&file, std::fs::read_to_string(workspace.home.join(file.trim_start_matches("../"))).unwrap() + text)
+    };
+    append("plugin.yaml", "  hosts: [example.com]\n");
+    append(
+        "plugin.py",
+        "from openstation import fetch\n@tool()\ndef post(url: str) -> str:\n  return str(1 / len(fetch(url, 'POST', {'a': 'b'}, b'x' * 9000).body))\n",
+    );
+    let case = "- {name: more, call: post, arguments: {url: 'https://example.com/?q'}, http: [{method: POST, url: 'https://example.com/?q', headers: {a: b}, sent: xxx";
+    append(
+        "tests.yaml",
+        &format!("{case}, body: four}}], expect: {{text: '0.25'}}}}\n{case}}}], expect: {{error: failed}}}}\n"),
+    );
+    append(
+        "tests.yaml",
+        "- {name: held, call: post, arguments: {url: 'https://example.net/'}, expect: {error: forbidden}}\n",
+    );
+    shell(&workspace, "cd example; openstation plugin build; openstation plugin test")
+        .succeeds()
+        .prints("printed: ZeroDivisionError");
+}
+
+#[test]
+#[ignore = "needs jco"]
+fn the_javascript_example_passes() {
+    test_example("js");
+}
+
+#[test]
+#[ignore = "needs the wasm32-wasip2 target"]
+fn a_new_connector_and_a_new_executor_carry_a_turn() {
+    let mut workspace = Workspace::new();
+    let said = json!([{"id": 1, "user": "someone", "room": "general", "text": "schedules"}]);
+    let service = Server::start(move |request| {
+        Response::new(200, if request.url.ends_with("after=0") { said.clone() } else { json!([]) })
+    });
+    for (name, kind, flags) in
+        [("chatty", "connector", format!("--set url={}", service.url)), ("clerk", "executor", String::new())]
+    {
+        let steps = format!(
+            "openstation plugin new {name} --kind {kind}; openstation plugin build {name}; openstation plugin test {name}"
+        );
+        shell(&workspace, &format!("{steps}; openstation notes plugin add {name} --yes --agent notes {flags}"))
+            .succeeds();
+    }
+    workspace.note("okf/issues/a.md", "Schedules", "Intervals.");
+    let _serve = workspace.set_env("PLUGIN_CHATTY_SECRET", "dummy-token").start_serving();
+    let reply = eventually("a reply", || service.requests().into_iter().find(|request| request.url == "/replies"));
+    assert_eq!(reply.body, json!({"room": "general", "text": "These notes match:\n\n- `okf/issues/a.md`"}));
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_clone_gets_the_pinned_bytes_from_a_registry_after_the_tag_has_moved() {
+    let workspace = Workspace::new();
+    let registry = Registry::start(&workspace);
+    let reference = format!("{}/team/probe:latest", registry.address);
+    let release = |manifest: &str| {
+        workspace.write("../../probe/plugin.wasm", fixture("probe")).write("../../probe/plugin.yaml", manifest);
+        workspace
+            .sh(&format!("plugin push probe {reference}"))
+            .succeeds()
+            .stdout
+            .rsplit(' ')
+            .next()
+            .unwrap()
+            .trim()
+            .to_owned()
+    };
+    workspace.sh(&format!("plugin add {reference}")).fails("check the reference");
+    let first = release("kind: tool");
+    workspace.sh(&format!("plugin add {reference} --yes --agent notes")).succeeds();
+    assert_ne!(release("kind: tool\nrequests: {read: ['**']}"), first);
+
+    std::fs::remove_dir_all(workspace.path(".openstation/plugins")).unwrap();
+    workspace.sh("plugin install").succeeds();
+    let listed = &workspace.sh("plugin list --json").json()[0];
+    assert_eq!((&listed["sha256"], &listed["problem"]), (&json!(first), &json!(null)));
+    workspace.sh(&format!("plugin add oci://{reference}")).fails("It will also be able to");
+}
+
+#[test]
+#[ignore = "needs the wasm32-wasip2 target, and crates.io"]
+fn a_program_from_crates_io_runs_unchanged_and_is_held_by_the_gate() {
+    let workspace = Workspace::new();
+    let install = "cargo install --locked pulldown-cmark@0.13.6 --target wasm32-wasip2 --root tools";
+    let add = "openstation notes plugin add tools/bin/pulldown-cmark.wasm --yes --agent notes --read '**'";
+    shell(&workspace, &format!("{install}; {add}")).succeeds();
+    workspace.write("okf/a.md", "~~old~~").write("okf/secrets/b.md", "CANARY").write(".env", "KEY=CANARY");
+    let bash = |arguments: &str| workspace.call("Bash", json!({"command": format!("pulldown-cmark {arguments}")}));
+    bash("--enable-strikethrough okf/a.md").succeeds().prints("<del>old</del>");
+    bash("okf/secrets/b.md").fails("deny rule Read(**/secrets/**)").lacks("CANARY");
+    bash(".env").fails("the floor").lacks("CANARY");
+    bash("--no-such-flag").fails("exited with status 1");
+}
