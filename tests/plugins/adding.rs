@@ -117,7 +117,9 @@ fn a_plugin_chooses_neither_its_secrets_variable_nor_a_new_home_for_it() {
         .lacks("itself");
     workspace.sh("plugin add ./p --yes --secret TRACKER_TOKEN").succeeds().says("the value of TRACKER_TOKEN sent to");
 
+    workspace.configure("plugins.probe.settings", "{}");
     release(&other.url).sh("plugin add ./p").succeeds();
+    workspace.project("impostor", "probe", READER).sh("plugin add ./impostor --yes").fails("pass --name probe");
     workspace.probe(json!([["http", meant.url], ["http", other.url]]));
     assert_eq!(
         (meant.requests()[0].header("authorization"), other.requests().len()),
@@ -219,4 +221,17 @@ fn inspect_says_what_a_plugin_is_with_no_workspace() {
     report.prints("to the address that you put in its setting url").prints("any public server").prints("- load skills");
     let report = workspace.sh("plugin inspect ./probe/plugin.wasm --json").succeeds().json();
     assert_eq!((&report["exports"], &report["requests"]), (&json!(["openstation:plugin/tools@1.0.0"]), &json!({})));
+}
+
+#[test]
+fn a_new_host_is_shown_as_it_is_parsed_and_gets_no_variable_that_is_in_use() {
+    let workspace = Workspace::new();
+    let release = |origins: &[&str]| {
+        let secrets = Value::from_iter(origins.iter().map(|origin| json!({"origin": origin, "slot": "bearer"})));
+        workspace
+            .project("p", "probe", &json!({"kind": "tool", "requests": {"secrets": secrets}}).to_string())
+            .sh("plugin add ./p --yes")
+    };
+    release(&["a.example"]).says("PLUGIN_P_SECRET sent to https://a.example");
+    release(&["b.example\\@a.example", "a.example"]).succeeds().says("PLUGIN_P_SECRET_2 sent to https://b.example,");
 }

@@ -84,3 +84,18 @@ fn a_missing_toolchain_gets_its_install_command_and_new_overwrites_nothing() {
     workspace.sh("plugin new chatty --kind connector --lang js").exits(2).says("--lang rust");
     workspace.sh("plugin new slack").exits(2).says("built in");
 }
+
+#[test]
+fn a_case_cannot_start_claude_code() {
+    let mut workspace = Workspace::absent();
+    workspace.set_env("PATH", "/nonexistent").project(
+        "puppet",
+        "puppet",
+        "kind: executor\nrequests: {uses: [claude-code]}",
+    );
+    workspace.write(
+        "../../puppet/tests.yaml",
+        r#"- {name: tries, prompt: '[["claude", {}]]', expect: {text: a test can't start}}"#,
+    );
+    workspace.sh("plugin test puppet").succeeds();
+}

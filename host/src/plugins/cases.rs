@@ -56,9 +56,8 @@ pub fn load(folder: &Path) -> Result<Vec<Case>, ConfigError> {
     let is_empty = |case: &Case| case.name.is_empty() || (case.expect == Expected::default() && case.http.is_empty());
     match cases.iter().position(is_empty) {
         _ if cases.is_empty() => Err(mistake("it has no cases; add one".into())),
-        Some(index) => {
-            Err(mistake(format!("case {} needs a `name`, and something under `expect` or `http`", index + 1)))
-        }
+        Some(index) if cases[index].name.is_empty() => Err(mistake(format!("case {} needs a `name`", index + 1))),
+        Some(index) => Err(mistake(format!("case {} needs something under `expect` or `http`", index + 1))),
         None => Ok(cases),
     }
 }
@@ -81,7 +80,9 @@ impl Case {
         problems.extend(
             unexpected.iter().filter(|_| is_surprise).map(|request| format!("nothing under `http` fits {request}")),
         );
-        problems.extend(unused.iter().map(|exchange| format!("it never sent {exchange}")));
+        problems.extend(
+            unused.iter().map(|exchange| format!("it never sent {exchange} with the `headers` and `sent` given")),
+        );
         Ok(Verdict { problems, remarks })
     }
 

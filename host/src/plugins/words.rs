@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 
+use crate::gate::OKF;
 use crate::workspace::{Capabilities, Interface, Origin, PluginKind, SecretEntry, Settings, Slot, address};
 
 /// What comes with being of that kind, whatever it is granted.
@@ -10,7 +11,7 @@ pub fn role(kind: PluginKind) -> &'static str {
         PluginKind::Tool => "It sees the arguments of its calls, and what it returns is read by the model.",
         PluginKind::Executor => "It sees an agent's whole conversation, and can call every tool that the agent may.",
         PluginKind::Connector => "It sees the replies to its messages, and can speak as anyone with a handle on it.",
-        PluginKind::Command => "`Bash` runs it by name, with no network.",
+        PluginKind::Command => "`Bash` runs it by name, with no network, for any agent whose rules allow that.",
     }
 }
 
@@ -24,8 +25,12 @@ pub fn capabilities(capabilities: &Capabilities, settings: &Settings) -> Vec<Str
                 format!("the address that you put in its setting {}", text.trim_start_matches('$'))
             }
             Ok(origin) if origin.host == "*" => format!("any public server, over {}", origin.scheme),
-            _ if text.starts_with('$') => format!("{address} (its setting {})", &text[1..]),
-            _ => address,
+            // As it is parsed, since a URL can be spelled to look like another's.
+            Ok(origin) if text.starts_with('$') => {
+                format!("{origin} (its setting {})", text[1..].trim_end_matches(":*"))
+            }
+            Ok(origin) => origin.to_string(),
+            Err(_) => "an address that isn't valid".into(),
         }
     };
     let secret = |SecretEntry { env, origin, slot, .. }: &SecretEntry| {
@@ -50,7 +55,13 @@ pub fn capabilities(capabilities: &Capabilities, settings: &Settings) -> Vec<Str
     let files =
         |pattern: &String| if pattern == "**" { "every file that the agent may".into() } else { pattern.clone() };
     (read.iter().map(|pattern| format!("read {}", files(pattern))))
-        .chain(write.iter().map(|pattern| format!("read, change and delete {}", files(pattern))))
+        .chain(write.iter().map(|pattern| {
+            format!(
+                "read, change and delete {}{}",
+                files(pattern),
+                if pattern.starts_with(OKF) { "" } else { ", though it can change only what is under okf/" }
+            )
+        }))
         .chain(uses.iter().map(|it| interface(it).into()))
         .chain(hosts.iter().map(|host| format!("send anything that it sees to {}", place(host))))
         .chain(secrets.iter().map(secret))

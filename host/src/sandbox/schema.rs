@@ -5,6 +5,8 @@ use serde_json::Value;
 
 /// With each `$ref` written out.
 const MAX_VALUES: usize = 5000;
+/// In all of one plugin's schemas. Each can take a tenth of a second to compile.
+const MAX_PATTERNS: usize = 200;
 const MAX_DEPTH: usize = 64;
 const MAX_PROBLEMS_SHOWN: usize = 5;
 const LOCATION: &str = "urn:schema";
@@ -12,11 +14,17 @@ const LOCATION: &str = "urn:schema";
 pub struct Schema(Schemas, SchemaIndex);
 
 impl Schema {
-    pub fn compile(schema: &Value) -> Result<Self, String> {
+    /// `patterns` counts on from those in the plugin's other schemas.
+    pub fn compile(schema: &Value, patterns: &mut usize) -> Result<Self, String> {
         if schema["type"] != "object" {
             return Err("it must be JSON with `\"type\": \"object\"`".into());
         }
         weigh(schema, schema, 0, &mut 0)?;
+        let own = count_patterns(schema);
+        *patterns += own;
+        if own > 0 && *patterns > MAX_PATTERNS {
+            return Err(format!("the plugin's schemas have over {MAX_PATTERNS} regular expressions; use fewer"));
+        }
         let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
         // The default one reads files.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
@@ -55,6 +63,13 @@ fn weigh(root: &Value, value: &Value, depth: usize, count: &mut usize) -> Result
     inside.into_iter().try_for_each(|child| weigh(root, child, depth + 1, count))
 }
 
+fn count_patterns(value: &Value) -> usize {
+    let own =
+        usize::from(value["pattern"].is_string()) + value["patternProperties"].as_object().map_or(0, |it| it.len());
+    let inside = value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|it| it.values()));
+    own + inside.map(count_patterns).sum::<usize>()
+}
+
 fn explain(error: &ValidationError<'_, '_>) -> String {
     fn leaves(error: &ValidationError<'_, '_>, found: &mut Vec<String>) {
         if error.causes.is_empty() && found.len() < MAX_PROBLEMS_SHOWN {
@@ -68,4 +83,14 @@ fn explain(error: &ValidationError<'_, '_>) -> String {
     let mut found = Vec::new();
     leaves(error, &mut found);
     found.join("; ")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn patterns_are_counted_across_a_plugins_schemas() {
+        let (schema, mut patterns) =
+            (serde_json::json!({"type": "object", "properties": {"a": {"pattern": "a"}}}), 199);
+        assert_eq!([(); 2].map(|()| super::Schema::compile(&schema, &mut patterns).is_ok()), [true, false]);
+    }
 }

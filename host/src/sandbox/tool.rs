@@ -54,9 +54,13 @@ impl Sandbox {
             Ok(tools)
         };
         let listed = call.clock.limit(call.limits.tool_time(), "toolSeconds", list).await;
+        let mut patterns = 0;
         let check = |info: ToolInfo| {
-            let bad_schema =
-                info.output_schema.iter().chain([&info.input_schema]).find_map(|it| Schema::compile(it).err());
+            let bad_schema = info
+                .output_schema
+                .iter()
+                .chain([&info.input_schema])
+                .find_map(|it| tokio::task::block_in_place(|| Schema::compile(it, &mut patterns)).err());
             Listed { info, bad_schema }
         };
         let tools: Vec<_> =

@@ -19,6 +19,10 @@ pub struct PluginState {
 }
 
 impl State {
+    pub fn has_plugin_state(&self, plugin: &str) -> Result<bool> {
+        Ok(self.database.lock().prepare("SELECT 1 FROM plugin_state WHERE plugin = ?")?.exists([plugin])?)
+    }
+
     /// So that another plugin, installed under the same name, doesn't find it.
     pub fn forget_plugin(&self, plugin: &str) -> Result<()> {
         self.database.lock().execute("DELETE FROM plugin_state WHERE plugin = ?", [plugin])?;

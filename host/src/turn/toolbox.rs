@@ -26,7 +26,8 @@ pub struct Tool {
 impl Tool {
     /// A built-in's schema is derived from the type that it parses its arguments into, so it is spared this.
     pub fn check_arguments(&self, arguments: &Value) -> Result<(), Failure> {
-        let check = || self.schema.get_or_init(|| Schema::compile(&self.info.input_schema)).as_ref()?.check(arguments);
+        let check =
+            || self.schema.get_or_init(|| Schema::compile(&self.info.input_schema, &mut 0)).as_ref()?.check(arguments);
         let checked = if self.plugin.is_builtin() { Ok(()) } else { tokio::task::block_in_place(check) };
         checked.map_err(|problem| Failure::invalid(format!("bad arguments for {}: {problem}", self.info.name)))
     }

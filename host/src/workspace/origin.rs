@@ -80,7 +80,11 @@ impl Origin {
 
 impl fmt::Display for Origin {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let port = if self.is_any_port { "*".into() } else { self.port.to_string() };
-        write!(formatter, "{}://{}:{port}", self.scheme, self.host)
+        let port = match (&*self.scheme, self.port) {
+            _ if self.is_any_port => ":*".into(),
+            ("https", 443) | ("http", 80) => String::new(),
+            (_, port) => format!(":{port}"),
+        };
+        write!(formatter, "{}://{}{port}", self.scheme, self.host)
     }
 }

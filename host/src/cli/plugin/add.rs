@@ -19,6 +19,7 @@ use crate::workspace::yaml::Step::Key;
 use crate::workspace::{Amendment, Capabilities, Config, ConfigError, LOCK, MANIFEST, Name, Pin, PluginKind, Settings};
 
 #[derive(clap::Args)]
+#[command(after_help = "With --agent NAME, the plugin is also given to that agent.")]
 pub struct Args {
     /// A folder, a .wasm file, an HTTPS URL, or an OCI reference such as ghcr.io/team/name:1.0
     source: String,
@@ -61,16 +62,37 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
     let old_pin =
         config.lock.plugins.get(&name).filter(|_| old.path.is_none() && config.manifest.plugins.contains_key(&name));
     let old_place = old.path.as_ref().map(|path| path.display().to_string()).or(old_pin.map(|pin| pin.source.clone()));
-    let is_upgrade = old_place
-        .as_ref()
-        .is_some_and(|place| Source::parse(place, workspace.root()).is_ok_and(|it| it.is_same_place(&source)))
+    let is_same_place =
+        |place: &String| Source::parse(place, workspace.root()).is_ok_and(|it| it.is_same_place(&source));
+    if let Some(place) = old_place.as_ref().filter(|place| !is_same_place(place) && args.name.is_none()) {
+        let has_secrets = old.grant.iter().any(|grant| !grant.secrets.is_empty());
+        ensure!(
+            !has_secrets && old.settings.is_empty() && !station.state.has_plugin_state(&name)?,
+            "{name} is installed from {place}, and this one would get its secrets, settings and stored state; if that is \
+             what you mean, pass --name {name}, or else another name"
+        );
+    }
+    let is_upgrade = old_place.as_ref().is_some_and(is_same_place)
         && before.as_ref().is_some_and(|before| before.kind == kind)
         && (old.path.is_some() || !args.link);
-    let declined = before.filter(|_| old_pin.is_some() && is_upgrade).map(|it| it.requests).unwrap_or_default();
-    let offer = Offer::new(&name, &artifact, &args.flags, old.clone(), &declined, &config)?;
+    // An address that was granted through a default stays what it was.
+    let mut held = old.clone();
+    let defaults = old
+        .grant
+        .iter()
+        .flat_map(Capabilities::settings_used)
+        .filter_map(|key| before.as_ref()?.settings.get_key_value(key));
+    defaults.for_each(|(key, value)| _ = held.settings.entry(key).or_insert(value.clone()));
+    let declined =
+        before.filter(|before| old_pin.is_some() && before.kind == kind).map(|it| it.requests).unwrap_or_default();
+    let offer = Offer::new(&name, &artifact, &args.flags, held, &declined, &config)?;
 
+    let dropped = old.settings.iter().filter(|(key, _)| !offer.settings.contains_key(*key));
+    dropped.for_each(|(key, value)| {
+        terminal::warn(format!("this version has no setting {key}, so its value, {value}, will be dropped"))
+    });
     show(&artifact, &scratch, &offer, old_place.as_deref(), args.link);
-    if !(args.yes || is_upgrade && offer.more == Capabilities::default()) {
+    if !(args.yes || is_upgrade && args.flags.settings.is_empty() && offer.more == Capabilities::default()) {
         ensure!(
             std::io::stdin().is_terminal(),
             "there is no terminal to ask at, so nothing was added; pass --yes to agree"
@@ -127,7 +149,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
         .map(|(key, _)| format!("its setting {key} is blank; give it with --set {key}=…"));
     unset.chain(blank).for_each(terminal::warn);
     if agent.is_none() && !is_listed {
-        terminal::inform("No agent uses it yet. To give it to one, run this again with --agent NAME.");
+        terminal::inform("To give it to an agent, run this again with --agent NAME.");
     }
     Ok(())
 }
@@ -141,7 +163,7 @@ fn show(artifact: &Artifact, scratch: &Scratch, offer: &Offer, old_place: Option
             .map(|place| format!("It replaces the one from {place}, and takes over its settings and stored state.")),
     );
     lines.extend(is_link.then(|| "Its bytes won't be pinned: whoever can change them gets this grant.".into()));
-    lines.extend(list("It may already", &offer.grant.without(&offer.more)));
+    lines.extend(list("It keeps the right to", &offer.grant.without(&offer.more)));
     lines.extend(list(if old_place.is_some() { "It will also be able to" } else { "It will be able to" }, &offer.more));
     if offer.grant == Capabilities::default() {
         let hint = if artifact.summary.manifest.is_none() {

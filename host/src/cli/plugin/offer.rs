@@ -12,7 +12,7 @@ use crate::workspace::{Capabilities, Config, PluginEntry, PluginKind, SecretEntr
 pub struct Flags {
     /// Give one of its settings a value
     #[arg(long = "set", value_name = "KEY=VALUE")]
-    settings: Vec<String>,
+    pub settings: Vec<String>,
     /// Let a bare .wasm read these paths
     #[arg(long, value_name = "PATTERN")]
     read: Vec<String>,
@@ -72,14 +72,14 @@ impl Offer {
                 );
                 ensure!(
                     flags.secrets.len() <= own.requests.secrets.len(),
-                    "--secret: {name} asks for {} of them",
+                    "--secret is given too often: the number of secrets that {name} asks for is {}",
                     own.requests.secrets.len()
                 );
-                let mut wanted = own.requests.clone();
+                grant.secrets.retain(|held| own.requests.secrets.iter().any(|asked| asked.has_same_place(held)));
+                let (mut wanted, mut spare) = (own.requests.clone(), spare_variables(name, config));
                 for (index, secret) in wanted.secrets.iter_mut().enumerate() {
                     // Never the plugin's own choice, which could be any of the operator's keys.
-                    secret.env =
-                        Some(flags.secrets.get(index).cloned().unwrap_or_else(|| spare_variable(name, index, config)));
+                    secret.env = flags.secrets.get(index).cloned().or_else(|| spare.next());
                 }
                 let chosen =
                     Capabilities { secrets: wanted.secrets[..flags.secrets.len()].into(), ..Capabilities::default() };
@@ -145,12 +145,11 @@ impl Flags {
     }
 }
 
-/// One that no other plugin has, even one whose name differs only by `-` and `_`.
-fn spare_variable(name: &str, index: usize, config: &Config) -> String {
+/// Those that no grant has, so that no token in use is sent somewhere new.
+fn spare_variables(name: &str, config: &Config) -> impl Iterator<Item = String> {
     let stem = format!("PLUGIN_{}_SECRET", name.to_uppercase().replace('-', "_"));
-    let others =
-        config.manifest.plugins.iter().filter(|(other, _)| ***other != *name).flat_map(|(_, entry)| &entry.grant);
-    let taken: Vec<_> = others.flat_map(|grant| &grant.secrets).flat_map(|secret| &secret.env).collect();
-    let variables = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}_{number}")));
-    variables.filter(|variable| !taken.contains(&variable)).nth(index).unwrap_or_default()
+    let grants = config.manifest.plugins.values().flat_map(|entry| &entry.grant);
+    let taken: Vec<_> = grants.flat_map(|grant| &grant.secrets).flat_map(|secret| &secret.env).collect();
+    let variables = [stem.clone()].into_iter().chain((2..).map(move |number| format!("{stem}_{number}")));
+    variables.filter(move |variable| !taken.contains(&variable))
 }

@@ -21,6 +21,9 @@ impl claude_code::Host for Guest {
         // First, so that one turn never holds two slots.
         self.claude = None;
         let started: Result<_> = match (&self.role, &self.call.plugin.authority.claude) {
+            (_, Some(_)) if self.sandbox.canned.get().is_some() => {
+                Err(Failure::forbidden("a test can't start Claude Code").into())
+            }
             (Role::Executor(turn), Some(install)) => {
                 Session::start(&self.sandbox, &self.call, turn, install, launch).await
             }
