@@ -2,6 +2,8 @@
 
 mod cli;
 
+mod review;
+
 mod plugins;
 
 mod server;

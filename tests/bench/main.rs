@@ -5,6 +5,7 @@ mod support;
 
 mod notebooks;
 mod plugins;
+mod review;
 mod scale;
 mod serving;
 
@@ -33,6 +34,7 @@ fn main() {
         ("notebooks", notebooks::run),
         ("serve", serving::run),
         ("plugins", plugins::run),
+        ("review", review::run),
     ] {
         if wanted.is_empty() || wanted.iter().any(|it| it == name) {
             part();

@@ -22,7 +22,7 @@ pub fn run() {
 }
 
 /// About 2 KB. The first ten notes, and no others, mention a zebra.
-fn body(number: usize) -> String {
+pub fn body(number: usize) -> String {
     let words = (0..300).map(|index| format!("w{}", (number * 31 + index * index * 7) % 5000));
     format!("{} {}", if number < 10 { "zebra" } else { "horse" }, Vec::from_iter(words).join(" "))
 }

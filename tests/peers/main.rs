@@ -23,4 +23,5 @@ mod conformance;
 mod email;
 mod mcp_client;
 mod opencode;
+mod review;
 mod vault2okf;

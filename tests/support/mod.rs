@@ -7,6 +7,7 @@ mod chat;
 pub mod claude;
 pub mod mail;
 pub mod openai;
+mod review;
 mod run;
 pub mod secrets;
 mod served;
@@ -25,6 +26,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub use chat::{Chat, eventually};
+pub use review::Review;
 pub use run::{Run, run};
 pub use served::{Client, Served, unmarked};
 pub use terminal::Terminal;

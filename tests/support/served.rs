@@ -71,6 +71,11 @@ impl Client {
         self
     }
 
+    pub fn unset(&mut self, header: &str) -> &mut Self {
+        self.headers.shift_remove(header);
+        self
+    }
+
     pub fn initialize(&mut self, version: &str) -> &mut Self {
         let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "human", "version": version}});
         let answer = self.post("initialize", hello);

@@ -18,6 +18,7 @@ mod members;
 mod note;
 mod notebook;
 mod plugin;
+mod review;
 mod search;
 mod serve;
 mod sync;
@@ -78,6 +79,8 @@ enum Command {
     Mcp(mcp::Args),
     /// Answer on Slack, Telegram and email, run schedules, and serve the notebooks over MCP
     Serve(serve::Args),
+    /// Read, verify and revert what agents wrote, in a browser
+    Review(review::Args),
     /// Create, list and revoke outside agents' tokens
     #[command(subcommand)]
     Token(token::Command),
@@ -151,6 +154,7 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
             Command::Tool(command) => tool::run(&path, agent, command).await,
             Command::Mcp(args) => mcp::run(&path, agent, args).await,
             Command::Serve(args) => serve::run(&path, args).await,
+            Command::Review(args) => review::run(&path, args).await,
             Command::Token(command) => token::run(&path, command),
             Command::Notebook(command) => as_person(&path, |curator| notebook::run(curator, command)),
             Command::Type(command) => as_person(&path, |curator| types::run(curator, command)),

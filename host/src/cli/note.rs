@@ -38,7 +38,7 @@ pub fn verify(curator: &Curator<'_>, Verify { notebook, id, etag }: Verify) -> R
             "it wasn't verified"
         );
     }
-    let outcome = curator.verify(&path, &etag.unwrap_or_else(|| version_of(&bytes)))?;
+    let outcome = curator.verify(&path, &etag.unwrap_or_else(|| version_of(&bytes)), None)?;
     Ok(terminal::print_outcome(format!("verified {path}"), &outcome)?)
 }
 

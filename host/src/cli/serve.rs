@@ -34,7 +34,7 @@ pub struct Args {
     role: RoleArg,
 }
 
-fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
+pub fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
     let found = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
     found.ok_or("write HOST:PORT, as in 127.0.0.1:8765")
 }

@@ -60,12 +60,10 @@ impl Visit<'_> {
         let past = Past::open(&self.notebooks.root)?;
         let revisions = self.with_index(|index| {
             index.follow(&past)?;
-            let (mut found, mut next) = (Vec::new(), index.revision_before(&path, i64::MAX)?);
-            while let Some((seq, revision)) = next.filter(|it| found.len() < limit && self.may_recall(index, it)) {
-                next = index.revision_before(revision.moved_from.as_ref().unwrap_or(&revision.path), seq)?;
-                found.push(self.less_hidden_origin(revision));
-            }
-            Ok(found)
+            let open = index
+                .lineage(&path, i64::MAX)
+                .take_while(|it| it.as_ref().map_or(true, |it| self.may_recall(index, it)));
+            open.take(limit).map(|it| Ok(self.less_hidden_origin(it?.1))).collect::<Result<Vec<_>>>()
         })?;
         // With no past and no file, this says which note was probably meant.
         if revisions.is_empty() {
@@ -135,7 +133,7 @@ pub fn change_of(revision: &Revision) -> &'static str {
 }
 
 /// `None` if either side is too large.
-fn diff_of(past: &Past, revision: &Revision) -> Result<Option<String>> {
+pub fn diff_of(past: &Past, revision: &Revision) -> Result<Option<String>> {
     let side =
         |blob: &Option<String>| blob.as_ref().map_or(Ok(Some(None)), |blob| past.content(blob).map(|it| it.map(Some)));
     let change = side(&revision.before)?.zip(side(&revision.after)?);

@@ -13,16 +13,21 @@ use super::{query, revisions};
 use crate::gate::WsPath;
 use crate::record::rules::Violation;
 use crate::state::connect;
-use crate::workspace::notebook::is_note;
+use crate::workspace::notebook::{is_note, notebook_of};
 use crate::workspace::{Files, MAX_READ_BYTES};
 
 /// A different layout, or different rules for filling it, gets a new name and is rebuilt.
-pub const FILE: &str = "index-2.db";
+pub const FILE: &str = "index-3.db";
 
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS notes (
         id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, name TEXT NOT NULL, stamp TEXT NOT NULL,
-        modified INTEGER NOT NULL, summary TEXT NOT NULL, problem TEXT);
+        modified INTEGER NOT NULL, summary TEXT NOT NULL, problem TEXT, notebook TEXT NOT NULL,
+        due INTEGER); -- from when it needs a person, if ever
+    CREATE INDEX IF NOT EXISTS notes_due ON notes (modified, id, due, notebook) WHERE due IS NOT NULL;
+    CREATE TABLE IF NOT EXISTS facets (
+        facet TEXT, path TEXT REFERENCES notes (path) ON DELETE CASCADE, PRIMARY KEY (facet, path)) WITHOUT ROWID;
+    CREATE INDEX IF NOT EXISTS facets_by_path ON facets (path);
     CREATE INDEX IF NOT EXISTS notes_by_name ON notes (name);
     CREATE TABLE IF NOT EXISTS links (
         source INTEGER REFERENCES notes ON DELETE CASCADE, target TEXT, PRIMARY KEY (source, target)) WITHOUT ROWID;
@@ -36,7 +41,7 @@ const WITHIN: &str = "(path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0'))";
 pub struct Index(pub(super) Connection);
 
 pub struct Hit {
-    row: i64,
+    pub(super) row: i64,
     pub path: WsPath,
     pub summary: Summary,
 }
@@ -90,16 +95,16 @@ impl Index {
         hits.filter(|hit| hit.as_ref().map_or(true, &mut accept)).take(limit).collect()
     }
 
-    /// One for each hit, in order.
-    pub fn snippets(&self, expression: &str, hits: &[Hit]) -> Result<Vec<String>> {
+    /// One for each hit, in order, with `mark` on either side of each match.
+    pub fn snippets(&self, expression: &str, hits: &[Hit], mark: &str) -> Result<Vec<String>> {
         // The `+` makes it one pass over the matches, instead of a new search for each row.
         let mut query = self.0.prepare_cached(
-            "SELECT rowid, substr(snippet(words, 3, '', '', '…', 32), 1, 600) FROM words
-             WHERE words MATCH ? AND +rowid IN (SELECT value FROM json_each(?))",
+            "SELECT rowid, substr(snippet(words, 3, ?3, ?3, '…', 32), 1, 600) FROM words
+             WHERE words MATCH ?1 AND +rowid IN (SELECT value FROM json_each(?2))",
         )?;
         let rows = serde_json::to_string(&Vec::from_iter(hits.iter().map(|hit| hit.row)))?;
         let found: HashMap<i64, String> =
-            query.query_map([expression, &rows], |row| row.try_into())?.collect::<Result<_, _>>()?;
+            query.query_map([expression, &rows, mark], |row| row.try_into())?.collect::<Result<_, _>>()?;
         Ok(hits.iter().map(|hit| query::readable(found.get(&hit.row).map_or("", String::as_str))).collect())
     }
 
@@ -173,15 +178,20 @@ fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
 
     let summary = &note.summary;
     let row = database
-        .prepare_cached("INSERT INTO notes (path, name, stamp, modified, summary, problem) VALUES (?, ?, ?, ?, ?, ?)")?
+        .prepare_cached("INSERT INTO notes (path, name, stamp, modified, summary, problem, notebook, due) VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?
         .insert(params![
             path.as_str(),
             links::name_of(path),
             stamp(&metadata),
             metadata.mtime(),
             serde_json::to_string(summary)?,
-            note.problem.as_ref().map(|it| &it.message)
+            note.problem.as_ref().map(|it| &it.message),
+            notebook_of(path).unwrap_or_default(),
+            summary.due().map(|moment| moment.as_second()),
         ])?;
+    for facet in summary.facets() {
+        database.prepare_cached("INSERT OR IGNORE INTO facets VALUES (?, ?)")?.execute([&facet, path.as_str()])?;
+    }
     let place = format!("{} {}", path.in_okf().unwrap_or_default().trim_end_matches(".md"), summary.kind);
     let [title, tags, description, body, place] =
         [&summary.title, &summary.tags.join(" "), &summary.description, &note.body, &place]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag};
 
-use crate::gate::{WsPath, fold};
+use crate::gate::{OKF, WsPath, fold};
 use crate::workspace::notebook::{is_note, notebook_of};
 
 const UNSAFE_IN_TARGET: &AsciiSet =
@@ -43,22 +43,28 @@ fn named(from: &WsPath, file: &str) -> String {
 pub fn targets(note: &WsPath, body: &str) -> BTreeSet<Target> {
     let resolve = |event| {
         let Event::Start(Tag::Link { link_type, dest_url, .. }) = event else { return None };
-        let file = dest_url.split(['#', '?']).next().filter(|file| !file.is_empty() && !file.contains(':'))?;
-        if matches!(link_type, LinkType::WikiLink { .. }) {
-            return Some(Target::Named(named(note, file.rsplit('/').next()?)));
-        }
-        let file = percent_decode_str(file).decode_utf8_lossy();
-        let paths = match file.strip_prefix('/') {
-            Some(rest) => {
-                ["", notebook_of(note).unwrap_or_default()].map(|top| WsPath::okf().join(top)?.join(rest)).into()
+        match target(note, link_type, &dest_url)? {
+            Target::Path(paths) => {
+                Some(Vec::from_iter(paths.into_iter().filter(is_note))).filter(|it| !it.is_empty()).map(Target::Path)
             }
-            None => vec![note.parent().join(&file)],
-        };
-        let paths: Vec<_> =
-            paths.into_iter().flatten().filter(|path| path.in_okf().is_some() && is_note(path)).collect();
-        (!paths.is_empty()).then_some(Target::Path(paths))
+            named => Some(named),
+        }
     };
     Parser::new_ext(body, Options::ENABLE_WIKILINKS).filter_map(resolve).collect()
+}
+
+/// Where in `okf/` one link may lead, be that a note or not.
+pub fn target(note: &WsPath, link_type: LinkType, destination: &str) -> Option<Target> {
+    let file = destination.split(['#', '?']).next().filter(|file| !file.is_empty() && !file.contains(':'))?;
+    if matches!(link_type, LinkType::WikiLink { .. }) {
+        return Some(Target::Named(named(note, file.rsplit('/').next()?)));
+    }
+    let file = percent_decode_str(file).decode_utf8_lossy();
+    let paths = match file.strip_prefix('/') {
+        Some(rest) => ["", notebook_of(note).unwrap_or_default()].map(|top| WsPath::okf().join(top)?.join(rest)).into(),
+        None => vec![note.parent().join(&file)],
+    };
+    Some(Target::Path(paths.into_iter().flatten().filter(|path| path.parts().next() == Some(OKF)).collect()))
 }
 
 /// A relative link to `target`, for a note in `folder`.

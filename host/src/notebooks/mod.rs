@@ -11,6 +11,7 @@ mod index;
 mod links;
 mod marker;
 mod note;
+mod pages;
 mod query;
 mod read;
 mod revisions;
@@ -30,7 +31,10 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use rusqlite::ErrorCode;
 
+pub use index::Hit;
 use index::Index;
+pub use note::{Note, Summary, facet};
+pub use pages::MANY;
 pub use visit::{Effect, Visit};
 use watch::Watch;
 

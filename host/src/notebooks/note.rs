@@ -3,7 +3,7 @@
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-use crate::gate::WsPath;
+use crate::gate::{WsPath, fold};
 use crate::record::rules::Violation;
 use crate::record::stamp::{Verification, verification};
 use crate::workspace::notebook::is_note;
@@ -25,6 +25,27 @@ impl Summary {
     pub fn is_stale(&self) -> bool {
         self.stale_after.is_some_and(|moment| Timestamp::now() >= moment)
     }
+
+    /// From when it needs a person's look.
+    pub fn due(&self) -> Option<Timestamp> {
+        let due =
+            if self.verification == Verification::Verified { self.stale_after } else { Some(Timestamp::UNIX_EPOCH) };
+        due.filter(|_| self.status != "deprecated")
+    }
+
+    /// What a list can be narrowed by, each as `facet` spells it.
+    pub fn facets(&self) -> Vec<String> {
+        let verified = if self.verification == Verification::Verified { "yes" } else { "no" };
+        let own = [("type", &*self.kind), ("status", &self.status), ("verified", verified)];
+        own.into_iter()
+            .chain(self.tags.iter().map(|tag| ("tag", &**tag)))
+            .map(|(key, value)| facet(key, value))
+            .collect()
+    }
+}
+
+pub fn facet(key: &str, value: &str) -> String {
+    format!("{key}:{}", fold(value.trim()))
 }
 
 pub struct Note {

@@ -69,6 +69,19 @@ impl Index {
         self.revisions("seconds >= ? ORDER BY seconds DESC, seq DESC", [seconds], limit, accept)
     }
 
+    /// In the order that git has them, newest first.
+    pub fn revisions_before(&self, seq: i64, limit: usize) -> Result<Vec<Numbered>> {
+        self.revisions("seq < ? ORDER BY seq DESC", [seq], limit, |_| true)
+    }
+
+    /// One note's, under whatever names it had, newest first.
+    pub fn lineage<'a>(&'a self, path: &WsPath, before: i64) -> impl Iterator<Item = Result<Numbered>> + 'a {
+        std::iter::successors(self.revision_before(path, before).transpose(), |last| {
+            let (seq, revision) = last.as_ref().ok()?;
+            self.revision_before(revision.moved_from.as_ref().unwrap_or(&revision.path), *seq).transpose()
+        })
+    }
+
     pub fn revision_before(&self, path: &WsPath, seq: i64) -> Result<Option<Numbered>> {
         Ok(self.revisions("path = ? AND seq < ? ORDER BY seq DESC", params![path.as_str(), seq], 1, |_| true)?.pop())
     }

@@ -37,7 +37,7 @@ impl Visit<'_> {
         if let Some(expression) = query::match_expression(&search.query) {
             let hits = self.with_index(|index| {
                 let hits = index.search(&expression, limit, &mut accept)?;
-                Ok(index.snippets(&expression, &hits)?.into_iter().zip(hits))
+                Ok(index.snippets(&expression, &hits, "")?.into_iter().zip(hits))
             })?;
             for (rank, (snippet, hit)) in (1..).zip(hits) {
                 let mut result = self.describe_hit(&hit);

@@ -11,6 +11,7 @@ mod growth;
 mod history;
 mod judge;
 mod past;
+mod revert;
 pub mod rules;
 pub mod secrets;
 pub mod stamp;
@@ -29,6 +30,7 @@ pub use git::init_repository;
 pub use history::Commit;
 use judge::Plan;
 pub use past::{Past, Revision};
+pub use revert::PastCommit;
 use rules::Violation;
 pub use sync::Synced;
 
@@ -94,13 +96,12 @@ impl Record {
     pub fn apply_by_hand(
         &self,
         batch: &mut Batch,
-        compose: impl FnOnce(&Files) -> Result<Vec<(WsPath, Vec<u8>)>>,
+        compose: impl FnOnce(&Files) -> Result<Vec<(WsPath, Option<Vec<u8>>)>>,
     ) -> Result<()> {
         let (_lock, files) = self.begin()?;
         let mut plan = Plan::default();
-        for (path, content) in compose(&files)? {
-            let (before, after) =
-                (current_content(&files, &path).with_context(|| format!("can't change {path}"))?, Some(content));
+        for (path, after) in compose(&files)? {
+            let before = current_content(&files, &path).with_context(|| format!("can't change {path}"))?;
             plan.files.extend((before != after).then_some(FileChange { path, before, after }));
         }
         self.write(&files, batch, &plan)

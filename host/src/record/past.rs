@@ -24,7 +24,7 @@ pub struct Revision {
     pub proposer: Option<String>,
 }
 
-pub struct Past(Git);
+pub struct Past(pub(super) Git);
 
 type Differences = BTreeMap<WsPath, [Option<Oid>; 2]>;
 

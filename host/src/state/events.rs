@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::params;
+use rusqlite::{Params, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -51,6 +51,12 @@ pub struct LoggedEvent {
     pub event: Event,
 }
 
+pub struct Tally {
+    pub agent: String,
+    pub writes: u32,
+    pub refusals: u32,
+}
+
 impl State {
     pub fn log(&self, turn: &str, agent: &str, event: &Event) -> Result<()> {
         let values = params![Timestamp::now().as_millisecond(), turn, agent, serde_json::to_string(event)?];
@@ -67,11 +73,39 @@ impl State {
 
     /// The next page of events, oldest first.
     pub fn events_after(&self, seq: i64, agent: Option<&str>) -> Result<Vec<LoggedEvent>> {
+        self.events("id > ?1 AND (?2 IS NULL OR agent = ?2) ORDER BY id LIMIT 500", params![seq, agent])
+    }
+
+    /// The turns that began before `seq`, newest first, each as its first `most_events`.
+    pub fn turns_before(&self, seq: i64, count: u32, most_events: u32) -> Result<Vec<Vec<LoggedEvent>>> {
+        let is_first =
+            "NOT EXISTS (SELECT 1 FROM events AS other WHERE other.turn = events.turn AND other.id < events.id)";
+        let firsts = self.events(&format!("id < ? AND {is_first} ORDER BY id DESC LIMIT ?"), params![seq, count])?;
+        firsts
+            .iter()
+            .map(|first| self.events("turn = ? ORDER BY id LIMIT ?", params![first.turn, most_events]))
+            .collect()
+    }
+
+    /// For each agent, among the last `count` writes and refusals, the busiest first.
+    pub fn tallies(&self, count: u32) -> Result<Vec<Tally>> {
         let database = self.database.lock();
         let mut query = database.prepare_cached(
-            "SELECT id, at, turn, agent, event FROM events WHERE id > ?1 AND (?2 IS NULL OR agent = ?2) ORDER BY id LIMIT 500",
+            r#"SELECT agent, sum(kind = 'changed"'), sum(kind = 'refusal"') FROM (
+                   SELECT agent, substr(event, 10, 8) AS kind FROM events INDEXED BY counted_events
+                   WHERE substr(event, 10, 8) IN ('changed"', 'refusal"') ORDER BY id DESC LIMIT ?)
+               GROUP BY agent ORDER BY count(*) DESC"#,
         )?;
-        let events = query.query_and_then(params![seq, agent], |row| {
+        let tallies = query
+            .query_map([count], |row| Ok(Tally { agent: row.get(0)?, writes: row.get(1)?, refusals: row.get(2)? }))?;
+        Ok(tallies.collect::<Result<_, _>>()?)
+    }
+
+    fn events(&self, condition: &str, values: impl Params) -> Result<Vec<LoggedEvent>> {
+        let database = self.database.lock();
+        let mut query =
+            database.prepare_cached(&format!("SELECT id, at, turn, agent, event FROM events WHERE {condition}"))?;
+        let events = query.query_and_then(values, |row| {
             Ok(LoggedEvent {
                 seq: row.get(0)?,
                 at: Timestamp::from_millisecond(row.get(1)?)?,

@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 
 pub use conversations::Conversation;
-pub use events::{Event, LoggedEvent, Usage};
+pub use events::{Event, LoggedEvent, Tally, Usage};
 pub use journal::{BatchId, FileChange, JournalEntry, Stage};
 pub use messages::{Arrival, Lane, Letter, Message, MessageId, Reply};
 pub use plugin_state::PluginState;
@@ -32,8 +32,12 @@ pub use type_proposals::TypeProposal;
 use crate::workspace::Workspace;
 
 /// Each takes the schema from the version before it. Released ones never change.
-const MIGRATIONS: [&str; 3] =
-    [include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")];
+const MIGRATIONS: [&str; 4] = [
+    include_str!("migrations/1.sql"),
+    include_str!("migrations/2.sql"),
+    include_str!("migrations/3.sql"),
+    include_str!("migrations/4.sql"),
+];
 
 const OWN_FILES: &str = "/.gitignore\n/state.db*\n/index-*.db*\n/*.lock\n/dev-history\n/watch/\n";
 

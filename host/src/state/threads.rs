@@ -59,6 +59,18 @@ impl State {
         self.threads_where("?1 IS NULL OR is_open = ?1", [is_open])
     }
 
+    pub fn threads_on(&self, path: &WsPath) -> Result<Vec<Thread>> {
+        self.threads_where("path = ?", [path.as_str()])
+    }
+
+    /// Newest first.
+    pub fn open_threads_before(&self, id: i64, count: u32) -> Result<Vec<Thread>> {
+        self.threads_where(
+            "id IN (SELECT id FROM threads WHERE is_open AND id < ? ORDER BY id DESC LIMIT ?)",
+            params![id, count],
+        )
+    }
+
     fn threads_where(&self, condition: &str, values: impl Params) -> Result<Vec<Thread>> {
         let database = self.database.lock();
         let mut threads = database.prepare_cached(&format!(

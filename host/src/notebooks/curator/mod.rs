@@ -2,13 +2,16 @@
 
 mod adopt;
 mod listings;
+mod reading;
 mod requests;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
+use jiff::civil::Date;
 use notebook_api::Reply;
+use pulldown_cmark::{Event as Markdown, Options, Parser};
 use serde_json::Value;
 
 use super::comments::{check_comment, mentions};
@@ -21,13 +24,14 @@ use crate::state::Event;
 use crate::suggest::did_you_mean;
 use crate::workspace::{Authority, Config, Files, MAX_READ_BYTES, Standing, View, Workspace};
 
+pub use reading::{Change, Shown};
 pub use requests::NewNotebook;
 
 pub struct Curator<'a> {
     workspace: &'a Workspace,
     notebooks: &'a Notebooks,
     record: &'a Record,
-    config: Config,
+    pub config: Config,
     view: View,
     signature: Generated,
 }
@@ -52,14 +56,21 @@ impl<'a> Curator<'a> {
         self.visit().fetch(notebook, id)
     }
 
-    /// Marks the version `etag` as verified, and no other.
-    pub fn verify(&self, path: &WsPath, etag: &str) -> Result<Outcome> {
+    /// Marks the version `etag` as verified, and no other. It may also put off the day that it goes stale.
+    pub fn verify(&self, path: &WsPath, etag: &str, fresh_until: Option<Date>) -> Result<Outcome> {
         self.edit_note("Verify", path, |text| {
             let changed = || {
                 Failure::conflict(format!("{path} has changed since it was shown, so it wasn't verified; look again"))
             };
             ensure!(version_of(text.as_bytes()).eq_ignore_ascii_case(etag), changed());
-            Ok(stamp::verify(text, &self.signature).map_err(|cause| anyhow!("{path}: {cause}"))?.text)
+            let renewed = match fresh_until {
+                Some(day) => frontmatter::edit(text, &[("stale_after", Some(day.to_string()))]).map(|it| it.text),
+                None => Ok(text.into()),
+            };
+            Ok(renewed
+                .and_then(|text| stamp::verify(&text, &self.signature))
+                .map_err(|cause| anyhow!("{path}: {cause}"))?
+                .text)
         })
     }
 
@@ -75,14 +86,30 @@ impl<'a> Curator<'a> {
         })
     }
 
+    /// Takes back one commit, as a new one.
+    pub fn revert(&self, id: &str) -> Result<Outcome> {
+        let commit = self.commit(id)?;
+        self.change_or_delete(&format!("Revert {:.7} in", commit.id), &WsPath::okf(), |files| commit.reversal(files))
+    }
+
     pub fn open_thread(&self, notebook: &str, id: &str, quote: &str, body: &str) -> Result<i64> {
         let (path, bytes) = self.fetch(notebook, id)?;
         check_comment(&path, body)?;
         self.check_mentions(body)?;
         let spaced = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
         let quote = spaced(quote);
+        // One selected on a page has lost its Markdown.
+        let letters = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "");
+        let text = String::from_utf8_lossy(&bytes);
+        let shown = Parser::new_ext(&text, Options::ENABLE_TABLES).filter_map(|event| match event {
+            Markdown::Text(text) | Markdown::Code(text) | Markdown::Html(text) | Markdown::InlineHtml(text) => {
+                Some(letters(&text))
+            }
+            _ => None,
+        });
         ensure!(
-            spaced(&String::from_utf8_lossy(&bytes)).contains(&quote),
+            spaced(&text).contains(&quote)
+                || (!letters(&quote).is_empty() && String::from_iter(shown).contains(&letters(&quote))),
             "the quote isn't in {path}; copy it exactly"
         );
         self.notebooks.state.open_thread(&path, &quote, &self.signature.by, body.trim())
@@ -131,6 +158,17 @@ impl<'a> Curator<'a> {
         action: &str,
         what: &WsPath,
         compose: impl FnOnce(&Files) -> Result<Vec<(WsPath, Vec<u8>)>>,
+    ) -> Result<Outcome> {
+        self.change_or_delete(action, what, |files| {
+            Ok(compose(files)?.into_iter().map(|(path, it)| (path, Some(it))).collect())
+        })
+    }
+
+    fn change_or_delete(
+        &self,
+        action: &str,
+        what: &WsPath,
+        compose: impl FnOnce(&Files) -> Result<Vec<(WsPath, Option<Vec<u8>>)>>,
     ) -> Result<Outcome> {
         let author = Author::Person { action: action.into(), name: self.signature.by.clone() };
         let mut batch = Batch::new(author, None, self.config.commits_each_write());

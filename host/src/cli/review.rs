@@ -1,0 +1,40 @@
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use tokio::net::TcpListener;
+use tokio::signal::unix::SignalKind;
+
+use super::caller::user_name;
+use super::serve::parse_address;
+use super::{on_signals, terminal};
+use crate::notebooks::Freshness;
+use crate::review;
+use crate::turn::Station;
+use crate::workspace::ConfigError;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to listen, on loopback
+    #[arg(long, value_name = "ADDR", value_parser = parse_address, default_value = "127.0.0.1:8766")]
+    listen: SocketAddr,
+}
+
+pub async fn run(path: &Path, Args { listen }: Args) -> Result<ExitCode> {
+    let exposed = "--listen: the review pages are plain HTTP, so they stay on loopback; from elsewhere, use `ssh -L`";
+    ensure!(listen.ip().is_loopback(), ConfigError::new(exposed));
+    let (station, person) = (Station::open(path, Freshness::Watch)?, user_name());
+    station.record.recover()?.warnings.iter().for_each(terminal::warn);
+    // The first use reads every note and commit, which shouldn't look like a page that hangs.
+    station.curator(&person)?.changes(None, i64::MAX, 1)?;
+
+    let listener = TcpListener::bind(listen)
+        .await
+        .with_context(|| format!("can't listen on {listen} (--listen chooses another)"))?;
+    terminal::print(format!("listening on http://{}", listener.local_addr()?))?;
+    let stop = on_signals([SignalKind::terminate(), SignalKind::interrupt()])?;
+    let announce = |link: &str| _ = terminal::print(format!("sign in, once, with {link}"));
+    stop.run_until_cancelled(review::serve(listener, station, person, announce)).await.transpose()?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,61 @@
+//! What the forms do.
+
+use anyhow::{Context, Result, bail};
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use notebook_api::ThreadState;
+
+use super::{Visit, path};
+use crate::failure::Failure;
+use crate::notebooks::id::address_of;
+use crate::record::Outcome;
+
+pub const RENEWAL_DAYS: i64 = 90;
+
+/// Gives a line that says what was done.
+pub fn act(visit: &Visit<'_>, action: &str) -> Result<String> {
+    let (curator, field) = (&visit.curator, |name| visit.field(name));
+    let (note, thread) = (|| path(field("path")), || field("thread").parse::<i64>().context("no thread was named"));
+    // A browser sends each line break as CRLF.
+    let (notebook, text) = (field("notebook"), field("text").replace("\r\n", "\n"));
+    let uncommitted = |()| Outcome::default();
+    let (done, outcome) = match action {
+        "verify" => {
+            let until =
+                TimeZone::UTC.to_datetime(Timestamp::now() + SignedDuration::from_hours(24 * RENEWAL_DAYS)).date();
+            let renewal = (!field("renew").is_empty()).then_some(until);
+            (format!("Verified {}.", note()?), curator.verify(&note()?, field("etag"), renewal)?)
+        }
+        "mark" => (format!("Marked {} as {}.", note()?, field("status")), curator.mark(&note()?, field("status"))?),
+        "comment" => {
+            let note = note()?;
+            let (notebook, id) = address_of(&note);
+            (
+                "Comment added.".into(),
+                curator.open_thread(notebook, &id, field("quote"), &text).map(drop).map(uncommitted)?,
+            )
+        }
+        "reply" => ("Reply added.".into(), curator.reply(thread()?, text).map(uncommitted)?),
+        "resolve" => {
+            if !text.is_empty() {
+                curator.reply(thread()?, text)?;
+            }
+            curator.ask("comment_state", ThreadState { thread_id: thread()?, state: "resolved".into() })?;
+            ("Thread resolved.".into(), Outcome::default())
+        }
+        "approve" => (format!("Approved {notebook}."), curator.approve(notebook)?),
+        "reject" => (format!("Rejected {notebook}."), curator.reject(notebook, &text)?),
+        "approve-type" => {
+            (format!("Approved the type {}.", field("name")), curator.approve_type(notebook, field("name"))?)
+        }
+        "reject-type" => (
+            format!("Rejected the type {}.", field("name")),
+            curator.reject_type(notebook, field("name"), &text).map(uncommitted)?,
+        ),
+        "archive" => (format!("Archived {notebook}."), curator.archive(notebook)?),
+        "restore" => (format!("Restored {notebook}."), curator.restore(notebook)?),
+        "revert" => (format!("Reverted {:.7}.", field("commit")), curator.revert(field("commit"))?),
+        _ => bail!(Failure::not_found("there is no such action")),
+    };
+    Ok([done].into_iter().chain(outcome.warnings).collect::<Vec<_>>().join(" "))
+}

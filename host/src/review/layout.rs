@@ -1,0 +1,97 @@
+//! What is around every page.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use maud::{DOCTYPE, Markup, html};
+
+use super::Visit;
+use super::parts::amount;
+
+const SECTIONS: [(&str, &str); 6] = [
+    ("/", "Inbox"),
+    ("/notes", "Notes"),
+    ("/notebooks", "Notebooks"),
+    ("/history", "History"),
+    ("/activity", "Activity"),
+    ("/authority", "Authority"),
+];
+
+pub struct Page {
+    /// Its address in `SECTIONS`.
+    pub section: &'static str,
+    pub title: String,
+    pub content: Markup,
+}
+
+pub fn frame(visit: &Visit<'_>, person: &str, page: Page, notice: Option<String>) -> Result<Markup> {
+    let (due, workspace) = (visit.curator.count_due()?, visit.station.workspace.root().file_name().unwrap_or_default());
+    let body = html! {
+        a.skip href="#main" { "Skip to the content" }
+        header.side {
+            p.brand { img src="/assets/icon.svg" alt="" width="28" height="28"; span { "OpenStation" small { (workspace.display()) } } }
+            nav aria-label="Sections" {
+                @for (address, name) in SECTIONS {
+                    a href=(address) aria-current=[(address == page.section).then_some("page")] {
+                        (name) @if address == "/" && due > 0 { " " span.count { (amount(due)) } }
+                    }
+                }
+            }
+            p.who { "Signed in as " strong { (person) } }
+        }
+        main #main tabindex="-1" {
+            @if let Some(notice) = notice { p.notice role="status" { (notice) } }
+            (page.content)
+        }
+    };
+    Ok(document(&page.title, body))
+}
+
+/// It gives back whatever was typed, so that nothing is lost.
+pub fn problem(was_action: bool, message: &str, fields: &HashMap<String, String>) -> Markup {
+    let title = if was_action { "That wasn't done" } else { "This page can't be shown" };
+    let content = html! {
+        p.cause { (message) }
+        @if let Some(text) = fields.get("text").filter(|text| was_action && !text.is_empty()) {
+            label { "What you wrote" textarea rows="4" readonly { (text) } }
+        }
+        a.button.primary href=(way_back(fields)) { "Go back" }
+    };
+    alone(title, content)
+}
+
+pub fn outside(title: &str, advice: &str) -> Markup {
+    alone(title, html! { p { (advice) } })
+}
+
+/// Only ever one of our own pages.
+pub fn way_back(fields: &HashMap<String, String>) -> &str {
+    let is_ours = |back: &&String| {
+        back.starts_with('/') && !back.starts_with("//") && back.chars().all(|c| c.is_ascii_graphic() && c != '\\')
+    };
+    fields.get("back").filter(is_ours).map_or("/", String::as_str)
+}
+
+fn alone(title: &str, content: Markup) -> Markup {
+    document(
+        title,
+        html! { main.alone.card { img src="/assets/icon.svg" alt="" width="36" height="36"; h1 { (title) } (content) } },
+    )
+}
+
+fn document(title: &str, body: Markup) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · OpenStation" }
+                link rel="icon" href="/assets/icon.svg";
+                link rel="stylesheet" href="/assets/style.css";
+                script type="module" src="/assets/keys.js" {}
+            }
+            body { (body) }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The event log, a turn at a time.
+
+use anyhow::Result;
+use maud::{Markup, html};
+
+use crate::review::Visit;
+use crate::review::layout::Page;
+use crate::review::parts::{cut, empty, heading, more, when};
+use crate::state::{Event, LoggedEvent, Tally, Usage};
+
+const TURNS_A_PAGE: u32 = 20;
+const EVENTS_A_TURN: u32 = 100;
+const TALLIED: u32 = 1000;
+const MAX_SHOWN_BYTES: usize = 600;
+
+pub fn page(visit: &Visit<'_>) -> Result<Page> {
+    let state = &visit.station.state;
+    let mut turns = state.turns_before(visit.before("before"), TURNS_A_PAGE + 1, EVENTS_A_TURN)?;
+    let older =
+        cut(&mut turns, TURNS_A_PAGE).and_then(|turn| turn.first()).map(|first| visit.with("before", first.seq));
+    let tallies = state.tallies(TALLIED)?;
+    let content = html! {
+        (heading("Activity", "Each turn: who asked, what was called and refused, what it cost, and what was committed."))
+        @if turns.is_empty() { (empty("Nothing has happened yet", "Turns from the terminal, chats, schedules and MCP clients will appear here.")) }
+        @if !tallies.is_empty() { (chart(&tallies)) }
+        @for events in &turns { (turn(events)) }
+        (more(older, "Earlier turns"))
+    };
+    Ok(Page { section: "/activity", title: "Activity".into(), content })
+}
+
+/// A table, so that it reads aloud as well as it looks.
+fn chart(tallies: &[Tally]) -> Markup {
+    let most = tallies.iter().map(|tally| tally.writes.max(tally.refusals)).max().unwrap_or(0).max(1);
+    let bar = |kind: &str, count: u32| {
+        html! { td { div.bar { span { (count) } svg.(kind) aria-hidden="true" { rect width={ (100.0 * f64::from(count) / f64::from(most)) "%" } height="100%" rx="3" {} } } } }
+    };
+    html! {
+        div.card {
+            table.chart {
+                caption { "Writes and refusals by agent " span.muted { "(the last " (TALLIED) " at most)" } }
+                thead { tr { th scope="col" { "Agent" } th scope="col" { "Writes" } th scope="col" { "Refusals" } } }
+                tbody { @for it in tallies { tr { th scope="row" { (it.agent) } (bar("writes", it.writes)) (bar("refusals", it.refusals)) } } }
+            }
+        }
+    }
+}
+
+fn turn(events: &[LoggedEvent]) -> Markup {
+    let asker = events.iter().find_map(|logged| match &logged.event {
+        Event::Asked { by, .. } | Event::ToolCall { by, .. } | Event::TurnedAway { by, .. } => Some(by),
+        Event::Undone { by, .. } | Event::Curated { by, .. } => Some(by),
+        _ => None,
+    });
+    html! {
+        @if let Some(first) = events.first() {
+            article.card.item tabindex="-1" {
+                div.head {
+                    h2 { (asker.map_or("OpenStation", String::as_str)) @if first.agent != "-" { span.muted { " → " } (first.agent) } }
+                    p.meta { (when(first.at)) }
+                }
+                dl.steps { @for logged in events { (step(&logged.event)) } }
+                @if events.len() == EVENTS_A_TURN as usize { p.muted { "The log command has the rest of this turn." } }
+            }
+        }
+    }
+}
+
+fn step(event: &Event) -> Markup {
+    let text = |text: &str| html! { (&text[..text.floor_char_boundary(MAX_SHOWN_BYTES)]) @if text.len() > MAX_SHOWN_BYTES { "…" } };
+    let call = |tool: &str, arguments: &serde_json::Value| html! { strong { (tool) } " " code { (text(&arguments.to_string())) } };
+    let (tone, label, detail) = match event {
+        Event::Asked { via, prompt, gate, .. } => {
+            ("", "Asked", html! { (text(prompt)) " " span.muted { "(in " (via) ", under the gate " (gate) ")" } })
+        }
+        Event::ToolCall { tool, arguments, .. } => ("", "Called", call(tool, arguments)),
+        Event::Rewritten { tool, arguments, .. } => ("warn", "Rewritten", call(tool, arguments)),
+        Event::Approval { by, actions, approved: true, .. } => {
+            ("good", "Approved", text(&format!("{}, by {by}", actions.join(", "))))
+        }
+        Event::Approval { by, actions, .. } => ("bad", "Declined", text(&format!("{}, by {by}", actions.join(", ")))),
+        Event::Refusal { action, reasons, .. } => {
+            ("bad", "Refused", text(&format!("{action}: {}", reasons.join("; "))))
+        }
+        Event::TurnedAway { reason, .. } => ("bad", "Turned away", text(reason)),
+        Event::ToolFailed { message, .. } | Event::TurnFailed { message } | Event::SyncFailed { message } => {
+            ("warn", "Failed", text(message))
+        }
+        Event::NotCommitted { message } => ("warn", "Uncommitted", text(message)),
+        Event::Undelivered { to, reason } => ("warn", "Undelivered", text(&format!("{to}: {reason}"))),
+        Event::Changed { paths } => ("good", "Wrote", text(&paths.join(", "))),
+        Event::Undone { paths, .. } => ("good", "Undid", text(&paths.join(", "))),
+        Event::Usage(Usage { model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens }) => {
+            let input = input_tokens.saturating_add(*cache_read_tokens).saturating_add(*cache_write_tokens);
+            (
+                "",
+                "Used",
+                text(&format!("{input} tokens in ({cache_read_tokens} cached) and {output_tokens} out, of {model}")),
+            )
+        }
+        Event::Replied { reply } => ("", "Replied", text(reply)),
+        Event::Curated { action, .. } => ("", "Reviewed", text(action)),
+        Event::Synced { pulled, pushed } => ("", "Synced", text(&format!("{pulled} pulled, {pushed} pushed"))),
+        Event::Commit { id, subject } => {
+            ("good", "Committed", html! { a href={ "/commit/" (id) } data-key="o" { (subject) } })
+        }
+    };
+    html! { dt { span.badge.(tone) { (label) } } dd { (detail) } }
+}

@@ -1,0 +1,7 @@
+pub mod activity;
+pub mod authority;
+pub mod history;
+pub mod inbox;
+pub mod note;
+pub mod notebooks;
+pub mod notes;

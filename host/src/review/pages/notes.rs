@@ -1,0 +1,77 @@
+//! Browsing and searching.
+
+use anyhow::Result;
+use maud::{Markup, html};
+
+use crate::notebooks::{Hit, facet};
+use crate::review::Visit;
+use crate::review::layout::Page;
+use crate::review::parts::{badges, byline, cut, empty, heading, href, more};
+
+const A_PAGE: u32 = 30;
+const MAX_HITS: usize = 300;
+const MARK: &str = "\u{1}";
+
+pub fn page(visit: &Visit<'_>) -> Result<Page> {
+    let (words, notebook) = (visit.field("q"), visit.field("notebook"));
+    let chosen = ["type", "tag", "status", "verified"].into_iter().filter(|key| !visit.field(key).is_empty());
+    let facets: Vec<_> = chosen.map(|key| facet(key, visit.field(key))).collect();
+    let (found, next) = if words.is_empty() {
+        let mut hits = visit.curator.browse(notebook, &facets, visit.field("after"), A_PAGE + 1)?;
+        let next = cut(&mut hits, A_PAGE).map(|hit| visit.with("after", &hit.path));
+        (hits.into_iter().map(|hit| (hit, String::new())).collect(), next)
+    } else {
+        let skipped = visit.field("skip").parse().unwrap_or(0).min(MAX_HITS);
+        let end = skipped + A_PAGE as usize;
+        let mut hits =
+            Vec::from_iter(visit.curator.search(words, notebook, &facets, end + 1, MARK)?.into_iter().skip(skipped));
+        let next = cut(&mut hits, A_PAGE).filter(|_| end < MAX_HITS).map(|_| visit.with("skip", end));
+        (hits, next)
+    };
+
+    let notebooks = visit.curator.notebooks();
+    let select = |name: &str, label: &str, options: Vec<&str>| {
+        html! {
+            label { (label) select name=(name) {
+                option value="" { "Any" }
+                @for option in options { option selected[option == visit.field(name)] { (option) } }
+            } }
+        }
+    };
+    let content = html! {
+        (heading("Notes", "Everything on record. Ask a question, or narrow the list."))
+        form.filters action="/notes" role="search" {
+            div.query {
+                input type="search" name="q" value=(words) aria-label="Search" placeholder="What did we decide about…" data-key="/";
+                button.primary { "Search" }
+            }
+            (select("notebook", "Notebook", notebooks.iter().map(|(folder, _)| folder.name()).collect()))
+            (select("status", "Status", vec!["draft", "stable", "deprecated"]))
+            (select("verified", "Verified", vec!["yes", "no"]))
+            label { "Type" input name="type" value=(visit.field("type")) placeholder="Any"; }
+            label { "Tag" input name="tag" value=(visit.field("tag")) placeholder="Any"; }
+        }
+        @if !found.is_empty() {
+            ul.rows.card { @for (hit, snippet) in &found { li.item tabindex="-1" { (row(hit, snippet)) } } }
+        } @else if words.is_empty() && facets.is_empty() {
+            (empty("No notes yet", "Tell an agent something to keep, or bring in a folder with notebook adopt."))
+        } @else {
+            (empty("No note matches", "Try other words, or fewer filters."))
+        }
+        (more(next, "More notes"))
+    };
+    Ok(Page { section: "/notes", title: if words.is_empty() { "Notes" } else { words }.into(), content })
+}
+
+fn row(Hit { path, summary, .. }: &Hit, snippet: &str) -> Markup {
+    let description = &summary.description[..summary.description.floor_char_boundary(400)];
+    html! {
+        div.head { a.title href=(href(path)) data-key="o" { (summary.title) } (badges(summary)) }
+        p.snippet {
+            @if snippet.contains(MARK) {
+                @for (index, piece) in snippet.split(MARK).enumerate() { @if index % 2 == 1 { mark { (piece) } } @else { (piece) } }
+            } @else { (description) }
+        }
+        (byline(path, summary))
+    }
+}

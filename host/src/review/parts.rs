@@ -1,0 +1,183 @@
+//! Pieces that several pages share.
+
+use jiff::Timestamp;
+use maud::{Markup, html};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+use super::actions::RENEWAL_DAYS;
+use super::markdown::is_web;
+use crate::gate::WsPath;
+use crate::notebooks::curator::Shown;
+use crate::notebooks::{MANY, Summary};
+use crate::record::stamp::{Verification, is_host_key};
+use crate::state::Thread;
+
+const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+
+pub fn href(path: &WsPath) -> String {
+    format!("/{}", utf8_percent_encode(path.as_str(), NOT_IN_PATH))
+}
+
+/// The list of notes, narrowed.
+pub fn listing(key: &str, value: &str) -> String {
+    format!("/notes?{key}={}", utf8_percent_encode(value, NON_ALPHANUMERIC))
+}
+
+pub fn amount(count: u32) -> String {
+    if count >= MANY { format!("{}+", MANY - 1) } else { count.to_string() }
+}
+
+pub fn when(moment: Timestamp) -> Markup {
+    let text = match Timestamp::now().duration_since(moment).as_mins() {
+        0 => "just now".into(),
+        minutes @ 1..60 => format!("{minutes} min ago"),
+        minutes @ 60..1440 => format!("{} h ago", minutes / 60),
+        _ => moment.strftime("%-d %b %Y").to_string(),
+    };
+    html! { time datetime=(moment) title=(moment.strftime("%Y-%m-%d %H:%M UTC")) { (text) } }
+}
+
+pub fn heading(title: &str, lead: &str) -> Markup {
+    html! { div.top { h1 { (title) } p.muted { (lead) } } }
+}
+
+pub fn empty(title: &str, advice: &str) -> Markup {
+    html! { div.empty { p { strong { (title) } } p.muted { (advice) } } }
+}
+
+pub fn more(address: Option<String>, label: &str) -> Markup {
+    html! { @if let Some(address) = address { p.more { a.button href=(address) rel="next" { (label) } } } }
+}
+
+/// Drops the extra item that was fetched to learn whether there are more. If there are, it gives the last one kept.
+pub fn cut<T>(items: &mut Vec<T>, size: u32) -> Option<&T> {
+    let has_more = items.len() > size as usize;
+    items.truncate(size as usize);
+    items.last().filter(|_| has_more)
+}
+
+pub fn hidden(fields: &[(&str, &str)]) -> Markup {
+    html! { @for (name, value) in fields { input type="hidden" name=(name) value=(value); } }
+}
+
+pub fn badges(summary: &Summary) -> Markup {
+    let (tone, label) = match summary.verification {
+        Verification::Verified => ("good", "Verified"),
+        Verification::Unverified => ("warn", "Unverified"),
+        Verification::ChangedSince => ("warn", "Changed since verified"),
+        Verification::Unconfirmed => ("warn", "Marked by another tool"),
+    };
+    html! {
+        span.badges {
+            span.badge.(tone) { (label) }
+            @if summary.is_stale() { span.badge.bad { "Stale" } }
+            @if summary.status == "deprecated" { span.badge { "Deprecated" } }
+        }
+    }
+}
+
+pub fn byline(path: &WsPath, summary: &Summary) -> Markup {
+    let generated = &summary.frontmatter["generated"];
+    html! {
+        p.meta {
+            @if !summary.kind.is_empty() { span { (summary.kind) } }
+            @if let Some(author) = generated["by"].as_str() { span { (author) } }
+            @if let Some(moment) = generated["at"].as_str().and_then(|at| at.parse().ok()) { (when(moment)) }
+            span.path { (path) }
+        }
+    }
+}
+
+/// All that the author put in the frontmatter besides what is shown already, since verifying covers it too.
+pub fn facts(summary: &Summary) -> Markup {
+    let is_shown = |key: &str| ["title", "type", "description", "tags"].contains(&key) || is_host_key(key);
+    let others: Vec<_> =
+        summary.frontmatter.as_object().into_iter().flatten().filter(|(key, _)| !is_shown(key)).collect();
+    html! {
+        @if !others.is_empty() || !summary.tags.is_empty() {
+            dl.facts {
+                @if !summary.tags.is_empty() {
+                    dt { "tags" } dd.badges { @for tag in &summary.tags { a.badge href=(listing("tag", tag)) { (tag) } } }
+                }
+                @for (key, fact) in others { dt { (key) } dd { (value(fact, &[])) } }
+            }
+        }
+    }
+}
+
+pub fn value(fact: &Value, left_out: &[&str]) -> Markup {
+    html! {
+           @match fact {
+               Value::String(text) => { @if is_web(text) && !text.contains(' ') { a href=(text) { (text) } } @else { (text) } }
+               Value::Array(items) => { @for item in items { div { (value(item, &[])) } } }
+               Value::Object(fields) => { @for (key, field) in fields.iter().filter(|(key, field)| !field.is_null() && !left_out.contains(&key.as_str())) {
+    div.pair { span.muted { (key) } div { (value(field, &[])) } }
+    } }
+               other => { (other) }
+           }
+       }
+}
+
+/// From a unified diff of one file.
+pub fn diff(text: &str) -> Markup {
+    html! {
+        div.diff {
+            @for line in text.lines().skip(2) {
+                @match line.chars().next() {
+                    Some('+') => { ins { (line) } }
+                    Some('-') => { del { (line) } }
+                    Some('@') => { div.hunk { (line) } }
+                    _ => { div { (line) } }
+                }
+            }
+        }
+    }
+}
+
+/// Verify, comment and mark. Verifying takes the tag of the text that is on the page.
+pub fn note_actions(shown: &Shown, back: &str) -> Markup {
+    let (summary, about) = (&shown.note.summary, hidden(&[("path", shown.path.as_str()), ("back", back)]));
+    html! {
+        div.actions {
+            @if summary.verification != Verification::Verified || summary.is_stale() {
+                form method="post" action="/verify" {
+                    (about) (hidden(&[("etag", &shown.etag), ("renew", if summary.is_stale() { "yes" } else { "" })]))
+                    button.primary data-key="v" { "Verify" @if summary.is_stale() { " for " (RENEWAL_DAYS) " more days" } }
+                }
+            }
+            form method="post" action="/mark" {
+                (about)
+                @for (status, label) in [("deprecated", "Deprecate"), ("draft", "Mark as draft"), ("stable", "Mark as stable")] {
+                    @if summary.status != status && (status == "deprecated" || back.starts_with("/okf/")) {
+                        button name="status" value=(status) { (label) }
+                    }
+                }
+            }
+            details.compose {
+                summary.button data-key="c" { "Comment" }
+                form method="post" action="/comment" {
+                    (about)
+                    label { "About" input name="quote" placeholder="The whole note, unless you select some of it"; }
+                    label { "Your comment" textarea name="text" rows="3" maxlength="4000" required {} }
+                    button.primary { "Add comment" }
+                }
+            }
+        }
+    }
+}
+
+pub fn thread(thread: &Thread, back: &str) -> Markup {
+    html! {
+        @if !thread.quote.is_empty() { blockquote { (thread.quote) } }
+        @for comment in &thread.comments {
+            div.comment { p.meta { strong { (comment.author) } (when(comment.at)) } p.said { (comment.body) } }
+        }
+        form.reply method="post" action="/reply" {
+            (hidden(&[("thread", &thread.id.to_string()), ("back", back)]))
+            textarea name="text" rows="1" maxlength="4000" required aria-label="Your reply" placeholder="Reply…" data-key="c" {}
+            button { @if thread.is_open { "Reply" } @else { "Reply and reopen" } }
+            @if thread.is_open { button formaction="/resolve" formnovalidate data-key="r" { "Resolve" } }
+        }
+    }
+}
