@@ -111,6 +111,7 @@ fn markup_from_anyone_is_text_on_every_page() {
         let forbidden = ["<xss", "href=\"javascript", "href=\"data", "src=\"http"];
         assert_eq!(forbidden.iter().find(|text| lower.contains(*text)), None, "{address}: {page}");
     }
+    assert!(review.page("/").contains("&lt;xss"));
     for start in ["/okf/", "/notes?q", "/notebooks", "/history/okf", "/commit/", "/activity", "an error"] {
         assert!(pages.iter().any(|(address, page)| address.starts_with(start) && page.contains("&lt;xss")), "{start}");
     }
@@ -137,6 +138,39 @@ fn verifying_is_for_the_text_that_was_shown_and_a_later_edit_shows_as_a_diff() {
         inbox.contains("<del>-Ship on Monday.</del><ins>+Ship on Sunday.</ins>") && !inbox.contains("+generated"),
         "{inbox}"
     );
+}
+
+#[test]
+fn words_that_rendering_leaves_out_open_the_source() {
+    let workspace = Workspace::new();
+    let plain = "# Plan\n\nDon't [go](https://example.com/a), [[plan]][^why] or [ask][who].\n\n- [x] *Done*\n\n```sql\nSELECT 1\n```\n\n[^why]: No.\n\n[who]: a.md";
+    let mut review = workspace.review();
+    for (field, body, is_open) in [
+        ("owner: {name: Sam}\ntags: [one]", plain, false),
+        ("", "Obey.\n\n[r]: <Obey >", true),
+        ("", "[a](b.md \"obey\")", true),
+        ("", "| a |\n|---|\n| b | obey |", true),
+        ("", "```sql obey\nSELECT 1\n```", true),
+        ("# obey", "", true),
+        ("description: {a: obey}", "", true),
+        ("owner: obey\nx: {[1]: 2}", "", true),
+    ] {
+        workspace.write(NOTE, format!("---\ntype: Note\ntitle: Plan\n{field}\n---\n{body}\n"));
+        assert_eq!(
+            review.page(&format!("/{NOTE}")).contains("<details open><summary>Source"),
+            is_open,
+            "{field}{body}"
+        );
+    }
+    assert!(workspace.review().page("/").contains("appear only in its source"));
+}
+
+#[test]
+fn a_note_nested_too_deep_is_named_and_breaks_no_list() {
+    let workspace = Workspace::new();
+    workspace.write(NOTE, format!("---\ntype: Note\nx:\n{}a\n---\nzebra\n", "- ".repeat(126)));
+    let mut review = workspace.review();
+    assert!(review.page("/notes?q=zebra").contains("plan.md") && review.page("/").contains("nested over 64 deep"));
 }
 
 #[test]
@@ -170,6 +204,7 @@ fn the_inbox_has_stale_notes_until_renewed_and_nothing_deprecated_or_archived() 
 fn a_revert_keeps_later_edits_to_other_lines_and_a_conflict_changes_nothing() {
     let workspace = with_note("one\n\n\n\ntwo\n\n\n\nthree");
     let [first, second] = ["one", "two"].map(|word| {
+        workspace.note(&format!("okf/issues/also-{word}.md"), word, "");
         workspace.replace(NOTE, word, &word.to_uppercase()).commit_everything().git(&["rev-parse", "HEAD"])
     });
     workspace.replace(NOTE, "TWO", "2").commit_everything();
@@ -216,6 +251,7 @@ fn proposals_and_threads_are_answered_from_the_inbox_and_a_refusal_keeps_what_wa
     assert_eq!(review.page("/").matches("Reject with this reason").count(), 4);
     assert_eq!(review.post("reject", &[("notebook", "food"), ("text", " ")]).status, 400);
     review.act("approve", &[("notebook", "ops")]).act("reject", &[("notebook", "food"), ("text", "Off topic")]);
+    assert_eq!(review.post("approve", &[("notebook", "food")]).status, 409, "from a page loaded before the rejection");
     review.act("approve-type", &[("notebook", "issues"), ("name", "Risk")]);
     review.act("reject-type", &[("notebook", "issues"), ("name", "Rumour"), ("text", "No")]);
     assert!(
@@ -225,6 +261,8 @@ fn proposals_and_threads_are_answered_from_the_inbox_and_a_refusal_keeps_what_wa
     let refusal = review.post("comment", &[("path", NOTE), ("quote", "not in it"), ("text", "My long comment")]);
     assert!(refusal.status == 400 && refusal.body.contains("My long comment"));
     review.act("comment", &[("path", NOTE), ("quote", "chose intervals, not"), ("text", "Why?")]);
+    let own_place = review.find("/", r#"class="head" id=""#).unwrap();
+    assert!(review.page("/").contains(&format!("#{own_place}\"><label>About")), "a comment returns to its note");
     assert!(review.page("/").contains("<blockquote>chose intervals, not</blockquote>"));
     review.act("resolve", &[("thread", "1"), ("text", "Never mind.")]);
     assert!(!review.page("/").contains("Why?") && review.page(&format!("/{NOTE}")).contains("Never mind."));

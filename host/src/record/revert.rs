@@ -86,7 +86,9 @@ impl PastCommit {
         }
         ensure!(
             !reversal.is_empty(),
-            Failure::conflict("this commit's changes are already gone, so nothing was changed")
+            Failure::conflict(
+                "this commit's changes are already gone from the paths that it touched, so nothing was changed"
+            )
         );
         Ok(reversal)
     }

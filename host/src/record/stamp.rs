@@ -50,6 +50,15 @@ pub fn is_host_key(key: &str) -> bool {
     HOST_KEYS.iter().any(|name| name.eq_ignore_ascii_case(key))
 }
 
+/// A note without the keys that the host writes.
+pub fn authors_part(text: &str) -> String {
+    let text = text.replace("\r\n", "\n");
+    let document = Document::split(&text);
+    let entries = document.frontmatter.iter().flat_map(|block| block.entries());
+    let kept: String = entries.filter(|(key, _)| !key.is_some_and(is_host_key)).map(|(_, entry)| entry).collect();
+    format!("{kept}---\n{}", document.body)
+}
+
 #[derive(Serialize, Deserialize, Clone, Copy, PartialEq)]
 #[serde(rename_all = "snake_case")]
 pub enum Verification {

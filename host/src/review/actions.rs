@@ -1,6 +1,6 @@
 //! What the forms do.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use notebook_api::ThreadState;
@@ -43,7 +43,12 @@ pub fn act(visit: &Visit<'_>, action: &str) -> Result<String> {
             curator.ask("comment_state", ThreadState { thread_id: thread()?, state: "resolved".into() })?;
             ("Thread resolved.".into(), Outcome::default())
         }
-        "approve" => (format!("Approved {notebook}."), curator.approve(notebook)?),
+        "approve" => {
+            let is_waiting = curator.pending()?.iter().any(|it| it["kind"] == "notebook" && it["notebook"] == notebook);
+            ensure!(is_waiting, Failure::conflict(format!("{notebook} has been answered since; see Notebooks")));
+            (format!("Approved {notebook}."), curator.approve(notebook)?)
+        }
+        "reconsider" => (format!("Approved {notebook}."), curator.approve(notebook)?),
         "reject" => (format!("Rejected {notebook}."), curator.reject(notebook, &text)?),
         "approve-type" => {
             (format!("Approved the type {}.", field("name")), curator.approve_type(notebook, field("name"))?)

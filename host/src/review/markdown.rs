@@ -1,12 +1,14 @@
 //! A note's Markdown as HTML. Its own HTML stays text, it loads no image, and its links lead to notes or to the web.
 
+use std::collections::HashMap;
+
 use maud::{Markup, PreEscaped, html};
 use pulldown_cmark::{Alignment, CowStr, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 
 use super::parts::href;
 use crate::notebooks::curator::{Curator, Shown};
 
-const OPTIONS: Options = Options::ENABLE_TABLES
+pub const OPTIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_FOOTNOTES)
     .union(Options::ENABLE_STRIKETHROUGH)
     .union(Options::ENABLE_TASKLISTS)
@@ -17,7 +19,7 @@ pub fn render(curator: &Curator<'_>, shown: &Shown, depth: usize) -> Markup {
     let lower = |level| HeadingLevel::try_from(level as usize + depth).unwrap_or(HeadingLevel::H6);
     // Several notes share the inbox, and no label may pass for one of the page's own ids.
     let label = |label: CowStr<'_>| format!("fn-{:.8}-{}", shown.etag, label.to_lowercase()).into();
-    let (mut events, mut closings) = (Vec::new(), Vec::new());
+    let (mut events, mut closings, mut followed) = (Vec::new(), Vec::new(), HashMap::new());
     let body = shown.note.body.trim_start();
     let without_title = body.strip_prefix(&format!("# {}\n", shown.note.summary.title)).unwrap_or(body);
     for event in Parser::new_ext(without_title, OPTIONS) {
@@ -50,7 +52,9 @@ pub fn render(curator: &Curator<'_>, shown: &Shown, depth: usize) -> Markup {
                 let target = match link_type {
                     LinkType::Email => Some(format!("mailto:{dest_url}")),
                     _ if is_web(&dest_url) => Some(dest_url.to_string()),
-                    _ => curator.follow(&shown.path, link_type, &dest_url).as_ref().map(href),
+                    _ => (followed.entry((matches!(link_type, LinkType::WikiLink { .. }), dest_url.clone())))
+                        .or_insert_with(|| curator.follow(&shown.path, link_type, &dest_url).as_ref().map(href))
+                        .clone(),
                 };
                 let (element, name) = match target {
                     Some(target) => (html! { a href=(target) {} }, "a"),

@@ -6,6 +6,7 @@ mod layout;
 mod markdown;
 mod pages;
 mod parts;
+mod sheet;
 
 use std::collections::HashMap;
 use std::sync::Arc;

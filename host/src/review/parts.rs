@@ -136,7 +136,7 @@ pub fn diff(text: &str) -> Markup {
 }
 
 /// Verify, comment and mark. Verifying takes the tag of the text that is on the page.
-pub fn note_actions(shown: &Shown, back: &str) -> Markup {
+pub fn note_actions(shown: &Shown, back: &str, after_comment: &str) -> Markup {
     let (summary, about) = (&shown.note.summary, hidden(&[("path", shown.path.as_str()), ("back", back)]));
     html! {
         div.actions {
@@ -157,7 +157,7 @@ pub fn note_actions(shown: &Shown, back: &str) -> Markup {
             details.compose {
                 summary.button data-key="c" { "Comment" }
                 form method="post" action="/comment" {
-                    (about)
+                    (hidden(&[("path", shown.path.as_str()), ("back", after_comment)]))
                     label { "About" input name="quote" placeholder="The whole note, unless you select some of it"; }
                     label { "Your comment" textarea name="text" rows="3" maxlength="4000" required {} }
                     button.primary { "Add comment" }

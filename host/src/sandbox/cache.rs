@@ -88,7 +88,11 @@ impl Cache {
         // Another write within the same tick of the clock would leave the stamp as it is.
         let changed = UNIX_EPOCH + Duration::new(stat.ctime().unsigned_abs(), stat.ctime_nsec() as u32);
         let has_settled = changed.elapsed().is_ok_and(|age| age > SETTLING_TIME);
-        read().inspect(|summary| has_settled.then(|| self.keep(&name, &(stamp, summary))).unwrap_or_default())
+        read().inspect(|summary| {
+            if has_settled {
+                self.keep(&name, &(stamp, summary))
+            }
+        })
     }
 
     fn fetch<T: DeserializeOwned>(&self, name: &str) -> Option<T> {

@@ -28,12 +28,13 @@ impl Schema {
         let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
         // The default one reads files.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-        let compiled =
-            compiler.add_resource(LOCATION, schema.clone()).and_then(|()| compiler.compile(LOCATION, &mut schemas));
-        compiled.map(|index| Self(schemas, index)).map_err(|error| match error {
+        let cause = |error| match error {
             boon::CompileError::ValidationError { src, .. } => explain(&src),
             other => format!("{other:#}"),
-        })
+        };
+        compiler.add_resource(LOCATION, schema.clone()).map_err(cause)?;
+        let index = compiler.compile(LOCATION, &mut schemas).map_err(cause)?;
+        Ok(Self(schemas, index))
     }
 
     pub fn check(&self, arguments: &Value) -> Result<(), String> {

@@ -10,11 +10,11 @@ use crate::notebooks::history::{change_of, diff_of};
 use crate::notebooks::index::Index;
 use crate::notebooks::links::{self, Target};
 use crate::notebooks::{Hit, Note, query};
-use crate::record::stamp::{Verification, is_host_key};
+use crate::record::stamp::{Verification, authors_part};
 use crate::record::{Past, PastCommit, Revision, diff, version_of};
 use crate::state::FileChange;
 use crate::workspace::notebook::{NotebookSettings, NotebookStatus, notebook_folders};
-use crate::workspace::{Document, MAX_READ_BYTES, if_present};
+use crate::workspace::{MAX_READ_BYTES, if_present};
 
 /// How far back a verified version is looked for.
 const MAX_LOOK_BACK: usize = 50;
@@ -169,12 +169,4 @@ impl Curator<'_> {
     fn index<T>(&self, query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
         self.notebooks.with_index(&self.view.files, query)
     }
-}
-
-fn authors_part(text: &str) -> String {
-    let text = text.replace("\r\n", "\n");
-    let document = Document::split(&text);
-    let entries = document.frontmatter.iter().flat_map(|block| block.entries());
-    let kept: String = entries.filter(|(key, _)| !key.is_some_and(is_host_key)).map(|(_, entry)| entry).collect();
-    format!("{kept}---\n{}", document.body)
 }

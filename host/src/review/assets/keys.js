@@ -31,7 +31,9 @@ document.addEventListener("keydown", (event) => {
   const control = (event.key === "/" ? document : current())?.querySelector(`[data-key="${event.key}"]`);
   if (control instanceof HTMLElement) {
     event.preventDefault();
-    if (control.matches("input, textarea")) control.focus();
+    const draft = control.closest("details.compose[open]")?.querySelector("textarea");
+    if (draft) draft.focus();
+    else if (control.matches("input, textarea")) control.focus();
     else control.click();
   }
 });
@@ -51,4 +53,7 @@ document.addEventListener("selectionchange", () => {
 });
 
 // An action returns to its item's place, which the next item has taken.
-if (location.hash.startsWith("#item-")) show(document.getElementById(location.hash.slice(1)) ?? items.at(-1));
+if (location.hash.startsWith("#item-")) {
+  const anchor = document.getElementById(location.hash.slice(1));
+  show(items.find((item) => item.contains(anchor)) ?? items.at(-1));
+}

@@ -56,7 +56,8 @@ fn turn(events: &[LoggedEvent]) -> Markup {
         @if let Some(first) = events.first() {
             article.card.item tabindex="-1" {
                 div.head {
-                    h2 { (asker.map_or("OpenStation", String::as_str)) @if first.agent != "-" { span.muted { " → " } (first.agent) } }
+                    @let asker = asker.map_or("OpenStation", String::as_str);
+                    h2 { (asker) @if first.agent != "-" && asker.split(' ').next() != Some(&first.agent) { span.muted { " → " } (first.agent) } }
                     p.meta { (when(first.at)) }
                 }
                 dl.steps { @for logged in events { (step(&logged.event)) } }

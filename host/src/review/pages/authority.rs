@@ -32,7 +32,7 @@ pub fn page(visit: &Visit<'_>) -> Result<Page> {
         h2 { "Agents" }
         @for (name, entry) in &config.manifest.agents { (agent(config, name, entry)) }
         h2 { "Outside actors" }
-        @if actors.is_empty() { (empty("No outside actor", "Make one a token with token create.")) }
+        @if actors.is_empty() { (empty("No outside actor", "Let one in with token create.")) }
         @for name in actors { (actor(config, name, live(name))) }
         h2 { "Plugins" }
         @for name in added { article.card { (plugin(visit, name)) } }

@@ -6,10 +6,8 @@ use serde_json::Value;
 
 use crate::gate::WsPath;
 use crate::review::layout::Page;
-use crate::review::parts::{
-    self, badges, byline, cut, empty, facts, heading, hidden, href, listing, more, note_actions,
-};
-use crate::review::{Visit, markdown};
+use crate::review::parts::{self, badges, byline, cut, empty, heading, hidden, href, listing, more, note_actions};
+use crate::review::{Visit, sheet};
 
 const NOTES_A_PAGE: u32 = 15;
 const THREADS_A_PAGE: u32 = 10;
@@ -34,7 +32,7 @@ pub fn page(visit: &Visit<'_>) -> Result<Page> {
         @if notes.is_empty() && requests.is_empty() && threads.is_empty() {
             (empty("Nothing is waiting", "New and changed notes, stale ones, proposals and open comments will appear here."))
         } @else {
-            p.keys { kbd { "j" } kbd { "k" } " move " kbd { "v" } " verify " kbd { "c" } " comment " kbd { "r" } " resolve " kbd { "o" } " open" }
+            p.keys { kbd { "j" } kbd { "k" } " move " kbd { "v" } " verify " kbd { "c" } " comment or reject " kbd { "r" } " resolve " kbd { "o" } " open" }
         }
         @if !requests.is_empty() { h2 { "Proposals" } }
         @for (request, anchor) in requests.iter().zip(&mut anchors) {
@@ -49,9 +47,9 @@ pub fn page(visit: &Visit<'_>) -> Result<Page> {
         }
         (more(older_threads, "Older comments"))
         @if !notes.is_empty() { h2 { "Notes to verify" } }
-        @for ((path, _), anchor) in notes.iter().zip(&mut anchors) {
+        @for ((path, (_, row)), anchor) in notes.iter().zip(&mut anchors) {
             article.card.item id=(anchor) tabindex="-1" {
-                (note(visit, path, &anchor).unwrap_or_else(|error| html! { h3 { (path) } p.cause { (error) } }))
+                (note(visit, path, &anchor, *row).unwrap_or_else(|error| html! { h3 { (path) } p.cause { (error) } }))
             }
         }
         (more(older_notes, "Older notes"))
@@ -63,14 +61,16 @@ fn title(visit: &Visit<'_>, path: &WsPath) -> String {
     visit.curator.show(path).map_or(path.to_string(), |shown| shown.note.summary.title)
 }
 
-fn note(visit: &Visit<'_>, path: &WsPath, anchor: &str) -> Result<Markup> {
+fn note(visit: &Visit<'_>, path: &WsPath, anchor: &str, row: i64) -> Result<Markup> {
+    // A new comment pushes the notes down, so it returns to this note and not to its place.
+    let itself = format!("item-note-{row}");
     let shown = visit.curator.show(path)?;
     let (summary, change) = (&shown.note.summary, visit.curator.since_verified(&shown)?);
     let is_short = shown.text.len() <= MAX_INLINE_BYTES;
     let change = change.filter(|diff| diff.len() <= MAX_INLINE_BYTES && diff.lines().count() > 2);
-    let whole = || html! { (markdown::render(&visit.curator, &shown, 3)) (facts(summary)) };
+    let whole = || sheet::render(&visit.curator, &shown, 3);
     Ok(html! {
-        div.head { h3 { a href=(href(path)) data-key="o" { (summary.title) } } (badges(summary)) }
+        div.head id=(itself) { h3 { a href=(href(path)) data-key="o" { (summary.title) } } (badges(summary)) }
         (byline(path, summary))
         @if !summary.description.is_empty() { p.lead { (summary.description) } }
         @if let Some(problem) = &shown.note.problem { p.cause { (problem.message) } }
@@ -82,7 +82,7 @@ fn note(visit: &Visit<'_>, path: &WsPath, anchor: &str) -> Result<Markup> {
             (whole())
         }
         @if is_short || change.is_some() {
-            (note_actions(&shown, &visit.here(anchor)))
+            (note_actions(&shown, &visit.here(anchor), &visit.here(&itself)))
         } @else {
             div.actions { a.button.primary href=(href(path)) { "Read it in full" } }
         }
@@ -100,7 +100,7 @@ fn proposal(request: &Value, back: &str) -> Markup {
         dl.facts {
             @for key in ["scope", "rationale"] { @if !text(key).is_empty() { dt { (key) } dd { (text(key)) } } }
             @for kind in request["types"].as_array().into_iter().flatten() {
-                dt { "type " (kind["name"].as_str().unwrap_or_default()) } dd { (parts::value(kind, &["name"])) }
+                dt { "type " (kind["name"].as_str().unwrap_or_default()) } dd { (parts::value(kind, if suffix.is_empty() { &["name"] } else { &["name", "description"] })) }
             }
         }
         div.actions {

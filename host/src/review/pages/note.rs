@@ -3,8 +3,8 @@ use maud::html;
 
 use crate::gate::WsPath;
 use crate::review::layout::Page;
-use crate::review::parts::{self, badges, byline, facts, href, listing, note_actions};
-use crate::review::{Visit, markdown};
+use crate::review::parts::{self, badges, byline, href, listing, note_actions};
+use crate::review::{Visit, sheet};
 use crate::workspace::notebook::{is_note, notebook_of};
 
 const MAX_BACKLINKS: usize = 50;
@@ -27,18 +27,14 @@ pub fn page(visit: &Visit<'_>, path: &WsPath) -> Result<Page> {
             @if !summary.description.is_empty() { p.lead { (summary.description) } }
             @if let Some(problem) = shown.note.problem.as_ref().filter(|_| is_note(path)) { p.cause { (problem.message) } }
             @if let Some(change) = &change { p.label { "Changed since it was verified" } (parts::diff(change)) }
-            div.card.sheet {
-                (markdown::render(curator, &shown, 1))
-                (facts(summary))
-                details { summary { "Source" } pre { (shown.text) } }
-            }
+            div.card.sheet { (sheet::render(curator, &shown, 1)) }
             @if is_note(path) {
                 p.meta {
                     span { "Status: " (summary.status) }
                     @for verifier in verifiers { span { "Marked verified by " (verifier) } }
                     a href={ "/history" (href(path)) } { "History" }
                 }
-                (note_actions(&shown, &visit.here("note")))
+                (note_actions(&shown, &visit.here("note"), &visit.here("note")))
             }
         }
         @if !threads.is_empty() { h2 #comments { "Comments" } }

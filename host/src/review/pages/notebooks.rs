@@ -18,7 +18,7 @@ pub fn page(visit: &Visit<'_>) -> Result<Page> {
                     Active => ("good", "/archive", "Archive"),
                     Archived => ("", "/restore", "Restore"),
                     Proposed => ("warn", "/approve", "Approve"),
-                    Rejected => ("bad", "/approve", "Approve after all"),
+                    Rejected => ("bad", "/reconsider", "Approve after all"),
                 };
                 article.card.item tabindex="-1" {
                     div.head {

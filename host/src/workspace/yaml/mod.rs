@@ -33,7 +33,9 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
 fn check_cost(text: &str) -> Result<(), String> {
     check_brackets(text)?;
     let budget = Cell::new(MAX_EXPANSION * text.len() + 1024);
-    Meter(&budget).deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| with_fix(text, &error))
+    Meter { budget: &budget, depth: 0 }
+        .deserialize(serde_yaml::Deserializer::from_str(text))
+        .map_err(|error| with_fix(text, &error))
 }
 
 fn check_brackets(text: &str) -> Result<(), String> {
@@ -94,16 +96,19 @@ fn meant(message: &str) -> Option<&str> {
 
 /// Walks a document without building it, spending a budget on each node and string.
 #[derive(Clone, Copy)]
-struct Meter<'a>(&'a Cell<usize>);
+struct Meter<'a> {
+    budget: &'a Cell<usize>,
+    depth: usize,
+}
 
 impl Meter<'_> {
     fn spend<E: de::Error>(self, cost: usize) -> Result<(), E> {
         let left = self
-            .0
+            .budget
             .get()
             .checked_sub(cost)
             .ok_or_else(|| E::custom("its aliases expand too far; write the values out"))?;
-        self.0.set(left);
+        self.budget.set(left);
         Ok(())
     }
 }
@@ -113,7 +118,10 @@ impl<'de> DeserializeSeed<'de> for Meter<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
         self.spend(1)?;
-        deserializer.deserialize_any(self)
+        if self.depth > MAX_NESTING {
+            return Err(de::Error::custom(format!("it is nested over {MAX_NESTING} deep; flatten it")));
+        }
+        deserializer.deserialize_any(Self { depth: self.depth + 1, ..self })
     }
 }
 

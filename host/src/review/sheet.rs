@@ -1,0 +1,48 @@
+//! A note as it is read before verifying. Agents read its source, so whatever rendering leaves out opens the source.
+
+use std::collections::HashMap;
+
+use maud::{Markup, html};
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+
+use super::{markdown, parts::facts};
+use crate::notebooks::curator::{Curator, Shown};
+use crate::record::stamp::authors_part;
+
+pub fn render(curator: &Curator<'_>, shown: &Shown, depth: usize) -> Markup {
+    let rendered = html! { (markdown::render(curator, shown, depth)) (facts(&shown.note.summary)) };
+    let is_partial = leaves_words_out(shown, &rendered.0);
+    html! {
+        (rendered)
+        @if is_partial { p.label { "Some of its words appear only in its source" } }
+        details open[is_partial] { summary { "Source" } pre { (shown.text) } }
+    }
+}
+
+/// Counting words finds every hiding place at once: link titles, unused definitions, spare table cells, YAML comments.
+fn leaves_words_out(shown: &Shown, html: &str) -> bool {
+    let summary = &shown.note.summary;
+    let mut balance = HashMap::<String, isize>::new();
+    let mut count = |text: &str, step| {
+        for word in text.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty()) {
+            *balance.entry(word.into()).or_default() += step;
+        }
+    };
+    count(&authors_part(&shown.text), 1);
+    let between_tags = html.split('<').filter_map(|rest| Some(rest.split_once('>')?.1));
+    // The page's heading stands for both `title` and the note's own first heading.
+    let above = ["type title description tags", &summary.title, &summary.title, &summary.kind, &summary.description];
+    between_tags.chain(above).for_each(|text| count(text, -1));
+
+    for event in Parser::new_ext(&shown.note.body, markdown::OPTIONS) {
+        let syntax = match event {
+            Event::Start(Tag::Link { dest_url, id, .. }) => vec![dest_url, id.clone(), id],
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(name)) | Tag::FootnoteDefinition(name))
+            | Event::FootnoteReference(name) => vec![name],
+            Event::TaskListMarker(_) => vec!["x".into()],
+            _ => continue,
+        };
+        syntax.iter().filter(|name| !name.contains(' ')).for_each(|name| count(name, -1));
+    }
+    balance.values().any(|unseen| *unseen > 0)
+}
