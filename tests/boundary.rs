@@ -66,7 +66,7 @@ fn a_rust_component_cannot_read_stat_or_list_what_the_floor_hides() {
         ["stat", "okf"]
     ]));
     let listings = [
-        "ok:.claude,.gitignore,.openstation,okf,plugins,sub,tools",
+        "ok:.claude,.gitignore,okf,plugins,sub,tools",
         "ok:agents,settings.notes.json,skills",
         "ok:index.md,issues",
         "ok:",

@@ -34,7 +34,8 @@ fn normalise(path: &str) -> Option<String> {
 fn is_readable(path: &str) -> bool {
     let path = path.to_lowercase();
     let parts: Vec<_> = path.split('/').collect();
-    !["var", ".env"].contains(&parts[0]) && !parts.iter().any(|part| [".git", "secrets", "link"].contains(part))
+    !["var", ".env", ".openstation"].contains(&parts[0])
+        && !parts.iter().any(|part| [".git", "secrets", "link"].contains(part))
 }
 
 fn parent(path: &str) -> &str {

@@ -116,6 +116,13 @@ fn kill_repeatedly(kills: usize) {
     sent.iter().for_each(|id| _ = wait_for(id));
     assert_eq!(serve.terminate(), Some(0));
 
+    // How many a kill catches in hand depends on the machine's speed. After a clean stop, none is.
+    let counts = |ids: &[Value]| Vec::from_iter(ids.iter().map(|id| replies_to(id).len()));
+    let (settled, mut serve) = (counts(&sent), workspace.start_serving());
+    sent.extend([send(sent.len()), send(sent.len() + 1)]);
+    sent[settled.len()..].iter().for_each(|id| assert!(!wait_for(id)[0].to_string().contains("interrupted")));
+    assert_eq!((serve.terminate(), counts(&sent)), (Some(0), [settled, vec![1, 1]].concat()));
+
     let (files, requests) = (workspace.git(&["ls-files"]), outside.requests());
     let (mut told, mut twice) = (0, 0);
     for (number, id) in sent.iter().enumerate() {
@@ -132,8 +139,6 @@ fn kill_repeatedly(kills: usize) {
         (told, twice) = (told + usize::from(was_told), twice + usize::from(replies.len() > 1));
     }
     assert_eq!(workspace.git(&["status", "--porcelain", "okf/issues/*.md"]), "");
-    // Only a turn or a reply in hand at a kill can be touched by it, and few are.
-    assert!(told < sent.len() / 2 && twice <= kills / 2, "{told} interrupted, {twice} answered twice");
     workspace.git(&["fsck", "--strict"]);
     println!("{kills} kills, {} messages: {told} told of an interruption, {twice} answered twice", sent.len());
 }
