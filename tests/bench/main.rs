@@ -24,9 +24,8 @@ const ROUNDS: usize = 5;
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let has_peer = claude::program().is_some() || std::env::var_os("OPENSTATION_BENCH_BASIC_MEMORY").is_some();
-    if has_peer && claude::reran_offline(&Vec::from_iter(wanted.iter().map(String::as_str))) {
-        return;
-    }
+    // Only the parts that start a peer leave the network: Dovecot can't change user in that namespace.
+    let ran_offline = |name| has_peer && ["turn", "notebooks"].contains(&name) && claude::reran_offline(&[name]);
     for (name, part) in [
         ("tools", tools as fn()),
         ("turn", whole_turn),
@@ -36,7 +35,7 @@ fn main() {
         ("plugins", plugins::run),
         ("review", review::run),
     ] {
-        if wanted.is_empty() || wanted.iter().any(|it| it == name) {
+        if (wanted.is_empty() || wanted.iter().any(|it| it == name)) && !ran_offline(name) {
             part();
         }
     }

@@ -1,5 +1,6 @@
 //! `serve` under many conversations, over many turns, and at rest. It reads Linux's `/proc`.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use crate::report;
@@ -20,11 +21,13 @@ pub fn run() {
     });
     let (_slack, telegram) = (Slack::join(&mut workspace), Telegram::join(&mut workspace));
     workspace.configure("serve.ratePerSender", "9999/sec");
-    // One message from each of this many people, until all are answered.
+    // One message from each of this many people, until all are answered. They are new, or histories would grow.
+    let met = Cell::new(0);
     let round = |people: i64, text: &str| {
         telegram.state.lock().calls.clear();
         let start = Instant::now();
-        (1..=people).for_each(|person| telegram.dm(person, text));
+        let first = met.replace(met.get() + people);
+        (1..=people).for_each(|person| telegram.dm(first + person, text));
         let replies = || telegram.state.lock().calls.iter().filter(|(_, body)| body["text"] == text).count();
         eventually("the replies", || (replies() == people as usize).then_some(start.elapsed()))
     };
