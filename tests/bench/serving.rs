@@ -7,7 +7,7 @@ use crate::report;
 use crate::support::anthropic::{self, parrot, prompt};
 use crate::support::mail::MailServers;
 use crate::support::slack::Slack;
-use crate::support::telegram::Telegram;
+use crate::support::telegram::{self, Telegram};
 use crate::support::{Chat, Workspace, eventually};
 
 const CONVERSATIONS: i64 = 200;
@@ -22,7 +22,7 @@ pub fn run() {
     let (_slack, telegram) = (Slack::join(&mut workspace), Telegram::join(&mut workspace));
     workspace.configure("serve.ratePerSender", "9999/sec");
     // One message from each of this many people, until all are answered. They are new, or histories would grow.
-    let met = Cell::new(0);
+    let met = Cell::new(telegram::BOT);
     let round = |people: i64, text: &str| {
         telegram.state.lock().calls.clear();
         let start = Instant::now();
