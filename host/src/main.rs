@@ -1,5 +1,6 @@
 //! The `openstation` binary. Modules import only from those listed after them; see `docs/architecture.md`.
 
+mod atomic;
 mod cli;
 
 mod review;

@@ -1,7 +1,6 @@
 //! Runs a project's own toolchain. That is native code, trusted as any build is.
 
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -54,15 +53,7 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
 
 /// At one stroke, since a running agent may be about to load it.
 pub fn replace(file: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        let folder = file.parent().context("it has no folder")?;
-        std::fs::create_dir_all(folder)?;
-        let mut draft = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
-        draft.write_all(bytes)?;
-        draft.as_file().sync_data()?;
-        anyhow::Ok(draft.persist(file).map(drop)?)
-    };
-    write().with_context(|| format!("can't write {}", file.display()))
+    crate::atomic::write(file, bytes, None).with_context(|| format!("can't write {}", file.display()))
 }
 
 fn build_rust(folder: &Path) -> Result<PathBuf> {

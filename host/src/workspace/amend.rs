@@ -1,8 +1,6 @@
 //! Changes to configuration files, made one process at a time, and taken back unless they are kept.
 
 use std::fs::{self, File};
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -73,15 +71,7 @@ impl<'a> Amendment<'a> {
 
     fn replace(&self, file: &str, text: &str) -> Result<()> {
         let path = self.workspace.root().join(file);
-        let folder = path.parent().unwrap_or(self.workspace.root());
-        fs::create_dir_all(folder)?;
-        let mut draft = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
-        if let Ok(old) = path.metadata() {
-            draft.as_file().set_permissions(old.permissions())?;
-        }
-        draft.write_all(text.as_bytes())?;
-        draft.as_file().sync_all()?;
-        Ok(draft.persist(path).map(drop)?)
+        crate::atomic::write(&path, text.as_bytes(), path.metadata().ok().map(|old| old.permissions()))
     }
 }
 
