@@ -21,6 +21,7 @@ mod notes;
 mod openai;
 mod people;
 mod plugins;
+mod reliability;
 mod review;
 mod search;
 mod serving;

@@ -1,0 +1,98 @@
+//! Repositories in the states that real git leaves them in.
+
+use std::fs;
+
+use super::assert_settled;
+use crate::support::Workspace;
+
+/// `main` and `side` have each changed `okf/a`, and `operation` has stopped at that.
+fn stopped_in(operation: &str) -> Workspace {
+    let workspace = Workspace::new();
+    workspace.git(&["switch", "-qc", "main"]);
+    workspace.write("okf/a", "base\n").commit_everything().git(&["switch", "-qc", "side"]);
+    workspace.write("okf/a", "side\n").commit_everything().git(&["switch", "-q", "main"]);
+    workspace.write("okf/a", "main\n").commit_everything();
+    workspace.git(&["-c", &format!("alias.clash=!git {operation} side || true"), "clash"]);
+    assert!(workspace.read("okf/a").contains("<<<<<<<"));
+    workspace
+}
+
+fn last_commit(workspace: &Workspace) -> String {
+    workspace.git(&["log", "-1", "--format=%an: %s"])
+}
+
+#[test]
+fn a_note_written_during_a_merge_or_rebase_is_committed_after_it_however_it_ends() {
+    for operation in ["merge", "rebase", "cherry-pick"] {
+        for (ending, outcome) in [("--continue", "resolved\n"), ("--abort", "main\n")] {
+            let workspace = stopped_in(operation);
+            let git_state =
+                || (fs::read(workspace.path(".git/index")).unwrap(), workspace.git(&["show-ref", "--head"]));
+            let before = git_state();
+            workspace.put("okf/b", "b").succeeds().says("saved but not committed").says("finish or abort it");
+            assert!(git_state() == before && workspace.read("okf/a").contains("<<<<<<<"));
+
+            workspace.write("okf/a", "resolved\n").git(&["add", "okf/a"]);
+            workspace.git(&["-c", "core.editor=true", operation, ending]);
+            workspace.dev(&[]).succeeds();
+            assert_eq!([last_commit(&workspace), workspace.read("okf/a")], ["notes: Add okf/b", outcome]);
+            assert_settled(&workspace);
+        }
+    }
+}
+
+#[test]
+fn an_agents_resolution_of_a_conflict_leaves_no_markers_in_history() {
+    let workspace = stopped_in("merge");
+    workspace.put("okf/a", "resolved\n").succeeds().says("saved but not committed");
+    workspace.commit_everything().dev(&[]).succeeds();
+    assert_eq!([last_commit(&workspace), workspace.read("okf/a")], ["Tester: Start", "resolved\n"]);
+    assert_settled(&workspace);
+}
+
+#[test]
+fn a_note_written_on_a_detached_head_is_not_left_behind() {
+    let workspace = Workspace::new();
+    workspace.commit_everything().git(&["switch", "-q", "--detach"]);
+    // A commit here would be on no branch, and switching back would take the note out of okf/.
+    workspace.put("okf/a", "a").succeeds().says("saved but not committed").says("HEAD is detached").says("git switch");
+    workspace.git(&["switch", "-q", "-"]);
+    workspace.dev(&[]).succeeds();
+    assert_eq!([last_commit(&workspace), workspace.read("okf/a")], ["notes: Add okf/a", "a"]);
+    assert_settled(&workspace);
+}
+
+#[test]
+fn a_linked_worktree_commits_to_its_own_branch_and_clears_its_own_locks() {
+    let workspace = Workspace::new();
+    workspace.commit_everything();
+    fs::rename(&workspace.root, workspace.home.join("first")).unwrap();
+    fs::create_dir(&workspace.root).unwrap();
+    let in_first = |arguments: &[&str]| workspace.git(&[&["-C", "../../first"], arguments].concat());
+    in_first(&["worktree", "add", "-qb", "linked", workspace.root.to_str().unwrap()]);
+    // As a kill leaves them: one in the worktree's folder, and one in the shared one.
+    workspace.write("../../first/.git/worktrees/notes/index.lock", "openstation \"okf/\"\nrefs/heads/linked\nabc\n");
+    workspace.write("../../first/.git/refs/heads/linked.lock", "abc\n");
+
+    workspace.put("okf/a", "a").succeeds().lacks("not committed");
+    assert_eq!(in_first(&["log", "--format=%an: %s", "HEAD..linked"]), "notes: Add okf/a");
+    assert_eq!(in_first(&["status", "--porcelain"]), "");
+    assert_settled(&workspace);
+}
+
+#[test]
+fn a_parent_repository_keeps_its_staged_work_and_its_merge_is_waited_for() {
+    let workspace = Workspace::without_git();
+    workspace.git(&["init", "-q", ".."]);
+    workspace.write("../code", "one").commit_everything().git(&["switch", "-qc", "side"]);
+    workspace.write("../code", "two").commit_everything().git(&["switch", "-q", "-"]);
+    workspace.git(&["merge", "-q", "--no-ff", "--no-commit", "side"]);
+    workspace.put("okf/a", "a").succeeds().says("finish or abort it");
+    workspace.git(&["commit", "-qm", "Merge"]);
+
+    workspace.write("../code", "three").git(&["add", "../code"]);
+    workspace.dev(&[]).succeeds();
+    assert_eq!(last_commit(&workspace), "notes: Add okf/a");
+    assert_eq!(workspace.git(&["show", "--name-only", "--format="]), "notes/okf/a");
+    assert_eq!(workspace.git(&["status", "--porcelain"]), "M  code");
+}
