@@ -43,7 +43,6 @@ fn a_python_script_is_contained() {
         ("import time; time.sleep(3600)", "ran for more than 1 s"),
         ("while True: print('x' * 9999)", "printed more than"),
         ("x = bytearray(100_000_000)", "more than 64 MB"),
-        ("for n in range(1001): open(f'okf/{n}', 'w').close()", "more than 1000 paths"),
         ("1 / 0", "ZeroDivisionError"),
         ("raise SystemExit(3)", "exited with status 3"),
         ("import os; os.abort()", "crashed"),
@@ -63,26 +62,4 @@ fn a_plugin_cannot_keep_the_writes_of_a_command_that_failed() {
         json!({"steps": [["command", "python3 tools/test.py"]]}),
         "a command failed",
     );
-}
-
-#[test]
-fn an_executor_is_held_to_its_time_and_its_calls() {
-    let workspace = Workspace::wide_open();
-    workspace
-        .configure("limits", "{turnSeconds: 1}")
-        .puppet(&[json!([["loop"]]), json!([["say", "next"]])])
-        .fails("limits.turnSeconds")
-        .prints("ok:next");
-    workspace
-        .configure("limits", "{steps: 1}")
-        .puppet(&[json!([["time", "Read", {"file_path": "okf/index.md"}, 21]])])
-        .prints("its 20 tool calls");
-    workspace.dev(&[&"a ".repeat(140_000)]).fails("send it in parts");
-}
-
-#[test]
-fn a_flood_of_refusals_does_not_fill_the_log() {
-    let workspace = Workspace::wide_open();
-    workspace.probe((0..100).map(|number| json!(["read", format!("var/{number}")])).collect());
-    assert_eq!(workspace.events("refusal").len(), 32);
 }

@@ -1,0 +1,69 @@
+//! How much the built-in tools show a model, and how they say that there is more.
+
+use serde_json::{Value, json};
+
+use super::{letters, words};
+use crate::support::{StdioClient, Workspace};
+
+/// A limit, the notice past it, a tool, its arguments, and a file of a given size.
+type Case<'a> = (usize, &'a str, &'a str, &'a Value, fn(usize) -> String);
+
+/// `show` gives all of `limit`, and ends one more with `notice`.
+#[track_caller]
+fn assert_cut(limit: usize, notice: &str, mut show: impl FnMut(usize) -> String) {
+    let [whole, cut] = [limit, limit + 1].map(&mut show);
+    let (start, _) = notice.split_at(8);
+    assert!(!whole.starts_with("error: ") && !whole.contains(start), "{limit} was cut short with {notice:?}");
+    assert!(cut.contains(notice), "{notice:?} is not in …{}", &cut[cut.len().saturating_sub(200)..]);
+}
+
+#[test]
+fn read_and_grep() {
+    let workspace = Workspace::wide_open();
+    let mut client = StdioClient::connect(&workspace);
+    let read = json!({"file_path": "text"});
+    let grep = json!({"pattern": "x", "path": "text", "output_mode": "content", "-n": false});
+    let mut grep_all = grep.clone();
+    grep_all["head_limit"] = 0.into();
+    let cases: [Case<'_>; 6] = [
+        (2000, "(more follows: continue with offset 2001)", "Read", &read, |count| "x\n".repeat(count)),
+        (100_000, "(line cut short)", "Read", &read, letters),
+        // Each is 100 bytes as it is shown.
+        (1000, "(more follows: continue with offset 1001)", "Read", &read, |count| (letters(92) + "\n").repeat(count)),
+        (250, "(more follows: continue with offset 250)", "Grep", &grep, |count| "x\n".repeat(count)),
+        (500, "[... omitted end of long line]", "Grep", &grep, letters),
+        (1000, "(more follows: continue with offset 1000)", "Grep", &grep_all, |count| {
+            (letters(94) + "\n").repeat(count)
+        }),
+    ];
+    for (limit, notice, tool, arguments, text) in cases {
+        assert_cut(limit, notice, |size| {
+            workspace.write("text", text(size));
+            client.call(tool, arguments.clone())
+        });
+    }
+}
+
+#[test]
+fn glob() {
+    let workspace = Workspace::wide_open();
+    let mut client = StdioClient::connect(&workspace);
+    // With its folder and line break, a long name takes 200 bytes.
+    for (folder, limit, width) in [("many", 1000, 5), ("long", 500, 194)] {
+        assert_cut(limit, "(more follows: ", |count| {
+            words(count).iter().for_each(|word| _ = workspace.write(&format!("{folder}/{word:x<width$}"), ""));
+            let listed = client.call("Glob", json!({"pattern": format!("{folder}/*")}));
+            assert_eq!(listed.lines().filter(|line| line.starts_with(folder)).count(), limit);
+            listed
+        });
+    }
+}
+
+#[test]
+fn bash_keeps_both_ends_of_each_stream() {
+    let printed = Workspace::wide_open().python("import sys\nprint('a' * 29_999)\nsys.stderr.write('b' * 30_001)");
+    let half = "b".repeat(15_000);
+    assert!(
+        printed.succeeds().stdout.trim_end() == format!("{}\n{half}\n(1 bytes left out)\n{half}", "a".repeat(29_999))
+    );
+}
