@@ -1,5 +1,6 @@
 //! `kill -9` among three writers: `serve`, `mcp` and `tool call`.
 
+use std::fs::File;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
@@ -55,6 +56,8 @@ fn kill_writers(kills: usize) {
     });
 
     workspace.dev(&[]).succeeds().lacks("not committed");
+    // A repack outlives whoever started it, and would move objects under `git fsck`.
+    File::create(workspace.path("var/pack.lock")).unwrap().lock().unwrap();
     assert_settled(&workspace);
     let mut files = files_in(&workspace.path("okf"));
     let changes = Vec::from_iter(writers.iter().flat_map(|writer| &writer.changes));

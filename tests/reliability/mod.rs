@@ -42,7 +42,7 @@ fn own_cache(workspace: &Workspace, base: &Path) -> PathBuf {
     own
 }
 
-/// Reads a file, with the compile cache that `own_cache` gave.
+/// Reads a file, with the compile cache that `own_cache` made.
 #[track_caller]
 fn read_with_cache(workspace: &Workspace, cache: &Path) -> Run {
     let mut read = workspace.command(&["tool", "call", "Read", r#"{"file_path": "okf/index.md"}"#]);

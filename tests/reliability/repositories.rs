@@ -1,6 +1,8 @@
 //! Repositories in the states that real git leaves them in.
 
-use std::fs;
+use std::fs::{self, File};
+
+use git2::{ObjectType, Oid};
 
 use super::assert_settled;
 use crate::support::Workspace;
@@ -51,14 +53,15 @@ fn an_agents_resolution_of_a_conflict_leaves_no_markers_in_history() {
 }
 
 #[test]
-fn a_note_written_on_a_detached_head_is_not_left_behind() {
+fn a_detached_head_takes_the_commit_and_doctor_says_how_to_keep_it() {
     let workspace = Workspace::new();
-    workspace.commit_everything().git(&["switch", "-q", "--detach"]);
-    // A commit here would be on no branch, and switching back would take the note out of okf/.
-    workspace.put("okf/a", "a").succeeds().says("saved but not committed").says("HEAD is detached").says("git switch");
-    workspace.git(&["switch", "-q", "-"]);
-    workspace.dev(&[]).succeeds();
-    assert_eq!([last_commit(&workspace), workspace.read("okf/a")], ["notes: Add okf/a", "a"]);
+    let branches = workspace.commit_everything().git(&["show-ref"]);
+    workspace.git(&["switch", "-q", "--detach"]);
+    workspace.put("okf/a", "a").succeeds().lacks("not committed");
+    assert_eq!([last_commit(&workspace), workspace.git(&["show-ref"])], ["notes: Add okf/a", &branches]);
+    workspace.sh("doctor").succeeds().prints("HEAD is detached").prints("git switch -c");
+    workspace.git(&["switch", "-qc", "kept"]);
+    workspace.sh("doctor").succeeds().lacks("detached");
     assert_settled(&workspace);
 }
 
@@ -95,4 +98,27 @@ fn a_parent_repository_keeps_its_staged_work_and_its_merge_is_waited_for() {
     assert_eq!(last_commit(&workspace), "notes: Add okf/a");
     assert_eq!(workspace.git(&["show", "--name-only", "--format="]), "notes/okf/a");
     assert_eq!(workspace.git(&["status", "--porcelain"]), "M  code");
+}
+
+#[test]
+fn many_loose_objects_are_packed_unless_gits_upkeep_is_off() {
+    let mut workspace = Workspace::new();
+    workspace.set_env("PATH", &std::env::var("PATH").unwrap()).git(&["config", "gc.auto", "0"]);
+    // Only one of git's 256 folders is counted.
+    let is_counted = |text: &String| Oid::hash_object(ObjectType::Blob, text.as_bytes()).unwrap().as_bytes()[0] == 0x17;
+    for text in (0..).map(|number| number.to_string()).filter(is_counted).take(13) {
+        workspace.write(&format!("okf/{text}"), &text);
+    }
+    let loose_after_writing = |path| {
+        workspace.put(path, "text").succeeds().lacks("not committed");
+        // Git holds this for as long as it packs.
+        File::create(workspace.path("var/pack.lock")).unwrap().lock().unwrap();
+        workspace.git(&["count-objects"]).split(' ').next().unwrap().parse::<u32>().unwrap()
+    };
+    workspace.commit_everything();
+    assert!(loose_after_writing("okf/a") > 13);
+    workspace.git(&["config", "--unset", "gc.auto"]);
+    assert_eq!(loose_after_writing("okf/b"), 0);
+    workspace.put("okf/a", "changed").succeeds().lacks("not committed");
+    assert_settled(&workspace);
 }
