@@ -1,43 +1,14 @@
 //! `mcp` and `init --tools-only`. `peers/` drives them with real clients.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Chat, SETTINGS, Workspace, run};
-
-struct Client {
-    chat: Chat,
-    last_id: u32,
-}
-
-impl Client {
-    fn connect(workspace: &Workspace) -> Self {
-        let mut client = Self { chat: Chat::start(workspace.command(&["mcp"])), last_id: 0 };
-        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
-        client.request("initialize", hello);
-        client.chat.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
-        client
-    }
-
-    fn request(&mut self, method: &str, params: Value) -> Value {
-        self.last_id += 1;
-        self.chat.send(json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}));
-        let seen = self.chat.until(&format!(r#""id":{},"#, self.last_id));
-        serde_json::from_str(seen.lines().last().unwrap()).unwrap()
-    }
-
-    /// The result's text, after `error: ` if it is one.
-    fn call(&mut self, name: &str, arguments: Value) -> String {
-        let result = self.request("tools/call", json!({"name": name, "arguments": arguments}))["result"].take();
-        let mark = if result["isError"] == true { "error: " } else { "" };
-        format!("{mark}{}", result["content"][0]["text"].as_str().unwrap())
-    }
-}
+use crate::support::{SETTINGS, StdioClient, Workspace, run};
 
 #[test]
 fn calls_are_gated_committed_and_held_to_what_was_read() {
     let workspace = Workspace::new();
     workspace.write("okf/a", "1").commit_everything();
-    let mut client = Client::connect(&workspace);
+    let mut client = StdioClient::connect(&workspace);
     assert!(client.call("Read", json!({"file_path": "var/state.db"})).contains("the floor"));
     assert_eq!(client.request("tools/call", json!({"name": "Raed"}))["error"]["code"], -32602);
 
@@ -54,7 +25,7 @@ fn calls_are_gated_committed_and_held_to_what_was_read() {
 #[test]
 fn a_new_deny_bites_at_once_and_a_broken_gate_changes_nothing() {
     let workspace = Workspace::new();
-    let mut client = Client::connect(&workspace);
+    let mut client = StdioClient::connect(&workspace);
     workspace.gate(&["Read"], &["Read(tools/**)"]);
     for _ in 0..2 {
         assert!(client.call("Read", json!({"file_path": "tools/stats.py"})).contains("deny rule"));
@@ -66,7 +37,7 @@ fn a_new_deny_bites_at_once_and_a_broken_gate_changes_nothing() {
 #[test]
 fn a_cancelled_call_writes_nothing_and_blocks_no_other() {
     let workspace = Workspace::wide_open();
-    let mut client = Client::connect(&workspace);
+    let mut client = StdioClient::connect(&workspace);
     let params = json!({"name": "mcp__probe__run", "arguments": {"steps": [["write", "okf/a", "a"], ["sleep"]]}});
     client
         .chat
@@ -97,7 +68,7 @@ fn tools_only_adds_a_gate_to_a_repository_and_nothing_else() {
     workspace.write(".claude/settings.json", theirs.to_string()).write("sub/.env", "CANARY").git(&["init", "-q"]);
     workspace.commit_everything().run(&["init", "--tools-only"]).succeeds().says("mcp");
 
-    let mut client = Client::connect(&workspace);
+    let mut client = StdioClient::connect(&workspace);
     assert_eq!(client.call("Bash", json!({"command": "python3 src/count.py"})), "True\n");
     assert!(!client.call("Grep", json!({"pattern": "CANARY"})).contains(['/', ':']));
     assert!(client.call("Write", json!({"file_path": "src/new", "content": ""})).contains("nothing outside okf/"));

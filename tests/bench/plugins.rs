@@ -1,8 +1,6 @@
 //! A warm start with many plugins, beside one with none.
 
-use std::time::Instant;
-
-use crate::compare;
+use crate::measure::{compare, times};
 use crate::support::{Workspace, fixture};
 
 const COUNT: usize = 100;
@@ -16,13 +14,6 @@ pub fn run() {
         full.sh("plugin add project --yes --agent notes").succeeds();
     }
     full.sh("tool list").prints("mcp__p99__run");
-    let starts = |workspace: &Workspace| {
-        let once = |_| {
-            let start = Instant::now();
-            workspace.get("okf/index.md").succeeds();
-            start.elapsed()
-        };
-        (0..11).map(once).skip(1).collect()
-    };
+    let starts = |workspace: &Workspace| times(11, || _ = workspace.get("okf/index.md").succeeds()).split_off(1);
     compare(&format!("Start and one Read with {COUNT} plugins, against none"), 2.0, || starts(&full), || starts(&bare));
 }

@@ -1,12 +1,12 @@
 //! Each review page among 10,000 notes, commits and turns, beside the same among 1,000.
 
-use std::process::Command;
 use std::time::Instant;
 
 use serde_json::json;
 
+use crate::corpus::{NOTE_BYTES, body, path};
+use crate::measure::{ROUNDS, bare, median, report};
 use crate::support::{Review, Workspace, run as run_command};
-use crate::{ROUNDS, median, report};
 
 pub fn run() {
     let mut sites = [1000, 10_000].map(filled);
@@ -47,10 +47,8 @@ fn filled(count: usize) -> (Workspace, Review, String) {
     let mut database = rusqlite::Connection::open(workspace.path("var/state.db")).unwrap();
     let transaction = database.transaction().unwrap();
     for number in 0..count {
-        let (path, tag) =
-            (format!("okf/issues/part{}/note-{number}.md", number / 1000), if number < 10 { "rare" } else { "usual" });
-        let text =
-            format!("---\ntype: Note\ntitle: Note {number}\ntags: [{tag}]\n---\n{}\n", crate::notebooks::body(number));
+        let (path, tag) = (path(number), if number < 10 { "rare" } else { "usual" });
+        let text = format!("---\ntype: Note\ntitle: Note {number}\ntags: [{tag}]\n---\n{}\n", body(number, NOTE_BYTES));
         let parent = if number == 0 { format!("from {branch}^0\n") } else { String::new() };
         script += &format!(
             "commit {branch}\ncommitter notes <notes@example.com> {} +0000\ndata 3\nAdd\n{parent}",
@@ -66,12 +64,8 @@ fn filled(count: usize) -> (Workspace, Review, String) {
         }
     }
     transaction.commit().unwrap();
-    let mut import = Command::new("git");
-    import
-        .env_clear()
-        .env("PATH", std::env::var_os("PATH").unwrap())
-        .current_dir(&workspace.root)
-        .args(["fast-import", "--quiet"]);
+    let mut import = bare("git");
+    import.current_dir(&workspace.root).args(["fast-import", "--quiet"]);
     run_command(&mut import, &script).succeeds();
     workspace.git(&["reset", "-q", "--hard"]);
     let (start, review, head) = (Instant::now(), workspace.review(), workspace.git(&["rev-parse", "HEAD"]));

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use crate::report;
+use crate::measure::{proc_field, report, resident_mb};
 use crate::support::anthropic::{self, parrot, prompt};
 use crate::support::mail::MailServers;
 use crate::support::slack::Slack;
@@ -71,15 +71,6 @@ pub fn run() {
     report(&format!("Idle with three connectors: {share:.2}% of a core against 1%"), share, 1.0);
 }
 
-fn resident_mb(process: &Chat) -> f64 {
-    field(process, "statm", 1) * rustix::param::page_size() as f64 / 1e6
-}
-
 fn busy_seconds(process: &Chat) -> f64 {
-    (field(process, "stat", 13) + field(process, "stat", 14)) / rustix::param::clock_ticks_per_second() as f64
-}
-
-fn field(process: &Chat, file: &str, index: usize) -> f64 {
-    let text = std::fs::read_to_string(format!("/proc/{}/{file}", process.id())).unwrap();
-    text.split(' ').nth(index).unwrap().parse().unwrap()
+    (proc_field(process, "stat", 13) + proc_field(process, "stat", 14)) / rustix::param::clock_ticks_per_second() as f64
 }

@@ -13,6 +13,7 @@ pub mod secrets;
 mod served;
 pub mod server;
 pub mod slack;
+mod stdio;
 pub mod telegram;
 mod terminal;
 
@@ -29,6 +30,7 @@ pub use chat::{Chat, eventually};
 pub use review::Review;
 pub use run::{Run, run};
 pub use served::{Client, Served, unmarked};
+pub use stdio::StdioClient;
 pub use terminal::Terminal;
 
 pub const MANIFEST: &str = ".openstation/openstation.yaml";

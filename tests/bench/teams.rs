@@ -1,11 +1,12 @@
 //! Many people, agents and rules.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::{Map, json};
 
+use crate::measure::{ROUNDS, median, medians, report};
 use crate::support::{MANIFEST, PEOPLE, ROLES, Workspace};
-use crate::{ROUNDS, median, report, sandboxed};
+use crate::tools::sandboxed;
 
 pub fn run() {
     let sizes = [0, 25, 50, 100, 200];
@@ -24,8 +25,7 @@ pub fn run() {
     report("Load time for each agent, at 200 against 50", cost_per_agent(4).div_duration_f64(cost_per_agent(2)), 1.5);
 
     let read = |workspace: &Workspace| sandboxed(workspace, "Read", &json!({"file_path": "okf/issues/a.md"}), 400);
-    let (few, many): (Vec<_>, Vec<_>) = (0..ROUNDS).map(|_| (read(&workspaces[0]), read(&workspaces[3]))).unzip();
-    let [few, many]: [Duration; 2] = [few, many].map(|rounds| median(rounds.concat()));
+    let [few, many] = medians(|| read(&workspaces[0]), || read(&workspaces[3]));
     let figures = format!("Read under 1,000 rules: {many:.2?}; what they add, against {few:.2?} under one");
     report(&figures, many.saturating_sub(few).div_duration_f64(few), 1.0);
 }
