@@ -1,6 +1,5 @@
 //! The `openstation` binary. Modules import only from those listed after them; see `docs/architecture.md`.
 
-mod atomic;
 mod cli;
 
 mod review;
@@ -27,10 +26,14 @@ mod workspace;
 
 mod gate;
 
+mod atomic;
 mod failure;
+mod file_stamp;
+mod notebook_api;
 mod own_folder;
 mod random;
 mod suggest;
+mod trouble;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -1,8 +1,8 @@
 use anyhow::Result;
-use notebook_api::{Comments, ThreadState};
 use serde_json::Value;
 
 use super::terminal::{self, cell};
+use crate::notebook_api::{Comments, ThreadState};
 use crate::notebooks::curator::Curator;
 
 #[derive(clap::Subcommand)]
@@ -10,6 +10,7 @@ pub enum Command {
     /// Open a thread on a note. With @actor in it, only those mentioned see it.
     Add {
         notebook: String,
+        /// The note's path in the notebook, such as /retry-policy
         id: String,
         text: String,
         /// The part of the note that it is about
@@ -18,7 +19,9 @@ pub enum Command {
     },
     /// Show threads, newest first
     List {
+        /// Only this notebook
         notebook: Option<String>,
+        /// Only this note
         id: Option<String>,
         #[arg(long, default_value = "open", value_parser = ["open", "resolved", "all"])]
         state: String,

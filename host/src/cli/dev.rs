@@ -12,6 +12,7 @@ use super::input::Input;
 use super::terminal::{self, Screen};
 use super::{exit_code, init, on_signals, reload};
 use crate::notebooks::Freshness;
+use crate::trouble::with_fix;
 use crate::turn::{Agent, Executor, Observer, Reception, Sender, Station, Turn};
 use crate::workspace::{CLI, Template, is_workspace};
 
@@ -86,7 +87,7 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
             line => chat.respond(line).await,
         };
         if let Err(error) = outcome {
-            terminal::error(format!("{error:#}"));
+            terminal::error(with_fix(&error));
             all_went_well = false;
         }
     }

@@ -60,6 +60,7 @@ impl Findings {
 
 pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
     let station = Station::open(path, Freshness::Scan)?;
+    station.state.check()?;
     let mut findings = Findings::default();
     findings.add(Level::Ok, format!("workspace: {}", station.workspace.root().display()));
     match station.sandbox.cache_folder() {
@@ -81,7 +82,8 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
         gate_warnings.chain(&setup.warnings).for_each(|warning| findings.add(Level::Warning, warning));
         match station.record.check_git() {
             _ if !manifest.auto_commit => findings.add(Level::Ok, "git: autoCommit is off, so nothing is committed"),
-            Ok(()) => findings.add(Level::Ok, "git: ready to take commits"),
+            Ok(None) => findings.add(Level::Ok, "git: ready to take commits"),
+            Ok(Some(warning)) => findings.add(Level::Warning, format!("git: {warning}")),
             Err(problem) => findings.add(Level::Warning, format!("notes will be saved but not committed: {problem:#}")),
         }
     }

@@ -4,9 +4,11 @@ mod agents;
 mod approval;
 mod caller;
 mod comment;
+mod completions;
 mod describe;
 mod dev;
 mod doctor;
+mod examples;
 mod explain;
 mod gates;
 mod init;
@@ -34,19 +36,20 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::notebooks::Freshness;
 use crate::notebooks::curator::Curator;
 use crate::server::AGENT_GUIDE;
+use crate::trouble::with_fix;
 use crate::turn::{Observer, Reception, Station};
 use crate::workspace::{self, ConfigError};
 
 /// Runs AI agents that keep a team's written record, behind a boundary that they can't cross
 #[derive(Parser)]
-#[command(version, subcommand_precedence_over_arg = true, after_help = EXAMPLES)]
+#[command(version, subcommand_precedence_over_arg = true)]
 struct Cli {
     /// A name under $OPENSTATION_HOME (~/openstation), or a path [default: found from the current folder upward]
     workspace: Option<String>,
@@ -58,11 +61,6 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
 }
-
-const EXAMPLES: &str = "Examples:
-  openstation notes dev --init
-  openstation notes tool call notebook_search '{\"query\": \"schedules\"}'
-  openstation ./my-workspace log --follow";
 
 #[derive(Subcommand)]
 enum Command {
@@ -119,10 +117,13 @@ enum Command {
     Plugin(plugin::Command),
     /// Show the event log
     Log(log::Args),
+    /// Print a script that completes commands and flags in your shell
+    Completions(completions::Args),
 }
 
 pub fn main() -> ExitCode {
-    match run(Cli::parse()) {
+    let parsed = Cli::from_arg_matches(&examples::add_to(Cli::command()).get_matches());
+    match run(parsed.unwrap_or_else(|error| error.exit())) {
         Ok(code) => code,
         // The reader has what it wanted, as in `log | head`.
         Err(error)
@@ -136,7 +137,7 @@ pub fn main() -> ExitCode {
                 ExitCode::from(2)
             }
             None => {
-                terminal::error(format!("{error:#}"));
+                terminal::error(with_fix(&error));
                 ExitCode::FAILURE
             }
         },
@@ -170,6 +171,7 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
             Command::Gates(command) => gates::run(&path, agent, command).await,
             Command::Plugin(command) => plugin::run(&path, agent, command).await,
             Command::Log(args) => log::run(&path, agent, args),
+            Command::Completions(args) => completions::run(args),
         }
     });
     // Don't wait for a compilation that was cancelled, or for a read of standard input.
@@ -177,9 +179,11 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
     code
 }
 
-/// Reads the configuration again, as is done before each message.
+/// Takes in any edit to the configuration, as is done before each message.
 async fn reload(reception: &Reception, observer: &Arc<dyn Observer>) {
-    if let Err(problem) = reception.reload(observer).await {
+    if reception.may_be_outdated()
+        && let Err(problem) = reception.reload(observer).await
+    {
         terminal::warn(format!("{problem}\nThe last good configuration stays in force."));
     }
 }

@@ -1,7 +1,7 @@
 use anyhow::Result;
-use notebook_api::Search;
 
 use super::terminal::{self, cell};
+use crate::notebook_api::Search;
 use crate::notebooks::curator::Curator;
 
 #[derive(clap::Args)]

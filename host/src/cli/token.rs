@@ -2,10 +2,10 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use notebook_api::Need;
 use serde_json::json;
 
 use super::terminal;
+use crate::notebook_api::Need;
 use crate::state::State;
 use crate::workspace::{Config, Name, SHARING, Standing, Workspace, check_actor_name};
 

@@ -1,8 +1,8 @@
 use anyhow::{Result, ensure};
-use notebook_api::Validate;
 use serde_json::Value;
 
 use super::terminal::{self, cell};
+use crate::notebook_api::Validate;
 use crate::notebooks::curator::Curator;
 
 #[derive(clap::Args)]

@@ -177,7 +177,7 @@ impl Gate {
     /// Whether the rules leave `tool` anything to do.
     pub fn offers(&self, tool: &str) -> bool {
         let (only_reads, is_for_notebooks) =
-            (follows_paths(tool) && !writes(tool), notebook_api::need_of(tool).is_some());
+            (follows_paths(tool) && !writes(tool), crate::notebook_api::need_of(tool).is_some());
         let is_refused = self.first(|_, rule| names(rule, tool)).is_some_and(|rule| rule.effect == Effect::Deny);
         let is_useful = |(written, rule): &(Written, Rule)| {
             written.effect != Effect::Deny

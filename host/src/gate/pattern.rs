@@ -1,10 +1,14 @@
 //! Path patterns in Claude Code's gitignore-like syntax, compiled to glob sets.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use regex::{Captures, Regex};
 
 use super::path::{BadPath, Kind, WsPath, fold};
+
+const MAX_BYTES: usize = 4096;
 
 /// Where `//absolute` and `~/` patterns are measured from.
 #[derive(Default, Clone)]
@@ -39,6 +43,10 @@ pub struct Pattern {
 impl Pattern {
     /// The error says what is wrong and what to write instead.
     pub fn parse(text: &str, reading: Reading, anchors: &Anchors) -> Result<Self, String> {
+        // No path is nearly so long, and globset panics on a glob that is too large to compile.
+        if text.len() > MAX_BYTES {
+            return Err(format!("it is longer than {MAX_BYTES} bytes; write a shorter one"));
+        }
         if text.starts_with('!') {
             return Err("`!` exceptions aren't supported; list what the rule should cover".into());
         }
@@ -49,7 +57,8 @@ impl Pattern {
             return Err("`\\` doesn't separate folders; write `/`".into());
         }
         let spell = |text: &str| if reading == Reading::Grant { text.to_owned() } else { fold(text) };
-        let text = spell(text).replace('{', "[{]").replace('}', "[}]");
+        let text = text.replace('{', "[{]").replace('}', "[}]");
+        let text = if reading == Reading::Grant { text } else { fold(&widen(&text)) };
         let stem = text.trim_end_matches("/**").trim_end_matches('/');
         let names_contents = stem.len() < text.len();
         let parts = |path: &str| -> Vec<String> {
@@ -93,6 +102,35 @@ impl Pattern {
     pub fn reaches_into(&self, folder: &str) -> bool {
         self.globs.iter().any(|glob| matches_part(glob.split('/').next().unwrap_or_default(), folder))
     }
+}
+
+/// globset matches bytes, and a restriction sees folded names. This gives each `?` and `[…]` the
+/// characters that it would miss for either reason.
+fn widen(pattern: &str) -> String {
+    static CHOICE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\\.|\?|\[[!^]?\]?(\[:[a-z]+:\]|[^\]])*\]").expect("it is valid"));
+    if pattern.is_ascii() && !pattern.contains('[') {
+        return pattern.into();
+    }
+    let widened = CHOICE.replace_all(pattern, |found: &Captures| {
+        let choice = &found[0];
+        if choice.starts_with('\\') || choice.contains('/') {
+            return choice.to_owned();
+        }
+        let is_open = choice == "?" || choice.starts_with("[!") || choice.starts_with("[^");
+        let mut options = vec![choice.to_owned()];
+        if (is_open && !pattern.is_ascii()) || (!choice.is_ascii() && choice.contains('-')) {
+            // A leading byte, and one to three that continue it.
+            options.extend((1..=3).map(|count| "[!\x01-\x7f]".to_owned() + &"[\x7f-\u{80}]".repeat(count)));
+        }
+        if !is_open && let Ok(glob) = compile(choice) {
+            let matcher = glob.compile_matcher();
+            let ascii = ('\x01'..='\x7f').filter(|c| *c != '/' && matcher.is_match(c.to_string()));
+            options.extend(ascii.chain(choice.chars().filter(|c| !c.is_ascii())).map(|c| format!("\\{c}")));
+        }
+        if options.len() == 1 { choice.to_owned() } else { format!("{{{}}}", options.join(",")) }
+    });
+    widened.into()
 }
 
 /// What is left of an absolute pattern once the root's own parts are matched.

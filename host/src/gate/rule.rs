@@ -2,11 +2,10 @@
 
 use std::fmt;
 
-use notebook_api::{Need, need_of};
-
 use super::command::wildcard_match;
 use super::path::{OKF, fold};
 use super::pattern::{Anchors, Pattern, Reading};
+use crate::notebook_api::{Need, need_of};
 use crate::suggest::did_you_mean;
 
 const FILE_TOOLS: [&str; 5] = ["Read", "Glob", "Grep", "Write", "Edit"];
@@ -191,6 +190,6 @@ fn names_one_plugin(tool: &str) -> bool {
 }
 
 fn unknown_tool(tool: &str) -> String {
-    let known = FILE_TOOLS.into_iter().chain(notebook_api::TOOLS.map(|(name, _)| name)).chain(["Bash", "Skill"]);
+    let known = FILE_TOOLS.into_iter().chain(crate::notebook_api::TOOLS.map(|(name, _)| name)).chain(["Bash", "Skill"]);
     format!("there is no tool `{tool}`{}", did_you_mean(tool, known))
 }

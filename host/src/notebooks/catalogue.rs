@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use notebook_api::{Describe, NoteType, NotebooksList, Nothing};
 use serde_json::{Value, json};
 
 use super::Visit;
 use crate::failure::Failure;
 use crate::gate::{Kind, WsPath, fold};
+use crate::notebook_api::{Describe, NoteType, NotebooksList, Nothing};
 use crate::workspace::MAX_READ_BYTES;
 use crate::workspace::notebook::{NotebookSettings, NotebookStatus};
 

@@ -1,13 +1,13 @@
 //! Threads that a person opens on a note, and that agents answer.
 
 use anyhow::{Result, bail, ensure};
-use notebook_api::{Comments, Reply, ThreadState};
 use serde_json::{Value, json};
 
 use super::visit::limit;
 use super::{Visit, id};
 use crate::failure::Failure;
 use crate::gate::{Kind, Refusal, WsPath};
+use crate::notebook_api::{Comments, Reply, ThreadState};
 use crate::record::rules;
 use crate::state::Thread;
 use crate::workspace::is_persons_key;

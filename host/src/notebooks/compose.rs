@@ -2,7 +2,6 @@
 
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
-use notebook_api::{FieldChanges, Source};
 use serde_json::{Value, json};
 
 use super::marker::unmarked;
@@ -10,6 +9,7 @@ use super::note::{Note, moment};
 use super::{Visit, links};
 use crate::failure::Failure;
 use crate::gate::WsPath;
+use crate::notebook_api::{FieldChanges, Source};
 use crate::record::frontmatter::{self, spell};
 use crate::record::rules::broken;
 use crate::record::stamp::is_host_key;

@@ -3,7 +3,6 @@
 use std::ops::RangeInclusive;
 
 use anyhow::{Context, Result, bail, ensure};
-use notebook_api::{Create, DefineType, NoteType};
 use serde_json::{Value, json};
 
 use super::query::subject_words;
@@ -11,6 +10,7 @@ use super::visit::Done;
 use super::{Effect, Visit, id};
 use crate::failure::Failure;
 use crate::gate::{Access, Kind, WsPath, fold};
+use crate::notebook_api::{Create, DefineType, NoteType};
 use crate::record::{rules, version_of};
 use crate::state::TypeProposal;
 use crate::suggest::did_you_mean;
@@ -133,7 +133,7 @@ impl Visit<'_> {
             let pairs =
                 [(slug, other), (&new.name, &old.name), (&new.description, &old.description), (&new.scope, &old.scope)];
             let is_similar = old.status != NotebookStatus::Rejected && pairs.into_iter().any(are_alike);
-            is_similar.then(|| match is_hidden || !self.view.standing.has(notebook_api::Need::Read) {
+            is_similar.then(|| match is_hidden || !self.view.standing.has(crate::notebook_api::Need::Read) {
                 true => json!({"status": old.status}),
                 false => json!({"status": old.status, "slug": other, "name": old.name, "description": old.description, "scope": old.scope}),
             })
@@ -183,9 +183,11 @@ pub fn preset_types(sharing: &Sharing, name: &str) -> Result<Vec<NoteType>, Fail
 pub fn check_slug(slug: &str) -> Result<(), Failure> {
     match slug == id::slug(slug) || slug == id::slug(slug).replace('-', "_") {
         true => Ok(()),
-        false => {
-            Err(Failure::invalid(format!("slug takes lower-case letters, digits and `-`, as in {}", id::slug(slug))))
-        }
+        false => Err(Failure::invalid(format!(
+            "slug takes up to {} lower-case letters, digits and `-`, as in {}",
+            id::MAX_SLUG_CHARS,
+            id::slug(slug)
+        ))),
     }
 }
 

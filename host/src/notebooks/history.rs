@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use notebook_api::{History, Recent};
 use serde_json::{Value, json};
 
 use super::index::Index;
@@ -12,6 +11,7 @@ use super::visit::limit;
 use super::{Visit, id};
 use crate::failure::Failure;
 use crate::gate::{Access, Kind, WsPath, fold};
+use crate::notebook_api::{History, Recent};
 use crate::record::{Past, Revision, diff, secrets};
 use crate::state::FileChange;
 use crate::workspace::notebook::{NotebookSettings, notebook_of};

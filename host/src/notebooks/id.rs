@@ -8,7 +8,7 @@ use crate::gate::WsPath;
 use crate::workspace::notebook::{is_note, notebook_of};
 
 /// Leaves room in a file name for a suffix, even in four-byte characters.
-const MAX_SLUG_CHARS: usize = 56;
+pub const MAX_SLUG_CHARS: usize = 56;
 
 /// The notebook is empty for a note directly under `okf/`.
 pub fn address_of(path: &WsPath) -> (&str, String) {

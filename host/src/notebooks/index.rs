@@ -12,7 +12,7 @@ use super::note::{Note, Summary};
 use super::{query, revisions};
 use crate::gate::WsPath;
 use crate::record::rules::Violation;
-use crate::state::connect;
+use crate::state::share;
 use crate::workspace::notebook::{is_note, notebook_of};
 use crate::workspace::{Files, MAX_READ_BYTES};
 
@@ -48,7 +48,9 @@ pub struct Hit {
 
 impl Index {
     pub fn open(folder: &Path) -> Result<Self> {
-        let database = connect(&folder.join(FILE))?;
+        let database = share(Connection::open(folder.join(FILE))?)?;
+        // Ranking looks up each match's length, and at 100,000 notes those outgrow the default of 2 MB.
+        database.pragma_update(None, "cache_size", -8000)?;
         database.execute_batch(SCHEMA)?;
         database.execute_batch(revisions::SCHEMA)?;
         Ok(Self(database))

@@ -30,6 +30,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use rusqlite::ErrorCode;
+use rusqlite::types::FromSqlError;
 
 pub use index::Hit;
 use index::Index;
@@ -87,8 +88,7 @@ impl Notebooks {
             Ok(answer)
         };
         let answer = attempt().or_else(|error: anyhow::Error| {
-            let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
-            if !matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)) {
+            if !shows_damage(&error) {
                 return Err(error);
             }
             for suffix in ["", "-wal", "-shm"] {
@@ -97,5 +97,13 @@ impl Notebooks {
             attempt()
         });
         answer.with_context(|| format!("the search index failed; it is safe to delete var/{}", index::FILE))
+    }
+}
+
+/// Damage inside a page that is otherwise sound shows only as a value that we wouldn't have stored.
+fn shows_damage(error: &anyhow::Error) -> bool {
+    match error.downcast_ref().map(rusqlite::Error::sqlite_error_code) {
+        Some(code) => matches!(code, None | Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)),
+        None => error.is::<FromSqlError>() || error.is::<serde_json::Error>(),
     }
 }

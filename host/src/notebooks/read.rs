@@ -1,5 +1,4 @@
 use anyhow::{Context, Result};
-use notebook_api::{Need, Read};
 use serde_json::{Value, json};
 
 use super::links::{self, Target};
@@ -8,6 +7,7 @@ use super::visit::Done;
 use super::{Effect, Visit, id};
 use crate::failure::Failure;
 use crate::gate::{Access, Kind, WsPath};
+use crate::notebook_api::{Need, Read};
 use crate::record::rules::Violation;
 use crate::record::stamp::Verification;
 use crate::record::version_of;

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
-use notebook_api::{Filter, List, Search};
 use serde_json::{Value, json};
 
 use super::index::Hit;
@@ -13,6 +12,7 @@ use super::visit::limit;
 use super::{Visit, id, query};
 use crate::failure::Failure;
 use crate::gate::{Kind, WsPath, fold};
+use crate::notebook_api::{Filter, List, Search};
 use crate::record::stamp::Verification;
 use crate::suggest::did_you_mean;
 use crate::workspace::notebook::{NotebookStatus, notebook_of};

@@ -1,11 +1,11 @@
 use anyhow::{Result, bail, ensure};
-use notebook_api::{Need, Replacement, Update};
 use serde_json::json;
 
 use super::visit::Done;
 use super::{Effect, Visit, compose};
 use crate::failure::Failure;
 use crate::gate::{Access, Kind, Refusal, WsPath};
+use crate::notebook_api::{Need, Replacement, Update};
 use crate::record::frontmatter::line_end;
 use crate::record::rules::{self, broken};
 use crate::record::version_of;

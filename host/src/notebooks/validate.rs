@@ -1,7 +1,6 @@
 //! Checks stored files. What OKF or a notebook forbids is an error; what is only unwise is a warning.
 
 use anyhow::{Result, ensure};
-use notebook_api::Validate;
 use serde_json::{Value, json};
 
 use super::index::Index;
@@ -11,6 +10,7 @@ use super::read::changed_since;
 use super::{Visit, id, links};
 use crate::failure::Failure;
 use crate::gate::{Kind, WsPath};
+use crate::notebook_api::Validate;
 use crate::record::rules::{self, Violation};
 use crate::workspace::notebook::{NotebookSettings, is_note, notebook_of};
 use crate::workspace::{Document, MAX_READ_BYTES};

@@ -1,7 +1,6 @@
 //! The notebook operations, as one caller may use them. Every tool, the server and the command line come here.
 
 use anyhow::{Result, bail, ensure};
-use notebook_api::{Need, need_of};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -10,6 +9,7 @@ use super::marker::Marker;
 use super::{Notebooks, id};
 use crate::failure::Failure;
 use crate::gate::{Access, Kind, Refusal, WsPath};
+use crate::notebook_api::{Need, need_of};
 use crate::record::{Generated, Version};
 use crate::state::TypeProposal;
 use crate::suggest::did_you_mean;

@@ -1,11 +1,11 @@
 use anyhow::{Result, ensure};
-use notebook_api::{FieldChanges, Write};
 use serde_json::{Value, json};
 
 use super::visit::Done;
 use super::{Effect, Visit, compose, id};
 use crate::failure::Failure;
 use crate::gate::{Access, Kind, WsPath};
+use crate::notebook_api::{FieldChanges, Write};
 use crate::record::frontmatter::spell;
 use crate::record::rules::{self, Accepted, Violation};
 use crate::record::version_of;

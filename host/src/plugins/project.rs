@@ -17,33 +17,35 @@ pub enum Language {
 /// Each file's path in the project, and its text.
 type Files = &'static [(&'static str, &'static str)];
 
+/// A manifest is embedded as `Cargo.toml.in`, since `cargo package` leaves out any folder that has a real one.
 macro_rules! files {
-    ($from:literal => $to:literal: $($path:literal),*) => {
-        &[$((concat!($to, $path), include_str!(concat!("../../../", $from, "/", $path)))),*]
+    ($from:literal => $to:literal: $($path:literal $(+ $suffix:literal)?),*) => {
+        &[$((concat!($to, $path), include_str!(concat!("../../embedded/", $from, "/", $path $(, $suffix)?)))),*]
     };
 }
 
 const WIT: Files =
     files!["wit" => "": "common.wit", "connector.wit", "executor.wit", "network.wit", "tool.wit", "worlds.wit"];
-const RUST_KIT: Files = files!["plugins/sdk" => "vendor/sdk/":
-    "Cargo.toml", "macros/Cargo.toml", "macros/src/lib.rs", "src/bindings.rs", "src/connector/export.rs", "src/connector/mod.rs",
-    "src/error.rs", "src/executor.rs", "src/host.rs", "src/http.rs", "src/lib.rs", "src/mail.rs", "src/tools.rs", "src/websocket.rs"
+const RUST_KIT: Files = files!["sdk" => "vendor/sdk/":
+    "Cargo.toml" + ".in", "macros/Cargo.toml" + ".in", "macros/src/lib.rs", "src/bindings.rs", "src/connector/export.rs",
+    "src/connector/mod.rs", "src/error.rs", "src/executor.rs", "src/host.rs", "src/http.rs", "src/lib.rs", "src/mail.rs",
+    "src/tools.rs", "src/websocket.rs"
 ];
-const PYTHON_KIT: Files = files!["plugins/kits/python" => "":
+const PYTHON_KIT: Files = files!["kits/python" => "":
     "vendor/entry.py", "vendor/openstation.py", "wit/world.wit", "wit/deps/wasi-http.wit", "wit/deps/wasi-io.wit"
 ];
-const JS_KIT: Files = files!["plugins/kits/js" => "":
+const JS_KIT: Files = files!["kits/js" => "":
     "vendor/bundle.config.mjs", "vendor/entry.js", "vendor/openstation.js", "wit/world.wit", "wit/deps/wasi-filesystem.wit"
 ];
 
-const TOOL: Files = files!["plugins/templates" => "": "plugin.yaml", "tests.yaml"];
-const RUST_TOOL: Files = files!["plugins/templates/rust" => "": "Cargo.toml", "src/lib.rs"];
-const PYTHON_TOOL: Files = files!["plugins/templates/python" => "": "plugin.py"];
-const JS_TOOL: Files = files!["plugins/templates/js" => "": "plugin.js"];
+const TOOL: Files = files!["templates" => "": "plugin.yaml", "tests.yaml"];
+const RUST_TOOL: Files = files!["templates/rust" => "": "Cargo.toml" + ".in", "src/lib.rs"];
+const PYTHON_TOOL: Files = files!["templates/python" => "": "plugin.py"];
+const JS_TOOL: Files = files!["templates/js" => "": "plugin.js"];
 const CONNECTOR: Files =
-    files!["examples/plugins/connector" => "": "Cargo.toml", "plugin.yaml", "src/lib.rs", "tests.yaml"];
+    files!["templates/connector" => "": "Cargo.toml" + ".in", "plugin.yaml", "src/lib.rs", "tests.yaml"];
 const EXECUTOR: Files =
-    files!["examples/plugins/executor" => "": "Cargo.toml", "plugin.yaml", "src/lib.rs", "tests.yaml"];
+    files!["templates/executor" => "": "Cargo.toml" + ".in", "plugin.yaml", "src/lib.rs", "tests.yaml"];
 const IGNORED: Files = &[(".gitignore", "/plugin.wasm\n/target/\n__pycache__/\nnode_modules/\n")];
 
 impl Language {

@@ -36,7 +36,7 @@ impl Record {
             self.recover()?;
             let (_lock, files) = self.begin()?;
             let (git, mut edits, mut warnings) = (Git::open(self.workspace.root())?, Edits::new(), Vec::new());
-            git.index()?;
+            let draft = git.draft_index()?;
             for path in paths {
                 let name = git.path_of(path);
                 let at_head = git.blob_at_head(&name)?;
@@ -56,7 +56,7 @@ impl Record {
                 edits,
             });
             let commits = git
-                .commit(new.as_slice())?
+                .commit(draft, new.as_slice())?
                 .into_iter()
                 .map(|id| Commit { id: id.to_string(), subject: subject.clone() });
             anyhow::Ok(Outcome { commits: commits.collect(), warnings })

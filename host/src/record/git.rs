@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use git2::{AttrCheckFlags, AttrValue, ErrorCode, FileMode, Index, Oid, Repository, RepositoryState, Signature, Tree};
+use git2::{AttrCheckFlags, AttrValue, ErrorCode, FileMode, Oid, Repository, RepositoryState, Signature, Tree};
 
-use super::git_index::{self, IndexLock};
+use super::git_index::{self, Draft, IndexLock};
 use crate::gate::{OKF, WsPath};
 
 /// Paths from the repository's root, each with its new blob or `None` to delete it.
@@ -52,9 +53,8 @@ impl Git {
     }
 
     pub(super) fn discover(root: &Path) -> Result<Self> {
-        // Each would read back and hash again the objects that a commit has just written.
-        git2::opts::strict_object_creation(false);
-        git2::opts::strict_hash_verification(false);
+        static TUNED: Once = Once::new();
+        TUNED.call_once(tune_libgit2);
         let okf = root.canonicalize()?.join(OKF);
         let repository = match Repository::discover(if okf.is_dir() { &okf } else { root }) {
             Err(error) if error.code() == ErrorCode::NotFound => {
@@ -96,14 +96,8 @@ impl Git {
         Ok(Some(writer.commit()?))
     }
 
-    /// Fails, saying what to do, unless it can be updated.
-    pub fn index(&self) -> Result<Index> {
-        let index = self.repository.index().map_err(|error| match error.message().contains("extension") {
-            true => anyhow!("git's index is split or sparse; turn off core.splitIndex and index.sparse"),
-            false => error.into(),
-        })?;
-        ensure!(!index.has_conflicts(), "git has unresolved conflicts; resolve them");
-        Ok(index)
+    pub fn draft_index(&self) -> Result<Draft> {
+        Draft::open(&self.repository, &self.okf)
     }
 
     /// Why this path can't be committed, if it can't.
@@ -125,7 +119,7 @@ impl Git {
     }
 
     /// Adds commits to HEAD and their paths to the index, and touches nothing else.
-    pub fn commit(&self, commits: &[NewCommit]) -> Result<Vec<Oid>> {
+    pub fn commit(&self, draft: Draft, commits: &[NewCommit]) -> Result<Vec<Oid>> {
         let user = self.repository.signature().or_else(|_| Signature::now("OpenStation", "openstation@localhost"))?;
         let mut tip = self.head.map(|id| self.repository.find_commit(id)).transpose()?;
         let mut ids = Vec::new();
@@ -151,7 +145,7 @@ impl Git {
         let branch = String::from_utf8_lossy(head.symbolic_target_bytes().unwrap_or(b"HEAD"));
         let lock = IndexLock::take(&self.repository, &self.okf, &branch, tip.id())?;
         // The index goes first: after a crash in between, the journal still asks for the commit.
-        lock.update(&tip.tree()?, commits.iter().flat_map(|commit| commit.edits.keys()))?;
+        lock.update(draft, &tip.tree()?, commits.iter().flat_map(|commit| commit.edits.keys()))?;
         let reflog =
             format!("commit: {}", commits.last().and_then(|last| last.message.lines().next()).unwrap_or_default());
         match self.head {
@@ -159,6 +153,15 @@ impl Git {
             None => self.repository.reference(&branch, tip.id(), false, &reflog),
         }?;
         Ok(ids)
+    }
+
+    /// After a short write libgit2 gives no message, or that of an earlier error.
+    pub fn blame_full_disk(&self, error: anyhow::Error) -> anyhow::Error {
+        let free_bytes = rustix::fs::statvfs(self.repository.path()).map(|disk| disk.f_bavail * disk.f_frsize);
+        match error.is::<git2::Error>() && free_bytes.is_ok_and(|free| free < 1 << 20) {
+            true => anyhow!("can't write {}: {}", self.repository.path().display(), rustix::io::Errno::NOSPC),
+            false => error,
+        }
     }
 
     pub fn clear_own_stale_locks(&self) -> Result<()> {
@@ -195,5 +198,19 @@ impl Git {
             }
         }
         Ok(self.repository.find_tree(builder.write()?)?)
+    }
+}
+
+fn tune_libgit2() {
+    // Each would read back and hash again the objects that a commit has just written.
+    git2::opts::strict_object_creation(false);
+    git2::opts::strict_hash_verification(false);
+    // SAFETY: the calls above have started libgit2, and this option takes one `int`.
+    #[expect(
+        unsafe_code,
+        reason = "git2 doesn't offer it, and without it a power cut can leave HEAD on an empty object"
+    )]
+    unsafe {
+        libgit2_sys::git_libgit2_opts(libgit2_sys::GIT_OPT_ENABLE_FSYNC_GITDIR as _, 1);
     }
 }

@@ -4,8 +4,10 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use git2::{FileMode, Index, IndexEntry, IndexTime, Oid, Repository, Tree};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use git2::{ErrorClass, FileMode, Index, IndexEntry, IndexTime, Oid, Repository, Tree};
+
+use super::version_of;
 
 /// `index.lock`, holding our mark, the branch, and the commit that it is about to move to.
 pub struct IndexLock<'a>(&'a Repository);
@@ -41,32 +43,85 @@ impl<'a> IndexLock<'a> {
     }
 
     /// Makes the index agree with `tree` on these paths, and on these alone.
-    pub fn update<'p>(&self, tree: &Tree<'_>, paths: impl Iterator<Item = &'p String>) -> Result<()> {
-        let (real, copy) = (self.0.path().join("index"), self.0.path().join("openstation-index"));
-        for leftover in [&copy, &copy.with_extension("lock")] {
-            let _ = fs::remove_file(leftover);
+    pub fn update<'p>(&self, mut draft: Draft, tree: &Tree<'_>, paths: impl Iterator<Item = &'p String>) -> Result<()> {
+        if read_index(self.0)? != draft.original {
+            let file = draft.file.clone();
+            drop(draft);
+            draft = Draft::at(self.0, file)?;
         }
-        if real.exists() {
-            fs::copy(&real, &copy)?;
-            // Git compares this time with each entry's, to notice edits made in the same instant.
-            File::open(&copy)?.set_modified(real.metadata()?.modified()?)?;
-        }
-        let mut index = Index::open(&copy)?;
-        self.0.set_index(&mut index)?;
         for path in paths {
             match tree.get_path(Path::new(path)).ok().filter(|found| found.filemode() != i32::from(FileMode::Tree)) {
-                Some(found) => index.add(&entry(path, found.id(), found.filemode()))?,
-                None => index.remove_path(Path::new(path))?,
+                Some(found) => draft.index.add(&entry(path, found.id(), found.filemode()))?,
+                None => draft.index.remove_path(Path::new(path))?,
             }
         }
-        index.write()?;
-        Ok(fs::rename(copy, real)?)
+        draft.index.write()?;
+        Ok(fs::rename(&draft.file, self.0.path().join("index"))?)
     }
 }
 
 impl Drop for IndexLock<'_> {
     fn drop(&mut self) {
         let _ = fs::remove_file(lock_path(self.0));
+    }
+}
+
+/// A copy of the index, which stands in for it from here on. Reading one is most of a commit's cost, so it is done once.
+pub struct Draft {
+    pub index: Index,
+    file: PathBuf,
+    original: Option<Vec<u8>>,
+}
+
+impl Draft {
+    /// Call this only under the record's lock, since each `owner` has one file.
+    pub fn open(repository: &Repository, owner: &str) -> Result<Self> {
+        Self::at(repository, repository.path().join(format!("openstation-index-{:.8}", version_of(owner.as_bytes()))))
+    }
+
+    fn at(repository: &Repository, file: PathBuf) -> Result<Self> {
+        for leftover in [&file, &file.with_extension("lock")] {
+            let _ = fs::remove_file(leftover);
+        }
+        // Git compares this time with each entry's, to notice edits made in the same instant.
+        let modified = repository.path().join("index").metadata().and_then(|it| it.modified()).ok();
+        let original = read_index(repository)?;
+        if let Some(bytes) = &original {
+            let write = || {
+                fs::write(&file, bytes)?;
+                modified.map_or(Ok(()), |time| File::open(&file)?.set_modified(time))
+            };
+            write().with_context(|| format!("can't write in {}", repository.path().display()))?;
+        }
+        let mut index = usable(Index::open(&file))?;
+        repository.set_index(&mut index)?;
+        Ok(Self { index, file, original })
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.file);
+    }
+}
+
+/// Fails, saying what to do, unless the index can be updated.
+pub fn usable(opened: Result<Index, git2::Error>) -> Result<Index> {
+    let index = opened.map_err(|error| match error.class() {
+        _ if error.message().contains("mandatory extension") => {
+            anyhow!("git's index is split or sparse; turn off core.splitIndex and index.sparse")
+        }
+        ErrorClass::Index => anyhow!(".git/index is damaged ({}); delete it and run `git reset`", error.message()),
+        _ => error.into(),
+    })?;
+    ensure!(!index.has_conflicts(), "git has unresolved conflicts; resolve them");
+    Ok(index)
+}
+
+fn read_index(repository: &Repository) -> std::io::Result<Option<Vec<u8>>> {
+    match fs::read(repository.path().join("index")) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        read => read.map(Some),
     }
 }
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
-use notebook_api::Need;
 
 use super::{Change, ChangeSet};
 use crate::failure::Failure;
 use crate::gate::WsPath;
+use crate::notebook_api::Need;
 use crate::state::State;
 use crate::workspace::notebook::{NotebookSettings, NotebookStatus, notebook_at, notebook_folders};
 use crate::workspace::{Creation, Files};

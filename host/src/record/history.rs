@@ -50,7 +50,7 @@ pub fn commit(git: &Git, files: &Files, entries: &[JournalEntry]) -> Result<Outc
         by_path.entry(&entry.change.path).or_default().push(entry);
     }
     let (mut warnings, mut steps, mut blobs) = (Vec::new(), Vec::new(), HashMap::new());
-    let (index, mut staged) = (git.index()?, Group::default());
+    let (draft, mut staged) = (git.draft_index()?, Group::default());
     for (path, entries) in by_path {
         let at_head = git.blob_at_head(&git.path_of(path))?;
         if let Some(why) = git.objection_to(&git.path_of(path), at_head.is_some()) {
@@ -62,7 +62,7 @@ pub fn commit(git: &Git, files: &Files, entries: &[JournalEntry]) -> Result<Outc
         let is_only_copy =
             |blob: &Oid| !own.is_empty() && own.iter().all(|(_, step)| ![step.from, step.to].contains(&Some(*blob)));
         let start =
-            index.get_path(git.path_of(path).as_ref(), 0).map(|entry| entry.id).filter(is_only_copy).or(at_head);
+            draft.index.get_path(git.path_of(path).as_ref(), 0).map(|entry| entry.id).filter(is_only_copy).or(at_head);
         staged.steps.insert(path, Step { from: at_head, to: start });
         blobs.insert(path, start);
         steps.extend(own);
@@ -71,7 +71,7 @@ pub fn commit(git: &Git, files: &Files, entries: &[JournalEntry]) -> Result<Outc
 
     let groups = [staged].into_iter().chain(group(steps, blobs));
     let commits = groups.filter_map(|group| describe(git, &group).transpose()).collect::<Result<Vec<_>>>()?;
-    let made = git.commit(&commits)?.into_iter().zip(commits).map(|(id, commit)| Commit {
+    let made = git.commit(draft, &commits)?.into_iter().zip(commits).map(|(id, commit)| Commit {
         id: id.to_string(),
         subject: commit.message.lines().next().unwrap_or_default().into(),
     });

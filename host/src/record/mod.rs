@@ -10,6 +10,7 @@ mod git_index;
 mod growth;
 mod history;
 mod judge;
+mod pack;
 mod past;
 mod revert;
 pub mod rules;
@@ -21,7 +22,7 @@ mod undo;
 use std::fs::File;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 pub use change::{Author, Change, ChangeSet, Generated, Version, version_of};
 use disk::Okf;
@@ -37,12 +38,14 @@ pub use sync::Synced;
 use crate::failure::Failure;
 use crate::gate::WsPath;
 use crate::state::{BatchId, Conversation, FileChange, Stage, State};
+use crate::trouble::with_fix;
 use crate::workspace::{FileError, Files, Workspace, if_present};
 
 /// Held by whoever is changing `okf/`, the journal or git.
 const RECORD_LOCK: &str = "record.lock";
 /// Shared by everyone with an open batch. If it is free, any batch still open has lost its process.
 const BATCHES_LOCK: &str = "batches.lock";
+const PACK_LOCK: &str = "pack.lock";
 
 pub struct Record {
     workspace: Arc<Workspace>,
@@ -55,12 +58,13 @@ pub struct Batch {
     conversation: Option<Conversation>,
     is_for_git: bool,
     started: Option<(BatchId, File)>,
+    has_changes: bool,
 }
 
 impl Batch {
     /// A conversation given here can undo the batch.
     pub fn new(author: Author, conversation: Option<Conversation>, is_for_git: bool) -> Self {
-        Self { author, conversation, is_for_git, started: None }
+        Self { author, conversation, is_for_git, started: None, has_changes: false }
     }
 }
 
@@ -115,7 +119,9 @@ impl Record {
 
     /// Ends a batch and commits it, along with whatever earlier ones couldn't be.
     pub fn commit(&self, batch: &mut Batch) -> Outcome {
-        batch.started.take().map_or_else(Outcome::default, |started| self.settle(Some(started)))
+        let mut outcome = batch.started.take().map_or_else(Outcome::default, |started| self.settle(Some(started)));
+        outcome.warnings.retain(|_| batch.has_changes);
+        outcome
     }
 
     /// Finishes what a crash or a failed commit left.
@@ -123,9 +129,12 @@ impl Record {
         Ok(if self.state.has_unsettled_changes()? { self.settle(None) } else { Outcome::default() })
     }
 
-    /// Fails, saying what to do, unless git could take a commit.
-    pub fn check_git(&self) -> Result<()> {
-        Git::open(self.workspace.root())?.index().map(drop)
+    /// Fails, saying what to do, unless git could take a commit. Gives a warning if one would be easy to lose.
+    pub fn check_git(&self) -> Result<Option<&'static str>> {
+        let git = Git::open(self.workspace.root())?;
+        git_index::usable(git.repository.index())?;
+        let detached = "HEAD is detached, so commits go on no branch; `git switch -c NAME` keeps them";
+        Ok(git.repository.head_detached()?.then_some(detached))
     }
 
     /// Takes the lock, and completes any change set that was cut off halfway.
@@ -166,15 +175,22 @@ impl Record {
             folders.try_for_each(|(path, changed)| changed.with_context(|| format!("can't change the folder {path}")))
         });
         if let Err(error) = written {
-            // If this fails too, the promise stands and the next writer completes it.
-            for change in plan.files[..made].iter().rev() {
-                okf.put(&change.path, change.before.as_deref())
-                    .with_context(|| format!("{error:#}, nor restore {}", change.path))?;
-            }
-            self.state.withdraw(&ids)?;
+            // The one that failed may have got as far as its rename.
+            let is_changed = |it: &&FileChange| current_content(files, &it.path).is_ok_and(|now| now == it.after);
+            let mut changed = plan.files[..made].iter().chain(plan.files.get(made).filter(is_changed)).rev();
+            let is_undone = changed.all(|change| okf.put(&change.path, change.before.as_deref()).is_ok())
+                && self.state.withdraw(&ids).is_ok();
+            ensure!(
+                is_undone,
+                "{}. The change will be completed once that is fixed, so don't repeat it",
+                with_fix(&error)
+            );
             return Err(error);
         }
-        self.state.advance(&ids, Stage::once_made(batch.is_for_git))
+        batch.has_changes |= !ids.is_empty();
+        // The change is made, and saying otherwise would invite a repeat. The next writer notes it if this can't.
+        let _ = self.state.advance(&ids, Stage::once_made(batch.is_for_git));
+        Ok(())
     }
 
     fn start(&self, batch: &mut Batch) -> Result<BatchId> {
@@ -190,9 +206,7 @@ impl Record {
 
     fn settle(&self, ending: Option<(BatchId, File)>) -> Outcome {
         self.try_settle(ending).unwrap_or_else(|error| {
-            let cause = error
-                .downcast_ref::<git2::Error>()
-                .map_or(format!("{error:#}"), |git| format!("git: {}", git.message()));
+            let cause = with_fix(&error);
             let warning = format!(
                 "changes to okf/ are saved but not committed: {cause}. They will be committed once that is fixed."
             );
@@ -215,8 +229,12 @@ impl Record {
         let git = Git::open(self.workspace.root())?;
         git.clear_own_stale_locks()?;
         let entries = history::due(self.state.changes_at(Stage::Written)?);
-        let outcome = history::commit(&git, &files, &entries)?;
+        let outcome = history::commit(&git, &files, &entries).map_err(|error| git.blame_full_disk(error))?;
         self.state.advance(&entries.iter().map(|entry| entry.id).collect::<Vec<_>>(), Stage::Settled)?;
+        if git.needs_packing() {
+            // Without it, the repository is only larger.
+            let _ = self.state.lock_file(PACK_LOCK).and_then(|lock| git.start_packing(lock));
+        }
         Ok(outcome)
     }
 }

@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, bail, ensure};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use notebook_api::ThreadState;
 
 use super::{Visit, path};
 use crate::failure::Failure;
+use crate::notebook_api::ThreadState;
 use crate::notebooks::id::address_of;
 use crate::record::Outcome;
 

@@ -7,7 +7,7 @@ use crate::mcp::{Annotations, ToolInfo, ToolOutput};
 
 pub mod tool {
     wasmtime::component::bindgen!({
-        path: "../wit",
+        path: "embedded/wit",
         world: "tool",
         imports: { default: async | trappable },
         exports: { default: async },
@@ -16,7 +16,7 @@ pub mod tool {
 
 pub mod executor {
     wasmtime::component::bindgen!({
-        path: "../wit",
+        path: "embedded/wit",
         world: "executor",
         imports: { default: async | trappable },
         exports: { default: async },
@@ -31,7 +31,7 @@ pub mod executor {
 
 pub mod connector {
     wasmtime::component::bindgen!({
-        path: "../wit",
+        path: "embedded/wit",
         world: "connector",
         imports: { default: async | trappable },
         exports: { default: async },

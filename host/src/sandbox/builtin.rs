@@ -1,9 +1,23 @@
 //! The components embedded in the binary. `cargo xtask` builds them into `host/builtin/`.
 
+pub struct Embedded {
+    pub compressed: &'static [u8],
+    pub digest: &'static str,
+}
+
 pub struct Builtin {
     pub name: &'static str,
     pub manifest: &'static str,
-    pub compressed: &'static [u8],
+    pub component: Embedded,
+}
+
+macro_rules! embedded {
+    ($name:literal) => {
+        Embedded {
+            compressed: include_bytes!(concat!("../../builtin/", $name, ".wasm.zst")),
+            digest: env!(concat!("SHA256_OF_", $name)),
+        }
+    };
 }
 
 macro_rules! plugins {
@@ -11,7 +25,7 @@ macro_rules! plugins {
         &[$(Builtin {
             name: $name,
             manifest: include_str!(concat!("../../builtin/", $name, ".yaml")),
-            compressed: include_bytes!(concat!("../../builtin/", $name, ".wasm.zst")),
+            component: embedded!($name),
         }),*]
     };
 }
@@ -31,4 +45,4 @@ pub static PLUGINS: &[Builtin] = plugins![
     "email"
 ];
 
-pub static PYTHON: &[u8] = include_bytes!("../../builtin/python.wasm.zst");
+pub static PYTHON: Embedded = embedded!("python");

@@ -1,13 +1,13 @@
 //! Compiled code, tool lists and summaries, kept in the user's cache folder. Every entry can be made again.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
+use rustix::fs::Access;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasmtime::Engine;
@@ -15,11 +15,9 @@ use wasmtime::component::Component;
 
 use super::code::Code;
 use super::{Listed, Summary};
+use crate::atomic;
+use crate::file_stamp::FileStamp;
 use crate::record::version_of;
-
-const SETTLING_TIME: Duration = Duration::from_millis(100);
-
-type Stamp = (u64, u64, u64, i64, i64);
 
 pub struct Cache {
     folder: PathBuf,
@@ -39,8 +37,10 @@ impl Cache {
         Ok(Self { folder })
     }
 
-    pub fn folder(&self) -> &Path {
-        &self.folder
+    /// One that can't be written is still read.
+    pub fn writable_folder(&self) -> Result<&Path> {
+        let access = rustix::fs::access(&self.folder, Access::WRITE_OK);
+        access.map(|()| &*self.folder).with_context(|| format!("can't write {}", self.folder.display()))
     }
 
     pub fn component(
@@ -51,10 +51,15 @@ impl Cache {
     ) -> Result<Component> {
         let mut target = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut target);
-        let file = self.folder.join(format!("{}-{:x}.cwasm", code.digest(), target.finish()));
-        // SAFETY: only this user can write the folder, and entries appear whole, by rename, from `compile`.
-        #[expect(unsafe_code, reason = "mapping compiled code is what makes a warm start fast")]
-        let load = || unsafe { Component::deserialize_file(engine, &file) };
+        let name = format!("{}-{:x}", code.digest(), target.finish());
+        let (file, seal) = (self.folder.join(format!("{name}.cwasm")), format!("{name}.seal.json"));
+        let load = || {
+            // Damaged code would load, and then do anything at all. Hashing it would cost more than the start.
+            ensure!(self.fetch(&seal) == Some(seal_of(&file)?), "it isn't as it was written");
+            // SAFETY: only this user can write the folder, and entries appear whole, by rename, from `compile`.
+            #[expect(unsafe_code, reason = "mapping compiled code is what makes a warm start fast")]
+            Ok(unsafe { Component::deserialize_file(engine, &file) }?)
+        };
         if let Ok(component) = load() {
             return Ok(component);
         }
@@ -63,9 +68,10 @@ impl Cache {
         let _turn = File::create(file.with_extension("lock")).and_then(|lock| lock.lock().map(|()| lock));
         load().or_else(|_| {
             let component = compile()?;
+            let stored =
+                store(&file, &component.serialize()?).and_then(|()| seal_of(&file)).map(|it| self.keep(&seal, &it));
             // The mapped copy is shared with other processes, and its unused pages cost nothing.
-            let mapped = self.store(&file, &component.serialize()?).ok().and_then(|()| load().ok());
-            Ok(mapped.unwrap_or(component))
+            Ok(stored.and_then(|()| load()).unwrap_or(component))
         })
     }
 
@@ -77,19 +83,15 @@ impl Cache {
         self.keep(&format!("{}.listed.json", code.digest()), &tools);
     }
 
-    /// Spares reading and hashing a file that hasn't changed. No user can set a change time.
+    /// Spares reading and hashing a file that hasn't changed.
     pub fn summary(&self, file: &Path, read: impl Fn() -> Result<Summary, String>) -> Result<Summary, String> {
-        let Ok(stat) = file.metadata() else { return read() };
-        let stamp = (stat.dev(), stat.ino(), stat.len(), stat.ctime(), stat.ctime_nsec());
+        let (Some(stamp), started) = (FileStamp::of(file), SystemTime::now()) else { return read() };
         let name = format!("{}.summary.json", version_of(file.as_os_str().as_encoded_bytes()));
-        if let Some((_, summary)) = self.fetch(&name).filter(|(known, _): &(Stamp, _)| *known == stamp) {
+        if let Some((_, summary)) = self.fetch(&name).filter(|(known, _): &(FileStamp, _)| *known == stamp) {
             return Ok(summary);
         }
-        // Another write within the same tick of the clock would leave the stamp as it is.
-        let changed = UNIX_EPOCH + Duration::new(stat.ctime().unsigned_abs(), stat.ctime_nsec() as u32);
-        let has_settled = changed.elapsed().is_ok_and(|age| age > SETTLING_TIME);
         read().inspect(|summary| {
-            if has_settled {
+            if stamp.had_settled_by(started) {
                 self.keep(&name, &(stamp, summary))
             }
         })
@@ -101,14 +103,16 @@ impl Cache {
 
     /// If it can't be kept, it is only made again.
     fn keep(&self, name: &str, value: &impl Serialize) {
-        let _ = self.store(&self.folder.join(name), serde_json::json!(value).to_string().as_bytes());
+        let _ = store(&self.folder.join(name), serde_json::json!(value).to_string().as_bytes());
     }
+}
 
-    fn store(&self, file: &Path, bytes: &[u8]) -> io::Result<()> {
-        let mut scratch = tempfile::NamedTempFile::new_in(&self.folder)?;
-        scratch.write_all(bytes)?;
-        scratch.as_file().sync_data()?;
-        scratch.persist(file)?;
-        Ok(())
-    }
+fn store(file: &Path, bytes: &[u8]) -> Result<()> {
+    atomic::write(file, bytes, Some(Permissions::from_mode(0o600)))
+}
+
+/// Unlike a stamp, it survives a copy of the cache that keeps times.
+fn seal_of(file: &Path) -> Result<(u64, SystemTime)> {
+    let stat = file.metadata()?;
+    Ok((stat.len(), stat.modified()?))
 }

@@ -1,17 +1,17 @@
 //! A component, before it is compiled.
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 
+use super::builtin::Embedded;
 use crate::record::version_of;
 use crate::workspace::read_component;
 
 pub struct Code {
     name: String,
     bytes: Bytes,
-    digest: OnceLock<String>,
+    digest: String,
 }
 
 enum Bytes {
@@ -21,12 +21,12 @@ enum Bytes {
 }
 
 impl Code {
-    pub fn embedded(name: &str, compressed: &'static [u8]) -> Self {
-        Self { name: name.into(), bytes: Bytes::Compressed(compressed), digest: OnceLock::new() }
+    pub fn embedded(name: &str, component: &Embedded) -> Self {
+        Self { name: name.into(), bytes: Bytes::Compressed(component.compressed), digest: component.digest.into() }
     }
 
     pub fn in_file(name: &str, file: PathBuf, digest: String) -> Self {
-        Self { name: name.into(), bytes: Bytes::File(file), digest: digest.into() }
+        Self { name: name.into(), bytes: Bytes::File(file), digest }
     }
 
     pub fn name(&self) -> &str {
@@ -34,7 +34,7 @@ impl Code {
     }
 
     pub fn digest(&self) -> &str {
-        self.digest.get_or_init(|| version_of(if let Bytes::Compressed(bytes) = self.bytes { bytes } else { &[] }))
+        &self.digest
     }
 
     /// Never other bytes than the digest's, since what they compile to is cached under it.

@@ -100,7 +100,7 @@ impl Connector {
 
     async fn instantiate(&self, call: &Arc<Call>, inbox: Option<Arc<dyn Inbox>>) -> Result<Running, Failure> {
         let linked = self.sandbox.load_as(call, ConnectorPre::new).await?;
-        let mut store = Guest::store(&self.sandbox, call, Role::Connector(inbox));
+        let mut store = Guest::store(&self.sandbox, call, Role::Connector(inbox))?;
         let instance =
             call.clock.limit(call.limits.tool_time(), "toolSeconds", linked.instantiate_async(&mut store)).await;
         let service = instance.map_err(|error| store.data().explain(error))?.openstation_plugin_service().clone();

@@ -39,7 +39,7 @@ impl Sandbox {
         request: &Request,
     ) -> Result<(), Failure> {
         let plugin = self.load_as(call, ExecutorPre::new).await?;
-        let mut store = Guest::store(self, call, Role::Executor(turn));
+        let mut store = Guest::store(self, call, Role::Executor(turn))?;
         let run = async {
             plugin.instantiate_async(&mut store).await?.openstation_plugin_runner().call_run(&mut store, request).await
         };

@@ -63,7 +63,7 @@ pub struct Guest {
 }
 
 impl Guest {
-    pub fn store(sandbox: &Arc<Sandbox>, call: &Arc<Call>, role: Role) -> Store<Self> {
+    pub fn store(sandbox: &Arc<Sandbox>, call: &Arc<Call>, role: Role) -> anyhow::Result<Store<Self>> {
         let [stdout, stderr] = [(); 2].map(|()| MemoryOutputPipe::new(MAX_OUTPUT_BYTES + 1));
         let mut wasi = WasiCtx::builder();
         wasi.stdout(stdout.clone())
@@ -94,12 +94,12 @@ impl Guest {
             stdout,
             stderr,
         };
-        let mut store = Store::new(&sandbox.engine, guest);
+        let mut store = Store::new(sandbox.linker()?.engine(), guest);
         store.limiter(|guest| &mut guest.memory);
         store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
-        store
+        Ok(store)
     }
 
     /// The call's files, for a tool that holds `interface`.

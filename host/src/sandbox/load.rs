@@ -50,7 +50,7 @@ impl Sandbox {
 
     /// Fails unless the plugin could be run as the kind that it says it is. It is handed nothing.
     pub async fn examine(self: &Arc<Self>, call: &Arc<Call>) -> Result<()> {
-        let (mut store, limit) = (Guest::store(self, call, Role::Catalogue), call.limits.tool_time());
+        let (mut store, limit) = (Guest::store(self, call, Role::Catalogue)?, call.limits.tool_time());
         let started = match call.plugin.kind {
             PluginKind::Tool => return self.list_tools(call).await.map(drop),
             PluginKind::Command => return self.load_as(call, CommandPre::new).await.map(drop),
@@ -67,19 +67,18 @@ impl Sandbox {
     }
 
     fn link(&self, code: &Code, listener: &dyn Listener) -> Result<InstancePre<Guest>> {
-        let name = code.name();
+        let (name, linker) = (code.name(), self.linker()?);
+        let engine = linker.engine();
         let compile = || {
             listener.progress(&format!("compiling {name} for its first use"));
-            Component::new(&self.engine, code.wasm()?)
-                .map_err(|cause| anyhow!("{name}: {}", damaged(format!("{cause:#}"))))
+            Component::new(engine, code.wasm()?).map_err(|cause| anyhow!("{name}: {}", damaged(format!("{cause:#}"))))
         };
         let component = match &self.cache {
-            Ok(cache) => cache.component(&self.engine, code, compile)?,
+            Ok(cache) => cache.component(engine, code, compile)?,
             Err(_) => compile()?,
         };
         let shape = component.component_type();
-        let interfaces =
-            shape.imports(&self.engine).map(|(name, _)| name).chain(shape.exports(&self.engine).map(|(name, _)| name));
+        let interfaces = shape.imports(engine).map(|(name, _)| name).chain(shape.exports(engine).map(|(name, _)| name));
         for (interface, version) in interfaces.filter(|it| it.starts_with(PACKAGE)).filter_map(|it| it.split_once('@'))
         {
             let numbers: Vec<u64> = version.split('.').map(|part| part.parse().unwrap_or(u64::MAX)).collect();
@@ -89,7 +88,7 @@ impl Sandbox {
                 own_version()
             );
         }
-        let linked = self.linker.instantiate_pre(&component).map_err(|cause| misfit(name, "its imports", cause))?;
+        let linked = linker.instantiate_pre(&component).map_err(|cause| misfit(name, "its imports", cause))?;
         self.loaded.lock().insert(code.digest().into(), linked.clone());
         Ok(linked)
     }

@@ -30,9 +30,8 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use parking_lot::Mutex;
-use wasmtime::Engine;
 use wasmtime::component::{InstancePre, Linker};
 
 pub use bindings::chat;
@@ -60,8 +59,8 @@ pub struct Sandbox {
     workspace: Arc<Workspace>,
     state: Arc<State>,
     notebooks: Arc<Notebooks>,
-    engine: Engine,
-    linker: Linker<Guest>,
+    parallel_turns: u32,
+    linker: OnceLock<Result<Linker<Guest>>>,
     /// Without one, everything still works and each start compiles again.
     cache: Result<Cache>,
     /// By digest.
@@ -78,28 +77,34 @@ impl Sandbox {
         state: Arc<State>,
         notebooks: Arc<Notebooks>,
         parallel_turns: u32,
-    ) -> Result<Arc<Self>> {
-        let engine = engine::engine(parallel_turns)?;
-        Ok(Arc::new(Self {
-            linker: engine::linker(&engine)?,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            linker: OnceLock::new(),
             cache: Cache::open(workspace.root()),
             loaded: Mutex::default(),
-            python: Arc::new(Code::embedded("Python", builtin::PYTHON)),
+            python: Arc::new(Code::embedded("Python", &builtin::PYTHON)),
             clients: http::Clients::default(),
             canned: OnceLock::new(),
             claude_queue: claude::Queue::default(),
             workspace,
             state,
             notebooks,
-            engine,
-        }))
+            parallel_turns,
+        })
+    }
+
+    /// Made, with its engine, on first use. Many commands run no component.
+    fn linker(&self) -> Result<&Linker<Guest>> {
+        let made = self.linker.get_or_init(|| engine::linker(&engine::engine(self.parallel_turns)?));
+        made.as_ref().map_err(|error| anyhow!("can't start the Wasm engine: {error:#}"))
     }
 
     /// Where compiled code is kept, or why it isn't.
     pub fn cache_folder(&self) -> Result<&Path, String> {
-        let problem =
-            |error| format!("compiled code isn't cached, so every start is slow: {error:#}; set XDG_CACHE_HOME");
-        self.cache.as_ref().map(Cache::folder).map_err(problem)
+        let problem = |error: &anyhow::Error| {
+            format!("compiled code isn't cached, so every start is slow: {error:#}; set XDG_CACHE_HOME")
+        };
+        self.cache.as_ref().map_err(problem)?.writable_folder().map_err(|error| problem(&error))
     }
 
     /// From now on no request leaves the process: `answer` gives each response, or says why there is none.

@@ -1,13 +1,13 @@
 //! The `notebooks` interface.
 
 use anyhow::ensure;
-use notebook_api::{Need, need_of};
 
 use super::basics::Answer;
 use super::bindings::notebooks;
 use super::guest::Guest;
 use super::limits::MAX_OUTPUT_BYTES;
 use crate::failure::Failure;
+use crate::notebook_api::{Need, need_of};
 use crate::notebooks::Visit;
 use crate::workspace::Interface;
 

@@ -1,7 +1,7 @@
 //! A plugin as a workspace installs it: its code, its settings and its authority.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 use serde_json::Value;
@@ -15,11 +15,6 @@ use crate::workspace::{
     Authority, CLI, Capabilities, Config, ConfigError, Environment, LOCK, MANIFEST, Manifest, PLUGIN_YAML, PluginEntry,
     PluginKind, PluginManifest, SCHEDULE, Settings,
 };
-
-/// Shared between loads of the configuration, so that each is hashed once.
-static BUILTIN_CODE: LazyLock<Vec<Arc<Code>>> = LazyLock::new(|| {
-    builtin::PLUGINS.iter().map(|builtin| Arc::new(Code::embedded(builtin.name, builtin.compressed))).collect()
-});
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Provenance {
@@ -78,11 +73,12 @@ pub fn check_plugin_name(name: &str, kind: PluginKind) -> Result<(), String> {
 impl Package {
     pub fn find(sandbox: &Sandbox, config: &Config, name: &str) -> Result<Self, ConfigError> {
         let (entry, root) = (config.manifest.plugin(name), sandbox.workspace.root());
-        let builtin = builtin::PLUGINS.iter().zip(&*BUILTIN_CODE).find(|(builtin, _)| builtin.name == name);
+        let builtin = builtin::PLUGINS.iter().find(|builtin| builtin.name == name);
         let package = match (&entry.path, builtin, config.lock.plugins.get(name)) {
-            (None, Some((builtin, code)), _) => {
+            (None, Some(builtin), _) => {
                 let manifest = PluginManifest::parse(name, builtin.manifest)?;
-                return Ok(Self { manifest, provenance: Provenance::BuiltIn, code: code.clone() });
+                let code = Arc::new(Code::embedded(name, &builtin.component));
+                return Ok(Self { manifest, provenance: Provenance::BuiltIn, code });
             }
             (Some(path), ..) => Self::linked(sandbox, name, &root.join(path), &entry)?,
             (None, None, Some(pin)) => {

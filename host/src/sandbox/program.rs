@@ -42,7 +42,7 @@ impl Sandbox {
         launch: Launch,
     ) -> Result<Finished> {
         let program = CommandPre::new(call.clock.stopped_for(self.load(code, &call.listener)).await?)?;
-        let mut store = Guest::store(self, call, Role::Program(transaction.clone(), launch));
+        let mut store = Guest::store(self, call, Role::Program(transaction.clone(), launch))?;
         let ended =
             async { program.instantiate_async(&mut store).await?.wasi_cli_run().call_run(&mut store).await }.await;
         let status = match ended {

@@ -34,7 +34,7 @@ impl Sandbox {
             return Ok(tools);
         }
         let plugin = self.load_as(call, ToolPre::new).await?;
-        let mut store = Guest::store(self, call, Role::Catalogue);
+        let mut store = Guest::store(self, call, Role::Catalogue)?;
         let list = async {
             let tools = plugin
                 .instantiate_async(&mut store)
@@ -81,7 +81,7 @@ impl Sandbox {
     ) -> Result<(ToolOutput, Staged), Failure> {
         let plugin = self.load_as(call, ToolPre::new).await?;
         let transaction = Arc::new(Transaction::new(view, generated));
-        let mut store = Guest::store(self, call, Role::Tool(transaction.clone(), programs.clone()));
+        let mut store = Guest::store(self, call, Role::Tool(transaction.clone(), programs.clone()))?;
         let run = async {
             let instance = plugin.instantiate_async(&mut store).await?;
             let result =

@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::state::Token;
+use crate::trouble::with_fix;
 use crate::turn::{Limiter, Reception};
 use crate::workspace::Server;
 
@@ -113,7 +114,9 @@ impl Door {
         let secret =
             given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, secret)| secret.trim());
         let found = self.reception.station.state.authenticate(secret);
-        let token = found.map_err(|_| reject(StatusCode::SERVICE_UNAVAILABLE, "tokens can't be checked just now"))?;
+        let token = found.map_err(|error| {
+            reject(StatusCode::SERVICE_UNAVAILABLE, &format!("tokens can't be checked just now: {}", with_fix(&error)))
+        })?;
         let token = token.ok_or_else(|| {
             let message =
                 "the token is missing, unknown or revoked; send `Authorization: Bearer TOKEN`, from `token create`";

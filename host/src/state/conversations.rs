@@ -24,15 +24,18 @@ pub struct PastTurn {
 impl State {
     /// The conversation in progress under `key`, started now if there is none.
     pub fn conversation(&self, key: &str) -> Result<Conversation> {
-        let touch = "UPDATE conversations SET used = unixepoch()
-                     WHERE id = (SELECT max(id) FROM conversations WHERE key = ?) RETURNING id";
-        let newest = self.database.lock().prepare_cached(touch)?.query_row([key], |row| row.get(0)).optional()?;
-        newest.map_or_else(|| self.start_conversation(key), |id| Ok(Conversation(id)))
+        let query = "SELECT id, used = unixepoch() FROM conversations WHERE key = ? ORDER BY id DESC LIMIT 1";
+        let newest = self.database.lock().prepare_cached(query)?.query_row([key], |row| row.try_into()).optional()?;
+        let Some((id, is_touched)): Option<(i64, bool)> = newest else { return self.start_conversation(key) };
+        if !is_touched {
+            self.database.lock().execute("UPDATE conversations SET used = unixepoch() WHERE id = ?", [id])?;
+        }
+        Ok(Conversation(id))
     }
 
     pub fn start_conversation(&self, key: &str) -> Result<Conversation> {
-        let insert = "INSERT INTO conversations (key, used) VALUES (?, unixepoch()) RETURNING id";
-        Ok(Conversation(self.database.lock().query_row(insert, [key], |row| row.get(0))?))
+        let insert = "INSERT INTO conversations (key, used) VALUES (?, unixepoch())";
+        Ok(Conversation(self.database.lock().prepare_cached(insert)?.insert([key])?))
     }
 
     pub fn count_turns(&self, conversation: Conversation) -> Result<u32> {
@@ -54,11 +57,8 @@ impl State {
 
     /// Returns the row to give `update_turn`.
     pub fn add_turn(&self, conversation: Conversation, executor: &str, prompt: &str, reply: &str) -> Result<i64> {
-        let insert = "INSERT INTO turns (conversation, executor, prompt, reply) VALUES (?, ?, ?, ?) RETURNING id";
-        Ok(self
-            .database
-            .lock()
-            .query_row(insert, params![conversation.0, executor, prompt, reply], |row| row.get(0))?)
+        let insert = "INSERT INTO turns (conversation, executor, prompt, reply) VALUES (?, ?, ?, ?)";
+        Ok(self.database.lock().prepare_cached(insert)?.insert(params![conversation.0, executor, prompt, reply])?)
     }
 
     /// With no checkpoint, the last one stays.

@@ -57,9 +57,8 @@ pub struct JournalEntry {
 impl State {
     pub fn open_batch(&self, author: &str, conversation: Option<Conversation>, is_for_git: bool) -> Result<BatchId> {
         let database = self.database.lock();
-        let insert = "INSERT INTO batches (author, conversation, is_for_git) VALUES (?, ?, ?) RETURNING id";
-        let id =
-            database.query_row(insert, params![author, conversation.map(|it| it.0), is_for_git], |row| row.get(0))?;
+        let insert = "INSERT INTO batches (author, conversation, is_for_git) VALUES (?, ?, ?)";
+        let id = database.prepare_cached(insert)?.insert(params![author, conversation.map(|it| it.0), is_for_git])?;
         database.execute(
             "DELETE FROM batches WHERE id <= ? - ? AND NOT is_open
              AND NOT EXISTS (SELECT 1 FROM changes WHERE batch = batches.id AND stage != 'settled')",

@@ -62,6 +62,7 @@ impl State {
 
     /// Looked up afresh each time, so that revoking bites at once.
     pub fn authenticate(&self, secret: &str) -> Result<Option<Token>> {
+        self.ensure_in_place()?;
         let database = self.database.lock();
         let mut query =
             database.prepare_cached(&format!("SELECT {COLUMNS} FROM tokens WHERE digest = ? AND revoked IS NULL"))?;

@@ -1,10 +1,10 @@
 //! Types that agents have asked for. They are kept out of the notebook, where everyone would see them.
 
 use anyhow::Result;
-use notebook_api::NoteType;
 use rusqlite::params;
 
 use super::State;
+use crate::notebook_api::NoteType;
 
 #[derive(Clone)]
 pub struct TypeProposal {

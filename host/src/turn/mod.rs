@@ -35,6 +35,7 @@ use crate::gate::Refusal;
 use crate::record::{Author, Batch, Outcome, secrets};
 use crate::sandbox::{Call, Listener};
 use crate::state::{Conversation, Event};
+use crate::trouble::with_fix;
 
 /// Longer text is cut short in the log. What was written is in git.
 const MAX_LOGGED_BYTES: usize = 64 << 10;
@@ -147,7 +148,7 @@ impl Turn {
     /// For what has already happened.
     fn note(&self, event: Event) {
         if let Err(error) = self.log(event) {
-            self.observer.show(Update::Progress(&format!("the event log can't be written: {error:#}")));
+            self.observer.show(Update::Progress(&format!("the event log can't be written: {}", with_fix(&error))));
         }
     }
 }

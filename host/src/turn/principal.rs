@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use notebook_api::{Need, need_of};
 
 use super::admission::Caller;
 use super::reception::{Reception, Setup};
 use super::toolbox::Toolbox;
 use crate::gate::{Gate, writes};
 use crate::mcp::ToolInfo;
+use crate::notebook_api::{Need, need_of};
 use crate::record::{Author, Generated};
 use crate::state::Token;
 use crate::workspace::{Authority, GateFile, Manifest, Name, Standing, View};

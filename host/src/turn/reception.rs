@@ -1,6 +1,7 @@
 //! Holds the configuration in force, and gives each caller the agent that it means for them.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -12,7 +13,7 @@ use crate::gate::Effect;
 use crate::gate::command::could_run;
 use crate::sandbox::{Plugin, Programs};
 use crate::state::Event;
-use crate::workspace::{Config, ConfigError, Contact, GateFile, Name, PluginKind};
+use crate::workspace::{Config, ConfigError, Contact, GateFile, Name, PluginKind, Sources};
 
 pub struct Reception {
     pub station: Arc<Station>,
@@ -28,6 +29,7 @@ pub struct Setup {
     pub programs: Arc<Programs>,
     /// What is amiss without stopping any agent.
     pub warnings: Vec<String>,
+    sources: Option<Sources>,
 }
 
 impl Reception {
@@ -48,6 +50,11 @@ impl Reception {
         }
         *self.last_good.lock() = setup;
         Ok(())
+    }
+
+    /// False only if reading the configuration again would change nothing.
+    pub fn may_be_outdated(&self) -> bool {
+        !self.setup().sources.as_ref().is_some_and(Sources::are_unchanged)
     }
 
     /// Fails unless the plugin could be run.
@@ -114,6 +121,7 @@ impl Setup {
         startup_role: &Name,
         observer: &Arc<dyn Observer>,
     ) -> Result<Arc<Self>, ConfigError> {
+        let started = SystemTime::now();
         let (config, mut problems) = Config::inspect(&station.workspace, startup_role);
         let mut warnings = config.warnings.clone();
         warnings.extend(station.sandbox.cache_folder().err());
@@ -132,7 +140,8 @@ impl Setup {
         }
         let commands = plugins.iter().filter(|plugin| plugin.kind == PluginKind::Command);
         let programs = Arc::new(commands.map(|plugin| (plugin.name().into(), plugin.clone())).collect());
-        let mut setup = Self { config, plugins, tools, programs, warnings };
+        let sources = Sources::of(station.workspace.root(), &config, started);
+        let mut setup = Self { config, plugins, tools, programs, warnings, sources };
         setup.warnings.extend(setup.idle_command_rules());
         Ok(Arc::new(setup))
     }

@@ -28,7 +28,7 @@ impl Station {
         let workspace = Arc::new(Workspace::open(path)?);
         let state = Arc::new(State::open(&workspace)?);
         let notebooks = Arc::new(Notebooks::new(&workspace, &state, freshness));
-        let sandbox = Sandbox::new(workspace.clone(), state.clone(), notebooks.clone(), parallel_turns)?;
+        let sandbox = Sandbox::new(workspace.clone(), state.clone(), notebooks.clone(), parallel_turns);
         Ok(Arc::new(Self {
             record: Record::new(workspace.clone(), state.clone()),
             workspace,

@@ -97,7 +97,7 @@ impl Turn {
             Err(refusal) if refusal.ground == Ground::Barred => bail!(refusal),
             verdict => verdict,
         };
-        if let Some(need) = notebook_api::need_of(name).filter(|need| !principal.standing.has(*need)) {
+        if let Some(need) = crate::notebook_api::need_of(name).filter(|need| !principal.standing.has(*need)) {
             bail!(Refusal::new(format!("call {name}"), principal.standing.lack(need)));
         }
         ensure!(arguments.is_object(), Failure::invalid(format!("the arguments for {name} must be a JSON object")));

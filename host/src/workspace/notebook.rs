@@ -1,10 +1,10 @@
 //! A notebook's settings, `okf/<slug>/.notebook.yaml`. A folder without the file has the defaults.
 
-use notebook_api::NoteType;
 use serde::{Deserialize, Serialize};
 
 use super::{Files, MAX_CONFIG_BYTES, Standing, if_present, yaml};
 use crate::gate::{Kind, WsPath};
+use crate::notebook_api::NoteType;
 
 #[derive(Deserialize, Serialize, Default)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

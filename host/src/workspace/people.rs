@@ -125,7 +125,7 @@ pub fn check_person_id(id: &str) -> Result<(), String> {
     let is_plain = id.chars().all(|c| c.is_alphanumeric() || "-_.@".contains(c));
     match is_plain && id.starts_with(char::is_alphanumeric) && id.len() <= 128 {
         true => Ok(()),
-        false => Err(format!("{id:?} is not a name; use letters, digits, `-`, `_`, `.` and `@`")),
+        false => Err(format!("{id:?} is not a name; use up to 128 letters, digits, `-`, `_`, `.` and `@`")),
     }
 }
 

@@ -1,11 +1,11 @@
 //! Ready-made sets of types for new notebooks: `core`, and each file in `.openstation/presets/`.
 
-use notebook_api::NoteType;
 use serde::Deserialize;
 
 use super::sharing::parse_span;
 use super::{Workspace, yaml};
 use crate::gate::WsPath;
+use crate::notebook_api::NoteType;
 
 pub const MAX_TYPES: usize = 12;
 const MAX_TEXT_CHARS: usize = 300;

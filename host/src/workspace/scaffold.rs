@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 macro_rules! example_files {
     ($example:literal: $($path:literal),* $(,)?) => {
-        &[$(($path, include_str!(concat!("../../../examples/", $example, "/", $path)))),*]
+        &[$(($path, include_str!(concat!("../../embedded/", $example, "/", $path)))),*]
     };
 }
 

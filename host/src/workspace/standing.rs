@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use notebook_api::Need;
-
 use super::sharing::{Creation, HUMAN, Right, Sharing};
+use crate::notebook_api::Need;
 
 const EVERY_RIGHT: [Right; 4] = [Right::Read, Right::Write, Right::NotebookCreation, Right::Comments];
 

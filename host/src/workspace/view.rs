@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use notebook_api::{Need, need_of};
 use parking_lot::Mutex;
 
 use super::notebook::{NotebookSettings, notebook_at};
 use super::{Authority, Files, Standing};
 use crate::gate::{Access, Clearance, Gate, Kind, Refusal, WsPath, floor, fold, follows_paths};
+use crate::notebook_api::{Need, need_of};
 
 pub struct View {
     /// Ungated. Call `check` before showing anything from it.

@@ -29,7 +29,8 @@ fn build_rust(component: &Component) -> Result<Vec<u8>> {
     for registry in fs::read_dir(cargo_home.join("registry/src"))? {
         private.push(registry?.path());
     }
-    let flags: Vec<_> = private.iter().map(|path| format!("--remap-path-prefix={}=.", path.display())).collect();
+    let mut flags: Vec<_> = private.iter().map(|path| format!("--remap-path-prefix={}=.", path.display())).collect();
+    flags.push("-Ctarget-feature=+simd128".into());
 
     let target = repository().join("target");
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));

@@ -10,7 +10,6 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use jiff::civil::Date;
-use notebook_api::Reply;
 use pulldown_cmark::{Event as Markdown, Options, Parser};
 use serde_json::Value;
 
@@ -19,6 +18,7 @@ use super::search::STATUSES;
 use super::{Notebooks, Visit};
 use crate::failure::Failure;
 use crate::gate::WsPath;
+use crate::notebook_api::Reply;
 use crate::record::{Author, Batch, Generated, Outcome, Record, frontmatter, stamp, version_of};
 use crate::state::Event;
 use crate::suggest::did_you_mean;

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use indexmap::IndexSet;
 use maud::{Markup, html};
-use notebook_api::Need;
 
 use crate::gate::{Effect, writes};
+use crate::notebook_api::Need;
 use crate::plugins::words;
 use crate::review::Visit;
 use crate::review::layout::Page;

@@ -63,7 +63,10 @@ impl Guest {
         }
         folder.path.join(path).map_err(|bad| match bad {
             BadPath::Outside => self.to_guest(Refusal::new(format!("open {path}"), bad).into()),
-            BadPath::TooLong => ErrorCode::NameTooLong.into(),
+            BadPath::TooLong => {
+                self.call.refuse(Refusal::new(format!("open {path:.100}…"), bad));
+                ErrorCode::NameTooLong.into()
+            }
             BadPath::Nul => ErrorCode::Invalid.into(),
         })
     }
@@ -138,11 +141,11 @@ impl types::HostDescriptor for Guest {
                     false => Ok(Some(OpenFile::Staged(files.open_to_write(&path, how)?))),
                 };
             }
-            match files.stat(&path)?.kind {
-                Kind::Folder => Ok(None),
-                Kind::File if wants_folder => Err(ErrorCode::NotDirectory.into()),
-                Kind::File => files.open_to_read(&path).map(Some),
-            }
+            // Most opens are of a file and succeed. For the rest, `stat` decides what the guest may learn.
+            let opened = if wants_folder { Err(ErrorCode::NotDirectory.into()) } else { files.open_to_read(&path) };
+            opened
+                .map(Some)
+                .or_else(|fault| if files.stat(&path)?.kind == Kind::Folder { Ok(None) } else { Err(fault) })
         })?;
         Ok(retype(&self.table.push(Handle { path, file, is_writable })?))
     }

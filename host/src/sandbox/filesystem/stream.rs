@@ -1,12 +1,12 @@
 //! Open files, and the streams that read and write them.
 
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use rustix::buffer::spare_capacity;
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
 use super::buffer::Buffer;
@@ -33,9 +33,9 @@ impl OpenFile {
                 Ok(rest[..rest.len().min(most)].to_vec())
             }
             Self::OnDisk(file) => {
-                let mut bytes = vec![0; most];
-                let count = file.read_at(&mut bytes, offset)?;
-                bytes.truncate(count);
+                let mut bytes = Vec::with_capacity(most);
+                rustix::io::pread(file, spare_capacity(&mut bytes), offset)?;
+                bytes.truncate(most);
                 Ok(bytes)
             }
         }

@@ -96,11 +96,12 @@ impl Transaction {
         Ok(entries.into_iter().filter(|(path, kind)| self.check_read(path, *kind).is_ok()).collect())
     }
 
-    /// For a path that `stat` has found to be a file.
     pub fn open_to_read(&self, path: &WsPath) -> Result<OpenFile, Fault> {
         self.check_read(path, Kind::File)?;
-        if let Some(Entry::File(buffer)) = self.entry(path) {
-            return Ok(OpenFile::Staged(buffer));
+        match self.entry(path) {
+            Some(Entry::File(buffer)) => return Ok(OpenFile::Staged(buffer)),
+            Some(Entry::Folder | Entry::Gone(_)) => return Err(ErrorCode::NoEntry.into()),
+            None => {}
         }
         let (mut file, metadata) =
             self.view.files.open(path).map_err(|error| Fault::opening(Access::Read, path, error))?;

@@ -1,0 +1,1 @@
+../../../../examples/plugins/connector/plugin.yaml

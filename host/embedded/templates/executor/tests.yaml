@@ -1,0 +1,1 @@
+../../../../examples/plugins/executor/tests.yaml

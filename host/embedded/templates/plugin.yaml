@@ -1,0 +1,1 @@
+../../../plugins/templates/plugin.yaml

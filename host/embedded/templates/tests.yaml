@@ -1,0 +1,1 @@
+../../../plugins/templates/tests.yaml

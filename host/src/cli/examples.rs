@@ -1,0 +1,111 @@
+//! The examples under each command's `--help`.
+
+use clap::Command;
+
+const FIRST_STEPS: &str = r#"notes dev --init
+notes tool call notebook_search '{"query": "schedules"}'
+./my-workspace log --follow"#;
+
+/// Each is shown under the command that it runs, and under that command's group.
+const ALL: &str = r#"notes init
+. init --tools-only
+notes doctor
+notes dev --init
+notes dev --executor offline --as admin
+notes tool list
+notes tool call Read '{"file_path": "okf/index.md"}'
+/path/to/my-project mcp
+notes serve --listen 127.0.0.1:8765
+notes review
+notes token create --actor claude-code --label laptop
+notes token list
+notes token revoke t-1a2b3c4d
+notes notebook list
+notes notebook create ops --preset core --scope "Running the service"
+notes notebook pending
+notes notebook approve ops
+notes notebook reject ops --reason "Use issues"
+notes notebook archive ops
+notes notebook restore ops
+notes notebook adopt ~/vault --slug wiki
+notes notebook index ops
+notes type approve ops Incident
+notes type reject ops Incident --reason "Use Playbook"
+notes search "what did we decide about retries?" --notebook issues
+notes verify issues /retry-policy
+notes mark issues /retry-policy deprecated
+notes comment add issues /retry-policy "@claude-code is this still true?"
+notes comment list
+notes comment reply 12 "It changed in May."
+notes comment resolve 12
+notes comment delete 12
+notes validate issues
+print-agent-guide >> AGENTS.md
+notes sync
+notes agents add reviewer --channel review
+notes agents list
+notes members add sam --role admin --contact slack:U01234567
+notes members list
+notes gates write
+notes gates check
+notes gates explain Write okf/issues/plan.md
+plugin new tracker --lang python
+plugin build tracker
+plugin test tracker
+plugin inspect tracker
+plugin push tracker ghcr.io/team/tracker:1.0
+notes plugin add ./tracker --agent notes
+notes plugin install
+notes plugin list
+notes plugin remove tracker
+notes log --follow
+completions bash > ~/.local/share/bash-completion/completions/openstation
+completions zsh > ~/.zfunc/_openstation
+completions fish > ~/.config/fish/completions/openstation.fish"#;
+
+pub fn add_to(root: Command) -> Command {
+    let lines = Vec::from_iter(ALL.lines().map(|line| (line, without_workspace(line))));
+    show(root, FIRST_STEPS.lines()).mut_subcommands(|command| add_matching(command, &lines))
+}
+
+/// Each line comes with the part of it that has yet to be matched.
+fn add_matching(command: Command, lines: &[(&str, &str)]) -> Command {
+    let own = lines.iter().filter_map(|&(line, rest)| {
+        let (name, rest) = rest.split_once(' ').unwrap_or((rest, ""));
+        (name == command.get_name()).then_some((line, rest))
+    });
+    let own = Vec::from_iter(own);
+    show(command, own.iter().map(|(line, _)| *line)).mut_subcommands(|command| add_matching(command, &own))
+}
+
+fn show<'a>(command: Command, lines: impl Iterator<Item = &'a str>) -> Command {
+    let remark = command.get_after_help().map(|text| format!("{text}\n\n")).unwrap_or_default();
+    let examples: String = lines.map(|line| format!("\n  openstation {line}")).collect();
+    command.after_help(format!("{remark}Examples:{examples}"))
+}
+
+fn without_workspace(line: &str) -> &str {
+    line.split_once(' ').filter(|(first, _)| *first == "notes" || first.starts_with(['.', '/'])).map_or(line, |it| it.1)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{CommandFactory, Parser};
+
+    use super::*;
+    use crate::cli::Cli;
+
+    #[test]
+    fn every_example_parses_and_every_command_has_one() {
+        for line in ALL.lines().chain(FIRST_STEPS.lines()) {
+            let words = shlex::split(&format!("openstation {line}")).unwrap();
+            let parsed = Cli::try_parse_from(words.iter().take_while(|word| !word.starts_with('>')));
+            assert_eq!(parsed.err().map(|error| error.to_string()), None, "{line}");
+        }
+        let mut commands = vec![add_to(Cli::command())];
+        while let Some(command) = commands.pop() {
+            assert!(command.get_after_help().unwrap().to_string().contains("  openstation "), "{command}");
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
+}

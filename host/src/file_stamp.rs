@@ -1,0 +1,30 @@
+//! Tells that a file is unchanged without reading it. No user can set a change time.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize, PartialEq, Clone, Copy)]
+pub struct FileStamp {
+    device: u64,
+    inode: u64,
+    length: u64,
+    changed: Duration,
+}
+
+impl FileStamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        let stat = path.metadata().ok()?;
+        let changed = Duration::new(stat.ctime().unsigned_abs(), stat.ctime_nsec() as u32);
+        Some(Self { device: stat.dev(), inode: stat.ino(), length: stat.len(), changed })
+    }
+
+    /// Whether any write from `moment` on must alter the stamp. One in the same tick of the clock may not.
+    pub fn had_settled_by(&self, moment: SystemTime) -> bool {
+        let counts_whole_seconds = self.changed.subsec_nanos() == 0;
+        let tick = Duration::from_millis(if counts_whole_seconds { 2000 } else { 100 });
+        moment.duration_since(UNIX_EPOCH).is_ok_and(|moment| self.changed + tick < moment)
+    }
+}

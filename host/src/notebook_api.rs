@@ -1,0 +1,1 @@
+../../plugins/notebook-api/src/lib.rs

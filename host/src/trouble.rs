@@ -1,0 +1,31 @@
+//! Says what to do when the disk or a database is at fault, which no caller can foresee.
+
+use rusqlite::{ErrorCode, ffi};
+
+const MAKE_ROOM: &str = "free some space";
+const MAKE_WRITABLE: &str = "make it writable";
+const REPLACE: &str = "it is damaged; restore it from a backup, or move var/ aside, which loses no note";
+
+/// The error and its causes, and then the fix if there is a known one.
+pub fn with_fix(error: &anyhow::Error) -> String {
+    let causes = error.chain().filter(|cause| !cause.is::<ffi::Error>()).map(|cause| match cause.downcast_ref() {
+        Some(git) => format!("git: {}", git2::Error::message(git)),
+        None => cause.to_string(),
+    });
+    let text = Vec::from_iter(causes).join(": ");
+    let database = error.chain().find_map(|cause| cause.downcast_ref::<ffi::Error>());
+    let fix = match database.map(|it| (it.code, it.extended_code.get())) {
+        Some((ErrorCode::DiskFull, _) | (_, ffi::SQLITE_IOERR_SHMSIZE | ffi::SQLITE_IOERR_WRITE)) => Some(MAKE_ROOM),
+        Some((ErrorCode::ReadOnly, _)) => Some(MAKE_WRITABLE),
+        Some((ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase, _)) => Some(REPLACE),
+        // libgit2 keeps only the system's words.
+        _ if text.contains("No space left") || text.contains("quota exceeded") => Some(MAKE_ROOM),
+        _ if text.contains("Read-only file system") => Some(MAKE_WRITABLE),
+        _ => None,
+    };
+    let file = if database.is_some() && !text.contains(".db") { "var/state.db: " } else { "" };
+    match fix.filter(|fix| !text.contains(fix)) {
+        Some(fix) => format!("{file}{text}; {fix}"),
+        None => format!("{file}{text}"),
+    }
+}
