@@ -3,47 +3,66 @@
 use super::{Anchors, fold};
 
 const MAX_BYTES: usize = 64 * 1024;
+const UNFINISHED: &str = "the command has an unclosed quote or ends in a backslash";
 
 /// Splits a line into words as a shell would, refusing whatever needs a shell to mean anything.
+/// One scanner does both, since two could disagree on what is in quotes.
 pub fn split(line: &str) -> Result<Vec<String>, String> {
     if line.len() > MAX_BYTES {
         return Err(format!("the command is longer than {MAX_BYTES} bytes"));
     }
-    if let Some(operator) = shell_operator(line.trim()) {
-        return Err(format!(
-            "{operator:?} needs a shell, and there is none; run one command, and put the character in single quotes to pass it as text"
-        ));
+    if line.contains('\0') {
+        return Err(needs_shell('\0'));
     }
-    match shlex::split(line) {
-        Some(words) if !words.is_empty() => Ok(words),
-        Some(_) => Err("the command is empty".into()),
-        None => Err("the command has an unclosed quote or ends in a backslash".into()),
+    let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
+    // Rules judge the trimmed line, so that is what must run.
+    let mut characters = line.trim().chars();
+    while let Some(character) = characters.next() {
+        match (quote, character) {
+            (Some(open), _) if open == character => quote = None,
+            (Some('\''), _) => word.get_or_insert_default().push(character),
+            (_, '\\') => match characters.next().ok_or(UNFINISHED)? {
+                '\n' => {}
+                next if quote.is_none() || "$`\"\\".contains(next) => word.get_or_insert_default().push(next),
+                next => word.get_or_insert_default().extend(['\\', next]),
+            },
+            (_, '$' | '`') | (None, '|' | '&' | ';' | '<' | '>' | '(' | ')' | '\n') => {
+                return Err(needs_shell(character));
+            }
+            (None, '\'' | '"') => {
+                quote = Some(character);
+                word.get_or_insert_default();
+            }
+            (None, ' ' | '\t') => words.extend(word.take()),
+            // A comment ends with its line, whatever quotes it holds.
+            (None, '#') if word.is_none() && characters.as_str().contains('\n') => return Err(needs_shell('\n')),
+            (None, '#') if word.is_none() => break,
+            _ => word.get_or_insert_default().push(character),
+        }
+    }
+    words.extend(word);
+    match quote {
+        Some(_) => Err(UNFINISHED.into()),
+        None if words.is_empty() => Err("the command is empty".into()),
+        None => Ok(words),
     }
 }
 
-fn shell_operator(line: &str) -> Option<char> {
-    let mut quote = None;
-    let mut characters = line.chars();
-    while let Some(character) = characters.next() {
-        match (quote, character) {
-            (_, '\0') => return Some(character),
-            (Some(open), _) if open == character => quote = None,
-            (Some('\''), _) => {}
-            (_, '\\') => _ = characters.next(),
-            (_, '$' | '`') | (None, '|' | '&' | ';' | '<' | '>' | '(' | ')' | '\n') => return Some(character),
-            (None, '\'' | '"') => quote = Some(character),
-            _ => {}
-        }
-    }
-    None
+fn needs_shell(operator: char) -> String {
+    format!(
+        "{operator:?} needs a shell, and there is none; run one command, and put the character in single quotes to pass it as text"
+    )
 }
 
 /// The command with its quoting, spacing, case and script path evened out, so that no respelling
 /// slips past a deny.
 pub fn canonical(words: &[String], anchors: &Anchors) -> String {
+    // A deny arrives folded, so its script is no longer under the root as that is spelt.
+    let folded = || Anchors { roots: anchors.roots.iter().map(|root| fold(root)).collect(), home: None };
+    let resolve = |word: &str| anchors.resolve(word).or_else(|_| folded().resolve(&fold(word)));
     let spell = |(position, word): (usize, &String)| match position {
         0 => word.rsplit('/').next().unwrap_or_default().to_owned(),
-        1 => anchors.resolve(word).map_or_else(|_| word.clone(), |path| path.to_string()),
+        1 => resolve(word).map_or_else(|_| word.clone(), |path| path.to_string()),
         _ => word.clone(),
     };
     fold(&words.iter().enumerate().map(spell).collect::<Vec<_>>().join(" "))

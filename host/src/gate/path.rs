@@ -111,5 +111,7 @@ pub fn fold(text: &str) -> String {
     }
     // HFS+ skips these when it compares names.
     let is_visible = |c: &char| !matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
-    text.nfd().filter(is_visible).flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfc().collect()
+    // Lower case comes first too, since `ẞ` only becomes `SS` by way of `ß`.
+    let lowered = text.chars().filter(is_visible).nfd().flat_map(char::to_lowercase);
+    lowered.flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfc().collect()
 }

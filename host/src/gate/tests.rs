@@ -36,6 +36,15 @@ fn a_deny_covers_what_its_pattern_says() {
         ("secrets", "\u{17f}ecrets/a", true),
         ("?.pem", "\u{e9}.pem", true),
         ("{x}", "{x}", true),
+        ("stra\u{df}e", "STRA\u{1e9e}E", true),
+        ("caf[\u{e9}\u{e8}]", "caf\u{e8}", true),
+        ("caf[\u{e9}\u{e8}]", "caf\u{ea}", false),
+        ("[\u{430}-\u{44f}].md", "\u{436}.md", true),
+        ("\u{65e5}/?.md", "\u{65e5}/\u{672c}.md", true),
+        ("\u{65e5}/?.md", "\u{65e5}/\u{672c}\u{672c}.md", false),
+        ("[[:upper:]].md", "A.md", true),
+        ("[A-z].md", "_.md", true),
+        ("[!a-z].md", "a.md", false),
     ] {
         let gate = gate(&[(Effect::Allow, "Read"), (Effect::Deny, &format!("Read({pattern})"))]).unwrap();
         assert_eq!(!allows(&gate, Access::Read, path), is_denied, "{pattern} on {path}");
@@ -62,6 +71,29 @@ fn a_bash_allow_is_exact_and_a_deny_sees_through_respelling() {
         assert!(wide.check_command(line).is_err(), "{line}");
     }
     assert_eq!(command::split("a 'b | $c' d\\;").unwrap(), ["a", "b | $c", "d;"]);
+}
+
+#[test]
+fn a_pattern_too_large_to_compile_stops_the_load() {
+    assert!(gate(&[(Effect::Deny, &format!("Edit({})", "?".repeat(900_000)))]).is_err());
+}
+
+#[test]
+fn a_command_is_split_as_a_shell_would() {
+    for line in ["a \\\n  b", "a b\r\n", "\u{a0}a b\u{a0}", "a b # it's", "a \"\\\nb\""] {
+        assert_eq!(command::split(line).unwrap(), ["a", "b"], "{line:?}");
+    }
+    assert_eq!(command::split(r#"a#b '' "\c\$""#).unwrap(), ["a#b", "", "\\c$"]);
+    for line in ["a #'\nb | c #'", "a # \\\nb", "a \\\0"] {
+        assert!(command::split(line).is_err(), "{line:?}");
+    }
+}
+
+#[test]
+fn a_deny_of_an_absolute_script_holds_under_a_root_with_capitals() {
+    let anchors = Anchors { roots: vec!["/Users/Sam/ws".into()], home: None };
+    let canonical = |line: &str| command::canonical(&command::split(line).unwrap(), &anchors);
+    assert_eq!(canonical(&fold("python3 /Users/Sam/ws/bad.py")), canonical("python3 ./bad.py"));
 }
 
 fn rule() -> impl Strategy<Value = (Effect, String)> {
