@@ -15,7 +15,7 @@ pub fn edit(text: &str, changes: &[(&str, Option<String>)]) -> Result<Edited, St
     let document = Document::split(text);
     let given = document.fields()?;
     // Other readers would merge in what this hides, `verified` included.
-    if given.0.contains_key("<<") {
+    if given.0.contains_key("<<") || changes.iter().any(|(key, value)| *key == "<<" && value.is_some()) {
         return Err("the frontmatter has a `<<` merge key; write the keys out".into());
     }
     let newline = line_end(text);
@@ -27,6 +27,9 @@ pub fn edit(text: &str, changes: &[(&str, Option<String>)]) -> Result<Edited, St
 
     let (mut yaml, mut unplaced) = (String::new(), lines.clone());
     for (key, entry) in document.frontmatter.iter().flat_map(|block| block.entries()) {
+        // A key in quotes may hold escapes, which only the parser can read.
+        let quoted = Some(entry).filter(|entry| entry.starts_with(['"', '\''])).and_then(parse);
+        let key = quoted.as_ref().and_then(|entry| entry.keys().next()?.as_str()).or(key);
         match unplaced.iter().position(|(name, _)| Some(*name) == key) {
             Some(position) => {
                 let (_, replacement) = unplaced.remove(position);
@@ -79,4 +82,30 @@ pub fn line_end(text: &str) -> &'static str {
 
 fn parse(text: &str) -> Option<Mapping> {
     yaml::parse::<serde_yaml::Value>(text).ok()?.as_mapping().cloned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::edit;
+
+    fn set(text: &str, key: &str, value: &str) -> Result<String, String> {
+        edit(text, &[(key, Some(value.into()))]).map(|edited| edited.text)
+    }
+
+    #[test]
+    fn a_key_that_needs_quotes_can_be_set_again() {
+        for key in ["dc:title", "a: b", "say \"hi\"", "a\\b", "'a'"] {
+            assert_eq!(set(&set("", key, "1").unwrap(), key, "2"), set("", key, "2"), "{key}");
+        }
+    }
+
+    #[test]
+    fn a_colon_in_a_key_doesnt_end_it() {
+        assert_eq!(set("---\nstatus:of: a\n---\n", "status", "b").unwrap(), "---\nstatus:of: a\nstatus: b\n---\n");
+    }
+
+    #[test]
+    fn no_merge_key_is_written() {
+        assert!(set("", "<<", "{}").is_err());
+    }
 }

@@ -58,8 +58,8 @@ impl<'a> Document<'a> {
             let closed = self.frontmatter.iter().filter(|block| !block.closing.is_empty());
             let mut fields = Mapping::new();
             for (key, text) in closed.flat_map(Frontmatter::entries).filter_map(|(key, text)| Some((key?, text))) {
-                let plain =
-                    || Mapping::from_iter([(key.into(), text.split_once(':').unwrap_or_default().1.trim().into())]);
+                let (key, value) = (key.split(':').next().unwrap_or(key), text.split_once(':').unwrap_or_default().1);
+                let plain = || Mapping::from_iter([(key.into(), value.trim().into())]);
                 fields.extend(yaml::parse(text).unwrap_or_else(|_| plain()));
             }
             Fields(fields)
@@ -81,12 +81,20 @@ impl<'a> Frontmatter<'a> {
                 runs.truncate(owner + 1);
                 runs[owner].2 = end;
             } else {
-                let key = line.split_once(':').map_or("", |(key, _)| key.trim().trim_matches(['"', '\'']));
-                runs.push((Some(key), start, end));
+                runs.push((Some(key_of(line)), start, end));
             }
         }
         runs.into_iter().map(|(key, start, end)| (key, &self.yaml[start..end])).collect()
     }
+}
+
+/// A colon in quotes, or with no space after it as in `dc:title: …`, is part of the key.
+fn key_of(line: &str) -> &str {
+    let quote = line.chars().next().filter(|first| ['"', '\''].contains(first));
+    let quoted = quote.and_then(|quote| line[1..].find(quote)).map_or(0, |length| length + 1);
+    let ends_key = |at: &usize| *at >= quoted && line[at + 1..].starts_with([' ', '\t', '\r', '\n']);
+    let end = line.match_indices(':').map(|(at, _)| at).find(ends_key).or(line.find(':'));
+    line[..end.unwrap_or(0)].trim().trim_matches(['"', '\''])
 }
 
 fn is_fence(line: &str) -> bool {

@@ -1,5 +1,6 @@
 //! Reads YAML that anyone may have written, at a bounded cost.
 
+mod brackets;
 mod edit;
 mod source;
 mod tree;
@@ -10,14 +11,13 @@ use std::fmt;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
 use serde_yaml::Value;
 
+use brackets::check_brackets;
 pub use edit::{Step, insert, remove};
 pub use source::Source;
 
 use crate::suggest::nearest;
 
-/// The scanner's cost grows with the square of the nesting, so brackets are counted first.
 const MAX_NESTING: usize = 64;
-const MAX_BRACKETS: usize = 10_000;
 /// How many times larger than its text a document may become through aliases.
 const MAX_EXPANSION: usize = 8;
 
@@ -36,21 +36,6 @@ fn check_cost(text: &str) -> Result<(), String> {
     Meter { budget: &budget, depth: 0 }
         .deserialize(serde_yaml::Deserializer::from_str(text))
         .map_err(|error| with_fix(text, &error))
-}
-
-fn check_brackets(text: &str) -> Result<(), String> {
-    let (mut depth, mut total) = (0_usize, 0);
-    for byte in text.bytes() {
-        match byte {
-            b'[' | b'{' => (depth, total) = (depth + 1, total + 1),
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth > MAX_NESTING || total > MAX_BRACKETS {
-            return Err(format!("it has brackets nested over {MAX_NESTING} deep, or over {MAX_BRACKETS} of them"));
-        }
-    }
-    Ok(())
 }
 
 /// The parser says what it met; this adds what a person most likely has to change.
