@@ -96,3 +96,29 @@ fn files_that_the_user_later_keeps_in_var_stay_in_gits_sight() {
     workspace.dev(&["a note", "what note?"]).succeeds();
     assert_eq!(workspace.git(&["status", "--porcelain", "-uall"]), "?? var/app.log");
 }
+
+#[test]
+fn an_edit_to_a_configuration_that_had_long_been_still_bites_at_once() {
+    let edits: [fn(&Workspace); 3] = [
+        |workspace| _ = workspace.gate(&["Read"], &["Read(tools/**)"]),
+        |workspace| _ = workspace.write(".claude/agents/notes.md", "---\ntools: [Glob]\n---\nHelps."),
+        |workspace| _ = workspace.write("tools/hook.py", "raise SystemExit(2)"),
+    ];
+    let hooks = json!({"PreToolUse": [{"hooks": [{"type": "command", "command": "python3 tools/hook.py"}]}]});
+    let workspaces = edits.map(|_| Workspace::new());
+    for workspace in &workspaces {
+        workspace.write(SETTINGS, json!({"permissions": {"allow": ["Read"]}, "hooks": hooks}).to_string());
+        workspace.write("tools/hook.py", "pass");
+    }
+    // Files that changed just now are read each time anyway.
+    std::thread::sleep(std::time::Duration::from_millis(2100));
+    for (workspace, edit) in workspaces.iter().zip(edits) {
+        let mut client = StdioClient::connect(workspace);
+        assert!(!client.call("Read", json!({"file_path": "tools/stats.py"})).starts_with("error"));
+        edit(workspace);
+        let refusal =
+            client.request("tools/call", json!({"name": "Read", "arguments": {"file_path": "tools/stats.py"}}));
+        assert!(refusal["result"]["isError"] == true || refusal["error"].is_object(), "{refusal}");
+        assert!(!refusal.to_string().contains("has changed since"), "{refusal}");
+    }
+}

@@ -24,11 +24,11 @@ pub fn run() {
     // One message from each of this many people, until all are answered. They are new, or histories would grow.
     let met = Cell::new(telegram::BOT);
     let round = |people: i64, text: &str| {
-        telegram.state.lock().calls.clear();
+        telegram.made.lock().clear();
         let start = Instant::now();
         let first = met.replace(met.get() + people);
         (1..=people).for_each(|person| telegram.dm(first + person, text));
-        let replies = || telegram.state.lock().calls.iter().filter(|(_, body)| body["text"] == text).count();
+        let replies = || telegram.made.lock().iter().filter(|(_, body)| body["text"] == text).count();
         eventually("the replies", || (replies() == people as usize).then_some(start.elapsed()))
     };
 

@@ -35,5 +35,5 @@ fn pages_of_a_thread() {
     slack.mention(ADMIN, GENERAL, Some("1.0"), "Sum this up.");
     assert_eq!(slack.text(1), "Noted.");
     let told = prompt(&model.requests()[0].body);
-    assert!(told.contains("page 10.") && !told.contains("page 11."), "{told}");
+    assert!(told.contains("page 10.") && told.contains("left out") && !told.contains("page 11."), "{told}");
 }

@@ -68,9 +68,9 @@ fn undo_and_new_reach_only_the_senders_own() {
 #[test]
 fn turns_run_in_order_within_a_conversation_and_side_by_side_across_them() {
     let Team { mut workspace, telegram, .. } = Team::new();
-    let state = telegram.state.clone();
+    let log = telegram.log.clone();
     let _model = anthropic::serve_many(&mut workspace, move |request| {
-        let is_overtaken = || state.lock().calls.iter().any(|(_, body)| body["text"] == "other");
+        let is_overtaken = || log.made.lock().iter().any(|(_, body)| body["text"] == "other");
         eventually("the other conversation", || (prompt(request) != "slow" || is_overtaken()).then_some(()));
         parrot(request)
     });
@@ -134,7 +134,7 @@ fn a_backlog_is_no_flood_and_a_stuck_thread_fills_nobody_elses_queue() {
     }
     let _serve = workspace.start_serving();
     telegram.wait_for_confirmation();
-    eventually("the first reply", || telegram.state.lock().faults.is_empty().then_some(()));
+    eventually("the first reply", || telegram.faults.lock().is_empty().then_some(()));
     telegram.dm(ADMIN.1, "another thread");
     slack.dm(ADMIN.0, "another service");
     assert_eq!([telegram.text(1), slack.text(1)], ["another thread", "another service"]);

@@ -10,8 +10,8 @@ const END: &str = "END";
 impl Team {
     /// The posts that the parrot's answer becomes, on Slack and on Telegram.
     fn render(&self, markdown: &str) -> [Vec<Value>; 2] {
-        self.slack.state.lock().calls.clear();
-        self.telegram.state.lock().calls.clear();
+        self.slack.made.lock().clear();
+        self.telegram.made.lock().clear();
         for text in [markdown, "new", END, "new"] {
             self.slack.dm(ADMIN.0, text);
             self.telegram.dm(ADMIN.1, text);

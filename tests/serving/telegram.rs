@@ -36,9 +36,9 @@ fn in_a_group_it_answers_only_what_is_addressed_to_it() {
 #[test]
 fn a_topic_is_its_own_conversation_and_shows_typing() {
     let Team { mut workspace, telegram, .. } = Team::new();
-    let state = telegram.state.clone();
+    let log = telegram.log.clone();
     let model = anthropic::serve(&mut workspace, move |request| {
-        eventually("typing", || state.lock().calls.iter().any(|(method, _)| method == "sendChatAction").then_some(()));
+        eventually("typing", || log.made.lock().iter().any(|(method, _)| method == "sendChatAction").then_some(()));
         parrot(request)
     });
     let _serve = workspace.start_serving();

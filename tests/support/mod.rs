@@ -3,6 +3,7 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses a different part")]
 
 pub mod anthropic;
+mod call_log;
 mod chat;
 pub mod claude;
 pub mod mail;

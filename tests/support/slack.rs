@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::{self, Message};
 
+use super::call_log::CallLog;
 use super::server::{Request, Response, Server};
 use super::{Workspace, eventually};
 
@@ -25,9 +26,7 @@ const CHANNELS: [(&str, &str); 3] = [(GENERAL, "general"), (REVIEW, "review"), (
 pub struct State {
     /// Each is sent once on every connection, until it is acknowledged.
     pub unacknowledged: Vec<Value>,
-    pub calls: Vec<(String, Value)>,
-    /// Each replaces the next answer to its method.
-    pub faults: VecDeque<(&'static str, Response)>,
+    log: Arc<CallLog>,
     pub connections: usize,
     said: Vec<Value>,
     counter: u64,
@@ -36,7 +35,16 @@ pub struct State {
 pub struct Slack {
     pub state: Arc<Mutex<State>>,
     pub url: String,
+    log: Arc<CallLog>,
     _server: Server,
+}
+
+impl std::ops::Deref for Slack {
+    type Target = CallLog;
+
+    fn deref(&self) -> &CallLog {
+        &self.log
+    }
 }
 
 impl Slack {
@@ -56,7 +64,8 @@ impl Slack {
             .set_env("SLACK_API_URL", &url)
             .set_env("SLACK_BOT_TOKEN", BOT_TOKEN)
             .set_env("SLACK_APP_TOKEN", APP_TOKEN);
-        Self { state, url, _server: server }
+        let log = state.lock().log.clone();
+        Self { log, state, url, _server: server }
     }
 
     /// An event that hasn't been sent yet. `text` is in Slack's markup.
@@ -86,26 +95,6 @@ impl Slack {
         let (action, channel) = (&post["blocks"][1]["elements"][button], json!({"id": post["channel"]}));
         let payload = json!({"type": "block_actions", "user": {"id": user}, "channel": channel, "message": post, "actions": [action]});
         self.state.lock().envelop("interactive", payload);
-    }
-
-    pub fn fail(&self, method: &'static str, response: Response) {
-        self.state.lock().faults.push_back((method, response));
-    }
-
-    pub fn calls(&self, method: &str) -> Vec<Value> {
-        self.state.lock().calls.iter().filter(|(name, _)| name == method).map(|(_, body)| body.clone()).collect()
-    }
-
-    /// Waits for this many posts in all.
-    #[track_caller]
-    pub fn posts(&self, count: usize) -> Vec<Value> {
-        eventually("a post on Slack", || Some(self.calls("chat.postMessage")).filter(|posts| posts.len() >= count))
-    }
-
-    /// The text of the post with this number, from 1.
-    #[track_caller]
-    pub fn text(&self, number: usize) -> String {
-        self.posts(number)[number - 1]["text"].as_str().unwrap().into()
     }
 
     #[track_caller]
@@ -156,8 +145,8 @@ impl State {
         if request.header("authorization") != Some(&format!("Bearer {token}")) {
             return error("invalid_auth");
         }
-        if let Some(at) = self.faults.iter().position(|(name, _)| *name == method) {
-            return self.faults.remove(at).unwrap().1;
+        if let Some(fault) = self.log.take_fault(method) {
+            return fault;
         }
         let is_form = request.header("content-type").is_some_and(|kind| kind.contains("form"));
         let channel = CHANNELS.iter().find(|(id, name)| body["channel"] == *id || body["channel"] == *name);
@@ -191,7 +180,7 @@ impl State {
             "chat.update" | "chat.postEphemeral" => json!({}),
             _ => return error("unknown_method"),
         };
-        self.calls.push((method.into(), body.clone()));
+        self.log.made.lock().push((method.into(), body.clone()));
         reply["ok"] = true.into();
         Response::new(200, reply).with("content-type", "application/json")
     }

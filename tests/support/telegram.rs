@@ -1,12 +1,12 @@
 //! An imitation of the Bot API. `peers/chat_fakes.rs` holds it to python-telegram-bot.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use serde_json::{Value, json};
 
+use super::call_log::CallLog;
 use super::server::{Request, Response, Server};
 use super::{Workspace, eventually};
 
@@ -20,9 +20,7 @@ pub const TOPIC: i64 = 77;
 pub struct State {
     /// Each is given to every poll, until a later offset confirms it.
     pub unconfirmed: Vec<Value>,
-    pub calls: Vec<(String, Value)>,
-    /// Each replaces the next answer to its method.
-    pub faults: VecDeque<(&'static str, Response)>,
+    log: Arc<CallLog>,
     counter: i64,
 }
 
@@ -30,7 +28,16 @@ pub struct Telegram {
     pub state: Arc<Mutex<State>>,
     pub url: String,
     news: Arc<Condvar>,
+    pub log: Arc<CallLog>,
     _server: Server,
+}
+
+impl std::ops::Deref for Telegram {
+    type Target = CallLog;
+
+    fn deref(&self) -> &CallLog {
+        &self.log
+    }
 }
 
 impl Telegram {
@@ -39,7 +46,8 @@ impl Telegram {
         let shared = (state.clone(), news.clone());
         let server = Server::parallel(move |request| answer(&shared.0, &shared.1, request));
         workspace.set_env("TELEGRAM_API_URL", &server.url).set_env("TELEGRAM_BOT_TOKEN", TOKEN);
-        Self { state, news, url: server.url.clone(), _server: server }
+        let log = state.lock().log.clone();
+        Self { log, state, news, url: server.url.clone(), _server: server }
     }
 
     /// A message that hasn't been sent yet. Words that start with `/` or `@` get their entities.
@@ -82,26 +90,6 @@ impl Telegram {
         self.push("callback_query", &press);
     }
 
-    pub fn fail(&self, method: &'static str, response: Response) {
-        self.state.lock().faults.push_back((method, response));
-    }
-
-    pub fn calls(&self, method: &str) -> Vec<Value> {
-        self.state.lock().calls.iter().filter(|(name, _)| name == method).map(|(_, body)| body.clone()).collect()
-    }
-
-    /// Waits for this many in all.
-    #[track_caller]
-    pub fn posts(&self, count: usize) -> Vec<Value> {
-        eventually("a post on Telegram", || Some(self.calls("sendMessage")).filter(|posts| posts.len() >= count))
-    }
-
-    /// The text of the post with this number, from 1.
-    #[track_caller]
-    pub fn text(&self, number: usize) -> String {
-        self.posts(number)[number - 1]["text"].as_str().unwrap().into()
-    }
-
     #[track_caller]
     pub fn wait_for_confirmation(&self) {
         eventually("a later offset", || self.state.lock().unconfirmed.is_empty().then_some(()));
@@ -132,8 +120,8 @@ fn answer(state: &Mutex<State>, news: &Condvar, request: &Request) -> Response {
         return error(401, "Unauthorized", json!({}));
     };
     let mut state = state.lock();
-    if let Some(at) = state.faults.iter().position(|(name, _)| *name == method) {
-        return state.faults.remove(at).unwrap().1;
+    if let Some(fault) = state.log.take_fault(method) {
+        return fault;
     }
     // In a form, every value but plain text is JSON.
     let mut body = request.body.clone();
@@ -158,7 +146,7 @@ fn answer(state: &Mutex<State>, news: &Condvar, request: &Request) -> Response {
         "sendChatAction" | "answerCallbackQuery" | "editMessageReplyMarkup" => json!(true),
         _ => return error(404, "Not Found", json!({})),
     };
-    state.calls.extend((method != "getUpdates").then(|| (method.into(), body)));
+    state.log.made.lock().extend((method != "getUpdates").then(|| (method.into(), body)));
     Response::new(200, json!({"ok": true, "result": result}))
 }
 
