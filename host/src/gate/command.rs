@@ -6,8 +6,16 @@ const MAX_BYTES: usize = 64 * 1024;
 const UNFINISHED: &str = "the command has an unclosed quote or ends in a backslash";
 
 /// Splits a line into words as a shell would, refusing whatever needs a shell to mean anything.
-/// One scanner does both, since two could disagree on what is in quotes.
 pub fn split(line: &str) -> Result<Vec<String>, String> {
+    scan(line).map(|(words, _)| words)
+}
+
+pub fn without_comment(line: &str) -> &str {
+    scan(line).map_or(line, |(_, command)| command)
+}
+
+/// The words, and the text that they came from. It is one scanner, since two could disagree on what is in quotes.
+fn scan(line: &str) -> Result<(Vec<String>, &str), String> {
     if line.len() > MAX_BYTES {
         return Err(format!("the command is longer than {MAX_BYTES} bytes"));
     }
@@ -16,7 +24,8 @@ pub fn split(line: &str) -> Result<Vec<String>, String> {
     }
     let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
     // Rules judge the trimmed line, so that is what must run.
-    let mut characters = line.trim().chars();
+    let mut line = line.trim();
+    let mut characters = line.chars();
     while let Some(character) = characters.next() {
         match (quote, character) {
             (Some(open), _) if open == character => quote = None,
@@ -36,7 +45,10 @@ pub fn split(line: &str) -> Result<Vec<String>, String> {
             (None, ' ' | '\t') => words.extend(word.take()),
             // A comment ends with its line, whatever quotes it holds.
             (None, '#') if word.is_none() && characters.as_str().contains('\n') => return Err(needs_shell('\n')),
-            (None, '#') if word.is_none() => break,
+            (None, '#') if word.is_none() => {
+                line = line[..line.len() - characters.as_str().len() - 1].trim_end_matches([' ', '\t']);
+                break;
+            }
             _ => word.get_or_insert_default().push(character),
         }
     }
@@ -44,7 +56,7 @@ pub fn split(line: &str) -> Result<Vec<String>, String> {
     match quote {
         Some(_) => Err(UNFINISHED.into()),
         None if words.is_empty() => Err("the command is empty".into()),
-        None => Ok(words),
+        None => Ok((words, line)),
     }
 }
 

@@ -220,7 +220,10 @@ impl Gate {
         let respellings = [fold(exact), fold(canonical)];
         self.first(|written, rule| match &rule.subject {
             Some((of, pattern)) if *of == tool && written.effect == Effect::Allow => {
-                command::wildcard_match(pattern, exact)
+                // A comment doesn't run, so it can't supply what the rule asks for.
+                let runs =
+                    || command::wildcard_match(command::without_comment(pattern), command::without_comment(exact));
+                command::wildcard_match(pattern, exact) && (tool != "Bash" || runs())
             }
             Some((of, pattern)) if *of == tool => {
                 let evened = command::split(pattern).ok().map(|words| command::canonical(&words, &self.anchors));

@@ -96,6 +96,18 @@ fn a_deny_of_an_absolute_script_holds_under_a_root_with_capitals() {
     assert_eq!(canonical(&fold("python3 /Users/Sam/ws/bad.py")), canonical("python3 ./bad.py"));
 }
 
+#[test]
+fn a_comment_doesnt_satisfy_an_allow() {
+    let gate =
+        gate(&[(Effect::Allow, "Bash(a * --dry-run)"), (Effect::Allow, "Bash(b *)"), (Effect::Allow, "Bash(c # d)")])
+            .unwrap();
+    for (line, is_allowed) in
+        [("a x # --dry-run", false), ("a '#' --dry-run", true), ("b x # y", true), ("b # y", true), ("c # d", true)]
+    {
+        assert_eq!(gate.check_command(line).is_ok(), is_allowed, "{line}");
+    }
+}
+
 fn rule() -> impl Strategy<Value = (Effect, String)> {
     let effect = prop::sample::select(vec![Effect::Allow, Effect::Allow, Effect::Ask, Effect::Deny]);
     let pattern = "(okf/|\\*\\*/|/)?(a|b|\\*|okf)(/(a|b|\\*\\*|\\*))?/?";
