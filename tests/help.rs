@@ -11,11 +11,15 @@ fn a_commands_help_ends_with_its_own_examples() {
 }
 
 #[test]
-fn bash_completes_a_flag_after_a_workspace() {
+fn bash_completes_a_flag_with_or_without_a_workspace() {
     let workspace = Workspace::absent();
-    let script = run(workspace.binary().args(["completions", "bash"]), "").succeeds().stdout;
-    let ask = "COMP_WORDS=(openstation notes token create --ac); COMP_CWORD=4; _openstation openstation --ac create";
-    let mut bash = Command::new("bash");
-    let offered = run(bash.env_clear(), &format!("{script}\n{ask}; echo $COMPREPLY")).succeeds();
-    assert_eq!(offered.stdout, "--actor\n");
+    workspace.symlink("bin/openstation", env!("CARGO_BIN_EXE_openstation"));
+    for words in ["notes token create --ac", "token create --ac"] {
+        let script = format!(
+            "PATH=bin; source <(openstation completions bash); COMP_WORDS=(openstation {words}); COMP_CWORD={}
+             $(complete -p openstation | {{ read -ra words; echo ${{words[-2]}}; }}) openstation --ac; echo $COMPREPLY",
+            words.split(' ').count()
+        );
+        run(Command::new("bash").env_clear().current_dir(&workspace.root), &script).prints("--actor\n");
+    }
 }

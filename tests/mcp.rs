@@ -1,5 +1,11 @@
 //! `mcp` and `init --tools-only`. `peers/` drives them with real clients.
 
+use std::fs::File;
+use std::io::Write;
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+
 use serde_json::json;
 
 use crate::support::{SETTINGS, StdioClient, Workspace, run};
@@ -120,5 +126,20 @@ fn an_edit_to_a_configuration_that_had_long_been_still_bites_at_once() {
             client.request("tools/call", json!({"name": "Read", "arguments": {"file_path": "tools/stats.py"}}));
         assert!(refusal["result"]["isError"] == true || refusal["error"].is_object(), "{refusal}");
         assert!(!refusal.to_string().contains("has changed since"), "{refusal}");
+    }
+}
+
+#[test]
+fn it_serves_over_a_socket_as_node_starts_it_and_from_a_file() {
+    let workspace = Workspace::new();
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+    let request =
+        format!("{}\n", json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": {"_meta": meta}}));
+    let (mut ours, theirs) = UnixStream::pair().unwrap();
+    ours.write_all(request.as_bytes()).and_then(|()| ours.shutdown(Shutdown::Write)).unwrap();
+    let file = File::open(workspace.write("../request", request).path("../request")).unwrap();
+    for input in [OwnedFd::from(theirs), file.into()] {
+        let output = workspace.command(&["mcp"]).stdin(input).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains(r#""name":"Read""#), "{output:?}");
     }
 }

@@ -146,3 +146,12 @@ fn a_damaged_index_is_rebuilt() {
     let _ = fs::remove_file(workspace.path("var/index-3.db-wal"));
     assert_eq!(workspace.write("var/index-3.db", "rubbish".repeat(999)).search("zebra"), ["okf/a.md"]);
 }
+
+#[test]
+fn the_first_indexing_is_not_counted_against_the_call_that_needs_it() {
+    let workspace = Workspace::new();
+    let body = String::from_iter((0..8000).map(|number| format!("w{number} ")));
+    (0..100).for_each(|number| _ = workspace.note(&format!("okf/issues/{number}.md"), "Long", &body));
+    workspace.note("okf/issues/last.md", "Zebra", "Stripes.").configure("limits.toolSeconds", "1");
+    assert_eq!(workspace.search("zebra"), ["okf/issues/last.md"]);
+}

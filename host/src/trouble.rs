@@ -19,7 +19,7 @@ pub fn with_fix(error: &anyhow::Error) -> String {
         Some((ErrorCode::ReadOnly, _)) => Some(MAKE_WRITABLE),
         Some((ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase, _)) => Some(REPLACE),
         // libgit2 keeps only the system's words.
-        _ if text.contains("No space left") || text.contains("quota exceeded") => Some(MAKE_ROOM),
+        _ if ["No space left", "Disk quota", "Disc quota"].iter().any(|words| text.contains(words)) => Some(MAKE_ROOM),
         _ if text.contains("Read-only file system") => Some(MAKE_WRITABLE),
         _ => None,
     };

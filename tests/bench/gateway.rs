@@ -14,7 +14,7 @@ pub fn run() {
     let mut gateway = Command::new(modules.join(".bin/node"));
     gateway.env_clear().env("HOME", &workspace.home).current_dir(&workspace.home);
     // Or it would go on in a second process.
-    gateway.env("OPENCLAW_NO_RESPAWN", "1").env("NODE_DISABLE_COMPILE_CACHE", "1");
+    gateway.env("OPENCLAW_NO_RESPAWN", "1");
     gateway.arg(modules.join("openclaw/openclaw.mjs"));
     gateway.args(["gateway", "--allow-unconfigured", "--bind", "loopback", "--auth", "none", "--port", "18791"]);
 

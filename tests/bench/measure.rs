@@ -61,7 +61,11 @@ pub fn output(command: &mut Command) -> String {
 }
 
 pub fn resident_mb(process: &Chat) -> f64 {
-    proc_field(process, "statm", 1) * rustix::param::page_size() as f64 / 1e6
+    megabytes(process, 1)
+}
+
+pub fn megabytes(process: &Chat, statm_field: usize) -> f64 {
+    proc_field(process, "statm", statm_field) * rustix::param::page_size() as f64 / 1e6
 }
 
 /// From Linux's `/proc`.

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::corpus::{NOTE_BYTES, filled, path};
-use crate::measure::{bare, compare, output, peer, report, resident_mb, times};
+use crate::measure::{bare, compare, megabytes, output, peer, report, resident_mb, times};
 use crate::support::{StdioClient, Workspace};
 
 pub fn run() {
@@ -34,6 +34,8 @@ fn beside_filesystem_server(workspace: &Workspace, modules: &Path) {
     let memory = |when: &str, clients: [&StdioClient; 2]| {
         let [ours, theirs] = clients.map(|client| resident_mb(&client.chat));
         report(&format!("Memory {when}: {ours:.1} MB against {theirs:.1} MB"), ours / theirs, 0.333);
+        let [ours, theirs] = clients.map(|client| resident_mb(&client.chat) - megabytes(&client.chat, 2));
+        println!("Of that, not mapped from a file: {ours:.1} MB against {theirs:.1} MB");
     };
     memory("at that point", [&ours, &theirs]);
     let reads = |client: &mut StdioClient, tool, key: &str| {

@@ -88,7 +88,7 @@ fn a_missing_toolchain_gets_its_install_command_and_new_overwrites_nothing() {
 #[test]
 fn a_case_cannot_start_claude_code() {
     let mut workspace = Workspace::absent();
-    let bin = workspace.symlink("bin/claude", "/bin/false").path("bin").display().to_string();
+    let bin = workspace.symlink("bin/claude", "/usr/bin/false").path("bin").display().to_string();
     workspace.set_env("PATH", &bin).project("puppet", "puppet", "kind: executor\nrequests: {uses: [claude-code]}");
     workspace.write(
         "../../puppet/tests.yaml",

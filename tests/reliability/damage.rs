@@ -103,7 +103,7 @@ fn a_damaged_state_is_named_with_its_fix_and_kept() {
         let length = state.metadata().unwrap().len();
         let put = workspace.put("okf/a", "b").fails("var/state.db");
         put.says("is damaged").says("restore it from a backup, or move var/ aside");
-        workspace.sh("doctor").exits(1);
+        assert_ne!(workspace.sh("doctor").code, Some(0));
         // It has the only copy of the comments, so it isn't thrown away like the index.
         assert_eq!((state.metadata().unwrap().len(), &*workspace.read("okf/a")), (length, "a"));
 

@@ -89,7 +89,7 @@ fn wherever_the_disk_fills_a_write_is_kept_or_refused_and_says_which() {
 
         // Whoever hears of a failure tries again, so a change that is kept mustn't be called one.
         let is_kept = workspace.read("okf/a.txt") != "first";
-        let is_told = is_kept == (put.code == Some(0)) || (is_kept && put.stderr.contains("will be completed"));
+        let is_told = is_kept == (put.code == Some(0) || put.stderr.contains("will be completed"));
         if put.code == Some(0) && !put.stderr.contains("not committed") {
             assert!(is_kept);
             break;

@@ -10,6 +10,7 @@ use super::outbox::PATIENCE;
 use super::{Switchboard, schedules, words};
 use crate::sandbox::chat::SpaceKind;
 use crate::state::{Event, Message, Reply};
+use crate::trouble::with_fix;
 use crate::turn::{Caller, Sender, TurnedAway};
 use crate::workspace::{Contact, SCHEDULE, SpaceType};
 
@@ -70,7 +71,7 @@ impl Switchboard {
         match error.downcast_ref() {
             Some(Logged(failure)) if failure.code == "forbidden" => return words::REFUSED.into(),
             Some(_) => {}
-            None => self.note(Event::TurnFailed { message: format!("{error:#}") }),
+            None => self.note(Event::TurnFailed { message: with_fix(&error) }),
         }
         if has_acted { words::FAILED_MIDWAY } else { words::FAILED }.into()
     }

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::{Switchboard, back_off};
 use crate::state::{Lane, MessageId};
+use crate::trouble::with_fix;
 
 #[derive(Default)]
 pub struct Lanes {
@@ -68,7 +69,7 @@ impl Switchboard {
                 Ok(None) => return,
                 // The stored row says how far it got, just as after a crash.
                 Err(error) => {
-                    tracing::error!(error = format!("{error:#}"), "var/ can't be used, so a message waits");
+                    tracing::error!(error = with_fix(&error), "var/ can't be used, so a message waits");
                     self.pause(back_off(failures, Duration::from_secs(60))).await;
                     failures += 1;
                 }

@@ -23,6 +23,7 @@ use tokio_util::task::TaskTracker;
 pub use schedules::caller as scheduled_caller;
 
 use crate::state::{Event, State};
+use crate::trouble::with_fix;
 use crate::turn::{Limiter, Observer, Reception, Update};
 use crate::workspace::Contact;
 
@@ -101,7 +102,7 @@ impl Switchboard {
         loop {
             let keep = self.reception.setup().config.manifest.serve.prune_after.0;
             if let Err(error) = tokio::task::block_in_place(|| self.state().prune(keep)) {
-                tracing::error!(error = format!("{error:#}"), "pruning failed");
+                tracing::error!(error = with_fix(&error), "pruning failed");
             }
             tokio::time::sleep(keep.unwrap_or(PRUNE_EVERY).min(PRUNE_EVERY)).await;
         }
@@ -115,7 +116,7 @@ impl Switchboard {
     fn note(&self, event: Event) {
         self.journal.show(Update::Event(&event));
         if let Err(error) = self.state().log(&crate::random::hex(6), "-", &event) {
-            tracing::error!(error = format!("{error:#}"), "the event log can't be written");
+            tracing::error!(error = with_fix(&error), "the event log can't be written");
         }
     }
 

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use super::Switchboard;
 use crate::state::{Arrival, Lane, Letter};
+use crate::trouble::with_fix;
 use crate::turn::{Caller, Sender};
 use crate::workspace::{SCHEDULE, Schedule, Space, Timing};
 
@@ -24,7 +25,7 @@ impl Switchboard {
         let mut is_news = true;
         loop {
             let sleep = tokio::task::block_in_place(|| self.run_due(is_news)).unwrap_or_else(|error| {
-                tracing::error!(error = format!("{error:#}"), "schedules can't be kept");
+                tracing::error!(error = with_fix(&error), "schedules can't be kept");
                 LONGEST_SLEEP
             });
             is_news = tokio::time::timeout(sleep, self.reloaded.notified()).await.is_ok();

@@ -1,21 +1,35 @@
+//! The script that a shell is given calls back here for each completion, so it never goes out of date.
+
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::CommandFactory;
-use clap_complete::Shell;
+use clap_complete::env::{CompleteEnv, Shells};
 
 use super::{Cli, terminal};
 
+const VARIABLE: &str = "OPENSTATION_COMPLETE";
+const NAME: &str = env!("CARGO_BIN_NAME");
+
 #[derive(clap::Args)]
+#[command(
+    after_help = "Load it from your shell's startup file: `source <(openstation completions bash)`, the same with zsh \
+    after compinit, or `openstation completions fish | source`."
+)]
 pub struct Args {
-    /// The shell to write them for
-    shell: Shell,
+    /// The shell to write it for
+    #[arg(value_parser = ["bash", "elvish", "fish", "powershell", "zsh"])]
+    shell: String,
 }
 
 pub fn run(Args { shell }: Args) -> Result<ExitCode> {
-    // Given standard output itself, it would panic on a closed pipe.
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_BIN_NAME"), &mut script);
-    terminal::print(String::from_utf8(script)?.trim_end())?;
+    let (shells, mut script) = (Shells::builtins(), Vec::new());
+    shells.completer(&shell).context("unknown shell")?.write_registration(VARIABLE, NAME, NAME, NAME, &mut script)?;
+    terminal::print(String::from_utf8(script)?.trim())?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Exits if it was that script that called.
+pub fn answer_shell() {
+    CompleteEnv::with_factory(Cli::command).var(VARIABLE).complete();
 }

@@ -11,6 +11,7 @@ use super::caller::{CallerArgs, RoleArg};
 use super::terminal::{self, Screen};
 use crate::chat::scheduled_caller;
 use crate::notebooks::Freshness;
+use crate::trouble::with_fix;
 use crate::turn::{Caller, Executor, Observer, Reception, Station};
 use crate::workspace::notebook::{NotebookSettings, notebook_folders};
 use crate::workspace::{ConfigError, Space, Timing};
@@ -60,9 +61,11 @@ impl Findings {
 
 pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
     let station = Station::open(path, Freshness::Scan)?;
-    station.state.check()?;
     let mut findings = Findings::default();
     findings.add(Level::Ok, format!("workspace: {}", station.workspace.root().display()));
+    if let Err(damage) = station.state.check() {
+        findings.add(Level::Error, with_fix(&damage));
+    }
     match station.sandbox.cache_folder() {
         Ok(folder) => findings.add(Level::Ok, format!("compiled code is cached in {}", folder.display())),
         Err(problem) => findings.add(Level::Warning, problem),

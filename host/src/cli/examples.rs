@@ -23,8 +23,8 @@ notes token revoke t-1a2b3c4d
 notes notebook list
 notes notebook create ops --preset core --scope "Running the service"
 notes notebook pending
-notes notebook approve ops
-notes notebook reject ops --reason "Use issues"
+notes notebook approve runbooks
+notes notebook reject runbooks --reason "Use issues"
 notes notebook archive ops
 notes notebook restore ops
 notes notebook adopt ~/vault --slug wiki
@@ -34,7 +34,7 @@ notes type reject ops Incident --reason "Use Playbook"
 notes search "what did we decide about retries?" --notebook issues
 notes verify issues /retry-policy
 notes mark issues /retry-policy deprecated
-notes comment add issues /retry-policy "@claude-code is this still true?"
+notes comment add issues /retry-policy "Is this still true?"
 notes comment list
 notes comment reply 12 "It changed in May."
 notes comment resolve 12
@@ -59,9 +59,7 @@ notes plugin install
 notes plugin list
 notes plugin remove tracker
 notes log --follow
-completions bash > ~/.local/share/bash-completion/completions/openstation
-completions zsh > ~/.zfunc/_openstation
-completions fish > ~/.config/fish/completions/openstation.fish"#;
+completions bash"#;
 
 pub fn add_to(root: Command) -> Command {
     let lines = Vec::from_iter(ALL.lines().map(|line| (line, without_workspace(line))));

@@ -122,6 +122,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    completions::answer_shell();
     let parsed = Cli::from_arg_matches(&examples::add_to(Cli::command()).get_matches());
     match run(parsed.unwrap_or_else(|error| error.exit())) {
         Ok(code) => code,

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::approval::read_answer;
 use super::terminal;
+use crate::notebooks::STATUSES;
 use crate::notebooks::curator::Curator;
 use crate::record::version_of;
 
@@ -24,7 +25,7 @@ pub struct Mark {
     notebook: String,
     /// The note's path in the notebook, such as /retry-policy
     id: String,
-    #[arg(value_parser = ["draft", "stable", "deprecated"], ignore_case = true)]
+    #[arg(value_parser = STATUSES, ignore_case = true)]
     status: String,
 }
 

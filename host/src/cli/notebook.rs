@@ -153,11 +153,12 @@ fn adopt(curator: &Curator<'_>, path: &Path, slug: Option<&str>, about: About) -
 
     validate::lines(&report).filter(|line| line.starts_with("error")).for_each(terminal::highlight);
     let (count, notebook) = (adoption.files.len(), &adoption.notebook);
+    let files = if count == 1 { "file" } else { "files" };
     let problems = format!(
         "errors {}, warnings {}; `validate {}` lists them",
         report["error_count"],
         report["warning_count"],
         notebook.name()
     );
-    Ok(print_outcome(format!("adopted {count} files as {notebook} ({problems})"), &outcome)?)
+    Ok(print_outcome(format!("adopted {count} {files} as {notebook} ({problems})"), &outcome)?)
 }

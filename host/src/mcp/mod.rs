@@ -1,6 +1,7 @@
 //! Offers a set of tools over MCP, on any transport. Whoever supplies them does the gating.
 
 mod loopback;
+mod stdio;
 mod tool;
 
 use std::sync::Arc;
@@ -34,7 +35,7 @@ struct Handler(Arc<dyn Tools>);
 
 /// Returns when the client closes its end.
 pub async fn serve_stdio(tools: Arc<dyn Tools>) -> anyhow::Result<()> {
-    match Handler(tools).serve(rmcp::transport::stdio()).await {
+    match Handler(tools).serve(stdio::transport()?).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         running => Ok(running?.waiting().await.map(drop)?),
     }

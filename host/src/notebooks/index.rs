@@ -57,7 +57,8 @@ impl Index {
     }
 
     /// Brings these files and folders up to date, reading only notes that differ from when last read.
-    pub fn refresh(&mut self, files: &Files, places: &BTreeSet<WsPath>) -> Result<()> {
+    /// Returns whether any did.
+    pub fn refresh(&mut self, files: &Files, places: &BTreeSet<WsPath>) -> Result<bool> {
         let mut changed = BTreeSet::new();
         for place in places {
             let mut query = self.0.prepare_cached(&format!("SELECT path, stamp FROM notes WHERE {WITHIN}"))?;
@@ -80,7 +81,7 @@ impl Index {
             changed.iter().try_for_each(|path| reindex(&transaction, files, path))?;
             transaction.commit()?;
         }
-        Ok(())
+        Ok(!changed.is_empty())
     }
 
     /// The best `limit` notes that `accept` lets through, best first.

@@ -26,6 +26,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
@@ -36,6 +37,7 @@ pub use index::Hit;
 use index::Index;
 pub use note::{Note, Summary, facet};
 pub use pages::MANY;
+pub use search::STATUSES;
 pub use visit::{Effect, Visit};
 use watch::Watch;
 
@@ -56,11 +58,23 @@ pub struct Notebooks {
     state: Arc<State>,
     freshness: Freshness,
     open: Mutex<Option<(Index, Option<Watch>)>>,
+    indexing_time: Mutex<Duration>,
 }
 
 impl Notebooks {
     pub fn new(workspace: &Workspace, state: &Arc<State>, freshness: Freshness) -> Self {
-        Self { root: workspace.root().into(), state: state.clone(), freshness, open: Mutex::default() }
+        Self {
+            root: workspace.root().into(),
+            state: state.clone(),
+            freshness,
+            open: Mutex::default(),
+            indexing_time: Mutex::default(),
+        }
+    }
+
+    /// All that this process has spent on taking changed notes into the index.
+    pub fn indexing_time(&self) -> Duration {
+        *self.indexing_time.lock()
     }
 
     /// For the operator, and so ungated: how many notes there are, and the broken ones with their faults.
@@ -82,7 +96,10 @@ impl Notebooks {
                     .flatten();
                 BTreeSet::from([WsPath::okf()])
             });
-            index.refresh(files, &places)?;
+            let start = Instant::now();
+            if index.refresh(files, &places)? {
+                *self.indexing_time.lock() += start.elapsed();
+            }
             let answer = query(&index)?;
             *open = Some((index, watch));
             Ok(answer)

@@ -78,8 +78,9 @@ impl Visit<'_> {
             .map(|path| id::address_of(path).1)
             .collect();
         let wanted = id::address_of(&path).1;
+        let search = if self.view.standing.is_person() { "`search`" } else { "notebook_search" };
         let advice = nearest(&wanted, ids.iter().map(String::as_str))
-            .map_or("look for it with notebook_search".into(), |near| format!("did you mean `{near}`?"));
+            .map_or(format!("look for it with {search}"), |near| format!("did you mean `{near}`?"));
         Err(Failure::not_found(format!("{folder} has no note `{wanted}`; {advice}")).into())
     }
 }

@@ -82,7 +82,7 @@ impl Index {
         })
     }
 
-    pub fn revision_before(&self, path: &WsPath, seq: i64) -> Result<Option<Numbered>> {
+    fn revision_before(&self, path: &WsPath, seq: i64) -> Result<Option<Numbered>> {
         Ok(self.revisions("path = ? AND seq < ? ORDER BY seq DESC", params![path.as_str(), seq], 1, |_| true)?.pop())
     }
 

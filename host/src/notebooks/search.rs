@@ -17,7 +17,7 @@ use crate::record::stamp::Verification;
 use crate::suggest::did_you_mean;
 use crate::workspace::notebook::{NotebookStatus, notebook_of};
 
-const MAX_QUERY_BYTES: usize = 4096;
+pub const MAX_QUERY_BYTES: usize = 4096;
 const MAX_FILTER_BYTES: usize = 1024;
 /// A person's title or description can be any length, and a page has 200 of them.
 const MAX_SHOWN_BYTES: usize = 1000;

@@ -21,7 +21,7 @@ use crate::state::Event;
 use crate::turn::{Executor, Observer, Turn, Update};
 use crate::workspace::{ConfigError, PluginKind, Settings, read_text, yaml};
 
-pub const TESTS_YAML: &str = "tests.yaml";
+const TESTS_YAML: &str = "tests.yaml";
 /// For a connector that goes on listening after its responses have run out.
 const LISTENING_TIME: Duration = Duration::from_secs(5);
 

@@ -9,6 +9,7 @@ use super::disk::Okf;
 use super::git::{Edits, Git, NewCommit};
 use super::{Commit, Outcome, Record};
 use crate::gate::{OKF, WsPath};
+use crate::trouble::with_fix;
 
 impl Record {
     /// Copies `files`, which are below `source`, so that the notebook appears whole or not at all.
@@ -56,7 +57,8 @@ impl Record {
                 edits,
             });
             let commits = git
-                .commit(draft, new.as_slice())?
+                .commit(draft, new.as_slice())
+                .map_err(|error| git.blame_full_disk(error))?
                 .into_iter()
                 .map(|id| Commit { id: id.to_string(), subject: subject.clone() });
             anyhow::Ok(Outcome { commits: commits.collect(), warnings })
@@ -64,7 +66,8 @@ impl Record {
         commit().unwrap_or_else(|error| Outcome {
             commits: Vec::new(),
             warnings: vec![format!(
-                "{notebook} is saved but not committed: {error:#}; once that is fixed, commit it with git"
+                "{notebook} is saved but not committed: {}. Once that is fixed, commit it with git.",
+                with_fix(&error)
             )],
         })
     }

@@ -85,17 +85,18 @@ impl Draft {
         }
         // Git compares this time with each entry's, to notice edits made in the same instant.
         let modified = repository.path().join("index").metadata().and_then(|it| it.modified()).ok();
-        let original = read_index(repository)?;
-        if let Some(bytes) = &original {
+        // Made first, so that a failure below leaves no copy behind.
+        let mut draft = Self { index: Index::new()?, original: read_index(repository)?, file };
+        if let Self { original: Some(bytes), file, .. } = &draft {
             let write = || {
-                fs::write(&file, bytes)?;
-                modified.map_or(Ok(()), |time| File::open(&file)?.set_modified(time))
+                fs::write(file, bytes)?;
+                modified.map_or(Ok(()), |time| File::open(file)?.set_modified(time))
             };
             write().with_context(|| format!("can't write in {}", repository.path().display()))?;
         }
-        let mut index = usable(Index::open(&file))?;
-        repository.set_index(&mut index)?;
-        Ok(Self { index, file, original })
+        draft.index = usable(Index::open(&draft.file))?;
+        repository.set_index(&mut draft.index)?;
+        Ok(draft)
     }
 }
 

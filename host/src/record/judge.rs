@@ -66,7 +66,7 @@ pub fn judge(files: &Files, state: &State, set: ChangeSet) -> Result<Plan, Failu
 }
 
 /// Gives back what is on disk, if that is the version `base`.
-pub fn held_to(path: &WsPath, base: Option<Version>, on_disk: Option<Vec<u8>>) -> Result<Option<Vec<u8>>, Failure> {
+fn held_to(path: &WsPath, base: Option<Version>, on_disk: Option<Vec<u8>>) -> Result<Option<Vec<u8>>, Failure> {
     let current = on_disk.as_deref().map(version_of);
     let cause = match (base.is_some(), &current) {
         _ if current == base => return Ok(on_disk),

@@ -66,6 +66,10 @@ impl Batch {
     pub fn new(author: Author, conversation: Option<Conversation>, is_for_git: bool) -> Self {
         Self { author, conversation, is_for_git, started: None, has_changes: false }
     }
+
+    pub fn is_started(&self) -> bool {
+        self.started.is_some()
+    }
 }
 
 pub struct Applied {
@@ -145,10 +149,11 @@ impl Record {
         for entry in self.state.changes_at(Stage::Promised)? {
             let change = &entry.change;
             // Anything else there was put by a person since, and stays.
-            let is_made = current_content(&files, &change.path).is_ok_and(|on_disk| {
-                let make = || anyhow::Ok(Okf::open(&files)?.put(&change.path, change.after.as_deref())?);
-                on_disk == change.after || (on_disk == change.before && make().is_ok())
-            });
+            let is_made = match current_content(&files, &change.path) {
+                Ok(on_disk) if on_disk == change.after => true,
+                Ok(on_disk) if on_disk == change.before => complete(&files, change)?,
+                _ => false,
+            };
             if is_made {
                 self.state.advance(&[entry.id], Stage::once_made(entry.is_for_git))
             } else {
@@ -241,4 +246,15 @@ impl Record {
 
 fn current_content(files: &Files, path: &WsPath) -> Result<Option<Vec<u8>>, FileError> {
     if_present(files.read(path, rules::MAX_FILE_BYTES as u64))
+}
+
+/// False if the change can never be made. While it is the disk that is at fault, the promise stands.
+fn complete(files: &Files, change: &FileChange) -> Result<bool> {
+    use std::io::ErrorKind::{QuotaExceeded, ReadOnlyFilesystem, StorageFull};
+    match Okf::open(files).and_then(|okf| Ok(okf.put(&change.path, change.after.as_deref())?)) {
+        Err(FileError::Io(error)) if matches!(error.kind(), StorageFull | QuotaExceeded | ReadOnlyFilesystem) => {
+            Err(error).with_context(|| format!("can't complete an earlier change to {}", change.path))
+        }
+        made => Ok(made.is_ok()),
+    }
 }

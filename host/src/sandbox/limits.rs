@@ -47,7 +47,7 @@ impl ResourceLimiter for MemoryLimit {
     }
 }
 
-/// Wall time, sleeping included, less the time that the host spends compiling.
+/// Wall time, sleeping included, less the time that the host spends compiling and indexing.
 #[derive(Default)]
 pub struct Clock {
     /// `None` while stopped.
@@ -75,6 +75,10 @@ impl Clock {
         let done = work.await;
         *self.deadline.lock() = left.map(|left| Instant::now() + left);
         done
+    }
+
+    pub fn extend(&self, by: Duration) {
+        self.deadline.lock().iter_mut().for_each(|deadline| *deadline += by);
     }
 
     async fn expiry(&self) {

@@ -26,6 +26,10 @@ impl notebooks::Host for Guest {
             done.effect.map(|effect| transaction.absorb(effect)).transpose()?;
             Ok(done.result.to_string())
         };
-        self.answer(tokio::task::block_in_place(run))
+        // The first indexing of a large workspace outlasts any call, and isn't the plugin's doing.
+        let before = self.sandbox.notebooks.indexing_time();
+        let result = tokio::task::block_in_place(run);
+        self.call.clock.extend(self.sandbox.notebooks.indexing_time() - before);
+        self.answer(result)
     }
 }

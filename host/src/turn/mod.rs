@@ -96,6 +96,10 @@ impl Turn {
     /// Commits what the turn changed. Every turn ends with this, however it went.
     /// Returns whether all of it could be.
     pub fn finish(&self) -> bool {
+        // Most turns only read, and are spared handing this thread's other work to another.
+        if !self.batch.lock().is_started() {
+            return true;
+        }
         let outcome = tokio::task::block_in_place(|| self.station.record.commit(&mut self.batch.lock()));
         let is_whole = outcome.warnings.is_empty();
         self.report(outcome);

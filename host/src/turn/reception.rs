@@ -131,7 +131,11 @@ impl Setup {
         if !problems.is_empty() {
             return Err(ConfigError(problems));
         }
+        let earlier_warnings = warnings.len();
         let tools = Toolbox::load(station, &plugins, config.manifest.limits, observer, &mut warnings).await;
+        // A plugin that failed to list its tools gets another try.
+        let sources =
+            Sources::of(station.workspace.root(), &config, started).filter(|_| warnings.len() == earlier_warnings);
         for gate in config.gates.values() {
             let idle = gate.hooks.iter().filter(|hook| !tools.names().any(|tool| hook.sees(tool)));
             warnings.extend(
@@ -140,7 +144,6 @@ impl Setup {
         }
         let commands = plugins.iter().filter(|plugin| plugin.kind == PluginKind::Command);
         let programs = Arc::new(commands.map(|plugin| (plugin.name().into(), plugin.clone())).collect());
-        let sources = Sources::of(station.workspace.root(), &config, started);
         let mut setup = Self { config, plugins, tools, programs, warnings, sources };
         setup.warnings.extend(setup.idle_command_rules());
         Ok(Arc::new(setup))

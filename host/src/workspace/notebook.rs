@@ -99,7 +99,7 @@ impl NotebookSettings {
         !slug.is_empty() && !standing.is_person() && is_hidden()
     }
 
-    pub fn is_open_to(&self, standing: &Standing) -> bool {
+    fn is_open_to(&self, standing: &Standing) -> bool {
         !self.status.is_private() || standing.is_person() || self.is_by(standing)
     }
 

@@ -25,7 +25,9 @@ impl Sources {
 
         let stamped = paths.into_iter().map(|path| {
             let stamp = FileStamp::of(&path);
-            stamp.is_none_or(|stamp| stamp.had_settled_by(started)).then_some((path, stamp))
+            // A file that isn't there may have gone since it was read.
+            let witness = stamp.or_else(|| FileStamp::of(path.parent()?))?;
+            witness.had_settled_by(started).then_some((path, stamp))
         });
         stamped.collect::<Option<_>>().map(Self)
     }

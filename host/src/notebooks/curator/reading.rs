@@ -9,6 +9,7 @@ use crate::gate::WsPath;
 use crate::notebooks::history::{change_of, diff_of};
 use crate::notebooks::index::Index;
 use crate::notebooks::links::{self, Target};
+use crate::notebooks::search::MAX_QUERY_BYTES;
 use crate::notebooks::{Hit, Note, query};
 use crate::record::stamp::{Verification, authors_part};
 use crate::record::{Past, PastCommit, Revision, diff, version_of};
@@ -18,7 +19,6 @@ use crate::workspace::{MAX_READ_BYTES, if_present};
 
 /// How far back a verified version is looked for.
 const MAX_LOOK_BACK: usize = 50;
-const MAX_QUERY_BYTES: usize = 4096;
 
 /// One version of a note, and the tag that verifying it takes.
 pub struct Shown {

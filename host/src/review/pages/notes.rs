@@ -3,6 +3,7 @@
 use anyhow::Result;
 use maud::{Markup, html};
 
+use crate::notebooks::STATUSES;
 use crate::notebooks::{Hit, facet};
 use crate::review::Visit;
 use crate::review::layout::Page;
@@ -46,7 +47,7 @@ pub fn page(visit: &Visit<'_>) -> Result<Page> {
                 button.primary { "Search" }
             }
             (select("notebook", "Notebook", notebooks.iter().map(|(folder, _)| folder.name()).collect()))
-            (select("status", "Status", vec!["draft", "stable", "deprecated"]))
+            (select("status", "Status", STATUSES.into()))
             (select("verified", "Verified", vec!["yes", "no"]))
             label { "Type" input name="type" value=(visit.field("type")) placeholder="Any"; }
             label { "Tag" input name="tag" value=(visit.field("tag")) placeholder="Any"; }

@@ -103,8 +103,12 @@ impl Transaction {
             Some(Entry::Folder | Entry::Gone(_)) => return Err(ErrorCode::NoEntry.into()),
             None => {}
         }
-        let (mut file, metadata) =
-            self.view.files.open(path).map_err(|error| Fault::opening(Access::Read, path, error))?;
+        // Looked at first, since even opening a pipe has effects.
+        let files = &self.view.files;
+        let (mut file, metadata) = files
+            .metadata(path)
+            .and_then(|_| files.open(path))
+            .map_err(|error| Fault::opening(Access::Read, path, error))?;
         // A search reads thousands of files and writes none, so it is spared the hashing.
         if path.in_okf().is_some() && metadata.len() <= MAX_FILE_BYTES as u64 && !SEARCHERS.contains(&&*self.view.tool)
         {

@@ -26,8 +26,8 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     let text = text.trim_start_matches('\u{feff}');
     check_cost(text)?;
     // Only `Value` notices a repeated key in a map.
-    serde_yaml::from_str::<Value>(text).map_err(|error| with_fix(text, &error))?;
-    serde_yaml::from_str(text).map_err(|error| with_fix(text, &error))
+    serde_yaml::from_str::<Value>(text).map_err(|error| explain(text, &error))?;
+    serde_yaml::from_str(text).map_err(|error| explain(text, &error))
 }
 
 fn check_cost(text: &str) -> Result<(), String> {
@@ -35,11 +35,11 @@ fn check_cost(text: &str) -> Result<(), String> {
     let budget = Cell::new(MAX_EXPANSION * text.len() + 1024);
     Meter { budget: &budget, depth: 0 }
         .deserialize(serde_yaml::Deserializer::from_str(text))
-        .map_err(|error| with_fix(text, &error))
+        .map_err(|error| explain(text, &error))
 }
 
 /// The parser says what it met; this adds what a person most likely has to change.
-fn with_fix(text: &str, error: &serde_yaml::Error) -> String {
+fn explain(text: &str, error: &serde_yaml::Error) -> String {
     let message = error.to_string();
     let line = error.location().and_then(|at| text.lines().nth(at.line().saturating_sub(1))).unwrap_or_default();
     let fix = match meant(&message) {

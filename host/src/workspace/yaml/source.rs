@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 
 use super::tree::{Content, Node, extend};
-use super::{check_cost, meant, with_fix};
+use super::{check_cost, explain, meant};
 
 /// Each mistake in a file's shape costs another pass over it.
 const MAX_PROBLEMS: usize = 50;
@@ -25,7 +25,7 @@ pub struct Source {
 impl Source {
     /// Gives what is left once each faulty part is reported and taken out, unless nothing can be read.
     pub fn read<T: DeserializeOwned>(file: &'static str, text: String) -> (Self, Option<T>) {
-        let parsed = check_cost(&text).and_then(|()| Node::parse(&text).map_err(|error| with_fix(&text, &error)));
+        let parsed = check_cost(&text).and_then(|()| Node::parse(&text).map_err(|error| explain(&text, &error)));
         let mut source = Self { file, text, root: Node::default(), problems: Vec::new(), pruned: HashSet::new() };
         let value = match parsed {
             Ok(root) => {
@@ -81,7 +81,7 @@ impl Source {
             let message = error.inner().to_string();
             let missing = message.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
             if !missing.is_some_and(|key| self.pruned.contains(&extend(&place, key, false))) {
-                self.add(&place, offset, with_fix("", error.inner()));
+                self.add(&place, offset, explain("", error.inner()));
             }
             self.prune(&path, meant(&message).filter(|_| message.starts_with("unknown field")))?;
             self.pruned.insert(place);

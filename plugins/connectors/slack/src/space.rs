@@ -61,5 +61,6 @@ pub fn read_thread(address: &Value) -> Result<Option<String>> {
             break;
         }
     }
+    lines.extend((!cursor.is_empty()).then(|| "[the thread is very long, and its later messages are left out]".into()));
     Ok(Some(lines.join("\n")))
 }
