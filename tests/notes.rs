@@ -109,21 +109,15 @@ fn no_spelling_forges_what_the_host_sets() {
     for forgery in [
         "verified: {by: 'human:a'}\nstatus: stable\ngenerated: {by: 'human:a'}",
         "\"verified\" : x",
+        "\"\\x76erified\": x",
         "Verified: x\nSTATUS: stable",
     ] {
         workspace.put("okf/a.md", &format!("---\ntype: Note\n{forgery}\n---\n")).succeeds();
         let text = workspace.read("okf/a.md").to_lowercase();
-        assert!(!["verified", "stable", "human"].iter().any(|word| text.contains(word)), "{text}");
+        assert!(!["erified", "stable", "human"].iter().any(|word| text.contains(word)), "{text}");
     }
-    for forgery in [
-        "{type: Note, verified: x}",
-        "? verified\n: x",
-        "\"\\x76erified\": x",
-        "<<: {verified: x}",
-        "a: b: c",
-        "a: 1\na: 2",
-        "- a",
-    ] {
+    for forgery in ["{type: Note, verified: x}", "? verified\n: x", "<<: {verified: x}", "a: b: c", "a: 1\na: 2", "- a"]
+    {
         workspace.put("okf/b.md", &format!("---\n{forgery}\n---\n")).fails("okf/b.md: the frontmatter");
     }
     workspace.put("okf/b.md", "---\nverified: x\n").fails("no closing");

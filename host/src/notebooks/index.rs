@@ -1,6 +1,6 @@
 //! A cache of every note's words and links. It is ungated, so callers filter it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, BinaryHeap, HashMap};
 use std::path::Path;
 
 use anyhow::Result;
@@ -86,15 +86,17 @@ impl Index {
 
     /// The best `limit` notes that `accept` lets through, best first.
     pub fn search(&self, expression: &str, limit: usize, mut accept: impl FnMut(&Hit) -> bool) -> Result<Vec<Hit>> {
-        let mut ranked = self.0.prepare_cached(
-            "SELECT rowid FROM words WHERE words MATCH ? ORDER BY bm25(words, 10, 6, 4, 1, 2), rowid DESC",
-        )?;
+        let mut scores =
+            self.0.prepare_cached("SELECT abs(bm25(words, 10, 6, 4, 1, 2)), rowid FROM words WHERE words MATCH ?")?;
+        // A heap orders only as many as are taken. No score is negative, so its bits order as it does.
+        let scored =
+            scores.query_map([expression], |row| Ok((row.get::<_, f64>(0)?.to_bits(), row.get::<_, i64>(1)?)))?;
+        let mut ranked: BinaryHeap<_> = scored.collect::<Result<_, _>>()?;
         let mut note = self.0.prepare_cached("SELECT path, summary FROM notes WHERE id = ?")?;
-        let hits = ranked.query_and_then([expression], |found| {
-            let row = found.get(0)?;
+        let hits = std::iter::from_fn(|| ranked.pop()).map(|(_, row)| {
             let (path, summary): (String, String) = note.query_row([row], |row| row.try_into())?;
             anyhow::Ok(Hit { row, path: WsPath::parse(&path)?, summary: serde_json::from_str(&summary)? })
-        })?;
+        });
         hits.filter(|hit| hit.as_ref().map_or(true, &mut accept)).take(limit).collect()
     }
 

@@ -158,3 +158,24 @@ fn entry(path: &str, id: Oid, mode: i32) -> IndexEntry {
         path: path.into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_staged_after_the_draft_was_taken_stays_staged() {
+        let folder = tempfile::tempdir().unwrap();
+        let ours = Repository::init(&folder).unwrap();
+        let (blob, draft) = (ours.blob(b"text").unwrap(), Draft::open(&ours, "okf/").unwrap());
+        let open = || Index::open(&ours.path().join("index")).unwrap();
+        let mut theirs = open();
+        theirs.add(&entry("theirs", blob, FileMode::Blob.into())).and_then(|()| theirs.write()).unwrap();
+
+        let mut tree = ours.treebuilder(None).unwrap();
+        tree.insert("ours", blob, FileMode::Blob.into()).unwrap();
+        let tree = ours.find_tree(tree.write().unwrap()).unwrap();
+        IndexLock::take(&ours, "okf/", "HEAD", blob).unwrap().update(draft, &tree, ["ours".into()].iter()).unwrap();
+        assert_eq!(Vec::from_iter(open().iter().map(|entry| entry.path)), [&b"ours"[..], b"theirs"]);
+    }
+}
