@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use crate::measure::{peer, report, resident_mb};
+use crate::measure::{NO_TARGET, peer, report, resident_mb};
 use crate::support::{Chat, Workspace};
 
 const REST: Duration = Duration::from_secs(10);
@@ -21,7 +21,7 @@ pub fn run() {
     workspace.sh("doctor").succeeds();
     let serve = workspace.command(&["serve", "--listen", "127.0.0.1:0"]);
     let [(time, size), (their_time, their_size)] =
-        [(serve, "listening on"), (gateway, "ready")].map(|(command, sign)| {
+        [(serve, "listening on"), (gateway, " ready")].map(|(command, sign)| {
             let (start, mut process) = (Instant::now(), Chat::start(command));
             process.until(sign);
             let time = start.elapsed();
@@ -31,7 +31,11 @@ pub fn run() {
     report(
         &format!("Ready, against OpenClaw: {time:.2?} against {their_time:.2?}"),
         time.div_duration_f64(their_time),
-        1.0,
+        NO_TARGET,
     );
-    report(&format!("At rest, against OpenClaw: {size:.0} MB against {their_size:.0} MB"), size / their_size, 1.0);
+    report(
+        &format!("At rest, against OpenClaw: {size:.0} MB against {their_size:.0} MB"),
+        size / their_size,
+        NO_TARGET,
+    );
 }

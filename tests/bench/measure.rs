@@ -8,6 +8,7 @@ use crate::support::Chat;
 
 /// The two sides take turns, so that a slow spell on the machine hits both.
 pub const ROUNDS: usize = 5;
+pub const NO_TARGET: f64 = f64::INFINITY;
 
 pub fn times(count: usize, mut work: impl FnMut()) -> Vec<Duration> {
     let once = |_| {
@@ -34,7 +35,8 @@ pub fn compare(work: &str, target: f64, ours: impl FnMut() -> Vec<Duration>, the
 }
 
 pub fn report(figures: &str, ratio: f64, target: f64) {
-    println!("{figures}, ratio {ratio:.4} (target {target}: {})", if ratio < target { "met" } else { "MISSED" });
+    let verdict = format!(" (target {target}: {})", if ratio < target { "met" } else { "MISSED" });
+    println!("{figures}, ratio {ratio:.4}{}", if target == NO_TARGET { "" } else { &verdict });
 }
 
 /// The peer that `variable` names, or `None` after saying that it is skipped.

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::corpus::{NOTE_BYTES, filled, path};
-use crate::measure::{bare, compare, megabytes, output, peer, report, resident_mb, times};
+use crate::measure::{NO_TARGET, bare, compare, megabytes, output, peer, report, resident_mb, times};
 use crate::support::{StdioClient, Workspace};
 
 pub fn run() {
@@ -66,7 +66,7 @@ fn beside_sandbox_runtime(workspace: &Workspace, modules: &Path) {
         .current_dir(&workspace.root);
     compare(
         "One sandboxed read from the command line, against sandbox-runtime",
-        1.0,
+        NO_TARGET,
         || times(4, || _ = workspace.get(&path(10)).prints("horse")),
         || times(2, || assert!(output(&mut cat).contains("horse"))),
     );

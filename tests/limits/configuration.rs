@@ -69,3 +69,12 @@ fn a_skill() {
         outcome(workspace.call("Skill", serde_json::json!({"skill": "large"})))
     });
 }
+
+#[test]
+fn a_path_pattern() {
+    let workspace = Workspace::new();
+    let explain =
+        |size| workspace.gate(&["Read"], &[&format!("Read({})", "a".repeat(size))]).sh("gates explain Read a");
+    explain(4096).succeeds();
+    explain(4097).exits(2).says("longer than 4096 bytes");
+}
