@@ -1,7 +1,7 @@
 //! Path patterns in Claude Code's gitignore-like syntax, compiled to glob sets.
 
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::{Captures, Regex};
@@ -178,6 +178,8 @@ enum Role {
 pub struct PatternSet<T> {
     globs: GlobSet,
     entries: Vec<(Role, T)>,
+    /// The last folder asked about, and the globs that match it or one above it. Walks tend to stay in one.
+    last_folder: Mutex<(String, Vec<usize>)>,
 }
 
 impl<T: Clone> PatternSet<T> {
@@ -196,7 +198,7 @@ impl<T: Clone> PatternSet<T> {
                 }
             }
         }
-        Ok(Self { globs: globs.build()?, entries })
+        Ok(Self { globs: globs.build()?, entries, last_folder: Mutex::default() })
     }
 
     /// The value of a pattern that matches `path` and passes `accept`.
@@ -204,11 +206,7 @@ impl<T: Clone> PatternSet<T> {
         if self.entries.is_empty() {
             return None;
         }
-        let mut matched = Vec::new();
-        let mut ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);
-        ends.find_map(|end| {
-            let is_ancestor = end < path.len();
-            self.globs.matches_into(&path[..end], &mut matched);
+        let first = |matched: &[usize], is_ancestor: bool| {
             matched.iter().map(|&index| &self.entries[index]).find_map(|(role, value)| {
                 let fits = match role {
                     Role::Itself => true,
@@ -217,7 +215,16 @@ impl<T: Clone> PatternSet<T> {
                 };
                 (fits && accept(value)).then_some(value)
             })
-        })
+        };
+        let above = path.rfind('/').and_then(|slash| {
+            let (folder, mut last) = (&path[..=slash], self.last_folder.lock().unwrap_or_else(PoisonError::into_inner));
+            if last.0 != folder {
+                let matched = folder.match_indices('/').flat_map(|(end, _)| self.globs.matches(&folder[..end]));
+                *last = (folder.into(), matched.collect());
+            }
+            first(&last.1, true)
+        });
+        above.or_else(|| first(&self.globs.matches(path), false))
     }
 }
 

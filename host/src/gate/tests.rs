@@ -163,3 +163,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_verdict_doesnt_depend_on_the_folder_asked_about_before() {
+    let gate = gate(&[(Effect::Allow, "Read(a/**)"), (Effect::Deny, "Read(**/secrets/**)")]).unwrap();
+    let asked = ["a/b/c", "a/secrets/c", "a/b/d", "ab/c", "a/secrets/b/c", "a/c", "c"];
+    assert_eq!(asked.map(|path| allows(&gate, Access::Read, path)), [true, false, true, false, false, true, false]);
+}

@@ -18,7 +18,7 @@ pub const CHUNK_BYTES: usize = 64 << 10;
 pub enum OpenFile {
     /// Always opened read-only.
     OnDisk(Arc<std::fs::File>),
-    /// A small note, as it was when its version was taken.
+    /// A small file, as it was when it was opened and any version was taken.
     Snapshot(Bytes, SystemTime),
     Staged(Arc<Buffer>),
 }

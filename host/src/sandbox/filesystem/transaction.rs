@@ -110,11 +110,15 @@ impl Transaction {
             .and_then(|_| files.open(path))
             .map_err(|error| Fault::opening(Access::Read, path, error))?;
         // A search reads thousands of files and writes none, so it is spared the hashing.
-        if path.in_okf().is_some() && metadata.len() <= MAX_FILE_BYTES as u64 && !SEARCHERS.contains(&&*self.view.tool)
-        {
+        let needs_version = path.in_okf().is_some()
+            && metadata.len() <= MAX_FILE_BYTES as u64
+            && !SEARCHERS.contains(&&*self.view.tool);
+        if needs_version || metadata.len() <= CHUNK_BYTES as u64 {
             let mut bytes = Vec::with_capacity(metadata.len() as usize);
             (&mut file).take(metadata.len()).read_to_end(&mut bytes).map_err(ErrorCode::from)?;
-            self.remember(path, Some(version_of(&bytes)));
+            if needs_version {
+                self.remember(path, Some(version_of(&bytes)));
+            }
             if bytes.len() <= CHUNK_BYTES {
                 return Ok(OpenFile::Snapshot(bytes.into(), modified(&metadata)));
             }

@@ -1,3 +1,5 @@
+use std::fs::File;
+use std::io::BufReader;
 use std::ops::ControlFlow;
 use std::path::Path;
 
@@ -132,7 +134,8 @@ impl Arguments {
 
     /// What ripgrep would print for one file.
     fn report(&self, searcher: &mut Searcher, matcher: &RegexMatcher, file: &Path) -> std::io::Result<Vec<u8>> {
-        let mut report = Vec::new();
+        // Buffered, since the searcher first reads three bytes, and each read is a call to the host.
+        let (content, mut report) = (BufReader::with_capacity(16 << 10, File::open(file)?), Vec::new());
         let summary = match self.output_mode {
             Mode::Content => None,
             Mode::FilesWithMatches => Some(SummaryKind::PathWithMatch),
@@ -140,14 +143,14 @@ impl Arguments {
         };
         if let Some(kind) = summary {
             let mut printer = SummaryBuilder::new().kind(kind).build_no_color(&mut report);
-            searcher.search_path(matcher, file, printer.sink_with_path(matcher, file))?;
+            searcher.search_reader(matcher, content, printer.sink_with_path(matcher, file))?;
         } else {
             let mut printer = StandardBuilder::new()
                 .only_matching(self.only_matching)
                 .max_columns(Some(MAX_COLUMNS))
                 .max_columns_preview(true)
                 .build_no_color(&mut report);
-            searcher.search_path(matcher, file, printer.sink_with_path(matcher, file))?;
+            searcher.search_reader(matcher, content, printer.sink_with_path(matcher, file))?;
         }
         Ok(report)
     }
