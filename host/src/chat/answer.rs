@@ -71,7 +71,7 @@ impl Switchboard {
         match error.downcast_ref() {
             Some(Logged(failure)) if failure.code == "forbidden" => return words::REFUSED.into(),
             Some(_) => {}
-            None => self.note(Event::TurnFailed { message: with_fix(&error) }),
+            None => self.note(Event::TurnFailed { message: with_fix(error) }),
         }
         if has_acted { words::FAILED_MIDWAY } else { words::FAILED }.into()
     }
