@@ -6,6 +6,7 @@ use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 
+use rustix::fs::{OFlags, fcntl_getfl};
 use serde_json::json;
 
 use crate::support::{SETTINGS, StdioClient, Workspace, run};
@@ -139,7 +140,8 @@ fn it_serves_over_a_socket_as_node_starts_it_and_from_a_file() {
     ours.write_all(request.as_bytes()).and_then(|()| ours.shutdown(Shutdown::Write)).unwrap();
     let file = File::open(workspace.write("../request", request).path("../request")).unwrap();
     for input in [OwnedFd::from(theirs), file.into()] {
-        let output = workspace.command(&["mcp"]).stdin(input).output().unwrap();
+        let output = workspace.command(&["mcp"]).stdin(input.try_clone().unwrap()).output().unwrap();
+        assert!(!fcntl_getfl(input).unwrap().contains(OFlags::NONBLOCK));
         assert!(String::from_utf8_lossy(&output.stdout).contains(r#""name":"Read""#), "{output:?}");
     }
 }

@@ -112,3 +112,10 @@ fn an_archive_that_a_script_leaves_open_is_finished() {
     workspace.python("import gzip\nfile = gzip.open('okf/a.gz', 'wt')\nfile.write('hello')").succeeds();
     workspace.python("import gzip\nprint(gzip.open('okf/a.gz', 'rt').read())").succeeds().prints("hello");
 }
+
+#[test]
+fn grep_skips_a_file_that_turns_binary_only_far_in() {
+    let workspace = Workspace::new();
+    workspace.write("okf/a.bin", format!("needle\n{}\0", "text\n".repeat(6000)));
+    workspace.call("Grep", json!({"pattern": "needle"})).prints("Nothing matches.");
+}

@@ -35,7 +35,8 @@ struct Handler(Arc<dyn Tools>);
 
 /// Returns when the client closes its end.
 pub async fn serve_stdio(tools: Arc<dyn Tools>) -> anyhow::Result<()> {
-    match Handler(tools).serve(stdio::transport()?).await {
+    let stdio = stdio::Stdio::borrow()?;
+    match Handler(tools).serve(stdio.transport()?).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         running => Ok(running?.waiting().await.map(drop)?),
     }

@@ -248,11 +248,11 @@ fn current_content(files: &Files, path: &WsPath) -> Result<Option<Vec<u8>>, File
     if_present(files.read(path, rules::MAX_FILE_BYTES as u64))
 }
 
-/// False if the change can never be made. While it is the disk that is at fault, the promise stands.
+/// False if the change can never be made. After any other failure, the promise stands.
 fn complete(files: &Files, change: &FileChange) -> Result<bool> {
-    use std::io::ErrorKind::{QuotaExceeded, ReadOnlyFilesystem, StorageFull};
+    use std::io::ErrorKind::{InvalidFilename, IsADirectory, NotADirectory};
     match Okf::open(files).and_then(|okf| Ok(okf.put(&change.path, change.after.as_deref())?)) {
-        Err(FileError::Io(error)) if matches!(error.kind(), StorageFull | QuotaExceeded | ReadOnlyFilesystem) => {
+        Err(FileError::Io(error)) if !matches!(error.kind(), InvalidFilename | IsADirectory | NotADirectory) => {
             Err(error).with_context(|| format!("can't complete an earlier change to {}", change.path))
         }
         made => Ok(made.is_ok()),

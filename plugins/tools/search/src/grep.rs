@@ -135,7 +135,8 @@ impl Arguments {
     /// What ripgrep would print for one file.
     fn report(&self, searcher: &mut Searcher, matcher: &RegexMatcher, file: &Path) -> std::io::Result<Vec<u8>> {
         // Buffered, since the searcher first reads three bytes, and each read is a call to the host.
-        let (content, mut report) = (BufReader::with_capacity(16 << 10, File::open(file)?), Vec::new());
+        // A smaller buffer would shorten the stretch in which it looks for signs of a binary file.
+        let (content, mut report) = (BufReader::with_capacity(64 << 10, File::open(file)?), Vec::new());
         let summary = match self.output_mode {
             Mode::Content => None,
             Mode::FilesWithMatches => Some(SummaryKind::PathWithMatch),
