@@ -36,7 +36,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -123,8 +123,9 @@ enum Command {
 
 pub fn main() -> ExitCode {
     completions::answer_shell();
-    let parsed = Cli::from_arg_matches(&examples::add_to(Cli::command()).get_matches());
-    match run(parsed.unwrap_or_else(|error| error.exit())) {
+    // Help is an error to clap, and only then are the examples needed.
+    let with_examples = |error| examples::add_to(Cli::command()).try_get_matches().err().unwrap_or(error);
+    match run(Cli::try_parse().unwrap_or_else(|error| with_examples(error).exit())) {
         Ok(code) => code,
         // The reader has what it wanted, as in `log | head`.
         Err(error)

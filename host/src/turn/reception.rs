@@ -134,8 +134,11 @@ impl Setup {
         let earlier_warnings = warnings.len();
         let tools = Toolbox::load(station, &plugins, config.manifest.limits, observer, &mut warnings).await;
         // A plugin that failed to list its tools gets another try.
-        let sources =
-            Sources::of(station.workspace.root(), &config, started).filter(|_| warnings.len() == earlier_warnings);
+        let sources = if warnings.len() == earlier_warnings {
+            Sources::of(station.workspace.root(), &config, started)
+        } else {
+            None
+        };
         for gate in config.gates.values() {
             let idle = gate.hooks.iter().filter(|hook| !tools.names().any(|tool| hook.sees(tool)));
             warnings.extend(

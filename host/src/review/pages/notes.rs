@@ -3,8 +3,7 @@
 use anyhow::Result;
 use maud::{Markup, html};
 
-use crate::notebooks::STATUSES;
-use crate::notebooks::{Hit, facet};
+use crate::notebooks::{Hit, STATUSES, facet};
 use crate::review::Visit;
 use crate::review::layout::Page;
 use crate::review::parts::{badges, byline, cut, empty, heading, href, more};
