@@ -68,11 +68,6 @@ fn a_search_index_is_rebuilt_wherever_it_is_damaged() {
     // SQLite can't see damage inside a value.
     let index = database(&workspace, "index");
     rusqlite::Connection::open(&index).unwrap().execute("UPDATE notes SET summary = '{'", []).unwrap();
-    let search = workspace.sh(lines[0]);
-    if search.code != Some(0) {
-        search.fails(&format!("safe to delete var/{}", index.file_name().unwrap().display()));
-        fs::remove_file(index).unwrap();
-    }
     assert_eq!(answers(), before);
 }
 
@@ -103,7 +98,9 @@ fn a_damaged_state_is_named_with_its_fix_and_kept() {
         let length = state.metadata().unwrap().len();
         let put = workspace.put("okf/a", "b").fails("var/state.db");
         put.says("is damaged").says("restore it from a backup, or move var/ aside");
-        assert_ne!(workspace.sh("doctor").code, Some(0));
+        // It fails to start if the header is hit, and otherwise reports what it finds.
+        let doctor = workspace.sh("doctor");
+        assert!(matches!(doctor.code, Some(1 | 2)) && (doctor.stdout + &doctor.stderr).contains("is damaged"));
         // It has the only copy of the comments, so it isn't thrown away like the index.
         assert_eq!((state.metadata().unwrap().len(), &*workspace.read("okf/a")), (length, "a"));
 

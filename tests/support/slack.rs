@@ -1,6 +1,6 @@
 //! An imitation of Slack's Web API and Socket Mode. `peers/chat_fakes.rs` holds it to the official SDK.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
