@@ -1,8 +1,9 @@
-//! Full and read-only disks. Each test runs again in a mount namespace of its own.
+//! Full, read-only and unreadable disks. A test that mounts one runs again in a namespace of its own.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -216,4 +217,29 @@ fn a_read_only_var_or_workspace_is_named_and_nothing_is_written() {
     assert!(!workspace.has("okf/a"));
     assert_settled(&workspace);
     refusals.into_iter().for_each(|refusal| _ = refusal.says("Read-only file system").says("make it writable"));
+}
+
+#[test]
+#[ignore = "needs unshare"]
+fn a_change_that_was_cut_off_waits_while_its_file_cant_be_read() {
+    let workspace = Workspace::new();
+    workspace.write("okf/a", "first").commit_everything();
+    workspace.write(".git/index.lock", "").put("okf/a", "second").succeeds().says("saved but not committed");
+    // As if it had died before it touched the file.
+    let state = rusqlite::Connection::open(workspace.path("var/state.db")).unwrap();
+    state.execute("UPDATE changes SET stage = 'promised'", []).unwrap();
+    fs::remove_file(workspace.write("okf/a", "first").path(".git/index.lock")).unwrap();
+    let set_mode = |mode| fs::set_permissions(workspace.path("okf/a"), Permissions::from_mode(mode)).unwrap();
+
+    set_mode(0o000);
+    // In a namespace that maps no user, permissions bind root too.
+    let (dev, mut unshare) = (workspace.command(&["dev"]), Command::new("unshare"));
+    unshare.env_clear().envs(dev.get_envs().map(|(name, value)| (name, value.unwrap())));
+    let blocked = run(unshare.arg("-U").arg(dev.get_program()).args(dev.get_args()), "");
+    blocked.says("can't complete an earlier change to okf/a: Permission denied");
+
+    set_mode(0o644);
+    workspace.dev(&[]).succeeds();
+    assert_eq!(workspace.read("okf/a"), "second");
+    assert_settled(&workspace);
 }

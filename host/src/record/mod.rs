@@ -147,14 +147,7 @@ impl Record {
         lock.lock()?;
         let files = self.workspace.files()?;
         for entry in self.state.changes_at(Stage::Promised)? {
-            let change = &entry.change;
-            // Anything else there was put by a person since, and stays.
-            let is_made = match current_content(&files, &change.path) {
-                Ok(on_disk) if on_disk == change.after => true,
-                Ok(on_disk) if on_disk == change.before => complete(&files, change)?,
-                _ => false,
-            };
-            if is_made {
+            if complete(&files, &entry.change)? {
                 self.state.advance(&[entry.id], Stage::once_made(entry.is_for_git))
             } else {
                 self.state.withdraw(&[entry.id])
@@ -251,10 +244,18 @@ fn current_content(files: &Files, path: &WsPath) -> Result<Option<Vec<u8>>, File
 /// False if the change can never be made. After any other failure, the promise stands.
 fn complete(files: &Files, change: &FileChange) -> Result<bool> {
     use std::io::ErrorKind::{InvalidFilename, IsADirectory, NotADirectory};
-    match Okf::open(files).and_then(|okf| Ok(okf.put(&change.path, change.after.as_deref())?)) {
+    let made = current_content(files, &change.path).and_then(|on_disk| {
+        let is_untouched = on_disk == change.before;
+        if is_untouched {
+            Okf::open(files)?.put(&change.path, change.after.as_deref())?;
+        }
+        // Anything else there was put by a person since, and stays.
+        Ok(is_untouched || on_disk == change.after)
+    });
+    match made {
         Err(FileError::Io(error)) if !matches!(error.kind(), InvalidFilename | IsADirectory | NotADirectory) => {
             Err(error).with_context(|| format!("can't complete an earlier change to {}", change.path))
         }
-        made => Ok(made.is_ok()),
+        made => Ok(made.unwrap_or(false)),
     }
 }
