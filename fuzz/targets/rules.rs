@@ -85,11 +85,11 @@ fn check_literal(path: &WsPath) {
     }
 }
 
-/// A rule covers at least as much in a deny as in an allow, but for `[!a]`, which in a deny spares `A` too.
+/// A rule covers at least as much in a deny as in an allow.
 fn check_pattern(rule: &str, path: &WsPath) {
     let keeps_its_bytes = |text: &str| fold(text) == text.to_ascii_lowercase();
     if rule.starts_with("Read(")
-        && !(rule.contains("[!") || rule.contains("[^") || path.is_root())
+        && !path.is_root()
         && [rule, path.as_str()].into_iter().all(keeps_its_bytes)
         && gate_of(&[(Effect::Allow, rule)]).is_some_and(|gate| reads(&gate, path))
     {

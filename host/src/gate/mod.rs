@@ -16,7 +16,7 @@ pub use clearance::Clearance;
 pub use hook::{Hook, WrittenHook};
 pub use path::{BadPath, Kind, OKF, WsPath, fold};
 pub use pattern::{Anchors, PathGrant};
-use pattern::{PatternSet, Reading};
+use pattern::{PatternSet, Reading, Restrictions};
 pub use refusal::{Ground, Refusal, Subject};
 pub use rule::{Effect, SEARCHERS, Written, bites, check_rule, check_tool_name, follows_paths, names_tool, writes};
 use rule::{Flaw, Rule, Scope};
@@ -50,8 +50,8 @@ pub struct Gate {
     file: String,
     anchors: Anchors,
     rules: Vec<(Written, Rule)>,
-    deny: PatternSet<(Scope, usize)>,
-    ask: PatternSet<(Scope, usize)>,
+    deny: Restrictions<(Scope, usize)>,
+    ask: Restrictions<(Scope, usize)>,
     allow: PatternSet<(Scope, usize)>,
 }
 
@@ -82,15 +82,16 @@ impl Rules {
 impl Gate {
     pub fn new(file: &str, rules: &Rules, anchors: &Anchors) -> Result<Self, String> {
         let rules = rules.parsed.clone();
-        let set = |effect, reading| {
-            let patterns = rules.iter().enumerate().filter(|(_, (written, _))| written.effect == effect).filter_map(
-                |(index, (_, rule))| rule.paths.as_ref().map(|(scope, pattern)| (pattern, (*scope, index))),
-            );
-            PatternSet::new(patterns, reading).map_err(|error| format!("{file}: {error}"))
-        };
-        let deny = set(Effect::Deny, Reading::Restriction)?;
-        let ask = set(Effect::Ask, Reading::Restriction)?;
-        let allow = set(Effect::Allow, Reading::Grant)?;
+        let patterns =
+            |effect| {
+                rules.iter().enumerate().filter(move |(_, (written, _))| written.effect == effect).filter_map(
+                    |(index, (_, rule))| rule.paths.as_ref().map(|(scope, pattern)| (pattern, (*scope, index))),
+                )
+            };
+        let in_file = |error: globset::Error| format!("{file}: {error}");
+        let deny = Restrictions::new(patterns(Effect::Deny)).map_err(in_file)?;
+        let ask = Restrictions::new(patterns(Effect::Ask)).map_err(in_file)?;
+        let allow = PatternSet::new(patterns(Effect::Allow), Reading::Grant).map_err(in_file)?;
         Ok(Self { file: file.into(), anchors: anchors.clone(), rules, deny, ask, allow })
     }
 
@@ -104,12 +105,9 @@ impl Gate {
             Scope::OneSearcher(name) => name == tool,
             Scope::ReadingExceptSearchers => !SEARCHERS.contains(&tool),
         };
-        let restriction = |set: &PatternSet<(Scope, usize)>, accept: &dyn Fn(Scope) -> bool| {
-            let find = |spelling: &str| set.find(spelling, kind, |(scope, _)| accept(*scope)).copied();
-            // globset's `?` is one byte, so a wider character gets a second try as one.
-            let narrowed = || find(&folded.replace(|c: char| !c.is_ascii(), "\x1a"));
-            let (_, index) = find(&folded).or_else(|| if folded.is_ascii() { None } else { narrowed() })?;
-            Some(&self.rules[index].0)
+        let restriction = |set: &Restrictions<(Scope, usize)>, accept: &dyn Fn(Scope) -> bool| {
+            let (_, index) = set.find(path.as_str(), &folded, kind, |(scope, _)| accept(*scope))?;
+            Some(&self.rules[*index].0)
         };
         let action = || format!("{access} {path}");
         let ask = |rule: &Written| {
@@ -195,7 +193,7 @@ impl Gate {
                 Scope::Writing => writes(tool),
                 scope => !matches!(scope, Scope::OneSearcher(_)),
             };
-            self.deny.find(OKF, Kind::Folder, bars).is_some()
+            self.deny.find(OKF, OKF, Kind::Folder, bars).is_some()
         };
         !is_refused && self.rules.iter().any(is_useful) && !(needs_okf && okf_is_denied())
     }

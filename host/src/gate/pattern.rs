@@ -38,6 +38,8 @@ pub enum Reading {
 pub struct Pattern {
     globs: Vec<String>,
     folders_only: bool,
+    /// For a restriction that folding would narrow: `[!a-z]` would miss `A`, and `?` would miss `ß`, which becomes `ss`.
+    unfolded: Option<Box<Self>>,
 }
 
 impl Pattern {
@@ -56,9 +58,19 @@ impl Pattern {
         if text.split('\\').skip(1).any(|rest| !rest.starts_with(['[', ']', '?', '(', ')', ' ', '#', '!'])) {
             return Err("`\\` doesn't separate folders; write `/`".into());
         }
-        let spell = |text: &str| if reading == Reading::Grant { text.to_owned() } else { fold(text) };
         let text = text.replace('{', "[{]").replace('}', "[}]");
-        let text = if reading == Reading::Grant { text } else { fold(&widen(&text)) };
+        if reading == Reading::Grant {
+            return Self::spelled(&text, str::to_owned, reading, anchors);
+        }
+        let (has_choice, text) = (text.contains(['?', '[']), widen(&text));
+        // `[a-Z]` is a range only once it is folded.
+        let unfolded = has_choice.then(|| Self::spelled(&text, str::to_owned, reading, anchors).ok()).flatten();
+        Ok(Self { unfolded: unfolded.map(Box::new), ..Self::spelled(&text, fold, reading, anchors)? })
+    }
+
+    /// To be matched against paths that `spell` has been applied to.
+    fn spelled(text: &str, spell: fn(&str) -> String, reading: Reading, anchors: &Anchors) -> Result<Self, String> {
+        let text = spell(text);
         let stem = text.trim_end_matches("/**").trim_end_matches('/');
         let names_contents = stem.len() < text.len();
         let parts = |path: &str| -> Vec<String> {
@@ -91,7 +103,7 @@ impl Pattern {
             compile(glob).map_err(|error| error.kind().to_string())?;
         }
         let grants_contents = names_contents && reading == Reading::Grant && !globs.iter().any(|glob| glob == "**");
-        Ok(Self { globs, folders_only: text.ends_with('/') || grants_contents })
+        Ok(Self { globs, folders_only: text.ends_with('/') || grants_contents, unfolded: None })
     }
 
     pub fn is_outside_workspace(&self) -> bool {
@@ -225,6 +237,30 @@ impl<T: Clone> PatternSet<T> {
             first(&last.1, true)
         });
         above.or_else(|| first(&self.globs.matches(path), false))
+    }
+}
+
+/// Denies or asks. Each covers a path that it matches with letter case folded, or as both are written.
+pub struct Restrictions<T> {
+    folded: PatternSet<T>,
+    unfolded: PatternSet<T>,
+}
+
+impl<T: Clone> Restrictions<T> {
+    pub fn new<'a>(patterns: impl Iterator<Item = (&'a Pattern, T)> + Clone) -> Result<Self, globset::Error> {
+        let unfolded = patterns.clone().filter_map(|(pattern, value)| Some((pattern.unfolded.as_deref()?, value)));
+        Ok(Self {
+            folded: PatternSet::new(patterns, Reading::Restriction)?,
+            unfolded: PatternSet::new(unfolded, Reading::Restriction)?,
+        })
+    }
+
+    pub fn find(&self, path: &str, folded: &str, kind: Kind, accept: impl Fn(&T) -> bool) -> Option<&T> {
+        [(&self.folded, folded), (&self.unfolded, path)].into_iter().find_map(|(set, path)| {
+            // globset's `?` is one byte, so a wider character gets a second try as one.
+            let narrowed = || set.find(&path.replace(|c: char| !c.is_ascii(), "\x1a"), kind, &accept);
+            set.find(path, kind, &accept).or_else(|| if path.is_ascii() { None } else { narrowed() })
+        })
     }
 }
 

@@ -45,6 +45,11 @@ fn a_deny_covers_what_its_pattern_says() {
         ("[[:upper:]].md", "A.md", true),
         ("[A-z].md", "_.md", true),
         ("[!a-z].md", "a.md", false),
+        ("[!a-z].md", "A.md", true),
+        ("Docs/[!A-Z]*", "Docs/a/b.md", true),
+        ("Docs/[!A-Z]*", "Docs/A/b.md", false),
+        ("[a-Z].md", "b.md", true),
+        ("stra?e.md", "stra\u{df}e.md", true),
     ] {
         let gate = gate(&[(Effect::Allow, "Read"), (Effect::Deny, &format!("Read({pattern})"))]).unwrap();
         assert_eq!(!allows(&gate, Access::Read, path), is_denied, "{pattern} on {path}");
