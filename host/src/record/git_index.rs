@@ -56,6 +56,8 @@ impl<'a> IndexLock<'a> {
             }
         }
         draft.index.write()?;
+        // libgit2 never syncs an index, and after a power cut an empty one stops every git command.
+        File::open(&draft.file)?.sync_all()?;
         Ok(fs::rename(&draft.file, self.0.path().join("index"))?)
     }
 }
