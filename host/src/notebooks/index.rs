@@ -84,8 +84,22 @@ impl Index {
         Ok(!changed.is_empty())
     }
 
-    /// The best `limit` notes that `accept` lets through, best first.
-    pub fn search(&self, expression: &str, limit: usize, mut accept: impl FnMut(&Hit) -> bool) -> Result<Vec<Hit>> {
+    /// The best `limit` notes that `accept` lets through, best first. Each has a snippet, with `mark` around each match.
+    pub fn search(
+        &self,
+        expression: &str,
+        limit: usize,
+        mark: &str,
+        accept: impl FnMut(&Hit) -> bool,
+    ) -> Result<Vec<(Hit, String)>> {
+        // Another process may index a note again between these queries, and that gives it a new row.
+        let _snapshot = self.0.unchecked_transaction()?;
+        let hits = self.rank(expression, limit, accept)?;
+        let snippets = self.snippets(expression, &hits, mark)?;
+        Ok(hits.into_iter().zip(snippets).collect())
+    }
+
+    fn rank(&self, expression: &str, limit: usize, mut accept: impl FnMut(&Hit) -> bool) -> Result<Vec<Hit>> {
         let mut scores =
             self.0.prepare_cached("SELECT abs(bm25(words, 10, 6, 4, 1, 2)), rowid FROM words WHERE words MATCH ?")?;
         // A heap orders only as many as are taken. No score is negative, so its bits order as it does.
@@ -100,8 +114,7 @@ impl Index {
         hits.filter(|hit| hit.as_ref().map_or(true, &mut accept)).take(limit).collect()
     }
 
-    /// One for each hit, in order, with `mark` on either side of each match.
-    pub fn snippets(&self, expression: &str, hits: &[Hit], mark: &str) -> Result<Vec<String>> {
+    fn snippets(&self, expression: &str, hits: &[Hit], mark: &str) -> Result<Vec<String>> {
         // The `+` makes it one pass over the matches, instead of a new search for each row.
         let mut query = self.0.prepare_cached(
             "SELECT rowid, substr(snippet(words, 3, ?3, ?3, '…', 32), 1, 600) FROM words
@@ -213,4 +226,25 @@ fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
 /// The change time can't be set back, so this notices an edit that keeps size and modification time.
 fn stamp(metadata: &Metadata) -> String {
     format!("{} {} {}.{}", metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_search_is_whole_though_another_process_drops_its_rows_meanwhile() {
+        let folder = tempfile::tempdir().unwrap();
+        let [ours, theirs] = [(); 2].map(|()| Index::open(folder.path()).unwrap());
+        let summary = serde_json::to_string(&Note::parse(&WsPath::parse("okf/a.md").unwrap(), b"").summary).unwrap();
+        theirs.0.execute("INSERT INTO words (rowid, body) VALUES (1, 'zebra'), (2, 'zebra')", []).unwrap();
+        let notes = "INSERT INTO notes SELECT rowid, 'okf/' || rowid, '', '', 0, ?, NULL, '', NULL FROM words";
+        theirs.0.execute(notes, [summary]).unwrap();
+
+        let found = ours.search("zebra", 10, "", |_| {
+            theirs.0.execute_batch("DELETE FROM notes; DELETE FROM words").unwrap();
+            true
+        });
+        assert_eq!(Vec::from_iter(found.unwrap().into_iter().map(|(_, snippet)| snippet)), ["zebra", "zebra"]);
+    }
 }

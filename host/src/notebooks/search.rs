@@ -35,11 +35,8 @@ impl Visit<'_> {
 
         let mut groups = IndexMap::<String, Vec<Value>>::new();
         if let Some(expression) = query::match_expression(&search.query) {
-            let hits = self.with_index(|index| {
-                let hits = index.search(&expression, limit, &mut accept)?;
-                Ok(index.snippets(&expression, &hits, "")?.into_iter().zip(hits))
-            })?;
-            for (rank, (snippet, hit)) in (1..).zip(hits) {
+            let hits = self.with_index(|index| index.search(&expression, limit, "", &mut accept))?;
+            for (rank, (hit, snippet)) in (1..).zip(hits) {
                 let mut result = self.describe_hit(&hit);
                 result["snippet"] =
                     if snippet.is_empty() { result["description"].clone() } else { self.marker.line(&snippet).into() };

@@ -92,11 +92,7 @@ impl Curator<'_> {
             let own = hit.summary.facets();
             hit.path.below(&folder).is_some() && facets.iter().all(|facet| own.contains(facet))
         };
-        self.index(|index| {
-            let hits = index.search(&expression, limit, accept)?;
-            let snippets = index.snippets(&expression, &hits, mark)?;
-            Ok(hits.into_iter().zip(snippets).collect())
-        })
+        self.index(|index| index.search(&expression, limit, mark, accept))
     }
 
     /// The Markdown file that a link leads to, if it is there. A folder leads to its index.
