@@ -155,3 +155,17 @@ fn the_first_indexing_is_not_counted_against_the_call_that_needs_it() {
     workspace.note("okf/issues/last.md", "Zebra", "Stripes.").configure("limits.toolSeconds", "1");
     assert_eq!(workspace.search("zebra"), ["okf/issues/last.md"]);
 }
+
+#[test]
+fn nor_is_the_first_reading_of_a_long_history() {
+    let workspace = Workspace::new();
+    let branch = workspace.commit_everything().git(&["symbolic-ref", "HEAD"]);
+    let commits = String::from_iter((0..20_000).map(|number| {
+        let parent = if number == 0 { format!("from {branch}^0\n") } else { String::new() };
+        let header = format!("commit {branch}\ncommitter Tester <tester@example.com> 1700000000 +0000\ndata 0\n");
+        format!("{header}{parent}M 644 inline okf/issues/a.md\ndata <<END\n{number}\nEND\n")
+    }));
+    workspace.git_with_input(&["fast-import", "--quiet"], &commits);
+    let history = json!({"notebook": "issues", "id": "/a", "limit": 1});
+    workspace.configure("limits.toolSeconds", "1").call("notebook_history", history).succeeds().prints("+19999");
+}

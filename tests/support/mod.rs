@@ -279,13 +279,17 @@ impl Workspace {
 
     /// Runs git as a person with an identity, which the binary doesn't get to see.
     pub fn git(&self, arguments: &[&str]) -> String {
+        self.git_with_input(arguments, "")
+    }
+
+    pub fn git_with_input(&self, arguments: &[&str], input: &str) -> String {
         let mut git = Command::new("git");
         git.env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())
             .env("HOME", &self.home)
             .env("GIT_CONFIG_NOSYSTEM", "1");
         git.args(["-c", "user.name=Tester", "-c", "user.email=tester@example.com", "-c", "core.quotePath=false"]);
-        run(git.args(arguments).current_dir(&self.root), "").succeeds().stdout.trim_end().into()
+        run(git.args(arguments).current_dir(&self.root), input).succeeds().stdout.trim_end().into()
     }
 
     pub fn commit_everything(&self) -> &Self {

@@ -46,8 +46,7 @@ impl Visit<'_> {
         is_wanted: impl Fn(&Revision) -> bool,
     ) -> Result<Vec<Revision>> {
         let past = Past::open(&self.notebooks.root)?;
-        self.with_index(|index| {
-            index.follow(&past)?;
+        self.notebooks.with_history(&self.view.files, &past, |index| {
             let found = index.revisions_since(since, limit, |it| is_wanted(&it.1) && self.may_recall(index, it))?;
             Ok(found.into_iter().map(|(_, revision)| self.less_hidden_origin(revision)).collect())
         })
@@ -58,8 +57,7 @@ impl Visit<'_> {
         self.existing_notebook(&history.notebook)?;
         self.view.check(Access::Read, &path, Kind::File)?;
         let past = Past::open(&self.notebooks.root)?;
-        let revisions = self.with_index(|index| {
-            index.follow(&past)?;
+        let revisions = self.notebooks.with_history(&self.view.files, &past, |index| {
             let open = index
                 .lineage(&path, i64::MAX)
                 .take_while(|it| it.as_ref().map_or(true, |it| self.may_recall(index, it)));

@@ -42,6 +42,7 @@ pub use visit::{Effect, Visit};
 use watch::Watch;
 
 use crate::gate::WsPath;
+use crate::record::Past;
 use crate::state::State;
 use crate::workspace::{Files, Workspace};
 
@@ -72,7 +73,7 @@ impl Notebooks {
         }
     }
 
-    /// All that this process has spent on taking changed notes into the index.
+    /// All that this process has spent on taking changed notes and new commits into the index.
     pub fn indexing_time(&self) -> Duration {
         *self.indexing_time.lock()
     }
@@ -96,10 +97,7 @@ impl Notebooks {
                     .flatten();
                 BTreeSet::from([WsPath::okf()])
             });
-            let start = Instant::now();
-            if index.refresh(files, &places)? {
-                *self.indexing_time.lock() += start.elapsed();
-            }
+            self.time_indexing(|| index.refresh(files, &places))?;
             let answer = query(&index)?;
             *open = Some((index, watch));
             Ok(answer)
@@ -114,6 +112,20 @@ impl Notebooks {
             attempt()
         });
         answer.with_context(|| format!("the search index failed; it is safe to delete var/{}", index::FILE))
+    }
+
+    /// The same, with the index's copy of `past` up to date too.
+    fn with_history<T>(&self, files: &Files, past: &Past, mut query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
+        self.with_index(files, |index| self.time_indexing(|| index.follow(past)).and_then(|()| query(index)))
+    }
+
+    /// `update` says whether it found work. Only then does it count, or asking again and again would stop a call's clock.
+    fn time_indexing(&self, update: impl FnOnce() -> Result<bool>) -> Result<()> {
+        let start = Instant::now();
+        if update()? {
+            *self.indexing_time.lock() += start.elapsed();
+        }
+        Ok(())
     }
 }
 

@@ -20,12 +20,12 @@ pub const SCHEMA: &str = "
 pub type Numbered = (i64, Revision);
 
 impl Index {
-    /// Reads only the new commits, unless history was rewritten.
-    pub fn follow(&self, past: &Past) -> Result<()> {
+    /// Reads only the new commits, unless history was rewritten. Returns whether there were any.
+    pub fn follow(&self, past: &Past) -> Result<bool> {
         let followed =
             || anyhow::Ok(self.0.query_row("SELECT head FROM followed", [], |row| row.get(0)).optional()?.flatten());
         if followed()? == past.head() {
-            return Ok(());
+            return Ok(false);
         }
         let transaction = Transaction::new_unchecked(&self.0, TransactionBehavior::Immediate)?;
         let earlier: Option<String> =
@@ -56,7 +56,8 @@ impl Index {
             },
         )?;
         self.0.execute("INSERT INTO followed VALUES (?)", [past.head()])?;
-        Ok(transaction.commit()?)
+        transaction.commit()?;
+        Ok(true)
     }
 
     /// Newest first.

@@ -114,8 +114,7 @@ impl Curator<'_> {
     /// One note's, with diffs, or everyone's, without. Newest first.
     pub fn changes(&self, path: Option<&WsPath>, before: i64, limit: usize) -> Result<Vec<Change>> {
         let Ok(past) = Past::open(&self.notebooks.root) else { return Ok(Vec::new()) };
-        let revisions = self.index(|index| {
-            index.follow(&past)?;
+        let revisions = self.notebooks.with_history(&self.view.files, &past, |index| {
             path.map_or_else(
                 || index.revisions_before(before, limit),
                 |path| index.lineage(path, before).take(limit).collect(),
@@ -136,8 +135,7 @@ impl Curator<'_> {
     pub fn since_verified(&self, shown: &Shown) -> Result<Option<String>> {
         let is_current = shown.note.summary.verification == Verification::Verified;
         let Some(past) = Past::open(&self.notebooks.root).ok().filter(|_| !is_current) else { return Ok(None) };
-        let revisions: Vec<_> = self.index(|index| {
-            index.follow(&past)?;
+        let revisions: Vec<_> = self.notebooks.with_history(&self.view.files, &past, |index| {
             index.lineage(&shown.path, i64::MAX).take(MAX_LOOK_BACK).collect::<Result<_>>()
         })?;
         // Beyond a removal lies another note that had this name.
