@@ -1,13 +1,13 @@
 //! Files that a crash, a bad disk or a careless copy has damaged.
 
 use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
 use super::{assert_settled, files_in, own_cache, read_with_cache};
-use crate::support::{Workspace, ranked};
+use crate::support::{StdioClient, Workspace, ranked};
 
 #[derive(Clone, Copy, Debug)]
 enum Damage {
@@ -145,4 +145,15 @@ fn a_damaged_compile_cache_is_made_again() {
         read_with_cache(&workspace, &cache).says("compiling");
         read_with_cache(&workspace, &cache).lacks("compiling");
     }
+}
+
+#[test]
+fn a_compile_cache_that_is_deleted_while_in_use_comes_back_private() {
+    let workspace = Workspace::new();
+    let (cache, mut mcp) = (own_cache(&workspace, &workspace.home.join("cache")), workspace.command(&["mcp"]));
+    mcp.env("XDG_CACHE_HOME", cache.parent().unwrap());
+    let mut client = StdioClient::start(mcp);
+    fs::remove_dir_all(&cache).unwrap();
+    assert!(client.call("Read", json!({"file_path": "okf/index.md"})).contains("# Notebooks"));
+    assert_eq!(cache.metadata().unwrap().mode() & 0o777, 0o700);
 }

@@ -15,9 +15,9 @@ use wasmtime::component::Component;
 
 use super::code::Code;
 use super::{Listed, Summary};
-use crate::atomic;
 use crate::file_stamp::FileStamp;
 use crate::record::version_of;
+use crate::{atomic, own_folder};
 
 pub struct Cache {
     folder: PathBuf,
@@ -33,7 +33,7 @@ impl Cache {
 
         let existing = folder.ancestors().find_map(|folder| folder.canonicalize().ok()).unwrap_or_default();
         ensure!(!existing.starts_with(workspace_root), "{} is inside the workspace", folder.display());
-        crate::own_folder::ensure(&folder)?;
+        own_folder::ensure(&folder)?;
         Ok(Self { folder })
     }
 
@@ -68,8 +68,10 @@ impl Cache {
         let _turn = File::create(file.with_extension("lock")).and_then(|lock| lock.lock().map(|()| lock));
         load().or_else(|_| {
             let component = compile()?;
-            let stored =
-                store(&file, &component.serialize()?).and_then(|()| seal_of(&file)).map(|it| self.keep(&seal, &it));
+            let stored = self
+                .store(&file, &component.serialize()?)
+                .and_then(|()| seal_of(&file))
+                .map(|it| self.keep(&seal, &it));
             // The mapped copy is shared with other processes, and its unused pages cost nothing.
             Ok(stored.and_then(|()| load()).unwrap_or(component))
         })
@@ -103,12 +105,14 @@ impl Cache {
 
     /// If it can't be kept, it is only made again.
     fn keep(&self, name: &str, value: &impl Serialize) {
-        let _ = store(&self.folder.join(name), serde_json::json!(value).to_string().as_bytes());
+        let _ = self.store(&self.folder.join(name), serde_json::json!(value).to_string().as_bytes());
     }
-}
 
-fn store(file: &Path, bytes: &[u8]) -> Result<()> {
-    atomic::write(file, bytes, Some(Permissions::from_mode(0o600)))
+    fn store(&self, file: &Path, bytes: &[u8]) -> Result<()> {
+        // The cache is safe to delete at any time, and must come back as private as it was.
+        own_folder::ensure(&self.folder)?;
+        atomic::write(file, bytes, Some(Permissions::from_mode(0o600)))
+    }
 }
 
 /// Unlike a stamp, it survives a copy of the cache that keeps times.
