@@ -5,11 +5,13 @@ use std::io::Write;
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::process::Stdio;
 
 use rustix::fs::{OFlags, fcntl_getfl};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::support::{SETTINGS, StdioClient, Workspace, run};
+use crate::support::{SETTINGS, StdioClient, Workspace, eventually, run};
 
 #[test]
 fn calls_are_gated_committed_and_held_to_what_was_read() {
@@ -143,5 +145,21 @@ fn it_serves_over_a_socket_as_node_starts_it_and_from_a_file() {
         let output = workspace.command(&["mcp"]).stdin(input.try_clone().unwrap()).output().unwrap();
         assert!(!fcntl_getfl(input).unwrap().contains(OFlags::NONBLOCK));
         assert!(String::from_utf8_lossy(&output.stdout).contains(r#""name":"Read""#), "{output:?}");
+    }
+}
+
+#[test]
+fn a_signal_stops_it_and_leaves_its_input_as_it_was() {
+    let workspace = Workspace::new();
+    for signal in [Signal::TERM, Signal::INT] {
+        let (input, _still_open) = std::io::pipe().unwrap();
+        let is_borrowed = || fcntl_getfl(&input).unwrap().contains(OFlags::NONBLOCK);
+        let mut mcp = workspace.command(&["mcp"]);
+        let server =
+            mcp.stdin(input.try_clone().unwrap()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        eventually("the server to listen", || is_borrowed().then_some(()));
+        kill_process(Pid::from_child(&server), signal).unwrap();
+        let output = server.wait_with_output().unwrap();
+        assert!(output.status.success() && !is_borrowed(), "{output:?}");
     }
 }

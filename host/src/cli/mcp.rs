@@ -5,11 +5,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::Value;
+use tokio::signal::unix::SignalKind;
 use tokio::sync::Semaphore;
 
 use super::caller::{CallerArgs, RoleArg};
-use super::reload;
 use super::terminal::{self, Screen};
+use super::{on_signals, reload};
 use crate::failure::Failure;
 use crate::mcp::{self, ToolInfo, ToolOutput, Tools};
 use crate::notebooks::Freshness;
@@ -44,8 +45,10 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
     terminal::inform(format!("Serving the tools of the agent {} over MCP, on standard input and output.", agent.name));
 
     let id = format!("mcp:{}", crate::random::hex(8));
-    mcp::serve_stdio(Arc::new(Connection { id, reception, caller, observer, room: Semaphore::new(CALLS_AT_ONCE) }))
-        .await?;
+    let connection = Arc::new(Connection { id, reception, caller, observer, room: Semaphore::new(CALLS_AT_ONCE) });
+    // Dying of the signal would leave the streams non-blocking for whoever shares them.
+    let stop = on_signals([SignalKind::terminate(), SignalKind::interrupt()])?;
+    stop.run_until_cancelled(mcp::serve_stdio(connection)).await.transpose()?;
     Ok(ExitCode::SUCCESS)
 }
 
