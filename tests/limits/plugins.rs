@@ -59,6 +59,20 @@ fn an_errors_message_is_cut_short() {
 }
 
 #[test]
+fn what_a_plugin_prints_is_cut_short() {
+    let workspace = Workspace::wide_open();
+    let shown = |steps: Value| workspace.call("mcp__probe__run", json!({"steps": steps})).stderr;
+    let lines = shown(json!([["say", words(201).join("\n")]]));
+    assert!(lines.contains("printed: w199") && !lines.contains("printed: w200"), "{lines}");
+    assert_eq!(shown(json!([["say", "§".repeat(1001)]])).matches('§').count(), 1000);
+
+    let report = shown(json!([["say", letters(2001)], ["panic"]]));
+    let last_words = report[report.find("xxx").unwrap()..].trim_end();
+    // The line break that ends them is trimmed.
+    assert!(last_words.contains("no such step") && last_words.len() == 2000 - 1, "{report}");
+}
+
+#[test]
 fn a_components_size() {
     let workspace = Workspace::new();
     workspace.write("large/plugin.yaml", "kind: tool");

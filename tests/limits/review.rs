@@ -51,3 +51,21 @@ fn how_far_back_a_verified_version_is_looked_for() {
     };
     assert_eq!([shows_diff_after(0..48), shows_diff_after(48..49), shows_diff_after(49..50)], [true, true, false]);
 }
+
+#[test]
+fn events_shown_for_a_turn_and_their_text() {
+    let workspace = Workspace::wide_open();
+    let padding = " ".repeat(600);
+    workspace
+        .puppet(&[format!(r#"[["time", "Read", {{"file_path": "okf/index.md"}}, 100]{padding}]"#).into()])
+        .succeeds();
+    let page = workspace.review().page("/activity");
+    assert_eq!(page.matches("<dt>").count(), 100);
+    assert!(page.contains("The log command has the rest"));
+    assert!(
+        page.contains(&format!(
+            "100]{}…",
+            &padding[r#"[["time", "Read", {"file_path": "okf/index.md"}, 100]"#.len()..]
+        ))
+    );
+}

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{KIB, MIB, assert_limit, letters, outcome};
-use crate::support::Workspace;
 use crate::support::anthropic::{self, call, error, reply, text};
 use crate::support::server::{Response, Server};
+use crate::support::{SETTINGS, Workspace};
 
 /// A script for the puppet, padded with spaces inside its brackets.
 fn padded(step: &str, size: usize) -> Value {
@@ -21,7 +21,29 @@ fn a_message() {
 
 #[test]
 fn a_piped_line() {
-    Workspace::new().dev(&[&letters(16 * MIB + 1)]).fails("a line of input is over 16777216 bytes");
+    let workspace = Workspace::new();
+    workspace.dev(&[&letters(16 * MIB)]).fails("the message is over");
+    workspace.dev(&[&letters(16 * MIB + 1)]).fails("a line of input is over 16777216 bytes");
+}
+
+#[test]
+fn a_line_of_progress() {
+    let mut workspace = Workspace::new();
+    let busy = error(429, &letters(300)).with("retry-after", "0");
+    let _model = anthropic::script(&mut workspace, vec![busy, reply(&[text("Done.")])]);
+    let shown = workspace.dev(&["go"]).succeeds().stderr;
+    let (_, line) = shown.lines().find(|line| line.contains("429")).unwrap().split_once(": ").unwrap();
+    assert_eq!(line.len(), 300, "{shown}");
+}
+
+#[test]
+fn a_hooks_reason() {
+    let workspace = Workspace::new();
+    let hooks = json!({"PreToolUse": [{"hooks": [{"type": "command", "command": "python3 tools/hook.py"}]}]});
+    workspace.write(SETTINGS, json!({"permissions": {"allow": ["Read"]}, "hooks": hooks}).to_string());
+    workspace.write("tools/hook.py", "import sys\nsys.stderr.write('x' * 2000)\nsys.exit(2)");
+    workspace.get("okf/index.md").fails("blocked it: xxx");
+    assert_eq!(workspace.events("refusal")[0]["reasons"][0].as_str().unwrap().len(), 2000);
 }
 
 #[test]

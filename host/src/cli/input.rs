@@ -58,12 +58,12 @@ impl Input {
                 Err(error) => Err(error.into()),
             },
             Self::Pipe(reader) => {
-                let (mut reader, mut line) = (reader.take(MAX_LINE_BYTES), Vec::new());
+                let (mut reader, mut line) = (reader.take(MAX_LINE_BYTES + 1), Vec::new());
                 let count = tokio::select! {
                     count = reader.read_until(b'\n', &mut line) => count?,
                     _ = tokio::signal::ctrl_c() => 0,
                 };
-                anyhow::ensure!((count as u64) < MAX_LINE_BYTES, "a line of input is over {MAX_LINE_BYTES} bytes");
+                anyhow::ensure!(count as u64 <= MAX_LINE_BYTES, "a line of input is over {MAX_LINE_BYTES} bytes");
                 Ok((count > 0).then(|| String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').into()))
             }
         }
