@@ -5,8 +5,8 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::corpus::{NOTE_BYTES, filled, path};
-use crate::measure::{NO_TARGET, bare, compare, megabytes, output, peer, report, resident_mb, times};
-use crate::support::{StdioClient, Workspace};
+use crate::measure::{NO_TARGET, ROUNDS, bare, compare, medians, megabytes, output, peer, report, resident_mb, times};
+use crate::support::{Chat, StdioClient, Workspace};
 
 pub fn run() {
     grep();
@@ -30,25 +30,37 @@ fn beside_filesystem_server(workspace: &Workspace, modules: &Path) {
     };
     compare("Start to tools/list, against the filesystem server", 0.1, || starts(&ours), || starts(&theirs));
 
-    let (mut ours, mut theirs) = (ours(), theirs());
-    let memory = |when: &str, clients: [&StdioClient; 2]| {
-        let [ours, theirs] = clients.map(|client| resident_mb(&client.chat));
-        report(&format!("Memory {when}: {ours:.1} MB against {theirs:.1} MB"), ours / theirs, 0.333);
-        let [ours, theirs] = clients.map(|client| resident_mb(&client.chat) - megabytes(&client.chat, 2));
-        println!("Of that, not mapped from a file: {ours:.1} MB against {theirs:.1} MB");
-    };
-    memory("at that point", [&ours, &theirs]);
+    let mut pairs = [(); ROUNDS].map(|()| [ours(), theirs()]);
+    compare_memory("at that point", &pairs);
     let reads = |client: &mut StdioClient, tool, key: &str| {
         let mut files = (10..100).cycle().map(|number| json!({key: workspace.path(&path(number))}));
         times(400, || assert!(client.call(tool, files.next().unwrap()).contains("horse")))
     };
+    let [[ours, theirs], others @ ..] = &mut pairs;
     compare(
         "Read of 2 KB over stdio, against the filesystem server",
         1.0,
-        || reads(&mut ours, "Read", "file_path"),
-        || reads(&mut theirs, "read_text_file", "path"),
+        || reads(ours, "Read", "file_path"),
+        || reads(theirs, "read_text_file", "path"),
     );
-    memory("after those reads", [&ours, &theirs]);
+    for [ours, theirs] in others {
+        medians(|| reads(ours, "Read", "file_path"), || reads(theirs, "read_text_file", "path"));
+    }
+    compare_memory("after those reads", &pairs);
+}
+
+fn compare_memory(when: &str, pairs: &[[StdioClient; 2]; ROUNDS]) {
+    let middles = |measure: fn(&Chat) -> f64| {
+        [0, 1].map(|side| {
+            let mut sizes = pairs.each_ref().map(|pair| measure(&pair[side].chat));
+            sizes.sort_by(f64::total_cmp);
+            sizes[ROUNDS / 2]
+        })
+    };
+    let [ours, theirs] = middles(resident_mb);
+    report(&format!("Memory {when}: {ours:.1} MB against {theirs:.1} MB"), ours / theirs, 0.333);
+    let [ours, theirs] = middles(|process| resident_mb(process) - megabytes(process, 2));
+    println!("Of that, not mapped from a file: {ours:.1} MB against {theirs:.1} MB");
 }
 
 fn listed(mut client: StdioClient, tool: &str) -> StdioClient {
