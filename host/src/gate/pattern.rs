@@ -106,13 +106,17 @@ impl Pattern {
         Ok(Self { globs, folders_only: text.ends_with('/') || grants_contents, unfolded: None })
     }
 
+    fn all_globs(&self) -> impl Iterator<Item = &String> {
+        self.globs.iter().chain(self.unfolded.iter().flat_map(|unfolded| &unfolded.globs))
+    }
+
     pub fn is_outside_workspace(&self) -> bool {
-        self.globs.is_empty()
+        self.all_globs().next().is_none()
     }
 
     /// Whether it could match something in this top-level folder.
     pub fn reaches_into(&self, folder: &str) -> bool {
-        self.globs.iter().any(|glob| matches_part(glob.split('/').next().unwrap_or_default(), folder))
+        self.all_globs().any(|glob| matches_part(glob.split('/').next().unwrap_or_default(), folder))
     }
 }
 

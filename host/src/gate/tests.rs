@@ -48,6 +48,7 @@ fn a_deny_covers_what_its_pattern_says() {
         ("[!a-z].md", "A.md", true),
         ("Docs/[!A-Z]*", "Docs/a/b.md", true),
         ("Docs/[!A-Z]*", "Docs/A/b.md", false),
+        ("~/[!W]s/a", "a", true),
         ("[a-Z].md", "b.md", true),
         ("stra?e.md", "stra\u{df}e.md", true),
     ] {
