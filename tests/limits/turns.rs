@@ -22,8 +22,8 @@ fn a_message() {
 #[test]
 fn a_piped_line() {
     let workspace = Workspace::new();
-    workspace.dev(&[&letters(16 * MIB)]).fails("the message is over");
-    workspace.dev(&[&letters(16 * MIB + 1)]).fails("a line of input is over 16777216 bytes");
+    workspace.dev(&[&letters(16 * MIB), ""]).fails("the message is over");
+    workspace.dev(&[&letters(16 * MIB + 1), ""]).fails("a line of input is over 16777216 bytes");
 }
 
 #[test]

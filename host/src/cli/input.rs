@@ -63,7 +63,8 @@ impl Input {
                     count = reader.read_until(b'\n', &mut line) => count?,
                     _ = tokio::signal::ctrl_c() => 0,
                 };
-                anyhow::ensure!(count as u64 <= MAX_LINE_BYTES, "a line of input is over {MAX_LINE_BYTES} bytes");
+                let length = line.strip_suffix(b"\n").unwrap_or(&line).len();
+                anyhow::ensure!(length as u64 <= MAX_LINE_BYTES, "a line of input is over {MAX_LINE_BYTES} bytes");
                 Ok((count > 0).then(|| String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').into()))
             }
         }
