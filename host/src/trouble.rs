@@ -21,6 +21,7 @@ pub fn with_fix(error: &anyhow::Error) -> String {
         // libgit2 keeps only the system's words.
         _ if ["No space left", "Disk quota", "Disc quota"].iter().any(|words| text.contains(words)) => Some(MAKE_ROOM),
         _ if text.contains("Read-only file system") => Some(MAKE_WRITABLE),
+        _ if text.contains("Permission denied (os error") => Some("give this user access to it"),
         _ => None,
     };
     let file = if database.is_some() && !text.contains(".db") { "var/state.db: " } else { "" };

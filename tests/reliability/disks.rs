@@ -236,7 +236,7 @@ fn a_change_that_was_cut_off_waits_while_its_file_cant_be_read() {
     let (dev, mut unshare) = (workspace.command(&["dev"]), Command::new("unshare"));
     unshare.env_clear().envs(dev.get_envs().map(|(name, value)| (name, value.unwrap())));
     let blocked = run(unshare.arg("-U").arg(dev.get_program()).args(dev.get_args()), "");
-    blocked.says("can't complete an earlier change to okf/a: Permission denied");
+    blocked.says("can't complete an earlier change to okf/a: Permission denied").says("give this user access");
 
     set_mode(0o644);
     workspace.dev(&[]).succeeds();
