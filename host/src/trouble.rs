@@ -4,7 +4,7 @@ use rusqlite::{ErrorCode, ffi};
 
 const MAKE_ROOM: &str = "free some space";
 const MAKE_WRITABLE: &str = "make it writable";
-const REPLACE: &str = "it is damaged; restore it from a backup, or move var/ aside, which loses no note";
+const REPLACE: &str = "it is damaged; restore it from a backup, or move var/ out of the workspace, which loses no note";
 
 /// The error and its causes, and then the fix if there is a known one.
 pub fn with_fix(error: &anyhow::Error) -> String {
