@@ -98,9 +98,7 @@ fn a_damaged_state_is_named_with_its_fix_and_kept() {
         let length = state.metadata().unwrap().len();
         let put = workspace.put("okf/a", "b").fails("var/state.db");
         put.says("is damaged").says("restore it from a backup, or move var/ out of the workspace");
-        // It fails to start if the header is hit, and otherwise reports what it finds.
-        let doctor = workspace.sh("doctor");
-        assert!(matches!(doctor.code, Some(1 | 2)) && (doctor.stdout + &doctor.stderr).contains("is damaged"));
+        workspace.sh("doctor --json").exits(2).prints(r#""level":"error""#).prints("is damaged");
         // It has the only copy of the comments, so it isn't thrown away like the index.
         assert_eq!((state.metadata().unwrap().len(), &*workspace.read("okf/a")), (length, "a"));
 

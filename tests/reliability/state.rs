@@ -19,7 +19,7 @@ fn state_from_a_newer_version_is_left_exactly_as_it_is() {
         for line in
             ["dev", "mcp", "serve --listen 127.0.0.1:0", "tool list", "search note", "token list", "log", "doctor"]
         {
-            let refused = workspace.sh(line).exits(1);
+            let refused = workspace.sh(line).exits(if line == "doctor" { 2 } else { 1 });
             let said = refused.stdout + &refused.stderr;
             assert!(said.contains("var/state.db") && said.contains("upgrade OpenStation"), "{line}: {said}");
             let after = files_in(&workspace.root);

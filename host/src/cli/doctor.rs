@@ -60,8 +60,25 @@ impl Findings {
 }
 
 pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
-    let station = Station::open(path, Freshness::Scan)?;
     let mut findings = Findings::default();
+    match check_all(path, agent, args.role, &mut findings).await {
+        Err(error) if error.is::<ConfigError>() => return Err(error),
+        Err(error) => findings.add(Level::Error, with_fix(&error)),
+        Ok(()) => {}
+    }
+    if args.json {
+        terminal::print(serde_json::to_string(&findings.0)?)?;
+    } else {
+        for Finding { level, message } in &findings.0 {
+            terminal::print(format!("{:8}{message}", serde_json::to_value(level)?.as_str().unwrap_or_default()))?;
+        }
+    }
+    Ok(ExitCode::from(if findings.0.iter().any(|finding| finding.level == Level::Error) { 2 } else { 0 }))
+}
+
+/// Fails at a fault that leaves nothing more to check.
+async fn check_all(path: &Path, agent: Option<String>, role: RoleArg, findings: &mut Findings) -> Result<()> {
+    let station = Station::open(path, Freshness::Scan)?;
     findings.add(Level::Ok, format!("workspace: {}", station.workspace.root().display()));
     if let Err(damage) = station.state.check() {
         findings.add(Level::Error, with_fix(&damage));
@@ -71,16 +88,16 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
         Err(problem) => findings.add(Level::Warning, problem),
     }
     let observer: Arc<dyn Observer> = Arc::new(Screen::default());
-    if let Some(reception) = findings.keep(Reception::open(&station, args.role.role, &observer).await) {
+    if let Some(reception) = findings.keep(Reception::open(&station, role.role, &observer).await) {
         let setup = reception.setup();
         let manifest = &setup.config.manifest;
         let all = || manifest.agents.keys().map(ToString::to_string).collect();
         for name in agent.map_or_else(all, |name| vec![name]) {
             let caller = CallerArgs { person: None, space: Some(Space::default()) }.caller("doctor", Some(name));
-            check_agent(&reception, &caller, &observer, &mut findings).await;
+            check_agent(&reception, &caller, &observer, findings).await;
         }
-        check_plugins(&reception, &observer, &mut findings).await;
-        check_serving(&reception, &observer, &mut findings).await;
+        check_plugins(&reception, &observer, findings).await;
+        check_serving(&reception, &observer, findings).await;
         let gate_warnings = setup.config.gates.values().flat_map(|gate| &gate.rules.warnings);
         gate_warnings.chain(&setup.warnings).for_each(|warning| findings.add(Level::Warning, warning));
         match station.record.check_git() {
@@ -90,16 +107,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
             Err(problem) => findings.add(Level::Warning, format!("notes will be saved but not committed: {problem:#}")),
         }
     }
-    check_notes(&station, &mut findings)?;
-
-    if args.json {
-        terminal::print(serde_json::to_string(&findings.0)?)?;
-    } else {
-        for Finding { level, message } in &findings.0 {
-            terminal::print(format!("{:8}{message}", serde_json::to_value(level)?.as_str().unwrap_or_default()))?;
-        }
-    }
-    Ok(ExitCode::from(if findings.0.iter().any(|finding| finding.level == Level::Error) { 2 } else { 0 }))
+    check_notes(&station, findings)
 }
 
 async fn check_agent(
