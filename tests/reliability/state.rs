@@ -109,6 +109,7 @@ fn a_server_whose_var_is_deleted_stops_taking_writes_and_says_to_restart() {
     let (workspace, served, token) = in_use();
     let mut client = Client::new(&served.address, &token);
     fs::remove_dir_all(workspace.path("var")).unwrap();
+    assert_eq!(client.http("GET /healthz", "").status, 503);
     // It would journal into a file that is gone, and honour a token that can no longer be revoked.
     let mut write = |title| {
         let note = json!({"notebook": "issues", "type": "Note", "title": title, "description": "A test.", "body": "b"});

@@ -7,6 +7,7 @@ mod resources;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
 use axum::routing::get;
 use axum::serve::ListenerExt;
@@ -32,9 +33,13 @@ pub async fn serve(
         .with_max_request_body_bytes(usize::MAX)
         .disable_allowed_hosts();
     let door = Arc::new(door::Door::new(reception.clone(), listener.local_addr()?.ip().is_loopback()));
+    let state = reception.station.state.clone();
+    let health = async move || {
+        state.ensure_in_place().map(|()| "ok\n").map_err(|it| (StatusCode::SERVICE_UNAVAILABLE, format!("{it}\n")))
+    };
     let handler = notebooks::Handler::new(reception, observer);
     let mcp = StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(NeverSessionManager::default()), config);
     let guarded = Router::new().route_service("/mcp", mcp).route_layer(from_fn_with_state(door, door::admit));
-    let routes = guarded.route("/healthz", get(async || "ok\n"));
+    let routes = guarded.route("/healthz", get(health));
     axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), routes).with_graceful_shutdown(stop).await
 }

@@ -70,7 +70,7 @@ impl State {
     }
 
     /// Otherwise this process would go on with a database that no other can see, or revoke a token in.
-    fn ensure_in_place(&self) -> Result<()> {
+    pub fn ensure_in_place(&self) -> Result<()> {
         let is_in_place = identity(&self.folder.join(FILE)).is_ok_and(|now| now == self.identity);
         ensure!(is_in_place, "var/{FILE} was deleted or replaced while in use; restart OpenStation");
         Ok(())
