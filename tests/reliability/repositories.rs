@@ -101,6 +101,18 @@ fn a_parent_repository_keeps_its_staged_work_and_its_merge_is_waited_for() {
 }
 
 #[test]
+fn init_and_doctor_name_a_parent_repository_until_the_notes_have_their_own() {
+    let workspace = Workspace::without_git();
+    workspace.git(&["init", "-q", ".."]);
+    let parent = format!("the repository at {}", workspace.git(&["rev-parse", "--show-toplevel"]));
+    workspace.sh("init").succeeds().says(&format!("{parent};")).says("run `git init` in");
+    workspace.sh("doctor").succeeds().prints(&format!("{parent}\n"));
+    workspace.git(&["init", "-q"]);
+    workspace.sh("init").succeeds().lacks(&parent);
+    workspace.sh("doctor").succeeds().lacks(&parent);
+}
+
+#[test]
 fn many_loose_objects_are_packed_unless_gits_upkeep_is_off() {
     let mut workspace = Workspace::new();
     workspace.set_env("PATH", &std::env::var("PATH").unwrap()).git(&["config", "gc.auto", "0"]);

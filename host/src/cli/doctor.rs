@@ -11,6 +11,7 @@ use super::caller::{CallerArgs, RoleArg};
 use super::terminal::{self, Screen};
 use crate::chat::scheduled_caller;
 use crate::notebooks::Freshness;
+use crate::record::outer_repository;
 use crate::trouble::with_fix;
 use crate::turn::{Caller, Executor, Observer, Reception, Station};
 use crate::workspace::notebook::{NotebookSettings, notebook_folders};
@@ -102,7 +103,10 @@ async fn check_all(path: &Path, agent: Option<String>, role: RoleArg, findings: 
         gate_warnings.chain(&setup.warnings).for_each(|warning| findings.add(Level::Warning, warning));
         match station.record.check_git() {
             _ if !manifest.auto_commit => findings.add(Level::Ok, "git: autoCommit is off, so nothing is committed"),
-            Ok(None) => findings.add(Level::Ok, "git: ready to take commits"),
+            Ok(None) => {
+                let outer = outer_repository(path).map(|it| format!(", in the repository at {}", it.display()));
+                findings.add(Level::Ok, format!("git: ready to take commits{}", outer.unwrap_or_default()));
+            }
             Ok(Some(warning)) => findings.add(Level::Warning, format!("git: {warning}")),
             Err(problem) => findings.add(Level::Warning, format!("notes will be saved but not committed: {problem:#}")),
         }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use super::terminal;
-use crate::record::init_repository;
+use crate::record::{init_repository, outer_repository};
 use crate::state;
 use crate::workspace::{Config, PROJECT_SETTINGS, Template, Workspace, inherit_restrictions, is_workspace, scaffold};
 
@@ -66,8 +66,16 @@ pub fn create(path: &Path, template: Template) -> Result<Vec<(&'static str, bool
         path.join("var").display()
     );
     let mut files = scaffold(path, template)?;
-    if template == Template::Notes && init_repository(path)? {
-        files.push((".git", true));
+    if template == Template::Notes {
+        if init_repository(path)? {
+            files.push((".git", true));
+        } else if let Some(outer) = outer_repository(path) {
+            terminal::warn(format!(
+                "notes will be committed to the repository at {}; to give them their own, run `git init` in {}",
+                outer.display(),
+                path.display()
+            ));
+        }
     }
     Ok(files)
 }

@@ -40,6 +40,12 @@ pub fn init_repository(root: &Path) -> Result<bool> {
     Ok(true)
 }
 
+/// The repository that takes the workspace's commits, if it is a larger one.
+pub fn outer_repository(root: &Path) -> Option<PathBuf> {
+    let root = root.canonicalize().ok()?;
+    Git::discover(&root).ok().map(|git| git.workdir).filter(|workdir| !workdir.starts_with(&root))
+}
+
 impl Git {
     /// Fails, saying what to do, unless a commit could be made now.
     pub fn open(root: &Path) -> Result<Self> {

@@ -27,7 +27,7 @@ use anyhow::{Context, Result, ensure};
 pub use change::{Author, Change, ChangeSet, Generated, Version, version_of};
 use disk::Okf;
 use git::Git;
-pub use git::init_repository;
+pub use git::{init_repository, outer_repository};
 pub use history::Commit;
 use judge::Plan;
 pub use past::{Past, Revision};
