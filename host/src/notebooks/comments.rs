@@ -72,7 +72,9 @@ impl Visit<'_> {
     pub(super) fn changeable_thread(&self, id: i64) -> Result<Thread> {
         ensure!(!self.view.is_read_only, Refusal::new("change a thread", "the tool declares itself read-only"));
         let thread = self.notebooks.state.thread(id)?.filter(|thread| self.may_see(thread));
-        Ok(thread.ok_or_else(|| Failure::not_found(format!("there is no thread {id}; comments_list gives them")))?)
+        Ok(thread.ok_or_else(|| {
+            Failure::not_found(format!("there is no thread {id}; list the comments to see their ids"))
+        })?)
     }
 
     fn changed_thread(&self, id: i64) -> Result<Value> {
