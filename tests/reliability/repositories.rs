@@ -102,13 +102,16 @@ fn a_parent_repository_keeps_its_staged_work_and_its_merge_is_waited_for() {
 
 #[test]
 fn init_and_doctor_name_a_parent_repository_until_the_notes_have_their_own() {
-    let workspace = Workspace::without_git();
+    let workspace = Workspace::absent();
+    fs::create_dir_all(&workspace.root).unwrap();
     workspace.git(&["init", "-q", ".."]);
     let parent = format!("the repository at {}", workspace.git(&["rev-parse", "--show-toplevel"]));
     workspace.sh("init").succeeds().says(&format!("{parent};")).says("run `git init` in");
-    workspace.sh("doctor").succeeds().prints(&format!("{parent}\n"));
-    workspace.git(&["init", "-q"]);
     workspace.sh("init").succeeds().lacks(&parent);
+    workspace.sh("doctor").succeeds().prints(&format!("{parent}\n"));
+    fs::write(workspace.path("../.gitignore"), "/notes/\n").unwrap();
+    workspace.sh("doctor").succeeds().prints(&format!("{parent} ignores okf/")).lacks("ready to take commits");
+    workspace.git(&["init", "-q"]);
     workspace.sh("doctor").succeeds().lacks(&parent);
 }
 

@@ -59,8 +59,9 @@ pub fn run(path: &Path, args: Args) -> Result<ExitCode> {
 
 /// Returns each of the workspace's files, and whether it is new.
 pub fn create(path: &Path, template: Template) -> Result<Vec<(&'static str, bool)>> {
+    let is_new = !is_workspace(path);
     ensure!(
-        is_workspace(path) || !state::is_folder_taken(path),
+        !is_new || !state::is_folder_taken(path),
         "{} is already there, and OpenStation needs var/ for its own state, hidden from tools and from git; \
          rename it, or choose another folder. Nothing was written.",
         path.join("var").display()
@@ -69,7 +70,7 @@ pub fn create(path: &Path, template: Template) -> Result<Vec<(&'static str, bool
     if template == Template::Notes {
         if init_repository(path)? {
             files.push((".git", true));
-        } else if let Some(outer) = outer_repository(path) {
+        } else if is_new && let Some(outer) = outer_repository(path) {
             terminal::warn(format!(
                 "notes will be committed to the repository at {}; to give them their own, run `git init` in {}",
                 outer.display(),

@@ -73,7 +73,7 @@ impl Visit<'_> {
         ensure!(!self.view.is_read_only, Refusal::new("change a thread", "the tool declares itself read-only"));
         let thread = self.notebooks.state.thread(id)?.filter(|thread| self.may_see(thread));
         Ok(thread.ok_or_else(|| {
-            Failure::not_found(format!("there is no thread {id}; list the comments to see their ids"))
+            Failure::not_found(format!("there is no thread {id}; comments_list or `comment list` gives the ids"))
         })?)
     }
 

@@ -32,8 +32,7 @@ pub struct Git {
 
 /// Makes `root` a repository, unless one already keeps its `okf/`. Returns whether it did.
 pub fn init_repository(root: &Path) -> Result<bool> {
-    let is_kept = Git::discover(root).is_ok_and(|git| !git.repository.is_path_ignored(&git.okf).unwrap_or(false));
-    if is_kept || root.join(".git").exists() {
+    if Git::discover(root).is_ok_and(|git| !git.ignores_okf()) || root.join(".git").exists() {
         return Ok(false);
     }
     Repository::init(root).with_context(|| format!("can't make {} a git repository", root.display()))?;
@@ -56,6 +55,10 @@ impl Git {
             "git is in the middle of an operation ({state:?}); finish or abort it"
         );
         Ok(git)
+    }
+
+    pub(super) fn ignores_okf(&self) -> bool {
+        self.repository.is_path_ignored(&self.okf).unwrap_or(false)
     }
 
     pub(super) fn discover(root: &Path) -> Result<Self> {

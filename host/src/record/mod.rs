@@ -137,6 +137,11 @@ impl Record {
     pub fn check_git(&self) -> Result<Option<&'static str>> {
         let git = Git::open(self.workspace.root())?;
         git_index::usable(git.repository.index())?;
+        ensure!(
+            !git.ignores_okf(),
+            "the repository at {} ignores okf/; remove that rule, or give the workspace a repository of its own",
+            git.workdir.display()
+        );
         let detached = "HEAD is detached, so commits go on no branch; `git switch -c NAME` keeps them";
         Ok(git.repository.head_detached()?.then_some(detached))
     }
