@@ -109,10 +109,12 @@ fn init_and_doctor_name_a_parent_repository_until_the_notes_have_their_own() {
     workspace.sh("init").succeeds().says(&format!("{parent};")).says("run `git init` in");
     workspace.sh("init").succeeds().lacks(&parent);
     workspace.sh("doctor").succeeds().prints(&format!("{parent}\n"));
-    fs::write(workspace.path("../.gitignore"), "/notes/\n").unwrap();
-    workspace.sh("doctor").succeeds().prints(&format!("{parent} ignores okf/")).lacks("ready to take commits");
+    for rule in ["/notes/", "/notes/okf/*", "*.md"] {
+        fs::write(workspace.path("../.gitignore"), rule).unwrap();
+        workspace.sh("doctor").succeeds().prints("keeps new notes out of commits").lacks("ready to take commits");
+    }
     workspace.git(&["init", "-q"]);
-    workspace.sh("doctor").succeeds().lacks(&parent);
+    workspace.sh("doctor").succeeds().prints("ready to take commits").lacks(&parent);
 }
 
 #[test]

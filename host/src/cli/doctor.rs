@@ -101,12 +101,12 @@ async fn check_all(path: &Path, agent: Option<String>, role: RoleArg, findings: 
         check_serving(&reception, &observer, findings).await;
         let gate_warnings = setup.config.gates.values().flat_map(|gate| &gate.rules.warnings);
         gate_warnings.chain(&setup.warnings).for_each(|warning| findings.add(Level::Warning, warning));
+        if let Some(outer) = outer_repository(path) {
+            findings.add(Level::Ok, format!("git: the workspace is inside the repository at {}", outer.display()));
+        }
         match station.record.check_git() {
             _ if !manifest.auto_commit => findings.add(Level::Ok, "git: autoCommit is off, so nothing is committed"),
-            Ok(None) => {
-                let outer = outer_repository(path).map(|it| format!(", in the repository at {}", it.display()));
-                findings.add(Level::Ok, format!("git: ready to take commits{}", outer.unwrap_or_default()));
-            }
+            Ok(None) => findings.add(Level::Ok, "git: ready to take commits"),
             Ok(Some(warning)) => findings.add(Level::Warning, format!("git: {warning}")),
             Err(problem) => findings.add(Level::Warning, format!("notes will be saved but not committed: {problem:#}")),
         }

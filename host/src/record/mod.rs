@@ -137,11 +137,9 @@ impl Record {
     pub fn check_git(&self) -> Result<Option<&'static str>> {
         let git = Git::open(self.workspace.root())?;
         git_index::usable(git.repository.index())?;
-        ensure!(
-            !git.ignores_okf(),
-            "the repository at {} ignores okf/; remove that rule, or give the workspace a repository of its own",
-            git.workdir.display()
-        );
+        if git.ignores_in_okf("notebook/note.md") {
+            return Ok(Some("an ignore rule keeps new notes out of commits; `git check-ignore -v NOTE` names it"));
+        }
         let detached = "HEAD is detached, so commits go on no branch; `git switch -c NAME` keeps them";
         Ok(git.repository.head_detached()?.then_some(detached))
     }
