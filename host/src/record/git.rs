@@ -32,7 +32,7 @@ pub struct Git {
 
 /// Makes `root` a repository, unless one already keeps its `okf/`. Returns whether it did.
 pub fn init_repository(root: &Path) -> Result<bool> {
-    if Git::discover(root).is_ok_and(|git| !git.ignores_in_okf("")) || root.join(".git").exists() {
+    if Git::discover(root).is_ok_and(|git| !git.ignores(&git.okf)) || root.join(".git").exists() {
         return Ok(false);
     }
     Repository::init(root).with_context(|| format!("can't make {} a git repository", root.display()))?;
@@ -57,8 +57,8 @@ impl Git {
         Ok(git)
     }
 
-    pub(super) fn ignores_in_okf(&self, path: &str) -> bool {
-        self.repository.is_path_ignored(format!("{}{path}", self.okf)).unwrap_or(false)
+    pub(super) fn ignores(&self, path: &str) -> bool {
+        self.repository.is_path_ignored(path).unwrap_or(false)
     }
 
     pub(super) fn discover(root: &Path) -> Result<Self> {
@@ -118,7 +118,7 @@ impl Git {
             Some("it has a git filter, which isn't run here; commit it yourself")
         } else if is_tracked {
             None
-        } else if self.repository.is_path_ignored(path).unwrap_or(false) {
+        } else if self.ignores(path) {
             Some("git ignores it")
         } else if folders.any(|folder| self.workdir.join(folder).join(".git").exists()) {
             Some("it is inside another git repository")

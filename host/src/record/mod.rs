@@ -137,7 +137,8 @@ impl Record {
     pub fn check_git(&self) -> Result<Option<&'static str>> {
         let git = Git::open(self.workspace.root())?;
         git_index::usable(git.repository.index())?;
-        if git.ignores_in_okf("notebook/note.md") {
+        // A made-up note, since a rule such as `*.md` doesn't match the folder.
+        if git.ignores(&format!("{}notebook/note.md", git.okf)) {
             return Ok(Some("an ignore rule keeps new notes out of commits; `git check-ignore -v NOTE` names it"));
         }
         let detached = "HEAD is detached, so commits go on no branch; `git switch -c NAME` keeps them";
