@@ -114,6 +114,10 @@ fn kill_repeatedly(kills: usize) {
         serve.until("listening on");
     }
     sent.iter().for_each(|id| _ = wait_for(id));
+    // A kill can leave a reply sent but not recorded, and an early stop would pass its repeat on to the next start.
+    let state = rusqlite::Connection::open(workspace.path("var/state.db")).unwrap();
+    let mut unfinished = state.prepare("SELECT 1 FROM messages WHERE letter IS NOT NULL").unwrap();
+    eventually("the backlog to clear", || (!unfinished.exists([]).unwrap()).then_some(()));
     assert_eq!(serve.terminate(), Some(0));
 
     // How many a kill catches in hand depends on the machine's speed. After a clean stop, none is.
