@@ -151,7 +151,7 @@ fn it_serves_over_a_socket_as_node_starts_it_and_from_a_file() {
 #[test]
 fn a_signal_stops_it_and_leaves_its_input_as_it_was() {
     let workspace = Workspace::new();
-    for signal in [Signal::TERM, Signal::INT] {
+    for signal in [Signal::TERM, Signal::INT, Signal::HUP] {
         let (input, _still_open) = std::io::pipe().unwrap();
         let is_borrowed = || fcntl_getfl(&input).unwrap().contains(OFlags::NONBLOCK);
         let mut mcp = workspace.command(&["mcp"]);

@@ -47,7 +47,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
     let id = format!("mcp:{}", crate::random::hex(8));
     let connection = Arc::new(Connection { id, reception, caller, observer, room: Semaphore::new(CALLS_AT_ONCE) });
     // Dying of the signal would leave the streams non-blocking for whoever shares them.
-    let stop = on_signals([SignalKind::terminate(), SignalKind::interrupt()])?;
+    let stop = on_signals([SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()])?;
     stop.run_until_cancelled(mcp::serve_stdio(connection)).await.transpose()?;
     Ok(ExitCode::SUCCESS)
 }

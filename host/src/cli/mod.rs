@@ -196,7 +196,7 @@ fn as_person(path: &Path, command: impl FnOnce(&Curator<'_>) -> Result<()>) -> R
 }
 
 /// Cancelled by the first of these signals, which then no longer end the program by themselves.
-fn on_signals(kinds: [SignalKind; 2]) -> Result<CancellationToken> {
+fn on_signals(kinds: impl IntoIterator<Item = SignalKind>) -> Result<CancellationToken> {
     let token = CancellationToken::new();
     for kind in kinds {
         let (mut signals, token) = (signal(kind)?, token.clone());
