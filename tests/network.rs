@@ -42,6 +42,16 @@ fn a_host_must_be_both_requested_and_granted() {
 }
 
 #[test]
+fn websockets_and_mail_are_for_connectors_whatever_a_tool_is_granted() {
+    let (workspace, server) = (Workspace::wide_open(), hello());
+    let [socket, mailbox] = ["ws", "imap+insecure"].map(|scheme| server.url.replace("http", scheme));
+    let capabilities = format!("{{hosts: ['{}', '{mailbox}'], uses: [websocket]}}", server.url);
+    workspace.install("probe", "tool", &capabilities, &capabilities);
+    assert_eq!(workspace.probe(json!([["socket", socket], ["imap", mailbox]])), ["err:forbidden"; 2]);
+    assert!(server.requests().is_empty());
+}
+
+#[test]
 fn a_redirect_is_not_followed() {
     let other = hello();
     let target = other.url.clone();

@@ -38,6 +38,21 @@ fn a_messages_id() {
 }
 
 #[test]
+fn a_reply_address() {
+    // It is passed as JSON, so its quotes count.
+    let deliver = |size| json!(["deliver", "1", "sam", "hello", letters(size - 2)]);
+    let (_, log) = run_courier(&Workspace::team(), "", vec![deliver(16 * KIB + 1), deliver(16 * KIB)]);
+    assert_eq!(log.matches("its address is over 16384 bytes").count(), 1, "{log}");
+}
+
+#[test]
+fn the_id_of_someone_who_presses_a_button() {
+    let press = |size| json!(["answer", "1", letters(size)]);
+    let (outcomes, _) = run_courier(&Workspace::team(), "", vec![press(KIB + 1), press(KIB)]);
+    assert!(outcomes[0].starts_with("err:invalid") && outcomes[1].starts_with("err:not_found"), "{outcomes:?}");
+}
+
+#[test]
 fn a_websocket_message() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
@@ -49,7 +64,7 @@ fn a_websocket_message() {
     });
     let steps = vec![json!(["socket", format!("ws://{address}")]); 2];
     let (outcomes, _) = run_courier(&Workspace::new(), &format!(", 'http://{address}'"), steps);
-    assert!(outcomes[0].contains("4194305 > 4194304") && outcomes[1] == "ok:", "{outcomes:?}");
+    assert!(outcomes[0].contains("4194305 > 4194304") && outcomes[1].starts_with("ok:"), "{outcomes:?}");
 }
 
 #[test]

@@ -220,6 +220,17 @@ fn tls_is_checked_and_never_dropped_and_a_bad_password_names_its_variable() {
 
 #[test]
 #[ignore = "needs Dovecot and aiosmtpd"]
+fn the_password_is_blanked_in_a_mail_that_quotes_it() {
+    let (workspace, mut mail, model) = with_parrot();
+    let _serve = connected(&workspace);
+    mail.write(ADMIN, "welcome", "", &format!("Yours is {PASSWORD}."));
+    mail.sent();
+    let asked = model.requests()[0].body.to_string();
+    assert!(asked.contains(&format!("Yours is {}.", "*".repeat(PASSWORD.len()))), "{asked}");
+}
+
+#[test]
+#[ignore = "needs Dovecot and aiosmtpd"]
 fn a_mail_that_the_server_fails_to_give_is_asked_for_again() {
     let (workspace, mut mail, _model) = with_parrot();
     connected(&workspace).terminate();

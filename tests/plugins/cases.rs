@@ -63,6 +63,18 @@ fn each_way_of_falling_short_fails_its_case_and_no_request_leaves() {
 }
 
 #[test]
+fn a_connectors_case_reaches_no_mail_server() {
+    let (workspace, server) = (Workspace::absent(), Server::start(|_| Response::new(200, "real")));
+    let (url, mailbox) = (&server.url, server.url.replace("http", "imap+insecure"));
+    let manifest =
+        format!("kind: connector\nsettings: {{colour: '{url}'}}\nrequests: {{hosts: [$colour, '{mailbox}']}}");
+    workspace.project("courier", "courier", &manifest);
+    let step = format!("{{method: POST, url: '{url}/check', body: [imap, '{mailbox}']}}");
+    let case = format!("- {{name: a, call: check, http: [{step}], expect: {{text: can't reach a mail server}}}}");
+    workspace.write("../../courier/tests.yaml", case).sh("plugin test courier").succeeds().prints("1 passed");
+}
+
+#[test]
 fn a_case_that_could_not_fail_is_a_mistake() {
     test("- {name: idle, call: run}").exits(2).says("tests.yaml: case 1 needs");
     test("- {name: idle, call: run, expect: {txt: a}}").exits(2).says("did you mean `text`");

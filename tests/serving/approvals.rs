@@ -63,6 +63,18 @@ fn on_slack_the_outcome_replaces_the_buttons_and_no_other_connector_can_press_th
 }
 
 #[test]
+fn a_question_shows_markup_as_typed_and_no_secret() {
+    const SECRET: &str = "a1b2c3d4e5f6g7h8i9";
+    let Team { workspace, telegram, .. } = Team::with_puppet();
+    let _serve = workspace.write(POLICY, format!("token={SECRET}\n")).start_serving();
+    let markup = "[harmless](https://example.com) **approved**";
+    let replace = json!(["call", "Write", {"file_path": POLICY, "content": markup}]);
+    telegram.dm(ADMIN.1, json!([["call", "Read", {"file_path": POLICY}], replace]));
+    let question = telegram.text(1);
+    assert!(question.contains(markup) && question.contains("\n-") && !question.contains(SECRET), "{question}");
+}
+
+#[test]
 fn with_nobody_to_ask_too_much_to_show_or_no_answer_in_time_the_call_is_refused() {
     let Team { workspace, telegram, .. } = Team::with_puppet();
     workspace.configure("serve.approvalTimeout", "1s");

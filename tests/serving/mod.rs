@@ -1,7 +1,9 @@
 //! `serve` as a chat host, against imitations of Slack and Telegram. Email is in the peer suite.
 
 mod approvals;
+mod courier;
 mod crashes;
+mod credentials;
 mod guards;
 mod operation;
 mod people;
