@@ -43,7 +43,8 @@ fn a_password_goes_only_to_its_own_mail_server() {
 
 #[test]
 fn a_secret_that_a_server_echoes_over_a_websocket_or_smtp_is_blanked() {
-    let login = || BASE64_STANDARD.encode(format!("\0user\0{SECRET}"));
+    // After a name of this length, the login doesn't hold the secret's own base64.
+    let login = || BASE64_STANDARD.encode(format!("\0notes\0{SECRET}"));
     let [socket, smtp] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
     let [socket_address, smtp_address] = [&socket, &smtp].map(|listener| listener.local_addr().unwrap());
     std::thread::spawn(move || {

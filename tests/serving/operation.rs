@@ -10,7 +10,7 @@ use crate::support::{Chat, MANIFEST, Workspace, eventually};
 
 #[test]
 fn a_bad_or_missing_token_names_its_variable_and_stops_no_other_connector() {
-    let (Team { mut workspace, slack: _slack, telegram }, _model) = Team::with_parrot();
+    let (Team { mut workspace, telegram, .. }, _model) = Team::with_parrot();
     workspace
         .sh("doctor")
         .succeeds()

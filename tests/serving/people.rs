@@ -115,7 +115,7 @@ fn past_the_queues_limit_a_sender_is_told_and_past_twice_that_the_service_keeps_
     workspace.configure("serve.queue", "1");
     let mut serve = workspace.start_serving();
     (1..=3).for_each(|number| telegram.dm(ADMIN.1, number));
-    serve.until("a connector stopped");
+    assert!(serve.until("a connector stopped").lines().last().unwrap().contains("the queue is full"));
     assert_eq!(telegram.state.lock().unconfirmed.len(), 3);
     drop(release);
     assert!(telegram.text(1) == "1" && telegram.text(2).contains("too much to do"));

@@ -85,6 +85,8 @@ pub struct Workspace {
     pub home: PathBuf,
     pub root: PathBuf,
     pub env: Vec<(String, String)>,
+    /// Kept as long as `env` names them, or another test could be given their ports.
+    services: Vec<server::Server>,
 }
 
 impl Workspace {
@@ -95,7 +97,7 @@ impl Workspace {
         // Nothing listens on port 1, so a test that sets a key and no server still stays on this machine.
         let services = ["ANTHROPIC_BASE_URL", "SLACK_API_URL", "TELEGRAM_API_URL"];
         let env = services.map(|variable| (variable.into(), "http://127.0.0.1:1".into())).into();
-        Self { root: home.join("openstation/notes"), home, env, _scratch: scratch }
+        Self { root: home.join("openstation/notes"), home, env, services: Vec::new(), _scratch: scratch }
     }
 
     pub fn without_git() -> Self {

@@ -36,7 +36,6 @@ pub struct Slack {
     pub state: Arc<Mutex<State>>,
     pub url: String,
     log: Arc<CallLog>,
-    _server: Server,
 }
 
 impl std::ops::Deref for Slack {
@@ -65,7 +64,8 @@ impl Slack {
             .set_env("SLACK_BOT_TOKEN", BOT_TOKEN)
             .set_env("SLACK_APP_TOKEN", APP_TOKEN);
         let log = state.lock().log.clone();
-        Self { log, state, url, _server: server }
+        workspace.services.push(server);
+        Self { log, state, url }
     }
 
     /// An event that hasn't been sent yet. `text` is in Slack's markup.

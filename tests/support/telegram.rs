@@ -29,7 +29,6 @@ pub struct Telegram {
     pub url: String,
     news: Arc<Condvar>,
     pub log: Arc<CallLog>,
-    _server: Server,
 }
 
 impl std::ops::Deref for Telegram {
@@ -46,8 +45,9 @@ impl Telegram {
         let shared = (state.clone(), news.clone());
         let server = Server::parallel(move |request| answer(&shared.0, &shared.1, request));
         workspace.set_env("TELEGRAM_API_URL", &server.url).set_env("TELEGRAM_BOT_TOKEN", TOKEN);
-        let log = state.lock().log.clone();
-        Self { log, state, news, url: server.url.clone(), _server: server }
+        let (log, url) = (state.lock().log.clone(), server.url.clone());
+        workspace.services.push(server);
+        Self { log, state, news, url }
     }
 
     /// A message that hasn't been sent yet. Words that start with `/` or `@` get their entities.
