@@ -33,7 +33,7 @@ fn a_person_opens_a_thread_an_agent_resolves_it_and_a_reply_reopens_it() {
     workspace.sh("comment list").prints("  external-harness: Because.\n  human:sam: No.");
     workspace.sh("comment delete 1").succeeds();
     assert_eq!(counts(), [0, 0, 0]);
-    assert_eq!(workspace.sh("comment list").succeeds().says("No thread is open.").stdout, "");
+    assert_eq!(workspace.sh("comment list").succeeds().says("No thread matches").stdout, "");
     assert_eq!(workspace.sh("comment list --json").succeeds().stdout, "[]\n");
 }
 

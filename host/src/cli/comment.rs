@@ -52,12 +52,11 @@ pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
         }
         Command::Delete { thread } => curator.delete_thread(thread).map(|()| format!("deleted thread {thread}"))?,
         Command::List { notebook, id, state, json } => {
-            let wanted = Comments { notebook, id, state: Some(state.clone()), limit: Some(200) };
+            let wanted = Comments { notebook, id, state: Some(state), limit: Some(200) };
             let threads = curator.ask("comments_list", wanted)?["threads"].take();
             match threads.as_array().map_or(&[][..], Vec::as_slice) {
                 _ if json => terminal::print(&threads)?,
-                [] if state == "all" => terminal::inform("There are no threads."),
-                [] => terminal::inform(format!("No thread is {state}.")),
+                [] => terminal::inform("No thread matches that."),
                 threads => threads.iter().try_for_each(show)?,
             }
             return Ok(());
