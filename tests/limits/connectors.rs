@@ -64,7 +64,7 @@ fn a_websocket_message() {
     });
     let steps = vec![json!(["socket", format!("ws://{address}")]); 2];
     let (outcomes, _) = run_courier(&Workspace::new(), &format!(", 'http://{address}'"), steps);
-    assert!(outcomes[0].contains("4194305 > 4194304") && outcomes[1].starts_with("ok:"), "{outcomes:?}");
+    assert!(outcomes[0].contains("4194305 > 4194304") && outcomes[1].starts_with("ok:\0"), "{outcomes:?}");
 }
 
 #[test]

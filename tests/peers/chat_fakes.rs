@@ -20,8 +20,8 @@ fn drive(workspace: &Workspace, arguments: &[&str]) -> Value {
 #[test]
 #[ignore = "needs slack_sdk"]
 fn slack_sdk_takes_the_imitation_for_slack() {
-    let mut workspace = Workspace::team();
-    let (ours, slack) = (Slack::join(&mut workspace), Slack::join(&mut Workspace::absent()));
+    let (mut workspace, mut theirs) = (Workspace::team(), Workspace::absent());
+    let (ours, slack) = (Slack::join(&mut workspace), Slack::join(&mut theirs));
     let _serve = workspace.start_serving();
     ours.dm(ADMIN, NEEDS_APPROVAL);
     let question = &ours.posts(1)[0];
@@ -45,8 +45,8 @@ fn slack_sdk_takes_the_imitation_for_slack() {
 #[test]
 #[ignore = "needs python-telegram-bot"]
 fn python_telegram_bot_takes_the_imitation_for_telegram() {
-    let mut workspace = Workspace::team();
-    let (ours, telegram) = (Telegram::join(&mut workspace), Telegram::join(&mut Workspace::absent()));
+    let (mut workspace, mut theirs) = (Workspace::team(), Workspace::absent());
+    let (ours, telegram) = (Telegram::join(&mut workspace), Telegram::join(&mut theirs));
     let _serve = workspace.replace(PEOPLE, "email: admin@example.com", "telegram: 1").start_serving();
     ours.dm(1, NEEDS_APPROVAL);
     let question = &ours.posts(1)[0];

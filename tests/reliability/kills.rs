@@ -1,6 +1,5 @@
 //! `kill -9` among three writers: `serve`, `mcp` and `tool call`.
 
-use std::fs::File;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
@@ -56,9 +55,7 @@ fn kill_writers(kills: usize) {
     });
 
     workspace.dev(&[]).succeeds().lacks("not committed");
-    // A repack outlives whoever started it, and would move objects under `git fsck`.
-    File::create(workspace.path("var/pack.lock")).unwrap().lock().unwrap();
-    assert_settled(&workspace);
+    assert_settled(workspace.wait_for_packing());
     let mut files = files_in(&workspace.path("okf"));
     let changes = Vec::from_iter(writers.iter().flat_map(|writer| &writer.changes));
     let (shared, mut appended) = (workspace.read(SHARED), Vec::new());

@@ -86,7 +86,7 @@ fn with_nobody_to_ask_too_much_to_show_or_no_answer_in_time_the_call_is_refused(
 
     telegram.dm(ADMIN.1, write(POLICY));
     let late = eventually("a refusal", || {
-        telegram.calls("sendMessage").pop().filter(|it| it["text"].to_string().contains("in time"))
+        telegram.calls("sendMessage").into_iter().find(|it| it["text"].to_string().contains("in time"))
     });
     telegram.press(ADMIN.1, &telegram.posts(3)[2], 0);
     telegram.wait_for_confirmation();

@@ -143,6 +143,6 @@ fn kill_repeatedly(kills: usize) {
         (told, twice) = (told + usize::from(was_told), twice + usize::from(replies.len() > 1));
     }
     assert_eq!(workspace.git(&["status", "--porcelain", "okf/issues/*.md"]), "");
-    workspace.git(&["fsck", "--strict"]);
+    workspace.wait_for_packing().git(&["fsck", "--strict"]);
     println!("{kills} kills, {} messages: {told} told of an interruption, {twice} answered twice", sent.len());
 }

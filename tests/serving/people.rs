@@ -113,8 +113,8 @@ fn past_the_queues_limit_a_sender_is_told_and_past_twice_that_the_service_keeps_
     let (release, held) = channel::<()>();
     let _model = anthropic::serve(&mut workspace, move |request| (held.recv(), parrot(request)).1);
     workspace.configure("serve.queue", "1");
-    let mut serve = workspace.start_serving();
     (1..=3).for_each(|number| telegram.dm(ADMIN.1, number));
+    let mut serve = workspace.start_serving();
     assert!(serve.until("a connector stopped").lines().last().unwrap().contains("the queue is full"));
     assert_eq!(telegram.state.lock().unconfirmed.len(), 3);
     drop(release);

@@ -4,6 +4,7 @@ use std::fs;
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -53,8 +54,7 @@ impl MailServers {
             fs::set_permissions(open, fs::Permissions::from_mode(0o777)).unwrap();
         }
 
-        let free = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let [tls_port, starttls_port] = free.map(|listener| listener.local_addr().unwrap().port());
+        let [tls_port, starttls_port] = [(); 2].map(|()| unclaimed_port());
         fs::write(folder.path().join("dovecot.conf"), dovecot_settings(&path, tls_port, starttls_port)).unwrap();
         let dovecot = Chat::start(outside("dovecot", "-F -c dovecot.conf"));
         let mut python = outside("python3", "-W ignore");
@@ -108,6 +108,13 @@ impl Drop for MailServers {
         // Killed, it would leave its helpers running.
         self.dovecot.terminate();
     }
+}
+
+/// From below the range that the system hands out, so that no other test gets it before Dovecot binds it.
+fn unclaimed_port() -> u16 {
+    static NEXT: AtomicU16 = AtomicU16::new(21_000);
+    let mut untried = std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed));
+    untried.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
 fn last_json(lines: &str) -> Value {

@@ -271,6 +271,12 @@ impl Workspace {
         .unwrap()
     }
 
+    /// A repack outlives whoever started it, and would move objects under `git fsck`.
+    pub fn wait_for_packing(&self) -> &Self {
+        fs::File::create(self.path("var/pack.lock")).unwrap().lock().unwrap();
+        self
+    }
+
     pub fn events(&self, kind: &str) -> Vec<Value> {
         let log = self.run(&["log", "--json"]).succeeds().stdout;
         log.lines()
