@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
-use tokio::signal::unix::SignalKind;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::approval::Prompter;
@@ -165,7 +165,10 @@ impl Chat {
             "/undo" => turn.undo(conversation).map(drop),
             _ if is_command => bail!("there is no command {line}; /help lists them"),
             prompt => {
-                let cancelled = self.told_to_stop.run_until_cancelled(tokio::signal::ctrl_c());
+                // Not `ctrl_c()`, which sets its handler only when polled. An approval prompt that opened
+                // first would put back the default one as it closed, and Ctrl-C would then end the chat.
+                let mut interrupts = signal(SignalKind::interrupt())?;
+                let cancelled = self.told_to_stop.run_until_cancelled(interrupts.recv());
                 turn.converse(&agent, &executor, prompt, cancelled).await.map(drop).map_err(Into::into)
             }
         };
