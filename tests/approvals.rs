@@ -1,5 +1,6 @@
 //! `ask`, with a person at a real terminal.
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::{SETTINGS, Terminal, Workspace};
@@ -133,6 +134,35 @@ fn the_wait_is_off_the_clock_and_ctrl_c_cancels_the_turn() {
 
     start(&mut terminal, "Write", json!({"file_path": "okf/b.txt", "content": "b"}));
     assert!(answer(&mut terminal, "\x03").contains("cancelled") && !workspace.has("okf/b.txt"));
+}
+
+#[test]
+fn ctrl_c_while_the_diff_scrolls_cancels_the_turn_and_asks_nothing() {
+    let workspace = asking(&["Edit(okf/**)"]);
+    workspace.write("tools/s.py", "open('okf/a.txt', 'w').write(('word ' * 20 + '\\n') * 2000)");
+    let mut terminal = open(&workspace);
+    terminal.enter(json!([["call", "Bash", {"command": "python3 tools/s.py"}]])).until("+word");
+    terminal.signal(Signal::INT);
+    // Nothing shows that the signal has been taken while the diff is held up.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    let shown = terminal.until(PROMPT) + &terminal.enter(json!([["say", "next"]])).until("ok:next");
+    assert!(shown.contains("cancelled") && !shown.contains(QUESTION) && !shown.contains("panicked"));
+    assert!(!workspace.has("okf/a.txt"));
+}
+
+#[test]
+fn being_told_to_stop_at_either_prompt_gives_the_terminal_back() {
+    let workspace = asking(&["Edit(okf/**)"]);
+    for is_asking in [false, true] {
+        let mut terminal = open(&workspace);
+        if is_asking {
+            start(&mut terminal, "Write", json!({"file_path": "okf/a.txt", "content": "a"}));
+        }
+        assert!(!terminal.echoes());
+        assert_eq!(terminal.signal(Signal::TERM).wait(), Some(1));
+        assert!(terminal.echoes());
+        terminal.until("\x1b[?2004l");
+    }
 }
 
 #[test]

@@ -1,9 +1,11 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::process::{Child, Command};
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{Receiver, sync_channel};
 
 use nix::pty::{Winsize, openpty};
+use rustix::process::{Pid, Signal, kill_process};
+use rustix::termios::{LocalModes, tcgetattr};
 
 use super::chat::PATIENCE;
 
@@ -19,7 +21,8 @@ impl Terminal {
         let pty = openpty(&Winsize { ws_row: 50, ws_col: 500, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
         let side = || pty.slave.try_clone().unwrap();
         command.env("TERM", "xterm").env("NO_COLOR", "1").stdin(side()).stdout(side()).stderr(side());
-        let (keyboard, (sender, output)) = (File::from(pty.master), channel());
+        // Bounded, so that a command with much to print waits for the test to read it.
+        let (keyboard, (sender, output)) = (File::from(pty.master), sync_channel(1 << 16));
         let screen = std::io::BufReader::new(keyboard.try_clone().unwrap());
         std::thread::spawn(move || screen.bytes().map_while(Result::ok).try_for_each(|byte| sender.send(byte)));
         Self { child: command.spawn().unwrap(), keyboard, output }
@@ -28,6 +31,19 @@ impl Terminal {
     pub fn enter(&mut self, line: impl std::fmt::Display) -> &mut Self {
         self.keyboard.write_all(format!("{line}\r").as_bytes()).unwrap();
         self
+    }
+
+    pub fn signal(&mut self, signal: Signal) -> &mut Self {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        self
+    }
+
+    pub fn wait(&mut self) -> Option<i32> {
+        self.child.wait().unwrap().code()
+    }
+
+    pub fn echoes(&self) -> bool {
+        tcgetattr(&self.keyboard).unwrap().local_modes.contains(LocalModes::ECHO)
     }
 
     /// What appears up to and including `text`.

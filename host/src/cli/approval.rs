@@ -8,6 +8,7 @@ use rustix::termios::{QueueSelector, tcflush};
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
+use super::input::KEYBOARD;
 use super::terminal::{self, Screen};
 use crate::turn::{Answer, Observer, Question, Update};
 
@@ -29,6 +30,8 @@ impl Observer for Prompter {
         if question.repeats_effects {
             terminal::highlight("  It has already sent requests or stored state, and will run again from the start.");
         }
+        // An open prompt can't be withdrawn, so a Ctrl-C during all that printing gets its chance first.
+        tokio::task::yield_now().await;
         match tokio::task::spawn_blocking(|| read_answer("Allow it, this once? [y/N] ")).await {
             Ok(Ok(true)) => Answer::Yes,
             // The editor took the key, so the signal that cancels the turn is sent here.
@@ -42,6 +45,7 @@ impl Observer for Prompter {
 
 /// Only `y` or `yes` is a yes.
 pub fn read_answer(question: &str) -> Result<bool, ReadlineError> {
+    let _keyboard = KEYBOARD.lock();
     // What was typed before the question appeared isn't an answer to it.
     tcflush(std::io::stdin(), QueueSelector::IFlush).map_err(std::io::Error::from)?;
     Ok(["y", "yes"].contains(&&*DefaultEditor::new()?.readline(question)?.trim().to_lowercase()))

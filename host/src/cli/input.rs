@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use parking_lot::Mutex;
+use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Stdin};
@@ -15,8 +16,11 @@ use super::terminal;
 /// Well past the longest message that a turn takes, which gives the error.
 const MAX_LINE_BYTES: u64 = 16 << 20;
 
+/// Held while a line is edited: the editor panics if another is open.
+pub static KEYBOARD: Mutex<()> = Mutex::new(());
+
 pub enum Input {
-    Editor(Arc<Mutex<DefaultEditor>>, PathBuf),
+    Editor { editor: Arc<Mutex<DefaultEditor>>, history: PathBuf, usual_mode: Termios },
     Pipe(BufReader<Stdin>),
 }
 
@@ -28,11 +32,11 @@ impl Input {
         let mut editor = DefaultEditor::new()?;
         // There is none the first time.
         let _ = editor.load_history(&history);
-        Ok(Self::Editor(Arc::new(Mutex::new(editor)), history))
+        Ok(Self::Editor { editor: Arc::new(Mutex::new(editor)), history, usual_mode: tcgetattr(io::stdin())? })
     }
 
     pub fn is_interactive(&self) -> bool {
-        matches!(self, Self::Editor(..))
+        matches!(self, Self::Editor { .. })
     }
 
     /// A question must be seen to be answered.
@@ -43,7 +47,7 @@ impl Input {
     /// `None` at the end of input.
     pub async fn next_line(&mut self) -> Result<Option<String>> {
         match self {
-            Self::Editor(editor, history) => match read_line(editor.clone()).await? {
+            Self::Editor { editor, history, .. } => match read_line(editor.clone()).await? {
                 Ok(line) => {
                     let mut editor = editor.lock();
                     editor.add_history_entry(&line)?;
@@ -71,7 +75,22 @@ impl Input {
     }
 }
 
+impl Drop for Input {
+    /// An editor that was given up on can't put the terminal back itself.
+    fn drop(&mut self) {
+        if let Self::Editor { usual_mode, .. } = self
+            && KEYBOARD.is_locked()
+        {
+            let _ = tcsetattr(io::stdin(), OptionalActions::Now, usual_mode);
+            terminal::end_bracketed_paste();
+        }
+    }
+}
+
 /// On a thread of its own, so that the wait can be given up.
 fn read_line(editor: Arc<Mutex<DefaultEditor>>) -> tokio::task::JoinHandle<Result<String, ReadlineError>> {
-    tokio::task::spawn_blocking(move || editor.lock().readline("you> "))
+    tokio::task::spawn_blocking(move || {
+        let _keyboard = KEYBOARD.lock();
+        editor.lock().readline("you> ")
+    })
 }

@@ -67,6 +67,10 @@ pub fn show_diff(diff: &str) {
     }
 }
 
+pub fn end_bracketed_paste() {
+    let _ = writeln!(io::stdout(), "\x1b[?2004l");
+}
+
 /// A JSON value as a table shows it.
 pub fn cell(value: &Value) -> String {
     match value {

@@ -78,8 +78,9 @@ impl Turn {
             Call::new(executor.plugin.clone(), name, &agent.placement.gate.name, agent.manifest().limits, self.clone());
         *self.executor_call.lock() = Arc::downgrade(&call);
         let outcome = tokio::select! {
-            outcome = self.station.sandbox.run_turn(&call, exchange.clone(), &request) => outcome,
+            biased;
             _ = cancelled => Err(Failure::failed("the turn was cancelled")),
+            outcome = self.station.sandbox.run_turn(&call, exchange.clone(), &request) => outcome,
         };
 
         let reply = std::mem::take(&mut exchange.reply.lock().text);
