@@ -17,7 +17,7 @@ pub mod workspace {
     mod document;
     pub mod yaml;
 
-    pub use document::{Document, Fields};
+    pub use document::{Document, Fields, Frontmatter};
 }
 
 use gate::{Anchors, Effect, Gate, Rules, Written};

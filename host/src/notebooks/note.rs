@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::gate::{WsPath, fold};
 use crate::record::rules::Violation;
-use crate::record::stamp::{Verification, verification};
+use crate::record::stamp::{Verification, is_host_key, verification};
 use crate::workspace::notebook::is_note;
 use crate::workspace::{Document, Fields, parse_span};
 
@@ -61,10 +61,14 @@ impl Note {
     pub fn parse(path: &WsPath, bytes: &[u8]) -> Self {
         let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
         let document = Document::split(&text);
-        let (fields, invalid) = match document.fields() {
+        let (mut fields, invalid) = match document.fields() {
             Ok(fields) => (fields, None),
             Err(cause) => (document.loose_fields(), Some(cause)),
         };
+        // An index or a log is never stamped, so these keys say nothing there.
+        if !is_note(path) {
+            fields.0.retain(|key, _| !key.as_str().is_some_and(is_host_key));
+        }
         // Some tools store a span, which runs from when the note was written.
         let written = || moment(fields.get("generated")?["at"].as_str()?);
         let expiry = |text: &str| moment(text).or_else(|| written()?.checked_add(parse_span(text)?).ok());
@@ -89,8 +93,7 @@ impl Note {
             description: fields.text("description").unwrap_or_default(),
             tags: fields.list("tags"),
             status: fields.text("status").map_or("stable".into(), |status| status.to_lowercase()),
-            // An agent writes an index or a log unstamped, so a mark there says nothing.
-            verification: if is_note(path) { verification(&text, &fields) } else { Verification::Unverified },
+            verification: verification(&text, &fields),
             frontmatter: serde_json::to_value(&fields.0).unwrap_or_default(),
             stale_after: stale_after.and_then(Result::ok),
         };

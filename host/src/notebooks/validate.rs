@@ -104,6 +104,11 @@ impl Visit<'_> {
                 "it is over limits.max_concept_bytes, so agents can't edit it".into(),
             ));
         }
+        if rules::instructs_coding_agents(path.name()) {
+            let message =
+                "coding agents obey a file with this name, so agents can't edit it; rename it if it is a note";
+            violations.push(Violation::warning("name", message.into()));
+        }
         let lacking = ["title", "description"]
             .into_iter()
             .filter(|key| note.problem.is_none() && note.fields.text(key).is_none());

@@ -76,7 +76,8 @@ impl Visit<'_> {
     }
 
     fn free_path(&self, folder: &WsPath, slug: &str, warnings: &mut Vec<Violation>) -> Result<WsPath> {
-        let roomy = self.with_room(folder)?;
+        let suffix = if rules::instructs_coding_agents(&format!("{slug}.md")) { "-note" } else { "" };
+        let (roomy, slug) = (self.with_room(folder)?, format!("{slug}{suffix}"));
         let mut path = roomy.join(&format!("{slug}.md"))?;
         self.view.check(Access::Write, &path, Kind::File)?;
         let is_taken = |path: &WsPath| {

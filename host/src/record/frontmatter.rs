@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use serde_yaml::Mapping;
 
-use crate::workspace::{Document, Fields, yaml};
+use crate::workspace::{Document, Fields, Frontmatter, yaml};
 
 pub struct Edited {
     pub text: String,
@@ -18,6 +18,7 @@ pub fn edit(text: &str, changes: &[(&str, Option<String>)]) -> Result<Edited, St
     if given.0.contains_key("<<") || changes.iter().any(|(key, value)| *key == "<<" && value.is_some()) {
         return Err("the frontmatter has a `<<` merge key; write the keys out".into());
     }
+    document.frontmatter.as_ref().map(check_plain).transpose()?;
     let newline = line_end(text);
     let is_changed = |key: &str| changes.iter().any(|(name, _)| name.eq_ignore_ascii_case(key));
     let lines = changes
@@ -53,6 +54,22 @@ pub fn edit(text: &str, changes: &[(&str, Option<String>)]) -> Result<Edited, St
     match Document::split(&text).fields() {
         Ok(fields) if fields.0 == expected => Ok(Edited { text, fields }),
         _ => Err("the frontmatter can't be edited safely; write it as plain `key: value` lines".into()),
+    }
+}
+
+/// Refuses the spellings in which another YAML reader could find keys that ours doesn't, such as `!!merge x:`.
+fn check_plain(block: &Frontmatter<'_>) -> Result<(), String> {
+    // Readers disagree on whether these end a line, or are part of a key.
+    if block.yaml.replace("\r\n", "").contains(['\r', '\u{85}', '\u{2028}', '\u{2029}', '\u{feff}']) {
+        return Err("the frontmatter holds an invisible line break or byte-order mark; retype that line".into());
+    }
+    let is_odd = |entry: &str| entry.starts_with([' ', '\t', '!', '&', '*', '?', '%', '{']) || entry.starts_with("---");
+    let is_comment = |entry: &str| entry.trim_start().starts_with('#');
+    match block.entries().into_iter().any(|(key, entry)| key.is_some() && is_odd(entry) && !is_comment(entry)) {
+        true => {
+            Err("the frontmatter has a key with a tag, an anchor or an indent; write plain `key: value` lines".into())
+        }
+        false => Ok(()),
     }
 }
 
@@ -107,5 +124,24 @@ mod tests {
     #[test]
     fn no_merge_key_is_written() {
         assert!(set("", "<<", "{}").is_err());
+    }
+
+    #[test]
+    fn no_key_is_kept_that_another_reader_could_take_for_others() {
+        for yaml in [
+            "!!merge x: {verified: y}",
+            "!<tag:yaml.org,2002:merge> x: {verified: y}",
+            "&anchor !!merge x: {verified: y}",
+            "? !!merge x\n: {verified: y}",
+            "a: &key !!merge x\n*key : {verified: y}",
+            "  !!merge x: {verified: y}",
+            "{!!merge x: {verified: y}}",
+            "%TAG !e! tag:yaml.org,2002:\n--- # start\na: b",
+            "a: b\r!!merge x: {verified: y}",
+            "a: b\u{2028}!!merge x: {verified: y}",
+        ] {
+            assert!(edit(&format!("---\n{yaml}\n---\n"), &[]).is_err(), "{yaml:?}");
+        }
+        assert!(edit("---\n  # A comment\na: !!str 1\nb: &b Hello!!\nc: *b\n---\n", &[]).is_ok());
     }
 }

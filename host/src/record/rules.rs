@@ -7,14 +7,29 @@ use serde_yaml::Value;
 use super::secrets::Finding;
 use super::{Generated, frontmatter, secrets, stamp};
 use crate::failure::Failure;
-use crate::gate::{Kind, WsPath};
+use crate::gate::{Kind, WsPath, fold};
 use crate::suggest::did_you_mean;
-use crate::workspace::notebook::{NotebookSettings, NotebookStatus, is_note, notebook_at};
+use crate::workspace::notebook::{NotebookSettings, NotebookStatus, is_markdown, is_note, notebook_at};
 use crate::workspace::{Document, Fields, Files, Standing};
 
 const MAX_NAME_BYTES: usize = 255;
 /// For what isn't a note, such as an index or an attachment.
 pub const MAX_FILE_BYTES: usize = 4 << 20;
+/// In lower case, since a clone may be on a filesystem that ignores case. Names that start with a dot are refused anyway.
+const INSTRUCTION_FILES: [&str; 12] = [
+    "agent.md",
+    "agents.md",
+    "agents.local.md",
+    "agents.override.md",
+    "claude.md",
+    "claude.local.md",
+    "crush.md",
+    "gemini.md",
+    "opencode.json",
+    "opencode.jsonc",
+    "qwen.md",
+    "warp.md",
+];
 
 #[derive(Serialize, Clone)]
 pub struct Violation {
@@ -65,6 +80,10 @@ pub fn check_place(files: &Files, path: &WsPath, kind: Kind, standing: &Standing
     if path.parts().any(|name| name.len() > MAX_NAME_BYTES) {
         return Err(broken("name", format!("{path}: a name can't be over {MAX_NAME_BYTES} bytes; shorten it")));
     }
+    if kind == Kind::File && instructs_coding_agents(path.name()) {
+        let cause = "coding agents obey a file with this name, so only a person may change it; use another name";
+        return Err(broken("name", format!("{path}: {cause}")));
+    }
     let Some(slug) = notebook_at(path, kind) else { return Ok(NotebookSettings::default()) };
     let settings = NotebookSettings::load(files, slug)
         .map_err(|cause| Failure::invalid(format!("{cause}; this notebook takes no writes until a person fixes that")))?
@@ -74,6 +93,12 @@ pub fn check_place(files: &Files, path: &WsPath, kind: Kind, standing: &Standing
         NotebookStatus::Proposed if settings.is_by(standing) => Ok(settings),
         status => Err(Failure::forbidden(format!("{path}: the notebook {slug} is {}", status.name()))),
     }
+}
+
+/// Whether a coding agent that works in the folder would load a file of this name as its orders or its settings.
+pub fn instructs_coding_agents(name: &str) -> bool {
+    // Windows drops a name's closing dots and spaces.
+    INSTRUCTION_FILES.contains(&fold(name).trim_end_matches(['.', ' ']))
 }
 
 /// Judges a file's new content, and gives what is to be stored. Judging that again changes nothing.
@@ -87,18 +112,30 @@ pub fn accept(
 ) -> Result<Accepted, Failure> {
     check_size(path, &content, standing)?;
     check_secrets(path, before, &content)?;
-    if !is_note(path) {
+    if !is_markdown(path) {
         return Ok(Accepted { content, warnings: Vec::new() });
     }
     let text = str::from_utf8(&content).map_err(|_| broken("utf8", format!("{path}: a note must be UTF-8 text")))?;
     let previous = before.map(|bytes| Document::split(&String::from_utf8_lossy(bytes)).loose_fields());
-    let stamped =
-        stamp::stamp(text, previous.as_ref(), generated).map_err(|cause| broken("yaml", format!("{path}: {cause}")))?;
+    let bad_yaml = |cause| broken("yaml", format!("{path}: {cause}"));
+    if !is_note(path) {
+        let kept = stamp::without_claims(text, previous.as_ref()).map_err(bad_yaml)?;
+        let message = format!("{path} is not a note, so `generated`, `status` and `verified` weren't stored");
+        let warnings = (kept.trim_start() != text.trim_start()).then(|| Violation::warning("host-keys", message));
+        return Ok(Accepted { content: kept.into_bytes(), warnings: Vec::from_iter(warnings) });
+    }
+    let stamped = stamp::stamp(text, previous.as_ref(), generated).map_err(bad_yaml)?;
     check_field_secrets(path, previous.as_ref(), &stamped.fields)?;
     check_size(path, stamped.text.as_bytes(), standing)?;
     check_type(settings, path, &stamped.fields, previous.as_ref())?;
 
     let mut warnings = Vec::new();
+    let given = Document::split(text).loose_fields();
+    let is_as_given = |fields: &Fields| fields.get("status") == given.get("status");
+    if given.text("status").is_some() && !is_as_given(&stamped.fields) && !previous.as_ref().is_some_and(is_as_given) {
+        let message = format!("only a person sets `status`, so {path} doesn't have the one that was given");
+        warnings.push(Violation::warning("status-ignored", message));
+    }
     if let Some(previous) = previous {
         if previous.get("verified").is_some() {
             warnings.push(Violation::warning("verified-reset", format!("{path} is no longer marked as verified")));

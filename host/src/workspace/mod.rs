@@ -49,7 +49,7 @@ pub use amend::Amendment;
 pub use capabilities::{Capabilities, Interface, address};
 pub use claude::ClaudeInstall;
 pub use config::Config;
-pub use document::{Document, Fields};
+pub use document::{Document, Fields, Frontmatter};
 pub use environment::Environment;
 pub use error::ConfigError;
 pub use files::{FileError, Files, if_present};

@@ -133,7 +133,14 @@ pub fn notebook_at(path: &WsPath, kind: Kind) -> Option<&str> {
 
 /// Whether OKF takes this file for a note: Markdown, and not a folder's index or log.
 pub fn is_note(path: &WsPath) -> bool {
-    let name = path.name();
-    let is_markdown = name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("md"));
-    is_markdown && name != "index.md" && name != "log.md"
+    has_extension(path, "md") && !["index.md", "log.md"].contains(&path.name())
+}
+
+/// Whether editors and code hosts would show its frontmatter, be it a note or not.
+pub fn is_markdown(path: &WsPath) -> bool {
+    ["md", "markdown", "mdown", "mdx", "mkd"].iter().any(|extension| has_extension(path, extension))
+}
+
+fn has_extension(path: &WsPath, wanted: &str) -> bool {
+    path.name().rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case(wanted))
 }
