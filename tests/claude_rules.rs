@@ -24,7 +24,7 @@ enum Outcome {
     NoRule,
     Floor,
     Link,
-    DotName,
+    RecordsRule,
     LoadError,
 }
 
@@ -50,7 +50,7 @@ impl Row {
             "deny" if self.deny.is_empty() => ours != Allowed,
             "deny" => ours == DenyRule,
             _ if !self.ask.is_empty() => ours == AskRule,
-            _ => matches!(ours, NoRule | Floor | Link | DotName),
+            _ => matches!(ours, NoRule | Floor | Link | RecordsRule),
         }
     }
 
@@ -86,7 +86,7 @@ impl Row {
             ("ask", Allowed) if is_under_root(&self.allow) == Some(true) => "/x is from the workspace",
             ("allow", DenyRule) if is_under_root(&self.deny) == Some(true) => "/x is from the workspace",
             ("deny", Allowed) if is_under_root(&self.deny) == Some(false) => "/x is from the workspace",
-            ("allow", DotName) => "the record takes no name that starts with a dot",
+            ("allow", RecordsRule) => "the record refuses some names",
             ("allow", NoRule) if self.allow == ["Edit"] || self.allow == ["Edit(*)"] => "a bare Edit is okf/ alone",
             ("allow", Hidden) if !self.ask.is_empty() => "ask paths are left out of searches",
             _ => return None,
@@ -138,7 +138,8 @@ impl Row {
             ("outside the workspace", Outcome::Floor),
             ("no rule", Outcome::NoRule),
             // The gate let it through, and the record's own rule then refused it.
-            ("starts with a dot", Outcome::DotName),
+            ("starts with a dot", Outcome::RecordsRule),
+            ("coding agents obey", Outcome::RecordsRule),
         ];
         match run.code {
             Some(0) if self.is_wide_search() && !run.stdout.lines().any(|line| line == self.path) => Outcome::Hidden,

@@ -44,12 +44,14 @@ fn a_note_written_during_a_merge_or_rebase_is_committed_after_it_however_it_ends
 }
 
 #[test]
-fn an_agents_resolution_of_a_conflict_leaves_no_markers_in_history() {
-    let workspace = stopped_in("merge");
-    workspace.put("okf/a", "resolved\n").succeeds().says("saved but not committed");
-    workspace.commit_everything().dev(&[]).succeeds();
-    assert_eq!([last_commit(&workspace), workspace.read("okf/a")], ["Tester: Start", "resolved\n"]);
-    assert_settled(&workspace);
+fn an_edit_that_an_abort_would_lose_is_refused_with_the_reason() {
+    for (operation, name) in [("merge", "a merge"), ("rebase", "a rebase"), ("cherry-pick", "a cherry-pick")] {
+        let workspace = stopped_in(operation);
+        workspace.put("okf/a", "resolved\n").fails(&format!("okf/a: git is in the middle of {name}"));
+        workspace.git(&[operation, "--abort"]);
+        workspace.put("okf/a", "changed\n").succeeds().says("committed");
+        assert_settled(&workspace);
+    }
 }
 
 #[test]

@@ -48,7 +48,7 @@ impl Attendant {
             "undo" => match turn.undo(conversation).map_err(Failure::from) {
                 Ok(paths) => Ok(format!("Undid the changes to `{}`.", paths.join("`, `"))),
                 Err(failure) if failure.code == "not_found" => Ok(words::NOTHING_TO_UNDO.into()),
-                Err(failure) if failure.code == "conflict" => Ok(format!("Sorry: {failure}.")),
+                Err(failure) if ["conflict", "forbidden"].contains(&&*failure.code) => Ok(format!("Sorry: {failure}.")),
                 Err(failure) => Err(failure.into()),
             },
             _ => self.converse(agent, &turn, &observer).await,

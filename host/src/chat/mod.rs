@@ -115,7 +115,7 @@ impl Switchboard {
     /// For what happens outside any turn.
     fn note(&self, event: Event) {
         self.journal.show(Update::Event(&event));
-        if let Err(error) = self.state().log(&crate::random::hex(6), "-", &event) {
+        if let Err(error) = self.state().log_alone(&event) {
             tracing::error!(error = with_fix(&error), "the event log can't be written");
         }
     }

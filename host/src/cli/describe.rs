@@ -31,6 +31,13 @@ pub fn describe(event: &Event) -> String {
         Event::SyncFailed { message } => format!("sync failed: {message}"),
         Event::Commit { id, subject } => format!("committed {id:.7} {subject}"),
         Event::NotCommitted { message } => format!("warning: {message}"),
+        Event::Discarded { paths, commit } => format!(
+            "saved changes to {} were discarded; `git cherry-pick {commit:.12}` brings them back",
+            brief(&paths.join(", "))
+        ),
+        Event::Reapplied { paths } => {
+            format!("brought back changes to {} that a git command had dropped", brief(&paths.join(", ")))
+        }
     };
     // A second line could pass for another event.
     line.replace('\n', " ")

@@ -13,7 +13,7 @@ use super::terminal::{self, Screen};
 use super::{exit_code, init, on_signals, reload};
 use crate::notebooks::Freshness;
 use crate::trouble::with_fix;
-use crate::turn::{Agent, Executor, Observer, Reception, Sender, Station, Turn};
+use crate::turn::{Agent, Executor, Observer, Reception, Sender, Station, Turn, Upkeep};
 use crate::workspace::{CLI, Template, is_workspace};
 
 const COMMANDS: [&str; 5] = ["/undo", "/new", "/help", "/quit", "/exit"];
@@ -78,6 +78,7 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
         last: None,
     };
     chat.greet(input.is_interactive()).await?;
+    let _upkeep = Upkeep::start(&station, None)?;
 
     let mut all_went_well = true;
     while let Some(line) = chat.told_to_stop.run_until_cancelled(input.next_line()).await.transpose()?.flatten() {

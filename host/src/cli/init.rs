@@ -1,10 +1,10 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::terminal;
-use crate::record::{init_repository, outer_repository};
+use crate::record::{check_repository_format, init_repository, outer_repository};
 use crate::state;
 use crate::workspace::{Config, PROJECT_SETTINGS, Template, Workspace, inherit_restrictions, is_workspace, scaffold};
 
@@ -45,6 +45,9 @@ pub fn run(path: &Path, args: Args) -> Result<ExitCode> {
         }
     }
     Config::load(&workspace).map_err(|error| error.after("the files are written, and these need fixing"))?;
+    if !args.tools_only {
+        check_repository_format(path).context("the files are written, but no note can be committed yet")?;
+    }
     let folder = path.to_string_lossy();
     let folder = shlex::try_quote(&folder)?;
     terminal::inform(match args.tools_only {
@@ -68,7 +71,7 @@ pub fn create(path: &Path, template: Template) -> Result<Vec<(&'static str, bool
     );
     let mut files = scaffold(path, template)?;
     if template == Template::Notes {
-        if init_repository(path)? {
+        if init_repository(path, is_new)? {
             files.push((".git", true));
         } else if is_new && let Some(outer) = outer_repository(path) {
             terminal::warn(format!(

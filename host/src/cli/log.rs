@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::describe::describe;
 use super::terminal;
-use crate::state::{LoggedEvent, State};
-use crate::workspace::Workspace;
+use crate::notebooks::Freshness;
+use crate::state::LoggedEvent;
+use crate::turn::Station;
 
 const POLL: Duration = Duration::from_millis(200);
 
@@ -27,7 +28,10 @@ pub struct Args {
 }
 
 pub fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
-    let state = State::open(&Workspace::open(path)?)?;
+    let station = Station::open(path, Freshness::Scan)?;
+    // So that the log says how to get back what was discarded a moment ago. It is worth reading even if this fails.
+    let _ = station.recover();
+    let state = &station.state;
     let mut seq = state.seq_before_last(args.last, agent.as_deref())?;
     loop {
         let events = state.events_after(seq, agent.as_deref())?;

@@ -15,7 +15,7 @@ use crate::failure::Failure;
 use crate::mcp::{self, ToolInfo, ToolOutput, Tools};
 use crate::notebooks::Freshness;
 use crate::sandbox::CALLS_AT_ONCE;
-use crate::turn::{Agent, Caller, Observer, Reception, Station, Turn};
+use crate::turn::{Agent, Caller, Observer, Reception, Station, Turn, Upkeep};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,6 +42,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
     let agent = reception.receive(&caller)?;
     agent.warnings().for_each(terminal::warn);
     Turn::start(&agent.principal, None, &observer).recover()?;
+    let _upkeep = Upkeep::start(&reception.station, None)?;
     terminal::inform(format!("Serving the tools of the agent {} over MCP, on standard input and output.", agent.name));
 
     let id = format!("mcp:{}", crate::random::hex(8));

@@ -1,7 +1,8 @@
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 
 use super::terminal::{self, cell, print_outcome};
@@ -146,8 +147,14 @@ fn pending(requests: &[Value]) -> Result<()> {
 fn adopt(curator: &Curator<'_>, path: &Path, slug: Option<&str>, about: About) -> Result<()> {
     let adoption = curator.plan_adoption(path, slug)?;
     adoption.skipped.iter().for_each(|skipped| terminal::inform(format!("left out {skipped}")));
-    let bar = ProgressBar::new(adoption.files.len() as u64);
-    let outcome = curator.adopt(&adoption, about.into(), || bar.inc(1))?;
+    let style = ProgressStyle::with_template("{msg:14} {wide_bar} {pos}/{len}")?;
+    let bar = ProgressBar::new(adoption.files.len() as u64).with_style(style);
+    let outcome = curator.adopt(&adoption, about.into(), |stage, count| {
+        bar.set_message(stage);
+        bar.set_position(count as u64);
+    })?;
+    bar.set_style(ProgressStyle::with_template("checking and indexing the notes {spinner}")?);
+    bar.enable_steady_tick(Duration::from_millis(100));
     let report = curator.ask("notebook_validate", json!({"notebook": adoption.notebook.name()}))?;
     bar.finish_and_clear();
 

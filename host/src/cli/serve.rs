@@ -7,6 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::Notify;
+use tokio::task::block_in_place;
 use tracing::{error, info, warn};
 
 use super::caller::RoleArg;
@@ -14,8 +16,9 @@ use super::journal::{Format, Journal};
 use super::{on_signals, sync, terminal};
 use crate::chat::{Switchboard, TURNS_AT_ONCE};
 use crate::notebooks::Freshness;
+use crate::record::SyncMode;
 use crate::server;
-use crate::turn::{Observer, Reception, Station};
+use crate::turn::{Observer, Reception, Station, Update, Upkeep};
 
 /// Beyond a tool call's own limit, for the requests in hand when it is told to stop.
 const GRACE: Duration = Duration::from_secs(5);
@@ -52,7 +55,10 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     let reception = Reception::open(&station, args.role.role, &journal).await?;
     let setup = reception.setup();
     setup.warnings.iter().for_each(|warning| warn!(warning, "configuration"));
-    station.record.recover()?.warnings.iter().for_each(|error| warn!(error, "not committed"));
+    let recovered = station.recover()?;
+    recovered.warnings.iter().for_each(|error| warn!(error, "not committed"));
+    recovered.notices.iter().for_each(|notice| journal.show(Update::Event(notice)));
+    let (_upkeep, first_branch) = (Upkeep::start(&station, Some(journal.clone()))?, station.record.branch());
 
     let configured = &setup.config.sharing.server;
     let address = args.listen.unwrap_or((configured.host, configured.port).into());
@@ -68,8 +74,15 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     }
     let board = Switchboard::open(reception.clone(), journal.clone(), stop.clone())?;
 
+    // Each has a task of its own, so that a slow remote holds up no reload, and neither holds up a request.
+    let reloaded = Arc::new(Notify::new());
+    let syncing = keep_syncing(reception.clone(), SyncMode::Timer { first_branch }, reloaded.clone());
+    let syncing = tokio::spawn(stop.clone().run_until_cancelled_owned(syncing));
+    let reloading = reload_on_signal(reception.clone(), board.clone(), journal.clone(), reloads, reloaded);
+    tokio::spawn(stop.clone().run_until_cancelled_owned(reloading));
+
     let overdue = async {
-        stop.run_until_cancelled(maintain(&reception, &board, &journal, reloads)).await;
+        stop.cancelled().await;
         info!("stopping, once the work in hand is done");
         tokio::time::sleep(reception.setup().config.manifest.limits.tool_time() + GRACE).await;
         warn!("stopped with connections still open");
@@ -82,19 +95,17 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
             served = server::serve(listener, reception.clone(), journal.clone(), stop.clone().cancelled_owned()) => served,
         }
     };
-    tokio::join!(http, board.drained()).0?;
+    tokio::join!(http, board.drained(), syncing).0?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// Syncs on time, and reads the configuration again only when told to.
-async fn maintain(reception: &Reception, board: &Arc<Switchboard>, journal: &Arc<dyn Observer>, mut reloads: Signal) {
+/// A reload may change the interval, so it ends the wait.
+async fn keep_syncing(reception: Arc<Reception>, mode: SyncMode, reloaded: Arc<Notify>) {
     let mut last_problem = None;
     loop {
         let interval = reception.setup().config.sharing.git.sync.and_then(|interval| interval.0);
         if interval.is_some() {
-            // On a task of its own, since the merge blocks.
-            let station = reception.station.clone();
-            let synced = tokio::spawn(async move { station.sync(false).await }).await.map_err(Into::into).flatten();
+            let synced = reception.station.sync(&mode).await;
             synced
                 .iter()
                 .filter(|it| it.pulled + it.pushed > 0)
@@ -103,15 +114,26 @@ async fn maintain(reception: &Reception, board: &Arc<Switchboard>, journal: &Arc
             problem.iter().filter(|_| problem != last_problem).for_each(|error| warn!(error, "sync failed"));
             last_problem = problem;
         }
-        if tokio::time::timeout(interval.unwrap_or(Duration::MAX), reloads.recv()).await.is_ok() {
-            match reception.reload(journal).await {
-                Ok(()) => {
-                    board.reconfigure();
-                    reception.setup().warnings.iter().for_each(|warning| warn!(warning, "configuration"));
-                    info!("reloaded the configuration");
-                }
-                Err(problem) => error!(error = problem.to_string(), "the last good configuration stays in force"),
+        let _ = tokio::time::timeout(interval.unwrap_or(Duration::MAX), reloaded.notified()).await;
+    }
+}
+
+async fn reload_on_signal(
+    reception: Arc<Reception>,
+    board: Arc<Switchboard>,
+    journal: Arc<dyn Observer>,
+    mut signals: Signal,
+    reloaded: Arc<Notify>,
+) {
+    while signals.recv().await.is_some() {
+        match reception.reload(&journal).await {
+            Ok(()) => {
+                block_in_place(|| board.reconfigure());
+                reloaded.notify_one();
+                reception.setup().warnings.iter().for_each(|warning| warn!(warning, "configuration"));
+                info!("reloaded the configuration");
             }
+            Err(problem) => error!(error = problem.to_string(), "the last good configuration stays in force"),
         }
     }
 }

@@ -5,13 +5,13 @@ use anyhow::Result;
 
 use super::terminal;
 use crate::notebooks::Freshness;
-use crate::record::Synced;
+use crate::record::{SyncMode, Synced};
 use crate::turn::Station;
 
 const FILES_NAMED: usize = 10;
 
 pub async fn run(path: &Path) -> Result<ExitCode> {
-    let synced = Station::open(path, Freshness::Scan)?.sync(true).await?;
+    let synced = Station::open(path, Freshness::Scan)?.sync(&SyncMode::Asked).await?;
     terminal::print(report(&synced))?;
     if !synced.has_manifest {
         terminal::warn(
@@ -23,7 +23,7 @@ pub async fn run(path: &Path) -> Result<ExitCode> {
 
 pub fn report(Synced { pulled, pushed, other_files, .. }: &Synced) -> String {
     let counts = format!("synced: commits pulled {pulled}, pushed {pushed}");
-    match other_files.chunks(FILES_NAMED).next() {
+    match Vec::from_iter(other_files.iter().map(String::as_str)).chunks(FILES_NAMED).next() {
         None => counts,
         Some(first) => format!(
             "{counts}\nOutside okf/, that changed {}{}. A running `serve` takes up new configuration only on SIGHUP.",

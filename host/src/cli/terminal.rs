@@ -96,6 +96,7 @@ fn print_table<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = [Str
 
 /// What was done, and then what git made of it.
 pub fn print_outcome(done: impl Display, outcome: &Outcome) -> io::Result<()> {
+    outcome.notices.iter().map(describe).for_each(highlight);
     outcome.commits.iter().for_each(|commit| inform(format!("committed {:.7} {}", commit.id, commit.subject)));
     outcome.warnings.iter().for_each(warn);
     print(done)
@@ -149,10 +150,11 @@ impl Observer for Screen {
             Update::Progress(message) => (DIM, message.into()),
             Update::Event(event) => match event {
                 Event::ToolCall { .. } | Event::Rewritten { .. } => (DIM, describe(event)),
-                Event::Refusal { .. } | Event::ToolFailed { .. } | Event::NotCommitted { .. } => {
-                    (YELLOW, describe(event))
-                }
-                Event::Commit { .. } | Event::Undone { .. } => (GREEN, describe(event)),
+                Event::Refusal { .. }
+                | Event::ToolFailed { .. }
+                | Event::NotCommitted { .. }
+                | Event::Discarded { .. } => (YELLOW, describe(event)),
+                Event::Commit { .. } | Event::Undone { .. } | Event::Reapplied { .. } => (GREEN, describe(event)),
                 _ => return,
             },
         };

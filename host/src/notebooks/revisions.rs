@@ -35,29 +35,36 @@ impl Index {
         } else {
             "DELETE FROM followed; DELETE FROM revisions"
         })?;
-        past.walk(
-            earlier.as_deref(),
-            |Revision { commit, seconds, author, path, moved_from, before, after, proposer }| {
-                let values = params![
-                    commit,
-                    seconds,
-                    author,
-                    path.as_str(),
-                    moved_from.as_ref().map(WsPath::as_str),
-                    before,
-                    after,
-                    proposer
-                ];
-                Ok(self
-                    .0
-                    .prepare_cached("INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?
-                    .execute(values)
-                    .map(drop)?)
-            },
-        )?;
+        past.walk(earlier.as_deref(), |revision| self.add_revision(&revision))?;
         self.0.execute("INSERT INTO followed VALUES (?)", [past.head()])?;
         transaction.commit()?;
         Ok(true)
+    }
+
+    fn add_revision(&self, revision: &Revision) -> Result<()> {
+        let Revision { commit, seconds, author, path, moved_from, before, after, proposer } = revision;
+        let overtaking_move = if before.is_some() && moved_from.is_none() { self.last_move_from(path)? } else { None };
+        let moved_from = moved_from.as_ref().map(WsPath::as_str);
+        let values = params![commit, seconds, author, path.as_str(), moved_from, before, after, proposer];
+        self.0.prepare_cached("INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
+
+        // A note is edited under a name that it has left only on another branch. The move is put after the edit, along
+        // with all that followed it, so that the note has one line of revisions.
+        let Some(seq) = overtaking_move else { return Ok(()) };
+        let names =
+            serde_json::to_string(&Vec::from_iter(self.later_names(path, seq - 1)?.iter().map(WsPath::as_str)))?;
+        let later = "path IN (SELECT value FROM json_each(?)) AND seq >= ? ORDER BY seq";
+        for (seq, _) in self.revisions(later, params![names, seq], usize::MAX, |_| true)? {
+            self.0.execute("UPDATE revisions SET seq = (SELECT max(seq) + 1 FROM revisions) WHERE seq = ?", [seq])?;
+        }
+        Ok(())
+    }
+
+    /// The revision that moved a note away from `path`, unless another has had that name since.
+    fn last_move_from(&self, path: &WsPath) -> Result<Option<i64>> {
+        let query = "SELECT max(seq) FROM revisions WHERE moved_from = ?1
+                     AND seq > (SELECT coalesce(max(seq), 0) FROM revisions WHERE path = ?1)";
+        Ok(self.0.prepare_cached(query)?.query_row([path.as_str()], |row| row.get(0))?)
     }
 
     /// Newest first.

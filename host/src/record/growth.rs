@@ -10,12 +10,11 @@ use crate::gate::WsPath;
 use crate::notebook_api::Need;
 use crate::state::State;
 use crate::workspace::notebook::{NotebookSettings, NotebookStatus, notebook_at, notebook_folders};
-use crate::workspace::{Creation, Files};
+use crate::workspace::{Creation, Files, Standing};
 
 const MAX_OPEN_REQUESTS: usize = 3;
 
-pub fn check(files: &Files, state: &State, set: &ChangeSet) -> Result<()> {
-    let standing = &set.standing;
+pub fn check(files: &Files, state: &State, set: &ChangeSet, standing: &Standing) -> Result<()> {
     let stored = |slug: &str| NotebookSettings::load(files, slug).ok().flatten().unwrap_or_default();
     let (mut created, mut requests) = (BTreeSet::new(), usize::from(set.type_proposal.is_some()));
     for (path, change) in &set.changes {

@@ -5,11 +5,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use anyhow::Result;
 use git2::Oid;
 
+use super::discarded::{self, Unreplayed};
 use super::git::{Git, NewCommit};
-use super::{Author, Outcome, current_content};
+use super::{Author, Outcome, Stored, adopt, current_content};
 use crate::gate::WsPath;
 use crate::state::JournalEntry;
 use crate::workspace::Files;
+
+const KEPT_BY_US: &str = "OpenStation was about to change them.";
 
 pub struct Commit {
     pub id: String,
@@ -32,9 +35,9 @@ pub fn due(mut entries: Vec<JournalEntry>) -> Vec<JournalEntry> {
 
 /// One file going from one blob to another.
 #[derive(Clone, Copy)]
-struct Step {
-    from: Option<Oid>,
-    to: Option<Oid>,
+pub struct Step {
+    pub from: Option<Oid>,
+    pub to: Option<Oid>,
 }
 
 /// A commit to be. With no entry to speak for it, it is a person's own edits.
@@ -44,72 +47,90 @@ struct Group<'a> {
     steps: BTreeMap<&'a WsPath, Step>,
 }
 
-pub fn commit(git: &Git, files: &Files, entries: &[JournalEntry]) -> Result<Outcome> {
+/// `stored` spares reading an adopted notebook again. What a person has discarded meanwhile is set aside.
+pub fn commit(git: &Git, files: &Files, entries: &[JournalEntry], stored: Option<&Stored>) -> Result<Outcome> {
     let mut by_path = BTreeMap::<&WsPath, Vec<&JournalEntry>>::new();
-    for entry in entries {
+    for entry in entries.iter().filter(|entry| !entry.is_folder) {
         by_path.entry(&entry.change.path).or_default().push(entry);
     }
-    let (mut warnings, mut steps, mut blobs) = (Vec::new(), Vec::new(), HashMap::new());
+    let (mut outcome, mut commits) = (Outcome::default(), Vec::new());
+    for entry in entries.iter().filter(|entry| entry.is_folder) {
+        commits.extend(adopt::describe(git, files, entry, stored, |path| by_path.contains_key(path), &mut outcome)?);
+    }
+
+    let (mut steps, mut blobs, mut unreplayed) = (Vec::new(), HashMap::new(), Vec::new());
     let (draft, mut staged) = (git.draft_index()?, Group::default());
+    let (mut head, mut earlier_heads) = (git.lookup(git.head)?, HashMap::new());
     for (path, entries) in by_path {
-        let at_head = git.blob_at_head(&git.path_of(path))?;
-        if let Some(why) = git.objection_to(&git.path_of(path), at_head.is_some()) {
-            warnings.push(format!("{path} was saved but not committed, so git can't undo it: {why}"));
+        let name = git.path_of(path);
+        let at_head = head.blob(&name);
+        if let Some(why) = git.objection_to(&name, at_head.is_some()) {
+            outcome.warnings.push(format!("{path} was saved but not committed, so git can't undo it: {why}"));
             continue;
         }
-        let own = uncommitted_steps(git, files, path, at_head, entries)?;
+        let first_head = entries[0].head.as_deref().and_then(|id| id.parse().ok());
+        let first_head = earlier_heads.entry(first_head).or_insert_with(|| git.lookup(first_head).ok());
+        let committed_then = first_head.as_mut().and_then(|head| head.blob(&name));
+
+        let store = |content: &Option<Vec<u8>>| git.store(&name, content.as_deref());
+        let step = |entry: &JournalEntry| {
+            anyhow::Ok(Step { from: store(&entry.change.before)?, to: store(&entry.change.after)? })
+        };
+        let mut own = entries.into_iter().map(|entry| Ok((entry, step(entry)?))).collect::<Result<Vec<_>>>()?;
+        let overtaken = own.drain(..count_overtaken(git, files, path, [committed_then, at_head], &own)?);
+        unreplayed.push(Unreplayed {
+            path: path.clone(),
+            start: committed_then,
+            steps: overtaken.map(|it| it.1).collect(),
+        });
+
         // The commit replaces the index's entry, which may be the only copy of that version.
         let is_only_copy =
             |blob: &Oid| !own.is_empty() && own.iter().all(|(_, step)| ![step.from, step.to].contains(&Some(*blob)));
-        let start =
-            draft.index.get_path(git.path_of(path).as_ref(), 0).map(|entry| entry.id).filter(is_only_copy).or(at_head);
+        let start = draft.index.get_path(name.as_ref(), 0).map(|entry| entry.id).filter(is_only_copy).or(at_head);
         staged.steps.insert(path, Step { from: at_head, to: start });
         blobs.insert(path, start);
         steps.extend(own);
     }
     steps.sort_by_key(|(entry, _)| entry.id);
 
-    let groups = [staged].into_iter().chain(group(steps, blobs));
-    let commits = groups.filter_map(|group| describe(git, &group).transpose()).collect::<Result<Vec<_>>>()?;
+    for group in [staged].into_iter().chain(group(steps, blobs)) {
+        commits.extend(describe(git, &group)?);
+    }
+    outcome.notices = discarded::set_aside(git, files, unreplayed)?;
     let made = git.commit(draft, &commits)?.into_iter().zip(commits).map(|(id, commit)| Commit {
         id: id.to_string(),
         subject: commit.message.lines().next().unwrap_or_default().into(),
     });
-    Ok(Outcome { commits: made.collect(), warnings })
+    Ok(Outcome { commits: made.collect(), ..outcome })
 }
 
-/// One file's changes, less those that a person has since committed or thrown away by hand.
-fn uncommitted_steps<'a>(
+/// How many of one file's first steps a person has since committed or thrown away by hand.
+/// The two blobs are the file's in HEAD: when the first step was made, and now.
+fn count_overtaken(
     git: &Git,
     files: &Files,
     path: &WsPath,
-    at_head: Option<Oid>,
-    entries: Vec<&'a JournalEntry>,
-) -> Result<Vec<(&'a JournalEntry, Step)>> {
-    let store = |content: &Option<Vec<u8>>| git.store(&git.path_of(path), content.as_deref());
-    let step = |entry: &'a JournalEntry| {
-        Ok((entry, Step { from: store(&entry.change.before)?, to: store(&entry.change.after)? }))
-    };
-    let mut steps = entries.into_iter().map(step).collect::<Result<Vec<_>>>()?;
-
-    let is_as_journaled =
-        |on_disk: &Option<Vec<u8>>| steps.last().is_some_and(|(last, _)| last.change.after == *on_disk);
-    let on_disk = current_content(files, path);
-    if let Ok(on_disk) = &on_disk
-        && !is_as_journaled(on_disk)
-        && store(on_disk)? == at_head
+    [committed_then, at_head]: [Option<Oid>; 2],
+    steps: &[(&JournalEntry, Step)],
+) -> Result<usize> {
+    let (Some((_, first)), Some((last, _))) = (steps.first(), steps.last()) else { return Ok(0) };
+    let edited = current_content(files, path).ok().filter(|on_disk| *on_disk != last.change.after);
+    if let Some(on_disk) = &edited
+        && git.store(&git.path_of(path), on_disk.as_deref())? == at_head
     {
-        steps.clear();
-    } else if at_head.is_some() && steps.first().is_some_and(|(_, first)| first.from != at_head) {
-        // A person's commit may be newer than any step that they have edited over, so those don't replay.
-        let edited_over = match on_disk.is_ok_and(|on_disk| !is_as_journaled(&on_disk)) {
-            true => steps.len().checked_sub(1),
-            false => steps.windows(2).rposition(|pair| pair[0].1.to != pair[1].1.from),
-        };
-        let committed = steps.iter().rposition(|(_, step)| step.to == at_head);
-        steps.drain(..committed.or(edited_over).map_or(0, |last| last + 1));
+        return Ok(steps.len());
     }
-    Ok(steps)
+    if at_head.is_none() || [committed_then, first.from].contains(&at_head) {
+        return Ok(0);
+    }
+    // A person's commit may be newer than any step that they have edited over, so those don't replay.
+    let edited_over = match edited {
+        Some(_) => Some(steps.len() - 1),
+        None => steps.windows(2).rposition(|pair| pair[0].1.to != pair[1].1.from),
+    };
+    let committed = steps.iter().rposition(|(_, step)| step.to == at_head);
+    Ok(committed.or(edited_over).map_or(0, |last| last + 1))
 }
 
 /// As few commits as keep each file's changes in order. What no step explains is a person's.
@@ -152,7 +173,8 @@ fn describe(git: &Git, group: &Group<'_>) -> Result<Option<NewCommit>> {
     };
     let one_line = |text: &str| text.replace(char::is_control, " ");
     let (author, message) = match group.entry.map(|entry| serde_json::from_str(&entry.author)).transpose()? {
-        None => (None, format!("Keep edits made by hand to {what}\n\n{list}OpenStation was about to change them.\n")),
+        None | Some(Author::Remote) => (None, format!("Keep edits made by hand to {what}\n\n{list}{KEPT_BY_US}\n")),
+        Some(Author::Host { action }) => (None, format!("{action} {what}\n\n{list}By: OpenStation\n")),
         Some(Author::Undo { asked_by }) => {
             (None, format!("Undo changes to {what}\n\n{list}Asked-by: {}\n", one_line(&asked_by)))
         }
@@ -173,4 +195,11 @@ fn describe(git: &Git, group: &Group<'_>) -> Result<Option<NewCommit>> {
     };
     let edits = steps.iter().map(|(path, step)| (git.path_of(path), step.to)).collect();
     Ok(Some(NewCommit { author, message, edits }))
+}
+
+/// Whether a commit with this message was made here, and so holds changes that someone was told were saved.
+pub fn is_our_message(message: &str) -> bool {
+    message
+        .lines()
+        .any(|line| ["Asked-by: ", "Actor: ", "By: ", KEPT_BY_US].iter().any(|start| line.starts_with(start)))
 }

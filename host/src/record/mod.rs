@@ -1,51 +1,57 @@
-//! The only writer of `okf/`. It judges a change set, journals it, applies it, and later commits it.
+//! The only writer of `okf/`. Every change comes in through `Record::apply`, which judges it, journals it and writes
+//! it, and `Record::commit` then puts it in git.
+//!
+//! People edit the same files and run git on them without taking our lock. `disk` sees that no save of theirs is
+//! written over. `reapply` brings back what their git commands drop in passing, and `discarded` keeps the rest.
 
 mod adopt;
+mod branches;
 mod change;
 pub mod diff;
+mod discarded;
 mod disk;
 pub mod frontmatter;
 mod git;
-mod git_index;
 mod growth;
 mod history;
 mod judge;
-mod pack;
+mod merge;
+mod open_writers;
 mod past;
-mod revert;
+mod proposals;
+mod reapply;
 pub mod rules;
 pub mod secrets;
+mod settle;
 pub mod stamp;
 mod sync;
 mod undo;
+mod write;
 
 use std::fs::File;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 
-pub use change::{Author, Change, ChangeSet, Generated, Version, version_of};
-use disk::Okf;
+use adopt::Stored;
+pub use change::{Author, Change, ChangeSet, Generated, Rights, Version, version_of};
+use disk::PutError;
 use git::Git;
-pub use git::{init_repository, outer_repository};
+pub use git::{check_repository_format, init_repository, outer_repository};
 pub use history::Commit;
-use judge::Plan;
-pub use past::{Past, Revision};
-pub use revert::PastCommit;
+pub use past::{Past, PastCommit, Revision};
 use rules::Violation;
-pub use sync::Synced;
+pub use sync::{SyncMode, Synced};
 
 use crate::failure::Failure;
 use crate::gate::WsPath;
-use crate::state::{BatchId, Conversation, FileChange, Stage, State};
-use crate::trouble::with_fix;
-use crate::workspace::{FileError, Files, Workspace, if_present};
+use crate::state::{BatchId, Conversation, Event, State};
+use crate::workspace::{Config, FileError, Files, Workspace, if_present};
 
 /// Held by whoever is changing `okf/`, the journal or git.
 const RECORD_LOCK: &str = "record.lock";
-/// Shared by everyone with an open batch. If it is free, any batch still open has lost its process.
-const BATCHES_LOCK: &str = "batches.lock";
-const PACK_LOCK: &str = "pack.lock";
+/// How often a set is judged, if each time a person saves one of its files at the same moment.
+const ATTEMPTS: u32 = 5;
 
 pub struct Record {
     workspace: Arc<Workspace>,
@@ -57,14 +63,17 @@ pub struct Batch {
     author: Author,
     conversation: Option<Conversation>,
     is_for_git: bool,
+    journal_bytes: u64,
+    /// With a lock that tells other processes that it is still open.
     started: Option<(BatchId, File)>,
     has_changes: bool,
 }
 
 impl Batch {
     /// A conversation given here can undo the batch.
-    pub fn new(author: Author, conversation: Option<Conversation>, is_for_git: bool) -> Self {
-        Self { author, conversation, is_for_git, started: None, has_changes: false }
+    pub fn new(author: Author, conversation: Option<Conversation>, config: &Config) -> Self {
+        let (is_for_git, journal_bytes) = (author.is_committed_under(config), config.manifest.limits.journal_bytes());
+        Self { author, conversation, is_for_git, journal_bytes, started: None, has_changes: false }
     }
 
     pub fn is_started(&self) -> bool {
@@ -83,6 +92,8 @@ pub struct Outcome {
     pub commits: Vec<Commit>,
     /// What was saved and not committed, and what to do about it.
     pub warnings: Vec<String>,
+    /// What was found discarded, or was brought back. These are in the event log already.
+    pub notices: Vec<Event>,
 }
 
 impl Record {
@@ -90,176 +101,88 @@ impl Record {
         Self { workspace, state }
     }
 
-    pub fn apply(&self, batch: &mut Batch, set: ChangeSet) -> Result<Applied, Failure> {
-        let (_lock, files) = self.begin()?;
-        let proposal = set.type_proposal.clone();
-        let plan = judge::judge(&files, &self.state, set)?;
-        self.write(&files, batch, &plan)?;
-        proposal.iter().try_for_each(|proposal| self.state.store_type_proposal(proposal))?;
-        let files = plan.files.into_iter().map(|change| (change.path, change.after.as_deref().map(version_of)));
-        Ok(Applied { files: files.collect(), warnings: plan.warnings })
-    }
-
-    /// For a person, whom the note rules don't bind. `compose` runs under the lock, and gives files' new content.
-    pub fn apply_by_hand(
-        &self,
-        batch: &mut Batch,
-        compose: impl FnOnce(&Files) -> Result<Vec<(WsPath, Option<Vec<u8>>)>>,
-    ) -> Result<()> {
-        let (_lock, files) = self.begin()?;
-        let mut plan = Plan::default();
-        for (path, after) in compose(&files)? {
-            let before = current_content(&files, &path).with_context(|| format!("can't change {path}"))?;
-            plan.files.extend((before != after).then_some(FileChange { path, before, after }));
-        }
-        self.write(&files, batch, &plan)
+    /// Makes all of the changes or none, if their author may. They are on disk and in the journal when this returns.
+    pub fn apply(&self, batch: &mut Batch, set: &ChangeSet) -> Result<Applied, Failure> {
+        let (_lock, git) = self.begin()?;
+        self.apply_locked(git.as_ref(), batch, set)
     }
 
     /// What `apply` would do now, as a unified diff. It fails where `apply` would.
-    pub fn preview(&self, set: ChangeSet) -> Result<String, Failure> {
-        judge::judge(&self.workspace.files().map_err(Failure::failed)?, &self.state, set)
-            .map(|plan| diff::of_plan(&plan))
-    }
-
-    /// Ends a batch and commits it, along with whatever earlier ones couldn't be.
-    pub fn commit(&self, batch: &mut Batch) -> Outcome {
-        let mut outcome = batch.started.take().map_or_else(Outcome::default, |started| self.settle(Some(started)));
-        outcome.warnings.retain(|_| batch.has_changes);
-        outcome
-    }
-
-    /// Finishes what a crash or a failed commit left.
-    pub fn recover(&self) -> Result<Outcome> {
-        Ok(if self.state.has_unsettled_changes()? { self.settle(None) } else { Outcome::default() })
+    pub fn preview(&self, set: &ChangeSet) -> Result<String, Failure> {
+        let (files, git) =
+            (self.workspace.files().map_err(Failure::failed)?, Git::discover(self.workspace.root()).ok());
+        judge::judge(&files, &self.state, git.as_ref(), set).map(|plan| diff::of_plan(&plan))
     }
 
     /// Fails, saying what to do, unless git could take a commit. Gives a warning if one would be easy to lose.
     pub fn check_git(&self) -> Result<Option<&'static str>> {
         let git = Git::open(self.workspace.root())?;
-        git_index::usable(git.repository.index())?;
+        git.check_index()?;
         // A made-up note, since a rule such as `*.md` doesn't match the folder.
         if git.ignores(&format!("{}notebook/note.md", git.okf)) {
             return Ok(Some("an ignore rule keeps new notes out of commits; `git check-ignore -v NOTE` names it"));
         }
         let detached = "HEAD is detached, so commits go on no branch; `git switch -c NAME` keeps them";
-        Ok(git.repository.head_detached()?.then_some(detached))
+        Ok(git.is_off_branch().then_some(detached))
     }
 
     /// Takes the lock, and completes any change set that was cut off halfway.
-    fn begin(&self) -> Result<(File, Files)> {
+    fn lock(&self) -> Result<File> {
         let lock = self.state.lock_file(RECORD_LOCK)?;
         lock.lock()?;
-        let files = self.workspace.files()?;
-        for entry in self.state.changes_at(Stage::Promised)? {
-            if complete(&files, &entry.change)? {
-                self.state.advance(&[entry.id], Stage::once_made(entry.is_for_git))
-            } else {
-                self.state.withdraw(&[entry.id])
-            }?;
-        }
-        Ok((lock, files))
+        self.complete_promises().map(|()| lock)
     }
 
-    fn write(&self, files: &Files, batch: &mut Batch, plan: &Plan) -> Result<()> {
-        let okf = Okf::open(files)?;
-        let ids =
-            if plan.files.is_empty() { Vec::new() } else { self.state.promise(self.start(batch)?, &plan.files)? };
-
-        let mut made = 0;
-        let written = plan.files.iter().try_for_each(|change| {
-            okf.put(&change.path, change.after.as_deref()).with_context(|| format!("can't write {}", change.path))?;
-            made += 1;
-            anyhow::Ok(())
-        });
-        let written = written.and_then(|()| {
-            let mut folders = (plan.old_folders.iter().map(|path| (path, okf.remove_folder(path))))
-                .chain(plan.new_folders.iter().map(|path| (path, okf.make_folder(path).map(drop))));
-            folders.try_for_each(|(path, changed)| changed.with_context(|| format!("can't change the folder {path}")))
-        });
-        if let Err(error) = written {
-            // The one that failed may have got as far as its rename.
-            let is_changed = |it: &&FileChange| current_content(files, &it.path).is_ok_and(|now| now == it.after);
-            let mut changed = plan.files[..made].iter().chain(plan.files.get(made).filter(is_changed)).rev();
-            let is_undone = changed.all(|change| okf.put(&change.path, change.before.as_deref()).is_ok())
-                && self.state.withdraw(&ids).is_ok();
-            ensure!(
-                is_undone,
-                "{}. The change will be completed once that is fixed, so don't repeat it",
-                with_fix(&error)
-            );
-            return Err(error);
-        }
-        batch.has_changes |= !ids.is_empty();
-        // The change is made, and saying otherwise would invite a repeat. The next writer notes it if this can't.
-        let _ = self.state.advance(&ids, Stage::once_made(batch.is_for_git));
-        Ok(())
+    /// Takes the lock, and puts right what has happened since it was last held. Gives the repository, if there is one.
+    fn begin(&self) -> Result<(File, Option<Git>)> {
+        let lock = self.lock()?;
+        let git = Git::discover_when_idle(self.workspace.root()).ok();
+        // What can't be mended now is tried again, and reported, at the commit.
+        let _ = self.mend(git.as_ref());
+        Ok((lock, git))
     }
 
-    fn start(&self, batch: &mut Batch) -> Result<BatchId> {
-        if let Some((id, _)) = batch.started {
-            return Ok(id);
-        }
-        let alive = self.state.lock_file(BATCHES_LOCK)?;
-        alive.lock_shared()?;
-        let id = self.state.open_batch(&serde_json::to_string(&batch.author)?, batch.conversation, batch.is_for_git)?;
-        batch.started = Some((id, alive));
-        Ok(id)
+    /// `apply`, for a caller that holds the lock.
+    fn apply_locked(&self, git: Option<&Git>, batch: &mut Batch, set: &ChangeSet) -> Result<Applied, Failure> {
+        let mut attempts = 1;
+        let plan = loop {
+            let files = self.workspace.files().map_err(Failure::failed)?;
+            let plan = judge::judge(&files, &self.state, git, set)?;
+            let Err(error) = self.write(&files, git, batch, &plan) else { break plan };
+            match error.downcast_ref() {
+                Some(PutError::Overtaken) if attempts < ATTEMPTS => attempts += 1,
+                Some(PutError::Overtaken | PutError::InUse) => return Err(Failure::conflict(error)),
+                _ => return Err(error.into()),
+            }
+        };
+        set.type_proposal.iter().try_for_each(|proposal| self.state.store_type_proposal(proposal))?;
+        let files = plan.files.into_iter().map(|change| (change.path, change.after.as_deref().map(version_of)));
+        Ok(Applied { files: files.collect(), warnings: plan.warnings })
     }
 
-    fn settle(&self, ending: Option<(BatchId, File)>) -> Outcome {
-        self.try_settle(ending).unwrap_or_else(|error| {
-            let cause = with_fix(&error);
-            let warning = format!(
-                "changes to okf/ are saved but not committed: {cause}. They will be committed once that is fixed."
-            );
-            Outcome { commits: Vec::new(), warnings: vec![warning] }
-        })
+    /// The same, as a batch of its own, for a change that the record makes unasked.
+    fn apply_alone(&self, git: Option<&Git>, author: Author, set: &ChangeSet) -> Result<()> {
+        let mut batch = Batch::new(author, None, &self.config());
+        let applied = self.apply_locked(git, &mut batch, set);
+        batch.started.map(|(id, _)| self.state.close_batches(Some(id))).transpose()?;
+        Ok(applied.map(drop)?)
     }
 
-    fn try_settle(&self, ending: Option<(BatchId, File)>) -> Result<Outcome> {
-        let (_lock, files) = self.begin()?;
-        if let Some((id, alive)) = ending {
-            self.state.close_batches(Some(id))?;
-            alive.unlock()?;
+    /// As much of the configuration as can be read. No caller has one to hand when the record acts unasked.
+    fn config(&self) -> Config {
+        Config::load_leniently(&self.workspace)
+    }
+
+    /// Repairs what a person's git commands have done in passing, and gives what there is to tell of that.
+    fn mend(&self, git: Option<&Git>) -> Result<Option<Event>> {
+        if git.is_some_and(Git::is_busy) {
+            return Ok(None);
         }
-        if self.state.lock_file(BATCHES_LOCK)?.try_lock().is_ok() {
-            self.state.close_batches(None)?;
-        }
-        if !self.state.has_unsettled_changes()? {
-            return Ok(Outcome::default());
-        }
-        let git = Git::open(self.workspace.root())?;
-        git.clear_own_stale_locks()?;
-        let entries = history::due(self.state.changes_at(Stage::Written)?);
-        let outcome = history::commit(&git, &files, &entries).map_err(|error| git.blame_full_disk(error))?;
-        self.state.advance(&entries.iter().map(|entry| entry.id).collect::<Vec<_>>(), Stage::Settled)?;
-        if git.needs_packing() {
-            // Without it, the repository is only larger.
-            let _ = self.state.lock_file(PACK_LOCK).and_then(|lock| git.start_packing(lock));
-        }
-        Ok(outcome)
+        let reapplied = git.map(|git| self.reapply(git)).transpose()?.flatten();
+        self.withdraw_bare_proposals(git).map(|()| reapplied)
     }
 }
 
 fn current_content(files: &Files, path: &WsPath) -> Result<Option<Vec<u8>>, FileError> {
     if_present(files.read(path, rules::MAX_FILE_BYTES as u64))
-}
-
-/// False if the change can never be made. After any other failure, the promise stands.
-fn complete(files: &Files, change: &FileChange) -> Result<bool> {
-    use std::io::ErrorKind::{InvalidFilename, IsADirectory, NotADirectory};
-    let made = current_content(files, &change.path).and_then(|on_disk| {
-        let is_untouched = on_disk == change.before;
-        if is_untouched {
-            Okf::open(files)?.put(&change.path, change.after.as_deref())?;
-        }
-        // Anything else there was put by a person since, and stays.
-        Ok(is_untouched || on_disk == change.after)
-    });
-    match made {
-        Err(FileError::Io(error)) if !matches!(error.kind(), InvalidFilename | IsADirectory | NotADirectory) => {
-            Err(error).with_context(|| format!("can't complete an earlier change to {}", change.path))
-        }
-        made => Ok(made.unwrap_or(false)),
-    }
 }

@@ -9,7 +9,7 @@ use super::{Generated, frontmatter, secrets, stamp};
 use crate::failure::Failure;
 use crate::gate::{Kind, WsPath, fold};
 use crate::suggest::did_you_mean;
-use crate::workspace::notebook::{NotebookSettings, NotebookStatus, is_markdown, is_note, notebook_at};
+use crate::workspace::notebook::{NotebookSettings, NotebookStatus, is_markdown, is_note, notebook_at, notebook_of};
 use crate::workspace::{Document, Fields, Files, Standing};
 
 const MAX_NAME_BYTES: usize = 255;
@@ -145,6 +145,21 @@ pub fn accept(
         }
     }
     Ok(Accepted { content: stamped.text.into_bytes(), warnings })
+}
+
+/// Whether a file can be moved as it is. One that becomes a note, or stops being one, is judged as new text.
+pub fn is_same_kind(from: &WsPath, to: &WsPath) -> bool {
+    (is_note(from), is_markdown(from)) == (is_note(to), is_markdown(to))
+}
+
+/// A file that is only moved keeps every byte, so all that is left to judge is whether it fits its new notebook.
+pub fn check_move(settings: &NotebookSettings, from: &WsPath, to: &WsPath, content: &[u8]) -> Result<(), Violation> {
+    if !is_note(to) || notebook_of(from) == notebook_of(to) {
+        return Ok(());
+    }
+    let fields = Document::split(&String::from_utf8_lossy(content)).loose_fields();
+    let takes_any = settings.types.is_empty() || settings.any_type;
+    if takes_any && fields.text("type").is_none() { Ok(()) } else { check_type(settings, to, &fields, None) }
 }
 
 /// `addition` after `before`. In a note, it takes the note's line ends.

@@ -57,8 +57,8 @@ pub(super) fn marks(fields: &Fields) -> &[serde_yaml::Value] {
     marks.map_or(&[], |marks| marks.as_sequence().map_or(std::slice::from_ref(marks), Vec::as_slice))
 }
 
-/// What a `status` means to the host.
-#[derive(PartialEq, Clone, Copy)]
+/// What a `status` means to the host. Where a merge meets two, the later in this list holds.
+#[derive(PartialEq, PartialOrd, Clone, Copy)]
 pub enum Status {
     /// OKF takes a note with no status for this too.
     Stable,

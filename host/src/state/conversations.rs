@@ -25,27 +25,27 @@ impl State {
     /// The conversation in progress under `key`, started now if there is none.
     pub fn conversation(&self, key: &str) -> Result<Conversation> {
         let query = "SELECT id, used = unixepoch() FROM conversations WHERE key = ? ORDER BY id DESC LIMIT 1";
-        let newest = self.database.lock().prepare_cached(query)?.query_row([key], |row| row.try_into()).optional()?;
+        let newest = self.database().prepare_cached(query)?.query_row([key], |row| row.try_into()).optional()?;
         let Some((id, is_touched)): Option<(i64, bool)> = newest else { return self.start_conversation(key) };
         if !is_touched {
-            self.database.lock().execute("UPDATE conversations SET used = unixepoch() WHERE id = ?", [id])?;
+            self.database().execute("UPDATE conversations SET used = unixepoch() WHERE id = ?", [id])?;
         }
         Ok(Conversation(id))
     }
 
     pub fn start_conversation(&self, key: &str) -> Result<Conversation> {
         let insert = "INSERT INTO conversations (key, used) VALUES (?, unixepoch())";
-        Ok(Conversation(self.database.lock().prepare_cached(insert)?.insert([key])?))
+        Ok(Conversation(self.database().prepare_cached(insert)?.insert([key])?))
     }
 
     pub fn count_turns(&self, conversation: Conversation) -> Result<u32> {
         let query = "SELECT count(*) FROM turns WHERE conversation = ?";
-        Ok(self.database.lock().query_row(query, [conversation.0], |row| row.get(0))?)
+        Ok(self.database().query_row(query, [conversation.0], |row| row.get(0))?)
     }
 
     /// The last `count` turns, newest first.
     pub fn recent_turns(&self, conversation: Conversation, count: u32) -> Result<Vec<PastTurn>> {
-        let database = self.database.lock();
+        let database = self.database();
         let mut query = database.prepare_cached(
             "SELECT executor, prompt, reply, checkpoint FROM turns WHERE conversation = ? ORDER BY id DESC LIMIT ?",
         )?;
@@ -58,25 +58,25 @@ impl State {
     /// Returns the row to give `update_turn`.
     pub fn add_turn(&self, conversation: Conversation, executor: &str, prompt: &str, reply: &str) -> Result<i64> {
         let insert = "INSERT INTO turns (conversation, executor, prompt, reply) VALUES (?, ?, ?, ?)";
-        Ok(self.database.lock().prepare_cached(insert)?.insert(params![conversation.0, executor, prompt, reply])?)
+        Ok(self.database().prepare_cached(insert)?.insert(params![conversation.0, executor, prompt, reply])?)
     }
 
     /// With no checkpoint, the last one stays.
     pub fn update_turn(&self, row: i64, reply: &str, checkpoint: Option<&str>) -> Result<()> {
         let update = "UPDATE turns SET reply = ?, checkpoint = coalesce(?, checkpoint) WHERE id = ?";
-        self.database.lock().prepare_cached(update)?.execute(params![reply, checkpoint, row])?;
+        self.database().prepare_cached(update)?.execute(params![reply, checkpoint, row])?;
         Ok(())
     }
 
     pub fn seen_version(&self, conversation: Conversation, path: &str) -> Result<Option<String>> {
         let query = "SELECT version FROM seen WHERE conversation = ? AND path = ?";
-        let database = self.database.lock();
+        let database = self.database();
         Ok(database.prepare_cached(query)?.query_row(params![conversation.0, path], |row| row.get(0)).optional()?)
     }
 
     pub fn mark_seen(&self, conversation: Conversation, path: &str, version: &str) -> Result<()> {
         let upsert = "INSERT INTO seen VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET version = ?3 WHERE version != ?3";
-        self.database.lock().prepare_cached(upsert)?.execute(params![conversation.0, path, version])?;
+        self.database().prepare_cached(upsert)?.execute(params![conversation.0, path, version])?;
         Ok(())
     }
 }

@@ -30,6 +30,8 @@ pub enum Event {
     SyncFailed { message: String },
     Commit { id: String, subject: String },
     NotCommitted { message: String },
+    Discarded { paths: Vec<String>, commit: String },
+    Reapplied { paths: Vec<String> },
 }
 
 #[derive(Serialize, Deserialize, Debug)]
@@ -60,15 +62,20 @@ pub struct Tally {
 impl State {
     pub fn log(&self, turn: &str, agent: &str, event: &Event) -> Result<()> {
         let values = params![Timestamp::now().as_millisecond(), turn, agent, serde_json::to_string(event)?];
-        let database = self.database.lock();
+        let database = self.database();
         database.prepare_cached("INSERT INTO events (at, turn, agent, event) VALUES (?, ?, ?, ?)")?.execute(values)?;
         Ok(())
+    }
+
+    /// For what happens outside any turn.
+    pub fn log_alone(&self, event: &Event) -> Result<()> {
+        self.log(&crate::random::hex(6), "-", event)
     }
 
     /// The `seq` that the last `count` events come after.
     pub fn seq_before_last(&self, count: u32, agent: Option<&str>) -> Result<i64> {
         let query = "SELECT coalesce((SELECT id FROM events WHERE ?2 IS NULL OR agent = ?2 ORDER BY id DESC LIMIT 1 OFFSET ?1), 0)";
-        Ok(self.database.lock().query_row(query, params![count, agent], |row| row.get(0))?)
+        Ok(self.database().query_row(query, params![count, agent], |row| row.get(0))?)
     }
 
     /// The next page of events, oldest first.
@@ -89,7 +96,7 @@ impl State {
 
     /// For each agent, among the last `count` writes and refusals, the busiest first.
     pub fn tallies(&self, count: u32) -> Result<Vec<Tally>> {
-        let database = self.database.lock();
+        let database = self.database();
         let mut query = database.prepare_cached(
             r#"SELECT agent, sum(kind = 'changed"'), sum(kind = 'refusal"') FROM (
                    SELECT agent, substr(event, 10, 8) AS kind FROM events INDEXED BY counted_events
@@ -102,7 +109,7 @@ impl State {
     }
 
     fn events(&self, condition: &str, values: impl Params) -> Result<Vec<LoggedEvent>> {
-        let database = self.database.lock();
+        let database = self.database();
         let mut query =
             database.prepare_cached(&format!("SELECT id, at, turn, agent, event FROM events WHERE {condition}"))?;
         let events = query.query_and_then(values, |row| {

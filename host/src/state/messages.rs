@@ -71,7 +71,7 @@ pub struct Message {
 impl State {
     pub fn has_message(&self, source: &str, key: &str) -> Result<bool> {
         let query = "SELECT 1 FROM messages WHERE source = ? AND key = ?";
-        Ok(self.database.lock().prepare_cached(query)?.exists([source, key])?)
+        Ok(self.database().prepare_cached(query)?.exists([source, key])?)
     }
 
     /// Gives `None` for a repeat.
@@ -81,7 +81,7 @@ impl State {
 
     /// With their lanes, oldest first.
     pub fn unfinished_messages(&self) -> Result<Vec<(MessageId, Lane)>> {
-        let database = self.database.lock();
+        let database = self.database();
         let mut query =
             database.prepare("SELECT id, source, lane FROM messages WHERE letter IS NOT NULL ORDER BY id")?;
         Ok(query
@@ -91,7 +91,7 @@ impl State {
 
     pub fn message(&self, id: MessageId) -> Result<Message> {
         let query = "SELECT source, key, at, letter, starts, has_acted, reply, parts_sent FROM messages WHERE id = ?";
-        self.database.lock().query_row_and_then(query, [id.0], |row| {
+        self.database().query_row_and_then(query, [id.0], |row| {
             Ok(Message {
                 id,
                 source: row.get(0)?,
@@ -128,7 +128,7 @@ impl State {
     }
 
     fn update_message(&self, change: &str, values: impl rusqlite::Params) -> Result<()> {
-        self.database.lock().prepare_cached(&format!("UPDATE messages SET {change} WHERE id = ?1"))?.execute(values)?;
+        self.database().prepare_cached(&format!("UPDATE messages SET {change} WHERE id = ?1"))?.execute(values)?;
         Ok(())
     }
 }

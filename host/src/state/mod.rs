@@ -1,9 +1,11 @@
 //! `var/`: the platform's own state, in SQLite.
 
+mod branches;
 mod conversations;
 mod events;
 mod format;
 mod journal;
+mod journal_size;
 mod messages;
 mod plugin_state;
 mod prune;
@@ -18,12 +20,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rusqlite::{Connection, ffi};
+use tokio::task::block_in_place;
 
 pub use conversations::Conversation;
 pub use events::{Event, LoggedEvent, Tally, Usage};
-pub use journal::{BatchId, FileChange, JournalEntry, Stage};
+pub use journal::{BatchId, FileChange, JournalEntry, Promise, Stage};
 pub use messages::{Arrival, Lane, Letter, Message, MessageId, Reply};
 pub use plugin_state::PluginState;
 pub use threads::Thread;
@@ -33,7 +36,12 @@ pub use type_proposals::TypeProposal;
 use crate::workspace::Workspace;
 
 const FILE: &str = "state.db";
-const OWN_FILES: &str = "/.gitignore\n/state.db*\n/index-*.db*\n/*.lock\n/dev-history\n/watch/\n";
+const OWN_FILES: &str = "/.gitignore\n/state.db*\n/index-*.db*\n/*.lock\n/dev-history\n/watch/\n/proposed/\n";
+/// Another process's hold on a database is waited out in steps of this, for 30 s in all.
+const BUSY_STEP: Duration = Duration::from_millis(2);
+const BUSY_STEPS: i32 = 15_000;
+/// A large write would otherwise leave a log of its size for good.
+const MAX_IDLE_LOG_BYTES: u32 = 8 << 20;
 
 pub struct State {
     folder: PathBuf,
@@ -64,7 +72,7 @@ impl State {
 
     /// Reads the whole database, and fails if any of it is damaged.
     pub fn check(&self) -> Result<()> {
-        let verdict: String = self.database.lock().query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        let verdict: String = self.database().query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
         ensure!(verdict == "ok", rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_CORRUPT), Some(verdict)));
         Ok(())
     }
@@ -80,13 +88,20 @@ impl State {
         &self.folder
     }
 
+    /// Async code calls this freely, so whenever it has to wait, it first hands its worker's other tasks on.
+    fn database(&self) -> MutexGuard<'_, Connection> {
+        self.database.try_lock().unwrap_or_else(|| block_in_place(|| self.database.lock()))
+    }
+
     /// For what must survive a power cut too.
     fn durably<T>(&self, write: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
-        let mut database = self.database.lock();
-        database.pragma_update(None, "synchronous", "FULL")?;
-        let written = write(&mut database);
-        database.pragma_update(None, "synchronous", "NORMAL")?;
-        Ok(written?)
+        block_in_place(|| {
+            let mut database = self.database();
+            database.pragma_update(None, "synchronous", "FULL")?;
+            let written = write(&mut database);
+            database.pragma_update(None, "synchronous", "NORMAL")?;
+            Ok(written?)
+        })
     }
 
     /// A file in `var/` to lock, across processes. It isn't locked yet.
@@ -110,9 +125,16 @@ fn identity(file: &Path) -> std::io::Result<(u64, u64)> {
 }
 
 /// For a database that several processes use. A commit survives a crash, if not a power cut.
-pub fn share(database: Connection) -> rusqlite::Result<Connection> {
-    database.busy_timeout(Duration::from_secs(30))?;
+pub fn share(mut database: Connection) -> rusqlite::Result<Connection> {
+    database.busy_handler(Some(wait_while_busy))?;
     database.set_prepared_statement_cache_capacity(64);
     database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
+    database.pragma_update(None, "journal_size_limit", MAX_IDLE_LOG_BYTES)?;
     Ok(database)
+}
+
+/// SQLite's own wait would sleep on an async worker, and a few such calls would stall the whole server.
+fn wait_while_busy(steps: i32) -> bool {
+    block_in_place(|| std::thread::sleep(BUSY_STEP));
+    steps < BUSY_STEPS
 }

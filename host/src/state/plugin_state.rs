@@ -20,12 +20,12 @@ pub struct PluginState {
 
 impl State {
     pub fn has_plugin_state(&self, plugin: &str) -> Result<bool> {
-        Ok(self.database.lock().prepare("SELECT 1 FROM plugin_state WHERE plugin = ?")?.exists([plugin])?)
+        Ok(self.database().prepare("SELECT 1 FROM plugin_state WHERE plugin = ?")?.exists([plugin])?)
     }
 
     /// So that another plugin, installed under the same name, doesn't find it.
     pub fn forget_plugin(&self, plugin: &str) -> Result<()> {
-        self.database.lock().execute("DELETE FROM plugin_state WHERE plugin = ?", [plugin])?;
+        self.database().execute("DELETE FROM plugin_state WHERE plugin = ?", [plugin])?;
         Ok(())
     }
 }
@@ -33,11 +33,11 @@ impl State {
 impl PluginState {
     pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
         let query = "SELECT value FROM plugin_state WHERE plugin = ? AND gate = ? AND key = ?";
-        Ok(self.state.database.lock().query_row(query, [&self.plugin, &self.gate, key], |row| row.get(0)).optional()?)
+        Ok(self.state.database().query_row(query, [&self.plugin, &self.gate, key], |row| row.get(0)).optional()?)
     }
 
     pub fn set(&self, key: &str, value: &[u8]) -> Result<()> {
-        let database = self.state.database.lock();
+        let database = self.state.database();
         let (keys, bytes): (u32, u32) = database.query_row(
             "SELECT count(*), coalesce(sum(octet_length(key) + length(value)), 0)
              FROM plugin_state WHERE plugin = ? AND gate = ? AND key != ?",
@@ -54,12 +54,12 @@ impl PluginState {
 
     pub fn delete(&self, key: &str) -> Result<()> {
         let delete = "DELETE FROM plugin_state WHERE plugin = ? AND gate = ? AND key = ?";
-        self.state.database.lock().execute(delete, [&self.plugin, &self.gate, key])?;
+        self.state.database().execute(delete, [&self.plugin, &self.gate, key])?;
         Ok(())
     }
 
     pub fn keys(&self) -> Result<Vec<String>> {
-        let database = self.state.database.lock();
+        let database = self.state.database();
         let mut query =
             database.prepare_cached("SELECT key FROM plugin_state WHERE plugin = ? AND gate = ? ORDER BY key")?;
         Ok(query.query_map([&self.plugin, &self.gate], |row| row.get(0))?.collect::<Result<_, _>>()?)

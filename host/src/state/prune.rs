@@ -24,7 +24,7 @@ impl State {
     /// In batches, so that other work gets its turn.
     fn delete(&self, table: &str, condition: &str, cutoff: i64) -> Result<()> {
         let delete = format!("DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {condition} LIMIT 500)");
-        while self.database.lock().execute(&delete, [cutoff])? > 0 {}
+        while self.database().execute(&delete, [cutoff])? > 0 {}
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use super::{Arrival, MessageId, State, messages};
 impl State {
     /// A schedule that is new, or whose timing has changed, counts from now.
     pub fn last_slot(&self, name: &str, timing: &str) -> Result<Timestamp> {
-        let database = self.database.lock();
+        let database = self.database();
         let upsert = "INSERT INTO schedules VALUES (?1, ?2, unixepoch())
                       ON CONFLICT DO UPDATE SET timing = ?2, last = unixepoch() WHERE timing != ?2";
         database.execute(upsert, [name, timing])?;
@@ -30,7 +30,7 @@ impl State {
     /// So that one which is put back doesn't run at once for the time that it was away.
     pub fn forget_schedules_but(&self, names: &[&str]) -> Result<()> {
         let delete = "DELETE FROM schedules WHERE name NOT IN (SELECT value FROM json_each(?))";
-        self.database.lock().execute(delete, [serde_json::to_string(names)?])?;
+        self.database().execute(delete, [serde_json::to_string(names)?])?;
         Ok(())
     }
 }

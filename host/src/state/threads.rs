@@ -41,12 +41,24 @@ impl State {
     }
 
     pub fn set_thread_open(&self, thread: i64, is_open: bool) -> Result<()> {
-        self.database.lock().execute("UPDATE threads SET is_open = ? WHERE id = ?", params![is_open, thread])?;
+        self.database().execute("UPDATE threads SET is_open = ? WHERE id = ?", params![is_open, thread])?;
         Ok(())
     }
 
     pub fn delete_thread(&self, thread: i64) -> Result<()> {
-        self.database.lock().execute("DELETE FROM threads WHERE id = ?", [thread])?;
+        self.database().execute("DELETE FROM threads WHERE id = ?", [thread])?;
+        Ok(())
+    }
+
+    /// Each note that has a thread.
+    pub fn commented_paths(&self) -> Result<Vec<WsPath>> {
+        let database = self.database();
+        let mut query = database.prepare_cached("SELECT DISTINCT path FROM threads")?;
+        query.query_and_then([], |row| Ok(WsPath::parse(row.get_ref(0)?.as_str()?)?))?.collect()
+    }
+
+    pub fn move_threads(&self, from: &WsPath, to: &WsPath) -> Result<()> {
+        self.database().execute("UPDATE threads SET path = ? WHERE path = ?", [to.as_str(), from.as_str()])?;
         Ok(())
     }
 
@@ -72,7 +84,7 @@ impl State {
     }
 
     fn threads_where(&self, condition: &str, values: impl Params) -> Result<Vec<Thread>> {
-        let database = self.database.lock();
+        let database = self.database();
         let mut threads = database.prepare_cached(&format!(
             "SELECT id, path, quote, is_open FROM threads WHERE {condition} ORDER BY id DESC"
         ))?;

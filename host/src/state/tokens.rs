@@ -49,7 +49,7 @@ impl State {
     }
 
     pub fn tokens(&self) -> Result<Vec<Token>> {
-        let database = self.database.lock();
+        let database = self.database();
         let mut query = database.prepare(&format!("SELECT {COLUMNS} FROM tokens ORDER BY rowid"))?;
         Ok(query.query_map([], Token::from_row)?.collect::<Result<_, _>>()?)
     }
@@ -63,7 +63,7 @@ impl State {
     /// Looked up afresh each time, so that revoking bites at once.
     pub fn authenticate(&self, secret: &str) -> Result<Option<Token>> {
         self.ensure_in_place()?;
-        let database = self.database.lock();
+        let database = self.database();
         let mut query =
             database.prepare_cached(&format!("SELECT {COLUMNS} FROM tokens WHERE digest = ? AND revoked IS NULL"))?;
         let token = query.query_row([digest(secret)], Token::from_row).optional()?;

@@ -34,18 +34,18 @@ impl State {
             rationale,
             rejection
         ];
-        self.database.lock().execute("INSERT OR REPLACE INTO type_proposals VALUES (?, ?, ?, ?, ?, ?)", values)?;
+        self.database().execute("INSERT OR REPLACE INTO type_proposals VALUES (?, ?, ?, ?, ?, ?)", values)?;
         Ok(())
     }
 
     pub fn remove_type_proposal(&self, proposal: &TypeProposal) -> Result<()> {
         let values = [&proposal.notebook, &proposal.definition.name.to_lowercase()];
-        self.database.lock().execute("DELETE FROM type_proposals WHERE notebook = ? AND name = ?", values)?;
+        self.database().execute("DELETE FROM type_proposals WHERE notebook = ? AND name = ?", values)?;
         Ok(())
     }
 
     pub fn type_proposals(&self) -> Result<Vec<TypeProposal>> {
-        let database = self.database.lock();
+        let database = self.database();
         let mut query = database.prepare_cached(
             "SELECT notebook, author, definition, rationale, rejection FROM type_proposals ORDER BY rowid",
         )?;

@@ -14,6 +14,7 @@ mod reception;
 mod station;
 mod tool_call;
 mod toolbox;
+mod upkeep;
 
 use std::sync::{Arc, Weak};
 
@@ -30,6 +31,7 @@ pub use principal::Principal;
 pub use rate::Limiter;
 pub use reception::Reception;
 pub use station::Station;
+pub use upkeep::Upkeep;
 
 use crate::gate::Refusal;
 use crate::record::{Author, Batch, Outcome, secrets};
@@ -81,9 +83,8 @@ impl Turn {
         observer: &Arc<dyn Observer>,
     ) -> Arc<Self> {
         let id = crate::random::hex(6);
-        let (author, is_for_git) = principal.author(&id);
         Arc::new(Self {
-            batch: Mutex::new(Batch::new(author, conversation, is_for_git)),
+            batch: Mutex::new(Batch::new(principal.author(&id), conversation, &principal.setup.config)),
             station: principal.reception.station.clone(),
             principal: principal.clone(),
             executor_call: Mutex::default(),
@@ -114,12 +115,10 @@ impl Turn {
     /// Takes back the conversation's last turn that changed anything, and gives the paths.
     pub fn undo(&self, conversation: Conversation) -> Result<Vec<String>> {
         self.observer.before_acting()?;
-        *self.batch.lock() = Batch::new(
-            Author::Undo { asked_by: self.principal.by.clone() },
-            None,
-            self.principal.manifest().auto_commit,
-        );
-        let restored = tokio::task::block_in_place(|| self.station.record.undo(conversation, &mut self.batch.lock()))?;
+        let (principal, record) = (&self.principal, &self.station.record);
+        *self.batch.lock() = Batch::new(Author::Undo { asked_by: principal.by.clone() }, None, &principal.setup.config);
+        let restored =
+            tokio::task::block_in_place(|| record.undo(conversation, &mut self.batch.lock(), principal.rights()))?;
         let paths: Vec<_> = restored.iter().map(ToString::to_string).collect();
         // Otherwise the model would go on believing in its changes.
         let reply = format!("My last changes were undone: {}.", paths.join(", "));
@@ -128,6 +127,7 @@ impl Turn {
     }
 
     fn report(&self, outcome: Outcome) {
+        outcome.notices.iter().for_each(|notice| self.observer.show(Update::Event(notice)));
         for commit in outcome.commits {
             self.note(Event::Commit { id: commit.id, subject: commit.subject });
         }

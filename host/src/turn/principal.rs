@@ -10,7 +10,7 @@ use super::toolbox::Toolbox;
 use crate::gate::{Gate, writes};
 use crate::mcp::ToolInfo;
 use crate::notebook_api::{Need, need_of};
-use crate::record::{Author, Generated};
+use crate::record::{Author, Generated, Rights};
 use crate::state::Token;
 use crate::workspace::{Authority, GateFile, Manifest, Name, Standing, View};
 
@@ -89,18 +89,18 @@ impl Principal {
         Generated::now(&format!("{}/{version}", self.name))
     }
 
-    /// And whether their changes are committed.
-    pub(super) fn author(&self, turn: &str) -> (Author, bool) {
+    pub(super) fn rights(&self) -> Rights {
+        Rights::Agent { standing: self.standing.clone(), generated: self.generated() }
+    }
+
+    pub(super) fn author(&self, turn: &str) -> Author {
         let name = self.name.clone();
         match &self.holder {
             Holder::Agent { identity, .. } => {
                 let (identity, asked_by, turn) = (identity.clone(), self.by.clone(), turn.into());
-                (Author::Agent { name, identity, asked_by, turn }, self.manifest().auto_commit)
+                Author::Agent { name, identity, asked_by, turn }
             }
-            Holder::Actor { token, .. } => (
-                Author::Actor { name, label: token.label.clone(), token: token.id.clone() },
-                self.setup.config.commits_each_write(),
-            ),
+            Holder::Actor { token, .. } => Author::Actor { name, label: token.label.clone(), token: token.id.clone() },
         }
     }
 }

@@ -122,7 +122,7 @@ impl Setup {
         observer: &Arc<dyn Observer>,
     ) -> Result<Arc<Self>, ConfigError> {
         let started = SystemTime::now();
-        let (config, mut problems) = Config::inspect(&station.workspace, startup_role);
+        let (config, mut problems) = tokio::task::block_in_place(|| Config::inspect(&station.workspace, startup_role));
         let mut warnings = config.warnings.clone();
         warnings.extend(station.sandbox.cache_folder().err());
         problems.extend(executors::check_names(&config.manifest));

@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use crate::notebooks::curator::Curator;
 use crate::notebooks::{Freshness, Notebooks};
-use crate::record::{Record, Synced};
+use crate::record::{Outcome, Record, SyncMode, Synced};
 use crate::sandbox::Sandbox;
 use crate::state::{Event, State};
 use crate::workspace::Workspace;
@@ -42,14 +42,23 @@ impl Station {
         Curator::new(&self.workspace, &self.notebooks, &self.record, person)
     }
 
+    /// Has the record finish what is waiting and look at what git has done, outside any turn. Its commits are logged.
+    pub fn recover(&self) -> Result<Outcome> {
+        let outcome = self.record.recover()?;
+        for commit in &outcome.commits {
+            self.state.log_alone(&Event::Commit { id: commit.id.clone(), subject: commit.subject.clone() })?;
+        }
+        Ok(outcome)
+    }
+
     /// Logs how it went, unless there was nothing to do.
-    pub async fn sync(&self, may_prompt: bool) -> Result<Synced> {
-        let synced = self.record.sync(may_prompt).await;
+    pub async fn sync(&self, mode: &SyncMode) -> Result<Synced> {
+        let synced = self.record.sync(mode).await;
         let event = match &synced {
             Ok(Synced { pulled: 0, pushed: 0, .. }) => return synced,
             Ok(Synced { pulled, pushed, .. }) => Event::Synced { pulled: *pulled, pushed: *pushed },
             Err(error) => Event::SyncFailed { message: format!("{error:#}") },
         };
-        self.state.log(&crate::random::hex(6), "-", &event).and(synced)
+        self.state.log_alone(&event).and(synced)
     }
 }

@@ -202,7 +202,7 @@ impl Turn {
             Some(refusal) => bail!(refusal.clone()),
             None if needs.is_empty() => Ok(()),
             None => {
-                let diff = tokio::task::block_in_place(|| self.station.record.preview(set.clone()))?;
+                let diff = tokio::task::block_in_place(|| self.station.record.preview(set))?;
                 Ok(self.ask(Question { diff: Some(diff), ..call.question(&needs) }).await?)
             }
         }
@@ -213,7 +213,7 @@ impl Turn {
         let state = &self.station.state;
         let mut warnings = Vec::new();
         if !set.is_empty() {
-            let applied = tokio::task::block_in_place(|| self.station.record.apply(&mut self.batch.lock(), set))?;
+            let applied = tokio::task::block_in_place(|| self.station.record.apply(&mut self.batch.lock(), &set))?;
             if !applied.files.is_empty() {
                 self.note(Event::Changed { paths: applied.files.iter().map(|(path, _)| path.to_string()).collect() });
             }

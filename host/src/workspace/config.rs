@@ -36,6 +36,11 @@ impl Config {
         if problems.is_empty() { Ok(config) } else { Err(ConfigError(problems)) }
     }
 
+    /// With the defaults for whatever can't be read.
+    pub fn load_leniently(workspace: &Workspace) -> Self {
+        survey::survey(workspace, None).0
+    }
+
     /// For writes by actors and by people.
     pub fn commits_each_write(&self) -> bool {
         self.sharing.git.commit_per_write.unwrap_or(self.manifest.auto_commit)

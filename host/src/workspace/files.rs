@@ -1,6 +1,7 @@
 //! Opens workspace files from handles, following no link. The gate is the caller's job.
 
 use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_fs_ext::{DirExt, FollowSymlinks, MetadataExt, OpenOptionsFollowExt, OpenOptionsSyncExt};
@@ -48,13 +49,31 @@ pub fn if_present<T>(result: Result<T, FileError>) -> Result<Option<T>, FileErro
 pub struct Files {
     root: Arc<Dir>,
     private: PrivateFiles,
+    /// `var/proposed/`, where the record keeps a copy of each hidden notebook's settings.
+    proposals: PathBuf,
     /// Walks tend to stay in one folder.
     last_folder: Mutex<(WsPath, Arc<Dir>)>,
 }
 
 impl Files {
-    pub(super) fn new(root: Arc<Dir>, private: PrivateFiles) -> Self {
-        Self { last_folder: Mutex::new((WsPath::default(), root.clone())), root, private }
+    pub(super) fn new(root: Arc<Dir>, root_path: &Path) -> io::Result<Self> {
+        let (private, proposals) = (PrivateFiles::survey(root_path)?, root_path.join("var/proposed"));
+        Ok(Self { last_folder: Mutex::new((WsPath::default(), root.clone())), root, private, proposals })
+    }
+
+    pub fn proposal_copy(&self, slug: &str) -> PathBuf {
+        self.proposals.join(slug)
+    }
+
+    /// The settings that the notebook had when it was last seen hidden.
+    pub fn remembered_proposal(&self, slug: &str) -> Option<Vec<u8>> {
+        std::fs::read(self.proposal_copy(slug)).ok()
+    }
+
+    /// The slugs that have such a copy.
+    pub fn remembered_proposals(&self) -> Vec<String> {
+        let entries = self.proposals.read_dir().into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|slug| !slug.starts_with('.')).collect()
     }
 
     pub fn folder(&self, path: &WsPath) -> Result<Arc<Dir>, FileError> {

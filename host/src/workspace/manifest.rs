@@ -145,6 +145,7 @@ pub struct Limits {
     tool_seconds: NonZeroU32,
     turn_seconds: NonZeroU32,
     memory_mb: NonZeroU32,
+    journal_mb: NonZeroU32,
     pub steps: NonZeroU32,
     pub history_turns: u32,
     pub claude_processes: NonZeroU32,
@@ -157,6 +158,7 @@ impl Default for Limits {
             tool_seconds: positive(30),
             turn_seconds: positive(900),
             memory_mb: positive(256),
+            journal_mb: positive(200),
             steps: positive(25),
             history_turns: 50,
             claude_processes: positive(4),
@@ -171,6 +173,10 @@ impl Limits {
 
     pub fn turn_time(&self) -> Duration {
         Duration::from_secs(self.turn_seconds.get().into())
+    }
+
+    pub fn journal_bytes(&self) -> u64 {
+        u64::from(self.journal_mb.get()) * 1_000_000
     }
 
     pub fn memory_bytes(&self) -> usize {

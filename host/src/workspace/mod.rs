@@ -63,7 +63,6 @@ pub use name::Name;
 pub use origin::Origin;
 pub use people::{Contact, PEOPLE, People, Person, check_person_id};
 pub use plugin::{MAX_COMPONENT_BYTES, PLUGIN_YAML, PluginKind, PluginManifest, read_component, read_text, too_large};
-use private::PrivateFiles;
 pub use prompt::PromptPart;
 pub use roles::{ROLES, Roles, Scope};
 pub use scaffold::{Template, scaffold};
@@ -137,7 +136,7 @@ impl Workspace {
     }
 
     pub fn files(&self) -> io::Result<Files> {
-        Ok(Files::new(self.handle.clone(), PrivateFiles::survey(&self.root)?))
+        Files::new(self.handle.clone(), &self.root)
     }
 
     /// For the operator: every file that the floor leaves.

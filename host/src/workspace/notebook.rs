@@ -65,8 +65,10 @@ impl NotebookStatus {
 }
 
 impl NotebookSettings {
+    pub const FILE: &str = ".notebook.yaml";
+
     pub fn path(slug: &str) -> Result<WsPath, String> {
-        WsPath::okf().join(&format!("{slug}/.notebook.yaml")).map_err(|cause| cause.to_string())
+        WsPath::okf().join(&format!("{slug}/{}", Self::FILE)).map_err(|cause| cause.to_string())
     }
 
     /// `None` if the notebook has no settings file. The error names the file.
@@ -74,10 +76,17 @@ impl NotebookSettings {
         Self::text(files, slug)?.map(|text| Self::parse(slug, &text)).transpose()
     }
 
+    /// A proposal that has lost its settings, as to a `git revert`, still has the ones that it was last seen with.
     pub fn text(files: &Files, slug: &str) -> Result<Option<String>, String> {
         let path = Self::path(slug)?;
         let bytes = if_present(files.read(&path, MAX_CONFIG_BYTES)).map_err(|cause| format!("{path}: {cause}"))?;
-        bytes.map(String::from_utf8).transpose().map_err(|_| format!("{path}: it is not UTF-8; save it as UTF-8"))
+        let is_there = || is_settings(&path) && files.folder(&path.parent()).is_ok();
+        let remembered = || files.remembered_proposal(path.parent().name()).filter(|_| is_there());
+        bytes
+            .or_else(remembered)
+            .map(String::from_utf8)
+            .transpose()
+            .map_err(|_| format!("{path}: it is not UTF-8; save it as UTF-8"))
     }
 
     pub fn parse(slug: &str, text: &str) -> Result<Self, String> {
@@ -107,6 +116,11 @@ impl NotebookSettings {
         self.created.as_ref().is_some_and(|origin| origin.by == standing.key)
     }
 
+    /// Whether `other` is this notebook at another time, and not one that took its slug.
+    pub fn is_same_notebook(&self, other: &Self) -> bool {
+        self.created.as_ref().map(|origin| &origin.by) == other.created.as_ref().map(|origin| &origin.by)
+    }
+
     pub fn find_type(&self, name: &str) -> Option<&NoteType> {
         self.types.iter().find(|kind| kind.name.to_lowercase() == name.trim().to_lowercase())
     }
@@ -129,6 +143,11 @@ pub fn notebook_of(path: &WsPath) -> Option<&str> {
 /// The notebook that a path lies in or, if it is a folder, may be.
 pub fn notebook_at(path: &WsPath, kind: Kind) -> Option<&str> {
     notebook_of(path).or(path.in_okf().filter(|_| kind == Kind::Folder))
+}
+
+/// Whether this is a notebook's settings file.
+pub fn is_settings(path: &WsPath) -> bool {
+    path.name() == NotebookSettings::FILE && path.parent().parent() == WsPath::okf()
 }
 
 /// Whether OKF takes this file for a note: Markdown, and not a folder's index or log.

@@ -8,10 +8,10 @@ use super::{Curator, NewNotebook};
 use crate::gate::WsPath;
 use crate::notebooks::create::check_slug;
 use crate::notebooks::id;
-use crate::record::Outcome;
+use crate::record::{Change, Outcome};
 use crate::workspace::notebook::{NotebookSettings, is_note};
 
-const SETTINGS: &str = ".notebook.yaml";
+const SETTINGS: &str = NotebookSettings::FILE;
 
 pub struct Adoption {
     source: PathBuf,
@@ -71,8 +71,13 @@ impl Curator<'_> {
         Ok(Adoption { source, notebook, files, skipped })
     }
 
-    /// `step` is called for each file copied. Settings are written only if `new` gives any.
-    pub fn adopt(&self, adoption: &Adoption, new: NewNotebook, step: impl Fn()) -> Result<Outcome> {
+    /// `progress` hears what is being done, and to how many files so far. Settings are written only if `new` gives any.
+    pub fn adopt(
+        &self,
+        adoption: &Adoption,
+        new: NewNotebook,
+        progress: impl Fn(&'static str, usize),
+    ) -> Result<Outcome> {
         let Adoption { source, notebook, files, .. } = adoption;
         let settings = (new != NewNotebook::default()).then(|| self.new_settings(notebook.name(), new)).transpose()?;
         if files.iter().any(|file| file == SETTINGS) {
@@ -85,17 +90,13 @@ impl Curator<'_> {
             NotebookSettings::parse(notebook.name(), &own)
                 .map_err(|cause| anyhow!("it would take no writes: {cause}"))?;
         }
-        if *source != self.workspace.root().join(notebook.as_str()) {
-            self.record.copy_in(source, files, notebook, step)?;
-        }
+        let mut outcome = self.record.adopt(&mut self.batch("Adopt"), source, files, notebook, progress)?;
         self.log(format!("Adopt {notebook}"))?;
-        let paths: Vec<_> = files.iter().filter_map(|file| notebook.join(file.to_str()?).ok()).collect();
-        let mut outcome = match self.config.commits_each_write() {
-            true => self.record.commit_adopted(notebook, &paths, &self.signature.by),
-            false => Outcome::default(),
-        };
         if let Some((file, text)) = settings {
-            outcome.commits.extend(self.change("Describe", notebook, |_| Ok(vec![(file, text.into())]))?.commits);
+            let change = Change::replace(None, Some(text.into()));
+            outcome
+                .commits
+                .extend(self.change("Describe", notebook, |_| Ok(vec![(file.clone(), change.clone())]))?.commits);
         }
         Ok(outcome)
     }

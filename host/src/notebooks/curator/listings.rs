@@ -9,8 +9,8 @@ use super::Curator;
 use crate::gate::{Access, Ground, Kind, WsPath};
 use crate::notebooks::history::change_of;
 use crate::notebooks::links::{link, plain};
-use crate::record::Outcome;
-use crate::workspace::MAX_READ_BYTES;
+use crate::record::{Change, Outcome};
+use crate::workspace::{MAX_READ_BYTES, if_present};
 
 /// Tells a file that may be rewritten from one that a person wrote.
 const MARK: &str = "<!-- Written by `openstation notebook index`, which will replace it. -->";
@@ -58,17 +58,18 @@ impl Curator<'_> {
             pages.push((top.join("index.md")?, format!("---\nokf_version: \"0.2\"\n---\n# Notebooks\n\n{root}")));
         }
 
-        let mut kept = Vec::new();
-        let outcome = self.change("Index", &top, |files| {
-            let is_ours = |file: &WsPath| match files.read(file, 4 * MAX_READ_BYTES) {
-                Ok(bytes) => force || String::from_utf8_lossy(&bytes).contains(MARK),
-                Err(error) => error.is_absent(),
-            };
-            let (ours, theirs): (Vec<_>, Vec<_>) = pages.into_iter().partition(|(file, _)| is_ours(file));
-            kept.extend(theirs.into_iter().map(|(file, _)| file));
-            Ok(ours.into_iter().map(|(file, text)| (file, format!("{}\n\n{MARK}\n", text.trim_end()).into())).collect())
-        })?;
-        Ok(Listed { outcome, kept })
+        let (mut changes, mut kept) = (Vec::new(), Vec::new());
+        for (file, text) in pages {
+            let is_ours = |bytes: &Vec<u8>| force || String::from_utf8_lossy(bytes).contains(MARK);
+            match if_present(self.view.files.read(&file, 4 * MAX_READ_BYTES)) {
+                Ok(old) if old.as_ref().is_none_or(is_ours) => {
+                    let text = format!("{}\n\n{MARK}\n", text.trim_end());
+                    changes.push((file, Change::replace(old.as_deref(), Some(text.into()))));
+                }
+                _ => kept.push(file),
+            }
+        }
+        Ok(Listed { outcome: self.change("Index", &top, |_| Ok(changes.clone()))?, kept })
     }
 
     fn index_page(&self, folder: &WsPath, is_shared: impl Fn(&WsPath) -> bool) -> Result<String> {

@@ -19,13 +19,17 @@ use super::{Notebooks, Visit};
 use crate::failure::Failure;
 use crate::gate::WsPath;
 use crate::notebook_api::Reply;
-use crate::record::{Author, Batch, Generated, Outcome, Record, frontmatter, stamp, version_of};
+use crate::record::{
+    Author, Batch, Change, ChangeSet, Generated, Outcome, Past, Record, Rights, frontmatter, stamp, version_of,
+};
 use crate::state::Event;
 use crate::suggest::did_you_mean;
 use crate::workspace::{Authority, Config, Files, MAX_READ_BYTES, Standing, View, Workspace};
 
-pub use reading::{Change, Shown};
+pub use reading::{PastChange, Shown};
 pub use requests::NewNotebook;
+
+const ATTEMPTS: u32 = 3;
 
 pub struct Curator<'a> {
     workspace: &'a Workspace,
@@ -88,8 +92,9 @@ impl<'a> Curator<'a> {
 
     /// Takes back one commit, as a new one.
     pub fn revert(&self, id: &str) -> Result<Outcome> {
-        let commit = self.commit(id)?;
-        self.change_or_delete(&format!("Revert {:.7} in", commit.id), &WsPath::okf(), |files| commit.reversal(files))
+        let past = Past::open(&self.notebooks.root)?;
+        let commit = past.commit(id)?;
+        self.apply(&format!("Revert {:.7} in", commit.id), &WsPath::okf(), |files| past.reversal(&commit, files))
     }
 
     pub fn open_thread(&self, notebook: &str, id: &str, quote: &str, body: &str) -> Result<i64> {
@@ -112,7 +117,9 @@ impl<'a> Curator<'a> {
                 || (!letters(&quote).is_empty() && String::from_iter(shown).contains(&letters(&quote))),
             "the quote isn't in {path}; copy it exactly"
         );
-        self.notebooks.state.open_thread(&path, &quote, &self.signature.by, body.trim())
+        let id = self.notebooks.state.open_thread(&path, &quote, &self.signature.by, body.trim())?;
+        // This notes where the branch is, so that the thread can follow its note through any later move.
+        self.record.recover().map(|_| id)
     }
 
     pub fn reply(&self, thread_id: i64, body: String) -> Result<()> {
@@ -143,41 +150,43 @@ impl<'a> Curator<'a> {
         Visit::new(self.notebooks, &self.view, &self.signature, &|_| false)
     }
 
-    fn edit_note(&self, action: &str, path: &WsPath, edit: impl FnOnce(&str) -> Result<String>) -> Result<Outcome> {
+    fn edit_note(&self, action: &str, path: &WsPath, edit: impl Fn(&str) -> Result<String>) -> Result<Outcome> {
         ensure!(crate::workspace::notebook::is_note(path), "{path} is a folder's index or log, not a note");
         self.change(action, path, |files| {
-            let text = String::from_utf8(files.read(path, MAX_READ_BYTES)?)
-                .map_err(|_| anyhow!("{path} is not UTF-8; save it as UTF-8"))?;
-            Ok(vec![(path.clone(), edit(&text)?.into())])
+            let bytes = files.read(path, MAX_READ_BYTES)?;
+            let text = str::from_utf8(&bytes).map_err(|_| anyhow!("{path} is not UTF-8; save it as UTF-8"))?;
+            Ok(vec![(path.clone(), Change::replace(Some(&bytes), Some(edit(text)?.into())))])
         })
     }
 
-    /// One commit and one line in the log. `compose` runs under the record's lock.
     fn change(
         &self,
         action: &str,
         what: &WsPath,
-        compose: impl FnOnce(&Files) -> Result<Vec<(WsPath, Vec<u8>)>>,
+        compose: impl Fn(&Files) -> Result<Vec<(WsPath, Change)>>,
     ) -> Result<Outcome> {
-        self.change_or_delete(action, what, |files| {
-            Ok(compose(files)?.into_iter().map(|(path, it)| (path, Some(it))).collect())
-        })
+        self.apply(action, what, |files| Ok(ChangeSet::new(Rights::Person, compose(files)?)))
     }
 
-    fn change_or_delete(
-        &self,
-        action: &str,
-        what: &WsPath,
-        compose: impl FnOnce(&Files) -> Result<Vec<(WsPath, Option<Vec<u8>>)>>,
-    ) -> Result<Outcome> {
-        let author = Author::Person { action: action.into(), name: self.signature.by.clone() };
-        let mut batch = Batch::new(author, None, self.config.commits_each_write());
-        let applied = self.record.apply_by_hand(&mut batch, compose);
+    /// One commit and one line in the log. `compose` runs again if someone changes one of its files meanwhile.
+    fn apply(&self, action: &str, what: &WsPath, compose: impl Fn(&Files) -> Result<ChangeSet>) -> Result<Outcome> {
+        let (mut batch, mut attempts) = (self.batch(action), 1);
+        let applied = loop {
+            match self.record.apply(&mut batch, &compose(&self.workspace.files()?)?) {
+                Err(failure) if failure.code == "conflict" && attempts < ATTEMPTS => attempts += 1,
+                applied => break applied,
+            }
+        };
         let outcome = self.record.commit(&mut batch);
-        applied.and_then(|()| self.log(format!("{action} {what}"))).map(|()| outcome)
+        applied?;
+        self.log(format!("{action} {what}")).map(|()| outcome)
+    }
+
+    fn batch(&self, action: &str) -> Batch {
+        Batch::new(Author::Person { action: action.into(), name: self.signature.by.clone() }, None, &self.config)
     }
 
     fn log(&self, action: String) -> Result<()> {
-        self.notebooks.state.log(&crate::random::hex(6), "-", &Event::Curated { by: self.signature.by.clone(), action })
+        self.notebooks.state.log_alone(&Event::Curated { by: self.signature.by.clone(), action })
     }
 }

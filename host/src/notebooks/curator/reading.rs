@@ -28,7 +28,7 @@ pub struct Shown {
     pub note: Note,
 }
 
-pub struct Change {
+pub struct PastChange {
     /// For `before`.
     pub seq: i64,
     pub verb: &'static str,
@@ -112,7 +112,7 @@ impl Curator<'_> {
     }
 
     /// One note's, with diffs, or everyone's, without. Newest first.
-    pub fn changes(&self, path: Option<&WsPath>, before: i64, limit: usize) -> Result<Vec<Change>> {
+    pub fn changes(&self, path: Option<&WsPath>, before: i64, limit: usize) -> Result<Vec<PastChange>> {
         let Ok(past) = Past::open(&self.notebooks.root) else { return Ok(Vec::new()) };
         let revisions = self.notebooks.with_history(&self.view.files, &past, |index| {
             path.map_or_else(
@@ -122,7 +122,7 @@ impl Curator<'_> {
         })?;
         let change = |(seq, revision): (i64, Revision)| {
             let diff = path.map(|_| diff_of(&past, &revision)).transpose()?.flatten();
-            Ok(Change { seq, verb: change_of(&revision), revision, diff })
+            Ok(PastChange { seq, verb: change_of(&revision), revision, diff })
         };
         revisions.into_iter().map(change).collect()
     }

@@ -7,7 +7,7 @@ use super::Curator;
 use crate::gate::{WsPath, fold};
 use crate::notebooks::create::{check_slug, preset_types, with_setting, with_type};
 use crate::notebooks::id;
-use crate::record::Outcome;
+use crate::record::{Change, Outcome};
 use crate::state::TypeProposal;
 use crate::workspace::notebook::NotebookStatus::{self, Active, Archived, Proposed, Rejected};
 use crate::workspace::notebook::{NotebookSettings, Origin, notebook_folders};
@@ -28,7 +28,7 @@ impl Curator<'_> {
         self.change("Create", &file.parent(), |files| {
             let is_taken = notebook_folders(files).iter().any(|folder| fold(folder.name()) == slug);
             ensure!(!is_taken, "there is a notebook {slug} already");
-            Ok(vec![(file.clone(), text.into())])
+            Ok(vec![(file.clone(), Change::replace(None, Some(text.clone().into())))])
         })
     }
 
@@ -132,14 +132,15 @@ impl Curator<'_> {
         })
     }
 
-    fn edit_settings(&self, action: &str, slug: &str, edit: impl FnOnce(&str) -> Result<String>) -> Result<Outcome> {
+    fn edit_settings(&self, action: &str, slug: &str, edit: impl Fn(&str) -> Result<String>) -> Result<Outcome> {
         ensure!(!slug.is_empty(), "name a notebook");
         self.visit().existing_notebook(slug)?;
         self.change(action, &id::notebook_folder(slug)?, |files| {
             let (file, text) = NotebookSettings::path(slug)
                 .and_then(|file| Ok((file, NotebookSettings::text(files, slug)?)))
                 .map_err(|cause| anyhow!(cause))?;
-            Ok(vec![(file, edit(&text.unwrap_or_default())?.into())])
+            let edited = edit(text.as_deref().unwrap_or_default())?;
+            Ok(vec![(file, Change::replace(text.as_deref().map(str::as_bytes), Some(edited.into())))])
         })
     }
 }

@@ -88,6 +88,15 @@ fn step(event: &Event) -> Markup {
             ("warn", "Failed", text(message))
         }
         Event::NotCommitted { message } => ("warn", "Uncommitted", text(message)),
+        Event::Discarded { paths, commit } => {
+            let command = format!("git cherry-pick {commit:.12}");
+            (
+                "warn",
+                "Discarded",
+                html! { (text(&paths.join(", "))) ". " code { (command) } " brings the changes back." },
+            )
+        }
+        Event::Reapplied { paths } => ("good", "Brought back", text(&paths.join(", "))),
         Event::Undelivered { to, reason } => ("warn", "Undelivered", text(&format!("{to}: {reason}"))),
         Event::Changed { paths } => ("good", "Wrote", text(&paths.join(", "))),
         Event::Undone { paths, .. } => ("good", "Undid", text(&paths.join(", "))),

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 use crate::gate::WsPath;
-use crate::notebooks::curator::Change;
+use crate::notebooks::curator::PastChange;
 use crate::record::{Revision, diff};
 use crate::review::Visit;
 use crate::review::layout::Page;
@@ -23,7 +23,7 @@ pub fn all(visit: &Visit<'_>) -> Result<Page> {
         (heading("History", "Every change to a note, newest first. Open one to see its diff or revert it."))
         @if changes.is_empty() { (empty(NOTHING.0, NOTHING.1)) } @else {
             ul.rows.card {
-                @for Change { verb, revision, .. } in &changes {
+                @for PastChange { verb, revision, .. } in &changes {
                     li.item tabindex="-1" {
                         div.head { a.title href={ "/commit/" (revision.commit) } data-key="o" { (revision.path) } span.badge { (verb) } }
                         (signature(revision))
@@ -38,14 +38,14 @@ pub fn all(visit: &Visit<'_>) -> Result<Page> {
 
 pub fn of_note(visit: &Visit<'_>, path: &WsPath) -> Result<Page> {
     let mut changes = visit.curator.changes(Some(path), visit.before("before"), VERSIONS_A_PAGE as usize + 1)?;
-    let older = cut(&mut changes, VERSIONS_A_PAGE).map(|Change { seq, revision, .. }| {
+    let older = cut(&mut changes, VERSIONS_A_PAGE).map(|PastChange { seq, revision, .. }| {
         format!("/history{}?before={seq}", href(revision.moved_from.as_ref().unwrap_or(&revision.path)))
     });
     let content = html! {
         p.crumbs { a href="/history" { "History" } " / " a href=(href(path)) { (path) } }
         (heading(path.name(), "Each version of this note, newest first."))
         @if changes.is_empty() { (empty(NOTHING.0, NOTHING.1)) }
-        @for Change { verb, revision, diff, .. } in &changes {
+        @for PastChange { verb, revision, diff, .. } in &changes {
             article.card.item tabindex="-1" {
                 div.head { (signature(revision)) span.badge { (verb) } }
                 @if let Some(diff) = diff { (parts::diff(diff)) } @else { p.muted { "This change is too large to show." } }

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod descriptor;
+mod moves;
 mod stream;
 mod transaction;
 

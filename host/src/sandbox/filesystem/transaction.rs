@@ -10,12 +10,13 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
 
 use super::Fault;
 use super::buffer::{Budget, Buffer, Written};
+use super::moves::Moves;
 use super::stream::{CHUNK_BYTES, OpenFile};
 use crate::failure::Failure;
 use crate::gate::{Access, Kind, Refusal, SEARCHERS, WsPath};
 use crate::notebooks::Effect;
 use crate::record::rules::MAX_FILE_BYTES;
-use crate::record::{Change, ChangeSet, Generated, Version, version_of};
+use crate::record::{Change, ChangeSet, Generated, Rights, Version, version_of};
 use crate::sandbox::limits::MAX_STAGED_PATHS;
 use crate::state::TypeProposal;
 use crate::workspace::{View, if_present};
@@ -32,6 +33,7 @@ struct Inner {
     overlay: BTreeMap<WsPath, Entry>,
     /// Each file in `okf/` as the call first found it. A write is held to this.
     opened: HashMap<WsPath, Option<Version>>,
+    moves: Moves,
     /// Readable because a `Bash` rule allows running it.
     script: Option<WsPath>,
     is_spoiled: bool,
@@ -169,6 +171,7 @@ impl Transaction {
             (Kind::Folder, Kind::File) => return Err(ErrorCode::IsDirectory.into()),
             (Kind::File, Kind::Folder) => return Err(ErrorCode::NotDirectory.into()),
         }
+        self.inner.lock().moves.remove(path);
         if self.view.files.metadata(path).is_ok() {
             self.stage(path, Entry::Gone(kind))?;
         } else {
@@ -196,6 +199,7 @@ impl Transaction {
         // A target that the call never opened must be absent, or the record reports a conflict.
         self.remember(to, None);
         self.stage(to, Entry::File(buffer))?;
+        self.inner.lock().moves.rename(from, to, self.view.files.metadata(from).is_ok());
         self.remove(from, Kind::File)
     }
 
@@ -259,7 +263,7 @@ impl Transaction {
     }
 
     pub fn finish(&self) -> Result<Staged, Failure> {
-        let Inner { overlay, opened, is_spoiled, may_retry, settings, type_proposal, .. } =
+        let Inner { overlay, opened, is_spoiled, may_retry, settings, type_proposal, moves, .. } =
             std::mem::take(&mut *self.inner.lock());
         if is_spoiled && !(overlay.is_empty() && settings.is_empty() && type_proposal.is_none()) {
             return Err(Failure::failed("a command failed, so nothing that this call wrote was kept"));
@@ -269,7 +273,7 @@ impl Transaction {
             let change = match entry {
                 Entry::File(buffer) => match buffer.written() {
                     Written::Appended(bytes) if bytes.is_empty() && base.is_some() => return None,
-                    Written::Appended(bytes) => Change::Append(bytes),
+                    Written::Appended(addition) => Change::Append { addition, may_create: base.is_none() },
                     Written::Whole(bytes) => Change::Replace { base, content: Some(bytes) },
                 },
                 Entry::Gone(Kind::File) => Change::Replace { base, content: None },
@@ -279,12 +283,8 @@ impl Transaction {
             Some((path, change))
         };
         let changes = overlay.into_iter().filter_map(change).chain(settings).collect();
-        let set = ChangeSet {
-            changes,
-            type_proposal,
-            generated: self.generated.clone(),
-            standing: self.view.standing.clone(),
-        };
+        let rights = Rights::Agent { standing: self.view.standing.clone(), generated: self.generated.clone() };
+        let set = ChangeSet { moves: moves.finish(&changes), changes, type_proposal, rights };
         Ok(Staged { set, opened, may_retry })
     }
 

@@ -3,11 +3,17 @@
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use git2::{ErrorClass, FileMode, Index, IndexEntry, IndexTime, Oid, Repository, Tree};
+use anyhow::{Context, Result, anyhow, ensure};
+use git2::{ErrorClass, Index, IndexEntry, IndexTime, Oid, Repository, Tree};
 
-use super::version_of;
+use super::Unfinished;
+use super::tree::Lookup;
+use crate::record::version_of;
+
+/// Most git commands hold the index for a moment. One that has held it for longer may be waiting on an editor.
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 /// `index.lock`, holding our mark, the branch, and the commit that it is about to move to.
 pub struct IndexLock<'a>(&'a Repository);
@@ -18,12 +24,11 @@ impl<'a> IndexLock<'a> {
         let lock = lock_path(repository);
         let mut file = tempfile::NamedTempFile::with_prefix_in("openstation-", repository.path())?;
         write!(file, "{}{branch}\n{commit}\n", mark(owner))?;
+        wait_for_lock(repository);
         // It appears with its content, so there is no moment at which it can't be recognised.
         match file.persist_noclobber(&lock) {
             Ok(_) => Ok(Self(repository)),
-            Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => {
-                bail!("another git command holds {}; if none is running, delete that file", lock.display())
-            }
+            Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Err(held_by_another(repository)),
             Err(failure) => Err(failure.error.into()),
         }
     }
@@ -49,9 +54,10 @@ impl<'a> IndexLock<'a> {
             drop(draft);
             draft = Draft::at(self.0, file)?;
         }
+        let mut lookup = Lookup::new(self.0, Some(tree.clone()));
         for path in paths {
-            match tree.get_path(Path::new(path)).ok().filter(|found| found.filemode() != i32::from(FileMode::Tree)) {
-                Some(found) => draft.index.add(&entry(path, found.id(), found.filemode()))?,
+            match lookup.file(path) {
+                Some((id, mode)) => draft.index.add(&entry(path, id, mode))?,
                 None => draft.index.remove_path(Path::new(path))?,
             }
         }
@@ -117,7 +123,7 @@ pub fn usable(opened: Result<Index, git2::Error>) -> Result<Index> {
         ErrorClass::Index => anyhow!(".git/index is damaged ({}); delete it and run `git reset`", error.message()),
         _ => error.into(),
     })?;
-    ensure!(!index.has_conflicts(), "git has unresolved conflicts; resolve them");
+    ensure!(!index.has_conflicts(), Unfinished::Conflicts);
     Ok(index)
 }
 
@@ -132,6 +138,25 @@ fn read_index(repository: &Repository) -> std::io::Result<Option<Vec<u8>>> {
 pub fn accepts_name(path: &str) -> bool {
     let is_short_git = |name: &str| name.to_ascii_lowercase().starts_with("git~1");
     !path.split('/').any(is_short_git)
+}
+
+/// Waits for a git command that has only just taken the index. Returns whether there was one.
+pub fn wait_for_lock(repository: &Repository) -> bool {
+    let age = || lock_path(repository).metadata().ok()?.modified().ok().map(|time| time.elapsed().unwrap_or_default());
+    let (started, mut has_waited) = (Instant::now(), false);
+    while age().is_some_and(|age| age.max(started.elapsed()) < LOCK_PATIENCE) {
+        std::thread::sleep(Duration::from_millis(2));
+        has_waited = true;
+    }
+    has_waited
+}
+
+pub fn is_locked(repository: &Repository) -> bool {
+    lock_path(repository).exists()
+}
+
+pub fn held_by_another(repository: &Repository) -> anyhow::Error {
+    anyhow!("another git command holds {}; if none is running, delete that file", lock_path(repository).display())
 }
 
 fn lock_path(repository: &Repository) -> PathBuf {
@@ -163,6 +188,8 @@ fn entry(path: &str, id: Oid, mode: i32) -> IndexEntry {
 
 #[cfg(test)]
 mod tests {
+    use git2::FileMode;
+
     use super::*;
 
     #[test]

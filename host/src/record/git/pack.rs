@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::Result;
 
-use super::git::Git;
+use super::Git;
 
 /// Objects spread evenly over 256 folders, so this many in one is about 3,000 in all, or 500 commits.
 const MAX_IN_ONE_FOLDER: usize = 12;

@@ -1,0 +1,85 @@
+//! Finds or makes the workspace's repository, and names the fix for one that libgit2 can't use.
+
+use std::path::{Path, PathBuf};
+use std::sync::Once;
+
+use anyhow::{Context, Result, bail};
+use git2::{ErrorCode, Repository};
+
+use super::Git;
+
+#[derive(Debug, thiserror::Error)]
+enum UnusableFormat {
+    #[error(
+        "the git repository stores its branches as a reftable, which OpenStation can't use; \
+         run `git refs migrate --ref-format=files`"
+    )]
+    Reftable,
+    #[error(
+        "the git repository uses SHA-256, which OpenStation can't use; move .git to ../old.git, run \
+         `git init --object-format=sha1`, and bring the history over with \
+         `git -C ../old.git fast-export --all | git fast-import && git reset`"
+    )]
+    Sha256,
+    #[error("the git repository has an extension that OpenStation can't use ({0}); clone it anew without that")]
+    Extension(String),
+}
+
+/// Makes `root` a repository, unless one already keeps its `okf/`. Returns whether it did.
+/// A new workspace also gets its own if the larger one can't be used.
+pub fn init_repository(root: &Path, is_new_workspace: bool) -> Result<bool> {
+    let is_kept = match Git::discover(root) {
+        Ok(git) => !git.ignores(&git.okf),
+        Err(error) => error.is::<UnusableFormat>() && !is_new_workspace,
+    };
+    if is_kept || root.join(".git").exists() {
+        return Ok(false);
+    }
+    Repository::init(root).with_context(|| format!("can't make {} a git repository", root.display()))?;
+    Ok(true)
+}
+
+/// Fails, with the fix, if the workspace's repository can never take a commit as it is.
+pub fn check_repository_format(root: &Path) -> Result<()> {
+    Git::discover(root).err().filter(anyhow::Error::is::<UnusableFormat>).map_or(Ok(()), Err)
+}
+
+/// The repository that takes the workspace's commits, if it is a larger one.
+pub fn outer_repository(root: &Path) -> Option<PathBuf> {
+    let root = root.canonicalize().ok()?;
+    Git::discover(&root).ok().map(|git| git.workdir).filter(|workdir| !workdir.starts_with(&root))
+}
+
+/// Looks in `start` and above it.
+pub fn find_repository(root: &Path, start: &Path) -> Result<Repository> {
+    static TUNED: Once = Once::new();
+    TUNED.call_once(tune_libgit2);
+    let error = match Repository::discover(start) {
+        Ok(repository) => return Ok(repository),
+        Err(error) => error,
+    };
+    // libgit2 has no codes for these.
+    match error.message().strip_prefix("unsupported extension name ") {
+        Some("extensions.refstorage") => bail!(UnusableFormat::Reftable),
+        Some(name) => bail!(UnusableFormat::Extension(name.into())),
+        None if error.message().starts_with("unknown object format") => bail!(UnusableFormat::Sha256),
+        None if error.code() == ErrorCode::NotFound => {
+            bail!("{0} is not a git repository; run `git init` in {0}", root.display())
+        }
+        None => bail!(error),
+    }
+}
+
+fn tune_libgit2() {
+    // Each would read back and hash again the objects that a commit has just written.
+    git2::opts::strict_object_creation(false);
+    git2::opts::strict_hash_verification(false);
+    // SAFETY: the calls above have started libgit2, and this option takes one `int`.
+    #[expect(
+        unsafe_code,
+        reason = "git2 doesn't offer it, and without it a power cut can leave HEAD on an empty object"
+    )]
+    unsafe {
+        libgit2_sys::git_libgit2_opts(libgit2_sys::GIT_OPT_ENABLE_FSYNC_GITDIR as _, 1);
+    }
+}

@@ -1,0 +1,100 @@
+//! Reads and edits git's trees by path.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+use git2::{FileMode, Oid, Repository, Tree};
+
+use super::Git;
+
+/// Paths from the repository's root, each with its new blob or `None` to delete it.
+pub type Edits = BTreeMap<String, Option<Oid>>;
+
+/// Finds many paths in one tree. libgit2 would parse a large folder's listing again for each.
+pub struct Lookup<'a> {
+    repository: &'a Repository,
+    folders: HashMap<String, Option<Tree<'a>>>,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(repository: &'a Repository, root: Option<Tree<'a>>) -> Self {
+        Self { repository, folders: HashMap::from([(String::new(), root)]) }
+    }
+
+    /// The id and mode of what is at `path`, unless that is a folder.
+    pub fn file(&mut self, path: &str) -> Option<(Oid, i32)> {
+        self.entry(path).filter(|(_, mode)| *mode != i32::from(FileMode::Tree))
+    }
+
+    pub fn blob(&mut self, path: &str) -> Option<Oid> {
+        self.file(path).map(|(id, _)| id)
+    }
+
+    pub fn has(&mut self, path: &str) -> bool {
+        self.entry(path).is_some()
+    }
+
+    /// Of a file or a folder.
+    pub fn id(&mut self, path: &str) -> Option<Oid> {
+        self.entry(path).map(|(id, _)| id)
+    }
+
+    /// Whether there is something at `path`, or a file where one of its folders would be.
+    pub fn is_taken(&mut self, path: &str) -> bool {
+        self.has(path) || path.match_indices('/').any(|(end, _)| self.file(&path[..end]).is_some())
+    }
+
+    /// Their names.
+    pub fn folders_in(&mut self, folder: &str) -> Vec<String> {
+        let entries = self.folder(folder).into_iter().flatten().filter(|it| it.filemode() == i32::from(FileMode::Tree));
+        entries.map(|entry| String::from_utf8_lossy(entry.name_bytes()).into()).collect()
+    }
+
+    fn entry(&mut self, path: &str) -> Option<(Oid, i32)> {
+        let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+        self.folder(folder)?.get_name(name).map(|entry| (entry.id(), entry.filemode()))
+    }
+
+    fn folder(&mut self, path: &str) -> Option<&Tree<'a>> {
+        if !self.folders.contains_key(path) {
+            let tree = self.id(path).and_then(|id| self.repository.find_tree(id).ok());
+            self.folders.insert(path.into(), tree);
+        }
+        self.folders[path].as_ref()
+    }
+}
+
+impl Git {
+    /// Stores the tree that `edits` make of `base`.
+    pub fn edit_tree(&self, base: Option<Tree<'_>>, edits: &Edits) -> Result<Tree<'_>> {
+        self.edit_folder(base, &Vec::from_iter(edits.iter().map(|(path, blob)| (path.as_str(), *blob))))
+    }
+
+    /// libgit2's own tree updater fails when a file becomes a folder, and keeps emptied folders.
+    fn edit_folder(&self, base: Option<Tree<'_>>, edits: &[(&str, Option<Oid>)]) -> Result<Tree<'_>> {
+        let mut builder = self.repository.treebuilder(base.as_ref())?;
+        let mode_of = |name: &str| base.as_ref().and_then(|tree| tree.get_name(name)).map(|entry| entry.filemode());
+        let mut folders = BTreeMap::<&str, Vec<_>>::new();
+        for &(path, blob) in edits {
+            match (path.split_once('/'), blob) {
+                (Some((folder, rest)), _) => folders.entry(folder).or_default().push((rest, blob)),
+                (None, Some(blob)) => {
+                    let executable = mode_of(path).filter(|mode| *mode == i32::from(FileMode::BlobExecutable));
+                    builder.insert(path, blob, executable.unwrap_or(FileMode::Blob.into()))?;
+                }
+                (None, None) if mode_of(path).is_some() => builder.remove(path)?,
+                (None, None) => {}
+            }
+        }
+        for (name, edits) in folders {
+            let old = builder.get(name)?.and_then(|entry| self.repository.find_tree(entry.id()).ok());
+            let was_folder = old.is_some();
+            match self.edit_folder(old, &edits)? {
+                tree if !tree.is_empty() => _ = builder.insert(name, tree.id(), FileMode::Tree.into())?,
+                _ if was_folder => builder.remove(name)?,
+                _ => {}
+            }
+        }
+        Ok(self.repository.find_tree(builder.write()?)?)
+    }
+}

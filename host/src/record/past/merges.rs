@@ -1,0 +1,86 @@
+//! Notes that both sides of a merge changed, under whatever names each side gave them.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use git2::Oid;
+
+use super::{Differences, differences, follow_moves, revisions_between};
+use crate::gate::WsPath;
+use crate::record::git::Git;
+use crate::record::merge::{changed_side, merge_files};
+
+/// One note's path and blob in the base, on our side and on theirs. `None` is no such note.
+pub struct Divergence(pub [Option<(WsPath, Oid)>; 3]);
+
+impl Divergence {
+    pub fn paths(&self) -> impl Iterator<Item = &WsPath> {
+        self.0.iter().flatten().map(|(path, _)| path)
+    }
+
+    /// The note's merged path and text, or an inner `None` if it is deleted. The outer `None` is a conflict.
+    pub fn merge(&self, git: &Git) -> Result<Option<Option<(WsPath, Vec<u8>)>>> {
+        let [base, ours, theirs] = self.0.each_ref().map(|side| side.as_ref().map(|(path, _)| path));
+        let Some(path) = changed_side(base, ours, theirs) else { return Ok(None) };
+        let [base, ours, theirs] = self.0.each_ref().map(|side| git.content(side.as_ref().map(|(_, blob)| *blob)));
+        let texts = [base?, ours?, theirs?];
+        let merged = self.paths().next().and_then(|any| merge_files(any, texts.each_ref().map(Option::as_deref)));
+        Ok(merged.map(|text| path.cloned().zip(text)))
+    }
+}
+
+/// Empty if the commits share no history.
+pub fn changed_on_both_sides(git: &Git, ours: Oid, theirs: Oid) -> Result<Vec<Divergence>> {
+    let Ok(base) = git.repository.merge_base(ours, theirs) else { return Ok(Vec::new()) };
+    let changes = [differences(git, [Some(base), Some(ours)])?, differences(git, [Some(base), Some(theirs)])?];
+    let shared: Vec<_> = changes[0].iter().filter(|(path, _)| changes[1].contains_key(path)).collect();
+    if shared.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut moves = [revisions_between(git, &[theirs], &[ours])?, revisions_between(git, &[ours], &[theirs])?];
+    moves.iter_mut().for_each(|revisions| revisions.retain(|it| it.moved_from.is_some()));
+
+    let (mut divergences, mut claimed) = (Vec::new(), [BTreeSet::new(), BTreeSet::new()]);
+    // Notes that the base had come first, so that a name which one of them took isn't also counted as a new note.
+    let (old, new): (Vec<_>, Vec<_>) = shared.into_iter().partition(|(_, [was, _])| was.is_some());
+    for (path, [was, _]) in old.into_iter().chain(new) {
+        let [on_ours, on_theirs] = [0, 1].map(|side| {
+            let blob_at =
+                |name: &WsPath| changes[side].get(name).and_then(|[_, now]| *now).map(|blob| (name.clone(), blob));
+            let moved = was.and_then(|_| blob_at(follow_moves(path, &moves[side])));
+            moved.or_else(|| blob_at(path)).filter(|(name, _)| claimed[side].insert(name.clone()))
+        });
+        if was.is_some() || (on_ours.is_some() && on_theirs.is_some()) {
+            divergences.push(Divergence([was.map(|blob| (path.clone(), blob)), on_ours, on_theirs]));
+        }
+    }
+    Ok(divergences)
+}
+
+/// The notes that a merge commit doesn't have as merging would leave them, as when a conflict was resolved by hand.
+pub(super) fn changes_by_hand(git: &Git, merge: &git2::Commit<'_>) -> Result<Differences> {
+    let (ours, theirs) = (merge.parent_id(0)?, merge.parent_id(1)?);
+    let mut by_hand = differences(git, [Some(ours), Some(merge.id())])?;
+    for parent in merge.parent_ids().skip(1) {
+        let others = differences(git, [Some(parent), Some(merge.id())])?;
+        by_hand.retain(|path, _| others.contains_key(path));
+    }
+
+    let mut result = git.lookup(Some(merge.id()))?;
+    for divergence in changed_on_both_sides(git, ours, theirs)? {
+        divergence.paths().for_each(|path| _ = by_hand.remove(path));
+        let sides = divergence.0[1..].iter().flatten();
+        let kept =
+            sides.clone().chain(&divergence.0[0]).find_map(|(path, _)| Some((path, result.blob(&git.path_of(path))?)));
+        let text = kept.map(|(path, blob)| anyhow::Ok((path.clone(), git.content(Some(blob))?.unwrap_or_default())));
+        if divergence.merge(git)? == Some(text.transpose()?) {
+            continue;
+        }
+        // It is shown against a side that it differs from.
+        let after = kept.map(|(_, blob)| blob);
+        if let Some((path, before)) = sides.clone().find(|(_, blob)| Some(*blob) != after) {
+            by_hand.insert(kept.map_or(path, |(path, _)| path).clone(), [Some(*before), after]);
+        }
+    }
+    Ok(by_hand)
+}

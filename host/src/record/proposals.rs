@@ -1,0 +1,120 @@
+//! Only a person's approval opens a proposed notebook. A folder with no settings is an active notebook, so taking
+//! the settings away must not count as one.
+//!
+//! Undo, revert and sync withdraw the proposal instead. Against `git revert` and the like, a copy of each proposal's
+//! settings is kept in `var/`, which stands in for them until the proposal can be withdrawn.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use anyhow::{Context, Result};
+
+use super::git::Git;
+use super::{Author, Change, ChangeSet, Record, Rights};
+use crate::atomic;
+use crate::failure::Failure;
+use crate::gate::WsPath;
+use crate::state::FileChange;
+use crate::workspace::notebook::{NotebookSettings, NotebookStatus, is_settings, notebook_folders, notebook_of};
+use crate::workspace::{Files, MAX_CONFIG_BYTES};
+
+const REASON: &str = "It was withdrawn. Its notes stay hidden until it is proposed again or approved.";
+
+/// The settings in `bytes`, if they hide the notebook.
+pub fn private_settings(bytes: &[u8]) -> Option<NotebookSettings> {
+    parse_settings(bytes).filter(|settings| settings.status.is_private())
+}
+
+pub fn parse_settings(bytes: &[u8]) -> Option<NotebookSettings> {
+    NotebookSettings::parse("", str::from_utf8(bytes).ok()?).ok()
+}
+
+/// A withdrawn proposal is stored as a rejected one, which every version knows to hide.
+pub fn withdrawn(mut settings: NotebookSettings) -> Result<Vec<u8>> {
+    if settings.status == NotebookStatus::Proposed {
+        (settings.status, settings.rejection_reason) = (NotebookStatus::Rejected, Some(REASON.into()));
+    }
+    Ok(serde_yaml::to_string(&settings)?.into())
+}
+
+/// Holds an undo or a revert of one of `set`'s files to that rule. A notebook that it leaves empty goes altogether.
+pub fn keep_hidden(files: &Files, set: &ChangeSet, file: &mut FileChange, gone: &mut BTreeSet<WsPath>) -> Result<()> {
+    if !is_settings(&file.path) {
+        return Ok(());
+    }
+    let (notebook, private) = (file.path.parent(), file.before.as_deref().and_then(private_settings));
+    match (&file.after, private) {
+        (Some(after), Some(_)) if private_settings(after).is_none() => {
+            let slug = notebook.name();
+            Err(Failure::conflict(format!("that would open {slug} to every agent; use `notebook approve {slug}`")))?
+        }
+        (Some(_), _) => {}
+        (None, private) => {
+            let is_deleted =
+                |path: &WsPath| matches!(set.changes.get(path), Some(Change::Restore { content: None, .. }));
+            let (folders, held) = contents(files, &notebook);
+            if held.iter().all(is_deleted) {
+                gone.extend(folders);
+            } else {
+                file.after = private.map(withdrawn).transpose()?;
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Record {
+    /// Keeps a copy of the settings of each notebook that is hidden now, and of no notebook that has been opened.
+    pub(super) fn remember_proposals(&self, files: &Files) -> Result<()> {
+        for notebook in notebook_folders(files) {
+            let (copy, remembered) = (files.proposal_copy(notebook.name()), files.remembered_proposal(notebook.name()));
+            let Ok(bytes) = files.read(&notebook.join(NotebookSettings::FILE)?, MAX_CONFIG_BYTES) else { continue };
+            match parse_settings(&bytes).map(|settings| settings.status.is_private()) {
+                Some(true) if remembered.as_ref() != Some(&bytes) => atomic::write(&copy, &bytes, None)?,
+                Some(false) if remembered.is_some() => fs::remove_file(copy)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives settings back to each proposal that has lost them and still has files. Call this under the lock.
+    pub(super) fn withdraw_bare_proposals(&self, git: Option<&Git>) -> Result<()> {
+        let files = self.workspace.files()?;
+        for slug in files.remembered_proposals() {
+            let notebook = WsPath::okf().join(&slug)?;
+            let file = notebook.join(NotebookSettings::FILE)?;
+            if !files.metadata(&file).is_err_and(|error| error.is_absent()) {
+                continue;
+            }
+            // An editor's swap file is no reason to commit settings on a branch that never had the notebook.
+            if contents(&files, &notebook).1.iter().any(|path| !path.name().starts_with('.')) {
+                let settings = files.remembered_proposal(&slug).as_deref().and_then(private_settings);
+                let settings =
+                    withdrawn(settings.with_context(|| format!("var/proposed/{slug} is damaged; delete it"))?)?;
+                let set = ChangeSet::new(Rights::Person, [(file, Change::replace(None, Some(settings)))]);
+                self.apply_alone(git, Author::Host { action: "Withdraw the proposal in".into() }, &set)?;
+            } else if files.folder(&notebook).is_err() && !git.is_some_and(Git::is_off_branch) {
+                fs::remove_file(files.proposal_copy(&slug))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The folders from `top` down, and the files in them.
+fn contents(files: &Files, top: &WsPath) -> (Vec<WsPath>, Vec<WsPath>) {
+    let (mut pending, mut folders, mut held) = (vec![top.clone()], Vec::new(), Vec::new());
+    while let Some(folder) = pending.pop() {
+        for (path, metadata) in files.list(&folder).unwrap_or_default() {
+            if metadata.is_dir() { &mut pending } else { &mut held }.push(path);
+        }
+        folders.push(folder);
+    }
+    (folders, held)
+}
+
+/// The settings file of the notebook that `path` lies in.
+pub fn settings_beside(path: &WsPath) -> Option<WsPath> {
+    NotebookSettings::path(notebook_of(path)?).ok()
+}

@@ -1,0 +1,143 @@
+//! Keeps the repository in step with its remote, through the user's own `git` and so their credentials.
+
+mod checkout;
+mod command;
+mod merge;
+mod remote;
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail, ensure};
+use git2::Oid;
+use tokio::task::block_in_place;
+
+use super::git::Git;
+use super::{Outcome, Record};
+use crate::workspace::MANIFEST;
+use crate::workspace::notebook::NotebookSettings;
+use command::GitCommand;
+use remote::Remote;
+
+/// Someone may push between our fetch and our push.
+const ATTEMPTS: u32 = 3;
+
+/// Who asks for the sync.
+pub enum SyncMode {
+    /// A person, who can answer a prompt and means the branch that is checked out.
+    Asked,
+    /// `serve`'s timer, with the branch that it began on.
+    Timer { first_branch: Option<String> },
+}
+
+#[derive(Default)]
+pub struct Synced {
+    pub pulled: usize,
+    pub pushed: usize,
+    /// What the pulled commits changed outside `okf/`, from the repository's root.
+    pub other_files: BTreeSet<String>,
+    /// Whether a clone would be a workspace.
+    pub has_manifest: bool,
+}
+
+impl Record {
+    /// The full name of the branch that is checked out, if there is a repository.
+    pub fn branch(&self) -> Option<String> {
+        Git::discover(self.workspace.root()).ok().map(|git| git.branch)
+    }
+
+    /// The record's lock is held only to merge, so a slow network or hook delays no write.
+    pub async fn sync(&self, mode: &SyncMode) -> Result<Synced> {
+        let root = self.workspace.root();
+        let (remote, has_manifest) = block_in_place(|| {
+            let git = Git::open(root)?;
+            let manifest = root.join(MANIFEST);
+            let manifest = manifest.strip_prefix(&git.workdir).ok().map(|path| path.to_string_lossy());
+            let mut head = git.lookup(git.head)?;
+            anyhow::Ok((Remote::find(&git, mode)?, manifest.is_none_or(|path| head.has(&path))))
+        })?;
+        let mut synced = Synced { has_manifest, ..Synced::default() };
+        let command = GitCommand { root, may_prompt: matches!(mode, SyncMode::Asked) };
+        let mut attempts = 1;
+        loop {
+            let into = format!("+refs/heads/*:refs/remotes/{}/*", remote.name);
+            command.run(&["fetch", "--quiet", "--no-recurse-submodules", "--", &remote.name, &into]).await?;
+            if block_in_place(|| self.pull(&remote, &mut synced))? {
+                command.run_post_merge_hook().await;
+            }
+            let Some(Push { head, theirs, ahead }) = block_in_place(|| self.prepare_push(&remote))? else {
+                return Ok(synced);
+            };
+            // The push only adds to `theirs`. The lease stops it if the remote has lost commits since the fetch.
+            let lease =
+                format!("--force-with-lease={}:{}", remote.branch, theirs.map(|id| id.to_string()).unwrap_or_default());
+            let target = format!("{head}:{}", remote.branch);
+            let Err(error) = command.run(&["push", "--quiet", &lease, "--", &remote.name, &target]).await else {
+                return Ok(Synced { pushed: ahead, ..synced });
+            };
+            let says = |words| error.to_string().contains(words);
+            match says("[rejected]") || says("cannot lock ref") {
+                true if attempts < ATTEMPTS => attempts += 1,
+                true if says("(stale info)") && !command.has_branch(&remote).await => bail!(remote.was_deleted()),
+                _ => return Err(error),
+            }
+        }
+    }
+
+    /// Brings in what the remote has. Returns whether there was anything.
+    fn pull(&self, remote: &Remote, synced: &mut Synced) -> Result<bool> {
+        let (_lock, git) = self.lock_for_sync(remote)?;
+        let Some(theirs) = remote.tip(&git) else { return Ok(false) };
+        let behind = git.commits_between(git.head.as_slice(), &[theirs])?.len();
+        if behind == 0 {
+            return Ok(false);
+        }
+        GitCommand::verify_signature_if_required(&git, theirs)?;
+        let target = match git.head {
+            Some(ours) if !git.repository.graph_descendant_of(theirs, ours)? => {
+                merge::commit(&git, ours, theirs, remote)?
+            }
+            _ => theirs,
+        };
+        synced.other_files.extend(self.check_out(&git, target, &format!("sync: {}", remote.short_name()))?);
+        synced.pulled += behind;
+        self.remember_proposals(&self.workspace.files()?).map(|()| true)
+    }
+
+    /// `None` if there is nothing to push.
+    fn prepare_push(&self, remote: &Remote) -> Result<Option<Push>> {
+        let (_lock, git) = self.lock_for_sync(remote)?;
+        let theirs = remote.tip(&git);
+        let ahead = git.commits_between(theirs.as_slice(), git.head.as_slice())?.len();
+        let Some(head) = git.head.filter(|_| ahead > 0) else { return Ok(None) };
+        let is_on_top = theirs.map_or(Ok(true), |theirs| git.repository.graph_descendant_of(head, theirs))?;
+        ensure!(is_on_top, "the branch was changed during the sync, so nothing was pushed; sync again");
+
+        let mut committed = git.lookup(git.head)?;
+        for slug in self.workspace.files()?.remembered_proposals() {
+            let settings = NotebookSettings::path(&slug).map_err(anyhow::Error::msg)?;
+            ensure!(
+                committed.has(&git.path_of(&settings)) || !committed.has(&git.path_of(&settings.parent())),
+                "nothing was pushed, as other clones would open the proposal {slug} to every agent; commit {settings}"
+            );
+        }
+        Ok(Some(Push { head, theirs, ahead }))
+    }
+
+    /// Takes the lock and commits what is waiting. Fails unless it is still right to sync with `remote`.
+    fn lock_for_sync(&self, remote: &Remote) -> Result<(std::fs::File, Git)> {
+        let lock = self.lock()?;
+        self.remember_proposals(&self.workspace.files()?)?;
+        self.settle(None, &mut Outcome::default()).context("changes are waiting that can't be committed")?;
+        let git = Git::open(self.workspace.root())?;
+        ensure!(git.branch == remote.local, "another branch was checked out during the sync, so it stopped");
+        remote.refuse_if_rewritten(&git)?;
+        Ok((lock, git))
+    }
+}
+
+struct Push {
+    head: Oid,
+    /// What the remote's branch must still be.
+    theirs: Option<Oid>,
+    ahead: usize,
+}

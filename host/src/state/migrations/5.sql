@@ -1,0 +1,14 @@
+ALTER TABLE changes ADD COLUMN moved_from TEXT;
+ALTER TABLE changes ADD COLUMN change_set INTEGER;                   -- the same for changes that were made together
+ALTER TABLE changes ADD COLUMN is_folder INTEGER NOT NULL DEFAULT 0; -- an adopted notebook, with no content here
+ALTER TABLE changes ADD COLUMN head TEXT;                            -- the commit that was checked out
+-- Set while a person's git command could take the change off the disk in passing.
+ALTER TABLE changes ADD COLUMN is_at_risk INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX changes_at_risk ON changes (id) WHERE is_at_risk;
+CREATE INDEX changes_by_path ON changes (path);
+
+-- Where each branch that was written on was last seen. A detached HEAD is named 'HEAD'.
+CREATE TABLE branches (
+    name TEXT PRIMARY KEY,
+    tip  TEXT NOT NULL
+) STRICT;
