@@ -67,3 +67,34 @@ fn bash_keeps_both_ends_of_each_stream() {
         printed.succeeds().stdout.trim_end() == format!("{}\n{half}\n(1 bytes left out)\n{half}", "a".repeat(29_999))
     );
 }
+
+#[test]
+fn a_line_larger_than_a_plugins_memory_is_cut_and_the_rest_is_still_shown() {
+    let workspace = Workspace::wide_open();
+    let mut client = StdioClient::connect(workspace.configure("limits.memoryMb", "128"));
+    let grep = json!({"pattern": "needle", "path": "logs", "output_mode": "content"});
+    assert_cut(8 << 20, "(logs/a: a line over 8 MiB was cut there", |size| {
+        workspace.write("logs/a", letters(size) + "\nneedle\n");
+        client.call("Grep", grep.clone())
+    });
+
+    workspace.write("logs/a", letters(130 << 20) + "\nneedle\n").write("logs/b", "needle");
+    let found = client.call("Grep", grep);
+    assert!(
+        found.starts_with("logs/a:2:needle\n(logs/a: a line over") && found.ends_with("logs/b:1:needle\n"),
+        "{found}"
+    );
+    assert!(client.call("Read", json!({"file_path": "logs/a"})).contains("(line cut short)\n(more follows"));
+    assert_eq!(client.call("Read", json!({"file_path": "logs/a", "offset": 2})), "     2\tneedle\n");
+}
+
+#[test]
+fn a_file_too_large_for_a_multiline_search_is_named_and_one_full_of_matches_is_paged() {
+    let workspace = Workspace::wide_open();
+    let mut client = StdioClient::connect(&workspace);
+    workspace.write("logs/a", "needle\n".repeat(10 << 20)).write("logs/b", "needle\nneedle");
+    let found = client.call("Grep", json!({"pattern": "needle\nneedle", "path": "logs", "multiline": true}));
+    assert_eq!(found, "(logs/a: too large to search with multiline or this much context)\nlogs/b\n");
+    let found = client.call("Grep", json!({"pattern": "needle", "path": "logs", "output_mode": "content"}));
+    assert!(found.ends_with("(more follows: continue with offset 250)\n"), "{found}");
+}

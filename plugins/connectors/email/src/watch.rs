@@ -81,7 +81,8 @@ impl Cursor {
 
         // The last guard against a robot that doesn't say that it is one.
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        self.recent.retain(|(when, _)| when + 3600 > now);
+        // A time in the future is from a clock that was wrong, and would count until that day came.
+        self.recent.retain(|(when, _)| when.abs_diff(now) < 3600);
         let sender = message.sender.clone();
         if self.recent.iter().filter(|(_, other)| *other == sender).count() >= account.replies_per_hour {
             return Ok(Err(format!(

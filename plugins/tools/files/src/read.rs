@@ -1,6 +1,6 @@
 use std::fmt::Write as _;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 
 use openstation_sdk::{Error, Result, tool};
 use schemars::JsonSchema;
@@ -39,8 +39,7 @@ pub fn read(Arguments { file_path, offset, limit }: Arguments) -> Result<String>
     let limit = limit.unwrap_or(DEFAULT_LINES);
     let mut shown = String::new();
     let mut number = 0;
-    for line in reader.split(b'\n') {
-        let line = line.map_err(failed)?;
+    while let Some(line) = start_of_line(&mut reader).map_err(failed)? {
         number += 1;
         if number < first {
             continue;
@@ -60,4 +59,17 @@ pub fn read(Arguments { file_path, offset, limit }: Arguments) -> Result<String>
         _ if shown.is_empty() => format!("{file_path} ends at line {number}."),
         _ => shown,
     })
+}
+
+/// The next line, or enough of it to tell that it is too long to show. A whole one may not fit in memory.
+fn start_of_line(reader: &mut impl BufRead) -> std::io::Result<Option<Vec<u8>>> {
+    let mut line = Vec::new();
+    // A byte-order mark and a line end aren't shown, so they get room of their own.
+    if reader.take(MAX_OUTPUT_BYTES as u64 + 8).read_until(b'\n', &mut line)? == 0 {
+        return Ok(None);
+    }
+    if line.pop_if(|last| *last == b'\n').is_none() {
+        reader.skip_until(b'\n')?;
+    }
+    Ok(Some(line))
 }

@@ -12,11 +12,19 @@ use openstation_sdk::{Error, Result, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::long_lines::{MAX_LINE_BYTES, ShortLines};
 use crate::page::Page;
 use crate::walk::{Walk, start_of};
 
 const DEFAULT_LINES: usize = 250;
 const MAX_COLUMNS: u64 = 500;
+/// What a search may hold of one file: some lines or, for a multiline search, all of it.
+const MAX_HELD_BYTES: usize = 64 << 20;
+
+enum Searched {
+    Whole,
+    WithLinesCut,
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -90,10 +98,22 @@ pub fn grep(arguments: Arguments) -> Result<String> {
         if globs.matched(file, false).is_ignore() || types.matched(file, false).is_ignore() {
             return ControlFlow::Continue(());
         }
-        let report = arguments
-            .report(&mut searcher, &matcher, file)
-            .unwrap_or_else(|error| Error::at_path(file.display(), error).message.into_bytes());
-        String::from_utf8_lossy(&report).lines().try_for_each(|line| page.push(line))
+        let remark = match arguments.report(&mut searcher, &matcher, file, &mut page) {
+            _ if page.is_full() => return ControlFlow::Break(()),
+            Ok(Searched::Whole) => return ControlFlow::Continue(()),
+            Ok(Searched::WithLinesCut) => {
+                format!(
+                    "({}: a line over {} MiB was cut there, and its end not searched)",
+                    file.display(),
+                    MAX_LINE_BYTES >> 20
+                )
+            }
+            Err(error) if error.to_string().contains("allocation limit") => {
+                format!("({}: too large to search with multiline or this much context)", file.display())
+            }
+            Err(error) => Error::at_path(file.display(), error).message,
+        };
+        page.push(&remark)
     })?;
     Ok(page.finish(|next| format!("continue with offset {next}")))
 }
@@ -112,6 +132,7 @@ impl Arguments {
             .binary_detection(BinaryDetection::quit(0))
             .line_number(self.line_numbers.unwrap_or(true))
             .multi_line(self.multiline)
+            .heap_limit(Some(MAX_HELD_BYTES))
             .after_context(self.after.or(around).unwrap_or(0))
             .before_context(self.before.or(around).unwrap_or(0))
             .build()
@@ -132,27 +153,33 @@ impl Arguments {
         }
     }
 
-    /// What ripgrep would print for one file.
-    fn report(&self, searcher: &mut Searcher, matcher: &RegexMatcher, file: &Path) -> std::io::Result<Vec<u8>> {
+    /// Writes what ripgrep would print for one file, until the page is full.
+    fn report(
+        &self,
+        searcher: &mut Searcher,
+        matcher: &RegexMatcher,
+        file: &Path,
+        page: &mut Page,
+    ) -> std::io::Result<Searched> {
         // Buffered, since the searcher first reads three bytes, and each read is a call to the host.
         // A smaller buffer would shorten the stretch in which it looks for signs of a binary file.
-        let (content, mut report) = (BufReader::with_capacity(64 << 10, File::open(file)?), Vec::new());
+        let mut content = ShortLines::new(BufReader::with_capacity(64 << 10, File::open(file)?));
         let summary = match self.output_mode {
             Mode::Content => None,
             Mode::FilesWithMatches => Some(SummaryKind::PathWithMatch),
             Mode::Count => Some(SummaryKind::Count),
         };
         if let Some(kind) = summary {
-            let mut printer = SummaryBuilder::new().kind(kind).build_no_color(&mut report);
-            searcher.search_reader(matcher, content, printer.sink_with_path(matcher, file))?;
+            let mut printer = SummaryBuilder::new().kind(kind).build_no_color(page);
+            searcher.search_reader(matcher, &mut content, printer.sink_with_path(matcher, file))?;
         } else {
             let mut printer = StandardBuilder::new()
                 .only_matching(self.only_matching)
                 .max_columns(Some(MAX_COLUMNS))
                 .max_columns_preview(true)
-                .build_no_color(&mut report);
-            searcher.search_reader(matcher, content, printer.sink_with_path(matcher, file))?;
+                .build_no_color(page);
+            searcher.search_reader(matcher, &mut content, printer.sink_with_path(matcher, file))?;
         }
-        Ok(report)
+        Ok(if content.has_cut { Searched::WithLinesCut } else { Searched::Whole })
     }
 }

@@ -2,6 +2,7 @@
 
 mod glob;
 mod grep;
+mod long_lines;
 mod page;
 mod walk;
 

@@ -1,3 +1,4 @@
+use std::io::{self, Write};
 use std::ops::ControlFlow;
 
 /// Keeps one result from filling a model's context.
@@ -10,11 +11,13 @@ pub struct Page {
     seen: usize,
     text: String,
     is_cut: bool,
+    /// What has been written of a line that hasn't ended yet.
+    unfinished: Vec<u8>,
 }
 
 impl Page {
     pub fn new(offset: usize, limit: usize) -> Self {
-        Self { offset, limit, seen: 0, text: String::new(), is_cut: false }
+        Self { offset, limit, seen: 0, text: String::new(), is_cut: false, unfinished: Vec::new() }
     }
 
     pub fn push(&mut self, line: &str) -> ControlFlow<()> {
@@ -29,6 +32,10 @@ impl Page {
         ControlFlow::Continue(())
     }
 
+    pub fn is_full(&self) -> bool {
+        self.is_cut
+    }
+
     /// The text, ending in `advice(next offset)` if there was more.
     pub fn finish(self, advice: impl FnOnce(usize) -> String) -> String {
         match (self.is_cut, self.text.is_empty()) {
@@ -36,5 +43,25 @@ impl Page {
             (false, true) => "Nothing matches.".into(),
             (false, false) => self.text,
         }
+    }
+}
+
+/// Fails once the page is full, which stops a search in the middle of a file.
+impl Write for Page {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.unfinished.extend(piece);
+            if piece.ends_with(b"\n") {
+                let line = std::mem::take(&mut self.unfinished);
+                if String::from_utf8_lossy(&line).lines().try_for_each(|line| self.push(line)).is_break() {
+                    return Err(io::ErrorKind::StorageFull.into());
+                }
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
