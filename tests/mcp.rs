@@ -163,3 +163,21 @@ fn a_signal_stops_it_and_leaves_its_input_as_it_was() {
         assert!(output.status.success() && !is_borrowed(), "{output:?}");
     }
 }
+
+#[test]
+fn a_client_that_closes_its_input_gets_every_answer_that_it_did_not_cancel() {
+    use crate::support::server::{Response, Server};
+    // The MCP library itself gives up after five seconds.
+    let slow = Server::start(|_| (std::thread::sleep(std::time::Duration::from_secs(6)), Response::new(200, "late")).1);
+    let (workspace, hosts) = (Workspace::wide_open(), format!("{{hosts: ['{}']}}", slow.url));
+    workspace.install("probe", "tool", &hosts, &hosts).configure("limits.toolSeconds", "9999");
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+    let call = |id: u32, step| {
+        let params = json!({"name": "mcp__probe__run", "arguments": {"steps": [step]}, "_meta": meta});
+        json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params})
+    };
+    let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 2}});
+    let (first, second) = (call(1, json!(["http", slow.url])), call(2, json!(["sleep"])));
+    let mcp = crate::support::run(&mut workspace.command(&["mcp"]), &format!("{first}\n{second}\n{cancel}\n"));
+    assert!(mcp.succeeds().json()["result"].to_string().contains("late"));
+}

@@ -1,5 +1,6 @@
 //! Offers a set of tools over MCP, on any transport. Whoever supplies them does the gating.
 
+mod answering;
 mod loopback;
 mod stdio;
 mod tool;
@@ -12,6 +13,7 @@ use rmcp::model::{
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 
@@ -33,10 +35,11 @@ pub trait Tools: Send + Sync {
 #[derive(Clone)]
 struct Handler(Arc<dyn Tools>);
 
-/// Returns when the client closes its end.
+/// Returns when the client has closed its end, and has the answers to all that it asked.
 pub async fn serve_stdio(tools: Arc<dyn Tools>) -> anyhow::Result<()> {
     let stdio = stdio::Stdio::borrow()?;
-    match Handler(tools).serve(stdio.transport()?).await {
+    let (input, output) = stdio.transport()?;
+    match Handler(tools).serve(answering::AnswerAll::new(AsyncRwTransport::new_server(input, output))).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         running => Ok(running?.waiting().await.map(drop)?),
     }

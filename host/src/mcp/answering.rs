@@ -1,0 +1,74 @@
+//! A script may write all of its requests and close its input. The MCP library would then drop any call that took
+//! over five seconds, so the end of input is kept from it until each has been answered.
+
+use std::collections::HashSet;
+
+use rmcp::RoleServer;
+use rmcp::model::{ClientNotification, ClientRequest, JsonRpcMessage, RequestId};
+use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
+use rmcp::transport::Transport;
+use tokio::sync::watch;
+
+pub struct AnswerAll<T> {
+    inner: T,
+    has_ended: bool,
+    unanswered: watch::Sender<HashSet<RequestId>>,
+}
+
+impl<T> AnswerAll<T> {
+    pub fn new(inner: T) -> Self {
+        Self { inner, has_ended: false, unanswered: watch::Sender::default() }
+    }
+
+    fn note(&self, message: &RxJsonRpcMessage<RoleServer>) {
+        match message {
+            // A subscription has no end of its own to wait for.
+            JsonRpcMessage::Request(it) if !matches!(it.request, ClientRequest::SubscriptionsListenRequest(_)) => {
+                self.unanswered.send_modify(|ids| _ = ids.insert(it.id.clone()))
+            }
+            JsonRpcMessage::Notification(it) => {
+                if let ClientNotification::CancelledNotification(cancelled) = &it.notification {
+                    self.unanswered
+                        .send_modify(|ids| ids.retain(|id| Some(id) != cancelled.params.request_id.as_ref()));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl<T: Transport<RoleServer>> Transport<RoleServer> for AnswerAll<T> {
+    type Error = T::Error;
+
+    fn send(
+        &mut self,
+        message: TxJsonRpcMessage<RoleServer>,
+    ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
+        let answered = match &message {
+            JsonRpcMessage::Response(it) => Some(it.id.clone()),
+            JsonRpcMessage::Error(it) => it.id.clone(),
+            _ => None,
+        };
+        let (sending, unanswered) = (self.inner.send(message), self.unanswered.clone());
+        async move {
+            let sent = sending.await;
+            answered.inspect(|id| unanswered.send_modify(|ids| _ = ids.remove(id)));
+            sent
+        }
+    }
+
+    async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
+        if !self.has_ended {
+            match self.inner.receive().await {
+                Some(message) => return Some(message).inspect(|message| self.note(message)),
+                None => self.has_ended = true,
+            }
+        }
+        let _ = self.unanswered.subscribe().wait_for(HashSet::is_empty).await;
+        None
+    }
+
+    async fn close(&mut self) -> Result<(), T::Error> {
+        self.inner.close().await
+    }
+}
