@@ -65,6 +65,19 @@ fn many_missed_slots_make_one_run_and_a_restart_makes_none() {
 }
 
 #[test]
+fn a_run_made_while_the_clock_was_ahead_stops_no_later_one() {
+    let Team { workspace, .. } = Team::with_puppet();
+    workspace.configure("schedules.often", "{every: 1s, prompt: '[]'}");
+    let mut serve = workspace.start_serving();
+    serve.until("scheduled");
+    serve.terminate();
+    let database = rusqlite::Connection::open(workspace.path("var/state.db")).unwrap();
+    database.execute_batch("UPDATE schedules SET last = last + 30 * 86400; DELETE FROM events").unwrap();
+    let _serve = workspace.start_serving();
+    eventually("a run", || workspace.events("replied").pop());
+}
+
+#[test]
 fn the_next_run_is_shown_in_the_schedules_own_zone() {
     let workspace = Workspace::new();
     for at in ["17:00", "5pm", "'5:00 PM'"] {

@@ -7,11 +7,13 @@ use rusqlite::params;
 use super::{Arrival, MessageId, State, messages};
 
 impl State {
-    /// A schedule that is new, or whose timing has changed, counts from now.
+    /// A schedule that is new, or whose timing has changed, counts from now. So does one whose last run seems to be
+    /// in the future, because the clock was ahead then. A smaller correction is waited out, so that no run repeats.
     pub fn last_slot(&self, name: &str, timing: &str) -> Result<Timestamp> {
         let database = self.database();
         let upsert = "INSERT INTO schedules VALUES (?1, ?2, unixepoch())
-                      ON CONFLICT DO UPDATE SET timing = ?2, last = unixepoch() WHERE timing != ?2";
+                      ON CONFLICT DO UPDATE SET timing = ?2, last = unixepoch()
+                      WHERE timing != ?2 OR last > unixepoch() + 60";
         database.execute(upsert, [name, timing])?;
         let last = database.query_row("SELECT last FROM schedules WHERE name = ?", [name], |row| row.get(0))?;
         Ok(Timestamp::from_second(last)?)

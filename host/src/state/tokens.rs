@@ -67,7 +67,8 @@ impl State {
         let mut query =
             database.prepare_cached(&format!("SELECT {COLUMNS} FROM tokens WHERE digest = ? AND revoked IS NULL"))?;
         let token = query.query_row([digest(secret)], Token::from_row).optional()?;
-        let is_recent = |used: Timestamp| Timestamp::now().as_second() - used.as_second() < LAST_USE_GRAIN_SECONDS;
+        let is_recent =
+            |used: Timestamp| (Timestamp::now().as_second() - used.as_second()).abs() < LAST_USE_GRAIN_SECONDS;
         if let Some(token) = token.as_ref().filter(|token| !token.last_used.is_some_and(is_recent)) {
             database.execute("UPDATE tokens SET last_used = unixepoch() WHERE id = ?", [&token.id])?;
         }
