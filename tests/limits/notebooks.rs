@@ -90,6 +90,32 @@ fn a_notebooks_description() {
     let described = result(&mut StdioClient::connect(&workspace), "notebook_describe", json!({"notebook": "issues"}));
     assert_eq!(described["top_tags"].as_array().unwrap().len(), 20);
     assert_eq!(unmarked(&described["index_md"]).len(), 32 * KIB);
+    assert_eq!(
+        described["truncated"],
+        json!(["top_tags was cut to the first 20 of 21 items", "index_md was cut to the first 32768 of 32769 bytes"])
+    );
+}
+
+#[test]
+fn long_tags_and_many_types_in_a_description_and_long_titles_in_a_list() {
+    let workspace = Workspace::wide_open();
+    for (number, word) in words(201).iter().enumerate() {
+        let (tag, title) = (letters(if number < 20 { 60 * KIB } else { 0 }), "\\x01".repeat(1000));
+        let text = format!("---\ntype: {word}\ntitle: \"{title}\"\ntags: [a{word}{tag}]\n---\n");
+        workspace.write(&format!("okf/many/{word}.md"), text);
+    }
+    let mut client = StdioClient::connect(&workspace);
+    let described = result(&mut client, "notebook_describe", json!({"notebook": "many"}));
+    assert_eq!(described["top_tags"][0]["tag"].as_str().unwrap().len(), 200);
+    assert_eq!(described["types"].as_array().unwrap().len(), 200);
+    assert!(
+        ["types was cut", "a tag in top_tags was cut"].iter().all(|it| described["truncated"].to_string().contains(it))
+    );
+
+    let first = result(&mut client, "notebook_list", json!({"limit": 200}));
+    let second = result(&mut client, "notebook_list", json!({"limit": 200, "cursor": first["next_cursor"]}));
+    let counts = [first, second].map(|page| page["items"].as_array().unwrap().len());
+    assert!(counts[0] < 200 && counts[0] + counts[1] == 201, "{counts:?}");
 }
 
 #[test]
@@ -98,6 +124,7 @@ fn an_agent_is_listed_200_violations_and_a_person_all() {
     words(201).iter().for_each(|word| _ = workspace.write(&format!("okf/issues/{word}.md"), "No frontmatter."));
     let report = workspace.call("notebook_validate", json!({})).json();
     assert_eq!((report["violations"].as_array().unwrap().len(), &report["error_count"]), (200, &json!(201)));
+    assert!(report["truncated"][0].as_str().unwrap().starts_with("violations was cut to the first 200"));
     assert_eq!(workspace.sh("validate").stdout.matches("okf/issues/w").count(), 201);
 }
 

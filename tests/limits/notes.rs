@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{KIB, MIB, accents, assert_cases, assert_limit, call, letters, outcome, result, words};
-use crate::support::{Chat, SHARING, StdioClient, Workspace};
+use crate::support::{Chat, SHARING, StdioClient, Workspace, unmarked};
 
 fn note_with(key: &str, value: impl Into<Value>) -> Value {
     let mut note = json!({"notebook": "issues", "type": "Note", "title": "A", "description": "B", "body": "C"});
@@ -120,4 +120,48 @@ fn undo_reaches_back_over_the_last_200_changes() {
     workspace.puppet(&[json!([["time", "mcp__probe__run", append, 199]])]).prints("ok:[");
     let said = chat.send("/undo").send("/undo").send("/help").until("Ctrl-C cancels");
     assert!(workspace.has("okf/first") && !workspace.has("okf/second"), "{said}");
+}
+
+#[test]
+fn a_notes_links_and_a_note_too_large_for_a_result() {
+    let workspace = with_note();
+    let mut client = StdioClient::connect(&workspace);
+    let mut read = |id: &str| result(&mut client, "notebook_read", json!({"notebook": "issues", "id": id}));
+    for count in [200, 201] {
+        let links: String = words(count).iter().map(|word| format!("[{word}]({word}.md)\n")).collect();
+        words(count)
+            .iter()
+            .for_each(|word| _ = workspace.note(&format!("okf/issues/{word}.md"), word, "[Hub](hub.md)"));
+        workspace.note("okf/issues/hub.md", "Hub", &links);
+        let hub = read("/hub");
+        let notices = ["outgoing", "incoming"].map(|side| {
+            assert_eq!(hub["links"][side].as_array().unwrap().len(), 200);
+            format!("links.{side} was cut to the first 200 of 201 items")
+        });
+        assert_eq!(hub["truncated"], json!((count > 200).then_some(notices)));
+    }
+
+    let tags = Vec::from_iter(words(20).iter().map(|word| word.clone() + &letters(30 * KIB)));
+    workspace.write("okf/issues/large.md", format!("---\ntype: Note\ntags: {tags:?}\n---\n{}", "\"".repeat(400 * KIB)));
+    let large = read("/large");
+    assert!(unmarked(&large["body"]).len() > 200 * KIB && large["etag"].as_str().unwrap().len() == 64);
+    assert!(["body was cut", "frontmatter.tags was cut"].iter().all(|it| large["truncated"].to_string().contains(it)));
+}
+
+#[test]
+fn a_list_that_stops_at_its_limit_says_that_there_is_more() {
+    let workspace = with_note();
+    for text in ["one", "two"] {
+        workspace.call("notebook_update", json!({"notebook": "issues", "id": "/a", "append": text})).succeeds();
+        workspace.run(&["comment", "add", "issues", "a", text]).succeeds();
+    }
+    for tool in ["notebook_recent", "notebook_history", "comments_list"] {
+        let mut arguments = json!({"notebook": "issues", "limit": 1});
+        if tool != "notebook_recent" {
+            arguments["id"] = "/a".into();
+        }
+        workspace.call(tool, arguments.clone()).prints("was cut to the first 1 items, and there are more");
+        arguments["limit"] = 3.into();
+        workspace.call(tool, arguments).succeeds().lacks("truncated");
+    }
 }

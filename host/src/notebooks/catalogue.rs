@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Visit;
+use super::cuts::Cuts;
 use crate::failure::Failure;
 use crate::gate::{Kind, WsPath, fold};
 use crate::notebook_api::{Describe, NoteType, NotebooksList, Nothing};
@@ -14,6 +15,9 @@ use crate::workspace::MAX_READ_BYTES;
 use crate::workspace::notebook::{NotebookSettings, NotebookStatus};
 
 const TOP_TAGS: usize = 20;
+const MAX_TYPES: usize = 200;
+/// Of a tag, or of a type that a note gives itself.
+const MAX_NAME_BYTES: usize = 200;
 const MAX_INDEX_BYTES: usize = 32 << 10;
 
 impl Visit<'_> {
@@ -50,16 +54,20 @@ impl Visit<'_> {
             let used = counts.iter().position(|(name, _)| fold(name) == fold(&kind.name));
             types.push((type_row(kind), used.map_or(0, |position| counts.remove(position).1)));
         }
-        types.extend(
-            counts
-                .into_iter()
-                .map(|(name, count)| (type_row(&NoteType { name: name.into(), ..Default::default() }), count)),
-        );
-        let tags = tally(notes.iter().flat_map(|note| &note.summary.tags)).into_iter().take(TOP_TAGS);
+        let mut cuts = Cuts::default();
+        for (name, count) in counts {
+            let name = cuts.text("a name in types", name, MAX_NAME_BYTES).into();
+            types.push((type_row(&NoteType { name, ..Default::default() }), count));
+        }
+        cuts.list("types", &mut types, MAX_TYPES);
+        let mut tags = tally(notes.iter().flat_map(|note| &note.summary.tags));
+        cuts.list("top_tags", &mut tags, TOP_TAGS);
+        tags.iter_mut().for_each(|(tag, _)| *tag = cuts.text("a tag in top_tags", tag, MAX_NAME_BYTES));
 
         let index = Some(folder.join("index.md")?).filter(|file| self.view.can_read(file, Kind::File));
         let index = index.and_then(|file| self.view.files.read(&file, 4 * MAX_READ_BYTES).ok()).unwrap_or_default();
-        let index = String::from_utf8_lossy(&index[..index.len().min(MAX_INDEX_BYTES)]);
+        let index = String::from_utf8_lossy(&index);
+        let index = cuts.text("index_md", &index, MAX_INDEX_BYTES);
         let proposals = self.notebooks.state.type_proposals()?.into_iter();
         let proposals =
             proposals.filter(|it| it.notebook == notebook && it.author == self.view.standing.key).map(|it| {
@@ -75,11 +83,11 @@ impl Visit<'_> {
                 row
             })
             .collect();
-        row["top_tags"] = tags.map(|(tag, count)| json!({"tag": tag, "count": count})).collect();
-        row["index_md"] = json!((!index.is_empty()).then(|| self.marker.block(&index)));
+        row["top_tags"] = tags.into_iter().map(|(tag, count)| json!({"tag": tag, "count": count})).collect();
+        row["index_md"] = json!((!index.is_empty()).then(|| self.marker.block(index)));
         (row["preset"], row["created"]) = (json!(settings.preset), json!(settings.created));
         (row["own_type_proposals"], row["notice"]) = (proposals.collect(), json!(self.marker.notice()));
-        Ok(row)
+        Ok(cuts.add_to(row))
     }
 
     fn row(&self, folder: &WsPath, settings: &NotebookSettings) -> Result<Value> {

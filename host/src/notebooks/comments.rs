@@ -3,6 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
+use super::cuts::Cuts;
 use super::visit::limit;
 use super::{Visit, id};
 use crate::failure::Failure;
@@ -35,15 +36,17 @@ impl Visit<'_> {
             .threads(is_open)?
             .into_iter()
             .filter(|thread| is_wanted(thread) && self.may_see(thread));
+        let most = limit(list.limit, 50)?;
+        let mut threads: Vec<_> = threads.take(most + 1).map(|thread| self.describe_thread(&thread)).collect();
         let mut size = 0;
-        let fits = |thread: &Value| {
+        let fits = |thread: &&Value| {
             let before = size;
             size += thread.to_string().len();
             before < MAX_LIST_BYTES || self.view.standing.is_person()
         };
-        let threads: Vec<_> =
-            threads.take(limit(list.limit, 50)?).map(|thread| self.describe_thread(&thread)).take_while(fits).collect();
-        Ok(json!({"count": threads.len(), "threads": threads, "notice": self.marker.notice()}))
+        let (shown, mut cuts) = (threads.iter().take(most).take_while(fits).count(), Cuts::default());
+        cuts.page("threads", &mut threads, shown);
+        Ok(cuts.add_to(json!({"count": threads.len(), "threads": threads, "notice": self.marker.notice()})))
     }
 
     pub(super) fn reply(&self, Reply { thread_id, body, parent_id }: Reply) -> Result<Value> {

@@ -4,6 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::cuts::Cuts;
 use super::index::Index;
 use super::note::moment;
 use super::revisions::Numbered;
@@ -34,9 +35,10 @@ impl Visit<'_> {
                     [by, by.split('/').next().unwrap_or(by)].into_iter().any(|by| fold(by) == fold(&it.author))
                 })
         };
-        let changes: Vec<_> =
-            self.revisions_since(since, limit, is_wanted)?.iter().map(|it| self.describe_revision(it)).collect();
-        Ok(json!({"count": changes.len(), "changes": changes}))
+        let (mut revisions, mut cuts) = (self.revisions_since(since, limit + 1, is_wanted)?, Cuts::default());
+        cuts.page("changes", &mut revisions, limit);
+        let changes: Vec<_> = revisions.iter().map(|it| self.describe_revision(it)).collect();
+        Ok(cuts.add_to(json!({"count": changes.len(), "changes": changes})))
     }
 
     pub(super) fn revisions_since(
@@ -46,7 +48,7 @@ impl Visit<'_> {
         is_wanted: impl Fn(&Revision) -> bool,
     ) -> Result<Vec<Revision>> {
         let past = Past::open(&self.notebooks.root)?;
-        self.notebooks.with_history(&self.view.files, &past, |index| {
+        self.notebooks.with_history(&self.view.files, Some(&past), |index| {
             let found = index.revisions_since(since, limit, |it| is_wanted(&it.1) && self.may_recall(index, it))?;
             Ok(found.into_iter().map(|(_, revision)| self.less_hidden_origin(revision)).collect())
         })
@@ -57,18 +59,19 @@ impl Visit<'_> {
         self.existing_notebook(&history.notebook)?;
         self.view.check(Access::Read, &path, Kind::File)?;
         let past = Past::open(&self.notebooks.root)?;
-        let revisions = self.notebooks.with_history(&self.view.files, &past, |index| {
+        let mut revisions = self.notebooks.with_history(&self.view.files, Some(&past), |index| {
             let open = index
                 .lineage(&path, i64::MAX)
                 .take_while(|it| it.as_ref().map_or(true, |it| self.may_recall(index, it)));
-            open.take(limit).map(|it| Ok(self.less_hidden_origin(it?.1))).collect::<Result<Vec<_>>>()
+            open.take(limit + 1).map(|it| Ok(self.less_hidden_origin(it?.1))).collect::<Result<Vec<_>>>()
         })?;
         // With no past and no file, this says which note was probably meant.
         if revisions.is_empty() {
             self.fetch(&history.notebook, &history.id)?;
         }
 
-        let mut room = MAX_DIFF_BYTES;
+        let (mut room, mut cuts) = (MAX_DIFF_BYTES, Cuts::default());
+        cuts.page("versions", &mut revisions, limit);
         let versions = revisions.iter().map(|revision| {
             let diff = if room == 0 { None } else { diff_of(&past, revision)? }.filter(|diff| diff.len() <= room);
             room = diff.as_ref().map_or(room / 2, |diff| room - diff.len());
@@ -78,7 +81,7 @@ impl Visit<'_> {
         });
         let (versions, (notebook, id)) = (versions.collect::<Result<Vec<_>>>()?, id::address_of(&path));
         Ok(
-            json!({"notebook": notebook, "id": id, "count": versions.len(), "versions": versions, "notice": self.marker.notice()}),
+            cuts.add_to(json!({"notebook": notebook, "id": id, "count": versions.len(), "versions": versions, "notice": self.marker.notice()})),
         )
     }
 

@@ -9,7 +9,10 @@ use rusqlite::{Connection, Params, TransactionBehavior, params};
 
 use super::links::{self, Target};
 use super::note::{Note, Summary};
-use super::{query, revisions};
+use super::query::{self, Query};
+use super::revisions;
+use super::snippet::Snippets;
+use super::visit::TimeLimit;
 use crate::gate::WsPath;
 use crate::record::rules::Violation;
 use crate::state::share;
@@ -17,7 +20,7 @@ use crate::workspace::notebook::{is_note, notebook_of};
 use crate::workspace::{Files, MAX_READ_BYTES};
 
 /// A different layout, or different rules for filling it, gets a new name and is rebuilt.
-pub const FILE: &str = "index-3.db";
+pub const FILE: &str = "index-4.db";
 
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS notes (
@@ -38,7 +41,11 @@ const SCHEMA: &str = "
 /// The path `?1` and everything below it. `0` is the character after `/`.
 const WITHIN: &str = "(path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0'))";
 
-pub struct Index(pub(super) Connection);
+/// A device and an inode.
+pub type FileId = (u64, u64);
+
+/// A connection, and the file that it is to.
+pub struct Index(pub(super) Connection, pub(super) Option<FileId>);
 
 pub struct Hit {
     pub(super) row: i64,
@@ -48,12 +55,25 @@ pub struct Hit {
 
 impl Index {
     pub fn open(folder: &Path) -> Result<Self> {
+        // Earlier layouts can be hundreds of megabytes.
+        for entry in folder.read_dir()?.flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let layout = name.strip_prefix("index-").and_then(|rest| rest.split_once(".db")).map(|(number, _)| number);
+            if layout.is_some_and(|number| number.parse::<u32>().is_ok()) && !name.starts_with(FILE) {
+                let _ = std::fs::remove_file(entry.path());
+            }
+        }
         let database = share(Connection::open(folder.join(FILE))?)?;
         // Ranking looks up each match's length, and at 100,000 notes those outgrow the default of 2 MB.
         database.pragma_update(None, "cache_size", -8000)?;
         database.execute_batch(SCHEMA)?;
         database.execute_batch(revisions::SCHEMA)?;
-        Ok(Self(database))
+        Ok(Self(database, Self::file_id(folder)))
+    }
+
+    pub fn file_id(folder: &Path) -> Option<FileId> {
+        use std::os::unix::fs::MetadataExt;
+        folder.join(FILE).metadata().ok().map(|file| (file.dev(), file.ino()))
     }
 
     /// Brings these files and folders up to date, reading only notes that differ from when last read.
@@ -87,43 +107,46 @@ impl Index {
     /// The best `limit` notes that `accept` lets through, best first. Each has a snippet, with `mark` around each match.
     pub fn search(
         &self,
-        expression: &str,
+        query: &Query,
         limit: usize,
         mark: &str,
+        time: &TimeLimit,
         accept: impl FnMut(&Hit) -> bool,
     ) -> Result<Vec<(Hit, String)>> {
         // Another process may index a note again between these queries, and that gives it a new row.
         let _snapshot = self.0.unchecked_transaction()?;
-        let hits = self.rank(expression, limit, accept)?;
-        let snippets = self.snippets(expression, &hits, mark)?;
-        Ok(hits.into_iter().zip(snippets).collect())
+        let (snippets, mut body) =
+            (Snippets::new(&query.terms), self.0.prepare_cached("SELECT body FROM words WHERE rowid = ?")?);
+        let with_snippet = |hit: Hit| {
+            time.check()?;
+            let snippet = snippets.of(&body.query_row([hit.row], |row| row.get::<_, String>(0))?, mark);
+            Ok((hit, snippet))
+        };
+        self.rank(&query.expression, limit, time, accept)?.into_iter().map(with_snippet).collect()
     }
 
-    fn rank(&self, expression: &str, limit: usize, mut accept: impl FnMut(&Hit) -> bool) -> Result<Vec<Hit>> {
+    fn rank(
+        &self,
+        expression: &str,
+        limit: usize,
+        time: &TimeLimit,
+        mut accept: impl FnMut(&Hit) -> bool,
+    ) -> Result<Vec<Hit>> {
         let mut scores =
             self.0.prepare_cached("SELECT abs(bm25(words, 10, 6, 4, 1, 2)), rowid FROM words WHERE words MATCH ?")?;
         // A heap orders only as many as are taken. No score is negative, so its bits order as it does.
-        let scored =
-            scores.query_map([expression], |row| Ok((row.get::<_, f64>(0)?.to_bits(), row.get::<_, i64>(1)?)))?;
-        let mut ranked: BinaryHeap<_> = scored.collect::<Result<_, _>>()?;
+        let scored = scores.query_and_then([expression], |row| {
+            time.check()?;
+            anyhow::Ok((row.get::<_, f64>(0)?.to_bits(), row.get::<_, i64>(1)?))
+        })?;
+        let mut ranked: BinaryHeap<_> = scored.collect::<Result<_>>()?;
         let mut note = self.0.prepare_cached("SELECT path, summary FROM notes WHERE id = ?")?;
         let hits = std::iter::from_fn(|| ranked.pop()).map(|(_, row)| {
+            time.check()?;
             let (path, summary): (String, String) = note.query_row([row], |row| row.try_into())?;
             anyhow::Ok(Hit { row, path: WsPath::parse(&path)?, summary: serde_json::from_str(&summary)? })
         });
         hits.filter(|hit| hit.as_ref().map_or(true, &mut accept)).take(limit).collect()
-    }
-
-    fn snippets(&self, expression: &str, hits: &[Hit], mark: &str) -> Result<Vec<String>> {
-        // The `+` makes it one pass over the matches, instead of a new search for each row.
-        let mut query = self.0.prepare_cached(
-            "SELECT rowid, substr(snippet(words, 3, ?3, ?3, '…', 32), 1, 600) FROM words
-             WHERE words MATCH ?1 AND +rowid IN (SELECT value FROM json_each(?2))",
-        )?;
-        let rows = serde_json::to_string(&Vec::from_iter(hits.iter().map(|hit| hit.row)))?;
-        let found: HashMap<i64, String> =
-            query.query_map([expression, &rows, mark], |row| row.try_into())?.collect::<Result<_, _>>()?;
-        Ok(hits.iter().map(|hit| query::readable(found.get(&hit.row).map_or("", String::as_str))).collect())
     }
 
     pub fn notes_in(&self, folder: &WsPath) -> Result<Vec<WsPath>> {
@@ -241,10 +264,20 @@ mod tests {
         let notes = "INSERT INTO notes SELECT rowid, 'okf/' || rowid, '', '', 0, ?, NULL, '', NULL FROM words";
         theirs.0.execute(notes, [summary]).unwrap();
 
-        let found = ours.search("zebra", 10, "", |_| {
+        let found = ours.search(&Query::parse("zebra").unwrap(), 10, "", &TimeLimit::none(), |_| {
             theirs.0.execute_batch("DELETE FROM notes; DELETE FROM words").unwrap();
             true
         });
         assert_eq!(Vec::from_iter(found.unwrap().into_iter().map(|(_, snippet)| snippet)), ["zebra", "zebra"]);
+    }
+
+    #[test]
+    fn a_search_stops_once_its_time_is_up() {
+        let folder = tempfile::tempdir().unwrap();
+        let index = Index::open(folder.path()).unwrap();
+        index.0.execute("INSERT INTO words (rowid, body) VALUES (1, 'zebra')", []).unwrap();
+        let found =
+            index.search(&Query::parse("zebra").unwrap(), 10, "", &TimeLimit::from_now(Default::default()), |_| true);
+        assert!(found.err().unwrap().to_string().contains("limits.toolSeconds"));
     }
 }

@@ -5,6 +5,7 @@ mod comments;
 mod compose;
 mod create;
 pub mod curator;
+mod cuts;
 mod history;
 pub mod id;
 mod index;
@@ -16,6 +17,7 @@ mod query;
 mod read;
 mod revisions;
 mod search;
+mod snippet;
 mod update;
 mod validate;
 mod visit;
@@ -28,23 +30,27 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use parking_lot::Mutex;
 use rusqlite::ErrorCode;
 use rusqlite::types::FromSqlError;
 
 pub use index::Hit;
-use index::Index;
+use index::{FileId, Index};
 pub use note::{Note, Summary, facet};
 pub use pages::MANY;
 pub use search::STATUSES;
 pub use visit::{Effect, Visit};
 use watch::Watch;
 
+use crate::failure::Failure;
 use crate::gate::WsPath;
 use crate::record::Past;
 use crate::state::State;
 use crate::workspace::{Files, Workspace};
+
+/// Each keeps a cache of its own, so those from a burst aren't all kept.
+const MAX_IDLE_CONNECTIONS: usize = 2;
 
 /// How the index learns of changes.
 #[derive(Clone, Copy, PartialEq)]
@@ -58,8 +64,18 @@ pub struct Notebooks {
     root: PathBuf,
     state: Arc<State>,
     freshness: Freshness,
-    open: Mutex<Option<(Index, Option<Watch>)>>,
+    /// Held while the index is brought up to date, and not while it is read.
+    current: Mutex<Current>,
+    /// Connections that nobody is using. Each query has its own, so a slow one holds up no other.
+    idle: Mutex<Vec<Index>>,
     indexing_time: Mutex<Duration>,
+}
+
+/// The index's file when it was last updated, and what has changed in `okf/` since.
+#[derive(Default)]
+struct Current {
+    file: Option<FileId>,
+    watch: Option<Watch>,
 }
 
 impl Notebooks {
@@ -68,7 +84,8 @@ impl Notebooks {
             root: workspace.root().into(),
             state: state.clone(),
             freshness,
-            open: Mutex::default(),
+            current: Mutex::default(),
+            idle: Mutex::default(),
             indexing_time: Mutex::default(),
         }
     }
@@ -83,40 +100,66 @@ impl Notebooks {
         self.with_index(files, |index| Ok((index.notes_in(&WsPath::okf())?.len(), index.problems()?)))
     }
 
-    /// Runs `query` on an up-to-date index. A damaged one is thrown away and built again.
-    fn with_index<T>(&self, files: &Files, mut query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
-        let mut open = self.open.lock();
+    fn with_index<T>(&self, files: &Files, query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
+        self.with_history(files, None, query)
+    }
+
+    /// Runs `query` on an index that is up to date, with `past` too if that is given. A damaged one is built again.
+    fn with_history<T>(
+        &self,
+        files: &Files,
+        past: Option<&Past>,
+        mut query: impl FnMut(&Index) -> Result<T>,
+    ) -> Result<T> {
         let mut attempt = || {
-            // Taken out, so that after a failure nothing trusts a watch whose changes were dropped.
-            let (mut index, mut watch) =
-                open.take().map_or_else(|| Index::open(self.state.folder()).map(|index| (index, None)), Ok)?;
-            let places = watch.as_ref().and_then(Watch::changes).unwrap_or_else(|| {
-                // Where watching fails, as when the system's limit is used up, scanning still works.
-                watch = (self.freshness == Freshness::Watch)
-                    .then(|| Watch::start(&self.root, self.state.folder()).ok())
-                    .flatten();
-                BTreeSet::from([WsPath::okf()])
-            });
-            self.time_indexing(|| index.refresh(files, &places))?;
+            let index = self.updated_index(files, past)?;
             let answer = query(&index)?;
-            *open = Some((index, watch));
+            let mut idle = self.idle.lock();
+            if idle.len() < MAX_IDLE_CONNECTIONS {
+                idle.push(index);
+            }
             Ok(answer)
         };
-        let answer = attempt().or_else(|error: anyhow::Error| {
+        let answer = attempt().or_else(|error| {
             if !shows_damage(&error) {
                 return Err(error);
             }
-            for suffix in ["", "-wal", "-shm"] {
-                let _ = fs::remove_file(self.state.folder().join(format!("{}{suffix}", index::FILE)));
-            }
+            self.throw_away();
             attempt()
         });
-        answer.with_context(|| format!("the search index failed; it is safe to delete var/{}", index::FILE))
+        answer.map_err(|error| match error.is::<Failure>() {
+            true => error,
+            false => error.context(format!("the search index failed; it is safe to delete var/{}", index::FILE)),
+        })
     }
 
-    /// The same, with the index's copy of `past` up to date too.
-    fn with_history<T>(&self, files: &Files, past: &Past, mut query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
-        self.with_index(files, |index| self.time_indexing(|| index.follow(past)).and_then(|()| query(index)))
+    fn updated_index(&self, files: &Files, past: Option<&Past>) -> Result<Index> {
+        let (mut current, folder) = (self.current.lock(), self.state.folder());
+        // Anyone may delete the file. A connection to the old one is then dropped, and the new one is filled afresh.
+        let (mut idle, file) = (self.idle.lock(), Index::file_id(folder));
+        idle.retain(|index| index.1 == file);
+        let connection = idle.pop();
+        drop(idle);
+        let mut index = connection.map_or_else(|| Index::open(folder), Ok)?;
+        // Taken out, so that after a failure nothing trusts a watch whose changes were dropped.
+        let mut watch = current.watch.take().filter(|_| file.is_some() && current.file == file);
+        let places = watch.as_ref().and_then(Watch::changes).unwrap_or_else(|| {
+            // Where watching fails, as when the system's limit is used up, scanning still works.
+            watch = (self.freshness == Freshness::Watch).then(|| Watch::start(&self.root, folder).ok()).flatten();
+            BTreeSet::from([WsPath::okf()])
+        });
+        self.time_indexing(|| index.refresh(files, &places))?;
+        *current = Current { file: index.1, watch };
+        past.map(|past| self.time_indexing(|| index.follow(past))).transpose()?;
+        Ok(index)
+    }
+
+    fn throw_away(&self) {
+        let mut current = self.current.lock();
+        (*current, *self.idle.lock()) = Default::default();
+        for suffix in ["", "-wal", "-shm"] {
+            let _ = fs::remove_file(self.state.folder().join(format!("{}{suffix}", index::FILE)));
+        }
     }
 
     /// `update` says whether it found work. Only then does it count, or asking again and again would stop a call's clock.
@@ -134,5 +177,34 @@ fn shows_damage(error: &anyhow::Error) -> bool {
     match error.downcast_ref().map(rusqlite::Error::sqlite_error_code) {
         Some(code) => matches!(code, None | Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)),
         None => error.is::<FromSqlError>() || error.is::<serde_json::Error>(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc::channel;
+
+    use super::*;
+    use crate::workspace::{Template, scaffold};
+
+    #[test]
+    fn a_query_in_progress_holds_up_no_other_and_a_deleted_index_is_filled_again() {
+        let folder = tempfile::tempdir().unwrap();
+        scaffold(folder.path(), Template::Notes).unwrap();
+        fs::write(folder.path().join("okf/a.md"), "").unwrap();
+        let workspace = Workspace::open(folder.path()).unwrap();
+        let notebooks = Notebooks::new(&workspace, &State::open(&workspace).unwrap().into(), Freshness::Watch);
+        let (files, (done, finished)) = (workspace.files().unwrap(), channel());
+
+        std::thread::scope(|scope| {
+            let meanwhile = |_: &Index| {
+                for suffix in ["", "-wal", "-shm"] {
+                    fs::remove_file(folder.path().join(format!("var/{}{suffix}", index::FILE)))?;
+                }
+                scope.spawn(|| done.send(notebooks.health(&files).unwrap().0));
+                Ok(finished.recv_timeout(Duration::from_secs(60))?)
+            };
+            assert_eq!(notebooks.with_index(&files, meanwhile).unwrap(), 1);
+        });
     }
 }

@@ -19,30 +19,41 @@ const FRAMING: &str = "agree agreed ask asked conclude concluded decide decided 
     happened know look mean means mention mentioned note noted notes recall remember said say says search see settle \
     settled show talk talked tell think thought told way ways work works write written wrote";
 
-/// `None` if the question has no words at all. Every term is quoted, so nothing in it is syntax.
-pub fn match_expression(question: &str) -> Option<String> {
-    let question = question.to_lowercase().replace('’', "'");
-    let chunks = question.split_whitespace().map(|chunk| chunk.trim_matches(|c: char| !c.is_alphanumeric()));
-    let chunks: Vec<_> = chunks.filter(|chunk| !chunk.is_empty()).take(4 * MAX_TERMS).collect();
-    let is_in = |list: &str, word: &str| list.split_whitespace().any(|listed| listed == word);
+pub struct Query {
+    /// For FTS5. Every term is quoted, so nothing in it is syntax.
+    pub expression: String,
+    /// The words and phrases that it looks for, in the form that the index stores.
+    pub terms: Vec<String>,
+}
 
-    let (mut subject, mut framing, mut pairs) = (Vec::new(), Vec::new(), Vec::new());
-    let mut previous = None;
-    for &chunk in &chunks {
-        if is_in(FILLER, chunk) || is_in(FRAMING, chunk) {
-            framing.extend(is_in(FRAMING, chunk).then(|| chunk.to_owned()));
-            previous = None;
-            continue;
+impl Query {
+    /// `None` if the question has no words at all.
+    pub fn parse(question: &str) -> Option<Self> {
+        let question = question.to_lowercase().replace('’', "'");
+        let chunks = question.split_whitespace().map(|chunk| chunk.trim_matches(|c: char| !c.is_alphanumeric()));
+        let chunks: Vec<_> = chunks.filter(|chunk| !chunk.is_empty()).take(4 * MAX_TERMS).collect();
+        let is_in = |list: &str, word: &str| list.split_whitespace().any(|listed| listed == word);
+
+        let (mut subject, mut framing, mut pairs) = (Vec::new(), Vec::new(), Vec::new());
+        let mut previous = None;
+        for &chunk in &chunks {
+            if is_in(FILLER, chunk) || is_in(FRAMING, chunk) {
+                framing.extend(is_in(FRAMING, chunk).then(|| chunk.to_owned()));
+                previous = None;
+                continue;
+            }
+            let word = chunk.trim_end_matches("'s");
+            subject.extend(terms(word));
+            pairs.extend(previous.replace(word).map(|before| format!("{before} {word}")));
         }
-        let word = chunk.trim_end_matches("'s");
-        subject.extend(terms(word));
-        pairs.extend(previous.replace(word).map(|before| format!("{before} {word}")));
-    }
-    match (subject.is_empty(), framing.is_empty()) {
-        (true, true) => any_of(chunks),
-        (true, false) => any_of(&framing),
-        // The subject decides what matches, and counts twice; the rest only moves matches up.
-        _ => Some(format!("{} AND {}", any_of(&subject)?, any_of(subject.iter().chain(&pairs).chain(&framing))?)),
+        let (terms, required) = match (subject.is_empty(), framing.is_empty()) {
+            (true, true) => (first_terms(chunks), None),
+            (true, false) => (first_terms(&framing), None),
+            // The subject decides what matches, and counts twice; the rest only moves matches up.
+            _ => (first_terms(subject.iter().chain(&pairs).chain(&framing)), Some(first_terms(&subject))),
+        };
+        let expression = Vec::from_iter(required.iter().chain([&terms]).map(|terms| any_of(terms))).join(" AND ");
+        (!terms.is_empty()).then_some(Self { expression, terms })
     }
 }
 
@@ -65,10 +76,13 @@ fn terms(word: &str) -> Vec<String> {
     terms
 }
 
-fn any_of(terms: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
-    let mut quoted = indexmap::IndexSet::new();
-    quoted.extend(terms.into_iter().map(|term| format!("\"{}\"", tokenisable(term.as_ref()).replace('"', " "))));
-    (!quoted.is_empty()).then(|| format!("({})", quoted.into_iter().take(MAX_TERMS).collect::<Vec<_>>().join(" OR ")))
+fn first_terms(terms: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+    let terms = terms.into_iter().map(|term| tokenisable(term.as_ref()).replace('"', " "));
+    indexmap::IndexSet::<_>::from_iter(terms).into_iter().take(MAX_TERMS).collect()
+}
+
+fn any_of(terms: &[String]) -> String {
+    format!("({})", Vec::from_iter(terms.iter().map(|term| format!("\"{term}\""))).join(" OR "))
 }
 
 /// Makes each Chinese, Japanese, Korean or Thai character a token, so that a phrase can match mid-sentence.

@@ -1,6 +1,7 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+use super::cuts::Cuts;
 use super::links::{self, Target};
 use super::note::Note;
 use super::visit::Done;
@@ -14,6 +15,8 @@ use crate::record::version_of;
 use crate::suggest::nearest;
 use crate::workspace::{MAX_READ_BYTES, if_present};
 
+const MAX_LINKS: usize = 200;
+
 impl Visit<'_> {
     pub(super) fn read(&self, read: Read) -> Result<Done> {
         let (path, bytes) = self.fetch(&read.notebook, &read.id)?;
@@ -24,7 +27,7 @@ impl Visit<'_> {
         let note = Note::parse(path, bytes);
         let is_visible = |path: &WsPath| self.view.can_read(path, Kind::File);
         let targets = links::targets(path, &note.body);
-        let (outgoing, incoming) = self.with_index(|index| {
+        let (outgoing, mut incoming) = self.with_index(|index| {
             let mut outgoing = indexmap::IndexSet::new();
             for target in &targets {
                 // A link to a note that isn't written yet is a link too.
@@ -34,9 +37,14 @@ impl Visit<'_> {
             Ok((outgoing, index.linking_to(path)?))
         })?;
 
+        let (mut outgoing, mut cuts) = (Vec::from_iter(outgoing), Cuts::default());
+        incoming.retain(is_visible);
+        cuts.list("links.outgoing", &mut outgoing, MAX_LINKS);
+        cuts.list("links.incoming", &mut incoming, MAX_LINKS);
+
         let (summary, (notebook, id)) = (&note.summary, id::address_of(path));
         let warnings = note.problem.clone().map(|problem| Violation { level: "warning", ..problem });
-        Ok(json!({
+        Ok(cuts.add_to(json!({
             "notebook": notebook,
             "id": id,
             "path": path.as_str(),
@@ -52,10 +60,10 @@ impl Visit<'_> {
             "body": self.marker.block(&note.body),
             "links": {
                 "outgoing": Value::from_iter(outgoing.iter().map(id::address)),
-                "incoming": Value::from_iter(incoming.iter().filter(|path| is_visible(path)).map(id::address)),
+                "incoming": Value::from_iter(incoming.iter().map(id::address)),
             },
             "warnings": Vec::from_iter(warnings.into_iter().chain(changed_since(summary.verification))),
-        }))
+        })))
     }
 
     /// A note's path and bytes, or an error that suggests the note that was probably meant.

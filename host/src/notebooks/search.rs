@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use super::index::Hit;
 use super::note::Summary;
+use super::query::Query;
 use super::visit::limit;
-use super::{Visit, id, query};
+use super::{Visit, cuts, id};
 use crate::failure::Failure;
 use crate::gate::{Kind, WsPath, fold};
 use crate::notebook_api::{Filter, List, Search};
@@ -21,6 +22,8 @@ pub const MAX_QUERY_BYTES: usize = 4096;
 const MAX_FILTER_BYTES: usize = 1024;
 /// A person's title or description can be any length, and a page has 200 of them.
 const MAX_SHOWN_BYTES: usize = 1000;
+/// A page ends early here, since one that was cut afterwards would have the wrong cursor.
+const MAX_PAGE_BYTES: usize = 900_000;
 pub const STATUSES: [&str; 3] = ["draft", "stable", "deprecated"];
 
 impl Visit<'_> {
@@ -34,8 +37,8 @@ impl Visit<'_> {
         let (_, mut accept) = self.sieve(search.filter())?;
 
         let mut groups = IndexMap::<String, Vec<Value>>::new();
-        if let Some(expression) = query::match_expression(&search.query) {
-            let hits = self.with_index(|index| index.search(&expression, limit, "", &mut accept))?;
+        if let Some(query) = Query::parse(&search.query) {
+            let hits = self.with_index(|index| index.search(&query, limit, "", &self.time_limit(), &mut accept))?;
             for (rank, (hit, snippet)) in (1..).zip(hits) {
                 let mut result = self.describe_hit(&hit);
                 result["snippet"] =
@@ -59,10 +62,16 @@ impl Visit<'_> {
             Failure::invalid("cursor must be the last page's `next_cursor`")
         );
         let (folder, mut accept) = self.sieve(list.filter())?;
-        let mut hits = self.with_index(|index| index.list(&folder, after, limit + 1, &mut accept))?;
-        let next_cursor = (hits.len() > limit).then(|| hits[limit - 1].path.to_string());
-        hits.truncate(limit);
-        let items: Vec<_> = hits.iter().map(|hit| self.describe_hit(hit)).collect();
+        let hits = self.with_index(|index| index.list(&folder, after, limit + 1, &mut accept))?;
+        let (mut items, mut bytes) = (Vec::new(), 0);
+        for item in hits.iter().take(limit).map(|hit| self.describe_hit(hit)) {
+            bytes += cuts::size(&item);
+            if bytes > MAX_PAGE_BYTES {
+                break;
+            }
+            items.push(item);
+        }
+        let next_cursor = (hits.len() > items.len()).then(|| hits[items.len() - 1].path.to_string());
         Ok(json!({"items": items, "count": items.len(), "next_cursor": next_cursor, "notice": self.marker.notice()}))
     }
 

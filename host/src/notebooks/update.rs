@@ -73,7 +73,7 @@ impl Visit<'_> {
 
     fn conflict(&self, path: &WsPath, bytes: &[u8]) -> Result<Failure> {
         let current = if self.view.standing.has(Need::Read) {
-            self.present(path, bytes)?
+            self.fit(self.present(path, bytes)?)
         } else {
             json!({"etag": version_of(bytes)})
         };

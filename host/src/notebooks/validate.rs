@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
+use super::cuts::Cuts;
 use super::index::Index;
 use super::links::Target;
 use super::note::Note;
@@ -39,8 +40,9 @@ impl Visit<'_> {
             settings.insert(*slug, self.shown_settings(slug));
         }
         let none = NotebookSettings::default();
-        let mut linked = Vec::new();
+        let (mut linked, time) = (Vec::new(), self.time_limit());
         for path in &paths {
+            time.check()?;
             let settings = notebook_of(path).and_then(|slug| settings.get(slug)).unwrap_or(&none);
             let violations = match self.view.files.read(path, MAX_READ_BYTES) {
                 Ok(bytes) if is_note(path) => {
@@ -62,16 +64,17 @@ impl Visit<'_> {
 
         found.sort_by_key(|(_, violation)| violation.level);
         let errors = found.iter().filter(|(_, violation)| violation.level == "error").count();
-        let listed = found.iter().take(if self.view.standing.is_person() { usize::MAX } else { MAX_LISTED });
-        let violations = listed.map(|(path, Violation { rule, level, message })| {
+        let (warnings, mut cuts) = (found.len() - errors, Cuts::default());
+        cuts.list("violations", &mut found, if self.view.standing.is_person() { usize::MAX } else { MAX_LISTED });
+        let violations = found.iter().map(|(path, Violation { rule, level, message })| {
             let (notebook, id) = id::address_of(path);
             let message = message.strip_prefix(&format!("{path}: ")).unwrap_or(message);
             json!({"notebook": notebook, "id": id, "path": path.as_str(), "rule": rule, "level": level, "message": message})
         });
-        Ok(json!({
+        Ok(cuts.add_to(json!({
             "ok": errors == 0, "notebooks": slugs, "files": paths.len(), "error_count": errors,
-            "warning_count": found.len() - errors, "violations": Value::from_iter(violations),
-        }))
+            "warning_count": warnings, "violations": Value::from_iter(violations),
+        })))
     }
 
     fn markdown_in(&self, top: WsPath) -> Vec<WsPath> {

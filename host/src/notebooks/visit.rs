@@ -1,12 +1,14 @@
 //! The notebook operations, as one caller may use them. Every tool, the server and the command line come here.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::index::Index;
 use super::marker::Marker;
-use super::{Notebooks, id};
+use super::{Notebooks, cuts, id};
 use crate::failure::Failure;
 use crate::gate::{Access, Kind, Refusal, WsPath};
 use crate::notebook_api::{Need, need_of};
@@ -25,6 +27,29 @@ pub struct Visit<'a> {
     /// Whether the same call has already written a path.
     pub(super) is_staged: &'a dyn Fn(&WsPath) -> bool,
     pub(super) marker: Marker,
+    /// What is left of the call's time. The host's own work can't be interrupted from outside, so long loops ask.
+    time_left: Option<Duration>,
+}
+
+pub struct TimeLimit(Option<Instant>);
+
+impl TimeLimit {
+    pub fn none() -> Self {
+        Self(None)
+    }
+
+    pub fn from_now(time: Duration) -> Self {
+        Self(Some(Instant::now() + time))
+    }
+
+    pub fn check(&self) -> Result<(), Failure> {
+        match self.0.is_some_and(|deadline| Instant::now() >= deadline) {
+            true => Err(Failure::limit_exceeded(
+                "it ran out of time (limits.toolSeconds); name a notebook, or ask for less",
+            )),
+            false => Ok(()),
+        }
+    }
 }
 
 pub struct Done {
@@ -53,15 +78,16 @@ impl<'a> Visit<'a> {
         view: &'a View,
         generated: &'a Generated,
         is_staged: &'a dyn Fn(&WsPath) -> bool,
+        time_left: Option<Duration>,
     ) -> Self {
-        Self { notebooks, view, generated, is_staged, marker: Marker::for_reader(&view.standing) }
+        Self { notebooks, view, generated, is_staged, time_left, marker: Marker::for_reader(&view.standing) }
     }
 
     pub fn operate(&self, tool: &str, arguments: &str) -> Result<Done> {
         let unknown =
             || Failure::not_found(format!("there is no notebook tool `{}`", &tool[..tool.floor_char_boundary(64)]));
         self.admit(tool, need_of(tool).ok_or_else(unknown)?)?;
-        match tool {
+        let done = match tool {
             "notebooks_list" => run(arguments, |it| self.list_notebooks(it)),
             "presets_list" => run(arguments, |it| Ok(self.list_presets(it))),
             "notebook_describe" => run(arguments, |it| self.describe(it)),
@@ -79,7 +105,18 @@ impl<'a> Visit<'a> {
             "comment_reply" => run(arguments, |it| self.reply(it)),
             "comment_state" => run(arguments, |it| self.set_thread_state(it)),
             _ => bail!(unknown()),
-        }
+        }?;
+        Ok(Done { result: self.fit(done.result), ..done })
+    }
+
+    /// A person's answer isn't a tool's result, so it can be any size.
+    pub(super) fn fit(&self, answer: Value) -> Value {
+        if self.view.standing.is_person() { answer } else { cuts::fit(answer) }
+    }
+
+    /// Call this once the index is up to date, since that isn't the caller's doing.
+    pub(super) fn time_limit(&self) -> TimeLimit {
+        self.time_left.map_or(TimeLimit::none(), TimeLimit::from_now)
     }
 
     /// Another plugin that borrows an operation is held to the rules on that tool's name too.

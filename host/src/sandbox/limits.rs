@@ -71,10 +71,15 @@ impl Clock {
     }
 
     pub async fn stopped_for<T>(&self, work: impl Future<Output = T>) -> T {
-        let left = self.deadline.lock().take().map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let left = self.time_left();
+        *self.deadline.lock() = None;
         let done = work.await;
         *self.deadline.lock() = left.map(|left| Instant::now() + left);
         done
+    }
+
+    pub fn time_left(&self) -> Option<Duration> {
+        self.deadline.lock().map(|deadline| deadline.saturating_duration_since(Instant::now()))
     }
 
     pub fn extend(&self, by: Duration) {

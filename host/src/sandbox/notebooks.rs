@@ -18,7 +18,13 @@ impl notebooks::Host for Guest {
             let too_long = || Failure::limit_exceeded(format!("the arguments are over {MAX_OUTPUT_BYTES} bytes"));
             ensure!(arguments.len() <= MAX_OUTPUT_BYTES, too_long());
             let is_staged = |path: &_| transaction.is_staged(path);
-            let visit = Visit::new(&self.sandbox.notebooks, &transaction.view, &transaction.generated, &is_staged);
+            let visit = Visit::new(
+                &self.sandbox.notebooks,
+                &transaction.view,
+                &transaction.generated,
+                &is_staged,
+                self.call.clock.time_left(),
+            );
             let done = visit.operate(&tool, &arguments)?;
             if need_of(&tool) == Some(Need::Comments) && tool != "comments_list" {
                 self.call.note_lasting_effect();

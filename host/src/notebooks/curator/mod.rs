@@ -147,7 +147,7 @@ impl<'a> Curator<'a> {
     }
 
     fn visit(&self) -> Visit<'_> {
-        Visit::new(self.notebooks, &self.view, &self.signature, &|_| false)
+        Visit::new(self.notebooks, &self.view, &self.signature, &|_| false, None)
     }
 
     fn edit_note(&self, action: &str, path: &WsPath, edit: impl Fn(&str) -> Result<String>) -> Result<Outcome> {

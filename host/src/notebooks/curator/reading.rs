@@ -9,8 +9,10 @@ use crate::gate::WsPath;
 use crate::notebooks::history::{change_of, diff_of};
 use crate::notebooks::index::Index;
 use crate::notebooks::links::{self, Target};
+use crate::notebooks::query::Query;
 use crate::notebooks::search::MAX_QUERY_BYTES;
-use crate::notebooks::{Hit, Note, query};
+use crate::notebooks::visit::TimeLimit;
+use crate::notebooks::{Hit, Note};
 use crate::record::stamp::{Verification, authors_part};
 use crate::record::{Past, PastCommit, Revision, diff, version_of};
 use crate::state::FileChange;
@@ -87,12 +89,12 @@ impl Curator<'_> {
             Failure::invalid(format!("the search is over {MAX_QUERY_BYTES} bytes; shorten it"))
         );
         let folder = self.visit().existing_notebook(notebook)?;
-        let Some(expression) = query::match_expression(words) else { return Ok(Vec::new()) };
+        let Some(query) = Query::parse(words) else { return Ok(Vec::new()) };
         let accept = |hit: &Hit| {
             let own = hit.summary.facets();
             hit.path.below(&folder).is_some() && facets.iter().all(|facet| own.contains(facet))
         };
-        self.index(|index| index.search(&expression, limit, mark, accept))
+        self.index(|index| index.search(&query, limit, mark, &TimeLimit::none(), accept))
     }
 
     /// The Markdown file that a link leads to, if it is there. A folder leads to its index.
@@ -114,7 +116,7 @@ impl Curator<'_> {
     /// One note's, with diffs, or everyone's, without. Newest first.
     pub fn changes(&self, path: Option<&WsPath>, before: i64, limit: usize) -> Result<Vec<PastChange>> {
         let Ok(past) = Past::open(&self.notebooks.root) else { return Ok(Vec::new()) };
-        let revisions = self.notebooks.with_history(&self.view.files, &past, |index| {
+        let revisions = self.notebooks.with_history(&self.view.files, Some(&past), |index| {
             path.map_or_else(
                 || index.revisions_before(before, limit),
                 |path| index.lineage(path, before).take(limit).collect(),
@@ -135,7 +137,7 @@ impl Curator<'_> {
     pub fn since_verified(&self, shown: &Shown) -> Result<Option<String>> {
         let is_current = shown.note.summary.verification == Verification::Verified;
         let Some(past) = Past::open(&self.notebooks.root).ok().filter(|_| !is_current) else { return Ok(None) };
-        let revisions: Vec<_> = self.notebooks.with_history(&self.view.files, &past, |index| {
+        let revisions: Vec<_> = self.notebooks.with_history(&self.view.files, Some(&past), |index| {
             index.lineage(&shown.path, i64::MAX).take(MAX_LOOK_BACK).collect::<Result<_>>()
         })?;
         // Beyond a removal lies another note that had this name.
