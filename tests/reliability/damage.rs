@@ -155,3 +155,22 @@ fn a_compile_cache_that_is_deleted_while_in_use_comes_back_private() {
     assert!(client.call("Read", json!({"file_path": "okf/index.md"})).contains("# Notebooks"));
     assert_eq!(cache.metadata().unwrap().mode() & 0o777, 0o700);
 }
+
+#[test]
+fn compiled_code_that_nothing_has_used_for_a_month_is_deleted_and_so_is_an_old_index() {
+    let workspace = Workspace::new();
+    let cache = own_cache(&workspace, &workspace.home.join("cache"));
+    let long_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(31 * 86400);
+    let times = fs::FileTimes::new().set_accessed(long_ago).set_modified(long_ago);
+    // The first start compiles, and the second finds that a day has passed since the cache was pruned.
+    for _ in 0..2 {
+        for name in ["old.cwasm", "pruned"] {
+            fs::File::create(cache.join(name)).unwrap().set_times(times).unwrap();
+        }
+        read_with_cache(&workspace, &cache);
+        assert!(!cache.join("old.cwasm").exists());
+    }
+    read_with_cache(&workspace, &cache).lacks("compiling");
+    workspace.write("var/index-3.db", "").search("zebra");
+    assert!(!workspace.has("var/index-3.db"));
+}

@@ -180,3 +180,23 @@ fn a_backup_with_a_waiting_change_takes_back_nothing_newer() {
     assert_eq!([workspace.git(&["rev-parse", "HEAD"]), workspace.read("okf/a")], [head, "2".into()]);
     assert_settled(&workspace);
 }
+
+#[test]
+fn while_another_process_holds_the_state_a_server_still_answers_and_then_catches_up() {
+    let workspace = Workspace::new();
+    let served = workspace.serve("");
+    let callers = 2 * std::thread::available_parallelism().unwrap().get();
+    let mut clients = Vec::from_iter((0..callers).map(|_| workspace.connect(&served, "opencode")));
+    clients[0].call("notebooks_list", json!({}));
+    let holder = Connection::open(workspace.path("var/state.db")).unwrap();
+    holder.execute_batch("BEGIN IMMEDIATE").unwrap();
+    std::thread::scope(|scope| {
+        // Were the workers blocked, these would give up on the database before any check below was answered.
+        clients.iter_mut().for_each(|client| _ = scope.spawn(|| client.call("notebooks_list", json!({}))));
+        for _ in 0..20 {
+            std::thread::sleep(std::time::Duration::from_millis(25));
+            assert_eq!(Client::new(&served.address, "").http("GET /healthz", "").status, 200);
+        }
+        holder.execute_batch("COMMIT").unwrap();
+    });
+}

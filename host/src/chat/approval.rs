@@ -60,6 +60,8 @@ impl Switchboard {
         }
         let approver = self.describe(contact);
         if !self.is_approver(contact) {
+            // Logging may have to wait for the database.
+            drop(questions);
             let reason = "they pressed a button, and their role isn't in serve.approvers".into();
             self.note(Event::TurnedAway { by: approver, via: contact.connector.clone(), reason });
             bail!(Failure::forbidden(words::NOT_AN_APPROVER));

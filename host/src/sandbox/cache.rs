@@ -1,6 +1,6 @@
 //! Compiled code, tool lists and summaries, kept in the user's cache folder. Every entry can be made again.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, FileTimes, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use super::code::Code;
-use super::{Listed, Summary};
+use super::{Listed, Summary, cache_pruning};
 use crate::file_stamp::FileStamp;
 use crate::record::version_of;
 use crate::{atomic, own_folder};
@@ -61,6 +61,9 @@ impl Cache {
             Ok(unsafe { Component::deserialize_file(engine, &file) }?)
         };
         if let Ok(component) = load() {
+            // Reading a file doesn't set this on every filesystem.
+            let _ = File::open(&file).and_then(|it| it.set_times(FileTimes::new().set_accessed(SystemTime::now())));
+            cache_pruning::prune_if_due(&self.folder);
             return Ok(component);
         }
 
@@ -72,6 +75,7 @@ impl Cache {
                 .store(&file, &component.serialize()?)
                 .and_then(|()| seal_of(&file))
                 .map(|it| self.keep(&seal, &it));
+            cache_pruning::prune(&self.folder);
             // The mapped copy is shared with other processes, and its unused pages cost nothing.
             Ok(stored.and_then(|()| load()).unwrap_or(component))
         })

@@ -5,6 +5,7 @@ mod bindings;
 mod builtin;
 mod bundle;
 mod cache;
+mod cache_pruning;
 mod call;
 mod claude;
 mod code;

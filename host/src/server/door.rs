@@ -13,6 +13,7 @@ use http::request::Parts;
 use http::uri::Authority;
 use http::{HeaderName, HeaderValue, StatusCode};
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 use url::Url;
 
 use crate::state::Token;
@@ -22,12 +23,15 @@ use crate::workspace::Server;
 
 const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 const BODY_TIME: Duration = Duration::from_secs(30);
+const TOKEN_CHECKS_AT_ONCE: usize = 8;
 const MAX_VERSION_BYTES: usize = 40;
 
 pub struct Door {
     reception: Arc<Reception>,
     is_on_loopback: bool,
     limiter: Limiter,
+    /// While the database is busy each check holds a thread, so a flood of requests waits here instead.
+    token_checks: Semaphore,
 }
 
 /// Whom the door let in. It rides on the request.
@@ -58,7 +62,9 @@ pub async fn admit(State(door): State<Arc<Door>>, request: Request, next: Next) 
     let (setup, (mut parts, body)) = (door.reception.setup(), request.into_parts());
     let server = &setup.config.sharing.server;
     door.check_source(&parts, server)?;
+    let place = door.token_checks.acquire().await;
     let token = door.check_token(&parts, server)?;
+    drop(place);
 
     let most = server.max_body_bytes.get();
     let body = tokio::time::timeout(BODY_TIME, to_bytes(body, most)).await;
@@ -79,7 +85,12 @@ pub async fn admit(State(door): State<Arc<Door>>, request: Request, next: Next) 
 
 impl Door {
     pub fn new(reception: Arc<Reception>, is_on_loopback: bool) -> Self {
-        Self { reception, is_on_loopback, limiter: Limiter::default() }
+        Self {
+            reception,
+            is_on_loopback,
+            limiter: Limiter::default(),
+            token_checks: Semaphore::new(TOKEN_CHECKS_AT_ONCE),
+        }
     }
 
     /// A web page can reach loopback under a name of its own, so names are checked. An address can't be rebound.
