@@ -23,6 +23,7 @@ mod notes;
 mod openai;
 mod people;
 mod plugins;
+mod record;
 mod reliability;
 mod review;
 mod search;

@@ -5,6 +5,7 @@ mod support;
 
 mod basic_memory;
 mod commits;
+mod contention;
 mod corpus;
 mod gateway;
 mod growth;
@@ -30,6 +31,7 @@ fn main() {
         ("tools", tools::run),
         ("turn", turn::run),
         ("commits", commits::run),
+        ("contention", contention::run),
         ("basic-memory", basic_memory::run),
         ("growth", growth::run),
         ("teams", teams::run),

@@ -4,23 +4,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::on;
-use crate::support::{SHARING, Workspace};
-
-fn clones() -> [Workspace; 2] {
-    let (mut first, mut second) = (Workspace::new(), Workspace::absent());
-    let (bare, path) = (first.home.join("bare.git").display().to_string(), std::env::var("PATH").unwrap());
-    first.set_env("PATH", &path).sh("sync").fails("git remote add origin");
-    first.commit_everything().git(&["init", "-q", "--bare", &bare]);
-    first.git(&["remote", "add", "origin", &bare]);
-    first.sh("sync").succeeds().prints("pulled 0, pushed 1");
-    std::fs::create_dir_all(&second.root).unwrap();
-    second.set_env("PATH", &path).git(&["clone", "-q", &bare, "."]);
-    [first, second]
-}
-
-fn head(workspace: &Workspace) -> String {
-    workspace.git(&["rev-parse", "HEAD"])
-}
+use crate::support::{SHARING, Workspace, clones};
 
 #[test]
 fn work_on_both_sides_merges_and_a_mark_holds_only_for_its_text() {
@@ -34,7 +18,7 @@ fn work_on_both_sides_merges_and_a_mark_holds_only_for_its_text() {
     a.sh("sync").succeeds().prints("pulled 0, pushed 2");
     b.sh("sync").succeeds().prints("pulled 2, pushed 2");
     a.sh("sync").succeeds().prints("pulled 2, pushed 0");
-    assert_eq!((head(&a), verification(&b), a.search("zebra").len()), (head(&b), json!("verified"), 1));
+    assert_eq!((a.head(), verification(&b), a.search("zebra").len()), (b.head(), json!("verified"), 1));
     assert_eq!(b.git(&["status", "--porcelain"]), "?? scratch.txt");
 
     b.replace("okf/issues/plan.md", "two", "by hand").commit_everything().sh("sync").succeeds();
@@ -48,12 +32,12 @@ fn a_conflict_or_an_edit_in_the_way_changes_nothing_and_nothing_is_forced() {
     a.write("okf/index.md", "from a").commit_everything().sh("sync").succeeds();
     b.write("okf/index.md", "from b");
     for message in ["would be overwritten", "conflict: okf/index.md changed both here and in origin/"] {
-        let before = (b.snapshot(), head(&b), b.git(&["status", "--porcelain"]));
+        let before = (b.snapshot(), b.head(), b.git(&["status", "--porcelain"]));
         b.sh("sync").fails(message);
-        assert_eq!((b.snapshot(), head(&b), b.git(&["status", "--porcelain"])), before);
+        assert_eq!((b.snapshot(), b.head(), b.git(&["status", "--porcelain"])), before);
         b.git(&["commit", "-qam", "Mine", "--allow-empty"]);
     }
-    assert_eq!(a.git(&["ls-remote", "origin", "HEAD"]), format!("{}\tHEAD", head(&a)));
+    assert_eq!(a.git(&["ls-remote", "origin", "HEAD"]), format!("{}\tHEAD", a.head()));
     b.file_note("Still works", "text").succeeds().says("committed");
     assert_eq!(b.events("sync_failed").len(), 2);
 }

@@ -8,6 +8,7 @@ mod chat;
 pub mod claude;
 pub mod mail;
 pub mod openai;
+mod repositories;
 mod review;
 mod run;
 pub mod secrets;
@@ -28,6 +29,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub use chat::{Chat, eventually};
+pub use repositories::{clones, clones_of};
 pub use review::Review;
 pub use run::{Run, run};
 pub use served::{Client, Served, unmarked};

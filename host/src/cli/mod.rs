@@ -192,6 +192,8 @@ async fn reload(reception: &Reception, observer: &Arc<dyn Observer>) {
 
 fn as_person(path: &Path, command: impl FnOnce(&Curator<'_>) -> Result<()>) -> Result<ExitCode> {
     let station = Station::open(path, Freshness::Scan)?;
+    // So that the command sees what a person's git commands have done. A change that it makes reports any failure.
+    station.recover()?.notices.iter().map(describe::describe).for_each(terminal::highlight);
     command(&station.curator(&caller::user_name())?).map(|()| ExitCode::SUCCESS)
 }
 

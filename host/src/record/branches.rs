@@ -10,6 +10,7 @@ use super::discarded::{Unreplayed, set_aside};
 use super::git::{DETACHED, Git};
 use super::history::{Step, is_our_message};
 use super::past::{follow_moves, revisions_between};
+use super::sync::REWRITTEN;
 use crate::gate::WsPath;
 use crate::state::Event;
 
@@ -69,7 +70,8 @@ fn dropped_changes(git: &Git, old: Oid) -> Result<Vec<Unreplayed>> {
         return Ok(Vec::new());
     }
     // What was pushed is still on the remote, or was purged from there and shouldn't be kept here.
-    for branch in repository.references_glob("refs/remotes/*")?.flatten() {
+    let purged = repository.references_glob(&format!("{REWRITTEN}/*"))?;
+    for branch in repository.references_glob("refs/remotes/*")?.chain(purged).flatten() {
         kept.extend(git.past_values(&String::from_utf8_lossy(branch.name_bytes())));
     }
 

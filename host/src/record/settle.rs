@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::git::{Git, HeadMoved, Unfinished};
 use super::write::BATCHES_LOCK;
-use super::{ATTEMPTS, Batch, Outcome, RECORD_LOCK, Record, Stored, history};
+use super::{ATTEMPTS, Batch, Outcome, Record, Stored, history};
 use crate::state::Stage;
 use crate::trouble::with_fix;
 
@@ -32,17 +32,16 @@ impl Record {
     pub fn recover(&self) -> Result<Outcome> {
         let is_waiting = self.state.has_unsettled_changes()?;
         let mut outcome = with_warning(|outcome| {
-            // With nothing waiting, this is only a look, which whoever holds the lock will take too.
-            if !is_waiting && self.state.lock_file(RECORD_LOCK)?.try_lock().is_err() {
-                return Ok(());
-            }
-            let _lock = self.lock()?;
             let files = self.workspace.files()?;
             self.remember_proposals(&files)?;
             // Every start comes here, and one with nothing to look after is spared opening the repository.
             let has_work =
                 is_waiting || self.state.has_anything_to_follow()? || !files.remembered_proposals().is_empty();
-            if has_work { self.settle(None, outcome) } else { Ok(()) }
+            if !has_work {
+                return Ok(());
+            }
+            let _lock = self.lock()?;
+            self.settle(None, outcome)
         });
         outcome.warnings.retain(|_| is_waiting);
         Ok(outcome)

@@ -12,7 +12,7 @@ use super::Git;
 enum UnusableFormat {
     #[error(
         "the git repository stores its branches as a reftable, which OpenStation can't use; \
-         run `git refs migrate --ref-format=files`"
+         run `git refs migrate --ref-format=files` or, before git 2.48, work in a new `git clone --ref-format=files` of it"
     )]
     Reftable,
     #[error(

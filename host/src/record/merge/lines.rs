@@ -26,7 +26,13 @@ pub fn merge(base: &str, ours: &str, theirs: &str) -> Option<String> {
         match kept.last_mut() {
             Some(last) if last.includes(&hunk) => {}
             Some(last) if hunk.includes(last) => *last = hunk,
-            Some(last) if hunk.old.start < last.old.end => return None,
+            Some(last) if hunk.old.start < last.old.end => {
+                // Lines that both sides removed are no conflict.
+                if !last.new.is_empty() || !hunk.new.is_empty() {
+                    return None;
+                }
+                last.old.end = last.old.end.max(hunk.old.end);
+            }
             _ => kept.push(hunk),
         }
     }
@@ -89,6 +95,7 @@ mod tests {
             ("a", "Ax", "ax", Some("Ax")),
             ("ax", "axy", "a", Some("ay")),
             ("abc", "ac", "abC", Some("aC")),
+            ("abcd", "ad", "ab", Some("a")),
             ("abc", "aXc", "aYc", None),
             ("abc", "ac", "aBc", None),
             ("abcd", "ad", "abxcd", None),

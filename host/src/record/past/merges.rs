@@ -13,13 +13,16 @@ use crate::record::merge::{changed_side, merge_files};
 /// One note's path and blob in the base, on our side and on theirs. `None` is no such note.
 pub struct Divergence(pub [Option<(WsPath, Oid)>; 3]);
 
+/// A note's path and text, unless the merge deletes it.
+type Merged = Option<(WsPath, Vec<u8>)>;
+
 impl Divergence {
     pub fn paths(&self) -> impl Iterator<Item = &WsPath> {
         self.0.iter().flatten().map(|(path, _)| path)
     }
 
-    /// The note's merged path and text, or an inner `None` if it is deleted. The outer `None` is a conflict.
-    pub fn merge(&self, git: &Git) -> Result<Option<Option<(WsPath, Vec<u8>)>>> {
+    /// `None` is a conflict.
+    pub fn merge(&self, git: &Git) -> Result<Option<Merged>> {
         let [base, ours, theirs] = self.0.each_ref().map(|side| side.as_ref().map(|(path, _)| path));
         let Some(path) = changed_side(base, ours, theirs) else { return Ok(None) };
         let [base, ours, theirs] = self.0.each_ref().map(|side| git.content(side.as_ref().map(|(_, blob)| *blob)));

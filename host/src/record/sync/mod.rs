@@ -16,6 +16,7 @@ use super::{Outcome, Record};
 use crate::workspace::MANIFEST;
 use crate::workspace::notebook::NotebookSettings;
 use command::GitCommand;
+pub use remote::REWRITTEN;
 use remote::Remote;
 
 /// Someone may push between our fetch and our push.

@@ -8,6 +8,10 @@ use git2::Oid;
 use super::SyncMode;
 use crate::record::git::{DETACHED, Git};
 
+/// Under this is the newest commit that each remote branch has lost and this clone still has. Git forgets a branch's
+/// past values in time, and a sync that has stopped must stay stopped.
+pub const REWRITTEN: &str = "refs/openstation/rewritten";
+
 pub struct Remote {
     pub name: String,
     /// The full names of the branch here, of the branch there, and of where a fetch puts that.
@@ -59,8 +63,7 @@ impl Remote {
 
     /// Fails if HEAD has commits that the remote has lost, since a push would publish them again.
     pub fn refuse_if_rewritten(&self, git: &Git) -> Result<()> {
-        // Git forgets a branch's past values in time, and a sync that has stopped must stay stopped.
-        let reminder = format!("refs/openstation/rewritten/{}", self.short_name());
+        let reminder = format!("{REWRITTEN}/{}", self.short_name());
         let (tip, repository) = (self.tip(git), &git.repository);
         let unpushed: HashSet<_> = git.commits_between(tip.as_slice(), git.head.as_slice())?.into_iter().collect();
         let mut lost = Vec::new();
