@@ -36,7 +36,7 @@ fn agents_edits_to_different_lines_merge_whatever_the_attributes_say() {
         sync([&a, &b, &a]);
 
         let note = read(&a, "/plan");
-        assert_eq!(unmarked(&note["body"]), "ONE\nTWO\nthree\n\nfrom b\n\nfrom a");
+        assert_eq!(unmarked(&note["body"]), "ONE\nTWO\nthree\n\nfrom a\n\nfrom b");
         assert_eq!([&note["status"], &note["verification"]], ["draft", "unverified"]);
         assert_eq!(b.read(PLAN).matches("\r\n").count() > 5, attributes.contains("crlf"));
         append(&b, "Still open to agents.").succeeds();

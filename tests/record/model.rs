@@ -189,11 +189,14 @@ impl Model {
     }
 
     fn undo(&mut self, clone: usize) {
-        let would_delete_a_shared_note =
-            |word: &String| self.first_words.contains(word) && self.remote.added.contains(word);
+        let Some(word) = self.clones[clone].turns.pop() else { return };
+        // Each of these could be a true conflict with what the other clone does next.
+        let is_disputed = word.as_ref().is_some_and(|word| {
+            let would_delete_a_shared_note = self.first_words.contains(word) && self.remote.added.contains(word);
+            would_delete_a_shared_note || self.clones[1 - clone].words.taken_back.contains(word)
+        });
         let Checkout { chat, turns, words, .. } = &mut self.clones[clone];
-        let Some(word) = turns.pop() else { return };
-        let answer = match word.as_ref().is_some_and(would_delete_a_shared_note) {
+        let answer = match is_disputed {
             true => String::new(),
             false => chat.send("/undo").send("/help").until("Ctrl-C cancels"),
         };
@@ -207,21 +210,18 @@ impl Model {
 
     /// Takes back one of the agent's recent appends, whatever has been added since.
     fn revert(&mut self, clone: usize) {
-        let log = self.clones[clone].workspace.git(&[
-            "log",
-            "-8",
-            "--format=%H",
-            "--author=notes",
-            "--grep=^Update okf/issues",
-        ]);
+        let appends = ["log", "-8", "--format=%H", "--author=notes", "--grep=^Update okf/issues"];
+        let log = self.clones[clone].workspace.git(&appends);
         let Some(commit) = self.pick(&Vec::from_iter(log.lines())).copied() else { return };
+        let added = words_in(&self.clones[clone].workspace.git(&["show", "-U0", "--format=", commit]));
+        if self.clones.iter().any(|it| it.words.taken_back.contains(&added[0])) {
+            return;
+        }
         let Checkout { workspace, review, words, .. } = &mut self.clones[clone];
-        let answer = review.post("revert", &[("commit", commit)]);
-        let diff = workspace.git(&["show", "-U0", "--format=", commit]);
-        let path = workspace.git(&["show", "--name-only", "--format=", commit]);
-        match answer.status {
-            303 => words.taken_back.extend(words_in(&diff)),
-            _ => assert!(answer.body.contains("already gone") || !workspace.has(&path), "{}", answer.body),
+        // A revert doesn't follow a note that has been moved since.
+        if workspace.has(&workspace.git(&["show", "--name-only", "--format=", commit])) {
+            review.act("revert", &[("commit", commit)]);
+            words.taken_back.extend(added);
         }
     }
 

@@ -26,7 +26,8 @@ impl Divergence {
         let [base, ours, theirs] = self.0.each_ref().map(|side| side.as_ref().map(|(path, _)| path));
         let Some(path) = changed_side(base, ours, theirs) else { return Ok(None) };
         let [base, ours, theirs] = self.0.each_ref().map(|side| git.content(side.as_ref().map(|(_, blob)| *blob)));
-        let texts = [base?, ours?, theirs?];
+        // Where both added lines, theirs go first, since other clones have those already.
+        let texts = [base?, theirs?, ours?];
         let merged = self.paths().next().and_then(|any| merge_files(any, texts.each_ref().map(Option::as_deref)));
         Ok(merged.map(|text| path.cloned().zip(text)))
     }
