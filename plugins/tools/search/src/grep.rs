@@ -163,7 +163,7 @@ impl Arguments {
     ) -> std::io::Result<Searched> {
         // Buffered, since the searcher first reads three bytes, and each read is a call to the host.
         // A smaller buffer would shorten the stretch in which it looks for signs of a binary file.
-        let mut content = ShortLines::new(BufReader::with_capacity(64 << 10, File::open(file)?));
+        let mut content = ShortLines::new(BufReader::with_capacity(64 << 10, File::open(file)?), !self.multiline);
         let summary = match self.output_mode {
             Mode::Content => None,
             Mode::FilesWithMatches => Some(SummaryKind::PathWithMatch),
