@@ -11,6 +11,8 @@ use crate::state::LoggedEvent;
 use crate::turn::Station;
 
 const POLL: Duration = Duration::from_millis(200);
+/// Another process may be halfway through noting what `log` is about to show.
+const RECOVERY_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +32,7 @@ pub struct Args {
 pub fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
     let station = Station::open(path, Freshness::Scan)?;
     // So that the log says how to get back what was discarded a moment ago. It is worth reading even if this fails.
-    let _ = station.recover();
+    let _ = station.recover(RECOVERY_PATIENCE);
     let state = &station.state;
     let mut seq = state.seq_before_last(args.last, agent.as_deref())?;
     loop {

@@ -34,6 +34,7 @@ use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -193,7 +194,7 @@ async fn reload(reception: &Reception, observer: &Arc<dyn Observer>) {
 fn as_person(path: &Path, command: impl FnOnce(&Curator<'_>) -> Result<()>) -> Result<ExitCode> {
     let station = Station::open(path, Freshness::Scan)?;
     // So that the command sees what a person's git commands have done. A change that it makes reports any failure.
-    station.recover()?.notices.iter().map(describe::describe).for_each(terminal::highlight);
+    station.recover(Duration::ZERO)?.notices.iter().map(describe::describe).for_each(terminal::highlight);
     command(&station.curator(&caller::user_name())?).map(|()| ExitCode::SUCCESS)
 }
 

@@ -25,7 +25,7 @@ pub async fn run(path: &Path, Args { listen }: Args) -> Result<ExitCode> {
     let exposed = "--listen: the review pages are plain HTTP, so they stay on loopback; from elsewhere, use `ssh -L`";
     ensure!(listen.ip().is_loopback(), ConfigError::new(exposed));
     let (station, person) = (Station::open(path, Freshness::Watch)?, user_name());
-    station.recover()?.warnings.iter().for_each(terminal::warn);
+    station.record.recover()?.warnings.iter().for_each(terminal::warn);
     let _upkeep = Upkeep::start(&station, None)?;
     // The first use reads every note and commit, which shouldn't look like a page that hangs.
     station.curator(&person)?.changes(None, i64::MAX, 1)?;

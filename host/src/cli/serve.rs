@@ -55,7 +55,7 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     let reception = Reception::open(&station, args.role.role, &journal).await?;
     let setup = reception.setup();
     setup.warnings.iter().for_each(|warning| warn!(warning, "configuration"));
-    let recovered = station.recover()?;
+    let recovered = station.record.recover()?;
     recovered.warnings.iter().for_each(|error| warn!(error, "not committed"));
     recovered.notices.iter().for_each(|notice| journal.show(Update::Event(notice)));
     let (_upkeep, first_branch) = (Upkeep::start(&station, Some(journal.clone()))?, station.record.branch());

@@ -21,8 +21,10 @@ pub async fn run(path: &Path) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn report(Synced { pulled, pushed, other_files, .. }: &Synced) -> String {
-    let counts = format!("synced: commits pulled {pulled}, pushed {pushed}");
+pub fn report(Synced { pulled, pushed, other_files, hook_failure, .. }: &Synced) -> String {
+    let hook =
+        hook_failure.as_ref().map(|failure| format!("\nThe post-merge hook failed: {failure}")).unwrap_or_default();
+    let counts = format!("synced: commits pulled {pulled}, pushed {pushed}{hook}");
     match Vec::from_iter(other_files.iter().map(String::as_str)).chunks(FILES_NAMED).next() {
         None => counts,
         Some(first) => format!(

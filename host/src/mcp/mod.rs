@@ -39,6 +39,8 @@ struct Handler(Arc<dyn Tools>);
 pub async fn serve_stdio(tools: Arc<dyn Tools>) -> anyhow::Result<()> {
     let stdio = stdio::Stdio::borrow()?;
     let (input, output) = stdio.transport()?;
+    // A last request may come without its line break.
+    let input = tokio::io::AsyncReadExt::chain(input, &b"\n"[..]);
     match Handler(tools).serve(answering::AnswerAll::new(AsyncRwTransport::new_server(input, output))).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         running => Ok(running?.waiting().await.map(drop)?),

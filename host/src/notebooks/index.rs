@@ -44,8 +44,11 @@ const WITHIN: &str = "(path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0'))";
 /// A device and an inode.
 pub type FileId = (u64, u64);
 
-/// A connection, and the file that it is to.
-pub struct Index(pub(super) Connection, pub(super) Option<FileId>);
+pub struct Index {
+    pub(super) database: Connection,
+    /// The file that was opened, which may since have been deleted.
+    pub(super) file: Option<FileId>,
+}
 
 pub struct Hit {
     pub(super) row: i64,
@@ -68,7 +71,7 @@ impl Index {
         database.pragma_update(None, "cache_size", -8000)?;
         database.execute_batch(SCHEMA)?;
         database.execute_batch(revisions::SCHEMA)?;
-        Ok(Self(database, Self::file_id(folder)))
+        Ok(Self { database, file: Self::file_id(folder) })
     }
 
     pub fn file_id(folder: &Path) -> Option<FileId> {
@@ -81,7 +84,7 @@ impl Index {
     pub fn refresh(&mut self, files: &Files, places: &BTreeSet<WsPath>) -> Result<bool> {
         let mut changed = BTreeSet::new();
         for place in places {
-            let mut query = self.0.prepare_cached(&format!("SELECT path, stamp FROM notes WHERE {WITHIN}"))?;
+            let mut query = self.database.prepare_cached(&format!("SELECT path, stamp FROM notes WHERE {WITHIN}"))?;
             let mut known: HashMap<String, String> =
                 query.query_map([place.as_str()], |row| row.try_into())?.collect::<Result<_, _>>()?;
             let mut pending = Vec::from_iter(files.metadata(place).ok().map(|metadata| (place.clone(), metadata)));
@@ -97,7 +100,7 @@ impl Index {
             changed.extend(known.keys().filter_map(|gone| WsPath::parse(gone).ok()));
         }
         if !changed.is_empty() {
-            let transaction = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let transaction = self.database.transaction_with_behavior(TransactionBehavior::Immediate)?;
             changed.iter().try_for_each(|path| reindex(&transaction, files, path))?;
             transaction.commit()?;
         }
@@ -114,9 +117,9 @@ impl Index {
         accept: impl FnMut(&Hit) -> bool,
     ) -> Result<Vec<(Hit, String)>> {
         // Another process may index a note again between these queries, and that gives it a new row.
-        let _snapshot = self.0.unchecked_transaction()?;
+        let _snapshot = self.database.unchecked_transaction()?;
         let (snippets, mut body) =
-            (Snippets::new(&query.terms), self.0.prepare_cached("SELECT body FROM words WHERE rowid = ?")?);
+            (Snippets::new(&query.terms), self.database.prepare_cached("SELECT body FROM words WHERE rowid = ?")?);
         let with_snippet = |hit: Hit| {
             time.check()?;
             let snippet = snippets.of(&body.query_row([hit.row], |row| row.get::<_, String>(0))?, mark);
@@ -132,15 +135,16 @@ impl Index {
         time: &TimeLimit,
         mut accept: impl FnMut(&Hit) -> bool,
     ) -> Result<Vec<Hit>> {
-        let mut scores =
-            self.0.prepare_cached("SELECT abs(bm25(words, 10, 6, 4, 1, 2)), rowid FROM words WHERE words MATCH ?")?;
+        let mut scores = self
+            .database
+            .prepare_cached("SELECT abs(bm25(words, 10, 6, 4, 1, 2)), rowid FROM words WHERE words MATCH ?")?;
         // A heap orders only as many as are taken. No score is negative, so its bits order as it does.
         let scored = scores.query_and_then([expression], |row| {
             time.check()?;
             anyhow::Ok((row.get::<_, f64>(0)?.to_bits(), row.get::<_, i64>(1)?))
         })?;
         let mut ranked: BinaryHeap<_> = scored.collect::<Result<_>>()?;
-        let mut note = self.0.prepare_cached("SELECT path, summary FROM notes WHERE id = ?")?;
+        let mut note = self.database.prepare_cached("SELECT path, summary FROM notes WHERE id = ?")?;
         let hits = std::iter::from_fn(|| ranked.pop()).map(|(_, row)| {
             time.check()?;
             let (path, summary): (String, String) = note.query_row([row], |row| row.try_into())?;
@@ -161,7 +165,7 @@ impl Index {
         limit: usize,
         mut accept: impl FnMut(&Hit) -> bool,
     ) -> Result<Vec<Hit>> {
-        let mut query = self.0.prepare_cached(
+        let mut query = self.database.prepare_cached(
             "SELECT id, path, summary FROM notes WHERE path > max(?1 || '/', ?2) AND path < ?1 || '0' ORDER BY path",
         )?;
         let hits = query.query_and_then([folder.as_str(), after], |row| {
@@ -173,7 +177,7 @@ impl Index {
 
     /// Each note's path, and when its file last changed.
     pub fn ages(&self, folder: &WsPath) -> Result<Vec<(WsPath, i64)>> {
-        let mut query = self.0.prepare_cached(&format!("SELECT path, modified FROM notes WHERE {WITHIN}"))?;
+        let mut query = self.database.prepare_cached(&format!("SELECT path, modified FROM notes WHERE {WITHIN}"))?;
         query
             .query_and_then([folder.as_str()], |row| Ok((WsPath::parse(row.get_ref(0)?.as_str()?)?, row.get(1)?)))?
             .collect()
@@ -192,12 +196,13 @@ impl Index {
 
     /// Each broken note's path, and what is wrong with it.
     pub fn problems(&self) -> Result<Vec<(String, String)>> {
-        let mut query = self.0.prepare("SELECT path, problem FROM notes WHERE problem IS NOT NULL ORDER BY path")?;
+        let mut query =
+            self.database.prepare("SELECT path, problem FROM notes WHERE problem IS NOT NULL ORDER BY path")?;
         Ok(query.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
     }
 
     fn paths(&self, query: &str, values: impl Params) -> Result<Vec<WsPath>> {
-        let mut query = self.0.prepare_cached(query)?;
+        let mut query = self.database.prepare_cached(query)?;
         query.query_and_then(values, |row| Ok(WsPath::parse(row.get_ref(0)?.as_str()?)?))?.collect()
     }
 }
@@ -260,12 +265,12 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let [ours, theirs] = [(); 2].map(|()| Index::open(folder.path()).unwrap());
         let summary = serde_json::to_string(&Note::parse(&WsPath::parse("okf/a.md").unwrap(), b"").summary).unwrap();
-        theirs.0.execute("INSERT INTO words (rowid, body) VALUES (1, 'zebra'), (2, 'zebra')", []).unwrap();
+        theirs.database.execute("INSERT INTO words (rowid, body) VALUES (1, 'zebra'), (2, 'zebra')", []).unwrap();
         let notes = "INSERT INTO notes SELECT rowid, 'okf/' || rowid, '', '', 0, ?, NULL, '', NULL FROM words";
-        theirs.0.execute(notes, [summary]).unwrap();
+        theirs.database.execute(notes, [summary]).unwrap();
 
         let found = ours.search(&Query::parse("zebra").unwrap(), 10, "", &TimeLimit::none(), |_| {
-            theirs.0.execute_batch("DELETE FROM notes; DELETE FROM words").unwrap();
+            theirs.database.execute_batch("DELETE FROM notes; DELETE FROM words").unwrap();
             true
         });
         assert_eq!(Vec::from_iter(found.unwrap().into_iter().map(|(_, snippet)| snippet)), ["zebra", "zebra"]);
@@ -275,7 +280,7 @@ mod tests {
     fn a_search_stops_once_its_time_is_up() {
         let folder = tempfile::tempdir().unwrap();
         let index = Index::open(folder.path()).unwrap();
-        index.0.execute("INSERT INTO words (rowid, body) VALUES (1, 'zebra')", []).unwrap();
+        index.database.execute("INSERT INTO words (rowid, body) VALUES (1, 'zebra')", []).unwrap();
         let found =
             index.search(&Query::parse("zebra").unwrap(), 10, "", &TimeLimit::from_now(Default::default()), |_| true);
         assert!(found.err().unwrap().to_string().contains("limits.toolSeconds"));

@@ -137,7 +137,7 @@ impl Notebooks {
         let (mut current, folder) = (self.current.lock(), self.state.folder());
         // Anyone may delete the file. A connection to the old one is then dropped, and the new one is filled afresh.
         let (mut idle, file) = (self.idle.lock(), Index::file_id(folder));
-        idle.retain(|index| index.1 == file);
+        idle.retain(|index| index.file == file);
         let connection = idle.pop();
         drop(idle);
         let mut index = connection.map_or_else(|| Index::open(folder), Ok)?;
@@ -149,7 +149,7 @@ impl Notebooks {
             BTreeSet::from([WsPath::okf()])
         });
         self.time_indexing(|| index.refresh(files, &places))?;
-        *current = Current { file: index.1, watch };
+        *current = Current { file: index.file, watch };
         past.map(|past| self.time_indexing(|| index.follow(past))).transpose()?;
         Ok(index)
     }

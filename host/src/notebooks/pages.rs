@@ -18,7 +18,7 @@ impl Index {
         let query = format!(
             "SELECT path, modified, id FROM {DUE} AND (modified, id) < (?2, ?3) ORDER BY modified DESC, id DESC LIMIT ?4"
         );
-        let mut query = self.0.prepare_cached(&query)?;
+        let mut query = self.database.prepare_cached(&query)?;
         let rows = query.query_and_then(params![closed_notebooks, before.0, before.1, limit], |row| {
             Ok((WsPath::parse(row.get_ref(0)?.as_str()?)?, (row.get(1)?, row.get(2)?)))
         })?;
@@ -40,7 +40,7 @@ impl Index {
         let Some((_, rarest)) = counts.collect::<Result<Vec<_>>>()?.into_iter().min() else {
             return self.list(folder, after, limit as usize, |_| true);
         };
-        let mut query = self.0.prepare_cached(
+        let mut query = self.database.prepare_cached(
             "SELECT id, notes.path, summary FROM facets AS lead CROSS JOIN notes ON notes.path = lead.path
              WHERE lead.facet = ?1 AND lead.path > max(?2 || '/', ?3) AND lead.path < ?2 || '0'
              AND NOT EXISTS (SELECT 1 FROM json_each(?4) AS wanted WHERE NOT EXISTS
@@ -59,7 +59,7 @@ impl Index {
 
     fn count(&self, rows: &str, values: impl Params) -> Result<u32> {
         Ok(self
-            .0
+            .database
             .prepare_cached(&format!("SELECT count(*) FROM ({rows} LIMIT {MANY})"))?
             .query_row(values, |row| row.get(0))?)
     }

@@ -22,21 +22,22 @@ pub type Numbered = (i64, Revision);
 impl Index {
     /// Reads only the new commits, unless history was rewritten. Returns whether there were any.
     pub fn follow(&self, past: &Past) -> Result<bool> {
-        let followed =
-            || anyhow::Ok(self.0.query_row("SELECT head FROM followed", [], |row| row.get(0)).optional()?.flatten());
+        let followed = || {
+            anyhow::Ok(self.database.query_row("SELECT head FROM followed", [], |row| row.get(0)).optional()?.flatten())
+        };
         if followed()? == past.head() {
             return Ok(false);
         }
-        let transaction = Transaction::new_unchecked(&self.0, TransactionBehavior::Immediate)?;
+        let transaction = Transaction::new_unchecked(&self.database, TransactionBehavior::Immediate)?;
         let earlier: Option<String> =
             followed()?.filter(|head| Some(head) == past.head().as_ref() || past.builds_on(head));
-        self.0.execute_batch(if earlier.is_some() {
+        self.database.execute_batch(if earlier.is_some() {
             "DELETE FROM followed"
         } else {
             "DELETE FROM followed; DELETE FROM revisions"
         })?;
         past.walk(earlier.as_deref(), |revision| self.add_revision(&revision))?;
-        self.0.execute("INSERT INTO followed VALUES (?)", [past.head()])?;
+        self.database.execute("INSERT INTO followed VALUES (?)", [past.head()])?;
         transaction.commit()?;
         Ok(true)
     }
@@ -46,7 +47,7 @@ impl Index {
         let overtaking_move = if before.is_some() && moved_from.is_none() { self.last_move_from(path)? } else { None };
         let moved_from = moved_from.as_ref().map(WsPath::as_str);
         let values = params![commit, seconds, author, path.as_str(), moved_from, before, after, proposer];
-        self.0.prepare_cached("INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
+        self.database.prepare_cached("INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
 
         // A note is edited under a name that it has left only on another branch. The move is put after the edit, along
         // with all that followed it, so that the note has one line of revisions.
@@ -55,7 +56,8 @@ impl Index {
             serde_json::to_string(&Vec::from_iter(self.later_names(path, seq - 1)?.iter().map(WsPath::as_str)))?;
         let later = "path IN (SELECT value FROM json_each(?)) AND seq >= ? ORDER BY seq";
         for (seq, _) in self.revisions(later, params![names, seq], usize::MAX, |_| true)? {
-            self.0.execute("UPDATE revisions SET seq = (SELECT max(seq) + 1 FROM revisions) WHERE seq = ?", [seq])?;
+            self.database
+                .execute("UPDATE revisions SET seq = (SELECT max(seq) + 1 FROM revisions) WHERE seq = ?", [seq])?;
         }
         Ok(())
     }
@@ -64,7 +66,7 @@ impl Index {
     fn last_move_from(&self, path: &WsPath) -> Result<Option<i64>> {
         let query = "SELECT max(seq) FROM revisions WHERE moved_from = ?1
                      AND seq > (SELECT coalesce(max(seq), 0) FROM revisions WHERE path = ?1)";
-        Ok(self.0.prepare_cached(query)?.query_row([path.as_str()], |row| row.get(0))?)
+        Ok(self.database.prepare_cached(query)?.query_row([path.as_str()], |row| row.get(0))?)
     }
 
     /// Newest first.
@@ -96,8 +98,9 @@ impl Index {
 
     /// The names that the note at `path` took after `seq`, in order.
     pub fn later_names(&self, path: &WsPath, seq: i64) -> Result<Vec<WsPath>> {
-        let mut query =
-            self.0.prepare_cached("SELECT seq, path FROM revisions WHERE moved_from = ? AND seq > ? ORDER BY seq")?;
+        let mut query = self
+            .database
+            .prepare_cached("SELECT seq, path FROM revisions WHERE moved_from = ? AND seq > ? ORDER BY seq")?;
         let (mut names, mut at) = (Vec::new(), (seq, path.to_string()));
         while let Some(next) = query.query_row(params![at.1, at.0], |row| row.try_into()).optional()? {
             at = next;
@@ -113,7 +116,7 @@ impl Index {
         limit: usize,
         mut accept: impl FnMut(&Numbered) -> bool,
     ) -> Result<Vec<Numbered>> {
-        let mut query = self.0.prepare_cached(&format!("SELECT * FROM revisions WHERE {condition}"))?;
+        let mut query = self.database.prepare_cached(&format!("SELECT * FROM revisions WHERE {condition}"))?;
         let rows = query.query_and_then(values, |row| {
             let (seq, commit, seconds, author, path, moved_from, before, after, proposer): (
                 _,

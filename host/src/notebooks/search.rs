@@ -14,8 +14,8 @@ use super::{Visit, cuts, id};
 use crate::failure::Failure;
 use crate::gate::{Kind, WsPath, fold};
 use crate::notebook_api::{Filter, List, Search};
-use crate::record::stamp::Verification;
-use crate::suggest::did_you_mean;
+use crate::record::stamp::{Verification, is_host_key};
+use crate::suggest::{did_you_mean, nearest};
 use crate::workspace::notebook::{NotebookStatus, notebook_of};
 
 pub const MAX_QUERY_BYTES: usize = 4096;
@@ -77,8 +77,12 @@ impl Visit<'_> {
 
     /// The folder to look in, and the test of each note. A closed notebook is looked in only by name.
     fn sieve<'a>(&'a self, filter: Filter<'a>) -> Result<(WsPath, impl FnMut(&Hit) -> bool + 'a)> {
-        if let Some(status) = filter.status.iter().find(|status| !STATUSES.contains(&fold(status).as_str())) {
-            bail!(Failure::invalid(format!("there is no status `{status}`{}", did_you_mean(status, STATUSES))));
+        // People have statuses of their own, so only one that looks like a slip is refused.
+        let is_slip =
+            |status: &&String| !STATUSES.contains(&fold(status).as_str()) && nearest(status, STATUSES).is_some();
+        if let Some(status) = filter.status.iter().find(is_slip) {
+            let advice = format!("{} For a status of your own, use `fields`", did_you_mean(status, STATUSES));
+            bail!(Failure::invalid(format!("there is no status `{status}`{advice}")));
         }
         // Each is tried on every note, while the index is held.
         let size = json!([filter.types, filter.tags, filter.status, filter.fields]).to_string().len();
@@ -122,7 +126,10 @@ fn wants(filter: &Filter<'_>, summary: &Summary) -> bool {
     let has = |list: &[String], wanted: &str| list.iter().any(|item| fold(item) == fold(wanted));
     let has_field = |(key, wanted): (&String, &Value)| {
         let nested = || key.split('.').fold(&summary.frontmatter, |value, key| &value[key]);
-        holds(summary.frontmatter.get(key).unwrap_or_else(nested), wanted)
+        // An agent could write a key that is spelt `generated.by`.
+        let literal =
+            summary.frontmatter.get(key).filter(|_| !key.split_once('.').is_some_and(|(top, _)| is_host_key(top)));
+        holds(literal.unwrap_or_else(nested), wanted)
     };
     (filter.types.is_empty() || has(filter.types, &summary.kind))
         && filter.tags.iter().all(|tag| has(&summary.tags, tag))

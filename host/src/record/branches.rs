@@ -6,41 +6,53 @@ use anyhow::Result;
 use git2::{FileMode, Oid};
 
 use super::Record;
-use super::discarded::{Unreplayed, set_aside};
+use super::discarded::{Unreplayed, is_any_lost, set_aside};
 use super::git::{DETACHED, Git};
 use super::history::{Step, is_our_message};
 use super::past::{follow_moves, revisions_between};
-use super::sync::REWRITTEN;
+use super::sync::published_tips;
 use crate::gate::WsPath;
-use crate::state::Event;
+use crate::state::{Event, Seen, State};
 
 impl Record {
     /// Call this under the lock, while git isn't busy. Gives what it found discarded, which it has logged.
     pub(super) fn follow_branches(&self, git: &Git) -> Result<Vec<Event>> {
-        let (seen, mut events) = (self.state.branch_tips()?, Vec::new());
+        let (seen, mut events) = (self.state.seen_commits(Seen::Branch)?, Vec::new());
+        let mut old_tips = Vec::from_iter(self.state.seen_commits(Seen::Uncommitted)?.into_values());
+        let mut moved = Vec::new();
         for (branch, old) in &seen {
             let tip = match branch {
                 _ if *branch == git.branch => git.head,
                 _ if branch == DETACHED => None,
                 _ => git.repository.refname_to_id(branch).ok(),
             };
-            let old = old.parse()?;
-            if tip == Some(old) {
-                continue;
+            if tip != Some(*old) {
+                old_tips.push(*old);
+                moved.push((branch, tip));
             }
-            for event in set_aside(git, &self.workspace.files()?, dropped_changes(git, old)?)? {
-                self.state.log_alone(&event)?;
-                events.push(event);
-            }
-            if *branch == git.branch {
-                self.move_comments(git, old)?;
-            }
-            self.state.set_branch_tip(branch, tip.map(|id| id.to_string()).as_deref())?;
         }
-        if seen.iter().all(|(branch, _)| *branch != git.branch) && !self.state.commented_paths()?.is_empty() {
-            self.state.set_branch_tip(&git.branch, git.head.map(|id| id.to_string()).as_deref())?;
+        for old in old_tips {
+            events.extend(self.keep_dropped(git, old)?);
         }
+        match seen.get(&git.branch) {
+            Some(old) if Some(*old) != git.head => self.move_comments(git, *old)?,
+            None if !self.state.commented_paths()?.is_empty() => moved.push((&git.branch, git.head)),
+            _ => {}
+        }
+        moved.into_iter().try_for_each(|(branch, tip)| self.state.set_seen_commit(Seen::Branch, branch, tip))?;
         Ok(events)
+    }
+
+    /// Sets aside what was dropped along with the commit `old`. After `git reset` without `--hard` it is all still on
+    /// disk, so it is watched until it is committed again or thrown away.
+    fn keep_dropped(&self, git: &Git, old: Oid) -> Result<Vec<Event>> {
+        let dropped = dropped_changes(git, &self.state, old)?;
+        let is_uncommitted = is_any_lost(git, None, &dropped)?;
+        let is_lost = is_uncommitted && is_any_lost(git, Some(&self.workspace.files()?), &dropped)?;
+        let events = if is_lost { set_aside(git, None, &dropped)? } else { Vec::new() };
+        events.iter().try_for_each(|event| self.state.log_alone(event))?;
+        let watched = Some(old).filter(|_| is_uncommitted && !is_lost);
+        self.state.set_seen_commit(Seen::Uncommitted, &old.to_string(), watched).map(|()| events)
     }
 
     /// Sends the threads of each note that has gone after it, if a commit since `old` moved it.
@@ -62,18 +74,13 @@ impl Record {
 }
 
 /// What our commits did to each file, among those that `old` had and that no branch has now.
-fn dropped_changes(git: &Git, old: Oid) -> Result<Vec<Unreplayed>> {
-    let repository = &git.repository;
-    let mut kept = Vec::from_iter(git.head);
-    kept.extend(repository.references_glob("refs/heads/*")?.flatten().filter_map(|branch| branch.target()));
+fn dropped_changes(git: &Git, state: &State, old: Oid) -> Result<Vec<Unreplayed>> {
+    let (repository, mut kept) = (&git.repository, git.branch_tips()?);
     if git.commits_between(&kept, &[old])?.is_empty() {
         return Ok(Vec::new());
     }
     // What was pushed is still on the remote, or was purged from there and shouldn't be kept here.
-    let purged = repository.references_glob(&format!("{REWRITTEN}/*"))?;
-    for branch in repository.references_glob("refs/remotes/*")?.chain(purged).flatten() {
-        kept.extend(git.past_values(&String::from_utf8_lossy(branch.name_bytes())));
-    }
+    kept.extend(published_tips(git, state, "refs/remotes/*")?);
 
     let mut starts = BTreeMap::<WsPath, Option<Oid>>::new();
     for id in git.commits_between(&kept, &[old])? {

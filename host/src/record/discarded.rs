@@ -8,8 +8,8 @@ use super::git::{Edits, Git, NewCommit};
 use super::history::Step;
 use super::merge::{merge_files, shows_change};
 use crate::gate::WsPath;
-use crate::state::Event;
-use crate::workspace::Files;
+use crate::state::{Event, JournalEntry, State};
+use crate::workspace::{Document, Files};
 
 /// No fetch or push carries these unless it is told to.
 const REFERENCES: &str = "refs/openstation/discarded";
@@ -22,8 +22,20 @@ pub struct Unreplayed {
     pub steps: Vec<Step>,
 }
 
+/// Whether anything would be set aside.
+pub fn is_any_lost(git: &Git, files: Option<&Files>, unreplayed: &[Unreplayed]) -> Result<bool> {
+    let mut head = git.lookup(git.head)?;
+    for file in unreplayed {
+        if !lost_versions(git, files, file, head.blob(&git.path_of(&file.path)))?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// Gives one event for each commit that it makes. A file has more than one only if its lost versions differ.
-pub fn set_aside(git: &Git, files: &Files, unreplayed: Vec<Unreplayed>) -> Result<Vec<Event>> {
+/// Without `files`, text that is only on disk counts as lost.
+pub fn set_aside(git: &Git, files: Option<&Files>, unreplayed: &[Unreplayed]) -> Result<Vec<Event>> {
     let (mut head, mut commits) = (git.lookup(git.head)?, Vec::<(Vec<String>, Edits)>::new());
     for file in unreplayed.iter().filter(|file| !file.steps.is_empty()) {
         let name = git.path_of(&file.path);
@@ -43,16 +55,53 @@ pub fn set_aside(git: &Git, files: &Files, unreplayed: Vec<Unreplayed>) -> Resul
     commits.into_iter().map(keep).collect()
 }
 
+/// The changes just before `entry` that were undone by an old copy of the file, such as an editor's stale buffer or
+/// a `git stash pop` that raced a commit. Our commit of that copy would otherwise remove them without a word.
+pub fn overwritten_before(git: &Git, state: &State, entry: &JournalEntry) -> Result<Option<Unreplayed>> {
+    let (path, found) = (&entry.change.path, entry.change.before.as_deref());
+    let Some(last) = state.change_before(entry)?.filter(|last| last.change.after.as_deref() != found) else {
+        return Ok(None);
+    };
+    let lacks = |it: &JournalEntry| {
+        let (before, after) = (it.change.before.as_deref(), it.change.after.as_deref());
+        !shows_change(found, before, after) && shows_change(found, after, before)
+    };
+    let (name, (before, after)) = (git.path_of(path), (last.change.before.clone(), last.change.after.clone()));
+    // If HEAD lacks it too, the person has reverted it or changed branches.
+    let committed = git.content(git.lookup(git.head)?.blob(&name))?;
+    if !lacks(&last) || (last.is_settled && !shows_change(committed.as_deref(), before.as_deref(), after.as_deref())) {
+        return Ok(None);
+    }
+    let mut first = last;
+    while let Some(earlier) = state.change_before(&first)?.filter(lacks) {
+        first = earlier;
+    }
+    // A person who rewords a line starts from the newest version, and so has its `generated`.
+    let generated =
+        |text: Option<&[u8]>| Document::split(&String::from_utf8_lossy(text?)).loose_fields().get("generated").cloned();
+    let oldest = first.change.before.as_deref();
+    if found != oldest && generated(found) == generated(after.as_deref()) {
+        return Ok(None);
+    }
+    let (from, to) = (git.store(&name, oldest)?, git.store(&name, after.as_deref())?);
+    Ok(Some(Unreplayed { path: path.clone(), start: from, steps: vec![Step { from, to }] }))
+}
+
 /// The versions whose text is neither on disk nor in HEAD, newest first, each merged with HEAD's where it can be.
-fn lost_versions(git: &Git, files: &Files, file: &Unreplayed, at_head: Option<Oid>) -> Result<Vec<Option<Oid>>> {
+fn lost_versions(
+    git: &Git,
+    files: Option<&Files>,
+    file: &Unreplayed,
+    at_head: Option<Oid>,
+) -> Result<Vec<Option<Oid>>> {
     let (start, head) = (git.content(file.start)?, git.content(at_head)?);
     let (mut kept, mut lost) = (vec![head.clone()], Vec::new());
-    kept.extend(current_content(files, &file.path).ok());
+    kept.extend(files.and_then(|files| current_content(files, &file.path).ok()));
     for Step { from, to } in runs(file).into_iter().rev().filter(|run| run.from != run.to && run.to != at_head) {
         let (before, after) = (git.content(from)?, git.content(to)?);
         if !kept.iter().any(|text| shows_change(text.as_deref(), before.as_deref(), after.as_deref())) {
             match merge_files(&file.path, [&start, &head, &after].map(Option::as_deref)) {
-                Some(merged) if merged != after && merged != head => {
+                Ok(merged) if merged != after && merged != head => {
                     lost.push(merged.map(|bytes| git.repository.blob(&bytes)).transpose()?)
                 }
                 _ => lost.push(to),

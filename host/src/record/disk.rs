@@ -32,6 +32,8 @@ pub enum PutError {
     Overtaken,
     #[error("another program has it open for writing; try again once that has closed it")]
     InUse,
+    #[error("a git command is changing the files just now, and could overwrite it; try again")]
+    GitAtWork,
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -69,7 +71,7 @@ impl Okf {
             let Some(merged) = merge(path, base, &now, wanted) else { break };
             match self.put(path, Some(&now), Some(&merged)) {
                 Err(PutError::Overtaken) => {}
-                Err(PutError::InUse) => break,
+                Err(PutError::InUse | PutError::GitAtWork) => break,
                 Err(PutError::Io(error)) => return Err(error),
                 Ok(()) => return Ok(true),
             }

@@ -64,7 +64,7 @@ fn check_plain(block: &Frontmatter<'_>) -> Result<(), String> {
         return Err("the frontmatter holds an invisible line break or byte-order mark; retype that line".into());
     }
     let is_odd = |entry: &str| entry.starts_with([' ', '\t', '!', '&', '*', '?', '%', '{']) || entry.starts_with("---");
-    let is_comment = |entry: &str| entry.trim_start().starts_with('#');
+    let is_comment = |entry: &str| entry.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'));
     match block.entries().into_iter().any(|(key, entry)| key.is_some() && is_odd(entry) && !is_comment(entry)) {
         true => {
             Err("the frontmatter has a key with a tag, an anchor or an indent; write plain `key: value` lines".into())
@@ -135,6 +135,7 @@ mod tests {
             "? !!merge x\n: {verified: y}",
             "a: &key !!merge x\n*key : {verified: y}",
             "  !!merge x: {verified: y}",
+            "  # A comment\n  !!merge x: {verified: y}",
             "{!!merge x: {verified: y}}",
             "%TAG !e! tag:yaml.org,2002:\n--- # start\na: b",
             "a: b\r!!merge x: {verified: y}",

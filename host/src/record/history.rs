@@ -97,7 +97,7 @@ pub fn commit(git: &Git, files: &Files, entries: &[JournalEntry], stored: Option
     for group in [staged].into_iter().chain(group(steps, blobs)) {
         commits.extend(describe(git, &group)?);
     }
-    outcome.notices = discarded::set_aside(git, files, unreplayed)?;
+    outcome.notices = discarded::set_aside(git, Some(files), &unreplayed)?;
     let made = git.commit(draft, &commits)?.into_iter().zip(commits).map(|(id, commit)| Commit {
         id: id.to_string(),
         subject: commit.message.lines().next().unwrap_or_default().into(),

@@ -11,7 +11,7 @@ use crate::failure::Failure;
 use crate::gate::{Kind, OKF, WsPath};
 use crate::state::{FileChange, State};
 use crate::workspace::Files;
-use crate::workspace::notebook::{NotebookSettings, is_settings};
+use crate::workspace::notebook::{NotebookSettings, is_settings, notebook_at};
 
 #[derive(Default)]
 pub struct Plan {
@@ -23,6 +23,8 @@ pub struct Plan {
     pub old_folders: BTreeSet<WsPath>,
     /// A notebook that is adopted, and where its files wait.
     pub adopted: Option<(WsPath, Option<WsPath>)>,
+    /// Slugs that begin afresh, whatever proposal once had them.
+    pub new_notebooks: BTreeSet<String>,
     pub warnings: Vec<Violation>,
 }
 
@@ -34,6 +36,10 @@ pub fn judge(files: &Files, state: &State, git: Option<&Git>, set: &ChangeSet) -
     // `okf/` itself is made when needed, and never removed.
     for (path, change) in set.changes.iter().filter(|(path, _)| path.as_str() != OKF) {
         let settings = check_place(files, path, change, &set.rights)?;
+        if matches!(set.rights, Rights::Agent { .. }) || matches!(change, Change::Adopt { .. }) {
+            let is_new = |slug: &&str| WsPath::okf().join(slug).is_ok_and(|folder| files.folder(&folder).is_err());
+            plan.new_notebooks.extend(notebook_at(path, change.kind()).filter(is_new).map(String::from));
+        }
         let (before, after) = match change {
             Change::MakeFolder => {
                 plan.new_folders.push(path.clone());

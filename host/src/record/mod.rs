@@ -151,7 +151,9 @@ impl Record {
             let Err(error) = self.write(&files, git, batch, &plan) else { break plan };
             match error.downcast_ref() {
                 Some(PutError::Overtaken) if attempts < ATTEMPTS => attempts += 1,
-                Some(PutError::Overtaken | PutError::InUse) => return Err(Failure::conflict(error)),
+                Some(PutError::Overtaken | PutError::InUse | PutError::GitAtWork) => {
+                    return Err(Failure::conflict(error));
+                }
                 _ => return Err(error.into()),
             }
         };

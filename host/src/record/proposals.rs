@@ -2,19 +2,21 @@
 //! the settings away must not count as one.
 //!
 //! Undo, revert and sync withdraw the proposal instead. Against `git revert` and the like, a copy of each proposal's
-//! settings is kept in `var/`, which stands in for them until the proposal can be withdrawn.
+//! settings is kept in `var/`, which stands in for them until the proposal can be withdrawn. A clone that never saw
+//! the proposal gets its copy from git's history.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 
 use anyhow::{Context, Result};
+use git2::Oid;
 
 use super::git::Git;
 use super::{Author, Change, ChangeSet, Record, Rights};
 use crate::atomic;
 use crate::failure::Failure;
 use crate::gate::WsPath;
-use crate::state::FileChange;
+use crate::state::{FileChange, Seen};
 use crate::workspace::notebook::{NotebookSettings, NotebookStatus, is_settings, notebook_folders, notebook_of};
 use crate::workspace::{Files, MAX_CONFIG_BYTES};
 
@@ -66,16 +68,35 @@ pub fn keep_hidden(files: &Files, set: &ChangeSet, file: &mut FileChange, gone: 
 impl Record {
     /// Keeps a copy of the settings of each notebook that is hidden now, and of no notebook that has been opened.
     pub(super) fn remember_proposals(&self, files: &Files) -> Result<()> {
+        let mut unknown = Vec::new();
         for notebook in notebook_folders(files) {
             let (copy, remembered) = (files.proposal_copy(notebook.name()), files.remembered_proposal(notebook.name()));
-            let Ok(bytes) = files.read(&notebook.join(NotebookSettings::FILE)?, MAX_CONFIG_BYTES) else { continue };
+            let Ok(bytes) = files.read(&notebook.join(NotebookSettings::FILE)?, MAX_CONFIG_BYTES) else {
+                unknown.extend(remembered.is_none().then_some(notebook));
+                continue;
+            };
             match parse_settings(&bytes).map(|settings| settings.status.is_private()) {
                 Some(true) if remembered.as_ref() != Some(&bytes) => atomic::write(&copy, &bytes, None)?,
                 Some(false) if remembered.is_some() => fs::remove_file(copy)?,
                 _ => {}
             }
         }
-        Ok(())
+        if unknown.is_empty() { Ok(()) } else { self.search_history(files, &unknown) }
+    }
+
+    /// Looks for proposals among notebooks that have no settings, in the commits since the last such look.
+    fn search_history(&self, files: &Files, notebooks: &[WsPath]) -> Result<()> {
+        let Ok(git) = Git::discover(self.workspace.root()) else { return Ok(()) };
+        let searched = self.state.seen_commits(Seen::Searched)?.remove("");
+        let unsearched = searched.map(|id| git.commits_between(&[id], git.head.as_slice())).transpose()?;
+        let unsearched = unsearched.map(HashSet::<Oid>::from_iter);
+        for notebook in notebooks {
+            // A shallow or partial clone may lack what this looks for.
+            if let Ok(Some(settings)) = lost_settings(&git, files, notebook, unsearched.as_ref()) {
+                atomic::write(&files.proposal_copy(notebook.name()), &settings, None)?;
+            }
+        }
+        if searched == git.head { Ok(()) } else { self.state.set_seen_commit(Seen::Searched, "", git.head) }
     }
 
     /// Gives settings back to each proposal that has lost them and still has files. Call this under the lock.
@@ -94,12 +115,33 @@ impl Record {
                     withdrawn(settings.with_context(|| format!("var/proposed/{slug} is damaged; delete it"))?)?;
                 let set = ChangeSet::new(Rights::Person, [(file, Change::replace(None, Some(settings)))]);
                 self.apply_alone(git, Author::Host { action: "Withdraw the proposal in".into() }, &set)?;
-            } else if files.folder(&notebook).is_err() && !git.is_some_and(Git::is_off_branch) {
-                fs::remove_file(files.proposal_copy(&slug))?;
             }
         }
         Ok(())
     }
+}
+
+/// The last settings that the notebook had in git, if they hid a file that it still has.
+fn lost_settings(
+    git: &Git,
+    files: &Files,
+    notebook: &WsPath,
+    unsearched: Option<&HashSet<Oid>>,
+) -> Result<Option<Vec<u8>>> {
+    let (folder, file) = (git.path_of(notebook), git.path_of(&notebook.join(NotebookSettings::FILE)?));
+    let (mut pending, mut visited) = (Vec::from_iter(git.head), HashSet::new());
+    while let Some(id) = pending.pop() {
+        let mut tree = git.lookup(Some(id))?;
+        if let Some(settings) = git.content(tree.blob(&file))? {
+            let is_private = private_settings(&settings).is_some();
+            if is_private && contents(files, notebook).1.iter().any(|path| tree.has(&git.path_of(path))) {
+                return Ok(Some(settings));
+            }
+        } else if tree.has(&folder) && unsearched.is_none_or(|ids| ids.contains(&id)) {
+            pending.extend(git.repository.find_commit(id)?.parent_ids().filter(|parent| visited.insert(*parent)));
+        }
+    }
+    Ok(None)
 }
 
 /// The folders from `top` down, and the files in them.

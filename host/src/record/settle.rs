@@ -1,11 +1,15 @@
 //! Brings git up to date with the journal: at the end of a batch, after a crash, and after a person's git commands.
 
-use anyhow::Result;
+use std::fs::TryLockError;
+use std::time::{Duration, Instant};
 
+use anyhow::{Result, ensure};
+
+use super::discarded::{overwritten_before, set_aside};
 use super::git::{Git, HeadMoved, Unfinished};
 use super::write::BATCHES_LOCK;
-use super::{ATTEMPTS, Batch, Outcome, Record, Stored, history};
-use crate::state::Stage;
+use super::{ATTEMPTS, Batch, Outcome, RECORD_LOCK, Record, Stored, history};
+use crate::state::{Seen, Stage};
 use crate::trouble::with_fix;
 
 const PACK_LOCK: &str = "pack.lock";
@@ -30,6 +34,11 @@ impl Record {
 
     /// Finishes what a crash or a failed commit left, and looks at what a person's git commands have done.
     pub fn recover(&self) -> Result<Outcome> {
+        self.recover_within(if self.state.has_unsettled_changes()? { Duration::MAX } else { Duration::ZERO })
+    }
+
+    /// The same, unless a writer keeps the lock for longer than `patience`. That writer will do it instead.
+    pub fn recover_within(&self, patience: Duration) -> Result<Outcome> {
         let is_waiting = self.state.has_unsettled_changes()?;
         let mut outcome = with_warning(|outcome| {
             let files = self.workspace.files()?;
@@ -40,7 +49,15 @@ impl Record {
             if !has_work {
                 return Ok(());
             }
-            let _lock = self.lock()?;
+            let (lock, started) = (self.state.lock_file(RECORD_LOCK)?, Instant::now());
+            while let Err(error) = lock.try_lock() {
+                ensure!(matches!(error, TryLockError::WouldBlock), error);
+                if started.elapsed() >= patience {
+                    return Ok(());
+                }
+                std::thread::sleep(Duration::from_millis(2));
+            }
+            self.complete_promises()?;
             self.settle(None, outcome)
         });
         outcome.warnings.retain(|_| is_waiting);
@@ -83,11 +100,18 @@ impl Record {
         if entries.is_empty() {
             return Ok(());
         }
-        let made = history::commit(git, &self.workspace.files()?, &entries, stored)?;
-        made.notices.iter().try_for_each(|notice| self.state.log_alone(notice))?;
+        let files = self.workspace.files()?;
+        let mut made = history::commit(git, &files, &entries, stored)?;
         if let Some(last) = made.commits.last() {
-            self.state.set_branch_tip(&git.branch, Some(&last.id))?;
+            self.state.set_seen_commit(Seen::Branch, &git.branch, Some(last.id.parse()?))?;
+            let overwritten =
+                entries.iter().filter_map(|entry| overwritten_before(git, &self.state, entry).transpose());
+            let overwritten = overwritten.collect::<Result<Vec<_>>>()?;
+            if !overwritten.is_empty() {
+                made.notices.extend(set_aside(&Git::discover(self.workspace.root())?, Some(&files), &overwritten)?);
+            }
         }
+        made.notices.iter().try_for_each(|notice| self.state.log_alone(notice))?;
         self.state.mark_settled(&Vec::from_iter(entries.iter().map(|entry| entry.id)))?;
         outcome.commits.extend(made.commits);
         outcome.warnings.extend(made.warnings);

@@ -3,8 +3,9 @@
 use anyhow::{Context, Result, ensure};
 
 use super::disk::{Okf, PutError};
-use super::git::Git;
+use super::git::{DETACHED, Git};
 use super::judge::Plan;
+use super::merge::shows_change;
 use super::{Batch, Record, current_content};
 use crate::failure::Failure;
 use crate::state::{BatchId, Event, FileChange, JournalEntry, Promise, Stage};
@@ -19,8 +20,13 @@ impl Record {
     pub(super) fn write(&self, files: &Files, git: Option<&Git>, batch: &mut Batch, plan: &Plan) -> Result<()> {
         let (okf, activity) = (Okf::open(files)?, git.map(Git::activity));
         let ids = self.promise(git, batch, plan)?;
+        plan.new_notebooks.iter().for_each(|slug| _ = std::fs::remove_file(files.proposal_copy(slug)));
         let mut made = 0;
-        if let Err(error) = make(&okf, plan, &mut made) {
+        let written = make(&okf, plan, &mut made).and_then(|()| match git {
+            Some(git) if git.is_busy() || Some(git.activity()) != activity => self.check_after_git(git, plan),
+            _ => Ok(()),
+        });
+        if let Err(error) = written {
             // The one that failed may have got as far as its rename.
             let is_changed = |it: &&FileChange| current_content(files, &it.path).is_ok_and(|now| now == it.after);
             let broken_off = plan.files.get(made).filter(|_| matches!(error.downcast_ref(), Some(PutError::Io(_))));
@@ -36,10 +42,6 @@ impl Record {
         let Some(((id, _), first)) = batch.started.as_ref().zip(ids.first()) else { return Ok(()) };
         batch.has_changes = true;
         let record_it = || {
-            // A git command that ran alongside may have judged these files before they changed.
-            if git.is_some_and(|git| Some(git.activity()) != activity || git.operation().is_some()) {
-                self.state.mark_at_risk(&ids)?;
-            }
             self.state.mark_made(&ids, Stage::once_made(batch.is_for_git))?;
             if plan.adopted.is_some() || plan.files.iter().any(|change| is_settings(&change.path)) {
                 self.remember_proposals(files)?;
@@ -48,6 +50,19 @@ impl Record {
         };
         // The change is made, and saying otherwise would invite a repeat. The next writer notes it if this can't.
         let _ = record_it();
+        Ok(())
+    }
+
+    /// A checkout judges its files first and writes them later, so one that ran alongside may have overwritten ours.
+    fn check_after_git(&self, git: &Git, plan: &Plan) -> Result<()> {
+        let (is_at_work, files) = (git.is_changing_files(), self.workspace.files()?);
+        for FileChange { path, before, after } in plan.files.iter().filter(|change| change.before.is_some()) {
+            let now = current_content(&files, path)?;
+            if is_at_work || !shows_change(now.as_deref(), before.as_deref(), after.as_deref()) {
+                let cause = if is_at_work { PutError::GitAtWork } else { PutError::Overtaken };
+                return Err(cause).with_context(|| format!("can't write {path}"));
+            }
+        }
         Ok(())
     }
 
@@ -77,7 +92,8 @@ impl Record {
             moves: &plan.moves,
             adopted: plan.adopted.as_ref().map(|(notebook, _)| notebook),
             head: git.and_then(|git| git.head).map(|id| id.to_string()),
-            is_at_risk: git.is_some_and(Git::is_off_branch),
+            is_at_risk: git
+                .is_some_and(|git| git.operation().is_some() || (batch.is_for_git && git.branch == DETACHED)),
         };
         let room = self.state.make_room(promise.bytes(), batch.journal_bytes)?;
         if room.uncommitted > 0 {

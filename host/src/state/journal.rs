@@ -59,6 +59,9 @@ pub struct JournalEntry {
     pub is_folder: bool,
     /// The commit that was checked out when it was made.
     pub head: Option<String>,
+    pub is_settled: bool,
+    /// The same for changes that were made together.
+    pub change_set: Option<i64>,
 }
 
 /// What one change set is about to do.
@@ -144,14 +147,7 @@ impl State {
         Ok(())
     }
 
-    /// A git command that is under way may take these off the disk without anyone meaning it to.
-    pub fn mark_at_risk(&self, ids: &[i64]) -> Result<()> {
-        let update = "UPDATE changes SET is_at_risk = 1 WHERE id IN (SELECT value FROM json_each(?)) AND NOT is_folder";
-        self.database().execute(update, [serde_json::to_string(ids)?])?;
-        Ok(())
-    }
-
-    /// The same, for every change that is waiting for its commit.
+    /// A person has begun something in git that may take the changes which wait for a commit off the disk.
     pub fn mark_waiting_at_risk(&self) -> Result<()> {
         let update = "UPDATE changes SET is_at_risk = 1 WHERE stage = 'written' AND NOT is_at_risk AND NOT is_folder";
         self.database().execute(update, [])?;
@@ -205,6 +201,12 @@ impl State {
         self.entries("batch = ?", [batch.0])
     }
 
+    /// The last change to the same file before this one.
+    pub fn change_before(&self, entry: &JournalEntry) -> Result<Option<JournalEntry>> {
+        let condition = "changes.id = (SELECT max(id) FROM changes WHERE path = ? AND id < ?)";
+        Ok(self.entries(condition, params![entry.change.path.as_str(), entry.id])?.pop())
+    }
+
     pub fn last_undoable(&self, conversation: Conversation) -> Result<Option<BatchId>> {
         let query = "SELECT id FROM batches WHERE conversation = ?
                      AND EXISTS (SELECT 1 FROM changes WHERE batch = batches.id) ORDER BY id DESC LIMIT 1";
@@ -219,7 +221,8 @@ impl State {
     fn entries(&self, condition: &str, values: impl Params) -> Result<Vec<JournalEntry>> {
         let database = self.database();
         let mut query = database.prepare_cached(&format!(
-            "SELECT changes.id, batch, author, is_open, path, before, after, is_for_git, is_folder, head
+            "SELECT changes.id, batch, author, is_open, path, before, after, is_for_git, is_folder, head,
+             stage = 'settled', change_set
              FROM changes JOIN batches ON batches.id = batch WHERE {condition} ORDER BY changes.id"
         ))?;
         let entries = query.query_and_then(values, |row| {
@@ -233,6 +236,8 @@ impl State {
                 change: FileChange { path, before: row.get(5)?, after: row.get(6)? },
                 is_folder: row.get(8)?,
                 head: row.get(9)?,
+                is_settled: row.get(10)?,
+                change_set: row.get(11)?,
             })
         })?;
         entries.collect()

@@ -31,8 +31,10 @@ impl State {
         let batches: Vec<(i64, bool, bool, f64)> =
             query.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
         let mut needed = wanted + batches.iter().map(|(.., bytes)| *bytes as u64).sum::<u64>();
+        let can_fit = wanted + batches.iter().filter(|it| it.1).map(|(.., bytes)| *bytes as u64).sum::<u64>() <= limit;
         for (id, is_open, is_waiting, bytes) in batches {
-            if needed <= limit || is_open {
+            // A change that git has yet to take isn't given up for nothing.
+            if needed <= limit || is_open || (is_waiting && !can_fit) {
                 break;
             }
             database.execute("DELETE FROM batches WHERE id = ?", [id])?;
@@ -53,7 +55,7 @@ impl State {
         let query = "SELECT old.id, new.id FROM changes AS new JOIN changes AS old ON old.id =
                          (SELECT max(id) FROM changes WHERE path = new.path AND id < new.id)
                      WHERE new.id >= ?2 AND new.batch = ?1 AND old.batch = ?1 AND old.after = new.before
-                     AND (old.stage, old.is_at_risk) = (new.stage, new.is_at_risk)
+                     AND (old.stage, old.is_at_risk, old.head) IS (new.stage, new.is_at_risk, new.head)
                      AND old.moved_from IS NULL AND new.moved_from IS NULL AND new.after IS NOT NULL";
         let pairs: Vec<(i64, i64)> = database
             .prepare_cached(query)?
@@ -61,8 +63,7 @@ impl State {
             .collect::<Result<_, _>>()?;
         let transaction = database.transaction()?;
         for (old, new) in pairs {
-            let join =
-                "UPDATE changes SET (before, head) = (SELECT before, head FROM changes WHERE id = ?) WHERE id = ?";
+            let join = "UPDATE changes SET before = (SELECT before FROM changes WHERE id = ?) WHERE id = ?";
             transaction.execute(join, [old, new])?;
             transaction.execute("DELETE FROM changes WHERE id = ?", [old])?;
         }

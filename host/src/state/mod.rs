@@ -1,6 +1,5 @@
 //! `var/`: the platform's own state, in SQLite.
 
-mod branches;
 mod conversations;
 mod events;
 mod format;
@@ -10,6 +9,7 @@ mod messages;
 mod plugin_state;
 mod prune;
 mod schedules;
+mod seen_commits;
 mod threads;
 mod tokens;
 mod type_proposals;
@@ -29,6 +29,7 @@ pub use events::{Event, LoggedEvent, Tally, Usage};
 pub use journal::{BatchId, FileChange, JournalEntry, Promise, Stage};
 pub use messages::{Arrival, Lane, Letter, Message, MessageId, Reply};
 pub use plugin_state::PluginState;
+pub use seen_commits::Seen;
 pub use threads::Thread;
 pub use tokens::Token;
 pub use type_proposals::TypeProposal;

@@ -1,5 +1,6 @@
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -43,8 +44,9 @@ impl Station {
     }
 
     /// Has the record finish what is waiting and look at what git has done, outside any turn. Its commits are logged.
-    pub fn recover(&self) -> Result<Outcome> {
-        let outcome = self.record.recover()?;
+    /// `patience` is how long to wait for a writer.
+    pub fn recover(&self, patience: Duration) -> Result<Outcome> {
+        let outcome = self.record.recover_within(patience)?;
         for commit in &outcome.commits {
             self.state.log_alone(&Event::Commit { id: commit.id.clone(), subject: commit.subject.clone() })?;
         }

@@ -23,7 +23,7 @@ impl Upkeep {
             while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 let started = Instant::now();
                 // A failure was reported when its write was made, and will be again at the next.
-                let notices = station.recover().map(|outcome| outcome.notices).unwrap_or_default();
+                let notices = station.recover(Duration::ZERO).map(|outcome| outcome.notices).unwrap_or_default();
                 for (observer, notice) in notices.iter().filter_map(|notice| Some((observer.as_ref()?, notice))) {
                     observer.show(Update::Event(notice));
                 }

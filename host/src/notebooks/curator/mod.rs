@@ -119,7 +119,7 @@ impl<'a> Curator<'a> {
         );
         let id = self.notebooks.state.open_thread(&path, &quote, &self.signature.by, body.trim())?;
         // This notes where the branch is, so that the thread can follow its note through any later move.
-        self.record.recover().map(|_| id)
+        self.record.recover_within(std::time::Duration::MAX).map(|_| id)
     }
 
     pub fn reply(&self, thread_id: i64, body: String) -> Result<()> {

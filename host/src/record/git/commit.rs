@@ -70,11 +70,14 @@ impl Git {
         self.ensure_no_operation()?;
         ensure!(checked_out(repository)? == (self.branch.clone(), self.head), HeadMoved);
         // The index goes first: after a crash in between, the journal still asks for the commit.
-        lock.update(draft, &repository.find_commit(tip)?.tree()?, paths)?;
+        let replaced = lock.update(draft, &repository.find_commit(tip)?.tree()?, paths)?;
         let moved = match self.head {
             Some(old) => repository.reference_matching(&self.branch, tip, true, old, reflog),
             None => repository.reference(&self.branch, tip, false, reflog),
         };
+        if moved.is_err() {
+            lock.restore(&replaced)?;
+        }
         ensure!(!moved.as_ref().is_err_and(|error| error.code() == ErrorCode::Modified), HeadMoved);
         Ok(moved.map(drop)?)
     }

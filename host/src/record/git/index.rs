@@ -3,13 +3,14 @@
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use git2::{ErrorClass, Index, IndexEntry, IndexTime, Oid, Repository, Tree};
 
 use super::Unfinished;
 use super::tree::Lookup;
+use crate::record::open_writers::has_writer;
 use crate::record::version_of;
 
 /// Most git commands hold the index for a moment. One that has held it for longer may be waiting on an editor.
@@ -47,8 +48,13 @@ impl<'a> IndexLock<'a> {
         Ok(fs::remove_file(lock_path(repository))?)
     }
 
-    /// Makes the index agree with `tree` on these paths, and on these alone.
-    pub fn update<'p>(&self, mut draft: Draft, tree: &Tree<'_>, paths: impl Iterator<Item = &'p String>) -> Result<()> {
+    /// Makes the index agree with `tree` on these paths, and on these alone. Gives what `restore` needs.
+    pub fn update<'p>(
+        &self,
+        mut draft: Draft,
+        tree: &Tree<'_>,
+        paths: impl Iterator<Item = &'p String>,
+    ) -> Result<Draft> {
         if read_index(self.0)? != draft.original {
             let file = draft.file.clone();
             drop(draft);
@@ -62,6 +68,18 @@ impl<'a> IndexLock<'a> {
             }
         }
         draft.index.write()?;
+        self.install(&draft).map(|()| draft)
+    }
+
+    /// Puts back the index that `update` replaced.
+    pub fn restore(&self, draft: &Draft) -> Result<()> {
+        match draft.original {
+            Some(_) => draft.write_original().map_err(Into::into).and_then(|()| self.install(draft)),
+            None => Ok(fs::remove_file(self.0.path().join("index"))?),
+        }
+    }
+
+    fn install(&self, draft: &Draft) -> Result<()> {
         // libgit2 never syncs an index, and after a power cut an empty one stops every git command.
         File::open(&draft.file)?.sync_all()?;
         Ok(fs::rename(&draft.file, self.0.path().join("index"))?)
@@ -79,6 +97,8 @@ pub struct Draft {
     pub index: Index,
     file: PathBuf,
     original: Option<Vec<u8>>,
+    /// Git compares this time with each entry's, to notice edits made in the same instant.
+    modified: Option<SystemTime>,
 }
 
 impl Draft {
@@ -91,20 +111,19 @@ impl Draft {
         for leftover in [&file, &file.with_extension("lock")] {
             let _ = fs::remove_file(leftover);
         }
-        // Git compares this time with each entry's, to notice edits made in the same instant.
         let modified = repository.path().join("index").metadata().and_then(|it| it.modified()).ok();
         // Made first, so that a failure below leaves no copy behind.
-        let mut draft = Self { index: Index::new()?, original: read_index(repository)?, file };
-        if let Self { original: Some(bytes), file, .. } = &draft {
-            let write = || {
-                fs::write(file, bytes)?;
-                modified.map_or(Ok(()), |time| File::open(file)?.set_modified(time))
-            };
-            write().with_context(|| format!("can't write in {}", repository.path().display()))?;
-        }
+        let mut draft = Self { index: Index::new()?, original: read_index(repository)?, file, modified };
+        draft.write_original().with_context(|| format!("can't write in {}", repository.path().display()))?;
         draft.index = usable(Index::open(&draft.file))?;
         repository.set_index(&mut draft.index)?;
         Ok(draft)
+    }
+
+    fn write_original(&self) -> std::io::Result<()> {
+        let Some(bytes) = &self.original else { return Ok(()) };
+        fs::write(&self.file, bytes)?;
+        self.modified.map_or(Ok(()), |time| File::open(&self.file)?.set_modified(time))
     }
 }
 
@@ -149,6 +168,11 @@ pub fn wait_for_lock(repository: &Repository) -> bool {
         has_waited = true;
     }
     has_waited
+}
+
+/// Git keeps its lock open for as long as it changes files. It has closed one that waits on an editor, or was left.
+pub fn is_in_use(repository: &Repository) -> bool {
+    File::open(lock_path(repository)).is_ok_and(has_writer)
 }
 
 pub fn is_locked(repository: &Repository) -> bool {

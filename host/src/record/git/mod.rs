@@ -75,6 +75,7 @@ impl Git {
         use RepositoryState as State;
         match self.repository.state() {
             State::Clean => None,
+            State::Merge if self.has_committed_the_merge() => None,
             State::Merge => Some("a merge"),
             State::Revert | State::RevertSequence => Some("a revert"),
             State::CherryPick | State::CherryPickSequence => Some("a cherry-pick"),
@@ -82,6 +83,18 @@ impl Git {
             State::Rebase | State::RebaseInteractive | State::RebaseMerge => Some("a rebase"),
             State::ApplyMailbox | State::ApplyMailboxOrRebase => Some("applying patches"),
         }
+    }
+
+    /// Git runs the `post-merge` hook before it clears away the signs of a merge.
+    fn has_committed_the_merge(&self) -> bool {
+        let merged = self.head.and_then(|head| self.repository.find_commit(head).ok()?.parent_id(1).ok());
+        merged.is_some() && merged == self.repository.refname_to_id("MERGE_HEAD").ok()
+    }
+
+    /// Whether a git command is changing files, even after a short wait for it to end.
+    pub fn is_changing_files(&self) -> bool {
+        index::wait_for_lock(&self.repository);
+        index::is_in_use(&self.repository)
     }
 
     pub fn ensure_no_operation(&self) -> Result<()> {
@@ -168,11 +181,10 @@ impl Git {
         }
     }
 
-    /// Every commit that the reference is known to have pointed at.
-    pub fn past_values(&self, reference: &str) -> Vec<Oid> {
-        let log = self.repository.reflog(reference).ok();
-        let logged = log.iter().flat_map(|log| log.iter()).flat_map(|entry| [entry.id_old(), entry.id_new()]);
-        logged.chain(self.repository.refname_to_id(reference).ok()).filter(|id| !id.is_zero()).collect()
+    /// Of every local branch, and of HEAD.
+    pub fn branch_tips(&self) -> Result<Vec<Oid>> {
+        let branches = self.repository.references_glob("refs/heads/*")?.flatten();
+        Ok(branches.filter_map(|branch| branch.target()).chain(self.head).collect())
     }
 
     /// The commits that `tips` have and `others` lack, oldest first. An id that git has since pruned is passed over.

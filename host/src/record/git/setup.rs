@@ -12,17 +12,22 @@ use super::Git;
 enum UnusableFormat {
     #[error(
         "the git repository stores its branches as a reftable, which OpenStation can't use; \
-         run `git refs migrate --ref-format=files` or, before git 2.48, work in a new `git clone --ref-format=files` of it"
+         run `git refs migrate --ref-format=files` or, before git 2.48, `{}`",
+        remake("--ref-format=files")
     )]
     Reftable,
-    #[error(
-        "the git repository uses SHA-256, which OpenStation can't use; move .git to ../old.git, run \
-         `git init --object-format=sha1`, and bring the history over with \
-         `git -C ../old.git fast-export --all | git fast-import && git reset`"
-    )]
+    #[error("the git repository uses SHA-256, which OpenStation can't use; run `{}`", remake("--object-format=sha1"))]
     Sha256,
     #[error("the git repository has an extension that OpenStation can't use ({0}); clone it anew without that")]
     Extension(String),
+}
+
+/// A command line that copies the repository's history into a new one in the same place.
+fn remake(format: &str) -> String {
+    format!(
+        "mv .git ../old.git && git init {format} -b \"$(git -C ../old.git branch --show-current)\" && \
+         git -C ../old.git fast-export --all | git fast-import && git reset"
+    )
 }
 
 /// Makes `root` a repository, unless one already keeps its `okf/`. Returns whether it did.

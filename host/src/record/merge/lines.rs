@@ -22,18 +22,26 @@ pub fn merge(base: &str, ours: &str, theirs: &str) -> Option<String> {
     hunks.sort_by_key(|hunk| (hunk.old.start, hunk.old.end));
 
     let mut kept = Vec::<Hunk>::new();
-    for hunk in hunks {
-        match kept.last_mut() {
-            Some(last) if last.includes(&hunk) => {}
-            Some(last) if hunk.includes(last) => *last = hunk,
-            Some(last) if hunk.old.start < last.old.end => {
-                // Lines that both sides removed are no conflict.
-                if !last.new.is_empty() || !hunk.new.is_empty() {
-                    return None;
-                }
-                last.old.end = last.old.end.max(hunk.old.end);
+    for mut hunk in hunks {
+        let Some(last) = kept.last_mut() else {
+            kept.push(hunk);
+            continue;
+        };
+        if hunk.old.start < last.old.end && hunk != *last {
+            // Lines that both sides removed are no conflict.
+            if !last.new.is_empty() || !hunk.new.is_empty() {
+                return None;
             }
-            _ => kept.push(hunk),
+            last.old.end = last.old.end.max(hunk.old.end);
+        } else if hunk.old.is_empty() && hunk.old.start == last.old.end {
+            // What is added to a part that the other side removed would seem to belong to the part before.
+            if last.new.is_empty() && hunk.old.start < base.len() {
+                return None;
+            }
+            hunk.new.drain(..last.already_adds(&hunk.new));
+            last.new += &hunk.new;
+        } else if hunk != *last {
+            kept.push(hunk);
         }
     }
     let (mut merged, mut copied) = (String::new(), 0);
@@ -61,11 +69,25 @@ fn hunks(base: &[&str], side: &str) -> Vec<Hunk> {
 }
 
 impl Hunk {
-    /// Whether `other` is the same change, or only adds lines that this adds at the same place.
-    fn includes(&self, other: &Self) -> bool {
-        let adds_here = other.old.is_empty() && [self.old.start, self.old.end].contains(&other.old.start);
-        let has_its_lines = || format!("\n{}", self.new).contains(&format!("\n{}", other.new));
-        self == other || (adds_here && !other.new.trim().is_empty() && has_its_lines())
+    /// How much of the start of `addition`, which comes right after this hunk, both sides added.
+    fn already_adds(&self, addition: &str) -> usize {
+        if !self.old.is_empty() {
+            let ends_with_it = self.new.strip_suffix(addition).is_some_and(|rest| rest.ends_with('\n'));
+            return if ends_with_it { addition.len() } else { 0 };
+        }
+        // Only whole paragraphs and list items count, since two different ones may begin alike, as code blocks do.
+        let starts_a_block =
+            |rest: &str| rest.is_empty() || ["\n", "- ", "* ", "|"].iter().any(|it| rest.starts_with(it));
+        let lines = self.new.split_inclusive('\n').zip(addition.split_inclusive('\n'));
+        let (mut end, mut shared) = (0, 0);
+        for (line, _) in lines.take_while(|(ours, theirs)| ours == theirs) {
+            end += line.len();
+            let rests = [&self.new[end..], &addition[end..]];
+            if rests.contains(&"") || (line != "\n" && rests.into_iter().all(starts_a_block)) {
+                shared = end;
+            }
+        }
+        shared
     }
 }
 
@@ -96,12 +118,21 @@ mod tests {
             ("ax", "axy", "a", Some("ay")),
             ("abc", "ac", "abC", Some("aC")),
             ("abcd", "ad", "ab", Some("a")),
+            ("abc", "ac", "abxc", None),
             ("abc", "aXc", "aYc", None),
             ("abc", "ac", "aBc", None),
             ("abcd", "ad", "abxcd", None),
         ] {
             assert_eq!(merge(base, ours, theirs).as_deref(), merged, "{base} {ours} {theirs}");
         }
+    }
+
+    #[test]
+    fn two_appends_share_only_the_whole_paragraphs_that_both_begin_with() {
+        let merged = |ours: &str, theirs: &str| super::merge("", ours, theirs).unwrap();
+        assert_eq!(merged("\n# Budget\n\nYes\n", "\nYes\n"), "\n# Budget\n\nYes\n\nYes\n");
+        assert_eq!(merged("\nshared\n\na\n", "\nshared\n\nb\n"), "\nshared\n\na\n\nb\n");
+        assert_eq!(merged("```\na\n```\n", "```\nb\n```\n"), "```\na\n```\n```\nb\n```\n");
     }
 
     proptest! {

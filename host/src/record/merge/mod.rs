@@ -10,7 +10,7 @@ use super::stamp::authors_part;
 use crate::gate::WsPath;
 use crate::workspace::notebook::is_note;
 
-/// `None` is a conflict.
+/// `None` is a conflict. Where both sides added lines at one place, ours come first.
 pub fn merge(path: &WsPath, base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     if let Some(side) = changed_side(base, ours, theirs) {
         return Some(side.into());
@@ -23,16 +23,19 @@ pub fn merge(path: &WsPath, base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<V
     Some(merged?.replace('\n', newline).into())
 }
 
-/// The same, where a side may have no file. The inner `None` is a file that is deleted.
-pub fn merge_files(path: &WsPath, [base, ours, theirs]: [Option<&[u8]>; 3]) -> Option<Option<Vec<u8>>> {
-    if let Some(side) = changed_side(base, ours, theirs) {
-        return Some(side.map(Into::into));
+#[derive(Debug, PartialEq)]
+pub struct Conflict;
+
+/// The same for a base and two sides, any of which may have no file. So may the result.
+pub fn merge_files(path: &WsPath, [base, first, second]: [Option<&[u8]>; 3]) -> Result<Option<Vec<u8>>, Conflict> {
+    if let Some(side) = changed_side(base, first, second) {
+        return Ok(side.map(Into::into));
     }
-    let (ours, theirs) = (ours?, theirs?);
+    let (first, second) = first.zip(second).ok_or(Conflict)?;
     // Two files that were made apart are one only if they say the same.
     let words = |bytes| str::from_utf8(bytes).ok().map(authors_part);
-    let base = base.or((words(ours) == words(theirs)).then_some(b""))?;
-    merge(path, base, ours, theirs).map(Some)
+    let base = base.or((words(first) == words(second)).then_some(b"")).ok_or(Conflict)?;
+    merge(path, base, first, second).map(Some).ok_or(Conflict)
 }
 
 /// The side that differs from `base`, unless both do in different ways.
@@ -64,7 +67,7 @@ mod tests {
     use super::*;
 
     fn merged(name: &str, sides: [Option<&str>; 3]) -> Option<Option<String>> {
-        let merged = merge_files(&WsPath::okf().join(name).unwrap(), sides.map(|side| side.map(str::as_bytes)))?;
+        let merged = merge_files(&WsPath::okf().join(name).unwrap(), sides.map(|side| side.map(str::as_bytes))).ok()?;
         Some(merged.map(|bytes| String::from_utf8(bytes).unwrap()))
     }
 

@@ -1,5 +1,6 @@
 //! Merges what a note's authors wrote by lines, and works out `generated`, `status` and `verified` from the result.
 
+use indexmap::IndexMap;
 use serde_yaml::Value;
 
 use super::{changed_side, lines};
@@ -19,9 +20,12 @@ struct Side<'a> {
 /// All that isn't the host's to write.
 #[derive(PartialEq)]
 struct Words {
-    frontmatter: String,
+    frontmatter: Entries,
     body: String,
 }
+
+/// Each key's lines, with the comments above them. Comments at the end have no key.
+type Entries = IndexMap<Option<String>, String>;
 
 /// The texts have `\n` line ends. The result's frontmatter parses, unless a side's didn't.
 pub fn merge(base: &str, ours: &str, theirs: &str) -> Option<String> {
@@ -29,11 +33,9 @@ pub fn merge(base: &str, ours: &str, theirs: &str) -> Option<String> {
     let [Some(base), Some(ours), Some(theirs)] = [base, ours, theirs].map(Side::read) else {
         return lines::merge(base, ours, theirs).filter(|merged| parses(merged) || !parses(ours) || !parses(theirs));
     };
-    let merge_part = |part: fn(&Words) -> &String| {
-        let [base, ours, theirs] = [&base, &ours, &theirs].map(|side| part(&side.words));
-        changed_side(base, ours, theirs).cloned().or_else(|| lines::merge(base, ours, theirs))
-    };
-    let words = Words { frontmatter: merge_part(|it| &it.frontmatter)?, body: merge_part(|it| &it.body)? };
+    let body = merge_text(&base.words.body, &ours.words.body, &theirs.words.body)?;
+    let words =
+        Words { frontmatter: merge_entries([&base, &ours, &theirs].map(|side| &side.words.frontmatter))?, body };
 
     // Only a side that had exactly this text can vouch for it, or say who wrote it.
     let exact: Vec<_> = [&ours, &theirs].into_iter().filter(|side| side.words == words).collect();
@@ -58,6 +60,23 @@ pub fn merge(base: &str, ours: &str, theirs: &str) -> Option<String> {
         changes.push(status_entry(&decider.fields).unwrap_or(("status", None)));
     }
     if changes.is_empty() { Some(text) } else { edit(&text, &changes).ok().map(|edited| edited.text) }
+}
+
+fn merge_text(base: &str, ours: &str, theirs: &str) -> Option<String> {
+    changed_side(base, ours, theirs).map(Into::into).or_else(|| lines::merge(base, ours, theirs))
+}
+
+/// One key at a time, so that an item of one list never lands in another.
+fn merge_entries([base, ours, theirs]: [&Entries; 3]) -> Option<Entries> {
+    let mut merged = Entries::new();
+    for key in ours.keys().chain(theirs.keys()) {
+        let entry = match [base, ours, theirs].map(|side| side.get(key)) {
+            [Some(base), Some(ours), Some(theirs)] => Some(merge_text(base, ours, theirs)?),
+            [base, ours, theirs] => changed_side(base, ours, theirs)?.cloned(),
+        };
+        merged.extend(entry.map(|entry| (key.clone(), entry)));
+    }
+    Some(merged)
 }
 
 /// The marks on the `exact` sides, less any that the other side took away.
@@ -85,10 +104,17 @@ fn status_decider<'a>(base: &Side<'_>, ours: &'a Side<'a>, theirs: &'a Side<'a>)
 impl<'a> Side<'a> {
     fn read(text: &'a str) -> Option<Self> {
         let document = Document::split(text);
-        let (mut frontmatter, mut host_entries) = (String::new(), String::new());
+        let (mut frontmatter, mut host_entries, mut comments) = (Entries::new(), String::new(), String::new());
         for (key, entry) in document.frontmatter.iter().flat_map(|block| block.entries()) {
-            *if key.is_some_and(is_host_key) { &mut host_entries } else { &mut frontmatter } += entry;
+            match key {
+                None => comments += entry,
+                Some(key) if is_host_key(key) => host_entries += entry,
+                Some(key) => {
+                    *frontmatter.entry(Some(key.into())).or_default() += &(std::mem::take(&mut comments) + entry)
+                }
+            }
         }
+        frontmatter.extend((!comments.is_empty()).then_some((None, comments)));
         let words = Words { frontmatter, body: document.body.into() };
         Some(Self { text, fields: document.fields().ok()?, words, host_entries })
     }
@@ -104,7 +130,7 @@ impl<'a> Side<'a> {
     /// This side's host keys, around other words.
     fn with(&self, Words { frontmatter, body }: &Words) -> String {
         let bom = Document::split(self.text).bom;
-        match [frontmatter.as_str(), &self.host_entries].concat() {
+        match String::from_iter(frontmatter.values().chain([&self.host_entries]).map(String::as_str)) {
             yaml if yaml.is_empty() => format!("{bom}{body}"),
             yaml => format!("{bom}---\n{yaml}---\n{body}"),
         }
@@ -187,6 +213,15 @@ mod tests {
         assert_eq!(merge(BY_HAND, &with("owner: a"), &with("owner: b")), None);
         assert_eq!(merge(BY_HAND, &with("status: accepted"), &with("status: declined")), None);
         assert_eq!(merge(BY_HAND, &with("owner: a"), &with("due: b")), Some(with("owner: a\ndue: b")));
+    }
+
+    #[test]
+    fn lists_merge_by_item_and_an_item_never_joins_another_list() {
+        let note = |yaml: &str| format!("---\n{yaml}---\n");
+        let base = note("may:\n- ann\n# Never\nbanned:\n- eve\n");
+        let longer = base.replace("eve\n", "eve\n- mal\n");
+        assert_eq!(merge(&base, &note("may:\n- ann\n"), &longer), None);
+        assert_eq!(merge(&base, &base.replace("- eve", "- Eve"), &longer), Some(longer.replace("- eve", "- Eve")));
     }
 
     proptest! {

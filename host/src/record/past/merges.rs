@@ -8,27 +8,38 @@ use git2::Oid;
 use super::{Differences, differences, follow_moves, revisions_between};
 use crate::gate::WsPath;
 use crate::record::git::Git;
-use crate::record::merge::{changed_side, merge_files};
+use crate::record::merge::{Conflict, changed_side, merge_files};
+use crate::workspace::Document;
 
-/// One note's path and blob in the base, on our side and on theirs. `None` is no such note.
-pub struct Divergence(pub [Option<(WsPath, Oid)>; 3]);
-
+/// A note's path and blob, or `None` where there is no such note.
+type Version = Option<(WsPath, Oid)>;
 /// A note's path and text, unless the merge deletes it.
 type Merged = Option<(WsPath, Vec<u8>)>;
 
+pub struct Divergence {
+    pub base: Version,
+    pub ours: Version,
+    pub theirs: Version,
+}
+
 impl Divergence {
-    pub fn paths(&self) -> impl Iterator<Item = &WsPath> {
-        self.0.iter().flatten().map(|(path, _)| path)
+    pub fn versions(&self) -> [&Version; 3] {
+        [&self.base, &self.ours, &self.theirs]
     }
 
-    /// `None` is a conflict.
-    pub fn merge(&self, git: &Git) -> Result<Option<Merged>> {
-        let [base, ours, theirs] = self.0.each_ref().map(|side| side.as_ref().map(|(path, _)| path));
-        let Some(path) = changed_side(base, ours, theirs) else { return Ok(None) };
-        let [base, ours, theirs] = self.0.each_ref().map(|side| git.content(side.as_ref().map(|(_, blob)| *blob)));
+    pub fn paths(&self) -> impl Iterator<Item = &WsPath> {
+        self.versions().into_iter().flatten().map(|(path, _)| path)
+    }
+
+    pub fn merge(&self, git: &Git) -> Result<Result<Merged, Conflict>> {
+        let [base, ours, theirs] = self.versions().map(|version| version.as_ref().map(|(path, _)| path));
+        let Some((path, any_path)) = changed_side(base, ours, theirs).zip(self.paths().next()) else {
+            return Ok(Err(Conflict));
+        };
+        let text = |version: &Version| git.content(version.as_ref().map(|(_, blob)| *blob));
         // Where both added lines, theirs go first, since other clones have those already.
-        let texts = [base?, theirs?, ours?];
-        let merged = self.paths().next().and_then(|any| merge_files(any, texts.each_ref().map(Option::as_deref)));
+        let texts = [text(&self.base)?, text(&self.theirs)?, text(&self.ours)?];
+        let merged = merge_files(any_path, texts.each_ref().map(Option::as_deref));
         Ok(merged.map(|text| path.cloned().zip(text)))
     }
 }
@@ -55,10 +66,32 @@ pub fn changed_on_both_sides(git: &Git, ours: Oid, theirs: Oid) -> Result<Vec<Di
             moved.or_else(|| blob_at(path)).filter(|(name, _)| claimed[side].insert(name.clone()))
         });
         if was.is_some() || (on_ours.is_some() && on_theirs.is_some()) {
-            divergences.push(Divergence([was.map(|blob| (path.clone(), blob)), on_ours, on_theirs]));
+            divergences.push(Divergence {
+                base: was.map(|blob| (path.clone(), blob)),
+                ours: on_ours,
+                theirs: on_theirs,
+            });
         }
     }
     Ok(divergences)
+}
+
+/// The notes that a merge made by hand has garbled and that are still so at HEAD, as git's `merge=union` leaves them.
+pub fn garbled_by_merges(git: &Git, commits: &[Oid]) -> Result<BTreeSet<WsPath>> {
+    let is_sound = |blob: Option<Oid>| {
+        let text = String::from_utf8_lossy(&git.content(blob)?.unwrap_or_default()).into_owned();
+        anyhow::Ok(Document::split(&text).fields().is_ok() && text.matches("\ngenerated:").count() < 2)
+    };
+    let (mut head, mut garbled) = (git.lookup(git.head)?, BTreeSet::new());
+    for commit in commits.iter().map(|id| git.repository.find_commit(*id)) {
+        let Some(merge) = Some(commit?).filter(|commit| commit.parent_count() > 1) else { continue };
+        for (path, [before, after]) in changes_by_hand(git, &merge)? {
+            if is_sound(before)? && !is_sound(after)? && !is_sound(head.blob(&git.path_of(&path)))? {
+                garbled.insert(path);
+            }
+        }
+    }
+    Ok(garbled)
 }
 
 /// The notes that a merge commit doesn't have as merging would leave them, as when a conflict was resolved by hand.
@@ -73,11 +106,11 @@ pub(super) fn changes_by_hand(git: &Git, merge: &git2::Commit<'_>) -> Result<Dif
     let mut result = git.lookup(Some(merge.id()))?;
     for divergence in changed_on_both_sides(git, ours, theirs)? {
         divergence.paths().for_each(|path| _ = by_hand.remove(path));
-        let sides = divergence.0[1..].iter().flatten();
+        let sides = divergence.ours.iter().chain(&divergence.theirs);
         let kept =
-            sides.clone().chain(&divergence.0[0]).find_map(|(path, _)| Some((path, result.blob(&git.path_of(path))?)));
+            sides.clone().chain(&divergence.base).find_map(|(path, _)| Some((path, result.blob(&git.path_of(path))?)));
         let text = kept.map(|(path, blob)| anyhow::Ok((path.clone(), git.content(Some(blob))?.unwrap_or_default())));
-        if divergence.merge(git)? == Some(text.transpose()?) {
+        if divergence.merge(git)? == Ok(text.transpose()?) {
             continue;
         }
         // It is shown against a side that it differs from.

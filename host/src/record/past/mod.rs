@@ -10,7 +10,8 @@ use std::path::Path;
 use anyhow::Result;
 use git2::{FileMode, Oid, Tree};
 
-pub use merges::changed_on_both_sides;
+pub use merges::{changed_on_both_sides, garbled_by_merges};
+use moves::Proof;
 pub use moves::follow_moves;
 pub use revert::PastCommit;
 
@@ -61,7 +62,7 @@ impl Past {
             let commit = git.repository.find_commit(id)?;
             let mut trees = [git.lookup(Some(id))?, git.lookup(commit.parent_id(0).ok())?];
             let changes = match commit.parent_count() {
-                0 | 1 => changes_in(git, &commit)?,
+                0 | 1 => changes_in(git, &commit, Proof::TextOrName)?,
                 _ => revisions(&commit, merges::changes_by_hand(git, &commit)?, &BTreeMap::new()),
             };
             for revision in changes {
@@ -87,15 +88,15 @@ pub fn revisions_between(git: &Git, others: &[Oid], tips: &[Oid]) -> Result<Vec<
     for id in git.commits_between(others, tips)? {
         let commit = git.repository.find_commit(id)?;
         if commit.parent_count() < 2 {
-            revisions.extend(changes_in(git, &commit)?);
+            revisions.extend(changes_in(git, &commit, Proof::Text)?);
         }
     }
     Ok(revisions)
 }
 
-fn changes_in(git: &Git, commit: &git2::Commit<'_>) -> Result<Vec<Revision>> {
+fn changes_in(git: &Git, commit: &git2::Commit<'_>, proof: Proof) -> Result<Vec<Revision>> {
     let differences = differences(git, [commit.parent_id(0).ok(), Some(commit.id())])?;
-    let moves = moves::find(git, &differences);
+    let moves = moves::find(git, &differences, proof);
     Ok(revisions(commit, differences, &moves))
 }
 

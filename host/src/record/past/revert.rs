@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use git2::{DiffFile, FileMode, Oid};
 
+use super::moves::Proof;
 use super::{Past, differences, moves};
 use crate::failure::Failure;
 use crate::gate::WsPath;
@@ -69,7 +70,7 @@ impl Past {
         let mut changes = BTreeMap::new();
         for FileChange { path, before, after } in &commit.changes {
             let now = current_content(files, path).with_context(|| format!("can't read {path}"))?;
-            let merged = merge_files(path, [after, &now, before].map(Option::as_deref)).ok_or_else(|| {
+            let merged = merge_files(path, [after, &now, before].map(Option::as_deref)).map_err(|_| {
                 let advice = "Nothing was changed. Revert its later commits first, or edit it by hand.";
                 Failure::conflict(format!(
                     "{path} has been changed since, in a way that depends on this commit. {advice}"
@@ -86,7 +87,7 @@ impl Past {
         let id = commit.id.parse()?;
         let parent = self.0.repository.find_commit(id)?.parent_id(0).ok();
         self.refuse_to_open_a_proposal(parent, &changes, files)?;
-        let moves = moves::find(&self.0, &differences(&self.0, [Some(id), parent])?);
+        let moves = moves::find(&self.0, &differences(&self.0, [Some(id), parent])?, Proof::Text);
         Ok(ChangeSet { moves, ..ChangeSet::new(Rights::Person, changes) })
     }
 

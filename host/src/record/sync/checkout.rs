@@ -23,7 +23,13 @@ const MAX_BYTES: usize = 16 << 20;
 
 impl Record {
     /// Call this under the lock. Gives the paths that changed outside `okf/`.
-    pub(super) fn check_out(&self, git: &Git, target: Oid, reflog: &str) -> Result<Vec<String>> {
+    pub(super) fn check_out(
+        &self,
+        command: &GitCommand<'_>,
+        git: &Git,
+        target: Oid,
+        reflog: &str,
+    ) -> Result<Vec<String>> {
         let (repository, files) = (&git.repository, self.workspace.files()?);
         let old = git.edit_tree(git.tree_of(git.head)?, &Edits::new())?;
         let new = repository.find_commit(target)?.tree()?;
@@ -45,7 +51,7 @@ impl Record {
         let held_back: Edits =
             own.iter().map(|it| git.path_of(&it.path)).map(|name| (name.clone(), before.blob(&name))).collect();
         let for_git = git.edit_tree(Some(new), &held_back)?;
-        switch_trees(git, &old, &for_git)
+        switch_trees(command, &old, &for_git)
             .context("nothing was changed; commit or stash any work that would be overwritten")?;
 
         let finish = || {
@@ -57,7 +63,7 @@ impl Record {
                 let _ = self.apply_alone(Some(git), Author::Remote, &ChangeSet::new(Rights::Person, back));
             })
         };
-        finish().inspect_err(|_| _ = switch_trees(git, &for_git, &old)).context("nothing was pulled")?;
+        finish().inspect_err(|_| _ = switch_trees(command, &for_git, &old)).context("nothing was pulled")?;
         // Hooks look here for what was pulled.
         git.head.map(|id| repository.reference("ORIG_HEAD", id, true, "")).transpose()?;
         Ok(deltas.iter().map(name_of).filter(|name| !name.starts_with(&git.okf)).collect())
@@ -65,13 +71,13 @@ impl Record {
 }
 
 /// Has git change the files and the index. It refuses, changing nothing, if it would overwrite uncommitted work.
-fn switch_trees(git: &Git, from: &Tree<'_>, to: &Tree<'_>) -> Result<()> {
+fn switch_trees(command: &GitCommand<'_>, from: &Tree<'_>, to: &Tree<'_>) -> Result<()> {
     if from.id() == to.id() {
         return Ok(());
     }
-    GitCommand::run_locally(git, &["update-index", "-q", "--refresh"])?;
+    command.run_without_hooks(&["update-index", "-q", "--refresh"])?;
     let [from, to] = [from, to].map(|tree| tree.id().to_string());
-    GitCommand::run_locally(git, &["read-tree", "-m", "-u", "--no-recurse-submodules", &from, &to])
+    command.run_without_hooks(&["read-tree", "-m", "-u", "--no-recurse-submodules", &from, &to])
 }
 
 /// Edits and deletions of ordinary files in `okf/` that have no uncommitted changes.
@@ -96,7 +102,8 @@ fn changes_for_the_record(git: &Git, files: &Files, deltas: &[DiffDelta<'_>], ta
     let (mut changes, mut bytes) = (Vec::new(), 0);
     for (_, path, from, to) in candidates.into_iter().take(MAX_FILES) {
         let Ok(on_disk) = current_content(files, &path) else { continue };
-        let (old, new) = (git.content(Some(from))?.unwrap_or_default(), git.content(to)?);
+        // Only git can fetch what a partial clone lacks.
+        let (Ok(Some(old)), Ok(new)) = (git.content(Some(from)), git.content(to)) else { continue };
         let after = match &on_disk {
             Some(text) if *text == old => new,
             // A sync that was cut off left this.

@@ -23,9 +23,15 @@ pub fn commit(git: &Git, ours: Oid, theirs: Oid, remote: &Remote) -> Result<Oid>
         let edits = check_notebooks(git, &tree, [ours, theirs], &mut conflicts)?;
         tree = git.edit_tree(Some(tree), &edits)?;
     }
+    // Under this attribute git would keep both sides' lines without a word, the two `generated` keys included.
+    let is_union = |path: &String| repository.get_attr(path.as_ref(), "merge", Default::default()) == Ok(Some("union"));
+    let git_merge = match conflicts.iter().any(is_union) {
+        true => "git -c merge.union.driver='git merge-file %A %O %B' merge",
+        false => "git merge",
+    };
     ensure!(
         conflicts.is_empty(),
-        "conflict: {} changed both here and in {branch}. Nothing was changed; run `git merge {branch}`, resolve it and commit",
+        "conflict: {} changed both here and in {branch}. Nothing was changed; run `{git_merge} {branch}`, resolve it and commit",
         Vec::from_iter(conflicts).join(", ")
     );
     let (user, parents) = (git.user()?, [&repository.find_commit(ours)?, &repository.find_commit(theirs)?]);
@@ -36,16 +42,16 @@ pub fn commit(git: &Git, ours: Oid, theirs: Oid, remote: &Remote) -> Result<Oid>
 fn merge_trees<'a>(git: &'a Git, commits: [Oid; 3], conflicts: &mut BTreeSet<String>) -> Result<Tree<'a>> {
     let (mut taken_out, mut merged) = (<[Edits; 3]>::default(), Edits::new());
     for divergence in changed_on_both_sides(git, commits[1], commits[2])? {
-        for (edits, side) in taken_out.iter_mut().zip(&divergence.0) {
+        for (edits, side) in taken_out.iter_mut().zip(divergence.versions()) {
             edits.extend(side.as_ref().map(|(path, _)| (git.path_of(path), None)));
         }
         match divergence.merge(git)? {
-            Some(Some((path, text))) => {
+            Ok(Some((path, text))) => {
                 let is_taken = merged.insert(git.path_of(&path), Some(git.repository.blob(&text)?)).is_some();
                 conflicts.extend(is_taken.then(|| git.path_of(&path)));
             }
-            Some(None) => {}
-            None => conflicts.extend(divergence.paths().map(|path| git.path_of(path))),
+            Ok(None) => {}
+            Err(_) => conflicts.extend(divergence.paths().map(|path| git.path_of(path))),
         }
     }
     let [base, ours, theirs] = [0, 1, 2].map(|side| git.edit_tree(git.tree_of(Some(commits[side]))?, &taken_out[side]));

@@ -7,17 +7,18 @@ mod remote;
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use git2::Oid;
 use tokio::task::block_in_place;
 
 use super::git::Git;
+use super::past::garbled_by_merges;
 use super::{Outcome, Record};
 use crate::workspace::MANIFEST;
 use crate::workspace::notebook::NotebookSettings;
 use command::GitCommand;
-pub use remote::REWRITTEN;
 use remote::Remote;
+pub use remote::published_tips;
 
 /// Someone may push between our fetch and our push.
 const ATTEMPTS: u32 = 3;
@@ -38,6 +39,8 @@ pub struct Synced {
     pub other_files: BTreeSet<String>,
     /// Whether a clone would be a workspace.
     pub has_manifest: bool,
+    /// How the `post-merge` hook failed, if it did. As with `git pull`, that stops nothing.
+    pub hook_failure: Option<String>,
 }
 
 impl Record {
@@ -61,9 +64,15 @@ impl Record {
         let mut attempts = 1;
         loop {
             let into = format!("+refs/heads/*:refs/remotes/{}/*", remote.name);
-            command.run(&["fetch", "--quiet", "--no-recurse-submodules", "--", &remote.name, &into]).await?;
-            if block_in_place(|| self.pull(&remote, &mut synced))? {
-                command.run_post_merge_hook().await;
+            // Without a filter, since a merge in a partial clone needs the new files' content.
+            command
+                .run(&["fetch", "--quiet", "--no-recurse-submodules", "--no-filter", "--", &remote.name, &into])
+                .await?;
+            if !block_in_place(|| Git::discover(root).map(|git| remote.was_fetched(&git)))? {
+                ensure!(command.has_branch(&remote).await, remote.was_deleted());
+            }
+            if block_in_place(|| self.pull(&command, &remote, &mut synced))? {
+                synced.hook_failure = command.run_post_merge_hook().await.err().map(|error| format!("{error:#}"));
             }
             let Some(Push { head, theirs, ahead }) = block_in_place(|| self.prepare_push(&remote))? else {
                 return Ok(synced);
@@ -73,33 +82,33 @@ impl Record {
                 format!("--force-with-lease={}:{}", remote.branch, theirs.map(|id| id.to_string()).unwrap_or_default());
             let target = format!("{head}:{}", remote.branch);
             let Err(error) = command.run(&["push", "--quiet", &lease, "--", &remote.name, &target]).await else {
+                remote.remember(&self.state, Some(head))?;
                 return Ok(Synced { pushed: ahead, ..synced });
             };
-            let says = |words| error.to_string().contains(words);
-            match says("[rejected]") || says("cannot lock ref") {
-                true if attempts < ATTEMPTS => attempts += 1,
-                true if says("(stale info)") && !command.has_branch(&remote).await => bail!(remote.was_deleted()),
-                _ => return Err(error),
-            }
+            let has_lost_a_race =
+                ["[rejected]", "cannot lock ref"].iter().any(|words| error.to_string().contains(words));
+            ensure!(has_lost_a_race && attempts < ATTEMPTS, error);
+            attempts += 1;
         }
     }
 
     /// Brings in what the remote has. Returns whether there was anything.
-    fn pull(&self, remote: &Remote, synced: &mut Synced) -> Result<bool> {
+    fn pull(&self, command: &GitCommand<'_>, remote: &Remote, synced: &mut Synced) -> Result<bool> {
         let (_lock, git) = self.lock_for_sync(remote)?;
         let Some(theirs) = remote.tip(&git) else { return Ok(false) };
         let behind = git.commits_between(git.head.as_slice(), &[theirs])?.len();
         if behind == 0 {
             return Ok(false);
         }
-        GitCommand::verify_signature_if_required(&git, theirs)?;
+        git.check_index()?;
+        command.verify_signature_if_required(&git, theirs)?;
         let target = match git.head {
             Some(ours) if !git.repository.graph_descendant_of(theirs, ours)? => {
                 merge::commit(&git, ours, theirs, remote)?
             }
             _ => theirs,
         };
-        synced.other_files.extend(self.check_out(&git, target, &format!("sync: {}", remote.short_name()))?);
+        synced.other_files.extend(self.check_out(command, &git, target, &format!("sync: {}", remote.short_name()))?);
         synced.pulled += behind;
         self.remember_proposals(&self.workspace.files()?).map(|()| true)
     }
@@ -108,11 +117,16 @@ impl Record {
     fn prepare_push(&self, remote: &Remote) -> Result<Option<Push>> {
         let (_lock, git) = self.lock_for_sync(remote)?;
         let theirs = remote.tip(&git);
-        let ahead = git.commits_between(theirs.as_slice(), git.head.as_slice())?.len();
-        let Some(head) = git.head.filter(|_| ahead > 0) else { return Ok(None) };
+        let outgoing = git.commits_between(theirs.as_slice(), git.head.as_slice())?;
+        let Some(head) = git.head.filter(|_| !outgoing.is_empty()) else { return Ok(None) };
         let is_on_top = theirs.map_or(Ok(true), |theirs| git.repository.graph_descendant_of(head, theirs))?;
         ensure!(is_on_top, "the branch was changed during the sync, so nothing was pushed; sync again");
 
+        if let Some(note) = garbled_by_merges(&git, &outgoing)?.first() {
+            anyhow::bail!(
+                "nothing was pushed, as a merge left {note} with broken or repeated frontmatter; mend it and commit"
+            );
+        }
         let mut committed = git.lookup(git.head)?;
         for slug in self.workspace.files()?.remembered_proposals() {
             let settings = NotebookSettings::path(&slug).map_err(anyhow::Error::msg)?;
@@ -121,7 +135,7 @@ impl Record {
                 "nothing was pushed, as other clones would open the proposal {slug} to every agent; commit {settings}"
             );
         }
-        Ok(Some(Push { head, theirs, ahead }))
+        Ok(Some(Push { head, theirs, ahead: outgoing.len() }))
     }
 
     /// Takes the lock and commits what is waiting. Fails unless it is still right to sync with `remote`.
@@ -131,7 +145,7 @@ impl Record {
         self.settle(None, &mut Outcome::default()).context("changes are waiting that can't be committed")?;
         let git = Git::open(self.workspace.root())?;
         ensure!(git.branch == remote.local, "another branch was checked out during the sync, so it stopped");
-        remote.refuse_if_rewritten(&git)?;
+        remote.refuse_if_rewritten(&git, &self.state)?;
         Ok((lock, git))
     }
 }

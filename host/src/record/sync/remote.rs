@@ -7,10 +7,7 @@ use git2::Oid;
 
 use super::SyncMode;
 use crate::record::git::{DETACHED, Git};
-
-/// Under this is the newest commit that each remote branch has lost and this clone still has. Git forgets a branch's
-/// past values in time, and a sync that has stopped must stay stopped.
-pub const REWRITTEN: &str = "refs/openstation/rewritten";
+use crate::state::{Seen, State};
 
 pub struct Remote {
     pub name: String,
@@ -61,30 +58,42 @@ impl Remote {
         git.repository.refname_to_id(&self.tracking).ok()
     }
 
+    /// Whether the last fetch brought the branch. One that the remote has deleted stays here as it was.
+    pub fn was_fetched(&self, git: &Git) -> bool {
+        let fetched = std::fs::read_to_string(git.repository.path().join("FETCH_HEAD")).unwrap_or_default();
+        self.tip(git).is_none()
+            || fetched.contains(&format!("\tbranch '{}' of ", self.branch.trim_start_matches("refs/heads/")))
+    }
+
+    /// Git forgets a branch's past values in time, and all at once if it prunes the branch.
+    pub fn remember(&self, state: &State, commit: Option<Oid>) -> Result<()> {
+        state.set_seen_commit(Seen::Remote, &self.tracking, commit)
+    }
+
     /// Fails if HEAD has commits that the remote has lost, since a push would publish them again.
-    pub fn refuse_if_rewritten(&self, git: &Git) -> Result<()> {
-        let reminder = format!("{REWRITTEN}/{}", self.short_name());
-        let (tip, repository) = (self.tip(git), &git.repository);
+    pub fn refuse_if_rewritten(&self, git: &Git, state: &State) -> Result<()> {
+        let tip = self.tip(git);
         let unpushed: HashSet<_> = git.commits_between(tip.as_slice(), git.head.as_slice())?.into_iter().collect();
-        let mut lost = Vec::new();
-        if !unpushed.is_empty() {
-            let mut once_there = git.past_values(&self.tracking);
-            once_there.extend(self.last_seen.into_iter().chain(repository.refname_to_id(&reminder).ok()));
-            lost = git.commits_between(tip.as_slice(), &once_there)?;
-            lost.retain(|id| unpushed.contains(id));
+        if unpushed.is_empty() {
+            return self.remember(state, tip);
         }
-        let Some(newest) = lost.last() else {
-            return Ok(repository.find_reference(&reminder).map_or(Ok(()), |mut old| old.delete())?);
+        let newest_lost = |now: &[Oid], once: &[Oid]| {
+            anyhow::Ok(git.commits_between(now, once)?.into_iter().rfind(|id| unpushed.contains(id)))
         };
-        repository.reference(&reminder, *newest, true, "")?;
-        ensure!(tip.is_some(), self.was_deleted());
-        let branch = self.short_name();
-        bail!(
-            "the remote was rewritten: {branch} no longer has commits that this clone still has, up to {newest:.12}. \
-             Nothing was changed or pushed. To drop them here too and keep your later ones, run \
-             `git rebase --onto {branch} {newest:.12}`",
-            newest = newest.to_string()
-        )
+        let mut own_past = published_tips(git, state, &self.tracking)?;
+        own_past.extend(self.last_seen);
+        if let Some(newest) = newest_lost(tip.as_slice(), &own_past)? {
+            self.remember(state, Some(newest))?;
+            ensure!(tip.is_some(), self.was_deleted());
+            bail!(was_rewritten(self.short_name(), newest));
+        }
+        // A new branch may have been made from one that was rewritten.
+        let all = format!("refs/remotes/{}/*", self.name);
+        let tips: Vec<_> = git.repository.references_glob(&all)?.flatten().filter_map(|it| it.target()).collect();
+        if let Some(newest) = newest_lost(&tips, &published_tips(git, state, &all)?)? {
+            bail!(was_rewritten(&format!("{}/BRANCH", self.name), newest));
+        }
+        self.remember(state, tip)
     }
 
     pub fn was_deleted(&self) -> String {
@@ -94,4 +103,28 @@ impl Remote {
             self.short_name()
         )
     }
+}
+
+/// Every commit that these tracking branches are known to have pointed at. `pattern` is a name, or ends in `*`.
+pub fn published_tips(git: &Git, state: &State, pattern: &str) -> Result<Vec<Oid>> {
+    let matches = |name: &str| pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start));
+    let mut tips: Vec<_> =
+        state.seen_commits(Seen::Remote)?.into_iter().filter(|(name, _)| matches(name)).map(|it| it.1).collect();
+    for branch in git.repository.references_glob(pattern)?.flatten() {
+        let log = git.repository.reflog(&String::from_utf8_lossy(branch.name_bytes())).ok();
+        tips.extend(log.iter().flat_map(|log| log.iter()).flat_map(|entry| [entry.id_old(), entry.id_new()]));
+        tips.extend(branch.target());
+    }
+    tips.retain(|id| !id.is_zero());
+    Ok(tips)
+}
+
+fn was_rewritten(branch: &str, newest_lost: Oid) -> String {
+    let newest = &newest_lost.to_string()[..12];
+    format!(
+        "the remote was rewritten: it no longer has commits that this clone still has, up to {newest}. \
+         Nothing was changed or pushed. If they were purged on purpose, drop them here too and keep your later ones \
+         with `git rebase --onto {branch} {newest}`. If it was a mistake, publish them again with \
+         `git merge {branch}` and `git push`"
+    )
 }

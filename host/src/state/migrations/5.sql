@@ -7,8 +7,10 @@ ALTER TABLE changes ADD COLUMN is_at_risk INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX changes_at_risk ON changes (id) WHERE is_at_risk;
 CREATE INDEX changes_by_path ON changes (path);
 
--- Where each branch that was written on was last seen. A detached HEAD is named 'HEAD'.
-CREATE TABLE branches (
-    name TEXT PRIMARY KEY,
-    tip  TEXT NOT NULL
+-- Commits that the record compares git with, to tell what people have done since. `Seen` lists the kinds.
+CREATE TABLE seen_commits (
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    id   TEXT NOT NULL,
+    PRIMARY KEY (kind, name)
 ) STRICT;
