@@ -178,6 +178,7 @@ fn a_client_that_closes_its_input_gets_every_answer_that_it_did_not_cancel() {
     };
     let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 2}});
     let (first, second) = (call(1, json!(["http", slow.url])), call(2, json!(["sleep"])));
-    let mcp = crate::support::run(&mut workspace.command(&["mcp"]), &format!("{first}\n{second}\n{cancel}\n"));
+    // The last request has no line break after it.
+    let mcp = crate::support::run(&mut workspace.command(&["mcp"]), &format!("{second}\n{cancel}\n{first}"));
     assert!(mcp.succeeds().json()["result"].to_string().contains("late"));
 }

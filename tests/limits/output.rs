@@ -78,6 +78,9 @@ fn a_line_larger_than_a_plugins_memory_is_cut_and_the_rest_is_still_shown() {
         client.call("Grep", grep.clone())
     });
 
+    workspace.write("logs/a", letters(9 << 20) + "needle");
+    assert_eq!(client.call("Grep", json!({"pattern": "needle", "path": "logs", "multiline": true})), "logs/a\n");
+
     workspace.write("logs/a", letters(130 << 20) + "\nneedle\n").write("logs/b", "needle");
     let found = client.call("Grep", grep);
     assert!(

@@ -25,19 +25,13 @@ fn init_doctor_and_a_write_name_a_fix_that_works() {
         if !can_init(&workspace, format, ".") {
             continue;
         }
-        // Before 2.48, git can't migrate a repository that has reflogs.
-        workspace.git(&["config", "core.logAllRefUpdates", "false"]);
         workspace.commit_everything().sh("init").fails(fix).lacks("is ready");
         workspace.sh("doctor").prints(fix).lacks("ready to take");
         workspace.put("okf/a", "a").succeeds().says("saved but not committed").says(fix);
 
-        if format.contains("sha256") {
-            std::fs::rename(workspace.path(".git"), workspace.path("../old.git")).unwrap();
-        }
-        workspace.try_git(fix.trim_start_matches("git "));
-        if format.contains("sha256") {
-            workspace.try_git("-C ../old.git fast-export --all | git fast-import && git reset");
-        }
+        let advice = workspace.sh("init").stderr;
+        let remake = advice.split('`').find(|part| part.starts_with("mv ")).unwrap();
+        workspace.git(&["-c", &format!("alias.remake=!{remake}"), "remake"]);
         workspace.dev(&[]).succeeds();
         assert_eq!(workspace.git(&["log", "--format=%s"]), "Add okf/a\nStart");
         assert_eq!(workspace.git(&["status", "--porcelain"]), "");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{PLAN, append, read, replace, sync, update};
+use super::{PLAN, advised_command, append, read, replace, sync, update};
 use crate::support::{Workspace, clones_of, unmarked};
 
 fn clones_with_plan(attributes: &str) -> [Workspace; 2] {
@@ -121,4 +121,31 @@ fn a_pull_removes_emptied_folders_and_overwrites_no_ignored_or_open_file() {
     }
     sync([&b]);
     assert!(!b.has("okf/old") && b.read(PLAN).contains("ONE"));
+}
+
+#[test]
+fn a_note_that_gits_union_merge_garbled_is_not_pushed_and_the_advised_merge_shows_the_conflict() {
+    let [a, b] = clones_with_plan("*.md merge=union");
+    for (clone, word) in [(&a, "theirs"), (&b, "ours")] {
+        clone.replace(PLAN, "one", word).replace(PLAN, "notes/", &format!("{word}/")).commit_everything();
+    }
+    sync([&a]);
+    let advice = b.sh("sync").fails("conflict").stderr;
+    assert!(b.try_git(advised_command(&advice)).contains("CONFLICT"));
+    b.git(&["merge", "--abort"]);
+
+    b.git(&["merge", "-q", "--no-edit", "@{upstream}"]);
+    b.sh("sync").fails("a merge left okf/issues/plan.md with broken or repeated frontmatter");
+    b.write(PLAN, a.read(PLAN)).commit_everything();
+    sync([&b]);
+}
+
+#[test]
+fn an_edit_is_not_merged_into_another_note_that_only_has_the_same_name() {
+    let [a, b] = clones_with_plan("");
+    a.git(&["rm", "-q", PLAN]);
+    a.note("okf/hr/plan.md", "Hiring", "Nothing alike.").commit_everything();
+    append(&b, "four").succeeds();
+    sync([&a]);
+    b.sh("sync").fails("conflict: okf/issues/plan.md changed");
 }

@@ -6,9 +6,13 @@ mod journal;
 mod merging;
 mod model;
 mod moving;
+mod proposals;
 mod remotes;
 mod saves;
 mod taking_back;
+
+use std::fs::{Permissions, set_permissions};
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
@@ -65,4 +69,24 @@ fn sync<const N: usize>(clones: [&Workspace; N]) {
         clone.sh("sync").succeeds();
         assert_eq!(clone.git(&["status", "--porcelain"]), "");
     }
+}
+
+fn add_hook(workspace: &Workspace, name: &str, script: &str) {
+    let path = format!(".git/hooks/{name}");
+    workspace.write(&path, format!("#!/bin/sh\n{script}\n"));
+    set_permissions(workspace.path(&path), Permissions::from_mode(0o755)).unwrap();
+}
+
+/// The first command that a message quotes, without its leading `git`.
+fn advised_command(message: &str) -> &str {
+    message.split('`').find_map(|part| part.strip_prefix("git ")).unwrap_or_else(|| panic!("{message}"))
+}
+
+/// Runs the command that the log's last word on a discarded change gives.
+fn do_as_the_log_says(workspace: &Workspace) {
+    let log = workspace.sh("log").succeeds().stdout;
+    let line = log.lines().rfind(|line| line.contains("were discarded")).unwrap_or_else(|| panic!("{log}"));
+    workspace.git(&["reflog", "expire", "--expire=now", "--all"]);
+    workspace.git(&["gc", "-q", "--prune=now"]);
+    workspace.git(&Vec::from_iter(advised_command(line).split(' ')));
 }

@@ -1,20 +1,12 @@
 //! What `sync` publishes, and what a remote or a hook can hold up.
 
-use std::fs::{Permissions, set_permissions};
 use std::io::Read;
 use std::net::TcpListener;
-use std::os::unix::fs::PermissionsExt;
 
 use rustix::process::Signal;
 
-use super::sync;
+use super::{PLAN, add_hook, advised_command, replace, sync};
 use crate::support::{Workspace, clones};
-
-fn add_hook(workspace: &Workspace, name: &str, script: &str) {
-    let path = format!(".git/hooks/{name}");
-    workspace.write(&path, format!("#!/bin/sh\n{script}\n"));
-    set_permissions(workspace.path(&path), Permissions::from_mode(0o755)).unwrap();
-}
 
 fn published(first_clone: &Workspace) -> String {
     first_clone.git(&["-C", "../../bare.git", "log", "--all", "--format=%D %s"])
@@ -37,7 +29,7 @@ fn a_purged_commit_is_not_published_again_and_the_advice_keeps_later_work() {
     b.file_note("Later", "zebra").succeeds();
     b.git(&["reflog", "expire", "--expire=now", "--all"]);
     let advice = b.sh("sync").fails("the remote was rewritten").stderr;
-    b.git(&Vec::from_iter(advice.split('`').nth(1).unwrap().split(' ').skip(1)));
+    b.try_git(advised_command(&advice));
     sync([&b, &a]);
     assert!(a.has("okf/issues/later.md") && !published(&a).contains("leak"));
     assert!(![&a, &b].iter().any(|clone| clone.git(&["log", "--all", "-p"]).contains("CANARY")));
@@ -126,4 +118,75 @@ fn an_unsigned_commit_is_refused_where_git_would_refuse_it() {
     b.git(&["config", "merge.verifySignatures", "true"]);
     b.sh("sync").fails("isn't validly signed");
     assert!(!b.has("okf/issues/unsigned.md"));
+}
+
+#[test]
+fn a_purged_commit_is_not_published_on_a_new_branch_or_after_its_branch_was_pruned() {
+    let [a, b] = after_a_purge();
+    b.git(&["switch", "-qc", "draft"]);
+    b.sh("sync").fails("the remote was rewritten");
+    assert!(!published(&a).contains("leak"));
+
+    let [a, b] = after_a_purge();
+    a.git(&["-C", "../../bare.git", "update-ref", "-d", "HEAD"]);
+    b.git(&["fetch", "-q", "--prune"]);
+    b.sh("sync").fails("no longer has the branch");
+    assert_eq!(published(&a), "");
+}
+
+#[test]
+fn what_a_mistaken_force_push_dropped_can_be_published_again_as_advised() {
+    let [a, b] = after_a_purge();
+    let advice = b.sh("sync").fails("If it was a mistake").stderr;
+    b.try_git(&format!("{} && git push -q", advised_command(advice.split_once("mistake").unwrap().1)));
+    sync([&b, &a]);
+    assert!(a.has("okf/issues/leak.md"));
+}
+
+#[test]
+fn nothing_is_pushed_if_the_branch_is_changed_or_left_during_the_sync() {
+    for (line, cause) in
+        [("reset -q --hard ORIG_HEAD", "the branch was changed"), ("switch -qc other", "another branch")]
+    {
+        let [a, b] = clones();
+        a.file_note("Theirs", "zebra").succeeds();
+        sync([&a]);
+        b.file_note("Ours", "zebra").succeeds();
+        add_hook(&b, "post-merge", &format!("git {line}"));
+        b.sh("sync").fails(cause);
+        assert!(published(&a).contains("theirs") && !published(&a).contains("ours"));
+    }
+}
+
+#[test]
+fn a_hook_that_fails_is_reported_and_one_that_git_runs_can_edit_a_note() {
+    let [a, b] = clones();
+    a.file_note("Plan", "one").succeeds();
+    sync([&a]);
+    add_hook(&b, "post-merge", "exit 3");
+    b.sh("sync").succeeds().prints("The post-merge hook failed: exit status: 3");
+
+    let append = r#"tool call notebook_update '{"notebook": "issues", "id": "/plan", "append": "pulled"}'"#;
+    add_hook(&b, "post-merge", &format!("{} . {append}", env!("CARGO_BIN_EXE_openstation")));
+    a.file_note("Theirs", "zebra").succeeds();
+    sync([&a]);
+    b.file_note("Ours", "zebra").succeeds();
+    b.git(&["pull", "-q", "--no-rebase", "--no-edit"]);
+    assert!(b.git(&["show", "HEAD"]).contains("+pulled"));
+}
+
+#[test]
+fn a_partial_clone_merges() {
+    let [a, _] = clones();
+    a.file_note("Plan", "one\ntwo").succeeds();
+    sync([&a]);
+    a.git(&["-C", "../../bare.git", "config", "uploadpack.allowFilter", "true"]);
+    let mut b = Workspace::absent();
+    std::fs::create_dir_all(&b.root).unwrap();
+    let remote = format!("file://{}", a.home.join("bare.git").display());
+    b.set_env("PATH", &std::env::var("PATH").unwrap()).git(&["clone", "-q", "--filter=blob:none", &remote, "."]);
+    replace(&a, "one", "ONE").succeeds();
+    replace(&b, "two", "TWO").succeeds();
+    sync([&a, &b]);
+    assert!(b.read(PLAN).ends_with("ONE\nTWO\n"));
 }

@@ -33,7 +33,7 @@ fn stored_text_comes_between_markers_that_change_with_each_answer() {
 fn lists_page_and_both_list_and_search_filter_on_frontmatter() {
     let workspace = Workspace::new();
     for (name, fields) in [
-        ("a", "owner: Ops\nn: 2"),
+        ("a", "owner: Ops\nn: 2\nstatus: in-progress\ngenerated.by: x/1"),
         ("b", "owner: [dev, ops]\nstale_after: 2020-01-01"),
         ("c", "generated: {by: x/1}\ntags: [t]"),
     ] {
@@ -46,6 +46,7 @@ fn lists_page_and_both_list_and_search_filter_on_frontmatter() {
         (json!({"fields": {"owner": "ops"}}), &["/a", "/b"][..]),
         (json!({"fields": {"owner": "ops", "n": "2"}}), &["/a"]),
         (json!({"fields": {"generated.by": "x/1"}}), &["/c"]),
+        (json!({"status": ["In-Progress"]}), &["/a"]),
         (json!({"stale": true}), &["/b"]),
         (json!({"verified": true, "tags": null}), &["/c"]),
     ] {
@@ -55,6 +56,7 @@ fn lists_page_and_both_list_and_search_filter_on_frontmatter() {
     }
     assert_eq!(client.call("notebook_search", json!({"query": "zebra", "limit": 9}))["count"], 2);
     client.refused("notebook_list", json!({"fields": {"type": vec![1; 2000]}}), "invalid");
+    client.refused("notebook_list", json!({"status": ["stabel"]}), "invalid");
     let first = client.call("notebook_list", json!({"limit": 2}));
     let last = client.call("notebook_list", json!({"limit": 1, "cursor": first["next_cursor"]}));
     assert_eq!(

@@ -32,6 +32,7 @@ use std::fs::File;
 use std::sync::Arc;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 
 use adopt::Stored;
 pub use change::{Author, Change, ChangeSet, Generated, Rights, Version, version_of};
@@ -56,6 +57,8 @@ const ATTEMPTS: u32 = 5;
 pub struct Record {
     workspace: Arc<Workspace>,
     state: Arc<State>,
+    /// The notebooks that had no settings at the last tool call.
+    bare_notebooks: Mutex<Vec<WsPath>>,
 }
 
 /// One author's changes, which become one commit. It costs nothing until it gets its first.
@@ -98,7 +101,7 @@ pub struct Outcome {
 
 impl Record {
     pub fn new(workspace: Arc<Workspace>, state: Arc<State>) -> Self {
-        Self { workspace, state }
+        Self { workspace, state, bare_notebooks: Mutex::default() }
     }
 
     /// Makes all of the changes or none, if their author may. They are on disk and in the journal when this returns.

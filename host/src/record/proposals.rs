@@ -66,6 +66,19 @@ pub fn keep_hidden(files: &Files, set: &ChangeSet, file: &mut FileChange, gone: 
 }
 
 impl Record {
+    /// Call this before an agent looks, since a `git pull` can bring a proposal's notes at any moment. It is quick
+    /// unless a notebook without settings has appeared.
+    pub fn check_new_notebooks(&self) -> Result<()> {
+        let (files, mut known) = (self.workspace.files()?, self.bare_notebooks.lock());
+        let mut bare = notebook_folders(&files);
+        bare.retain(|folder| folder.join(NotebookSettings::FILE).is_ok_and(|file| files.metadata(&file).is_err()));
+        if bare.iter().any(|folder| !known.contains(folder)) {
+            self.remember_proposals(&files)?;
+        }
+        *known = bare;
+        Ok(())
+    }
+
     /// Keeps a copy of the settings of each notebook that is hidden now, and of no notebook that has been opened.
     pub(super) fn remember_proposals(&self, files: &Files) -> Result<()> {
         let mut unknown = Vec::new();
