@@ -356,7 +356,7 @@ impl Model {
             workspace.sh("validate").succeeds();
             workspace.wait_for_packing().git(&["fsck", "--strict"]);
             let repository = git2::Repository::open(&workspace.root).unwrap();
-            let objects = workspace.git(&["rev-list", "--all", "--objects", "--", "okf"]);
+            let objects = workspace.git(&["rev-list", "--all", "--full-history", "--objects", "--", "okf"]);
             for (id, path) in objects.lines().filter_map(|line| line.split_once(' ')).filter(|(_, path)| is_note(path))
             {
                 let text =
