@@ -154,6 +154,7 @@ fn a_server_that_is_running_hides_a_proposal_that_a_pull_brings_without_its_sett
     workspace.write(SHARING, PROPOSALS);
     let [a, b] = clones_of(workspace);
     let (mut other, _served) = onlooker(&b);
+    assert_hidden(&mut other);
     a.call("notebook_create", proposal("hr")).succeeds();
     let commit = a.head();
     a.call("notebook_write", note_in("hr", "Pay", "CANARY")).succeeds();

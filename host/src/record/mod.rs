@@ -30,6 +30,7 @@ mod write;
 
 use std::fs::File;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -57,8 +58,8 @@ const ATTEMPTS: u32 = 5;
 pub struct Record {
     workspace: Arc<Workspace>,
     state: Arc<State>,
-    /// The notebooks that had no settings at the last tool call.
-    bare_notebooks: Mutex<Vec<WsPath>>,
+    /// When `okf/` itself had last changed, as of the last look for new notebooks.
+    okf_checked: Mutex<Option<SystemTime>>,
 }
 
 /// One author's changes, which become one commit. It costs nothing until it gets its first.
@@ -101,7 +102,7 @@ pub struct Outcome {
 
 impl Record {
     pub fn new(workspace: Arc<Workspace>, state: Arc<State>) -> Self {
-        Self { workspace, state, bare_notebooks: Mutex::default() }
+        Self { workspace, state, okf_checked: Mutex::default() }
     }
 
     /// Makes all of the changes or none, if their author may. They are on disk and in the journal when this returns.

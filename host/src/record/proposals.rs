@@ -7,6 +7,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use git2::Oid;
@@ -21,6 +22,8 @@ use crate::workspace::notebook::{NotebookSettings, NotebookStatus, is_settings, 
 use crate::workspace::{Files, MAX_CONFIG_BYTES};
 
 const REASON: &str = "It was withdrawn. Its notes stay hidden until it is proposed again or approved.";
+/// Git writes files before it moves the branch, so a folder this new may not be in the history yet.
+const CHECKOUT_TIME: Duration = Duration::from_secs(2);
 
 /// The settings in `bytes`, if they hide the notebook.
 pub fn private_settings(bytes: &[u8]) -> Option<NotebookSettings> {
@@ -66,17 +69,26 @@ pub fn keep_hidden(files: &Files, set: &ChangeSet, file: &mut FileChange, gone: 
 }
 
 impl Record {
-    /// Call this before an agent looks, since a `git pull` can bring a proposal's notes at any moment. It is quick
-    /// unless a notebook without settings has appeared.
+    /// Call this before an agent looks, since a `git pull` can bring a proposal's notes at any moment. Unless a
+    /// notebook has appeared, it costs one system call.
     pub fn check_new_notebooks(&self) -> Result<()> {
-        let (files, mut known) = (self.workspace.files()?, self.bare_notebooks.lock());
-        let mut bare = notebook_folders(&files);
-        bare.retain(|folder| folder.join(NotebookSettings::FILE).is_ok_and(|file| files.metadata(&file).is_err()));
-        if bare.iter().any(|folder| !known.contains(folder)) {
-            self.remember_proposals(&files)?;
+        let modified = self.workspace.root().join("okf").metadata().and_then(|it| it.modified()).ok();
+        if modified == *self.okf_checked.lock() {
+            return Ok(());
         }
-        *known = bare;
-        Ok(())
+        tokio::task::block_in_place(|| {
+            let files = self.workspace.files()?;
+            let has_settings =
+                |folder: &WsPath| folder.join(NotebookSettings::FILE).is_ok_and(|file| files.metadata(&file).is_ok());
+            if !notebook_folders(&files).iter().all(has_settings) {
+                self.remember_proposals(&files)?;
+                if modified.and_then(|time| time.elapsed().ok()).is_some_and(|age| age < CHECKOUT_TIME) {
+                    return Ok(());
+                }
+            }
+            *self.okf_checked.lock() = modified;
+            Ok(())
+        })
     }
 
     /// Keeps a copy of the settings of each notebook that is hidden now, and of no notebook that has been opened.

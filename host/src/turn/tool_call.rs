@@ -101,7 +101,7 @@ impl Turn {
             bail!(Refusal::new(format!("call {name}"), principal.standing.lack(need)));
         }
         ensure!(arguments.is_object(), Failure::invalid(format!("the arguments for {name} must be a JSON object")));
-        tokio::task::block_in_place(|| self.station.record.check_new_notebooks())?;
+        self.station.record.check_new_notebooks()?;
         let hooked = self.run_hooks(tool, self.with_relative_paths(tool, arguments)?).await?;
 
         tool.check_arguments(&hooked.arguments)?;
