@@ -28,3 +28,10 @@ impl FileStamp {
         moment.duration_since(UNIX_EPOCH).is_ok_and(|moment| self.changed + tick < moment)
     }
 }
+
+/// A device and an inode. It stays the same while a file is written to, and differs once the file is replaced.
+pub type FileId = (u64, u64);
+
+pub fn file_id(path: &Path) -> std::io::Result<FileId> {
+    path.metadata().map(|stat| (stat.dev(), stat.ino()))
+}

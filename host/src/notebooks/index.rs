@@ -13,6 +13,7 @@ use super::query::{self, Query};
 use super::revisions;
 use super::snippet::Snippets;
 use super::visit::TimeLimit;
+use crate::file_stamp::{FileId, file_id};
 use crate::gate::WsPath;
 use crate::record::rules::Violation;
 use crate::state::share;
@@ -41,9 +42,6 @@ const SCHEMA: &str = "
 /// The path `?1` and everything below it. `0` is the character after `/`.
 const WITHIN: &str = "(path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0'))";
 
-/// A device and an inode.
-pub type FileId = (u64, u64);
-
 pub struct Index {
     pub(super) database: Connection,
     /// The file that was opened, which may since have been deleted.
@@ -71,12 +69,7 @@ impl Index {
         database.pragma_update(None, "cache_size", -8000)?;
         database.execute_batch(SCHEMA)?;
         database.execute_batch(revisions::SCHEMA)?;
-        Ok(Self { database, file: Self::file_id(folder) })
-    }
-
-    pub fn file_id(folder: &Path) -> Option<FileId> {
-        use std::os::unix::fs::MetadataExt;
-        folder.join(FILE).metadata().ok().map(|file| (file.dev(), file.ino()))
+        Ok(Self { database, file: file_id(&folder.join(FILE)).ok() })
     }
 
     /// Brings these files and folders up to date, reading only notes that differ from when last read.

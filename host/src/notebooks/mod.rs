@@ -36,7 +36,7 @@ use rusqlite::ErrorCode;
 use rusqlite::types::FromSqlError;
 
 pub use index::Hit;
-use index::{FileId, Index};
+use index::Index;
 pub use note::{Note, Summary, facet};
 pub use pages::MANY;
 pub use search::STATUSES;
@@ -44,6 +44,7 @@ pub use visit::{Effect, Visit};
 use watch::Watch;
 
 use crate::failure::Failure;
+use crate::file_stamp::{FileId, file_id};
 use crate::gate::WsPath;
 use crate::record::Past;
 use crate::state::State;
@@ -136,7 +137,7 @@ impl Notebooks {
     fn updated_index(&self, files: &Files, past: Option<&Past>) -> Result<Index> {
         let (mut current, folder) = (self.current.lock(), self.state.folder());
         // Anyone may delete the file. A connection to the old one is then dropped, and the new one is filled afresh.
-        let (mut idle, file) = (self.idle.lock(), Index::file_id(folder));
+        let (mut idle, file) = (self.idle.lock(), file_id(&folder.join(index::FILE)).ok());
         idle.retain(|index| index.file == file);
         let connection = idle.pop();
         drop(idle);

@@ -9,6 +9,7 @@ use git2::Oid;
 
 use super::disk::Okf;
 use super::git::{Edits, Git, NewCommit};
+use super::history::one_line;
 use super::{Author, Batch, Change, ChangeSet, Outcome, Record, Rights};
 use crate::gate::{OKF, WsPath};
 use crate::state::JournalEntry;
@@ -106,7 +107,7 @@ pub fn describe(
     let edits: Edits =
         blobs.filter(|(name, blob)| now.blob(name) != *blob && now.blob(name) == then.blob(name)).collect();
     let Author::Person { name, .. } = serde_json::from_str(&entry.author)? else { return Ok(None) };
-    let message = format!("Adopt {notebook}\n\nBy: {}\n", name.replace(char::is_control, " "));
+    let message = format!("Adopt {notebook}\n\nBy: {}\n", one_line(&name));
     Ok((!edits.is_empty()).then(|| NewCommit { author: git.stand_in_for(&name), message, edits }))
 }
 

@@ -5,7 +5,7 @@ use git2::Oid;
 
 use super::current_content;
 use super::git::{Edits, Git, NewCommit};
-use super::history::Step;
+use super::history::{Step, one_line};
 use super::merge::{merge_files, shows_change};
 use crate::gate::WsPath;
 use crate::state::{Event, JournalEntry, State};
@@ -47,7 +47,7 @@ pub fn set_aside(git: &Git, files: Option<&Files>, unreplayed: &[Unreplayed]) ->
     }
     let keep = |(paths, edits): (Vec<String>, Edits)| {
         let what = if let [path] = &paths[..] { path.clone() } else { format!("{} files in okf/", paths.len()) };
-        let message = format!("Bring back discarded changes to {}\n", what.replace(char::is_control, " "));
+        let message = format!("Bring back discarded changes to {}\n", one_line(&what));
         let id = git.store_commits(&[NewCommit { author: None, message, edits }])?[0];
         git.repository.reference(&format!("{REFERENCES}/{id}"), id, true, "")?;
         Ok(Event::Discarded { paths, commit: id.to_string() })

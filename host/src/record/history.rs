@@ -171,7 +171,6 @@ fn describe(git: &Git, group: &Group<'_>) -> Result<Option<NewCommit>> {
             ("Change", format!("{} files in okf/", steps.len()), list + "\n")
         }
     };
-    let one_line = |text: &str| text.replace(char::is_control, " ");
     let (author, message) = match group.entry.map(|entry| serde_json::from_str(&entry.author)).transpose()? {
         None | Some(Author::Remote) => (None, format!("Keep edits made by hand to {what}\n\n{list}{KEPT_BY_US}\n")),
         Some(Author::Host { action }) => (None, format!("{action} {what}\n\n{list}By: OpenStation\n")),
@@ -195,6 +194,11 @@ fn describe(git: &Git, group: &Group<'_>) -> Result<Option<NewCommit>> {
     };
     let edits = steps.iter().map(|(path, step)| (git.path_of(path), step.to)).collect();
     Ok(Some(NewCommit { author, message, edits }))
+}
+
+/// So that a name in a commit message can't add a line of its own.
+pub fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 /// Whether a commit with this message was made here, and so holds changes that someone was told were saved.

@@ -30,7 +30,6 @@ mod write;
 
 use std::fs::File;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -46,6 +45,7 @@ use rules::Violation;
 pub use sync::{SyncMode, Synced};
 
 use crate::failure::Failure;
+use crate::file_stamp::FileStamp;
 use crate::gate::WsPath;
 use crate::state::{BatchId, Conversation, Event, State};
 use crate::workspace::{Config, FileError, Files, Workspace, if_present};
@@ -58,8 +58,8 @@ const ATTEMPTS: u32 = 5;
 pub struct Record {
     workspace: Arc<Workspace>,
     state: Arc<State>,
-    /// When `okf/` itself had last changed, as of the last look for new notebooks.
-    okf_checked: Mutex<Option<SystemTime>>,
+    /// Of `okf/` itself, at the last look for new notebooks.
+    okf_checked: Mutex<Option<FileStamp>>,
 }
 
 /// One author's changes, which become one commit. It costs nothing until it gets its first.

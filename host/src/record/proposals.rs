@@ -7,7 +7,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use git2::Oid;
@@ -16,7 +16,8 @@ use super::git::Git;
 use super::{Author, Change, ChangeSet, Record, Rights};
 use crate::atomic;
 use crate::failure::Failure;
-use crate::gate::WsPath;
+use crate::file_stamp::FileStamp;
+use crate::gate::{OKF, WsPath};
 use crate::state::{FileChange, Seen};
 use crate::workspace::notebook::{NotebookSettings, NotebookStatus, is_settings, notebook_folders, notebook_of};
 use crate::workspace::{Files, MAX_CONFIG_BYTES};
@@ -72,8 +73,8 @@ impl Record {
     /// Call this before an agent looks, since a `git pull` can bring a proposal's notes at any moment. Unless a
     /// notebook has appeared, it costs one system call.
     pub fn check_new_notebooks(&self) -> Result<()> {
-        let modified = self.workspace.root().join("okf").metadata().and_then(|it| it.modified()).ok();
-        if modified == *self.okf_checked.lock() {
+        let stamp = FileStamp::of(&self.workspace.root().join(OKF));
+        if stamp == *self.okf_checked.lock() {
             return Ok(());
         }
         tokio::task::block_in_place(|| {
@@ -82,11 +83,11 @@ impl Record {
                 |folder: &WsPath| folder.join(NotebookSettings::FILE).is_ok_and(|file| files.metadata(&file).is_ok());
             if !notebook_folders(&files).iter().all(has_settings) {
                 self.remember_proposals(&files)?;
-                if modified.and_then(|time| time.elapsed().ok()).is_some_and(|age| age < CHECKOUT_TIME) {
+                if stamp.is_some_and(|stamp| !stamp.had_settled_by(SystemTime::now() - CHECKOUT_TIME)) {
                     return Ok(());
                 }
             }
-            *self.okf_checked.lock() = modified;
+            *self.okf_checked.lock() = stamp;
             Ok(())
         })
     }

@@ -8,7 +8,6 @@ use git2::{ObjectType, Oid};
 
 use super::git::{DETACHED, Git};
 use super::merge::{merge_files, shows_change};
-use super::write::BATCHES_LOCK;
 use super::{Batch, Change, ChangeSet, Record, Rights, current_content};
 use crate::gate::WsPath;
 use crate::state::{Event, FileChange, JournalEntry, Seen};
@@ -60,11 +59,9 @@ impl Record {
     /// take the old ones' place in their batch, so they keep their author and can still be undone.
     fn reapply_set(&self, git: &Git, entries: &[&JournalEntry]) -> Result<Vec<String>> {
         let Some(changes) = merged_with_disk(&self.workspace.files()?, entries)? else { return Ok(Vec::new()) };
-        let alive = self.state.lock_file(BATCHES_LOCK)?;
-        alive.lock_shared()?;
         let mut batch = Batch {
             is_for_git: entries[0].is_for_git,
-            started: Some((entries[0].batch, alive)),
+            started: Some((entries[0].batch, self.share_batches_lock()?)),
             ..Batch::new(serde_json::from_str(&entries[0].author)?, None, &self.config())
         };
         let applied = self.apply_locked(Some(git), &mut batch, &ChangeSet::new(Rights::Person, changes))?;

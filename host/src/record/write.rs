@@ -1,5 +1,7 @@
 //! Carries out a judged plan: first in the journal, then on disk. A plan that a crash cut off is completed from there.
 
+use std::fs::File;
+
 use anyhow::{Context, Result, ensure};
 
 use super::disk::{Okf, PutError};
@@ -111,11 +113,16 @@ impl Record {
         if let Some((id, _)) = batch.started {
             return Ok(id);
         }
-        let alive = self.state.lock_file(BATCHES_LOCK)?;
-        alive.lock_shared()?;
+        let alive = self.share_batches_lock()?;
         let id = self.state.open_batch(&serde_json::to_string(&batch.author)?, batch.conversation, batch.is_for_git)?;
         batch.started = Some((id, alive));
         Ok(id)
+    }
+
+    pub(super) fn share_batches_lock(&self) -> Result<File> {
+        let lock = self.state.lock_file(BATCHES_LOCK)?;
+        lock.lock_shared()?;
+        Ok(lock)
     }
 }
 

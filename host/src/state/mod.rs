@@ -15,7 +15,7 @@ mod tokens;
 mod type_proposals;
 
 use std::fs::{self, File};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -34,6 +34,7 @@ pub use threads::Thread;
 pub use tokens::Token;
 pub use type_proposals::TypeProposal;
 
+use crate::file_stamp::{FileId, file_id};
 use crate::workspace::Workspace;
 
 const FILE: &str = "state.db";
@@ -47,8 +48,8 @@ const MAX_IDLE_LOG_BYTES: u32 = 8 << 20;
 pub struct State {
     folder: PathBuf,
     database: Mutex<Connection>,
-    /// The database file's device and inode, when it was opened.
-    identity: (u64, u64),
+    /// Of the database file, when it was opened.
+    identity: FileId,
 }
 
 impl State {
@@ -65,7 +66,7 @@ impl State {
             if !folder.join(".gitignore").metadata().is_ok_and(|it| it.len() > 0) {
                 fs::write(folder.join(".gitignore"), ignored)?;
             }
-            anyhow::Ok((database, identity(&file)?))
+            anyhow::Ok((database, file_id(&file)?))
         };
         let (database, identity) = open().with_context(|| format!("can't open {}", file.display()))?;
         Ok(Self { folder, database: Mutex::new(database), identity })
@@ -80,7 +81,7 @@ impl State {
 
     /// Otherwise this process would go on with a database that no other can see, or revoke a token in.
     pub fn ensure_in_place(&self) -> Result<()> {
-        let is_in_place = identity(&self.folder.join(FILE)).is_ok_and(|now| now == self.identity);
+        let is_in_place = file_id(&self.folder.join(FILE)).is_ok_and(|now| now == self.identity);
         ensure!(is_in_place, "var/{FILE} was deleted or replaced while in use; restart OpenStation");
         Ok(())
     }
@@ -119,10 +120,6 @@ pub fn is_folder_taken(root: &Path) -> bool {
 
 fn lock_file(folder: &Path, name: &str) -> std::io::Result<File> {
     File::options().create(true).append(true).open(folder.join(name))
-}
-
-fn identity(file: &Path) -> std::io::Result<(u64, u64)> {
-    file.metadata().map(|stat| (stat.dev(), stat.ino()))
 }
 
 /// For a database that several processes use. A commit survives a crash, if not a power cut.

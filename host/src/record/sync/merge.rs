@@ -6,7 +6,6 @@ use anyhow::{Context, Result, ensure};
 use git2::{Oid, Tree};
 
 use super::remote::Remote;
-use crate::gate::WsPath;
 use crate::record::git::{Edits, Git, Lookup};
 use crate::record::past::changed_on_both_sides;
 use crate::record::proposals::{parse_settings, private_settings, withdrawn};
@@ -74,7 +73,7 @@ fn check_notebooks(git: &Git, tree: &Tree<'_>, sides: [Oid; 2], conflicts: &mut 
     let mut merged = Lookup::new(&git.repository, Some(tree.clone()));
     let (mut sides, mut edits) = ([git.lookup(Some(sides[0]))?, git.lookup(Some(sides[1]))?], Edits::new());
     for notebook in merged.folders_in(git.okf.trim_end_matches('/')) {
-        let Ok(path) = WsPath::okf().join(&notebook).and_then(|folder| folder.join(NotebookSettings::FILE)) else {
+        let Ok(path) = NotebookSettings::path(&notebook) else {
             continue;
         };
         let name = git.path_of(&path);
