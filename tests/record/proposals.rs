@@ -16,6 +16,21 @@ fn with_proposal() -> (Workspace, Chat) {
     (workspace, chat)
 }
 
+fn clones_that_take_proposals() -> [Workspace; 2] {
+    let workspace = Workspace::wide_open();
+    workspace.write(SHARING, PROPOSALS);
+    clones_of(workspace)
+}
+
+/// With git alone, so the remote gets the note and no settings.
+fn push_a_reverted_proposal(clone: &Workspace) {
+    clone.call("notebook_create", proposal("hr")).succeeds();
+    let commit = clone.head();
+    clone.call("notebook_write", note_in("hr", "Pay", "CANARY")).succeeds();
+    clone.git(&["revert", "--no-edit", &commit]);
+    clone.git(&["push", "-q", "origin", "HEAD"]);
+}
+
 fn onlooker(workspace: &Workspace) -> (Client, Served) {
     let served = workspace.serve(PROPOSALS);
     (workspace.connect(&served, "opencode"), served)
@@ -87,9 +102,7 @@ fn no_revert_approves_a_proposal_or_brings_back_a_deleted_ones_note() {
 
 #[test]
 fn a_proposal_that_one_clone_deleted_hides_what_the_other_wrote_in_it() {
-    let workspace = Workspace::wide_open();
-    workspace.write(SHARING, PROPOSALS);
-    let [a, b] = clones_of(workspace);
+    let [a, b] = clones_that_take_proposals();
     let mut chat = Chat::with_puppet(&a);
     chat.call("notebook_create", proposal("hr"));
     sync([&a, &b]);
@@ -125,16 +138,10 @@ fn a_proposals_notes_are_not_pushed_without_its_settings() {
 #[test]
 fn a_clone_that_never_saw_the_proposal_keeps_its_notes_hidden() {
     for way in ["sync", "pull", "no var"] {
-        let workspace = Workspace::wide_open();
-        workspace.write(SHARING, PROPOSALS);
-        let [a, b] = clones_of(workspace);
+        let [a, b] = clones_that_take_proposals();
         b.note("okf/plain/a.md", "Plain", "No settings here.").sh("log").succeeds();
         std::fs::remove_dir_all(b.path("okf/plain")).unwrap();
-        a.call("notebook_create", proposal("hr")).succeeds();
-        let commit = a.head();
-        a.call("notebook_write", note_in("hr", "Pay", "CANARY")).succeeds();
-        a.git(&["revert", "--no-edit", &commit]);
-        a.git(&["push", "-q", "origin", "HEAD"]);
+        push_a_reverted_proposal(&a);
 
         match way {
             "sync" => sync([&b]),
@@ -150,16 +157,10 @@ fn a_clone_that_never_saw_the_proposal_keeps_its_notes_hidden() {
 
 #[test]
 fn a_server_that_is_running_hides_a_proposal_that_a_pull_brings_without_its_settings() {
-    let workspace = Workspace::wide_open();
-    workspace.write(SHARING, PROPOSALS);
-    let [a, b] = clones_of(workspace);
+    let [a, b] = clones_that_take_proposals();
     let (mut other, _served) = onlooker(&b);
     assert_hidden(&mut other);
-    a.call("notebook_create", proposal("hr")).succeeds();
-    let commit = a.head();
-    a.call("notebook_write", note_in("hr", "Pay", "CANARY")).succeeds();
-    a.git(&["revert", "--no-edit", &commit]);
-    a.git(&["push", "-q", "origin", "HEAD"]);
+    push_a_reverted_proposal(&a);
     b.git(&["pull", "-q"]);
     assert_hidden(&mut other);
 }

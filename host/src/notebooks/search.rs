@@ -84,7 +84,7 @@ impl Visit<'_> {
             let advice = format!("{} For a status of your own, use `fields`", did_you_mean(status, STATUSES));
             bail!(Failure::invalid(format!("there is no status `{status}`{advice}")));
         }
-        // Each is tried on every note, while the index is held.
+        // Each is tried on every note.
         let size = json!([filter.types, filter.tags, filter.status, filter.fields]).to_string().len();
         ensure!(
             size <= MAX_FILTER_BYTES,

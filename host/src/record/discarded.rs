@@ -59,18 +59,18 @@ pub fn set_aside(git: &Git, files: Option<&Files>, unreplayed: &[Unreplayed]) ->
 /// a `git stash pop` that raced a commit. Our commit of that copy would otherwise remove them without a word.
 pub fn overwritten_before(git: &Git, state: &State, entry: &JournalEntry) -> Result<Option<Unreplayed>> {
     let (path, found) = (&entry.change.path, entry.change.before.as_deref());
-    let Some(last) = state.change_before(entry)?.filter(|last| last.change.after.as_deref() != found) else {
-        return Ok(None);
-    };
     let lacks = |it: &JournalEntry| {
         let (before, after) = (it.change.before.as_deref(), it.change.after.as_deref());
-        !shows_change(found, before, after) && shows_change(found, after, before)
+        after != found && !shows_change(found, before, after) && shows_change(found, after, before)
     };
-    let (name, (before, after)) = (git.path_of(path), (last.change.before.clone(), last.change.after.clone()));
+    let Some(last) = state.change_before(entry)?.filter(lacks) else { return Ok(None) };
+    let (name, after) = (git.path_of(path), last.change.after.clone());
     // If HEAD lacks it too, the person has reverted it or changed branches.
-    let committed = git.content(git.lookup(git.head)?.blob(&name))?;
-    if !lacks(&last) || (last.is_settled && !shows_change(committed.as_deref(), before.as_deref(), after.as_deref())) {
-        return Ok(None);
+    if last.is_settled {
+        let committed = git.content(git.lookup(git.head)?.blob(&name))?;
+        if !shows_change(committed.as_deref(), last.change.before.as_deref(), after.as_deref()) {
+            return Ok(None);
+        }
     }
     let mut first = last;
     while let Some(earlier) = state.change_before(&first)?.filter(lacks) {

@@ -68,8 +68,7 @@ pub fn commit(git: &Git, files: &Files, entries: &[JournalEntry], stored: Option
             outcome.warnings.push(format!("{path} was saved but not committed, so git can't undo it: {why}"));
             continue;
         }
-        let first_head = entries[0].head.as_deref().and_then(|id| id.parse().ok());
-        let first_head = earlier_heads.entry(first_head).or_insert_with(|| git.lookup(first_head).ok());
+        let first_head = earlier_heads.entry(entries[0].head).or_insert_with_key(|id| git.lookup(*id).ok());
         let committed_then = first_head.as_mut().and_then(|head| head.blob(&name));
 
         let store = |content: &Option<Vec<u8>>| git.store(&name, content.as_deref());

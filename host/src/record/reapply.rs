@@ -73,8 +73,7 @@ impl Record {
 /// Whether one file's uncommitted changes went as an abort takes them: back to the version that was committed then.
 fn was_reset(git: &Git, entries: &[&JournalEntry], now: Option<&[u8]>) -> Result<bool> {
     let name = git.path_of(&entries[0].change.path);
-    let head = entries[0].head.as_deref().and_then(|id| id.parse().ok());
-    let committed = git.lookup(head).ok().and_then(|mut tree| tree.blob(&name));
+    let committed = git.lookup(entries[0].head).ok().and_then(|mut tree| tree.blob(&name));
     if now.is_some() || committed.is_some() {
         return Ok(git.store(&name, now)? == committed);
     }

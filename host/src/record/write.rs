@@ -93,7 +93,7 @@ impl Record {
             files: &plan.files,
             moves: &plan.moves,
             adopted: plan.adopted.as_ref().map(|(notebook, _)| notebook),
-            head: git.and_then(|git| git.head).map(|id| id.to_string()),
+            head: git.and_then(|git| git.head),
             is_at_risk: git
                 .is_some_and(|git| git.operation().is_some() || (batch.is_for_git && git.branch == DETACHED)),
         };

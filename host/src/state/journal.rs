@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use git2::Oid;
 use rusqlite::{OptionalExtension, Params, TransactionBehavior, params};
 
 use super::{Conversation, State};
@@ -58,7 +59,7 @@ pub struct JournalEntry {
     /// The path is a notebook that was adopted. Its files are on disk, and not in the journal.
     pub is_folder: bool,
     /// The commit that was checked out when it was made.
-    pub head: Option<String>,
+    pub head: Option<Oid>,
     pub is_settled: bool,
     /// The same for changes that were made together.
     pub change_set: Option<i64>,
@@ -70,7 +71,7 @@ pub struct Promise<'a> {
     /// The old name of each file that is moved, by its new one.
     pub moves: &'a BTreeMap<WsPath, WsPath>,
     pub adopted: Option<&'a WsPath>,
-    pub head: Option<String>,
+    pub head: Option<Oid>,
     pub is_at_risk: bool,
 }
 
@@ -107,23 +108,15 @@ impl State {
                       VALUES (?, 'promised', ?, ?, ?, ?, ?, ?, ?, ?)";
         let files = promise.files.iter().map(|it| (&it.path, it.before.as_ref(), it.after.as_ref(), false));
         let rows = files.chain(promise.adopted.map(|notebook| (notebook, None, None, true)));
+        let head = promise.head.map(|id| id.to_string());
         self.durably(|database| {
             let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let set: Option<i64> = transaction.query_row("SELECT max(id) FROM changes", [], |row| row.get(0))?;
             let ids = rows.map(|(path, before, after, is_folder)| {
                 let (from, is_at_risk) =
                     (promise.moves.get(path).map(WsPath::as_str), promise.is_at_risk && !is_folder);
-                let values = params![
-                    batch.0,
-                    path.as_str(),
-                    before,
-                    after,
-                    from,
-                    is_folder,
-                    promise.head,
-                    is_at_risk,
-                    set.unwrap_or(0)
-                ];
+                let values =
+                    params![batch.0, path.as_str(), before, after, from, is_folder, head, is_at_risk, set.unwrap_or(0)];
                 transaction.prepare_cached(insert)?.insert(values)
             });
             let ids = ids.collect::<Result<Vec<_>, _>>()?;
@@ -235,7 +228,7 @@ impl State {
                 is_for_git: row.get(7)?,
                 change: FileChange { path, before: row.get(5)?, after: row.get(6)? },
                 is_folder: row.get(8)?,
-                head: row.get(9)?,
+                head: row.get_ref(9)?.as_str_or_null()?.and_then(|id| id.parse().ok()),
                 is_settled: row.get(10)?,
                 change_set: row.get(11)?,
             })

@@ -69,7 +69,7 @@ fn merge_text(base: &str, ours: &str, theirs: &str) -> Option<String> {
 /// One key at a time, so that an item of one list never lands in another.
 fn merge_entries([base, ours, theirs]: [&Entries; 3]) -> Option<Entries> {
     let mut merged = Entries::new();
-    for key in ours.keys().chain(theirs.keys()) {
+    for key in ours.keys().chain(theirs.keys().filter(|key| !ours.contains_key(*key))) {
         let entry = match [base, ours, theirs].map(|side| side.get(key)) {
             [Some(base), Some(ours), Some(theirs)] => Some(merge_text(base, ours, theirs)?),
             [base, ours, theirs] => changed_side(base, ours, theirs)?.cloned(),

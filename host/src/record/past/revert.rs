@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use git2::{DiffFile, FileMode, Oid};
 
 use super::moves::Proof;
-use super::{Past, differences, moves};
+use super::{Past, differences, moves, small_content};
 use crate::failure::Failure;
 use crate::gate::WsPath;
 use crate::record::merge::merge_files;
@@ -40,7 +40,7 @@ impl Past {
         let (mut changes, mut gap) = (Vec::new(), (commit.parent_count() > 1).then_some("it is a merge"));
         let side = |file: DiffFile<'_>| match file.mode() {
             _ if !file.exists() => Ok(Some(None)),
-            FileMode::Blob | FileMode::BlobExecutable => self.content(&file.id().to_string()).map(|it| it.map(Some)),
+            FileMode::Blob | FileMode::BlobExecutable => small_content(&self.0, file.id()).map(|it| it.map(Some)),
             _ => Ok(None),
         };
         for delta in diff.deltas().take(MAX_FILES) {
