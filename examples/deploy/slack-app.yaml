@@ -22,6 +22,8 @@ oauth_config:
       - channels:read
       - groups:read
       - mpim:read
+      # To tell full members from guests, while there is no roster.
+      - users:read
 settings:
   socket_mode_enabled: true
   interactivity:

@@ -4,7 +4,7 @@ settings:
   apiUrl: https://slack.com/api
   socketHost: "*.slack.com"
 requests:
-  uses: [websocket]
+  uses: [websocket, membership]
   hosts: ["$apiUrl:*", $socketHost]
   secrets:
     - { env: SLACK_BOT_TOKEN, origin: $apiUrl, slot: bearer }

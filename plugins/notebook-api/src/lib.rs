@@ -171,7 +171,7 @@ arguments! {
         base_etag: Option<String>,
         /// A whole new body, without frontmatter.
         body: Option<String>,
-        /// Text to add at the end. It never conflicts.
+        /// Text to add at the end. It needs no etag.
         append: Option<String>,
         /// Frontmatter to change.
         fields: Option<FieldChanges>,

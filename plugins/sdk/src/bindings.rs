@@ -41,4 +41,13 @@ pub mod connector {
     });
 }
 
+pub mod membership {
+    wit_bindgen::generate!({
+        path: "../../wit/membership",
+        world: "membership",
+        pub_export_macro: true,
+        export_macro_name: "__export_membership_world",
+    });
+}
+
 pub(crate) use tool::openstation::plugin as imports;

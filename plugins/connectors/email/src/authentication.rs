@@ -1,17 +1,36 @@
 //! Reads the provider's verdict on a `From` address, from `Authentication-Results` (RFC 8601).
 
-/// `headers` are in lower case, top first. Only the provider's topmost counts: the sender wrote any below it.
-pub fn check(headers: &[String], authserv_id: &str, sender: &str) -> Result<(), String> {
-    let parsed: Vec<_> = headers.iter().map(|header| clauses(header)).collect();
-    let Some(results) = parsed.iter().find(|clauses| server(clauses).eq_ignore_ascii_case(authserv_id)) else {
-        let hint = parsed.first().map(|top| format!(", only from {}; check EMAIL_AUTHSERV_ID", server(top)));
-        return Err(format!("it has no Authentication-Results from {authserv_id}{}", hint.unwrap_or_default()));
-    };
+/// `run` is the mail's topmost such header and those directly below it, in lower case. The provider adds its own
+/// above whatever the sender wrote, so nothing further down counts.
+pub fn check(run: &[String], authserv_id: &str, sender: &str) -> Result<(), String> {
+    let (parsed, wanted) = (Vec::from_iter(run.iter().map(|header| clauses(header))), authserv_id.to_lowercase());
+    let wanted = wanted.trim_start_matches(['*', '.']);
+    let top = server(parsed.first().ok_or(format!("it has no Authentication-Results from {wanted}"))?);
+    if top != wanted && !top.ends_with(&format!(".{wanted}")) {
+        return Err(format!("its topmost Authentication-Results is from {top}, not {wanted}; check EMAIL_AUTHSERV_ID"));
+    }
     let domain = sender.rsplit('@').next().unwrap_or_default();
-    match results[1..].iter().any(|result| vouches_for(result, domain)) {
+    match providers_own(&parsed).iter().flat_map(|header| &header[1..]).any(|result| vouches_for(result, domain)) {
         true => Ok(()),
         false => Err(format!("neither DMARC nor DKIM passed for {domain}")),
     }
+}
+
+/// The sender's first header can lie directly below the provider's last, and copy its id. So the provider's part ends
+/// with its verdict: in the first header if that has one or, where the results are spread out, at DMARC's.
+fn providers_own(run: &[Vec<String>]) -> &[Vec<String>] {
+    let reports = |header: &[String], methods: &[&str]| {
+        header[1..]
+            .iter()
+            .filter_map(|result| result.split_once('='))
+            .any(|(method, _)| methods.contains(&method.trim()))
+    };
+    let same_server = &run[..run.iter().take_while(|header| server(header) == server(&run[0])).count()];
+    let last = match reports(&run[0], &["spf", "dkim", "dmarc"]) {
+        true => Some(0),
+        false => same_server.iter().position(|header| reports(header, &["dmarc"])),
+    };
+    last.map_or(same_server, |last| &same_server[..=last])
 }
 
 fn server(clauses: &[String]) -> &str {

@@ -21,8 +21,7 @@ pub fn read(account: &Account, raw: &[u8], uid: &str) -> Result<Message, String>
     if is_automatic(&mail, &sender) {
         return Err(format!("it is automatic, a bounce or from a list ({sender})"));
     }
-    let results: Vec<_> = headers(&mail, "Authentication-Results").collect();
-    authentication::check(&results, &account.authserv_id, &sender)
+    authentication::check(&topmost_run(&mail, "Authentication-Results"), &account.authserv_id, &sender)
         .map_err(|cause| format!("nothing proves that it is from {sender}: {cause}"))?;
 
     // A signature survives sending a mail on, so its words count only for those whom it names.
@@ -74,6 +73,13 @@ fn headers<'a>(mail: &'a mail_parser::Message<'_>, name: &'a str) -> impl Iterat
         let value = mail.raw_message().get(header.offset_start as usize..header.offset_end as usize);
         String::from_utf8_lossy(value.unwrap_or_default()).trim().to_ascii_lowercase()
     })
+}
+
+/// The first header of this name, and those of the same name that follow it directly.
+fn topmost_run(mail: &mail_parser::Message<'_>, name: &str) -> Vec<String> {
+    let is_named = mail.headers().iter().map(|header| header.name().eq_ignore_ascii_case(name));
+    let length = is_named.skip_while(|is_named| !is_named).take_while(|is_named| *is_named).count();
+    headers(mail, name).take(length).collect()
 }
 
 fn sender(mail: &mail_parser::Message<'_>) -> Option<String> {

@@ -34,7 +34,7 @@ impl Account {
             (
                 account.authserv_id.is_empty(),
                 "EMAIL_AUTHSERV_ID",
-                "the first word of your provider's Authentication-Results header",
+                "the host name, or its last parts, that starts your provider's Authentication-Results header",
             ),
         ] {
             if is_missing {

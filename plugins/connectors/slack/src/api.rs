@@ -29,6 +29,7 @@ struct Settings {
 #[serde(default)]
 pub struct Bot {
     pub user_id: String,
+    pub team_id: String,
     user: String,
     team: String,
 }

@@ -3,11 +3,12 @@
 mod api;
 mod buttons;
 mod events;
+mod members;
 mod mrkdwn;
 mod space;
 
 use openstation_sdk::connector::{Connector, Place, Post, Purpose};
-use openstation_sdk::{Result, export_connector};
+use openstation_sdk::{Result, export_connector, export_membership};
 use serde_json::{Value, json};
 
 struct Slack;
@@ -51,3 +52,4 @@ impl Connector for Slack {
 }
 
 export_connector!(Slack);
+export_membership!(members::is_full_member);

@@ -75,3 +75,25 @@ macro_rules! export_connector {
         };
     };
 }
+
+/// Exports a `fn(handle: &str) -> Result<bool>` that says whether a sender is a full member of the organisation.
+///
+/// While there is no roster, the host admits those that it vouches for, if the plugin holds `uses: [membership]`.
+#[macro_export]
+macro_rules! export_membership {
+    ($is_member:path) => {
+        const _: () = {
+            use $crate::__private as sdk;
+
+            struct Members;
+
+            impl sdk::membership::exports::openstation::membership::members::Guest for Members {
+                fn is_member(handle: String) -> ::core::result::Result<bool, String> {
+                    $is_member(&handle).map_err(|error: $crate::Error| error.message)
+                }
+            }
+
+    sdk::membership::__export_membership_world!(Members with_types_in sdk::membership);
+        };
+    };
+}
