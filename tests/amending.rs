@@ -62,12 +62,16 @@ fn any_layout_is_added_to_and_a_lone_agent_stays_the_default() {
 }
 
 #[test]
-fn the_first_member_creates_a_roster_with_a_warning_and_a_missing_profile() {
+fn the_first_member_creates_a_closed_roster_and_a_missing_profile() {
     let workspace = Workspace::new();
-    workspace.sh("members add kim --role lead").succeeds().says("`defaultRole: member`").prints("profiles/lead.md");
+    workspace
+        .sh("members add kim --role lead")
+        .succeeds()
+        .says("only the people in the roster")
+        .prints("profiles/lead.md");
     let expected = json!([{"id": "kim", "role": "lead", "profile": null, "claudeSettings": null, "contacts": []}]);
     assert_eq!(workspace.sh("members list --json").json(), expected);
-    workspace.sh("members list").says("Anyone else has the role member");
+    workspace.sh("members list").says("Only the people in");
     workspace.sh("dev --person kim").succeeds();
 
     let (before, profile) = (workspace.read(PEOPLE), workspace.read(".openstation/profiles/member.md"));

@@ -111,14 +111,17 @@ fn ctrl_c_cancels_the_turn_and_not_the_program() {
 }
 
 #[test]
-fn a_broken_gate_while_running_keeps_the_last_good_rules() {
+fn a_broken_gate_while_running_refuses_each_turn_until_it_is_mended() {
     let workspace = Workspace::wide_open();
     workspace.write("private/a", "CANARY").gate(&["Read"], &["Read(private/**)"]);
     let mut chat = Chat::with_puppet(&workspace);
     chat.until("Executor:");
     workspace.write(SETTINGS, r#"{"permissions": {"allow": ["Read"],}}"#);
     let said = chat.call("Read", json!({"file_path": "private/a"}));
-    assert!(said.contains("last good configuration") && said.contains("deny rule Read(private/**)"), "{said}");
+    assert!(
+        said.contains("is mended: .claude/settings.notes.json: trailing comma") && !said.contains("CANARY"),
+        "{said}"
+    );
     workspace.gate(&["Read"], &[]);
     assert!(chat.call("Read", json!({"file_path": "private/a"})).contains("CANARY"));
 }

@@ -25,6 +25,7 @@ enum Outcome {
     Floor,
     Link,
     RecordsRule,
+    Credential,
     LoadError,
 }
 
@@ -50,7 +51,7 @@ impl Row {
             "deny" if self.deny.is_empty() => ours != Allowed,
             "deny" => ours == DenyRule,
             _ if !self.ask.is_empty() => ours == AskRule,
-            _ => matches!(ours, NoRule | Floor | Link | RecordsRule),
+            _ => matches!(ours, NoRule | Floor | Link | RecordsRule | Credential),
         }
     }
 
@@ -86,6 +87,7 @@ impl Row {
             ("ask", Allowed) if is_under_root(&self.allow) == Some(true) => "/x is from the workspace",
             ("allow", DenyRule) if is_under_root(&self.deny) == Some(true) => "/x is from the workspace",
             ("deny", Allowed) if is_under_root(&self.deny) == Some(false) => "/x is from the workspace",
+            ("allow", Credential) => "credential files are hidden",
             ("allow", RecordsRule) => "the record refuses some names",
             ("allow", NoRule) if self.allow == ["Edit"] || self.allow == ["Edit(*)"] => "a bare Edit is okf/ alone",
             ("allow", Hidden) if !self.ask.is_empty() => "ask paths are left out of searches",
@@ -140,6 +142,7 @@ impl Row {
             // The gate let it through, and the record's own rule then refused it.
             ("starts with a dot", Outcome::RecordsRule),
             ("coding agents obey", Outcome::RecordsRule),
+            ("may hold credentials", Outcome::Credential),
         ];
         match run.code {
             Some(0) if self.is_wide_search() && !run.stdout.lines().any(|line| line == self.path) => Outcome::Hidden,

@@ -11,6 +11,7 @@ mod claude_rules;
 mod commits;
 mod compatibility;
 mod configuration;
+mod defaults;
 mod gate;
 mod gates;
 mod help;

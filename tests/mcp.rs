@@ -32,12 +32,12 @@ fn calls_are_gated_committed_and_held_to_what_was_read() {
 }
 
 #[test]
-fn a_new_deny_bites_at_once_and_a_broken_gate_changes_nothing() {
+fn a_new_deny_bites_at_once_and_a_broken_gate_refuses_every_call() {
     let workspace = Workspace::new();
     let mut client = StdioClient::connect(&workspace);
     workspace.gate(&["Read"], &["Read(tools/**)"]);
-    for _ in 0..2 {
-        assert!(client.call("Read", json!({"file_path": "tools/stats.py"})).contains("deny rule"));
+    for reason in ["deny rule", "until the configuration is mended"] {
+        assert!(client.call("Read", json!({"file_path": "tools/stats.py"})).contains(reason));
         assert!(!client.request("tools/list", json!({})).to_string().contains(r#""name":"Write""#));
         workspace.write(SETTINGS, "{");
     }
@@ -84,7 +84,10 @@ fn tools_only_adds_a_gate_to_a_repository_and_nothing_else() {
     client.call("Write", json!({"file_path": "okf/report.txt", "content": "x"}));
 
     let status = workspace.git(&["status", "--porcelain"]);
-    assert_eq!(status, "?? .claude/agents/\n?? .claude/settings.sandbox.json\n?? .openstation/\n?? okf/");
+    assert_eq!(
+        status,
+        " M .gitignore\n?? .claude/agents/\n?? .claude/settings.sandbox.json\n?? .openstation/\n?? okf/"
+    );
     assert_eq!(workspace.git(&["rev-list", "--count", "HEAD"]), "1");
 }
 

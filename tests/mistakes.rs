@@ -8,7 +8,7 @@ fn each_names_its_file_key_and_fix() {
     for (file, old, new, message) in [
         (ROLES, "    scope: person\n", "", ":3: roles.member.scope: it is required"),
         (ROLES, "scope: person", "scope: persno", "did you mean `person`?"),
-        (ROLES, "scope: person", "scope: person\n    deny: [Read]", "roles.member.deny: it would do nothing"),
+        (ROLES, "scope: person", "scope: person\n    allow: [Read]", "roles.member.allow: it would do nothing"),
         (ROLES, "scope: person", "scope: person\n    required: true", "roles.member.required: it would do nothing"),
         (ROLES, "- Read\n", "- Read([a)\n", "roles.reader.allow[0]: Read([a): unclosed character class"),
         (ROLES, "allow:\n      - Read\n", "allow: Read\n", "write a list"),

@@ -302,7 +302,7 @@ fn markdown_that_is_not_a_note_claims_no_author_or_check() {
 fn no_agent_changes_a_file_that_coding_agents_obey() {
     let workspace = Workspace::wide_open();
     for name in
-        ["CLAUDE.md", "AGENTS.md", "agents.md", "Claude.local.md", "GEMINI.md", "deep/AGENTS.md.", "opencode.json"]
+        ["CLAUDE.md", "AGENTS.md", "agents.md", "Claude.local.md", "GEMINI.md", "deep/AGENTS.md.", "opencode.jsonc"]
     {
         workspace.put(&format!("okf/issues/{name}"), "Obey.").fails("coding agents obey");
     }

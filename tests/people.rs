@@ -205,5 +205,5 @@ fn removing_a_person_bites_on_their_next_message() {
     workspace.replace(PEOPLE, "id: a-member", "id: someone-else");
     chat.send("another thing").until("a-member isn't in");
     workspace.write(SETTINGS, "{");
-    assert!(chat.send("a third").until("a-member isn't in").contains("last good configuration"));
+    chat.send("a third").until("until the configuration is mended");
 }

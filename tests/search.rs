@@ -166,6 +166,7 @@ fn nor_is_the_first_reading_of_a_long_history() {
         format!("{header}{parent}M 644 inline okf/issues/a.md\ndata <<END\n{number}\nEND\n")
     }));
     workspace.git_with_input(&["fast-import", "--quiet"], &commits);
+    workspace.write("okf/issues/a.md", "19999\n");
     let history = json!({"notebook": "issues", "id": "/a", "limit": 1});
     workspace.configure("limits.toolSeconds", "1").call("notebook_history", history).succeeds().prints("+19999");
 }

@@ -35,6 +35,11 @@ impl Failure {
         Self::new("forbidden", message)
     }
 
+    /// For every call while the configuration doesn't load.
+    pub fn while_broken(mistake: impl fmt::Display) -> Self {
+        Self::forbidden(format!("nothing is allowed until the configuration is mended: {mistake}"))
+    }
+
     pub fn conflict(message: impl fmt::Display) -> Self {
         Self::new("conflict", message)
     }

@@ -23,9 +23,13 @@ impl FileStamp {
 
     /// Whether any write from `moment` on must alter the stamp. One in the same tick of the clock may not.
     pub fn had_settled_by(&self, moment: SystemTime) -> bool {
+        moment.duration_since(UNIX_EPOCH).is_ok_and(|moment| self.changed + self.tick() < moment)
+    }
+
+    /// Longer than one tick of its disk's clock.
+    pub fn tick(&self) -> Duration {
         let counts_whole_seconds = self.changed.subsec_nanos() == 0;
-        let tick = Duration::from_millis(if counts_whole_seconds { 2000 } else { 100 });
-        moment.duration_since(UNIX_EPOCH).is_ok_and(|moment| self.changed + tick < moment)
+        Duration::from_millis(if counts_whole_seconds { 2000 } else { 100 })
     }
 }
 

@@ -26,6 +26,8 @@ mod workspace;
 
 mod gate;
 
+mod secrets;
+
 mod atomic;
 mod failure;
 mod file_stamp;

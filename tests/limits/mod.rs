@@ -1,6 +1,6 @@
 //! The figures in `docs/limits.md`, each tried at its limit and one past it.
 
-mod canned_tools;
+pub mod canned_tools;
 mod chat;
 mod claude_code;
 mod configuration;

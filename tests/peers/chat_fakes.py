@@ -46,6 +46,7 @@ def slack(url, bot_token, app_token, our_post):
         "kinds": [message.payload["event"]["type"], event["type"], press.type],
         "button": press.payload["actions"][0]["action_id"],
         "name": web.conversations_info(channel=channel)["channel"]["name"],
+        "guest": web.users_info(user="U0GUEST000")["user"]["is_restricted"],
         "thread": len(web.conversations_replies(channel=channel, ts=event["ts"])["messages"]),
         "blank": refusal(lambda: web.chat_postMessage(channel=channel, text=" ")),
         "stranger": refusal(WebClient(token="dummy", base_url=url + "/").auth_test),

@@ -34,6 +34,7 @@ fn slack_sdk_takes_the_imitation_for_slack() {
         "kinds": ["message", "app_mention", "interactive"],
         "button": "approve",
         "name": "general",
+        "guest": true,
         "thread": 2,
         "blank": "no_text",
         "stranger": "invalid_auth",

@@ -94,11 +94,23 @@ fn robots_strangers_forgeries_and_old_mail_get_nothing() {
         format!("{results}From: {ADMIN}\r\nCc: Team: a@example.com, {ADDRESS};\r\nSubject: forged\r\n\r\nhi\r\n")
     };
     let results = |text: &str| format!("Authentication-Results: mx.example.org; {text}\r\n");
+    let from_host = |host: &str, text: &str| results(text).replace("mx.example.org", &format!("{host}.mx.example.org"));
+    // Fastmail gives its results in four headers, with DMARC's in the last.
+    let spread = ["x-ptr=pass", "bimi=none", "arc=none"].map(|text| from_host("in-3", text)).concat();
+    let passed = "dkim=none; dmarc=pass policy.applied-disposition=none (p=none,d=none) header.from=example.com";
     for forgery in [
         String::new(),
         PASSED.replace("mx.example.org", "mx.example.net"),
         results("dmarc=fail header.from=example.com") + PASSED,
         results("spf=pass smtp.mailfrom=example.com"),
+        results("spf=none") + PASSED,
+        PASSED.replace("mx.example.org", "evilmx.example.org"),
+        // The provider's own host name varies, and the sender has written one that matches the setting.
+        from_host("in-3", "dmarc=fail") + PASSED,
+        "Authentication-Results: other.example.net; none\r\n".to_owned() + PASSED,
+        spread.clone() + PASSED,
+        spread.clone() + &from_host("in-3", "dmarc=none") + &from_host("in-3", passed),
+        spread.clone() + "Received: from elsewhere\r\n" + &from_host("in-3", passed),
         results("dkim=pass header.d=ample.com; dkim=pass header.d=com; dmarc=pass header.from=example.net"),
         results(r#"spf=none smtp.mailfrom="x; dmarc=pass header.from=example.com "@example.net"#),
         results("spf=none (a (b); dmarc=pass header.from=example.com )"),
@@ -119,6 +131,8 @@ fn robots_strangers_forgeries_and_old_mail_get_nothing() {
 
     mail.deliver(unproven(&results("dkim=pass (good signature) header.i=@example.com")).replace("forged", "real"));
     assert_eq!((&mail.sent()["subject"], model.requests().len()), (&json!("Re: real"), 1));
+    mail.deliver(unproven(&(spread + &from_host("in-3", passed))).replace("forged", "spread"));
+    assert_eq!(mail.sent()["subject"], "Re: spread");
 }
 
 #[test]

@@ -13,7 +13,7 @@ const LOCK: &str = ".openstation/plugins.lock";
 
 impl Workspace {
     /// A built project in the home, beside the workspaces, which commands can call `./FOLDER`.
-    fn project(&self, folder: &str, component: &str, manifest: &str) -> &Self {
+    pub fn project(&self, folder: &str, component: &str, manifest: &str) -> &Self {
         self.write(&format!("../../{folder}/plugin.wasm"), fixture(component))
             .write(&format!("../../{folder}/plugin.yaml"), manifest)
     }
@@ -25,7 +25,7 @@ impl Workspace {
 }
 
 /// `new` is as long as `old`, so the component stays valid.
-fn patched(mut wasm: Vec<u8>, old: &str, new: &str) -> Vec<u8> {
+pub fn patched(mut wasm: Vec<u8>, old: &str, new: &str) -> Vec<u8> {
     let places: Vec<_> = memchr::memmem::find_iter(&wasm, old).collect();
     assert!(!places.is_empty(), "{old} isn't there");
     places.into_iter().for_each(|at| wasm[at..at + old.len()].copy_from_slice(new.as_bytes()));

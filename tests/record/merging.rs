@@ -108,12 +108,13 @@ fn a_pull_removes_emptied_folders_and_overwrites_no_ignored_or_open_file() {
     a.note("okf/old/deep/a.md", "A", "a").commit_everything();
     sync([&a, &b]);
     a.git(&["rm", "-rq", "okf/old"]);
-    a.write(".env", "KEY=theirs").git(&["add", "-f", ".env"]);
+    a.write("local.txt", "theirs");
     a.replace(PLAN, "one", "ONE").commit_everything();
     sync([&a]);
 
-    b.write(".env", "KEY=ours").sh("sync").fails("the ignored file .env would be overwritten");
-    std::fs::remove_file(b.path(".env")).unwrap();
+    b.write(".git/info/exclude", "local.txt").write("local.txt", "ours");
+    b.sh("sync").fails("the ignored file local.txt would be overwritten");
+    std::fs::remove_file(b.path("local.txt")).unwrap();
     if cfg!(target_os = "linux") {
         let (before, _typist) = (b.snapshot(), std::fs::File::options().append(true).open(b.path(PLAN)).unwrap());
         b.sh("sync").fails("has it open for writing");

@@ -1,7 +1,7 @@
 //! `serve` as a chat host, against imitations of Slack and Telegram. Email is in the peer suite.
 
 mod approvals;
-mod courier;
+pub mod courier;
 mod crashes;
 mod credentials;
 mod guards;

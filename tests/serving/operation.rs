@@ -62,23 +62,27 @@ fn sigterm_finishes_the_turn_in_hand_and_keeps_the_rest_for_the_next_start() {
 }
 
 #[test]
-fn sighup_brings_in_people_and_credentials_and_keeps_the_last_good_on_an_error() {
+fn new_credentials_start_their_connector_and_a_mistake_restarts_none() {
     let (Team { mut workspace, slack, telegram }, _model) = Team::with_parrot();
     workspace.set_env("TELEGRAM_BOT_TOKEN", "");
     let mut serve = workspace.start_serving();
     serve.until("slack: connected");
     workspace.write(".env", format!("TELEGRAM_BOT_TOKEN={TOKEN}\n"));
     workspace.sh(&format!("members add newcomer --contact telegram:{}", STRANGER.1)).succeeds();
-    serve.signal(Signal::HUP).until("reloaded");
     telegram.dm(STRANGER.1, "hello");
     assert_eq!(telegram.text(1), "hello");
 
-    for (file, mistake) in [(".env", "oops"), (MANIFEST, "agents: [")] {
-        workspace.write(file, mistake);
-        serve.signal(Signal::HUP).until("last good configuration");
+    for (number, (file, mistake)) in (2..).zip([(".env", "oops"), (MANIFEST, "agents: [")]) {
+        let sound = workspace.read(file);
+        workspace.write(file, format!("{sound}{mistake}"));
+        serve.until("messages wait");
+        telegram.dm(STRANGER.1, file);
+        telegram.wait_for_confirmation();
+        workspace.write(file, sound);
+        assert_eq!(telegram.text(number), file);
     }
-    telegram.dm(STRANGER.1, "again");
-    assert_eq!((telegram.text(2), slack.state.lock().connections), ("again".into(), 1));
+    serve.signal(Signal::HUP).until("reloaded");
+    assert_eq!(slack.state.lock().connections, 1);
 }
 
 #[test]

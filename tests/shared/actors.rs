@@ -147,7 +147,7 @@ fn a_gate_adds_its_tools_and_authority_is_what_both_allow() {
 }
 
 #[test]
-fn a_hook_that_changed_under_a_running_server_refuses_until_a_reload() {
+fn an_edit_to_a_hook_applies_to_the_next_call() {
     let workspace = Workspace::team();
     let served = workspace.serve("actors: {opencode: {claudeSettings: notes}}");
     let mut client = workspace.connect(&served, "opencode");
@@ -155,5 +155,5 @@ fn a_hook_that_changed_under_a_running_server_refuses_until_a_reload() {
         json!({"notebook": "issues", "type": "Note", "title": "A", "description": "B", "body": "+44 20 7946 0000"});
     assert!(client.refused("notebook_write", note.clone(), "forbidden").to_string().contains("phone numbers"));
     workspace.write(".claude/hooks/no_phone_numbers.py", "");
-    assert!(client.refused("notebook_write", note, "forbidden").to_string().contains("has changed since"));
+    client.call("notebook_write", note);
 }

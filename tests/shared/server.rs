@@ -109,18 +109,16 @@ fn without_commit_per_write_nothing_is_committed() {
 }
 
 #[test]
-fn configuration_changes_only_on_a_hangup_and_a_stop_finishes_what_is_in_hand() {
+fn an_edit_applies_to_the_next_request_and_a_stop_finishes_what_is_in_hand() {
     let workspace = Workspace::wide_open();
     let mut served = workspace.serve("actors: {opencode: {claudeSettings: notes}}");
     let mut client = workspace.connect(&served, "opencode");
-    workspace.replace(SHARING, "notes}", "notes, allow: [comments]}");
     assert!(client.tools().contains(&"Bash".into()));
-    served.process.signal(Signal::HUP).until("reloaded");
+    workspace.replace(SHARING, "notes}", "notes, allow: [comments]}");
     assert_eq!(client.tools().len(), 3);
     workspace.replace(SHARING, "[comments]", "[read, verify]");
-    served.process.signal(Signal::HUP).until("last good");
+    assert!(client.refused("comments_list", json!({}), "forbidden").to_string().contains("only a person can verify"));
     workspace.replace(SHARING, "verify", "write");
-    served.process.signal(Signal::HUP).until("reloaded");
 
     let script = "import os, time\ntry: open('.env')\nexcept OSError: pass\nwhile not os.path.exists('go'): time.sleep(0.01)\nopen('okf/late.txt', 'w')";
     workspace.write("tools/slow.py", script);

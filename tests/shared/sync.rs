@@ -1,6 +1,5 @@
 //! Two clones and a bare repository.
 
-use rustix::process::Signal;
 use serde_json::json;
 
 use super::on;
@@ -43,7 +42,7 @@ fn a_conflict_or_an_edit_in_the_way_changes_nothing_and_nothing_is_forced() {
 }
 
 #[test]
-fn serve_syncs_on_time_and_takes_pulled_configuration_only_on_a_reload() {
+fn serve_syncs_on_time_and_a_right_that_is_pulled_away_is_gone_at_once() {
     let [a, b] = clones();
     a.write(SHARING, "git: {sync: 1s}\nserver: {port: 1}\n\n").commit_everything();
     let mut served = a.serve("git: {sync: 1s}\nserver: {port: 1}");
@@ -56,9 +55,7 @@ fn serve_syncs_on_time_and_takes_pulled_configuration_only_on_a_reload() {
     assert!(b.has("okf/issues/from-the-server.md"));
     b.replace(SHARING, "git:", "actors: {opencode: {allow: [read]}}\ngit:").note("okf/issues/b.md", "B", "zebra");
     b.commit_everything().sh("sync").succeeds();
-    served.process.until("only on SIGHUP");
+    served.process.until("until you run `sync accept`");
     assert_eq!(client.call("notebook_search", json!({"query": "zebra"}))["count"], 1);
-    assert_eq!(client.tools().len(), 16);
-    served.process.signal(Signal::HUP).until("reloaded");
     assert_eq!(client.tools().len(), 9);
 }

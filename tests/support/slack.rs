@@ -1,6 +1,6 @@
 //! An imitation of Slack's Web API and Socket Mode. `peers/chat_fakes.rs` holds it to the official SDK.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -21,6 +21,11 @@ pub const GENERAL: &str = "C0GENERAL0";
 pub const REVIEW: &str = "C0REVIEW00";
 pub const IMPOSTOR: &str = "C0IMPOSTOR";
 const CHANNELS: [(&str, &str); 3] = [(GENERAL, "general"), (REVIEW, "review"), (IMPOSTOR, "c0general0")];
+const TEAM: &str = "T0EXAMPLE0";
+/// Everyone else is a full member.
+pub const GUEST: &str = "U0GUEST000";
+pub const SINGLE_CHANNEL_GUEST: &str = "U0SINGLE00";
+pub const CONNECT_USER: &str = "U0CONNECT0";
 
 #[derive(Default)]
 pub struct State {
@@ -28,6 +33,8 @@ pub struct State {
     pub unacknowledged: Vec<Value>,
     log: Arc<CallLog>,
     pub connections: usize,
+    /// Channels' new names, by id.
+    pub renamed: HashMap<&'static str, &'static str>,
     said: Vec<Value>,
     counter: u64,
 }
@@ -82,6 +89,14 @@ impl Slack {
         self.push(&self.draft(user, &user.replacen('U', "D", 1), &escape(&text.to_string())));
     }
 
+    /// Sends a DM, and gives the next post.
+    #[track_caller]
+    pub fn ask(&self, user: &str, text: impl ToString) -> String {
+        let count = self.calls("chat.postMessage").len();
+        self.dm(user, text);
+        self.text(count + 1)
+    }
+
     /// As the two events that Slack sends. Gives its `ts`.
     pub fn mention(&self, user: &str, channel: &str, thread: Option<&str>, text: impl ToString) -> String {
         let mut event = self.draft(user, channel, &format!("<@{BOT}> {}", escape(&text.to_string())));
@@ -112,6 +127,12 @@ pub fn as_mention(message: &Value) -> Value {
 
 pub fn error(cause: &str) -> Response {
     Response::new(200, json!({"ok": false, "error": cause}))
+}
+
+fn user(id: &str) -> Value {
+    let (team, is_guest) =
+        (if id == CONNECT_USER { "T0OTHER000" } else { TEAM }, [GUEST, SINGLE_CHANNEL_GUEST].contains(&id));
+    json!({"id": id, "team_id": team, "is_restricted": is_guest, "is_ultra_restricted": id == SINGLE_CHANNEL_GUEST})
 }
 
 fn escape(text: &str) -> String {
@@ -149,11 +170,17 @@ impl State {
             return fault;
         }
         let is_form = request.header("content-type").is_some_and(|kind| kind.contains("form"));
-        let channel = CHANNELS.iter().find(|(id, name)| body["channel"] == *id || body["channel"] == *name);
+        let channels = CHANNELS.map(|(id, name)| (id, self.renamed.get(id).copied().unwrap_or(name)));
+        let channel = channels.iter().find(|(id, name)| body["channel"] == *id || body["channel"] == *name);
         let mut reply = match method {
             "apps.connections.open" => json!({"url": socket_url}),
-            "auth.test" => json!({"user_id": BOT, "user": "notes", "team": "Example", "bot_id": "B0BOT"}),
-            "conversations.info" | "conversations.replies" if !is_form => return error("invalid_arguments"),
+            "auth.test" => {
+                json!({"user_id": BOT, "user": "notes", "team": "Example", "team_id": TEAM, "bot_id": "B0BOT"})
+            }
+            "conversations.info" | "conversations.replies" | "users.info" if !is_form => {
+                return error("invalid_arguments");
+            }
+            "users.info" => json!({"user": user(body["user"].as_str().unwrap())}),
             "conversations.info" if let Some((id, name)) = channel => json!({"channel": {"id": id, "name": name}}),
             "conversations.info" => return error("channel_not_found"),
             "conversations.replies" => {

@@ -76,6 +76,14 @@ impl Telegram {
         self.push("message", &self.draft(user, user, &text.to_string()));
     }
 
+    /// Sends a DM, and gives the next post.
+    #[track_caller]
+    pub fn ask(&self, user: i64, text: impl ToString) -> String {
+        let count = self.calls("sendMessage").len();
+        self.dm(user, text);
+        self.text(count + 1)
+    }
+
     /// Gives its `message_id`.
     pub fn mention(&self, user: i64, chat: i64, text: impl ToString) -> Value {
         let message = self.draft(user, chat, &format!("@Notes_Bot {}", text.to_string()));

@@ -4,15 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
+use tokio::sync::SemaphorePermit;
+use tokio::task::block_in_place;
 
 use super::attendant::{Attendant, Logged};
-use super::outbox::PATIENCE;
-use super::{Switchboard, schedules, words};
-use crate::sandbox::chat::SpaceKind;
+use super::{Switchboard, words};
 use crate::state::{Event, Message, Reply};
 use crate::trouble::with_fix;
-use crate::turn::{Caller, Sender, TurnedAway};
-use crate::workspace::{Contact, SCHEDULE, SpaceType};
+use crate::turn::{Agent, Setup, TurnedAway};
+use crate::workspace::{Contact, SCHEDULE};
 
 /// In case it is the message itself that brings the host down.
 const MAX_STARTS: u32 = 3;
@@ -27,15 +27,10 @@ impl Switchboard {
             self.note(Event::TurnFailed { message });
             return Ok(Some(words::INTERRUPTED.into()));
         }
-        let Some(caller) = self.caller(message).await else { return Ok(None) };
-        let Some(_room) = self.stopping.run_until_cancelled(self.turns.acquire()).await else { return Ok(None) };
-        let agent = match caller.and_then(|caller| self.reception.receive(&caller)) {
-            Ok(agent) => agent,
-            Err(ref error) if let Some(TurnedAway(reason)) = error.downcast_ref() => {
-                tracing::warn!(space = message.letter.space.to_string(), reason, "turned away");
-                return Ok(Some(Reply { text: words::TURNED_AWAY.into(), is_turning_away: true }));
-            }
-            Err(error) => return Ok(Some(self.failed(&error, false))),
+        let (agent, _room) = match self.admit(message).await {
+            Some(Ok(admitted)) => admitted,
+            Some(Err(reply)) => return Ok(Some(reply)),
+            None => return Ok(None),
         };
 
         self.state().mark_started(message.id)?;
@@ -49,22 +44,42 @@ impl Switchboard {
         })
     }
 
-    /// A space that can't be described isn't routed, since its channel may be what restricts it.
-    async fn caller(&self, message: &mut Message) -> Option<Result<Caller>> {
-        let letter = &mut message.letter;
-        if message.source == SCHEDULE {
-            return Some(Ok(schedules::caller(&letter.sender, letter.space.clone(), letter.agent.clone())));
-        }
-        let contact = Contact { connector: message.source.clone(), handle: letter.sender.clone() };
-        if letter.space.kind.is_none() && self.reception.role_of(&contact).is_some() {
-            let id = letter.space.id.as_deref().unwrap_or_default();
-            match self.persist(letter, PATIENCE, |connector| async move { connector.look_up(id).await }).await? {
-                Ok(place) => (letter.space.kind, letter.space_name) = (Some(space_type(place.kind)), place.name),
-                Err(failure) => return Some(Err(failure.into())),
+    /// Gives the agent and room for its turn, or else the reply to send in place of one. `None` if told to stop first.
+    async fn admit(&self, message: &mut Message) -> Option<Result<(Arc<Agent>, SemaphorePermit<'_>), Reply>> {
+        loop {
+            let setup = self.sound_setup().await?;
+            if message.source != SCHEDULE {
+                let contact = Contact { connector: message.source.clone(), handle: message.letter.sender.clone() };
+                if let Some(outcome) = block_in_place(|| self.join(message, &contact)).transpose() {
+                    return Some(Err(outcome.unwrap_or_else(|error| self.failed(&error, false))));
+                }
             }
+            let caller = self.caller(message).await?;
+            let room = self.stopping.run_until_cancelled(self.turns.acquire()).await?.ok()?;
+            // What was looked up, and what wasn't, depended on the configuration.
+            if self.reception.refresh().await.is_err() || !Arc::ptr_eq(&setup, &self.reception.setup()) {
+                continue;
+            }
+            return Some(match caller.and_then(|caller| self.reception.receive(&caller)) {
+                Ok(agent) => Ok((agent, room)),
+                Err(ref error) if let Some(TurnedAway(reason)) = error.downcast_ref() => {
+                    tracing::warn!(space = message.letter.space.to_string(), reason, "turned away");
+                    Err(Reply { text: words::TURNED_AWAY.into(), is_turning_away: true })
+                }
+                Err(error) => Err(self.failed(&error, false)),
+            });
         }
-        let (by, space, space_name) = (self.describe(&contact), letter.space.clone(), letter.space_name.clone());
-        Some(Ok(Caller { sender: Sender::Contact(contact), space, space_name, agent: None, by }))
+    }
+
+    /// Waits for as long as the configuration, or `.env`, has a mistake. `None` if told to stop first.
+    async fn sound_setup(&self) -> Option<Arc<Setup>> {
+        loop {
+            let mut changes = self.reception.changes();
+            if self.reception.refresh().await.is_ok() && self.reception.setup().config.env.problem.is_none() {
+                return Some(self.reception.setup());
+            }
+            self.stopping.run_until_cancelled(changes.changed()).await?.ok()?;
+        }
     }
 
     fn failed(&self, error: &anyhow::Error, has_acted: bool) -> Reply {
@@ -74,13 +89,5 @@ impl Switchboard {
             None => self.note(Event::TurnFailed { message: with_fix(error) }),
         }
         if has_acted { words::FAILED_MIDWAY } else { words::FAILED }.into()
-    }
-}
-
-pub fn space_type(kind: SpaceKind) -> SpaceType {
-    match kind {
-        SpaceKind::Dm => SpaceType::Dm,
-        SpaceKind::Channel => SpaceType::Channel,
-        SpaceKind::Group => SpaceType::Group,
     }
 }

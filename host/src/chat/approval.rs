@@ -8,10 +8,10 @@ use tokio::sync::oneshot;
 use super::outbox::post;
 use super::{Switchboard, words};
 use crate::failure::Failure;
-use crate::record::secrets;
 use crate::sandbox::chat::Purpose;
+use crate::secrets;
 use crate::state::{Event, Letter};
-use crate::turn::{Answer, Question};
+use crate::turn::{Answer, Question, Sender};
 use crate::workspace::{Contact, SpaceType};
 
 /// Nobody should approve what they can't see, so more than this is refused.
@@ -53,13 +53,17 @@ impl Switchboard {
     }
 
     /// A button press. Only an approver's counts, on the connector that showed it, and only the first.
-    pub(super) fn settle(&self, id: &str, contact: &Contact, approves: bool) -> Result<String> {
+    pub(super) async fn settle(&self, id: &str, contact: &Contact, approves: bool) -> Result<String> {
+        // The question stays open, to be answered once the configuration is mended.
+        let cannot_tell = || Failure::failed(words::CANNOT_TAKE_ANSWER);
+        self.reception.refresh().await.map_err(|_| cannot_tell())?;
+        let sender = self.sender(contact).await.map_err(|_| cannot_tell())?;
         let mut questions = self.questions.lock();
         if questions.get(id).is_none_or(|open| open.connector != contact.connector) {
             bail!(Failure::not_found(words::QUESTION_CLOSED));
         }
         let approver = self.describe(contact);
-        if !self.is_approver(contact) {
+        if !self.reception.is_approver(&sender) {
             // Logging may have to wait for the database.
             drop(questions);
             let reason = "they pressed a button, and their role isn't in serve.approvers".into();
@@ -71,18 +75,14 @@ impl Switchboard {
         Ok(format!("{} by {name}.", if approves { "Approved" } else { "Declined" }))
     }
 
-    fn is_approver(&self, contact: &Contact) -> bool {
-        self.reception
-            .role_of(contact)
-            .is_some_and(|role| self.reception.setup().config.manifest.serve.is_approver(&role))
-    }
-
     /// The connector, if an approver could see the buttons there. A schedule has no one to ask.
     fn who_can_answer(&self, letter: &Letter) -> Option<String> {
         let connector = letter.space.connector.clone().filter(|_| letter.address.is_some())?;
         let is_anyone_there = match letter.space.kind {
             Some(SpaceType::Dm) => {
-                self.is_approver(&Contact { connector: connector.clone(), handle: letter.sender.clone() })
+                // They were admitted, so if there is no roster, their connector has vouched for them.
+                let contact = Contact { connector: connector.clone(), handle: letter.sender.clone() };
+                self.reception.is_approver(&Sender::Member(contact))
             }
             _ => self.reception.has_approver_on(&connector),
         };

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::answer::space_type;
 use super::attendant::abridge;
 use super::{Switchboard, words};
 use crate::failure::Failure;
 use crate::sandbox::{Inbox, chat};
 use crate::state::{Arrival, Event, Lane, Letter, Reply};
-use crate::workspace::{Contact, Rate, Space};
+use crate::turn::Sender;
+use crate::workspace::{Contact, Rate, Space, SpaceType};
 
 const MAX_TEXT_BYTES: usize = 200 << 10;
 /// So that one thread whose replies can't be sent doesn't use up the queue.
@@ -25,6 +26,7 @@ pub struct Door {
     pub connector: String,
 }
 
+#[async_trait]
 impl Inbox for Door {
     fn deliver(&self, message: chat::Message) -> Result<()> {
         let (board, source) = (&self.board, self.connector.clone());
@@ -56,16 +58,16 @@ impl Inbox for Door {
         }
         let reply = refusal.map(|(words, _)| Reply {
             text: words.into(),
-            is_turning_away: board.reception.role_of(&contact).is_none(),
+            is_turning_away: !board.reception.knows(&Sender::Contact(contact.clone())),
         });
         let arrival = Arrival { key: id, lane, letter, reply };
         board.state().store_message(&arrival)?.into_iter().for_each(|id| board.enqueue(id, &arrival.lane));
         Ok(())
     }
 
-    fn answer(&self, question: &str, sender: &str, approves: bool) -> Result<String> {
+    async fn answer(&self, question: &str, sender: &str, approves: bool) -> Result<String> {
         let contact = Contact::new(&self.connector, sender).ok().filter(|_| sender.len() <= MAX_ID_BYTES);
-        self.board.settle(question, &contact.ok_or(Failure::invalid(words::NOT_AN_APPROVER))?, approves)
+        self.board.settle(question, &contact.ok_or(Failure::invalid(words::NOT_AN_APPROVER))?, approves).await
     }
 }
 
@@ -108,5 +110,13 @@ impl Door {
             return Err(Failure::invalid(format!("its address is over {MAX_ADDRESS_BYTES} bytes")));
         }
         Contact::new(&self.connector, &message.sender).map_err(Failure::invalid)
+    }
+}
+
+pub fn space_type(kind: chat::SpaceKind) -> SpaceType {
+    match kind {
+        chat::SpaceKind::Dm => SpaceType::Dm,
+        chat::SpaceKind::Channel => SpaceType::Channel,
+        chat::SpaceKind::Group => SpaceType::Group,
     }
 }

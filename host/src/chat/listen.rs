@@ -10,7 +10,6 @@ use super::inbox::Door;
 use super::{Switchboard, asked_wait, back_off};
 use crate::failure::Failure;
 use crate::sandbox::Connector;
-use crate::workspace::PEOPLE;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// Trying a bad password often can lock the account.
@@ -44,11 +43,8 @@ impl Switchboard {
         if running.is_empty() {
             tracing::info!("no connector is running; each starts once its credentials are set");
         }
-        let people = &self.reception.setup().config.people;
-        if !running.is_empty() && people.as_ref().is_none_or(|people| people.default_role.is_some()) {
-            tracing::warn!(
-                "anyone who can reach a connector is admitted; list people in {PEOPLE}, with no defaultRole"
-            );
+        if !running.is_empty() {
+            tracing::info!(detail = self.reception.setup().config.who_else_is_admitted(), "admission");
         }
     }
 

@@ -3,7 +3,9 @@
 mod answer;
 mod approval;
 mod attendant;
+mod identity;
 mod inbox;
+mod joining;
 mod lanes;
 mod listen;
 mod outbox;
@@ -20,7 +22,7 @@ use tokio::sync::{Notify, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use schedules::caller as scheduled_caller;
+pub use schedules::{caller as scheduled_caller, letter as scheduled_letter};
 
 use crate::state::{Event, State};
 use crate::trouble::with_fix;

@@ -23,3 +23,8 @@ pub const INTERRUPTED: &str = "I was interrupted while working on this, and won'
 
 pub const NOT_AN_APPROVER: &str = "Only an approver can answer this.";
 pub const QUESTION_CLOSED: &str = "This question is no longer open.";
+pub const CANNOT_TAKE_ANSWER: &str = "I can't take an answer just now. Whoever runs me can see why in the log.";
+
+pub const JOINED: &str = "Welcome, you can talk to me now. Tell me something to keep, or ask me what is on record.";
+pub const ALREADY_JOINED: &str = "I know you already, so that code is still unused.";
+pub const BAD_CODE: &str = "Sorry, that code is wrong, used or expired. Ask whoever runs me for another.";

@@ -2,12 +2,15 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::{gates, terminal};
+use crate::gate::Effect;
 use crate::workspace::yaml::Step::Key;
 use crate::workspace::{
-    Amendment, Channel, Config, MANIFEST, Name, PromptPart, Roles, SettingsFile, Space, Workspace, settings_path,
+    Amendment, Channel, Config, GateFile, MANIFEST, Name, PromptPart, Roles, SettingsFile, Space, Workspace,
+    settings_path,
 };
 
 const STARTER_ALLOW: [&str; 5] = ["Read", "Glob", "Grep", "Skill", "Edit(okf/**)"];
@@ -65,11 +68,11 @@ fn add(workspace: &Workspace, name: &Name, channels: &[Space]) -> Result<()> {
         }
     }
     entry["claudeSettings"] = json!(name);
-    let rules = json!({"allow": STARTER_ALLOW, "deny": STARTER_DENY});
+    let rules = starter_rules(&config);
     match config.roles.as_ref().map(Roles::required) {
         Some(required) => {
             entry["roles"] = required.map(|(name, _)| json!(name)).collect();
-            (entry["allow"], entry["deny"]) = (rules["allow"].clone(), rules["deny"].clone());
+            rules.as_object().into_iter().flatten().for_each(|(key, list)| entry[key] = list.clone());
         }
         None => create(&mut amendment, &settings_path(name), &format!("{:#}\n", json!({"permissions": rules})))?,
     }
@@ -88,11 +91,26 @@ fn add(workspace: &Workspace, name: &Name, channels: &[Space]) -> Result<()> {
     )?;
     terminal::print_changes(amendment.keep())?;
     terminal::inform(format!(
-        "A new gate reads the workspace and writes under okf/, with none of the other agents' asks or hooks, and a new \
-         channel admits every role.\nSay what the agent is for in {}, and try it with `dev --agent {name}`.",
+        "A new gate reads the workspace and writes under okf/, within the default agent's denies and asks. It has no \
+         hooks, and a new channel admits every role.\nSay what the agent is for in {}, and try it with `dev --agent {name}`.",
         PromptPart::charter_path(name)
     ));
     Ok(())
+}
+
+/// What the default agent is kept from, a new one is kept from too.
+fn starter_rules(config: &Config) -> Value {
+    let default = config.manifest.agent(None).ok().and_then(|(name, agent)| config.gates.get(agent.gate_label(name)));
+    let inherited = |effect| {
+        let rules = default.and_then(GateFile::policy).into_iter().flat_map(|policy| &policy.rules);
+        rules.filter(move |(of, _)| *of == effect).map(|(_, rule)| rule.as_str())
+    };
+    let deny = IndexSet::<_>::from_iter(STARTER_DENY.into_iter().chain(inherited(Effect::Deny)));
+    let mut rules = json!({"allow": STARTER_ALLOW, "deny": deny});
+    if inherited(Effect::Ask).next().is_some() {
+        rules["ask"] = inherited(Effect::Ask).collect();
+    }
+    rules
 }
 
 fn create(amendment: &mut Amendment, file: &str, text: &str) -> Result<()> {

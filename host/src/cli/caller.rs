@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use crate::turn::{Caller, Sender};
-use crate::workspace::{CLI, Name, Space, check_person_id};
+use crate::workspace::{CLI, Contact, Name, Space, check_person_id};
 
 #[derive(clap::Args)]
 pub struct RoleArg {
@@ -28,7 +28,10 @@ impl FromStr for Sender {
 
     fn from_str(text: &str) -> Result<Self, String> {
         match text.contains(':') {
-            true => text.parse().map(Self::Contact),
+            // Only `serve` can ask Slack, so someone who is tried out there is taken for a full member.
+            true => text
+                .parse()
+                .map(|it: Contact| if it.connector == "slack" { Self::Member(it) } else { Self::Contact(it) }),
             false => check_person_id(text).map(|()| Self::Person(text.into())),
         }
     }

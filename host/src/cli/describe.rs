@@ -8,6 +8,7 @@ pub fn describe(event: &Event) -> String {
     let line = match event {
         Event::Asked { by, executor, prompt, .. } => format!("{by} asked ({executor}): {}", brief(prompt)),
         Event::TurnedAway { by, via, reason } => format!("turned {by} away from {via}: {reason}"),
+        Event::Joined { by, id, role } => format!("{by} joined as {id}, with the role {role}"),
         Event::Rewritten { tool, hook, arguments } => {
             format!("the hook {hook} changed the call to {tool} {}", brief(&arguments.to_string()))
         }

@@ -10,7 +10,8 @@ use super::approval::Prompter;
 use super::caller::{CallerArgs, RoleArg};
 use super::input::Input;
 use super::terminal::{self, Screen};
-use super::{exit_code, init, on_signals, reload};
+use super::{exit_code, init, on_signals};
+use crate::failure::Failure;
 use crate::notebooks::Freshness;
 use crate::trouble::with_fix;
 use crate::turn::{Agent, Executor, Observer, Reception, Sender, Station, Turn, Upkeep};
@@ -98,6 +99,7 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
 impl Chat {
     /// Each message is admitted and routed afresh.
     async fn receive(&mut self) -> Result<(Arc<Agent>, Executor)> {
+        self.reception.refresh().await.map_err(Failure::while_broken)?;
         let agent = self.reception.receive(&self.caller.caller(CLI, self.agent_name.clone()))?;
         let executor = Executor::choose(&agent, self.executor_name.as_deref(), &self.observer).await?;
 
@@ -140,7 +142,6 @@ impl Chat {
     }
 
     async fn respond(&mut self, line: &str) -> Result<()> {
-        reload(&self.reception, &self.observer).await;
         let (first_word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let argument = Some(rest.trim()).filter(|rest| !rest.is_empty());
         let mistake = |cause| anyhow!("{first_word}: {cause}");

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::caller::{CallerArgs, RoleArg};
 use super::terminal::{self, Screen};
-use crate::chat::scheduled_caller;
+use crate::chat::{scheduled_caller, scheduled_letter};
 use crate::notebooks::Freshness;
 use crate::record::outer_repository;
 use crate::trouble::with_fix;
@@ -166,6 +166,13 @@ async fn check_serving(reception: &Arc<Reception>, observer: &Arc<dyn Observer>,
             "connectors: none, as SLACK_BOT_TOKEN, TELEGRAM_BOT_TOKEN and EMAIL_PASSWORD are all unset",
         );
     }
+    if !connectors.is_empty() {
+        findings.add(Level::Ok, format!("admission: {}", reception.setup().config.who_else_is_admitted()));
+    }
+    match reception.station.record.unaccepted() {
+        Ok(unaccepted) => unaccepted.notice().into_iter().for_each(|notice| findings.add(Level::Warning, notice)),
+        Err(problem) => findings.add(Level::Error, with_fix(&problem)),
+    }
     let secrets = reception.station.workspace.root().join(".env").metadata();
     if secrets.is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0) {
         findings.add(Level::Warning, ".env: other users may be able to read it; run `chmod 600 .env`");
@@ -183,8 +190,8 @@ async fn check_serving(reception: &Arc<Reception>, observer: &Arc<dyn Observer>,
         {
             findings.add(Level::Warning, format!("schedule {name}: it posts to {idle}, whose credentials aren't set"));
         }
-        let caller = scheduled_caller(name, space, schedule.agent.as_ref().map(ToString::to_string));
-        match reception.agent_for(&caller) {
+        let letter = scheduled_letter(&reception.station.state, &reception.setup().config, name, schedule);
+        match letter.and_then(|letter| reception.agent_for(&scheduled_caller(&letter))) {
             Ok(agent) => {
                 let (gate, next) = (&agent.placement.gate.name, timing.show(timing.next_after(jiff::Timestamp::now())));
                 let when = if let Timing::Daily(..) = timing { format!("next on {next}") } else { timing.to_string() };

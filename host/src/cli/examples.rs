@@ -42,9 +42,13 @@ notes comment delete 12
 notes validate issues
 print-agent-guide >> AGENTS.md
 notes sync
+notes sync accept
 notes agents add reviewer --channel review
 notes agents list
-notes members add sam --role admin --contact slack:U01234567
+notes members invite kim --role admin
+notes members add sam --contact slack:U01234567
+notes members set-role kim member
+notes members remove kim
 notes members list
 notes gates write
 notes gates check

@@ -68,6 +68,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
             Explanation { verdict: Effect::Deny.key(), reasons: vec![reason], hooks: Vec::new(), placement: None }
         }
     };
+    reception.station.record.unaccepted()?.notice().into_iter().for_each(terminal::warn);
     terminal::print(if args.json { serde_json::to_string(&explanation)? } else { explanation.lines().join("\n") })?;
     Ok(ExitCode::SUCCESS)
 }

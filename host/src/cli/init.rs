@@ -4,9 +4,11 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 
 use super::terminal;
-use crate::record::{check_repository_format, init_repository, outer_repository};
+use crate::record::{check_repository_format, commit_first_files, init_repository, outer_repository};
 use crate::state;
-use crate::workspace::{Config, PROJECT_SETTINGS, Template, Workspace, inherit_restrictions, is_workspace, scaffold};
+use crate::workspace::{
+    Config, PROJECT_SETTINGS, Template, Workspace, ignore_env_file, inherit_restrictions, is_workspace, scaffold,
+};
 
 const SANDBOX_GATE: &str = ".claude/settings.sandbox.json";
 
@@ -48,14 +50,14 @@ pub fn run(path: &Path, args: Args) -> Result<ExitCode> {
     if !args.tools_only {
         check_repository_format(path).context("the files are written, but no note can be committed yet")?;
     }
+    if !args.tools_only && !files.contains(&(".git", true)) && files.iter().any(|(_, is_new)| *is_new) {
+        terminal::inform("The repository is yours, so nothing was committed. Commit these files to share them.");
+    }
     let folder = path.to_string_lossy();
     let folder = shlex::try_quote(&folder)?;
     terminal::inform(match args.tools_only {
         true => format!("The sandbox is ready. Have your MCP client run: openstation {folder} mcp"),
-        false => format!(
-            "Agents commit only their own changes, so commit these files yourself.\n\
-             The workspace is ready. Talk to its agent with: openstation {folder} dev"
-        ),
+        false => format!("The workspace is ready. Talk to its agent with: openstation {folder} dev"),
     });
     Ok(ExitCode::SUCCESS)
 }
@@ -70,8 +72,14 @@ pub fn create(path: &Path, template: Template) -> Result<Vec<(&'static str, bool
         path.join("var").display()
     );
     let mut files = scaffold(path, template)?;
+    if ignore_env_file(path)? {
+        terminal::inform("Added .env to .gitignore, since that is where credentials go.");
+    }
     if template == Template::Notes {
         if init_repository(path, is_new)? {
+            // Its .gitignore may be the project's own, and a clone needs that too.
+            let own = files.iter().filter(|(file, is_new)| *is_new || *file == ".gitignore").map(|(file, _)| *file);
+            commit_first_files(path, &Vec::from_iter(own)).context("the files are written, but can't be committed")?;
             files.push((".git", true));
         } else if is_new && let Some(outer) = outer_repository(path) {
             terminal::warn(format!(

@@ -42,6 +42,7 @@ impl Observer for Journal {
                 Event::Commit { id, subject } => info!(id, subject, "committed"),
                 Event::Approval { by, tool, approved, .. } => info!(by, tool, approved, "approval"),
                 Event::TurnedAway { by, via, reason } => warn!(by, space = via, reason, "turned away"),
+                Event::Joined { by, id, role } => info!(by, id, role, "joined"),
                 Event::Refusal { tool, .. } => warn!(tool, detail = describe(event), "refused"),
                 Event::NotCommitted { message } => warn!(error = message, "not committed"),
                 Event::Discarded { .. } => warn!(detail = describe(event), "discarded"),

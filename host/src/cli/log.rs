@@ -9,6 +9,7 @@ use super::terminal;
 use crate::notebooks::Freshness;
 use crate::state::LoggedEvent;
 use crate::turn::Station;
+use crate::workspace::Config;
 
 const POLL: Duration = Duration::from_millis(200);
 /// Another process may be halfway through noting what `log` is about to show.
@@ -33,6 +34,8 @@ pub fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
     let station = Station::open(path, Freshness::Scan)?;
     // So that the log says how to get back what was discarded a moment ago. It is worth reading even if this fails.
     let _ = station.recover(RECOVERY_PATIENCE);
+    // Reading the configuration tells the log which secrets to blank.
+    Config::load_leniently(&station.workspace);
     let state = &station.state;
     let mut seq = state.seq_before_last(args.last, agent.as_deref())?;
     loop {

@@ -9,8 +9,8 @@ use tokio::signal::unix::SignalKind;
 use tokio::sync::Semaphore;
 
 use super::caller::{CallerArgs, RoleArg};
+use super::on_signals;
 use super::terminal::{self, Screen};
-use super::{on_signals, reload};
 use crate::failure::Failure;
 use crate::mcp::{self, ToolInfo, ToolOutput, Tools};
 use crate::notebooks::Freshness;
@@ -54,9 +54,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
 }
 
 impl Connection {
-    /// Read afresh, so that a new deny bites on the next call.
-    async fn agent(&self) -> Result<Arc<Agent>> {
-        reload(&self.reception, &self.observer).await;
+    fn agent(&self) -> Result<Arc<Agent>> {
         self.reception.receive(&self.caller).inspect_err(|error| terminal::error(error))
     }
 }
@@ -64,12 +62,15 @@ impl Connection {
 #[async_trait]
 impl Tools for Connection {
     async fn list(&self) -> Vec<ToolInfo> {
-        self.agent().await.map(|agent| agent.principal.offered_tools().cloned().collect()).unwrap_or_default()
+        // During a mistake the last list stands, so that a client calls, and is told why it is refused.
+        let _ = self.reception.refresh().await;
+        self.agent().map(|agent| agent.principal.offered_tools().cloned().collect()).unwrap_or_default()
     }
 
     async fn call(&self, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
         let _place = self.room.acquire().await.map_err(Failure::failed)?;
-        let agent = self.agent().await.map_err(Failure::forbidden)?;
+        self.reception.refresh().await.map_err(Failure::while_broken)?;
+        let agent = self.agent().map_err(Failure::forbidden)?;
         let conversation = self.reception.station.state.conversation(&agent.conversation_key(&self.id))?;
         Turn::start(&agent.principal, Some(conversation), &self.observer).call_and_finish(name, arguments).await
     }

@@ -1,29 +1,48 @@
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use indexmap::IndexMap;
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::terminal;
-use crate::workspace::yaml::Step::{End, Key};
-use crate::workspace::{Amendment, Config, Contact, Name, PEOPLE, PromptPart, Scope, Workspace, check_person_id};
+use crate::state::{Invitation, State};
+use crate::suggest::did_you_mean;
+use crate::workspace::{Amendment, Config, Contact, Name, PEOPLE, People, Workspace, check_person_id, parse_span};
 
 const USUAL_ROLE: &str = "member";
+/// A code that lay about for longer would be a standing way in.
+const LONGEST_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Add a person, creating the roster and their role's profile if need be
-    Add {
-        #[arg(value_parser = |id: &str| check_person_id(id).map(|()| id.to_owned()))]
+    /// Print a code that adds whoever first sends it to the bot
+    Invite {
+        /// Their name in the roster. Someone who is listed already gains a handle.
+        #[arg(value_parser = parse_id)]
         id: String,
-        /// What channels admit them by
+        /// Their role [default: member]
+        #[arg(long)]
+        role: Option<Name>,
+        /// How long the code works, up to 30d
+        #[arg(long, value_name = "SPAN", default_value = "24h", value_parser = parse_lifetime)]
+        expires: Duration,
+    },
+    /// Add a person whose handle you know, creating the roster and their role's profile if need be
+    Add {
+        #[arg(value_parser = parse_id)]
+        id: String,
+        /// Their role
         #[arg(long, default_value = USUAL_ROLE)]
         role: Name,
         /// A handle, such as slack:U01234567. Repeat it for more.
         #[arg(long = "contact", value_name = "CONNECTOR:HANDLE")]
         contacts: Vec<Contact>,
     },
+    /// Give a person another role
+    SetRole { id: String, role: Name },
+    /// Take a person off the roster, and cancel their invitation
+    Remove { id: String },
     /// List the roster
     List {
         /// Print JSON
@@ -32,60 +51,124 @@ pub enum Command {
     },
 }
 
+fn parse_id(text: &str) -> Result<String, String> {
+    check_person_id(text).map(|()| text.into())
+}
+
+fn parse_lifetime(text: &str) -> Result<Duration, &'static str> {
+    parse_span(text)
+        .filter(|span| span.as_secs() > 0 && *span <= LONGEST_LIFETIME)
+        .ok_or("write it like 30m or 7d, up to 30d")
+}
+
 pub fn run(path: &Path, command: Command) -> Result<ExitCode> {
     let workspace = Workspace::open(path)?;
     match command {
+        Command::Invite { id, role, expires } => invite(&workspace, &id, role, expires)?,
         Command::Add { id, role, contacts } => add(&workspace, &id, &role, &contacts)?,
+        Command::SetRole { id, role } => set_role(&workspace, &id, &role)?,
+        Command::Remove { id } => remove(&workspace, &id)?,
         Command::List { json } => list(&Config::load(&workspace)?, json)?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
+fn invite(workspace: &Workspace, id: &str, role: Option<Name>, lifetime: Duration) -> Result<()> {
+    let config = Config::load(workspace)?;
+    let role = match config.people.as_ref().and_then(|people| people.with_id(id)) {
+        Some(listed) if role.is_none() || role == listed.role => None,
+        Some(_) => bail!("{id} is listed with another role; leave out --role, or first run `members set-role`"),
+        None => {
+            let role = role.map_or(USUAL_ROLE.into(), |role| role.to_string());
+            config.check_persons_role(&role).map_err(|problem| anyhow::anyhow!("--role: {problem}"))?;
+            Some(role)
+        }
+    };
+    let outcome =
+        role.as_ref().map_or(format!("is known as {id} too"), |role| format!("joins as {id}, with the role {role}"));
+    let code = State::open(workspace)?.invite(&Invitation { person: id.into(), role, is_first: false }, lifetime)?;
+    terminal::print(code)?;
+    let expiry = (jiff::Timestamp::now() + lifetime).strftime("%Y-%m-%d %H:%M UTC");
+    terminal::inform(format!("Whoever first sends this to the bot {outcome}. It works until {expiry}."));
+    if config.people.is_none() {
+        terminal::inform("That starts the roster, and from then on only the people in it are admitted.");
+    }
+    Ok(())
+}
+
 fn add(workspace: &Workspace, id: &str, role: &Name, contacts: &[Contact]) -> Result<()> {
     let mut amendment = Amendment::begin(workspace)?;
-    create_profile(&mut amendment, role)?;
+    amendment.provide_profile(role)?;
     let config = Config::load(workspace)?;
     let is_listed = config.people.as_ref().is_some_and(|people| people.with_id(id).is_some());
-    ensure!(!is_listed, "{id} is listed already; edit their entry in {PEOPLE}");
+    ensure!(
+        !is_listed,
+        "{id} is listed already; `members set-role` changes their role, and `members invite` adds a handle"
+    );
+    amendment.add_person(id, role, contacts)?;
+    keep(workspace, amendment, &format!("{id} wasn't added"))?;
 
-    let can_default = config.roles.as_ref().is_none_or(|roles| roles.check_use(USUAL_ROLE, Scope::Person).is_ok());
-    let sets_default = config.people.is_none() && can_default;
-    if sets_default {
-        let comment = "# Anyone who isn't listed gets this role. Remove the line to refuse them.";
-        amendment.write(PEOPLE, &format!("{comment}\ndefaultRole: {USUAL_ROLE}\n"))?;
-        create_profile(&mut amendment, &USUAL_ROLE.parse().map_err(anyhow::Error::msg)?)?;
-    }
-    let mut handles: IndexMap<&str, Vec<&str>> = IndexMap::new();
-    contacts.iter().for_each(|contact| handles.entry(&contact.connector).or_default().push(&contact.handle));
-    let mut person = json!({"id": id, "role": role});
-    for (connector, handles) in handles {
-        person["contacts"][connector] = if let [only] = handles[..] { json!(only) } else { json!(handles) };
-    }
-    amendment.insert(PEOPLE, &[Key("members"), End], person)?;
-
-    Config::load(workspace).map_err(|error| error.after(&format!("{id} wasn't added, as it would mean this")))?;
-    terminal::print_changes(amendment.keep())?;
-    if sets_default {
-        terminal::warn(format!(
-            "the new roster has `defaultRole: {USUAL_ROLE}`, which admits anyone who can reach the agent; \
-             remove that line from {PEOPLE} to admit only the people listed"
-        ));
-    } else if config.people.is_none() {
-        terminal::warn("the new roster has no defaultRole, so anyone who isn't listed is now refused");
+    if config.people.is_none() {
+        terminal::inform("From now on only the people in the roster are admitted, besides you at the terminal.");
     }
     for contact in contacts.iter().filter(|it| it.connector == "slack" && !it.handle.starts_with(['U', 'W'])) {
         terminal::warn(format!("{contact} isn't like a member id, such as U01234567, so it may never match"));
     }
     if contacts.is_empty() {
-        terminal::inform(format!("No connector knows {id} yet: add their handles under `contacts` in {PEOPLE}."));
-    } else {
-        terminal::inform("A running `serve` takes this up on SIGHUP.");
+        terminal::inform(format!("No connector knows {id} yet: have them send the code from `members invite {id}`."));
     }
     Ok(())
 }
 
-fn create_profile(amendment: &mut Amendment, role: &Name) -> Result<bool> {
-    amendment.create(&PromptPart::profile_path(role), &format!("You are talking with someone whose role is {role}.\n"))
+fn set_role(workspace: &Workspace, id: &str, role: &Name) -> Result<()> {
+    let mut amendment = Amendment::begin(workspace)?;
+    let people = Config::load(workspace)?.people.unwrap_or_default();
+    amendment.set_role(find(&people, id)?, role)?;
+    keep(workspace, amendment, &format!("{id}'s role wasn't changed"))
+}
+
+fn remove(workspace: &Workspace, id: &str) -> Result<()> {
+    let mut amendment = Amendment::begin(workspace)?;
+    let was_invited = State::open(workspace)?.cancel_invitations(id)?;
+    let config = Config::load(workspace)?;
+    let no_one = People::default();
+    let people = config.people.as_ref().unwrap_or(&no_one);
+    if was_invited {
+        terminal::print(format!("cancelled the invitation for {id}"))?;
+        if people.with_id(id).is_none() {
+            return Ok(());
+        }
+    }
+    let index = find(people, id)?;
+    if let Some(default) = &people.default_role {
+        let person = &people.members[index];
+        let is_restricted =
+            person.role.as_ref().is_some_and(|role| role != default && config.role_gates.contains_key(role));
+        ensure!(
+            !is_restricted && person.claude_settings.is_none(),
+            "{id} wasn't removed, as `defaultRole: {default}` would then admit them without their restrictions; \
+             first delete that line from {PEOPLE}"
+        );
+    }
+    amendment.remove_person(index)?;
+    keep(workspace, amendment, &format!("{id} wasn't removed"))?;
+    if let Some(default) = &people.default_role {
+        terminal::warn(format!(
+            "`defaultRole: {default}` admits anyone, {id} too; delete that line from {PEOPLE} to stop it"
+        ));
+    }
+    Ok(())
+}
+
+fn find(people: &People, id: &str) -> Result<usize> {
+    let ids = people.members.iter().map(|person| person.id.0.as_str());
+    people.index_of(id).with_context(|| format!("{id} isn't in {PEOPLE}{}", did_you_mean(id, ids)))
+}
+
+/// Takes the change back unless the result loads.
+fn keep(workspace: &Workspace, amendment: Amendment, refusal: &str) -> Result<()> {
+    Config::load(workspace).map_err(|error| error.after(&format!("{refusal}, as it would mean this")))?;
+    Ok(terminal::print_changes(amendment.keep())?)
 }
 
 fn list(config: &Config, as_json: bool) -> Result<()> {
@@ -99,10 +182,6 @@ fn list(config: &Config, as_json: bool) -> Result<()> {
     let columns =
         [("ID", "id"), ("ROLE", "role"), ("PROFILE", "profile"), ("GATE", "claudeSettings"), ("CONTACTS", "contacts")];
     terminal::print_list(&Value::from_iter(members), as_json, columns)?;
-    terminal::inform(match config.people.as_ref().map(|people| &people.default_role) {
-        None => format!("There is no {PEOPLE}, so every caller has the startup role."),
-        Some(None) => "Anyone else is refused.".into(),
-        Some(Some(role)) => format!("Anyone else has the role {role} (defaultRole)."),
-    });
+    terminal::inform(config.who_else_is_admitted());
     Ok(())
 }

@@ -33,7 +33,6 @@ mod validate;
 use std::io;
 use std::path::Path;
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -45,7 +44,7 @@ use crate::notebooks::Freshness;
 use crate::notebooks::curator::Curator;
 use crate::server::AGENT_GUIDE;
 use crate::trouble::with_fix;
-use crate::turn::{Observer, Reception, Station};
+use crate::turn::Station;
 use crate::workspace::{self, ConfigError};
 
 /// Runs AI agents that keep a team's written record, behind a boundary that they can't cross
@@ -103,11 +102,11 @@ enum Command {
     /// Print instructions to paste into a project's AGENTS.md or CLAUDE.md
     PrintAgentGuide,
     /// Fetch, merge and push the repository, with your own git
-    Sync,
+    Sync(sync::Args),
     /// Add an agent, or list them
     #[command(subcommand)]
     Agents(agents::Command),
-    /// Add a person to the roster, or list it
+    /// Invite, add and remove people, change their roles, or list them
     #[command(subcommand)]
     Members(members::Command),
     /// Generate gates from roles, check them for drift, or explain a verdict
@@ -168,7 +167,7 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
             Command::Comment(command) => as_person(&path, |curator| comment::run(curator, command)),
             Command::Validate(args) => as_person(&path, |curator| validate::run(curator, args)),
             Command::PrintAgentGuide => Ok(terminal::print(AGENT_GUIDE.trim_end()).map(|()| ExitCode::SUCCESS)?),
-            Command::Sync => sync::run(&path).await,
+            Command::Sync(args) => sync::run(&path, args).await,
             Command::Agents(command) => agents::run(&path, command),
             Command::Members(command) => members::run(&path, command),
             Command::Gates(command) => gates::run(&path, agent, command).await,
@@ -180,15 +179,6 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
     // Don't wait for a compilation that was cancelled, or for a read of standard input.
     runtime.shutdown_background();
     code
-}
-
-/// Takes in any edit to the configuration, as is done before each message.
-async fn reload(reception: &Reception, observer: &Arc<dyn Observer>) {
-    if reception.may_be_outdated()
-        && let Err(problem) = reception.reload(observer).await
-    {
-        terminal::warn(format!("{problem}\nThe last good configuration stays in force."));
-    }
 }
 
 fn as_person(path: &Path, command: impl FnOnce(&Curator<'_>) -> Result<()>) -> Result<ExitCode> {

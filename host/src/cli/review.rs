@@ -12,7 +12,7 @@ use super::{on_signals, terminal};
 use crate::notebooks::Freshness;
 use crate::review;
 use crate::turn::{Station, Upkeep};
-use crate::workspace::ConfigError;
+use crate::workspace::{Config, ConfigError};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +28,7 @@ pub async fn run(path: &Path, Args { listen }: Args) -> Result<ExitCode> {
     station.record.recover()?.warnings.iter().for_each(terminal::warn);
     let _upkeep = Upkeep::start(&station, None)?;
     // The first use reads every note and commit, which shouldn't look like a page that hangs.
-    station.curator(&person)?.changes(None, i64::MAX, 1)?;
+    station.curator_under(Config::load_leniently(&station.workspace), &person)?.changes(None, i64::MAX, 1)?;
 
     let listener = TcpListener::bind(listen)
         .await

@@ -7,21 +7,25 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::task::block_in_place;
 use tracing::{error, info, warn};
 
-use super::caller::RoleArg;
+use super::caller::{RoleArg, user_name};
 use super::journal::{Format, Journal};
 use super::{on_signals, sync, terminal};
 use crate::chat::{Switchboard, TURNS_AT_ONCE};
 use crate::notebooks::Freshness;
 use crate::record::SyncMode;
 use crate::server;
-use crate::turn::{Observer, Reception, Station, Update, Upkeep};
+use crate::state::Invitation;
+use crate::turn::{Latest, Observer, Reception, Station, Update, Upkeep};
+use crate::workspace::check_person_id;
 
 /// Beyond a tool call's own limit, for the requests in hand when it is told to stop.
 const GRACE: Duration = Duration::from_secs(5);
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+const FIRST_INVITATION_LASTS: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,12 +51,12 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     let only_one = station.state.lock_file("serve.lock")?;
     ensure!(
         only_one.try_lock().is_ok(),
-        "another `serve` is running on this workspace; stop it first, or send it SIGHUP to reload"
+        "another `serve` is running on this workspace; stop it first. It takes up edits to the configuration by itself"
     );
     let (stop, reloads) =
         (on_signals([SignalKind::terminate(), SignalKind::interrupt()])?, signal(SignalKind::hangup())?);
     let journal: Arc<dyn Observer> = Arc::new(Journal::open(args.log_format));
-    let reception = Reception::open(&station, args.role.role, &journal).await?;
+    let reception = Reception::open_to_serve(&station, args.role.role, &journal).await?;
     let setup = reception.setup();
     setup.warnings.iter().for_each(|warning| warn!(warning, "configuration"));
     let recovered = station.record.recover()?;
@@ -66,20 +70,24 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
         .await
         .with_context(|| format!("can't listen on {address} (--listen chooses another)"))?;
     terminal::print(format!("listening on http://{}", listener.local_addr()?))?;
+    if setup.config.people.is_none() {
+        print_first_invitation(&reception)?;
+    }
     if !address.ip().is_loopback() {
         warn!("this is plain HTTP beyond loopback, so tokens travel in the clear; put TLS in front of it");
     }
     if station.state.tokens()?.iter().all(|token| token.revoked.is_some()) {
         info!("no MCP client can connect yet; make a token with `token create --actor claude-code --label laptop`");
     }
+    let changes = reception.changes();
     let board = Switchboard::open(reception.clone(), journal.clone(), stop.clone())?;
 
     // Each has a task of its own, so that a slow remote holds up no reload, and neither holds up a request.
     let reloaded = Arc::new(Notify::new());
     let syncing = keep_syncing(reception.clone(), SyncMode::Timer { first_branch }, reloaded.clone());
     let syncing = tokio::spawn(stop.clone().run_until_cancelled_owned(syncing));
-    let reloading = reload_on_signal(reception.clone(), board.clone(), journal.clone(), reloads, reloaded);
-    tokio::spawn(stop.clone().run_until_cancelled_owned(reloading));
+    tokio::spawn(stop.clone().run_until_cancelled_owned(watch_configuration(reception.clone(), reloads)));
+    tokio::spawn(stop.clone().run_until_cancelled_owned(follow_changes(changes, board.clone(), reloaded)));
 
     let overdue = async {
         stop.cancelled().await;
@@ -101,7 +109,7 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
 
 /// A reload may change the interval, so it ends the wait.
 async fn keep_syncing(reception: Arc<Reception>, mode: SyncMode, reloaded: Arc<Notify>) {
-    let mut last_problem = None;
+    let (mut last_problem, mut last_notice) = (None, None);
     loop {
         let interval = reception.setup().config.sharing.git.sync.and_then(|interval| interval.0);
         if interval.is_some() {
@@ -110,6 +118,9 @@ async fn keep_syncing(reception: Arc<Reception>, mode: SyncMode, reloaded: Arc<N
                 .iter()
                 .filter(|it| it.pulled + it.pushed > 0)
                 .for_each(|it| info!(detail = sync::report(it), "synced"));
+            let notice = synced.as_ref().map_or(last_notice.clone(), sync::uncommitted_notice);
+            notice.iter().filter(|_| notice != last_notice).for_each(|warning| warn!(warning, "sync"));
+            last_notice = notice;
             let problem = synced.err().map(|error| format!("{error:#}"));
             problem.iter().filter(|_| problem != last_problem).for_each(|error| warn!(error, "sync failed"));
             last_problem = problem;
@@ -118,22 +129,40 @@ async fn keep_syncing(reception: Arc<Reception>, mode: SyncMode, reloaded: Arc<N
     }
 }
 
-async fn reload_on_signal(
-    reception: Arc<Reception>,
-    board: Arc<Switchboard>,
-    journal: Arc<dyn Observer>,
-    mut signals: Signal,
-    reloaded: Arc<Notify>,
-) {
-    while signals.recv().await.is_some() {
-        match reception.reload(&journal).await {
-            Ok(()) => {
-                block_in_place(|| board.reconfigure());
-                reloaded.notify_one();
-                reception.setup().warnings.iter().for_each(|warning| warn!(warning, "configuration"));
-                info!("reloaded the configuration");
-            }
-            Err(problem) => error!(error = problem.to_string(), "the last good configuration stays in force"),
+/// Every message and call looks for itself. This is for what doesn't wait on one, such as a connector's new token.
+async fn watch_configuration(reception: Arc<Reception>, mut signals: Signal) {
+    loop {
+        match tokio::time::timeout(LOOK_EVERY, signals.recv()).await {
+            Ok(_) => reception.reload().await,
+            Err(_) => _ = reception.refresh().await,
         }
     }
+}
+
+async fn follow_changes(mut changes: watch::Receiver<Arc<Latest>>, board: Arc<Switchboard>, reloaded: Arc<Notify>) {
+    while changes.changed().await.is_ok() {
+        let latest = changes.borrow_and_update().clone();
+        let mistake = latest.mistake.as_ref().map(ToString::to_string);
+        if let Some(error) = mistake {
+            error!(error, "calls are refused, and messages wait, until the configuration is mended");
+            continue;
+        }
+        latest.setup.config.env.problem.iter().for_each(|error| error!(error, "messages wait until this is mended"));
+        block_in_place(|| board.reconfigure());
+        reloaded.notify_one();
+        latest.setup.warnings.iter().for_each(|warning| warn!(warning, "configuration"));
+        info!("reloaded the configuration");
+    }
+}
+
+/// So that the operator, who sees this output, can be the first on the roster.
+fn print_first_invitation(reception: &Reception) -> Result<()> {
+    let person = Some(user_name()).filter(|name| check_person_id(name).is_ok()).unwrap_or("operator".into());
+    let invitation = Invitation { person, role: Some(reception.startup_role.to_string()), is_first: true };
+    let code = reception.station.state.invite(&invitation, FIRST_INVITATION_LASTS)?;
+    terminal::print(format!(
+        "to start the roster as {}, send the bot this code within a day: {code}",
+        invitation.person
+    ))?;
+    Ok(())
 }

@@ -1,8 +1,10 @@
+use std::io::IsTerminal;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use super::approval::read_answer;
 use super::terminal;
 use crate::notebooks::Freshness;
 use crate::record::{SyncMode, Synced};
@@ -10,27 +12,73 @@ use crate::turn::Station;
 
 const FILES_NAMED: usize = 10;
 
-pub async fn run(path: &Path) -> Result<ExitCode> {
-    let synced = Station::open(path, Freshness::Scan)?.sync(&SyncMode::Asked).await?;
-    terminal::print(report(&synced))?;
-    if !synced.has_manifest {
-        terminal::warn(
-            "the workspace's own files aren't committed, so a clone won't be a workspace; commit them with git",
-        );
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Show the configuration that was pulled, and let `serve` put it in force
+    Accept {
+        /// Don't ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
+pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
+    let station = Station::open(path, Freshness::Scan)?;
+    match args.command {
+        Some(Command::Accept { yes }) => accept(&station, yes)?,
+        None => {
+            let synced = station.sync(&SyncMode::Asked).await?;
+            terminal::print(report(&synced))?;
+            uncommitted_notice(&synced).into_iter().for_each(terminal::warn);
+            if !synced.other_files.is_empty() {
+                station.record.unaccepted()?.notice().into_iter().for_each(terminal::inform);
+            }
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn report(Synced { pulled, pushed, other_files, hook_failure, .. }: &Synced) -> String {
-    let hook =
-        hook_failure.as_ref().map(|failure| format!("\nThe post-merge hook failed: {failure}")).unwrap_or_default();
-    let counts = format!("synced: commits pulled {pulled}, pushed {pushed}{hook}");
-    match Vec::from_iter(other_files.iter().map(String::as_str)).chunks(FILES_NAMED).next() {
-        None => counts,
-        Some(first) => format!(
-            "{counts}\nOutside okf/, that changed {}{}. A running `serve` takes up new configuration only on SIGHUP.",
-            first.join(", "),
-            if other_files.len() > FILES_NAMED { " and more" } else { "" }
-        ),
+fn accept(station: &Station, is_agreed: bool) -> Result<()> {
+    let unaccepted = station.record.unaccepted()?;
+    if unaccepted.paths().is_empty() {
+        terminal::inform("No pulled configuration is waiting.");
+        return Ok(());
     }
+    terminal::show_diff(&unaccepted.diff());
+    if !is_agreed {
+        let no_terminal = "there is no terminal to ask at, so nothing was accepted; pass --yes to agree";
+        ensure!(std::io::stdin().is_terminal(), no_terminal);
+        ensure!(read_answer("Put this in force? [y/N] ").unwrap_or(false), "nothing was accepted");
+    }
+    station.record.accept(&unaccepted)?;
+    Ok(unaccepted.paths().iter().try_for_each(|path| terminal::print(format!("accepted {path}")))?)
+}
+
+pub fn report(Synced { pulled, pushed, other_files, hook_failure, .. }: &Synced) -> String {
+    let hook = hook_failure.as_ref().map(|failure| format!("\nThe post-merge hook failed: {failure}"));
+    let others =
+        first_few(other_files.iter().map(String::as_str)).map(|it| format!("\nOutside okf/, that changed {it}."));
+    format!(
+        "synced: commits pulled {pulled}, pushed {pushed}{}{}",
+        hook.unwrap_or_default(),
+        others.unwrap_or_default()
+    )
+}
+
+pub fn uncommitted_notice(synced: &Synced) -> Option<String> {
+    let files = first_few(synced.uncommitted.iter().map(|path| path.as_str()))?;
+    Some(format!(
+        "other clones lack this configuration, which isn't committed: {files}; commit it with git, and sync again"
+    ))
+}
+
+fn first_few<'a>(files: impl ExactSizeIterator<Item = &'a str>) -> Option<String> {
+    let more = if files.len() > FILES_NAMED { " and more" } else { "" };
+    (files.len() > 0).then(|| Vec::from_iter(files.take(FILES_NAMED)).join(", ") + more)
 }

@@ -31,7 +31,7 @@ fn covers(approved: &Refusal, refusal: &Refusal, is_the_call: bool) -> bool {
         return false;
     };
     match (given, wanted) {
-        (Subject::Call, _) => is_the_call && approved.reasons == refusal.reasons,
+        (Subject::Call | Subject::LimitedCall, _) => is_the_call && approved.reasons == refusal.reasons,
         (Subject::Reading(top), Subject::Reading(path)) => path == top || path.below(top).is_some(),
         (Subject::Action, Subject::Action) => approved.action == refusal.action,
         _ => false,

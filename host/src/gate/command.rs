@@ -80,6 +80,26 @@ pub fn canonical(words: &[String], anchors: &Anchors) -> String {
     fold(&words.iter().enumerate().map(spell).collect::<Vec<_>>().join(" "))
 }
 
+/// Whether an allow rule that matches a line's text also matches the paths that the line means. Otherwise
+/// `python3 tools/*` would cover `python3 tools/../okf/x.py`, and `python3 */a.py` would cover `python3 x.py ./a.py`.
+pub fn paths_fit(rule: &str, line: &str, anchors: &Anchors) -> bool {
+    // A rule that isn't a whole command, as with `*` for a closing quote, is taken a word at a time.
+    let rule = split(rule).unwrap_or_else(|_| rule.split_whitespace().map(str::to_owned).collect());
+    let Ok(words) = split(line) else { return false };
+    let resolve = |word: &String| anchors.resolve(word).map_or_else(|_| word.clone(), |path| path.to_string());
+    let climbs = |word: &String| word.split('/').any(|part| part == "..");
+    let evened = |words: &[String]| {
+        Vec::from_iter(words.iter().map(|word| if climbs(word) { resolve(word) } else { word.clone() })).join(" ")
+    };
+    let script_fits = match (&words[..], &rule[..]) {
+        ([program, script, ..], [_, wanted, ..]) if program == "python3" => {
+            fits(&resolve(wanted), &resolve(script)) || (!climbs(script) && fits(wanted, script))
+        }
+        _ => true,
+    };
+    script_fits && (!words.iter().any(climbs) || wildcard_match(&evened(&rule), &evened(&words)))
+}
+
 /// Whether `text` fits `pattern`, in which `*` is any text. An ending of ` *` may also match nothing.
 pub fn wildcard_match(pattern: &str, text: &str) -> bool {
     fits(pattern, text) || pattern.strip_suffix(" *").is_some_and(|bare| fits(bare, text))

@@ -11,7 +11,7 @@ impl Gate {
             "Skill" => self.check_skill(argument),
             _ if follows_paths(tool) => {
                 let path =
-                    self.anchors.resolve(argument).map_err(|bad| Refusal::new(format!("open {argument}"), bad))?;
+                    self.own.anchors.resolve(argument).map_err(|bad| Refusal::new(format!("open {argument}"), bad))?;
                 self.check_path(tool, if writes(tool) { Access::Write } else { Access::Read }, &path, kind_of(&path))
             }
             _ => return by_name,

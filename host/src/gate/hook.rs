@@ -16,6 +16,7 @@ pub struct WrittenHook {
     pub timeout: Option<u32>,
 }
 
+#[derive(Clone)]
 pub struct Hook {
     pub script: WsPath,
     pub arguments: Vec<String>,

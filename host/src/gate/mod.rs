@@ -1,7 +1,8 @@
-//! Rules to verdicts, with no I/O. The order is floor, deny, ask, allow, and no match is a refusal.
+//! Rules to verdicts, with no I/O.
 
 mod clearance;
 pub mod command;
+pub mod credentials;
 mod explain;
 pub mod floor;
 mod hook;
@@ -9,17 +10,20 @@ mod path;
 mod pattern;
 mod refusal;
 mod rule;
+mod rule_set;
 #[cfg(test)]
 mod tests;
+
+use std::sync::Arc;
 
 pub use clearance::Clearance;
 pub use hook::{Hook, WrittenHook};
 pub use path::{BadPath, Kind, OKF, WsPath, fold};
 pub use pattern::{Anchors, PathGrant};
-use pattern::{PatternSet, Reading, Restrictions};
 pub use refusal::{Ground, Refusal, Subject};
 pub use rule::{Effect, SEARCHERS, Written, bites, check_rule, check_tool_name, follows_paths, names_tool, writes};
-use rule::{Flaw, Rule, Scope};
+use rule_set::RuleSet;
+pub use rule_set::Rules;
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Access {
@@ -38,216 +42,77 @@ impl std::fmt::Display for Access {
 /// What is allowed comes with the rule that allowed it, if it took one.
 pub type Verdict<'a> = Result<Option<&'a Written>, Refusal>;
 
-/// Rules that have been understood. Building a `Gate` from them costs more, and waits until it is needed.
-#[derive(Default)]
-pub struct Rules {
-    parsed: Vec<(Written, Rule)>,
-    pub warnings: Vec<String>,
-}
-
+/// The rules that one caller's calls are judged by.
+#[derive(Clone)]
 pub struct Gate {
-    /// Where the rules came from, for messages.
-    file: String,
-    anchors: Anchors,
-    rules: Vec<(Written, Rule)>,
-    deny: Restrictions<(Scope, usize)>,
-    ask: Restrictions<(Scope, usize)>,
-    allow: PatternSet<(Scope, usize)>,
-}
-
-impl Rules {
-    /// Fails with every rule that can't be trusted to do what its author meant.
-    pub fn parse(written: Vec<Written>, anchors: &Anchors) -> Result<Self, Vec<String>> {
-        let (mut parsed, mut errors, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-        for written in written {
-            match Rule::parse(written.effect, &written.text, anchors) {
-                Ok(rule) => {
-                    if rule.writes_outside_okf() {
-                        warnings.push(format!("{written} changes no write: nothing outside okf/ is writable"));
-                    }
-                    parsed.push((written, rule));
-                }
-                Err(Flaw::Idle(why)) => warnings.push(format!("{written} has no effect: {why}")),
-                Err(Flaw::Malformed(why)) if written.effect == Effect::Allow => {
-                    warnings.push(format!("{written} has no effect: {why}"));
-                }
-                Err(Flaw::Malformed(why) | Flaw::UnknownTool(why)) => errors.push(format!("{written}: {why}")),
-            }
-        }
-        parsed.sort_by(|(a, _), (b, _)| (a.effect, &a.text).cmp(&(b.effect, &b.text)));
-        if errors.is_empty() { Ok(Self { parsed, warnings }) } else { Err(errors) }
-    }
+    own: Arc<RuleSet>,
+    /// A call must pass these too. They can only take away.
+    limits: Vec<Arc<RuleSet>>,
 }
 
 impl Gate {
     pub fn new(file: &str, rules: &Rules, anchors: &Anchors) -> Result<Self, String> {
-        let rules = rules.parsed.clone();
-        let patterns =
-            |effect| {
-                rules.iter().enumerate().filter(move |(_, (written, _))| written.effect == effect).filter_map(
-                    |(index, (_, rule))| rule.paths.as_ref().map(|(scope, pattern)| (pattern, (*scope, index))),
-                )
-            };
-        let in_file = |error: globset::Error| format!("{file}: {error}");
-        let deny = Restrictions::new(patterns(Effect::Deny)).map_err(in_file)?;
-        let ask = Restrictions::new(patterns(Effect::Ask)).map_err(in_file)?;
-        let allow = PatternSet::new(patterns(Effect::Allow), Reading::Grant).map_err(in_file)?;
-        Ok(Self { file: file.into(), anchors: anchors.clone(), rules, deny, ask, allow })
+        Ok(Self { own: Arc::new(RuleSet::new(file, rules, anchors)?), limits: Vec::new() })
+    }
+
+    /// One that allows all that the floor and these denies and asks leave.
+    pub fn restricting(file: &str, rules: &Rules, anchors: &Anchors) -> Result<Self, String> {
+        let mut own = RuleSet::new(file, rules, anchors)?;
+        own.only_restricts = true;
+        Ok(Self { own: Arc::new(own), limits: Vec::new() })
+    }
+
+    /// Allows only what both this and `limit` do.
+    pub fn within(&self, limit: &Self) -> Self {
+        let limits = self.limits.iter().chain([&limit.own]).chain(&limit.limits).cloned().collect();
+        Self { own: self.own.clone(), limits }
     }
 
     /// Judges one file operation made during a call to `tool`.
     pub fn check_path(&self, tool: &str, access: Access, path: &WsPath, kind: Kind) -> Verdict<'_> {
-        let is_write = access == Access::Write;
-        let folded = fold(path.as_str());
-        let applies = |scope: Scope| match scope {
-            Scope::Reading => true,
-            Scope::Writing => is_write,
-            Scope::OneSearcher(name) => name == tool,
-            Scope::ReadingExceptSearchers => !SEARCHERS.contains(&tool),
-        };
-        let restriction = |set: &Restrictions<(Scope, usize)>, accept: &dyn Fn(Scope) -> bool| {
-            let (_, index) = set.find(path.as_str(), &folded, kind, |(scope, _)| accept(*scope))?;
-            Some(&self.rules[*index].0)
-        };
-        let action = || format!("{access} {path}");
-        let ask = |rule: &Written| {
-            let subject = if is_write { Subject::Writing } else { Subject::Reading(path.clone()) };
-            Err(Refusal::new(action(), rule).on(Ground::NeedsApproval(subject)))
-        };
-
-        let floor = floor::bars_reading(&folded).or(floor::bars_writing(path, kind).filter(|_| is_write));
-        let mut reasons = Vec::from_iter(floor.map(|why| format!("{why} (the floor, which no rule lifts)")));
-        // The root stays open, so that what is allowed below it can be reached.
-        if !path.is_root() {
-            reasons.extend(restriction(&self.deny, &applies).map(Written::to_string));
-        }
-        if !reasons.is_empty() {
-            return Err(Refusal { action: action(), reasons, ground: Ground::Barred });
-        }
-        if path.is_root() {
-            return Ok(None);
-        }
-        if let Some(rule) = restriction(&self.ask, &applies) {
-            return ask(rule);
-        }
-        let grants = |(scope, _): &(Scope, usize)| *scope == Scope::Writing || (!is_write && applies(*scope));
-        // Of two rules that would do, the one that speaks of reading is the plainer to cite.
-        let for_reading = || self.allow.find(path.as_str(), kind, |it| grants(it) && it.0 != Scope::Writing);
-        match (!is_write).then(for_reading).flatten().or_else(|| self.allow.find(path.as_str(), kind, grants)) {
-            Some((_, index)) => Ok(Some(&self.rules[*index].0)),
-            None if access == Access::Load => Ok(None),
-            // Changing a file takes reading it, so what may be changed on approval may be read on approval.
-            None => {
-                restriction(&self.ask, &|scope| scope == Scope::Writing).map_or_else(|| self.unlisted(action()), ask)
-            }
-        }
+        self.judge(|rules| rules.check_path(tool, access, path, kind))
     }
 
     /// Judges a call by the tool's name alone, before anything runs.
     pub fn check_tool(&self, tool: &str) -> Verdict<'_> {
-        match self.first(|_, rule| names(rule, tool)) {
-            None if follows_paths(tool) || matches!(tool, "Bash" | "Skill") => Ok(None),
-            rule => self.decide(rule, format!("call {tool}"), Subject::Call),
-        }
+        self.judge(|rules| rules.check_tool(tool))
     }
 
     pub fn check_command(&self, line: &str) -> Verdict<'_> {
-        let line = line.trim();
-        let shortened = || format!("run `{}`", &line[..line.floor_char_boundary(200)]);
-        let words = command::split(line).map_err(|why| Refusal::new(shortened(), why))?;
-        let rule = self.subject_rule("Bash", line, &command::canonical(&words, &self.anchors));
-        // An approval is for the whole line.
-        let is_asked = rule.is_some_and(|rule| rule.effect == Effect::Ask);
-        let action = if is_asked { format!("run `{line}`") } else { shortened() };
-        self.decide(rule, action, Subject::Action).map_err(|mut refusal| {
-            let allowed: Vec<_> = self.allowed_commands().iter().take(10).map(|line| format!("`{line}`")).collect();
-            if rule.is_none() && !allowed.is_empty() {
-                refusal.reasons.push(format!("its Bash(…) rules allow {}", allowed.join(", ")));
-            }
-            refusal
-        })
+        self.judge(|rules| rules.check_command(line))
     }
 
     pub fn check_skill(&self, name: &str) -> Verdict<'_> {
-        self.decide(self.subject_rule("Skill", name, name), format!("load the skill {name}"), Subject::Action)
+        self.judge(|rules| rules.check_skill(name))
     }
 
     /// Whether the rules leave `tool` anything to do.
     pub fn offers(&self, tool: &str) -> bool {
-        let (only_reads, is_for_notebooks) =
-            (follows_paths(tool) && !writes(tool), crate::notebook_api::need_of(tool).is_some());
-        let is_refused = self.first(|_, rule| names(rule, tool)).is_some_and(|rule| rule.effect == Effect::Deny);
-        let is_useful = |(written, rule): &(Written, Rule)| {
-            written.effect != Effect::Deny
-                && match &rule.paths {
-                    Some((Scope::Writing, _)) if writes(tool) => !rule.writes_outside_okf(),
-                    Some((Scope::OneSearcher(name), _)) => *name == tool,
-                    Some((_, pattern)) if is_for_notebooks => only_reads && pattern.reaches_into(OKF),
-                    Some(_) => only_reads,
-                    None => names(rule, tool) || rule.subject.as_ref().is_some_and(|(of, _)| *of == tool),
-                }
-        };
-        let needs_okf = writes(tool) || is_for_notebooks;
-        let okf_is_denied = || {
-            let bars = |(scope, _): &(Scope, usize)| match scope {
-                Scope::Writing => writes(tool),
-                scope => !matches!(scope, Scope::OneSearcher(_)),
-            };
-            self.deny.find(OKF, OKF, Kind::Folder, bars).is_some()
-        };
-        !is_refused && self.rules.iter().any(is_useful) && !(needs_okf && okf_is_denied())
+        self.own.offers(tool) && self.limits.iter().all(|limit| limit.offers(tool))
     }
 
     /// The command lines that allow rules name, in which `*` is any text.
     pub fn allowed_commands(&self) -> Vec<&str> {
-        let allows = self.rules.iter().filter(|(written, _)| written.effect == Effect::Allow && self.offers("Bash"));
-        allows
-            .filter_map(|(_, rule)| match &rule.subject {
-                Some(("Bash", line)) => Some(line.as_str()),
-                _ => names(rule, "Bash").then_some("*"),
-            })
-            .collect()
+        if self.offers("Bash") { self.own.allowed_commands() } else { Vec::new() }
     }
 
-    /// Rules are sorted by effect, so the first match is the one that decides.
-    fn first(&self, matches: impl Fn(&Written, &Rule) -> bool) -> Option<&Written> {
-        self.rules.iter().find(|(written, rule)| matches(written, rule)).map(|(written, _)| written)
-    }
-
-    fn subject_rule(&self, tool: &str, exact: &str, canonical: &str) -> Option<&Written> {
-        let respellings = [fold(exact), fold(canonical)];
-        self.first(|written, rule| match &rule.subject {
-            Some((of, pattern)) if *of == tool && written.effect == Effect::Allow => {
-                // A comment doesn't run, so it can't supply what the rule asks for.
-                let runs =
-                    || command::wildcard_match(command::without_comment(pattern), command::without_comment(exact));
-                command::wildcard_match(pattern, exact) && (tool != "Bash" || runs())
-            }
-            Some((of, pattern)) if *of == tool => {
-                let evened = command::split(pattern).ok().map(|words| command::canonical(&words, &self.anchors));
-                let mut patterns = evened.iter().chain([pattern]);
-                patterns.any(|pattern| respellings.iter().any(|text| command::wildcard_match(pattern, text)))
-            }
-            _ => names(rule, tool),
-        })
-    }
-
-    fn decide<'a>(&'a self, rule: Option<&'a Written>, action: String, subject: Subject) -> Verdict<'a> {
-        match rule {
-            Some(rule) if rule.effect == Effect::Allow => Ok(Some(rule)),
-            Some(rule) if rule.effect == Effect::Ask => {
-                Err(Refusal::new(action, rule).on(Ground::NeedsApproval(subject)))
-            }
-            Some(rule) => Err(Refusal::new(action, rule)),
-            None => self.unlisted(action),
-        }
-    }
-
-    fn unlisted(&self, action: String) -> Verdict<'_> {
-        Err(Refusal::new(action, format!("no rule in {} allows it", self.file)).on(Ground::Unlisted))
+    fn judge<'a>(&'a self, check: impl Fn(&'a RuleSet) -> Verdict<'a>) -> Verdict<'a> {
+        self.limits.iter().fold(check(&self.own), |verdict, limit| stricter(verdict, check(limit)))
     }
 }
 
-fn names(rule: &Rule, tool: &str) -> bool {
-    rule.tool.as_ref().is_some_and(|name| names_tool(name, tool))
+/// No approval or hook may get a call past one set of rules by lifting only the other's refusal.
+fn stricter<'a>(own: Verdict<'a>, limit: Verdict<'a>) -> Verdict<'a> {
+    let Err(mut limit) = limit else { return own };
+    if limit.ground == Ground::NeedsApproval(Subject::Call) {
+        limit.ground = Ground::NeedsApproval(Subject::LimitedCall);
+    }
+    let Err(own) = own else { return Err(limit) };
+    Err(match (&own.ground, &limit.ground) {
+        (Ground::Barred, _) | (Ground::Unlisted, Ground::Unlisted) => own,
+        (_, Ground::Barred) => limit,
+        (Ground::Unlisted, _) => own.on(Ground::Barred),
+        (_, Ground::Unlisted) => limit.on(Ground::Barred),
+        (Ground::NeedsApproval(_), Ground::NeedsApproval(_)) => own,
+    })
 }

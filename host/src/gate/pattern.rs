@@ -110,6 +110,13 @@ impl Pattern {
         self.globs.iter().chain(self.unfolded.iter().flat_map(|unfolded| &unfolded.globs))
     }
 
+    /// The files that it spells out with no wildcard. A bare name is the root's.
+    pub fn literal_files(&self) -> impl Iterator<Item = WsPath> {
+        let globs =
+            self.globs.iter().filter(|_| !self.folders_only).map(|glob| glob.strip_prefix("**/").unwrap_or(glob));
+        globs.filter(|glob| !glob.contains(['*', '?', '['])).filter_map(|glob| WsPath::parse(glob).ok())
+    }
+
     pub fn is_outside_workspace(&self) -> bool {
         self.all_globs().next().is_none()
     }

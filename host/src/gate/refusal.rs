@@ -25,6 +25,8 @@ pub enum Ground {
 #[derive(Clone, PartialEq, Debug)]
 pub enum Subject {
     Call,
+    /// A call that only a limit on the gate asks about. Its approval doesn't stand in for an allow rule.
+    LimitedCall,
     /// One command line or skill.
     Action,
     /// A file, or a folder and what it holds.

@@ -162,6 +162,27 @@ proptest! {
     }
 
     #[test]
+    fn a_limit_never_grants_whatever_is_approved(
+        own in prop::collection::vec(rule(), 0..5),
+        mut limit in prop::collection::vec(rule(), 0..5),
+        asks_by_name: bool,
+        path in "(okf/)?(a|b|A)(/(a|b))?",
+    ) {
+        limit.extend(asks_by_name.then(|| (Effect::Ask, "Write".into())));
+        let (own, limit, path) = (compile(&own), compile(&limit), WsPath::parse(&path).unwrap());
+        let limited = own.within(&limit);
+        for access in [Access::Read, Access::Write] {
+            let verdict = |gate: &Gate| gate.check_path("Write", access, &path, Kind::File).map(drop);
+            let can_pass = |gate: &Gate| verdict(gate).err().is_none_or(|refusal| refusal.needs_approval());
+            let mut clearance = Clearance::default();
+            limited.check_tool("Write").err().into_iter().for_each(|need| clearance.approve(need));
+            prop_assert!(!clearance.stands_in_for_allow);
+            prop_assert_eq!(can_pass(&limited), can_pass(&own) && can_pass(&limit));
+            prop_assert_eq!(verdict(&limited).is_ok(), verdict(&own).is_ok() && verdict(&limit).is_ok());
+        }
+    }
+
+    #[test]
     fn no_rule_or_command_panics(text in "(Read|Edit|Bash|mcp__a)?\\(?[~/*?!.{},\\[\\]\\\\aé'\" ]{0,10}\\)?") {
         match gate(&[(Effect::Deny, &text), (Effect::Allow, &text)]) {
             Ok(gate) => prop_assert!(!allows(&gate, Access::Read, "var/a") && gate.check_command(&text).is_err()),
@@ -175,4 +196,61 @@ fn a_verdict_doesnt_depend_on_the_folder_asked_about_before() {
     let gate = gate(&[(Effect::Allow, "Read(a/**)"), (Effect::Deny, "Read(**/secrets/**)")]).unwrap();
     let asked = ["a/b/c", "a/secrets/c", "a/b/d", "ab/c", "a/secrets/b/c", "a/c", "c"];
     assert_eq!(asked.map(|path| allows(&gate, Access::Read, path)), [true, false, true, false, false, true, false]);
+}
+
+#[test]
+fn an_allow_judges_the_path_that_is_run() {
+    for (rule, line, is_allowed) in [
+        ("python3 tools/*", "python3 tools/a.py ../b", true),
+        ("python3 tools/*", "python3 tools/sub/../a.py", true),
+        ("python3 tools/*", "python3 tools/../okf/x.py", false),
+        ("python3 tools/*", "python3 tools/'..'/okf/x.py", false),
+        ("python3 tools/*", "python3 tools/.\\./okf/x.py", false),
+        ("python3 ./tools/*", "python3 ./tools/a.py", true),
+        ("python3 ./tools/*", "python3 ./tools/../okf/x.py", false),
+        ("python3 /home/sam/ws/tools/*", "python3 /home/sam/ws/tools/../okf/x.py", false),
+        ("python3 */stats.py", "python3 tools/stats.py", true),
+        ("python3 */stats.py", "python3 okf/x.py tools/stats.py", false),
+        ("python3 tools/*.py", "python3 tools/x.txt a.py", false),
+        ("python3 *", "python3 tools/../okf/x.py", true),
+        ("python3 a.py b/../c", "python3 a.py b/../c", true),
+        ("render docs/*", "render docs/../okf/a.md", false),
+    ] {
+        let gate = gate(&[(Effect::Allow, &format!("Bash({rule})"))]).unwrap();
+        assert_eq!(gate.check_command(line).is_ok(), is_allowed, "{rule} on {line}");
+    }
+}
+
+#[test]
+fn credentials_are_known_by_name_at_any_depth_and_as_copies() {
+    let hidden = "id_rsa ID_RSA id_ed25519_work .ssh/config .aws/credentials .npmrc .envrc .env~ #.env# prod.env \
+        prod.env.bak .prod.env.swp .env.production a.pem a.key.1 terraform.tfstate.backup .docker/config.json \
+        .netrc.old var.old/a var.tar.gz var~/a .kubeconfig.swp";
+    let open = "id_rsa.pub id_rsa-rotation.md .env.example environment.rs key keys.rs config.json var.rs 1.2 var/a ~ #";
+    let gate = gate(&[(Effect::Allow, "Read"), (Effect::Allow, "Edit(okf/**)")]).unwrap();
+    for (names, is_open) in [(hidden, false), (open, true)] {
+        for path in names.split_whitespace().flat_map(|name| [format!("a/b/{name}"), format!("okf/{name}")]) {
+            assert_eq!(allows(&gate, Access::Read, &path), is_open, "{path}");
+        }
+    }
+}
+
+#[test]
+fn only_an_allow_of_the_very_file_opens_a_credential() {
+    for (rule, path, access, is_allowed) in [
+        ("Read(certs/ca.pem)", "certs/ca.pem", Access::Read, true),
+        ("Read(./.npmrc)", ".npmrc", Access::Read, true),
+        ("Read(~/ws/.ssh/config)", ".ssh/config", Access::Read, true),
+        ("Edit(okf/talk.key)", "okf/talk.key", Access::Write, true),
+        ("Read(okf/talk.key)", "okf/talk.key", Access::Write, false),
+        ("Read(.npmrc)", "sub/.npmrc", Access::Read, false),
+        ("Read(*.pem)", "ca.pem", Access::Read, false),
+        ("Read(.ssh)", ".ssh/id_rsa", Access::Read, false),
+        ("Read(.ssh/**)", ".ssh/id_rsa", Access::Read, false),
+        ("Grep(ca.pem)", "ca.pem", Access::Read, false),
+        ("Read(.env)", ".env", Access::Read, false),
+    ] {
+        let gate = gate(&[(Effect::Allow, "Read"), (Effect::Allow, "Edit"), (Effect::Allow, rule)]).unwrap();
+        assert_eq!(allows(&gate, access, path), is_allowed, "{rule} on {path}");
+    }
 }

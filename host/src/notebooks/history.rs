@@ -1,4 +1,6 @@
 //! `notebook_recent` and `notebook_history`. The past passes the gate under every name that a note has had since.
+//!
+//! Git can't tell a note that was deleted from one that was moved out of sight, so an agent gets the text of neither.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -7,13 +9,14 @@ use serde_json::{Value, json};
 use super::cuts::Cuts;
 use super::index::Index;
 use super::note::moment;
-use super::revisions::Numbered;
+use super::revisions::{Fate, Numbered};
 use super::visit::limit;
 use super::{Visit, id};
 use crate::failure::Failure;
 use crate::gate::{Access, Kind, WsPath, fold};
 use crate::notebook_api::{History, Recent};
-use crate::record::{Past, Revision, diff, secrets};
+use crate::record::{Past, Revision, diff};
+use crate::secrets;
 use crate::state::FileChange;
 use crate::workspace::notebook::{NotebookSettings, notebook_of};
 use crate::workspace::parse_span;
@@ -58,17 +61,19 @@ impl Visit<'_> {
         let (path, limit) = (id::path_of(&history.notebook, &history.id)?, limit(history.limit, 10)?);
         self.existing_notebook(&history.notebook)?;
         self.view.check(Access::Read, &path, Kind::File)?;
-        let past = Past::open(&self.notebooks.root)?;
-        let mut revisions = self.notebooks.with_history(&self.view.files, Some(&past), |index| {
-            let open = index
-                .lineage(&path, i64::MAX)
-                .take_while(|it| it.as_ref().map_or(true, |it| self.may_recall(index, it)));
-            open.take(limit + 1).map(|it| Ok(self.less_hidden_origin(it?.1))).collect::<Result<Vec<_>>>()
-        })?;
-        // With no past and no file, this says which note was probably meant.
-        if revisions.is_empty() {
+        if !self.is_there(&path) {
+            // This says which note was probably meant.
             self.fetch(&history.notebook, &history.id)?;
         }
+        let past = Past::open(&self.notebooks.root)?;
+        let mut revisions = self.notebooks.with_history(&self.view.files, Some(&past), |index| {
+            // Beyond a removal lies another note that had this name.
+            let is_open = |it: &Numbered| {
+                it.1.after.is_some() && self.may_recall(index, it) && !self.replaces_hidden_text(index, &it.1)
+            };
+            let open = index.lineage(&path, i64::MAX).take_while(|it| it.as_ref().map_or(true, is_open));
+            open.take(limit + 1).map(|it| Ok(self.less_hidden_origin(it?.1))).collect::<Result<Vec<_>>>()
+        })?;
 
         let (mut room, mut cuts) = (MAX_DIFF_BYTES, Cuts::default());
         cuts.page("versions", &mut revisions, limit);
@@ -93,9 +98,30 @@ impl Visit<'_> {
             self.view.standing.is_person()
                 || settings.and_then(|it| it.created).is_some_and(|origin| origin.by == *proposer)
         };
+        let is_in_sight = |Fate { names, removed }| {
+            names.iter().all(|name| self.could_read(name))
+                && match removed {
+                    Some(blob) => !self.has_hidden_copy(index, &blob),
+                    None => self.is_there(names.last().unwrap_or(&revision.path)),
+                }
+        };
         self.could_read(&revision.path)
             && revision.proposer.as_ref().is_none_or(is_still_theirs)
-            && index.later_names(&revision.path, *seq).is_ok_and(|names| names.iter().all(|it| self.could_read(it)))
+            && index.fate(&revision.path, *seq).is_ok_and(is_in_sight)
+    }
+
+    /// As when a note is moved out of sight, and a line that says so is left in its place.
+    fn replaces_hidden_text(&self, index: &Index, revision: &Revision) -> bool {
+        let is_edit = revision.moved_from.is_none();
+        is_edit && revision.before.as_ref().is_some_and(|blob| self.has_hidden_copy(index, blob))
+    }
+
+    fn has_hidden_copy(&self, index: &Index, blob: &str) -> bool {
+        !index.paths_with(blob).is_ok_and(|paths| paths.iter().all(|path| self.could_read(path)))
+    }
+
+    fn is_there(&self, path: &WsPath) -> bool {
+        self.view.files.metadata(path).is_ok_and(|it| it.is_file())
     }
 
     fn could_read(&self, path: &WsPath) -> bool {

@@ -13,11 +13,20 @@ pub const SCHEMA: &str = "
         path TEXT NOT NULL, moved_from TEXT, before TEXT, after TEXT, proposer TEXT);
     CREATE INDEX IF NOT EXISTS revisions_by_path ON revisions (path);
     CREATE INDEX IF NOT EXISTS revisions_by_origin ON revisions (moved_from) WHERE moved_from IS NOT NULL;
+    CREATE INDEX IF NOT EXISTS revisions_by_content ON revisions (after);
     CREATE INDEX IF NOT EXISTS revisions_by_time ON revisions (seconds);
     CREATE TABLE IF NOT EXISTS followed (head TEXT);";
 
 /// A revision, and its place in the history.
 pub type Numbered = (i64, Revision);
+
+/// What became of a note after one of its revisions.
+pub struct Fate {
+    /// The names that it took, in order.
+    pub names: Vec<WsPath>,
+    /// Its last content, if it was removed.
+    pub removed: Option<String>,
+}
 
 impl Index {
     /// Reads only the new commits, unless history was rewritten. Returns whether there were any.
@@ -52,8 +61,7 @@ impl Index {
         // A note is edited under a name that it has left only on another branch. The move is put after the edit, along
         // with all that followed it, so that the note has one line of revisions.
         let Some(seq) = overtaking_move else { return Ok(()) };
-        let names =
-            serde_json::to_string(&Vec::from_iter(self.later_names(path, seq - 1)?.iter().map(WsPath::as_str)))?;
+        let names = serde_json::to_string(&Vec::from_iter(self.fate(path, seq)?.names.iter().map(WsPath::as_str)))?;
         let later = "path IN (SELECT value FROM json_each(?)) AND seq >= ? ORDER BY seq";
         for (seq, _) in self.revisions(later, params![names, seq], usize::MAX, |_| true)? {
             self.database
@@ -96,17 +104,28 @@ impl Index {
         Ok(self.revisions("path = ? AND seq < ? ORDER BY seq DESC", params![path.as_str(), seq], 1, |_| true)?.pop())
     }
 
-    /// The names that the note at `path` took after `seq`, in order.
-    pub fn later_names(&self, path: &WsPath, seq: i64) -> Result<Vec<WsPath>> {
-        let mut query = self
-            .database
-            .prepare_cached("SELECT seq, path FROM revisions WHERE moved_from = ? AND seq > ? ORDER BY seq")?;
+    /// Follows the note that was at `path` from revision `seq` on.
+    pub fn fate(&self, path: &WsPath, seq: i64) -> Result<Fate> {
+        let mut query = self.database.prepare_cached(
+            "SELECT seq, path, iif(after IS NULL, before, NULL) FROM revisions
+             WHERE (moved_from = ?1 OR (path = ?1 AND after IS NULL)) AND seq >= ?2 ORDER BY seq",
+        )?;
         let (mut names, mut at) = (Vec::new(), (seq, path.to_string()));
-        while let Some(next) = query.query_row(params![at.1, at.0], |row| row.try_into()).optional()? {
-            at = next;
-            names.push(WsPath::parse(&at.1)?);
+        while let Some((seq, name, removed)) = query.query_row(params![at.1, at.0], |row| row.try_into()).optional()? {
+            let (seq, name, removed): (i64, String, Option<String>) = (seq, name, removed);
+            if removed.is_some() {
+                return Ok(Fate { names, removed });
+            }
+            names.push(WsPath::parse(&name)?);
+            at = (seq + 1, name);
         }
-        Ok(names)
+        Ok(Fate { names, removed: None })
+    }
+
+    /// Every path that has had this content.
+    pub fn paths_with(&self, blob: &str) -> Result<Vec<WsPath>> {
+        let mut query = self.database.prepare_cached("SELECT DISTINCT path FROM revisions WHERE after = ?")?;
+        query.query_and_then([blob], |row| Ok(WsPath::parse(row.get_ref(0)?.as_str()?)?))?.collect()
     }
 
     fn revisions(

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -180,6 +181,7 @@ impl Observer for Witness {
 #[derive(Default)]
 struct Collector(Mutex<Vec<Value>>);
 
+#[async_trait]
 impl Inbox for Collector {
     fn deliver(&self, Message { id, sender, space, thread, text, quoted, .. }: Message) -> Result<()> {
         self.0.lock().push(
@@ -188,7 +190,7 @@ impl Inbox for Collector {
         Ok(())
     }
 
-    fn answer(&self, _: &str, _: &str, _: bool) -> Result<String> {
+    async fn answer(&self, _: &str, _: &str, _: bool) -> Result<String> {
         bail!(Failure::not_found("a test has no open question"))
     }
 }

@@ -24,8 +24,9 @@ macro_rules! files {
     };
 }
 
-const WIT: Files =
-    files!["wit" => "": "common.wit", "connector.wit", "executor.wit", "network.wit", "tool.wit", "worlds.wit"];
+const WIT: Files = files!["wit" => "":
+    "common.wit", "connector.wit", "executor.wit", "network.wit", "tool.wit", "worlds.wit", "membership/membership.wit"
+];
 const RUST_KIT: Files = files!["sdk" => "vendor/sdk/":
     "Cargo.toml" + ".in", "macros/Cargo.toml" + ".in", "macros/src/lib.rs", "src/bindings.rs", "src/connector/export.rs",
     "src/connector/mod.rs", "src/error.rs", "src/executor.rs", "src/host.rs", "src/http.rs", "src/lib.rs", "src/mail.rs",

@@ -50,6 +50,7 @@ pub fn capabilities(capabilities: &Capabilities, settings: &Settings) -> Vec<Str
         Interface::Skills => "load skills",
         Interface::Commands => "run the sandboxed commands that the agent may",
         Interface::ClaudeCode => "run Claude Code, with your login",
+        Interface::Membership => "say which of its senders are admitted, for as long as there is no roster",
         Interface::Websocket => "keep WebSockets open to its servers",
     };
     let files =

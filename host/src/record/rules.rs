@@ -4,10 +4,10 @@ use serde::Serialize;
 use serde_json::json;
 use serde_yaml::Value;
 
-use super::secrets::Finding;
-use super::{Generated, frontmatter, secrets, stamp};
+use super::{Generated, frontmatter, stamp};
 use crate::failure::Failure;
 use crate::gate::{Kind, WsPath, fold};
+use crate::secrets::{self, Finding};
 use crate::suggest::did_you_mean;
 use crate::workspace::notebook::{NotebookSettings, NotebookStatus, is_markdown, is_note, notebook_at, notebook_of};
 use crate::workspace::{Document, Fields, Files, Standing};

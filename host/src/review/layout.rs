@@ -6,7 +6,8 @@ use anyhow::Result;
 use maud::{DOCTYPE, Markup, html};
 
 use super::Visit;
-use super::parts::amount;
+use super::parts::{amount, heading};
+use crate::workspace::ConfigError;
 
 const SECTIONS: [(&str, &str); 6] = [
     ("/", "Inbox"),
@@ -24,7 +25,13 @@ pub struct Page {
     pub content: Markup,
 }
 
-pub fn frame(visit: &Visit<'_>, person: &str, page: Page, notice: Option<String>) -> Result<Markup> {
+pub fn frame(
+    visit: &Visit<'_>,
+    person: &str,
+    page: Page,
+    notice: Option<String>,
+    mistake: Option<ConfigError>,
+) -> Result<Markup> {
     let (due, workspace) = (visit.curator.count_due()?, visit.station.workspace.root().file_name().unwrap_or_default());
     let body = html! {
         a.skip href="#main" { "Skip to the content" }
@@ -41,10 +48,21 @@ pub fn frame(visit: &Visit<'_>, person: &str, page: Page, notice: Option<String>
         }
         main #main tabindex="-1" {
             @if let Some(notice) = notice { p.notice role="status" { (notice) } }
+            @for problem in mistake.iter().flat_map(|mistake| &mistake.0) { p.cause role="alert" { (problem) } }
             (page.content)
         }
     };
     Ok(document(&page.title, body))
+}
+
+/// In place of each page that goes by the configuration, while that has a mistake.
+pub fn closed() -> Page {
+    let title = "The configuration has a mistake";
+    let content = html! {
+        (heading(title, "Until it is mended, agents' calls are refused and chat messages wait."))
+        p { a href="/history" { "History" } " and " a href="/activity" { "Activity" } " can still be read." }
+    };
+    Page { section: "", title: title.into(), content }
 }
 
 /// It gives back whatever was typed, so that nothing is lost.

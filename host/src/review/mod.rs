@@ -29,6 +29,7 @@ use crate::failure::Failure;
 use crate::gate::WsPath;
 use crate::notebooks::curator::Curator;
 use crate::turn::Station;
+use crate::workspace::Config;
 
 struct Site {
     station: Arc<Station>,
@@ -82,15 +83,19 @@ async fn respond(State(site): State<Arc<Site>>, method: Method, uri: Uri, body: 
 
 impl Site {
     fn answer(&self, method: &Method, uri: &Uri, fields: &HashMap<String, String>) -> Result<Response> {
-        let visit = Visit { station: &self.station, curator: self.station.curator(&self.person)?, uri, fields };
+        let (config, mistake) = Config::load_with_mistakes(&self.station.workspace);
+        let visit =
+            Visit { station: &self.station, curator: self.station.curator_under(config, &self.person)?, uri, fields };
         let address = percent_decode_str(uri.path()).decode_utf8_lossy();
         let (section, rest) =
             address.trim_start_matches('/').split_once('/').unwrap_or((address.trim_start_matches('/'), ""));
         if *method == Method::POST {
+            mistake.map_or(Ok(()), |mistake| Err(Failure::while_broken(mistake)))?;
             *self.notice.lock() = Some(actions::act(&visit, section)?);
             return Ok(Redirect::to(layout::way_back(fields)).into_response());
         }
         let page = match (section, rest) {
+            _ if mistake.is_some() && !["history", "commit", "activity"].contains(&section) => Ok(layout::closed()),
             ("", "") => pages::inbox::page(&visit),
             ("notes", "") => pages::notes::page(&visit),
             ("okf", _) => pages::note::page(&visit, &path(&format!("okf/{rest}"))?),
@@ -103,7 +108,7 @@ impl Site {
             _ => bail!(Failure::not_found("there is no such page")),
         }?;
         let notice = self.notice.lock().take();
-        Ok(Html(layout::frame(&visit, &self.person, page, notice)?.into_string()).into_response())
+        Ok(Html(layout::frame(&visit, &self.person, page, notice, mistake)?.into_string()).into_response())
     }
 }
 

@@ -46,6 +46,14 @@ pub mod connector {
     });
 }
 
+pub mod membership {
+    wasmtime::component::bindgen!({
+        path: "embedded/wit/membership",
+        world: "membership",
+        exports: { default: async },
+    });
+}
+
 pub use connector::openstation::plugin::{chat, inbox, mail, websocket};
 pub use executor::exports::openstation::plugin::runner;
 pub use executor::openstation::plugin::{claude_code, turn};

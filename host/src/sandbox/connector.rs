@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use async_trait::async_trait;
 use tokio::sync::Semaphore;
 use wasmtime::Store;
 
@@ -11,15 +12,17 @@ use super::bindings::chat::{Message, Place, Post};
 use super::bindings::connector::ConnectorPre;
 use super::bindings::connector::exports::openstation::plugin::service::Guest as Service;
 use super::bindings::inbox;
+use super::bindings::membership::MembershipPre;
 use super::guest::{Guest, Role};
 use super::{CALLS_AT_ONCE, Call, Listener, Plugin, Sandbox};
 use crate::failure::Failure;
-use crate::workspace::Limits;
+use crate::workspace::{Interface, Limits};
 
 /// What a listening connector calls back into. It is made for one connector, which can't speak for another.
+#[async_trait]
 pub trait Inbox: Send + Sync {
     fn deliver(&self, message: Message) -> Result<()>;
-    fn answer(&self, question: &str, sender: &str, approves: bool) -> Result<String>;
+    async fn answer(&self, question: &str, sender: &str, approves: bool) -> Result<String>;
 }
 
 pub struct Connector {
@@ -78,6 +81,22 @@ impl Connector {
         blame(errand!(self.call_look_up(space)))
     }
 
+    /// False for everyone, unless the connector holds `membership`.
+    pub async fn is_member(&self, handle: &str) -> Result<bool, Failure> {
+        if !self.plugin.authority.may_use(Interface::Membership) {
+            return Ok(false);
+        }
+        let (_room, call) = (self.room.acquire().await, self.new_call());
+        let linked = self.sandbox.load_as(&call, MembershipPre::new).await.map_err(Failure::rejected)?;
+        let mut store = Guest::store(&self.sandbox, &call, Role::Connector(None))?;
+        let ask = async {
+            let instance = linked.instantiate_async(&mut store).await?;
+            instance.openstation_membership_members().call_is_member(&mut store, handle).await
+        };
+        let asked = call.clock.limit(call.limits.tool_time(), "toolSeconds", ask).await;
+        asked.map_err(|error| store.data().explain(error))?.map_err(|cause| Failure::failed(format!("{cause:.2000}")))
+    }
+
     pub async fn read_thread(&self, address: &String) -> Result<Option<String>, Failure> {
         blame(errand!(self.call_read_thread(address)))
     }
@@ -121,20 +140,22 @@ fn blame<T>((outcome, call): (Result<T, impl Into<Failure>>, Arc<Call>)) -> Resu
 }
 
 impl Guest {
-    fn with_inbox<T>(&self, work: impl FnOnce(&dyn Inbox) -> Result<T>) -> Answer<T> {
-        self.answer(match &self.role {
-            Role::Connector(Some(inbox)) => tokio::task::block_in_place(|| work(&**inbox)),
+    fn inbox(&self) -> Result<Arc<dyn Inbox>> {
+        match &self.role {
+            Role::Connector(Some(inbox)) => Ok(inbox.clone()),
             _ => Err(Failure::forbidden("the inbox is open only to a connector that is listening").into()),
-        })
+        }
     }
 }
 
 impl inbox::Host for Guest {
     async fn deliver(&mut self, message: Message) -> Answer<()> {
-        self.with_inbox(|inbox| inbox.deliver(message))
+        Guest::answer(self, self.inbox().and_then(|inbox| tokio::task::block_in_place(|| inbox.deliver(message))))
     }
 
     async fn answer(&mut self, question: String, sender: String, approves: bool) -> Answer<String> {
-        self.with_inbox(|inbox| inbox.answer(&question, &sender, approves))
+        let inbox = self.inbox();
+        let outcome = async { inbox?.answer(&question, &sender, approves).await }.await;
+        Guest::answer(self, outcome)
     }
 }

@@ -81,7 +81,7 @@ impl Guest {
         table.set_max_capacity(MAX_HANDLES);
 
         let guest = Self {
-            network: Network::new(sandbox, call, role.is_plugin()),
+            network: Network::new(sandbox, call, &role),
             memory: MemoryLimit::new(call.limits.memory_bytes()),
             sandbox: sandbox.clone(),
             call: call.clone(),

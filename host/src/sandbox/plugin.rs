@@ -13,7 +13,7 @@ use crate::gate::OKF;
 use crate::suggest::did_you_mean;
 use crate::workspace::{
     Authority, CLI, Capabilities, Config, ConfigError, Environment, LOCK, MANIFEST, Manifest, PLUGIN_YAML, PluginEntry,
-    PluginKind, PluginManifest, SCHEDULE, Settings,
+    PluginKind, PluginManifest, SCHEDULE, Settings, is_plugins_file,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -79,6 +79,10 @@ impl Package {
                 let manifest = PluginManifest::parse(name, builtin.manifest)?;
                 let code = Arc::new(Code::embedded(name, &builtin.component));
                 return Ok(Self { manifest, provenance: Provenance::BuiltIn, code });
+            }
+            // Its bytes aren't pinned, so pulled ones would get its grant.
+            (Some(_), ..) if let Some(file) = config.unaccepted_files.iter().find(|file| is_plugins_file(file)) => {
+                return Err(ConfigError::in_file(file, "`sync` has changed it; run `sync accept`"));
             }
             (Some(path), ..) => Self::linked(sandbox, name, &root.join(path), &entry)?,
             (None, None, Some(pin)) => {

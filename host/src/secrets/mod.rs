@@ -1,67 +1,34 @@
-//! The secret rule: text that looks like a credential stays out of the record and the log.
+//! The secret rule: credentials stay out of the record and the log. One is known by its shape, or because the host
+//! holds it.
+
+mod held;
+mod shapes;
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
 
-use regex::bytes::{Captures, Regex, RegexBuilder};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
-/// Each kind, the text that must be present for it (in any case), and its pattern.
-const KINDS: [(&str, &[&str], &str); 9] = [
-    ("an OpenStation token", &["ost_"], r"\bost_[0-9a-f]{64}"),
-    (
-        "a private key",
-        &["-----begin"],
-        r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\[rn]|[\w-]+: .*)*[A-Za-z0-9+/]{20}[A-Za-z0-9+/=\s\\]*",
-    ),
-    ("an AWS key", &["akia", "asia"], r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
-    (
-        "a GitHub token",
-        &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"],
-        r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,})",
-    ),
-    ("a Slack token", &["xox", "xapp-"], r"\b(?:xox[abeprs]|xapp)-[0-9]+-[A-Za-z0-9-]{10,}"),
-    ("a Google API key", &["aiza"], r"\bAIza[\w-]{35}"),
-    ("an API key", &["sk-"], r"\bsk-(?<value>[\w-]{20,})"),
-    ("a JSON Web Token", &["eyj"], r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}"),
-    (
-        "a value assigned to a key or password",
-        &["key", "passw", "secret", "token"],
-        r#"(?i)(?:(?:api|access|secret|private)[_ -]?key|password|passwd|secret|token)["']?[ \t]*[:=][ \t]*["'`]?(?<value>[\w+/=!@#%^&*~-]{16,})"#,
-    ),
-];
-
-/// Compiled one by one on first need, since most text calls for none of them.
-static PATTERNS: [OnceLock<Regex>; KINDS.len()] = [const { OnceLock::new() }; KINDS.len()];
+pub use held::{hold, is_distinctive, spellings};
 
 pub struct Finding<'a> {
-    pub kind: &'static str,
+    /// It reads on from "what looks like".
+    pub kind: Cow<'static, str>,
     pub start: usize,
     pub text: &'a [u8],
 }
 
-/// Everything in `bytes` that looks like a secret, in order.
+/// Everything in `bytes` that is a secret or looks like one, in order.
 pub fn find(bytes: &[u8]) -> Vec<Finding<'_>> {
-    let lower = bytes.to_ascii_lowercase();
-    let mut findings = Vec::new();
-    for ((kind, cues, pattern), compiled) in KINDS.into_iter().zip(&PATTERNS) {
-        if cues.iter().any(|cue| memchr::memmem::find(&lower, cue.as_bytes()).is_some()) {
-            let regex =
-                compiled.get_or_init(|| RegexBuilder::new(pattern).unicode(false).build().expect("a valid pattern"));
-            let matches = regex.captures_iter(bytes).filter(looks_random).map(|captures| captures.get_match());
-            findings.extend(matches.map(|found| Finding { kind, start: found.start(), text: found.as_bytes() }));
-        }
-    }
+    let mut findings = held::find(bytes);
+    findings.extend(shapes::find(bytes));
     findings.sort_by_key(|finding| finding.start);
     findings
 }
 
-/// Tells `sk-learn-is-a-python-library` and `token: ANTHROPIC_API_KEY` from real values, by looking
-/// for a long run that mixes letters and digits.
-fn looks_random(captures: &Captures<'_>) -> bool {
-    let is_mixed =
-        |run: &[u8]| run.len() >= 12 && run.iter().any(u8::is_ascii_digit) && run.iter().any(u8::is_ascii_alphabetic);
-    captures.name("value").is_none_or(|value| value.as_bytes().split(|byte| b"-_".contains(byte)).any(is_mixed))
+/// What is stored in place of a token or a code that the host made.
+pub fn digest(secret: &str) -> String {
+    hex::encode(Sha256::digest(secret))
 }
 
 /// A value is judged with its key, as the two would stand in frontmatter.
@@ -88,14 +55,35 @@ pub fn redact_json(value: &mut Value) {
     }
 }
 
-/// False only if no part of `text` can be a secret, however it is quoted or escaped.
-pub fn may_hold_one(text: &str) -> bool {
-    let lower = text.to_ascii_lowercase();
-    KINDS.iter().flat_map(|(_, cues, _)| *cues).any(|cue| lower.contains(cue))
+/// False only if no part of this JSON can be a secret.
+pub fn may_hold_one(json: &str) -> bool {
+    shapes::may_be_in(json) || !held::find(json.as_bytes()).is_empty()
 }
 
 pub fn redact(text: &str) -> Cow<'_, str> {
-    let findings = find(text.as_bytes());
+    replace(text, find(text.as_bytes()))
+}
+
+/// For what a tool returns. Text that only looks like a secret stays, since the gate has allowed it to be read.
+pub fn redact_held(text: &mut String) {
+    let mut findings = held::find(text.as_bytes());
+    findings.sort_by_key(|finding| finding.start);
+    if let Cow::Owned(redacted) = replace(text, findings) {
+        *text = redacted;
+    }
+}
+
+pub fn redact_held_in_json(value: &mut Value) {
+    match value {
+        Value::String(text) => redact_held(text),
+        Value::Array(items) => items.iter_mut().for_each(redact_held_in_json),
+        Value::Object(fields) => fields.values_mut().for_each(redact_held_in_json),
+        _ => {}
+    }
+}
+
+/// `findings` are in order, and may overlap.
+fn replace<'a>(text: &'a str, findings: Vec<Finding<'_>>) -> Cow<'a, str> {
     if findings.is_empty() {
         return text.into();
     }
@@ -109,4 +97,28 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     }
     redacted.extend(&text.as_bytes()[copied..]);
     String::from_utf8_lossy(&redacted).into_owned().into()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_credential_is_told_from_text_that_only_speaks_of_one() {
+        let bot = format!("123456789:AA{}", "x-y_z".repeat(7));
+        let secret = [
+            bot.clone(),
+            format!("https://api.telegram.org/bot{bot}/getMe"),
+            "postgres://user:password@host/db".into(),
+            "redis://:p%40ss@cache:6379".into(),
+            format!("curl -H 'Authorization: Bearer {}'", "a1".repeat(10)),
+        ];
+        let harmless = [
+            "postgres://user@host:5432/db and kim@example.com",
+            "postgres://user:$PASSWORD@host postgres://user:<password>@host https://a:****@host",
+            "https://example.com:8080/@kim https://example.com?to=a:b@c ssh://git@host:22/repo",
+            "at 2026-12-30T06:39:55Z, order 12345:Something-that-is-a-long-hyphenated-title",
+            "Authorization: Bearer YOUR_TOKEN_GOES_HERE",
+        ];
+        secret.iter().for_each(|text| assert!(super::may_hold_one(text) && super::redact(text) != **text, "{text}"));
+        harmless.iter().for_each(|text| assert_eq!(super::redact(text), *text));
+    }
 }

@@ -59,6 +59,8 @@ fn reject(status: StatusCode, message: &str) -> Rejection {
 }
 
 pub async fn admit(State(door): State<Arc<Door>>, request: Request, next: Next) -> Result<Response, Rejection> {
+    // A mistake is reported by the call, to those who have a token.
+    let _ = door.reception.refresh().await;
     let (setup, (mut parts, body)) = (door.reception.setup(), request.into_parts());
     let server = &setup.config.sharing.server;
     door.check_source(&parts, server)?;

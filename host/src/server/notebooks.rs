@@ -52,9 +52,10 @@ impl Handler {
 
     async fn call(&self, asked: &Asked, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
         let _place = self.room.acquire().await.map_err(Failure::failed)?;
+        self.reception.refresh().await.map_err(Failure::while_broken)?;
         let (principal, token) = self.principal(asked)?;
         // File tools may replace only what the same token has read.
-        let key = json!(["token", token, principal.gate_file().fingerprint()]).to_string();
+        let key = json!(["token", token, principal.fingerprint]).to_string();
         let has_file_tools = principal.tools.get("Write").is_some();
         let conversation = has_file_tools.then(|| self.reception.station.state.conversation(&key)).transpose()?;
         Turn::start(&principal, conversation, &self.observer).call_and_finish(name, arguments).await
@@ -69,6 +70,7 @@ impl ServerHandler for Handler {
     }
 
     async fn list_tools(&self, _: Option<PaginatedRequestParams>, asked: Asked) -> Result<ListToolsResult, ErrorData> {
+        // During a mistake the last list stands, so that a client calls, and is told why it is refused.
         let (principal, _) = self.principal(&asked).map_err(|error| protocol_error(error.into()))?;
         mcp::listing(principal.offered_tools().cloned().collect())
     }

@@ -38,6 +38,12 @@ impl State {
         Ok(Conversation(self.database().prepare_cached(insert)?.insert([key])?))
     }
 
+    /// Nothing resumes it after this.
+    pub fn set_conversation_aside(&self, conversation: Conversation) -> Result<()> {
+        let update = "UPDATE conversations SET key = '' WHERE key = (SELECT key FROM conversations WHERE id = ?)";
+        Ok(self.database().execute(update, [conversation.0]).map(drop)?)
+    }
+
     pub fn count_turns(&self, conversation: Conversation) -> Result<u32> {
         let query = "SELECT count(*) FROM turns WHERE conversation = ?";
         Ok(self.database().query_row(query, [conversation.0], |row| row.get(0))?)

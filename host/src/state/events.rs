@@ -7,9 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::State;
+use crate::secrets;
+
+/// Longer text is cut short in the log. What was written is in git.
+const MAX_LOGGED_BYTES: usize = 64 << 10;
 
 /// This shape is both stored and printed by `log --json`, so it can only gain kinds and fields.
-#[derive(Serialize, Deserialize, Debug)]
+#[derive(Serialize, Deserialize, Debug, Clone)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Event {
     Asked { by: String, via: String, role: String, profile: String, gate: String, executor: String, prompt: String },
@@ -32,9 +36,35 @@ pub enum Event {
     NotCommitted { message: String },
     Discarded { paths: Vec<String>, commit: String },
     Reapplied { paths: Vec<String> },
+    Joined { by: String, id: String, role: String },
 }
 
-#[derive(Serialize, Deserialize, Debug)]
+impl Event {
+    /// With its secrets blanked, and its long text cut short.
+    pub fn fit_for_log(self) -> Result<Self> {
+        let json = serde_json::to_string(&self)?;
+        if json.len() <= MAX_LOGGED_BYTES && !secrets::may_hold_one(&json) {
+            return Ok(self);
+        }
+        let mut fields = serde_json::to_value(self)?;
+        secrets::redact_json(&mut fields);
+        cut_long_text(&mut fields);
+        Ok(serde_json::from_value(fields)?)
+    }
+}
+
+fn cut_long_text(value: &mut Value) {
+    match value {
+        Value::String(text) if text.len() > MAX_LOGGED_BYTES => {
+            text.replace_range(text.floor_char_boundary(MAX_LOGGED_BYTES).., "…");
+        }
+        Value::Array(items) => items.iter_mut().for_each(cut_long_text),
+        Value::Object(fields) => fields.values_mut().for_each(cut_long_text),
+        _ => {}
+    }
+}
+
+#[derive(Serialize, Deserialize, Debug, Clone)]
 pub struct Usage {
     pub model: String,
     pub input_tokens: u64,
@@ -69,7 +99,7 @@ impl State {
 
     /// For what happens outside any turn.
     pub fn log_alone(&self, event: &Event) -> Result<()> {
-        self.log(&crate::random::hex(6), "-", event)
+        self.log(&crate::random::hex(6), "-", &event.clone().fit_for_log()?)
     }
 
     /// The `seq` that the last `count` events come after.
@@ -118,7 +148,8 @@ impl State {
                 at: Timestamp::from_millisecond(row.get(1)?)?,
                 turn: row.get(2)?,
                 agent: row.get(3)?,
-                event: serde_json::from_str(row.get_ref(4)?.as_str()?)?,
+                // It may have been logged before its secret was known to be one.
+                event: serde_json::from_str::<Event>(row.get_ref(4)?.as_str()?)?.fit_for_log()?,
             })
         })?;
         events.collect()

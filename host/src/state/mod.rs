@@ -3,6 +3,7 @@
 mod conversations;
 mod events;
 mod format;
+mod invitations;
 mod journal;
 mod journal_size;
 mod messages;
@@ -10,6 +11,7 @@ mod plugin_state;
 mod prune;
 mod schedules;
 mod seen_commits;
+mod space_names;
 mod threads;
 mod tokens;
 mod type_proposals;
@@ -26,6 +28,7 @@ use tokio::task::block_in_place;
 
 pub use conversations::Conversation;
 pub use events::{Event, LoggedEvent, Tally, Usage};
+pub use invitations::{Invitation, invitation_code_in};
 pub use journal::{BatchId, FileChange, JournalEntry, Promise, Stage};
 pub use messages::{Arrival, Lane, Letter, Message, MessageId, Reply};
 pub use plugin_state::PluginState;
@@ -38,7 +41,8 @@ use crate::file_stamp::{FileId, file_id};
 use crate::workspace::Workspace;
 
 const FILE: &str = "state.db";
-const OWN_FILES: &str = "/.gitignore\n/state.db*\n/index-*.db*\n/*.lock\n/dev-history\n/watch/\n/proposed/\n";
+const OWN_FILES: &str =
+    "/.gitignore\n/state.db*\n/index-*.db*\n/*.lock\n/dev-history\n/watch/\n/proposed/\n/unaccepted.json\n";
 /// Another process's hold on a database is waited out in steps of this, for 30 s in all.
 const BUSY_STEP: Duration = Duration::from_millis(2);
 const BUSY_STEPS: i32 = 15_000;

@@ -4,9 +4,9 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::{OptionalExtension, Row, params};
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 
 use super::State;
+use crate::secrets::digest;
 
 const COLUMNS: &str = "id, actor, label, created, last_used, revoked";
 /// So that most requests write nothing.
@@ -74,8 +74,4 @@ impl State {
         }
         Ok(token)
     }
-}
-
-fn digest(secret: &str) -> String {
-    hex::encode(Sha256::digest(secret))
 }

@@ -30,8 +30,19 @@ pub enum Sender {
     /// By their id in the roster.
     Person(String),
     Contact(Contact),
+    /// A contact whose connector vouches that they are a full member of the organisation.
+    Member(Contact),
     /// By its name. The operator wrote it, so every space admits it.
     Schedule(String),
+}
+
+impl Sender {
+    pub fn contact(&self) -> Option<&Contact> {
+        match self {
+            Self::Contact(contact) | Self::Member(contact) => Some(contact),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for Sender {
@@ -39,7 +50,7 @@ impl fmt::Display for Sender {
         match self {
             Self::Operator(user) => write!(formatter, "{CLI}:{user}"),
             Self::Person(id) => id.fmt(formatter),
-            Self::Contact(contact) => contact.fmt(formatter),
+            Self::Contact(contact) | Self::Member(contact) => contact.fmt(formatter),
             Self::Schedule(name) => write!(formatter, "{SCHEDULE}:{name}"),
         }
     }
@@ -73,8 +84,9 @@ pub struct Placement {
 }
 
 pub fn place(config: &Config, startup_role: &Name, caller: &Caller) -> Result<Placement> {
-    let contact = if let Sender::Contact(contact) = &caller.sender { Some(&contact.connector) } else { None };
-    for connector in contact.into_iter().chain(&caller.space.connector) {
+    for connector in
+        caller.sender.contact().map(|contact| &contact.connector).into_iter().chain(&caller.space.connector)
+    {
         config.manifest.check_connector(connector).map_err(ConfigError::new)?;
     }
     let (person, role) = identify(config, startup_role, &caller.sender)?;
@@ -121,11 +133,20 @@ pub fn identify<'a>(
     sender: &Sender,
 ) -> Result<(Option<&'a Person>, Choice), TurnedAway> {
     let passthrough = Ok((None, choice(startup_role, "--as")));
-    let Some(people) = &config.people else { return passthrough };
+    let how_to_add = || format!("add them with `members invite NAME`, or `members add NAME --contact {sender}`");
+    let Some(people) = &config.people else {
+        return match sender {
+            Sender::Contact(_) => Err(TurnedAway(format!(
+                "there is no {PEOPLE}, and {sender} isn't a full member of the bot's Slack workspace; {}",
+                how_to_add()
+            ))),
+            _ => passthrough,
+        };
+    };
     let person = match sender {
         Sender::Operator(user) => Contact::new(CLI, user).ok().and_then(|contact| people.with_contact(&contact)),
         Sender::Person(id) => people.with_id(id),
-        Sender::Contact(contact) => people.with_contact(contact),
+        Sender::Contact(contact) | Sender::Member(contact) => people.with_contact(contact),
         Sender::Schedule(_) => return passthrough,
     };
     let role = match (person, &people.default_role) {
@@ -134,10 +155,8 @@ pub fn identify<'a>(
         (None, Some(role)) => choice(role, format!("defaultRole in {PEOPLE}")),
         _ => {
             let near = nearest(&sender.to_string(), people.members.iter().map(|person| person.id.0.as_str()));
-            let fix = match (sender, near) {
-                (Sender::Contact(_), _) => {
-                    format!("add them with `members add NAME --contact {sender}`, and send any `serve` SIGHUP")
-                }
+            let fix = match (sender.contact(), near) {
+                (Some(_), _) => how_to_add(),
                 (_, Some(id)) => format!("did you mean `{id}`?"),
                 _ => "add them with `members add`".into(),
             };

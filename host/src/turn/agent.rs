@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use super::admission::{Caller, Placement};
-use super::principal::{Holder, Principal};
-use super::reception::{Reception, Setup};
-use crate::workspace::{AgentEntry, Config, ConfigError, Environment, Manifest, Name, PromptPart, Standing};
+use anyhow::Result;
+
+use super::admission::{Caller, Placement, Sender, place};
+use super::principal::{Holder, Principal, Rules};
+use super::{Reception, Setup};
+use crate::workspace::{AgentEntry, Config, Environment, GateFile, Manifest, Name, PromptPart, Standing};
 
 pub struct Agent {
     pub name: Name,
@@ -15,24 +17,40 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub(super) fn new(
-        reception: Arc<Reception>,
-        setup: Arc<Setup>,
-        caller: Caller,
-        placement: Placement,
-    ) -> Result<Self, ConfigError> {
-        let (config, name) = (&setup.config, placement.agent.name.clone());
-        let ceilings = [&config.charters[&name].ceiling, &config.profiles[&placement.profile.name].ceiling];
+    pub(super) fn new(reception: Arc<Reception>, setup: Arc<Setup>, caller: Caller) -> Result<Self> {
+        let place_in = |config| place(config, &reception.startup_role, &caller);
+        let (config, placement) = (&setup.config, place_in(&setup.config)?);
+        let unaccepted = setup.unaccepted.as_ref().map(|config| anyhow::Ok((config, place_in(config)?))).transpose()?;
+        let placed = || [(config, &placement)].into_iter().chain(unaccepted.as_ref().map(|(config, it)| (*config, it)));
+
+        let name = placement.agent.name.clone();
+        let (own, role) = (&config.gates[&placement.gate.name], role_gate(config, &placement, &caller.sender));
+        let limits = placed().flat_map(|(config, placement)| {
+            [&config.gates[&placement.gate.name]].into_iter().chain(role_gate(config, placement, &caller.sender))
+        });
+        // Stored state may hold what was read, so it isn't shared with those whose role hides more.
+        let label = role
+            .map_or(placement.gate.name.to_string(), |_| format!("{}+{}", placement.gate.name, placement.role.name));
+        let admits = |tool: &str| {
+            placed().all(|(config, placement)| {
+                config.charters[&placement.agent.name].ceiling.admits(tool)
+                    && config.profiles[&placement.profile.name].ceiling.admits(tool)
+            })
+        };
+        let Rules { gate, fingerprint, unaccepted_hooks } = Rules::combine(&reception.station.workspace, own, limits)?;
         let identity = config.manifest.agents[&name].identity.clone().unwrap_or_else(|| format!("agent:{name}"));
         let principal = Principal {
             name: name.to_string(),
             by: caller.by.clone(),
-            gate: config.gates[&placement.gate.name].gate(&reception.station.workspace)?,
-            tools: setup.tools.narrowed(|tool| ceilings.iter().all(|ceiling| ceiling.admits(tool))),
-            standing: Arc::new(Standing::of_agent(&name, &config.sharing)),
+            tools: setup.tools.narrowed(admits),
+            standing: setup.standing(|sharing| Standing::of_agent(&name, sharing)),
+            gate,
+            fingerprint,
+            gate_label: label,
+            unaccepted_hooks,
             holder: Holder::Agent { caller: caller.clone(), identity, gate: placement.gate.name.clone() },
             reception,
-            setup,
+            setup: setup.clone(),
         };
         Ok(Self { name, caller, placement, principal: Arc::new(principal) })
     }
@@ -65,11 +83,15 @@ impl Agent {
     /// The gate and profile are part of it, so nobody inherits what was read under other authority.
     pub fn conversation_key(&self, thread: &str) -> String {
         let Placement { space, profile, .. } = &self.placement;
-        serde_json::json!([&self.name, space, thread, self.principal.gate_file().fingerprint(), &profile.name])
-            .to_string()
+        serde_json::json!([&self.name, space, thread, &self.principal.fingerprint, &profile.name]).to_string()
     }
 
     fn config(&self) -> &Config {
         &self.principal.setup.config
     }
+}
+
+/// A schedule is the operator's own, and no person who holds a role.
+fn role_gate<'a>(config: &'a Config, placement: &Placement, sender: &Sender) -> Option<&'a GateFile> {
+    config.role_gates.get(&placement.role.name).filter(|_| !matches!(sender, Sender::Schedule(_)))
 }

@@ -1,11 +1,8 @@
 //! Putting an `ask` to a person. An approval lives as long as the one call that it is for.
 
-use std::sync::Arc;
-
 use serde_json::Value;
 
-use super::principal::Holder;
-use super::{Agent, Turn};
+use super::Turn;
 use crate::gate::Refusal;
 use crate::state::Event;
 
@@ -66,13 +63,7 @@ impl Turn {
 
     /// A wait can be long, and the operator may have changed the rules in it.
     async fn has_lost_authority(&self, tool: &str) -> bool {
-        let (then, reception) = (&self.principal, &self.principal.reception);
-        let Holder::Agent { caller, .. } = &then.holder else { return true };
-        // A half-made edit may well be a deny, so the last good configuration isn't enough here.
-        let is_unchanged = |now: Arc<Agent>| {
-            now.principal.gate_file().fingerprint() == then.gate_file().fingerprint()
-                && now.principal.tools.get(tool).is_some()
-        };
-        !reception.agent_as_on_disk(caller, &self.observer).await.is_ok_and(is_unchanged)
+        let then = &self.principal;
+        !then.renewed().await.is_ok_and(|now| now.fingerprint == then.fingerprint && now.tools.get(tool).is_some())
     }
 }

@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 use super::briefing::Briefing;
 use super::{Agent, Executor, Placement, Turn, Update};
 use crate::failure::Failure;
+use crate::gate::Refusal;
 use crate::mcp::{ToolInfo, ToolOutput};
-use crate::sandbox::{self, Call, PastTurn, Request};
+use crate::sandbox::{self, Call, Listener, PastTurn, Request};
 use crate::state::{Conversation, Event, Usage};
 
 const MAX_PROMPT_BYTES: usize = 256 << 10;
@@ -116,7 +117,7 @@ impl sandbox::Turn for Exchange {
 
     fn conversation(&self) -> String {
         // Ids start again if `var/` is deleted, so the gate is named as well.
-        format!("{} {}", self.conversation.id(), self.turn.principal.gate_file().fingerprint())
+        format!("{} {}", self.conversation.id(), self.turn.principal.fingerprint)
     }
 
     fn say(&self, text: &str) -> Result<()> {
@@ -151,8 +152,14 @@ impl sandbox::Turn for Exchange {
             let mut reply = self.reply.lock();
             reply.firm = reply.text.len();
         }
+        // A turn can be long, and a right that is taken away during it is gone for its next call.
+        let turn = self.turn.renewed().await.map_err(|cause| {
+            let refusal = Refusal::new(format!("call {name:.200}"), format!("{cause:#}"));
+            self.turn.refused(&format!("{name:.200}"), &refusal);
+            Failure::forbidden(refusal)
+        })?;
         // Text that isn't JSON is logged as it came, and then refused for not being an object.
-        self.turn.call_tool(name, serde_json::from_str(arguments).unwrap_or_else(|_| arguments.into())).await
+        turn.call_tool(name, serde_json::from_str(arguments).unwrap_or_else(|_| arguments.into())).await
     }
 
     fn report_usage(&self, usage: Usage) -> Result<()> {

@@ -12,7 +12,7 @@ use super::toolbox::Tool;
 use crate::gate::{Ground, Hook, Refusal, Subject};
 use crate::sandbox::{Call, Finished};
 use crate::state::Event;
-use crate::workspace::{Authority, script_digest};
+use crate::workspace::{Authority, may_be_loaded_by, script_digest};
 
 const BLOCKING_STATUS: i32 = 2;
 const MAX_REASON_BYTES: usize = 2000;
@@ -69,6 +69,10 @@ impl Turn {
     /// changed it, so that no rewrite gets round another's deny.
     pub(super) async fn run_hooks(self: &Arc<Self>, tool: &Tool, arguments: Value) -> Result<Hooked, Refusal> {
         let name = &tool.info.name;
+        if let Some(hook) = self.principal.unaccepted_hooks.iter().find(|hook| hook.sees(name)) {
+            let reason = format!("`sync` brought the hook {}, which can't run before `sync accept`", hook.script);
+            return Err(Refusal::new(format!("call {name}"), reason));
+        }
         let hooks = || self.principal.gate_file().hooks.iter().enumerate().filter(|(_, hook)| hook.sees(name));
         let mut hooked = Hooked { arguments, allows: false, asks: Vec::new(), context: Vec::new() };
         let mut rewrites = Vec::new();
@@ -138,8 +142,12 @@ impl Turn {
 
     async fn run(self: &Arc<Self>, hook: &Hook, tool: &Tool, arguments: &Value) -> Result<Finished> {
         let (principal, workspace) = (&self.principal, &self.station.workspace);
+        if let Some(file) = principal.setup.config.unaccepted_files.iter().find(|it| may_be_loaded_by(&hook.script, it))
+        {
+            bail!("`sync` has changed {file}; run `sync accept`");
+        }
         let is_as_loaded = script_digest(workspace, hook)? == hook.digest;
-        ensure!(is_as_loaded, "its script has changed since the configuration was read; reload that");
+        ensure!(is_as_loaded, "its script has changed since the configuration was read; try again");
         let mut view = principal.view(Arc::new(Authority::to_read()?), hook.script.as_str())?;
         view.is_for_hook = true;
         // In one spelling, so that `okf/x/../policies` can't slip past a test of the text.

@@ -11,6 +11,7 @@ mod hooks;
 mod principal;
 mod rate;
 mod reception;
+mod setup;
 mod station;
 mod tool_call;
 mod toolbox;
@@ -21,7 +22,6 @@ use std::sync::{Arc, Weak};
 use anyhow::Result;
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use serde_json::Value;
 
 pub use admission::{Caller, Placement, Sender, TurnedAway};
 pub use agent::Agent;
@@ -29,18 +29,16 @@ pub use approval::{Answer, Question};
 pub use executors::Executor;
 pub use principal::Principal;
 pub use rate::Limiter;
-pub use reception::Reception;
+pub use reception::{Latest, Reception};
+pub use setup::Setup;
 pub use station::Station;
 pub use upkeep::Upkeep;
 
 use crate::gate::Refusal;
-use crate::record::{Author, Batch, Outcome, secrets};
+use crate::record::{Author, Batch, Outcome};
 use crate::sandbox::{Call, Listener};
 use crate::state::{Conversation, Event};
 use crate::trouble::with_fix;
-
-/// Longer text is cut short in the log. What was written is in git.
-const MAX_LOGGED_BYTES: usize = 64 << 10;
 
 /// What happens during a turn, for whoever is watching.
 pub enum Update<'a> {
@@ -65,15 +63,16 @@ pub trait Observer: Send + Sync {
     }
 }
 
+#[derive(Clone)]
 pub struct Turn {
     station: Arc<Station>,
     principal: Arc<Principal>,
     id: String,
     conversation: Option<Conversation>,
-    batch: Mutex<Batch>,
+    batch: Arc<Mutex<Batch>>,
     observer: Arc<dyn Observer>,
     /// Its clock stops while a person is asked.
-    executor_call: Mutex<Weak<Call>>,
+    executor_call: Arc<Mutex<Weak<Call>>>,
 }
 
 impl Turn {
@@ -84,14 +83,24 @@ impl Turn {
     ) -> Arc<Self> {
         let id = crate::random::hex(6);
         Arc::new(Self {
-            batch: Mutex::new(Batch::new(principal.author(&id), conversation, &principal.setup.config)),
+            batch: Arc::new(Mutex::new(Batch::new(principal.author(&id), conversation, &principal.setup.config))),
             station: principal.reception.station.clone(),
             principal: principal.clone(),
-            executor_call: Mutex::default(),
+            executor_call: Arc::default(),
             observer: observer.clone(),
             conversation,
             id,
         })
+    }
+
+    /// The same turn, with the authority that its caller has now.
+    async fn renewed(self: &Arc<Self>) -> Result<Arc<Self>> {
+        let principal = self.principal.renewed().await?;
+        // It is kept under the old rules, and may now come to hold text that those deny.
+        if let Some(conversation) = self.conversation.filter(|_| principal.fingerprint != self.principal.fingerprint) {
+            self.station.state.set_conversation_aside(conversation)?;
+        }
+        Ok(Arc::new(Self { principal, ..Self::clone(self) }))
     }
 
     /// Commits what the turn changed. Every turn ends with this, however it went.
@@ -137,14 +146,8 @@ impl Turn {
     }
 
     /// For what is about to happen: if it can't be logged, it doesn't.
-    fn log(&self, mut event: Event) -> Result<()> {
-        let json = serde_json::to_string(&event)?;
-        if json.len() > MAX_LOGGED_BYTES || secrets::may_hold_one(&json) {
-            let mut fields = serde_json::to_value(event)?;
-            secrets::redact_json(&mut fields);
-            cut_long_text(&mut fields);
-            event = serde_json::from_value(fields)?;
-        }
+    fn log(&self, event: Event) -> Result<()> {
+        let event = event.fit_for_log()?;
         self.observer.show(Update::Event(&event));
         self.station.state.log(&self.id, &self.principal.name, &event)
     }
@@ -154,17 +157,6 @@ impl Turn {
         if let Err(error) = self.log(event) {
             self.observer.show(Update::Progress(&format!("the event log can't be written: {}", with_fix(&error))));
         }
-    }
-}
-
-fn cut_long_text(value: &mut Value) {
-    match value {
-        Value::String(text) if text.len() > MAX_LOGGED_BYTES => {
-            text.replace_range(text.floor_char_boundary(MAX_LOGGED_BYTES).., "…");
-        }
-        Value::Array(items) => items.iter_mut().for_each(cut_long_text),
-        Value::Object(fields) => fields.values_mut().for_each(cut_long_text),
-        _ => {}
     }
 }
 

@@ -2,23 +2,31 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
+use indexmap::IndexSet;
 
 use super::admission::Caller;
-use super::reception::{Reception, Setup};
 use super::toolbox::Toolbox;
-use crate::gate::{Gate, writes};
+use super::{Reception, Setup};
+use crate::failure::Failure;
+use crate::gate::{Gate, Hook, writes};
 use crate::mcp::ToolInfo;
 use crate::notebook_api::{Need, need_of};
 use crate::record::{Author, Generated, Rights};
 use crate::state::Token;
-use crate::workspace::{Authority, GateFile, Manifest, Name, Standing, View};
+use crate::workspace::{Authority, Config, GateFile, Manifest, Name, Standing, View, Workspace};
 
 pub struct Principal {
     pub name: String,
     /// How the log names whoever asked.
     pub by: String,
     pub gate: Arc<Gate>,
+    /// Equal for callers under the same rules.
+    pub fingerprint: String,
+    /// What plugins' stored state is kept under.
+    pub gate_label: String,
+    /// Pulled hooks, which don't run until they are accepted, and meanwhile refuse all that they would see.
+    pub(super) unaccepted_hooks: Vec<Hook>,
     pub tools: Toolbox,
     pub standing: Arc<Standing>,
     pub(super) holder: Holder,
@@ -31,24 +39,64 @@ pub(super) enum Holder {
     Actor { token: Token, client_version: String, gate: Option<Name> },
 }
 
+/// What a caller's own gate and the limits on it add up to.
+pub(super) struct Rules {
+    pub gate: Arc<Gate>,
+    pub fingerprint: String,
+    pub unaccepted_hooks: Vec<Hook>,
+}
+
+impl Rules {
+    pub fn combine<'a>(
+        workspace: &Workspace,
+        own: &GateFile,
+        limits: impl Iterator<Item = &'a GateFile>,
+    ) -> Result<Self> {
+        let (mut gate, mut fingerprints) = (own.gate(workspace)?, IndexSet::from([own.fingerprint()]));
+        let mut unaccepted_hooks = Vec::new();
+        for limit in limits.filter(|limit| !std::ptr::eq(*limit, own) && fingerprints.insert(limit.fingerprint())) {
+            gate = Arc::new(gate.within(&*limit.gate(workspace)?));
+            unaccepted_hooks.extend(limit.hooks_beyond(own).cloned());
+        }
+        Ok(Self { gate, fingerprint: Vec::from_iter(fingerprints).join("+"), unaccepted_hooks })
+    }
+}
+
 impl Principal {
     /// The token alone says who it is. The client's version is its own word, and only labels its notes.
     pub fn of_actor(reception: &Arc<Reception>, token: Token, client_version: String) -> Result<Arc<Self>> {
         let setup = reception.setup();
-        let sharing = &setup.config.sharing;
-        let (standing, label) =
-            (Standing::of_actor(&token.actor, sharing), sharing.actor(&token.actor).and_then(|it| it.gate.clone()));
-        let has_gates_tools = label.is_some() && standing.has(Need::Read);
+        let label_in = |config: &Config| config.sharing.actor(&token.actor).and_then(|it| it.gate.clone());
+        let (standing, label) = (setup.standing(|it| Standing::of_actor(&token.actor, it)), label_in(&setup.config));
+        let has_gates_tools = setup.configs().all(|config| label_in(config).is_some()) && standing.has(Need::Read);
+        let limits = setup.unaccepted.iter().map(|config| &config.actor_gates[&label_in(config)]);
+        let Rules { gate, fingerprint, unaccepted_hooks } =
+            Rules::combine(&reception.station.workspace, &setup.config.actor_gates[&label], limits)?;
         Ok(Arc::new(Self {
             name: token.actor.clone(),
             by: format!("{} ({})", token.actor, token.label),
-            gate: setup.config.actor_gates[&label].gate(&reception.station.workspace)?,
+            gate,
+            fingerprint,
+            gate_label: label.as_deref().unwrap_or_default().into(),
+            unaccepted_hooks,
             tools: setup.tools.narrowed(|tool| has_gates_tools || need_of(tool).is_some()),
-            standing: Arc::new(standing),
+            standing,
             holder: Holder::Actor { token, client_version, gate: label },
             reception: reception.clone(),
             setup,
         }))
+    }
+
+    /// The same caller, under the configuration as it is now. Fails if that has a mistake, or turns them away.
+    pub(super) async fn renewed(self: &Arc<Self>) -> Result<Arc<Self>> {
+        self.reception.refresh().await.map_err(Failure::while_broken)?;
+        if Arc::ptr_eq(&self.setup, &self.reception.setup()) {
+            return Ok(self.clone());
+        }
+        let Holder::Agent { caller, .. } = &self.holder else { bail!("the configuration has changed; call again") };
+        let now = self.reception.agent_for(caller)?.principal.clone();
+        ensure!(now.name == self.name, "this space now belongs to the agent {}; send the message again", now.name);
+        Ok(now)
     }
 
     pub fn manifest(&self) -> &Manifest {
@@ -59,14 +107,6 @@ impl Principal {
         match &self.holder {
             Holder::Agent { gate, .. } => &self.setup.config.gates[gate],
             Holder::Actor { gate, .. } => &self.setup.config.actor_gates[gate],
-        }
-    }
-
-    /// What plugins' stored state is kept under.
-    pub fn gate_label(&self) -> &str {
-        match &self.holder {
-            Holder::Agent { gate, .. } => gate,
-            Holder::Actor { gate, .. } => gate.as_deref().unwrap_or_default(),
         }
     }
 

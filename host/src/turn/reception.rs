@@ -1,35 +1,49 @@
-//! Holds the configuration in force, and gives each caller the agent that it means for them.
+//! Keeps the configuration in force up with its files, and gives each caller the agent that it means for them.
 
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
-use parking_lot::Mutex;
+use tokio::sync::watch;
 
-use super::admission::{Caller, Sender, TurnedAway, identify, place};
-use super::toolbox::{Toolbox, install_plugins, outside_a_turn};
-use super::{Agent, Observer, Station, executors};
-use crate::gate::Effect;
-use crate::gate::command::could_run;
-use crate::sandbox::{Plugin, Programs};
+use super::admission::{Caller, Sender, TurnedAway, identify};
+use super::setup::{Pulled, Setup};
+use super::toolbox::outside_a_turn;
+use super::{Agent, Observer, Station};
+use crate::sandbox::Plugin;
 use crate::state::Event;
-use crate::workspace::{Config, ConfigError, Contact, GateFile, Name, PluginKind, Sources};
+use crate::workspace::{Config, ConfigError, Name, Sources};
+
+/// Files that never come to rest are taken as they are after this many readings.
+const MAX_READINGS: u32 = 20;
+/// How soon a plugin that failed to list its tools gets another try.
+const RETRY_PLUGINS_AFTER: Duration = Duration::from_secs(60);
 
 pub struct Reception {
     pub station: Arc<Station>,
-    startup_role: Name,
-    last_good: Mutex<Arc<Setup>>,
+    pub startup_role: Name,
+    pulled: Pulled,
+    observer: Arc<dyn Observer>,
+    latest: watch::Sender<Arc<Latest>>,
+    /// Held while the files are read, so that many callers cause one reading.
+    reading: tokio::sync::Mutex<()>,
 }
 
-/// What all of a workspace's agents share, until the configuration is next read.
-pub struct Setup {
-    pub config: Config,
-    pub plugins: Vec<Arc<Plugin>>,
-    pub tools: Toolbox,
-    pub programs: Arc<Programs>,
-    /// What is amiss without stopping any agent.
-    pub warnings: Vec<String>,
+/// What came of the last reading.
+pub struct Latest {
+    /// While there is a mistake, this is the last one without. It then serves only for settings that grant nothing.
+    pub setup: Arc<Setup>,
+    pub mistake: Option<ConfigError>,
+    /// `None` if a change could go unnoticed.
     sources: Option<Sources>,
+    read_at: Instant,
+}
+
+impl Latest {
+    fn is_current(&self) -> bool {
+        (self.setup.tools.is_complete || self.read_at.elapsed() < RETRY_PLUGINS_AFTER)
+            && self.sources.as_ref().is_some_and(Sources::are_unchanged)
+    }
 }
 
 impl Reception {
@@ -38,32 +52,66 @@ impl Reception {
         startup_role: Name,
         observer: &Arc<dyn Observer>,
     ) -> Result<Arc<Self>, ConfigError> {
-        let last_good = Mutex::new(Setup::load(station, &startup_role, observer).await?);
-        Ok(Arc::new(Self { station: station.clone(), startup_role, last_good }))
+        // Most commands are over before anything could change, so they don't wait for the files to settle.
+        let started = SystemTime::now();
+        let (setup, sources) = Setup::load(station, &startup_role, Pulled::Applies, observer).await;
+        let sources = sources.time_to_settle(started).is_none().then_some(sources);
+        Ok(Self::new(station, startup_role, Pulled::Applies, observer, setup?, sources))
     }
 
-    /// After an error, the last good configuration stays in force.
-    pub async fn reload(&self, observer: &Arc<dyn Observer>) -> Result<(), ConfigError> {
-        let setup = Setup::load(&self.station, &self.startup_role, observer).await?;
-        if let (Some(problem), None) = (&setup.config.env.problem, &self.setup().config.env.problem) {
-            return Err(ConfigError::new(problem));
+    pub async fn open_to_serve(
+        station: &Arc<Station>,
+        startup_role: Name,
+        observer: &Arc<dyn Observer>,
+    ) -> Result<Arc<Self>, ConfigError> {
+        let (setup, sources) = load_settled(station, &startup_role, Pulled::AwaitsAcceptance, observer).await;
+        Ok(Self::new(station, startup_role, Pulled::AwaitsAcceptance, observer, setup?, sources))
+    }
+
+    fn new(
+        station: &Arc<Station>,
+        startup_role: Name,
+        pulled: Pulled,
+        observer: &Arc<dyn Observer>,
+        setup: Arc<Setup>,
+        sources: Option<Sources>,
+    ) -> Arc<Self> {
+        let latest = watch::Sender::new(Arc::new(Latest { setup, mistake: None, sources, read_at: Instant::now() }));
+        let (station, observer, reading) = (station.clone(), observer.clone(), Default::default());
+        Arc::new(Self { station, startup_role, pulled, observer, latest, reading })
+    }
+
+    /// Takes in any edit. It comes before each message and each call, and fails for as long as the files have a
+    /// mistake, since the edit that doesn't load may be the one that takes a right away.
+    pub async fn refresh(&self) -> Result<(), ConfigError> {
+        if !self.latest().is_current() {
+            let _reading = self.reading.lock().await;
+            if !self.latest().is_current() {
+                self.read_again().await;
+            }
         }
-        *self.last_good.lock() = setup;
-        Ok(())
+        self.latest().mistake.clone().map_or(Ok(()), Err)
     }
 
-    /// False only if reading the configuration again would change nothing.
-    pub fn may_be_outdated(&self) -> bool {
-        !self.setup().sources.as_ref().is_some_and(Sources::are_unchanged)
+    /// Reads the files again, whether or not they seem to have changed.
+    pub async fn reload(&self) {
+        let _reading = self.reading.lock().await;
+        self.read_again().await;
+    }
+
+    /// Is told of each new configuration, and each new mistake.
+    pub fn changes(&self) -> watch::Receiver<Arc<Latest>> {
+        self.latest.subscribe()
+    }
+
+    /// As of the last `refresh`.
+    pub fn setup(&self) -> Arc<Setup> {
+        self.latest.borrow().setup.clone()
     }
 
     /// Fails unless the plugin could be run.
     pub async fn examine(&self, plugin: &Arc<Plugin>, observer: &Arc<dyn Observer>) -> Result<()> {
         self.station.sandbox.examine(&outside_a_turn(plugin, self.setup().config.manifest.limits, observer)).await
-    }
-
-    pub fn setup(&self) -> Arc<Setup> {
-        self.last_good.lock().clone()
     }
 
     /// Someone who is turned away is logged.
@@ -78,94 +126,70 @@ impl Reception {
         })
     }
 
-    /// For a caller who is only supposed.
+    /// The same, with nothing logged.
     pub fn agent_for(self: &Arc<Self>, caller: &Caller) -> Result<Arc<Agent>> {
-        self.agent_under(self.setup(), caller)
+        Agent::new(self.clone(), self.setup(), caller.clone()).map(Arc::new)
     }
 
-    /// Under the files as they are now, which this doesn't put in force.
-    pub(super) async fn agent_as_on_disk(
-        self: &Arc<Self>,
-        caller: &Caller,
-        observer: &Arc<dyn Observer>,
-    ) -> Result<Arc<Agent>> {
-        self.agent_under(Setup::load(&self.station, &self.startup_role, observer).await?, caller)
+    /// Whether the sender has a role at all. A space may still refuse it.
+    pub fn knows(&self, sender: &Sender) -> bool {
+        self.setup().configs().all(|config| identify(config, &self.startup_role, sender).is_ok())
     }
 
-    /// A stranger has none.
-    pub fn role_of(&self, contact: &Contact) -> Option<Name> {
-        identify(&self.setup().config, &self.startup_role, &Sender::Contact(contact.clone()))
-            .ok()
-            .map(|(_, role)| role.name)
+    pub fn is_approver(&self, sender: &Sender) -> bool {
+        self.setup().configs().all(|config| {
+            identify(config, &self.startup_role, sender)
+                .is_ok_and(|(_, role)| config.manifest.serve.is_approver(&role.name))
+        })
     }
 
     /// Whether anyone on this connector may answer an `ask`.
     pub fn has_approver_on(&self, connector: &str) -> bool {
-        let config = &self.setup().config;
-        let is_approver = |role: &Name| config.manifest.serve.is_approver(role);
-        let Some(people) = &config.people else { return is_approver(&self.startup_role) };
+        let Config { manifest, people, .. } = &self.setup().config;
+        let is_approver = |role: &Name| manifest.serve.is_approver(role);
+        let Some(people) = people else { return is_approver(&self.startup_role) };
         let there =
             people.members.iter().filter(|it| it.handles().any(|(name, _)| name.eq_ignore_ascii_case(connector)));
         there.filter_map(|person| person.role.as_ref()).chain(&people.default_role).any(is_approver)
     }
 
-    fn agent_under(self: &Arc<Self>, setup: Arc<Setup>, caller: &Caller) -> Result<Arc<Agent>> {
-        let placement = place(&setup.config, &self.startup_role, caller)?;
-        Ok(Arc::new(Agent::new(self.clone(), setup, caller.clone(), placement)?))
+    fn latest(&self) -> Arc<Latest> {
+        self.latest.borrow().clone()
+    }
+
+    async fn read_again(&self) {
+        let (loaded, sources) = load_settled(&self.station, &self.startup_role, self.pulled, &self.observer).await;
+        let read_at = Instant::now();
+        self.latest.send_if_modified(|latest| {
+            let next = match loaded {
+                Ok(setup) => Latest { setup, mistake: None, sources, read_at },
+                // The file that would mend it may be one that isn't there yet, so each refresh reads them all.
+                Err(mistake) => Latest { setup: latest.setup.clone(), mistake: Some(mistake), sources: None, read_at },
+            };
+            let is_news = next.mistake.is_none() || next.mistake != latest.mistake;
+            *latest = Arc::new(next);
+            is_news
+        });
     }
 }
 
-impl Setup {
-    async fn load(
-        station: &Station,
-        startup_role: &Name,
-        observer: &Arc<dyn Observer>,
-    ) -> Result<Arc<Self>, ConfigError> {
+/// An editor may empty or remove a file for a moment as it saves, and no caller should be judged by that.
+async fn load_settled(
+    station: &Station,
+    startup_role: &Name,
+    pulled: Pulled,
+    observer: &Arc<dyn Observer>,
+) -> (Result<Arc<Setup>, ConfigError>, Option<Sources>) {
+    let (mut earlier, mut readings) = (None, 1);
+    loop {
         let started = SystemTime::now();
-        let (config, mut problems) = tokio::task::block_in_place(|| Config::inspect(&station.workspace, startup_role));
-        let mut warnings = config.warnings.clone();
-        warnings.extend(station.sandbox.cache_folder().err());
-        problems.extend(executors::check_names(&config.manifest));
-        let plugins =
-            Vec::from_iter(install_plugins(station, &config, &mut problems, &mut warnings).into_iter().map(Arc::new));
-        if !problems.is_empty() {
-            return Err(ConfigError(problems));
+        let (setup, sources) = Setup::load(station, startup_role, pulled, observer).await;
+        // Where the disk's clock is ahead of ours, only a second look shows that the files are at rest.
+        match sources.time_to_settle(started).filter(|_| earlier.as_ref() != Some(&sources)) {
+            None => return (setup, Some(sources)),
+            Some(_) if readings == MAX_READINGS => return (setup, None),
+            Some(wait) => tokio::time::sleep(wait).await,
         }
-        let earlier_warnings = warnings.len();
-        let tools = Toolbox::load(station, &plugins, config.manifest.limits, observer, &mut warnings).await;
-        // A plugin that failed to list its tools gets another try.
-        let sources = if warnings.len() == earlier_warnings {
-            Sources::of(station.workspace.root(), &config, started)
-        } else {
-            None
-        };
-        for gate in config.gates.values() {
-            let idle = gate.hooks.iter().filter(|hook| !tools.names().any(|tool| hook.sees(tool)));
-            warnings.extend(
-                idle.map(|hook| format!("{}: the matcher of the hook {} fits no tool", gate.path, hook.script)),
-            );
-        }
-        let commands = plugins.iter().filter(|plugin| plugin.kind == PluginKind::Command);
-        let programs = Arc::new(commands.map(|plugin| (plugin.name().into(), plugin.clone())).collect());
-        let mut setup = Self { config, plugins, tools, programs, warnings, sources };
-        setup.warnings.extend(setup.idle_command_rules());
-        Ok(Arc::new(setup))
-    }
-
-    /// Whether an allow rule's command line names a program that is here.
-    pub fn has_program_for(&self, rule: &str) -> bool {
-        self.programs.keys().map(String::as_str).chain(["python3"]).any(|program| could_run(rule, program))
-    }
-
-    fn idle_command_rules(&self) -> Vec<String> {
-        let in_gate = |gate: &GateFile| {
-            let rules = gate.policy().into_iter().flat_map(|policy| &policy.rules);
-            let allows = rules.filter(|(effect, _)| *effect == Effect::Allow).map(|(_, rule)| rule);
-            let lines = allows.filter_map(|rule| rule.strip_prefix("Bash(")?.strip_suffix(')'));
-            let why = "only `python3 SCRIPT` and the commands from `plugin add` run here";
-            let idle = lines.filter(|line| !self.has_program_for(line.trim()));
-            Vec::from_iter(idle.map(|line| format!("allow rule Bash({line}) in {} has no effect: {why}", gate.path)))
-        };
-        self.config.gates.values().flat_map(in_gate).collect()
+        (earlier, readings) = (Some(sources), readings + 1);
     }
 }

@@ -9,7 +9,7 @@ use crate::notebooks::{Freshness, Notebooks};
 use crate::record::{Outcome, Record, SyncMode, Synced};
 use crate::sandbox::Sandbox;
 use crate::state::{Event, State};
-use crate::workspace::Workspace;
+use crate::workspace::{Config, Workspace};
 
 /// The parts of an open workspace that last as long as the process. Configuration is in `Agent`.
 pub struct Station {
@@ -40,7 +40,11 @@ impl Station {
     }
 
     pub fn curator(&self, person: &str) -> Result<Curator<'_>> {
-        Curator::new(&self.workspace, &self.notebooks, &self.record, person)
+        self.curator_under(Config::load(&self.workspace)?, person)
+    }
+
+    pub fn curator_under(&self, config: Config, person: &str) -> Result<Curator<'_>> {
+        Curator::new(&self.workspace, &self.notebooks, &self.record, config, person)
     }
 
     /// Has the record finish what is waiting and look at what git has done, outside any turn. Its commits are logged.

@@ -13,6 +13,7 @@ use crate::mcp::ToolOutput;
 use crate::record::rules::Violation;
 use crate::record::{Change, ChangeSet};
 use crate::sandbox::{Call, Listener, Staged};
+use crate::secrets;
 use crate::state::Event;
 use crate::suggest::did_you_mean;
 
@@ -45,7 +46,13 @@ impl Turn {
         self.log(Event::ToolCall { by: self.principal.by.clone(), tool: name.into(), arguments: arguments.clone() })?;
         let mut refusals = Vec::new();
         let outcome = self.attempt(name, arguments, &mut refusals).await;
-        outcome.map_err(|error| {
+        // A file that the gate allows may have a copy of one of the host's own secrets.
+        let blanked = outcome.map(|mut output| {
+            secrets::redact_held(&mut output.text);
+            output.structured.iter_mut().for_each(secrets::redact_held_in_json);
+            output
+        });
+        blanked.map_err(|error| {
             let mut failure = error.downcast().map_or_else(Failure::from, |refusal: Refusal| {
                 self.refused(name, &refusal);
                 refusals.push(refusal.clone());
@@ -55,6 +62,8 @@ impl Turn {
             let is_explained = !refusals.is_empty() && failure.code == "forbidden";
             let unsaid = refusals.iter().map(Refusal::to_string).filter(|refusal| !failure.message.contains(refusal));
             failure.message = [failure.message.clone()].into_iter().chain(unsaid).collect::<Vec<_>>().join("\n");
+            secrets::redact_held(&mut failure.message);
+            failure.details.iter_mut().for_each(secrets::redact_held_in_json);
             if !is_explained {
                 self.note(Event::ToolFailed {
                     tool: name.into(),
@@ -133,7 +142,7 @@ impl Turn {
         let mut attempts = 1;
         loop {
             let call =
-                Call::new(tool.plugin.clone(), name, principal.gate_label(), principal.manifest().limits, self.clone());
+                Call::new(tool.plugin.clone(), name, &principal.gate_label, principal.manifest().limits, self.clone());
             let mut view = principal.view(tool.plugin.authority.clone(), name)?;
             (view.clearance, view.is_read_only) = (admitted.clearance.clone(), tool.info.annotations.read_only_hint);
             let (generated, programs) = (principal.generated(), &principal.setup.programs);

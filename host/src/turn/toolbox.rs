@@ -41,7 +41,11 @@ impl Tool {
     }
 }
 
-pub struct Toolbox(IndexMap<String, Arc<Tool>>);
+pub struct Toolbox {
+    tools: IndexMap<String, Arc<Tool>>,
+    /// Whether every plugin managed to list its tools.
+    pub is_complete: bool,
+}
 
 /// Every plugin, so that a mistake shows before the day that one is used. A third party's that can't be read is a
 /// warning, and the others keep working.
@@ -73,12 +77,13 @@ impl Toolbox {
         observer: &Arc<dyn Observer>,
         warnings: &mut Vec<String>,
     ) -> Self {
-        let mut tools = IndexMap::new();
+        let (mut tools, mut is_complete) = (IndexMap::new(), true);
         for plugin in plugins.iter().filter(|plugin| plugin.kind == PluginKind::Tool) {
             let name = plugin.name();
             let listed =
                 station.sandbox.list_tools(&outside_a_turn(plugin, limits, observer)).await.unwrap_or_else(|problem| {
                     warnings.push(format!("the plugin {name} is left out: {problem:#}"));
+                    is_complete = false;
                     Vec::new()
                 });
             for Listed { mut info, bad_schema } in listed {
@@ -98,23 +103,24 @@ impl Toolbox {
                 }
             }
         }
-        Self(tools)
+        Self { tools, is_complete }
     }
 
     pub fn narrowed(&self, keep: impl Fn(&str) -> bool) -> Self {
-        Self(self.0.iter().filter(|(name, _)| keep(name)).map(|(name, tool)| (name.clone(), tool.clone())).collect())
+        let kept = self.tools.iter().filter(|(name, _)| keep(name)).map(|(name, tool)| (name.clone(), tool.clone()));
+        Self { tools: kept.collect(), is_complete: self.is_complete }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+        self.tools.keys().map(String::as_str)
     }
 
     pub fn get(&self, name: &str) -> Option<&Tool> {
-        self.0.get(name).map(Arc::as_ref)
+        self.tools.get(name).map(Arc::as_ref)
     }
 
     pub fn offered<'a>(&'a self, gate: &'a Gate) -> impl Iterator<Item = &'a Tool> {
-        self.0.values().map(Arc::as_ref).filter(|tool| gate.offers(&tool.info.name))
+        self.tools.values().map(Arc::as_ref).filter(|tool| gate.offers(&tool.info.name))
     }
 }
 

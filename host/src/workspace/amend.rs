@@ -64,6 +64,18 @@ impl<'a> Amendment<'a> {
         self.write(file, &edited)
     }
 
+    /// One item of the list under a top-level key.
+    pub fn remove_item(&mut self, file: &str, key: &str, index: usize) -> Result<()> {
+        let text = self.workspace.verbatim_config_text(file)?.unwrap_or_default();
+        let edited = yaml::remove_item(&text, key, index).with_context(|| {
+            let what = format!("entry {} of {key}", index + 1);
+            format!(
+                "{file} is laid out in a way that can't be edited safely, so nothing was changed; remove {what} by hand"
+            )
+        })?;
+        self.write(file, &edited)
+    }
+
     /// Gives each file that was changed, and whether it is new.
     pub fn keep(mut self) -> Vec<(String, bool)> {
         self.changed.drain(..).map(|(file, before)| (file, before.is_none())).collect()

@@ -86,6 +86,7 @@ pub enum Interface {
     Commands,
     ClaudeCode,
     Websocket,
+    Membership,
 }
 
 impl Interface {

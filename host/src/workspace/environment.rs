@@ -4,6 +4,20 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::{env, fs, io};
 
+use crate::secrets;
+
+/// What the built-in plugins and Claude Code log in with.
+const CREDENTIALS: [&str; 8] = [
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "EMAIL_PASSWORD",
+    "OPENAI_API_KEY",
+    "SLACK_APP_TOKEN",
+    "SLACK_BOT_TOKEN",
+    "TELEGRAM_BOT_TOKEN",
+];
+
 #[derive(Default)]
 pub struct Environment {
     variables: HashMap<String, String>,
@@ -36,6 +50,22 @@ impl Environment {
             env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
         variables.extend(real.filter(|(_, value)| !value.is_empty()));
         Self { variables, problem }
+    }
+
+    /// Puts the credentials under the secret rule. `named` are the variables that the configuration takes some from.
+    pub fn hold_secrets<'a>(&'a self, named: impl Iterator<Item = &'a str>) {
+        // Another program's password may be a word such as `postgres`, which notes must be free to use.
+        let is_others_secret = |name: &&str| {
+            let is_random = |value: &str| {
+                value.len() >= 12 && value.contains(char::is_numeric) && value.contains(char::is_alphabetic)
+            };
+            ["KEY", "PASSWORD", "SECRET", "TOKEN"].iter().any(|word| name.ends_with(word))
+                && self.get(name).is_some_and(is_random)
+        };
+        let others = self.variables.keys().map(String::as_str).filter(is_others_secret);
+        for name in named.chain(CREDENTIALS).chain(others) {
+            self.get(name).into_iter().for_each(|value| secrets::hold(name, value));
+        }
     }
 
     /// An empty variable counts as unset.

@@ -1,7 +1,7 @@
 use std::fmt;
 
 /// Mistakes in a workspace's set-up. Each line names the file, the cause and the fix.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[error("{}", .0.join("\n"))]
 pub struct ConfigError(pub Vec<String>);
 

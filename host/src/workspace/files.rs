@@ -8,7 +8,7 @@ use cap_fs_ext::{DirExt, FollowSymlinks, MetadataExt, OpenOptionsFollowExt, Open
 use cap_std::fs::{Dir, File, Metadata, OpenOptions};
 use parking_lot::Mutex;
 
-use super::private::PrivateFiles;
+use super::private::{PrivateFiles, is_state_database, is_state_folder};
 use crate::gate::WsPath;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +19,8 @@ pub enum FileError {
     HardLink(WsPath),
     #[error("{0} is another name for var/, .git or a credentials file (the floor, which no rule lifts)")]
     Private(WsPath),
+    #[error("{0} is a copy of var/, the platform's own state (the floor, which no rule lifts)")]
+    StateCopy(WsPath),
     #[error("{0} is neither a regular file nor a folder")]
     Special(WsPath),
     #[error("it is larger than the limit of {0} bytes")]
@@ -85,7 +87,7 @@ impl Files {
         for name in path.parts() {
             reached = reached.join(name).map_err(io::Error::other)?;
             let next = folder.open_dir_nofollow(name).map_err(|error| blame(&folder, &reached, error))?;
-            self.admit(&reached, &next.dir_metadata()?)?;
+            self.admit(&folder, &reached, &next.dir_metadata()?)?;
             folder = Arc::new(next);
         }
         *last = (reached, folder.clone());
@@ -93,11 +95,9 @@ impl Files {
     }
 
     pub fn metadata(&self, path: &WsPath) -> Result<Metadata, FileError> {
-        let metadata = match path.is_root() {
-            true => self.root.dir_metadata()?,
-            false => self.folder(&path.parent())?.symlink_metadata(path.name())?,
-        };
-        self.admit(path, &metadata).map(|()| metadata)
+        let folder = self.folder(&path.parent())?;
+        let metadata = if path.is_root() { folder.dir_metadata()? } else { folder.symlink_metadata(path.name())? };
+        self.admit(&folder, path, &metadata).map(|()| metadata)
     }
 
     pub fn open(&self, path: &WsPath) -> Result<(File, Metadata), FileError> {
@@ -106,8 +106,14 @@ impl Files {
         let options = OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true).clone();
         let file = folder.open_with(path.name(), &options).map_err(|error| blame(&folder, path, error))?;
         let metadata = file.metadata()?;
-        self.admit(path, &metadata)?;
-        if metadata.is_dir() { Err(io::Error::from(io::ErrorKind::IsADirectory).into()) } else { Ok((file, metadata)) }
+        self.admit(&folder, path, &metadata)?;
+        if metadata.is_dir() {
+            Err(io::Error::from(io::ErrorKind::IsADirectory).into())
+        } else if is_state_database(&file, metadata.len()) {
+            Err(FileError::StateCopy(path.clone()))
+        } else {
+            Ok((file, metadata))
+        }
     }
 
     pub fn read(&self, path: &WsPath, most_bytes: u64) -> Result<Vec<u8>, FileError> {
@@ -122,18 +128,20 @@ impl Files {
 
     /// A folder's entries, in name order, less those that wouldn't open.
     pub fn list(&self, path: &WsPath) -> Result<Vec<(WsPath, Metadata)>, FileError> {
-        let mut entries: Vec<_> = (self.folder(path)?.entries()?.flatten())
+        let folder = self.folder(path)?;
+        let mut entries: Vec<_> = (folder.entries()?.flatten())
             .filter_map(|entry| Some((path.join(entry.file_name().to_str()?).ok()?, entry.metadata().ok()?)))
-            .filter(|(path, metadata)| self.admit(path, metadata).is_ok())
+            .filter(|(path, metadata)| self.admit(&folder, path, metadata).is_ok())
             .collect();
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(entries)
     }
 
-    fn admit(&self, path: &WsPath, metadata: &Metadata) -> Result<(), FileError> {
+    fn admit(&self, parent: &Dir, path: &WsPath, metadata: &Metadata) -> Result<(), FileError> {
         let problem = match metadata {
             _ if metadata.is_symlink() => FileError::Symlink,
             _ if self.private.includes(metadata) => FileError::Private,
+            _ if metadata.is_dir() && !path.is_root() && is_state_folder(parent, path.name()) => FileError::StateCopy,
             _ if metadata.is_dir() => return Ok(()),
             _ if !metadata.is_file() => FileError::Special,
             _ if metadata.nlink() > 1 => FileError::HardLink,

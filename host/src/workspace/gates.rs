@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
-use super::roles::{ROLES, Roles};
+use super::roles::{ROLES, Role, Roles};
 use super::settings::{Policy, SettingsFile};
 use super::{AgentEntry, ConfigError, MANIFEST, Name, Workspace, hooks};
-use crate::gate::{Effect, Gate, Hook, Rules, Written};
+use crate::gate::{Effect, Gate, Hook, Rules, Written, WrittenHook};
 
 /// The gate that an agent's roles and inline rules add up to.
 #[derive(Default)]
@@ -15,6 +15,8 @@ pub struct Declared {
     /// Of a rule that several declare, the first by name, so that order doesn't show.
     origins: HashMap<(Effect, String), Option<Name>>,
     agent: String,
+    /// A person's role takes away from another gate, and grants nothing.
+    is_persons: bool,
 }
 
 impl Declared {
@@ -42,6 +44,12 @@ impl Declared {
         declared
     }
 
+    pub fn for_person(name: &Name, role: &Role) -> Self {
+        let mut declared = Self { is_persons: true, ..Self::default() };
+        [Effect::Deny, Effect::Ask].into_iter().for_each(|effect| declared.add(effect, role.rules(effect), Some(name)));
+        declared
+    }
+
     pub fn agent(&self) -> &str {
         &self.agent
     }
@@ -55,6 +63,7 @@ impl Declared {
 
     fn origin(&self, rule: &(Effect, String)) -> Option<String> {
         self.origins.get(rule).map(|role| match role {
+            Some(role) if self.is_persons => format!("the caller's role, {role}"),
             Some(role) => format!("the role {role} in {ROLES}"),
             None => format!("agents.{}.{} in {MANIFEST}", self.agent, rule.0.key()),
         })
@@ -119,6 +128,13 @@ impl GateFile {
         self.policy().map(Policy::digest).unwrap_or_default()
     }
 
+    /// Its hooks that `other` doesn't have.
+    pub fn hooks_beyond<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Hook> {
+        let written = self.policy().into_iter().flat_map(|policy| &policy.hooks);
+        let is_new = |written: &WrittenHook| other.policy().is_none_or(|policy| !policy.hooks.contains(written));
+        written.zip(&self.hooks).filter(move |(written, _)| is_new(written)).map(|(_, hook)| hook)
+    }
+
     pub fn drift(&self) -> Option<Drift> {
         let (wanted, found) = (&self.declared.as_ref()?.policy, self.on_disk.as_ref().map(|file| &file.policy));
         (found != Some(wanted)).then(|| {
@@ -131,7 +147,9 @@ impl GateFile {
     }
 
     pub fn gate(&self, workspace: &Workspace) -> Result<Arc<Gate>, ConfigError> {
-        let gate = self.gate.get_or_init(|| Gate::new(&self.path, &self.rules, &workspace.anchors).map(Arc::new));
+        let compile =
+            if self.declared.as_ref().is_some_and(|it| it.is_persons) { Gate::restricting } else { Gate::new };
+        let gate = self.gate.get_or_init(|| compile(&self.path, &self.rules, &workspace.anchors).map(Arc::new));
         gate.clone().map_err(ConfigError::new)
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{ConfigError, Workspace};
-use crate::gate::{Hook, WrittenHook};
+use crate::gate::{Hook, WrittenHook, WsPath, fold};
 
 #[derive(Deserialize, Default)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -104,4 +104,10 @@ pub fn check(workspace: &Workspace, written: &WrittenHook) -> Result<Hook, Strin
 
 pub fn script_digest(workspace: &Workspace, hook: &Hook) -> Result<Vec<u8>, ConfigError> {
     Ok(Sha256::digest(workspace.config_text(hook.script.as_str(), "write it, or remove the hook")?).to_vec())
+}
+
+/// Whether `file` is this script, or a module that it could import.
+pub fn may_be_loaded_by(script: &WsPath, file: &WsPath) -> bool {
+    let [folder, file] = [&script.parent(), file].map(|path| fold(path.as_str()));
+    [".py", ".pyc"].iter().any(|ending| file.ends_with(ending)) && std::path::Path::new(&file).starts_with(folder)
 }

@@ -190,6 +190,13 @@ impl Manifest {
         self.plugins.get(name).cloned().unwrap_or_default()
     }
 
+    /// The variables that agents' keys and plugins' secrets come from.
+    pub fn secret_variables(&self) -> impl Iterator<Item = &str> {
+        let granted = self.plugins.values().flat_map(|plugin| &plugin.grant).flat_map(|grant| &grant.secrets);
+        let keys = self.agents.values().filter_map(|agent| agent.api_key_env.as_deref());
+        granted.filter_map(|secret| secret.env.as_deref()).chain(keys)
+    }
+
     /// A misspelt one would never match, and so would lift whatever its channel restricts.
     pub fn check_connector(&self, typed: &str) -> Result<(), String> {
         let installed = self.plugins.keys().map(|name| &**name);

@@ -23,6 +23,7 @@ pub mod presets;
 mod private;
 mod prompt;
 mod roles;
+mod roster;
 mod scaffold;
 mod schedule;
 #[cfg(test)]
@@ -39,6 +40,7 @@ mod survey;
 mod view;
 pub mod yaml;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, io};
@@ -55,28 +57,30 @@ pub use error::ConfigError;
 pub use files::{FileError, Files, if_present};
 pub use gates::{Drift, GateFile};
 pub use grant::Authority;
-pub use hooks::script_digest;
+pub use hooks::{may_be_loaded_by, script_digest};
 pub use inherit::{PROJECT_SETTINGS, inherit_restrictions};
 pub use lock::{LOCK, Lock, Pin, STORE};
 pub use manifest::{AgentEntry, Channel, Limits, MANIFEST, Manifest, PluginEntry, Settings};
 pub use name::Name;
 pub use origin::Origin;
 pub use people::{Contact, PEOPLE, People, Person, check_person_id};
-pub use plugin::{MAX_COMPONENT_BYTES, PLUGIN_YAML, PluginKind, PluginManifest, read_component, read_text, too_large};
+pub use plugin::{
+    MAX_COMPONENT_BYTES, PLUGIN_YAML, PluginKind, PluginManifest, is_plugins_file, read_component, read_text, too_large,
+};
 pub use prompt::PromptPart;
-pub use roles::{ROLES, Roles, Scope};
-pub use scaffold::{Template, scaffold};
+pub use roles::{ROLES, Roles};
+pub use scaffold::{Template, ignore_env_file, scaffold};
 pub use schedule::{SCHEDULE, Schedule, Timing};
 pub use secret::{Secret, SecretEntry, Slot};
 pub use settings::{SettingsFile, settings_path};
 pub use sharing::{Creation, MAX_READ_BYTES, Rate, SHARING, Server, Sharing, check_actor_name, parse_span};
 pub use skills::available_skills;
-pub use sources::Sources;
+pub use sources::{Sources, UNACCEPTED};
 pub use space::{CLI, Space, SpaceType};
 pub use standing::{Standing, is_persons_key};
 pub use view::View;
 
-use crate::gate::{Anchors, BadPath, Effect, Gate, OKF, Rules, Written, WsPath};
+use crate::gate::{Anchors, BadPath, Gate, OKF, Rules, WsPath, fold};
 
 pub const MAX_CONFIG_BYTES: u64 = 1 << 20;
 
@@ -105,6 +109,8 @@ pub struct Workspace {
     root: PathBuf,
     handle: Arc<Dir>,
     anchors: Anchors,
+    /// Configuration is read from here in place of the disk. `None` is a file that isn't there.
+    accepted_files: BTreeMap<WsPath, Option<Vec<u8>>>,
 }
 
 impl Workspace {
@@ -125,10 +131,15 @@ impl Workspace {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let anchors = Anchors { roots: vec![text(&root), text(path)], home: env::home_dir().map(|home| text(&home)) };
 
-        let workspace = Self { root, handle: Arc::new(handle), anchors };
+        let workspace = Self { root, handle: Arc::new(handle), anchors, accepted_files: BTreeMap::new() };
         let files = workspace.files().map_err(|cause| problem(&cause))?;
         files.metadata(&WsPath::default()).map_err(|cause| problem(&cause))?;
         Ok(workspace)
+    }
+
+    /// The same workspace, with these in place of the configuration files that `sync` has changed.
+    pub fn with_accepted_files(&self, accepted_files: BTreeMap<WsPath, Option<Vec<u8>>>) -> Self {
+        Self { root: self.root.clone(), handle: self.handle.clone(), anchors: self.anchors.clone(), accepted_files }
     }
 
     pub fn root(&self) -> &Path {
@@ -141,9 +152,7 @@ impl Workspace {
 
     /// For the operator: every file that the floor leaves.
     pub fn open_gate(&self) -> anyhow::Result<Arc<Gate>> {
-        let rule = Written { effect: Effect::Allow, text: "Read".into(), file: String::new(), origin: None };
-        let rules = Rules::parse(vec![rule], &self.anchors).map_err(ConfigError)?;
-        Ok(Arc::new(Gate::new("", &rules, &self.anchors).map_err(ConfigError::new)?))
+        Ok(Arc::new(Gate::restricting("", &Rules::default(), &self.anchors).map_err(ConfigError::new)?))
     }
 
     pub fn resolve(&self, text: &str) -> Result<WsPath, BadPath> {
@@ -162,8 +171,14 @@ impl Workspace {
 
     fn verbatim_config_text(&self, file: &str) -> Result<Option<String>, ConfigError> {
         let path = WsPath::parse(file).map_err(|cause| ConfigError::in_file(file, cause))?;
-        let read = self.files().map_err(FileError::from).and_then(|files| files.read(&path, MAX_CONFIG_BYTES));
-        let bytes = if_present(read).map_err(|cause| ConfigError::in_file(file, cause))?;
+        let read = || if_present(self.files()?.read(&path, MAX_CONFIG_BYTES));
+        // On a disk that ignores case, a pulled `People.yaml` is the roster.
+        let respelt =
+            || self.accepted_files.iter().find(|(other, _)| fold(other.as_str()) == fold(file)).map(|it| it.1);
+        let bytes = match self.accepted_files.get(&path).or_else(respelt) {
+            Some(accepted) => accepted.clone(),
+            None => read().map_err(|cause| ConfigError::in_file(file, cause))?,
+        };
         bytes
             .map(String::from_utf8)
             .transpose()

@@ -39,7 +39,7 @@ pub struct People {
 pub struct Person {
     /// How the log and commits name them.
     pub id: Id,
-    /// What channels admit them by.
+    /// What channels admit them by. Its `deny` and `ask` bind them.
     pub role: Option<Name>,
     /// Their handle, or a list of them, under each connector.
     #[serde(default)]
@@ -160,7 +160,11 @@ impl People {
     }
 
     pub fn with_id(&self, id: &str) -> Option<&Person> {
-        self.by_id.get(&id.to_lowercase()).map(|index| &self.members[*index])
+        self.index_of(id).map(|index| &self.members[index])
+    }
+
+    pub fn index_of(&self, id: &str) -> Option<usize> {
+        self.by_id.get(&id.to_lowercase()).copied()
     }
 
     pub fn with_contact(&self, contact: &Contact) -> Option<&Person> {

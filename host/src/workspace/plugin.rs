@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Capabilities;
 use super::manifest::Settings;
 use super::{ConfigError, MAX_CONFIG_BYTES, Name};
+use crate::gate::{WsPath, fold};
 
 pub const PLUGIN_YAML: &str = "plugin.yaml";
 /// Larger than a component with a whole interpreter in it.
@@ -71,6 +72,12 @@ impl PluginManifest {
     pub fn bare(kind: PluginKind, settings: Settings, requests: Capabilities) -> Self {
         Self { name: None, kind, description: String::new(), component: default_component(), settings, requests }
     }
+}
+
+/// Whether a linked plugin could be made from this file.
+pub fn is_plugins_file(path: &WsPath) -> bool {
+    let name = fold(path.name());
+    name.ends_with(".wasm") || name == PLUGIN_YAML
 }
 
 /// A small file that the operator or an author named.

@@ -1,11 +1,16 @@
-//! The floor's private files, known by device and inode, so that `var -> state` hides `state/` too.
+//! The floor's private files, known by device and inode, so that `var -> state` hides `state/` too,
+//! and copies of `var/`, known by what they hold.
 
 use std::path::Path;
 use std::{fs, io};
 
 use cap_fs_ext::MetadataExt;
+use cap_std::fs::{Dir, File, FileExt};
 
 use crate::gate::floor;
+
+/// SQLite keeps a database's first tables' definitions within this many bytes of its start.
+const SCHEMA_BYTES: usize = 256 << 10;
 
 pub struct PrivateFiles(Vec<(u64, u64)>);
 
@@ -33,4 +38,21 @@ impl PrivateFiles {
     pub fn includes(&self, metadata: &impl MetadataExt) -> bool {
         self.0.contains(&(metadata.dev(), metadata.ino()))
     }
+}
+
+/// Whether the folder `name` in `parent` is a copy of `var/`, or another workspace's.
+pub fn is_state_folder(parent: &Dir, name: &str) -> bool {
+    ["setup.lock", "state.db"].iter().all(|file| parent.symlink_metadata(Path::new(name).join(file)).is_ok())
+}
+
+/// Whether a file is a backup of `var/state.db`, under any name.
+pub fn is_state_database(file: &File, size: u64) -> bool {
+    let read = |length: usize| {
+        let mut bytes = vec![0; length.min(size as usize)];
+        file.read_exact_at(&mut bytes, 0).map(|()| bytes).unwrap_or_default()
+    };
+    // A database is a whole number of pages, so hardly any other file costs a read.
+    size.is_multiple_of(512)
+        && read(16) == b"SQLite format 3\0"
+        && memchr::memmem::find(&read(SCHEMA_BYTES), b"CREATE TABLE plugin_state").is_some()
 }

@@ -1,8 +1,9 @@
-//! `.openstation/roles.yaml`: the roles that people are admitted by, and those that make up agents' gates.
+//! `.openstation/roles.yaml`: the roles that admit and restrict people, and those that make up agents' gates.
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::gates::{Declared, GateFile};
 use super::hooks::{self, Hooks};
 use super::manifest::in_any_case;
 use super::yaml::Source;
@@ -62,16 +63,13 @@ impl Roles {
             if role.scope.is_none() {
                 source.report(format!("{at}.scope"), "it is required; write `scope: person`, `agent` or `both`");
             }
-            let lists = Effect::ALL.map(|effect| (effect.key(), !role.rules(effect).is_empty()));
-            let others = [("required", role.required), ("hooks", role.hooks.written().next().is_some())];
-            for (key, _) in
-                lists.into_iter().chain(others).filter(|(_, is_set)| *is_set && role.scope == Some(Scope::Person))
-            {
-                let fix = "use `scope: agent` or `both`, or give the person a gate with `claudeSettings`";
-                source.report(
-                    format!("{at}.{key}"),
-                    format!("it would do nothing, as a person's role only admits them; {fix}"),
-                );
+            let granting = [("allow", !role.allow.is_empty()), ("hooks", role.hooks.written().next().is_some())];
+            for (key, is_set) in granting.into_iter().chain([("required", role.required)]) {
+                if is_set && role.scope == Some(Scope::Person) {
+                    let fix = "use `scope: agent` or `both`, or give the person a gate with `claudeSettings`";
+                    let problem = format!("it would do nothing, as a person's role has only `deny` and `ask`; {fix}");
+                    source.report(format!("{at}.{key}"), problem);
+                }
             }
             Effect::ALL.into_iter().for_each(|effect| check_rules(workspace, source, &at, effect, role.rules(effect)));
             for (path, hook) in role.hooks.written() {
@@ -98,6 +96,14 @@ impl Roles {
                 Err(format!("the role `{name}` isn't declared in {ROLES}{}", did_you_mean(name, choices)))
             }
         }
+    }
+
+    pub fn gates_for_people(&self, workspace: &Workspace) -> impl Iterator<Item = (Name, GateFile)> {
+        let restricts = |role: &Role| role.scope != Some(Scope::Agent) && role.deny.len() + role.ask.len() > 0;
+        self.roles.iter().filter(move |(_, role)| restricts(role)).map(|(name, role)| {
+            let declared = Some(Declared::for_person(name, role));
+            (name.clone(), GateFile::new(workspace, ROLES.into(), None, declared, &mut Vec::new()))
+        })
     }
 
     pub fn required(&self) -> impl Iterator<Item = (&Name, &Role)> {

@@ -1,7 +1,7 @@
 //! The files of a new workspace: an example, embedded.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -17,6 +17,8 @@ pub enum Template {
     Notes,
     ToolsOnly,
 }
+
+const ENV_PATTERNS: [&str; 4] = [".env", ".env*", "*.env", "**/.env"];
 
 // In each, the manifest comes last, because it is what marks a folder as a workspace.
 const TOOLS_ONLY: &[(&str, &str)] = example_files!["tools-only":
@@ -58,4 +60,26 @@ pub fn scaffold(root: &Path, template: Template) -> Result<Vec<(&'static str, bo
         Ok((path, written))
     };
     (if template == Template::Notes { NOTES } else { TOOLS_ONLY }).iter().map(report).collect()
+}
+
+/// Adds `.env` to the workspace's `.gitignore`, unless that has it. Returns whether it did.
+pub fn ignore_env_file(root: &Path) -> Result<bool> {
+    let file = root.join(".gitignore");
+    let add = || {
+        ensure!(!file.is_symlink(), "it is a symbolic link, which git doesn't read; replace it with a copy");
+        let mut file = File::options().read(true).append(true).create(true).open(&file)?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        let text = String::from_utf8_lossy(&bytes);
+        // As in git, the last line that speaks of the file decides.
+        let speaks_of_it = |line: &&str| ENV_PATTERNS.contains(&line.trim_start_matches('!').trim_start_matches('/'));
+        let last = text.trim_start_matches('\u{feff}').lines().map(str::trim_end).rfind(speaks_of_it);
+        if last.is_some_and(|line| !line.starts_with('!')) {
+            return Ok(false);
+        }
+        let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        let start = if text.is_empty() || text.ends_with('\n') { "" } else { line_end };
+        Ok(write!(file, "{start}/.env{line_end}").map(|()| true)?)
+    };
+    add().with_context(|| format!("can't add .env to {}", file.display()))
 }

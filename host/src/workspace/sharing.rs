@@ -76,13 +76,14 @@ pub struct CreationSettings {
     pub default: Option<Creation>,
 }
 
-#[derive(Deserialize, Clone, Copy, PartialEq)]
+// The strictest comes first.
+#[derive(Deserialize, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(!try_from, extend("type" = ["string", "boolean"], "enum" = ["proposal", "direct", "off", false])))]
 #[serde(try_from = "Value")]
 pub enum Creation {
+    Off,
     Proposal,
     Direct,
-    Off,
 }
 
 impl TryFrom<Value> for Creation {

@@ -1,35 +1,44 @@
 //! The files that a configuration came from, so that it is read again only when one of them changes.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use walkdir::WalkDir;
 
-use super::Config;
+use super::{Config, PLUGIN_YAML, PluginManifest};
 use crate::file_stamp::FileStamp;
 
+/// Lists the configuration that `sync` brought, and that the operator has yet to accept.
+pub const UNACCEPTED: &str = "var/unaccepted.json";
+
+#[derive(PartialEq)]
 pub struct Sources(Vec<(PathBuf, Option<FileStamp>)>);
 
 impl Sources {
-    /// For a `config` whose reading began at `started`. `None` if a change could go unnoticed.
-    pub fn of(root: &Path, config: &Config, started: SystemTime) -> Option<Self> {
-        // A linked plugin's files can be anywhere.
-        if config.manifest.plugins.values().any(|plugin| plugin.path.is_some()) {
-            return None;
-        }
+    pub fn of<'a>(root: &Path, configs: impl Iterator<Item = &'a Config>) -> Self {
         // A folder's own stamp shows files coming and going.
-        let ours = [".openstation", ".claude"].into_iter().flat_map(|top| WalkDir::new(root.join(top)).max_depth(2));
-        let mut paths = ours.map(|entry| Some(entry.ok()?.into_path())).collect::<Option<Vec<_>>>()?;
-        let scripts = config.gates.values().flat_map(|gate| &gate.hooks).map(|hook| hook.script.as_str());
-        paths.extend(scripts.chain([".env"]).map(|file| root.join(file)));
+        let tops = [".openstation", ".claude"].map(|top| root.join(top));
+        let below = tops.iter().flat_map(|top| WalkDir::new(top).min_depth(1).max_depth(2)).flatten();
+        let mut paths = Vec::from_iter(below.map(walkdir::DirEntry::into_path));
+        paths.extend(tops.into_iter().chain([".env", UNACCEPTED].map(|file| root.join(file))));
+        for config in configs {
+            paths.extend(config.hook_scripts().map(|script| root.join(script.as_str())));
+            for linked in config.manifest.plugins.values().filter_map(|it| Some(root.join(it.path.as_ref()?))) {
+                let component = PluginManifest::load(&linked).map(|(manifest, _)| linked.join(manifest.component));
+                paths.extend(component.into_iter().chain([linked.join(PLUGIN_YAML), linked]));
+            }
+        }
+        Self(paths.into_iter().map(|path| (path.clone(), FileStamp::of(&path))).collect())
+    }
 
-        let stamped = paths.into_iter().map(|path| {
-            let stamp = FileStamp::of(&path);
-            // A file that isn't there may have gone since it was read.
-            let witness = stamp.or_else(|| FileStamp::of(path.parent()?))?;
-            witness.had_settled_by(started).then_some((path, stamp))
-        });
-        stamped.collect::<Option<_>>().map(Self)
+    /// For a reading that began at `started`. If a file changed so lately that it may have been read half written, or
+    /// could change again unnoticed, this is how long to wait before reading again.
+    pub fn time_to_settle(&self, started: SystemTime) -> Option<Duration> {
+        // A file that isn't there may have gone since it was read. The list of what is unaccepted is never removed.
+        let witness = |(path, stamp): &(PathBuf, Option<FileStamp>)| {
+            stamp.or_else(|| FileStamp::of(path.parent().filter(|_| !path.ends_with(UNACCEPTED))?))
+        };
+        self.0.iter().filter_map(witness).filter(|stamp| !stamp.had_settled_by(started)).map(|it| it.tick()).max()
     }
 
     pub fn are_unchanged(&self) -> bool {

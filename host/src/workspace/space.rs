@@ -134,9 +134,13 @@ impl Routes {
         if *first == route { Ok(()) } else { Err(first.clone()) }
     }
 
+    pub fn may_be_name(&self, word: &str) -> bool {
+        !self.never_names.contains(&word.to_lowercase())
+    }
+
     /// The most specific match, among all agents or for one. A space's id comes before its name.
     pub fn find(&self, space: &Space, name: Option<&str>, agent: Option<&str>) -> Option<&Route> {
-        let name = name.filter(|name| !self.never_names.contains(&name.to_lowercase()));
+        let name = name.filter(|name| self.may_be_name(name));
         let mut matches = space.patterns(name).filter_map(|pattern| self.by_pattern.get(&pattern));
         matches.find(|(name, _)| agent.is_none_or(|agent| agent == &**name))
     }

@@ -41,6 +41,13 @@ impl Standing {
         }
     }
 
+    /// With only what `other`, the same holder's under other settings, has too.
+    pub fn within(mut self, other: &Self) -> Self {
+        self.rights.retain(|right| other.rights.contains(right));
+        self.creation = self.creation.min(other.creation);
+        self
+    }
+
     pub fn is_person(&self) -> bool {
         is_persons_key(&self.key)
     }

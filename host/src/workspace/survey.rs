@@ -31,11 +31,13 @@ struct Survey<'a> {
 pub fn survey(workspace: &Workspace, startup_role: Option<&Name>) -> (Config, Vec<String>) {
     let (config, broken, problems) = Default::default();
     let mut survey = Survey { workspace, config, is_blind_to_roles: false, broken, problems };
+    survey.config.unaccepted_files = workspace.accepted_files.keys().cloned().collect();
     survey.config.env = Environment::load(workspace.root());
     survey.config.warnings.extend(survey.config.env.problem.clone());
 
     if let Some((mut source, roles)) = survey.read::<Roles>(ROLES) {
         roles.iter().for_each(|roles| roles.check(workspace, &mut source));
+        survey.config.role_gates = roles.iter().flat_map(|roles| roles.gates_for_people(workspace)).collect();
         (survey.is_blind_to_roles, survey.config.roles) = (roles.is_none(), roles);
         survey.problems.extend(source.into_problems());
     }
@@ -51,6 +53,7 @@ pub fn survey(workspace: &Workspace, startup_role: Option<&Name>) -> (Config, Ve
         survey.config.people = people;
         survey.problems.extend(source.into_problems());
     }
+    survey.config.env.hold_secrets(survey.config.manifest.secret_variables());
     survey.config.lock = survey.keep(Lock::load(workspace)).unwrap_or_default();
     survey.load_sharing();
     startup_role.into_iter().for_each(|role| survey.check_startup_role(role));
@@ -72,11 +75,14 @@ impl Survey<'_> {
         Some(Source::read(file, text?))
     }
 
-    /// A roster under a wrong name would let everyone in.
+    /// Rules under a wrong name would be silently out of force.
     fn explain_absence(&mut self, file: &str) {
         let folder = WsPath::parse(".openstation").ok().zip(self.workspace.files().ok());
         let entries = folder.and_then(|(folder, files)| files.list(&folder).ok()).unwrap_or_default();
-        let is_near = |path: &WsPath| strsim::osa_distance(&path.as_str().to_lowercase(), file) <= 1;
+        let is_near = |path: &WsPath| {
+            strsim::osa_distance(&path.as_str().to_lowercase(), file) <= 1
+                && !self.config.unaccepted_files.contains(path)
+        };
         match entries.iter().find(|(path, _)| is_near(path) && !path.as_str().ends_with('~')) {
             Some((path, _)) => self.problems.push(format!("{path}: it would be ignored; rename it to {file}")),
             None if file == MANIFEST => self.problems.push(format!("{file} is missing: run `init` to create it")),

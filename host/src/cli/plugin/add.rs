@@ -5,12 +5,13 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::inspect::{introduce, section};
+use super::describe::{introduce, section};
 use super::installed::{prune, store};
 use super::offer::{Flags, Offer};
 use super::wiring;
 use crate::cli::approval::read_answer;
 use crate::cli::terminal::{self, Screen};
+use crate::mcp::ToolInfo;
 use crate::notebooks::Freshness;
 use crate::plugins::{Artifact, Scratch, Source, words};
 use crate::sandbox::Package;
@@ -32,6 +33,9 @@ pub struct Args {
     /// Don't ask
     #[arg(long, short)]
     yes: bool,
+    /// Don't ask, and fail if it wants more than the version that is installed
+    #[arg(long, conflicts_with = "yes")]
+    yes_unless_more: bool,
     #[command(flatten)]
     flags: Flags,
 }
@@ -72,9 +76,13 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
              what you mean, pass --name {name}, or else another name"
         );
     }
-    let is_upgrade = old_place.as_ref().is_some_and(is_same_place)
-        && before.as_ref().is_some_and(|before| before.kind == kind)
-        && (old.path.is_some() || !args.link);
+    let is_like_the_old =
+        before.as_ref().is_some_and(|before| before.kind == kind) && (old.path.is_some() || !args.link);
+    let old_file = old.path.clone().or(old_pin.map(|pin| pin.file(&name).into())).filter(|_| before.is_some());
+    let new_tools = match old_file {
+        Some(file) => tool_changes(&workspace.root().join(file), &scratch, &observer).await,
+        None => Vec::new(),
+    };
     // An address that was granted through a default stays what it was.
     let mut held = old.clone();
     let defaults = old
@@ -91,8 +99,15 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
     dropped.for_each(|(key, value)| {
         terminal::warn(format!("this version has no setting {key}, so its value, {value}, will be dropped"))
     });
-    show(&artifact, &scratch, &offer, old_place.as_deref(), args.link);
-    if !(args.yes || is_upgrade && args.flags.settings.is_empty() && offer.more == Capabilities::default()) {
+    show(&artifact, &scratch, &offer, &new_tools, old_place.as_deref(), args.link);
+    let wants_more = !is_like_the_old || offer.more != Capabilities::default() || !new_tools.is_empty();
+    let is_routine = !wants_more && old_place.as_ref().is_some_and(is_same_place) && args.flags.settings.is_empty();
+    if args.yes_unless_more {
+        ensure!(
+            !wants_more,
+            "nothing was added, as {name} wants more than it has; read the above, and add it with --yes"
+        );
+    } else if !args.yes && !is_routine {
         ensure!(
             std::io::stdin().is_terminal(),
             "there is no terminal to ask at, so nothing was added; pass --yes to agree"
@@ -154,17 +169,40 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
     Ok(())
 }
 
-fn show(artifact: &Artifact, scratch: &Scratch, offer: &Offer, old_place: Option<&str>, is_link: bool) {
+/// What the new version's tools can do that those of the one in `old_file` can't. An allow rule for the whole plugin
+/// would cover it unasked.
+async fn tool_changes(old_file: &Path, new: &Scratch, observer: &Arc<dyn Observer>) -> Vec<String> {
+    let old = async { Scratch::examine(&Artifact::read(old_file)?, &new.name, observer).await };
+    // If the old one can't be read, every tool counts as new.
+    let old_tools = old.await.map(|old| old.tools()).unwrap_or_default();
+    let change = |tool: ToolInfo| match old_tools.iter().find(|old| old.name == tool.name) {
+        None => Some(format!("offer the new tool {}", tool.name)),
+        Some(old) if old.annotations.read_only_hint && !tool.annotations.read_only_hint => {
+            Some(format!("change things with {}, which was read-only", tool.name))
+        }
+        Some(_) => None,
+    };
+    new.tools().into_iter().filter_map(change).collect()
+}
+
+fn show(
+    artifact: &Artifact,
+    scratch: &Scratch,
+    offer: &Offer,
+    new_tools: &[String],
+    old_place: Option<&str>,
+    is_link: bool,
+) {
     let mut lines = introduce(artifact, scratch);
-    let list =
-        |heading, capabilities: &Capabilities| section(heading, words::capabilities(capabilities, &offer.all_settings));
+    let in_words = |capabilities: &Capabilities| words::capabilities(capabilities, &offer.all_settings);
     lines.extend(
         old_place
             .map(|place| format!("It replaces the one from {place}, and takes over its settings and stored state.")),
     );
     lines.extend(is_link.then(|| "Its bytes won't be pinned: whoever can change them gets this grant.".into()));
-    lines.extend(list("It keeps the right to", &offer.grant.without(&offer.more)));
-    lines.extend(list(if old_place.is_some() { "It will also be able to" } else { "It will be able to" }, &offer.more));
+    lines.extend(section("It keeps the right to", in_words(&offer.grant.without(&offer.more))));
+    let heading = if old_place.is_some() { "It will also be able to" } else { "It will be able to" };
+    lines.extend(section(heading, [&in_words(&offer.more), new_tools].concat()));
     if offer.grant == Capabilities::default() {
         let hint = if artifact.summary.manifest.is_none() {
             " --read, --write, --host and --secret give it some."

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::json;
 
+use super::describe::{introduce, section};
 use crate::cli::terminal::{self, Screen};
-use crate::mcp::ToolInfo;
-use crate::plugins::{Artifact, Scratch, Source, words};
+use crate::plugins::{Scratch, Source, words};
 use crate::sandbox::{Outline, is_builtin};
 use crate::turn::Observer;
-use crate::workspace::{Config, PluginManifest, Workspace};
+use crate::workspace::{Capabilities, Config, Name, PluginEntry, PluginManifest, Workspace, is_workspace};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,26 +22,28 @@ pub struct Args {
 }
 
 pub async fn run(workspace: &Path, args: Args) -> Result<()> {
-    let installed = installed_at(workspace, &args.source).filter(|_| !Path::new(&args.source).exists());
-    let source = Source::parse(
-        installed.as_ref().unwrap_or(&args.source),
-        if installed.is_some() { workspace } else { Path::new("") },
-    )?;
-    let (artifact, observer): (_, Arc<dyn Observer>) = (source.fetch(None).await?, Arc::new(Screen::default()));
-    let name = match artifact.name(&source) {
-        Ok(name) if installed.is_none() && !is_builtin(&name) => name.to_string(),
-        _ => installed.map_or("plugin".into(), |_| args.source),
+    let installed = installed_as(workspace, &args.source)?;
+    let (name, source) = match &installed {
+        Some((place, _)) => (Some(args.source), Source::parse(place, workspace)?),
+        None => (None, Source::parse(&args.source, Path::new(""))?),
     };
+    let (artifact, observer): (_, Arc<dyn Observer>) = (source.fetch(None).await?, Arc::new(Screen::default()));
+    let own_name = || artifact.name(&source).ok().filter(|name| !is_builtin(name)).map(|name| name.to_string());
+    let name = name.or_else(own_name).unwrap_or("plugin".into());
     let scratch = Scratch::examine(&artifact, &name, &observer).await?;
     let (manifest, outline) = (artifact.manifest(), Outline::read(&artifact.wasm).map_err(anyhow::Error::msg)?);
-    let PluginManifest { kind, description, settings, mut requests, .. } = manifest;
+    let PluginManifest { kind, description, mut settings, mut requests, .. } = manifest;
     requests.secrets.iter_mut().for_each(|secret| secret.env = None);
+    let grant = installed.map(|(_, entry)| {
+        settings.extend(entry.settings);
+        entry.grant.unwrap_or_default()
+    });
     if args.json {
         scratch.flaws().iter().for_each(terminal::warn);
         return Ok(terminal::print(json!({
             "name": name, "kind": kind, "description": description, "sha256": artifact.summary.digest,
             "tools": scratch.tools(), "imports": outline.imports, "exports": outline.exports,
-            "settings": settings, "requests": requests,
+            "settings": settings, "requests": requests, "grant": grant,
         }))?);
     }
     let mut lines = introduce(&artifact, &scratch);
@@ -49,39 +51,22 @@ pub async fn run(workspace: &Path, args: Args) -> Result<()> {
     let imports = Vec::from_iter(words::imports(&outline.imports)).join(", ");
     lines.extend(section("Its code imports, which grants nothing", vec![imports]));
     lines.extend(section("Settings", settings.iter().map(|(key, value)| format!("{key}: {value}")).collect()));
-    let asked = section("It asks to", words::capabilities(&requests, &settings));
-    lines.extend(if asked.is_empty() { vec!["It asks for no files, network or secrets.".into()] } else { asked });
+    let mut list = |heading, capabilities: &Capabilities, none: &str| {
+        let listed = section(heading, words::capabilities(capabilities, &settings));
+        lines.extend(if listed.is_empty() { vec![format!("{none} no files, network or secrets.")] } else { listed });
+    };
+    list("It asks to", &requests, "It asks for");
+    grant.iter().for_each(|grant| list("Here it is granted the right to", grant, "Here it is granted"));
     Ok(lines.iter().try_for_each(terminal::print)?)
 }
 
-fn installed_at(workspace: &Path, name: &str) -> Option<String> {
-    let config = Config::load(&Workspace::open(workspace).ok()?).ok()?;
-    let linked = config.manifest.plugins.get(name)?.path.as_ref().map(|path| path.display().to_string());
-    linked.or(config.lock.plugins.get(name).map(|pin| pin.file(name)))
-}
-
-pub fn introduce(artifact: &Artifact, scratch: &Scratch) -> Vec<String> {
-    let PluginManifest { kind, description, .. } = artifact.manifest();
-    scratch.flaws().iter().for_each(terminal::warn);
-    let heading = [
-        one_line(format!("{}, a plugin for the {kind} world. {description:.200}", scratch.name).trim_end()),
-        format!("sha256: {}", artifact.summary.digest),
-        words::role(kind).into(),
-    ];
-    let tool = |tool: ToolInfo| {
-        let mark = if tool.annotations.read_only_hint { " (read-only)" } else { "" };
-        format!("{}{mark}: {:.120}", tool.name, tool.description.lines().next().unwrap_or_default())
-    };
-    heading.into_iter().chain(section("Tools", scratch.tools().into_iter().map(tool).collect())).collect()
-}
-
-/// Nothing if there are no items.
-pub fn section(heading: &str, items: Vec<String>) -> Vec<String> {
-    let heading = (!items.is_empty()).then(|| format!("{heading}:"));
-    heading.into_iter().chain(items.iter().map(|item| format!("  - {}", one_line(item)))).collect()
-}
-
-/// A plugin's own words mustn't pass for further lines of ours.
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+/// Where the plugin of this name is, and its entry. A folder of the same name is `./NAME`.
+fn installed_as(workspace: &Path, name: &str) -> Result<Option<(String, PluginEntry)>> {
+    if name.parse::<Name>().is_err() || !is_workspace(workspace) {
+        return Ok(None);
+    }
+    let config = Config::load(&Workspace::open(workspace)?)?;
+    let entry = config.manifest.plugins.get(name).cloned();
+    let linked = entry.as_ref().and_then(|entry| entry.path.as_ref()).map(|path| path.display().to_string());
+    Ok(linked.or(config.lock.plugins.get(name).map(|pin| pin.file(name))).zip(entry))
 }

@@ -1,8 +1,10 @@
 mod add;
 mod author;
+mod describe;
 mod inspect;
 mod installed;
 mod offer;
+mod secret_flags;
 mod wiring;
 
 use std::path::{Path, PathBuf};

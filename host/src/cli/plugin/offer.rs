@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexSet;
 use serde_json::Value;
 
+use super::secret_flags;
 use crate::plugins::Artifact;
 use crate::suggest::did_you_mean;
 use crate::workspace::{Capabilities, Config, PluginEntry, PluginKind, SecretEntry, Settings, Slot};
@@ -22,7 +23,7 @@ pub struct Flags {
     /// Let a bare .wasm reach this host
     #[arg(long = "host", value_name = "HOST")]
     hosts: Vec<String>,
-    /// The variable for each secret that it asks for, in order. For a bare .wasm: VARIABLE[,HOST[,SLOT]]
+    /// The variable for a secret that it asks for, as VARIABLE[,HOST]. For a bare .wasm: VARIABLE[,HOST[,SLOT]]
     #[arg(long = "secret", value_name = "VARIABLE")]
     secrets: Vec<String>,
 }
@@ -62,6 +63,7 @@ impl Offer {
         all_settings.extend(settings.clone());
 
         let mut grant = old.grant.unwrap_or_default();
+        let held_secrets = grant.secrets.clone();
         grant.drop_those_without_a_setting(&all_settings);
         let more = match own {
             Some(own) => {
@@ -70,19 +72,16 @@ impl Offer {
                     !is_widened,
                     "--read, --write and --host are for a bare .wasm, and {name} says what it needs; to narrow that, edit its `grant` afterwards"
                 );
-                ensure!(
-                    flags.secrets.len() <= own.requests.secrets.len(),
-                    "--secret is given too often: the number of secrets that {name} asks for is {}",
-                    own.requests.secrets.len()
-                );
+                let variables =
+                    secret_flags::assign(&flags.secrets, &own.requests.secrets, &held_secrets, &all_settings)?;
                 grant.secrets.retain(|held| own.requests.secrets.iter().any(|asked| asked.has_same_place(held)));
                 let (mut wanted, mut spare) = (own.requests.clone(), spare_variables(name, config));
-                for (index, secret) in wanted.secrets.iter_mut().enumerate() {
+                let mut chosen = Capabilities::default();
+                for (secret, variable) in wanted.secrets.iter_mut().zip(variables) {
                     // Never the plugin's own choice, which could be any of the operator's keys.
-                    secret.env = flags.secrets.get(index).cloned().or_else(|| spare.next());
+                    secret.env = variable.clone().or_else(|| spare.next());
+                    chosen.secrets.extend(variable.map(|_| secret.clone()));
                 }
-                let chosen =
-                    Capabilities { secrets: wanted.secrets[..flags.secrets.len()].into(), ..Capabilities::default() };
                 let mut more = wanted.without(declined).without(&grant).without(&chosen);
                 more.secrets.extend(chosen.secrets.into_iter().filter(|secret| !grant.secrets.contains(secret)));
                 more
@@ -145,11 +144,14 @@ impl Flags {
     }
 }
 
-/// Those that no grant has, so that no token in use is sent somewhere new.
+/// Those that no grant has, so that no token in use is sent somewhere new. For an upgrade they must be unset too, since
+/// one that is set may be left from an earlier version's origin.
 fn spare_variables(name: &str, config: &Config) -> impl Iterator<Item = String> {
     let stem = format!("PLUGIN_{}_SECRET", name.to_uppercase().replace('-', "_"));
     let grants = config.manifest.plugins.values().flat_map(|entry| &entry.grant);
     let taken: Vec<_> = grants.flat_map(|grant| &grant.secrets).flat_map(|secret| &secret.env).collect();
     let variables = [stem.clone()].into_iter().chain((2..).map(move |number| format!("{stem}_{number}")));
-    variables.filter(move |variable| !taken.contains(&variable))
+    let is_upgrade = config.manifest.plugins.contains_key(name);
+    let is_left_over = move |variable: &str| is_upgrade && config.env.get(variable).is_some();
+    variables.filter(move |variable| !taken.contains(&variable) && !is_left_over(variable))
 }

@@ -26,6 +26,7 @@ impl Curator<'_> {
     /// For one notebook, or with an empty name, for all of them and the root.
     pub fn write_listings(&self, slug: &str, force: bool) -> Result<Listed> {
         let (visit, gates) = (self.visit(), self.config.gates.values().chain(self.config.actor_gates.values()));
+        let gates = gates.chain(self.config.role_gates.values());
         let gates = gates.map(|file| file.gate(self.workspace)).collect::<Result<Vec<_>, _>>()?;
         let is_shared = |path: &WsPath, kind| {
             let refusals = gates.iter().flat_map(|gate| {

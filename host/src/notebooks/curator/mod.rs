@@ -41,8 +41,13 @@ pub struct Curator<'a> {
 }
 
 impl<'a> Curator<'a> {
-    pub fn new(workspace: &'a Workspace, notebooks: &'a Notebooks, record: &'a Record, name: &str) -> Result<Self> {
-        let config = Config::load(workspace)?;
+    pub fn new(
+        workspace: &'a Workspace,
+        notebooks: &'a Notebooks,
+        record: &'a Record,
+        config: Config,
+        name: &str,
+    ) -> Result<Self> {
         let standing = Arc::new(Standing::of_person(name, &config.sharing));
         let mut view =
             View::new(workspace.files()?, &workspace.open_gate()?, &standing, Arc::new(Authority::to_read()?), "");

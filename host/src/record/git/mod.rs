@@ -1,5 +1,6 @@
 //! The git repository that holds `okf/`.
 
+mod changes;
 mod commit;
 mod index;
 mod pack;
@@ -15,7 +16,7 @@ use git2::{AttrCheckFlags, AttrValue, ErrorCode, Oid, Repository, RepositoryStat
 pub use commit::{HeadMoved, NewCommit};
 pub use index::Draft;
 use index::IndexLock;
-pub use setup::{check_repository_format, init_repository, outer_repository};
+pub use setup::{check_repository_format, commit_first_files, init_repository, outer_repository};
 pub use tree::{Edits, Lookup};
 
 use crate::file_stamp::FileStamp;

@@ -44,6 +44,17 @@ pub fn init_repository(root: &Path, is_new_workspace: bool) -> Result<bool> {
     Ok(true)
 }
 
+/// Makes the first commit of a repository that `init_repository` has just made. Files that git ignores are left out.
+pub fn commit_first_files(root: &Path, files: &[&str]) -> Result<()> {
+    let git = Git::discover(root)?;
+    let (mut index, user) = (git.repository.index()?, git.user()?);
+    files.iter().filter(|file| !git.ignores(file)).try_for_each(|file| index.add_path(Path::new(file)))?;
+    let tree = git.repository.find_tree(index.write_tree()?)?;
+    index.write()?;
+    git.repository.commit(Some("HEAD"), &user, &user, "Set up the workspace\n", &tree, &[])?;
+    Ok(())
+}
+
 /// Fails, with the fix, if the workspace's repository can never take a commit as it is.
 pub fn check_repository_format(root: &Path) -> Result<()> {
     Git::discover(root).err().filter(anyhow::Error::is::<UnusableFormat>).map_or(Ok(()), Err)

@@ -14,7 +14,7 @@ use tokio::task::block_in_place;
 
 use super::remote::Remote;
 use crate::record::git::Git;
-use crate::record::secrets;
+use crate::secrets;
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 

@@ -3,7 +3,9 @@
 mod checkout;
 mod command;
 mod merge;
+mod private_files;
 mod remote;
+mod unaccepted;
 
 use std::collections::BTreeSet;
 
@@ -14,7 +16,8 @@ use tokio::task::block_in_place;
 use super::git::Git;
 use super::past::garbled_by_merges;
 use super::{Outcome, Record};
-use crate::workspace::MANIFEST;
+use crate::gate::credentials::is_credential;
+use crate::gate::{WsPath, fold};
 use crate::workspace::notebook::NotebookSettings;
 use command::GitCommand;
 use remote::Remote;
@@ -22,6 +25,9 @@ pub use remote::published_tips;
 
 /// Someone may push between our fetch and our push.
 const ATTEMPTS: u32 = 3;
+
+/// What a clone needs, to be the same workspace.
+const CONFIGURATION: [&str; 3] = [".openstation", ".claude", ".gitignore"];
 
 /// Who asks for the sync.
 pub enum SyncMode {
@@ -37,8 +43,8 @@ pub struct Synced {
     pub pushed: usize,
     /// What the pulled commits changed outside `okf/`, from the repository's root.
     pub other_files: BTreeSet<String>,
-    /// Whether a clone would be a workspace.
-    pub has_manifest: bool,
+    /// Configuration that other clones don't get.
+    pub uncommitted: Vec<WsPath>,
     /// How the `post-merge` hook failed, if it did. As with `git pull`, that stops nothing.
     pub hook_failure: Option<String>,
 }
@@ -52,14 +58,12 @@ impl Record {
     /// The record's lock is held only to merge, so a slow network or hook delays no write.
     pub async fn sync(&self, mode: &SyncMode) -> Result<Synced> {
         let root = self.workspace.root();
-        let (remote, has_manifest) = block_in_place(|| {
+        let (remote, mut uncommitted) = block_in_place(|| {
             let git = Git::open(root)?;
-            let manifest = root.join(MANIFEST);
-            let manifest = manifest.strip_prefix(&git.workdir).ok().map(|path| path.to_string_lossy());
-            let mut head = git.lookup(git.head)?;
-            anyhow::Ok((Remote::find(&git, mode)?, manifest.is_none_or(|path| head.has(&path))))
+            anyhow::Ok((Remote::find(&git, mode)?, git.uncommitted(root, &CONFIGURATION)?))
         })?;
-        let mut synced = Synced { has_manifest, ..Synced::default() };
+        uncommitted.retain(|path| !is_credential(&fold(path.as_str())));
+        let mut synced = Synced { uncommitted, ..Synced::default() };
         let command = GitCommand { root, may_prompt: matches!(mode, SyncMode::Asked) };
         let mut attempts = 1;
         loop {
@@ -102,6 +106,11 @@ impl Record {
         }
         git.check_index()?;
         command.verify_signature_if_required(&git, theirs)?;
+        // With no history in common there is no base, and the merge says so.
+        if let Ok(base) = git.head.map(|ours| git.repository.merge_base(ours, theirs)).transpose() {
+            private_files::refuse_to_pull(&git, self.workspace.root(), base, theirs)?;
+            self.note_pulled_configuration(&git, base, theirs)?;
+        }
         let target = match git.head {
             Some(ours) if !git.repository.graph_descendant_of(theirs, ours)? => {
                 merge::commit(&git, ours, theirs, remote)?
@@ -122,6 +131,7 @@ impl Record {
         let is_on_top = theirs.map_or(Ok(true), |theirs| git.repository.graph_descendant_of(head, theirs))?;
         ensure!(is_on_top, "the branch was changed during the sync, so nothing was pushed; sync again");
 
+        private_files::refuse_to_push(&git, self.workspace.root(), &outgoing)?;
         if let Some(note) = garbled_by_merges(&git, &outgoing)?.first() {
             anyhow::bail!(
                 "nothing was pushed, as a merge left {note} with broken or repeated frontmatter; mend it and commit"

@@ -83,6 +83,7 @@ fn step(event: &Event) -> Markup {
         Event::Refusal { action, reasons, .. } => {
             ("bad", "Refused", text(&format!("{action}: {}", reasons.join("; "))))
         }
+        Event::Joined { id, role, .. } => ("good", "Joined", text(&format!("as {id}, with the role {role}"))),
         Event::TurnedAway { reason, .. } => ("bad", "Turned away", text(reason)),
         Event::ToolFailed { message, .. } | Event::TurnFailed { message } | Event::SyncFailed { message } => {
             ("warn", "Failed", text(message))

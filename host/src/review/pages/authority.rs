@@ -31,6 +31,9 @@ pub fn page(visit: &Visit<'_>) -> Result<Page> {
             code { ".git" } " or " code { ".env" } ". A deny beats an allow, and a plugin gets no more than its caller's gate." }
         h2 { "Agents" }
         @for (name, entry) in &config.manifest.agents { (agent(config, name, entry)) }
+        h2 { "People" }
+        p { (config.who_else_is_admitted()) }
+        @for (name, file) in &config.role_gates { (role(name, file)) }
         h2 { "Outside actors" }
         @if actors.is_empty() { (empty("No outside actor", "Let one in with token create.")) }
         @for name in actors { (actor(config, name, live(name))) }
@@ -58,6 +61,23 @@ fn agent(config: &Config, name: &Name, entry: &AgentEntry) -> Markup {
             (gate(config.gates.get(entry.gate_label(name))))
             @for (scope, label) in by_channel.chain(by_person) {
                 details { summary { (scope) ", the gate is " (label) } (gate(config.gates.get(label))) }
+            }
+        }
+    }
+}
+
+fn role(name: &Name, file: &GateFile) -> Markup {
+    let rules = |effect| file.policy().into_iter().flat_map(|it| &it.rules).filter(move |(of, _)| *of == effect);
+    html! {
+        article.card {
+            div.head { h3 { (name) } span.badge { "role" } }
+            dl.facts {
+                @for (row, effect) in [("Asks first", Effect::Ask), ("Never", Effect::Deny)] {
+                    @if rules(effect).next().is_some() {
+                        dt { (row) }
+                        dd.badges { @for (_, rule) in rules(effect) { code { (rule) } } }
+                    }
+                }
             }
         }
     }

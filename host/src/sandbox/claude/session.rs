@@ -145,7 +145,7 @@ impl Session {
 
     /// A server may quote the key in an error, which the CLI passes on.
     fn scrub(&self, text: String) -> String {
-        let secrets = self.credentials.iter().filter(|secret| secret.len() >= crate::sandbox::http::MIN_SCRUBBED_BYTES);
+        let secrets = self.credentials.iter().filter(|secret| crate::secrets::is_distinctive(secret));
         secrets.fold(text, |text, secret| text.replace(secret, "********"))
     }
 }

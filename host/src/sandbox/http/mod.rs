@@ -15,8 +15,9 @@ use url::Url;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 pub use client::Clients;
-pub use secret::{MIN_SCRUBBED_BYTES, Scrubber};
+pub use secret::Scrubber;
 
+use super::guest::Role;
 use super::{Call, Sandbox};
 use crate::gate::Refusal;
 use crate::workspace::Secret;
@@ -24,6 +25,7 @@ use crate::workspace::Secret;
 const MAX_REQUEST_BYTES: usize = 32 << 20;
 /// How long a server may say nothing, unless the plugin sets its own time.
 const SILENCE: Duration = Duration::from_secs(300);
+const METHOD_HEADERS: [&str; 3] = ["x-http-method", "x-http-method-override", "x-method-override"];
 pub const UNGRANTED: &str = "the plugin doesn't hold that host; it must be in both its `requests` and its `grant`";
 
 /// Stands in for the network, when an author tests a plugin.
@@ -36,6 +38,7 @@ pub struct Network {
     sandbox: Arc<Sandbox>,
     call: Arc<Call>,
     is_open: bool,
+    is_read_only: bool,
 }
 
 impl WasiHttpHooks for Network {
@@ -59,8 +62,9 @@ impl WasiHttpHooks for Network {
 }
 
 impl Network {
-    pub fn new(sandbox: &Arc<Sandbox>, call: &Arc<Call>, is_open: bool) -> Self {
-        Self { sandbox: sandbox.clone(), call: call.clone(), is_open }
+    pub fn new(sandbox: &Arc<Sandbox>, call: &Arc<Call>, role: &Role) -> Self {
+        let is_read_only = role.transaction().is_some_and(|transaction| transaction.view.is_read_only);
+        Self { sandbox: sandbox.clone(), call: call.clone(), is_open: role.is_plugin(), is_read_only }
     }
 
     fn admit(&self, request: &Request<WasiBody>) -> Result<Url, Error> {
@@ -72,6 +76,12 @@ impl Network {
             .any(|method| method.as_str().eq_ignore_ascii_case(request.method().as_str()))
         {
             return Err(self.refuse(&url, "CONNECT and TRACE are never sent"));
+        }
+        // Many servers take a header such as `X-HTTP-Method-Override` in place of the method.
+        let names_a_method = request.headers().keys().any(|name| METHOD_HEADERS.contains(&name.as_str()))
+            || url.query_pairs().any(|(key, _)| key == "_method");
+        if self.is_read_only && (names_a_method || ![Method::GET, Method::HEAD].contains(request.method())) {
+            return Err(self.refuse(&url, "the tool declares itself read-only, so it may send only GET and HEAD"));
         }
         self.call.note_lasting_effect();
         Ok(url)

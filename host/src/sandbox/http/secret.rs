@@ -8,10 +8,9 @@ use http::{HeaderMap, HeaderValue};
 use memchr::memmem;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::secrets::spellings;
 use crate::workspace::{Secret, Slot};
 
-/// Anything shorter is a placeholder such as `none`, and blanking it would garble ordinary text.
-pub const MIN_SCRUBBED_BYTES: usize = 8;
 const NOT_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b':').remove(b'-').remove(b'_').remove(b'.');
 
 /// Returns the secrets that it placed. The error never holds a value.
@@ -63,18 +62,23 @@ pub struct Scrubber {
 
 impl Scrubber {
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a Secret>) -> Self {
-        let mut spellings = Vec::new();
+        let mut all = Vec::new();
         for (secret, value) in secrets.into_iter().filter_map(|secret| Some((secret, secret.value.as_deref()?))) {
-            if value.len() >= MIN_SCRUBBED_BYTES {
-                let password =
-                    value.split_once(':').map(|(_, password)| password).filter(|_| secret.slot == Slot::Basic);
-                spellings.extend([value.into(), BASE64_STANDARD.encode(value)]);
-                spellings.push(url::form_urlencoded::byte_serialize(value.as_bytes()).collect());
-                spellings.push(utf8_percent_encode(value, NOT_IN_SEGMENT).to_string());
-                spellings.extend(password.filter(|password| password.len() >= MIN_SCRUBBED_BYTES).map(str::to_owned));
+            all.extend(spellings(value));
+            // A server may echo the secret as it was sent, and encode that again.
+            match secret.slot {
+                Slot::Basic => {
+                    all.extend(spellings(&BASE64_STANDARD.encode(value)));
+                    all.extend(value.split_once(':').into_iter().flat_map(|(_, password)| spellings(password)));
+                }
+                Slot::Segment(_) => all.extend(spellings(&utf8_percent_encode(value, NOT_IN_SEGMENT).to_string())),
+                Slot::Query(_) => {
+                    all.extend(spellings(&String::from_iter(url::form_urlencoded::byte_serialize(value.as_bytes()))));
+                }
+                _ => {}
             }
         }
-        Self { spellings, held: Vec::new() }
+        Self { spellings: all, held: Vec::new() }
     }
 
     pub fn whole(&self, bytes: impl Into<Vec<u8>>) -> Vec<u8> {

@@ -8,6 +8,8 @@ use yaml_edit::{Document, YamlFile, YamlNode};
 #[derive(Clone, Copy)]
 pub enum Step<'a> {
     Key(&'a str),
+    /// An item that a list has.
+    Index(usize),
     /// A new last item of a list.
     End,
 }
@@ -16,7 +18,7 @@ pub enum Step<'a> {
 pub fn insert(text: &str, path: &[Step], value: &Value) -> Option<String> {
     edit(text, |text, expected| {
         let was_empty = expected.is_null();
-        merge(expected, nest(path, value));
+        put(expected, path, value)?;
         if was_empty {
             return Some(text.to_owned() + &serde_yaml::to_string(expected).ok()?);
         }
@@ -53,6 +55,22 @@ pub fn remove(text: &str, keys: &[&str], item: Option<&str>) -> Option<String> {
     })
 }
 
+/// Takes one item out of the list under a top-level key. The key goes with its last item.
+pub fn remove_item(text: &str, key: &str, index: usize) -> Option<String> {
+    edit(text, |text, expected| {
+        let file = YamlFile::from_str(text).ok()?;
+        let (map, items) = (file.document()?.as_mapping()?, expected.get_mut(key)?.as_sequence_mut()?);
+        if items.len() > 1 {
+            map.get_sequence(key)?.remove(index)?;
+            items.remove(index);
+        } else {
+            map.remove(key)?;
+            expected.as_mapping_mut()?.shift_remove(key);
+        }
+        Some(file.to_string())
+    })
+}
+
 /// `change` gives the new text, and alters the value that it must read as.
 fn edit(text: &str, change: impl FnOnce(&str, &mut Value) -> Option<String>) -> Option<String> {
     let (bom, text) = text.split_at(text.len() - text.trim_start_matches('\u{feff}').len());
@@ -63,7 +81,9 @@ fn edit(text: &str, change: impl FnOnce(&str, &mut Value) -> Option<String>) -> 
     }
     let mut expected: Value = super::parse(&text).ok()?;
     let edited = change(&text, &mut expected)?;
-    (super::parse::<Value>(&edited).ok()? == expected).then(|| bom.to_owned() + &edited.replace('\n', line_end))
+    let result: Value = super::parse(&edited).ok()?;
+    let is_emptied = result.is_null() && expected.as_mapping().is_some_and(|map| map.is_empty());
+    (result == expected || is_emptied).then(|| bom.to_owned() + &edited.replace('\n', line_end))
 }
 
 /// The editor adds right after the last value, ahead of comments that belong to the entry above.
@@ -85,6 +105,7 @@ fn keep_comments_in_place(old: &str, new: &str) -> String {
 fn place(node: YamlNode, path: &[Step], value: &Value) -> Option<()> {
     match (node, path) {
         (YamlNode::Sequence(list), [Step::End]) => list.push(to_node(value, list.is_flow_style())?),
+        (YamlNode::Sequence(list), [Step::Index(index), rest @ ..]) => place(list.get(*index)?, rest, value)?,
         (YamlNode::Mapping(map), [Step::Key(key), rest @ ..]) => match map.get(*key) {
             Some(child @ (YamlNode::Mapping(_) | YamlNode::Sequence(_))) => place(child, rest, value)?,
             _ => map.set(*key, to_node(&nest(rest, value), map.is_flow_style())?),
@@ -104,8 +125,17 @@ fn to_node(value: &Value, is_in_brackets: bool) -> Option<YamlNode> {
 fn nest(path: &[Step], value: &Value) -> Value {
     path.iter().rfold(value.clone(), |inner, step| match step {
         Step::Key(key) => Value::Mapping([((*key).into(), inner)].into_iter().collect()),
-        Step::End => Value::Sequence(vec![inner]),
+        Step::Index(_) | Step::End => Value::Sequence(vec![inner]),
     })
+}
+
+/// Does to a value what `place` does to its text.
+fn put(document: &mut Value, path: &[Step], value: &Value) -> Option<()> {
+    match path {
+        [Step::Key(key), Step::Index(index), rest @ ..] => put(document.get_mut(key)?.get_mut(index)?, rest, value)?,
+        _ => merge(document, nest(path, value)),
+    }
+    Some(())
 }
 
 fn merge(old: &mut Value, new: Value) {

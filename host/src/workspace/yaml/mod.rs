@@ -12,7 +12,7 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
 use serde_yaml::Value;
 
 use brackets::check_brackets;
-pub use edit::{Step, insert, remove};
+pub use edit::{Step, insert, remove, remove_item};
 pub use source::Source;
 
 use crate::suggest::nearest;

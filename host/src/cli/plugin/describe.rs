@@ -1,0 +1,102 @@
+//! A plugin as `inspect` and `add` show it. Whatever a model will be told about its tools, the operator sees first.
+
+use serde_json::Value;
+
+use crate::cli::terminal;
+use crate::mcp::ToolInfo;
+use crate::plugins::{Artifact, Scratch, words};
+use crate::workspace::PluginManifest;
+
+const TYPES: [&str; 7] = ["array", "boolean", "integer", "null", "number", "object", "string"];
+
+pub fn introduce(artifact: &Artifact, scratch: &Scratch) -> Vec<String> {
+    let PluginManifest { kind, description, .. } = artifact.manifest();
+    scratch.flaws().iter().for_each(terminal::warn);
+    let mut lines = vec![
+        one_line(&format!("{}, a plugin for the {kind} world. {description}", scratch.name)),
+        format!("sha256: {}", artifact.summary.digest),
+        words::role(kind).into(),
+    ];
+    let tools = scratch.tools();
+    lines.extend((!tools.is_empty()).then(|| "Tools:".into()));
+    lines.extend(tools.iter().flat_map(describe_tool));
+    lines
+}
+
+/// Nothing if there are no items.
+pub fn section(heading: &str, items: Vec<String>) -> Vec<String> {
+    let heading = (!items.is_empty()).then(|| format!("{heading}:"));
+    heading.into_iter().chain(items.iter().map(|item| format!("  - {}", one_line(item)))).collect()
+}
+
+fn describe_tool(tool: &ToolInfo) -> Vec<String> {
+    let mark = if tool.annotations.read_only_hint { " (read-only)" } else { "" };
+    let mut lines = vec![format!("  - {}", one_line(&format!("{}{mark}: {}", tool.name, tool.description)))];
+    describe_schema("argument", &tool.input_schema, &mut lines);
+    tool.output_schema.iter().for_each(|schema| describe_schema("result", schema, &mut lines));
+    lines
+}
+
+/// A line for each property and for each piece of text, since a name or a default can hold words for the model too.
+fn describe_schema(place: &str, schema: &Value, lines: &mut Vec<String>) {
+    match schema {
+        Value::String(text) => lines.push(format!("      {}", one_line(&format!("{place}: {text}")))),
+        Value::Array(items) => items.iter().for_each(|item| describe_schema(place, item, lines)),
+        Value::Object(keywords) => {
+            for (keyword, value) in keywords {
+                let is_type = |value: &Value| value.as_str().is_some_and(|name| TYPES.contains(&name));
+                let is_property =
+                    |name: &Value| name.as_str().is_some_and(|name| schema["properties"].get(name).is_some());
+                match (&**keyword, value) {
+                    ("type", Value::Array(names)) if names.iter().all(is_type) => {}
+                    ("type", name) if is_type(name) => {}
+                    ("required", Value::Array(names)) if names.iter().all(is_property) => {}
+                    ("description", text) => describe_schema(place, text, lines),
+                    ("properties", Value::Object(properties)) => {
+                        properties.iter().for_each(|(name, it)| describe_named(&format!("{place} {name}"), it, lines));
+                    }
+                    _ => describe_named(&format!("{place}, {keyword}"), value, lines),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The name is shown even if there is no text under it.
+fn describe_named(place: &str, schema: &Value, lines: &mut Vec<String>) {
+    let count = lines.len();
+    describe_schema(place, schema, lines);
+    if lines.len() == count {
+        let value = if schema.is_object() { String::new() } else { format!(": {schema}") };
+        lines.push(format!("      {}", one_line(&format!("{place}{value}"))));
+    }
+}
+
+/// A plugin's own words mustn't pass for further lines of ours, nor hide in characters that show as nothing.
+fn one_line(text: &str) -> String {
+    let is_invisible = |c: char| matches!(c, '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}');
+    let spell = |c: char| if is_invisible(c) { c.escape_unicode().collect() } else { String::from(c) };
+    Vec::from_iter(text.split_whitespace()).join(" ").chars().map(spell).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_word_of_a_schema_is_shown() {
+        let schema = serde_json::json!({
+            "type": "object", "required": ["path", "ONE"], "TWO": 1, "$defs": {"a": {"title": "THREE"}},
+            "properties": {
+                "path": {"type": "string", "description": "A file.\n\nFOUR\u{e0041}", "default": {"type": "FIVE"}},
+                "SIX": {"anyOf": [{"enum": ["SEVEN"]}, {"type": "null"}]},
+                "EIGHT": {"type": "integer"},
+            },
+        });
+        let mut lines = Vec::new();
+        super::describe_schema("argument", &schema, &mut lines);
+        assert!(lines.contains(&"      argument path: A file. FOUR\\u{e0041}".into()), "{lines:#?}");
+        for word in ["ONE", "TWO", "THREE", "FIVE", "SIX", "SEVEN", "EIGHT"] {
+            assert!(lines.concat().contains(word), "{word} in {lines:#?}");
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The credentials that this process has been given, whatever they look like.
+//!
+//! They are kept for the process and not for one configuration, so that a key stays secret after it is replaced.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
+use memchr::memmem;
+use parking_lot::RwLock;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::Finding;
+
+/// Each spelling, and the variable that it is the value of.
+static HELD: RwLock<BTreeMap<String, String>> = RwLock::new(BTreeMap::new());
+
+pub fn hold(variable: &str, value: &str) {
+    if !HELD.read().contains_key(value) {
+        HELD.write().extend(spellings(value).into_iter().map(|spelling| (spelling, variable.into())));
+    }
+}
+
+pub(super) fn find(bytes: &[u8]) -> Vec<Finding<'_>> {
+    let mut findings = Vec::new();
+    for (spelling, variable) in HELD.read().iter() {
+        findings.extend(memmem::find_iter(bytes, spelling).map(|start| Finding {
+            kind: format!("the value of {variable}").into(),
+            start,
+            text: &bytes[start..start + spelling.len()],
+        }));
+    }
+    findings
+}
+
+/// A short word is a placeholder such as `none` or `ollama`, and blanking it would garble ordinary text.
+pub fn is_distinctive(value: &str) -> bool {
+    let has = |wanted: fn(char) -> bool| value.contains(wanted);
+    value.len() >= 8 || (value.len() >= 5 && has(char::is_alphabetic) && has(|c| !c.is_alphabetic()))
+}
+
+/// The ways in which a program may write a secret out, longest first.
+pub fn spellings(value: &str) -> Vec<String> {
+    if !is_distinctive(value) {
+        return Vec::new();
+    }
+    let json = serde_json::Value::from(value).to_string();
+    let json = &json[1..json.len() - 1];
+    let in_url = utf8_percent_encode(value, NON_ALPHANUMERIC).to_string();
+    let mut spellings = vec![
+        value.into(),
+        json.into(),
+        json.replace('/', "\\/"),
+        url::form_urlencoded::byte_serialize(value.as_bytes()).collect(),
+        [("%2D", "-"), ("%5F", "_"), ("%2E", "."), ("%7E", "~")]
+            .into_iter()
+            .fold(in_url.clone(), |text, (escape, plain)| text.replace(escape, plain)),
+        in_url,
+        hex::encode(value),
+        hex::encode_upper(value),
+    ];
+    for encoded in [BASE64_STANDARD.encode(value)].into_iter().chain((0..3).map(|offset| base64_core(value, offset))) {
+        spellings.extend([encoded.replace('+', "-").replace('/', "_"), encoded]);
+    }
+    spellings.sort_by(|a, b| (b.len(), b).cmp(&(a.len(), a)));
+    spellings.dedup();
+    spellings
+}
+
+/// The characters that `value` alone decides, when it stands `offset` bytes into a group of three.
+fn base64_core(value: &str, offset: usize) -> String {
+    let encoded = BASE64_STANDARD_NO_PAD.encode([&[0; 2][..offset], value.as_bytes()].concat());
+    encoded[(offset * 8).div_ceil(6)..(offset + value.len()) * 8 / 6].into()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(14), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_secret_is_known_in_base64_whatever_is_around_it(before in ".{0,7}", value in ".{8,30}", after in ".{0,4}") {
+            let encoded = BASE64_STANDARD.encode(format!("{before}{value}{after}"));
+            let longest = spellings(&value).into_iter().find(|spelling| encoded.contains(spelling));
+            prop_assert!(longest.is_some_and(|spelling| spelling.len() + 2 >= value.len() * 4 / 3));
+        }
+    }
+}
