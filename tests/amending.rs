@@ -1,8 +1,8 @@
-//! `agents add` and `members add`.
+//! `agents add`, and the `members` commands.
 
 use serde_json::json;
 
-use crate::support::{MANIFEST, PEOPLE, Workspace};
+use crate::support::{MANIFEST, PEOPLE, ROLES, Workspace};
 
 #[track_caller]
 fn assert_only_gained_lines(before: &str, after: &str) {
@@ -121,4 +121,55 @@ fn a_comment_stays_with_its_entry_and_a_leftover_gate_or_missing_profile_is_seen
     workspace.sh("agents add c").fails("generated for another agent");
     std::fs::remove_file(workspace.path(".openstation/profiles/admin.md")).unwrap();
     workspace.sh("members add c --role admin").succeeds().prints("created .openstation/profiles/admin.md");
+}
+
+#[test]
+fn a_new_agent_is_kept_from_what_the_default_one_is() {
+    let workspace = Workspace::new();
+    workspace.gate(&["Read"], &["Read(okf/hr/**)"]).sh("agents add triage").succeeds();
+    workspace.sh("gates explain Read okf/hr/pay.md --agent triage").prints("deny\n");
+    let team = Workspace::team();
+    team.sh("agents add triage").succeeds();
+    team.sh("gates explain Write okf/policies/a.md --agent triage").prints("ask\n");
+}
+
+#[test]
+fn a_role_is_changed_and_a_person_removed_in_any_layout() {
+    for people in [
+        "# ours\nmembers:\n  - id: kim\n    role: member\n  - id: lee # the lead\n    role: member\n  - {id: max, role: member}\n",
+        "\u{feff}members:\r\n- id: kim\r\n  role: member # for now\r\n  contacts:\r\n    cli: [a, b]\r\n\r\n- id: lee\r\n  role: 'member'\r\n- id: max\r\n  role: member",
+        "members: [{id: kim, role: member}, {id: lee, role: member}, {id: max, role: member}] # all\n",
+        r#"{"members": [{"id": "kim", "role": "member"}, {"id": "lee", "role": "member"}, {"id": "max", "role": "member"}]}"#,
+        "members:\n    # First\n    -   id: kim\n        role: member\n    # Second\n    -   id: lee\n        role: member\n    -   id: max\n        role: member\n",
+    ] {
+        for order in [["kim", "max", "lee"], ["lee", "kim", "max"]] {
+            let workspace = Workspace::new();
+            let roles = || {
+                Vec::from_iter(
+                    workspace.sh("members list --json").json().as_array().unwrap().iter().map(|it| it["role"].clone()),
+                )
+            };
+            workspace.write(PEOPLE, people).sh("members set-role LEE lead").succeeds().prints("profiles/lead.md");
+            assert_eq!(roles(), ["member", "lead", "member"]);
+            assert_eq!(workspace.read(PEOPLE).matches('#').count(), people.matches('#').count());
+            for (id, left) in order.into_iter().zip([2, 1, 0]) {
+                workspace.sh(&format!("members remove {id}")).succeeds();
+                assert_eq!(roles().len(), left, "{people}");
+            }
+            workspace.sh("members remove kim").fails("kim isn't in");
+            workspace.sh("members add kim").succeeds();
+        }
+    }
+}
+
+#[test]
+fn under_a_default_role_no_removal_lifts_a_restriction() {
+    let workspace = Workspace::new();
+    workspace.write(ROLES, "roles: {member: {scope: person}, viewer: {scope: person, deny: [Edit]}}");
+    workspace.write(PEOPLE, "defaultRole: member\nmembers:\n- {id: kim, role: viewer}\n- {id: lee, role: member}\n");
+    workspace.sh("members remove kim").fails("without their restrictions");
+    workspace.sh("members remove lee").succeeds().says("admits anyone, lee too");
+    workspace.sh("members invite max --role viewr").fails("did you mean `viewer`?");
+    workspace.sh("members invite kim --role member").fails("members set-role");
+    workspace.sh("members invite max --expires 31d").exits(2).says("up to 30d");
 }

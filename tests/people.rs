@@ -58,7 +58,7 @@ fn a_contact_matches_however_it_was_typed() {
 }
 
 #[test]
-fn a_stranger_is_refused_at_no_cost_unless_there_is_a_default_role_or_no_roster() {
+fn a_stranger_is_refused_at_no_cost_unless_there_is_a_default_role_or_slack_vouches() {
     let mut workspace = Workspace::team();
     let server = serve(&mut workspace, |_| reply(&[text("done")]));
     let stranger = |role| run(&mut workspace.command(&["dev", "--person", "slack:U9", "--as", role]), "hi");
@@ -73,6 +73,7 @@ fn a_stranger_is_refused_at_no_cost_unless_there_is_a_default_role_or_no_roster(
     stranger("member").fails("no defaultRole");
     std::fs::remove_file(workspace.path(PEOPLE)).unwrap();
     stranger("admin").succeeds().says("with the role admin, from --as");
+    workspace.sh("tool list --person telegram:9").fails("there is no .openstation/people.yaml");
     assert_eq!(Vec::from_iter(workspace.events("asked").iter().map(|it| it["role"].clone())), ["member", "admin"]);
 }
 
@@ -206,4 +207,28 @@ fn removing_a_person_bites_on_their_next_message() {
     chat.send("another thing").until("a-member isn't in");
     workspace.write(SETTINGS, "{");
     chat.send("a third").until("until the configuration is mended");
+}
+
+#[test]
+fn what_a_role_hides_is_in_no_shared_conversation_state_or_index() {
+    let workspace = Workspace::wide_open();
+    workspace.note("okf/issues/hr/pay.md", "CANARY", "Text.");
+    workspace
+        .write(ROLES, "roles: {member: {scope: person}, guest: {scope: person, deny: ['Read(okf/issues/hr/**)']}}");
+    workspace.sh("members add kim").succeeds();
+    let as_kim = || {
+        let steps =
+            json!([["history"], ["call", "mcp__probe__run", {"steps": [["get", "kept"], ["set", "kept", "CANARY"]]}]]);
+        run(&mut workspace.command(&["dev", "--executor", "puppet", "--person", "kim"]), &steps.to_string())
+            .succeeds()
+            .stdout
+    };
+    as_kim();
+    assert!(as_kim().starts_with("ok:1") && as_kim().contains("CANARY"));
+    workspace.sh("members set-role kim guest").succeeds();
+    let reply = as_kim();
+    assert!(reply.starts_with("ok:0") && !reply.contains("CANARY"), "{reply}");
+    workspace.sh("notebook index issues").succeeds();
+    assert!(!workspace.read("okf/issues/index.md").contains("CANARY"));
+    assert!(workspace.review().page("/authority").contains("Read(okf/issues/hr/**)"));
 }

@@ -1,9 +1,9 @@
 use serde_json::json;
 
 use super::{ADMIN, MEMBER, STRANGER, Team, write};
-use crate::support::eventually;
-use crate::support::slack::GENERAL;
+use crate::support::slack::{GENERAL, GUEST};
 use crate::support::telegram::GROUP;
+use crate::support::{PEOPLE, ROLES, eventually};
 
 const POLICY: &str = "okf/policies/tone.md";
 
@@ -91,4 +91,34 @@ fn with_nobody_to_ask_too_much_to_show_or_no_answer_in_time_the_call_is_refused(
     telegram.press(ADMIN.1, &telegram.posts(3)[2], 0);
     telegram.wait_for_confirmation();
     assert!(!workspace.has(POLICY) && workspace.events("approval").is_empty(), "{late}");
+}
+
+#[test]
+fn with_no_roster_a_slack_guest_cannot_approve() {
+    let Team { workspace, slack, .. } = Team::with_puppet();
+    std::fs::remove_file(workspace.path(PEOPLE)).unwrap();
+    let _serve = workspace.configure("serve.approvers", "[member]").start_serving();
+    slack.mention(MEMBER.0, GENERAL, None, write(POLICY));
+    let question = &slack.posts(1)[0];
+    [GUEST, MEMBER.0].into_iter().for_each(|user| slack.press(user, question, 0));
+    assert_eq!(
+        eventually("an update", || slack.calls("chat.update").pop())["text"],
+        format!("Approved by {}.", MEMBER.0)
+    );
+}
+
+#[test]
+fn approving_what_a_role_asks_about_grants_nothing_beyond_the_gate() {
+    let Team { workspace, telegram, .. } = Team::with_puppet();
+    workspace.replace(ROLES, "  admin:\n", "  admin:\n    ask: [Write]\n").replace(
+        PEOPLE,
+        "role: admin",
+        "role: admin\n    claudeSettings: reviewer",
+    );
+    let _serve = workspace.start_serving();
+    for (number, path, outcome) in [(1, "okf/reviews/a.txt", "ok:"), (3, "okf/issues/a.txt", "err:forbidden")] {
+        telegram.dm(ADMIN.1, write(path));
+        telegram.press(ADMIN.1, &telegram.posts(number)[number - 1], 0);
+        assert!(telegram.text(number + 1).starts_with(outcome), "{path}");
+    }
 }

@@ -7,6 +7,7 @@ mod credentials;
 mod guards;
 mod operation;
 mod people;
+mod pulled;
 mod rendering;
 mod schedules;
 mod slack;

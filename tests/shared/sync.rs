@@ -58,4 +58,8 @@ fn serve_syncs_on_time_and_a_right_that_is_pulled_away_is_gone_at_once() {
     served.process.until("until you run `sync accept`");
     assert_eq!(client.call("notebook_search", json!({"query": "zebra"}))["count"], 1);
     assert_eq!(client.tools().len(), 9);
+    a.sh("sync accept --yes").succeeds();
+    b.replace(SHARING, "[read]", "[read, write, comments]").commit_everything().sh("sync").succeeds();
+    served.process.until("pulled 1");
+    assert_eq!(client.tools().len(), 9);
 }
