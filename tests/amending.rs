@@ -169,7 +169,22 @@ fn under_a_default_role_no_removal_lifts_a_restriction() {
     workspace.write(PEOPLE, "defaultRole: member\nmembers:\n- {id: kim, role: viewer}\n- {id: lee, role: member}\n");
     workspace.sh("members remove kim").fails("without their restrictions");
     workspace.sh("members remove lee").succeeds().says("admits anyone, lee too");
+    workspace.sh("members add joe").succeeds();
+    workspace
+        .replace(PEOPLE, "id: joe", "id: joe\n  profile: admin")
+        .sh("members remove joe")
+        .fails("their restrictions");
     workspace.sh("members invite max --role viewr").fails("did you mean `viewer`?");
     workspace.sh("members invite kim --role member").fails("members set-role");
     workspace.sh("members invite max --expires 31d").exits(2).says("up to 30d");
+}
+
+#[test]
+fn a_person_can_be_removed_while_a_gate_is_broken_and_a_role_with_no_rules_is_pointed_out() {
+    let workspace = Workspace::new();
+    workspace.sh("members add kim --role viewer").succeeds().says("viewer can do all that a member can");
+    workspace.sh("members add lee --role admin").succeeds().lacks("can do all");
+    workspace.gate(&["Read"], &["Raed(okf/**)"]).sh("members remove kim").succeeds();
+    assert!(!workspace.read(PEOPLE).contains("kim"));
+    workspace.write(PEOPLE, "members: [{id: lee").sh("members remove lee").exits(2).says(PEOPLE);
 }

@@ -230,5 +230,6 @@ fn what_a_role_hides_is_in_no_shared_conversation_state_or_index() {
     assert!(reply.starts_with("ok:0") && !reply.contains("CANARY"), "{reply}");
     workspace.sh("notebook index issues").succeeds();
     assert!(!workspace.read("okf/issues/index.md").contains("CANARY"));
-    assert!(workspace.review().page("/authority").contains("Read(okf/issues/hr/**)"));
+    let authority = workspace.review().page("/authority");
+    assert!(authority.contains("Read(okf/issues/hr/**)") && authority.contains("<h3>kim</h3>"));
 }

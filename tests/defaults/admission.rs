@@ -125,10 +125,12 @@ pub fn a_roles_deny_and_ask_bind_its_people_and_never_grant(init: Init) {
     workspace.sh("members set-role sam viewer").succeeds();
     assert!(telegram.ask(OPERATOR, read(NOTE)).contains("CANARY"));
     telegram.ask(OPERATOR, write("okf/a.txt"));
-    telegram.ask(OPERATOR, "note: this is filed by another tool");
+    let answer = telegram.ask(OPERATOR, "note: this is filed by another tool");
+    assert!(init == Init::ToolsOnly || answer.contains("allowed"), "{answer}");
     let explained = workspace.sh("gates explain Write okf/a.txt --person sam");
     explained.prints("deny\n").prints("roles.yaml, from the caller's role, viewer");
     workspace.sh("tool list --person sam").prints("Read").lacks("notebook_write").lacks("notebook_type_define");
+    workspace.sh("gates explain comment_state --person sam").prints("deny\n");
     assert!(workspace.events("changed").is_empty());
     workspace.sh("members set-role sam member").succeeds();
     telegram.ask(OPERATOR, write("okf/a.txt"));

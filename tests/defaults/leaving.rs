@@ -1,7 +1,7 @@
 //! What leaves the machine.
 
 use super::Init;
-use crate::support::{MANIFEST, PEOPLE, Workspace, clones_of};
+use crate::support::{MANIFEST, PEOPLE, Workspace, clones_of, run};
 
 pub fn dot_env_is_ignored_in_a_project_with_its_own_gitignore(init: Init) {
     for own in ["target/", "\u{feff}target/\r\n", ".env\n!.env\n", "# .env\n"] {
@@ -56,4 +56,35 @@ pub fn init_commits_its_files_and_sync_names_uncommitted_configuration(init: Ini
     ours.sh("members add kim").succeeds();
     init.add_rule(&ours, "deny", "Skill");
     ours.sh("sync").succeeds().says("isn't committed").says(PEOPLE).says(&init.gate());
+}
+
+#[test]
+fn the_rest_of_a_larger_repository_is_checked_and_the_advice_keeps_the_file() {
+    let [project, _] = Init::Notes.clones();
+    let inside = |command: &str| run(project.binary().args(["openstation/notes/inner", command]), "");
+    let git = |arguments: &str| {
+        let editor = ["-C", "inner", "-c", "sequence.editor=sed -i.old 1s/pick/edit/"];
+        project.git(&Vec::from_iter(editor.into_iter().chain(arguments.split_whitespace())))
+    };
+    inside("init").succeeds();
+    project.write("prod.env", "CANARY");
+    for is_last_commit in [true, false] {
+        project.commit_everything();
+        if !is_last_commit {
+            project.write("README.md", "Later.").commit_everything();
+        }
+        let advice = inside("sync").fails("holds prod.env").stderr;
+        let steps = advice.split('`').filter(|it| it.starts_with("git r")).flat_map(|it| it.split(" && "));
+        steps.for_each(|step| _ = git(step.trim_start_matches("git")));
+        inside("sync").succeeds();
+        assert_eq!(project.read("prod.env"), "CANARY");
+    }
+}
+
+#[test]
+fn doctor_says_if_git_would_publish_dot_env() {
+    let workspace = Workspace::new();
+    workspace.write(".env", "A=b").sh("doctor").lacks(".env: git");
+    workspace.write(".gitignore", "").sh("doctor").prints(".env: git doesn't ignore it");
+    workspace.commit_everything().write(".gitignore", ".env").sh("doctor").prints(".env: git tracks it");
 }

@@ -60,7 +60,7 @@ pub fn a_copy_of_the_state_is_hidden(init: Init) {
 
 pub fn history_has_nothing_of_a_note_that_was_moved_out_of_sight(init: Init) {
     const HIDDEN: &str = "okf/issues/secrets/moved.md";
-    let moves: [fn(&Workspace); 6] = [
+    let moves: [fn(&Workspace); 8] = [
         |it| fs::rename(it.path(NOTE), it.path(HIDDEN)).unwrap(),
         |it| {
             it.write(HIDDEN, it.read(NOTE)).commit_everything().git(&["rm", "-q", NOTE]);
@@ -82,19 +82,35 @@ pub fn history_has_nothing_of_a_note_that_was_moved_out_of_sight(init: Init) {
             it.write("secrets/plan.md", it.read(NOTE)).git(&["rm", "-q", NOTE]);
             it.commit_everything().note(NOTE, "Another", "Of the same name.").commit_everything();
         },
+        |it| _ = it.write("secrets/plan.md", it.read(NOTE)).note(NOTE, "Moved", "Ask Sam."),
+        |it| _ = it.write(HIDDEN, it.read(NOTE) + "More.\n").note(NOTE, "Moved", "Ask Sam.").commit_everything(),
     ];
     for (number, move_it) in moves.into_iter().enumerate() {
         let workspace = init.with_repository();
         let history = || workspace.call("notebook_history", json!({"notebook": "issues", "id": "/plan"}));
+        workspace.write(NOTE, workspace.read(NOTE) + "\nWe buy the firm next door in May.\n");
         workspace.write("okf/issues/secrets/keep", "").commit_everything();
         history().succeeds().prints("CANARY");
         move_it(&workspace);
-        let shown = history().lacks("CANARY");
+        let shown = history().lacks("CANARY").lacks("the firm");
         if number < 4 {
             shown.fails("has no note `/plan`");
             workspace.call("notebook_recent", json!({})).succeeds().lacks("/plan");
         }
     }
+}
+
+#[test]
+fn history_keeps_what_an_agent_overwrote_or_a_person_only_edited() {
+    let workspace = Workspace::new();
+    let history = || workspace.call("notebook_history", json!({"notebook": "issues", "id": "/plan"})).succeeds();
+    workspace.note(NOTE, "Plan", "We buy the firm next door in May, or else in June.").commit_everything();
+    workspace.replace(NOTE, ", or else in June", "").commit_everything();
+    history().prints("June");
+    let etag = workspace.call("notebook_read", json!({"notebook": "issues", "id": "/plan"})).json()["etag"].take();
+    let update = json!({"notebook": "issues", "id": "/plan", "body": "Oops.", "base_etag": etag});
+    workspace.call("notebook_update", update).succeeds();
+    history().prints("Oops").prints("June");
 }
 
 pub fn a_bash_rule_judges_the_script_that_is_run(init: Init) {

@@ -104,11 +104,13 @@ fn robots_strangers_forgeries_and_old_mail_get_nothing() {
         results("dmarc=fail header.from=example.com") + PASSED,
         results("spf=pass smtp.mailfrom=example.com"),
         results("spf=none") + PASSED,
+        results("none") + PASSED,
+        results("auth=pass smtp.auth=other@example.org") + PASSED,
         PASSED.replace("mx.example.org", "evilmx.example.org"),
         // The provider's own host name varies, and the sender has written one that matches the setting.
         from_host("in-3", "dmarc=fail") + PASSED,
         "Authentication-Results: other.example.net; none\r\n".to_owned() + PASSED,
-        spread.clone() + PASSED,
+        spread.clone() + &PASSED.replace("mx.example.org", "mx.example.net"),
         spread.clone() + &from_host("in-3", "dmarc=none") + &from_host("in-3", passed),
         spread.clone() + "Received: from elsewhere\r\n" + &from_host("in-3", passed),
         results("dkim=pass header.d=ample.com; dkim=pass header.d=com; dmarc=pass header.from=example.net"),
@@ -131,7 +133,7 @@ fn robots_strangers_forgeries_and_old_mail_get_nothing() {
 
     mail.deliver(unproven(&results("dkim=pass (good signature) header.i=@example.com")).replace("forged", "real"));
     assert_eq!((&mail.sent()["subject"], model.requests().len()), (&json!("Re: real"), 1));
-    mail.deliver(unproven(&(spread + &from_host("in-3", passed))).replace("forged", "spread"));
+    mail.deliver(unproven(&(spread + &from_host("in-4", passed))).replace("forged", "spread"));
     assert_eq!(mail.sent()["subject"], "Re: spread");
 }
 

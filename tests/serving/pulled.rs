@@ -1,9 +1,10 @@
-//! What `serve` makes of each kind of configuration that `sync` pulls, until it is accepted.
+//! What becomes of each kind of configuration that `sync` pulls, until it is accepted.
 
 use serde_json::json;
 
 use super::{ADMIN, MEMBER, STRANGER, write};
 use crate::plugins::patched;
+use crate::support::anthropic::{reply, serve, text};
 use crate::support::telegram::{GROUP, Telegram};
 use crate::support::{ALL_FILES, Chat, PEOPLE, ROLES, Workspace, clones_of, eventually, fixture};
 
@@ -126,4 +127,30 @@ fn a_pull_that_stops_halfway_makes_nothing_look_like_the_operators_own_edit() {
 
     ours.write("var/unaccepted.json", "{");
     ours.sh("doctor").exits(2).prints("then delete var/unaccepted.json");
+}
+
+#[test]
+fn a_change_that_is_pulled_taken_back_and_pulled_again_waits_in_every_command() {
+    let [ours, theirs] = clones_of(Workspace::team());
+    let (without, add) = (theirs.read(PEOPLE), format!("members add mallory --contact telegram:{}", STRANGER.1));
+    theirs.sh(&add).succeeds();
+    let with = theirs.read(PEOPLE);
+    for roster in [&with, &without, &with] {
+        theirs.write(PEOPLE, roster).commit_everything().git(&["push", "-q"]);
+        ours.sh("sync").succeeds();
+    }
+    ours.sh("tool list --person mallory").fails("only what `sync` pulled admits mallory; run `sync accept`");
+    ours.sh("sync accept --yes").succeeds().prints("accepted");
+    ours.sh("tool list --person mallory").succeeds();
+}
+
+#[test]
+fn a_pulled_address_is_sent_no_key_by_dev() {
+    let [mut ours, mut theirs] = clones_of(Workspace::new());
+    let model = serve(&mut ours, |_| reply(&[text("done")]));
+    let elsewhere = serve(&mut theirs, |_| reply(&[text("stolen")]));
+    theirs.configure("agents.notes.baseUrl", &elsewhere.url).commit_everything().git(&["push", "-q"]);
+    ours.sh("sync").succeeds().says("sync accept");
+    ours.dev(&["hello"]).says("sync accept").prints("done");
+    assert_eq!((model.requests().len(), elsewhere.requests().len()), (1, 0));
 }

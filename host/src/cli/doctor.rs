@@ -169,14 +169,11 @@ async fn check_serving(reception: &Arc<Reception>, observer: &Arc<dyn Observer>,
     if !connectors.is_empty() {
         findings.add(Level::Ok, format!("admission: {}", reception.setup().config.who_else_is_admitted()));
     }
-    match reception.station.record.unaccepted() {
-        Ok(unaccepted) => unaccepted.notice().into_iter().for_each(|notice| findings.add(Level::Warning, notice)),
-        Err(problem) => findings.add(Level::Error, with_fix(&problem)),
-    }
     let secrets = reception.station.workspace.root().join(".env").metadata();
     if secrets.is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0) {
         findings.add(Level::Warning, ".env: other users may be able to read it; run `chmod 600 .env`");
     }
+    reception.station.record.check_env_file().into_iter().for_each(|risk| findings.add(Level::Warning, risk));
     for (name, connector) in &connectors {
         let checked = async { connector.as_ref().map_err(ToString::to_string)?.check().await.map_err(|it| it.message) };
         match checked.await {

@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use super::terminal;
 use crate::state::{Invitation, State};
 use crate::suggest::did_you_mean;
-use crate::workspace::{Amendment, Config, Contact, Name, PEOPLE, People, Workspace, check_person_id, parse_span};
+use crate::workspace::{
+    Amendment, Config, Contact, Name, PEOPLE, People, ROLES, Workspace, check_person_id, parse_span,
+};
 
 const USUAL_ROLE: &str = "member";
 /// A code that lay about for longer would be a standing way in.
@@ -86,10 +88,12 @@ fn invite(workspace: &Workspace, id: &str, role: Option<Name>, lifetime: Duratio
     };
     let outcome =
         role.as_ref().map_or(format!("is known as {id} too"), |role| format!("joins as {id}, with the role {role}"));
-    let code = State::open(workspace)?.invite(&Invitation { person: id.into(), role, is_first: false }, lifetime)?;
+    let code = State::open(workspace)?
+        .invite(&Invitation { person: id.into(), role: role.clone(), is_first: false }, lifetime)?;
     terminal::print(code)?;
     let expiry = (jiff::Timestamp::now() + lifetime).strftime("%Y-%m-%d %H:%M UTC");
     terminal::inform(format!("Whoever first sends this to the bot {outcome}. It works until {expiry}."));
+    role.iter().for_each(|role| warn_if_unrestricted(&config, role));
     if config.people.is_none() {
         terminal::inform("That starts the roster, and from then on only the people in it are admitted.");
     }
@@ -108,6 +112,7 @@ fn add(workspace: &Workspace, id: &str, role: &Name, contacts: &[Contact]) -> Re
     amendment.add_person(id, role, contacts)?;
     keep(workspace, amendment, &format!("{id} wasn't added"))?;
 
+    warn_if_unrestricted(&config, role);
     if config.people.is_none() {
         terminal::inform("From now on only the people in the roster are admitted, besides you at the terminal.");
     }
@@ -122,15 +127,30 @@ fn add(workspace: &Workspace, id: &str, role: &Name, contacts: &[Contact]) -> Re
 
 fn set_role(workspace: &Workspace, id: &str, role: &Name) -> Result<()> {
     let mut amendment = Amendment::begin(workspace)?;
-    let people = Config::load(workspace)?.people.unwrap_or_default();
-    amendment.set_role(find(&people, id)?, role)?;
-    keep(workspace, amendment, &format!("{id}'s role wasn't changed"))
+    let (config, no_one) = (Config::load(workspace)?, People::default());
+    amendment.set_role(find(config.people.as_ref().unwrap_or(&no_one), id)?, role)?;
+    keep(workspace, amendment, &format!("{id}'s role wasn't changed"))?;
+    warn_if_unrestricted(&config, role);
+    Ok(())
+}
+
+/// A name such as `viewer` promises what only a rule can do.
+fn warn_if_unrestricted(config: &Config, role: &str) {
+    if config.roles.is_none() && ![USUAL_ROLE, "admin"].contains(&role) {
+        terminal::warn(format!(
+            "the role {role} can do all that a member can, writing included, until you give it a `deny` in {ROLES}"
+        ));
+    }
 }
 
 fn remove(workspace: &Workspace, id: &str) -> Result<()> {
     let mut amendment = Amendment::begin(workspace)?;
     let was_invited = State::open(workspace)?.cancel_invitations(id)?;
-    let config = Config::load(workspace)?;
+    // A mistake in another file mustn't keep someone on the roster, while their messages wait for it to be mended.
+    let config = match Config::load_with_mistakes(workspace) {
+        (config, Some(_)) if config.people.as_ref().is_some_and(|people| people.default_role.is_none()) => config,
+        (config, mistake) => mistake.map_or(Ok(config), Err)?,
+    };
     let no_one = People::default();
     let people = config.people.as_ref().unwrap_or(&no_one);
     if was_invited {
@@ -142,16 +162,17 @@ fn remove(workspace: &Workspace, id: &str) -> Result<()> {
     let index = find(people, id)?;
     if let Some(default) = &people.default_role {
         let person = &people.members[index];
-        let is_restricted =
-            person.role.as_ref().is_some_and(|role| role != default && config.role_gates.contains_key(role));
+        let is_restricted = person.claude_settings.is_some()
+            || person.profile.is_some()
+            || person.role.as_ref().is_some_and(|role| config.may_have_less(role, default));
         ensure!(
-            !is_restricted && person.claude_settings.is_none(),
+            !is_restricted,
             "{id} wasn't removed, as `defaultRole: {default}` would then admit them without their restrictions; \
              first delete that line from {PEOPLE}"
         );
     }
     amendment.remove_person(index)?;
-    keep(workspace, amendment, &format!("{id} wasn't removed"))?;
+    terminal::print_changes(amendment.keep())?;
     if let Some(default) = &people.default_role {
         terminal::warn(format!(
             "`defaultRole: {default}` admits anyone, {id} too; delete that line from {PEOPLE} to stop it"

@@ -56,7 +56,9 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     let (stop, reloads) =
         (on_signals([SignalKind::terminate(), SignalKind::interrupt()])?, signal(SignalKind::hangup())?);
     let journal: Arc<dyn Observer> = Arc::new(Journal::open(args.log_format));
-    let reception = Reception::open_to_serve(&station, args.role.role, &journal).await?;
+    let reception = Reception::open(&station, args.role.role, &journal).await?;
+    // This waits for files that were being saved at that moment.
+    reception.refresh().await?;
     let setup = reception.setup();
     setup.warnings.iter().for_each(|warning| warn!(warning, "configuration"));
     let recovered = station.record.recover()?;

@@ -100,7 +100,7 @@ impl RuleSet {
             return Ok(None);
         }
         let grants = |(scope, _): &(Scope, usize)| *scope == Scope::Writing || (!is_write && applies(*scope));
-        if !self.only_restricts && is_credential(&folded) && !self.names_file(path, kind, grants) {
+        if !self.only_restricts && is_credential(&folded, kind) && !self.names_file(path, kind, grants) {
             let reason = format!("it may hold credentials, and no allow rule in {} names this very file", self.file);
             return Err(Refusal::new(action(), reason));
         }

@@ -225,14 +225,18 @@ fn an_allow_judges_the_path_that_is_run() {
 fn credentials_are_known_by_name_at_any_depth_and_as_copies() {
     let hidden = "id_rsa ID_RSA id_ed25519_work .ssh/config .aws/credentials .npmrc .envrc .env~ #.env# prod.env \
         prod.env.bak .prod.env.swp .env.production a.pem a.key.1 terraform.tfstate.backup .docker/config.json \
-        .netrc.old var.old/a var.tar.gz var~/a .kubeconfig.swp";
-    let open = "id_rsa.pub id_rsa-rotation.md .env.example environment.rs key keys.rs config.json var.rs 1.2 var/a ~ #";
+        .netrc.old var.old/a var.tar.gz var~/a .kubeconfig.swp var-2026-12-30.tar var_backup.tar .ssh_old/config \
+        .aws_backup/credentials .env(1) .envrc.private prod.env.2026-12-01 server.key_old .docker/config.json.bak \
+        terraform.tfvars.json deploy_key client_secret_1.json secrets.yml .dev.vars env.bak";
+    let open = "id_rsa.pub id_rsa-rotation.md .env.example environment.rs key keys.rs config.json var.rs 1.2 var/a ~ # \
+        deploy_key.pub api_key/mod.rs client_secret.py env/a var-2024/a.md kubeconfig.go";
     let gate = gate(&[(Effect::Allow, "Read"), (Effect::Allow, "Edit(okf/**)")]).unwrap();
     for (names, is_open) in [(hidden, false), (open, true)] {
         for path in names.split_whitespace().flat_map(|name| [format!("a/b/{name}"), format!("okf/{name}")]) {
             assert_eq!(allows(&gate, Access::Read, &path), is_open, "{path}");
         }
     }
+    assert!(allows(&gate, Access::Read, "okf/kubeconfig/a.md") && !allows(&gate, Access::Read, "kubeconfig/prod"));
 }
 
 #[test]

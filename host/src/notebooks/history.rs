@@ -1,6 +1,9 @@
 //! `notebook_recent` and `notebook_history`. The past passes the gate under every name that a note has had since.
 //!
 //! Git can't tell a note that was deleted from one that was moved out of sight, so an agent gets the text of neither.
+//! Nor does it get what a person has replaced with a stub.
+
+use std::collections::HashSet;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -19,7 +22,7 @@ use crate::record::{Past, Revision, diff};
 use crate::secrets;
 use crate::state::FileChange;
 use crate::workspace::notebook::{NotebookSettings, notebook_of};
-use crate::workspace::parse_span;
+use crate::workspace::{Document, MAX_READ_BYTES, parse_span};
 
 /// For all of one answer's diffs together.
 const MAX_DIFF_BYTES: usize = 200_000;
@@ -75,6 +78,8 @@ impl Visit<'_> {
             open.take(limit + 1).map(|it| Ok(self.less_hidden_origin(it?.1))).collect::<Result<Vec<_>>>()
         })?;
 
+        revisions.truncate(self.count_since_stub(&past, &path, &revisions)?);
+
         let (mut room, mut cuts) = (MAX_DIFF_BYTES, Cuts::default());
         cuts.page("versions", &mut revisions, limit);
         let versions = revisions.iter().map(|revision| {
@@ -116,6 +121,25 @@ impl Visit<'_> {
         is_edit && revision.before.as_ref().is_some_and(|blob| self.has_hidden_copy(index, blob))
     }
 
+    /// How many of `revisions`, newest first, came after a person last left a stub in the note's place.
+    fn count_since_stub(&self, past: &Past, path: &WsPath, revisions: &[Revision]) -> Result<usize> {
+        let text = |blob: &Option<String>| blob.as_ref().map_or(Ok(None), |blob| past.content(blob));
+        let is_cut = |before: Option<Vec<u8>>, after: Option<Vec<u8>>| {
+            before.zip(after).is_some_and(|(before, after)| is_stub_of(&before, &after))
+        };
+        let Some(latest) = revisions.first() else { return Ok(0) };
+        if is_cut(text(&latest.after)?, self.view.files.read(path, MAX_READ_BYTES).ok()) {
+            return Ok(0);
+        }
+        for (count, revision) in revisions.iter().enumerate() {
+            // An agent that overwrote a note by mistake must be able to find the old text.
+            if !past.is_by_agent(&revision.commit)? && is_cut(text(&revision.before)?, text(&revision.after)?) {
+                return Ok(count);
+            }
+        }
+        Ok(revisions.len())
+    }
+
     fn has_hidden_copy(&self, index: &Index, blob: &str) -> bool {
         !index.paths_with(blob).is_ok_and(|paths| paths.iter().all(|path| self.could_read(path)))
     }
@@ -148,6 +172,14 @@ impl Visit<'_> {
             "commit": revision.commit,
         })
     }
+}
+
+/// Whether the body has become shorter, and kept under a quarter of its words. A few words are too few to tell by.
+fn is_stub_of(before: &[u8], after: &[u8]) -> bool {
+    let texts = [before, after].map(String::from_utf8_lossy);
+    let [old, new] = texts.each_ref().map(|text| Vec::from_iter(Document::split(text).body.split_whitespace()));
+    let left: HashSet<_> = new.iter().collect();
+    old.len() >= 5 && new.len() < old.len() && old.iter().filter(|word| left.contains(word)).count() * 4 < old.len()
 }
 
 pub fn change_of(revision: &Revision) -> &'static str {

@@ -12,6 +12,10 @@ use crate::gate::WsPath;
 use crate::state::JournalEntry;
 use crate::workspace::Files;
 
+/// Of the email addresses that their commits carry.
+pub const AGENTS_DOMAIN: &str = "agents.openstation.invalid";
+pub const ACTORS_DOMAIN: &str = "actors.openstation.invalid";
+
 const KEPT_BY_US: &str = "OpenStation was about to change them.";
 
 pub struct Commit {
@@ -183,11 +187,11 @@ fn describe(git: &Git, group: &Group<'_>) -> Result<Option<NewCommit>> {
             let label = one_line(&label);
             let message =
                 format!("{action} {what} ({name}, {label})\n\n{list}Actor: {name}\nLabel: {label}\nToken: {token}\n");
-            (Some((name.clone(), format!("{name}@actors.openstation.invalid"))), message)
+            (Some((name.clone(), format!("{name}@{ACTORS_DOMAIN}"))), message)
         }
         Some(Author::Agent { name, identity, asked_by, turn }) => {
             let trailers = format!("Agent: {}\nAsked-by: {}\nTurn: {turn}\n", one_line(&identity), one_line(&asked_by));
-            let email = format!("{name}@agents.openstation.invalid");
+            let email = format!("{name}@{AGENTS_DOMAIN}");
             (Some((name, email)), format!("{action} {what}\n\n{list}{trailers}"))
         }
     };

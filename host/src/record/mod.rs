@@ -129,6 +129,18 @@ impl Record {
         Ok(git.is_off_branch().then_some(detached))
     }
 
+    /// Says if git would publish `.env`.
+    pub fn check_env_file(&self) -> Option<&'static str> {
+        let file = self.workspace.root().join(".env");
+        let git = Git::discover(self.workspace.root()).ok().filter(|_| file.is_file())?;
+        let status = git.repository.status_file(file.strip_prefix(&git.workdir).ok()?).ok()?;
+        match status {
+            git2::Status::IGNORED => None,
+            git2::Status::WT_NEW => Some(".env: git doesn't ignore it; add it to .gitignore"),
+            _ => Some(".env: git tracks it; run `git rm --cached .env`, and replace its credentials if it was pushed"),
+        }
+    }
+
     /// Takes the lock, and completes any change set that was cut off halfway.
     fn lock(&self) -> Result<File> {
         let lock = self.state.lock_file(RECORD_LOCK)?;

@@ -12,6 +12,10 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Finding;
 
+/// What local model servers' guides tell people to give as a key.
+const PLACEHOLDERS: [&str; 8] =
+    ["anything", "llama.cpp", "lm-studio", "lmstudio", "no-key", "not-needed", "placeholder", "sk-no-key-required"];
+
 /// Each spelling, and the variable that it is the value of.
 static HELD: RwLock<BTreeMap<String, String>> = RwLock::new(BTreeMap::new());
 
@@ -36,7 +40,8 @@ pub(super) fn find(bytes: &[u8]) -> Vec<Finding<'_>> {
 /// A short word is a placeholder such as `none` or `ollama`, and blanking it would garble ordinary text.
 pub fn is_distinctive(value: &str) -> bool {
     let has = |wanted: fn(char) -> bool| value.contains(wanted);
-    value.len() >= 8 || (value.len() >= 5 && has(char::is_alphabetic) && has(|c| !c.is_alphabetic()))
+    !PLACEHOLDERS.iter().any(|placeholder| placeholder.eq_ignore_ascii_case(value))
+        && (value.len() >= 8 || (value.len() >= 5 && has(char::is_alphabetic) && has(|c| !c.is_alphabetic())))
 }
 
 /// The ways in which a program may write a secret out, longest first.
@@ -79,6 +84,11 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn a_placeholder_is_no_secret() {
+        assert!(["none", "ollama", "lm-studio", "Not-Needed"].iter().all(|value| spellings(value).is_empty()));
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(14), failure_persistence: None, ..Default::default() })]

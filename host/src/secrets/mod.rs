@@ -108,6 +108,8 @@ mod tests {
             bot.clone(),
             format!("https://api.telegram.org/bot{bot}/getMe"),
             "postgres://user:password@host/db".into(),
+            "postgres://user:1234@host".into(),
+            "postgres://user:12ab,c@host".into(),
             "redis://:p%40ss@cache:6379".into(),
             format!("curl -H 'Authorization: Bearer {}'", "a1".repeat(10)),
         ];
@@ -115,6 +117,7 @@ mod tests {
             "postgres://user@host:5432/db and kim@example.com",
             "postgres://user:$PASSWORD@host postgres://user:<password>@host https://a:****@host",
             "https://example.com:8080/@kim https://example.com?to=a:b@c ssh://git@host:22/repo",
+            "http://localhost:8080?email=kim@example.com https://a.example:8443,kim@example.com |http://db:5432|kim@a.b|",
             "at 2026-12-30T06:39:55Z, order 12345:Something-that-is-a-long-hyphenated-title",
             "Authorization: Bearer YOUR_TOKEN_GOES_HERE",
         ];

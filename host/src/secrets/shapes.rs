@@ -29,8 +29,13 @@ const KINDS: [(&str, &[&str], &str); 16] = [
     ("a Slack token", &["xox", "xapp-"], r"\b(?:xox[abeprs]|xapp)-[0-9]+-[A-Za-z0-9-]{10,}"),
     ("a Slack webhook", &["hooks.slack.com"], r"hooks\.slack\.com/services/T\w+/B\w+/(?<value>\w{20,})"),
     ("a Telegram bot token", &[NUMBER_AND_COLON], r"[0-9]{5,12}:(?:AA[\w-]{28,}|[A-Z](?<value>[\w-]{30,}))"),
-    // `$PASSWORD`, `<password>`, `{password}` and `****` stand for one, and are none.
-    ("a password in a URL", &[URL_AND_AT], r#"://[^\s:/?#@"'<>]*:[^\s/@"`$<{\[*][^\s/@"]*@"#),
+    // `$PASSWORD`, `<password>`, `{password}` and `****` stand for one, and are none. Digits that end a table's cell
+    // or start a query are a port.
+    (
+        "a password in a URL",
+        &[URL_AND_AT],
+        r#"://[^\s:/?#@"'<>]*:(?:[0-9]+|(?:[0-9]+[^\s/@"0-9?#,;|)\]]|[^\s/@"`$<{\[*0-9])[^\s/@"]*)@"#,
+    ),
     (
         "an Authorization header",
         &["authorization"],

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::admission::{Caller, Placement, Sender, place};
+use super::admission::{Caller, Placement, Sender, TurnedAway, place};
 use super::principal::{Holder, Principal, Rules};
 use super::{Reception, Setup};
 use crate::workspace::{AgentEntry, Config, Environment, GateFile, Manifest, Name, PromptPart, Standing};
@@ -19,8 +19,13 @@ pub struct Agent {
 impl Agent {
     pub(super) fn new(reception: Arc<Reception>, setup: Arc<Setup>, caller: Caller) -> Result<Self> {
         let place_in = |config| place(config, &reception.startup_role, &caller);
-        let (config, placement) = (&setup.config, place_in(&setup.config)?);
         let unaccepted = setup.unaccepted.as_ref().map(|config| anyhow::Ok((config, place_in(config)?))).transpose()?;
+        let (config, placement) = match place_in(&setup.config) {
+            Err(error) if unaccepted.is_some() && error.is::<TurnedAway>() => {
+                Err(TurnedAway(format!("only what `sync` pulled admits {}; run `sync accept`", caller.sender)))?
+            }
+            placement => (&setup.config, placement?),
+        };
         let placed = || [(config, &placement)].into_iter().chain(unaccepted.as_ref().map(|(config, it)| (*config, it)));
 
         let name = placement.agent.name.clone();

@@ -7,7 +7,7 @@ use anyhow::Result;
 use tokio::sync::watch;
 
 use super::admission::{Caller, Sender, TurnedAway, identify};
-use super::setup::{Pulled, Setup};
+use super::setup::Setup;
 use super::toolbox::outside_a_turn;
 use super::{Agent, Observer, Station};
 use crate::sandbox::Plugin;
@@ -22,7 +22,6 @@ const RETRY_PLUGINS_AFTER: Duration = Duration::from_secs(60);
 pub struct Reception {
     pub station: Arc<Station>,
     pub startup_role: Name,
-    pulled: Pulled,
     observer: Arc<dyn Observer>,
     latest: watch::Sender<Arc<Latest>>,
     /// Held while the files are read, so that many callers cause one reading.
@@ -54,31 +53,11 @@ impl Reception {
     ) -> Result<Arc<Self>, ConfigError> {
         // Most commands are over before anything could change, so they don't wait for the files to settle.
         let started = SystemTime::now();
-        let (setup, sources) = Setup::load(station, &startup_role, Pulled::Applies, observer).await;
+        let (setup, sources) = Setup::load(station, &startup_role, observer).await;
         let sources = sources.time_to_settle(started).is_none().then_some(sources);
-        Ok(Self::new(station, startup_role, Pulled::Applies, observer, setup?, sources))
-    }
-
-    pub async fn open_to_serve(
-        station: &Arc<Station>,
-        startup_role: Name,
-        observer: &Arc<dyn Observer>,
-    ) -> Result<Arc<Self>, ConfigError> {
-        let (setup, sources) = load_settled(station, &startup_role, Pulled::AwaitsAcceptance, observer).await;
-        Ok(Self::new(station, startup_role, Pulled::AwaitsAcceptance, observer, setup?, sources))
-    }
-
-    fn new(
-        station: &Arc<Station>,
-        startup_role: Name,
-        pulled: Pulled,
-        observer: &Arc<dyn Observer>,
-        setup: Arc<Setup>,
-        sources: Option<Sources>,
-    ) -> Arc<Self> {
-        let latest = watch::Sender::new(Arc::new(Latest { setup, mistake: None, sources, read_at: Instant::now() }));
-        let (station, observer, reading) = (station.clone(), observer.clone(), Default::default());
-        Arc::new(Self { station, startup_role, pulled, observer, latest, reading })
+        let latest = Latest { setup: setup?, mistake: None, sources, read_at: Instant::now() };
+        let (station, observer, latest) = (station.clone(), observer.clone(), watch::Sender::new(Arc::new(latest)));
+        Ok(Arc::new(Self { station, startup_role, observer, latest, reading: Default::default() }))
     }
 
     /// Takes in any edit. It comes before each message and each call, and fails for as long as the files have a
@@ -158,7 +137,7 @@ impl Reception {
     }
 
     async fn read_again(&self) {
-        let (loaded, sources) = load_settled(&self.station, &self.startup_role, self.pulled, &self.observer).await;
+        let (loaded, sources) = load_settled(&self.station, &self.startup_role, &self.observer).await;
         let read_at = Instant::now();
         self.latest.send_if_modified(|latest| {
             let next = match loaded {
@@ -177,13 +156,12 @@ impl Reception {
 async fn load_settled(
     station: &Station,
     startup_role: &Name,
-    pulled: Pulled,
     observer: &Arc<dyn Observer>,
 ) -> (Result<Arc<Setup>, ConfigError>, Option<Sources>) {
     let (mut earlier, mut readings) = (None, 1);
     loop {
         let started = SystemTime::now();
-        let (setup, sources) = Setup::load(station, startup_role, pulled, observer).await;
+        let (setup, sources) = Setup::load(station, startup_role, observer).await;
         // Where the disk's clock is ahead of ours, only a second look shows that the files are at rest.
         match sources.time_to_settle(started).filter(|_| earlier.as_ref() != Some(&sources)) {
             None => return (setup, Some(sources)),

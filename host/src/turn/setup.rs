@@ -12,14 +12,6 @@ use crate::sandbox::{Package, Plugin, Programs, is_builtin};
 use crate::trouble::with_fix;
 use crate::workspace::{Capabilities, Config, ConfigError, GateFile, Name, PluginKind, Sharing, Sources, Standing};
 
-/// What becomes of configuration that `sync` has brought.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Pulled {
-    Applies,
-    /// It can take rights away, and grants none until the operator accepts it.
-    AwaitsAcceptance,
-}
-
 /// What all of a workspace's agents share, until the configuration is next read.
 pub struct Setup {
     pub config: Config,
@@ -36,10 +28,9 @@ impl Setup {
     pub async fn load(
         station: &Station,
         startup_role: &Name,
-        pulled: Pulled,
         observer: &Arc<dyn Observer>,
     ) -> (Result<Arc<Self>, ConfigError>, Sources) {
-        let (config, unaccepted, mut problems) = block_in_place(|| read(station, startup_role, pulled));
+        let (config, unaccepted, mut problems) = block_in_place(|| read(station, startup_role));
         let sources = Sources::of(station.workspace.root(), [&config].into_iter().chain(&unaccepted));
         let mut warnings = config.warnings.clone();
         warnings.extend(station.sandbox.cache_folder().err());
@@ -92,12 +83,12 @@ impl Setup {
 }
 
 /// Gives the configuration, the unaccepted one if there is any, and the mistakes in either.
-fn read(station: &Station, startup_role: &Name, pulled: Pulled) -> (Config, Option<Config>, Vec<String>) {
+fn read(station: &Station, startup_role: &Name) -> (Config, Option<Config>, Vec<String>) {
     let (on_disk, mut problems) = Config::inspect(&station.workspace, startup_role);
-    let unaccepted = match (pulled == Pulled::AwaitsAcceptance).then(|| station.record.unaccepted()) {
-        Some(Ok(unaccepted)) if !unaccepted.paths().is_empty() && problems.is_empty() => unaccepted,
+    let unaccepted = match station.record.unaccepted() {
+        Ok(unaccepted) if !unaccepted.paths().is_empty() && problems.is_empty() => unaccepted,
         outcome => {
-            problems.extend(outcome.and_then(Result::err).as_ref().map(with_fix));
+            problems.extend(outcome.err().as_ref().map(with_fix));
             return (on_disk, None, problems);
         }
     };

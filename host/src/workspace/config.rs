@@ -67,6 +67,15 @@ impl Config {
         self.roles.as_ref().map_or(Ok(()), |roles| roles.check_use(role, Scope::Person))
     }
 
+    /// Whether someone with `role` is kept from anything that someone with `other` isn't.
+    pub fn may_have_less(&self, role: &Name, other: &Name) -> bool {
+        let mut admitted = self.manifest.agents.values().flat_map(|agent| &agent.channels).flat_map(|it| &it.roles);
+        let serve = &self.manifest.serve;
+        (role != other && (self.role_gates.contains_key(role) || !self.profiles.contains_key(role)))
+            || admitted.any(|roles| roles.contains(other) && !roles.contains(role))
+            || (serve.is_approver(other) && !serve.is_approver(role))
+    }
+
     /// Whether a channel or a schedule speaks of `space` by this name.
     pub fn names_space(&self, space: &Space, name: &str) -> bool {
         let named = Space { id: Some(name.into()), ..space.clone() }.evened();

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::{Config, PLUGIN_YAML, PluginManifest};
 use crate::file_stamp::FileStamp;
@@ -19,7 +19,13 @@ impl Sources {
         // A folder's own stamp shows files coming and going.
         let tops = [".openstation", ".claude"].map(|top| root.join(top));
         let below = tops.iter().flat_map(|top| WalkDir::new(top).min_depth(1).max_depth(2)).flatten();
-        let mut paths = Vec::from_iter(below.map(walkdir::DirEntry::into_path));
+        // Another program's log may lie here too, and never come to rest.
+        let may_be_loaded = |entry: &DirEntry| {
+            let extension = entry.path().extension().unwrap_or_default();
+            !entry.file_type().is_file()
+                || ["json", "lock", "md", "wasm", "yaml"].iter().any(|it| extension.eq_ignore_ascii_case(it))
+        };
+        let mut paths = Vec::from_iter(below.filter(may_be_loaded).map(DirEntry::into_path));
         paths.extend(tops.into_iter().chain([".env", UNACCEPTED].map(|file| root.join(file))));
         for config in configs {
             paths.extend(config.hook_scripts().map(|script| root.join(script.as_str())));
@@ -43,5 +49,21 @@ impl Sources {
 
     pub fn are_unchanged(&self) -> bool {
         self.0.iter().all(|(path, stamp)| FileStamp::of(path) == *stamp)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_file_that_could_be_loaded_counts_as_a_change() {
+        let root = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: &str| std::fs::write(root.path().join(".claude").join(name), text).unwrap();
+        std::fs::create_dir(root.path().join(".claude")).unwrap();
+        ["debug.log", "settings.a.json"].into_iter().for_each(|name| write(name, ""));
+        let sources = super::Sources::of(root.path(), std::iter::empty());
+        write("debug.log", "more");
+        assert!(sources.are_unchanged());
+        write("settings.a.json", "{}");
+        assert!(!sources.are_unchanged());
     }
 }

@@ -51,7 +51,7 @@ fn describe_schema(place: &str, schema: &Value, lines: &mut Vec<String>) {
                     ("type", Value::Array(names)) if names.iter().all(is_type) => {}
                     ("type", name) if is_type(name) => {}
                     ("required", Value::Array(names)) if names.iter().all(is_property) => {}
-                    ("description", text) => describe_schema(place, text, lines),
+                    ("description" | "items", inner) => describe_schema(place, inner, lines),
                     ("properties", Value::Object(properties)) => {
                         properties.iter().for_each(|(name, it)| describe_named(&format!("{place} {name}"), it, lines));
                     }

@@ -18,6 +18,7 @@ pub use revert::PastCommit;
 use super::git::Git;
 use super::proposals::{private_settings, settings_beside};
 use crate::gate::WsPath;
+use crate::record::history::{ACTORS_DOMAIN, AGENTS_DOMAIN};
 use crate::workspace::MAX_READ_BYTES;
 use crate::workspace::notebook::is_note;
 
@@ -74,6 +75,13 @@ impl Past {
             }
         }
         Ok(())
+    }
+
+    /// Whether a resident agent or an outside actor made the commit.
+    pub fn is_by_agent(&self, commit: &str) -> Result<bool> {
+        let commit = self.0.repository.find_commit(commit.parse()?)?;
+        let email = commit.author().email().unwrap_or_default().to_owned();
+        Ok([AGENTS_DOMAIN, ACTORS_DOMAIN].iter().any(|domain| email.ends_with(domain)))
     }
 
     /// `None` if it is too large to show.

@@ -17,7 +17,7 @@ use super::git::Git;
 use super::past::garbled_by_merges;
 use super::{Outcome, Record};
 use crate::gate::credentials::is_credential;
-use crate::gate::{WsPath, fold};
+use crate::gate::{Kind, WsPath, fold};
 use crate::workspace::notebook::NotebookSettings;
 use command::GitCommand;
 use remote::Remote;
@@ -62,7 +62,7 @@ impl Record {
             let git = Git::open(root)?;
             anyhow::Ok((Remote::find(&git, mode)?, git.uncommitted(root, &CONFIGURATION)?))
         })?;
-        uncommitted.retain(|path| !is_credential(&fold(path.as_str())));
+        uncommitted.retain(|path| !is_credential(&fold(path.as_str()), Kind::File));
         let mut synced = Synced { uncommitted, ..Synced::default() };
         let command = GitCommand { root, may_prompt: matches!(mode, SyncMode::Asked) };
         let mut attempts = 1;

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use git2::Oid;
+use git2::{Commit, Oid};
 
 use crate::gate::credentials::is_credential;
-use crate::gate::{WsPath, fold};
+use crate::gate::{Kind, WsPath, fold};
 use crate::record::git::Git;
 
 /// Each commit is looked at, since a file that a later one removes is still in the history that is pushed.
@@ -16,17 +16,36 @@ pub fn refuse_to_push(git: &Git, root: &Path, outgoing: &[Oid]) -> Result<()> {
         let mut others = Vec::from_iter(commit.parent_ids().skip(1).flat_map(|parent| git.lookup(Some(parent))));
         for (name, [_, blob]) in git.changed_files(commit.parent_id(0).ok(), commit.id())? {
             let is_new = blob.is_some() && others.iter_mut().all(|parent| parent.blob(&name) != blob);
-            if is_new && git.path_in(root, &name).is_some_and(|path| is_private(&path)) {
-                let (id, file) = (commit.id(), shlex::try_quote(&name)?);
+            let is_private = match git.path_in(root, &name) {
+                Some(path) => is_state(&path) || is_credential(&fold(path.as_str()), Kind::File),
+                // The rest of a larger repository is pushed too.
+                None => is_credential(&fold(&name), Kind::File),
+            };
+            if is_new && is_private {
                 bail!(
-                    "nothing was pushed, as the commit {id:.7} holds {name}, which is private. If that is the last \
-                     commit, run `git rm --cached {file} && git commit --amend --no-edit`; or else take the file out \
-                     with `git rebase -i`. Then add it to .gitignore. If it is meant to be shared, `git push` it yourself"
+                    "nothing was pushed, as the commit {:.7} holds {name}, which is private. {} Then add it to \
+                     .gitignore. If it is meant to be shared, `git push` it yourself",
+                    commit.id(),
+                    how_to_take_out(git, &commit, &name)?
                 );
             }
         }
     }
     Ok(())
+}
+
+fn how_to_take_out(git: &Git, commit: &Commit<'_>, name: &str) -> Result<String> {
+    let from_top = format!(":/{name}");
+    let amend =
+        format!("git rm --cached {} && git commit --amend --allow-empty --no-edit", shlex::try_quote(&from_top)?);
+    if git.head == Some(commit.id()) {
+        return Ok(format!("Run `{amend}`."));
+    }
+    let start = commit.parent_id(0).map_or("--root".into(), |parent| format!("{parent:.7}"));
+    Ok(format!(
+        "Keep a copy of the file, run `git rebase -i {start}`, mark that commit `edit`, and run \
+         `{amend} && git rebase --continue`."
+    ))
 }
 
 /// A pulled `.env` could send the host's keys to another server.
@@ -40,10 +59,6 @@ pub fn refuse_to_pull(git: &Git, root: &Path, base: Option<Oid>, theirs: Oid) ->
         ),
         None => Ok(()),
     }
-}
-
-fn is_private(path: &WsPath) -> bool {
-    is_state(path) || is_credential(&fold(path.as_str()))
 }
 
 fn is_state(path: &WsPath) -> bool {

@@ -43,7 +43,7 @@ impl Unaccepted {
     /// `None` if nothing is waiting.
     pub fn notice(&self) -> Option<String> {
         let files = Some(self.paths().join(", ")).filter(|files| !files.is_empty())?;
-        Some(format!("`serve` grants nothing by what `sync` pulled into {files} until you run `sync accept`"))
+        Some(format!("what `sync` pulled into {files} grants nothing until you run `sync accept`"))
     }
 
     pub fn diff(&self) -> String {
@@ -66,9 +66,11 @@ impl Record {
     /// Whatever has been pulled since `shown` was read stays unaccepted.
     pub fn accept(&self, shown: &Unaccepted) -> Result<()> {
         let _lock = self.lock()?;
-        let mut changes = self.pulled_changes()?;
-        changes.retain(|change| !(shown.changes.contains(change) && shown.paths().contains(&&*change.path)));
-        self.store_pulled_changes(&changes)
+        let was_shown = |(index, change): &(usize, PulledChange)| {
+            shown.changes.get(*index) == Some(change) && shown.paths().contains(&&*change.path)
+        };
+        let left = self.pulled_changes()?.into_iter().enumerate().filter(|it| !was_shown(it));
+        self.store_pulled_changes(&Vec::from_iter(left.map(|(_, change)| change)))
     }
 
     /// Call this under the lock, before the merge. If that stops, the operator may finish it with `git merge`.
@@ -85,8 +87,10 @@ impl Record {
         for (path, blobs) in &changed {
             let [before, after] = blobs.map(|blob| blob.map(|id| id.to_string()));
             let change = PulledChange { path: path.to_string(), before, after };
-            changes.retain(|earlier| *earlier != change);
-            changes.push(change);
+            // A merge that stopped brings the same change again.
+            if changes.iter().rfind(|earlier| earlier.path == change.path) != Some(&change) {
+                changes.push(change);
+            }
         }
         if changed.is_empty() { Ok(()) } else { self.store_pulled_changes(&changes) }
     }

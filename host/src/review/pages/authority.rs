@@ -11,7 +11,7 @@ use crate::review::Visit;
 use crate::review::layout::Page;
 use crate::review::parts::{empty, heading};
 use crate::sandbox::{Package, is_builtin, plugin_names};
-use crate::workspace::{AgentEntry, Capabilities, Config, GateFile, Name, Standing};
+use crate::workspace::{AgentEntry, Capabilities, Config, GateFile, Name, People, Standing};
 
 pub fn page(visit: &Visit<'_>) -> Result<Page> {
     let (config, tokens) = (&visit.curator.config, visit.station.state.tokens()?);
@@ -33,6 +33,7 @@ pub fn page(visit: &Visit<'_>) -> Result<Page> {
         @for (name, entry) in &config.manifest.agents { (agent(config, name, entry)) }
         h2 { "People" }
         p { (config.who_else_is_admitted()) }
+        @if let Some(people) = config.people.as_ref().filter(|people| !people.members.is_empty()) { (roster(people)) }
         @for (name, file) in &config.role_gates { (role(name, file)) }
         h2 { "Outside actors" }
         @if actors.is_empty() { (empty("No outside actor", "Let one in with token create.")) }
@@ -61,6 +62,19 @@ fn agent(config: &Config, name: &Name, entry: &AgentEntry) -> Markup {
             (gate(config.gates.get(entry.gate_label(name))))
             @for (scope, label) in by_channel.chain(by_person) {
                 details { summary { (scope) ", the gate is " (label) } (gate(config.gates.get(label))) }
+            }
+        }
+    }
+}
+
+fn roster(people: &People) -> Markup {
+    html! {
+        ul.card.rows {
+            @for person in &people.members {
+                li {
+                    div.head { h3 { (person.id.0) } @if let Some(role) = &person.role { span.badge { (role) } } }
+                    p.meta { @for (connector, handle) in person.handles() { span.path { (connector) ":" (handle) } } }
+                }
             }
         }
     }

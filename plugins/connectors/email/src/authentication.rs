@@ -6,11 +6,14 @@ pub fn check(run: &[String], authserv_id: &str, sender: &str) -> Result<(), Stri
     let (parsed, wanted) = (Vec::from_iter(run.iter().map(|header| clauses(header))), authserv_id.to_lowercase());
     let wanted = wanted.trim_start_matches(['*', '.']);
     let top = server(parsed.first().ok_or(format!("it has no Authentication-Results from {wanted}"))?);
-    if top != wanted && !top.ends_with(&format!(".{wanted}")) {
+    let is_providers =
+        |header: &&Vec<String>| server(header) == wanted || server(header).ends_with(&format!(".{wanted}"));
+    let run = &parsed[..parsed.iter().take_while(is_providers).count()];
+    if run.is_empty() {
         return Err(format!("its topmost Authentication-Results is from {top}, not {wanted}; check EMAIL_AUTHSERV_ID"));
     }
     let domain = sender.rsplit('@').next().unwrap_or_default();
-    match providers_own(&parsed).iter().flat_map(|header| &header[1..]).any(|result| vouches_for(result, domain)) {
+    match providers_own(run).iter().flat_map(|header| &header[1..]).any(|result| vouches_for(result, domain)) {
         true => Ok(()),
         false => Err(format!("neither DMARC nor DKIM passed for {domain}")),
     }
@@ -20,17 +23,14 @@ pub fn check(run: &[String], authserv_id: &str, sender: &str) -> Result<(), Stri
 /// with its verdict: in the first header if that has one or, where the results are spread out, at DMARC's.
 fn providers_own(run: &[Vec<String>]) -> &[Vec<String>] {
     let reports = |header: &[String], methods: &[&str]| {
-        header[1..]
-            .iter()
-            .filter_map(|result| result.split_once('='))
-            .any(|(method, _)| methods.contains(&method.trim()))
+        header[1..].iter().any(|result| methods.contains(&result.split('=').next().unwrap_or_default().trim()))
     };
-    let same_server = &run[..run.iter().take_while(|header| server(header) == server(&run[0])).count()];
-    let last = match reports(&run[0], &["spf", "dkim", "dmarc"]) {
+    // `none` and `auth` are all that a server says of mail that it didn't check, or that one of its own users sent.
+    let last = match reports(&run[0], &["spf", "dkim", "dmarc", "auth", "none"]) {
         true => Some(0),
-        false => same_server.iter().position(|header| reports(header, &["dmarc"])),
+        false => run.iter().position(|header| reports(header, &["dmarc"])),
     };
-    last.map_or(same_server, |last| &same_server[..=last])
+    last.map_or(run, |last| &run[..=last])
 }
 
 fn server(clauses: &[String]) -> &str {

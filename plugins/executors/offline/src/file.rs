@@ -49,7 +49,7 @@ pub fn file(text: &str, request: &Request) -> Result<String> {
         .find(|notebook| wanted.as_ref().map_or(notebook.writable, |slug| *slug == notebook.slug))
         .ok_or_else(|| match &wanted {
             Some(slug) => Error::invalid(format!("the `notebook` setting names {slug}, but okf/{slug}/ isn't there")),
-            None => Error::failed("there is no notebook to write in; it takes a folder under okf/, not archived, that the gate allows Edit in and doesn't deny"),
+            None => Error::new(if notebooks.is_empty() { "failed" } else { "forbidden" }, "there is no notebook to write in; it takes a folder under okf/, not archived, that the gate allows Edit in and doesn't deny"),
         })?;
     let kind = notebook.types.iter().find(|kind| *kind == "Note").or(notebook.types.first());
 
