@@ -161,6 +161,7 @@ fn a_new_connector_and_a_new_executor_carry_a_turn() {
             .succeeds();
     }
     workspace.note("okf/issues/a.md", "Schedules", "Intervals.");
+    workspace.sh("members add kim --contact chatty:someone").succeeds();
     let _serve = workspace.set_env("PLUGIN_CHATTY_SECRET", "dummy-token").start_serving();
     let reply = eventually("a reply", || service.requests().into_iter().find(|request| request.url == "/replies"));
     assert_eq!(reply.body, json!({"room": "general", "text": "These notes match:\n\n- `okf/issues/a.md`"}));
