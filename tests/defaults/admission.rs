@@ -7,9 +7,13 @@ use crate::serving::courier::Courier;
 use crate::support::mail::{ADDRESS, MailServers};
 use crate::support::slack::{self, CONNECT_USER, GENERAL, GUEST, REVIEW, SINGLE_CHANNEL_GUEST, Slack};
 use crate::support::telegram::Telegram;
-use crate::support::{PEOPLE, ROLES, eventually, repository};
+use crate::support::{Chat, PEOPLE, ROLES, eventually, repository};
 
 const MEMBER: &str = "U0000000002";
+
+fn printed_code(serve: &mut Chat) -> String {
+    serve.until("send the bot this code").trim_end().rsplit(' ').next().unwrap().to_owned()
+}
 
 pub fn only_the_terminal_and_full_slack_members_pass_with_no_roster(init: Init) {
     let mut workspace = init.run();
@@ -51,7 +55,7 @@ pub fn the_printed_code_admits_its_first_sender_and_no_stranger(init: Init) {
     workspace.write(".env", format!("TELEGRAM_BOT_TOKEN={}\n", crate::support::telegram::TOKEN));
     workspace.sh("doctor").succeeds().prints("connector telegram: @notes_bot");
     let mut serve = workspace.start_serving();
-    let code = serve.until("send the bot this code").trim_end().rsplit(' ').next().unwrap().to_owned();
+    let code = printed_code(&mut serve);
 
     assert!(telegram.ask(OPERATOR, format!("/start {}", code.to_uppercase())).starts_with("Welcome"));
     assert!(telegram.ask(OPERATOR, read(NOTE)).contains("CANARY"));
@@ -65,7 +69,7 @@ pub fn the_printed_code_admits_its_first_sender_and_no_stranger(init: Init) {
     serve.terminate();
     std::fs::remove_file(workspace.path(PEOPLE)).unwrap();
     let mut serve = workspace.start_serving();
-    let code = serve.until("send the bot this code").trim_end().rsplit(' ').next().unwrap().to_owned();
+    let code = printed_code(&mut serve);
     workspace.sh("members add kim").succeeds();
     assert!(telegram.ask(STRANGER, &code).contains("wrong, used or expired"));
 }
@@ -182,7 +186,7 @@ pub fn email_trusts_only_the_providers_topmost_results(init: Init) {
     let mut workspace = init.run();
     let mut mail = MailServers::join(&mut workspace);
     let mut serve = workspace.set_env("EMAIL_AUTHSERV_ID", "example.org").start_serving();
-    let code = serve.until("send the bot this code").trim_end().rsplit(' ').next().unwrap().to_owned();
+    let code = printed_code(&mut serve);
     serve.until("email: connected");
     let mut send = |results: &[(&str, &str)], subject: &str| {
         let headers =

@@ -8,7 +8,8 @@ pub fn clones_of(mut first: Workspace) -> [Workspace; 2] {
     first.set_env("PATH", &path).sh("sync").fails("git remote add origin");
     first.commit_everything().git(&["init", "-q", "--bare", &bare]);
     first.git(&["remote", "add", "origin", &bare]);
-    first.sh("sync").succeeds().prints("pulled 0, pushed");
+    let commits = first.git(&["rev-list", "--count", "HEAD"]);
+    first.sh("sync").succeeds().prints(&format!("pulled 0, pushed {commits}"));
     let mut second = Workspace::absent();
     std::fs::create_dir_all(&second.root).unwrap();
     second.set_env("PATH", &path).git(&["clone", "-q", &bare, "."]);

@@ -9,8 +9,7 @@ use super::{gates, terminal};
 use crate::gate::Effect;
 use crate::workspace::yaml::Step::Key;
 use crate::workspace::{
-    Amendment, Channel, Config, GateFile, MANIFEST, Name, PromptPart, Roles, SettingsFile, Space, Workspace,
-    settings_path,
+    Amendment, Channel, Config, MANIFEST, Name, PromptPart, Roles, SettingsFile, Space, Workspace, settings_path,
 };
 
 const STARTER_ALLOW: [&str; 5] = ["Read", "Glob", "Grep", "Skill", "Edit(okf/**)"];
@@ -101,10 +100,7 @@ fn add(workspace: &Workspace, name: &Name, channels: &[Space]) -> Result<()> {
 /// What the default agent is kept from, a new one is kept from too.
 fn starter_rules(config: &Config) -> Value {
     let default = config.manifest.agent(None).ok().and_then(|(name, agent)| config.gates.get(agent.gate_label(name)));
-    let inherited = |effect| {
-        let rules = default.and_then(GateFile::policy).into_iter().flat_map(|policy| &policy.rules);
-        rules.filter(move |(of, _)| *of == effect).map(|(_, rule)| rule.as_str())
-    };
+    let inherited = |effect| default.into_iter().flat_map(move |gate| gate.rules_with(effect));
     let deny = IndexSet::<_>::from_iter(STARTER_DENY.into_iter().chain(inherited(Effect::Deny)));
     let mut rules = json!({"allow": STARTER_ALLOW, "deny": deny});
     if inherited(Effect::Ask).next().is_some() {

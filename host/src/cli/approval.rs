@@ -1,7 +1,9 @@
 //! Asks the person at the terminal.
 
+use std::io::IsTerminal;
 use std::sync::Arc;
 
+use anyhow::ensure;
 use async_trait::async_trait;
 use rustix::process::{Signal, getpid, kill_process};
 use rustix::termios::{QueueSelector, tcflush};
@@ -41,6 +43,13 @@ impl Observer for Prompter {
             _ => Answer::No,
         }
     }
+}
+
+/// For a command that has `--yes` and wasn't given it. `otherwise` says what a no leaves undone.
+pub fn confirm(question: &str, otherwise: &str) -> anyhow::Result<()> {
+    ensure!(std::io::stdin().is_terminal(), "there is no terminal to ask at, so {otherwise}; pass --yes to agree");
+    ensure!(read_answer(&format!("{question} [y/N] ")).unwrap_or(false), "{otherwise}");
+    Ok(())
 }
 
 /// Only `y` or `yes` is a yes.

@@ -165,8 +165,7 @@ async fn check_serving(reception: &Arc<Reception>, observer: &Arc<dyn Observer>,
             Level::Ok,
             "connectors: none, as SLACK_BOT_TOKEN, TELEGRAM_BOT_TOKEN and EMAIL_PASSWORD are all unset",
         );
-    }
-    if !connectors.is_empty() {
+    } else {
         findings.add(Level::Ok, format!("admission: {}", reception.setup().config.who_else_is_admitted()));
     }
     let secrets = reception.station.workspace.root().join(".env").metadata();

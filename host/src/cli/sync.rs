@@ -1,10 +1,9 @@
-use std::io::IsTerminal;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use super::approval::read_answer;
+use super::approval::confirm;
 use super::terminal;
 use crate::notebooks::Freshness;
 use crate::record::{SyncMode, Synced};
@@ -20,7 +19,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Show the configuration that was pulled, and let `serve` put it in force
+    /// Show the configuration that was pulled, and put it in force
     Accept {
         /// Don't ask
         #[arg(long, short)]
@@ -52,9 +51,7 @@ fn accept(station: &Station, is_agreed: bool) -> Result<()> {
     }
     terminal::show_diff(&unaccepted.diff());
     if !is_agreed {
-        let no_terminal = "there is no terminal to ask at, so nothing was accepted; pass --yes to agree";
-        ensure!(std::io::stdin().is_terminal(), no_terminal);
-        ensure!(read_answer("Put this in force? [y/N] ").unwrap_or(false), "nothing was accepted");
+        confirm("Put this in force?", "nothing was accepted")?;
     }
     station.record.accept(&unaccepted)?;
     Ok(unaccepted.paths().iter().try_for_each(|path| terminal::print(format!("accepted {path}")))?)

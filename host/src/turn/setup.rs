@@ -71,9 +71,7 @@ impl Setup {
 
     fn idle_command_rules(&self) -> Vec<String> {
         let in_gate = |gate: &GateFile| {
-            let rules = gate.policy().into_iter().flat_map(|policy| &policy.rules);
-            let allows = rules.filter(|(effect, _)| *effect == Effect::Allow).map(|(_, rule)| rule);
-            let lines = allows.filter_map(|rule| rule.strip_prefix("Bash(")?.strip_suffix(')'));
+            let lines = gate.rules_with(Effect::Allow).filter_map(|rule| rule.strip_prefix("Bash(")?.strip_suffix(')'));
             let why = "only `python3 SCRIPT` and the commands from `plugin add` run here";
             let idle = lines.filter(|line| !self.has_program_for(line.trim()));
             Vec::from_iter(idle.map(|line| format!("allow rule Bash({line}) in {} has no effect: {why}", gate.path)))

@@ -54,21 +54,18 @@ impl<'a> Amendment<'a> {
 
     /// The last of `keys`, or only `item` from the list there.
     pub fn remove(&mut self, file: &str, keys: &[&str], item: Option<&str>) -> Result<()> {
-        let text = self.workspace.verbatim_config_text(file)?.unwrap_or_default();
-        let edited = yaml::remove(&text, keys, item).with_context(|| {
-            let what = item.map_or(keys.join("."), |item| format!("{item} from {}", keys.join(".")));
-            format!(
-                "{file} is laid out in a way that can't be edited safely, so nothing was changed; remove {what} by hand"
-            )
-        })?;
-        self.write(file, &edited)
+        let what = item.map_or(keys.join("."), |item| format!("{item} from {}", keys.join(".")));
+        self.take_out(file, &what, |text| yaml::remove(text, keys, item))
     }
 
     /// One item of the list under a top-level key.
     pub fn remove_item(&mut self, file: &str, key: &str, index: usize) -> Result<()> {
+        self.take_out(file, &format!("entry {} of {key}", index + 1), |text| yaml::remove_item(text, key, index))
+    }
+
+    fn take_out(&mut self, file: &str, what: &str, edit: impl FnOnce(&str) -> Option<String>) -> Result<()> {
         let text = self.workspace.verbatim_config_text(file)?.unwrap_or_default();
-        let edited = yaml::remove_item(&text, key, index).with_context(|| {
-            let what = format!("entry {} of {key}", index + 1);
+        let edited = edit(&text).with_context(|| {
             format!(
                 "{file} is laid out in a way that can't be edited safely, so nothing was changed; remove {what} by hand"
             )

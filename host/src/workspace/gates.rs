@@ -123,6 +123,10 @@ impl GateFile {
         self.declared.as_ref().map(|it| &it.policy).or(self.on_disk.as_ref().map(|it| &it.policy))
     }
 
+    pub fn rules_with(&self, effect: Effect) -> impl Iterator<Item = &str> {
+        self.policy().into_iter().flat_map(move |policy| policy.rules_with(effect))
+    }
+
     /// Equal for gates with the same rules and hooks, in any order.
     pub fn fingerprint(&self) -> String {
         self.policy().map(Policy::digest).unwrap_or_default()

@@ -50,6 +50,10 @@ pub struct Policy {
 }
 
 impl Policy {
+    pub fn rules_with(&self, effect: Effect) -> impl Iterator<Item = &str> {
+        self.rules.iter().filter(move |(of, _)| *of == effect).map(|(_, rule)| rule.as_str())
+    }
+
     /// One for each rule and hook.
     pub fn lines(&self) -> BTreeSet<String> {
         let rules = self.rules.iter().map(|(effect, text)| format!("{} {text}", effect.key()));
@@ -133,8 +137,7 @@ impl SettingsFile {
             }
         };
         for effect in Effect::ALL {
-            let rules = policy.rules.iter().filter(|(of, _)| *of == effect);
-            set("permissions", effect.key(), rules.map(|(_, text)| text.as_str()).collect());
+            set("permissions", effect.key(), policy.rules_with(effect).collect());
         }
         if policy.hooks != self.policy.hooks {
             set("hooks", "PreToolUse", hooks::to_settings(&policy.hooks));

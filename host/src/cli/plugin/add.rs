@@ -1,4 +1,3 @@
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,7 +8,7 @@ use super::describe::{introduce, section};
 use super::installed::{prune, store};
 use super::offer::{Flags, Offer};
 use super::wiring;
-use crate::cli::approval::read_answer;
+use crate::cli::approval::confirm;
 use crate::cli::terminal::{self, Screen};
 use crate::mcp::ToolInfo;
 use crate::notebooks::Freshness;
@@ -108,11 +107,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
             "nothing was added, as {name} wants more than it has; read the above, and add it with --yes"
         );
     } else if !args.yes && !is_routine {
-        ensure!(
-            std::io::stdin().is_terminal(),
-            "there is no terminal to ask at, so nothing was added; pass --yes to agree"
-        );
-        ensure!(read_answer(&format!("Add {name}? [y/N] ")).unwrap_or(false), "nothing was added");
+        confirm(&format!("Add {name}?"), "nothing was added")?;
     }
 
     let pin = Pin { source: source.relative_to(workspace.root()), sha256: artifact.summary.digest.clone() };

@@ -10,7 +10,7 @@ use super::Git;
 use crate::gate::WsPath;
 
 /// Before and after, with `None` where there is no file.
-type Blobs = [Option<Oid>; 2];
+pub type Blobs = [Option<Oid>; 2];
 
 impl Git {
     /// By their names in the repository.

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use git2::{AttrCheckFlags, AttrValue, ErrorCode, Oid, Repository, RepositoryState, Tree};
 
+pub use changes::Blobs;
 pub use commit::{HeadMoved, NewCommit};
 pub use index::Draft;
 use index::IndexLock;

@@ -108,8 +108,9 @@ impl Record {
         command.verify_signature_if_required(&git, theirs)?;
         // With no history in common there is no base, and the merge says so.
         if let Ok(base) = git.head.map(|ours| git.repository.merge_base(ours, theirs)).transpose() {
-            private_files::refuse_to_pull(&git, self.workspace.root(), base, theirs)?;
-            self.note_pulled_configuration(&git, base, theirs)?;
+            let changed = git.changed_outside_okf(self.workspace.root(), base, theirs)?;
+            private_files::refuse_to_pull(&changed)?;
+            self.note_pulled_configuration(changed)?;
         }
         let target = match git.head {
             Some(ours) if !git.repository.graph_descendant_of(theirs, ours)? => {

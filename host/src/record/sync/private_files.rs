@@ -1,5 +1,6 @@
 //! Keeps credentials and `var/` from travelling with a sync, in either direction.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -7,7 +8,7 @@ use git2::{Commit, Oid};
 
 use crate::gate::credentials::is_credential;
 use crate::gate::{Kind, WsPath, fold};
-use crate::record::git::Git;
+use crate::record::git::{Blobs, Git};
 
 /// Each commit is looked at, since a file that a later one removes is still in the history that is pushed.
 pub fn refuse_to_push(git: &Git, root: &Path, outgoing: &[Oid]) -> Result<()> {
@@ -49,10 +50,9 @@ fn how_to_take_out(git: &Git, commit: &Commit<'_>, name: &str) -> Result<String>
 }
 
 /// A pulled `.env` could send the host's keys to another server.
-pub fn refuse_to_pull(git: &Git, root: &Path, base: Option<Oid>, theirs: Oid) -> Result<()> {
+pub fn refuse_to_pull(changed: &BTreeMap<WsPath, Blobs>) -> Result<()> {
     let is_hosts = |path: &WsPath| fold(path.as_str()) == ".env" || is_state(path);
-    match git.changed_outside_okf(root, base, theirs)?.iter().find(|(path, [_, blob])| blob.is_some() && is_hosts(path))
-    {
+    match changed.iter().find(|(path, [_, blob])| blob.is_some() && is_hosts(path)) {
         Some((path, _)) => bail!(
             "nothing was changed, as the remote has {path}, which each clone must keep to itself; \
              remove it there with `git rm --cached`, and replace any credential in it"

@@ -7,11 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use git2::Oid;
 use serde::{Deserialize, Serialize};
 
 use crate::gate::{WsPath, fold};
-use crate::record::git::Git;
+use crate::record::git::{Blobs, Git};
 use crate::record::merge::merge_files;
 use crate::record::{Record, diff};
 use crate::state::FileChange;
@@ -74,16 +73,16 @@ impl Record {
     }
 
     /// Call this under the lock, before the merge. If that stops, the operator may finish it with `git merge`.
-    pub(super) fn note_pulled_configuration(&self, git: &Git, base: Option<Oid>, theirs: Oid) -> Result<()> {
-        let mut changed = git.changed_outside_okf(self.workspace.root(), base, theirs)?;
+    pub(super) fn note_pulled_configuration(&self, mut changed: BTreeMap<WsPath, Blobs>) -> Result<()> {
         if changed.is_empty() {
             return Ok(());
         }
-        let accepted = self.unaccepted()?.taken_back_in(&self.workspace);
+        let waiting = self.unaccepted()?;
+        let accepted = waiting.taken_back_in(&self.workspace);
         let configs = [&accepted, &*self.workspace].map(Config::load_leniently);
         changed.retain(|path, _| configs.iter().any(|config| decides_authority(config, path)));
 
-        let mut changes = self.pulled_changes()?;
+        let mut changes = waiting.changes;
         for (path, blobs) in &changed {
             let [before, after] = blobs.map(|blob| blob.map(|id| id.to_string()));
             let change = PulledChange { path: path.to_string(), before, after };

@@ -81,15 +81,14 @@ fn roster(people: &People) -> Markup {
 }
 
 fn role(name: &Name, file: &GateFile) -> Markup {
-    let rules = |effect| file.policy().into_iter().flat_map(|it| &it.rules).filter(move |(of, _)| *of == effect);
     html! {
         article.card {
             div.head { h3 { (name) } span.badge { "role" } }
             dl.facts {
                 @for (row, effect) in [("Asks first", Effect::Ask), ("Never", Effect::Deny)] {
-                    @if rules(effect).next().is_some() {
+                    @if file.rules_with(effect).next().is_some() {
                         dt { (row) }
-                        dd.badges { @for (_, rule) in rules(effect) { code { (rule) } } }
+                        dd.badges { @for rule in file.rules_with(effect) { code { (rule) } } }
                     }
                 }
             }
