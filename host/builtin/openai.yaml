@@ -1,10 +1,14 @@
 kind: executor
-description: Any model behind an OpenAI-compatible chat completions API.
+description: OpenAI's models, and any behind a compatible API.
 settings:
   baseUrl: https://api.openai.com/v1
-  model: gpt-5
+  model: gpt-6.2-sol
+  api: null
   maxTokens: null
   maxInputTokens: 100000
+  reasoningEffort: null
+  extraBody: {}
+  extraHeaders: {}
 requests:
   hosts: [$baseUrl]
   secrets:

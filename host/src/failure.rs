@@ -52,6 +52,11 @@ impl Failure {
         Self::new("limit_exceeded", message)
     }
 
+    /// Its message is fit for whoever asked.
+    pub fn over_budget(message: impl fmt::Display) -> Self {
+        Self::new("over_budget", message)
+    }
+
     pub fn failed(message: impl fmt::Display) -> Self {
         Self::new("failed", message)
     }

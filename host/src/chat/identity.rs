@@ -37,7 +37,8 @@ impl Switchboard {
             }
         }
         let space_name = if is_known { self.name_for_routing(letter, &by) } else { Ok(None) };
-        Some(space_name.map(|space_name| Caller { sender, space: letter.space.clone(), space_name, agent: None, by }))
+        let (space, space_title) = (letter.space.clone(), letter.space_name.clone());
+        Some(space_name.map(|space_name| Caller { sender, space, space_name, space_title, agent: None, by }))
     }
 
     /// The service is asked only while there is no roster to say.

@@ -17,7 +17,7 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 
 pub fn caller(letter: &Letter) -> Caller {
     let (sender, Letter { space, space_name, agent, .. }) = (Sender::Schedule(letter.sender.clone()), letter.clone());
-    Caller { by: sender.to_string(), sender, space, space_name, agent }
+    Caller { by: sender.to_string(), sender, space, space_title: space_name.clone(), space_name, agent }
 }
 
 /// A space that the schedule gives by name is the one that the name is tied to, so no renaming redirects its posts.

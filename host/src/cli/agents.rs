@@ -61,6 +61,7 @@ fn add(workspace: &Workspace, name: &Name, channels: &[Space]) -> Result<()> {
         let inherited = json!({
             "executor": default.executor, "model": default.model, "baseUrl": default.base_url,
             "apiKeyEnv": default.api_key_env, "profile": default.profile,
+            "settings": Some(&default.settings).filter(|settings| !settings.is_empty()),
         });
         for (key, value) in inherited.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
             entry[key] = value.clone();

@@ -46,6 +46,7 @@ impl CallerArgs {
             sender: self.person.clone().unwrap_or(Sender::Operator(user)),
             space: self.space.clone().unwrap_or(Space::of(CLI)),
             space_name: None,
+            space_title: None,
             agent,
         }
     }

@@ -1,6 +1,7 @@
 //! An event in one line, for the chat and for `log`.
 
 use crate::state::{Event, Usage};
+use crate::workspace::Dollars;
 
 const MAX_QUOTED_CHARS: usize = 160;
 
@@ -19,10 +20,16 @@ pub fn describe(event: &Event) -> String {
         Event::Refusal { action, reasons, .. } => format!("refused to {}: {}", brief(action), reasons.join("; ")),
         Event::ToolFailed { tool, message, .. } => format!("{tool} failed: {}", brief(message)),
         Event::Changed { paths } => format!("changed {}", brief(&paths.join(", "))),
-        Event::Usage(Usage { model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens }) => format!(
-            "used {input_tokens} input and {output_tokens} output tokens of {model} \
-             (cache: {cache_read_tokens} read, {cache_write_tokens} written)"
-        ),
+        Event::Usage(Usage { model, tokens, usd, estimated }) => {
+            let [input, output, read, written] = tokens.to_array();
+            let cost = usd.map(|usd| format!(", for {}", Dollars(usd))).unwrap_or_default();
+            match estimated {
+                true => format!("used an estimated {input} tokens of {model}{cost}"),
+                false => format!(
+                    "used {input} input and {output} output tokens of {model} (cache: {read} read, {written} written){cost}"
+                ),
+            }
+        }
         Event::Replied { reply } => format!("replied: {}", brief(reply)),
         Event::TurnFailed { message } => format!("failed: {}", brief(message)),
         Event::Undelivered { to, reason } => format!("gave up on a reply to {to}: {}", brief(reason)),

@@ -106,7 +106,7 @@ impl Chat {
         let place = &agent.placement;
         let mut heading = format!("Agent: {}, as {}. Executor: {}", agent.name, place.profile.name, executor.summary);
         if self.caller.person.is_some() || self.caller.space.is_some() || place.person.is_some() {
-            let who = place.person.clone().unwrap_or(agent.caller.sender.to_string());
+            let who = agent.person();
             let (role, space, gate) = (&place.role, &place.space, &place.gate.name);
             heading +=
                 &format!("\nYou are {who} in {space}, with the role {role}.\nGate: {gate}. Routed to {}", place.agent);

@@ -10,6 +10,7 @@ notes tool call notebook_search '{"query": "schedules"}'
 const ALL: &str = r#"notes init
 . init --tools-only
 notes doctor
+notes doctor --models
 notes dev --init
 notes dev --executor offline --as admin
 notes tool list
@@ -63,6 +64,8 @@ notes plugin install
 notes plugin list
 notes plugin remove tracker
 notes log --follow
+notes log --since 2h
+notes usage --since 7d --by person
 completions bash"#;
 
 pub fn add_to(root: Command) -> Command {

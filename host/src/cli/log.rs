@@ -5,12 +5,14 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::describe::describe;
+use super::since::Since;
 use super::terminal;
 use crate::notebooks::Freshness;
 use crate::state::LoggedEvent;
 use crate::turn::Station;
 use crate::workspace::Config;
 
+const USUAL_COUNT: u32 = 200;
 const POLL: Duration = Duration::from_millis(200);
 /// Another process may be halfway through noting what `log` is about to show.
 const RECOVERY_PATIENCE: Duration = Duration::from_secs(3);
@@ -21,9 +23,13 @@ pub struct Args {
     #[arg(long, short)]
     follow: bool,
 
-    /// How many past events to show
-    #[arg(long, short = 'n', default_value_t = 200, value_name = "COUNT")]
-    last: u32,
+    /// How many past events to show [default: 200, or all with --since]
+    #[arg(long, short = 'n', value_name = "COUNT")]
+    last: Option<u32>,
+
+    /// Show events from then on: a span such as 2h, `today`, or a date
+    #[arg(long, value_name = "WHEN")]
+    since: Option<Since>,
 
     /// Print one JSON object a line
     #[arg(long)]
@@ -35,9 +41,13 @@ pub fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
     // So that the log says how to get back what was discarded a moment ago. It is worth reading even if this fails.
     let _ = station.recover(RECOVERY_PATIENCE);
     // Reading the configuration tells the log which secrets to blank.
-    Config::load_leniently(&station.workspace);
+    let now = Config::load_leniently(&station.workspace).manifest.now();
     let state = &station.state;
-    let mut seq = state.seq_before_last(args.last, agent.as_deref())?;
+    let count = args.last.or(args.since.is_none().then_some(USUAL_COUNT));
+    let mut seq = count.map_or(Ok(0), |count| state.seq_before_last(count, agent.as_deref()))?;
+    if let Some(since) = &args.since {
+        seq = seq.max(state.seq_before(since.moment(&now)?)?);
+    }
     loop {
         let events = state.events_after(seq, agent.as_deref())?;
         match events.last() {

@@ -23,11 +23,13 @@ mod plugin;
 mod review;
 mod search;
 mod serve;
+mod since;
 mod sync;
 mod terminal;
 mod token;
 mod tool;
 mod types;
+mod usage;
 mod validate;
 
 use std::io;
@@ -117,6 +119,8 @@ enum Command {
     Plugin(plugin::Command),
     /// Show the event log
     Log(log::Args),
+    /// Show the tokens and money that models have used, and how much of each budget
+    Usage(usage::Args),
     /// Print a script that completes commands and flags in your shell
     Completions(completions::Args),
 }
@@ -173,6 +177,7 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
             Command::Gates(command) => gates::run(&path, agent, command).await,
             Command::Plugin(command) => plugin::run(&path, agent, command).await,
             Command::Log(args) => log::run(&path, agent, args),
+            Command::Usage(args) => usage::run(&path, agent, args),
             Command::Completions(args) => completions::run(args),
         }
     });

@@ -83,7 +83,7 @@ pub fn cell(value: &Value) -> String {
 }
 
 /// Columns, each as wide as its widest cell.
-fn print_table<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = [String; N]>) -> io::Result<()> {
+pub fn print_table<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = [String; N]>) -> io::Result<()> {
     let dashed = |cell: String| if cell.is_empty() { "-".into() } else { cell.replace('\n', " ") };
     let rows: Vec<_> = [heads.map(String::from)].into_iter().chain(rows).map(|row| row.map(dashed)).collect();
     let widths: [usize; N] =
@@ -146,7 +146,7 @@ impl Observer for Screen {
                 let _ = stdout.write_all(harmless(text).as_bytes()).and_then(|()| stdout.flush());
                 return;
             }
-            Update::Retracted => (DIM, "the text above was cut off, and will be said again".into()),
+            Update::Retracted => (DIM, "the text above is taken back".into()),
             Update::Progress(message) => (DIM, message.into()),
             Update::Event(event) => match event {
                 Event::ToolCall { .. } | Event::Rewritten { .. } => (DIM, describe(event)),

@@ -14,7 +14,7 @@ pub struct ToolInfo {
     pub annotations: Annotations,
 }
 
-#[derive(Serialize, Deserialize, Clone, Copy)]
+#[derive(Serialize, Deserialize, Default, Clone, Copy)]
 #[serde(rename_all = "camelCase")]
 pub struct Annotations {
     pub read_only_hint: bool,

@@ -25,7 +25,8 @@ macro_rules! files {
 }
 
 const WIT: Files = files!["wit" => "":
-    "common.wit", "connector.wit", "executor.wit", "network.wit", "tool.wit", "worlds.wit", "membership/membership.wit"
+    "common.wit", "connector.wit", "executor.wit", "network.wit", "tool.wit", "worlds.wit", "cost/cost.wit",
+    "membership/membership.wit"
 ];
 const RUST_KIT: Files = files!["sdk" => "vendor/sdk/":
     "Cargo.toml" + ".in", "macros/Cargo.toml" + ".in", "macros/src/lib.rs", "src/bindings.rs", "src/connector/export.rs",

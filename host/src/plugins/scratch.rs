@@ -93,6 +93,7 @@ impl Scratch {
             sender,
             space: Space::of(CLI),
             space_name: None,
+            space_title: None,
             agent: None,
         })
     }

@@ -54,7 +54,16 @@ pub mod membership {
     });
 }
 
+pub mod cost {
+    wasmtime::component::bindgen!({
+        path: "embedded/wit/cost",
+        world: "cost",
+        imports: { default: trappable },
+    });
+}
+
 pub use connector::openstation::plugin::{chat, inbox, mail, websocket};
+pub use cost::openstation::cost::billing;
 pub use executor::exports::openstation::plugin::runner;
 pub use executor::openstation::plugin::{claude_code, turn};
 pub use tool::openstation::plugin::{commands, notebooks, progress, settings, skills, state, types};

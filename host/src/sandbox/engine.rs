@@ -7,7 +7,7 @@ use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use super::bindings::{
-    claude_code, commands, inbox, mail, notebooks, progress, settings, skills, state, turn, types, websocket,
+    billing, claude_code, commands, inbox, mail, notebooks, progress, settings, skills, state, turn, types, websocket,
 };
 use super::guest::Guest;
 use super::{filesystem, limits};
@@ -66,6 +66,7 @@ pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     skills::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
     commands::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
     turn::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
+    billing::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
     claude_code::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
     inbox::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
     websocket::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;

@@ -7,13 +7,13 @@ use async_trait::async_trait;
 
 use super::basics::Answer;
 use super::bindings::executor::ExecutorPre;
-use super::bindings::{turn, types};
+use super::bindings::{billing, turn, types};
 use super::guest::{Guest, Role};
 use super::limits::exceeded;
-use super::{Call, Request, Sandbox};
+use super::{Call, Meter, Request, Sandbox};
 use crate::failure::Failure;
 use crate::mcp::{ToolInfo, ToolOutput};
-use crate::state::Usage;
+use crate::state::Tokens;
 
 const MAX_CHECKPOINT_BYTES: usize = 16 << 20;
 
@@ -23,10 +23,10 @@ pub trait Turn: Send + Sync {
     fn tools(&self) -> Vec<ToolInfo>;
     /// Differs for every conversation in the workspace.
     fn conversation(&self) -> String;
+    fn meter(&self) -> Arc<dyn Meter>;
     fn say(&self, text: &str) -> Result<()>;
     fn retract(&self);
     async fn call_tool(self: Arc<Self>, name: &str, arguments: &str) -> Result<ToolOutput, Failure>;
-    fn report_usage(&self, usage: Usage) -> Result<()>;
     fn checkpoint(&self, json: &str) -> Result<()>;
 }
 
@@ -78,8 +78,8 @@ impl turn::Host for Guest {
     async fn report_usage(&mut self, usage: turn::Usage) -> wasmtime::Result<()> {
         let turn::Usage { mut model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens } = usage;
         model.truncate(model.floor_char_boundary(200));
-        let usage = Usage { model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens };
-        self.turn()?.report_usage(usage).map_err(trap)
+        let tokens = Tokens { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens };
+        self.turn()?.meter().report(&model, tokens).map_err(trap)
     }
 
     async fn checkpoint(&mut self, value: String) -> wasmtime::Result<()> {
@@ -87,5 +87,11 @@ impl turn::Host for Guest {
             return Err(exceeded(format!("saved a checkpoint of more than {MAX_CHECKPOINT_BYTES} bytes")));
         }
         self.turn()?.checkpoint(&value).map_err(trap)
+    }
+}
+
+impl billing::Host for Guest {
+    fn report_cost(&mut self, usd: f64) -> wasmtime::Result<()> {
+        self.turn().map(|turn| turn.meter().report_cost(usd))
     }
 }

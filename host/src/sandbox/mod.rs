@@ -19,6 +19,7 @@ mod http;
 mod limits;
 mod load;
 mod mail;
+mod meter;
 mod notebooks;
 mod plugin;
 mod program;
@@ -48,7 +49,8 @@ pub use engine::CALLS_AT_ONCE;
 pub use executor::Turn;
 pub use filesystem::Staged;
 use guest::Guest;
-pub use plugin::{Package, Plugin, check_plugin_name, is_builtin, plugin_names};
+pub use meter::Meter;
+pub use plugin::{Package, Plugin, check_plugin_name, check_settings, is_builtin, plugin_names};
 pub use schema::Schema;
 pub use tool::Listed;
 
@@ -70,6 +72,7 @@ pub struct Sandbox {
     clients: http::Clients,
     canned: OnceLock<http::Canned>,
     claude_queue: claude::Queue,
+    claude_login: claude::KnownLogin,
 }
 
 impl Sandbox {
@@ -87,6 +90,7 @@ impl Sandbox {
             clients: http::Clients::default(),
             canned: OnceLock::new(),
             claude_queue: claude::Queue::default(),
+            claude_login: claude::KnownLogin::default(),
             workspace,
             state,
             notebooks,

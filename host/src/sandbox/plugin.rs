@@ -70,6 +70,21 @@ pub fn check_plugin_name(name: &str, kind: PluginKind) -> Result<(), String> {
     Err(format!("{problem}; choose another"))
 }
 
+/// `known` has every setting that the plugin takes, each with a value of the right kind.
+pub fn check_settings(known: &Settings, given: &Settings) -> Result<(), String> {
+    given.iter().try_for_each(|(key, value)| match known.get(key) {
+        None => Err(format!("it has no setting `{key}`{}", did_you_mean(key, known.keys().map(String::as_str)))),
+        Some(Value::Number(_)) if !value.is_number() => {
+            Err(format!("the setting `{key}` is {value}; write a plain number, with no unit"))
+        }
+        // The value isn't quoted, since headers may be private.
+        Some(Value::Object(_)) if !value.is_object() => {
+            Err(format!("under the setting `{key}`, write `name: value` lines"))
+        }
+        Some(_) => Ok(()),
+    })
+}
+
 impl Package {
     pub fn find(sandbox: &Sandbox, config: &Config, name: &str) -> Result<Self, ConfigError> {
         let (entry, root) = (config.manifest.plugin(name), sandbox.workspace.root());
@@ -154,14 +169,7 @@ impl Package {
         let problem = |cause: String| ConfigError::in_file(MANIFEST, format!("plugins.{}: {cause}", code.name()));
 
         let mut settings = manifest.settings;
-        if let Some(key) = entry.settings.keys().find(|key| !settings.contains_key(*key)) {
-            let advice = did_you_mean(key, settings.keys().map(String::as_str));
-            return Err(problem(format!("it has no setting `{key}`{advice}")));
-        }
-        let is_no_number = |(key, value): &(&String, &Value)| settings[*key].is_number() && !value.is_number();
-        if let Some((key, value)) = entry.settings.iter().find(is_no_number) {
-            return Err(problem(format!("the setting `{key}` is {value}; write a plain number, with no unit")));
-        }
+        check_settings(&settings, &entry.settings).map_err(problem)?;
         settings.extend(entry.settings.clone());
 
         let granted = entry
@@ -185,6 +193,11 @@ impl Package {
 impl Plugin {
     pub fn is_builtin(&self) -> bool {
         self.provenance == Provenance::BuiltIn
+    }
+
+    /// An executor's setting of that name.
+    pub fn model(&self) -> Option<&str> {
+        self.settings.get("model")?.as_str()
     }
 
     pub fn name(&self) -> &str {

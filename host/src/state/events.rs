@@ -6,7 +6,7 @@ use rusqlite::{Params, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::State;
+use super::{State, Usage};
 use crate::secrets;
 
 /// Longer text is cut short in the log. What was written is in git.
@@ -64,15 +64,6 @@ fn cut_long_text(value: &mut Value) {
     }
 }
 
-#[derive(Serialize, Deserialize, Debug, Clone)]
-pub struct Usage {
-    pub model: String,
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    pub cache_read_tokens: u64,
-    pub cache_write_tokens: u64,
-}
-
 #[derive(Serialize)]
 pub struct LoggedEvent {
     pub seq: i64,
@@ -106,6 +97,12 @@ impl State {
     pub fn seq_before_last(&self, count: u32, agent: Option<&str>) -> Result<i64> {
         let query = "SELECT coalesce((SELECT id FROM events WHERE ?2 IS NULL OR agent = ?2 ORDER BY id DESC LIMIT 1 OFFSET ?1), 0)";
         Ok(self.database().query_row(query, params![count, agent], |row| row.get(0))?)
+    }
+
+    /// The `seq` that the events from `moment` on come after.
+    pub fn seq_before(&self, moment: Timestamp) -> Result<i64> {
+        let query = "SELECT coalesce((SELECT id FROM events WHERE at < ? ORDER BY id DESC LIMIT 1), 0)";
+        Ok(self.database().query_row(query, [moment.as_millisecond()], |row| row.get(0))?)
     }
 
     /// The next page of events, oldest first.

@@ -11,7 +11,7 @@ use super::State;
 const REPEATS_REMEMBERED: Duration = Duration::from_secs(7 * 24 * 3600);
 
 impl State {
-    /// Without `keep`, events and conversations stay.
+    /// Without `keep`, events and conversations stay. The ledger of spending always does, since budgets count from it.
     pub fn prune(&self, keep: Option<Duration>) -> Result<()> {
         let before = |age| Timestamp::now().checked_sub(age).map_or(0, |moment| moment.as_second());
         self.delete("messages", "letter IS NULL AND at < ?", before(REPEATS_REMEMBERED))?;

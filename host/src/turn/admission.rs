@@ -17,6 +17,8 @@ pub struct Caller {
     pub space: Space,
     /// What a channel's `id` may match besides the space's own.
     pub space_name: Option<String>,
+    /// What the service calls the space now. It is only shown, and decides nothing.
+    pub space_title: Option<String>,
     /// Takes the message whatever the channels say.
     pub agent: Option<String>,
     /// How the log and commits name whoever asked.

@@ -60,6 +60,11 @@ impl Agent {
         Ok(Self { name, caller, placement, principal: Arc::new(principal) })
     }
 
+    /// Whose spending its turns are: their id in the roster, or else how they are known.
+    pub fn person(&self) -> String {
+        self.placement.person.clone().unwrap_or_else(|| self.caller.sender.to_string())
+    }
+
     pub fn manifest(&self) -> &Manifest {
         &self.config().manifest
     }

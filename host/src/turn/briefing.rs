@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Agent, Station};
+use super::{Agent, Station, header};
 use crate::gate::{Access, Kind, WsPath};
 use crate::workspace::notebook::{NotebookSettings, NotebookStatus, notebook_folders};
 use crate::workspace::{Files, available_skills};
@@ -42,11 +42,11 @@ impl Briefing {
             list("# Notebooks", notebooks.iter().map(NotebookBrief::line)),
             list("# Commands that Bash allows", commands.iter().map(|command| format!("`{command}`"))),
             // The day and not the time, so that the prompt stays cacheable.
-            format!("Today is {} (UTC).", jiff::Timestamp::now().strftime("%Y-%m-%d")),
+            format!("{} {}", agent.manifest().now().strftime("Today is %A %Y-%m-%d (%:Q)."), header::EXPLANATION),
         ];
         Ok(Self {
             system: sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n"),
-            context: json!({"agent": &*agent.name, "notebooks": notebooks, "commands": commands}).to_string(),
+            context: json!({"agent": &*agent.name, "notebooks": notebooks, "commands": commands, "header": header::header(agent)}).to_string(),
         })
     }
 }

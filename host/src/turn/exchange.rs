@@ -8,12 +8,13 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use super::briefing::Briefing;
-use super::{Agent, Executor, Placement, Turn, Update};
+use super::meter::Meter;
+use super::{Agent, Executor, Placement, Sender, Turn, Update};
 use crate::failure::Failure;
 use crate::gate::Refusal;
 use crate::mcp::{ToolInfo, ToolOutput};
 use crate::sandbox::{self, Call, Listener, PastTurn, Request};
-use crate::state::{Conversation, Event, Usage};
+use crate::state::{Conversation, Event};
 
 const MAX_PROMPT_BYTES: usize = 256 << 10;
 const MAX_REPLY_BYTES: usize = 1 << 20;
@@ -21,6 +22,7 @@ const MAX_REPLY_BYTES: usize = 1 << 20;
 const MAX_HISTORY_BYTES: usize = 400_000;
 /// An executor is asked to keep to `limits.steps`, and is held to this many calls for each.
 const CALLS_PER_STEP: u32 = 20;
+const MAX_PATHS_NAMED: usize = 10;
 
 struct Exchange {
     turn: Arc<Turn>,
@@ -28,6 +30,7 @@ struct Exchange {
     row: i64,
     reply: Mutex<Reply>,
     calls: AtomicU32,
+    meter: Arc<Meter>,
 }
 
 #[derive(Default)]
@@ -62,7 +65,7 @@ impl Turn {
         let request = Request {
             history: self.history(conversation, name)?,
             prompt: prompt.into(),
-            tools: agent.principal.offered_tools().map(Into::into).collect(),
+            tools: self.tools_for_model().iter().map(Into::into).collect(),
             max_steps: agent.manifest().limits.steps.get(),
             system,
             context,
@@ -74,6 +77,7 @@ impl Turn {
             row,
             reply: Mutex::default(),
             calls: AtomicU32::new(0),
+            meter: Meter::new(self, agent, executor),
         });
         let call =
             Call::new(executor.plugin.clone(), name, &agent.placement.gate.name, agent.manifest().limits, self.clone());
@@ -84,6 +88,17 @@ impl Turn {
             outcome = self.station.sandbox.run_turn(&call, exchange.clone(), &request) => outcome,
         };
 
+        let stopped = exchange.meter.close().map_err(|mut failure| {
+            failure
+                .message
+                .extend(self.changes_in_words().map(|changes| format!(" Before I stopped, I changed {changes}.")));
+            failure
+        });
+        // A schedule posts only what the model has to say.
+        let is_awaited = !matches!(agent.caller.sender, Sender::Schedule(_));
+        let outcome =
+            stopped.and(outcome).and_then(|()| if is_awaited { Ok(exchange.sum_up_if_silent()?) } else { Ok(()) });
+
         let reply = std::mem::take(&mut exchange.reply.lock().text);
         state.update_turn(row, &reply, None)?;
         self.note(match &outcome {
@@ -91,6 +106,20 @@ impl Turn {
             Err(failure) => Event::TurnFailed { message: failure.message.clone() },
         });
         outcome.map(|()| reply)
+    }
+
+    fn tools_for_model(&self) -> Vec<ToolInfo> {
+        let offered = self.principal.offered_tools().filter_map(|info| self.principal.tools.get(&info.name));
+        offered.map(|tool| tool.for_model()).collect()
+    }
+
+    /// As Markdown, in which each path stays text.
+    fn changes_in_words(&self) -> Option<String> {
+        let changed = self.changed.lock();
+        let named = changed.iter().take(MAX_PATHS_NAMED).map(|path| format!("`{}`", path.replace(['`', '\n'], "'")));
+        let others = changed.len().checked_sub(MAX_PATHS_NAMED).filter(|count| *count > 0);
+        let list = Vec::from_iter(named.chain(others.map(|count| format!("and {count} more"))));
+        (!list.is_empty()).then(|| list.join(", "))
     }
 
     /// The most recent whole turns that fit. One whose checkpoint is too large goes as its text alone.
@@ -109,10 +138,25 @@ impl Turn {
     }
 }
 
+impl Exchange {
+    /// Some models say nothing after their last tool call, and the person is left to guess what was done.
+    fn sum_up_if_silent(&self) -> Result<()> {
+        let is_silent = |Reply { text, firm }: &Reply| text[*firm..].trim().is_empty();
+        if self.calls.load(Ordering::Relaxed) == 0 || !is_silent(&self.reply.lock()) {
+            return Ok(());
+        }
+        let summary = match self.turn.changes_in_words() {
+            Some(changes) => format!("I changed {changes}."),
+            None => "I used my tools, and changed no files.".into(),
+        };
+        sandbox::Turn::say(self, &summary)
+    }
+}
+
 #[async_trait]
 impl sandbox::Turn for Exchange {
     fn tools(&self) -> Vec<ToolInfo> {
-        self.turn.principal.offered_tools().cloned().collect()
+        self.turn.tools_for_model()
     }
 
     fn conversation(&self) -> String {
@@ -162,8 +206,8 @@ impl sandbox::Turn for Exchange {
         turn.call_tool(name, serde_json::from_str(arguments).unwrap_or_else(|_| arguments.into())).await
     }
 
-    fn report_usage(&self, usage: Usage) -> Result<()> {
-        self.turn.log(Event::Usage(usage))
+    fn meter(&self) -> Arc<dyn sandbox::Meter> {
+        self.meter.clone()
     }
 
     fn checkpoint(&self, json: &str) -> Result<()> {

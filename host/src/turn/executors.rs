@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::budgets::check_price;
 use super::{Agent, Observer, Station};
-use crate::sandbox::{Package, Plugin};
+use crate::sandbox::{Package, Plugin, check_settings};
 use crate::suggest::did_you_mean;
 use crate::workspace::{AgentEntry, ClaudeInstall, ConfigError, Environment, MANIFEST, Manifest, Origin, PluginKind};
 
@@ -48,13 +49,13 @@ impl Executor {
         }
         let own = agent.entry().executor.as_deref().unwrap_or(AUTO);
         let wanted = wanted.unwrap_or(own);
-        // An agent's model, address and key are meant for its own executor, not for one tried in its place.
+        // An agent's model, address, key and settings are meant for its own executor, not for one tried in its place.
         let entry = if own == AUTO || own == wanted { agent.entry() } else { &AgentEntry::default() };
         let (name, reason) = match wanted {
             AUTO if entry.base_url.is_some() || entry.api_key_env.is_some() => {
                 return Err(mistake(agent, "executor", "with `baseUrl` or `apiKeyEnv`, name one: openai or anthropic"));
             }
-            AUTO => best(agent.env()),
+            AUTO => best(station, agent.env()).await,
             name => (name, String::new()),
         };
 
@@ -73,17 +74,46 @@ impl Executor {
         }
         agent.principal.reception.examine(&plugin, observer).await.map_err(|cause| cannot_run(format!("{cause:#}")))?;
 
-        let model = plugin.settings.get("model").and_then(|model| model.as_str()).map(|model| format!(" ({model})"));
+        if plugin.settings.contains_key("model") {
+            check_price(agent.manifest(), &agent.name, plugin.model()).map_err(ConfigError::new)?;
+        }
+
+        let model = plugin.model().map(|model| format!(" ({model})"));
         Ok(Self { summary: format!("{name}{}{reason}", model.unwrap_or_default()), plugin })
+    }
+
+    pub fn can_reach_a_model(&self) -> bool {
+        self.plugin.authority.claude.is_some() || self.plugin.authority.holds_any_host()
     }
 }
 
-/// Whether an executor can run depends on the environment, and is found out when it is chosen.
-pub fn check_names(manifest: &Manifest) -> impl Iterator<Item = String> {
-    manifest.agents.iter().filter_map(|(name, agent)| {
-        let problem = check_name(manifest, agent.executor.as_deref()?).err()?;
-        Some(format!("{MANIFEST}: agents.{name}.executor: {problem}"))
-    })
+/// The mistakes that the files alone show. The rest depend on the environment, and are found when one is chosen.
+pub fn check_agents(manifest: &Manifest, plugins: &[Arc<Plugin>]) -> Vec<String> {
+    let check = |name: &str, agent: &AgentEntry| {
+        let mistake = |key: &str, problem: String| format!("{MANIFEST}: agents.{name}.{key}: {problem}");
+        let executor = agent.executor.as_deref().unwrap_or(AUTO);
+        check_name(manifest, executor).map_err(|problem| mistake("executor", problem))?;
+        // Set here, a base URL would get the key that is meant for the usual one.
+        if let Some(key) = ["baseUrl", "model"].into_iter().find(|key| agent.settings.contains_key(*key)) {
+            return Err(mistake("settings", format!("write `{key}` beside `settings`, not in it")));
+        }
+        let Some(plugin) = plugins.iter().find(|plugin| plugin.name() == executor) else {
+            return match &agent.model {
+                _ if executor == AUTO && !agent.settings.is_empty() => {
+                    Err(mistake("executor", "with `settings`, name the one that they are for".into()))
+                }
+                Some(model) => check_price(manifest, name, Some(model)),
+                None => Ok(()),
+            };
+        };
+        check_settings(&plugin.settings, &agent.settings)
+            .map_err(|problem| mistake("settings", format!("{executor}: {problem}")))?;
+        match plugin.settings.contains_key("model") {
+            true => check_price(manifest, name, agent.model.as_deref().or(plugin.model())),
+            false => Ok(()),
+        }
+    };
+    manifest.agents.iter().filter_map(|(name, agent)| check(name, agent).err()).collect()
 }
 
 fn check_name(manifest: &Manifest, name: &str) -> Result<(), String> {
@@ -95,11 +125,11 @@ fn check_name(manifest: &Manifest, name: &str) -> Result<(), String> {
     }
 }
 
-fn best(env: &Environment) -> (&'static str, String) {
+async fn best(station: &Station, env: &Environment) -> (&'static str, String) {
     let is_set = |variable: &&str| env.get(variable).is_some();
     let (name, reason) = if is_set(&ANTHROPIC.key_variable) {
         (ANTHROPIC.name, format!("{} is set", ANTHROPIC.key_variable))
-    } else if ClaudeInstall::find(env).is_ready() {
+    } else if station.sandbox.claude_login(&ClaudeInstall::find(env)).await.logged_in {
         ("claude-cli", "Claude Code is installed and has a login".into())
     } else if let Some(variable) = [OPENAI.url_variable, OPENAI.key_variable].into_iter().find(is_set) {
         (OPENAI.name, format!("{variable} is set"))
@@ -120,6 +150,7 @@ fn install(station: &Station, agent: &Agent, own: &AgentEntry, name: &str) -> Re
     if package.manifest.kind != PluginKind::Executor {
         return Err(ConfigError::in_file(MANIFEST, format!("the plugin {name} is not an executor")));
     }
+    entry.settings.extend(own.settings.clone());
     if let Some(model) = own.model.as_deref().filter(|_| package.manifest.settings.contains_key("model")) {
         entry.settings.insert("model".into(), model.into());
     }

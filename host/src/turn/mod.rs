@@ -4,10 +4,14 @@ mod admission;
 mod agent;
 mod approval;
 mod briefing;
+mod budgets;
 mod connectors;
 mod exchange;
 mod executors;
+mod header;
 mod hooks;
+mod meter;
+mod model_schema;
 mod principal;
 mod rate;
 mod reception;
@@ -15,17 +19,20 @@ mod setup;
 mod station;
 mod tool_call;
 mod toolbox;
+mod trial;
 mod upkeep;
 
 use std::sync::{Arc, Weak};
 
 use anyhow::Result;
 use async_trait::async_trait;
+use indexmap::IndexSet;
 use parking_lot::Mutex;
 
 pub use admission::{Caller, Placement, Sender, TurnedAway};
 pub use agent::Agent;
 pub use approval::{Answer, Question};
+pub use budgets::{Balance, cost};
 pub use executors::Executor;
 pub use principal::Principal;
 pub use rate::Limiter;
@@ -70,6 +77,8 @@ pub struct Turn {
     id: String,
     conversation: Option<Conversation>,
     batch: Arc<Mutex<Batch>>,
+    /// The paths that its calls have changed.
+    changed: Arc<Mutex<IndexSet<String>>>,
     observer: Arc<dyn Observer>,
     /// Its clock stops while a person is asked.
     executor_call: Arc<Mutex<Weak<Call>>>,
@@ -86,6 +95,7 @@ impl Turn {
             batch: Arc::new(Mutex::new(Batch::new(principal.author(&id), conversation, &principal.setup.config))),
             station: principal.reception.station.clone(),
             principal: principal.clone(),
+            changed: Arc::default(),
             executor_call: Arc::default(),
             observer: observer.clone(),
             conversation,

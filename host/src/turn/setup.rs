@@ -34,9 +34,9 @@ impl Setup {
         let sources = Sources::of(station.workspace.root(), [&config].into_iter().chain(&unaccepted));
         let mut warnings = config.warnings.clone();
         warnings.extend(station.sandbox.cache_folder().err());
-        problems.extend(executors::check_names(&config.manifest));
         let plugins =
             Vec::from_iter(install_plugins(station, &config, &mut problems, &mut warnings).into_iter().map(Arc::new));
+        problems.extend(executors::check_agents(&config.manifest, &plugins));
         if !problems.is_empty() {
             return (Err(ConfigError(problems)), sources);
         }

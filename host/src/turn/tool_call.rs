@@ -225,7 +225,9 @@ impl Turn {
         if !set.is_empty() {
             let applied = tokio::task::block_in_place(|| self.station.record.apply(&mut self.batch.lock(), &set))?;
             if !applied.files.is_empty() {
-                self.note(Event::Changed { paths: applied.files.iter().map(|(path, _)| path.to_string()).collect() });
+                let paths = Vec::from_iter(applied.files.iter().map(|(path, _)| path.to_string()));
+                self.changed.lock().extend(paths.clone());
+                self.note(Event::Changed { paths });
             }
             opened.extend(applied.files);
             warnings.extend(applied.warnings.into_iter().map(|warning| warning.message));

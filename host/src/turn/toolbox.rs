@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Observer, Onlooker, Station};
+use super::{Observer, Onlooker, Station, model_schema};
 use crate::failure::Failure;
 use crate::gate::Gate;
 use crate::mcp::ToolInfo;
@@ -20,16 +20,27 @@ pub struct Tool {
     pub info: ToolInfo,
     pub name_in_plugin: String,
     pub plugin: Arc<Plugin>,
+    /// A third party's input schema as it wrote it. A built-in's is derived from the type that it parses its arguments
+    /// into, so needs no checking against.
+    declared: Option<Value>,
     schema: OnceLock<Result<Schema, String>>,
 }
 
 impl Tool {
-    /// A built-in's schema is derived from the type that it parses its arguments into, so it is spared this.
     pub fn check_arguments(&self, arguments: &Value) -> Result<(), Failure> {
-        let check =
-            || self.schema.get_or_init(|| Schema::compile(&self.info.input_schema, &mut 0)).as_ref()?.check(arguments);
-        let checked = if self.plugin.is_builtin() { Ok(()) } else { tokio::task::block_in_place(check) };
+        let Some(declared) = &self.declared else { return Ok(()) };
+        let check = || self.schema.get_or_init(|| Schema::compile(declared, &mut 0)).as_ref()?.check(arguments);
+        let checked = tokio::task::block_in_place(check);
         checked.map_err(|problem| Failure::invalid(format!("bad arguments for {}: {problem}", self.info.name)))
+    }
+
+    /// As a model is shown it in every request. A third party's schema may mean something by a null, so it stays whole.
+    pub fn for_model(&self) -> ToolInfo {
+        let mut info = self.info.clone();
+        if self.plugin.is_builtin() {
+            model_schema::shorten(&mut info.input_schema);
+        }
+        info
     }
 
     /// The arguments that its schema marks as paths.
@@ -88,6 +99,8 @@ impl Toolbox {
                 });
             for Listed { mut info, bad_schema } in listed {
                 let name_in_plugin = info.name.clone();
+                let declared = (!plugin.is_builtin()).then(|| info.input_schema.clone());
+                model_schema::add_properties(&mut info.input_schema);
                 if !plugin.is_builtin() {
                     info.name = format!("mcp__{name}__{name_in_plugin}");
                 }
@@ -97,7 +110,8 @@ impl Toolbox {
                         warnings.push(format!("the tool {name_in_plugin:?} of the plugin {name} is left out: {flaw}"))
                     }
                     None => {
-                        let tool = Tool { info, name_in_plugin, plugin: plugin.clone(), schema: OnceLock::new() };
+                        let tool =
+                            Tool { info, name_in_plugin, plugin: plugin.clone(), declared, schema: OnceLock::new() };
                         tools.insert(tool.info.name.clone(), Arc::new(tool));
                     }
                 }

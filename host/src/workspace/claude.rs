@@ -14,7 +14,6 @@ const OTHER_VARIABLES: &str = "HOME USER LOGNAME PATH LANG TMPDIR CLAUDE_CONFIG_
 pub struct ClaudeInstall {
     program: Option<PathBuf>,
     pub variables: Vec<(&'static str, String)>,
-    has_stored_login: bool,
 }
 
 impl ClaudeInstall {
@@ -29,13 +28,7 @@ impl ClaudeInstall {
         // The host's tools are served on loopback, which a proxy must never see.
         let direct = env.get("NO_PROXY").or(env.get("no_proxy")).into_iter().chain(["127.0.0.1"]).collect::<Vec<_>>();
         variables.extend(["NO_PROXY", "no_proxy"].map(|name| (name, direct.join(","))));
-
-        let folder = env.get("CLAUDE_CONFIG_DIR").map(PathBuf::from);
-        let folder = folder.or_else(|| Some(Path::new(env.get("HOME")?).join(".claude")));
-        // macOS keeps the login in the keychain, where looking could prompt.
-        let has_stored_login =
-            folder.is_some_and(|it| cfg!(target_os = "macos") || it.join(".credentials.json").exists());
-        Self { program, variables, has_stored_login }
+        Self { program, variables }
     }
 
     pub fn program(&self) -> Result<&Path, &'static str> {
@@ -46,14 +39,5 @@ impl ClaudeInstall {
 
     pub fn credentials(&self) -> impl Iterator<Item = &str> {
         self.variables.iter().filter(|(name, _)| CREDENTIALS.contains(name)).map(|(_, value)| value.as_str())
-    }
-
-    pub fn is_ready(&self) -> bool {
-        self.program.is_some() && (self.has_stored_login || self.credentials().next().is_some())
-    }
-
-    /// An API key wins over the stored login.
-    pub fn uses_stored_login(&self) -> bool {
-        self.has_stored_login && !self.variables.iter().any(|(name, _)| *name == "ANTHROPIC_API_KEY")
     }
 }

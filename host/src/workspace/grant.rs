@@ -96,6 +96,10 @@ impl Authority {
         self.uses.contains(&interface)
     }
 
+    pub fn holds_any_host(&self) -> bool {
+        self.sides.iter().all(|side| !side.hosts.is_empty())
+    }
+
     pub fn covers_url(&self, url: &Url) -> bool {
         self.sides.iter().all(|side| side.hosts.iter().any(|host| host.covers(url)))
     }

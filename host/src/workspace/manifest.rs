@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer};
 
@@ -12,7 +14,8 @@ use super::Capabilities;
 use super::name::Id;
 use super::serving::Serving;
 use super::space::{CONNECTORS, Space, SpaceType};
-use super::{ConfigError, Name, Schedule};
+use super::zone::Zone;
+use super::{Budget, ConfigError, Name, Prices, Schedule};
 use crate::gate::Effect;
 use crate::suggest::did_you_mean;
 
@@ -32,12 +35,18 @@ pub struct Manifest {
     /// Prompts that `serve` gives an agent on time.
     pub schedules: IndexMap<Name, Schedule>,
     pub serve: Serving,
+    /// An IANA time zone, such as `Europe/Paris`. The default is the machine's.
+    pub timezone: Option<Zone>,
+    /// Caps on what agents' models may use.
+    pub budgets: Vec<Budget>,
+    /// By the model's name.
+    pub prices: Prices,
 }
 
 impl Default for Manifest {
     fn default() -> Self {
-        let (agents, plugins, limits, schedules, serve) = Default::default();
-        Self { auto_commit: true, agents, plugins, limits, schedules, serve }
+        let (agents, plugins, limits, schedules, serve, timezone, budgets, prices) = Default::default();
+        Self { auto_commit: true, agents, plugins, limits, schedules, serve, timezone, budgets, prices }
     }
 }
 
@@ -54,6 +63,8 @@ pub struct AgentEntry {
     pub base_url: Option<String>,
     /// The variable that holds the key for `baseUrl`.
     pub api_key_env: Option<String>,
+    /// Its executor's settings, over those under `plugins`.
+    pub settings: Settings,
     pub profile: Option<Name>,
     /// The label of its gate. The default is its name.
     pub claude_settings: Option<Name>,
@@ -185,6 +196,11 @@ impl Limits {
 }
 
 impl Manifest {
+    /// In the workspace's zone.
+    pub fn now(&self) -> ZonedDateTime {
+        Timestamp::now().to_zoned_datetime(self.timezone.as_ref().map_or_else(TimeZone::system, |zone| zone.0.clone()))
+    }
+
     /// A built-in plugin needs no entry.
     pub fn plugin(&self, name: &str) -> PluginEntry {
         self.plugins.get(name).cloned().unwrap_or_default()

@@ -1,6 +1,7 @@
 //! Opens a workspace's root, once, and reads and checks its configuration.
 
 mod amend;
+mod budget;
 mod capabilities;
 mod claude;
 mod config;
@@ -20,6 +21,7 @@ mod origin;
 mod people;
 mod plugin;
 pub mod presets;
+mod price;
 mod private;
 mod prompt;
 mod roles;
@@ -39,6 +41,7 @@ mod standing;
 mod survey;
 mod view;
 pub mod yaml;
+mod zone;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -48,6 +51,7 @@ use std::{env, io};
 use cap_std::fs::Dir;
 
 pub use amend::Amendment;
+pub use budget::Budget;
 pub use capabilities::{Capabilities, Interface, address};
 pub use claude::ClaudeInstall;
 pub use config::Config;
@@ -67,6 +71,7 @@ pub use people::{Contact, PEOPLE, People, Person, check_person_id};
 pub use plugin::{
     MAX_COMPONENT_BYTES, PLUGIN_YAML, PluginKind, PluginManifest, is_plugins_file, read_component, read_text, too_large,
 };
+pub use price::{Dollars, Prices};
 pub use prompt::PromptPart;
 pub use roles::{ROLES, Roles};
 pub use scaffold::{Template, ignore_env_file, scaffold};

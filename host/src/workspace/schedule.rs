@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use super::name::Id;
 use super::yaml::Source;
+use super::zone::Zone;
 use super::{CLI, Manifest, Name, Space, parse_span};
 use crate::suggest::did_you_mean;
 
@@ -22,10 +23,10 @@ pub const SCHEDULE: &str = "schedule";
 pub struct Schedule {
     /// An interval, such as `30m` or `1d`.
     every: Option<Id>,
-    /// A time of day, such as `17:00`. It needs `zone`.
+    /// A time of day, such as `17:00`. It needs `zone`, or the workspace's `timezone`.
     at: Option<Id>,
     /// An IANA time zone, such as `America/Los_Angeles`.
-    zone: Option<String>,
+    zone: Option<Zone>,
     /// The default is the agent that `space` routes to.
     pub agent: Option<Name>,
     pub prompt: String,
@@ -42,6 +43,12 @@ pub enum Timing {
 type Mistake = (&'static str, String);
 
 impl Schedule {
+    pub fn default_to(&mut self, zone: Option<&Zone>) {
+        if self.at.is_some() && self.zone.is_none() {
+            self.zone = zone.cloned();
+        }
+    }
+
     pub fn timing(&self) -> Result<Timing, Mistake> {
         match (&self.every, &self.at, &self.zone) {
             (Some(Id(every)), None, None) => parse_span(every)
@@ -51,14 +58,12 @@ impl Schedule {
             (None, Some(Id(at)), Some(zone)) => {
                 let read = |format| Time::strptime(format, at.replace(' ', "")).ok();
                 let time = ["%H:%M", "%H:%M:%S", "%I:%M%p", "%I%p"].into_iter().find_map(read);
-                let unknown =
-                    |_| ("zone", format!("the system knows no zone {zone:?}; name one like Europe/Paris or UTC"));
-                Ok(Timing::Daily(
-                    time.ok_or(("at", format!("{at:?} is not a time of day; write it like \"17:00\"")))?,
-                    TimeZone::get(zone.trim()).map_err(unknown)?,
-                ))
+                let time = time.ok_or(("at", format!("{at:?} is not a time of day; write it like \"17:00\"")))?;
+                Ok(Timing::Daily(time, zone.0.clone()))
             }
-            (None, Some(_), None) => Err(("zone", "`at` needs it; write, for example, `zone: Europe/Paris`".into())),
+            (None, Some(_), None) => {
+                Err(("zone", "`at` needs it; write, for example, `zone: Europe/Paris`, or set `timezone`".into()))
+            }
             _ => Err(("every", "give either `every`, or `at` with `zone`".into())),
         }
     }

@@ -42,7 +42,8 @@ pub fn survey(workspace: &Workspace, startup_role: Option<&Name>) -> (Config, Ve
         survey.problems.extend(source.into_problems());
     }
     if let Some((mut source, manifest)) = survey.read::<Manifest>(MANIFEST) {
-        if let Some(manifest) = manifest {
+        if let Some(mut manifest) = manifest {
+            manifest.schedules.values_mut().for_each(|schedule| schedule.default_to(manifest.timezone.as_ref()));
             survey.check_manifest(&manifest, &mut source);
             survey.config.manifest = manifest;
         }
@@ -100,6 +101,7 @@ impl Survey<'_> {
             source.report(format!("agents.{name}.default"), format!("{first} has `default: true` too; keep one"));
         }
         manifest.schedules.iter().for_each(|(name, schedule)| schedule.check(name, manifest, source));
+        manifest.budgets.iter().enumerate().for_each(|(index, budget)| budget.check(index, manifest, source));
         for (index, role) in manifest.serve.named_approvers().iter().enumerate() {
             self.check_role(source, format!("serve.approvers.{index}"), role, Scope::Person);
         }

@@ -5,6 +5,9 @@ settings:
   model: claude-sonnet-5-6
   maxTokens: 16000
   maxInputTokens: 180000
+  reasoningEffort: null
+  extraBody: {}
+  extraHeaders: {}
 requests:
   hosts: [$baseUrl]
   secrets:

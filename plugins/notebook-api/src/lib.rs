@@ -52,19 +52,18 @@ macro_rules! filtered {
         arguments! {
             struct $name {
                 $($own)*
-                /// Only this notebook.
                 notebook: Option<String>,
-                /// Only notes of one of these types.
+                /// Any of these.
                 types: Option<Vec<String>>,
-                /// Only notes that have all of these tags.
+                /// All of these.
                 tags: Option<Vec<String>>,
-                /// Any of draft, stable and deprecated. The default hides deprecated notes.
+                /// Default: draft and stable, not deprecated.
                 status: Option<Vec<String>>,
-                /// Only notes whose frontmatter has these values, as in {"owner": "ops", "generated.by": "a/1"}.
+                /// Frontmatter to match, as in {"generated.by": "a/1"}.
                 fields: Option<Map<String, Value>>,
-                /// Only notes whose current text a person has verified, or has not.
+                /// By a person, as it is now.
                 verified: Option<bool>,
-                /// Only notes that are past their `stale_after`, or are not.
+                /// Past its `stale_after`.
                 stale: Option<bool>,
             }
         }
@@ -97,13 +96,12 @@ pub struct Filter<'a> {
 
 filtered! {
     struct Search {
-        /// A question or keywords.
         query: String,
-        /// From 1 to 200. The default is 10.
+        /// At most 200.
         limit: Option<usize>,
     }
     struct List {
-        /// From 1 to 200. The default is 50.
+        /// At most 200.
         limit: Option<usize>,
         /// The last page's `next_cursor`.
         cursor: Option<String>,
@@ -113,55 +111,54 @@ filtered! {
 arguments! {
     struct Nothing {}
     struct NotebooksList {
-        /// Also those that you proposed and that aren't approved.
+        /// Also your unapproved proposals.
         include_own_proposed: Option<bool>,
     }
     struct Describe {
         notebook: String,
     }
     struct Read {
-        /// The notebook: a folder directly under okf/.
+        /// A folder directly under okf/.
         notebook: String,
         /// The note's path in the notebook, such as `/retry-policy`.
         id: String,
     }
     struct Recent {
         notebook: Option<String>,
-        /// A date, a time, or a span such as `12h` or `7d`.
+        /// A date, a time, or a span such as `7d`.
         since: Option<String>,
         /// Only this author's changes.
         by: Option<String>,
-        /// From 1 to 200. The default is 20.
+        /// At most 200.
         limit: Option<usize>,
     }
     struct History {
         notebook: String,
         id: String,
-        /// How many versions, from 1 to 200. The default is 10.
+        /// At most 200.
         limit: Option<usize>,
     }
     struct Validate {
         notebook: Option<String>,
-        /// Only this note. It needs `notebook`.
+        /// Needs `notebook`.
         id: Option<String>,
     }
     struct Write {
         notebook: String,
-        /// The kind of note, from the notebook's types if it has any.
+        /// One of the notebook's types, if it has any.
         r#type: String,
-        /// A short title. The file is named after it.
+        /// Short. It names the file.
         title: String,
-        /// One sentence that says what the note holds.
+        /// One sentence.
         description: String,
-        /// The note, in Markdown, without frontmatter.
+        /// Markdown, without frontmatter.
         body: String,
-        /// Words to find it by.
         tags: Option<Vec<String>>,
         /// Ids of related notes in the same notebook.
         links: Option<Vec<String>>,
-        /// Where this comes from. Each is a URL, a path or a few words, or an object with `resource`.
+        /// URLs, paths, a few words, or objects with `resource`.
         sources: Option<Vec<Source>>,
-        /// More frontmatter, such as the fields that the type requires.
+        /// More frontmatter, as the type requires.
         fields: Option<Map<String, Value>>,
     }
     struct Update {
@@ -173,7 +170,6 @@ arguments! {
         body: Option<String>,
         /// Text to add at the end. It needs no etag.
         append: Option<String>,
-        /// Frontmatter to change.
         fields: Option<FieldChanges>,
         /// An exact find and replace in the body.
         replace: Option<Replacement>,
@@ -185,13 +181,13 @@ arguments! {
         replace_all: Option<bool>,
     }
     struct Create {
-        /// Its folder's name: lower-case letters, digits and `-`.
+        /// Lower-case letters, digits and `-`.
         slug: String,
-        /// From 3 to 80 characters.
+        /// 3 to 80 characters.
         name: String,
         /// What it holds, in 40 to 300 characters.
         description: String,
-        /// What belongs in it and what doesn't. Agents choose a notebook by this.
+        /// What belongs in it and what doesn't.
         scope: String,
         /// Why no existing notebook will do.
         rationale: String,
@@ -206,16 +202,16 @@ arguments! {
         name: String,
         #[serde(default)]
         description: String,
-        /// The subfolder that such notes go in.
+        /// Their subfolder.
         #[serde(skip_serializing_if = "Option::is_none")]
         dir: Option<String>,
-        /// Frontmatter keys that such notes may have.
+        /// Frontmatter keys allowed.
         #[serde(skip_serializing_if = "Option::is_none")]
         fields: Option<Vec<String>>,
-        /// Those that they must have.
+        /// Keys required.
         #[serde(skip_serializing_if = "Option::is_none")]
         required: Option<Vec<String>>,
-        /// How long such a note stays fresh, such as `180d`.
+        /// A span such as `180d`.
         #[serde(skip_serializing_if = "Option::is_none")]
         stale_after: Option<String>,
     }
@@ -223,22 +219,22 @@ arguments! {
         notebook: String,
         name: String,
         description: String,
-        /// Frontmatter keys that such notes may have.
+        /// Frontmatter keys allowed.
         fields: Option<Vec<String>>,
-        /// Those that they must have.
+        /// Keys required.
         required: Option<Vec<String>>,
-        /// How long such a note stays fresh, such as `180d`.
+        /// A span such as `180d`.
         stale_after: Option<String>,
-        /// Why no existing type will do. A proposal needs it.
+        /// Why no existing type will do.
         rationale: Option<String>,
     }
     struct Comments {
         notebook: Option<String>,
-        /// Only this note's. It needs `notebook`.
+        /// Needs `notebook`.
         id: Option<String>,
         /// `open` (the default), `resolved` or `all`.
         state: Option<String>,
-        /// From 1 to 200. The default is 50.
+        /// At most 200.
         limit: Option<usize>,
     }
     struct Reply {

@@ -50,4 +50,8 @@ pub mod membership {
     });
 }
 
+pub mod cost {
+    wit_bindgen::generate!({ path: "../../wit/cost", world: "cost" });
+}
+
 pub(crate) use tool::openstation::plugin as imports;

@@ -14,6 +14,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::bindings::cost::openstation::cost::billing;
 use crate::bindings::executor::exports::openstation::plugin::runner;
 use crate::bindings::executor::openstation::plugin::turn;
 use crate::bindings::imports::types::Failure;
@@ -34,6 +35,16 @@ pub struct Request {
     pub max_steps: u32,
     /// Facts about the workspace; `wit/executor.wit` lists the keys.
     pub context: Value,
+}
+
+impl Request {
+    /// The prompt as a model should get it: after the host's line on who is speaking, where and when.
+    pub fn prompt_with_header(&self) -> String {
+        match self.context["header"].as_str() {
+            Some(header) => format!("{header}\n{}", self.prompt),
+            None => self.prompt.clone(),
+        }
+    }
 }
 
 /// An earlier turn of the conversation.
@@ -88,7 +99,12 @@ pub fn call_tool(name: &str, arguments: &Value) -> Result<Output> {
     Ok(Output { text: output.text, structured })
 }
 
-/// Adds one request's cost to the event log.
+/// Gives the US dollars that the service says it charged, for the request whose [`report_usage`] comes next.
+pub fn report_cost(usd: f64) {
+    billing::report_cost(usd);
+}
+
+/// Gives the tokens that the last request took, for the event log and the budgets.
 pub fn report_usage(model: &str, usage: Usage) {
     turn::report_usage(&turn::Usage {
         model: model.into(),

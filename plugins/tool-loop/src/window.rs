@@ -4,9 +4,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use openstation_sdk::Result;
 use openstation_sdk::executor::{self, PastTurn, Request};
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use crate::Model;
+use crate::silent_cut::{self, Baseline, words, words_of_schema, words_of_turn};
+use crate::{Model, Setback, Settings};
 
 /// Cautious for English and for JSON.
 const BYTES_PER_TOKEN: usize = 3;
@@ -15,31 +17,60 @@ const SHORTEST_RESULT_BYTES: usize = 400;
 const MEMORY_SECONDS: u64 = 3600;
 const CUT_MARK: &str = "\n(the rest is left out to fit the model's context)";
 
+/// The size that a server's setbacks have brought requests down to.
+#[derive(Serialize, Deserialize)]
+struct Room {
+    bytes: usize,
+    /// A server that cuts in silence has a context that its operator never chose. A turn that doesn't fit should then
+    /// fail and say so, and not go on with stumps of its results.
+    #[serde(default)]
+    spares_results: bool,
+    server: String,
+    until: u64,
+}
+
 /// Sizes are in bytes of JSON.
 pub struct Window<'a> {
     history: &'a [PastTurn],
     preamble: usize,
     configured: usize,
-    /// The size that refusals have brought this turn down to.
-    trying: Option<usize>,
-    /// Such a size, once a request has got through at it. Checkpoints carry it, so later turns aren't refused.
-    learnt: Value,
+    trying: Option<Room>,
+    /// Once a request has got through at it. Checkpoints carry it, so later turns aren't refused.
+    learnt: Option<Room>,
     server: String,
+    /// In the system prompt, the tools and the person's message.
+    fixed_words: u64,
+    baseline: Baseline,
+    /// That of this turn's first request, for the next turn. Later ones include reasoning, which servers then leave out.
+    first_baseline: Option<Baseline>,
 }
 
 impl<'a> Window<'a> {
-    pub fn new(request: &'a Request, input_tokens: u32, server: String) -> Self {
+    pub fn new(request: &'a Request, settings: &Settings) -> Self {
+        let server = settings.identity();
         let tools = request.tools.iter().map(|tool| tool.description.len() + tool.input_schema.to_string().len());
         let last_checkpoint = request.history.iter().rev().find_map(|turn| turn.checkpoint.as_ref());
-        let is_current = |room: &&Value| room["server"] == server && room["until"].as_u64() > Some(now());
-        let learnt = last_checkpoint.map(|saved| &saved["room"]).filter(is_current).cloned().unwrap_or_default();
+        let learnt = last_checkpoint
+            .and_then(|saved| Room::deserialize(&saved["room"]).ok())
+            .filter(|room| room.server == server && room.until > now());
+        let last_turn = request.history.last().and_then(|turn| turn.checkpoint.as_ref());
+        let baseline = last_turn
+            .filter(|saved| saved["server"] == server)
+            .and_then(|saved| Baseline::deserialize(&saved["baseline"]).ok())
+            .map(|baseline| Baseline { earlier_turns: baseline.earlier_turns + 1, ..baseline })
+            .filter(|baseline| baseline.earlier_turns <= request.history.len());
+        let tool_words =
+            request.tools.iter().map(|tool| words(&tool.description) + words_of_schema(&tool.input_schema));
         Self {
             history: &request.history,
             preamble: request.system.len() + tools.sum::<usize>(),
-            configured: (input_tokens as usize).saturating_mul(BYTES_PER_TOKEN),
+            configured: (settings.max_input_tokens as usize).saturating_mul(BYTES_PER_TOKEN),
             trying: None,
             learnt,
             server,
+            fixed_words: words(&request.system) + words(&request.prompt) + tool_words.sum::<u64>(),
+            baseline: baseline.unwrap_or_default(),
+            first_baseline: None,
         }
     }
 
@@ -49,50 +80,92 @@ impl<'a> Window<'a> {
     }
 
     pub fn note_success(&mut self) {
-        if let Some(bytes) = self.trying.take() {
-            self.learnt = json!({"bytes": bytes, "server": self.server, "until": now() + MEMORY_SECONDS});
-        }
+        self.learnt = self.trying.take().or(self.learnt.take());
     }
 
     pub fn save(&self, model: &impl Model) -> Result<()> {
         let mut checkpoint = model.checkpoint();
-        checkpoint["room"] = self.learnt.clone();
+        checkpoint["room"] = json!(self.learnt);
+        checkpoint["server"] = json!(self.server);
+        checkpoint["baseline"] = json!(self.first_baseline);
         executor::checkpoint(&checkpoint)
     }
 
+    /// Fails if `tokens`, the server's count for the last request, shows that it read only part of it.
+    pub fn check_count<M: Model>(
+        &mut self,
+        model: &mut M,
+        tokens: u64,
+        count_with_padding: impl FnOnce(&M) -> Result<Option<u64>>,
+    ) -> Result<(), Setback> {
+        let results: u64 = model.results().map(|result| words(result.as_str().unwrap_or_default())).sum();
+        let words = self.fixed_words + self.history.iter().map(words_of_turn).sum::<u64>() + results;
+        let plausible = words.saturating_add(self.baseline.surplus)..(self.size(model) / BYTES_PER_TOKEN) as u64;
+        if silent_cut::is_suspect(tokens, plausible)
+            && count_with_padding(model)?.is_some_and(|padded| silent_cut::is_confirmed(tokens, padded))
+        {
+            return Err(Setback::CutInSilence(tokens));
+        }
+        self.baseline = Baseline { earlier_turns: self.history.len(), surplus: tokens.saturating_sub(words) };
+        self.first_baseline.get_or_insert(self.baseline);
+        Ok(())
+    }
+
     pub fn fit(&mut self, model: &mut impl Model) {
-        let learnt = self.learnt["bytes"].as_u64().and_then(|bytes| bytes.try_into().ok());
-        let room = self.configured.min(learnt.unwrap_or(usize::MAX));
-        self.cut(model, self.size(model).saturating_sub(room));
+        self.cut(model, self.size(model).saturating_sub(self.configured), false);
+        if let Some(Room { bytes, spares_results, .. }) = self.learnt {
+            self.cut(model, self.size(model).saturating_sub(bytes), spares_results);
+        }
     }
 
     /// Leaves out a third of the conversation. Returns whether there was anything left to cut.
     pub fn shrink(&mut self, model: &mut impl Model) -> bool {
+        self.shrink_by_a_third(model, false)
+    }
+
+    /// The same, from earlier turns alone.
+    pub fn forget_older_turns(&mut self, model: &mut impl Model) -> bool {
+        // Leaving out a turn that was withdrawn changes nothing, and isn't worth a request.
+        let before = model.body(None);
+        std::iter::from_fn(|| self.shrink_by_a_third(model, true).then(|| model.body(None)))
+            .any(|after| after != before)
+    }
+
+    fn shrink_by_a_third(&mut self, model: &mut impl Model, spares_results: bool) -> bool {
         let size = self.size(model);
         let excess = (size - self.preamble) / 3;
-        let has_cut = self.cut(model, excess);
+        let has_cut = self.cut(model, excess, spares_results);
         if has_cut {
-            self.trying = Some(size - excess);
+            let (server, until) = (self.server.clone(), now() + MEMORY_SECONDS);
+            self.trying = Some(Room { bytes: size - excess, spares_results, server, until });
         }
         has_cut
+    }
+
+    fn lower_baseline(&mut self, bytes_left_out: usize) {
+        self.baseline.surplus = self.baseline.surplus.saturating_sub((bytes_left_out / BYTES_PER_TOKEN) as u64);
     }
 
     fn size(&self, model: &impl Model) -> usize {
         self.preamble + self.history.iter().map(size_of).sum::<usize>() + model.checkpoint().to_string().len()
     }
 
-    fn cut(&mut self, model: &mut impl Model, excess: usize) -> bool {
+    fn cut(&mut self, model: &mut impl Model, excess: usize, spares_results: bool) -> bool {
         let mut left = excess;
         while let ([oldest, rest @ ..], 1..) = (self.history, left) {
             left = left.saturating_sub(size_of(oldest));
+            if rest.len() < self.baseline.earlier_turns {
+                self.lower_baseline(size_of(oldest));
+            }
             self.history = rest;
         }
-        for result in model.results() {
+        for result in model.results().filter(|_| !spares_results) {
             let text = result.as_str().unwrap_or_default();
             let kept = text.len().saturating_sub(left + CUT_MARK.len()).max(SHORTEST_RESULT_BYTES);
             let kept = text.floor_char_boundary(kept);
             if left > 0 && kept + CUT_MARK.len() < text.len() {
                 left = left.saturating_sub(text.len() - kept - CUT_MARK.len());
+                self.lower_baseline(text.len() - kept);
                 *result = [&text[..kept], CUT_MARK].concat().into();
             }
         }

@@ -12,10 +12,11 @@ use walkdir::WalkDir;
 const STAMPS: &str = "host/builtin/sources.json";
 
 /// What every Rust component is built from, besides its own folder.
-const RUST_INPUTS: [&str; 7] = [
+const RUST_INPUTS: [&str; 8] = [
     "wit",
     "plugins/sdk",
     "plugins/chat-text",
+    "plugins/model-text",
     "plugins/notebook-api",
     "plugins/tool-loop",
     "plugins/Cargo.toml",

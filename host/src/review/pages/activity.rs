@@ -101,13 +101,13 @@ fn step(event: &Event) -> Markup {
         Event::Undelivered { to, reason } => ("warn", "Undelivered", text(&format!("{to}: {reason}"))),
         Event::Changed { paths } => ("good", "Wrote", text(&paths.join(", "))),
         Event::Undone { paths, .. } => ("good", "Undid", text(&paths.join(", "))),
-        Event::Usage(Usage { model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens }) => {
-            let input = input_tokens.saturating_add(*cache_read_tokens).saturating_add(*cache_write_tokens);
-            (
-                "",
-                "Used",
-                text(&format!("{input} tokens in ({cache_read_tokens} cached) and {output_tokens} out, of {model}")),
-            )
+        Event::Usage(Usage { model, tokens, estimated: true, .. }) => {
+            ("", "Used", text(&format!("an estimated {} tokens, of {model}", tokens.total())))
+        }
+        Event::Usage(Usage { model, tokens, .. }) => {
+            let (cached, output) = (tokens.cache_read_tokens, tokens.output_tokens);
+            let input = tokens.total() - output;
+            ("", "Used", text(&format!("{input} tokens in ({cached} cached) and {output} out, of {model}")))
         }
         Event::Replied { reply } => ("", "Replied", text(reply)),
         Event::Curated { action, .. } => ("", "Reviewed", text(action)),

@@ -1,12 +1,15 @@
 //! The `claude-code` interface: the one native process that a plugin can start.
 
 mod confinement;
+mod login;
 mod process;
 mod queue;
 mod session;
+mod spending;
 
 use anyhow::Result;
 
+pub use login::KnownLogin;
 pub use queue::Queue;
 pub use session::Session;
 

@@ -14,6 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::confinement::{self, Invocation, TOO_OLD};
 use super::process::Process;
+use super::spending::Spending;
 use crate::failure::Failure;
 use crate::gate::OKF;
 use crate::mcp::{Loopback, ToolInfo, ToolOutput, Tools};
@@ -29,6 +30,7 @@ pub struct Session {
     _system_file: NamedTempFile,
     _slot: File,
     turn: Arc<dyn Turn>,
+    spending: Spending,
     tools: Vec<ToolInfo>,
     calls: mpsc::Receiver<PendingCall>,
     credentials: Vec<String>,
@@ -45,18 +47,14 @@ impl Session {
         install: &ClaudeInstall,
         launch: Launch,
     ) -> Result<Self> {
-        let program = install.program().map_err(Failure::failed)?;
-        let okf = sandbox.workspace.root().join(OKF);
-        ensure!(
-            !program.canonicalize()?.starts_with(okf),
-            "agents can write under okf/, so `claude` isn't run from there"
-        );
+        let mut command = bare_command(sandbox, install)?;
         let slot = call.clock.stopped_for(sandbox.claude_queue.take_slot(&sandbox.state, call)).await?;
 
         let tools = turn.tools();
+        let size = launch.system.len() + launch.prompt.len() + json!(tools).to_string().len();
+        let spending = Spending::begin(turn.meter(), size).await?;
         let (sender, calls) = mpsc::channel(1);
         let endpoint = Loopback::serve(Arc::new(Forwarder { tools: tools.clone(), calls: sender })).await?;
-        let folder = empty_folder()?;
         let system_file = NamedTempFile::with_prefix("openstation-")?;
         fs::write(&system_file, &launch.system)?;
 
@@ -71,12 +69,11 @@ impl Session {
             model: launch.model.as_deref(),
             steps: call.limits.steps.get(),
         };
-        let mut command = Command::new(program);
-        invocation.apply_to(command.env_clear().envs(install.variables.clone()).current_dir(folder));
+        invocation.apply_to(&mut command);
         let process = Process::spawn(command, confinement::message(&launch.prompt)).await;
 
         let mut session = Self {
-            process: process.with_context(|| format!("can't start {}", program.display()))?,
+            process: process.context("can't start Claude Code")?,
             _endpoint: endpoint,
             _system_file: system_file,
             _slot: slot,
@@ -84,6 +81,7 @@ impl Session {
             credentials: install.credentials().map(Into::into).collect(),
             held: None,
             has_result: false,
+            spending,
             tools,
             calls,
         };
@@ -102,7 +100,10 @@ impl Session {
                 biased;
                 line = self.process.next_line() => return Ok(self.accept(line?).await?.map(|event| event.to_string())),
                 Some(PendingCall { name, arguments, answer }) = self.calls.recv() => {
-                    let _ = answer.send(self.turn.clone().call_tool(&name, &arguments.to_string()).await);
+                    let outcome = self.turn.clone().call_tool(&name, &arguments.to_string()).await;
+                    // The CLI asks the model again as soon as it has this.
+                    self.turn.meter().check().await?;
+                    let _ = answer.send(outcome);
                 }
             }
         }
@@ -139,6 +140,7 @@ impl Session {
         if is_init(&event) {
             confinement::check(&event, &self.tools)?;
         }
+        self.spending.follow(&event).await?;
         self.has_result |= event["type"] == "result";
         Ok(Some(event))
     }
@@ -152,6 +154,16 @@ impl Session {
 
 fn is_init(event: &Value) -> bool {
     event["type"] == "system" && event["subtype"] == "init"
+}
+
+/// The CLI with no arguments yet, in an empty folder and with only the variables that it is meant to have.
+pub fn bare_command(sandbox: &Sandbox, install: &ClaudeInstall) -> Result<Command> {
+    let program = install.program().map_err(Failure::failed)?;
+    let okf = sandbox.workspace.root().join(OKF);
+    ensure!(!program.canonicalize()?.starts_with(okf), "agents can write under okf/, so `claude` isn't run from there");
+    let mut command = Command::new(program);
+    command.env_clear().envs(install.variables.clone()).current_dir(empty_folder()?);
+    Ok(command)
 }
 
 /// The same one every time, since the CLI files its sessions by folder and names it in the cached prompt.

@@ -18,7 +18,7 @@ pub use client::Clients;
 pub use secret::Scrubber;
 
 use super::guest::Role;
-use super::{Call, Sandbox};
+use super::{Call, Meter, Sandbox};
 use crate::gate::Refusal;
 use crate::workspace::Secret;
 
@@ -39,6 +39,8 @@ pub struct Network {
     call: Arc<Call>,
     is_open: bool,
     is_read_only: bool,
+    /// An executor's.
+    meter: Option<Arc<dyn Meter>>,
 }
 
 impl WasiHttpHooks for Network {
@@ -64,7 +66,8 @@ impl WasiHttpHooks for Network {
 impl Network {
     pub fn new(sandbox: &Arc<Sandbox>, call: &Arc<Call>, role: &Role) -> Self {
         let is_read_only = role.transaction().is_some_and(|transaction| transaction.view.is_read_only);
-        Self { sandbox: sandbox.clone(), call: call.clone(), is_open: role.is_plugin(), is_read_only }
+        let meter = if let Role::Executor(turn) = role { Some(turn.meter()) } else { None };
+        Self { sandbox: sandbox.clone(), call: call.clone(), is_open: role.is_plugin(), is_read_only, meter }
     }
 
     fn admit(&self, request: &Request<WasiBody>) -> Result<Url, Error> {
@@ -111,6 +114,26 @@ impl Network {
         })
     }
 
+    /// Any request of an executor's may be to a model. One with a body counts, unless it is known to have failed.
+    async fn execute_within_budget(
+        &self,
+        request: reqwest::Request,
+        silence: Duration,
+    ) -> Result<reqwest::Response, Error> {
+        let Some(meter) = &self.meter else { return self.execute(request, silence).await };
+        let allowed = match request.body().and_then(reqwest::Body::as_bytes) {
+            Some(body) => meter.begin(body.len()).await.map(Some),
+            None => meter.check().await.map(|()| None),
+        };
+        let entry = allowed.map_err(|_| Error::HttpRequestDenied)?;
+        let sent = self.execute(request, silence).await;
+        // A server that was too slow to answer may still have done the work.
+        let may_be_charged =
+            matches!(sent, Err(Error::HttpResponseTimeout)) || sent.as_ref().is_ok_and(|it| it.status().is_success());
+        entry.filter(|_| !may_be_charged).into_iter().for_each(|entry| meter.cancel(entry));
+        sent
+    }
+
     fn refuse(&self, url: &Url, reason: &str) -> Error {
         self.call.refuse(Refusal::new(format!("reach {}", url.origin().ascii_serialization()), reason));
         Error::HttpRequestDenied
@@ -129,7 +152,7 @@ impl Network {
         let mut outgoing = reqwest::Request::new(head.method, url.clone());
         *outgoing.headers_mut() = head.headers;
         *outgoing.body_mut() = Some(body.to_bytes()).filter(|bytes| !bytes.is_empty()).map(Into::into);
-        let mut response = self.execute(outgoing, options.first_byte_timeout.unwrap_or(SILENCE)).await?;
+        let mut response = self.execute_within_budget(outgoing, options.first_byte_timeout.unwrap_or(SILENCE)).await?;
 
         let is_known_there = |secret: &&Secret| secret.origin.as_ref().is_some_and(|origin| origin.covers(&url));
         let scrubber = Scrubber::new(self.call.plugin.authority.secrets.iter().filter(is_known_there));

@@ -56,7 +56,7 @@ fn explain(text: &str, error: &serde_yaml::Error) -> String {
             "check the indentation, and put quotes around a value that holds `: `".into()
         }
         _ if message.contains("duplicate entry") => "keep one of the two".into(),
-        _ if message.contains("u32") || message.contains("usize") || message.contains("u16") => {
+        _ if ["u16", "u32", "u64", "usize", "f64"].iter().any(|kind| message.contains(kind)) => {
             "write a plain number, with no unit".into()
         }
         _ if message.contains("expected a boolean") => "write true or false".into(),

@@ -4,27 +4,17 @@ mod stream;
 mod transcript;
 
 use openstation_sdk::executor::{PastTurn, Request};
-use openstation_sdk::http::{self, Response};
+use openstation_sdk::http::Response;
 use openstation_sdk::{Error, Result, export_executor};
-use serde::Deserialize;
 use serde_json::{Value, json};
-use tool_loop::{Model, Rejection, Reply, Setback, ToolCall};
+use tool_loop::{Incoming, Model, Rejection, Reply, Server, Setback, Settings, ToolCall};
 
 use transcript::{Transcript, tool_calls};
 
 const SERVICE: &str = "the Anthropic API";
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Settings {
-    base_url: String,
-    model: String,
-    max_tokens: u32,
-    max_input_tokens: u32,
-}
-
 struct Claude {
-    settings: Settings,
+    effort: Option<String>,
     /// The part of each request that comes before the messages.
     preamble: Value,
     transcript: Transcript,
@@ -37,44 +27,40 @@ fn run(request: Request) -> Result<()> {
         .collect();
     // This mark caches the tools and the system prompt across conversations.
     let system = json!([{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}]);
-    let preamble = json!({"model": settings.model, "system": system, "tools": tools});
-    let input_tokens = settings.max_input_tokens;
-    tool_loop::run(&request, Claude { settings, preamble, transcript: Transcript::new(&request.prompt) }, input_tokens)
-}
-
-impl Claude {
-    fn send(&mut self) -> Result<Response, Setback> {
-        let mut body = self.preamble.clone();
-        body["max_tokens"] = self.settings.max_tokens.into();
-        body["stream"] = true.into();
-        body["messages"] = json!(self.transcript.messages());
-        // And this one caches the conversation so far.
-        body["cache_control"] = json!({"type": "ephemeral"});
-
-        let url = format!("{}/v1/messages", self.settings.base_url.trim_end_matches('/'));
-        let response =
-            tool_loop::post(http::Request::new("POST", &url).header("anthropic-version", "2023-06-01"), &body)?;
-        if response.status() == 200 {
-            return Ok(response);
-        }
-        let mut rejection = Rejection::read(response);
-        if rejection.error["details"]["error_code"] == "enforced_spend_limit_reached" {
-            rejection.should_retry.get_or_insert(false);
-        }
-        match rejection.status == 400 && rejection.cause().contains("thinking") && self.transcript.strip_thinking() {
-            true => Err(Setback::Mended),
-            false => Err(rejection.setback(SERVICE)),
-        }
-    }
+    let claude = Claude {
+        effort: settings.effort(),
+        preamble: json!({"model": settings.model, "system": system, "tools": tools}),
+        transcript: Transcript::new(&request.prompt_with_header()),
+    };
+    let headers = &[("anthropic-version", "2023-06-01")];
+    tool_loop::run(&request, &Server { name: SERVICE, path: "/v1/messages", headers, settings }, claude)
 }
 
 impl Model for Claude {
+    type Message = stream::Message;
+
     fn recall(&mut self, history: &[PastTurn]) {
         self.transcript.recall(&self.preamble, history);
     }
 
-    fn ask(&mut self) -> Result<Reply, Setback> {
-        let message = stream::read(self.send()?, &self.settings.model)?;
+    fn body(&self, max_tokens: Option<u32>) -> Value {
+        let mut body = self.preamble.clone();
+        body["max_tokens"] = max_tokens.into();
+        body["stream"] = true.into();
+        body["messages"] = json!(self.transcript.messages());
+        // And this one caches the conversation so far.
+        body["cache_control"] = json!({"type": "ephemeral"});
+        if let Some(effort) = &self.effort {
+            body["output_config"] = json!({"effort": effort});
+        }
+        body
+    }
+
+    fn read(response: Response, incoming: &mut Incoming) -> Result<Self::Message, Setback> {
+        Ok(stream::read(response, incoming)?)
+    }
+
+    fn add_reply(&mut self, message: Self::Message) -> Result<Reply, Setback> {
         let call = |block: &Value| ToolCall {
             id: block["id"].as_str().unwrap_or_default().into(),
             name: block["name"].as_str().unwrap_or_default().into(),
@@ -102,16 +88,16 @@ impl Model for Claude {
         self.transcript.push_result(&call.id, text, is_error);
     }
 
+    fn mend(&mut self, rejection: &Rejection) -> bool {
+        rejection.objects_to("thinking") && self.transcript.strip_thinking()
+    }
+
     fn results(&mut self) -> impl Iterator<Item = &mut Value> {
         self.transcript.results()
     }
 
     fn withdraw(&mut self) {
         self.transcript.withdraw();
-    }
-
-    fn server(&self) -> String {
-        format!("{} {}", self.settings.base_url, self.settings.model)
     }
 
     fn checkpoint(&self) -> Value {

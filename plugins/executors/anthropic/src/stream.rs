@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use openstation_sdk::executor::{self, Usage};
+use openstation_sdk::executor::Usage;
 use openstation_sdk::http::Response;
 use openstation_sdk::{Error, Result};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
+use tool_loop::Incoming;
 
 #[derive(Default)]
 pub struct Message {
@@ -23,14 +24,7 @@ struct Block {
 }
 
 /// An error with the code `network` is worth another try.
-pub fn read(response: Response, model: &str) -> Result<Message> {
-    let mut usage = Usage::default();
-    let reply = assemble(response, &mut usage);
-    executor::report_usage(model, usage);
-    reply
-}
-
-fn assemble(response: Response, usage: &mut Usage) -> Result<Message> {
+pub fn read(response: Response, incoming: &mut Incoming) -> Result<Message> {
     let mut blocks = BTreeMap::<Option<u64>, Block>::new();
     let mut reply = Message::default();
     for data in response.events() {
@@ -38,20 +32,21 @@ fn assemble(response: Response, usage: &mut Usage) -> Result<Message> {
             .map_err(|error| Error::new("network", format!("the API sent an event that isn't JSON: {error}")))?;
         let index = event["index"].as_u64();
         match event["type"].as_str().unwrap_or_default() {
-            "message_start" => count(usage, &event["message"]["usage"]),
+            "message_start" => count(incoming.usage.get_or_insert_default(), &event["message"]["usage"]),
             "content_block_start" => {
                 let fields = event["content_block"].as_object().cloned().unwrap_or_default();
-                executor::say(event["content_block"]["text"].as_str().unwrap_or_default());
+                incoming.say(event["content_block"]["text"].as_str().unwrap_or_default());
                 blocks.insert(index, Block { fields, ..Block::default() });
             }
             "content_block_delta" => {
                 if let Some(block) = blocks.get_mut(&index) {
                     block.extend(&event["delta"]);
+                    incoming.say(event["delta"]["text"].as_str().unwrap_or_default());
                 }
             }
             "message_delta" => {
                 reply.stop_reason = event["delta"]["stop_reason"].as_str().unwrap_or_default().into();
-                count(usage, &event["usage"]);
+                count(incoming.usage.get_or_insert_default(), &event["usage"]);
             }
             "message_stop" => {
                 reply.content = blocks.into_values().map(|block| block.finish(&mut reply.malformed)).collect();
@@ -61,7 +56,7 @@ fn assemble(response: Response, usage: &mut Usage) -> Result<Message> {
                 let is_passing = ["overloaded_error", "api_error", "rate_limit_error", "timeout_error"]
                     .iter()
                     .any(|kind| event["error"]["type"] == *kind);
-                let cause = event["error"]["message"].as_str().unwrap_or("it gave no reason");
+                let cause = model_text::reason(&event["error"]);
                 let code = if is_passing { "network" } else { "failed" };
                 return Err(Error::new(code, format!("the Anthropic API broke off: {cause}")));
             }
@@ -73,17 +68,13 @@ fn assemble(response: Response, usage: &mut Usage) -> Result<Message> {
 
 impl Block {
     fn extend(&mut self, delta: &Value) {
-        self.arguments.push_str(delta["partial_json"].as_str().unwrap_or_default());
-        for field in ["text", "thinking", "signature"] {
-            if let Some(more) = delta[field].as_str()
-                && let Value::String(so_far) = self.fields.entry(field).or_insert("".into())
-            {
-                so_far.push_str(more);
-            }
+        let mut more = delta.as_object().cloned().unwrap_or_default();
+        more.remove("type");
+        self.arguments += more.remove("partial_json").as_ref().and_then(Value::as_str).unwrap_or_default();
+        if let Some(citation) = more.remove("citation") {
+            more.insert("citations".into(), json!([citation]));
         }
-        if let Some(text) = delta["text"].as_str() {
-            executor::say(text);
-        }
+        model_text::merge(&mut self.fields, &more);
     }
 
     fn finish(self, malformed: &mut Vec<Value>) -> Value {

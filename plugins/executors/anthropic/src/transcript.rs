@@ -47,10 +47,9 @@ impl Transcript {
                 }
                 None => vec![text("user", &turn.prompt), text("assistant", &turn.reply)],
             };
-            // Otherwise a cancelled order would join the next message, and be carried out.
             messages.retain(|message| !message.content.iter().all(is_blank));
             if messages.last().is_some_and(|last| last.role == "user") {
-                messages.push(text("assistant", "(This turn was cut short. I won't go on with it unless asked.)"));
+                messages.push(text("assistant", tool_loop::CUT_SHORT));
             }
             json!(messages).to_string().hash(&mut digest);
             self.earlier.append(&mut messages);

@@ -32,6 +32,7 @@ struct Checkpoint {
 fn run(request: Request) -> Result<()> {
     let Settings { model } = openstation_sdk::settings()?;
     let system = format!("{}\n\nEach tool's full name is its name after `mcp__host__`.", request.system);
+    let prompt = request.prompt_with_header();
     let mut relay = Relay::new(&request);
     relay.save_as_unfinished()?;
 
@@ -40,7 +41,7 @@ fn run(request: Request) -> Result<()> {
     let mut recalled = &request.history[..];
     if let Some(Checkpoint { session, turns }) = saved {
         if turns <= request.history.len() {
-            let events = claude_code::start(Session::Resumed(&session), model.as_deref(), &system, &request.prompt);
+            let events = claude_code::start(Session::Resumed(&session), model.as_deref(), &system, &prompt);
             match events.and_then(|events| relay.follow(events)) {
                 Ok(()) => return executor::checkpoint(&Checkpoint { session, turns: turns + 1 }),
                 Err(error) if ["not_found", TOO_LONG].contains(&&*error.code) && relay.calls.is_empty() => {
@@ -56,7 +57,7 @@ fn run(request: Request) -> Result<()> {
 
     let recalled = latest_that_fit(recalled);
     let session = RandomState::new().hash_one(0).to_string();
-    let prompt = recap(recalled) + &request.prompt;
+    let prompt = recap(recalled) + &prompt;
     relay.follow(claude_code::start(Session::New(&session), model.as_deref(), &system, &prompt)?)?;
     executor::checkpoint(&Checkpoint { session, turns: recalled.len() + 1 })
 }

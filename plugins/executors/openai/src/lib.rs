@@ -1,123 +1,81 @@
-//! Any model behind `/chat/completions`: OpenAI, Ollama, llama.cpp, vLLM or OpenRouter.
+//! OpenAI's two APIs: Responses, which its own models need, and chat completions, which most other servers speak.
 
-mod stream;
-mod transcript;
+mod call;
+mod chat;
+mod responses;
+mod usage;
 
 use openstation_sdk::executor::{PastTurn, Request};
-use openstation_sdk::http::{self, Response};
 use openstation_sdk::{Error, Result, export_executor};
-use serde::Deserialize;
 use serde_json::{Value, json};
-use tool_loop::{Model, Rejection, Reply, Setback, ToolCall};
+use tool_loop::{Server, Settings};
+
+use chat::Chat;
+use responses::Responses;
 
 const SERVICE: &str = "the model's server";
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Settings {
-    base_url: String,
-    model: String,
-    max_tokens: Option<u32>,
-    max_input_tokens: u32,
-}
-
-struct Chat {
-    settings: Settings,
-    system: Value,
-    tools: Vec<Value>,
-    earlier: Vec<Value>,
-    current: Vec<Value>,
-}
-
 fn run(request: Request) -> Result<()> {
-    let tools = request.tools.iter().map(|tool| {
-        let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.input_schema});
-        json!({"type": "function", "function": function})
-    });
-    let chat = Chat {
-        settings: openstation_sdk::settings()?,
-        system: transcript::text("system", &request.system),
-        tools: tools.collect(),
-        earlier: Vec::new(),
-        current: vec![transcript::text("user", &request.prompt)],
-    };
-    let input_tokens = chat.settings.max_input_tokens;
-    tool_loop::run(&request, chat, input_tokens)
-}
-
-impl Chat {
-    fn send(&self) -> Result<Response, Setback> {
-        let Settings { base_url, model, max_tokens, .. } = &self.settings;
-        let messages: Vec<_> = [&self.system].into_iter().chain(&self.earlier).chain(&self.current).collect();
-        let mut body =
-            json!({"model": model, "messages": messages, "stream": true, "stream_options": {"include_usage": true}});
-        // OpenAI refuses an empty list.
-        if !self.tools.is_empty() {
-            body["tools"] = json!(self.tools);
-        }
-        // Its reasoning models refuse the old name, and Ollama reads no other.
-        if let Some(most) = max_tokens {
-            let is_openai = base_url.starts_with("https://api.openai.com/");
-            body[if is_openai { "max_completion_tokens" } else { "max_tokens" }] = (*most).into();
-        }
-        let url = format!("{}/chat/completions", base_url.trim_end_matches('/'));
-        let response = tool_loop::post(http::Request::new("POST", &url), &body)?;
-        if response.status() == 200 {
-            return Ok(response);
-        }
-        let mut rejection = Rejection::read(response);
-        if rejection.error["code"] == "insufficient_quota" {
-            rejection.should_retry = Some(false);
-        }
-        if rejection.status == 404 && !base_url.trim_end_matches('/').ends_with("/v1") {
-            rejection.error =
-                format!("{} (it was asked at {url}; most base URLs end in /v1)", rejection.cause()).into();
-        }
-        Err(rejection.setback(SERVICE))
+    let settings: Settings = openstation_sdk::settings()?;
+    let server = |path| Server { name: SERVICE, path, headers: &[], settings: settings.clone() };
+    match uses_responses(&openstation_sdk::settings::<Value>()?["api"], &settings)? {
+        true => tool_loop::run(&request, &server("/responses"), Responses::new(&request, &settings)),
+        false => tool_loop::run(&request, &server("/chat/completions"), Chat::new(&request, &settings)),
     }
 }
 
-impl Model for Chat {
-    fn recall(&mut self, history: &[PastTurn]) {
-        self.earlier = history.iter().flat_map(transcript::replay).collect();
+fn uses_responses(api: &Value, settings: &Settings) -> Result<bool> {
+    let word = api.as_str().map(|word| word.to_lowercase().replace(|c: char| !c.is_alphabetic(), ""));
+    match word.as_deref() {
+        _ if api.is_null() => Ok(is_openai(settings)),
+        Some("responses") => Ok(true),
+        Some("chat" | "chatcompletions") => Ok(false),
+        _ => Err(Error::invalid(format!("the setting `api` is {api}; write `responses` or `chat`"))),
     }
+}
 
-    fn ask(&mut self) -> Result<Reply, Setback> {
-        let completion = stream::read(self.send()?, &self.settings.model)?;
-        // Some servers say `stop` even when they call a tool.
-        let reply = match completion.finish_reason.as_str() {
-            "content_filter" => {
-                // Sent again, it would stop later turns too.
-                self.withdraw();
-                Err(Error::failed("the provider's filter stopped the reply; reword the message"))?
-            }
-            "length" => Reply::CutShort,
-            _ => Reply::Calls(completion.calls()),
-        };
-        self.current.push(transcript::assistant(completion, &reply));
-        Ok(reply)
-    }
+/// Its regional addresses, such as `eu.api.openai.com`, count too.
+fn is_openai(settings: &Settings) -> bool {
+    let host = settings.base_url.split('/').nth(2).unwrap_or_default().to_lowercase();
+    format!(".{}", host.trim_end_matches(":443")).ends_with(".api.openai.com")
+}
 
-    fn add_result(&mut self, call: &ToolCall, text: &str, is_error: bool) {
-        let mark = if is_error { "Error: " } else { "" };
-        self.current.push(transcript::result(&call.id.as_str().into(), &format!("{mark}{text}")));
-    }
+/// A message in the plain form that both APIs take.
+fn message(role: &str, text: &str) -> Value {
+    json!({"role": role, "content": text})
+}
 
-    fn results(&mut self) -> impl Iterator<Item = &mut Value> {
-        self.current.iter_mut().filter(|message| message["role"] == "tool").map(|message| &mut message["content"])
+/// An earlier turn's messages, as saved under `key`. Servers refuse each other's ids, signatures and reasoning,
+/// so a turn that another server, model or API carried goes as its text alone.
+fn saved_turn(turn: &PastTurn, key: &str, server: Option<&str>) -> Vec<Value> {
+    let is_own = |saved: &&Value| server.is_some_and(|server| saved.get("server").is_none_or(|its| its == server));
+    let was_withdrawn = |saved: &Value| ["messages", "items"].iter().any(|key| saved[key] == json!([]));
+    match turn.checkpoint.as_ref().filter(is_own).and_then(|saved| saved[key].as_array()) {
+        Some(messages) => messages.clone(),
+        None if turn.checkpoint.as_ref().is_some_and(was_withdrawn) => Vec::new(),
+        None => vec![message("user", &turn.prompt), message("assistant", &turn.reply)],
     }
+}
 
-    fn withdraw(&mut self) {
-        self.current.clear();
-    }
+fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
 
-    fn server(&self) -> String {
-        format!("{} {}", self.settings.base_url, self.settings.model)
-    }
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
 
-    fn checkpoint(&self) -> Value {
-        json!({"messages": self.current})
-    }
+fn parse_event(data: &str) -> Result<Value> {
+    serde_json::from_str(data)
+        .map_err(|error| Error::new("network", format!("{SERVICE} sent something that isn't JSON: {error}")))
+}
+
+fn ended_early() -> Error {
+    Error::new("network", format!("the reply from {SERVICE} ended early"))
+}
+
+fn filtered() -> Error {
+    Error::failed("the provider's filter stopped the reply; reword the message")
 }
 
 export_executor!(run);

@@ -7,14 +7,13 @@ use serde::Deserialize;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Arguments {
-    /// The file, from the workspace root. It must be under okf/.
+    /// From the workspace root.
     #[schemars(extend("format" = "path"))]
     file_path: String,
-    /// The exact text to replace, without Read's line numbers.
+    /// Without Read's line numbers.
     old_string: String,
-    /// What to put in its place.
     new_string: String,
-    /// Replace every occurrence. Otherwise old_string must occur exactly once.
+    /// Without it, old_string must occur just once.
     #[serde(default)]
     replace_all: bool,
 }

@@ -13,12 +13,12 @@ const MAX_OUTPUT_BYTES: usize = 100_000;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Arguments {
-    /// The file, from the workspace root.
+    /// From the workspace root.
     #[schemars(extend("format" = "path"))]
     file_path: String,
-    /// The first line to show, counting from 1.
+    /// The first line, from 1.
     offset: Option<usize>,
-    /// How many lines to show. The default is 2000.
+    /// Lines. Default 2000.
     limit: Option<usize>,
 }
 

@@ -9,10 +9,9 @@ use serde::Deserialize;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Arguments {
-    /// The file, from the workspace root. It must be under okf/.
+    /// From the workspace root.
     #[schemars(extend("format" = "path"))]
     file_path: String,
-    /// The whole text of the file.
     content: String,
 }
 

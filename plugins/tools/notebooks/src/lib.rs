@@ -17,7 +17,7 @@ macro_rules! pass_to_host {
 
 pass_to_host! {
     /// Finds the notes that best match a question or keywords.
-    /// Hits are grouped by notebook, and `rank` orders them across groups.
+    /// `rank` orders the hits across notebooks.
     #[tool(read_only)]
     notebook_search(Search);
 

@@ -13,10 +13,10 @@ const MAX_FILES: usize = 1000;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Arguments {
-    /// A pattern such as `okf/**/*.md`. `*` stays within a folder, and `**` crosses folders.
+    /// Such as `okf/**/*.md`.
     #[schemars(extend("format" = "path"))]
     pattern: String,
-    /// The folder that the pattern starts in. The default is the workspace root.
+    /// Where it starts. Default: the root.
     #[schemars(extend("format" = "path"))]
     path: Option<String>,
 }

@@ -29,41 +29,41 @@ enum Searched {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Arguments {
-    /// A regular expression, in ripgrep's syntax.
+    /// In ripgrep's syntax.
     pattern: String,
-    /// The file or folder to search. The default is the workspace root.
+    /// A file or folder. Default: the root.
     #[schemars(extend("format" = "path"))]
     path: Option<String>,
-    /// Search only files that match this, such as `*.md`.
+    /// Such as `*.md`.
     glob: Option<String>,
-    /// Search only files of this ripgrep type, such as `md` or `py`.
+    /// A file type, such as `md`.
     r#type: Option<String>,
-    /// What to show. The default is files_with_matches.
+    /// Default files_with_matches.
     #[serde(default)]
     output_mode: Mode,
-    /// Lines to show after each match.
+    /// Lines after.
     #[serde(rename = "-A")]
     after: Option<usize>,
-    /// Lines to show before each match.
+    /// Lines before.
     #[serde(rename = "-B")]
     before: Option<usize>,
-    /// Lines to show on both sides of each match.
+    /// Lines before and after.
     #[serde(rename = "-C")]
     around: Option<usize>,
     /// The same as -C.
     context: Option<usize>,
-    /// Show line numbers. The default is true.
+    /// Line numbers. Default true.
     #[serde(rename = "-n")]
     line_numbers: Option<bool>,
     /// Ignore letter case.
     #[serde(rename = "-i", default)]
     ignore_case: bool,
-    /// Show only the matching part of each line.
+    /// Only the matching part.
     #[serde(rename = "-o", default)]
     only_matching: bool,
-    /// The most lines to return. The default is 250, and 0 means all.
+    /// Most lines. Default 250; 0 is all.
     head_limit: Option<usize>,
-    /// Lines of the result to skip first.
+    /// Lines to skip.
     #[serde(default)]
     offset: usize,
     /// Let a match span lines.

@@ -1,3 +1,5 @@
+mod models;
+
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::ExitCode;
@@ -13,17 +15,16 @@ use crate::chat::{scheduled_caller, scheduled_letter};
 use crate::notebooks::Freshness;
 use crate::record::outer_repository;
 use crate::trouble::with_fix;
-use crate::turn::{Caller, Executor, Observer, Reception, Station};
+use crate::turn::{Agent, Observer, Reception, Station};
 use crate::workspace::notebook::{NotebookSettings, notebook_folders};
 use crate::workspace::{ConfigError, Space, Timing};
 
-const NO_LOGIN: &str = "Claude Code seems not to be logged in; run `claude auth login`, or set ANTHROPIC_API_KEY";
-const LOGIN_SHOWS_EMAIL: &str = "with a stored login, Claude Code tells the model your account's email address, so \
-    anyone in a chat can learn it; to prevent that, set ANTHROPIC_API_KEY, or set CLAUDE_CODE_OAUTH_TOKEN (from \
-    `claude setup-token`) and point CLAUDE_CONFIG_DIR at an empty folder";
-
 #[derive(clap::Args)]
 pub struct Args {
+    /// Also ask each agent's model to call a test tool, which costs a few hundred tokens
+    #[arg(long)]
+    models: bool,
+
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -62,7 +63,7 @@ impl Findings {
 
 pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
     let mut findings = Findings::default();
-    match check_all(path, agent, args.role, &mut findings).await {
+    match check_all(path, agent, &args, &mut findings).await {
         Err(error) if error.is::<ConfigError>() => return Err(error),
         Err(error) => findings.add(Level::Error, with_fix(&error)),
         Ok(()) => {}
@@ -78,7 +79,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
 }
 
 /// Fails at a fault that leaves nothing more to check.
-async fn check_all(path: &Path, agent: Option<String>, role: RoleArg, findings: &mut Findings) -> Result<()> {
+async fn check_all(path: &Path, agent: Option<String>, args: &Args, findings: &mut Findings) -> Result<()> {
     let station = Station::open(path, Freshness::Scan)?;
     findings.add(Level::Ok, format!("workspace: {}", station.workspace.root().display()));
     if let Err(damage) = station.state.check() {
@@ -89,14 +90,19 @@ async fn check_all(path: &Path, agent: Option<String>, role: RoleArg, findings: 
         Err(problem) => findings.add(Level::Warning, problem),
     }
     let observer: Arc<dyn Observer> = Arc::new(Screen::default());
-    if let Some(reception) = findings.keep(Reception::open(&station, role.role, &observer).await) {
+    if let Some(reception) = findings.keep(Reception::open(&station, args.role.role.clone(), &observer).await) {
         let setup = reception.setup();
         let manifest = &setup.config.manifest;
         let all = || manifest.agents.keys().map(ToString::to_string).collect();
         for name in agent.map_or_else(all, |name| vec![name]) {
             let caller = CallerArgs { person: None, space: Some(Space::default()) }.caller("doctor", Some(name));
-            check_agent(&reception, &caller, &observer, findings).await;
+            if let Some(agent) = findings.keep(reception.agent_for(&caller).map_err(ConfigError::new)) {
+                check_agent(&reception, &agent, findings);
+                models::check_executor(&reception, &agent, args.models, &observer, findings).await;
+            }
         }
+        findings.add(Level::Ok, manifest.now().strftime("time: %A %Y-%m-%d %H:%M (%:Q)"));
+        models::check_budgets(&reception, findings)?;
         check_plugins(&reception, &observer, findings).await;
         check_serving(&reception, &observer, findings).await;
         let gate_warnings = setup.config.gates.values().flat_map(|gate| &gate.rules.warnings);
@@ -114,13 +120,7 @@ async fn check_all(path: &Path, agent: Option<String>, role: RoleArg, findings: 
     check_notes(&station, findings)
 }
 
-async fn check_agent(
-    reception: &Arc<Reception>,
-    caller: &Caller,
-    observer: &Arc<dyn Observer>,
-    findings: &mut Findings,
-) {
-    let Some(agent) = findings.keep(reception.agent_for(caller).map_err(ConfigError::new)) else { return };
+fn check_agent(reception: &Reception, agent: &Agent, findings: &mut Findings) {
     let tools: Vec<_> = agent.principal.tools.offered(&agent.principal.gate).collect();
     let names: Vec<_> = tools.iter().map(|tool| tool.info.name.as_str()).collect();
     match names.is_empty() {
@@ -132,14 +132,6 @@ async fn check_agent(
         if !reception.station.workspace.root().join(script).is_file() {
             findings
                 .add(Level::Warning, format!("agent {}: a Bash rule allows {script}, which isn't there", agent.name));
-        }
-    }
-    if let Some(executor) = findings.keep(Executor::choose(&agent, None, observer).await) {
-        findings.add(Level::Ok, format!("agent {}: executor {}", agent.name, executor.summary));
-        match &executor.plugin.authority.claude {
-            Some(claude) if !claude.is_ready() => findings.add(Level::Warning, NO_LOGIN),
-            Some(claude) if claude.uses_stored_login() => findings.add(Level::Warning, LOGIN_SHOWS_EMAIL),
-            _ => {}
         }
     }
 }

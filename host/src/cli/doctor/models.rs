@@ -1,0 +1,66 @@
+//! The checks on each agent's executor and model, and on what they may spend.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Findings, Level};
+use crate::turn::{Agent, Balance, Executor, Observer, Reception, Turn};
+
+const NO_LOGIN: &str = "Claude Code seems not to be logged in; run `claude auth login`, or set ANTHROPIC_API_KEY";
+const LOGIN_SHOWS_EMAIL: &str = "with a stored login, Claude Code tells the model your account's email address, so \
+    anyone in a chat can learn it; to prevent that, set ANTHROPIC_API_KEY";
+const PERSONAL_SUBSCRIPTION: &str = "Claude Code's login is a subscription. A personal subscription (Free, Pro or Max) \
+    isn't for serving a team: Anthropic's terms keep it to your own use. Before anyone else talks to the agent, set \
+    ANTHROPIC_API_KEY, or run `claude auth login --console`";
+const NOT_ASKED: &str = "models: not asked; `doctor --models` makes a small request to each agent's";
+
+pub async fn check_executor(
+    reception: &Reception,
+    agent: &Agent,
+    asks_model: bool,
+    observer: &Arc<dyn Observer>,
+    findings: &mut Findings,
+) {
+    let Some(executor) = findings.keep(Executor::choose(agent, None, observer).await) else { return };
+    let (name, authority) = (&agent.name, &executor.plugin.authority);
+    findings.add(Level::Ok, format!("agent {name}: executor {}", executor.summary));
+    if let Some(install) = &authority.claude {
+        let login = reception.station.sandbox.claude_login(install).await;
+        let warnings = [
+            (!login.logged_in, NO_LOGIN),
+            (login.may_be_personal_subscription(install), PERSONAL_SUBSCRIPTION),
+            (login.is_stored(), LOGIN_SHOWS_EMAIL),
+        ];
+        warnings.iter().filter(|(applies, _)| *applies).for_each(|(_, warning)| findings.add(Level::Warning, warning));
+    }
+    match (executor.can_reach_a_model(), asks_model) {
+        (false, false) => {}
+        (false, true) => findings.add(Level::Warning, format!("agent {name}: it uses no model, so none was asked")),
+        (true, false) => findings.add(Level::Ok, NOT_ASKED),
+        (true, true) => {
+            let (level, verdict) = match Turn::start(&agent.principal, None, observer).try_model(agent, &executor).await
+            {
+                Ok(true) => (Level::Ok, "the model called a tool and took its result".into()),
+                Ok(false) => (
+                    Level::Warning,
+                    "the model answered, but didn't call the tool that it was asked to, so it may \
+                    file nothing; choose a model that takes tools, and turn them on in its server"
+                        .into(),
+                ),
+                Err(failure) => (Level::Error, format!("the request to the model failed: {failure}")),
+            };
+            findings.add(level, format!("agent {name}: {verdict}"));
+        }
+    }
+}
+
+pub fn check_budgets(reception: &Reception, findings: &mut Findings) -> Result<()> {
+    let manifest = &reception.setup().config.manifest;
+    for budget in &manifest.budgets {
+        let balance = Balance::new(budget, manifest, None, |selection| reception.station.state.spending(selection))?;
+        findings.add(if balance.is_used_up() { Level::Warning } else { Level::Ok }, &balance);
+        balance.missing_price().into_iter().for_each(|problem| findings.add(Level::Error, problem));
+    }
+    Ok(())
+}

@@ -1,0 +1,130 @@
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use indexmap::IndexSet;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::json;
+
+use super::since::Since;
+use super::terminal;
+use crate::notebooks::Freshness;
+use crate::state::{Selection, Tokens, Usage};
+use crate::turn::{Balance, Station, cost};
+use crate::workspace::{Config, Dollars, Prices};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Count from then on: a span such as 7d, `today`, or a date [default: from the start]
+    #[arg(long, value_name = "WHEN")]
+    since: Option<Since>,
+
+    /// What each row stands for
+    #[arg(long, default_value = "agent", ignore_case = true)]
+    by: Grouping,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq)]
+enum Grouping {
+    Agent,
+    Person,
+    Model,
+    Day,
+}
+
+#[derive(Serialize, Default)]
+struct Row {
+    #[serde(flatten)]
+    counts: Tokens,
+    tokens: u64,
+    /// Of the tokens that have a price. `None` if none has.
+    usd: Option<f64>,
+    unpriced_tokens: u64,
+    estimated_tokens: u64,
+}
+
+impl Row {
+    fn add(&mut self, usage: &Usage, prices: &Prices) {
+        let tokens = usage.tokens.total();
+        self.counts = self.counts.plus(usage.tokens);
+        self.tokens += tokens;
+        self.estimated_tokens += if usage.estimated { tokens } else { 0 };
+        match cost(usage, prices) {
+            // Rounded, or sums would print with a tail of noise.
+            Some(usd) => self.usd = Some(((self.usd.unwrap_or(0.0) + usd) * 1e9).round() / 1e9),
+            None => self.unpriced_tokens += tokens,
+        }
+    }
+
+    fn cells(&self, name: &str) -> [String; 7] {
+        let [input, output, read, write] = self.counts.to_array().map(|count| count.to_string());
+        let partial = if self.unpriced_tokens > 0 { "+" } else { "" };
+        let money = self.usd.map(|usd| format!("{}{partial}", Dollars(usd))).unwrap_or_default();
+        [name.into(), input, output, read, write, self.tokens.to_string(), money]
+    }
+}
+
+pub fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
+    let station = Station::open(path, Freshness::Scan)?;
+    // A mistake may be a missing price, and this is how to see which models need one.
+    let (Config { manifest, .. }, mistake) = Config::load_with_mistakes(&station.workspace);
+    mistake.iter().flat_map(|mistake| &mistake.0).for_each(terminal::warn);
+    let now = manifest.now();
+    let since = args.since.map_or(Ok(Timestamp::UNIX_EPOCH), |since| since.moment(&now))?;
+    let spent = station.state.spending(Selection { since, agent: agent.as_deref(), person: None })?;
+    // One that has been removed is still in the ledger.
+    if agent.is_some() && spent.is_empty() {
+        manifest.agent(agent.as_deref())?;
+    }
+
+    let (mut rows, mut total) = (BTreeMap::<_, Row>::new(), Row::default());
+    for subtotal in &spent {
+        let name = match args.by {
+            Grouping::Agent => subtotal.agent.clone(),
+            Grouping::Person => subtotal.person.clone(),
+            Grouping::Model => subtotal.usage.model.clone(),
+            Grouping::Day => now.time_zone().to_datetime(subtotal.at).date().to_string(),
+        };
+        [rows.entry(name).or_default(), &mut total]
+            .into_iter()
+            .for_each(|row| row.add(&subtotal.usage, &manifest.prices));
+    }
+    let key = format!("{:?}", args.by).to_lowercase();
+    if args.json {
+        let named = |(name, row): (&String, &Row)| {
+            let mut object = json!(row);
+            object.as_object_mut().map(|fields| fields.shift_insert(0, key.clone(), json!(name)));
+            object
+        };
+        terminal::print(json!(Vec::from_iter(rows.iter().map(named))))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let heads = [&*key.to_uppercase(), "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "TOKENS", "COST"];
+    let lines = rows.iter().map(|(name, row)| row.cells(name)).chain((rows.len() != 1).then(|| total.cells("total")));
+    terminal::print_table(heads, lines)?;
+    let unpriced = spent.iter().map(|it| &it.usage).filter(|usage| cost(usage, &manifest.prices).is_none());
+    let unpriced = Vec::from_iter(IndexSet::<&str>::from_iter(unpriced.map(|usage| &*usage.model))).join(", ");
+    if !unpriced.is_empty() {
+        terminal::inform(format!(
+            "The cost leaves out {} tokens with no price, of {unpriced}. See `prices` in openstation.yaml.",
+            total.unpriced_tokens
+        ));
+    }
+    if total.estimated_tokens > 0 {
+        terminal::inform(format!(
+            "{} tokens are estimated, for requests that the service hasn't reported on.",
+            total.estimated_tokens
+        ));
+    }
+    for budget in manifest.budgets.iter().filter(|budget| agent.as_ref().is_none_or(|agent| budget.covers(agent))) {
+        terminal::print(Balance::new(budget, &manifest, None, |selection| station.state.spending(selection))?)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,154 @@
+//! Enters one turn's requests to a model in the ledger, and refuses them once a budget is used up.
+//!
+//! A request counts from the moment it is sent, at an estimate. So turns that run at once see each other's,
+//! and one that is never reported on, because of a broken stream, a crash or a careless plugin, isn't free.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::task::block_in_place;
+
+use super::budgets::Balance;
+use super::{Agent, Executor, Setup, Turn};
+use crate::failure::Failure;
+use crate::sandbox;
+use crate::state::{Entry, EntryId, Event, Ledger, Tokens, Usage};
+
+/// About right for English and for JSON.
+const BYTES_PER_TOKEN: usize = 4;
+
+pub struct Meter {
+    turn: Arc<Turn>,
+    person: String,
+    /// As the configuration names it. An executor may report a longer name for the same one.
+    model: String,
+    /// The requests that haven't been reported on, oldest first.
+    open: Mutex<Vec<(EntryId, Usage)>>,
+    /// For the next report.
+    reported_cost: Mutex<Option<f64>>,
+    refusal: Mutex<Option<Failure>>,
+}
+
+impl Meter {
+    pub fn new(turn: &Arc<Turn>, agent: &Agent, executor: &Executor) -> Arc<Self> {
+        Arc::new(Self {
+            turn: turn.clone(),
+            person: agent.person(),
+            model: executor.plugin.model().unwrap_or(executor.plugin.name()).into(),
+            open: Mutex::default(),
+            reported_cost: Mutex::default(),
+            refusal: Mutex::default(),
+        })
+    }
+
+    /// Logs what was never reported on. Fails if a request was refused, whatever the executor made of that.
+    pub fn close(&self) -> Result<(), Failure> {
+        for (_, usage) in std::mem::take(&mut *self.open.lock()) {
+            self.turn.note(Event::Usage(usage));
+        }
+        self.refusal.lock().take().map_or(Ok(()), Err)
+    }
+
+    /// Runs `then` if no budget stands in the way, and before any other request is judged.
+    async fn if_allowed<T>(&self, then: impl FnOnce(&Ledger<'_>, &Setup) -> Result<T>) -> Result<T, Failure> {
+        // While the files have a mistake, tool calls are refused, and the last sound budgets still hold.
+        let _ = self.turn.principal.reception.refresh().await;
+        let setup = self.setup();
+        let judge = |ledger: &Ledger<'_>| self.check_budgets(ledger, &setup).and_then(|()| then(ledger, &setup));
+        let outcome = block_in_place(|| self.turn.station.state.with_ledger(judge)).map_err(Failure::from);
+        outcome.inspect_err(|failure| *self.refusal.lock() = Some(failure.clone()))
+    }
+
+    fn check_budgets(&self, ledger: &Ledger<'_>, setup: &Setup) -> Result<()> {
+        let mut used_up = Vec::new();
+        for manifest in setup.configs().map(|config| &config.manifest) {
+            for budget in manifest.budgets.iter().filter(|budget| budget.covers(self.agent())) {
+                let balance = Balance::new(budget, manifest, Some(&self.person), |it| ledger.subtotals(it))?;
+                if let Some(problem) = balance.missing_price() {
+                    bail!(problem);
+                }
+                used_up.extend(Some(balance).filter(Balance::is_used_up));
+            }
+        }
+        let Some(last) = used_up.iter().max_by_key(|balance| balance.resets.timestamp()) else { return Ok(()) };
+        let (whose, period) = (if last.budget.is_for_each_person() { "Your" } else { "The" }, last.budget.period());
+        bail!(Failure::over_budget(format!(
+            "{whose} {period} budget is used up. It resets on {}.",
+            last.when_it_resets()
+        )))
+    }
+
+    /// The operator's rates come before what the service says.
+    fn priced(&self, setup: &Setup, usage: Usage) -> Usage {
+        let rated = |model: &String| setup.config.manifest.prices.cost(model, usage.tokens.to_array());
+        let usd = [&usage.model, &self.model].into_iter().find_map(rated).or(usage.usd);
+        Usage { usd, ..usage }
+    }
+
+    fn entry<'a>(&'a self, usage: &'a Usage, is_cost_missing: bool) -> Entry<'a> {
+        Entry { agent: self.agent(), person: &self.person, usage, is_cost_missing }
+    }
+
+    fn agent(&self) -> &str {
+        &self.turn.principal.name
+    }
+
+    fn setup(&self) -> Arc<Setup> {
+        self.turn.principal.reception.setup()
+    }
+
+    /// Puts the service's figures in place of the estimate for the last request.
+    fn replace_last(&self, model: &str, tokens: Tokens, usd: Option<f64>) -> Result<(EntryId, Usage)> {
+        let (setup, last) = (self.setup(), self.open.lock().pop());
+        // What the host has seen for itself isn't lowered by a plugin's report.
+        let seen = last.as_ref().filter(|(_, seen)| !seen.estimated && seen.tokens.total() > tokens.total());
+        let tokens = seen.map_or(tokens, |(_, seen)| seen.tokens);
+        let model = if model.is_empty() { &self.model } else { model }.into();
+        let usage = self.priced(&setup, Usage { model, tokens, usd, estimated: false });
+
+        let mut budgets = setup.configs().flat_map(|config| &config.manifest.budgets);
+        let needs_cost = budgets.any(|budget| budget.usd.is_some() && budget.covers(self.agent()));
+        let entry = self.entry(&usage, needs_cost && usage.usd.is_none() && tokens.total() > 0);
+        let id = self.turn.station.state.with_ledger(|ledger| ledger.write(last.map(|(id, _)| id), &entry))?;
+        Ok((id, usage))
+    }
+}
+
+#[async_trait]
+impl sandbox::Meter for Meter {
+    async fn check(&self) -> Result<(), Failure> {
+        self.if_allowed(|_, _| Ok(())).await
+    }
+
+    async fn begin(&self, bytes: usize) -> Result<EntryId, Failure> {
+        let tokens = Tokens { input_tokens: bytes.div_ceil(BYTES_PER_TOKEN) as u64, ..Tokens::default() };
+        let reserve = |ledger: &Ledger<'_>, setup: &Setup| {
+            let usage = self.priced(setup, Usage { model: self.model.clone(), tokens, usd: None, estimated: true });
+            Ok((ledger.write(None, &self.entry(&usage, false))?, usage))
+        };
+        let (id, usage) = self.if_allowed(reserve).await?;
+        self.open.lock().push((id, usage));
+        Ok(id)
+    }
+
+    fn cancel(&self, request: EntryId) {
+        let cancelled = self.open.lock().extract_if(.., |(id, _)| *id == request).next();
+        // If this fails, the estimate stays, which errs on the side of the budget.
+        let _ = cancelled.map(|(id, _)| self.turn.station.state.with_ledger(|ledger| ledger.remove(id)));
+    }
+
+    fn observe(&self, model: &str, tokens: Tokens) -> Result<()> {
+        self.replace_last(model, tokens, None).map(|still_open| self.open.lock().push(still_open))
+    }
+
+    fn report_cost(&self, usd: f64) {
+        *self.reported_cost.lock() = Some(usd).filter(|usd| usd.is_finite() && *usd >= 0.0);
+    }
+
+    fn report(&self, model: &str, tokens: Tokens) -> Result<()> {
+        let usd = self.reported_cost.lock().take();
+        self.turn.log(Event::Usage(self.replace_last(model, tokens, usd)?.1))
+    }
+}

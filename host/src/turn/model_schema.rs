@@ -1,0 +1,65 @@
+//! A tool's schema as it is given out.
+
+use serde_json::{Value, json};
+
+/// Some APIs refuse an object without `properties`.
+pub fn add_properties(schema: &mut Value) {
+    for_each_schema(schema, &mut |schema| {
+        let is_object = |kind: &Value| kind == "object";
+        if is_object(&schema["type"]) || schema["type"].as_array().is_some_and(|kinds| kinds.iter().any(is_object)) {
+            schema.as_object_mut().map(|keys| keys.entry("properties").or_insert(json!({})));
+        }
+    });
+}
+
+/// Leaves out what tells a model nothing. It is for schemas in which a null means "not given",
+/// and any argument is checked anyway.
+pub fn shorten(schema: &mut Value) {
+    for_each_schema(schema, &mut |schema| {
+        let Some(keys) = schema.as_object_mut() else { return };
+        keys.retain(|key, value| match &**key {
+            "format" => false,
+            "additionalProperties" => *value != false,
+            "minimum" | "default" => ![json!(0), json!(false), json!(""), Value::Null].contains(value),
+            _ => true,
+        });
+        if let Some([kind, null]) = keys.get("type").and_then(Value::as_array).map(Vec::as_slice)
+            && null == "null"
+        {
+            keys["type"] = kind.clone();
+        }
+    });
+}
+
+fn for_each_schema(schema: &mut Value, visit: &mut impl FnMut(&mut Value)) {
+    visit(schema);
+    for (key, value) in schema.as_object_mut().into_iter().flatten() {
+        let inside: Vec<_> = match (&**key, value) {
+            ("properties" | "$defs" | "definitions", Value::Object(named)) => named.values_mut().collect(),
+            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(listed)) => listed.iter_mut().collect(),
+            ("items" | "additionalProperties", one) => vec![one],
+            _ => Vec::new(),
+        };
+        inside.into_iter().for_each(|schema| for_each_schema(schema, visit));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn an_argument_is_never_taken_for_a_keyword() {
+        let mut schema = json!({"type": "object", "additionalProperties": false, "properties": {
+            "format": {"type": ["integer", "null"], "format": "uint", "minimum": 0, "default": 3},
+            "list": {"items": {"anyOf": [{"type": ["object", "null"], "default": {"type": "object"}}]}},
+        }});
+        super::add_properties(&mut schema);
+        super::shorten(&mut schema);
+        let expected = json!({"type": "object", "properties": {
+            "format": {"type": "integer", "default": 3},
+            "list": {"items": {"anyOf": [{"type": "object", "default": {"type": "object"}, "properties": {}}]}},
+        }});
+        assert_eq!(schema, expected);
+    }
+}

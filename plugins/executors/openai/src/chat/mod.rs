@@ -1,0 +1,132 @@
+//! `/chat/completions`. A reply goes back with every field that it came with, which is all that most servers' own
+//! ways of reasoning need.
+
+mod stream;
+mod transcript;
+
+use openstation_sdk::Result;
+use openstation_sdk::executor::{PastTurn, Request};
+use openstation_sdk::http::Response;
+use serde_json::{Value, json};
+use tool_loop::{Incoming, Model, Rejection, Reply, Setback, Settings, ToolCall};
+
+use crate::{call, filtered, is_openai, message, saved_turn, string};
+use stream::Completion;
+
+pub struct Chat {
+    settings: Settings,
+    system: Value,
+    tools: Vec<Value>,
+    earlier: Vec<Value>,
+    /// The same turns as their text alone, for a server that refuses them as they were.
+    earlier_as_text: Vec<Value>,
+    current: Vec<Value>,
+    /// Fields that the server has refused in this turn.
+    refused: Vec<String>,
+}
+
+impl Chat {
+    pub fn new(request: &Request, settings: &Settings) -> Self {
+        let tools = request.tools.iter().map(|tool| {
+            let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.input_schema});
+            json!({"type": "function", "function": function})
+        });
+        Self {
+            settings: settings.clone(),
+            system: message("system", &request.system),
+            tools: tools.collect(),
+            earlier: Vec::new(),
+            earlier_as_text: Vec::new(),
+            current: vec![message("user", &request.prompt_with_header())],
+            refused: Vec::new(),
+        }
+    }
+}
+
+impl Model for Chat {
+    type Message = Completion;
+
+    fn recall(&mut self, history: &[PastTurn]) {
+        let replay =
+            |server| history.iter().flat_map(move |turn| transcript::close(saved_turn(turn, "messages", server)));
+        let server = self.settings.identity();
+        (self.earlier, self.earlier_as_text) = (replay(Some(&server)).collect(), replay(None).collect());
+    }
+
+    fn body(&self, max_tokens: Option<u32>) -> Value {
+        let all = [&self.system].into_iter().chain(&self.earlier).chain(&self.current);
+        let messages: Vec<_> = all.map(|message| transcript::without(message, &self.refused)).collect();
+        let mut body = json!({"model": self.settings.model, "messages": messages, "stream": true});
+        if !self.refused.iter().any(|field| field == "stream_options") {
+            body["stream_options"] = json!({"include_usage": true});
+        }
+        // OpenAI refuses an empty list.
+        if !self.tools.is_empty() {
+            body["tools"] = json!(self.tools);
+        }
+        // Its reasoning models refuse the old name, and Ollama reads no other.
+        if let Some(most) = max_tokens {
+            body[if is_openai(&self.settings) { "max_completion_tokens" } else { "max_tokens" }] = most.into();
+        }
+        if let Some(effort) = self.settings.effort() {
+            body["reasoning_effort"] = effort.into();
+        }
+        body
+    }
+
+    fn read(response: Response, incoming: &mut Incoming) -> Result<Completion, Setback> {
+        stream::read(response, incoming)
+    }
+
+    fn add_reply(&mut self, Completion { fields, mut calls, finish_reason }: Completion) -> Result<Reply, Setback> {
+        if finish_reason == "content_filter" {
+            // Sent again, it would stop later turns too.
+            self.withdraw();
+            return Err(filtered().into());
+        }
+        // Some servers say `stop` even when they call a tool.
+        let reply = if finish_reason == "length" {
+            calls.clear();
+            Reply::CutShort
+        } else {
+            let read = |sent: &mut Value| {
+                let id = string(&sent["id"]).to_owned();
+                let call = call::read(&id, &mut sent["function"]);
+                (sent["id"], sent["type"]) = (json!(call.id), json!("function"));
+                call
+            };
+            Reply::Calls(calls.iter_mut().map(read).collect())
+        };
+        self.current.push(transcript::assistant(fields, calls));
+        Ok(reply)
+    }
+
+    fn add_result(&mut self, call: &ToolCall, text: &str, is_error: bool) {
+        self.current.push(transcript::result(&json!(call.id), &call::result_text(text, is_error)));
+    }
+
+    /// Some servers refuse the very fields that they send, and any may refuse reasoning that has grown old.
+    fn mend(&mut self, rejection: &Rejection) -> bool {
+        let is_about_reasoning = ["reasoning", "signature", "thinking"].iter().any(|word| rejection.objects_to(word));
+        if is_about_reasoning && self.earlier != self.earlier_as_text {
+            self.earlier = self.earlier_as_text.clone();
+            return true;
+        }
+        let extra = self.earlier.iter().chain(&self.current).flat_map(transcript::extra_fields);
+        let is_named = |field: &String| !self.refused.contains(field) && rejection.objects_to(field);
+        let named = extra.chain(["stream_options"]).map(String::from).find(is_named);
+        named.map(|field| self.refused.push(field)).is_some()
+    }
+
+    fn results(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.current.iter_mut().filter(|message| message["role"] == "tool").map(|message| &mut message["content"])
+    }
+
+    fn withdraw(&mut self) {
+        self.current.clear();
+    }
+
+    fn checkpoint(&self) -> Value {
+        json!({"messages": self.current})
+    }
+}

@@ -1,0 +1,125 @@
+//! `/responses`. Nothing is stored there, so each request carries the items so far, encrypted reasoning among them.
+
+mod stream;
+mod transcript;
+
+use openstation_sdk::Result;
+use openstation_sdk::executor::{PastTurn, Request};
+use openstation_sdk::http::Response;
+use serde_json::{Value, json};
+use tool_loop::{Incoming, Model, Rejection, Reply, Setback, Settings, ToolCall};
+
+use crate::{call, filtered, message, saved_turn, string};
+use stream::Output;
+
+pub struct Responses {
+    settings: Settings,
+    instructions: String,
+    tools: Vec<Value>,
+    earlier: Vec<Value>,
+    current: Vec<Value>,
+    asks_for_reasoning: bool,
+}
+
+impl Responses {
+    pub fn new(request: &Request, settings: &Settings) -> Self {
+        // Left to choose, the API makes a tool strict, and every optional argument then has to be given.
+        let tools = request.tools.iter().map(|tool| {
+            let (name, description) = (&tool.name, &tool.description);
+            json!({"type": "function", "name": name, "description": description, "parameters": tool.input_schema, "strict": false})
+        });
+        Self {
+            settings: settings.clone(),
+            instructions: request.system.clone(),
+            tools: tools.collect(),
+            earlier: Vec::new(),
+            current: vec![message("user", &request.prompt_with_header())],
+            asks_for_reasoning: true,
+        }
+    }
+}
+
+impl Model for Responses {
+    type Message = Output;
+    const MESSAGES: &str = "input";
+
+    fn recall(&mut self, history: &[PastTurn]) {
+        let server = self.settings.identity();
+        self.earlier =
+            history.iter().flat_map(|turn| transcript::close(saved_turn(turn, "items", Some(&server)))).collect();
+    }
+
+    fn body(&self, max_tokens: Option<u32>) -> Value {
+        let mut body = json!({
+            "model": self.settings.model,
+            "instructions": self.instructions,
+            "input": Vec::from_iter(self.earlier.iter().chain(&self.current)),
+            "tools": self.tools,
+            "stream": true,
+            "store": false,
+        });
+        if self.asks_for_reasoning {
+            body["include"] = json!(["reasoning.encrypted_content"]);
+        }
+        if let Some(most) = max_tokens {
+            body["max_output_tokens"] = most.into();
+        }
+        if let Some(effort) = self.settings.effort() {
+            body["reasoning"] = json!({"effort": effort});
+        }
+        body
+    }
+
+    fn read(response: Response, incoming: &mut Incoming) -> Result<Output, Setback> {
+        stream::read(response, incoming)
+    }
+
+    fn add_reply(&mut self, Output { mut items, cut_short_by }: Output) -> Result<Reply, Setback> {
+        match cut_short_by.as_deref() {
+            None => {}
+            Some("content_filter") => {
+                // Sent again, it would stop later turns too.
+                self.withdraw();
+                return Err(filtered().into());
+            }
+            Some(_) => {
+                items.retain(|item| item["type"] == "message");
+                self.current.extend(items.iter().map(transcript::as_plain_message));
+                return Ok(Reply::CutShort);
+            }
+        }
+        let read = |item: &mut Value| {
+            let id = string(&item["call_id"]).to_owned();
+            let call = call::read(&id, item);
+            item["call_id"] = json!(call.id);
+            call
+        };
+        let calls = items.iter_mut().filter(|item| item["type"] == "function_call").map(read).collect();
+        self.current.append(&mut items);
+        Ok(Reply::Calls(calls))
+    }
+
+    fn add_result(&mut self, call: &ToolCall, text: &str, is_error: bool) {
+        self.current.push(transcript::result(&json!(call.id), &call::result_text(text, is_error)));
+    }
+
+    /// Reasoning is encrypted for one account, so a new key can't read the old. Some models have none to ask for.
+    fn mend(&mut self, rejection: &Rejection) -> bool {
+        ["encrypted", "rs_"].iter().any(|word| rejection.objects_to(word))
+            && (transcript::drop_reasoning(&mut self.earlier)
+                || transcript::drop_reasoning(&mut self.current)
+                || std::mem::take(&mut self.asks_for_reasoning))
+    }
+
+    fn results(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.current.iter_mut().filter(|item| item["type"] == "function_call_output").map(|item| &mut item["output"])
+    }
+
+    fn withdraw(&mut self) {
+        self.current.clear();
+    }
+
+    fn checkpoint(&self) -> Value {
+        json!({"items": self.current})
+    }
+}

@@ -1,0 +1,9 @@
+//! Makes sense of what model servers send. It does no I/O.
+
+mod fragments;
+mod reason;
+mod reasoning;
+
+pub use fragments::{merge, text_of};
+pub use reason::reason;
+pub use reasoning::{ReasoningFilter, Visible, drop_reasoning_from_arguments};

@@ -1,0 +1,117 @@
+//! Gets one reply from the model, through whatever setbacks can be overcome.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use openstation_sdk::executor;
+use openstation_sdk::{Error, Result, progress};
+use serde_json::Value;
+
+use crate::window::Window;
+use crate::{Incoming, Model, Rejection, Reply, Server, Setback, silent_cut};
+
+const RETRIES: u32 = 3;
+/// A longer `retry-after` is reported instead of waited for.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// The least that every API lets a reply be held to.
+const SHORTEST_REPLY_TOKENS: u32 = 16;
+
+/// No tool runs until a whole reply has arrived, so trying again never repeats one.
+pub fn ask(server: &Server, model: &mut impl Model, window: &mut Window) -> Result<Reply> {
+    window.fit(model);
+    let (mut retries, mut has_shrunk) = (0, false);
+    loop {
+        let setback = match attempt(server, model, window) {
+            Ok(reply) => {
+                window.note_success();
+                return Ok(reply);
+            }
+            Err(setback) => setback,
+        };
+        match setback {
+            Setback::Mended => {}
+            Setback::TooLong(_) if window.shrink(model) => {
+                if !std::mem::replace(&mut has_shrunk, true) {
+                    progress("the request is too long for the model; trying it with less of the conversation");
+                }
+            }
+            Setback::TooLong(error) => {
+                let fix = "send a shorter message, offer fewer tools, or give the model a larger context";
+                return Err(give_up_on_size(model, format!("{error}; {fix}")));
+            }
+            Setback::CutInSilence(tokens) => {
+                executor::retract();
+                let problem = format!(
+                    "{} read only {tokens} tokens of the request, and cut the rest without saying so; give the model \
+                     a larger context (for Ollama, start it with OLLAMA_CONTEXT_LENGTH=32768)",
+                    server.name
+                );
+                if !window.forget_older_turns(model) {
+                    return Err(give_up_on_size(model, problem));
+                }
+                progress(&format!("{problem}; meanwhile, trying it with fewer earlier turns"));
+            }
+            Setback::Passing(error, asked) if retries < RETRIES && asked <= Some(LONGEST_WAIT) => {
+                let wait = asked.unwrap_or_else(|| back_off(retries));
+                progress(&format!("{error}; trying again in {:.1} s", wait.as_secs_f32()));
+                std::thread::sleep(wait);
+                retries += 1;
+            }
+            Setback::Passing(error, _) => {
+                let fix = if error.code == "network" { "check the base URL and the server, or " } else { "" };
+                return Err(Error::new(&error.code, format!("{error}; {fix}try again later")));
+            }
+            Setback::Final(error) => return Err(error),
+        }
+        executor::retract();
+    }
+}
+
+fn attempt<M: Model>(server: &Server, model: &mut M, window: &mut Window) -> Result<Reply, Setback> {
+    let response = server.post(model.body(server.settings.max_tokens))?;
+    if response.status() != 200 {
+        let rejection = Rejection::read(response);
+        return Err(match rejection.setback(server.name) {
+            _ if model.mend(&rejection) => Setback::Mended,
+            Setback::Final(error) if rejection.status == 404 => {
+                let hint = if server.path.starts_with("/v1") { "" } else { "; most base URLs end in /v1" };
+                Error::failed(format!("{error} (it was asked at {}{hint})", server.url())).into()
+            }
+            setback => setback,
+        });
+    }
+    let mut incoming = Incoming::default();
+    let message = M::read(response, &mut incoming);
+    let (tokens, message) = (incoming.finish(&server.settings.model), message?);
+    if let Some(tokens) = tokens {
+        window.check_count(model, tokens, |model| {
+            count_with_padding::<M>(server, model.body(Some(SHORTEST_REPLY_TOKENS)))
+        })?;
+    }
+    model.add_reply(message)
+}
+
+/// `None` if the server won't say.
+fn count_with_padding<M: Model>(server: &Server, mut body: Value) -> Result<Option<u64>> {
+    silent_cut::pad(&mut body[M::MESSAGES]);
+    let (response, mut incoming) = (server.post(body)?, Incoming::silent());
+    if response.status() == 200 {
+        // Only the count matters, and a reply that is held this short may well end in an error.
+        let _ = M::read(response, &mut incoming);
+    }
+    Ok(incoming.finish(&server.settings.model))
+}
+
+fn give_up_on_size(model: &mut impl Model, message: String) -> Error {
+    // Kept, a message that can't fit would push out every turn before it.
+    if model.results().next().is_none() {
+        model.withdraw();
+    }
+    Error::failed(message)
+}
+
+/// Half a second, doubling, less up to a quarter so that clients don't return together.
+fn back_off(retries: u32) -> Duration {
+    let jitter = RandomState::new().hash_one(retries) % 125;
+    Duration::from_millis((500 - jitter) << retries)
+}

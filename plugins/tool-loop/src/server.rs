@@ -1,0 +1,82 @@
+//! Where requests go, and what the operator adds to each.
+
+use openstation_sdk::http::{Request, Response};
+use openstation_sdk::{Error, Result};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+/// Those that every executor for an HTTP API has.
+#[derive(Deserialize, Clone)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings {
+    pub base_url: String,
+    pub model: String,
+    pub max_tokens: Option<u32>,
+    pub max_input_tokens: u32,
+    pub reasoning_effort: Option<String>,
+    extra_body: Map<String, Value>,
+    extra_headers: Map<String, Value>,
+}
+
+impl Settings {
+    /// What is learnt from one server and model, or signed by them, means nothing to another.
+    pub fn identity(&self) -> String {
+        format!("{} {}", self.base_url, self.model)
+    }
+
+    pub fn effort(&self) -> Option<String> {
+        self.reasoning_effort.as_ref().map(|effort| effort.trim().to_lowercase())
+    }
+}
+
+pub struct Server {
+    /// How messages name it.
+    pub name: &'static str,
+    /// Below the base URL.
+    pub path: &'static str,
+    pub headers: &'static [(&'static str, &'static str)],
+    pub settings: Settings,
+}
+
+impl Server {
+    pub(crate) fn url(&self) -> String {
+        format!("{}{}", self.settings.base_url.trim_end_matches('/'), self.path)
+    }
+
+    pub(crate) fn post(&self, mut body: Value) -> Result<Response> {
+        let Settings { extra_body, extra_headers, .. } = &self.settings;
+        if let Some(key) = ["model", "messages", "input", "tools"].into_iter().find(|key| extra_body.contains_key(*key))
+        {
+            return Err(Error::invalid(format!("the setting `extraBody` can't replace `{key}`; take that out")));
+        }
+        overlay(&mut body, extra_body);
+        let body = body.to_string();
+
+        let length = body.len().to_string();
+        let own = [("content-type", "application/json"), ("content-length", &length)];
+        let is_kept = |(name, _): &&(&str, &str)| !extra_headers.keys().any(|extra| extra.eq_ignore_ascii_case(name));
+        let mut request = Request::new("POST", &self.url());
+        for (name, value) in own.iter().chain(self.headers).filter(is_kept) {
+            request = request.header(name, value);
+        }
+        for (name, value) in extra_headers.iter().filter(|(_, value)| !value.is_null()) {
+            request = request.header(name, &value.as_str().map_or(value.to_string(), Into::into));
+        }
+        request.body(body).send().map_err(|error| match &*error.code {
+            "invalid" => Error::invalid(format!("{error}; check the setting `extraHeaders`")),
+            _ => error,
+        })
+    }
+}
+
+/// Objects are merged, and a null takes a field out.
+fn overlay(body: &mut Value, extra: &Map<String, Value>) {
+    let Value::Object(body) = body else { return };
+    for (key, value) in extra {
+        match (body.get_mut(key), value) {
+            (_, Value::Null) => _ = body.remove(key),
+            (Some(own @ Value::Object(_)), Value::Object(more)) => overlay(own, more),
+            _ => _ = body.insert(key.clone(), value.clone()),
+        }
+    }
+}
