@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::anthropic::{
-    KEY, blocks, call, error, example_note, notes_model, reply, script, serve, stopping, text, thinking,
+    KEY, blocks, call, error, example_note, notes_model, prompt, reply, script, serve, stopping, text, thinking,
 };
 use crate::support::server::Server;
 use crate::support::{Chat, PROMPTS, Workspace, run};
@@ -186,6 +186,6 @@ fn a_failed_or_declined_message_does_not_join_the_next() {
     let server = script(&mut workspace, vec![error(400, "no"), stopping(&[], "refusal")]);
     workspace.dev(&["failed", "declined", "next"]).exits(1).prints("done");
     let messages = server.requests()[2].body["messages"].take();
-    assert_eq!(messages[2], json!({"role": "user", "content": [text("next")]}));
+    assert_eq!((messages.as_array().unwrap().len(), &*prompt(&server.requests()[2].body)), (3, "next"));
     assert!(messages[1].to_string().contains("cut short") && !messages.to_string().contains("declined"));
 }

@@ -21,12 +21,17 @@ fn init() -> Value {
     json!({"type": "system", "subtype": "init", "claude_code_version": "2.1.358", "tools": ["mcp__host__Skill"], "mcp_servers": servers})
 }
 
-/// The script records what it was given, prints `first`, and goes on with `rest`.
+/// Asked how it is logged in, the script prints the file `login`. Otherwise it records what it was given, prints
+/// `first`, and goes on with `rest`.
 fn with_script(first: &Value, rest: &str) -> Workspace {
     let mut workspace = Workspace::new();
     let record =
         r#"printf '%s\n' "$@" > "$HOME/arguments"; env > "$HOME/env"; cat > "$HOME/input"; ls -A > "$HOME/folder""#;
-    workspace.write("../../bin/claude", format!("#!/bin/sh\nPATH=/usr/bin:/bin\n{record}\necho '{first}'\n{rest}\n"));
+    let status = r#"[ "$*" = "--setting-sources  auth status" ] && env > "$HOME/env" && exec cat "$HOME/login""#;
+    workspace.write(
+        "../../bin/claude",
+        format!("#!/bin/sh\nPATH=/usr/bin:/bin\n{status}\n{record}\necho '{first}'\n{rest}\n"),
+    );
     std::fs::set_permissions(workspace.home.join("bin/claude"), PermissionsExt::from_mode(0o755)).unwrap();
     let home = workspace.home.display().to_string();
     workspace.set_env("PATH", &format!("{home}/bin")).set_env("TMPDIR", &home).set_env("ANTHROPIC_API_KEY", KEY);
@@ -63,10 +68,9 @@ fn it_gets_an_empty_folder_few_variables_and_the_message_as_text() {
     assert!(!given(&workspace, "env").replace(KEY, "").contains("CANARY"));
     assert_eq!((given(&workspace, "folder").as_str(), after(&given(&workspace, "arguments"), "--tools")), ("", ""));
     let input: Value = serde_json::from_str(&given(&workspace, "input")).unwrap();
-    assert_eq!(
-        (&input["message"]["content"][0]["text"], &input["client_composed"]),
-        (&json!("/context @/etc/hostname"), &json!(true))
-    );
+    let text = input["message"]["content"][0]["text"].as_str().unwrap();
+    assert!(text.starts_with(r#"<context>{"from":"sam""#) && text.ends_with("\n/context @/etc/hostname"), "{text}");
+    assert_eq!(input["client_composed"], true);
 }
 
 #[test]
@@ -130,15 +134,61 @@ fn each_way_of_not_working_says_what_to_do() {
 }
 
 #[test]
-fn auto_takes_it_once_logged_in_and_doctor_warns_about_the_address() {
+fn auto_asks_it_for_a_login_and_doctor_warns_about_a_subscription_and_the_address() {
     let mut workspace = with_script(&init(), RESULT);
-    workspace.set_env("ANTHROPIC_API_KEY", "").configure("agents.notes.executor", "auto");
-    workspace.run(&["doctor"]).succeeds().prints("executor offline");
-    workspace.configure("agents.notes.executor", "claude-cli").run(&["doctor"]).prints("not to be logged in");
-    workspace.write("../../.claude/.credentials.json", "{}").configure("agents.notes.executor", "auto");
-    workspace.run(&["doctor"]).succeeds().prints("executor claude-cli").prints("email address");
-    workspace.set_env("ANTHROPIC_API_KEY", KEY).configure("agents.notes.executor", "claude-cli");
-    workspace.run(&["doctor"]).succeeds().lacks("email address");
+    workspace
+        .set_env("ANTHROPIC_API_KEY", "")
+        .set_env("SLACK_APP_TOKEN", "CANARY")
+        .configure("agents.notes.executor", "auto");
+    workspace.sh("doctor").prints("executor offline");
+    assert!(!given(&workspace, "env").contains("CANARY"));
+    workspace.set_env("SLACK_APP_TOKEN", "");
+    let doctor = |login: Value| workspace.write("../../login", format!("{login:#}")).sh("doctor").succeeds();
+    let (personal, address) = ("A personal subscription", "email address");
+
+    doctor(json!({"loggedIn": false})).prints("executor offline");
+    let console = json!({"loggedIn": true, "authMethod": "api_key", "apiKeySource": "/login managed key"});
+    doctor(console).prints("executor claude-cli").prints(address).lacks(personal);
+    let plan = |plan| json!({"loggedIn": true, "authMethod": "claude.ai", "subscriptionType": plan});
+    doctor(plan("max")).prints(address).prints(personal);
+    doctor(plan("team")).lacks(personal);
+    workspace.configure("agents.notes.executor", "claude-cli");
+    doctor(json!({"loggedIn": false})).prints("not to be logged in");
+    doctor(json!({"loggedIn": true, "authMethod": "api_key", "apiKeySource": "ANTHROPIC_API_KEY"})).lacks("warning");
+}
+
+#[test]
+fn auto_does_not_ask_a_claude_that_an_agent_could_have_written() {
+    let mut workspace = with_script(&init(), RESULT);
+    std::fs::rename(workspace.home.join("bin"), workspace.path("okf/bin")).unwrap();
+    let inside = workspace.path("okf/bin").display().to_string();
+    workspace.set_env("PATH", &inside).set_env("ANTHROPIC_API_KEY", "").configure("agents.notes.executor", "auto");
+    workspace.dev(&[]).succeeds().says("Executor: offline");
+    assert!(!workspace.has("../../env"));
+}
+
+#[test]
+fn the_host_counts_its_replies_and_ends_it_past_a_budget() {
+    let reply = |id: u32| {
+        let start = json!({"type": "message_start", "message": {"id": id, "usage": {"input_tokens": 60}}});
+        let end = json!({"type": "message_delta", "usage": {"output_tokens": 5}});
+        [start, end].map(|event| format!("echo '{}'\n", json!({"type": "stream_event", "event": event}))).concat()
+    };
+    let workspace = with_script(&init(), &format!("{}{RESULT}", String::from_iter((1..=9).map(reply))));
+    workspace
+        .configure("budgets", "[{per: month, tokens: 100}]")
+        .dev(&["hi"])
+        .fails("budget is used up")
+        .lacks("hello");
+    assert_eq!(workspace.sh("usage --json").json()[0]["tokens"], 65 + 65 + 60);
+
+    std::fs::remove_file(workspace.home.join("arguments")).unwrap();
+    workspace.dev(&["hi"]).fails("budget is used up");
+    assert!(!workspace.has("../../arguments"));
+
+    // Its result claims no tokens, and what the host saw stands.
+    workspace.configure("budgets", "[]").dev(&["hi"]).succeeds();
+    assert_eq!(workspace.sh("usage --json").json()[0]["tokens"], 190 + 9 * 65);
 }
 
 #[test]

@@ -53,3 +53,19 @@ fn its_tokens_hold_and_its_waiting_message_is_answered() {
     // Its schedule may post too, one day.
     assert!((1..=2).any(|post| telegram.text(post) == "Are you there?"));
 }
+
+#[test]
+fn the_usage_in_its_log_counts_from_the_first_start() {
+    let workspace = released();
+    let event = |turn: &str, event: &str| {
+        format!("INSERT INTO events VALUES (NULL, unixepoch() * 1000, '{turn}', 'notes', '{event}');")
+    };
+    let asked =
+        r#"{"kind":"asked","by":"kim (slack:U1)","via":"","role":"","profile":"","gate":"","executor":"","prompt":""}"#;
+    let used = r#"{"kind":"usage","model":"m","input_tokens":1,"output_tokens":2,"cache_read_tokens":4,"cache_write_tokens":8}"#;
+    let absurd = used.replace(":8}", &format!(":{}}}", u64::MAX));
+    workspace.sql(&[event("a", asked), event("a", used), event("a", used), event("pruned", &absurd)].concat());
+    let rows = workspace.sh("usage --by person --json").succeeds().json();
+    assert_eq!([&rows[0]["person"], &rows[1]["person"], &rows[1]["tokens"]], [&json!("-"), &json!("kim"), &json!(30)]);
+    workspace.sh("log").succeeds().prints("used 1 input and 2 output tokens of m");
+}

@@ -19,6 +19,7 @@ mod hooks;
 mod limits;
 mod mcp;
 mod mistakes;
+mod models;
 mod network;
 mod notes;
 mod openai;

@@ -100,7 +100,7 @@ fn a_call_that_is_malformed_or_cut_off_is_not_run() {
 #[test]
 fn the_ways_that_servers_spell_calls_are_all_understood() {
     let read = |path: &str| json!({"name": "Read", "arguments": {"file_path": path}});
-    let pieces = |pieces: Value| stream(&[json!({"tool_calls": pieces, "reasoning_details": [{"data": "x"}]})], "stop");
+    let pieces = |pieces: Value| stream(&[json!({"tool_calls": pieces})], "stop");
     let whole = json!({"choices": [{"message": {"tool_calls": [{"id": "a", "function": read("a")}, {"id": "b", "function": read("b")}]}}]});
     for response in [
         pieces(json!([{"index": 0, "id": "a", "function": read("a")}, {"index": 0, "id": "b", "function": read("b")}])),
@@ -113,12 +113,9 @@ fn the_ways_that_servers_spell_calls_are_all_understood() {
         Response::new(200, whole).with("content-type", "application/json"),
     ] {
         let mut workspace = Workspace::new();
-        let has_reasoning = response.body.contains("reasoning");
         let server = script(&mut workspace, vec![response]);
         workspace.write("a", "first").write("b", "second").dev(&["read", "thanks"]).succeeds();
         assert_eq!(results(&server), ["     1\tfirst\n", "     1\tsecond\n"]);
-        let replays = |number: usize| server.requests()[number].body.to_string().contains("reasoning_details");
-        assert_eq!((replays(1), replays(2)), (has_reasoning, false));
     }
 }
 

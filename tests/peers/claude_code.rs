@@ -58,7 +58,7 @@ offline_test! {
             workspace.dev(&[prompt]).succeeds().prints("done");
             let last = last_request(&server);
             let mut sent = last["messages"].as_array().unwrap().iter().flat_map(blocks);
-            assert!(sent.any(|block| block["text"].as_str().map(str::trim) == Some(prompt)), "{}", last["messages"]);
+            assert!(sent.any(|block| block["text"].as_str().is_some_and(|text| text.trim().ends_with(&format!("</context>\n{prompt}")))), "{}", last["messages"]);
             assert!(!last.to_string().contains("CANARY") && last["model"] == "claude-opus-5-6");
         }
         assert!(!workspace.has("../../hooked"));
@@ -124,5 +124,39 @@ offline_test! {
         ask("WRITE").succeeds().prints("claude-code/2.1.358");
         ask("now look").succeeds().prints("We chose interval schedules instead of cron.");
         assert!(workspace.git(&["log", "--format=%s"]).ends_with("(claude-code, laptop)"));
+    }
+}
+
+offline_test! {
+    fn auto_finds_a_console_login_and_doctor_tries_it() {
+        let mut workspace = Workspace::new();
+        let server = serve(&mut workspace, one_call("check_connection", json!({})));
+        workspace.set_env("ANTHROPIC_API_KEY", "").configure("agents.notes.executor", "auto");
+        workspace.sh("doctor").succeeds().prints("executor offline");
+
+        workspace.write("../../.claude.json", json!({"primaryApiKey": "dummy-console-key"}).to_string());
+        let checked = workspace.sh("doctor --models").succeeds().prints("executor claude-cli");
+        checked.prints("the model called a tool").lacks("subscription");
+        assert!(server.requests().iter().any(|request| request.header("x-api-key") == Some("dummy-console-key")));
+
+        let login = json!({"accessToken": "dummy", "expiresAt": 4_102_444_800_000_u64, "scopes": ["user:inference"], "subscriptionType": "max"});
+        workspace.write("../../.claude.json", "{}").write("../../.claude/.credentials.json", json!({"claudeAiOauth": login}).to_string());
+        workspace.sh("doctor").succeeds().prints("executor claude-cli").prints("isn't for serving a team");
+    }
+}
+
+offline_test! {
+    fn a_budget_ends_it_within_two_requests_even_if_it_calls_none_of_our_tools() {
+        // Each reply is 26 tokens, so the second uses the budget up.
+        for (tool, most_requests) in [("mcp__host__presets_list", 2), ("no_such_tool", 4)] {
+            let mut workspace = Workspace::new();
+            let server = serve(&mut workspace, move |_| {
+                std::thread::sleep(std::time::Duration::from_millis(300));
+                reply(&[call(tool, json!({}))])
+            });
+            workspace.configure("budgets", "[{per: month, tokens: 40}]").dev(&["go", "again"]).fails("budget is used up");
+            let asked = server.requests().iter().filter(|request| request.url.starts_with("/v1/messages")).count();
+            assert!((2..=most_requests).contains(&asked), "{tool}: {asked}");
+        }
     }
 }

@@ -22,6 +22,7 @@ mod claude_code;
 mod conformance;
 mod email;
 mod mcp_client;
+mod openai_sdk;
 mod opencode;
 mod review;
 mod vault2okf;

@@ -150,7 +150,7 @@ fn signature(request: &Value, messages_before: usize) -> String {
     hasher.finish().to_string()
 }
 
-fn fault(request: &Request) -> Option<(u16, &'static str)> {
+pub fn fault(request: &Request) -> Option<(u16, &'static str)> {
     if request.header("x-api-key") != Some(KEY) {
         return Some((401, "invalid x-api-key"));
     }
@@ -189,10 +189,11 @@ fn fault(request: &Request) -> Option<(u16, &'static str)> {
     version_fault.or_else(|| messages.iter().enumerate().find_map(message_fault)).map(|fault| (400, fault))
 }
 
-/// The text of the last thing that the person said.
+/// The text of the last thing that the person said, without the host's line ahead of it.
 pub fn prompt(request: &Value) -> String {
     let from_person = |message: &&Value| message["role"] == "user" && blocks(message).all(|it| it["type"] == "text");
-    result_text(request["messages"].as_array().unwrap().iter().rfind(from_person).unwrap())
+    let text = result_text(request["messages"].as_array().unwrap().iter().rfind(from_person).unwrap());
+    text.split_once("</context>\n").unwrap().1.into()
 }
 
 /// Like `serve`, but it answers many requests at once, and keeps none.

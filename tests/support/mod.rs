@@ -6,6 +6,7 @@ pub mod anthropic;
 mod call_log;
 mod chat;
 pub mod claude;
+pub mod dialects;
 pub mod mail;
 pub mod openai;
 mod repositories;
@@ -276,6 +277,12 @@ impl Workspace {
     /// A repack outlives whoever started it, and would move objects under `git fsck`.
     pub fn wait_for_packing(&self) -> &Self {
         fs::File::create(self.path("var/pack.lock")).unwrap().lock().unwrap();
+        self
+    }
+
+    /// Changes `var/state.db`, as the passing of time would.
+    pub fn sql(&self, statements: &str) -> &Self {
+        rusqlite::Connection::open(self.path("var/state.db")).unwrap().execute_batch(statements).unwrap();
         self
     }
 

@@ -44,9 +44,13 @@ pub fn call(name: &str, arguments: Value) -> Response {
 }
 
 pub fn stream(deltas: &[Value], finish_reason: &str) -> Response {
+    let usage = json!({"prompt_tokens": 16, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 5}});
+    stream_using(deltas, finish_reason, usage)
+}
+
+pub fn stream_using(deltas: &[Value], finish_reason: &str, usage: Value) -> Response {
     let mut chunks: Vec<_> = deltas.iter().map(|delta| json!({"choices": [{"delta": delta}]})).collect();
     chunks.push(json!({"choices": [{"delta": {}, "finish_reason": finish_reason}]}));
-    let usage = json!({"prompt_tokens": 16, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 5}});
     chunks.push(json!({"choices": [], "usage": usage}));
     let events: String = chunks.iter().map(|chunk| format!("data: {chunk}\n\n")).collect();
     Response::new(200, format!(": keep-alive\n\n{events}data: [DONE]\n\n")).with("content-type", "text/event-stream")
@@ -56,7 +60,7 @@ pub fn error(status: u16, message: &str) -> Response {
     Response::new(status, json!({"error": {"message": message, "code": status}})).with("retry-after", "0")
 }
 
-fn fault(messages: &[Value]) -> Option<&'static str> {
+pub fn fault(messages: &[Value]) -> Option<&'static str> {
     let mut open_calls: Vec<&Value> = Vec::new();
     for pair in messages.windows(2) {
         let (previous, message) = (pair[0]["role"].as_str().unwrap(), &pair[1]);

@@ -1,0 +1,69 @@
+use serde_json::json;
+
+use super::costing;
+use crate::support::Workspace;
+use crate::support::dialects::{Dialect, Imitation, Step, tokens_in};
+use crate::support::openai::serve;
+
+const FIX: &str = "OLLAMA_CONTEXT_LENGTH";
+
+fn with_ollama(context: usize) -> (Workspace, Imitation) {
+    let mut workspace = Workspace::new();
+    let model = Imitation::serve(Dialect::Ollama, &mut workspace);
+    model.limit_context(context);
+    (workspace, model)
+}
+
+#[test]
+fn the_first_request_fits_ollamas_default_context() {
+    let (workspace, model) = with_ollama(4096);
+    workspace.dev(&["hello"]).succeeds().prints("done");
+    let size = model.last_request().to_string().len();
+    assert!(size < 15_000 && model.server.requests().len() == 1, "{size}");
+}
+
+#[test]
+fn a_cut_of_any_size_fails_the_turn_and_runs_no_tool() {
+    for (context, words) in [(2048, 1), (3000, 1), (4096, 400), (4096, 9000), (5555, 9000)] {
+        let (workspace, _model) = with_ollama(context);
+        workspace.dev(&[&"word ".repeat(words)]).fails(&format!("read only {context} tokens")).says(FIX);
+        workspace.dev(&[&"word ".repeat(words)]).fails(FIX).lacks("fewer earlier turns");
+        assert!(workspace.events("tool_call").is_empty());
+    }
+}
+
+#[test]
+fn a_question_that_is_dropped_for_a_tools_result_fails_the_turn() {
+    let (workspace, model) = with_ollama(4500);
+    model.will([Step::call("Read", json!({"file_path": "okf/long.md"}))]);
+    workspace.write("okf/long.md", "word ".repeat(400)).dev(&[&"question ".repeat(250)]).fails(FIX);
+    assert!(!workspace.has("okf/confused.md"));
+}
+
+#[test]
+fn dropped_history_is_noticed_and_then_left_out_on_purpose() {
+    let (workspace, model) = with_ollama(4950);
+    let lines = ["FIRST ", "other ", "other ", "LATER ", "other "].map(|word| word.repeat(150));
+    workspace.dev(&lines.each_ref().map(String::as_str)).succeeds().says(FIX).says("fewer earlier turns");
+    let last = model.last_request().to_string();
+    assert!(last.contains("LATER") && !last.contains("FIRST"));
+    let asked = model.server.requests().len();
+    workspace.dev(&[&lines[1]]).succeeds().lacks(FIX);
+    assert_eq!(model.server.requests().len(), asked + 1);
+
+    model.will([Step::call("Read", json!({"file_path": "okf/long.md"}))]);
+    workspace.write("okf/long.md", "word ".repeat(3000)).dev(&["read it"]).fails(FIX);
+    assert!(!workspace.has("okf/confused.md"));
+}
+
+#[test]
+fn a_count_that_only_looks_like_a_cut_costs_one_short_request() {
+    let (mut workspace, mut first_size) = (Workspace::new(), None);
+    let server = serve(&mut workspace, move |request| {
+        costing((4096 + tokens_in(request) - *first_size.get_or_insert(tokens_in(request))) as u64, 1)
+    });
+    workspace.dev(&["one", "two"]).succeeds().lacks(FIX);
+    let limits = Vec::from_iter(server.requests().iter().map(|request| request.body["max_tokens"].as_u64()));
+    assert_eq!(limits, [None, Some(16), None]);
+    assert_eq!(workspace.events("replied")[0]["reply"], "done");
+}
