@@ -57,6 +57,10 @@ impl Failure {
         Self::new("over_budget", message)
     }
 
+    pub fn is_over_budget(&self) -> bool {
+        self.code == "over_budget"
+    }
+
     pub fn failed(message: impl fmt::Display) -> Self {
         Self::new("failed", message)
     }

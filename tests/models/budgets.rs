@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{costing, reporting};
 use crate::support::anthropic::example_note;
-use crate::support::dialects::tokens_in;
+use crate::support::dialects::{Dialect, Imitation, Step, tokens_in};
 use crate::support::openai::{call, error, script, serve, stream_using};
 use crate::support::server::{Response, Server};
 use crate::support::telegram::Telegram;
@@ -35,7 +35,11 @@ fn it_stops_a_turn_between_requests_and_holds_through_restarts_and_pruning() {
     assert_eq!(server.requests().len(), 1);
     workspace.sh("usage").prints("monthly budget: 23 of 23 tokens used; it resets on");
 
-    workspace.sql("UPDATE spending SET at = at - 32 * 86400000").dev(&["next month"]).succeeds().prints("done");
+    workspace
+        .sql("UPDATE spending SET at = 0; UPDATE daily_spending SET at = 0")
+        .dev(&["next month"])
+        .succeeds()
+        .prints("done");
 }
 
 #[test]
@@ -91,8 +95,34 @@ fn a_request_that_is_never_reported_on_counts_at_an_estimate_and_a_refused_one_i
     assert_eq!(spent(&workspace), Value::Null);
     workspace.configure("budgets", "[{per: month, tokens: 5000}]").dev(&["a", "b", "c"]).fails(USED_UP);
     let sent: usize = server.requests()[1..].iter().map(|request| request.body.to_string().len().div_ceil(4)).sum();
-    assert_eq!((server.requests().len(), &spent(&workspace)["estimated_tokens"]), (3, &json!(sent)));
+    assert_eq!((server.requests().len(), &spent(&workspace)["estimated_tokens"]), (3, &json!(sent + 2)));
     workspace.sh("log").prints("used an estimated");
+}
+
+#[test]
+fn what_a_broken_stream_wrote_counts_at_an_estimate() {
+    for dialect in [Dialect::Responses, Dialect::DeepSeek, Dialect::Anthropic] {
+        let mut workspace = Workspace::new();
+        let model = Imitation::serve(dialect, &mut workspace);
+        model.will([Step { is_broken: true, ..Step::call("Write", json!({"content": "word ".repeat(1600)})) }]);
+        workspace.dev(&["go"]).succeeds();
+        let broken = &workspace.events("usage")[0];
+        assert!(broken["estimated"] == true && broken["output_tokens"].as_u64() > Some(900), "{dialect:?}: {broken}");
+    }
+}
+
+#[test]
+fn a_reported_price_survives_a_broken_stream_but_not_a_server_that_reports_nothing() {
+    let mut workspace = Workspace::new();
+    let replies = vec![
+        Response::new(200, "data: {}\n\n"),
+        reporting(json!({"prompt_tokens": 9, "cost": 0.1})),
+        reporting(Value::Null),
+    ];
+    let server = script(&mut workspace, replies);
+    workspace.configure("budgets", "[{per: month, usd: 1}]").configure("prices", "{gpt-6.2-sol: reported}");
+    workspace.dev(&["a", "b", "c"]).fails("no cost was reported");
+    assert_eq!((server.requests().len(), workspace.events("replied").len()), (3, 2));
 }
 
 #[test]
@@ -114,7 +144,7 @@ fn a_third_partys_executor_is_refused_by_the_host() {
     workspace.install("puppet", "executor", &hosts, &hosts).dev(&["hi"]).succeeds();
     let get = [json!([["http", server.url], ["say", "all is well"]])];
     workspace.puppet(&get).succeeds();
-    workspace.configure("budgets", "[{per: month, tokens: 1}]").puppet(&get).fails(USED_UP).prints("err:forbidden");
+    workspace.configure("budgets", "[{per: month, tokens: 1}]").puppet(&get).prints(USED_UP).prints("err:forbidden");
     assert_eq!(server.requests().len(), 2);
 }
 
@@ -123,13 +153,10 @@ fn a_money_budget_needs_a_price_for_each_model_that_it_covers() {
     let mut workspace = Workspace::team();
     let server = script(&mut workspace, vec![costing(600_000, 0); 3]);
     workspace.configure("budgets", "[{per: month, usd: 1.5, agent: notes}]");
-    workspace.dev(&["hi"]).exits(2).says("budgets[0].usd: notes's model, gpt-6.2-sol, has no price; under `prices`");
-    workspace
-        .configure("agents.notes.executor", "claude-cli")
-        .sh("serve --listen 127.0.0.1:0")
-        .exits(2)
-        .says("names no model");
-    workspace.configure("agents.notes.executor", "openai").sh("tool list").exits(2).says("has no price");
+    workspace.sh("tool list").exits(2).says("budgets[0].usd: notes's model, gpt-6.2-sol, has no price; under `prices`");
+    workspace.configure("agents.notes.executor", "claude-cli").sh("tool list").exits(2).says("names no model");
+    workspace.configure("agents.notes.executor", "offline").sh("dev --executor openai").exits(2).says("has no price");
+    workspace.configure("agents.notes.executor", "openai").dev(&["hi"]).exits(2).says("has no price");
     assert!(server.requests().is_empty());
 
     workspace.configure("prices", "{gpt-6.2-sol: {input: 2, output: 8}}").dev(&["a", "b", "c"]).fails(USED_UP);
@@ -159,7 +186,8 @@ fn a_mistaken_budget_or_price_is_named_and_never_ignored() {
         ("budgets", "[{tokens: 5}]", "budgets[0].per: say how often"),
         ("budgets", "[{per: daily, tokens: 5}]", "`hour`, `day`, `week`, `month`"),
         ("budgets", "[{per: day, tokens: 2M}]", "write a plain number"),
-        ("budgets", "[{per: day, tokens: 0}]", "nonzero"),
+        ("budgets", "[{per: day, tokens: 200,000}]", "without commas"),
+        ("budgets", "[{per: day, tokens: 0}]", "write a number above 0"),
         ("budgets", "[{per: day, tokens: 5, usd: null}]", "budgets[0].usd"),
         ("budgets", "[{per: day, usd: $50}]", "write a plain number"),
         ("budgets", "[{per: day, usd: .nan}]", "budgets[0].usd"),

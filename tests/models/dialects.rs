@@ -173,3 +173,23 @@ fn a_turn_that_ends_in_silence_says_what_it_did() {
     assert_eq!(replies, [changed, "I used my tools, and changed no files.", "done"]);
     assert_eq!(model.faults(), [""; 0]);
 }
+
+#[test]
+fn a_reply_that_is_all_reasoning_is_not_passed_over_in_silence() {
+    let mut workspace = Workspace::new();
+    let model = Imitation::serve(Dialect::LlamaCpp, &mut workspace);
+    model.will([Step::say("")]);
+    workspace.dev(&["hi"]).says("gave no answer").lacks(THOUGHT);
+}
+
+#[test]
+fn a_closing_tag_is_text_from_a_server_that_sends_reasoning_apart() {
+    let text = "The log ends with:\n</think>\nwhich is the bug.";
+    for dialect in [Dialect::Responses, Dialect::DeepSeek, Dialect::Anthropic] {
+        let mut workspace = Workspace::new();
+        let model = Imitation::serve(dialect, &mut workspace);
+        model.will([Step::say(text)]);
+        workspace.dev(&["hi"]).succeeds();
+        assert_eq!(workspace.events("replied")[0]["reply"], text);
+    }
+}

@@ -36,5 +36,23 @@ fn it_says_what_went_wrong_before_or_after_the_call() {
         .configure("budgets", "[{per: month, tokens: 100}]")
         .sh("doctor --models")
         .prints("warning monthly budget: 524 of 100");
-    workspace.sh("doctor --models").exits(2).prints("The monthly budget is used up");
+    workspace.sh("doctor --models").succeeds().prints("its model wasn't tried. The monthly budget is used up");
+}
+
+#[test]
+fn it_finds_a_wrong_setting_without_asking_the_model() {
+    let mut workspace = Workspace::new();
+    let server = script(&mut workspace, vec![]);
+    for (settings, problem) in [
+        ("{api: banana}", "write `responses` or `chat`"),
+        ("{maxTokens: 8k}", "maxTokens: invalid type"),
+        ("{maxTokens: 0}", "maxTokens: invalid value"),
+        ("{reasoningEffort: false}", "reasoningEffort: invalid type"),
+        ("{extraBody: {model: a}}", "can't replace `model`"),
+        ("{temperature: 0}", "goes under `extraBody`"),
+    ] {
+        workspace.configure("plugins.openai.settings", settings).sh("doctor").exits(2).prints(problem);
+    }
+    workspace.configure("agents.notes.reasoningEffort", "low").sh("doctor").exits(2).prints("goes under `settings`");
+    assert!(server.requests().is_empty());
 }

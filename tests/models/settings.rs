@@ -2,6 +2,7 @@ use serde_json::json;
 
 use crate::support::dialects::{Dialect, Imitation};
 use crate::support::openai::{say, script, start};
+use crate::support::server::{Request, Response, Server};
 use crate::support::{Workspace, anthropic, repository};
 
 /// `plugin test` answers in place of the network, so nothing goes to these addresses.
@@ -94,4 +95,25 @@ fn an_agent_has_settings_of_its_own_which_cannot_move_the_key() {
     with("{api: respond}").prints("write `responses` or `chat`");
     with(&format!("{{baseUrl: '{}/v1'}}", other.url)).prints("write `baseUrl` beside `settings`");
     assert!(other.requests().is_empty());
+}
+
+#[test]
+fn a_wrong_address_gets_advice_that_fits_it() {
+    let page = |request: &Request| match request.url.contains("page") {
+        true => Response::new(200, "<html>").with("content-type", "text/html"),
+        false => Response::new(404, "no"),
+    };
+    let (workspace, server) = (Workspace::new(), Server::start(page));
+    let ask = |executor, path: &str| {
+        workspace
+            .configure("agents.notes.executor", executor)
+            .configure("agents.notes.baseUrl", &format!("{}{path}", server.url));
+        workspace.dev(&["hi"]).exits(1).lacks("trying again")
+    };
+    ask("openai", "/page").says("answered with a web page").says("most base URLs end in /v1");
+    ask("anthropic", "/v1").says("take /v1 off");
+    ask("openai", "/v1/?api-version=preview").lacks("most base URLs");
+    assert_eq!(server.requests()[2].url, "/v1/chat/completions?api-version=preview");
+    workspace.configure("plugins.openai.settings.api", "responses");
+    ask("openai", "/v1").says("needs `api: chat`");
 }

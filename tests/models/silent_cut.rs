@@ -67,3 +67,21 @@ fn a_count_that_only_looks_like_a_cut_costs_one_short_request() {
     assert_eq!(limits, [None, Some(16), None]);
     assert_eq!(workspace.events("replied")[0]["reply"], "done");
 }
+
+#[test]
+fn a_reply_is_kept_if_the_second_request_cannot_be_made() {
+    let mut workspace = Workspace::new();
+    let _server = serve(&mut workspace, |_| costing(4096, 1));
+    workspace
+        .configure("budgets", "[{per: month, tokens: 4000}]")
+        .dev(&["hi"])
+        .succeeds()
+        .prints("done\n\nThe monthly budget");
+}
+
+#[test]
+fn text_that_is_dense_in_tokens_is_checked_too() {
+    let mut workspace = Workspace::new();
+    let _server = serve(&mut workspace, |_| costing(8192, 1));
+    workspace.dev(&[&"7".repeat(7000)]).fails(FIX);
+}

@@ -25,7 +25,7 @@ fn tokens_are_shown_by_agent_person_model_and_day() {
     assert_eq!(column(&workspace, "--by Model --agent reviewer", ["model", "usd"]), json!([["small", null]]));
     workspace.sh("usage").prints("reviewer  400    4").says("707 tokens with no price").lacks("$");
     workspace.sh("usage --agent reviwer").exits(2).says("did you mean `reviewer`");
-    workspace.sh("usage --since 7").exits(2).says("such as 12h or 7d");
+    workspace.sh("usage --since 7").exits(2).says("such as 12h, 7d");
 
     // A second before midnight there, and midnight.
     let sql =

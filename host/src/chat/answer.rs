@@ -85,7 +85,7 @@ impl Switchboard {
     fn failed(&self, error: &anyhow::Error, has_acted: bool) -> Reply {
         match error.downcast_ref() {
             Some(Logged(failure)) if failure.code == "forbidden" => return words::REFUSED.into(),
-            Some(Logged(failure)) if failure.code == "over_budget" => return failure.message.clone().into(),
+            Some(Logged(failure)) if failure.is_over_budget() => return failure.message.clone().into(),
             Some(_) => {}
             None => self.note(Event::TurnFailed { message: with_fix(error) }),
         }

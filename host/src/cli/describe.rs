@@ -24,7 +24,7 @@ pub fn describe(event: &Event) -> String {
             let [input, output, read, written] = tokens.to_array();
             let cost = usd.map(|usd| format!(", for {}", Dollars(usd))).unwrap_or_default();
             match estimated {
-                true => format!("used an estimated {input} tokens of {model}{cost}"),
+                true => format!("used an estimated {} tokens of {model}{cost}", tokens.total()),
                 false => format!(
                     "used {input} input and {output} output tokens of {model} (cache: {read} read, {written} written){cost}"
                 ),

@@ -171,7 +171,11 @@ impl Chat {
                 // first would put back the default one as it closed, and Ctrl-C would then end the chat.
                 let mut interrupts = signal(SignalKind::interrupt())?;
                 let cancelled = self.told_to_stop.run_until_cancelled(interrupts.recv());
-                turn.converse(&agent, &executor, prompt, cancelled).await.map(drop).map_err(Into::into)
+                let reply = turn.converse(&agent, &executor, prompt, cancelled).await;
+                if reply.as_ref().is_ok_and(|reply| reply.trim().is_empty()) {
+                    terminal::inform("The agent gave no answer.");
+                }
+                reply.map(drop).map_err(Into::into)
             }
         };
         self.screen.end_line();

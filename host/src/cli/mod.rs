@@ -56,7 +56,7 @@ struct Cli {
     /// A name under $OPENSTATION_HOME (~/openstation), or a path [default: found from the current folder upward]
     workspace: Option<String>,
 
-    /// The agent to act as [default: the one that the space routes to]
+    /// The agent to act as, in place of the one that the space routes to; for `doctor`, `log` and `usage`, the only one to show
     #[arg(long, global = true, value_name = "NAME")]
     agent: Option<String>,
 

@@ -1,17 +1,14 @@
 //! The value of `--since`.
 
 use std::str::FromStr;
-use std::time::Duration;
 
 use anyhow::Result;
 use jiff::civil::DateTime;
-use jiff::{Timestamp, ToSpan, ZonedDateTime};
-
-use crate::workspace::parse_span;
+use jiff::{Span, Timestamp, ToSpan, ZonedDateTime};
 
 #[derive(Clone)]
 pub enum Since {
-    Ago(Duration),
+    Ago(Span),
     /// The start of the day, this many days back.
     DaysBack(i8),
     Local(DateTime),
@@ -22,13 +19,16 @@ impl FromStr for Since {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.trim().strip_suffix('M').is_some_and(|number| number.parse::<u32>().is_ok()) {
+            return Err("M could be months or minutes; write `mo` or `min`");
+        }
         let text = text.trim().replace('/', "-").to_lowercase();
         let days_back = (0..).zip(["today", "yesterday"]).find(|(_, word)| *word == text);
         (days_back.map(|(days, _)| Self::DaysBack(days)))
-            .or_else(|| parse_span(text.trim_end_matches(" ago")).map(Self::Ago))
+            .or_else(|| text.trim_end_matches(" ago").parse().ok().filter(|span: &Span| !span.is_negative()).map(Self::Ago))
             .or_else(|| text.parse().ok().map(Self::Exact))
             .or_else(|| text.parse().ok().map(Self::Local))
-            .ok_or("write a span such as 12h or 7d, `today`, a date such as 2027-01-31, or a time such as 2027-01-31T09:00")
+            .ok_or("write a span such as 12h, 7d or 1mo, `today`, a date such as 2027-01-31, or a time such as 2027-01-31T09:00")
     }
 }
 
@@ -36,7 +36,7 @@ impl Since {
     /// `now` is in the workspace's zone.
     pub fn moment(&self, now: &ZonedDateTime) -> Result<Timestamp> {
         Ok(match *self {
-            Self::Ago(span) => now.timestamp().checked_sub(span).unwrap_or(Timestamp::UNIX_EPOCH),
+            Self::Ago(span) => now.checked_sub(span).map_or(Timestamp::UNIX_EPOCH, |then| then.timestamp()),
             Self::DaysBack(days) => now.checked_sub(days.days())?.start_of_day()?.timestamp(),
             Self::Local(time) => now.time_zone().to_timestamp(time)?,
             Self::Exact(moment) => moment,
@@ -52,6 +52,7 @@ mod tests {
         for (typed, expected) in [
             ("7D", "2027-01-02T16:00:00Z"),
             ("2 weeks ago", "2026-12-26T16:00:00Z"),
+            ("1mo", "2026-12-09T16:00:00Z"),
             ("Today", "2027-01-09T15:00:00Z"),
             ("yesterday", "2027-01-08T15:00:00Z"),
             ("2027/01/05", "2027-01-04T15:00:00Z"),
@@ -60,6 +61,6 @@ mod tests {
         ] {
             assert_eq!(typed.parse::<super::Since>().unwrap().moment(&now).unwrap().to_string(), expected, "{typed}");
         }
-        assert!(["7", "05/01/2027", "-1d", ""].iter().all(|typed| typed.parse::<super::Since>().is_err()));
+        assert!(["7", "1M", "05/01/2027", "-1d", ""].iter().all(|typed| typed.parse::<super::Since>().is_err()));
     }
 }

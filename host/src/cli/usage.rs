@@ -77,7 +77,7 @@ pub fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
     mistake.iter().flat_map(|mistake| &mistake.0).for_each(terminal::warn);
     let now = manifest.now();
     let since = args.since.map_or(Ok(Timestamp::UNIX_EPOCH), |since| since.moment(&now))?;
-    let spent = station.state.spending(Selection { since, agent: agent.as_deref(), person: None })?;
+    let spent = station.state.spending_over_time(Selection { since, agent: agent.as_deref(), person: None })?;
     // One that has been removed is still in the ledger.
     if agent.is_some() && spent.is_empty() {
         manifest.agent(agent.as_deref())?;
@@ -123,8 +123,9 @@ pub fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
             total.estimated_tokens
         ));
     }
-    for budget in manifest.budgets.iter().filter(|budget| agent.as_ref().is_none_or(|agent| budget.covers(agent))) {
-        terminal::print(Balance::new(budget, &manifest, None, |selection| station.state.spending(selection))?)?;
+    let budgets = manifest.budgets.iter().filter(|_| mistake.is_none());
+    for budget in budgets.filter(|budget| agent.as_ref().is_none_or(|agent| budget.covers(agent))) {
+        terminal::print(station.state.with_ledger(|ledger| Balance::new(budget, &manifest, None, ledger))?)?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -94,4 +94,8 @@ impl billing::Host for Guest {
     fn report_cost(&mut self, usd: f64) -> wasmtime::Result<()> {
         self.turn().map(|turn| turn.meter().report_cost(usd))
     }
+
+    fn mark_estimated(&mut self) -> wasmtime::Result<()> {
+        self.turn().map(|turn| turn.meter().mark_estimated())
+    }
 }

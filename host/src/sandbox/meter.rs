@@ -16,8 +16,9 @@ pub trait Meter: Send + Sync {
     fn cancel(&self, request: EntryId);
     /// What the last request has taken so far, as the host has seen it.
     fn observe(&self, model: &str, tokens: Tokens) -> Result<()>;
-    /// The plugin's word on the last request's cost. It comes before `report`.
+    /// The plugin's word on the last request's cost. This and `mark_estimated` come before `report`.
     fn report_cost(&self, usd: f64);
+    fn mark_estimated(&self);
     /// The plugin's word on the last request, which ends it.
     fn report(&self, model: &str, tokens: Tokens) -> Result<()>;
 }

@@ -73,7 +73,11 @@ pub fn check_plugin_name(name: &str, kind: PluginKind) -> Result<(), String> {
 /// `known` has every setting that the plugin takes, each with a value of the right kind.
 pub fn check_settings(known: &Settings, given: &Settings) -> Result<(), String> {
     given.iter().try_for_each(|(key, value)| match known.get(key) {
-        None => Err(format!("it has no setting `{key}`{}", did_you_mean(key, known.keys().map(String::as_str)))),
+        None => {
+            let elsewhere =
+                if known.contains_key("extraBody") { " (a field of the API's goes under `extraBody`)" } else { "" };
+            Err(format!("it has no setting `{key}`{}{elsewhere}", did_you_mean(key, known.keys().map(String::as_str))))
+        }
         Some(Value::Number(_)) if !value.is_number() => {
             Err(format!("the setting `{key}` is {value}; write a plain number, with no unit"))
         }

@@ -34,7 +34,7 @@ pub use journal::{BatchId, FileChange, JournalEntry, Promise, Stage};
 pub use messages::{Arrival, Lane, Letter, Message, MessageId, Reply};
 pub use plugin_state::PluginState;
 pub use seen_commits::Seen;
-pub use spending::{Entry, EntryId, Ledger, Selection, Subtotal, Tokens, Usage};
+pub use spending::{Entry, EntryId, Ledger, Selection, Tokens, Usage};
 pub use threads::Thread;
 pub use tokens::Token;
 pub use type_proposals::TypeProposal;

@@ -6,7 +6,7 @@ use std::fmt;
 use anyhow::Result;
 use jiff::ZonedDateTime;
 
-use crate::state::{Selection, Subtotal, Usage};
+use crate::state::{Ledger, Selection, Usage};
 use crate::workspace::{Budget, Dollars, MANIFEST, Manifest, Prices};
 
 /// What one budget's holders have spent in the current period.
@@ -23,18 +23,13 @@ pub struct Balance<'a> {
 
 impl<'a> Balance<'a> {
     /// For a budget that each person has, that of `person`, or else of whoever has used the most.
-    pub fn new(
-        budget: &'a Budget,
-        manifest: &Manifest,
-        person: Option<&str>,
-        read: impl FnOnce(Selection<'_>) -> Result<Vec<Subtotal>>,
-    ) -> Result<Self> {
+    pub fn new(budget: &'a Budget, manifest: &Manifest, person: Option<&str>, ledger: &Ledger<'_>) -> Result<Self> {
         let (since, resets) = budget.period().around(&manifest.now())?;
         let person = person.filter(|_| budget.is_for_each_person());
         let unused =
             |person| Self { budget, person, tokens: 0, usd: 0.0, resets: resets.clone(), unpriced_model: None };
         let mut balances = HashMap::new();
-        for subtotal in read(Selection { since, agent: budget.agent.as_deref(), person })? {
+        for subtotal in ledger.totals(Selection { since, agent: budget.agent.as_deref(), person })? {
             let holder = Some(subtotal.person).filter(|_| budget.is_for_each_person());
             let balance = balances.entry(holder.as_deref().map(str::to_lowercase)).or_insert_with(|| unused(holder));
             balance.tokens = balance.tokens.saturating_add(subtotal.usage.tokens.total());
@@ -95,7 +90,7 @@ pub fn cost(usage: &Usage, prices: &Prices) -> Option<f64> {
 
 /// `model` is `None` where the executor is left to choose one.
 pub fn check_price(manifest: &Manifest, agent: &str, model: Option<&str>) -> Result<(), String> {
-    let in_money = manifest.budgets.iter().position(|budget| budget.usd.is_some() && budget.covers(agent));
+    let in_money = manifest.budgets.iter().position(|budget| budget.limits_money_of(agent));
     let (Some(index), false) = (in_money, model.is_some_and(|model| manifest.prices.has(model))) else { return Ok(()) };
     let problem = match model {
         Some(model) => format!(

@@ -88,16 +88,22 @@ impl Turn {
             outcome = self.station.sandbox.run_turn(&call, exchange.clone(), &request) => outcome,
         };
 
-        let stopped = exchange.meter.close().map_err(|mut failure| {
-            failure
-                .message
-                .extend(self.changes_in_words().map(|changes| format!(" Before I stopped, I changed {changes}.")));
-            failure
-        });
-        // A schedule posts only what the model has to say.
-        let is_awaited = !matches!(agent.caller.sender, Sender::Schedule(_));
-        let outcome =
-            stopped.and(outcome).and_then(|()| if is_awaited { Ok(exchange.sum_up_if_silent()?) } else { Ok(()) });
+        let outcome = match (exchange.meter.close(outcome.is_ok()), outcome) {
+            // A schedule posts only what the model has to say.
+            (Ok(()), Ok(())) if !matches!(agent.caller.sender, Sender::Schedule(_)) => {
+                exchange.sum_up_if_silent().map_err(Into::into)
+            }
+            (Ok(()), outcome) => outcome,
+            // The executor did without the request. Its reply is paid for, and the person must still be told.
+            (Err(refusal), Ok(())) if refusal.is_over_budget() => {
+                sandbox::Turn::say(&*exchange, &format!("\n\n{refusal}")).map_err(Into::into)
+            }
+            (Err(mut refusal), _) => {
+                let changes = self.changes_in_words().map(|changes| format!(" Before I stopped, I changed {changes}."));
+                refusal.message.extend(changes);
+                Err(refusal)
+            }
+        };
 
         let reply = std::mem::take(&mut exchange.reply.lock().text);
         state.update_turn(row, &reply, None)?;

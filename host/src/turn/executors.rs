@@ -6,7 +6,9 @@ use super::budgets::check_price;
 use super::{Agent, Observer, Station};
 use crate::sandbox::{Package, Plugin, check_settings};
 use crate::suggest::did_you_mean;
-use crate::workspace::{AgentEntry, ClaudeInstall, ConfigError, Environment, MANIFEST, Manifest, Origin, PluginKind};
+use crate::workspace::{
+    AgentEntry, ClaudeInstall, Config, ConfigError, Environment, MANIFEST, Manifest, Origin, PluginKind,
+};
 
 const AUTO: &str = "auto";
 const BUILT_IN: [&str; 4] = ["anthropic", "claude-cli", "openai", "offline"];
@@ -87,33 +89,44 @@ impl Executor {
     }
 }
 
-/// The mistakes that the files alone show. The rest depend on the environment, and are found when one is chosen.
-pub fn check_agents(manifest: &Manifest, plugins: &[Arc<Plugin>]) -> Vec<String> {
-    let check = |name: &str, agent: &AgentEntry| {
-        let mistake = |key: &str, problem: String| format!("{MANIFEST}: agents.{name}.{key}: {problem}");
-        let executor = agent.executor.as_deref().unwrap_or(AUTO);
-        check_name(manifest, executor).map_err(|problem| mistake("executor", problem))?;
-        // Set here, a base URL would get the key that is meant for the usual one.
-        if let Some(key) = ["baseUrl", "model"].into_iter().find(|key| agent.settings.contains_key(*key)) {
-            return Err(mistake("settings", format!("write `{key}` beside `settings`, not in it")));
+/// Whether an executor can run depends on the environment, and is found out when it is chosen.
+pub async fn check_agents(station: &Station, config: &Config, plugins: &[Arc<Plugin>]) -> Vec<String> {
+    let (manifest, mut problems) = (&config.manifest, Vec::new());
+    let find = |name: &str| plugins.iter().find(|plugin| plugin.name() == name);
+    for (name, agent) in &manifest.agents {
+        let mut executor = agent.executor.as_deref().unwrap_or(AUTO);
+        if let Err((key, problem)) = check_entry(manifest, agent, executor, find(executor)) {
+            problems.push(format!("{MANIFEST}: agents.{name}.{key}: {problem}"));
+        } else if manifest.budgets.iter().any(|budget| budget.limits_money_of(name)) {
+            if executor == AUTO {
+                (executor, _) = best(station, &config.env).await;
+            }
+            let with_model = find(executor).filter(|plugin| plugin.settings.contains_key("model"));
+            problems.extend(
+                with_model.and_then(|it| check_price(manifest, name, agent.model.as_deref().or(it.model())).err()),
+            );
         }
-        let Some(plugin) = plugins.iter().find(|plugin| plugin.name() == executor) else {
-            return match &agent.model {
-                _ if executor == AUTO && !agent.settings.is_empty() => {
-                    Err(mistake("executor", "with `settings`, name the one that they are for".into()))
-                }
-                Some(model) => check_price(manifest, name, Some(model)),
-                None => Ok(()),
-            };
-        };
-        check_settings(&plugin.settings, &agent.settings)
-            .map_err(|problem| mistake("settings", format!("{executor}: {problem}")))?;
-        match plugin.settings.contains_key("model") {
-            true => check_price(manifest, name, agent.model.as_deref().or(plugin.model())),
-            false => Ok(()),
-        }
-    };
-    manifest.agents.iter().filter_map(|(name, agent)| check(name, agent).err()).collect()
+    }
+    problems
+}
+
+/// Gives the key that is wrong, and why.
+fn check_entry(
+    manifest: &Manifest,
+    agent: &AgentEntry,
+    executor: &str,
+    plugin: Option<&Arc<Plugin>>,
+) -> Result<(), (&'static str, String)> {
+    check_name(manifest, executor).map_err(|problem| ("executor", problem))?;
+    // Set here, a base URL would get the key that is meant for the usual one.
+    if let Some(key) = ["baseUrl", "model"].into_iter().find(|key| agent.settings.contains_key(*key)) {
+        return Err(("settings", format!("write `{key}` beside `settings`, not in it")));
+    }
+    if executor == AUTO && !agent.settings.is_empty() {
+        return Err(("executor", "with `settings`, name the one that they are for".into()));
+    }
+    let checked = plugin.map_or(Ok(()), |plugin| check_settings(&plugin.settings, &agent.settings));
+    checked.map_err(|problem| ("settings", format!("{executor}: {problem}")))
 }
 
 fn check_name(manifest: &Manifest, name: &str) -> Result<(), String> {

@@ -26,9 +26,16 @@ pub struct Meter {
     model: String,
     /// The requests that haven't been reported on, oldest first.
     open: Mutex<Vec<(EntryId, Usage)>>,
-    /// For the next report.
-    reported_cost: Mutex<Option<f64>>,
+    next_report: Mutex<Remarks>,
+    last_written: Mutex<Option<(EntryId, Usage)>>,
     refusal: Mutex<Option<Failure>>,
+}
+
+/// What a plugin says of a request besides its tokens.
+#[derive(Default)]
+struct Remarks {
+    usd: Option<f64>,
+    is_estimated: bool,
 }
 
 impl Meter {
@@ -38,13 +45,23 @@ impl Meter {
             person: agent.person(),
             model: executor.plugin.model().unwrap_or(executor.plugin.name()).into(),
             open: Mutex::default(),
-            reported_cost: Mutex::default(),
+            next_report: Mutex::default(),
+            last_written: Mutex::default(),
             refusal: Mutex::default(),
         })
     }
 
-    /// Logs what was never reported on. Fails if a request was refused, whatever the executor made of that.
-    pub fn close(&self) -> Result<(), Failure> {
+    /// Logs what was never reported on. Fails if a request was refused.
+    pub fn close(&self, has_succeeded: bool) -> Result<(), Failure> {
+        // A broken stream has no cost either, but a turn that worked without one shows that none will ever come.
+        let last = self
+            .last_written
+            .lock()
+            .take()
+            .filter(|(_, usage)| has_succeeded && usage.estimated && self.lacks_cost(usage));
+        if let Some((id, usage)) = last {
+            self.turn.station.state.with_ledger(|ledger| ledger.write(Some(id), &self.entry(&usage, true)))?;
+        }
         for (_, usage) in std::mem::take(&mut *self.open.lock()) {
             self.turn.note(Event::Usage(usage));
         }
@@ -65,7 +82,7 @@ impl Meter {
         let mut used_up = Vec::new();
         for manifest in setup.configs().map(|config| &config.manifest) {
             for budget in manifest.budgets.iter().filter(|budget| budget.covers(self.agent())) {
-                let balance = Balance::new(budget, manifest, Some(&self.person), |it| ledger.subtotals(it))?;
+                let balance = Balance::new(budget, manifest, Some(&self.person), ledger)?;
                 if let Some(problem) = balance.missing_price() {
                     bail!(problem);
                 }
@@ -99,20 +116,29 @@ impl Meter {
         self.turn.principal.reception.setup()
     }
 
-    /// Puts the service's figures in place of the estimate for the last request.
-    fn replace_last(&self, model: &str, tokens: Tokens, usd: Option<f64>) -> Result<(EntryId, Usage)> {
-        let (setup, last) = (self.setup(), self.open.lock().pop());
-        // What the host has seen for itself isn't lowered by a plugin's report.
-        let seen = last.as_ref().filter(|(_, seen)| !seen.estimated && seen.tokens.total() > tokens.total());
-        let tokens = seen.map_or(tokens, |(_, seen)| seen.tokens);
-        let model = if model.is_empty() { &self.model } else { model }.into();
-        let usage = self.priced(&setup, Usage { model, tokens, usd, estimated: false });
-
+    fn lacks_cost(&self, usage: &Usage) -> bool {
+        let setup = self.setup();
         let mut budgets = setup.configs().flat_map(|config| &config.manifest.budgets);
-        let needs_cost = budgets.any(|budget| budget.usd.is_some() && budget.covers(self.agent()));
-        let entry = self.entry(&usage, needs_cost && usage.usd.is_none() && tokens.total() > 0);
+        usage.usd.is_none() && budgets.any(|budget| budget.limits_money_of(self.agent()))
+    }
+
+    /// Puts these figures in place of the estimate for the last request.
+    fn replace_last(&self, model: &str, mut tokens: Tokens, remarks: Remarks) -> Result<(EntryId, Usage)> {
+        let last = self.open.lock().pop();
+        match &last {
+            // What the host has seen for itself isn't lowered by a plugin's report.
+            Some((_, seen)) if !seen.estimated && seen.tokens.total() > tokens.total() => tokens = seen.tokens,
+            Some((_, own)) if remarks.is_estimated && tokens.total() == tokens.output_tokens => {
+                tokens.input_tokens = own.tokens.input_tokens;
+            }
+            _ => {}
+        }
+        let model = if model.is_empty() { &self.model } else { model }.into();
+        let usage =
+            self.priced(&self.setup(), Usage { model, tokens, usd: remarks.usd, estimated: remarks.is_estimated });
+        let entry = self.entry(&usage, !usage.estimated && self.lacks_cost(&usage));
         let id = self.turn.station.state.with_ledger(|ledger| ledger.write(last.map(|(id, _)| id), &entry))?;
-        Ok((id, usage))
+        Ok(self.last_written.lock().insert((id, usage)).clone())
     }
 }
 
@@ -129,26 +155,31 @@ impl sandbox::Meter for Meter {
             Ok((ledger.write(None, &self.entry(&usage, false))?, usage))
         };
         let (id, usage) = self.if_allowed(reserve).await?;
-        self.open.lock().push((id, usage));
+        self.open.lock().push(self.last_written.lock().insert((id, usage)).clone());
         Ok(id)
     }
 
     fn cancel(&self, request: EntryId) {
         let cancelled = self.open.lock().extract_if(.., |(id, _)| *id == request).next();
+        self.last_written.lock().take_if(|(id, _)| *id == request);
         // If this fails, the estimate stays, which errs on the side of the budget.
         let _ = cancelled.map(|(id, _)| self.turn.station.state.with_ledger(|ledger| ledger.remove(id)));
     }
 
     fn observe(&self, model: &str, tokens: Tokens) -> Result<()> {
-        self.replace_last(model, tokens, None).map(|still_open| self.open.lock().push(still_open))
+        self.replace_last(model, tokens, Remarks::default()).map(|still_open| self.open.lock().push(still_open))
     }
 
     fn report_cost(&self, usd: f64) {
-        *self.reported_cost.lock() = Some(usd).filter(|usd| usd.is_finite() && *usd >= 0.0);
+        self.next_report.lock().usd = Some(usd).filter(|usd| usd.is_finite() && *usd >= 0.0);
+    }
+
+    fn mark_estimated(&self) {
+        self.next_report.lock().is_estimated = true;
     }
 
     fn report(&self, model: &str, tokens: Tokens) -> Result<()> {
-        let usd = self.reported_cost.lock().take();
-        self.turn.log(Event::Usage(self.replace_last(model, tokens, usd)?.1))
+        let remarks = std::mem::take(&mut *self.next_report.lock());
+        self.turn.log(Event::Usage(self.replace_last(model, tokens, remarks)?.1))
     }
 }

@@ -36,7 +36,7 @@ impl Setup {
         warnings.extend(station.sandbox.cache_folder().err());
         let plugins =
             Vec::from_iter(install_plugins(station, &config, &mut problems, &mut warnings).into_iter().map(Arc::new));
-        problems.extend(executors::check_agents(&config.manifest, &plugins));
+        problems.extend(executors::check_agents(station, &config, &plugins).await);
         if !problems.is_empty() {
             return (Err(ConfigError(problems)), sources);
         }

@@ -13,13 +13,14 @@ use super::{Agent, Executor, Turn};
 use crate::failure::Failure;
 use crate::mcp::{ToolInfo, ToolOutput};
 use crate::sandbox::{self, Call, Request};
+use crate::state::{EntryId, Tokens};
 
 const TOOL: &str = "check_connection";
 /// A local server may have to load the model first.
 const PATIENCE: Duration = Duration::from_secs(180);
 
 struct Trial {
-    meter: Arc<Meter>,
+    meter: Arc<dyn sandbox::Meter>,
     id: String,
     was_called: AtomicBool,
 }
@@ -28,7 +29,25 @@ impl Turn {
     /// Returns whether the model called the tool. Its result is then sent back, which is where many servers fail.
     pub async fn try_model(self: &Arc<Self>, agent: &Agent, executor: &Executor) -> Result<bool, Failure> {
         let meter = Meter::new(self, agent, executor);
-        let trial = Arc::new(Trial { meter: meter.clone(), id: self.id.clone(), was_called: AtomicBool::new(false) });
+        let outcome = self.run_trial(agent, executor, meter.clone()).await;
+        meter.close(outcome.is_ok()).and(outcome)
+    }
+
+    /// Lets the executor get as far as its first request, which isn't sent. Only it knows what its settings may be.
+    pub async fn try_settings(self: &Arc<Self>, agent: &Agent, executor: &Executor) -> Result<(), Failure> {
+        match self.run_trial(agent, executor, Arc::new(NoRequests)).await {
+            Err(failure) if failure.code == "invalid" => Err(failure),
+            _ => Ok(()),
+        }
+    }
+
+    async fn run_trial(
+        self: &Arc<Self>,
+        agent: &Agent,
+        executor: &Executor,
+        meter: Arc<dyn sandbox::Meter>,
+    ) -> Result<bool, Failure> {
+        let trial = Arc::new(Trial { meter, id: self.id.clone(), was_called: AtomicBool::new(false) });
         let request = Request {
             system: "This is a test of the connection.".into(),
             history: Vec::new(),
@@ -41,7 +60,6 @@ impl Turn {
         limits.steps = request.max_steps.try_into().unwrap_or(limits.steps);
         let call = Call::new(plugin.clone(), plugin.name(), &agent.placement.gate.name, limits, self.clone());
         let ran = tokio::time::timeout(PATIENCE, self.station.sandbox.run_turn(&call, trial.clone(), &request)).await;
-        meter.close()?;
         ran.map_err(|_| Failure::failed(format!("it hadn't answered after {} s", PATIENCE.as_secs())))??;
         Ok(trial.was_called.load(Ordering::Relaxed))
     }
@@ -82,6 +100,33 @@ impl sandbox::Turn for Trial {
     }
 
     fn checkpoint(&self, _: &str) -> Result<()> {
+        Ok(())
+    }
+}
+
+struct NoRequests;
+
+#[async_trait]
+impl sandbox::Meter for NoRequests {
+    async fn check(&self) -> Result<(), Failure> {
+        Err(Failure::forbidden("only the settings are being checked"))
+    }
+
+    async fn begin(&self, _: usize) -> Result<EntryId, Failure> {
+        Err(Failure::forbidden("only the settings are being checked"))
+    }
+
+    fn cancel(&self, _: EntryId) {}
+
+    fn observe(&self, _: &str, _: Tokens) -> Result<()> {
+        Ok(())
+    }
+
+    fn report_cost(&self, _: f64) {}
+
+    fn mark_estimated(&self) {}
+
+    fn report(&self, _: &str, _: Tokens) -> Result<()> {
         Ok(())
     }
 }

@@ -63,12 +63,17 @@ impl Budget {
         self.agent.as_deref().is_none_or(|own| own == agent)
     }
 
+    pub fn limits_money_of(&self, agent: &str) -> bool {
+        self.usd.is_some() && self.covers(agent)
+    }
+
     pub fn check(&self, index: usize, manifest: &Manifest, source: &mut Source) {
+        let has_faulty_amount = source.is_reported(format!("budgets.{index}.usd"));
         let mut report = |key: &str, problem: &str| source.report(format!("budgets.{index}.{key}"), problem);
         if self.per.is_none() {
             report("per", "say how often it resets: hour, day, week or month");
         }
-        if self.tokens.is_none() && self.usd.is_none() {
+        if self.tokens.is_none() && self.usd.is_none() && !has_faulty_amount {
             report("tokens", "give `tokens` or `usd`, or it limits nothing");
         }
         if self.usd.is_some_and(|usd| usd.0 == 0.0) {

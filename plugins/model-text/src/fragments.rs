@@ -9,10 +9,9 @@ const RUNNING_TEXT: [&str; 3] = ["text", "summary", "thinking"];
 
 pub fn merge(whole: &mut Map<String, Value>, fragment: &Map<String, Value>) {
     for (key, more) in fragment.iter().filter(|(_, more)| !more.is_null()) {
-        let is_label = LABELS.contains(&&**key) || key.ends_with("signature");
         match (whole.entry(key).or_insert(Value::Null), more) {
             (so_far, Value::String(more)) if more.is_empty() && !so_far.is_null() => {}
-            (Value::String(so_far), Value::String(more)) if !is_label => *so_far += more,
+            (Value::String(so_far), Value::String(more)) if !is_label(key) => *so_far += more,
             (Value::Object(so_far), Value::Object(more)) => merge(so_far, more),
             // Content may change between a string and a list of parts in the middle of a reply.
             (so_far, Value::Array(_)) | (so_far @ Value::Array(_), Value::String(_)) => {
@@ -31,6 +30,22 @@ pub fn text_of(content: &Value) -> String {
     let parts = content.as_array().into_iter().flatten().filter(is_visible);
     let texts = parts.filter_map(|part| part["text"].as_str().or(part["refusal"].as_str()));
     content.as_str().into_iter().chain(texts).collect()
+}
+
+/// How much the model wrote in a fragment, reasoning and arguments included.
+pub fn generated_bytes(fragment: &Value) -> usize {
+    match fragment {
+        Value::String(text) => text.len(),
+        Value::Array(entries) => entries.iter().map(generated_bytes).sum(),
+        Value::Object(fields) => {
+            fields.iter().filter(|(key, _)| !is_label(key)).map(|(_, it)| generated_bytes(it)).sum()
+        }
+        _ => 0,
+    }
+}
+
+fn is_label(key: &str) -> bool {
+    LABELS.contains(&key) || key.ends_with("signature")
 }
 
 fn into_parts(value: Value) -> Vec<Value> {

@@ -4,6 +4,6 @@ mod fragments;
 mod reason;
 mod reasoning;
 
-pub use fragments::{merge, text_of};
+pub use fragments::{generated_bytes, merge, text_of};
 pub use reason::reason;
 pub use reasoning::{ReasoningFilter, Visible, drop_reasoning_from_arguments};

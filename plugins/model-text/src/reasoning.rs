@@ -5,6 +5,11 @@ use serde_json::Value;
 const TAGS: [(&str, &str); 4] =
     [("<think>", "</think>"), ("<thinking>", "</thinking>"), ("<thought>", "</thought>"), ("[THINK]", "[/THINK]")];
 
+/// Some chat templates write its opening tag themselves, so a reply has only this.
+const LONE_CLOSING_TAG: &str = "</think>";
+/// The arguments that hold a note's text. Others, such as text to search for, must stay as they are.
+const WRITTEN_ARGUMENTS: [&str; 3] = ["body", "content", "append"];
+
 /// What to show for one piece of a stream.
 #[derive(Default, Debug, PartialEq)]
 pub struct Visible {
@@ -13,16 +18,16 @@ pub struct Visible {
     pub text: String,
 }
 
-/// A tag in code, or one that is never closed in the middle of a reply, is only being talked about, and stays.
+/// A tag that is only being talked about stays: one in code, or one that stands in a sentence as a word does.
 #[derive(Default)]
 pub struct ReasoningFilter {
+    /// Whether the reply may begin in the middle of reasoning.
+    pub may_lack_opening_tag: bool,
     /// What can't be judged yet: the start of a tag, or a block from its opening tag on.
     held: String,
-    /// The tag that ends the block in `held`.
-    closing: Option<&'static str>,
-    last_shown: Option<char>,
-    /// Backticks seen so far. Inline code and fences both have an odd number before their text.
-    backticks: usize,
+    /// The tags of the block in `held`.
+    block: Option<(&'static str, &'static str)>,
+    position: Position,
     has_seen_tag: bool,
 }
 
@@ -33,58 +38,98 @@ impl ReasoningFilter {
         visible
     }
 
-    /// Gives what was held back and has proved to be text.
-    pub fn finish(self) -> String {
-        let is_unfinished_reasoning = self.closing.is_some() && self.last_shown.is_none_or(|last| last == '\n');
-        if is_unfinished_reasoning { String::new() } else { self.held }
+    /// Judges what was held back.
+    pub fn finish(self) -> Visible {
+        let is_word =
+            |(opening, _): (&str, _)| !self.position.is_line_start() || self.held[opening.len()..].starts_with(' ');
+        let retracts = self.held == LONE_CLOSING_TAG && self.position.last != Some(' ');
+        let is_text = !retracts && self.block.is_none_or(is_word);
+        Visible { retracts, text: if is_text { self.held } else { String::new() } }
     }
 
     fn take(&mut self, character: char, visible: &mut Visible) {
+        if self.held == LONE_CLOSING_TAG && (character.is_alphanumeric() || "\r\n".contains(character)) {
+            *self = Self { has_seen_tag: true, ..Self::default() };
+            *visible = Visible { retracts: true, text: String::new() };
+        }
         self.held.push(character);
-        if let Some(closing) = self.closing {
-            if self.held.ends_with(closing) {
-                (self.held, self.closing) = (String::new(), None);
+        if let Some((opening, closing)) = self.block {
+            if let Some(inside) = self.held[opening.len()..].strip_suffix(closing) {
+                let is_example = inside.starts_with(' ') || !inside.contains(char::is_alphanumeric);
+                let block = std::mem::take(&mut self.held);
+                if is_example && !self.position.is_line_start() {
+                    block.chars().for_each(|character| self.show(character, visible));
+                }
+                self.block = None;
             }
             return;
         }
         while !self.held.is_empty() && !self.may_be_tag() {
             let first = self.held.remove(0);
-            // The blank lines after reasoning aren't the reply's own.
-            if self.last_shown.is_some() || !(self.has_seen_tag && first.is_whitespace()) {
-                visible.text.push(first);
-                self.last_shown = Some(first).filter(|_| self.last_shown.is_some() || !first.is_whitespace());
-                self.backticks += usize::from(first == '`');
-            }
+            self.show(first, visible);
         }
-        if let Some((_, closing)) = TAGS.into_iter().find(|(opening, _)| self.held == *opening) {
-            (self.closing, self.has_seen_tag) = (Some(closing), true);
-        } else if TAGS.iter().any(|(_, closing)| self.held == *closing) {
-            *self = Self { has_seen_tag: true, ..Self::default() };
-            *visible = Visible { retracts: true, text: String::new() };
+        self.block = TAGS.into_iter().find(|(opening, _)| self.held == *opening);
+        self.has_seen_tag |= self.block.is_some();
+    }
+
+    fn show(&mut self, character: char, visible: &mut Visible) {
+        // The blank lines after reasoning aren't the reply's own.
+        if self.position.has_text || !(self.has_seen_tag && character.is_whitespace()) {
+            visible.text.push(character);
+            self.position.advance(character);
         }
     }
 
     fn may_be_tag(&self) -> bool {
-        // Some chat templates write the opening tag themselves, so a reply can have only the closing one.
-        let may_close = !self.has_seen_tag && !matches!(self.last_shown, Some(' ' | '"' | '\'' | '('));
-        let begins = |tag: &str| tag.starts_with(&self.held);
-        self.backticks.is_multiple_of(2)
-            && TAGS.iter().any(|(open, close)| begins(open) || (may_close && begins(close)))
+        let lone = Some(LONE_CLOSING_TAG).filter(|_| self.may_lack_opening_tag && !self.has_seen_tag);
+        !self.position.is_in_code() && TAGS.iter().map(|tags| tags.0).chain(lone).any(|tag| tag.starts_with(&self.held))
     }
 }
 
-/// Only a block ahead of an argument's own text is dropped, since a note may well quote such tags.
-pub fn drop_reasoning_from_arguments(arguments: &mut Value) {
-    match arguments {
-        Value::String(text) => {
-            let after = |(opening, closing)| Some(text.trim_start().strip_prefix(opening)?.split_once(closing)?.1);
-            if let Some(rest) = TAGS.into_iter().find_map(after).map(str::trim_start).filter(|rest| !rest.is_empty()) {
-                *text = rest.into();
+/// Where the text shown so far ends, as far as Markdown's code goes.
+#[derive(Default)]
+struct Position {
+    last: Option<char>,
+    has_text: bool,
+    is_in_fence: bool,
+    // These count within the current line.
+    indent: usize,
+    after_indent: usize,
+    backticks: usize,
+}
+
+impl Position {
+    fn advance(&mut self, character: char) {
+        match character {
+            '\n' => (self.indent, self.after_indent, self.backticks) = (0, 0, 0),
+            ' ' if self.is_line_start() => self.indent += 1,
+            _ => {
+                self.after_indent += 1;
+                self.backticks += usize::from(character == '`');
+                self.is_in_fence ^= (self.after_indent, self.backticks) == (3, 3);
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(drop_reasoning_from_arguments),
-        Value::Object(fields) => fields.values_mut().for_each(drop_reasoning_from_arguments),
-        _ => {}
+        self.has_text |= !character.is_whitespace();
+        self.last = Some(character);
+    }
+
+    fn is_line_start(&self) -> bool {
+        self.after_indent == 0
+    }
+
+    fn is_in_code(&self) -> bool {
+        self.is_in_fence || self.backticks % 2 == 1 || (self.has_text && self.indent >= 4)
+    }
+}
+
+/// Only a block ahead of the text is dropped, since a note may well quote such tags.
+pub fn drop_reasoning_from_arguments(arguments: &mut Value) {
+    for key in WRITTEN_ARGUMENTS {
+        let Some(Value::String(text)) = arguments.get_mut(key) else { continue };
+        let after = |(opening, closing)| Some(text.trim_start().strip_prefix(opening)?.split_once(closing)?.1);
+        if let Some(rest) = TAGS.into_iter().find_map(after).map(str::trim_start).filter(|rest| !rest.is_empty()) {
+            *text = rest.into();
+        }
     }
 }
 
@@ -97,12 +142,10 @@ mod tests {
     use super::*;
 
     fn shown(pieces: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-        let (mut filter, mut shown) = (ReasoningFilter::default(), String::new());
-        for piece in pieces {
-            let Visible { retracts, text } = filter.push(piece.as_ref());
-            shown = if retracts { text } else { shown + &text };
-        }
-        shown + &filter.finish()
+        let mut filter = ReasoningFilter { may_lack_opening_tag: true, ..ReasoningFilter::default() };
+        let mut all = Vec::from_iter(pieces.into_iter().map(|piece| filter.push(piece.as_ref())));
+        all.push(filter.finish());
+        all.into_iter().fold(String::new(), |shown, it| if it.retracts { it.text } else { shown + &it.text })
     }
 
     #[test]
@@ -111,6 +154,11 @@ mod tests {
             ("<think>a `b</think>\n\nDone.", "Done."),
             ("[THINK]a[/THINK]One <thought>b</thought>two", "One two"),
             ("Hm, é.\n</think>\n\nDone.", "Done."),
+            ("Hm. </think>\r\nDone.", "Done."),
+            ("Say \"Done.\"</think>Done.", "Done."),
+            ("A stray ` tick\n```\ncode\n```\n</think>\nDone.", "Done."),
+            ("I will call a tool.\n</think>", ""),
+            ("<think>\n\n</think>\n\nDone.", "Done."),
             ("<think>cut short", ""),
             ("Done.\n<think>cut short", "Done.\n"),
             ("a <<think>b</think>c", "a <c"),
@@ -119,6 +167,11 @@ mod tests {
             "Use `<think>a</think>` there.",
             "```\n<think>a\n</think>\n```",
             "The <think> tag opens it.",
+            "<think> tags hold reasoning.",
+            "Options:\n[THINK] before you deploy",
+            "Wrap it in <think> and </think> tags, as in <think>…</think>.",
+            "It fails on **</think>** alone, and on </think>",
+            "It printed:\n\n    hmm</think>\n\nDone.",
             "It ends at </think>, they say.",
             "  1 < 2, [THIN], <thinker> <thi",
         ];
@@ -131,10 +184,16 @@ mod tests {
 
     #[test]
     fn an_argument_loses_only_a_leading_block() {
-        let kept = ["Models write <think>a</think> first.", "<think>a</think>"];
-        let mut arguments = json!({"fields": {"body": "<think>a</think>\nThe plan."}, "kept": kept});
+        let (leading, quoting) = ("<think>a</think>\nThe plan.", "Models write <think>a</think> first.");
+        let mut arguments = json!({"body": leading, "content": quoting, "old_string": leading});
         drop_reasoning_from_arguments(&mut arguments);
-        assert_eq!(arguments, json!({"fields": {"body": "The plan."}, "kept": kept}));
+        assert_eq!(arguments, json!({"body": "The plan.", "content": quoting, "old_string": leading}));
+    }
+
+    #[test]
+    fn a_lone_closing_tag_is_text_where_reasoning_comes_another_way() {
+        let text = "The log ends with:\n</think>\nwhich is the bug.";
+        assert_eq!(ReasoningFilter::default().push(text), Visible { retracts: false, text: text.into() });
     }
 
     proptest! {
@@ -144,9 +203,10 @@ mod tests {
         fn no_reasoning_is_shown_and_no_answer_is_lost(
             reasoning in "[X`<>/ \né\\[]{0,30}",
             answer in "[a-c][a-c`<>/ \né\\[]{0,30}",
+            opening in "(<think>)?",
             size in 1..9_usize,
         ) {
-            let sent: Vec<char> = format!("<think>{reasoning}</think>\n{answer}").chars().collect();
+            let sent: Vec<char> = format!("{opening}{}\n</think>\n{answer}", reasoning.replace("```", "`")).chars().collect();
             prop_assert_eq!(shown(sent.chunks(size).map(String::from_iter)), answer);
         }
     }

@@ -38,11 +38,11 @@ pub struct Request {
 }
 
 impl Request {
-    /// The prompt as a model should get it: after the host's line on who is speaking, where and when.
-    pub fn prompt_with_header(&self) -> String {
+    /// Puts the host's line on who is speaking, where and when, ahead of the message that a model is to get.
+    pub fn with_header(&self, message: &str) -> String {
         match self.context["header"].as_str() {
-            Some(header) => format!("{header}\n{}", self.prompt),
-            None => self.prompt.clone(),
+            Some(header) => format!("{header}\n{message}"),
+            None => message.into(),
         }
     }
 }
@@ -113,6 +113,12 @@ pub fn report_usage(model: &str, usage: Usage) {
         cache_read_tokens: usage.cache_read,
         cache_write_tokens: usage.cache_write,
     });
+}
+
+/// In place of [`report_usage`], where the service gave no final count. With no input, the host estimates that.
+pub fn report_estimate(model: &str, usage: Usage) {
+    billing::mark_estimated();
+    report_usage(model, usage);
 }
 
 /// Stores what a later turn needs from this one. It survives cancellation and crashes.

@@ -7,7 +7,7 @@ use crate::{Error, Result};
 
 /// What the operator configured for this plugin.
 pub fn settings<T: DeserializeOwned>() -> Result<T> {
-    serde_json::from_str(&imports::settings::get())
+    serde_path_to_error::deserialize(serde_json::from_str::<serde_json::Value>(&imports::settings::get())?)
         .map_err(|error| Error::invalid(format!("the plugin's settings are wrong: {error}")))
 }
 

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use openstation_sdk::executor;
 use openstation_sdk::{Error, Result, progress};
-use serde_json::Value;
 
 use crate::window::Window;
 use crate::{Incoming, Model, Rejection, Reply, Server, Setback, silent_cut};
@@ -68,38 +67,40 @@ pub fn ask(server: &Server, model: &mut impl Model, window: &mut Window) -> Resu
 }
 
 fn attempt<M: Model>(server: &Server, model: &mut M, window: &mut Window) -> Result<Reply, Setback> {
-    let response = server.post(model.body(server.settings.max_tokens))?;
+    let response = server.post(model.body(server.settings.max_tokens.map(Into::into)))?;
     if response.status() != 200 {
         let rejection = Rejection::read(response);
         return Err(match rejection.setback(server.name) {
             _ if model.mend(&rejection) => Setback::Mended,
             Setback::Final(error) if rejection.status == 404 => {
-                let hint = if server.path.starts_with("/v1") { "" } else { "; most base URLs end in /v1" };
-                Error::failed(format!("{error} (it was asked at {}{hint})", server.url())).into()
+                Error::failed(format!("{error} ({})", server.advice_on_address())).into()
             }
             setback => setback,
         });
     }
+    let is_page = response.header("content-type").is_some_and(|kind| kind.starts_with("text/html"));
     let mut incoming = Incoming::default();
     let message = M::read(response, &mut incoming);
-    let (tokens, message) = (incoming.finish(&server.settings.model), message?);
-    if let Some(tokens) = tokens {
-        window.check_count(model, tokens, |model| {
-            count_with_padding::<M>(server, model.body(Some(SHORTEST_REPLY_TOKENS)))
-        })?;
+    let tokens = incoming.finish(&server.settings.model, message.is_ok());
+    let message = message.map_err(|setback| match is_page {
+        true => {
+            Error::failed(format!("{} answered with a web page ({})", server.name, server.advice_on_address())).into()
+        }
+        false => setback,
+    })?;
+    if let Some(tokens) = tokens.filter(|_| !server.settings.is_known_not_to_cut()) {
+        window.check_count(model, tokens, |model| count_with_padding(server, model))?;
     }
     model.add_reply(message)
 }
 
-/// `None` if the server won't say.
-fn count_with_padding<M: Model>(server: &Server, mut body: Value) -> Result<Option<u64>> {
+/// `None` if the server won't say. A suspicion alone is no reason to throw a whole reply away.
+fn count_with_padding<M: Model>(server: &Server, model: &M) -> Option<u64> {
+    let mut body = model.body(Some(SHORTEST_REPLY_TOKENS));
     silent_cut::pad(&mut body[M::MESSAGES]);
-    let (response, mut incoming) = (server.post(body)?, Incoming::silent());
-    if response.status() == 200 {
-        // Only the count matters, and a reply that is held this short may well end in an error.
-        let _ = M::read(response, &mut incoming);
-    }
-    Ok(incoming.finish(&server.settings.model))
+    let (response, mut incoming) = (server.post(body).ok().filter(|it| it.status() == 200)?, Incoming::silent());
+    let is_whole = M::read(response, &mut incoming).is_ok();
+    incoming.finish(&server.settings.model, is_whole)
 }
 
 fn give_up_on_size(model: &mut impl Model, message: String) -> Error {

@@ -13,7 +13,7 @@ use openstation_sdk::{Error, Result, progress};
 use serde_json::Value;
 
 pub use incoming::Incoming;
-pub use server::{Server, Settings};
+pub use server::{OPENAI_HOST, Server, Settings};
 pub use setback::{Rejection, Setback};
 use window::Window;
 
@@ -107,6 +107,12 @@ pub fn run(request: &Request, server: &Server, mut model: impl Model) -> Result<
     }
     say_step_limit(request);
     Ok(())
+}
+
+/// An earlier message, for a turn that goes as its text alone. Its own header isn't kept, and with none at all, a line
+/// that the person typed could pass for the host's.
+pub fn past_prompt(turn: &PastTurn) -> String {
+    format!("<context>{{\"time\":\"earlier\"}}</context>\n{}", turn.prompt)
 }
 
 pub fn say_step_limit(request: &Request) {

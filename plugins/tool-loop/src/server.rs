@@ -1,9 +1,13 @@
 //! Where requests go, and what the operator adds to each.
 
+use std::num::NonZeroU32;
+
 use openstation_sdk::http::{Request, Response};
 use openstation_sdk::{Error, Result};
 use serde::Deserialize;
 use serde_json::{Map, Value};
+
+pub const OPENAI_HOST: &str = "api.openai.com";
 
 /// Those that every executor for an HTTP API has.
 #[derive(Deserialize, Clone)]
@@ -11,7 +15,7 @@ use serde_json::{Map, Value};
 pub struct Settings {
     pub base_url: String,
     pub model: String,
-    pub max_tokens: Option<u32>,
+    pub max_tokens: Option<NonZeroU32>,
     pub max_input_tokens: u32,
     pub reasoning_effort: Option<String>,
     extra_body: Map<String, Value>,
@@ -22,6 +26,17 @@ impl Settings {
     /// What is learnt from one server and model, or signed by them, means nothing to another.
     pub fn identity(&self) -> String {
         format!("{} {}", self.base_url, self.model)
+    }
+
+    /// Regional addresses, such as `eu.api.openai.com`, count too.
+    pub fn is_at(&self, host: &str) -> bool {
+        let own = self.base_url.split('/').nth(2).unwrap_or_default().to_lowercase();
+        format!(".{}", own.trim_end_matches(":443")).ends_with(&format!(".{host}"))
+    }
+
+    /// These refuse what doesn't fit, so no request is spent on checking them.
+    pub(crate) fn is_known_not_to_cut(&self) -> bool {
+        [OPENAI_HOST, "api.anthropic.com"].iter().any(|host| self.is_at(host))
     }
 
     pub fn effort(&self) -> Option<String> {
@@ -39,8 +54,29 @@ pub struct Server {
 }
 
 impl Server {
-    pub(crate) fn url(&self) -> String {
-        format!("{}{}", self.settings.base_url.trim_end_matches('/'), self.path)
+    fn url(&self) -> String {
+        let (base, query) = self.base_and_query();
+        format!("{base}{}{query}", self.path)
+    }
+
+    /// For an answer that suggests that there is no such API at this address.
+    pub(crate) fn advice_on_address(&self) -> String {
+        let (base, _) = self.base_and_query();
+        let advice = match (self.path, base.ends_with("/v1")) {
+            ("/v1/messages", true) => "; take /v1 off the base URL",
+            ("/responses", true) if !self.settings.is_at(OPENAI_HOST) => {
+                "; a server without that API needs `api: chat`"
+            }
+            ("/v1/messages", false) | (_, true) => "",
+            (_, false) => "; most base URLs end in /v1",
+        };
+        format!("it was asked at {base}{}{advice}", self.path)
+    }
+
+    fn base_and_query(&self) -> (&str, &str) {
+        let url = &self.settings.base_url;
+        let (base, query) = url.split_at(url.find('?').unwrap_or(url.len()));
+        (base.trim_end_matches('/'), query)
     }
 
     pub(crate) fn post(&self, mut body: Value) -> Result<Response> {

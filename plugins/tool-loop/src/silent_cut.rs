@@ -2,11 +2,11 @@
 //!
 //! We don't have the server's tokenizer, so its count can only raise a suspicion. A second request settles it.
 
-use std::ops::Range;
-
 use openstation_sdk::executor::PastTurn;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+use crate::window::BYTES_PER_TOKEN;
 
 /// No context is smaller, so a lower count isn't of the request at all.
 const SMALLEST_CONTEXT: u64 = 1023;
@@ -22,12 +22,14 @@ pub struct Baseline {
     pub surplus: u64,
 }
 
-/// Whether the server's count of a request lies below what it must be, or on a size that contexts have.
-/// `plausible` runs from the fewest tokens that the request can be to the most.
-pub fn is_suspect(tokens: u64, plausible: Range<u64>) -> bool {
+/// Whether the server's count of a request lies below the `fewest` that it can be, or on a size that contexts have.
+pub fn is_suspect(tokens: u64, fewest: u64, request_bytes: u64) -> bool {
     // Servers that cut to their context's size stay within a few tokens of it, or of half of it.
-    let is_context_size = tokens.saturating_add(1) % 1024 < 4 || tokens.is_multiple_of(500);
-    (SMALLEST_CONTEXT..plausible.end).contains(&tokens) && (is_context_size || tokens < plausible.start)
+    let is_usual_context_size = tokens.saturating_add(1) % 1024 < 4;
+    // Digits can take a token each, so only the strongest sign counts where the text would have to be that dense.
+    let most = if is_usual_context_size { request_bytes } else { request_bytes / BYTES_PER_TOKEN as u64 };
+    (SMALLEST_CONTEXT..most).contains(&tokens)
+        && (is_usual_context_size || tokens.is_multiple_of(500) || tokens < fewest)
 }
 
 /// A server that read all of the first request counts the padding on top.

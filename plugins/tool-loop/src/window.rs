@@ -11,7 +11,7 @@ use crate::silent_cut::{self, Baseline, words, words_of_schema, words_of_turn};
 use crate::{Model, Setback, Settings};
 
 /// Cautious for English and for JSON.
-const BYTES_PER_TOKEN: usize = 3;
+pub const BYTES_PER_TOKEN: usize = 3;
 const SHORTEST_RESULT_BYTES: usize = 400;
 /// How long a server's refusal is believed. Its context may be enlarged.
 const MEMORY_SECONDS: u64 = 3600;
@@ -96,13 +96,12 @@ impl<'a> Window<'a> {
         &mut self,
         model: &mut M,
         tokens: u64,
-        count_with_padding: impl FnOnce(&M) -> Result<Option<u64>>,
+        count_with_padding: impl FnOnce(&M) -> Option<u64>,
     ) -> Result<(), Setback> {
         let results: u64 = model.results().map(|result| words(result.as_str().unwrap_or_default())).sum();
         let words = self.fixed_words + self.history.iter().map(words_of_turn).sum::<u64>() + results;
-        let plausible = words.saturating_add(self.baseline.surplus)..(self.size(model) / BYTES_PER_TOKEN) as u64;
-        if silent_cut::is_suspect(tokens, plausible)
-            && count_with_padding(model)?.is_some_and(|padded| silent_cut::is_confirmed(tokens, padded))
+        if silent_cut::is_suspect(tokens, words.saturating_add(self.baseline.surplus), self.size(model) as u64)
+            && count_with_padding(model).is_some_and(|padded| silent_cut::is_confirmed(tokens, padded))
         {
             return Err(Setback::CutInSilence(tokens));
         }

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Findings, Level};
 use crate::turn::{Agent, Balance, Executor, Observer, Reception, Turn};
+use crate::workspace::MANIFEST;
 
 const NO_LOGIN: &str = "Claude Code seems not to be logged in; run `claude auth login`, or set ANTHROPIC_API_KEY";
 const LOGIN_SHOWS_EMAIL: &str = "with a stored login, Claude Code tells the model your account's email address, so \
@@ -13,6 +14,8 @@ const LOGIN_SHOWS_EMAIL: &str = "with a stored login, Claude Code tells the mode
 const PERSONAL_SUBSCRIPTION: &str = "Claude Code's login is a subscription. A personal subscription (Free, Pro or Max) \
     isn't for serving a team: Anthropic's terms keep it to your own use. Before anyone else talks to the agent, set \
     ANTHROPIC_API_KEY, or run `claude auth login --console`";
+const NO_CALL: &str = "the model answered, but didn't call the tool that it was asked to, so it may file nothing; choose \
+    a model that takes tools, turn them on in its server, and leave it enough `maxTokens` for its reasoning";
 const NOT_ASKED: &str = "models: not asked; `doctor --models` makes a small request to each agent's";
 
 pub async fn check_executor(
@@ -34,31 +37,32 @@ pub async fn check_executor(
         ];
         warnings.iter().filter(|(applies, _)| *applies).for_each(|(_, warning)| findings.add(Level::Warning, warning));
     }
-    match (executor.can_reach_a_model(), asks_model) {
-        (false, false) => {}
-        (false, true) => findings.add(Level::Warning, format!("agent {name}: it uses no model, so none was asked")),
-        (true, false) => findings.add(Level::Ok, NOT_ASKED),
-        (true, true) => {
-            let (level, verdict) = match Turn::start(&agent.principal, None, observer).try_model(agent, &executor).await
-            {
-                Ok(true) => (Level::Ok, "the model called a tool and took its result".into()),
-                Ok(false) => (
-                    Level::Warning,
-                    "the model answered, but didn't call the tool that it was asked to, so it may \
-                    file nothing; choose a model that takes tools, and turn them on in its server"
-                        .into(),
-                ),
-                Err(failure) => (Level::Error, format!("the request to the model failed: {failure}")),
-            };
-            findings.add(level, format!("agent {name}: {verdict}"));
+    let turn = Turn::start(&agent.principal, None, observer);
+    let (level, verdict) = match (executor.can_reach_a_model(), asks_model) {
+        (false, false) => return,
+        (false, true) => (Level::Warning, "it uses no model, so none was asked".into()),
+        // A third party's executor may do more than read its settings, and Claude Code would wait for a slot.
+        (true, false) if !executor.plugin.is_builtin() || authority.claude.is_some() => {
+            return findings.add(Level::Ok, NOT_ASKED);
         }
-    }
+        (true, false) => match turn.try_settings(agent, &executor).await {
+            Ok(()) => return findings.add(Level::Ok, NOT_ASKED),
+            Err(failure) => (Level::Error, format!("{MANIFEST}: {failure}")),
+        },
+        (true, true) => match turn.try_model(agent, &executor).await {
+            Ok(true) => (Level::Ok, "the model called a tool and took its result".into()),
+            Ok(false) => (Level::Warning, NO_CALL.into()),
+            Err(failure) if failure.is_over_budget() => (Level::Warning, format!("its model wasn't tried. {failure}")),
+            Err(failure) => (Level::Error, format!("the request to the model failed: {failure}")),
+        },
+    };
+    findings.add(level, format!("agent {name}: {verdict}"));
 }
 
 pub fn check_budgets(reception: &Reception, findings: &mut Findings) -> Result<()> {
     let manifest = &reception.setup().config.manifest;
     for budget in &manifest.budgets {
-        let balance = Balance::new(budget, manifest, None, |selection| reception.station.state.spending(selection))?;
+        let balance = reception.station.state.with_ledger(|ledger| Balance::new(budget, manifest, None, ledger))?;
         findings.add(if balance.is_used_up() { Level::Warning } else { Level::Ok }, &balance);
         balance.missing_price().into_iter().for_each(|problem| findings.add(Level::Error, problem));
     }

@@ -14,6 +14,8 @@ use crate::workspace::ClaudeInstall;
 const PATIENCE: Duration = Duration::from_secs(15);
 /// `auto` asks for each message, and the CLI takes a fifth of a second to answer.
 const REMEMBERED: Duration = Duration::from_secs(60);
+/// Someone who is told to log in shouldn't then wait a minute.
+const LOGOUT_REMEMBERED: Duration = Duration::from_secs(5);
 const MAX_LINES: usize = 100;
 
 #[derive(Deserialize, Default, Clone)]
@@ -41,7 +43,7 @@ impl Login {
     }
 }
 
-/// The last answer that showed a login.
+/// The last answer.
 #[derive(Default)]
 pub struct KnownLogin(Mutex<Option<Answer>>);
 
@@ -52,21 +54,17 @@ struct Answer {
 }
 
 impl Sandbox {
-    /// A CLI that isn't there, or gives no answer, has no login.
+    /// If the CLI gives no answer, its last one stands, so that a passing fault doesn't move an agent to another executor.
     pub async fn claude_login(&self, install: &ClaudeInstall) -> Login {
         let mut known = self.claude_login.0.lock().await;
-        if let Some(answer) =
-            known.as_ref().filter(|it| it.variables == install.variables && it.at.elapsed() < REMEMBERED)
-        {
+        let last = known.as_ref().filter(|answer| answer.variables == install.variables && install.program().is_ok());
+        let is_fresh = |it: &&Answer| it.at.elapsed() < if it.login.logged_in { REMEMBERED } else { LOGOUT_REMEMBERED };
+        if let Some(answer) = last.filter(is_fresh) {
             return answer.login.clone();
         }
-        let asked = tokio::time::timeout(PATIENCE, self.ask_for_login(install)).await;
-        let login = asked.ok().and_then(Result::ok).unwrap_or_default();
-        *known = login.logged_in.then(|| Answer {
-            login: login.clone(),
-            variables: install.variables.clone(),
-            at: Instant::now(),
-        });
+        let asked = tokio::time::timeout(PATIENCE, self.ask_for_login(install)).await.ok().and_then(Result::ok);
+        let login = asked.or(last.map(|answer| answer.login.clone())).unwrap_or_default();
+        *known = Some(Answer { login: login.clone(), variables: install.variables.clone(), at: Instant::now() });
         login
     }
 

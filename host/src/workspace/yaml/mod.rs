@@ -52,6 +52,9 @@ fn explain(text: &str, error: &serde_yaml::Error) -> String {
         _ if line.starts_with("```") => "remove the ``` lines".into(),
         _ if line.trim_start_matches(' ').starts_with('\t') => "indent with spaces, not tabs".into(),
         Some(name) => format!("did you mean `{name}`?"),
+        _ if message.starts_with("unknown field `0") => "write a number without commas".into(),
+        _ if message.contains("`apiKeyEnv`") => "an executor's own setting goes under `settings`".into(),
+        _ if message.contains("`0`, expected a nonzero") => "write a number above 0".into(),
         _ if message.contains("mapping values are not allowed") => {
             "check the indentation, and put quotes around a value that holds `: `".into()
         }

@@ -50,6 +50,11 @@ impl Source {
         }
     }
 
+    /// Whether what was at `path` has been taken out as faulty.
+    pub fn is_reported(&self, path: impl AsRef<str>) -> bool {
+        self.pruned.contains(&self.locate(path.as_ref().split('.')).0)
+    }
+
     pub fn is_full(&self) -> bool {
         self.problems.len() > MAX_PROBLEMS
     }

@@ -30,7 +30,7 @@ fn run(request: Request) -> Result<()> {
     let claude = Claude {
         effort: settings.effort(),
         preamble: json!({"model": settings.model, "system": system, "tools": tools}),
-        transcript: Transcript::new(&request.prompt_with_header()),
+        transcript: Transcript::new(&request.with_header(&request.prompt)),
     };
     let headers = &[("anthropic-version", "2023-06-01")];
     tool_loop::run(&request, &Server { name: SERVICE, path: "/v1/messages", headers, settings }, claude)

@@ -41,6 +41,7 @@ pub fn read(response: Response, incoming: &mut Incoming) -> Result<Message> {
             "content_block_delta" => {
                 if let Some(block) = blocks.get_mut(&index) {
                     block.extend(&event["delta"]);
+                    incoming.measure(&event["delta"]);
                     incoming.say(event["delta"]["text"].as_str().unwrap_or_default());
                 }
             }

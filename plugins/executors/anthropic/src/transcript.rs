@@ -45,7 +45,7 @@ impl Transcript {
                     strip_thinking(&mut saved.messages);
                     saved.messages
                 }
-                None => vec![text("user", &turn.prompt), text("assistant", &turn.reply)],
+                None => vec![text("user", &tool_loop::past_prompt(turn)), text("assistant", &turn.reply)],
             };
             messages.retain(|message| !message.content.iter().all(is_blank));
             if messages.last().is_some_and(|last| last.role == "user") {

@@ -32,7 +32,6 @@ struct Checkpoint {
 fn run(request: Request) -> Result<()> {
     let Settings { model } = openstation_sdk::settings()?;
     let system = format!("{}\n\nEach tool's full name is its name after `mcp__host__`.", request.system);
-    let prompt = request.prompt_with_header();
     let mut relay = Relay::new(&request);
     relay.save_as_unfinished()?;
 
@@ -41,6 +40,7 @@ fn run(request: Request) -> Result<()> {
     let mut recalled = &request.history[..];
     if let Some(Checkpoint { session, turns }) = saved {
         if turns <= request.history.len() {
+            let prompt = request.with_header(&request.prompt);
             let events = claude_code::start(Session::Resumed(&session), model.as_deref(), &system, &prompt);
             match events.and_then(|events| relay.follow(events)) {
                 Ok(()) => return executor::checkpoint(&Checkpoint { session, turns: turns + 1 }),
@@ -57,7 +57,7 @@ fn run(request: Request) -> Result<()> {
 
     let recalled = latest_that_fit(recalled);
     let session = RandomState::new().hash_one(0).to_string();
-    let prompt = recap(recalled) + &prompt;
+    let prompt = request.with_header(&(recap(recalled) + &request.prompt));
     relay.follow(claude_code::start(Session::New(&session), model.as_deref(), &system, &prompt)?)?;
     executor::checkpoint(&Checkpoint { session, turns: recalled.len() + 1 })
 }

@@ -34,10 +34,8 @@ fn uses_responses(api: &Value, settings: &Settings) -> Result<bool> {
     }
 }
 
-/// Its regional addresses, such as `eu.api.openai.com`, count too.
 fn is_openai(settings: &Settings) -> bool {
-    let host = settings.base_url.split('/').nth(2).unwrap_or_default().to_lowercase();
-    format!(".{}", host.trim_end_matches(":443")).ends_with(".api.openai.com")
+    settings.is_at(tool_loop::OPENAI_HOST)
 }
 
 /// A message in the plain form that both APIs take.
@@ -53,7 +51,7 @@ fn saved_turn(turn: &PastTurn, key: &str, server: Option<&str>) -> Vec<Value> {
     match turn.checkpoint.as_ref().filter(is_own).and_then(|saved| saved[key].as_array()) {
         Some(messages) => messages.clone(),
         None if turn.checkpoint.as_ref().is_some_and(was_withdrawn) => Vec::new(),
-        None => vec![message("user", &turn.prompt), message("assistant", &turn.reply)],
+        None => vec![message("user", &tool_loop::past_prompt(turn)), message("assistant", &turn.reply)],
     }
 }
 

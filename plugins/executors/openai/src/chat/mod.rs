@@ -37,7 +37,7 @@ impl Chat {
             tools: tools.collect(),
             earlier: Vec::new(),
             earlier_as_text: Vec::new(),
-            current: vec![message("user", &request.prompt_with_header())],
+            current: vec![message("user", &request.with_header(&request.prompt))],
             refused: Vec::new(),
         }
     }

@@ -53,11 +53,16 @@ impl Completion {
             return Err(Rejection::in_stream(error).setback(SERVICE));
         }
         let delta = choice.get("delta").unwrap_or(&choice["message"]);
-        incoming.say(&(text_of(&delta["content"]) + string(&delta["refusal"])));
         list(&delta["tool_calls"]).for_each(|piece| self.add_to_call(piece));
         let mut others = delta.as_object().cloned().unwrap_or_default();
         others.remove("tool_calls");
         merge(&mut self.fields, &others);
+
+        // A server that sends reasoning apart has left none in the text.
+        let is_parsed = |(key, value): (&String, &Value)| key.starts_with("reasoning") && value != "";
+        incoming.filter.may_lack_opening_tag = !self.fields.iter().any(is_parsed);
+        incoming.measure(delta);
+        incoming.say(&(text_of(&delta["content"]) + string(&delta["refusal"])));
 
         if let Some(reason) = choice["finish_reason"].as_str() {
             self.finish_reason = reason.into();

@@ -33,7 +33,7 @@ impl Responses {
             instructions: request.system.clone(),
             tools: tools.collect(),
             earlier: Vec::new(),
-            current: vec![message("user", &request.prompt_with_header())],
+            current: vec![message("user", &request.with_header(&request.prompt))],
             asks_for_reasoning: true,
         }
     }

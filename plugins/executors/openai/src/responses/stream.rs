@@ -22,6 +22,7 @@ pub fn read(response: Response, incoming: &mut Incoming) -> Result<Output, Setba
     let (mut items, mut speaking_item) = (Vec::new(), None);
     for data in response.events() {
         let mut event = parse_event(&data?)?;
+        incoming.measure(&event["delta"]);
         match string(&event["type"]) {
             "response.output_text.delta" | "response.refusal.delta" => {
                 if speaking_item.replace(event["item_id"].clone()).is_some_and(|last| last != event["item_id"]) {
