@@ -62,6 +62,25 @@ fn the_zone_is_the_machines_unless_one_is_set_and_schedules_follow_it() {
 }
 
 #[test]
+fn a_change_belongs_to_the_day_that_it_was_in_the_workspaces_zone() {
+    let workspace = Workspace::new();
+    workspace.commit_everything().note("okf/issues/dns.md", "DNS", "Cut over.");
+    workspace.git(&["add", "okf"]);
+    workspace.git(&["commit", "-qm", "Note", "--date", "2026-03-04T20:00:00Z"]);
+    workspace.git(&["rebase", "-qf", "--committer-date-is-author-date", "HEAD~"]);
+
+    for (zone, day, next_day) in [("UTC", "2026-03-04", "2026-03-05"), ("Asia/Tokyo", "2026-03-05", "2026-03-06")] {
+        let served = workspace.configure("timezone", zone).serve("");
+        let mut client = workspace.connect(&served, "opencode");
+        let counts =
+            [day, next_day].map(|since| client.call("notebook_recent", json!({"since": since}))["count"].take());
+        assert_eq!(counts, [1, 0], "{zone}");
+        workspace.sh("notebook index issues").succeeds();
+        assert!(workspace.read("okf/issues/log.md").contains(&format!("## {day}\n")), "{zone}");
+    }
+}
+
+#[test]
 fn the_cached_part_is_the_same_for_everyone_and_a_conversation_only_grows() {
     let mut workspace = Workspace::new();
     let server = anthropic::serve(&mut workspace, parrot);

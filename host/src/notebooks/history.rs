@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::cuts::Cuts;
 use super::index::Index;
-use super::note::moment;
+use super::note::moment_in;
 use super::revisions::{Fate, Numbered};
 use super::visit::limit;
 use super::{Visit, id};
@@ -31,7 +31,8 @@ impl Visit<'_> {
     pub(super) fn recent(&self, recent: Recent) -> Result<Value> {
         let folder = self.existing_notebook(recent.notebook.as_deref().unwrap_or_default())?;
         let since = recent.since.as_deref().map(|text| {
-            let since = moment(text).or_else(|| Timestamp::now().checked_sub(parse_span(text)?).ok());
+            let since =
+                moment_in(&self.view.zone, text).or_else(|| Timestamp::now().checked_sub(parse_span(text)?).ok());
             since.ok_or_else(|| Failure::invalid("since must be like 2027-01-31, 2027-01-31T09:00:00Z, 12h or 7d"))
         });
         let (since, limit) = (since.transpose()?.map_or(i64::MIN, Timestamp::as_second), limit(recent.limit, 20)?);

@@ -106,8 +106,13 @@ impl Note {
     }
 }
 
-/// A date, year first, with or without a time. With no offset it is in UTC.
+/// A date in a note. With no offset it is in UTC, so that it means the same in every clone.
 pub fn moment(text: &str) -> Option<Timestamp> {
+    moment_in(&TimeZone::UTC, text)
+}
+
+/// A date, year first, with or without a time. With no offset it is in `zone`.
+pub fn moment_in(zone: &TimeZone, text: &str) -> Option<Timestamp> {
     let text = text.replace('/', "-");
-    text.parse().ok().or_else(|| TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok())
+    text.parse().ok().or_else(|| zone.to_timestamp(text.parse::<DateTime>().ok()?).ok())
 }

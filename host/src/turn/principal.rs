@@ -118,7 +118,8 @@ impl Principal {
     }
 
     pub(super) fn view(&self, authority: Arc<Authority>, tool: &str) -> Result<View> {
-        Ok(View::new(self.reception.station.workspace.files()?, &self.gate, &self.standing, authority, tool))
+        let files = self.reception.station.workspace.files()?;
+        Ok(View::new(files, &self.gate, &self.standing, authority, tool, self.manifest().zone()))
     }
 
     pub(super) fn generated(&self) -> Generated {

@@ -196,9 +196,12 @@ impl Limits {
 }
 
 impl Manifest {
-    /// In the workspace's zone.
+    pub fn zone(&self) -> TimeZone {
+        self.timezone.as_ref().map_or_else(TimeZone::system, |zone| zone.0.clone())
+    }
+
     pub fn now(&self) -> ZonedDateTime {
-        Timestamp::now().to_zoned_datetime(self.timezone.as_ref().map_or_else(TimeZone::system, |zone| zone.0.clone()))
+        Timestamp::now().to_zoned_datetime(self.zone())
     }
 
     /// A built-in plugin needs no entry.

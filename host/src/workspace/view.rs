@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 
 use super::notebook::{NotebookSettings, notebook_at};
@@ -23,6 +24,8 @@ pub struct View {
     /// A hook's script is the operator's, so it loads even where the agent may not look.
     pub is_for_hook: bool,
     pub standing: Arc<Standing>,
+    /// Where the caller's days begin and end.
+    pub zone: TimeZone,
     /// For each notebook met so far, whether it is someone else's proposal.
     hidden: Mutex<HashMap<String, bool>>,
 }
@@ -35,6 +38,7 @@ impl View {
         standing: &Arc<Standing>,
         authority: Arc<Authority>,
         tool: &str,
+        zone: TimeZone,
     ) -> Self {
         let (gate, standing, tool) = (gate.clone(), standing.clone(), tool.into());
         let (clearance, hidden, program) = Default::default();
@@ -48,6 +52,7 @@ impl View {
             is_read_only: true,
             is_for_hook: false,
             standing,
+            zone,
             hidden,
         }
     }

@@ -91,7 +91,7 @@ impl Curator<'_> {
         let is_listed = |path: &WsPath| is_shared(path) && self.view.files.metadata(path).is_ok();
         let (mut page, mut last_day) = (String::from("# Log\n"), String::new());
         for revision in self.visit().revisions_since(i64::MIN, LOG_ENTRIES, |revision| is_listed(&revision.path))? {
-            let day = Timestamp::from_second(revision.seconds)?.strftime("%Y-%m-%d").to_string();
+            let day = self.view.zone.to_datetime(Timestamp::from_second(revision.seconds)?).date().to_string();
             if day != last_day {
                 page += &format!("\n## {day}\n");
                 last_day = day;
