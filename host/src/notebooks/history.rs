@@ -32,7 +32,7 @@ impl Visit<'_> {
         let folder = self.existing_notebook(recent.notebook.as_deref().unwrap_or_default())?;
         let since = recent.since.as_deref().map(|text| {
             let since =
-                moment_in(&self.view.zone, text).or_else(|| Timestamp::now().checked_sub(parse_span(text)?).ok());
+                moment_in(&self.view.zone(), text).or_else(|| Timestamp::now().checked_sub(parse_span(text)?).ok());
             since.ok_or_else(|| Failure::invalid("since must be like 2027-01-31, 2027-01-31T09:00:00Z, 12h or 7d"))
         });
         let (since, limit) = (since.transpose()?.map_or(i64::MIN, Timestamp::as_second), limit(recent.limit, 20)?);

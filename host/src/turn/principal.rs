@@ -119,7 +119,7 @@ impl Principal {
 
     pub(super) fn view(&self, authority: Arc<Authority>, tool: &str) -> Result<View> {
         let files = self.reception.station.workspace.files()?;
-        Ok(View::new(files, &self.gate, &self.standing, authority, tool, self.manifest().zone()))
+        Ok(View::new(files, &self.gate, &self.standing, authority, tool, self.manifest().timezone.clone()))
     }
 
     pub(super) fn generated(&self) -> Generated {

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer};
@@ -196,12 +195,9 @@ impl Limits {
 }
 
 impl Manifest {
-    pub fn zone(&self) -> TimeZone {
-        self.timezone.as_ref().map_or_else(TimeZone::system, |zone| zone.0.clone())
-    }
-
+    /// In the workspace's zone.
     pub fn now(&self) -> ZonedDateTime {
-        Timestamp::now().to_zoned_datetime(self.zone())
+        Timestamp::now().to_zoned_datetime(Zone::or_machines(self.timezone.as_ref()))
     }
 
     /// A built-in plugin needs no entry.

@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 
 use super::notebook::{NotebookSettings, notebook_at};
+use super::zone::Zone;
 use super::{Authority, Files, Standing};
 use crate::gate::{Access, Clearance, Gate, Kind, Refusal, WsPath, floor, fold, follows_paths};
 use crate::notebook_api::{Need, need_of};
@@ -24,8 +25,7 @@ pub struct View {
     /// A hook's script is the operator's, so it loads even where the agent may not look.
     pub is_for_hook: bool,
     pub standing: Arc<Standing>,
-    /// Where the caller's days begin and end.
-    pub zone: TimeZone,
+    timezone: Option<Zone>,
     /// For each notebook met so far, whether it is someone else's proposal.
     hidden: Mutex<HashMap<String, bool>>,
 }
@@ -38,7 +38,7 @@ impl View {
         standing: &Arc<Standing>,
         authority: Arc<Authority>,
         tool: &str,
-        zone: TimeZone,
+        timezone: Option<Zone>,
     ) -> Self {
         let (gate, standing, tool) = (gate.clone(), standing.clone(), tool.into());
         let (clearance, hidden, program) = Default::default();
@@ -52,9 +52,14 @@ impl View {
             is_read_only: true,
             is_for_hook: false,
             standing,
-            zone,
+            timezone,
             hidden,
         }
+    }
+
+    /// Where the caller's days begin and end.
+    pub fn zone(&self) -> TimeZone {
+        Zone::or_machines(self.timezone.as_ref())
     }
 
     pub fn check(&self, access: Access, path: &WsPath, kind: Kind) -> Result<(), Refusal> {

@@ -8,6 +8,13 @@ use serde::Deserialize;
 #[serde(try_from = "String")]
 pub struct Zone(pub TimeZone);
 
+impl Zone {
+    /// Finding the machine's zone lists the system's whole database of zones, so ask only when a date is needed.
+    pub fn or_machines(named: Option<&Self>) -> TimeZone {
+        named.map_or_else(TimeZone::system, |zone| zone.0.clone())
+    }
+}
+
 impl TryFrom<String> for Zone {
     type Error = String;
 

@@ -89,9 +89,10 @@ impl Curator<'_> {
     /// Fails outside a repository.
     fn log_page(&self, folder: &WsPath, is_shared: impl Fn(&WsPath) -> bool) -> Result<String> {
         let is_listed = |path: &WsPath| is_shared(path) && self.view.files.metadata(path).is_ok();
+        let zone = self.view.zone();
         let (mut page, mut last_day) = (String::from("# Log\n"), String::new());
         for revision in self.visit().revisions_since(i64::MIN, LOG_ENTRIES, |revision| is_listed(&revision.path))? {
-            let day = self.view.zone.to_datetime(Timestamp::from_second(revision.seconds)?).date().to_string();
+            let day = zone.to_datetime(Timestamp::from_second(revision.seconds)?).date().to_string();
             if day != last_day {
                 page += &format!("\n## {day}\n");
                 last_day = day;

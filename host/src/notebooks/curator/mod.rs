@@ -49,8 +49,8 @@ impl<'a> Curator<'a> {
         name: &str,
     ) -> Result<Self> {
         let standing = Arc::new(Standing::of_person(name, &config.sharing));
-        let (authority, zone) = (Arc::new(Authority::to_read()?), config.manifest.zone());
-        let mut view = View::new(workspace.files()?, &workspace.open_gate()?, &standing, authority, "", zone);
+        let (authority, timezone) = (Arc::new(Authority::to_read()?), config.manifest.timezone.clone());
+        let mut view = View::new(workspace.files()?, &workspace.open_gate()?, &standing, authority, "", timezone);
         view.is_read_only = false;
         Ok(Self { workspace, notebooks, record, config, view, signature: Generated::now(&standing.key) })
     }
