@@ -16,6 +16,7 @@ mod gate;
 mod gates;
 mod help;
 mod hooks;
+mod layers;
 mod limits;
 mod mcp;
 mod mistakes;

@@ -1,7 +1,7 @@
 //! The input is a command line.
 #![no_main]
 
-use openstation_fuzz::gate::{Effect, command};
+use gate::{Effect, command};
 use openstation_fuzz::{ROOT, anchors, gate_of};
 
 libfuzzer_sys::fuzz_target!(|line: &str| {

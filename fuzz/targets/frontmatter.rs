@@ -1,9 +1,9 @@
 //! The input is a key, then on the next line a value for it, then a document.
 #![no_main]
 
-use openstation_fuzz::record::frontmatter::{edit, spell};
-use openstation_fuzz::workspace::Document;
-use openstation_fuzz::workspace::yaml::{self, Source, Step};
+use formats::frontmatter::{edit, spell};
+use formats::Document;
+use formats::yaml::{self, Source, Step};
 use serde_json::json;
 use serde_yaml::Value;
 

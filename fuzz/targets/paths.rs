@@ -3,7 +3,7 @@
 
 use std::path::{Component, Path};
 
-use openstation_fuzz::gate::{BadPath, Kind, WsPath, floor, fold};
+use gate::{BadPath, Kind, WsPath, floor, fold};
 use openstation_fuzz::{ROOT, anchors};
 use unicode_normalization::UnicodeNormalization;
 

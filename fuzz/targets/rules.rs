@@ -2,10 +2,10 @@
 //! A rule that starts with `-` denies, one with `?` asks, and any other allows.
 #![no_main]
 
-use openstation_fuzz::gate::{
-    Access, Clearance, Effect, Gate, Ground, Hook, Kind, OKF, Verdict, WrittenHook, WsPath, floor, fold,
+use gate::{
+    Access, Clearance, Effect, Gate, Ground, Hook, Kind, OKF, Tool, Verdict, WrittenHook, WsPath, floor, fold,
 };
-use openstation_fuzz::{anchors, gate_of};
+use openstation_fuzz::{context, gate_of};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let mut lines = input.split('\n');
@@ -39,11 +39,11 @@ fn rule(line: &str) -> (Effect, &str) {
 
 /// The ground of each refusal, and `None` for what is allowed.
 fn verdicts(gate: &Gate, subject: &str, path: &WsPath) -> Vec<Option<Ground>> {
-    let mut verdicts = vec![gate.check_tool(subject), gate.check_command(subject), gate.check_skill(subject)];
+    let mut verdicts = vec![gate.check_tool(&Tool::named(subject)), gate.check_command(subject), gate.check_skill(subject)];
     for (tool, access) in [("Read", Access::Read), ("Grep", Access::Read), ("Edit", Access::Write)] {
-        verdicts.extend([Kind::File, Kind::Folder].map(|kind| gate.check_path(tool, access, path, kind)));
+        verdicts.extend([Kind::File, Kind::Folder].map(|kind| gate.check_path(&Tool::named(tool), access, path, kind)));
     }
-    verdicts.push(gate.check_path("Bash", Access::Load, path, Kind::File));
+    verdicts.push(gate.check_path(&Tool::named("Bash"), Access::Load, path, Kind::File));
     assert!(verdicts.iter().flatten().flatten().all(|cited| cited.effect == Effect::Allow));
     verdicts.into_iter().map(|verdict| verdict.err().map(|refusal| refusal.ground)).collect()
 }
@@ -54,13 +54,13 @@ fn check_floor(gate: &Gate, path: &WsPath) {
         Clearance { stands_in_for_allow: true, approved }.lift(verdict, true).is_err()
     };
     for private in floor::PRIVATE.iter().filter_map(|top| WsPath::parse(&format!("{top}/{path}")).ok()) {
-        assert!(is_barred(gate.check_path("Read", Access::Read, &private, Kind::File)));
+        assert!(is_barred(gate.check_path(&Tool::named("Read"), Access::Read, &private, Kind::File)));
     }
-    assert!(path.as_str().starts_with("okf/") || is_barred(gate.check_path("Edit", Access::Write, path, Kind::File)));
+    assert!(path.as_str().starts_with("okf/") || is_barred(gate.check_path(&Tool::named("Edit"), Access::Write, path, Kind::File)));
 }
 
 fn reads(gate: &Gate, path: &WsPath) -> bool {
-    gate.check_path("Read", Access::Read, path, Kind::File).is_ok()
+    gate.check_path(&Tool::named("Read"), Access::Read, path, Kind::File).is_ok()
 }
 
 fn misses(deny: &str, path: &WsPath) -> bool {
@@ -103,7 +103,7 @@ fn check_hook(matcher: &str, command: &str) {
     if matcher.contains('{') {
         return;
     }
-    let Ok(hook) = Hook::parse(&written, &anchors()) else { return };
+    let Ok(hook) = Hook::parse(&written, &context()) else { return };
     assert!(hook.script.parts().next().is_some_and(|top| fold(top) != OKF), "an agent could rewrite it");
     if matcher.chars().all(|c| c.is_ascii_alphabetic() || "|, ".contains(c)) {
         let names: Vec<_> = matcher.split(['|', ',']).map(str::trim).filter(|name| !name.is_empty()).collect();

@@ -1,41 +1,14 @@
-//! The `openstation` binary. Modules import only from those listed after them; see `docs/architecture.md`.
+//! The `openstation` binary: the ways in which people and programs reach the libraries beside this crate.
+//!
+//! - `cli` has a module for each command, and the terminal.
+//! - `serve` answers chat connectors and schedules, and serves the notebooks to outside agents.
+//! - `review` is the pages in which a person verifies notes.
+//! - `plugins` creates, builds, tests, fetches and publishes plugins.
 
 mod cli;
-
-mod review;
-
 mod plugins;
-
-mod server;
-
-mod chat;
-
-mod turn;
-
-mod sandbox;
-
-mod mcp;
-
-mod notebooks;
-
-mod record;
-
-mod state;
-
-mod workspace;
-
-mod gate;
-
-mod secrets;
-
-mod atomic;
-mod failure;
-mod file_stamp;
-mod notebook_api;
-mod own_folder;
-mod random;
-mod suggest;
-mod trouble;
+mod review;
+mod serve;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -1,4 +1,4 @@
-//! OpenStation beside its peers, in one run. `.ci/bench` installs them; see `docs/performance.md`.
+//! OpenStation beside its peers, in one run. `.ci/bench` installs them; see `docs/reference/performance.md`.
 
 #[path = "../support/mod.rs"]
 mod support;

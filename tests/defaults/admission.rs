@@ -120,7 +120,7 @@ pub fn members_add_writes_no_default_role_and_a_removed_person_is_out(init: Init
 
 pub fn a_roles_deny_and_ask_bind_its_people_and_never_grant(init: Init) {
     let mut workspace = init.run();
-    let guide = std::fs::read_to_string(repository().join("docs/people.md")).unwrap();
+    let guide = std::fs::read_to_string(repository().join("docs/guides/setting-up-a-team.md")).unwrap();
     let recipe =
         guide.split("```yaml\n").find(|block| block.contains("  viewer:")).unwrap().split("```").next().unwrap();
     workspace.write(ROLES, recipe);

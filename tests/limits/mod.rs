@@ -1,4 +1,4 @@
-//! The figures in `docs/limits.md`, each tried at its limit and one past it.
+//! The figures in `docs/reference/limits.md`, each tried at its limit and one past it.
 
 pub mod canned_tools;
 mod chat;

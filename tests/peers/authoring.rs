@@ -48,8 +48,10 @@ impl Registry {
 /// Runs every `sh` block of the guide, in order.
 fn follow_the_guide(language: &str) -> Workspace {
     let workspace = Workspace::absent();
-    let (guide, registry) =
-        (std::fs::read_to_string(repository().join("docs/writing-plugins.md")).unwrap(), Registry::start(&workspace));
+    let (guide, registry) = (
+        std::fs::read_to_string(repository().join("docs/guides/writing-a-plugin.md")).unwrap(),
+        Registry::start(&workspace),
+    );
     let script: String = guide.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
     let script =
         script.replace("--lang rust", &format!("--lang {language}")).replace("localhost:5000", &registry.address);

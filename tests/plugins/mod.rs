@@ -5,6 +5,7 @@ mod broken;
 mod cases;
 mod commands;
 mod compatibility;
+mod declaring;
 mod holding;
 
 use crate::support::{Workspace, fixture};

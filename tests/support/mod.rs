@@ -26,15 +26,14 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::{Value, json};
-use tempfile::TempDir;
-
 pub use chat::{Chat, eventually};
 pub use repositories::{clones, clones_of};
 pub use review::Review;
 pub use run::{Run, run};
+use serde_json::{Value, json};
 pub use served::{Client, Served, unmarked};
 pub use stdio::StdioClient;
+use tempfile::TempDir;
 pub use terminal::Terminal;
 
 pub const MANIFEST: &str = ".openstation/openstation.yaml";
@@ -57,10 +56,13 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// Outside test data, or `None` after saying that the test is skipped.
+/// Outside test data, or `None` after saying that the test is skipped. If `OPENSTATION_SHARED` names the folder, as it
+/// does in CI, missing data fails the test instead.
 pub fn shared(path: &str) -> Option<PathBuf> {
-    let folder = std::env::var_os("OPENSTATION_SHARED").map_or(repository().join("../shared"), PathBuf::from);
+    let named = std::env::var_os("OPENSTATION_SHARED").map(PathBuf::from);
+    let folder = named.clone().unwrap_or(repository().join("../shared"));
     let found = Some(folder.join(path)).filter(|path| path.exists());
+    assert!(found.is_some() || named.is_none(), "OPENSTATION_SHARED is {}, which has no {path}", folder.display());
     if found.is_none() {
         // Not `eprintln!`, which the harness hides when a test passes.
         let test = std::thread::current().name().unwrap_or_default().to_owned();

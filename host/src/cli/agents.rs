@@ -2,18 +2,16 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use config::{
+    Amendment, Channel, Config, MANIFEST, Name, PromptPart, Roles, SettingsFile, Space, Workspace, settings_path,
+};
+use formats::yaml::Step::Key;
+use gate::Effect;
+use gate::rule_text::{STARTER_ALLOW, STARTER_DENY};
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::{gates, terminal};
-use crate::gate::Effect;
-use crate::workspace::yaml::Step::Key;
-use crate::workspace::{
-    Amendment, Channel, Config, MANIFEST, Name, PromptPart, Roles, SettingsFile, Space, Workspace, settings_path,
-};
-
-const STARTER_ALLOW: [&str; 5] = ["Read", "Glob", "Grep", "Skill", "Edit(okf/**)"];
-const STARTER_DENY: [&str; 4] = ["Read(var/**)", "Read(.env)", "Read(.env.*)", "Read(**/secrets/**)"];
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -33,7 +31,7 @@ pub enum Command {
 }
 
 pub fn run(path: &Path, command: Command) -> Result<ExitCode> {
-    let workspace = Workspace::open(path)?;
+    let workspace = agent::open_workspace(path)?;
     match command {
         Command::Add { name, channels } => add(&workspace, &name, &channels)?,
         Command::List { json } => list(&Config::load(&workspace)?, json)?,

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 use std::sync::Arc;
 
+use agent::{Answer, Observer, Question, Update};
 use anyhow::ensure;
 use async_trait::async_trait;
 use rustix::process::{Signal, getpid, kill_process};
@@ -11,8 +12,8 @@ use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
 use super::input::KEYBOARD;
-use super::terminal::{self, Screen};
-use crate::turn::{Answer, Observer, Question, Update};
+use super::terminal;
+use super::terminal::Screen;
 
 pub struct Prompter(pub Arc<Screen>);
 

@@ -1,9 +1,7 @@
 //! The flags that say who is calling, and from where.
 
-use std::str::FromStr;
-
-use crate::turn::{Caller, Sender};
-use crate::workspace::{CLI, Contact, Name, Space, check_person_id};
+use agent::{Caller, Sender};
+use config::{CLI, Name, Space};
 
 #[derive(clap::Args)]
 pub struct RoleArg {
@@ -21,20 +19,6 @@ pub struct CallerArgs {
     /// Act as if in this space: CONNECTOR[:TYPE][:ID], or a channel's id [default: cli]
     #[arg(long, value_name = "SPACE")]
     pub space: Option<Space>,
-}
-
-impl FromStr for Sender {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.contains(':') {
-            // Only `serve` can ask Slack, so someone who is tried out there is taken for a full member.
-            true => text
-                .parse()
-                .map(|it: Contact| if it.connector == "slack" { Self::Member(it) } else { Self::Contact(it) }),
-            false => check_person_id(text).map(|()| Self::Person(text.into())),
-        }
-    }
 }
 
 impl CallerArgs {

@@ -1,9 +1,10 @@
 use anyhow::Result;
+use notes::arguments::{Comments, ThreadState};
+use notes::curator::Curator;
 use serde_json::Value;
 
-use super::terminal::{self, cell};
-use crate::notebook_api::{Comments, ThreadState};
-use crate::notebooks::curator::Curator;
+use super::terminal;
+use super::terminal::cell;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -47,13 +48,13 @@ pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
             format!("replied in thread {thread}")
         }
         Command::Resolve { thread } => {
-            curator.ask("comment_state", ThreadState { thread_id: thread, state: "resolved".into() })?;
+            curator.run(ThreadState { thread_id: thread, state: "resolved".into() })?;
             format!("resolved thread {thread}")
         }
         Command::Delete { thread } => curator.delete_thread(thread).map(|()| format!("deleted thread {thread}"))?,
         Command::List { notebook, id, state, json } => {
             let wanted = Comments { notebook, id, state: Some(state), limit: Some(200) };
-            let threads = curator.ask("comments_list", wanted)?["threads"].take();
+            let threads = curator.run(wanted)?["threads"].take();
             match threads.as_array().map_or(&[][..], Vec::as_slice) {
                 _ if json => terminal::print(&threads)?,
                 [] => terminal::inform("No thread matches that."),

@@ -1,7 +1,7 @@
 //! An event in one line, for the chat and for `log`.
 
-use crate::state::{Event, Usage};
-use crate::workspace::Dollars;
+use config::Dollars;
+use record::state::{Event, Usage};
 
 const MAX_QUOTED_CHARS: usize = 160;
 

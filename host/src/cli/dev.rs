@@ -2,20 +2,20 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use agent::{Agent, Backend, BackgroundRecovery, Conversation, Executor, LiveConfig, Observer, Sender, Turn};
 use anyhow::{Result, anyhow, bail};
+use config::{CLI, is_workspace};
+use errors::{Failure, with_fix};
+use notes::Freshness;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::approval::Prompter;
 use super::caller::{CallerArgs, RoleArg};
 use super::input::Input;
-use super::terminal::{self, Screen};
-use super::{exit_code, init, on_signals};
-use crate::failure::Failure;
-use crate::notebooks::Freshness;
-use crate::trouble::with_fix;
-use crate::turn::{Agent, Executor, Observer, Reception, Sender, Station, Turn, Upkeep};
-use crate::workspace::{CLI, Template, is_workspace};
+use super::scaffold::Template;
+use super::terminal::Screen;
+use super::{exit_code, init, on_signals, terminal};
 
 const COMMANDS: [&str; 5] = ["/undo", "/new", "/help", "/quit", "/exit"];
 
@@ -45,7 +45,7 @@ pub struct Args {
 }
 
 struct Chat {
-    reception: Arc<Reception>,
+    live_config: Arc<LiveConfig>,
     caller: CallerArgs,
     agent_name: Option<String>,
     executor_name: Option<String>,
@@ -62,14 +62,14 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
         init::create(path, Template::Notes)?;
         terminal::inform(format!("Created a workspace in {}", path.display()));
     }
-    let station = Station::open(path, Freshness::Watch)?;
-    let mut input = Input::open(station.state.folder().join("dev-history"))?;
+    let backend = Backend::open(path, Freshness::Watch)?;
+    let mut input = Input::open(backend.state.folder().join("dev-history"))?;
     let screen = Arc::new(Screen::default());
     let observer: Arc<dyn Observer> =
         if input.can_answer() { Arc::new(Prompter(screen.clone())) } else { screen.clone() };
-    let reception = Reception::open(&station, args.role.role, &observer).await?;
+    let live_config = LiveConfig::open(&backend, args.role.role, &observer).await?;
     let mut chat = Chat {
-        reception,
+        live_config,
         caller: args.caller,
         agent_name,
         executor_name: args.executor,
@@ -79,7 +79,7 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
         last: None,
     };
     chat.greet(input.is_interactive()).await?;
-    let _upkeep = Upkeep::start(&station, None)?;
+    let _recovery = BackgroundRecovery::start(&backend, None)?;
 
     let mut all_went_well = true;
     while let Some(line) = chat.told_to_stop.run_until_cancelled(input.next_line()).await.transpose()?.flatten() {
@@ -98,9 +98,9 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
 
 impl Chat {
     /// Each message is admitted and routed afresh.
-    async fn receive(&mut self) -> Result<(Arc<Agent>, Executor)> {
-        self.reception.refresh().await.map_err(Failure::while_broken)?;
-        let agent = self.reception.receive(&self.caller.caller(CLI, self.agent_name.clone()))?;
+    async fn admit(&mut self) -> Result<(Arc<Agent>, Executor)> {
+        self.live_config.refresh().await.map_err(Failure::while_broken)?;
+        let agent = self.live_config.admit(&self.caller.caller(CLI, self.agent_name.clone()))?;
         let executor = Executor::choose(&agent, self.executor_name.as_deref(), &self.observer).await?;
 
         let place = &agent.placement;
@@ -118,6 +118,7 @@ impl Chat {
         let old = last.map(|(agent, _)| agent);
         let is_news = |warning: &&String| !old.iter().flat_map(|old| old.warnings()).any(|old| old == *warning);
         agent.warnings().filter(is_news).for_each(terminal::warn);
+        let key = |agent: &Agent| agent.conversation_key(&thread(agent));
         if old.is_some_and(|old| key(&old) != key(&agent)) {
             terminal::inform(
                 "The gate or profile changed, so the conversation so far is set aside. `git revert` undoes its commits.",
@@ -127,11 +128,10 @@ impl Chat {
     }
 
     async fn greet(&mut self, is_interactive: bool) -> Result<()> {
-        let (agent, _) = self.receive().await?;
+        let (agent, _) = self.admit().await?;
         Turn::start(&agent.principal, None, &self.observer).recover()?;
-        let state = &self.reception.station.state;
         if is_interactive {
-            match state.count_turns(state.conversation(&key(&agent))?)? {
+            match Conversation::resume(&agent, &thread(&agent), &self.observer)?.count_turns()? {
                 0 => terminal::inform("Tell it something to keep, or ask it a question. /help lists the commands."),
                 turns => {
                     terminal::inform(format!("Resuming the conversation (turns so far: {turns}). /new starts another."))
@@ -153,25 +153,25 @@ impl Chat {
             _ => return self.take_turn(line).await,
         }
         self.last = None;
-        self.receive().await.map(drop)
+        self.admit().await.map(drop)
     }
 
     async fn take_turn(&mut self, line: &str) -> Result<()> {
-        let (agent, executor) = self.receive().await?;
-        let state = &self.reception.station.state;
-        let conversation = state.conversation(&key(&agent))?;
-        let turn = Turn::start(&agent.principal, Some(conversation), &self.observer);
+        let (agent, executor) = self.admit().await?;
+        let thread = thread(&agent);
+        let conversation = Conversation::resume(&agent, &thread, &self.observer)?;
         let is_command = line.strip_prefix('/').is_some_and(|word| word.chars().all(char::is_alphabetic));
         let outcome = match line {
-            "/new" => state.start_conversation(&key(&agent)).map(|_| terminal::inform("Started a new conversation.")),
-            "/undo" => turn.undo(conversation).map(drop),
+            "/new" => Conversation::start(&agent, &thread, &self.observer)
+                .map(|_| terminal::inform("Started a new conversation.")),
+            "/undo" => conversation.undo().map(drop),
             _ if is_command => bail!("there is no command {line}; /help lists them"),
             prompt => {
                 // Not `ctrl_c()`, which sets its handler only when polled. An approval prompt that opened
                 // first would put back the default one as it closed, and Ctrl-C would then end the chat.
                 let mut interrupts = signal(SignalKind::interrupt())?;
                 let cancelled = self.told_to_stop.run_until_cancelled(interrupts.recv());
-                let reply = turn.converse(&agent, &executor, prompt, cancelled).await;
+                let reply = conversation.reply_to(prompt, &executor, cancelled).await;
                 if reply.as_ref().is_ok_and(|reply| reply.trim().is_empty()) {
                     terminal::inform("The agent gave no answer.");
                 }
@@ -179,16 +179,15 @@ impl Chat {
             }
         };
         self.screen.end_line();
-        turn.finish();
         outcome
     }
 }
 
 /// Each person tried has a thread of their own.
-fn key(agent: &Agent) -> String {
-    agent.conversation_key(&match (&agent.placement.person, &agent.caller.sender) {
+fn thread(agent: &Agent) -> String {
+    match (&agent.placement.person, &agent.caller.sender) {
         (Some(id), _) => id.clone(),
         (None, Sender::Operator(_)) => String::new(),
         (None, stranger) => stranger.to_string(),
-    })
+    }
 }

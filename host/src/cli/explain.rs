@@ -2,16 +2,17 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use agent::{Agent, Backend, LiveConfig, Observer, Placement, TurnedAway};
 use anyhow::{Result, bail};
+use base::suggest::did_you_mean;
+use config::{CLI, ConfigError, Workspace};
+use gate::{Effect, Kind, Refusal, WsPath};
+use notes::Freshness;
 use serde::Serialize;
 
 use super::caller::{CallerArgs, RoleArg};
-use super::terminal::{self, Screen};
-use crate::gate::{Effect, Kind, Refusal, WsPath, follows_paths};
-use crate::notebooks::Freshness;
-use crate::suggest::did_you_mean;
-use crate::turn::{Agent, Observer, Placement, Reception, Station, TurnedAway};
-use crate::workspace::{CLI, ConfigError, Workspace};
+use super::terminal;
+use super::terminal::Screen;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,20 +46,20 @@ struct Explanation {
 
 pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
     let observer: Arc<dyn Observer> = Arc::new(Screen::default());
-    let reception = Reception::open(&Station::open(path, Freshness::Scan)?, args.role.role, &observer).await?;
+    let live_config = LiveConfig::open(&Backend::open(path, Freshness::Scan)?, args.role.role, &observer).await?;
     // A rule pasted whole says the same thing.
     let (tool, argument) = match args.tool.strip_suffix(')').and_then(|rule| rule.split_once('(')) {
         Some((tool, argument)) => (tool, Some(argument)),
         None => (args.tool.as_str(), args.argument.as_deref()),
     };
-    let known = &reception.setup().tools;
+    let known = &live_config.setup().tools;
     if known.get(tool).is_none() {
         bail!(ConfigError::new(format!("there is no tool `{tool}`{}", did_you_mean(tool, known.names()))));
     }
 
-    let explanation = match reception.agent_for(&args.caller.caller(CLI, agent)) {
+    let explanation = match live_config.agent_for(&args.caller.caller(CLI, agent)) {
         Ok(agent) => {
-            let (effect, reasons) = judge(&reception.station.workspace, &agent, tool, argument)?;
+            let (effect, reasons) = judge(&live_config.backend.workspace, &agent, tool, argument)?;
             let hooks = agent.principal.gate_file().hooks.iter().filter(|hook| hook.sees(tool));
             let hooks = hooks.map(|hook| hook.script.to_string()).collect();
             Explanation { verdict: effect.key(), reasons, hooks, placement: Some(agent.placement.clone()) }
@@ -68,30 +69,32 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
             Explanation { verdict: Effect::Deny.key(), reasons: vec![reason], hooks: Vec::new(), placement: None }
         }
     };
-    reception.station.record.unaccepted()?.notice().into_iter().for_each(terminal::warn);
+    live_config.backend.record.unaccepted()?.notice().into_iter().for_each(terminal::warn);
     terminal::print(if args.json { serde_json::to_string(&explanation)? } else { explanation.lines().join("\n") })?;
     Ok(ExitCode::SUCCESS)
 }
 
 fn judge(workspace: &Workspace, agent: &Agent, tool: &str, argument: Option<&str>) -> Result<(Effect, Vec<String>)> {
     let deny = |reason: String| Ok((Effect::Deny, vec![reason]));
-    if agent.principal.tools.get(tool).is_none() {
-        let part = if agent.charter().ceiling.admits(tool) { "profile" } else { "charter" };
+    let Some(for_gate) = agent.principal.tools.get(tool).map(|tool| &tool.for_gate) else {
+        let part = if agent.charter().tool_filter.admits(tool) { "profile" } else { "charter" };
         return deny(format!("the {part}'s `tools` or `disallowedTools` leaves {tool} out"));
-    }
+    };
     let files = workspace.files()?;
     let kind_of =
         |path: &WsPath| if files.metadata(path).is_ok_and(|it| it.is_dir()) { Kind::Folder } else { Kind::File };
-    let verdict = argument
-        .map_or_else(|| agent.principal.gate.check_tool(tool), |it| agent.principal.gate.explain(tool, it, kind_of));
-    let path = argument.filter(|_| follows_paths(tool)).and_then(|argument| workspace.resolve(argument).ok());
+    let verdict = argument.map_or_else(
+        || agent.principal.gate.check_tool(for_gate),
+        |it| agent.principal.gate.explain(for_gate, it, kind_of),
+    );
+    let path = argument.filter(|_| for_gate.follows_paths()).and_then(|argument| workspace.resolve(argument).ok());
     let on_disk = path.and_then(|path| files.metadata(&path).err()).filter(|error| error.is_refusal());
     match (verdict, on_disk) {
         (Err(refusal), _) if !refusal.needs_approval() => Ok((Effect::Deny, refusal.reasons)),
         (_, Some(link)) => deny(link.to_string()),
         (Err(Refusal { reasons, .. }), _) => Ok((Effect::Ask, reasons)),
         (Ok(Some(rule)), _) => Ok((Effect::Allow, vec![rule.to_string()])),
-        _ if !agent.principal.gate.offers(tool) => {
+        _ if !agent.principal.gate.offers(for_gate) => {
             deny(format!("no rule in {} leaves {tool} anything to do", agent.principal.gate_file().path))
         }
         _ => Ok((

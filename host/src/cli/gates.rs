@@ -2,9 +2,9 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use config::{Amendment, Config, Drift, GateFile, MANIFEST, ROLES, SettingsFile};
 
 use super::{exit_code, explain, terminal};
-use crate::workspace::{Amendment, Config, Drift, GateFile, MANIFEST, ROLES, SettingsFile, Workspace};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -21,7 +21,7 @@ pub enum Command {
 }
 
 pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result<ExitCode> {
-    let workspace = Workspace::open(path)?;
+    let workspace = agent::open_workspace(path)?;
     match command {
         Command::Explain(args) => explain::run(path, agent, args).await,
         Command::Check => check(&generated(&Config::load(&workspace)?, agent.as_deref())?),

@@ -2,13 +2,11 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use config::{Config, PROJECT_SETTINGS, inherit_restrictions, is_workspace};
+use record::{check_repository_format, commit_first_files, init_repository, outer_repository, state};
 
+use super::scaffold::{Template, ignore_env_file, scaffold};
 use super::terminal;
-use crate::record::{check_repository_format, commit_first_files, init_repository, outer_repository};
-use crate::state;
-use crate::workspace::{
-    Config, PROJECT_SETTINGS, Template, Workspace, ignore_env_file, inherit_restrictions, is_workspace, scaffold,
-};
 
 const SANDBOX_GATE: &str = ".claude/settings.sandbox.json";
 
@@ -22,7 +20,9 @@ pub struct Args {
 pub fn run(path: &Path, args: Args) -> Result<ExitCode> {
     // The notes example's files would be clutter in a workspace without that agent.
     let is_without_notes = || {
-        Workspace::open(path).and_then(|it| Config::load(&it)).is_ok_and(|it| !it.manifest.agents.contains_key("notes"))
+        agent::open_workspace(path)
+            .and_then(|it| Config::load(&it))
+            .is_ok_and(|it| !it.manifest.agents.contains_key("notes"))
     };
     if is_workspace(path) && (args.tools_only || is_without_notes()) {
         terminal::inform("This is a workspace already, so nothing was changed. `agents list` shows its agents.");
@@ -32,7 +32,7 @@ pub fn run(path: &Path, args: Args) -> Result<ExitCode> {
     for (file, is_new) in &files {
         terminal::print(format!("{} {file}", if *is_new { "created" } else { "kept   " }))?;
     }
-    let workspace = Workspace::open(path)?;
+    let workspace = agent::open_workspace(path)?;
     if files.contains(&(SANDBOX_GATE, false)) {
         terminal::warn(format!("{SANDBOX_GATE} was there already and is the gate; `tool list` shows what it allows"));
     } else if args.tools_only {

@@ -2,13 +2,13 @@
 
 use std::io;
 
+use agent::{Observer, Update};
+use record::state::Event;
 use tracing::{Level, error, info, warn};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::describe::describe;
-use crate::state::Event;
-use crate::turn::{Observer, Update};
 
 #[derive(clap::ValueEnum, Clone, Copy)]
 pub enum Format {

@@ -2,15 +2,15 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use agent::Backend;
 use anyhow::Result;
+use config::Config;
+use notes::Freshness;
+use record::state::LoggedEvent;
 
 use super::describe::describe;
 use super::since::Since;
 use super::terminal;
-use crate::notebooks::Freshness;
-use crate::state::LoggedEvent;
-use crate::turn::Station;
-use crate::workspace::Config;
 
 const USUAL_COUNT: u32 = 200;
 const POLL: Duration = Duration::from_millis(200);
@@ -37,19 +37,19 @@ pub struct Args {
 }
 
 pub fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
-    let station = Station::open(path, Freshness::Scan)?;
+    let backend = Backend::open(path, Freshness::Scan)?;
     // So that the log says how to get back what was discarded a moment ago. It is worth reading even if this fails.
-    let _ = station.recover(RECOVERY_PATIENCE);
+    let _ = backend.recover(RECOVERY_PATIENCE);
     // Reading the configuration tells the log which secrets to blank.
-    let now = Config::load_leniently(&station.workspace).manifest.now();
-    let state = &station.state;
+    let now = Config::load_leniently(&backend.workspace).manifest.now();
+    let state = &backend.state;
     let count = args.last.or(args.since.is_none().then_some(USUAL_COUNT));
-    let mut seq = count.map_or(Ok(0), |count| state.seq_before_last(count, agent.as_deref()))?;
+    let mut seq = count.map_or(Ok(0), |count| state.events().seq_before_last(count, agent.as_deref()))?;
     if let Some(since) = &args.since {
-        seq = seq.max(state.seq_before(since.moment(&now)?)?);
+        seq = seq.max(state.events().seq_before(since.moment(&now)?)?);
     }
     loop {
-        let events = state.events_after(seq, agent.as_deref())?;
+        let events = state.events().after(seq, agent.as_deref())?;
         match events.last() {
             Some(last) => seq = last.seq,
             None if args.follow => std::thread::sleep(POLL),

@@ -3,14 +3,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use base::suggest::did_you_mean;
+use config::{Amendment, Config, Contact, Name, PEOPLE, People, ROLES, Workspace, check_person_id, parse_span};
+use record::state::{Invitation, State};
 use serde_json::{Value, json};
 
 use super::terminal;
-use crate::state::{Invitation, State};
-use crate::suggest::did_you_mean;
-use crate::workspace::{
-    Amendment, Config, Contact, Name, PEOPLE, People, ROLES, Workspace, check_person_id, parse_span,
-};
 
 const USUAL_ROLE: &str = "member";
 /// A code that lay about for longer would be a standing way in.
@@ -64,7 +62,7 @@ fn parse_lifetime(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn run(path: &Path, command: Command) -> Result<ExitCode> {
-    let workspace = Workspace::open(path)?;
+    let workspace = agent::open_workspace(path)?;
     match command {
         Command::Invite { id, role, expires } => invite(&workspace, &id, role, expires)?,
         Command::Add { id, role, contacts } => add(&workspace, &id, &role, &contacts)?,
@@ -89,7 +87,8 @@ fn invite(workspace: &Workspace, id: &str, role: Option<Name>, lifetime: Duratio
     let outcome =
         role.as_ref().map_or(format!("is known as {id} too"), |role| format!("joins as {id}, with the role {role}"));
     let code = State::open(workspace)?
-        .invite(&Invitation { person: id.into(), role: role.clone(), is_first: false }, lifetime)?;
+        .invitations()
+        .create(&Invitation { person: id.into(), role: role.clone(), is_first: false }, lifetime)?;
     terminal::print(code)?;
     let expiry = (jiff::Timestamp::now() + lifetime).strftime("%Y-%m-%d %H:%M UTC");
     terminal::inform(format!("Whoever first sends this to the bot {outcome}. It works until {expiry}."));
@@ -145,7 +144,7 @@ fn warn_if_unrestricted(config: &Config, role: &str) {
 
 fn remove(workspace: &Workspace, id: &str) -> Result<()> {
     let mut amendment = Amendment::begin(workspace)?;
-    let was_invited = State::open(workspace)?.cancel_invitations(id)?;
+    let was_invited = State::open(workspace)?.invitations().cancel(id)?;
     // A mistake in another file mustn't keep someone on the roster, while their messages wait for it to be mended.
     let config = match Config::load_with_mistakes(workspace) {
         (config, Some(_)) if config.people.as_ref().is_some_and(|people| people.default_role.is_none()) => config,

@@ -20,7 +20,10 @@ mod members;
 mod note;
 mod notebook;
 mod plugin;
+#[cfg(test)]
+mod reference;
 mod review;
+mod scaffold;
 mod search;
 mod serve;
 mod since;
@@ -37,17 +40,17 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use agent::Backend;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use config::ConfigError;
+use errors::with_fix;
+use notes::Freshness;
+use notes::curator::Curator;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::notebooks::Freshness;
-use crate::notebooks::curator::Curator;
-use crate::server::AGENT_GUIDE;
-use crate::trouble::with_fix;
-use crate::turn::Station;
-use crate::workspace::{self, ConfigError};
+use crate::serve::endpoint::AGENT_GUIDE;
 
 /// Runs AI agents that keep a team's written record, behind a boundary that they can't cross
 #[derive(Parser)]
@@ -151,7 +154,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
-    let path = workspace::locate(workspace.as_deref())?;
+    let path = config::locate(workspace.as_deref())?;
     let runtime = tokio::runtime::Runtime::new()?;
     let code = runtime.block_on(async {
         match command {
@@ -187,10 +190,10 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
 }
 
 fn as_person(path: &Path, command: impl FnOnce(&Curator<'_>) -> Result<()>) -> Result<ExitCode> {
-    let station = Station::open(path, Freshness::Scan)?;
+    let backend = Backend::open(path, Freshness::Scan)?;
     // So that the command sees what a person's git commands have done. A change that it makes reports any failure.
-    station.recover(Duration::ZERO)?.notices.iter().map(describe::describe).for_each(terminal::highlight);
-    command(&station.curator(&caller::user_name())?).map(|()| ExitCode::SUCCESS)
+    backend.recover(Duration::ZERO)?.notices.iter().map(describe::describe).for_each(terminal::highlight);
+    command(&backend.curator(&caller::user_name())?).map(|()| ExitCode::SUCCESS)
 }
 
 /// Cancelled by the first of these signals, which then no longer end the program by themselves.

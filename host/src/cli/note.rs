@@ -3,12 +3,12 @@
 use std::io::{IsTerminal, stdin, stdout};
 
 use anyhow::{Result, ensure};
+use notes::STATUSES;
+use notes::curator::Curator;
+use record::version_of;
 
 use super::approval::read_answer;
 use super::terminal;
-use crate::notebooks::STATUSES;
-use crate::notebooks::curator::Curator;
-use crate::record::version_of;
 
 #[derive(clap::Args)]
 pub struct Verify {

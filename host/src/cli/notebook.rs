@@ -3,11 +3,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
+use notes::arguments::{NotebooksList, Validate};
+use notes::curator::{Curator, NewNotebook};
 use serde_json::{Value, json};
 
-use super::terminal::{self, cell, print_outcome};
-use super::validate;
-use crate::notebooks::curator::{Curator, NewNotebook};
+use super::terminal::{cell, print_outcome};
+use super::{terminal, validate};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -93,7 +94,7 @@ pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
                 ("NAME", "name"),
                 ("SCOPE", "scope"),
             ];
-            terminal::print_list(&curator.ask("notebooks_list", json!({}))?["notebooks"], json, columns)?;
+            terminal::print_list(&curator.run(NotebooksList::default())?["notebooks"], json, columns)?;
         }
         Command::Pending { json: true } => terminal::print(json!(curator.pending()?))?,
         Command::Pending { .. } => pending(&curator.pending()?)?,
@@ -155,7 +156,7 @@ fn adopt(curator: &Curator<'_>, path: &Path, slug: Option<&str>, about: About) -
     })?;
     bar.set_style(ProgressStyle::with_template("checking and indexing the notes {spinner}")?);
     bar.enable_steady_tick(Duration::from_millis(100));
-    let report = curator.ask("notebook_validate", json!({"notebook": adoption.notebook.name()}))?;
+    let report = curator.run(Validate { notebook: Some(adoption.notebook.name().into()), id: None })?;
     bar.finish_and_clear();
 
     validate::lines(&report).filter(|line| line.starts_with("error")).for_each(terminal::highlight);

@@ -2,17 +2,17 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::process::ExitCode;
 
+use agent::{Backend, BackgroundRecovery};
 use anyhow::{Context, Result, ensure};
+use config::{Config, ConfigError};
+use notes::Freshness;
 use tokio::net::TcpListener;
 use tokio::signal::unix::SignalKind;
 
 use super::caller::user_name;
 use super::serve::parse_address;
 use super::{on_signals, terminal};
-use crate::notebooks::Freshness;
 use crate::review;
-use crate::turn::{Station, Upkeep};
-use crate::workspace::{Config, ConfigError};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,11 +24,11 @@ pub struct Args {
 pub async fn run(path: &Path, Args { listen }: Args) -> Result<ExitCode> {
     let exposed = "--listen: the review pages are plain HTTP, so they stay on loopback; from elsewhere, use `ssh -L`";
     ensure!(listen.ip().is_loopback(), ConfigError::new(exposed));
-    let (station, person) = (Station::open(path, Freshness::Watch)?, user_name());
-    station.record.recover()?.warnings.iter().for_each(terminal::warn);
-    let _upkeep = Upkeep::start(&station, None)?;
+    let (backend, person) = (Backend::open(path, Freshness::Watch)?, user_name());
+    backend.record.recover()?.warnings.iter().for_each(terminal::warn);
+    let _recovery = BackgroundRecovery::start(&backend, None)?;
     // The first use reads every note and commit, which shouldn't look like a page that hangs.
-    station.curator_under(Config::load_leniently(&station.workspace), &person)?.changes(None, i64::MAX, 1)?;
+    backend.curator_under(Config::load_leniently(&backend.workspace), &person)?.changes(None, i64::MAX, 1)?;
 
     let listener = TcpListener::bind(listen)
         .await
@@ -36,6 +36,6 @@ pub async fn run(path: &Path, Args { listen }: Args) -> Result<ExitCode> {
     terminal::print(format!("listening on http://{}", listener.local_addr()?))?;
     let stop = on_signals([SignalKind::terminate(), SignalKind::interrupt()])?;
     let announce = |link: &str| _ = terminal::print(format!("sign in, once, with {link}"));
-    stop.run_until_cancelled(review::serve(listener, station, person, announce)).await.transpose()?;
+    stop.run_until_cancelled(review::serve(listener, backend, person, announce)).await.transpose()?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,8 +1,9 @@
 use anyhow::Result;
+use notes::arguments::Search;
+use notes::curator::Curator;
 
-use super::terminal::{self, cell};
-use crate::notebook_api::Search;
-use crate::notebooks::curator::Curator;
+use super::terminal;
+use super::terminal::cell;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +32,7 @@ pub struct Args {
 
 pub fn run(curator: &Curator<'_>, Args { query, notebook, types, tags, status, limit, json }: Args) -> Result<()> {
     let search = Search { query: query.join(" "), notebook, types, tags, status, limit, ..Search::default() };
-    let found = curator.ask("notebook_search", search)?;
+    let found = curator.run(search)?;
     if json {
         return Ok(terminal::print(found)?);
     }

@@ -4,7 +4,12 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use agent::{Backend, BackgroundRecovery, LastReading, LiveConfig, Observer, Update};
 use anyhow::{Context, Result, ensure};
+use config::check_person_id;
+use notes::Freshness;
+use record::SyncMode;
+use record::state::Invitation;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::{Notify, watch};
@@ -14,13 +19,8 @@ use tracing::{error, info, warn};
 use super::caller::{RoleArg, user_name};
 use super::journal::{Format, Journal};
 use super::{on_signals, sync, terminal};
-use crate::chat::{Switchboard, TURNS_AT_ONCE};
-use crate::notebooks::Freshness;
-use crate::record::SyncMode;
-use crate::server;
-use crate::state::Invitation;
-use crate::turn::{Latest, Observer, Reception, Station, Update, Upkeep};
-use crate::workspace::check_person_id;
+use crate::serve::chat::{ChatService, TURNS_AT_ONCE};
+use crate::serve::endpoint;
 
 /// Beyond a tool call's own limit, for the requests in hand when it is told to stop.
 const GRACE: Duration = Duration::from_secs(5);
@@ -47,8 +47,8 @@ pub fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
-    let station = Station::with_room_for(TURNS_AT_ONCE, path, Freshness::Watch)?;
-    let only_one = station.state.lock_file("serve.lock")?;
+    let backend = Backend::with_room_for(TURNS_AT_ONCE, path, Freshness::Watch)?;
+    let only_one = backend.state.lock_file("serve.lock")?;
     ensure!(
         only_one.try_lock().is_ok(),
         "another `serve` is running on this workspace; stop it first. It takes up edits to the configuration by itself"
@@ -56,15 +56,16 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     let (stop, reloads) =
         (on_signals([SignalKind::terminate(), SignalKind::interrupt()])?, signal(SignalKind::hangup())?);
     let journal: Arc<dyn Observer> = Arc::new(Journal::open(args.log_format));
-    let reception = Reception::open(&station, args.role.role, &journal).await?;
+    let live_config = LiveConfig::open(&backend, args.role.role, &journal).await?;
     // This waits for files that were being saved at that moment.
-    reception.refresh().await?;
-    let setup = reception.setup();
+    live_config.refresh().await?;
+    let setup = live_config.setup();
     setup.warnings.iter().for_each(|warning| warn!(warning, "configuration"));
-    let recovered = station.record.recover()?;
+    let recovered = backend.record.recover()?;
     recovered.warnings.iter().for_each(|error| warn!(error, "not committed"));
     recovered.notices.iter().for_each(|notice| journal.show(Update::Event(notice)));
-    let (_upkeep, first_branch) = (Upkeep::start(&station, Some(journal.clone()))?, station.record.branch());
+    let (_recovery, first_branch) =
+        (BackgroundRecovery::start(&backend, Some(journal.clone()))?, backend.record.branch());
 
     let configured = &setup.config.sharing.server;
     let address = args.listen.unwrap_or((configured.host, configured.port).into());
@@ -73,28 +74,28 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
         .with_context(|| format!("can't listen on {address} (--listen chooses another)"))?;
     terminal::print(format!("listening on http://{}", listener.local_addr()?))?;
     if setup.config.people.is_none() {
-        print_first_invitation(&reception)?;
+        print_first_invitation(&live_config)?;
     }
     if !address.ip().is_loopback() {
         warn!("this is plain HTTP beyond loopback, so tokens travel in the clear; put TLS in front of it");
     }
-    if station.state.tokens()?.iter().all(|token| token.revoked.is_some()) {
+    if backend.state.tokens().list()?.iter().all(|token| token.revoked.is_some()) {
         info!("no MCP client can connect yet; make a token with `token create --actor claude-code --label laptop`");
     }
-    let changes = reception.changes();
-    let board = Switchboard::open(reception.clone(), journal.clone(), stop.clone())?;
+    let changes = live_config.changes();
+    let board = ChatService::open(live_config.clone(), journal.clone(), stop.clone())?;
 
     // Each has a task of its own, so that a slow remote holds up no reload, and neither holds up a request.
     let reloaded = Arc::new(Notify::new());
-    let syncing = keep_syncing(reception.clone(), SyncMode::Timer { first_branch }, reloaded.clone());
+    let syncing = keep_syncing(live_config.clone(), SyncMode::Timer { first_branch }, reloaded.clone());
     let syncing = tokio::spawn(stop.clone().run_until_cancelled_owned(syncing));
-    tokio::spawn(stop.clone().run_until_cancelled_owned(watch_configuration(reception.clone(), reloads)));
+    tokio::spawn(stop.clone().run_until_cancelled_owned(watch_configuration(live_config.clone(), reloads)));
     tokio::spawn(stop.clone().run_until_cancelled_owned(follow_changes(changes, board.clone(), reloaded)));
 
     let overdue = async {
         stop.cancelled().await;
         info!("stopping, once the work in hand is done");
-        tokio::time::sleep(reception.setup().config.manifest.limits.tool_time() + GRACE).await;
+        tokio::time::sleep(live_config.setup().config.manifest.limits.tool_time() + GRACE).await;
         warn!("stopped with connections still open");
     };
     let http = async {
@@ -102,7 +103,7 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
         tokio::select! {
             biased;
             () = overdue => Ok(()),
-            served = server::serve(listener, reception.clone(), journal.clone(), stop.clone().cancelled_owned()) => served,
+            served = endpoint::serve(listener, live_config.clone(), journal.clone(), stop.clone().cancelled_owned()) => served,
         }
     };
     tokio::join!(http, board.drained(), syncing).0?;
@@ -110,12 +111,12 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
 }
 
 /// A reload may change the interval, so it ends the wait.
-async fn keep_syncing(reception: Arc<Reception>, mode: SyncMode, reloaded: Arc<Notify>) {
+async fn keep_syncing(live_config: Arc<LiveConfig>, mode: SyncMode, reloaded: Arc<Notify>) {
     let (mut last_problem, mut last_notice) = (None, None);
     loop {
-        let interval = reception.setup().config.sharing.git.sync.and_then(|interval| interval.0);
+        let interval = live_config.setup().config.sharing.git.sync.and_then(|interval| interval.0);
         if interval.is_some() {
-            let synced = reception.station.sync(&mode).await;
+            let synced = live_config.backend.sync(&mode).await;
             synced
                 .iter()
                 .filter(|it| it.pulled + it.pushed > 0)
@@ -132,16 +133,20 @@ async fn keep_syncing(reception: Arc<Reception>, mode: SyncMode, reloaded: Arc<N
 }
 
 /// Every message and call looks for itself. This is for what doesn't wait on one, such as a connector's new token.
-async fn watch_configuration(reception: Arc<Reception>, mut signals: Signal) {
+async fn watch_configuration(live_config: Arc<LiveConfig>, mut signals: Signal) {
     loop {
         match tokio::time::timeout(LOOK_EVERY, signals.recv()).await {
-            Ok(_) => reception.reload().await,
-            Err(_) => _ = reception.refresh().await,
+            Ok(_) => live_config.reload().await,
+            Err(_) => _ = live_config.refresh().await,
         }
     }
 }
 
-async fn follow_changes(mut changes: watch::Receiver<Arc<Latest>>, board: Arc<Switchboard>, reloaded: Arc<Notify>) {
+async fn follow_changes(
+    mut changes: watch::Receiver<Arc<LastReading>>,
+    board: Arc<ChatService>,
+    reloaded: Arc<Notify>,
+) {
     while changes.changed().await.is_ok() {
         let latest = changes.borrow_and_update().clone();
         let mistake = latest.mistake.as_ref().map(ToString::to_string);
@@ -158,10 +163,10 @@ async fn follow_changes(mut changes: watch::Receiver<Arc<Latest>>, board: Arc<Sw
 }
 
 /// So that the operator, who sees this output, can be the first on the roster.
-fn print_first_invitation(reception: &Reception) -> Result<()> {
+fn print_first_invitation(live_config: &LiveConfig) -> Result<()> {
     let person = Some(user_name()).filter(|name| check_person_id(name).is_ok()).unwrap_or("operator".into());
-    let invitation = Invitation { person, role: Some(reception.startup_role.to_string()), is_first: true };
-    let code = reception.station.state.invite(&invitation, FIRST_INVITATION_LASTS)?;
+    let invitation = Invitation { person, role: Some(live_config.startup_role.to_string()), is_first: true };
+    let code = live_config.backend.state.invitations().create(&invitation, FIRST_INVITATION_LASTS)?;
     terminal::print(format!(
         "to start the roster as {}, send the bot this code within a day: {code}",
         invitation.person

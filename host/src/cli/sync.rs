@@ -1,13 +1,13 @@
 use std::path::Path;
 use std::process::ExitCode;
 
+use agent::Backend;
 use anyhow::Result;
+use notes::Freshness;
+use record::{SyncMode, Synced};
 
 use super::approval::confirm;
 use super::terminal;
-use crate::notebooks::Freshness;
-use crate::record::{SyncMode, Synced};
-use crate::turn::Station;
 
 const FILES_NAMED: usize = 10;
 
@@ -28,23 +28,23 @@ enum Command {
 }
 
 pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
-    let station = Station::open(path, Freshness::Scan)?;
+    let backend = Backend::open(path, Freshness::Scan)?;
     match args.command {
-        Some(Command::Accept { yes }) => accept(&station, yes)?,
+        Some(Command::Accept { yes }) => accept(&backend, yes)?,
         None => {
-            let synced = station.sync(&SyncMode::Asked).await?;
+            let synced = backend.sync(&SyncMode::Asked).await?;
             terminal::print(report(&synced))?;
             uncommitted_notice(&synced).into_iter().for_each(terminal::warn);
             if !synced.other_files.is_empty() {
-                station.record.unaccepted()?.notice().into_iter().for_each(terminal::inform);
+                backend.record.unaccepted()?.notice().into_iter().for_each(terminal::inform);
             }
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn accept(station: &Station, is_agreed: bool) -> Result<()> {
-    let unaccepted = station.record.unaccepted()?;
+fn accept(backend: &Backend, is_agreed: bool) -> Result<()> {
+    let unaccepted = backend.record.unaccepted()?;
     if unaccepted.paths().is_empty() {
         terminal::inform("No pulled configuration is waiting.");
         return Ok(());
@@ -53,7 +53,7 @@ fn accept(station: &Station, is_agreed: bool) -> Result<()> {
     if !is_agreed {
         confirm("Put this in force?", "nothing was accepted")?;
     }
-    station.record.accept(&unaccepted)?;
+    backend.record.accept(&unaccepted)?;
     Ok(unaccepted.paths().iter().try_for_each(|path| terminal::print(format!("accepted {path}")))?)
 }
 

@@ -3,13 +3,13 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
+use agent::{Observer, Update};
 use parking_lot::Mutex;
+use record::Outcome;
+use record::state::Event;
 use serde_json::Value;
 
 use super::describe::describe;
-use crate::record::Outcome;
-use crate::state::Event;
-use crate::turn::{Observer, Update};
 
 const DIM: &str = "2";
 const RED: &str = "31";

@@ -1,13 +1,13 @@
 use std::path::Path;
 use std::process::ExitCode;
 
+use access::{Need, NotebookUser};
 use anyhow::{Result, ensure};
+use config::{Config, Name, SHARING, check_actor_name};
+use record::state::State;
 use serde_json::json;
 
 use super::terminal;
-use crate::notebook_api::Need;
-use crate::state::State;
-use crate::workspace::{Config, Name, SHARING, Standing, Workspace, check_actor_name};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -43,16 +43,15 @@ fn parse_label(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(path: &Path, command: Command) -> Result<ExitCode> {
-    let workspace = Workspace::open(path)?;
+    let workspace = agent::open_workspace(path)?;
     let state = State::open(&workspace)?;
     match command {
         Command::Create { actor, label } => {
-            let standing = Standing::of_actor(&actor, &Config::load(&workspace)?.sharing);
-            let (id, secret) = state.create_token(&actor, &label)?;
+            let user = NotebookUser::of_actor(&actor, &Config::load(&workspace)?.sharing);
+            let (id, secret) = state.tokens().create(&actor, &label)?;
             terminal::print(format!("id: {id}\nactor: {actor}\ntoken: {secret}"))?;
             let needs = [(Need::Read, "read"), (Need::Write, "write"), (Need::Comments, "comment")];
-            let held: Vec<_> =
-                needs.into_iter().filter(|(need, _)| standing.has(*need)).map(|(_, verb)| verb).collect();
+            let held: Vec<_> = needs.into_iter().filter(|(need, _)| user.has(*need)).map(|(_, verb)| verb).collect();
             let held = if held.is_empty() { "do nothing yet".into() } else { held.join(", ") };
             terminal::inform(format!(
                 "It won't be shown again. This actor may {held}; `actors` in {SHARING} changes that."
@@ -67,11 +66,11 @@ pub fn run(path: &Path, command: Command) -> Result<ExitCode> {
                 ("LAST USED", "last_used"),
                 ("REVOKED", "revoked"),
             ];
-            terminal::print_list(&json!(state.tokens()?), json, columns)?;
+            terminal::print_list(&json!(state.tokens().list()?), json, columns)?;
         }
         Command::Revoke { id } => {
             // Not quoted, as it may be the token itself.
-            ensure!(state.revoke_token(id.trim())?, "there is no token with that id; `token list` gives the ids");
+            ensure!(state.tokens().revoke(id.trim())?, "there is no token with that id; `token list` gives the ids");
             terminal::print(format!("revoked {id}"))?;
         }
     }

@@ -2,18 +2,19 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use agent::{Agent, Backend, LiveConfig, Observer, Turn, Update};
 use anyhow::Result;
+use config::{CLI, ConfigError};
+use errors::Failure;
+use mcp::ToolOutput;
+use notes::Freshness;
 use parking_lot::Mutex;
+use record::state::Event;
 use serde_json::{Value, json};
 
 use super::caller::{CallerArgs, RoleArg};
-use super::exit_code;
-use super::terminal::{self, Screen};
-use crate::failure::Failure;
-use crate::notebooks::Freshness;
-use crate::state::Event;
-use crate::turn::{Agent, Observer, Reception, Station, Turn, Update};
-use crate::workspace::{CLI, ConfigError};
+use super::terminal::Screen;
+use super::{exit_code, terminal};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -51,9 +52,9 @@ pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result
     let (Command::List { options } | Command::Call { options, .. }) = &command;
     let report = Arc::new(Report::default());
     let observer: Arc<dyn Observer> = report.clone();
-    let station = Station::open(path, Freshness::Scan)?;
-    let reception = Reception::open(&station, options.role.role.clone(), &observer).await?;
-    let agent = reception.receive(&options.caller.caller(CLI, agent))?;
+    let backend = Backend::open(path, Freshness::Scan)?;
+    let live_config = LiveConfig::open(&backend, options.role.role.clone(), &observer).await?;
+    let agent = live_config.admit(&options.caller.caller(CLI, agent))?;
     agent.warnings().for_each(terminal::warn);
 
     let Command::Call { name, arguments, .. } = &command else { return list(&agent, options.json) };
@@ -67,11 +68,11 @@ pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result
     turn.finish();
 
     match (&outcome, options.json) {
-        (Ok(output), false) => terminal::print(output.text.trim_end_matches('\n'))?,
+        (Ok(output), false) => terminal::print(output.text().trim_end_matches('\n'))?,
         (Err(failure), false) => terminal::error(failure),
         (_, true) => {
             let events = std::mem::take(&mut *report.events.lock());
-            let (result, error) = (outcome.as_ref().ok(), outcome.as_ref().err());
+            let (result, error) = (outcome.as_ref().ok().map(ToolOutput::to_json), outcome.as_ref().err());
             terminal::print(json!({"ok": outcome.is_ok(), "result": result, "error": error, "events": events}))?;
         }
     }
@@ -92,7 +93,7 @@ fn parse(arguments: &str) -> Result<Value> {
 }
 
 fn list(agent: &Agent, as_json: bool) -> Result<ExitCode> {
-    let tools: Vec<_> = agent.principal.offered_tools().collect();
+    let tools: Vec<_> = agent.principal.offered_tools().map(|tool| &tool.info).collect();
     if as_json {
         terminal::print(json!(tools))?;
         return Ok(ExitCode::SUCCESS);

@@ -1,7 +1,7 @@
 use anyhow::Result;
+use notes::curator::Curator;
 
 use super::terminal;
-use crate::notebooks::curator::Curator;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -2,18 +2,18 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::ExitCode;
 
+use agent::{Backend, Balance, cost};
 use anyhow::Result;
+use config::{Config, Dollars, Prices};
 use indexmap::IndexSet;
 use jiff::Timestamp;
+use notes::Freshness;
+use record::state::{Selection, Tokens, Usage};
 use serde::Serialize;
 use serde_json::json;
 
 use super::since::Since;
 use super::terminal;
-use crate::notebooks::Freshness;
-use crate::state::{Selection, Tokens, Usage};
-use crate::turn::{Balance, Station, cost};
-use crate::workspace::{Config, Dollars, Prices};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -71,13 +71,13 @@ impl Row {
 }
 
 pub fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
-    let station = Station::open(path, Freshness::Scan)?;
+    let backend = Backend::open(path, Freshness::Scan)?;
     // A mistake may be a missing price, and this is how to see which models need one.
-    let (Config { manifest, .. }, mistake) = Config::load_with_mistakes(&station.workspace);
+    let (Config { manifest, .. }, mistake) = Config::load_with_mistakes(&backend.workspace);
     mistake.iter().flat_map(|mistake| &mistake.0).for_each(terminal::warn);
     let now = manifest.now();
     let since = args.since.map_or(Ok(Timestamp::UNIX_EPOCH), |since| since.moment(&now))?;
-    let spent = station.state.spending_over_time(Selection { since, agent: agent.as_deref(), person: None })?;
+    let spent = backend.state.spending().over_time(Selection { since, agent: agent.as_deref(), person: None })?;
     // One that has been removed is still in the ledger.
     if agent.is_some() && spent.is_empty() {
         manifest.agent(agent.as_deref())?;
@@ -125,7 +125,7 @@ pub fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
     }
     let budgets = manifest.budgets.iter().filter(|_| mistake.is_none());
     for budget in budgets.filter(|budget| agent.as_ref().is_none_or(|agent| budget.covers(agent))) {
-        terminal::print(station.state.with_ledger(|ledger| Balance::new(budget, &manifest, None, ledger))?)?;
+        terminal::print(backend.state.spending().with_ledger(|ledger| Balance::new(budget, &manifest, None, ledger))?)?;
     }
     Ok(ExitCode::SUCCESS)
 }

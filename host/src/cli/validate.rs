@@ -1,9 +1,10 @@
 use anyhow::{Result, ensure};
+use notes::arguments::Validate;
+use notes::curator::Curator;
 use serde_json::Value;
 
-use super::terminal::{self, cell};
-use crate::notebook_api::Validate;
-use crate::notebooks::curator::Curator;
+use super::terminal;
+use super::terminal::cell;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,7 +18,7 @@ pub struct Args {
 }
 
 pub fn run(curator: &Curator<'_>, Args { notebook, id, json }: Args) -> Result<()> {
-    let report = curator.ask("notebook_validate", Validate { notebook, id })?;
+    let report = curator.run(Validate { notebook, id })?;
     if json { terminal::print(&report) } else { lines(&report).try_for_each(terminal::print) }?;
     let counts =
         format!("files {}, errors {}, warnings {}", report["files"], report["error_count"], report["warning_count"]);

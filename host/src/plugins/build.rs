@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use config::{PluginKind, PluginManifest, read_component};
+use sandbox::attach_manifest;
 use serde_json::Value;
 
 use super::project::{Language, supply_kit};
-use crate::sandbox::attach_manifest;
-use crate::workspace::{PluginKind, PluginManifest, read_component};
 
 const TARGET: &str = "wasm32-wasip2";
 const GET_RUST: &str = "curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh";
@@ -53,7 +53,7 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
 
 /// At one stroke, since a running agent may be about to load it.
 pub fn replace(file: &Path, bytes: &[u8]) -> Result<()> {
-    crate::atomic::write(file, bytes, None).with_context(|| format!("can't write {}", file.display()))
+    base::atomic::write(file, bytes, None).with_context(|| format!("can't write {}", file.display()))
 }
 
 fn build_rust(folder: &Path) -> Result<PathBuf> {

@@ -5,22 +5,24 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use agent::{Conversation, Executor, Observer, Update};
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
+use config::{ConfigError, PluginKind, Settings, read_text};
+use errors::Failure;
+use formats::yaml;
+use gate::ToolKind;
+use mcp::ToolOutput;
 use parking_lot::Mutex;
+use record::state::Event;
+use sandbox::chat::{Message, Post, Purpose};
+use sandbox::{Connector, Inbox};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::canned::{Exchange, Script};
 use super::expected::Expected;
 use super::{Artifact, Scratch};
-use crate::failure::Failure;
-use crate::mcp::ToolOutput;
-use crate::sandbox::chat::{Message, Post, Purpose};
-use crate::sandbox::{Connector, Inbox};
-use crate::state::Event;
-use crate::turn::{Executor, Observer, Turn, Update};
-use crate::workspace::{ConfigError, PluginKind, Settings, read_text, yaml};
 
 const TESTS_YAML: &str = "tests.yaml";
 /// For a connector that goes on listening after its responses have run out.
@@ -70,7 +72,7 @@ impl Case {
         let (observer, script): (Arc<dyn Observer>, _) = (witness.clone(), Arc::new(Mutex::new(script)));
         let scratch = Scratch::open(artifact, name, &self.settings, &self.deny, &self.files, &observer).await?;
         let shared = script.clone();
-        scratch.reception.station.sandbox.replace_network(move |request| shared.lock().answer(request));
+        scratch.live_config.backend.sandbox.replace_network(move |request| shared.lock().answer(request));
 
         let outcome = self.act(artifact.summary.kind, &scratch, &observer).await?;
         let remarks = std::mem::take(&mut *witness.0.lock());
@@ -94,25 +96,27 @@ impl Case {
         observer: &Arc<dyn Observer>,
     ) -> Result<Result<ToolOutput, Failure>> {
         let (agent, name) = (scratch.agent()?, &scratch.name);
-        let turn = Turn::start(&agent.principal, Some(scratch.reception.station.state.conversation("test")?), observer);
+        let conversation = Conversation::resume(&agent, "test", observer)?;
         Ok(match (kind, &self.call, &self.prompt, &self.run) {
             (PluginKind::Tool, Some(tool), None, None) => {
                 let tool = format!("mcp__{name}__{}", tool.trim_start_matches(&format!("mcp__{name}__")));
-                match turn.call_and_finish(&tool, self.arguments.clone().into()).await {
+                match conversation.call_tool(&tool, self.arguments.clone().into()).await {
                     // Or a misspelt name would pass for the plugin's own `not_found`.
                     Err(failure) if failure.is_unknown_tool() => bail!(failure),
                     outcome => outcome,
                 }
             }
             (PluginKind::Command, None, None, Some(line)) => {
-                turn.call_and_finish("Bash", json!({"command": format!("{name} {line}")})).await
+                let runner = agent.principal.tools.iter().find(|tool| tool.for_gate.kind == ToolKind::RunsCommands);
+                let runner = runner.context("no tool runs commands")?.name();
+                conversation.call_tool(runner, json!({"command": format!("{name} {line}")})).await
             }
             (PluginKind::Executor, None, Some(prompt), None) => {
                 let executor = Executor::choose(&agent, Some(name), observer).await?;
-                turn.converse(&agent, &executor, prompt, std::future::pending::<()>()).await.map(text)
+                conversation.reply_to(prompt, &executor, std::future::pending::<()>()).await.map(ToolOutput::from_text)
             }
             (PluginKind::Connector, Some(export), None, None) => {
-                let mut connectors = scratch.reception.connectors(observer).into_iter();
+                let mut connectors = scratch.live_config.connectors(observer).into_iter();
                 let (_, connector) = connectors.find(|(its, _)| its == name).context("the connector didn't start")?;
                 self.drive(&connector?, export).await?
             }
@@ -125,14 +129,14 @@ impl Case {
     async fn drive(&self, connector: &Connector, export: &str) -> Result<Result<ToolOutput, Failure>> {
         let argument = |key: &str| self.arguments.get(key).and_then(Value::as_str).unwrap_or_default();
         Ok(match export {
-            "check" => connector.check().await.map(text),
+            "check" => connector.check().await.map(ToolOutput::from_text),
             "listen" => {
                 let inbox = Arc::new(Collector::default());
                 let ended = tokio::time::timeout(LISTENING_TIME, connector.listen(inbox.clone())).await;
                 let messages = json!({"messages": *inbox.0.lock()});
                 match ended {
                     Ok(Err(failure)) if !failure.message.contains("the test has no response") => Err(failure),
-                    _ => Ok(ToolOutput { text: messages.to_string(), structured: Some(messages) }),
+                    _ => Ok(ToolOutput::from_json(messages)),
                 }
             }
             "send" => {
@@ -150,17 +154,13 @@ impl Case {
                             })
                             .await?;
                     }
-                    Ok(text(String::new()))
+                    Ok(ToolOutput::from_text(""))
                 };
                 send.await
             }
             _ => bail!("a connector's `call` is check, listen or send"),
         })
     }
-}
-
-fn text(text: String) -> ToolOutput {
-    ToolOutput { text, structured: None }
 }
 
 #[derive(Default)]

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use errors::Failure;
+use gate::WsPath;
+use mcp::ToolOutput;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Scratch;
-use crate::failure::Failure;
-use crate::gate::WsPath;
-use crate::mcp::ToolOutput;
 
 #[derive(Deserialize, Default, PartialEq)]
 #[serde(default, deny_unknown_fields, expecting = "keys such as `text`, `json`, `error`, `refused` and `files`")]
@@ -32,7 +32,7 @@ impl Expected {
     ) -> Result<Vec<String>> {
         let mut problems = Vec::new();
         let (said, structured) =
-            outcome.as_ref().map_or_else(|it| (&it.message, &it.details), |it| (&it.text, &it.structured));
+            outcome.as_ref().map_or_else(|it| (it.message.clone(), &it.details), |it| (it.text(), &it.structured));
         match (&self.error, outcome) {
             (None, Err(failure)) => return Ok(vec![format!("it failed with {}: {failure}", failure.code)]),
             (Some(code), Err(failure)) if *code != failure.code => {
@@ -57,7 +57,7 @@ impl Expected {
         }
         for (path, wanted) in &self.files {
             let file =
-                scratch.reception.station.workspace.root().join(WsPath::parse(path).context(path.clone())?.as_str());
+                scratch.live_config.backend.workspace.root().join(WsPath::parse(path).context(path.clone())?.as_str());
             match (wanted, std::fs::read(file).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())) {
                 (None, None) => {}
                 (Some(wanted), Some(content)) if content.contains(wanted) => {}

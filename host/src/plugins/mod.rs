@@ -13,12 +13,10 @@ pub mod words;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-
+use config::{Name, PluginManifest, read_component};
+use sandbox::{Summary, attach_manifest};
 pub use scratch::Scratch;
 pub use source::Source;
-
-use crate::sandbox::{Summary, attach_manifest};
-use crate::workspace::{Name, PluginManifest, read_component};
 
 /// A whole plugin, as one component.
 pub struct Artifact {

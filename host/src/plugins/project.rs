@@ -4,8 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-
-use crate::workspace::{ConfigError, PluginKind};
+use config::{ConfigError, PluginKind};
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
 pub enum Language {

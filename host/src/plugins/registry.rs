@@ -1,16 +1,22 @@
 //! OCI registries, in the Wasm artifact layout: one layer, which is the component.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use docker_credential::DockerCredential;
-use oci_client::client::{ClientConfig, ClientProtocol};
+use oci_client::client::{ClientConfig, ClientProtocol, Config, ImageLayer};
+use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
-use oci_wasm::{WasmClient, WasmConfig};
+use record::version_of;
+use sandbox::Outline;
+use serde_json::json;
 use url::Url;
 
 use super::Artifact;
 use super::source::{SILENCE, collect, is_loopback};
-use crate::record::version_of;
+
+/// The media types in the CNCF's layout for Wasm artifacts.
+const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
+const LAYER_TYPE: &str = "application/wasm";
 
 pub fn reference(text: &str) -> Result<Reference> {
     let text = text.trim_start_matches("oci://");
@@ -21,8 +27,26 @@ pub fn reference(text: &str) -> Result<Reference> {
 }
 
 pub async fn push(reference: &Reference, artifact: Artifact) -> Result<()> {
-    let (config, layer) = WasmConfig::from_raw_component(artifact.wasm, None)?;
-    connect(reference)?.push(reference, &login(reference), layer, config, None).await.map(drop).map_err(advise)
+    let outline = Outline::read(&artifact.wasm).map_err(anyhow::Error::msg)?;
+    let description = json!({
+        "created": jiff::Timestamp::now(),
+        "architecture": "wasm",
+        "os": "wasip2",
+        "layerDigests": [format!("sha256:{}", artifact.summary.digest)],
+        "component": {"exports": outline.exports, "imports": outline.imports},
+    });
+    let config = Config::new(description.to_string(), CONFIG_TYPE.into(), None);
+    let layers = [ImageLayer::new(artifact.wasm, LAYER_TYPE.into(), None)];
+    let manifest = OciImageManifest {
+        media_type: Some(OCI_IMAGE_MEDIA_TYPE.into()),
+        ..OciImageManifest::build(&layers, &config, None)
+    };
+    let client = connect(reference)?;
+    client
+        .push(reference, &layers, config, &login(reference), Some(manifest))
+        .await
+        .map_err(|error| advise(error.into()))?;
+    Ok(())
 }
 
 pub async fn pull(reference: &Reference, sha256: Option<&str>) -> Result<Vec<u8>> {
@@ -32,7 +56,7 @@ pub async fn pull(reference: &Reference, sha256: Option<&str>) -> Result<Vec<u8>
             Some(sha256) => {
                 client.auth(reference, &login, RegistryOperation::Pull).await.map(|_| format!("sha256:{sha256}"))?
             }
-            None => client.pull_manifest_and_config(reference, &login).await?.0.layers.remove(0).digest,
+            None => digest_of_component(client.pull_image_manifest(reference, &login).await?.0)?,
         };
         let blob = client.pull_blob_stream(reference, digest.as_str()).await?;
         let wasm = collect(blob.content_length, blob.stream).await?;
@@ -42,7 +66,14 @@ pub async fn pull(reference: &Reference, sha256: Option<&str>) -> Result<Vec<u8>
     pull.await.map_err(advise)
 }
 
-fn connect(reference: &Reference) -> Result<WasmClient> {
+fn digest_of_component(manifest: OciImageManifest) -> Result<String> {
+    match &manifest.layers[..] {
+        [layer] if manifest.config.media_type == CONFIG_TYPE => Ok(layer.digest.clone()),
+        _ => bail!("it is not a Wasm component, which has exactly one layer and a config of the type {CONFIG_TYPE}"),
+    }
+}
+
+fn connect(reference: &Reference) -> Result<Client> {
     let registry = reference.resolve_registry();
     let is_local = Url::parse(&format!("http://{registry}")).is_ok_and(|url| is_loopback(&url));
     let config = ClientConfig {
@@ -51,7 +82,7 @@ fn connect(reference: &Reference) -> Result<WasmClient> {
         connect_timeout: Some(SILENCE),
         ..ClientConfig::default()
     };
-    Ok(Client::try_from(config)?.into())
+    Ok(Client::try_from(config)?)
 }
 
 /// What `docker login` or `podman login` stored for this registry.

@@ -4,23 +4,23 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::sync::Arc;
 
+use agent::plugins::{Package, check_plugin_name};
+use agent::{Agent, Backend, Caller, LiveConfig, Observer, Sender};
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use config::{CLI, ConfigError, MANIFEST, PluginEntry, STORE, Settings, Space};
+use gate::{WsPath, fold, rule_text};
+use mcp::ToolInfo;
+use notes::Freshness;
 use serde_json::json;
 use tempfile::TempDir;
 
 use super::Artifact;
-use crate::gate::{WsPath, fold};
-use crate::mcp::ToolInfo;
-use crate::notebooks::Freshness;
-use crate::sandbox::{Package, check_plugin_name};
-use crate::turn::{Agent, Caller, Observer, Reception, Sender, Station};
-use crate::workspace::{CLI, ConfigError, MANIFEST, PluginEntry, STORE, Settings, Space};
 
 /// What every secret's value is here. No real one is ever read.
 const SECRET: &str = "dummy-secret";
 
 pub struct Scratch {
-    pub reception: Arc<Reception>,
+    pub live_config: Arc<LiveConfig>,
     pub name: String,
     _folder: TempDir,
 }
@@ -37,11 +37,12 @@ impl Scratch {
     ) -> Result<Self> {
         check_plugin_name(name, artifact.summary.kind).map_err(|problem| anyhow!("{name}: {problem}"))?;
         let (folder, component) = (tempfile::tempdir()?, format!("{STORE}/{name}.wasm"));
-        let (mut grant, variable) = (artifact.manifest().requests, format!("TEST_{}", crate::random::hex(8)));
+        let (mut grant, variable) = (artifact.manifest().requests, format!("TEST_{}", base::random::hex(8)));
         grant.secrets.iter_mut().for_each(|secret| secret.env = Some(variable.clone()));
         let plugin = json!({"path": component, "settings": settings, "grant": grant});
         let manifest = json!({"autoCommit": false, "agents": {"test": {}}, "plugins": {name: plugin}});
-        let allow = json!(["Read", "Edit(okf/**)", "Skill", "Bash", format!("mcp__{name}")]);
+        let mut allow = Vec::from(rule_text::ALLOW_BUILT_INS.map(String::from));
+        allow.push(rule_text::for_plugin(name));
         let own = [
             (MANIFEST, manifest.to_string()),
             (".claude/settings.test.json", json!({"permissions": {"allow": allow, "deny": deny}}).to_string()),
@@ -64,21 +65,21 @@ impl Scratch {
             write(&folder, path.as_str(), text.as_bytes())?;
         }
 
-        let station = Station::open(folder.path(), Freshness::Scan)?;
+        let backend = Backend::open(folder.path(), Freshness::Scan)?;
         // Loading would leave it out with a warning, and would blame a manifest that the author never wrote.
         let problem = |error: ConfigError| {
             let text = error.to_string().replace(&format!("{MANIFEST}: plugins."), "");
-            anyhow!(text.replace(&*station.workspace.root().join(&component).to_string_lossy(), name))
+            anyhow!(text.replace(&*backend.workspace.root().join(&component).to_string_lossy(), name))
         };
-        Package::linked(&station.sandbox, name, &station.workspace.root().join(&component), &PluginEntry::default())
+        Package::linked(&backend, name, &backend.workspace.root().join(&component), &PluginEntry::default())
             .map_err(problem)?;
-        let reception = Reception::open(&station, "member".parse().map_err(anyhow::Error::msg)?, observer)
+        let live_config = LiveConfig::open(&backend, "member".parse().map_err(anyhow::Error::msg)?, observer)
             .await
             .map_err(problem)?;
-        let plugin = reception.setup().plugins.iter().find(|plugin| plugin.name() == name).cloned();
-        let Some(plugin) = plugin else { bail!("{}", reception.setup().warnings.join("\n")) };
-        reception.examine(&plugin, observer).await?;
-        Ok(Self { reception, name: name.into(), _folder: folder })
+        let plugin = live_config.setup().plugins.iter().find(|plugin| plugin.name() == name).cloned();
+        let Some(plugin) = plugin else { bail!("{}", live_config.setup().warnings.join("\n")) };
+        live_config.examine(&plugin, observer).await?;
+        Ok(Self { live_config, name: name.into(), _folder: folder })
     }
 
     /// Just to see that it loads, and what it offers.
@@ -88,7 +89,7 @@ impl Scratch {
 
     pub fn agent(&self) -> Result<Arc<Agent>> {
         let sender = Sender::Operator("author".into());
-        self.reception.agent_for(&Caller {
+        self.live_config.agent_for(&Caller {
             by: sender.to_string(),
             sender,
             space: Space::of(CLI),
@@ -99,14 +100,14 @@ impl Scratch {
     }
 
     pub fn tools(&self) -> Vec<ToolInfo> {
-        let (setup, prefix) = (self.reception.setup(), format!("mcp__{}__", self.name));
+        let (setup, prefix) = (self.live_config.setup(), format!("mcp__{}__", self.name));
         let own = setup.tools.names().filter(|name| name.starts_with(&prefix));
         own.filter_map(|name| setup.tools.get(name)).map(|tool| tool.info.clone()).collect()
     }
 
     /// About the tools that are left out.
     pub fn flaws(&self) -> Vec<String> {
-        self.reception.setup().warnings.iter().filter(|warning| warning.contains("is left out")).cloned().collect()
+        self.live_config.setup().warnings.iter().filter(|warning| warning.contains("is left out")).cloned().collect()
     }
 }
 

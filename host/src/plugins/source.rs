@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
+use config::{MAX_COMPONENT_BYTES, too_large};
 use futures_util::{Stream, TryStreamExt};
 use oci_client::Reference;
 use reqwest::redirect::Policy;
 use url::{Host, Url};
 
 use super::{Artifact, registry};
-use crate::workspace::{MAX_COMPONENT_BYTES, too_large};
 
 pub const SILENCE: Duration = Duration::from_secs(60);
 const MAX_REDIRECTS: usize = 10;

@@ -1,12 +1,11 @@
 //! What a plugin can do, for a person deciding whether to trust it.
 
+use config::{Capabilities, Interface, Origin, PluginKind, SecretEntry, Settings, Slot, address};
+use gate::OKF;
 use indexmap::IndexSet;
 
-use crate::gate::OKF;
-use crate::workspace::{Capabilities, Interface, Origin, PluginKind, SecretEntry, Settings, Slot, address};
-
 /// What comes with being of that kind, whatever it is granted.
-pub fn role(kind: PluginKind) -> &'static str {
+pub fn kind_of_plugin(kind: PluginKind) -> &'static str {
     match kind {
         PluginKind::Tool => "It sees the arguments of its calls, and what it returns is read by the model.",
         PluginKind::Executor => "It sees an agent's whole conversation, and can call every tool that the agent may.",

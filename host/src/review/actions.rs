@@ -1,20 +1,20 @@
 //! What the forms do.
 
 use anyhow::{Context, Result, bail, ensure};
+use errors::Failure;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
+use notes::arguments::ThreadState;
+use notes::id::address_of;
+use record::Outcome;
 
-use super::{Visit, path};
-use crate::failure::Failure;
-use crate::notebook_api::ThreadState;
-use crate::notebooks::id::address_of;
-use crate::record::Outcome;
+use super::{PageRequest, path};
 
 pub const RENEWAL_DAYS: i64 = 90;
 
 /// Gives a line that says what was done.
-pub fn act(visit: &Visit<'_>, action: &str) -> Result<String> {
-    let (curator, field) = (&visit.curator, |name| visit.field(name));
+pub fn act(request: &PageRequest<'_>, action: &str) -> Result<String> {
+    let (curator, field) = (&request.curator, |name| request.field(name));
     let (note, thread) = (|| path(field("path")), || field("thread").parse::<i64>().context("no thread was named"));
     // A browser sends each line break as CRLF.
     let (notebook, text) = (field("notebook"), field("text").replace("\r\n", "\n"));
@@ -40,7 +40,7 @@ pub fn act(visit: &Visit<'_>, action: &str) -> Result<String> {
             if !text.is_empty() {
                 curator.reply(thread()?, text)?;
             }
-            curator.ask("comment_state", ThreadState { thread_id: thread()?, state: "resolved".into() })?;
+            curator.run(ThreadState { thread_id: thread()?, state: "resolved".into() })?;
             ("Thread resolved.".into(), Outcome::default())
         }
         "approve" => {

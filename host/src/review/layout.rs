@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use config::ConfigError;
 use maud::{DOCTYPE, Markup, html};
 
-use super::Visit;
+use super::PageRequest;
 use super::parts::{amount, heading};
-use crate::workspace::ConfigError;
 
 const SECTIONS: [(&str, &str); 6] = [
     ("/", "Inbox"),
@@ -26,13 +26,14 @@ pub struct Page {
 }
 
 pub fn frame(
-    visit: &Visit<'_>,
+    request: &PageRequest<'_>,
     person: &str,
     page: Page,
     notice: Option<String>,
     mistake: Option<ConfigError>,
 ) -> Result<Markup> {
-    let (due, workspace) = (visit.curator.count_due()?, visit.station.workspace.root().file_name().unwrap_or_default());
+    let (due, workspace) =
+        (request.curator.count_due()?, request.backend.workspace.root().file_name().unwrap_or_default());
     let body = html! {
         a.skip href="#main" { "Skip to the content" }
         header.side {

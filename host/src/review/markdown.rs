@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use maud::{Markup, PreEscaped, html};
+use notes::curator::{Curator, Shown};
 use pulldown_cmark::{Alignment, CowStr, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 
 use super::parts::href;
-use crate::notebooks::curator::{Curator, Shown};
 
 pub const OPTIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_FOOTNOTES)

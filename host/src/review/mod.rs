@@ -1,7 +1,7 @@
 //! The review pages: HTML made on the server, over the same `Curator` that the command line uses.
 
 mod actions;
-mod door;
+mod guard;
 mod layout;
 mod markdown;
 mod pages;
@@ -11,6 +11,7 @@ mod sheet;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use agent::Backend;
 use anyhow::{Result, bail};
 use axum::Router;
 use axum::body::Bytes;
@@ -19,28 +20,26 @@ use axum::middleware::from_fn_with_state;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::serve::ListenerExt;
+use config::Config;
+use errors::Failure;
+use gate::WsPath;
 use http::header::CONTENT_TYPE;
 use http::{Method, StatusCode, Uri};
+use notes::curator::Curator;
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use tokio::net::TcpListener;
 
-use crate::failure::Failure;
-use crate::gate::WsPath;
-use crate::notebooks::curator::Curator;
-use crate::turn::Station;
-use crate::workspace::Config;
-
 struct Site {
-    station: Arc<Station>,
+    backend: Arc<Backend>,
     person: String,
     /// What the last action did, until a page has shown it.
     notice: Mutex<Option<String>>,
 }
 
 /// One request.
-struct Visit<'a> {
-    station: &'a Station,
+struct PageRequest<'a> {
+    backend: &'a Backend,
     curator: Curator<'a>,
     uri: &'a Uri,
     /// The query, or a posted form.
@@ -50,19 +49,19 @@ struct Visit<'a> {
 /// `announce` is given each sign-in link: the first, and another whenever one is used.
 pub async fn serve(
     listener: TcpListener,
-    station: Arc<Station>,
+    backend: Arc<Backend>,
     person: String,
     announce: impl Fn(&str) + Send + Sync + 'static,
 ) -> std::io::Result<()> {
-    let door = Arc::new(door::Door::new(listener.local_addr()?, announce));
+    let guard = Arc::new(guard::SessionGuard::new(listener.local_addr()?, announce));
     let asset = |kind: &'static str, text: &'static str| get(move || async move { ([(CONTENT_TYPE, kind)], text) });
     let routes = Router::new()
         .route("/assets/style.css", asset("text/css; charset=utf-8", include_str!("assets/style.css")))
         .route("/assets/keys.js", asset("text/javascript; charset=utf-8", include_str!("assets/keys.js")))
         .route("/assets/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
         .fallback(respond)
-        .layer(from_fn_with_state(door, door::admit))
-        .with_state(Arc::new(Site { station, person, notice: Mutex::default() }));
+        .layer(from_fn_with_state(guard, guard::admit))
+        .with_state(Arc::new(Site { backend, person, notice: Mutex::default() }));
     axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), routes).await
 }
 
@@ -83,36 +82,40 @@ async fn respond(State(site): State<Arc<Site>>, method: Method, uri: Uri, body: 
 
 impl Site {
     fn answer(&self, method: &Method, uri: &Uri, fields: &HashMap<String, String>) -> Result<Response> {
-        let (config, mistake) = Config::load_with_mistakes(&self.station.workspace);
-        let visit =
-            Visit { station: &self.station, curator: self.station.curator_under(config, &self.person)?, uri, fields };
+        let (config, mistake) = Config::load_with_mistakes(&self.backend.workspace);
+        let request = PageRequest {
+            backend: &self.backend,
+            curator: self.backend.curator_under(config, &self.person)?,
+            uri,
+            fields,
+        };
         let address = percent_decode_str(uri.path()).decode_utf8_lossy();
         let (section, rest) =
             address.trim_start_matches('/').split_once('/').unwrap_or((address.trim_start_matches('/'), ""));
         if *method == Method::POST {
             mistake.map_or(Ok(()), |mistake| Err(Failure::while_broken(mistake)))?;
-            *self.notice.lock() = Some(actions::act(&visit, section)?);
+            *self.notice.lock() = Some(actions::act(&request, section)?);
             return Ok(Redirect::to(layout::way_back(fields)).into_response());
         }
         let page = match (section, rest) {
             _ if mistake.is_some() && !["history", "commit", "activity"].contains(&section) => Ok(layout::closed()),
-            ("", "") => pages::inbox::page(&visit),
-            ("notes", "") => pages::notes::page(&visit),
-            ("okf", _) => pages::note::page(&visit, &path(&format!("okf/{rest}"))?),
-            ("notebooks", "") => pages::notebooks::page(&visit),
-            ("history", "") => pages::history::all(&visit),
-            ("history", _) => pages::history::of_note(&visit, &path(rest)?),
-            ("commit", id) => pages::history::commit(&visit, id),
-            ("activity", "") => pages::activity::page(&visit),
-            ("authority", "") => pages::authority::page(&visit),
+            ("", "") => pages::inbox::page(&request),
+            ("notes", "") => pages::notes::page(&request),
+            ("okf", _) => pages::note::page(&request, &path(&format!("okf/{rest}"))?),
+            ("notebooks", "") => pages::notebooks::page(&request),
+            ("history", "") => pages::history::all(&request),
+            ("history", _) => pages::history::of_note(&request, &path(rest)?),
+            ("commit", id) => pages::history::commit(&request, id),
+            ("activity", "") => pages::activity::page(&request),
+            ("authority", "") => pages::authority::page(&request),
             _ => bail!(Failure::not_found("there is no such page")),
         }?;
         let notice = self.notice.lock().take();
-        Ok(Html(layout::frame(&visit, &self.person, page, notice, mistake)?.into_string()).into_response())
+        Ok(Html(layout::frame(&request, &self.person, page, notice, mistake)?.into_string()).into_response())
     }
 }
 
-impl Visit<'_> {
+impl PageRequest<'_> {
     fn field(&self, name: &str) -> &str {
         self.fields.get(name).map_or("", |value| value.trim())
     }

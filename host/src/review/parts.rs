@@ -1,17 +1,17 @@
 //! Pieces that several pages share.
 
+use gate::WsPath;
 use jiff::Timestamp;
 use maud::{Markup, html};
+use notes::curator::Shown;
+use notes::{MANY, Summary};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use record::stamp::{Verification, is_host_key};
+use record::state::Thread;
 use serde_json::Value;
 
 use super::actions::RENEWAL_DAYS;
 use super::markdown::is_web;
-use crate::gate::WsPath;
-use crate::notebooks::curator::Shown;
-use crate::notebooks::{MANY, Summary};
-use crate::record::stamp::{Verification, is_host_key};
-use crate::state::Thread;
 
 const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
 

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use maud::{Markup, html};
+use notes::curator::{Curator, Shown};
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+use record::stamp::authors_part;
 
-use super::{markdown, parts::facts};
-use crate::notebooks::curator::{Curator, Shown};
-use crate::record::stamp::authors_part;
+use super::markdown;
+use super::parts::facts;
 
 pub fn render(curator: &Curator<'_>, shown: &Shown, depth: usize) -> Markup {
     let rendered = html! { (markdown::render(curator, shown, depth)) (facts(&shown.note.summary)) };
@@ -24,7 +25,7 @@ fn leaves_words_out(shown: &Shown, html: &str) -> bool {
     let summary = &shown.note.summary;
     let mut balance = HashMap::<String, isize>::new();
     let mut count = |text: &str, step| {
-        for word in text.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty()) {
+        for word in text.split(|incoming: char| !incoming.is_alphabetic()).filter(|word| !word.is_empty()) {
             *balance.entry(word.into()).or_default() += step;
         }
     };

@@ -4,3 +4,5 @@ requests:
   read: ["**", .openstation]
   write: [okf/**]
   uses: [commands]
+tools:
+  Bash: [checks-arguments]

@@ -5,23 +5,30 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-/// Records each component's source digest as of its last build.
+/// Records what each component was last built from, and what came out.
 const STAMPS: &str = "host/builtin/sources.json";
 
 /// What every Rust component is built from, besides its own folder.
-const RUST_INPUTS: [&str; 8] = [
+const RUST_INPUTS: [&str; 7] = [
     "wit",
     "plugins/sdk",
     "plugins/chat-text",
     "plugins/model-text",
-    "plugins/notebook-api",
     "plugins/tool-loop",
     "plugins/Cargo.toml",
     "plugins/Cargo.lock",
 ];
+
+#[derive(Serialize, Deserialize, PartialEq)]
+struct Stamp {
+    source: String,
+    /// Of the compressed component, and of the copy of its `plugin.yaml` if it has one.
+    built: String,
+}
 
 pub struct Component {
     pub name: String,
@@ -59,14 +66,31 @@ impl Component {
         self.name == "python"
     }
 
+    /// Where its built form is committed, with this extension.
+    pub fn built_file(&self, extension: &str) -> PathBuf {
+        repository().join(self.destination).join(&self.name).with_extension(extension)
+    }
+
+    /// Whether its source or its built form has changed since it was last built.
     pub fn is_stale(&self) -> Result<bool> {
-        Ok(stamps()?.get(&self.name) != Some(&self.source_digest()?))
+        Ok(stamps()?.get(&self.name) != Some(&self.stamp()?))
     }
 
     pub fn mark_fresh(&self) -> Result<()> {
-        let mut stamps = stamps()?;
-        stamps.insert(self.name.clone(), self.source_digest()?);
+        let (mut stamps, components) = (stamps()?, components()?);
+        stamps.retain(|name, _| components.iter().any(|component| component.name == *name));
+        stamps.insert(self.name.clone(), self.stamp()?);
         Ok(fs::write(repository().join(STAMPS), serde_json::to_string_pretty(&stamps)? + "\n")?)
+    }
+
+    fn stamp(&self) -> Result<Stamp> {
+        let mut built = Sha256::new();
+        for file in ["wasm.zst", "yaml"].map(|extension| self.built_file(extension)) {
+            if file.exists() {
+                built.update(Sha256::digest(fs::read(file)?));
+            }
+        }
+        Ok(Stamp { source: self.source_digest()?, built: hex::encode(built.finalize()) })
     }
 
     fn source_digest(&self) -> Result<String> {
@@ -86,17 +110,17 @@ impl Component {
     }
 }
 
-fn stamps() -> Result<BTreeMap<String, String>> {
+fn stamps() -> Result<BTreeMap<String, Stamp>> {
     serde_json::from_slice(&fs::read(repository().join(STAMPS))?).context(STAMPS)
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn committed_components_match_their_sources() {
+    fn each_committed_component_is_what_was_last_built_from_its_source() {
         let components = super::components().unwrap();
         let stale: Vec<_> = components.iter().filter(|it| it.is_stale().unwrap()).map(|it| &it.name).collect();
         assert!(components.len() > 1);
-        assert!(stale.is_empty(), "{stale:?} changed since they were built; run `cargo xtask`");
+        assert!(stale.is_empty(), "the source or the built form of {stale:?} has changed; run `cargo xtask`");
     }
 }

@@ -1,72 +1,37 @@
-//! `cargo xtask` rebuilds the components whose sources changed; `cargo xtask --all`, every one.
+//! The project's own build steps.
 
-use std::path::PathBuf;
-use std::process::Command;
-use std::{env, fs};
+mod archive;
+mod components;
+
+use std::env;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
-use xtask::{Component, components, repository};
+
+const USAGE: &str = "usage:
+  cargo xtask          rebuild the components that have changed
+  cargo xtask --all    rebuild every component
+  cargo xtask archive  build the release archive for this machine";
 
 fn main() -> Result<()> {
-    let all = match env::args().nth(1).as_deref() {
-        None => false,
-        Some("--all") => true,
-        Some(_) => bail!("usage: cargo xtask [--all]"),
-    };
-    for component in components()? {
-        if all || component.is_stale()? {
-            let wasm = if component.is_python() { build_python(&component)? } else { build_rust(&component)? };
-            install(&component, &wasm)?;
-        }
+    match env::args().nth(1).as_deref() {
+        None => components::rebuild(false),
+        Some("--all") => components::rebuild(true),
+        Some("archive") => archive::build(),
+        Some(_) => bail!(USAGE),
     }
-    Ok(())
 }
 
-fn build_rust(component: &Component) -> Result<Vec<u8>> {
-    // Panic messages hold source paths, which would otherwise name the builder's folders.
-    let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from).context("run this as `cargo xtask`")?;
-    let mut private = vec![repository().to_owned()];
-    for registry in fs::read_dir(cargo_home.join("registry/src"))? {
-        private.push(registry?.path());
-    }
-    let mut flags: Vec<_> = private.iter().map(|path| format!("--remap-path-prefix={}=.", path.display())).collect();
-    flags.push("-Ctarget-feature=+simd128".into());
-
-    let target = repository().join("target");
+fn cargo() -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.current_dir(repository().join("plugins")).env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
-    cargo.args(["build", "--release", "--package", &component.name, "--target-dir"]).arg(&target);
-    run(&mut cargo, "rustup target add wasm32-wasip2")?;
-    Ok(fs::read(target.join(format!("wasm32-wasip2/release/{}.wasm", component.name.replace('-', "_"))))?)
+    cargo.current_dir(xtask::repository());
+    cargo
 }
 
-fn build_python(component: &Component) -> Result<Vec<u8>> {
-    // Built from a copy, since the snapshot remembers where its modules were.
-    let scratch = tempfile::tempdir()?;
-    for file in ["command.wit", "preload.py", "runner.py"] {
-        fs::copy(repository().join(&component.source).join(file), scratch.path().join(file))?;
-    }
-    let mut componentize = Command::new("componentize-py");
-    componentize.current_dir(&scratch).args(["-d", "command.wit", "componentize", "runner", "-o", "python.wasm"]);
-    run(&mut componentize, "pip install -r plugins/python/requirements.txt")?;
-    Ok(fs::read(scratch.path().join("python.wasm"))?)
-}
-
-fn run(command: &mut Command, setup: &str) -> Result<()> {
-    let advice = format!("{} failed; it needs `{setup}`", command.get_program().display());
-    ensure!(command.status().context(advice.clone())?.success(), advice);
-    Ok(())
-}
-
-fn install(component: &Component, wasm: &[u8]) -> Result<()> {
-    let built = repository().join(component.destination).join(&component.name);
-    let compressed = zstd::encode_all(wasm, 19)?;
-    fs::write(built.with_extension("wasm.zst"), &compressed)?;
-
-    let manifest = repository().join(&component.source).join("plugin.yaml");
-    if manifest.exists() {
-        fs::copy(manifest, built.with_extension("yaml"))?;
-    }
-    println!("{}: {} KiB, {} KiB compressed", component.name, wasm.len() / 1024, compressed.len() / 1024);
-    component.mark_fresh()
+/// Gives what the command printed. `needs` says how to get what it takes to run.
+fn run(command: &mut Command, needs: &str) -> Result<String> {
+    let advice = format!("{} failed; it needs `{needs}`", command.get_program().display());
+    let output = command.stderr(Stdio::inherit()).output().context(advice.clone())?;
+    ensure!(output.status.success(), advice);
+    Ok(String::from_utf8(output.stdout)?)
 }

@@ -7,9 +7,8 @@ pub mod responses;
 
 use std::sync::{Arc, Mutex};
 
-use serde_json::{Value, json};
-
 pub use conversation::hold_conversation;
+use serde_json::{Value, json};
 
 use super::server::{Request, Response, Server};
 use super::{Workspace, anthropic, openai};

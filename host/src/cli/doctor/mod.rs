@@ -5,19 +5,20 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use agent::{Agent, Backend, LiveConfig, Observer};
 use anyhow::Result;
+use config::notebook::{NotebookSettings, notebook_folders};
+use config::{ConfigError, Space, Timing};
+use errors::with_fix;
 use indexmap::IndexSet;
+use notes::Freshness;
+use record::outer_repository;
 use serde::Serialize;
 
 use super::caller::{CallerArgs, RoleArg};
-use super::terminal::{self, Screen};
-use crate::chat::{scheduled_caller, scheduled_letter};
-use crate::notebooks::Freshness;
-use crate::record::outer_repository;
-use crate::trouble::with_fix;
-use crate::turn::{Agent, Observer, Reception, Station};
-use crate::workspace::notebook::{NotebookSettings, notebook_folders};
-use crate::workspace::{ConfigError, Space, Timing};
+use super::terminal;
+use super::terminal::Screen;
+use crate::serve::chat::{scheduled_caller, scheduled_message};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -80,47 +81,47 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
 
 /// Fails at a fault that leaves nothing more to check.
 async fn check_all(path: &Path, agent: Option<String>, args: &Args, findings: &mut Findings) -> Result<()> {
-    let station = Station::open(path, Freshness::Scan)?;
-    findings.add(Level::Ok, format!("workspace: {}", station.workspace.root().display()));
-    if let Err(damage) = station.state.check() {
+    let backend = Backend::open(path, Freshness::Scan)?;
+    findings.add(Level::Ok, format!("workspace: {}", backend.workspace.root().display()));
+    if let Err(damage) = backend.state.check() {
         findings.add(Level::Error, with_fix(&damage));
     }
-    match station.sandbox.cache_folder() {
+    match backend.sandbox.cache_folder() {
         Ok(folder) => findings.add(Level::Ok, format!("compiled code is cached in {}", folder.display())),
         Err(problem) => findings.add(Level::Warning, problem),
     }
     let observer: Arc<dyn Observer> = Arc::new(Screen::default());
-    if let Some(reception) = findings.keep(Reception::open(&station, args.role.role.clone(), &observer).await) {
-        let setup = reception.setup();
+    if let Some(live_config) = findings.keep(LiveConfig::open(&backend, args.role.role.clone(), &observer).await) {
+        let setup = live_config.setup();
         let manifest = &setup.config.manifest;
         let all = || manifest.agents.keys().map(ToString::to_string).collect();
         for name in agent.map_or_else(all, |name| vec![name]) {
             let caller = CallerArgs { person: None, space: Some(Space::default()) }.caller("doctor", Some(name));
-            if let Some(agent) = findings.keep(reception.agent_for(&caller).map_err(ConfigError::new)) {
-                check_agent(&reception, &agent, findings);
-                models::check_executor(&reception, &agent, args.models, &observer, findings).await;
+            if let Some(agent) = findings.keep(live_config.agent_for(&caller).map_err(ConfigError::new)) {
+                check_agent(&live_config, &agent, findings);
+                models::check_executor(&live_config, &agent, args.models, &observer, findings).await;
             }
         }
         findings.add(Level::Ok, manifest.now().strftime("time: %A %Y-%m-%d %H:%M (%:Q)"));
-        models::check_budgets(&reception, findings)?;
-        check_plugins(&reception, &observer, findings).await;
-        check_serving(&reception, &observer, findings).await;
+        models::check_budgets(&live_config, findings)?;
+        check_plugins(&live_config, &observer, findings).await;
+        check_serving(&live_config, &observer, findings).await;
         let gate_warnings = setup.config.gates.values().flat_map(|gate| &gate.rules.warnings);
         gate_warnings.chain(&setup.warnings).for_each(|warning| findings.add(Level::Warning, warning));
         if let Some(outer) = outer_repository(path) {
             findings.add(Level::Ok, format!("git: the workspace is inside the repository at {}", outer.display()));
         }
-        match station.record.check_git() {
+        match backend.record.check_git() {
             _ if !manifest.auto_commit => findings.add(Level::Ok, "git: autoCommit is off, so nothing is committed"),
             Ok(None) => findings.add(Level::Ok, "git: ready to take commits"),
             Ok(Some(warning)) => findings.add(Level::Warning, format!("git: {warning}")),
             Err(problem) => findings.add(Level::Warning, format!("notes will be saved but not committed: {problem:#}")),
         }
     }
-    check_notes(&station, findings)
+    check_notes(&backend, findings)
 }
 
-fn check_agent(reception: &Reception, agent: &Agent, findings: &mut Findings) {
+fn check_agent(live_config: &LiveConfig, agent: &Agent, findings: &mut Findings) {
     let tools: Vec<_> = agent.principal.tools.offered(&agent.principal.gate).collect();
     let names: Vec<_> = tools.iter().map(|tool| tool.info.name.as_str()).collect();
     match names.is_empty() {
@@ -129,18 +130,19 @@ fn check_agent(reception: &Reception, agent: &Agent, findings: &mut Findings) {
     }
     let scripts = agent.principal.gate.allowed_commands().into_iter().filter_map(|line| line.split(' ').nth(1));
     for script in scripts.filter(|word| word.ends_with(".py") && !word.contains('*')) {
-        if !reception.station.workspace.root().join(script).is_file() {
+        if !live_config.backend.workspace.root().join(script).is_file() {
             findings
                 .add(Level::Warning, format!("agent {}: a Bash rule allows {script}, which isn't there", agent.name));
         }
     }
 }
 
-async fn check_plugins(reception: &Reception, observer: &Arc<dyn Observer>, findings: &mut Findings) {
-    for plugin in reception.setup().plugins.iter().filter(|plugin| !plugin.is_builtin()) {
+async fn check_plugins(live_config: &LiveConfig, observer: &Arc<dyn Observer>, findings: &mut Findings) {
+    for plugin in live_config.setup().plugins.iter().filter(|plugin| !plugin.is_builtin()) {
         let name = plugin.name();
-        match reception.examine(plugin, observer).await {
-            Ok(()) => findings.add(Level::Ok, format!("plugin {name} ({}): {}", plugin.kind, plugin.description)),
+        match live_config.examine(plugin, observer).await {
+            Ok(()) => findings
+                .add(Level::Ok, format!("plugin {name} ({}): {}", plugin.manifest.kind, plugin.manifest.description)),
             Err(problem) => findings.add(Level::Warning, format!("the plugin {name} is left out: {problem:#}")),
         }
         for problem in plugin.authority.secrets.iter().filter_map(|secret| secret.value().err()) {
@@ -150,21 +152,21 @@ async fn check_plugins(reception: &Reception, observer: &Arc<dyn Observer>, find
 }
 
 /// Asks each service itself, with the credentials that `serve` would use.
-async fn check_serving(reception: &Arc<Reception>, observer: &Arc<dyn Observer>, findings: &mut Findings) {
-    let connectors = reception.connectors(observer);
+async fn check_serving(live_config: &Arc<LiveConfig>, observer: &Arc<dyn Observer>, findings: &mut Findings) {
+    let connectors = live_config.connectors(observer);
     if connectors.is_empty() {
         findings.add(
             Level::Ok,
             "connectors: none, as SLACK_BOT_TOKEN, TELEGRAM_BOT_TOKEN and EMAIL_PASSWORD are all unset",
         );
     } else {
-        findings.add(Level::Ok, format!("admission: {}", reception.setup().config.who_else_is_admitted()));
+        findings.add(Level::Ok, format!("admission: {}", live_config.setup().config.who_else_is_admitted()));
     }
-    let secrets = reception.station.workspace.root().join(".env").metadata();
+    let secrets = live_config.backend.workspace.root().join(".env").metadata();
     if secrets.is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0) {
         findings.add(Level::Warning, ".env: other users may be able to read it; run `chmod 600 .env`");
     }
-    reception.station.record.check_env_file().into_iter().for_each(|risk| findings.add(Level::Warning, risk));
+    live_config.backend.record.check_env_file().into_iter().for_each(|risk| findings.add(Level::Warning, risk));
     for (name, connector) in &connectors {
         let checked = async { connector.as_ref().map_err(ToString::to_string)?.check().await.map_err(|it| it.message) };
         match checked.await {
@@ -172,14 +174,14 @@ async fn check_serving(reception: &Arc<Reception>, observer: &Arc<dyn Observer>,
             Err(problem) => findings.add(Level::Error, format!("connector {name}: {problem}")),
         }
     }
-    for (name, schedule) in &reception.setup().config.manifest.schedules {
+    for (name, schedule) in &live_config.setup().config.manifest.schedules {
         let (Ok(timing), Ok(space)) = (schedule.timing(), schedule.space()) else { continue };
         if let Some(idle) = space.connector.as_ref().filter(|wanted| connectors.iter().all(|(name, _)| name != *wanted))
         {
             findings.add(Level::Warning, format!("schedule {name}: it posts to {idle}, whose credentials aren't set"));
         }
-        let letter = scheduled_letter(&reception.station.state, &reception.setup().config, name, schedule);
-        match letter.and_then(|letter| reception.agent_for(&scheduled_caller(&letter))) {
+        let incoming = scheduled_message(&live_config.backend.state, &live_config.setup().config, name, schedule);
+        match incoming.and_then(|incoming| live_config.agent_for(&scheduled_caller(&incoming))) {
             Ok(agent) => {
                 let (gate, next) = (&agent.placement.gate.name, timing.show(timing.next_after(jiff::Timestamp::now())));
                 let when = if let Timing::Daily(..) = timing { format!("next on {next}") } else { timing.to_string() };
@@ -190,14 +192,14 @@ async fn check_serving(reception: &Arc<Reception>, observer: &Arc<dyn Observer>,
     }
 }
 
-fn check_notes(station: &Station, findings: &mut Findings) -> Result<()> {
-    let files = station.workspace.files()?;
+fn check_notes(backend: &Backend, findings: &mut Findings) -> Result<()> {
+    let files = backend.workspace.files()?;
     for notebook in notebook_folders(&files) {
         if let Err(problem) = NotebookSettings::load(&files, notebook.name()) {
             findings.add(Level::Error, problem);
         }
     }
-    let (count, broken) = station.notebooks.health(&files)?;
+    let (count, broken) = backend.notebooks.health(&files)?;
     findings.add(Level::Ok, format!("notes: {count} indexed"));
     for (path, problem) in broken {
         findings.add(Level::Warning, format!("{path}: {problem}"));

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use agent::{Agent, Balance, Executor, LiveConfig, Observer, Turn};
 use anyhow::Result;
+use config::MANIFEST;
 
 use super::{Findings, Level};
-use crate::turn::{Agent, Balance, Executor, Observer, Reception, Turn};
-use crate::workspace::MANIFEST;
 
 const NO_LOGIN: &str = "Claude Code seems not to be logged in; run `claude auth login`, or set ANTHROPIC_API_KEY";
 const LOGIN_SHOWS_EMAIL: &str = "with a stored login, Claude Code tells the model your account's email address, so \
@@ -19,7 +19,7 @@ const NO_CALL: &str = "the model answered, but didn't call the tool that it was 
 const NOT_ASKED: &str = "models: not asked; `doctor --models` makes a small request to each agent's";
 
 pub async fn check_executor(
-    reception: &Reception,
+    live_config: &LiveConfig,
     agent: &Agent,
     asks_model: bool,
     observer: &Arc<dyn Observer>,
@@ -29,7 +29,7 @@ pub async fn check_executor(
     let (name, authority) = (&agent.name, &executor.plugin.authority);
     findings.add(Level::Ok, format!("agent {name}: executor {}", executor.summary));
     if let Some(install) = &authority.claude {
-        let login = reception.station.sandbox.claude_login(install).await;
+        let login = live_config.backend.sandbox.claude_login(install).await;
         let warnings = [
             (!login.logged_in, NO_LOGIN),
             (login.may_be_personal_subscription(install), PERSONAL_SUBSCRIPTION),
@@ -59,10 +59,11 @@ pub async fn check_executor(
     findings.add(level, format!("agent {name}: {verdict}"));
 }
 
-pub fn check_budgets(reception: &Reception, findings: &mut Findings) -> Result<()> {
-    let manifest = &reception.setup().config.manifest;
+pub fn check_budgets(live_config: &LiveConfig, findings: &mut Findings) -> Result<()> {
+    let manifest = &live_config.setup().config.manifest;
     for budget in &manifest.budgets {
-        let balance = reception.station.state.with_ledger(|ledger| Balance::new(budget, manifest, None, ledger))?;
+        let balance =
+            live_config.backend.state.spending().with_ledger(|ledger| Balance::new(budget, manifest, None, ledger))?;
         findings.add(if balance.is_used_up() { Level::Warning } else { Level::Ok }, &balance);
         balance.missing_price().into_iter().for_each(|problem| findings.add(Level::Error, problem));
     }

@@ -1,7 +1,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use agent::plugins::Package;
+use agent::{Backend, Observer};
 use anyhow::{Result, ensure};
+use config::{Amendment, Capabilities, Config, ConfigError, LOCK, MANIFEST, Name, Pin, PluginKind, Settings};
+use formats::yaml::Step::Key;
+use mcp::ToolInfo;
+use notes::Freshness;
 use serde_json::json;
 
 use super::describe::{introduce, section};
@@ -9,14 +15,9 @@ use super::installed::{prune, store};
 use super::offer::{Flags, Offer};
 use super::wiring;
 use crate::cli::approval::confirm;
-use crate::cli::terminal::{self, Screen};
-use crate::mcp::ToolInfo;
-use crate::notebooks::Freshness;
+use crate::cli::terminal;
+use crate::cli::terminal::Screen;
 use crate::plugins::{Artifact, Scratch, Source, words};
-use crate::sandbox::Package;
-use crate::turn::{Observer, Station};
-use crate::workspace::yaml::Step::Key;
-use crate::workspace::{Amendment, Capabilities, Config, ConfigError, LOCK, MANIFEST, Name, Pin, PluginKind, Settings};
 
 #[derive(clap::Args)]
 #[command(after_help = "With --agent NAME, the plugin is also given to that agent.")]
@@ -40,8 +41,8 @@ pub struct Args {
 }
 
 pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
-    let station = Station::open(path, Freshness::Scan)?;
-    let (workspace, observer): (_, Arc<dyn Observer>) = (&*station.workspace, Arc::new(Screen::default()));
+    let backend = Backend::open(path, Freshness::Scan)?;
+    let (workspace, observer): (_, Arc<dyn Observer>) = (&*backend.workspace, Arc::new(Screen::default()));
     let mut amendment = Amendment::begin(workspace)?;
     let config = Config::load(workspace)?;
     let agent = agent.map(|name| config.manifest.agent(Some(&name)).map(|(name, _)| name.clone())).transpose()?;
@@ -61,7 +62,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
     );
 
     // A linked one's requests may have grown unseen, so only a pinned one's count as having been shown.
-    let before = Package::find(&station.sandbox, &config, &name).ok().map(|package| package.manifest);
+    let before = Package::find(&backend, &config, &name).ok().map(|package| package.manifest);
     let old_pin =
         config.lock.plugins.get(&name).filter(|_| old.path.is_none() && config.manifest.plugins.contains_key(&name));
     let old_place = old.path.as_ref().map(|path| path.display().to_string()).or(old_pin.map(|pin| pin.source.clone()));
@@ -70,7 +71,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
     if let Some(place) = old_place.as_ref().filter(|place| !is_same_place(place) && args.name.is_none()) {
         let has_secrets = old.grant.iter().any(|grant| !grant.secrets.is_empty());
         ensure!(
-            !has_secrets && old.settings.is_empty() && !station.state.has_plugin_state(&name)?,
+            !has_secrets && old.settings.is_empty() && !backend.state.plugin_states().exists_for(&name)?,
             "{name} is installed from {place}, and this one would get its secrets, settings and stored state; if that is \
              what you mean, pass --name {name}, or else another name"
         );
@@ -143,10 +144,10 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
 
     let refuse = |error: ConfigError| error.after("nothing was added, as it would mean this");
     let after = Config::load(workspace).map_err(refuse)?;
-    let package = Package::find(&station.sandbox, &after, &name).map_err(refuse)?;
+    let package = Package::find(&backend, &after, &name).map_err(refuse)?;
     let plugin = package.install(&after.manifest.plugin(&name), None, &after.env).map_err(refuse)?;
     if !is_listed {
-        station.state.forget_plugin(&name)?;
+        backend.state.plugin_states().forget(&name)?;
     }
     terminal::print_changes(amendment.keep())?;
     prune(workspace, &[&config.lock, &after.lock]);

@@ -4,16 +4,17 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use agent::Observer;
+use agent::plugins::check_plugin_name;
 use anyhow::{Context, Result};
+use config::{ConfigError, Name, PluginKind};
 
-use crate::cli::exit_code;
-use crate::cli::terminal::{self, Screen};
-use crate::plugins::cases::{self, Verdict};
-use crate::plugins::project::{self, Language};
-use crate::plugins::{self, Artifact, Scratch, Source, registry};
-use crate::sandbox::check_plugin_name;
-use crate::turn::Observer;
-use crate::workspace::{ConfigError, Name, PluginKind};
+use crate::cli::terminal::Screen;
+use crate::cli::{exit_code, terminal};
+use crate::plugins;
+use crate::plugins::cases::Verdict;
+use crate::plugins::project::Language;
+use crate::plugins::{Artifact, Scratch, Source, cases, project, registry};
 
 #[derive(clap::ValueEnum, Clone, Copy)]
 enum Kind {

@@ -1,11 +1,11 @@
 //! A plugin as `inspect` and `add` show it. Whatever a model will be told about its tools, the operator sees first.
 
+use config::PluginManifest;
+use mcp::ToolInfo;
 use serde_json::Value;
 
 use crate::cli::terminal;
-use crate::mcp::ToolInfo;
 use crate::plugins::{Artifact, Scratch, words};
-use crate::workspace::PluginManifest;
 
 const TYPES: [&str; 7] = ["array", "boolean", "integer", "null", "number", "object", "string"];
 
@@ -15,7 +15,7 @@ pub fn introduce(artifact: &Artifact, scratch: &Scratch) -> Vec<String> {
     let mut lines = vec![
         one_line(&format!("{}, a plugin for the {kind} world. {description}", scratch.name)),
         format!("sha256: {}", artifact.summary.digest),
-        words::role(kind).into(),
+        words::kind_of_plugin(kind).into(),
     ];
     let tools = scratch.tools();
     lines.extend((!tools.is_empty()).then(|| "Tools:".into()));

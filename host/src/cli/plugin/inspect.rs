@@ -1,15 +1,17 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use agent::Observer;
+use agent::plugins::is_builtin;
 use anyhow::Result;
+use config::{Capabilities, Config, Name, PluginEntry, PluginManifest, is_workspace};
+use sandbox::Outline;
 use serde_json::json;
 
 use super::describe::{introduce, section};
-use crate::cli::terminal::{self, Screen};
+use crate::cli::terminal;
+use crate::cli::terminal::Screen;
 use crate::plugins::{Scratch, Source, words};
-use crate::sandbox::{Outline, is_builtin};
-use crate::turn::Observer;
-use crate::workspace::{Capabilities, Config, Name, PluginEntry, PluginManifest, Workspace, is_workspace};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -65,7 +67,7 @@ fn installed_as(workspace: &Path, name: &str) -> Result<Option<(String, PluginEn
     if name.parse::<Name>().is_err() || !is_workspace(workspace) {
         return Ok(None);
     }
-    let config = Config::load(&Workspace::open(workspace)?)?;
+    let config = Config::load(&agent::open_workspace(workspace)?)?;
     let entry = config.manifest.plugins.get(name).cloned();
     let linked = entry.as_ref().and_then(|entry| entry.path.as_ref()).map(|path| path.display().to_string());
     Ok(linked.or(config.lock.plugins.get(name).map(|pin| pin.file(name))).zip(entry))

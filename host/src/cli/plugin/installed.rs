@@ -4,29 +4,27 @@ use std::fs;
 use std::path::Path;
 use std::process::ExitCode;
 
+use agent::Backend;
+use agent::plugins::{Package, is_builtin};
 use anyhow::{Result, bail, ensure};
+use base::suggest::did_you_mean;
+use config::{Amendment, Config, LOCK, Lock, MANIFEST, Name, Pin, STORE, Workspace, read_component};
+use notes::Freshness;
+use record::version_of;
 use serde_json::json;
 
 use super::wiring;
 use crate::cli::{exit_code, terminal};
-use crate::notebooks::Freshness;
 use crate::plugins::build::replace;
 use crate::plugins::{Artifact, Source, words};
-use crate::record::version_of;
-use crate::sandbox::{Package, is_builtin};
-use crate::suggest::did_you_mean;
-use crate::turn::Station;
-use crate::workspace::{Amendment, Config, LOCK, Lock, MANIFEST, Name, Pin, STORE, Workspace, read_component};
 
 pub fn list(path: &Path, as_json: bool) -> Result<()> {
-    let station = Station::open(path, Freshness::Scan)?;
-    let config = Config::load(&station.workspace)?;
+    let backend = Backend::open(path, Freshness::Scan)?;
+    let config = Config::load(&backend.workspace)?;
     let mut plugins = Vec::new();
     for (name, entry) in config.manifest.plugins.iter().filter(|(name, _)| !is_builtin(name)) {
-        let (package, pin) = (
-            Package::find(&station.sandbox, &config, name),
-            config.lock.plugins.get(name).filter(|_| entry.path.is_none()),
-        );
+        let (package, pin) =
+            (Package::find(&backend, &config, name), config.lock.plugins.get(name).filter(|_| entry.path.is_none()));
         let source = entry.path.as_ref().map(|path| path.display().to_string()).or(pin.map(|pin| pin.source.clone()));
         let (manifest, grant) =
             (package.as_ref().ok().map(|package| &package.manifest), entry.grant.clone().unwrap_or_default());
@@ -53,7 +51,7 @@ pub fn list(path: &Path, as_json: bool) -> Result<()> {
 
 /// One that can't be had doesn't stop the rest.
 pub async fn install(path: &Path) -> Result<ExitCode> {
-    let workspace = Workspace::open(path)?;
+    let workspace = agent::open_workspace(path)?;
     let _one_at_a_time = Amendment::begin(&workspace)?;
     let (lock, mut is_whole) = (Lock::load(&workspace)?, true);
     for (name, pin) in &lock.plugins {
@@ -87,8 +85,8 @@ async fn restore(workspace: &Workspace, name: &Name, pin: &Pin) -> Result<&'stat
 }
 
 pub fn remove(path: &Path, name: &Name) -> Result<()> {
-    let station = Station::open(path, Freshness::Scan)?;
-    let workspace = &*station.workspace;
+    let backend = Backend::open(path, Freshness::Scan)?;
+    let workspace = &*backend.workspace;
     let mut amendment = Amendment::begin(workspace)?;
     let config = Config::load(workspace)?;
     let (mut lock, is_listed) = (config.lock.clone(), config.manifest.plugins.contains_key(name));
@@ -103,7 +101,7 @@ pub fn remove(path: &Path, name: &Name) -> Result<()> {
         amendment.remove(MANIFEST, &["plugins", name], None)?;
     }
     Config::load(workspace).map_err(|error| error.after(&format!("{name} wasn't removed, as these still name it")))?;
-    station.state.forget_plugin(name)?;
+    backend.state.plugin_states().forget(name)?;
     terminal::print_changes(amendment.keep())?;
     prune(workspace, &[&lock]);
     roles.iter().for_each(|role| {

@@ -11,8 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-
-use crate::workspace::Name;
+use config::Name;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -1,13 +1,13 @@
 //! What `add` would grant: the plugin's requests or the operator's flags, on top of what it holds already.
 
 use anyhow::{Context, Result, bail, ensure};
+use base::suggest::did_you_mean;
+use config::{Capabilities, Config, PluginEntry, PluginKind, SecretEntry, Settings, Slot};
 use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::secret_flags;
 use crate::plugins::Artifact;
-use crate::suggest::did_you_mean;
-use crate::workspace::{Capabilities, Config, PluginEntry, PluginKind, SecretEntry, Settings, Slot};
 
 #[derive(clap::Args)]
 pub struct Flags {

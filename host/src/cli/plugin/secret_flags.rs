@@ -2,8 +2,7 @@
 //! has stays with its origin.
 
 use anyhow::{Context, Result, ensure};
-
-use crate::workspace::{Origin, SecretEntry, Settings, address};
+use config::{Origin, SecretEntry, Settings, address};
 
 /// Gives the variable for each of `asked`, where a flag names one. `held` are the secrets that it has now.
 pub fn assign(

@@ -1,12 +1,12 @@
 //! Gives a plugin to an agent, or takes it from them all.
 
 use anyhow::{Result, bail};
+use config::{Amendment, Config, MANIFEST, Name, PluginKind, SettingsFile, Space, Workspace};
+use formats::yaml::Step::{End, Key};
+use gate::{Effect, rule_text};
 use serde_json::json;
 
 use crate::cli::gates;
-use crate::gate::Effect;
-use crate::workspace::yaml::Step::{End, Key};
-use crate::workspace::{Amendment, Config, MANIFEST, Name, PluginKind, SettingsFile, Space, Workspace};
 
 pub fn connect(
     workspace: &Workspace,
@@ -25,8 +25,8 @@ pub fn connect(
         PluginKind::Connector => {
             return amendment.insert(MANIFEST, &[Key("agents"), Key(agent), Key("channels"), End], Space::of(name));
         }
-        PluginKind::Tool => format!("mcp__{name}"),
-        PluginKind::Command => format!("Bash({name} *)"),
+        PluginKind::Tool => rule_text::for_plugin(name),
+        PluginKind::Command => rule_text::for_command(name),
     };
     let label = entry.gate_label(agent);
     let gate = &config.gates[label];
@@ -47,11 +47,7 @@ pub fn connect(
 
 /// Or another plugin, installed under the name later, would find the way open. Gives the roles that still allow it.
 pub fn disconnect(workspace: &Workspace, amendment: &mut Amendment, config: &Config, name: &Name) -> Result<Vec<Name>> {
-    let is_its = |rule: &str| {
-        let after = |prefix: String| rule.trim().strip_prefix(&prefix);
-        after(format!("mcp__{name}")).is_some_and(|rest| rest.is_empty() || rest.starts_with("__"))
-            || after(format!("Bash({name}")).is_some_and(|rest| rest.starts_with([' ', ':', ')']))
-    };
+    let is_its = |rule: &str| rule_text::names_plugin(rule, name);
     let mut regenerated = Vec::new();
     for (agent, entry) in &config.manifest.agents {
         if entry.executor.as_ref() == Some(name) {

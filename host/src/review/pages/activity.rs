@@ -2,23 +2,23 @@
 
 use anyhow::Result;
 use maud::{Markup, html};
+use record::state::{Event, LoggedEvent, Tally, Usage};
 
-use crate::review::Visit;
+use crate::review::PageRequest;
 use crate::review::layout::Page;
 use crate::review::parts::{cut, empty, heading, more, when};
-use crate::state::{Event, LoggedEvent, Tally, Usage};
 
 const TURNS_A_PAGE: u32 = 20;
 const EVENTS_A_TURN: u32 = 100;
 const TALLIED: u32 = 1000;
 const MAX_SHOWN_BYTES: usize = 600;
 
-pub fn page(visit: &Visit<'_>) -> Result<Page> {
-    let state = &visit.station.state;
-    let mut turns = state.turns_before(visit.before("before"), TURNS_A_PAGE + 1, EVENTS_A_TURN)?;
+pub fn page(request: &PageRequest<'_>) -> Result<Page> {
+    let state = &request.backend.state;
+    let mut turns = state.events().turns_before(request.before("before"), TURNS_A_PAGE + 1, EVENTS_A_TURN)?;
     let older =
-        cut(&mut turns, TURNS_A_PAGE).and_then(|turn| turn.first()).map(|first| visit.with("before", first.seq));
-    let tallies = state.tallies(TALLIED)?;
+        cut(&mut turns, TURNS_A_PAGE).and_then(|turn| turn.first()).map(|first| request.with("before", first.seq));
+    let tallies = state.events().tallies(TALLIED)?;
     let content = html! {
         (heading("Activity", "Each turn: who asked, what was called and refused, what it cost, and what was committed."))
         @if turns.is_empty() { (empty("Nothing has happened yet", "Turns from the terminal, chats, schedules and MCP clients will appear here.")) }

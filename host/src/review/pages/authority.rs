@@ -1,20 +1,20 @@
 //! What each agent, actor and plugin may do, by the configuration on disk.
 
+use access::{Need, NotebookUser};
+use agent::plugins::{Package, is_builtin, plugin_names};
 use anyhow::Result;
+use config::{AgentEntry, Capabilities, Config, GateFile, Name, People};
+use gate::{Effect, ToolKind, rule_text};
 use indexmap::IndexSet;
 use maud::{Markup, html};
 
-use crate::gate::{Effect, writes};
-use crate::notebook_api::Need;
 use crate::plugins::words;
-use crate::review::Visit;
+use crate::review::PageRequest;
 use crate::review::layout::Page;
 use crate::review::parts::{empty, heading};
-use crate::sandbox::{Package, is_builtin, plugin_names};
-use crate::workspace::{AgentEntry, Capabilities, Config, GateFile, Name, People, Standing};
 
-pub fn page(visit: &Visit<'_>) -> Result<Page> {
-    let (config, tokens) = (&visit.curator.config, visit.station.state.tokens()?);
+pub fn page(request: &PageRequest<'_>) -> Result<Page> {
+    let (config, tokens) = (&request.curator.config, request.backend.state.tokens().list()?);
     let live = |actor: &str| {
         tokens.iter().filter(|token| token.revoked.is_none() && token.actor.eq_ignore_ascii_case(actor)).count()
     };
@@ -39,8 +39,8 @@ pub fn page(visit: &Visit<'_>) -> Result<Page> {
         @if actors.is_empty() { (empty("No outside actor", "Let one in with token create.")) }
         @for name in actors { (actor(config, name, live(name))) }
         h2 { "Plugins" }
-        @for name in added { article.card { (plugin(visit, name)) } }
-        div.grid { @for name in built_in { article.card { (plugin(visit, name)) } } }
+        @for name in added { article.card { (plugin(request, name)) } }
+        div.grid { @for name in built_in { article.card { (plugin(request, name)) } } }
         p.muted { "A variable such as ANTHROPIC_BASE_URL takes the place of a built-in plugin's address, where it is set." }
     };
     Ok(Page { section: "/authority", title: "Authority".into(), content })
@@ -97,8 +97,8 @@ fn role(name: &Name, file: &GateFile) -> Markup {
 }
 
 fn actor(config: &Config, name: &str, tokens: usize) -> Markup {
-    let (standing, label) =
-        (Standing::of_actor(name, &config.sharing), config.sharing.actor(name).and_then(|it| it.gate.clone()));
+    let (user, label) =
+        (NotebookUser::of_actor(name, &config.sharing), config.sharing.actor(name).and_then(|it| it.gate.clone()));
     let rights = [
         (Need::Read, "read"),
         (Need::Write, "write"),
@@ -108,18 +108,18 @@ fn actor(config: &Config, name: &str, tokens: usize) -> Markup {
     html! {
         article.card {
             div.head { h3 { (name) } span.badge { (tokens) @if tokens == 1 { " token" } @else { " tokens" } } }
-            p.badges { @for (need, right) in rights { @if standing.has(need) { span.badge.good { "may " (right) } } @else { span.badge.bad { "may not " (right) } } } }
+            p.badges { @for (need, right) in rights { @if user.has(need) { span.badge.good { "may " (right) } } @else { span.badge.bad { "may not " (right) } } } }
             details { summary { "The gate that holds within those rights" } (gate(config.actor_gates.get(&label))) }
         }
     }
 }
 
 fn gate(file: Option<&GateFile>) -> Markup {
-    let row_of = |effect, rule: &str| match (effect, rule.split('(').next().unwrap_or_default()) {
+    let row_of = |effect, rule: &str| match (effect, rule_text::tool_kind(rule)) {
         (Effect::Deny, _) => "Never",
         (Effect::Ask, _) => "Asks first",
-        (_, "Read" | "Glob" | "Grep") => "Reads",
-        (_, tool) if writes(tool) => "Writes",
+        (_, ToolKind::ReadsFiles | ToolKind::SearchesFiles) => "Reads",
+        (_, ToolKind::WritesFiles) => "Writes",
         _ => "Runs and calls",
     };
     let rules = Vec::from_iter(file.and_then(GateFile::policy).into_iter().flat_map(|policy| &policy.rules));
@@ -130,7 +130,7 @@ fn gate(file: Option<&GateFile>) -> Markup {
                 dt { (row) }
                 dd.badges {
                     @if own.is_empty() { span.muted { "No rule" } }
-                    @for (_, rule) in own { code { (rule) @if rule == "Read" { " (every file)" } } }
+                    @for (_, rule) in own { code { (rule) @if rule == rule_text::READ_EVERY_FILE { " (every file)" } } }
                 }
             }
             @for hook in file.iter().flat_map(|file| &file.hooks) { dt { "Hook" } dd { code { (hook.script) } } }
@@ -138,9 +138,9 @@ fn gate(file: Option<&GateFile>) -> Markup {
     }
 }
 
-fn plugin(visit: &Visit<'_>, name: &str) -> Markup {
-    let (config, entry) = (&visit.curator.config, visit.curator.config.manifest.plugin(name));
-    let manifest = match Package::find(&visit.station.sandbox, config, name) {
+fn plugin(request: &PageRequest<'_>, name: &str) -> Markup {
+    let (config, entry) = (&request.curator.config, request.curator.config.manifest.plugin(name));
+    let manifest = match Package::find(request.backend, config, name) {
         Ok(package) => package.manifest,
         Err(problem) => return html! { h3 { (name) } p.cause { (problem) } },
     };

@@ -1,24 +1,24 @@
 //! Git's record: every change, one note's, and one commit.
 
 use anyhow::Result;
+use gate::WsPath;
 use jiff::Timestamp;
 use maud::{Markup, html};
+use notes::curator::PastChange;
+use record::{Revision, diff};
 
-use crate::gate::WsPath;
-use crate::notebooks::curator::PastChange;
-use crate::record::{Revision, diff};
-use crate::review::Visit;
 use crate::review::layout::Page;
-use crate::review::parts::{self, cut, empty, heading, hidden, href, more, when};
+use crate::review::parts::{cut, empty, heading, hidden, href, more, when};
+use crate::review::{PageRequest, parts};
 
 const CHANGES_A_PAGE: u32 = 40;
 const VERSIONS_A_PAGE: u32 = 10;
 const NOTHING: (&str, &str) =
     ("Nothing is committed yet", "Each change to a note becomes a commit, which you can take back here.");
 
-pub fn all(visit: &Visit<'_>) -> Result<Page> {
-    let mut changes = visit.curator.changes(None, visit.before("before"), CHANGES_A_PAGE as usize + 1)?;
-    let older = cut(&mut changes, CHANGES_A_PAGE).map(|change| visit.with("before", change.seq));
+pub fn all(request: &PageRequest<'_>) -> Result<Page> {
+    let mut changes = request.curator.changes(None, request.before("before"), CHANGES_A_PAGE as usize + 1)?;
+    let older = cut(&mut changes, CHANGES_A_PAGE).map(|change| request.with("before", change.seq));
     let content = html! {
         (heading("History", "Every change to a note, newest first. Open one to see its diff or revert it."))
         @if changes.is_empty() { (empty(NOTHING.0, NOTHING.1)) } @else {
@@ -36,8 +36,8 @@ pub fn all(visit: &Visit<'_>) -> Result<Page> {
     Ok(Page { section: "/history", title: "History".into(), content })
 }
 
-pub fn of_note(visit: &Visit<'_>, path: &WsPath) -> Result<Page> {
-    let mut changes = visit.curator.changes(Some(path), visit.before("before"), VERSIONS_A_PAGE as usize + 1)?;
+pub fn of_note(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
+    let mut changes = request.curator.changes(Some(path), request.before("before"), VERSIONS_A_PAGE as usize + 1)?;
     let older = cut(&mut changes, VERSIONS_A_PAGE).map(|PastChange { seq, revision, .. }| {
         format!("/history{}?before={seq}", href(revision.moved_from.as_ref().unwrap_or(&revision.path)))
     });
@@ -57,8 +57,8 @@ pub fn of_note(visit: &Visit<'_>, path: &WsPath) -> Result<Page> {
     Ok(Page { section: "/history", title: format!("History of {}", path.name()), content })
 }
 
-pub fn commit(visit: &Visit<'_>, id: &str) -> Result<Page> {
-    let commit = visit.curator.commit(id)?;
+pub fn commit(request: &PageRequest<'_>, id: &str) -> Result<Page> {
+    let commit = request.curator.commit(id)?;
     let (subject, body) = commit.message.split_once('\n').unwrap_or((&commit.message, ""));
     let patience = diff::PATIENCE / (commit.changes.len() as u32).max(1);
     let content = html! {

@@ -1,55 +1,56 @@
 //! All that is waiting for a person, with what they need to decide on it in place.
 
 use anyhow::Result;
+use gate::WsPath;
 use maud::{Markup, html};
 use serde_json::Value;
 
-use crate::gate::WsPath;
 use crate::review::layout::Page;
-use crate::review::parts::{self, badges, byline, cut, empty, heading, hidden, href, listing, more, note_actions};
-use crate::review::{Visit, sheet};
+use crate::review::parts::{badges, byline, cut, empty, heading, hidden, href, listing, more, note_actions};
+use crate::review::{PageRequest, parts, sheet};
 
 const NOTES_A_PAGE: u32 = 15;
 const THREADS_A_PAGE: u32 = 10;
 /// A longer note is read, and verified, on its own page.
 const MAX_INLINE_BYTES: usize = 6000;
 
-pub fn page(visit: &Visit<'_>) -> Result<Page> {
-    let mut notes = visit.curator.due((visit.before("time"), visit.before("row")), NOTES_A_PAGE + 1)?;
+pub fn page(request: &PageRequest<'_>) -> Result<Page> {
+    let mut notes = request.curator.due((request.before("time"), request.before("row")), NOTES_A_PAGE + 1)?;
     let older_notes = cut(&mut notes, NOTES_A_PAGE).map(|(_, (time, row))| format!("/?time={time}&row={row}"));
-    let is_first_page = visit.field("time").is_empty();
-    let requests = if is_first_page { visit.curator.pending()? } else { Vec::new() };
-    let mut threads = visit
-        .station
+    let is_first_page = request.field("time").is_empty();
+    let proposals = if is_first_page { request.curator.pending()? } else { Vec::new() };
+    let mut threads = request
+        .backend
         .state
-        .open_threads_before(visit.before("thread"), if is_first_page { THREADS_A_PAGE + 1 } else { 0 })?;
-    let older_threads = cut(&mut threads, THREADS_A_PAGE).map(|thread| visit.with("thread", thread.id));
+        .threads()
+        .open_before(request.before("thread"), if is_first_page { THREADS_A_PAGE + 1 } else { 0 })?;
+    let older_threads = cut(&mut threads, THREADS_A_PAGE).map(|thread| request.with("thread", thread.id));
 
     // After an action the page comes back at the same place, where the next item now is.
     let mut anchors = (1..).map(|number| format!("item-{number}"));
     let content = html! {
         (heading("Inbox", "What agents have written and asked for, and nobody has checked yet."))
-        @if notes.is_empty() && requests.is_empty() && threads.is_empty() {
+        @if notes.is_empty() && proposals.is_empty() && threads.is_empty() {
             (empty("Nothing is waiting", "New and changed notes, stale ones, proposals and open comments will appear here."))
         } @else {
             p.keys { kbd { "j" } kbd { "k" } " move " kbd { "v" } " verify " kbd { "c" } " comment or reject " kbd { "r" } " resolve " kbd { "o" } " open" }
         }
-        @if !requests.is_empty() { h2 { "Proposals" } }
-        @for (request, anchor) in requests.iter().zip(&mut anchors) {
-            article.card.item id=(anchor) tabindex="-1" { (proposal(request, &visit.here(&anchor))) }
+        @if !proposals.is_empty() { h2 { "Proposals" } }
+        @for (pending, anchor) in proposals.iter().zip(&mut anchors) {
+            article.card.item id=(anchor) tabindex="-1" { (proposal(pending, &request.here(&anchor))) }
         }
         @if !threads.is_empty() { h2 { "Open comments" } }
         @for (thread, anchor) in threads.iter().zip(&mut anchors) {
             article.card.item id=(anchor) tabindex="-1" {
-                h3 { a href=(href(&thread.path)) data-key="o" { (title(visit, &thread.path)) } }
-                (parts::thread(thread, &visit.here(&anchor)))
+                h3 { a href=(href(&thread.path)) data-key="o" { (title(request, &thread.path)) } }
+                (parts::thread(thread, &request.here(&anchor)))
             }
         }
         (more(older_threads, "Older comments"))
         @if !notes.is_empty() { h2 { "Notes to verify" } }
         @for ((path, (_, row)), anchor) in notes.iter().zip(&mut anchors) {
             article.card.item id=(anchor) tabindex="-1" {
-                (note(visit, path, &anchor, *row).unwrap_or_else(|error| html! { h3 { (path) } p.cause { (error) } }))
+                (note(request, path, &anchor, *row).unwrap_or_else(|error| html! { h3 { (path) } p.cause { (error) } }))
             }
         }
         (more(older_notes, "Older notes"))
@@ -57,18 +58,18 @@ pub fn page(visit: &Visit<'_>) -> Result<Page> {
     Ok(Page { section: "/", title: "Inbox".into(), content })
 }
 
-fn title(visit: &Visit<'_>, path: &WsPath) -> String {
-    visit.curator.show(path).map_or(path.to_string(), |shown| shown.note.summary.title)
+fn title(request: &PageRequest<'_>, path: &WsPath) -> String {
+    request.curator.show(path).map_or(path.to_string(), |shown| shown.note.summary.title)
 }
 
-fn note(visit: &Visit<'_>, path: &WsPath, anchor: &str, row: i64) -> Result<Markup> {
+fn note(request: &PageRequest<'_>, path: &WsPath, anchor: &str, row: i64) -> Result<Markup> {
     // A new comment pushes the notes down, so it returns to this note and not to its place.
     let itself = format!("item-note-{row}");
-    let shown = visit.curator.show(path)?;
-    let (summary, change) = (&shown.note.summary, visit.curator.since_verified(&shown)?);
+    let shown = request.curator.show(path)?;
+    let (summary, change) = (&shown.note.summary, request.curator.since_verified(&shown)?);
     let is_short = shown.text.len() <= MAX_INLINE_BYTES;
     let change = change.filter(|diff| diff.len() <= MAX_INLINE_BYTES && diff.lines().count() > 2);
-    let whole = || sheet::render(&visit.curator, &shown, 3);
+    let whole = || sheet::render(&request.curator, &shown, 3);
     Ok(html! {
         div.head id=(itself) { h3 { a href=(href(path)) data-key="o" { (summary.title) } } (badges(summary)) }
         (byline(path, summary))
@@ -82,15 +83,15 @@ fn note(visit: &Visit<'_>, path: &WsPath, anchor: &str, row: i64) -> Result<Mark
             (whole())
         }
         @if is_short || change.is_some() {
-            (note_actions(&shown, &visit.here(anchor), &visit.here(&itself)))
+            (note_actions(&shown, &request.here(anchor), &request.here(&itself)))
         } @else {
             div.actions { a.button.primary href=(href(path)) { "Read it in full" } }
         }
     })
 }
 
-fn proposal(request: &Value, back: &str) -> Markup {
-    let text = |key: &str| request[key].as_str().unwrap_or_default();
+fn proposal(proposal: &Value, back: &str) -> Markup {
+    let text = |key: &str| proposal[key].as_str().unwrap_or_default();
     let suffix = if text("kind") == "type" { "-type" } else { "" };
     let about = hidden(&[("notebook", text("notebook")), ("name", text("name")), ("back", back)]);
     html! {
@@ -99,7 +100,7 @@ fn proposal(request: &Value, back: &str) -> Markup {
         p.lead { (text("description")) }
         dl.facts {
             @for key in ["scope", "rationale"] { @if !text(key).is_empty() { dt { (key) } dd { (text(key)) } } }
-            @for kind in request["types"].as_array().into_iter().flatten() {
+            @for kind in proposal["types"].as_array().into_iter().flatten() {
                 dt { "type " (kind["name"].as_str().unwrap_or_default()) } dd { (parts::value(kind, if suffix.is_empty() { &["name"] } else { &["name", "description"] })) }
             }
         }

@@ -1,18 +1,18 @@
 use anyhow::Result;
+use formats::okf::{is_note, notebook_of};
+use gate::WsPath;
 use maud::html;
 
-use crate::gate::WsPath;
 use crate::review::layout::Page;
-use crate::review::parts::{self, badges, byline, href, listing, note_actions};
-use crate::review::{Visit, sheet};
-use crate::workspace::notebook::{is_note, notebook_of};
+use crate::review::parts::{badges, byline, href, listing, note_actions};
+use crate::review::{PageRequest, parts, sheet};
 
 const MAX_BACKLINKS: usize = 50;
 
-pub fn page(visit: &Visit<'_>, path: &WsPath) -> Result<Page> {
-    let (curator, shown) = (&visit.curator, visit.curator.show(path)?);
+pub fn page(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
+    let (curator, shown) = (&request.curator, request.curator.show(path)?);
     let (summary, backlinks, threads) =
-        (&shown.note.summary, curator.backlinks(path)?, visit.station.state.threads_on(path)?);
+        (&shown.note.summary, curator.backlinks(path)?, request.backend.state.threads().on_note(path)?);
     let change = curator.since_verified(&shown)?.filter(|diff| diff.lines().count() > 2);
     let verifiers =
         summary.frontmatter["verified"].as_array().into_iter().flatten().filter_map(|mark| mark["by"].as_str());
@@ -34,14 +34,14 @@ pub fn page(visit: &Visit<'_>, path: &WsPath) -> Result<Page> {
                     @for verifier in verifiers { span { "Marked verified by " (verifier) } }
                     a href={ "/history" (href(path)) } { "History" }
                 }
-                (note_actions(&shown, &visit.here("note"), &visit.here("note")))
+                (note_actions(&shown, &request.here("note"), &request.here("note")))
             }
         }
         @if !threads.is_empty() { h2 #comments { "Comments" } }
         @for thread in &threads {
             article.card {
                 @if !thread.is_open { span.badge.good { "Resolved" } }
-                (parts::thread(thread, &visit.here("comments")))
+                (parts::thread(thread, &request.here("comments")))
             }
         }
         @if !backlinks.is_empty() {

@@ -1,19 +1,19 @@
 use anyhow::Result;
+use config::notebook::NotebookStatus::{Active, Archived, Proposed, Rejected};
 use maud::html;
 
-use crate::review::Visit;
+use crate::review::PageRequest;
 use crate::review::layout::Page;
 use crate::review::parts::{amount, empty, heading, hidden, listing};
-use crate::workspace::notebook::NotebookStatus::{Active, Archived, Proposed, Rejected};
 
-pub fn page(visit: &Visit<'_>) -> Result<Page> {
-    let notebooks = visit.curator.notebooks();
+pub fn page(request: &PageRequest<'_>) -> Result<Page> {
+    let notebooks = request.curator.notebooks();
     let content = html! {
         (heading("Notebooks", "Each is a folder under okf/. An archived one can be read, and takes no more notes."))
         @if notebooks.is_empty() { (empty("No notebooks yet", "Make one with notebook create, or let an agent propose one.")) }
         div.grid {
             @for (folder, settings) in &notebooks {
-                @let (slug, count) = (folder.name(), visit.curator.count_in(folder)?);
+                @let (slug, count) = (folder.name(), request.curator.count_in(folder)?);
                 @let (tone, action, label) = match settings.status {
                     Active => ("good", "/archive", "Archive"),
                     Archived => ("", "/restore", "Restore"),

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use maud::{Markup, html};
+use notes::{Hit, STATUSES, facet};
 
-use crate::notebooks::{Hit, STATUSES, facet};
-use crate::review::Visit;
+use crate::review::PageRequest;
 use crate::review::layout::Page;
 use crate::review::parts::{badges, byline, cut, empty, heading, href, more};
 
@@ -12,29 +12,29 @@ const A_PAGE: u32 = 30;
 const MAX_HITS: usize = 300;
 const MARK: &str = "\u{1}";
 
-pub fn page(visit: &Visit<'_>) -> Result<Page> {
-    let (words, notebook) = (visit.field("q"), visit.field("notebook"));
-    let chosen = ["type", "tag", "status", "verified"].into_iter().filter(|key| !visit.field(key).is_empty());
-    let facets: Vec<_> = chosen.map(|key| facet(key, visit.field(key))).collect();
+pub fn page(request: &PageRequest<'_>) -> Result<Page> {
+    let (words, notebook) = (request.field("q"), request.field("notebook"));
+    let chosen = ["type", "tag", "status", "verified"].into_iter().filter(|key| !request.field(key).is_empty());
+    let facets: Vec<_> = chosen.map(|key| facet(key, request.field(key))).collect();
     let (found, next) = if words.is_empty() {
-        let mut hits = visit.curator.browse(notebook, &facets, visit.field("after"), A_PAGE + 1)?;
-        let next = cut(&mut hits, A_PAGE).map(|hit| visit.with("after", &hit.path));
+        let mut hits = request.curator.browse(notebook, &facets, request.field("after"), A_PAGE + 1)?;
+        let next = cut(&mut hits, A_PAGE).map(|hit| request.with("after", &hit.path));
         (hits.into_iter().map(|hit| (hit, String::new())).collect(), next)
     } else {
-        let skipped = visit.field("skip").parse().unwrap_or(0).min(MAX_HITS);
+        let skipped = request.field("skip").parse().unwrap_or(0).min(MAX_HITS);
         let end = skipped + A_PAGE as usize;
         let mut hits =
-            Vec::from_iter(visit.curator.search(words, notebook, &facets, end + 1, MARK)?.into_iter().skip(skipped));
-        let next = cut(&mut hits, A_PAGE).filter(|_| end < MAX_HITS).map(|_| visit.with("skip", end));
+            Vec::from_iter(request.curator.search(words, notebook, &facets, end + 1, MARK)?.into_iter().skip(skipped));
+        let next = cut(&mut hits, A_PAGE).filter(|_| end < MAX_HITS).map(|_| request.with("skip", end));
         (hits, next)
     };
 
-    let notebooks = visit.curator.notebooks();
+    let notebooks = request.curator.notebooks();
     let select = |name: &str, label: &str, options: Vec<&str>| {
         html! {
             label { (label) select name=(name) {
                 option value="" { "Any" }
-                @for option in options { option selected[option == visit.field(name)] { (option) } }
+                @for option in options { option selected[option == request.field(name)] { (option) } }
             } }
         }
     };
@@ -48,8 +48,8 @@ pub fn page(visit: &Visit<'_>) -> Result<Page> {
             (select("notebook", "Notebook", notebooks.iter().map(|(folder, _)| folder.name()).collect()))
             (select("status", "Status", STATUSES.into()))
             (select("verified", "Verified", vec!["yes", "no"]))
-            label { "Type" input name="type" value=(visit.field("type")) placeholder="Any"; }
-            label { "Tag" input name="tag" value=(visit.field("tag")) placeholder="Any"; }
+            label { "Type" input name="type" value=(request.field("type")) placeholder="Any"; }
+            label { "Tag" input name="tag" value=(request.field("tag")) placeholder="Any"; }
         }
         @if !found.is_empty() {
             ul.rows.card { @for (hit, snippet) in &found { li.item tabindex="-1" { (row(hit, snippet)) } } }

@@ -1,4 +1,4 @@
-//! An executor with no model. `docs/executors.md` states its rules.
+//! An executor with no model. `docs/reference/executors.md` states its rules.
 
 mod answer;
 mod file;

@@ -1,0 +1,115 @@
+//! A plugin's authority: what its `plugin.yaml` requests, cut down to what the workspace grants.
+
+use config::{Capabilities, ClaudeInstall, Environment, Interface, Origin, Secret, SecretEntry, Settings, address};
+use gate::{Access, Kind, PathGrant, WsPath, fold};
+use url::Url;
+
+/// It holds every plugin's settings, so only a pattern that starts with its name reaches into it.
+const OURS: &str = ".openstation";
+
+/// What one side, the plugin or the workspace, agrees to.
+struct Side {
+    read: PathGrant,
+    write: PathGrant,
+    read_of_ours: PathGrant,
+    hosts: Vec<Origin>,
+}
+
+impl Side {
+    fn new(capabilities: &Capabilities, settings: &Settings) -> Result<Self, String> {
+        let Capabilities { read, write, hosts, .. } = capabilities;
+        Ok(Self {
+            read_of_ours: PathGrant::new(&Vec::from_iter(read.iter().filter(|it| it.starts_with(OURS)).cloned()))?,
+            read: PathGrant::new(read)?,
+            write: PathGrant::new(write)?,
+            hosts: hosts.iter().filter_map(|host| origin(host, settings).transpose()).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+pub struct Authority {
+    sides: [Side; 2],
+    uses: Vec<Interface>,
+    pub secrets: Vec<Secret>,
+    /// Present if the plugin holds `claude-code`.
+    pub claude: Option<ClaudeInstall>,
+}
+
+impl Authority {
+    pub fn new(
+        requested: &Capabilities,
+        granted: &Capabilities,
+        settings: &Settings,
+        env: &Environment,
+    ) -> Result<Self, String> {
+        let side = |capabilities| Side::new(capabilities, settings);
+        let mut secrets = Vec::new();
+        for entry in &granted.secrets {
+            let target = origin(&entry.origin, settings)?;
+            let variable = entry.env.clone().ok_or("a granted secret needs `env`, the variable that holds it")?;
+            if target.as_ref().is_some_and(|target| !target.is_one_server()) {
+                return Err(format!("the secret {variable} needs one exact origin, not {}", entry.origin));
+            }
+            let is_same = |asked: &SecretEntry| {
+                (&asked.slot, &asked.path) == (&entry.slot, &entry.path)
+                    && origin(&asked.origin, settings).as_ref() == Ok(&target)
+            };
+            if requested.secrets.iter().any(is_same) {
+                let url = Origin::url(&address(&entry.origin, settings)?);
+                secrets.push(Secret {
+                    value: env.get(&variable).map(str::to_owned),
+                    base_path: url.map(|url| url.path().trim_end_matches('/').into()).unwrap_or_default(),
+                    origin: target,
+                    path: entry.path.clone(),
+                    slot: entry.slot.clone(),
+                    variable,
+                });
+            }
+        }
+        let uses: Vec<_> =
+            requested.uses.iter().copied().filter(|interface| granted.uses.contains(interface)).collect();
+        let claude = uses.contains(&Interface::ClaudeCode).then(|| ClaudeInstall::find(env));
+        Ok(Self { sides: [side(requested)?, side(granted)?], uses, secrets, claude })
+    }
+
+    /// Whatever the gate lets be read, and nothing else.
+    pub fn to_read() -> anyhow::Result<Self> {
+        let all = Capabilities { read: vec!["**".into(), OURS.into()], ..Capabilities::default() };
+        Self::new(&all, &all, &Settings::new(), &Environment::default()).map_err(anyhow::Error::msg)
+    }
+
+    /// A write grant includes reading.
+    pub fn covers_path(&self, access: Access, path: &WsPath, kind: Kind) -> bool {
+        let top = path.as_str().split('/').next().unwrap_or_default();
+        if !top.starts_with(|c: char| c.is_ascii_alphanumeric()) && fold(top) == OURS {
+            return self.sides.iter().all(|side| side.read_of_ours.covers(path, kind));
+        }
+        let covers =
+            |side: &Side| (access != Access::Write && side.read.covers(path, kind)) || side.write.covers(path, kind);
+        self.sides.iter().all(covers)
+    }
+
+    pub fn may_use(&self, interface: Interface) -> bool {
+        self.uses.contains(&interface)
+    }
+
+    pub fn holds_any_host(&self) -> bool {
+        self.sides.iter().all(|side| !side.hosts.is_empty())
+    }
+
+    pub fn covers_url(&self, url: &Url) -> bool {
+        self.sides.iter().all(|side| side.hosts.iter().any(|host| host.covers(url)))
+    }
+
+    /// Whether the operator named this very host, and so meant it even if it is a private one.
+    pub fn names_host_exactly(&self, url: &Url) -> bool {
+        let [_, granted] = &self.sides;
+        granted.hosts.iter().any(|host| !host.is_wildcard() && host.covers(url))
+    }
+}
+
+/// A blank setting names no host.
+fn origin(text: &str, settings: &Settings) -> Result<Option<Origin>, String> {
+    let address = Some(address(text, settings)?).filter(|address| !address.is_empty());
+    address.map(|address| Origin::parse(&address).map_err(|cause| format!("`{text}`: {cause}"))).transpose()
+}

@@ -1,0 +1,16 @@
+//! Decides what one call may touch, by combining everything that limits it.
+//!
+//! - [`NotebookUser`] is a caller's identity and rights in the notebooks.
+//! - [`Authority`] is what a plugin both requests and is granted.
+//! - [`View`] adds those two to the caller's gate, and is asked about every file operation.
+//! - [`available_skills`] lists the skills that a gate lets an agent load.
+
+mod authority;
+mod notebook_user;
+mod skills;
+mod view;
+
+pub use authority::Authority;
+pub use notebook_user::{Need, NotebookUser, is_persons_key};
+pub use skills::available_skills;
+pub use view::View;

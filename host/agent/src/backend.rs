@@ -1,0 +1,78 @@
+//! The parts of the host that work on one workspace, opened together.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use config::{Config, ConfigError, Workspace};
+use notes::curator::Curator;
+use notes::{Freshness, Notebooks};
+use record::state::{Event, State};
+use record::{Outcome, Record, SyncMode, Synced};
+use sandbox::Sandbox;
+
+/// The parts of an open workspace that last as long as the process. Configuration is in `Agent`.
+pub struct Backend {
+    pub workspace: Arc<Workspace>,
+    pub state: Arc<State>,
+    pub record: Record,
+    pub notebooks: Arc<Notebooks>,
+    pub sandbox: Arc<Sandbox>,
+}
+
+/// For a command that needs the configuration, and nothing in `var/`.
+pub fn open_workspace(path: &Path) -> Result<Workspace, ConfigError> {
+    Workspace::open(path, notes::tools::names())
+}
+
+impl Backend {
+    pub fn open(path: &Path, freshness: Freshness) -> Result<Arc<Self>> {
+        Self::with_room_for(0, path, freshness)
+    }
+
+    pub fn with_room_for(parallel_turns: u32, path: &Path, freshness: Freshness) -> Result<Arc<Self>> {
+        let workspace = Arc::new(open_workspace(path)?);
+        let state = Arc::new(State::open(&workspace)?);
+        let notebooks = Arc::new(Notebooks::new(&workspace, &state, freshness));
+        let sandbox = Sandbox::new(workspace.clone(), state.clone(), parallel_turns);
+        Ok(Arc::new(Self {
+            record: Record::new(workspace.clone(), state.clone()),
+            workspace,
+            state,
+            notebooks,
+            sandbox,
+        }))
+    }
+
+    pub fn curator(&self, person: &str) -> Result<Curator<'_>> {
+        self.curator_under(Config::load(&self.workspace)?, person)
+    }
+
+    pub fn curator_under(&self, config: Config, person: &str) -> Result<Curator<'_>> {
+        Curator::new(&self.workspace, &self.notebooks, &self.record, config, person)
+    }
+
+    /// Has the record finish what is waiting and look at what git has done, outside any turn. Its commits are logged.
+    /// `patience` is how long to wait for a writer.
+    pub fn recover(&self, patience: Duration) -> Result<Outcome> {
+        let outcome = self.record.recover_within(patience)?;
+        for commit in &outcome.commits {
+            self.state
+                .events()
+                .append_outside_turn(&Event::Commit { id: commit.id.clone(), subject: commit.subject.clone() })?;
+        }
+        Ok(outcome)
+    }
+
+    /// Logs how it went, unless there was nothing to do.
+    pub async fn sync(&self, mode: &SyncMode) -> Result<Synced> {
+        let synced = self.record.sync(mode).await;
+        let event = match &synced {
+            Ok(Synced { pulled: 0, pushed: 0, .. }) => return synced,
+            Ok(Synced { pulled, pushed, .. }) => Event::Synced { pulled: *pulled, pushed: *pushed },
+            Err(error) => Event::SyncFailed { message: format!("{error:#}") },
+        };
+        self.state.events().append_outside_turn(&event).and(synced)
+    }
+}

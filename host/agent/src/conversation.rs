@@ -1,0 +1,61 @@
+//! One caller's conversation with one agent, wherever it takes place.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use errors::Failure;
+use mcp::ToolOutput;
+use record::state::ConversationId;
+use serde_json::Value;
+
+use crate::{Agent, Executor, Observer, Turn};
+
+/// Each method that acts is one turn, and commits what it changed however it ends.
+pub struct Conversation<'a> {
+    agent: &'a Agent,
+    id: ConversationId,
+    observer: Arc<dyn Observer>,
+}
+
+impl<'a> Conversation<'a> {
+    /// Goes on with the latest conversation in `thread`, or starts the first. The caller chooses what names a thread.
+    pub fn resume(agent: &'a Agent, thread: &str, observer: &Arc<dyn Observer>) -> Result<Self> {
+        let id = agent.backend().state.conversations().resume(&agent.conversation_key(thread))?;
+        Ok(Self { agent, id, observer: observer.clone() })
+    }
+
+    /// Starts one with no history. It is what `resume` gives from now on.
+    pub fn start(agent: &'a Agent, thread: &str, observer: &Arc<dyn Observer>) -> Result<Self> {
+        let id = agent.backend().state.conversations().start(&agent.conversation_key(thread))?;
+        Ok(Self { agent, id, observer: observer.clone() })
+    }
+
+    pub fn count_turns(&self) -> Result<u32> {
+        self.agent.backend().state.conversations().count_turns(self.id)
+    }
+
+    /// Gives the agent's reply. The turn ends early once `cancelled` resolves, and keeps what it has said and written.
+    pub async fn reply_to(&self, prompt: &str, executor: &Executor, cancelled: impl Future) -> Result<String, Failure> {
+        let turn = self.start_turn();
+        let reply = turn.converse(self.agent, executor, prompt, cancelled).await;
+        turn.finish();
+        reply
+    }
+
+    /// For a client that brings its own model.
+    pub async fn call_tool(&self, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
+        self.start_turn().call_and_finish(name, arguments).await
+    }
+
+    /// Takes back the last turn that changed anything, and gives the paths.
+    pub fn undo(&self) -> Result<Vec<String>> {
+        let turn = self.start_turn();
+        let paths = turn.undo(self.id);
+        turn.finish();
+        paths
+    }
+
+    fn start_turn(&self) -> Arc<Turn> {
+        Turn::start(&self.agent.principal, Some(self.id), &self.observer)
+    }
+}

@@ -1,0 +1,180 @@
+//! Keeps the configuration in force up with its files, and gives each caller the agent that it means for them.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Result;
+use config::{Config, ConfigError, Name, Sources};
+use record::state::Event;
+use sandbox::Plugin;
+use tokio::sync::watch;
+
+use crate::admission::{Caller, Sender, TurnedAway, identify};
+use crate::observer::call_outside_turn;
+use crate::setup::Setup;
+use crate::{Agent, Backend, Observer};
+
+/// Files that never come to rest are taken as they are after this many readings.
+const MAX_READINGS: u32 = 20;
+/// How soon a plugin that failed to list its tools gets another try.
+const RETRY_PLUGINS_AFTER: Duration = Duration::from_secs(60);
+
+pub struct LiveConfig {
+    pub backend: Arc<Backend>,
+    pub startup_role: Name,
+    observer: Arc<dyn Observer>,
+    latest: watch::Sender<Arc<LastReading>>,
+    /// Held while the files are read, so that many callers cause one reading.
+    reading: tokio::sync::Mutex<()>,
+}
+
+/// What came of the last reading.
+pub struct LastReading {
+    /// While there is a mistake, this is the last one without. It then serves only for settings that grant nothing.
+    pub setup: Arc<Setup>,
+    pub mistake: Option<ConfigError>,
+    /// `None` if a change could go unnoticed.
+    sources: Option<Sources>,
+    read_at: Instant,
+}
+
+impl LastReading {
+    fn is_current(&self) -> bool {
+        (self.setup.tools.is_complete || self.read_at.elapsed() < RETRY_PLUGINS_AFTER)
+            && self.sources.as_ref().is_some_and(Sources::are_unchanged)
+    }
+}
+
+impl LiveConfig {
+    pub async fn open(
+        backend: &Arc<Backend>,
+        startup_role: Name,
+        observer: &Arc<dyn Observer>,
+    ) -> Result<Arc<Self>, ConfigError> {
+        // Most commands are over before anything could change, so they don't wait for the files to settle.
+        let started = SystemTime::now();
+        let (setup, sources) = Setup::load(backend, &startup_role, observer).await;
+        let sources = sources.time_to_settle(started).is_none().then_some(sources);
+        let latest = LastReading { setup: setup?, mistake: None, sources, read_at: Instant::now() };
+        let (backend, observer, latest) = (backend.clone(), observer.clone(), watch::Sender::new(Arc::new(latest)));
+        Ok(Arc::new(Self { backend, startup_role, observer, latest, reading: Default::default() }))
+    }
+
+    /// Takes in any edit. It comes before each message and each call, and fails for as long as the files have a
+    /// mistake, since the edit that doesn't load may be the one that takes a right away.
+    pub async fn refresh(&self) -> Result<(), ConfigError> {
+        if !self.latest().is_current() {
+            let _reading = self.reading.lock().await;
+            if !self.latest().is_current() {
+                self.read_again().await;
+            }
+        }
+        self.latest().mistake.clone().map_or(Ok(()), Err)
+    }
+
+    /// Reads the files again, whether or not they seem to have changed.
+    pub async fn reload(&self) {
+        let _reading = self.reading.lock().await;
+        self.read_again().await;
+    }
+
+    /// Is told of each new configuration, and each new mistake.
+    pub fn changes(&self) -> watch::Receiver<Arc<LastReading>> {
+        self.latest.subscribe()
+    }
+
+    /// As of the last `refresh`.
+    pub fn setup(&self) -> Arc<Setup> {
+        self.latest.borrow().setup.clone()
+    }
+
+    /// Fails unless the plugin could be run.
+    pub async fn examine(&self, plugin: &Arc<Plugin>, observer: &Arc<dyn Observer>) -> Result<()> {
+        let call = call_outside_turn(plugin, self.setup().config.manifest.limits, observer);
+        self.backend.sandbox.examine(plugin, &call).await
+    }
+
+    /// Someone who is turned away is logged.
+    pub fn admit(self: &Arc<Self>, caller: &Caller) -> Result<Arc<Agent>> {
+        self.agent_for(caller).or_else(|error| {
+            if let Some(TurnedAway(reason)) = error.downcast_ref() {
+                let event =
+                    Event::TurnedAway { by: caller.by.clone(), via: caller.space.to_string(), reason: reason.clone() };
+                self.backend.state.events().append(
+                    &base::random::hex(6),
+                    caller.agent.as_deref().unwrap_or("-"),
+                    &event,
+                )?;
+            }
+            Err(error)
+        })
+    }
+
+    /// The same, with nothing logged.
+    pub fn agent_for(self: &Arc<Self>, caller: &Caller) -> Result<Arc<Agent>> {
+        Agent::new(self.clone(), self.setup(), caller.clone()).map(Arc::new)
+    }
+
+    /// Whether the sender has a role at all. A space may still refuse it.
+    pub fn knows(&self, sender: &Sender) -> bool {
+        self.setup().configs().all(|config| identify(config, &self.startup_role, sender).is_ok())
+    }
+
+    pub fn is_approver(&self, sender: &Sender) -> bool {
+        self.setup().configs().all(|config| {
+            identify(config, &self.startup_role, sender)
+                .is_ok_and(|(_, role)| config.manifest.serve.is_approver(&role.name))
+        })
+    }
+
+    /// Whether anyone on this connector may answer an `ask`.
+    pub fn has_approver_on(&self, connector: &str) -> bool {
+        let Config { manifest, people, .. } = &self.setup().config;
+        let is_approver = |role: &Name| manifest.serve.is_approver(role);
+        let Some(people) = people else { return is_approver(&self.startup_role) };
+        let there =
+            people.members.iter().filter(|it| it.handles().any(|(name, _)| name.eq_ignore_ascii_case(connector)));
+        there.filter_map(|person| person.role.as_ref()).chain(&people.default_role).any(is_approver)
+    }
+
+    fn latest(&self) -> Arc<LastReading> {
+        self.latest.borrow().clone()
+    }
+
+    async fn read_again(&self) {
+        let (loaded, sources) = load_settled(&self.backend, &self.startup_role, &self.observer).await;
+        let read_at = Instant::now();
+        self.latest.send_if_modified(|latest| {
+            let next = match loaded {
+                Ok(setup) => LastReading { setup, mistake: None, sources, read_at },
+                // The file that would mend it may be one that isn't there yet, so each refresh reads them all.
+                Err(mistake) => {
+                    LastReading { setup: latest.setup.clone(), mistake: Some(mistake), sources: None, read_at }
+                }
+            };
+            let is_news = next.mistake.is_none() || next.mistake != latest.mistake;
+            *latest = Arc::new(next);
+            is_news
+        });
+    }
+}
+
+/// An editor may empty or remove a file for a moment as it saves, and no caller should be judged by that.
+async fn load_settled(
+    backend: &Backend,
+    startup_role: &Name,
+    observer: &Arc<dyn Observer>,
+) -> (Result<Arc<Setup>, ConfigError>, Option<Sources>) {
+    let (mut earlier, mut readings) = (None, 1);
+    loop {
+        let started = SystemTime::now();
+        let (setup, sources) = Setup::load(backend, startup_role, observer).await;
+        // Where the disk's clock is ahead of ours, only a second look shows that the files are at rest.
+        match sources.time_to_settle(started).filter(|_| earlier.as_ref() != Some(&sources)) {
+            None => return (setup, Some(sources)),
+            Some(_) if readings == MAX_READINGS => return (setup, None),
+            Some(wait) => tokio::time::sleep(wait).await,
+        }
+        (earlier, readings) = (Some(sources), readings + 1);
+    }
+}

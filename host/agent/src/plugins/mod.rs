@@ -1,0 +1,68 @@
+//! The plugins that a configuration names, and which of them an agent uses.
+
+mod connectors;
+pub(crate) mod executors;
+mod package;
+
+use std::sync::Arc;
+
+use config::{CLI, Config, Manifest, PluginKind, SCHEDULE};
+use indexmap::IndexSet;
+pub use package::Package;
+pub(crate) use package::check_settings;
+use sandbox::Plugin;
+
+use crate::Backend;
+use crate::tools::notebooks;
+
+/// The built-in ones first.
+pub fn plugin_names(manifest: &Manifest) -> IndexSet<&str> {
+    builtin_names().chain(manifest.plugins.keys().map(|name| &**name)).collect()
+}
+
+fn builtin_names<'a>() -> impl Iterator<Item = &'a str> {
+    builtin::PLUGINS.iter().map(|builtin| builtin.name).chain([notebooks::NAME])
+}
+
+pub fn is_builtin(name: &str) -> bool {
+    builtin_names().any(|builtin| builtin == name)
+}
+
+/// For a third party's plugin. No name may pass for another's, or for one of the host's own.
+pub fn check_plugin_name(name: &str, kind: PluginKind) -> Result<(), String> {
+    let is_reserved = |taken: &str| taken.eq_ignore_ascii_case(name);
+    let problem = if builtin_names().chain([CLI, SCHEDULE, "auto", gate::PYTHON]).any(is_reserved) {
+        "that name is built in"
+    } else if name.contains("__") || name.ends_with('_') {
+        // With either, `mcp__a__b__c` would have two readings.
+        "a plugin's name can't hold `__` or end in `_`"
+    } else if kind == PluginKind::Connector && name != name.to_lowercase() {
+        "a connector's name must be in lower case, as contacts are"
+    } else {
+        return Ok(());
+    };
+    Err(format!("{problem}; choose another"))
+}
+
+/// Installs every component, so that a mistake shows before the day that one is used. A third party's that can't be
+/// read is only a warning, and the others keep working.
+pub(crate) fn install_all(
+    backend: &Backend,
+    config: &Config,
+    problems: &mut Vec<String>,
+    warnings: &mut Vec<String>,
+) -> Vec<Arc<Plugin>> {
+    let mut plugins = Vec::new();
+    for name in plugin_names(&config.manifest).into_iter().filter(|name| *name != notebooks::NAME) {
+        let entry = config.manifest.plugin(name);
+        let is_added = entry.path.is_some() || config.lock.plugins.contains_key(name);
+        match Package::find(backend, config, name) {
+            Err(problem) if is_added => warnings.push(format!("the plugin {name} is left out: {problem}")),
+            package => match package.and_then(|package| package.install(&entry, None, &config.env)) {
+                Ok(plugin) => plugins.push(Arc::new(plugin)),
+                Err(error) => problems.extend(error.0),
+            },
+        }
+    }
+    plugins
+}

@@ -1,0 +1,181 @@
+//! Finds a plugin's code, and gives it its settings and its authority.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use access::Authority;
+use base::suggest::did_you_mean;
+use config::{
+    Capabilities, Config, ConfigError, Environment, LOCK, MANIFEST, PLUGIN_YAML, PluginEntry, PluginManifest, Settings,
+    is_plugins_file,
+};
+use gate::OKF;
+use sandbox::{Code, Plugin, Provenance, Summary};
+use serde_json::Value;
+
+use super::{builtin_names, check_plugin_name};
+use crate::Backend;
+use crate::tools::notebooks;
+
+/// A plugin that has been found, and not yet given anything.
+pub struct Package {
+    pub manifest: PluginManifest,
+    name: String,
+    provenance: Provenance,
+    /// The notebook tools are granted like any built-in plugin, but they run in the host and so have no component.
+    code: Option<Code>,
+}
+
+/// What a workspace gives a plugin.
+pub(crate) struct Granted {
+    settings: Settings,
+    grant: Capabilities,
+    pub authority: Arc<Authority>,
+}
+
+/// `known` has every setting that the plugin takes, each with a value of the right kind.
+pub fn check_settings(known: &Settings, given: &Settings) -> Result<(), String> {
+    given.iter().try_for_each(|(key, value)| match known.get(key) {
+        None => {
+            let elsewhere =
+                if known.contains_key("extraBody") { " (a field of the API's goes under `extraBody`)" } else { "" };
+            Err(format!("it has no setting `{key}`{}{elsewhere}", did_you_mean(key, known.keys().map(String::as_str))))
+        }
+        Some(Value::Number(_)) if !value.is_number() => {
+            Err(format!("the setting `{key}` is {value}; write a plain number, with no unit"))
+        }
+        // The value isn't quoted, since headers may be private.
+        Some(Value::Object(_)) if !value.is_object() => {
+            Err(format!("under the setting `{key}`, write `name: value` lines"))
+        }
+        Some(_) => Ok(()),
+    })
+}
+
+impl Package {
+    pub fn find(backend: &Backend, config: &Config, name: &str) -> Result<Self, ConfigError> {
+        let (entry, root) = (config.manifest.plugin(name), backend.workspace.root());
+        let builtin = builtin::PLUGINS.iter().find(|builtin| builtin.name == name);
+        let package = match (&entry.path, builtin, config.lock.plugins.get(name)) {
+            (None, ..) if name == notebooks::NAME => return Self::built_in(name, notebooks::MANIFEST, None),
+            (None, Some(builtin), _) => return Self::built_in(name, builtin.manifest, Some(&builtin.component)),
+            // Its bytes aren't pinned, so pulled ones would get its grant.
+            (Some(_), ..) if let Some(file) = config.unaccepted_files.iter().find(|file| is_plugins_file(file)) => {
+                return Err(ConfigError::in_file(file, "`sync` has changed it; run `sync accept`"));
+            }
+            (Some(path), ..) => Self::linked(backend, name, &root.join(path), &entry)?,
+            (None, None, Some(pin)) => {
+                let file = root.join(pin.file(name));
+                let Some(summary) =
+                    backend.sandbox.summarise(&file).ok().filter(|summary| summary.digest == pin.sha256)
+                else {
+                    let problem =
+                        if file.exists() { "its SHA-256 isn't the one in plugins.lock" } else { "it isn't here" };
+                    return Err(ConfigError::in_file(pin.file(name), format!("{problem}; run `plugin install`")));
+                };
+                Self::new(name, file, summary, &entry, Provenance::Pinned)?
+            }
+            (None, None, None) => {
+                let problem = format!(
+                    "it has no `path`, isn't in {LOCK} and isn't built in{}",
+                    did_you_mean(name, builtin_names())
+                );
+                return Err(ConfigError::in_file(MANIFEST, format!("plugins.{name}: {problem}")));
+            }
+        };
+        let misnamed = |cause| ConfigError::in_file(MANIFEST, format!("plugins.{name}: {cause}"));
+        check_plugin_name(name, package.manifest.kind).map_err(misnamed).map(|()| package)
+    }
+
+    /// From a folder with a `plugin.yaml`, or from a `.wasm` file, as it is now.
+    pub fn linked(backend: &Backend, name: &str, path: &Path, entry: &PluginEntry) -> Result<Self, ConfigError> {
+        let beside = path.is_dir().then(|| PluginManifest::load(path)).transpose()?.map(|(manifest, _)| manifest);
+        let file = beside.as_ref().map_or(path.into(), |manifest| path.join(&manifest.component));
+        let okf = backend.workspace.root().join(OKF);
+        let is_in_okf = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(&okf));
+        if is_in_okf(&file) || is_in_okf(&path.join(PLUGIN_YAML)) {
+            return Err(ConfigError::in_file(
+                path.display(),
+                "agents can write under okf/, so no plugin loads from there; move it",
+            ));
+        }
+        let summary = backend.sandbox.summarise(&file).map_err(|cause| ConfigError::in_file(file.display(), cause))?;
+        Self::new(name, file, Summary { manifest: beside.or(summary.manifest), ..summary }, entry, Provenance::Linked)
+    }
+
+    fn new(
+        name: &str,
+        file: PathBuf,
+        summary: Summary,
+        entry: &PluginEntry,
+        provenance: Provenance,
+    ) -> Result<Self, ConfigError> {
+        let bare =
+            || PluginManifest::bare(summary.kind, entry.settings.clone(), entry.grant.clone().unwrap_or_default());
+        let manifest = summary.manifest.unwrap_or_else(bare);
+        if manifest.kind != summary.kind {
+            let problem = format!(
+                "it is not built for the `{}` world; in {PLUGIN_YAML}, write `kind: {}`",
+                manifest.kind, summary.kind
+            );
+            return Err(ConfigError::in_file(file.display(), problem));
+        }
+        Ok(Self { manifest, provenance, name: name.into(), code: Some(Code::in_file(name, file, summary.digest)) })
+    }
+
+    /// It has no authority of its own. A script gets that of the tool which runs it.
+    pub(crate) fn interpreter() -> Result<Plugin, ConfigError> {
+        let package = Self::built_in("Python", "kind: command", Some(&builtin::PYTHON))?;
+        package.install(&PluginEntry::default(), None, &Environment::default())
+    }
+
+    fn built_in(name: &str, manifest: &str, component: Option<&builtin::Embedded>) -> Result<Self, ConfigError> {
+        Ok(Self {
+            manifest: PluginManifest::parse(name, manifest)?,
+            name: name.into(),
+            provenance: Provenance::BuiltIn,
+            code: component.map(|component| Code::embedded(name, component.compressed, component.digest)),
+        })
+    }
+
+    /// A built-in's secret is taken from `key_variable`, unless it names a variable itself.
+    pub fn install(
+        self,
+        entry: &PluginEntry,
+        key_variable: Option<&str>,
+        env: &Environment,
+    ) -> Result<Plugin, ConfigError> {
+        let Granted { settings, grant, authority } = self.authorise(entry, key_variable, env)?;
+        let code =
+            self.code.ok_or_else(|| ConfigError::new(format!("{} is part of the host, not a component", self.name)))?;
+        Ok(Plugin {
+            manifest: self.manifest,
+            provenance: self.provenance,
+            settings,
+            grant,
+            authority,
+            code: Arc::new(code),
+        })
+    }
+
+    /// A third party gets only `entry.grant`. A built-in gets what it requests, unless `entry.grant` narrows that.
+    pub(crate) fn authorise(
+        &self,
+        entry: &PluginEntry,
+        key_variable: Option<&str>,
+        env: &Environment,
+    ) -> Result<Granted, ConfigError> {
+        let problem = |cause: String| ConfigError::in_file(MANIFEST, format!("plugins.{}: {cause}", self.name));
+        let mut settings = self.manifest.settings.clone();
+        check_settings(&settings, &entry.settings).map_err(problem)?;
+        settings.extend(entry.settings.clone());
+
+        let grant = match (&entry.grant, self.provenance) {
+            (Some(grant), _) => grant.clone(),
+            (None, Provenance::BuiltIn) => self.manifest.requests.granted_with(key_variable),
+            (None, _) => Capabilities::default(),
+        };
+        let authority = Authority::new(&self.manifest.requests, &grant, &settings, env).map_err(problem)?;
+        Ok(Granted { settings, grant, authority: Arc::new(authority) })
+    }
+}

@@ -1,0 +1,147 @@
+//! Whoever tool calls are made as: a resident agent for one caller, or an outside actor with a token.
+
+use std::sync::Arc;
+
+use access::{Authority, Need, NotebookUser, View};
+use anyhow::{Result, bail, ensure};
+use config::{Config, GateFile, Manifest, Name, Workspace};
+use errors::Failure;
+use gate::{Gate, Hook};
+use indexmap::IndexSet;
+use record::state::Token;
+use record::{Author, Generated, Rights};
+
+use crate::admission::Caller;
+use crate::tools::{Tool, Toolbox};
+use crate::{LiveConfig, Setup};
+
+pub struct Principal {
+    pub name: String,
+    /// How the log names whoever asked.
+    pub by: String,
+    pub gate: Arc<Gate>,
+    /// Equal for callers under the same rules.
+    pub fingerprint: String,
+    /// What plugins' stored state is kept under.
+    pub gate_label: String,
+    /// Pulled hooks, which don't run until they are accepted, and meanwhile refuse all that they would see.
+    pub(crate) unaccepted_hooks: Vec<Hook>,
+    pub tools: Toolbox,
+    pub user: Arc<NotebookUser>,
+    pub(crate) holder: Holder,
+    pub(crate) live_config: Arc<LiveConfig>,
+    pub(crate) setup: Arc<Setup>,
+}
+
+pub(crate) enum Holder {
+    Agent { caller: Caller, identity: String, gate: Name },
+    Actor { token: Token, client_version: String, gate: Option<Name> },
+}
+
+/// What a caller's own gate and the limits on it add up to.
+pub(crate) struct Rules {
+    pub gate: Arc<Gate>,
+    pub fingerprint: String,
+    pub unaccepted_hooks: Vec<Hook>,
+}
+
+impl Rules {
+    pub fn combine<'a>(
+        workspace: &Workspace,
+        own: &GateFile,
+        limits: impl Iterator<Item = &'a GateFile>,
+    ) -> Result<Self> {
+        let (mut gate, mut fingerprints) = (own.gate(workspace)?, IndexSet::from([own.fingerprint()]));
+        let mut unaccepted_hooks = Vec::new();
+        for limit in limits.filter(|limit| !std::ptr::eq(*limit, own) && fingerprints.insert(limit.fingerprint())) {
+            gate = Arc::new(gate.within(&*limit.gate(workspace)?));
+            unaccepted_hooks.extend(limit.hooks_beyond(own).cloned());
+        }
+        Ok(Self { gate, fingerprint: Vec::from_iter(fingerprints).join("+"), unaccepted_hooks })
+    }
+}
+
+impl Principal {
+    /// The token alone says who it is. The client's version is its own word, and only labels its notes.
+    pub fn of_actor(live_config: &Arc<LiveConfig>, token: Token, client_version: String) -> Result<Arc<Self>> {
+        let setup = live_config.setup();
+        let label_in = |config: &Config| config.sharing.actor(&token.actor).and_then(|it| it.gate.clone());
+        let (user, label) = (setup.user(|it| NotebookUser::of_actor(&token.actor, it)), label_in(&setup.config));
+        let has_gates_tools = setup.configs().all(|config| label_in(config).is_some()) && user.has(Need::Read);
+        let limits = setup.unaccepted.iter().map(|config| &config.actor_gates[&label_in(config)]);
+        let Rules { gate, fingerprint, unaccepted_hooks } =
+            Rules::combine(&live_config.backend.workspace, &setup.config.actor_gates[&label], limits)?;
+        Ok(Arc::new(Self {
+            name: token.actor.clone(),
+            by: format!("{} ({})", token.actor, token.label),
+            gate,
+            fingerprint,
+            gate_label: label.as_deref().unwrap_or_default().into(),
+            unaccepted_hooks,
+            tools: setup.tools.narrowed(|tool| has_gates_tools || tool.for_gate.is_for_notes()),
+            user,
+            holder: Holder::Actor { token, client_version, gate: label },
+            live_config: live_config.clone(),
+            setup,
+        }))
+    }
+
+    /// The same caller, under the configuration as it is now. Fails if that has a mistake, or turns them away.
+    pub(crate) async fn renewed(self: &Arc<Self>) -> Result<Arc<Self>> {
+        self.live_config.refresh().await.map_err(Failure::while_broken)?;
+        if Arc::ptr_eq(&self.setup, &self.live_config.setup()) {
+            return Ok(self.clone());
+        }
+        let Holder::Agent { caller, .. } = &self.holder else { bail!("the configuration has changed; call again") };
+        let now = self.live_config.agent_for(caller)?.principal.clone();
+        ensure!(now.name == self.name, "this space now belongs to the agent {}; send the message again", now.name);
+        Ok(now)
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.setup.config.manifest
+    }
+
+    pub fn gate_file(&self) -> &GateFile {
+        match &self.holder {
+            Holder::Agent { gate, .. } => &self.setup.config.gates[gate],
+            Holder::Actor { gate, .. } => &self.setup.config.actor_gates[gate],
+        }
+    }
+
+    /// The tools that its gate and its rights leave something to do.
+    pub fn offered_tools(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.offered(&self.gate).filter(|tool| {
+            let for_files = if tool.for_gate.writes() { Need::Write } else { Need::Read };
+            self.user.has(tool.need.unwrap_or(for_files))
+        })
+    }
+
+    pub(crate) fn view(&self, authority: Arc<Authority>, tool: gate::Tool) -> Result<View> {
+        let files = self.live_config.backend.workspace.files()?;
+        Ok(View::new(files, &self.gate, &self.user, authority, tool, self.manifest().timezone.clone()))
+    }
+
+    pub(crate) fn generated(&self) -> Generated {
+        let version = match &self.holder {
+            Holder::Agent { .. } => env!("CARGO_PKG_VERSION"),
+            Holder::Actor { client_version, .. } => client_version,
+        };
+        Generated::now(&format!("{}/{version}", self.name))
+    }
+
+    pub(crate) fn rights(&self) -> Rights {
+        Rights::Agent { user: self.user.clone(), generated: self.generated() }
+    }
+
+    pub(crate) fn author(&self, turn: &str) -> Author {
+        let name = self.name.clone();
+        match &self.holder {
+            Holder::Agent { identity, .. } => {
+                let (identity, asked_by, turn) = (identity.clone(), self.by.clone(), turn.into());
+                Author::Agent { name, identity, asked_by, turn }
+            }
+            Holder::Actor { token, .. } => Author::Actor { name, label: token.label.clone(), token: token.id.clone() },
+        }
+    }
+}

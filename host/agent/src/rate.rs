@@ -1,0 +1,31 @@
+use std::collections::{HashMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use config::Rate;
+use parking_lot::Mutex;
+
+/// The times of each caller's recent requests, so that no span of one period holds more than the limit.
+#[derive(Default)]
+pub struct Limiter(Mutex<HashMap<String, VecDeque<Instant>>>);
+
+impl Limiter {
+    /// Fails with how long to wait. A refused request isn't counted.
+    pub fn take(&self, caller: &str, rate: Rate) -> Result<(), Duration> {
+        let (now, mut callers) = (Instant::now(), self.0.lock());
+        // Instead of growing, forget those who have gone quiet.
+        if callers.len() == callers.capacity() {
+            callers.retain(|_, times| times.back().is_some_and(|time| now - *time < rate.period));
+            let active = callers.len();
+            callers.reserve(active);
+        }
+        let times = callers.entry(caller.into()).or_default();
+        while times.pop_front_if(|time| now - *time >= rate.period).is_some() {}
+        match times.len().checked_sub(rate.count as usize) {
+            Some(excess) => Err(rate.period - (now - times[excess])),
+            None => {
+                times.push_back(now);
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! One reading of the configuration, with the plugins and tools that it names.
+
+use std::sync::Arc;
+
+use access::NotebookUser;
+use config::{Capabilities, Config, ConfigError, Name, PluginKind, Sharing, Sources};
+use errors::with_fix;
+use gate::command::could_run;
+use gate::{Effect, PYTHON, rule_text};
+use sandbox::{Plugin, Programs};
+use tokio::task::block_in_place;
+
+use crate::plugins::{self, Package, executors, is_builtin};
+use crate::tools::{NotebookProvider, PluginProvider, Provider, Toolbox};
+use crate::{Backend, Observer};
+
+/// What all of a workspace's agents share, until the configuration is next read.
+pub struct Setup {
+    pub config: Config,
+    /// The files as they are, while they differ from the accepted ones in `config`. A caller must pass both.
+    pub unaccepted: Option<Config>,
+    pub plugins: Vec<Arc<Plugin>>,
+    pub tools: Toolbox,
+    pub programs: Arc<Programs>,
+    /// What is amiss without stopping any agent.
+    pub warnings: Vec<String>,
+}
+
+impl Setup {
+    pub async fn load(
+        backend: &Backend,
+        startup_role: &Name,
+        observer: &Arc<dyn Observer>,
+    ) -> (Result<Arc<Self>, ConfigError>, Sources) {
+        let (config, unaccepted, mut problems) = block_in_place(|| read(backend, startup_role));
+        let sources = Sources::of(backend.workspace.root(), [&config].into_iter().chain(&unaccepted));
+        let mut warnings = config.warnings.clone();
+        warnings.extend(backend.sandbox.cache_folder().err());
+        let plugins = plugins::install_all(backend, &config, &mut problems, &mut warnings);
+        problems.extend(executors::check_agents(backend, &config, &plugins).await);
+        let (notebooks, interpreter) = match (NotebookProvider::new(backend, &config), Package::interpreter()) {
+            (Ok(notebooks), Ok(interpreter)) if problems.is_empty() => (notebooks, Arc::new(interpreter)),
+            (notebooks, interpreter) => {
+                problems.extend([notebooks.err(), interpreter.err()].into_iter().flatten().flat_map(|error| error.0));
+                return (Err(ConfigError(problems)), sources);
+            }
+        };
+
+        let of_kind = |kind| plugins.iter().filter(move |plugin| plugin.manifest.kind == kind);
+        let provider = |plugin: &Arc<Plugin>| -> Arc<dyn Provider> {
+            let (sandbox, limits) = (backend.sandbox.clone(), config.manifest.limits);
+            Arc::new(PluginProvider { sandbox, plugin: plugin.clone(), limits, observer: observer.clone() })
+        };
+        let mut providers = Vec::from_iter(of_kind(PluginKind::Tool).filter(|it| it.is_builtin()).map(provider));
+        providers.push(Arc::new(notebooks));
+        providers.extend(of_kind(PluginKind::Tool).filter(|it| !it.is_builtin()).map(provider));
+        let tools = Toolbox::load(&providers, &mut warnings).await;
+        for gate in config.gates.values() {
+            let idle = gate.hooks.iter().filter(|hook| !tools.names().any(|tool| hook.sees(tool)));
+            warnings.extend(
+                idle.map(|hook| format!("{}: the matcher of the hook {} fits no tool", gate.path, hook.script)),
+            );
+        }
+        let installed = of_kind(PluginKind::Command).map(|plugin| (plugin.name().into(), plugin.clone())).collect();
+        let programs = Arc::new(Programs { interpreter, installed });
+        let mut setup = Self { config, unaccepted, plugins, tools, programs, warnings };
+        setup.warnings.extend(setup.idle_command_rules());
+        (Ok(Arc::new(setup)), sources)
+    }
+
+    /// Each configuration that a caller must pass.
+    pub fn configs(&self) -> impl Iterator<Item = &Config> {
+        [&self.config].into_iter().chain(&self.unaccepted)
+    }
+
+    /// The rights that `of` gives under each of them.
+    pub fn user(&self, of: impl Fn(&Arc<Sharing>) -> NotebookUser) -> Arc<NotebookUser> {
+        Arc::new(self.unaccepted.iter().fold(of(&self.config.sharing), |own, limit| own.within(&of(&limit.sharing))))
+    }
+
+    /// Whether an allow rule's command line names a program that is here.
+    pub fn has_program_for(&self, rule: &str) -> bool {
+        self.programs.names().any(|program| could_run(rule, program))
+    }
+
+    fn idle_command_rules(&self) -> Vec<String> {
+        let why = format!("only `{PYTHON} SCRIPT` and the commands from `plugin add` run here");
+        let mut warnings = Vec::new();
+        for gate in self.config.gates.values() {
+            for rule in gate.rules_with(Effect::Allow) {
+                if rule_text::command_line(rule).is_some_and(|line| !self.has_program_for(line)) {
+                    warnings.push(format!("allow rule {rule} in {} has no effect: {why}", gate.path));
+                }
+            }
+        }
+        warnings
+    }
+}
+
+/// Gives the configuration, the unaccepted one if there is any, and the mistakes in either.
+fn read(backend: &Backend, startup_role: &Name) -> (Config, Option<Config>, Vec<String>) {
+    let (on_disk, mut problems) = Config::inspect(&backend.workspace, startup_role);
+    let unaccepted = match backend.record.unaccepted() {
+        Ok(unaccepted) if !unaccepted.paths().is_empty() && problems.is_empty() => unaccepted,
+        outcome => {
+            problems.extend(outcome.err().as_ref().map(with_fix));
+            return (on_disk, None, problems);
+        }
+    };
+    let (mut accepted, problems) = Config::inspect(&unaccepted.taken_back_in(&backend.workspace), startup_role);
+    narrow_grants(backend, &mut accepted, &on_disk);
+    accepted.warnings.extend(unaccepted.notice());
+    let explain = |problem| format!("without what `sync` pulled, which `sync accept` would put in force: {problem}");
+    (accepted, Some(on_disk), problems.into_iter().map(explain).collect())
+}
+
+/// Cuts each plugin's grant down to what `on_disk` gives it too.
+fn narrow_grants(backend: &Backend, accepted: &mut Config, on_disk: &Config) {
+    let grant_in = |config: &Config, name: &str| {
+        let requests = || Package::find(backend, config, name).ok().map(|it| it.manifest.requests.granted_with(None));
+        config.manifest.plugin(name).grant.or_else(|| is_builtin(name).then(requests)?).unwrap_or_default()
+    };
+    let names = Vec::from_iter(accepted.manifest.plugins.keys().chain(on_disk.manifest.plugins.keys()).cloned());
+    for name in names {
+        let held = grant_in(accepted, &name);
+        let taken_away = held.without(&grant_in(on_disk, &name));
+        if taken_away != Capabilities::default() {
+            accepted.manifest.plugins.entry(name).or_default().grant = Some(held.without(&taken_away));
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Gathers what one call changes, through files and through notebook operations, into one set for the record.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use errors::Failure;
+use gate::{Refusal, WsPath};
+use notes::tools::NotebookTool;
+use notes::{NotebookCall, Notebooks, SideEffect, Staging};
+use parking_lot::Mutex;
+use record::state::TypeProposal;
+use record::{Change, ChangeSet, Generated, Rights, Version};
+use sandbox::{Call, Staged, Transaction};
+use serde_json::Value;
+
+use super::notebooks::{check_size, find};
+
+pub struct CallChanges {
+    notebooks: Arc<Notebooks>,
+    call: Arc<Call>,
+    files: Arc<Transaction>,
+    generated: Generated,
+    by_operations: Mutex<ByOperations>,
+}
+
+/// The changes that no file operation can make.
+#[derive(Default)]
+struct ByOperations {
+    settings: Option<(WsPath, Change)>,
+    type_proposal: Option<TypeProposal>,
+    has_composed_a_write: bool,
+}
+
+/// What a call that succeeded leaves for the record.
+pub struct Finished {
+    pub set: ChangeSet,
+    /// Each file in `okf/` as the call first found it.
+    pub opened: HashMap<WsPath, Option<Version>>,
+    /// The host composed a write, so after a lost race it can compose it again.
+    pub may_retry: bool,
+}
+
+impl CallChanges {
+    pub fn new(notebooks: &Arc<Notebooks>, call: &Arc<Call>, files: &Arc<Transaction>, generated: Generated) -> Self {
+        Self {
+            notebooks: notebooks.clone(),
+            call: call.clone(),
+            files: files.clone(),
+            generated,
+            by_operations: Mutex::default(),
+        }
+    }
+
+    /// The caller has checked the tool's `need`, and the rules on its name.
+    pub fn run_operation(&self, tool: &NotebookTool, arguments: &Value) -> Result<Value> {
+        let time_left = Some(self.call.time_left());
+        tool.run(&NotebookCall::new(&self.notebooks, &self.files.view, &self.generated, self, time_left), arguments)
+    }
+
+    pub fn finish(&self) -> Result<Finished, Failure> {
+        let ByOperations { settings, type_proposal, has_composed_a_write } =
+            std::mem::take(&mut *self.by_operations.lock());
+        let Staged { mut changes, moves, opened } = self.files.finish(settings.is_some() || type_proposal.is_some())?;
+        changes.extend(settings);
+        let rights = Rights::Agent { user: self.files.view.user.clone(), generated: self.generated.clone() };
+        Ok(Finished {
+            set: ChangeSet { changes, moves, type_proposal, rights },
+            opened,
+            may_retry: has_composed_a_write,
+        })
+    }
+}
+
+/// A plugin that uses an operation is held to what a call to that tool would be held to.
+impl sandbox::Notebooks for CallChanges {
+    fn call(&self, tool: &str, arguments: &str) -> Result<String> {
+        check_size(arguments)?;
+        let (tool, view) = (find(tool)?, &self.files.view);
+        ensure!(view.user.has(tool.need), Refusal::new(format!("call {}", tool.name), view.user.lack(tool.need)));
+        // An `ask` on the name refuses too, since the person would be approving a call that the model didn't make.
+        view.gate
+            .check_tool(&tool.for_gate())
+            .map_err(|refusal| Refusal::new(refusal.action, refusal.reasons.join("; ")))?;
+        let arguments = serde_json::from_str(arguments).map_err(Failure::invalid)?;
+
+        // The first indexing of a large workspace outlasts any call, and isn't the plugin's doing.
+        let indexed_before = self.notebooks.indexing_time();
+        let result = self.run_operation(tool, &arguments);
+        self.call.extend_time(self.notebooks.indexing_time() - indexed_before);
+        Ok(result?.to_string())
+    }
+}
+
+impl Staging for CallChanges {
+    fn is_staged(&self, path: &WsPath) -> bool {
+        self.files.is_staged(path)
+    }
+
+    fn stage(&self, effect: SideEffect) -> Result<(), Failure> {
+        let mut by_operations = self.by_operations.lock();
+        by_operations.has_composed_a_write |=
+            matches!(effect, SideEffect::Put { .. } | SideEffect::Append { .. } | SideEffect::Settings { .. });
+        match effect {
+            SideEffect::Read(path, version) => self.files.remember(&path, Some(version)),
+            SideEffect::Put { path, base, content } => self.files.put_unchecked(&path, base, content)?,
+            SideEffect::Append { path, before, addition } => self.files.append_unchecked(&path, before, &addition)?,
+            SideEffect::Settings { path, base, text } => {
+                if by_operations.settings.replace((path, Change::Settings { base, text })).is_some() {
+                    return Err(Failure::invalid("one call can change only one notebook's settings"));
+                }
+            }
+            SideEffect::Propose(proposal) => {
+                if by_operations.type_proposal.replace(proposal).is_some() {
+                    return Err(Failure::invalid("one call can propose only one type"));
+                }
+            }
+            SideEffect::ChangedThread => self.call.note_lasting_effect(),
+        }
+        Ok(())
+    }
+}

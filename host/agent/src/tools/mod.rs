@@ -1,0 +1,161 @@
+//! Every tool that agents can be offered, and the providers that they come from.
+//!
+//! To add a source of tools, implement [`Provider`] and add it to the list in `Setup::load`. Hooks, the gate, approvals,
+//! the log and the commit then apply to its tools as to any other.
+
+mod changes;
+mod model_schema;
+pub(crate) mod notebooks;
+mod plugin;
+mod provider;
+
+use std::sync::{Arc, OnceLock};
+
+use access::Need;
+pub(crate) use changes::{CallChanges, Finished};
+use config::Behaviour;
+use errors::Failure;
+use gate::Gate;
+use indexmap::IndexMap;
+use mcp::ToolInfo;
+pub(crate) use notebooks::NotebookProvider;
+pub(crate) use plugin::PluginProvider;
+pub use provider::{CallContext, Declaration, Provider};
+use sandbox::Schema;
+use serde_json::Value;
+
+/// The strictest limit among model APIs.
+const MAX_NAME_CHARS: usize = 64;
+
+pub struct Tool {
+    /// Its description, under the name that agents use.
+    pub info: ToolInfo,
+    pub for_gate: gate::Tool,
+    /// The right that a caller must have to call it at all.
+    pub(crate) need: Option<Need>,
+    pub(crate) provider: Arc<dyn Provider>,
+    pub(crate) name_in_provider: String,
+    behaviours: Vec<Behaviour>,
+    /// The input schema as it was declared, unless the tool checks its own arguments.
+    schema_to_check: Option<Value>,
+    compiled_schema: OnceLock<Result<Schema, String>>,
+}
+
+impl Tool {
+    fn new(provider: &Arc<dyn Provider>, declaration: Declaration) -> Self {
+        let Declaration { mut info, for_gate, need, behaviours, .. } = declaration;
+        let schema_to_check = (!behaviours.contains(&Behaviour::ChecksArguments)).then(|| info.input_schema.clone());
+        model_schema::add_properties(&mut info.input_schema);
+        Self {
+            name_in_provider: std::mem::replace(&mut info.name, for_gate.name.clone()),
+            provider: provider.clone(),
+            compiled_schema: OnceLock::new(),
+            info,
+            for_gate,
+            need,
+            behaviours,
+            schema_to_check,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.info.name
+    }
+
+    pub fn declares(&self, behaviour: Behaviour) -> bool {
+        self.behaviours.contains(&behaviour)
+    }
+
+    pub(crate) fn check_arguments(&self, arguments: &Value) -> Result<(), Failure> {
+        let Some(schema) = &self.schema_to_check else { return Ok(()) };
+        let checked = tokio::task::block_in_place(|| {
+            let compiled = self.compiled_schema.get_or_init(|| Schema::compile(schema, &mut 0));
+            compiled.as_ref()?.check(arguments)
+        });
+        checked.map_err(|problem| Failure::invalid(format!("bad arguments for {}: {problem}", self.name())))
+    }
+
+    /// As a model is shown it in every request. A schema that the host enforces is shown whole.
+    pub(crate) fn for_model(&self) -> ToolInfo {
+        let mut info = self.info.clone();
+        if self.declares(Behaviour::ChecksArguments) {
+            model_schema::shorten(&mut info.input_schema);
+        }
+        info
+    }
+
+    /// The arguments that its schema marks as paths.
+    pub(crate) fn paths_in<'a>(&self, arguments: &'a mut Value) -> impl Iterator<Item = &'a mut String> {
+        arguments.as_object_mut().into_iter().flatten().filter_map(|(key, value)| match value {
+            Value::String(path) if self.info.input_schema["properties"][key]["format"] == "path" => Some(path),
+            _ => None,
+        })
+    }
+}
+
+pub struct Toolbox {
+    tools: IndexMap<String, Arc<Tool>>,
+    /// Whether every provider managed to list its tools.
+    pub is_complete: bool,
+}
+
+impl Toolbox {
+    /// A faulty provider or tool is left out with a warning, and the rest keep working.
+    pub async fn load(providers: &[Arc<dyn Provider>], warnings: &mut Vec<String>) -> Self {
+        let mut toolbox = Self { tools: IndexMap::new(), is_complete: true };
+        for provider in providers {
+            let source = provider.name();
+            let declarations = provider.list(warnings).await.unwrap_or_else(|problem| {
+                warnings.push(format!("the plugin {source} is left out: {problem:#}"));
+                toolbox.is_complete = false;
+                Vec::new()
+            });
+            for declaration in declarations {
+                if let Some(flaw) = toolbox.flaw_in(&declaration) {
+                    warnings.push(format!(
+                        "the tool {:?} of the plugin {source} is left out: {flaw}",
+                        declaration.info.name
+                    ));
+                } else {
+                    let tool = Tool::new(provider, declaration);
+                    toolbox.tools.insert(tool.name().into(), Arc::new(tool));
+                }
+            }
+        }
+        toolbox
+    }
+
+    pub fn narrowed(&self, keep: impl Fn(&Tool) -> bool) -> Self {
+        let kept = self.tools.iter().filter(|(_, tool)| keep(tool)).map(|(name, tool)| (name.clone(), tool.clone()));
+        Self { tools: kept.collect(), is_complete: self.is_complete }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.values().map(Arc::as_ref)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.iter().map(Tool::name)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Tool> {
+        self.tools.get(name).map(Arc::as_ref)
+    }
+
+    pub fn offered<'a>(&'a self, gate: &'a Gate) -> impl Iterator<Item = &'a Tool> {
+        self.iter().filter(|tool| gate.offers(&tool.for_gate))
+    }
+
+    /// One tool that a model's API rejects would fail every request.
+    fn flaw_in(&self, declaration: &Declaration) -> Option<String> {
+        let name = &declaration.for_gate.name;
+        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+        if !is_plain || name.len() > MAX_NAME_CHARS {
+            Some(format!("with its prefix, a name must be at most {MAX_NAME_CHARS} letters, digits, `_` and `-`"))
+        } else if let Some(cause) = &declaration.bad_schema {
+            Some(format!("mend its schema: {cause}"))
+        } else {
+            self.tools.contains_key(name).then(|| "another tool has that name; rename one".into())
+        }
+    }
+}

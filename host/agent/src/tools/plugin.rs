@@ -1,0 +1,72 @@
+//! The tools of one component, built in or not.
+
+use std::sync::Arc;
+
+use access::Authority;
+use anyhow::Result;
+use async_trait::async_trait;
+use base::suggest::did_you_mean;
+use config::{Limits, PLUGIN_YAML};
+use errors::Failure;
+use mcp::ToolOutput;
+use sandbox::{Listed, Plugin, Sandbox, ToolContext};
+use serde_json::Value;
+
+use super::{CallContext, Declaration, Provider};
+use crate::Observer;
+use crate::observer::call_outside_turn;
+
+pub struct PluginProvider {
+    pub sandbox: Arc<Sandbox>,
+    pub plugin: Arc<Plugin>,
+    /// These two are for listing the tools. A call brings its own.
+    pub limits: Limits,
+    pub observer: Arc<dyn Observer>,
+}
+
+#[async_trait]
+impl Provider for PluginProvider {
+    fn name(&self) -> &str {
+        self.plugin.name()
+    }
+
+    fn authority(&self) -> &Arc<Authority> {
+        &self.plugin.authority
+    }
+
+    async fn list(&self, warnings: &mut Vec<String>) -> Result<Vec<Declaration>> {
+        let call = call_outside_turn(&self.plugin, self.limits, &self.observer);
+        let listed = self.sandbox.list_tools(&self.plugin, &call).await?;
+        let names = || listed.iter().map(|tool| tool.info.name.as_str());
+        for declared in self.plugin.manifest.tools.keys().filter(|declared| !names().any(|name| name == *declared)) {
+            let (plugin, advice) = (self.name(), did_you_mean(declared, names()));
+            warnings.push(format!(
+                "the entry {declared:?} under `tools` in the {PLUGIN_YAML} of {plugin} is left out: it has no such tool{advice}"
+            ));
+        }
+        Ok(listed.into_iter().map(|tool| self.declare(tool)).collect())
+    }
+
+    async fn call(&self, tool: &str, arguments: &Value, context: &CallContext) -> Result<ToolOutput, Failure> {
+        let handed = ToolContext {
+            files: context.files.clone(),
+            programs: context.programs.clone(),
+            notebooks: context.changes.clone(),
+        };
+        self.sandbox.call_tool(&self.plugin, &context.call, handed, tool, arguments).await
+    }
+}
+
+impl PluginProvider {
+    /// A third party's tool gets a prefix, so it can't take a name that rules give a meaning to.
+    fn declare(&self, Listed { info, bad_schema }: Listed) -> Declaration {
+        let prefix = if self.plugin.is_builtin() { String::new() } else { format!("mcp__{}__", self.name()) };
+        Declaration {
+            for_gate: gate::Tool::named(&(prefix + &info.name)),
+            behaviours: self.plugin.manifest.tools.get(&info.name).cloned().unwrap_or_default(),
+            need: None,
+            info,
+            bad_schema,
+        }
+    }
+}

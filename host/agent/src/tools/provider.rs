@@ -1,0 +1,55 @@
+//! What a source of tools implements, and what it is handed for a call.
+
+use std::sync::Arc;
+
+use access::{Authority, Need};
+use anyhow::Result;
+use async_trait::async_trait;
+use config::Behaviour;
+use errors::Failure;
+use mcp::{ToolInfo, ToolOutput};
+use sandbox::{Call, Programs, Transaction};
+use serde_json::Value;
+
+use super::CallChanges;
+
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// Its name under `plugins` in the configuration.
+    fn name(&self) -> &str;
+
+    /// The most that its tools may touch. The caller's gate narrows that further.
+    fn authority(&self) -> &Arc<Authority>;
+
+    /// It is called each time that the configuration is read.
+    async fn list(&self, warnings: &mut Vec<String>) -> Result<Vec<Declaration>>;
+
+    /// Runs a call that the hooks and the gate have let through. `tool` is the name in its declaration's `info`.
+    ///
+    /// It must change files only through `context`. After an approval or a lost race, the same call is made again
+    /// with a new context.
+    async fn call(&self, tool: &str, arguments: &Value, context: &CallContext) -> Result<ToolOutput, Failure>;
+}
+
+/// All that the host knows about a tool. Nothing else treats one tool differently from another.
+pub struct Declaration {
+    /// Its description, under the provider's own name for it.
+    pub info: ToolInfo,
+    /// The name that agents and rules use, and which rules apply.
+    pub for_gate: gate::Tool,
+    /// A right that the caller must have, besides what its file operations take.
+    pub need: Option<Need>,
+    pub behaviours: Vec<Behaviour>,
+    /// Why one of its schemas can't be used. The tool is then left out.
+    pub bad_schema: Option<String>,
+}
+
+/// What one attempt at a call may use.
+pub struct CallContext {
+    /// Its limits, and where its refusals are reported.
+    pub call: Arc<Call>,
+    /// The workspace through the gate. Writes stay here until the call succeeds.
+    pub files: Arc<Transaction>,
+    pub programs: Arc<Programs>,
+    pub(crate) changes: Arc<CallChanges>,
+}

@@ -1,0 +1,111 @@
+//! What an executor is told about the agent and its workspace. All of it has passed the gate.
+
+use access::available_skills;
+use anyhow::Result;
+use config::notebook::{NotebookSettings, NotebookStatus, notebook_folders};
+use files::Files;
+use gate::{Access, Kind, ToolKind, WsPath};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::turn::header;
+use crate::{Agent, Backend};
+
+pub struct Briefing {
+    pub system: String,
+    /// The JSON that `wit/executor.wit` describes.
+    pub context: String,
+}
+
+#[derive(Serialize)]
+struct NotebookBrief {
+    slug: String,
+    description: String,
+    types: Vec<String>,
+    writable: bool,
+    #[serde(skip)]
+    settings: Option<NotebookSettings>,
+}
+
+impl Briefing {
+    pub fn new(backend: &Backend, agent: &Agent) -> Result<Self> {
+        let files = backend.workspace.files()?;
+        let (tools, gate) = (&agent.principal.tools, &agent.principal.gate);
+        let offered = |kind| tools.offered(gate).find(|tool| tool.for_gate.kind == kind).map(|tool| tool.name());
+        let skill_section = offered(ToolKind::LoadsSkills).map(|tool| {
+            let skills = available_skills(&files, gate, false);
+            let lines = skills.iter().map(|skill| format!("{}: {}", skill.name, skill.description));
+            list(&format!("# Skills\n\nLoad one with the {tool} tool."), lines)
+        });
+        let command_tool = offered(ToolKind::RunsCommands);
+        let mut commands = if command_tool.is_some() { gate.allowed_commands() } else { Vec::new() };
+        commands.retain(|rule| agent.principal.setup.has_program_for(rule));
+        let command_section = command_tool.map(|tool| {
+            list(&format!("# Commands that {tool} allows"), commands.iter().map(|command| format!("`{command}`")))
+        });
+        let notebooks = notebook_briefs(&files, agent);
+
+        let sections = [
+            agent.charter().text.clone(),
+            agent.profile().text.clone(),
+            skill_section.unwrap_or_default(),
+            list("# Notebooks", notebooks.iter().map(NotebookBrief::line)),
+            command_section.unwrap_or_default(),
+            // The day and not the time, so that the prompt stays cacheable.
+            format!("{} {}", agent.manifest().now().strftime("Today is %A %Y-%m-%d (%:Q)."), header::EXPLANATION),
+        ];
+        Ok(Self {
+            system: sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n"),
+            context: json!({"agent": &*agent.name, "notebooks": notebooks, "commands": commands, "header": header::header(agent)}).to_string(),
+        })
+    }
+}
+
+fn list(heading: &str, items: impl Iterator<Item = String>) -> String {
+    let lines: String = items.map(|item| format!("\n- {}", item.replace('\n', " "))).collect();
+    if lines.is_empty() { lines } else { format!("{heading}\n{lines}") }
+}
+
+fn notebook_briefs(files: &Files, agent: &Agent) -> Vec<NotebookBrief> {
+    let tool = notes::tools::WRITE.for_gate();
+    let may = |access, path: &WsPath, kind| {
+        let refusal = agent.principal.gate.check_path(&tool, access, path, kind).err();
+        refusal.is_none_or(|refusal| access == Access::Write && refusal.needs_approval())
+    };
+    let brief = |folder: WsPath| {
+        let slug = folder.name();
+        let is_readable = NotebookSettings::path(slug).is_ok_and(|file| may(Access::Read, &file, Kind::File));
+        let settings = NotebookSettings::load(files, slug).ok().flatten().filter(|_| is_readable);
+        let is_closed = settings
+            .as_ref()
+            .is_some_and(|settings| matches!(settings.status, NotebookStatus::Archived | NotebookStatus::Rejected));
+        NotebookBrief {
+            slug: slug.into(),
+            description: settings.as_ref().map(|settings| settings.description.clone()).unwrap_or_default(),
+            types: settings.iter().flat_map(|settings| &settings.types).map(|kind| kind.name.clone()).collect(),
+            writable: !is_closed && may(Access::Write, &folder, Kind::Folder),
+            settings,
+        }
+    };
+    let is_visible = |folder: &WsPath| {
+        may(Access::Read, folder, Kind::Folder) && !agent.principal.user.cannot_see(files, folder.name())
+    };
+    let mut briefs: Vec<_> = notebook_folders(files).into_iter().filter(is_visible).map(brief).collect();
+    briefs.sort_by_key(|brief| brief.settings.is_none());
+    briefs
+}
+
+impl NotebookBrief {
+    fn line(&self) -> String {
+        let mut line = format!("`{}`{}", self.slug, if self.writable { "" } else { " (read-only)" });
+        let Some(settings) = &self.settings else { return line };
+        line += &format!(": {}. {} {}", settings.name, settings.description, settings.scope);
+        for kind in &settings.types {
+            line += &format!(" Type `{}`: {}", kind.name, kind.description);
+            if let Some(required) = kind.required.as_ref().filter(|required| !required.is_empty()) {
+                line += &format!(" It needs the fields {}.", required.join(", "));
+            }
+        }
+        line
+    }
+}

@@ -1,0 +1,196 @@
+//! `PreToolUse` hooks, by Claude Code's contract, except that one which fails refuses the call.
+
+use std::sync::Arc;
+
+use access::Authority;
+use anyhow::{Result, bail, ensure};
+use config::{may_be_loaded_by, script_digest};
+use gate::{Ground, Hook, Refusal, Subject};
+use record::state::Event;
+use sandbox::{Call, Finished};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value, json};
+
+use crate::Turn;
+use crate::tools::Tool;
+
+const BLOCKING_STATUS: i32 = 2;
+const MAX_REASON_BYTES: usize = 2000;
+
+/// What the hooks that saw a call made of it, if none refused.
+pub struct Hooked {
+    pub arguments: Value,
+    pub allows: bool,
+    pub asks: Vec<Refusal>,
+    /// For the model, after the result.
+    pub context: Vec<String>,
+}
+
+/// A key in the wrong place may be a deny that was meant, so none is skipped.
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+struct Output {
+    hook_specific_output: Specific,
+    decision: Option<Decision>,
+    reason: Option<String>,
+    #[serde(rename = "continue")]
+    goes_on: Option<bool>,
+    stop_reason: Option<String>,
+    system_message: Option<String>,
+    #[serde(rename = "suppressOutput")]
+    _suppress_output: IgnoredAny,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+struct Specific {
+    #[serde(rename = "hookEventName")]
+    _event: IgnoredAny,
+    permission_decision: Option<Decision>,
+    permission_decision_reason: Option<String>,
+    updated_input: Option<Map<String, Value>>,
+    additional_context: Option<String>,
+}
+
+/// The strictest last.
+#[derive(Deserialize, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(rename_all = "lowercase")]
+enum Decision {
+    #[serde(alias = "approve")]
+    Allow,
+    Ask,
+    /// There is nothing here to defer to.
+    #[serde(alias = "block", alias = "defer")]
+    Deny,
+}
+
+impl Turn {
+    /// Every hook sees the call as it came, so their order doesn't matter, and then again as one of them
+    /// changed it, so that no rewrite gets round another's deny.
+    pub(crate) async fn run_hooks(self: &Arc<Self>, tool: &Tool, arguments: Value) -> Result<Hooked, Refusal> {
+        let name = &tool.info.name;
+        if let Some(hook) = self.principal.unaccepted_hooks.iter().find(|hook| hook.sees(name)) {
+            let reason = format!("`sync` brought the hook {}, which can't run before `sync accept`", hook.script);
+            return Err(Refusal::new(format!("call {name}"), reason));
+        }
+        let hooks = || self.principal.gate_file().hooks.iter().enumerate().filter(|(_, hook)| hook.sees(name));
+        let mut hooked = Hooked { arguments, allows: false, asks: Vec::new(), context: Vec::new() };
+        let mut rewrites = Vec::new();
+        for (index, hook) in hooks() {
+            let (allows, input) = self.consult(hook, tool, &mut hooked).await?;
+            hooked.allows |= allows;
+            rewrites.extend(input.map(|input| (index, hook, allows, input)));
+        }
+        let Some((rewriter, hook, allows, input)) = rewrites.pop() else { return Ok(hooked) };
+        let clash = |other: &Hook| {
+            let reason = format!("the hooks {} and {} each change it in their own way", other.script, hook.script);
+            Err(Refusal::new(format!("call {name}"), reason))
+        };
+        if let Some((_, other, ..)) = rewrites.iter().find(|(.., other)| *other != input) {
+            return clash(other);
+        }
+        // What the others allowed was another call.
+        (hooked.arguments, hooked.allows) = (self.with_relative_paths(tool, input)?, allows);
+        let arguments = hooked.arguments.clone();
+        self.note(Event::Rewritten { tool: name.clone(), hook: hook.script.to_string(), arguments });
+        for (_, other) in hooks().filter(|(index, _)| *index != rewriter) {
+            let (allows, input) = self.consult(other, tool, &mut hooked).await?;
+            hooked.allows |= allows;
+            if input.is_some_and(|input| self.with_relative_paths(tool, input).as_ref() != Ok(&hooked.arguments)) {
+                return clash(other);
+            }
+        }
+        Ok(hooked)
+    }
+
+    /// Gives whether the hook allows the call, and the input that it wants in place of the call's.
+    async fn consult(
+        self: &Arc<Self>,
+        hook: &Hook,
+        tool: &Tool,
+        hooked: &mut Hooked,
+    ) -> Result<(bool, Option<Value>), Refusal> {
+        let who = format!("the hook {} in {}", hook.script, self.principal.gate_file().path);
+        let refusal = |reason: String| {
+            Refusal::new(
+                format!("call {}", tool.info.name),
+                reason[..reason.floor_char_boundary(MAX_REASON_BYTES)].trim(),
+            )
+        };
+        let output = self.run(hook, tool, &hooked.arguments).await.and_then(read_output);
+        let output = output.map_err(|cause| refusal(format!("{who} failed: {cause:#}")))?;
+
+        let specific = output.hook_specific_output;
+        let stopped = (output.goes_on == Some(false)).then_some(Decision::Deny);
+        let reason = specific.permission_decision_reason.or(output.reason).or(output.stop_reason);
+        let reason = reason.filter(|text| !text.trim().is_empty());
+        output.system_message.iter().for_each(|message| self.observer.show(crate::Update::Progress(message)));
+        let decision = specific.permission_decision.max(output.decision).max(stopped);
+        match decision {
+            Some(Decision::Deny) => {
+                return Err(refusal(format!("{who} blocked it: {}", reason.as_deref().unwrap_or("it gave no reason"))));
+            }
+            Some(Decision::Ask) => {
+                let asker = reason.map_or(who.clone(), |reason| format!("{who} ({reason})"));
+                hooked.asks.push(refusal(asker).on(Ground::NeedsApproval(Subject::Call)));
+            }
+            Some(Decision::Allow) | None => {}
+        }
+        hooked.context.extend(specific.additional_context.filter(|text| !hooked.context.contains(text)));
+        Ok((decision == Some(Decision::Allow), specific.updated_input.map(Value::Object)))
+    }
+
+    async fn run(self: &Arc<Self>, hook: &Hook, tool: &Tool, arguments: &Value) -> Result<Finished> {
+        let (principal, workspace) = (&self.principal, &self.backend.workspace);
+        if let Some(file) = principal.setup.config.unaccepted_files.iter().find(|it| may_be_loaded_by(&hook.script, it))
+        {
+            bail!("`sync` has changed {file}; run `sync accept`");
+        }
+        let is_as_loaded = script_digest(workspace, hook)? == hook.digest;
+        ensure!(is_as_loaded, "its script has changed since the configuration was read; try again");
+        let mut view = principal.view(Arc::new(Authority::to_read()?), gate::Tool::default())?;
+        view.is_for_hook = true;
+        // In one spelling, so that `okf/x/../policies` can't slip past a test of the text.
+        let mut input = arguments.clone();
+        for path in tool.paths_in(&mut input) {
+            *path =
+                workspace.root().join(workspace.resolve(path)?.as_str()).to_string_lossy().trim_end_matches('/').into();
+        }
+        // A search's pattern is relative to its `path` argument, so it stays as it was given.
+        if let Some(pattern) = arguments.get("pattern") {
+            input["pattern"] = pattern.clone();
+        }
+        let event = json!({
+            "session_id": self.conversation.map_or(self.id.clone(), |conversation| conversation.id().to_string()),
+            "transcript_path": "",
+            "cwd": workspace.root().to_string_lossy(),
+            "permission_mode": "default",
+            "hook_event_name": "PreToolUse",
+            "tool_name": tool.info.name,
+            "tool_input": input,
+            "tool_use_id": base::random::hex(8),
+            "prompt_id": self.id,
+        });
+        let call = Call::new(hook.script.as_str(), "", principal.manifest().limits, self.clone());
+        let finished = self
+            .backend
+            .sandbox
+            .run_hook(&principal.setup.programs.interpreter, &call, view, hook, event.to_string())
+            .await;
+        call.question().map_or(finished, |refusal| Err(refusal.into()))
+    }
+}
+
+fn read_output(Finished { status, stdout, stderr }: Finished) -> Result<Output> {
+    let (stdout, stderr) = (String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
+    if status == BLOCKING_STATUS {
+        return Ok(Output { decision: Some(Decision::Deny), reason: Some(stderr.into()), ..Output::default() });
+    }
+    ensure!(status == 0, "it exited with status {status}: {}", stderr.trim().lines().last().unwrap_or_default());
+    match serde_json::from_str(&stdout) {
+        Ok(output) => Ok(output),
+        Err(_) if !stdout.contains('{') => Ok(Output::default()),
+        Err(cause) => bail!("what it printed isn't one JSON object in the form for hooks: {cause}"),
+    }
+}

@@ -1,0 +1,15 @@
+//! Small helpers that know nothing about workspaces.
+//!
+//! - [`atomic`] replaces a file in one step.
+//! - [`file_stamp`] tells whether a file has changed, without reading it.
+//! - [`own_folder`] makes a folder that no other user can write to.
+//! - [`random`] makes ids that can't be guessed.
+//! - [`secrets`] finds credentials in text, and blanks them.
+//! - [`suggest`] guesses what a mistyped name meant.
+
+pub mod atomic;
+pub mod file_stamp;
+pub mod own_folder;
+pub mod random;
+pub mod secrets;
+pub mod suggest;

@@ -1,0 +1,52 @@
+//! The components that the binary embeds. `cargo xtask` builds them from `plugins/` into this crate's folder.
+//!
+//! - [`PLUGINS`] are the built-in tools, executors and connectors, each with its `plugin.yaml`.
+//! - [`PYTHON`] is the interpreter.
+
+/// A compiled component.
+pub struct Embedded {
+    pub compressed: &'static [u8],
+    pub digest: &'static str,
+}
+
+pub struct Builtin {
+    pub name: &'static str,
+    pub manifest: &'static str,
+    pub component: Embedded,
+}
+
+macro_rules! embedded {
+    ($name:literal) => {
+        Embedded {
+            compressed: include_bytes!(concat!("../", $name, ".wasm.zst")),
+            digest: env!(concat!("SHA256_OF_", $name)),
+        }
+    };
+}
+
+macro_rules! plugins {
+    ($($name:literal),*) => {
+        &[$(Builtin {
+            name: $name,
+            manifest: include_str!(concat!("../", $name, ".yaml")),
+            component: embedded!($name),
+        }),*]
+    };
+}
+
+pub static PLUGINS: &[Builtin] = plugins![
+    "files",
+    "search",
+    "skill",
+    "bash",
+    "anthropic",
+    "claude-cli",
+    "openai",
+    "offline",
+    "slack",
+    "telegram",
+    "email"
+];
+
+/// The interpreter that runs scripts and hooks.
+pub static PYTHON: Embedded = embedded!("python");

@@ -1,0 +1,97 @@
+//! Changes to configuration files, made one process at a time, and taken back unless they are kept.
+
+use std::fs::{self, File};
+
+use anyhow::{Context, Result};
+use formats::yaml;
+use formats::yaml::Step;
+use serde::Serialize;
+
+use crate::Workspace;
+
+pub struct Amendment<'a> {
+    workspace: &'a Workspace,
+    /// Each file that has been changed, and its text before.
+    changed: Vec<(String, Option<String>)>,
+    _lock: File,
+}
+
+impl<'a> Amendment<'a> {
+    pub fn begin(workspace: &'a Workspace) -> Result<Self> {
+        let lock = File::open(workspace.root().join(".openstation"))?;
+        lock.lock()?;
+        Ok(Self { workspace, changed: Vec::new(), _lock: lock })
+    }
+
+    pub fn write(&mut self, file: &str, text: &str) -> Result<()> {
+        let before = self.workspace.verbatim_config_text(file)?;
+        if before.as_deref() != Some(text) {
+            self.replace(file, text).with_context(|| format!("can't write {file}"))?;
+            if !self.changed.iter().any(|(changed, _)| changed == file) {
+                self.changed.push((file.into(), before));
+            }
+        }
+        Ok(())
+    }
+
+    /// A file that is there already is kept. Returns whether it was written.
+    pub fn create(&mut self, file: &str, text: &str) -> Result<bool> {
+        let is_absent = self.workspace.verbatim_config_text(file)?.is_none();
+        if is_absent {
+            self.write(file, text)?;
+        }
+        Ok(is_absent)
+    }
+
+    pub fn insert(&mut self, file: &str, path: &[Step], value: impl Serialize) -> Result<()> {
+        let (text, value) =
+            (self.workspace.verbatim_config_text(file)?.unwrap_or_default(), serde_yaml::to_value(value)?);
+        let edited = yaml::insert(&text, path, &value).with_context(|| {
+            let entry = serde_yaml::to_string(&value).unwrap_or_default();
+            format!("{file} is laid out in a way that can't be edited safely, so nothing was changed; add this by hand:\n{entry}")
+        })?;
+        self.write(file, &edited)
+    }
+
+    /// The last of `keys`, or only `item` from the list there.
+    pub fn remove(&mut self, file: &str, keys: &[&str], item: Option<&str>) -> Result<()> {
+        let what = item.map_or(keys.join("."), |item| format!("{item} from {}", keys.join(".")));
+        self.take_out(file, &what, |text| yaml::remove(text, keys, item))
+    }
+
+    /// One item of the list under a top-level key.
+    pub fn remove_item(&mut self, file: &str, key: &str, index: usize) -> Result<()> {
+        self.take_out(file, &format!("entry {} of {key}", index + 1), |text| yaml::remove_item(text, key, index))
+    }
+
+    fn take_out(&mut self, file: &str, what: &str, edit: impl FnOnce(&str) -> Option<String>) -> Result<()> {
+        let text = self.workspace.verbatim_config_text(file)?.unwrap_or_default();
+        let edited = edit(&text).with_context(|| {
+            format!(
+                "{file} is laid out in a way that can't be edited safely, so nothing was changed; remove {what} by hand"
+            )
+        })?;
+        self.write(file, &edited)
+    }
+
+    /// Gives each file that was changed, and whether it is new.
+    pub fn keep(mut self) -> Vec<(String, bool)> {
+        self.changed.drain(..).map(|(file, before)| (file, before.is_none())).collect()
+    }
+
+    fn replace(&self, file: &str, text: &str) -> Result<()> {
+        let path = self.workspace.root().join(file);
+        base::atomic::write(&path, text.as_bytes(), path.metadata().ok().map(|old| old.permissions()))
+    }
+}
+
+impl Drop for Amendment<'_> {
+    fn drop(&mut self) {
+        for (file, before) in &self.changed {
+            let _ = match before {
+                Some(text) => self.replace(file, text),
+                None => fs::remove_file(self.workspace.root().join(file)).map_err(Into::into),
+            };
+        }
+    }
+}

@@ -1,0 +1,340 @@
+//! Reads every configuration file, and checks what each says about the others.
+
+use std::collections::{HashMap, HashSet};
+
+use formats::yaml::Source;
+use gate::{Effect, WsPath};
+use indexmap::IndexMap;
+use serde::de::DeserializeOwned;
+
+use crate::gates::roles::{Scope, check_rules};
+use crate::gates::settings::{SettingsFile, settings_path};
+use crate::gates::{Declared, GateFile};
+use crate::manifest::Channel;
+use crate::space::Space;
+use crate::{
+    AgentEntry, Config, ConfigError, Environment, Lock, MANIFEST, Manifest, Name, PEOPLE, People, PromptPart, ROLES,
+    Roles, SHARING, Sharing, Workspace, presets,
+};
+
+struct Loader<'a> {
+    workspace: &'a Workspace,
+    config: Config,
+    /// `roles.yaml` is there and can't be read, so nothing can be held against it.
+    is_blind_to_roles: bool,
+    /// Profiles and gates that are there and faulty. Each is reported once.
+    broken: HashSet<String>,
+    problems: Vec<String>,
+}
+
+/// Goes on past each mistake. The configuration is sound only if there are none.
+pub fn read_all(workspace: &Workspace, startup_role: Option<&Name>) -> (Config, Vec<String>) {
+    let (config, broken, problems) = Default::default();
+    let mut loader = Loader { workspace, config, is_blind_to_roles: false, broken, problems };
+    loader.config.unaccepted_files = workspace.accepted_files.keys().cloned().collect();
+    loader.config.env = Environment::load(workspace.root());
+    loader.config.warnings.extend(loader.config.env.problem.clone());
+
+    if let Some((mut source, roles)) = loader.read::<Roles>(ROLES) {
+        roles.iter().for_each(|roles| roles.check(workspace, &mut source));
+        loader.config.role_gates = roles.iter().flat_map(|roles| roles.gates_for_people(workspace)).collect();
+        (loader.is_blind_to_roles, loader.config.roles) = (roles.is_none(), roles);
+        loader.problems.extend(source.into_problems());
+    }
+    if let Some((mut source, manifest)) = loader.read::<Manifest>(MANIFEST) {
+        if let Some(mut manifest) = manifest {
+            manifest.schedules.values_mut().for_each(|schedule| schedule.default_to(manifest.timezone.as_ref()));
+            loader.check_manifest(&manifest, &mut source);
+            loader.config.manifest = manifest;
+        }
+        loader.problems.extend(source.into_problems());
+    }
+    if let Some((mut source, mut people)) = loader.read::<People>(PEOPLE) {
+        people.iter_mut().for_each(|people| loader.check_people(people, &mut source));
+        loader.config.people = people;
+        loader.problems.extend(source.into_problems());
+    }
+    loader.config.env.hold_secrets(loader.config.manifest.secret_variables());
+    loader.config.lock = loader.keep(Lock::load(workspace)).unwrap_or_default();
+    loader.load_sharing();
+    startup_role.into_iter().for_each(|role| loader.check_startup_role(role));
+    (loader.config, loader.problems)
+}
+
+impl Loader<'_> {
+    fn keep<T>(&mut self, result: Result<T, ConfigError>) -> Option<T> {
+        result.map_err(|error| self.problems.extend(error.0)).ok()
+    }
+
+    fn read<T: DeserializeOwned>(&mut self, file: &'static str) -> Option<(Source, Option<T>)> {
+        let text = self.keep(self.workspace.optional_config_text(file));
+        self.is_blind_to_roles |= file == ROLES && text.is_none();
+        let text = text?;
+        if text.is_none() {
+            self.explain_absence(file);
+        }
+        Some(Source::read(file, text?))
+    }
+
+    /// Rules under a wrong name would be silently out of force.
+    fn explain_absence(&mut self, file: &str) {
+        let folder = WsPath::parse(".openstation").ok().zip(self.workspace.files().ok());
+        let entries = folder.and_then(|(folder, files)| files.list(&folder).ok()).unwrap_or_default();
+        let is_near = |path: &WsPath| {
+            strsim::osa_distance(&path.as_str().to_lowercase(), file) <= 1
+                && !self.config.unaccepted_files.contains(path)
+        };
+        match entries.iter().find(|(path, _)| is_near(path) && !path.as_str().ends_with('~')) {
+            Some((path, _)) => self.problems.push(format!("{path}: it would be ignored; rename it to {file}")),
+            None if file == MANIFEST => self.problems.push(format!("{file} is missing: run `init` to create it")),
+            None => {}
+        }
+    }
+
+    fn check_manifest(&mut self, manifest: &Manifest, source: &mut Source) {
+        if manifest.agents.is_empty() {
+            source.report("agents", "there are none; add one");
+        }
+        let mut defaults = manifest.agents.iter().filter(|(_, agent)| agent.default).map(|(name, _)| name);
+        let first = defaults.next();
+        for (name, first) in defaults.zip(first.into_iter().cycle()) {
+            source.report(format!("agents.{name}.default"), format!("{first} has `default: true` too; keep one"));
+        }
+        manifest.schedules.iter().for_each(|(name, schedule)| schedule.check(name, manifest, source));
+        manifest.budgets.iter().enumerate().for_each(|(index, budget)| budget.check(index, manifest, source));
+        for (index, role) in manifest.serve.named_approvers().iter().enumerate() {
+            self.check_role(source, format!("serve.approvers.{index}"), role, Scope::Person);
+        }
+        self.load_agents_gates(manifest, source);
+        for (name, agent) in &manifest.agents {
+            let charter = self.keep(PromptPart::charter(self.workspace, name));
+            self.config.charters.extend(charter.map(|charter| (name.clone(), charter)));
+            let at = format!("agents.{name}");
+            self.need_profile(source, format!("{at}.profile"), agent.profile.as_ref());
+            Effect::ALL
+                .into_iter()
+                .for_each(|effect| check_rules(self.workspace, source, &at, effect, agent.rules(effect)));
+            self.check_agent_roles(source, &at, agent);
+            for (index, channel) in agent.channels.iter().enumerate() {
+                let at = format!("{at}.channels.{index}");
+                if let Some(Err(problem)) = channel.connector.as_deref().map(|name| manifest.check_connector(name)) {
+                    source.report(format!("{at}.connector"), problem);
+                }
+                self.check_channel(source, &at, channel);
+                if let Err((other, index)) = self.config.routes.add(&channel.pattern(), (name.clone(), index)) {
+                    let problem =
+                        format!("it is ambiguous, as agents.{other}.channels[{index}] matches the same spaces");
+                    source.report(at, format!("{problem}; remove one, or narrow it with `type` or `id`"));
+                }
+            }
+        }
+    }
+
+    fn load_agents_gates(&mut self, manifest: &Manifest, source: &mut Source) {
+        let mut declared: HashMap<&Name, Declared> = HashMap::new();
+        let mut first_users = IndexMap::new();
+        for (name, agent) in &manifest.agents {
+            let label = agent.gate_label(name);
+            first_users.entry(label).or_insert((name, agent));
+            let own = agent.declares_gate().then(|| Declared::new(name, agent, self.config.roles.as_ref()));
+            match (own, declared.get(label)) {
+                (Some(own), Some(first)) if first.policy != own.policy => {
+                    let problem = format!("{} generates {} too, from other rules", first.agent(), settings_path(label));
+                    source
+                        .report(format!("agents.{name}.claudeSettings"), format!("{problem}; give each its own label"));
+                }
+                (Some(own), None) => _ = declared.insert(label, own),
+                _ => {}
+            }
+        }
+        for (label, (name, agent)) in first_users {
+            // Taking an agent's last role away mustn't leave it the rules that the role gave.
+            let emptied = |file: &SettingsFile| file.was_generated().then(|| Declared::new(name, agent, None));
+            let own = declared.remove(label);
+            self.load_gate(source, format!("agents.{name}.claudeSettings"), label, |file| {
+                own.or_else(|| emptied(file?))
+            });
+        }
+    }
+
+    fn load_gate(
+        &mut self,
+        source: &mut Source,
+        at: String,
+        label: &Name,
+        declared: impl FnOnce(Option<&SettingsFile>) -> Option<Declared>,
+    ) {
+        let path = settings_path(label);
+        if self.config.gates.contains_key(label) || self.broken.contains(&path) {
+            return;
+        }
+        let Some(on_disk) = self.keep(SettingsFile::read(self.workspace, label)) else {
+            self.broken.insert(path);
+            return;
+        };
+        match declared(on_disk.as_ref()) {
+            None if on_disk.is_none() => {
+                source.report(at, format!("its gate, {path}, is missing; create it, or name another"))
+            }
+            declared => {
+                let gate = GateFile::new(self.workspace, path, on_disk, declared, &mut self.problems);
+                self.config.gates.insert(label.clone(), gate);
+            }
+        }
+    }
+
+    /// A gate that a space or a person puts in place of the agent's.
+    fn need_override(&mut self, source: &mut Source, at: String, label: Option<&Name>) {
+        let Some(label) = label else { return };
+        self.load_gate(source, at.clone(), label, |_| None);
+        let Some(policy) = self.config.gates.get(label).and_then(GateFile::policy) else { return };
+        for (name, role) in self.config.roles.iter().flat_map(Roles::required) {
+            let denies = role.rules(Effect::Deny).iter().map(|text| text.trim());
+            let lacking: Vec<_> =
+                denies.filter(|text| !policy.rules.contains(&(Effect::Deny, (*text).into()))).collect();
+            if !lacking.is_empty() {
+                let (path, lacking) = (settings_path(label), serde_json::json!(lacking));
+                source.report(
+                    &at,
+                    format!("{path} lacks denies of the required role {name}; add {lacking} to its `deny`"),
+                );
+            }
+        }
+    }
+
+    fn check_agent_roles(&mut self, source: &mut Source, at: &str, agent: &AgentEntry) {
+        for (index, role) in agent.roles.iter().enumerate() {
+            self.check_role(source, format!("{at}.roles.{index}"), role, Scope::Agent);
+        }
+        let roster = self.config.roles.as_ref();
+        for (name, reason) in &agent.exempt {
+            let at = format!("{at}.exempt.{name}");
+            self.check_role(source, at.clone(), name, Scope::Agent);
+            if reason.as_ref().is_none_or(|reason| reason.trim().is_empty()) {
+                source.report(at, "an exemption needs a reason; say why this agent can do without the role");
+            } else if agent.roles.contains(name) {
+                source.report(at, "the agent also holds this role; remove it from `roles` or from `exempt`");
+            } else if roster.and_then(|roster| roster.roles.get(name)).is_some_and(|role| !role.required) {
+                source.report(at, "this role isn't required, so the exemption does nothing; remove it");
+            }
+        }
+        let held: HashSet<_> = agent.roles.iter().chain(agent.exempt.keys()).collect();
+        for (name, _) in roster.into_iter().flat_map(Roles::required).filter(|(name, _)| !held.contains(name)) {
+            let fix = format!("add it to `roles`, or write `exempt: {{{name}: THE REASON}}`");
+            source.report(format!("{at}.roles"), format!("the role `{name}` is required; {fix}"));
+        }
+    }
+
+    fn check_channel(&mut self, source: &mut Source, at: &str, channel: &Channel) {
+        match channel.pattern().evened() {
+            Space { connector: None, kind: Some(_), .. } => {
+                source.report(format!("{at}.connector"), "a `type` needs it; add, for example, `connector: slack`");
+            }
+            Space { connector: None, id: None, .. } => {
+                source.report(format!("{at}.connector"), "give it or an `id`; for every space, use `default: true`");
+            }
+            Space { id: Some(id), .. } if id.is_empty() => source.report(format!("{at}.id"), "it is empty; fill it in"),
+            _ => {}
+        }
+        if let Some((key, problem)) = channel.pattern().impossibility() {
+            source.report(format!("{at}.{key}"), problem);
+        }
+        if channel.roles.as_ref().is_some_and(Vec::is_empty) {
+            source.report(format!("{at}.roles"), "it is empty; list the roles to admit, or remove it to admit all");
+        }
+        for (index, role) in channel.roles.iter().flatten().enumerate() {
+            if self.check_role(source, format!("{at}.roles.{index}"), role, Scope::Person) {
+                self.need_profile(source, format!("{at}.roles.{index}"), Some(role));
+            }
+        }
+        self.need_profile(source, format!("{at}.profile"), channel.profile.as_ref());
+        self.need_override(source, format!("{at}.claudeSettings"), channel.claude_settings.as_ref());
+    }
+
+    fn check_people(&mut self, people: &mut People, source: &mut Source) {
+        people.index(&self.config.manifest, source);
+        let roles =
+            people.members.iter().enumerate().map(|(index, person)| (format!("members.{index}.role"), &person.role));
+        let mut seen = HashSet::new();
+        for (at, role) in roles.chain([("defaultRole".into(), &people.default_role)]) {
+            let Some(role) = role.as_ref().filter(|role| self.check_role(source, at, role, Scope::Person)) else {
+                continue;
+            };
+            if seen.insert(role) && !self.load_profile(role) {
+                let file = PromptPart::profile_path(role);
+                self.config
+                    .warnings
+                    .push(format!("{PEOPLE}: people with the role {role} are refused until you write {file}"));
+            }
+        }
+        for (index, person) in people.members.iter().enumerate() {
+            self.need_profile(source, format!("members.{index}.profile"), person.profile.as_ref());
+            self.need_override(source, format!("members.{index}.claudeSettings"), person.claude_settings.as_ref());
+        }
+    }
+
+    fn load_sharing(&mut self) {
+        let mut sharing = Sharing::default();
+        if let Some((mut source, read)) = self.read::<Sharing>(SHARING) {
+            sharing = read.unwrap_or_default();
+            sharing.check(&mut source);
+            for (name, label) in sharing.actors.iter().filter_map(|(name, actor)| Some((name, actor.gate.as_ref()?))) {
+                self.load_gate(&mut source, format!("actors.{name}.claudeSettings"), label, |_| None);
+            }
+            self.problems.extend(source.into_problems());
+        }
+        let labels: HashSet<_> = sharing.actors.values().map(|actor| actor.gate.clone()).chain([None]).collect();
+        for label in labels {
+            let named = label.as_ref().and_then(|label| self.config.gates.get(label));
+            let path = named.map_or("an actor's gate".into(), |gate| gate.path.clone());
+            let declared = Declared::for_actor(named, self.config.roles.as_ref());
+            self.config
+                .actor_gates
+                .insert(label, GateFile::new(self.workspace, path, None, Some(declared), &mut Vec::new()));
+        }
+        sharing.presets = presets::load(self.workspace, &mut self.problems);
+        self.config.sharing = sharing.into();
+    }
+
+    fn check_startup_role(&mut self, role: &Name) {
+        // A profile's name needn't be a role, nor need the default be.
+        let has_profile = self.load_profile(role);
+        let is_checked = |roster: &&Roles| roster.roles.contains_key(role) || (!has_profile && &**role != "member");
+        let roster = self.config.roles.as_ref().filter(is_checked);
+        let misuse = roster.and_then(|roster| roster.check_use(role, Scope::Person).err());
+        self.problems.extend(misuse.map(|problem| format!("--as: {problem}")));
+        if !has_profile && self.config.manifest.agents.values().all(|agent| agent.profile.is_none()) {
+            self.problems.push(PromptPart::no_profile(role));
+        }
+    }
+
+    /// Without a roster, people's roles are free to choose and agents have none. Returns whether it is fine.
+    fn check_role(&self, source: &mut Source, at: String, role: &Name, holder: Scope) -> bool {
+        let verdict = match &self.config.roles {
+            _ if source.is_full() => return false,
+            Some(roster) => roster.check_use(role, holder),
+            None if holder == Scope::Person || self.is_blind_to_roles => Ok(()),
+            None => Err(format!("the role `{role}` isn't declared; create {ROLES}")),
+        };
+        verdict.map_err(|problem| source.report(at, problem)).is_ok()
+    }
+
+    fn need_profile(&mut self, source: &mut Source, at: String, name: Option<&Name>) {
+        if let Some(name) = name.filter(|name| !self.load_profile(name)) {
+            source.report(at, PromptPart::no_profile(name));
+        }
+    }
+
+    /// Returns whether the file is there.
+    fn load_profile(&mut self, name: &Name) -> bool {
+        let path = PromptPart::profile_path(name);
+        if !self.config.profiles.contains_key(name) && !self.broken.contains(&path) {
+            match self.keep(PromptPart::profile(self.workspace, name)) {
+                Some(Some(profile)) => _ = self.config.profiles.insert(name.clone(), profile),
+                Some(None) => return false,
+                None => _ = self.broken.insert(path),
+            }
+        }
+        true
+    }
+}

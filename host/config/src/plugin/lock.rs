@@ -1,0 +1,53 @@
+//! `.openstation/plugins.lock`: where each added plugin came from, and the bytes that were agreed to.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ConfigError, Name, Workspace};
+
+pub const LOCK: &str = ".openstation/plugins.lock";
+/// Holds the components themselves, and is kept out of git.
+pub const STORE: &str = ".openstation/plugins";
+
+#[derive(Deserialize, Serialize, Default, Clone)]
+#[serde(deny_unknown_fields)]
+pub struct Lock {
+    pub plugins: BTreeMap<Name, Pin>,
+}
+
+#[derive(Deserialize, Serialize, Clone, PartialEq)]
+#[serde(deny_unknown_fields)]
+pub struct Pin {
+    pub source: String,
+    pub sha256: String,
+}
+
+impl Lock {
+    pub fn load(workspace: &Workspace) -> Result<Self, ConfigError> {
+        let Some(text) = workspace.optional_config_text(LOCK)? else { return Ok(Self::default()) };
+        let damaged =
+            |cause: String| ConfigError::in_file(LOCK, format!("{cause}; restore it from git, or mend the JSON"));
+        let lock: Self = serde_json::from_str(&text).map_err(|cause| damaged(cause.to_string()))?;
+        // It becomes part of a file's name.
+        let is_digest =
+            |text: &str| text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+        match lock.plugins.iter().find(|(_, pin)| !is_digest(&pin.sha256)) {
+            Some((name, _)) => {
+                Err(damaged(format!("plugins.{name}.sha256 is not 64 hexadecimal digits in lower case")))
+            }
+            None => Ok(lock),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        format!("{:#}\n", serde_json::json!(self))
+    }
+}
+
+impl Pin {
+    /// From the workspace root. An upgrade has another, so a running `serve` keeps the one that it knows.
+    pub fn file(&self, name: &str) -> String {
+        format!("{STORE}/{name}-{:.16}.wasm", self.sha256)
+    }
+}

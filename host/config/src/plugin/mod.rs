@@ -1,0 +1,143 @@
+//! A plugin's own `plugin.yaml`.
+
+pub mod capabilities;
+pub mod claude;
+pub mod lock;
+pub mod origin;
+pub mod secret;
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use gate::{WsPath, fold};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::manifest::Settings;
+use crate::{Capabilities, ConfigError, MAX_CONFIG_BYTES, Name};
+
+pub const PLUGIN_YAML: &str = "plugin.yaml";
+/// Larger than a component with a whole interpreter in it.
+pub const MAX_COMPONENT_BYTES: u64 = 128 << 20;
+
+#[derive(Deserialize, Serialize, Clone)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields, expecting = "a plugin's keys, such as `kind`")]
+pub struct PluginManifest {
+    /// What it is installed as, unless the operator chooses another.
+    pub name: Option<Name>,
+    pub kind: PluginKind,
+    #[serde(default)]
+    pub description: String,
+    /// From the plugin's folder.
+    #[serde(default = "default_component")]
+    pub component: PathBuf,
+    /// Every setting that it takes, with its default.
+    #[serde(default)]
+    pub settings: Settings,
+    #[serde(default)]
+    pub requests: Capabilities,
+    /// What the host should know about each tool, by the tool's name.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub tools: IndexMap<String, Vec<Behaviour>>,
+}
+
+/// Something that a tool does, and that the host acts on. None of them widens what the tool may touch.
+#[derive(Deserialize, Serialize, Clone, Copy, PartialEq, Debug)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Behaviour {
+    /// After a call, the model knows the text of each file that the call opened or wrote.
+    ShowsText,
+    /// It replaces a file with text from the model, so the conversation must have seen that file's current text.
+    ReplacesText,
+    /// It checks its own arguments, and takes a null to mean "not given". The host then doesn't check them against its
+    /// schema, and shows models a shorter one.
+    ChecksArguments,
+}
+
+fn default_component() -> PathBuf {
+    "plugin.wasm".into()
+}
+
+#[derive(Deserialize, Serialize, Clone, Copy, PartialEq, Debug)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum PluginKind {
+    Tool,
+    Executor,
+    Connector,
+    /// Any `wasi:cli` program, which `Bash` runs.
+    Command,
+}
+
+impl fmt::Display for PluginKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl PluginManifest {
+    pub fn parse(file: impl fmt::Display, text: &str) -> Result<Self, ConfigError> {
+        formats::yaml::parse(text).map_err(|cause| ConfigError::in_file(file, cause))
+    }
+
+    /// With its text, in the one spelling that every checkout gives.
+    pub fn load(folder: &Path) -> Result<(Self, String), ConfigError> {
+        let file = folder.join(PLUGIN_YAML);
+        let text = read_text(&file)?;
+        Ok((Self::parse(file.display(), &text)?, text))
+    }
+
+    /// For a component that has none. It asks for just what it is given.
+    pub fn bare(kind: PluginKind, settings: Settings, requests: Capabilities) -> Self {
+        Self {
+            name: None,
+            kind,
+            description: String::new(),
+            component: default_component(),
+            settings,
+            requests,
+            tools: IndexMap::new(),
+        }
+    }
+}
+
+/// Whether a linked plugin could be made from this file.
+pub fn is_plugins_file(path: &WsPath) -> bool {
+    let name = fold(path.name());
+    name.ends_with(".wasm") || name == PLUGIN_YAML
+}
+
+/// A small file that the operator or an author named.
+pub fn read_text(file: &Path) -> Result<String, ConfigError> {
+    let bytes = read_up_to(file, MAX_CONFIG_BYTES).map_err(|cause| ConfigError::in_file(file.display(), cause))?;
+    let text = String::from_utf8(bytes)
+        .map_err(|_| ConfigError::in_file(file.display(), "it is not UTF-8; save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+pub fn read_component(file: &Path) -> io::Result<Vec<u8>> {
+    read_up_to(file, MAX_COMPONENT_BYTES).map_err(|error| match error.kind() {
+        io::ErrorKind::FileTooLarge => io::Error::other(too_large()),
+        io::ErrorKind::NotFound => io::Error::other("there is no such file; `plugin build` makes it"),
+        _ => error,
+    })
+}
+
+pub fn too_large() -> String {
+    format!("it is over {} MiB; build it for release, without debug information", MAX_COMPONENT_BYTES >> 20)
+}
+
+fn read_up_to(file: &Path, most_bytes: u64) -> io::Result<Vec<u8>> {
+    let (metadata, mut bytes) = (file.metadata()?, Vec::new());
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    } else if metadata.len() > most_bytes {
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over {most_bytes} bytes")));
+    }
+    File::open(file)?.take(most_bytes).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

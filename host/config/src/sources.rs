@@ -1,0 +1,69 @@
+//! The files that a configuration came from, so that it is read again only when one of them changes.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use base::file_stamp::FileStamp;
+use walkdir::{DirEntry, WalkDir};
+
+use crate::{Config, PLUGIN_YAML, PluginManifest};
+
+/// Lists the configuration that `sync` brought, and that the operator has yet to accept.
+pub const UNACCEPTED: &str = "var/unaccepted.json";
+
+#[derive(PartialEq)]
+pub struct Sources(Vec<(PathBuf, Option<FileStamp>)>);
+
+impl Sources {
+    pub fn of<'a>(root: &Path, configs: impl Iterator<Item = &'a Config>) -> Self {
+        // A folder's own stamp shows files coming and going.
+        let tops = [".openstation", ".claude"].map(|top| root.join(top));
+        let below = tops.iter().flat_map(|top| WalkDir::new(top).min_depth(1).max_depth(2)).flatten();
+        // Another program's log may lie here too, and never come to rest.
+        let may_be_loaded = |entry: &DirEntry| {
+            let extension = entry.path().extension().unwrap_or_default();
+            !entry.file_type().is_file()
+                || ["json", "lock", "md", "wasm", "yaml"].iter().any(|it| extension.eq_ignore_ascii_case(it))
+        };
+        let mut paths = Vec::from_iter(below.filter(may_be_loaded).map(DirEntry::into_path));
+        paths.extend(tops.into_iter().chain([".env", UNACCEPTED].map(|file| root.join(file))));
+        for config in configs {
+            paths.extend(config.hook_scripts().map(|script| root.join(script.as_str())));
+            for linked in config.manifest.plugins.values().filter_map(|it| Some(root.join(it.path.as_ref()?))) {
+                let component = PluginManifest::load(&linked).map(|(manifest, _)| linked.join(manifest.component));
+                paths.extend(component.into_iter().chain([linked.join(PLUGIN_YAML), linked]));
+            }
+        }
+        Self(paths.into_iter().map(|path| (path.clone(), FileStamp::of(&path))).collect())
+    }
+
+    /// For a reading that began at `started`. If a file changed so lately that it may have been read half written, or
+    /// could change again unnoticed, this is how long to wait before reading again.
+    pub fn time_to_settle(&self, started: SystemTime) -> Option<Duration> {
+        // A file that isn't there may have gone since it was read. The list of what is unaccepted is never removed.
+        let witness = |(path, stamp): &(PathBuf, Option<FileStamp>)| {
+            stamp.or_else(|| FileStamp::of(path.parent().filter(|_| !path.ends_with(UNACCEPTED))?))
+        };
+        self.0.iter().filter_map(witness).filter(|stamp| !stamp.had_settled_by(started)).map(|it| it.tick()).max()
+    }
+
+    pub fn are_unchanged(&self) -> bool {
+        self.0.iter().all(|(path, stamp)| FileStamp::of(path) == *stamp)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_file_that_could_be_loaded_counts_as_a_change() {
+        let root = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: &str| std::fs::write(root.path().join(".claude").join(name), text).unwrap();
+        std::fs::create_dir(root.path().join(".claude")).unwrap();
+        ["debug.log", "settings.a.json"].into_iter().for_each(|name| write(name, ""));
+        let sources = super::Sources::of(root.path(), std::iter::empty());
+        write("debug.log", "more");
+        assert!(sources.are_unchanged());
+        write("settings.a.json", "{}");
+        assert!(!sources.are_unchanged());
+    }
+}

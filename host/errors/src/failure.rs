@@ -1,0 +1,95 @@
+//! The error that a tool's caller sees.
+
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::with_fix;
+
+#[derive(Debug, Clone, Serialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    /// One of the codes below, or a plugin's own.
+    pub code: String,
+    /// The cause and the fix.
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub details: Option<Value>,
+}
+
+impl Failure {
+    fn new(code: &str, message: impl fmt::Display) -> Self {
+        Self { code: code.into(), message: format!("{message:#}"), details: None }
+    }
+
+    pub fn invalid(message: impl fmt::Display) -> Self {
+        Self::new("invalid", message)
+    }
+
+    pub fn not_found(message: impl fmt::Display) -> Self {
+        Self::new("not_found", message)
+    }
+
+    pub fn forbidden(message: impl fmt::Display) -> Self {
+        Self::new("forbidden", message)
+    }
+
+    /// For every call while the configuration doesn't load.
+    pub fn while_broken(mistake: impl fmt::Display) -> Self {
+        Self::forbidden(format!("nothing is allowed until the configuration is mended: {mistake}"))
+    }
+
+    pub fn conflict(message: impl fmt::Display) -> Self {
+        Self::new("conflict", message)
+    }
+
+    pub fn similar_exists(message: impl fmt::Display) -> Self {
+        Self::new("similar_exists", message)
+    }
+
+    pub fn limit_exceeded(message: impl fmt::Display) -> Self {
+        Self::new("limit_exceeded", message)
+    }
+
+    /// Its message is fit for whoever asked.
+    pub fn over_budget(message: impl fmt::Display) -> Self {
+        Self::new("over_budget", message)
+    }
+
+    pub fn is_over_budget(&self) -> bool {
+        self.code == "over_budget"
+    }
+
+    pub fn failed(message: impl fmt::Display) -> Self {
+        Self::new("failed", message)
+    }
+
+    /// A service refused a credential.
+    pub fn unauthorized(message: impl fmt::Display) -> Self {
+        Self::new("unauthorized", message)
+    }
+
+    /// A service said no, and would say it again.
+    pub fn rejected(message: impl fmt::Display) -> Self {
+        Self::new("rejected", message)
+    }
+
+    pub fn unknown_tool(message: impl fmt::Display) -> Self {
+        Self::not_found(message).with_details(serde_json::json!({"missing": "tool"}))
+    }
+
+    pub fn is_unknown_tool(&self) -> bool {
+        self.details.as_ref().is_some_and(|details| details["missing"] == "tool")
+    }
+
+    pub fn with_details(self, details: Value) -> Self {
+        Self { details: Some(details), ..self }
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        error.downcast().unwrap_or_else(|error| Self::failed(with_fix(&error)))
+    }
+}

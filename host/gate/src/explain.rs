@@ -1,0 +1,25 @@
+//! A verdict on a call that isn't made.
+
+use crate::{Access, Gate, Ground, Kind, Refusal, Tool, ToolKind, Verdict, WsPath};
+
+impl Gate {
+    /// `argument` is a path, a command line or a skill's name. `kind_of` tells a folder from a file.
+    pub fn explain(&self, tool: &Tool, argument: &str, kind_of: impl Fn(&WsPath) -> Kind) -> Verdict<'_> {
+        let by_name = self.check_tool(tool);
+        let by_argument = match tool.kind {
+            ToolKind::RunsCommands => self.check_command(argument),
+            ToolKind::LoadsSkills => self.check_skill(argument),
+            _ if tool.follows_paths() => {
+                let path =
+                    self.own.anchors.resolve(argument).map_err(|bad| Refusal::new(format!("open {argument}"), bad))?;
+                self.check_path(tool, if tool.writes() { Access::Write } else { Access::Read }, &path, kind_of(&path))
+            }
+            _ => return by_name,
+        };
+        match (by_name, by_argument) {
+            (Ok(_), verdict) => verdict,
+            (Err(_), Err(refusal)) if refusal.ground == Ground::Barred => Err(refusal),
+            (refused, _) => refused,
+        }
+    }
+}

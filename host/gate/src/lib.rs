@@ -1,0 +1,131 @@
+//! Turns a set of rules and one action into a verdict. Nothing here does I/O.
+//!
+//! - [`Gate`] is the entry point. It judges a path, a tool, a command line or a skill.
+//! - `syntax` parses Claude Code's rules and hooks, and `pattern` compiles the path patterns in them.
+//! - `rule_set` applies one file's rules in order: the floor, then deny, ask and allow.
+//! - [`floor`] and [`credentials`] list what is refused with no rule at all.
+//! - [`command`] splits command lines, and [`WsPath`] is a path in its one normal form.
+//! - [`Refusal`] says why something was refused, and [`Clearance`] is what an approval lifts.
+
+mod clearance;
+pub mod command;
+pub mod credentials;
+mod explain;
+pub mod floor;
+mod path;
+mod pattern;
+mod refusal;
+mod rule_set;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod tool;
+
+use std::sync::Arc;
+
+pub use clearance::Clearance;
+pub use path::{BadPath, Kind, OKF, WsPath, fold};
+pub use pattern::{Anchors, PathGrant};
+pub use refusal::{Ground, Refusal, Subject};
+use rule_set::RuleSet;
+pub use rule_set::Rules;
+pub use syntax::{Effect, Hook, PYTHON, RuleContext, Written, WrittenHook, check_rule, has_effect, rule_text};
+pub use tool::{Tool, ToolKind, names_tool};
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Access {
+    Read,
+    Write,
+    /// Reading a script or skill that a `Bash` or `Skill` rule has allowed. Only restrictions apply.
+    Load,
+}
+
+impl std::fmt::Display for Access {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(if *self == Self::Write { "write" } else { "read" })
+    }
+}
+
+/// What is allowed comes with the rule that allowed it, if it took one.
+pub type Verdict<'a> = Result<Option<&'a Written>, Refusal>;
+
+/// The rules that one caller's calls are judged by.
+#[derive(Clone)]
+pub struct Gate {
+    own: Arc<RuleSet>,
+    /// A call must pass these too. They can only take away.
+    limits: Vec<Arc<RuleSet>>,
+}
+
+impl Gate {
+    pub fn new(file: &str, rules: &Rules, anchors: &Anchors) -> Result<Self, String> {
+        Ok(Self { own: Arc::new(RuleSet::new(file, rules, anchors)?), limits: Vec::new() })
+    }
+
+    /// One that allows all that the floor and these denies and asks leave.
+    pub fn restricting(file: &str, rules: &Rules, anchors: &Anchors) -> Result<Self, String> {
+        let mut own = RuleSet::new(file, rules, anchors)?;
+        own.only_restricts = true;
+        Ok(Self { own: Arc::new(own), limits: Vec::new() })
+    }
+
+    /// Allows only what both this and `limit` do.
+    pub fn within(&self, limit: &Self) -> Self {
+        let limits = self.limits.iter().chain([&limit.own]).chain(&limit.limits).cloned().collect();
+        Self { own: self.own.clone(), limits }
+    }
+
+    /// Judges one file operation made during a call to `tool`.
+    pub fn check_path(&self, tool: &Tool, access: Access, path: &WsPath, kind: Kind) -> Verdict<'_> {
+        self.judge(|rules| rules.check_path(tool, access, path, kind))
+    }
+
+    /// Whether the floor, a deny or an ask keeps any tool from reading this path. A missing allow doesn't count.
+    pub fn restricts_reading(&self, path: &WsPath, kind: Kind) -> bool {
+        let mut refusals = syntax::readers().filter_map(|tool| self.check_path(&tool, Access::Read, path, kind).err());
+        refusals.any(|refusal| refusal.ground != Ground::Unlisted)
+    }
+
+    /// Judges a call by the tool's name alone, before anything runs.
+    pub fn check_tool(&self, tool: &Tool) -> Verdict<'_> {
+        self.judge(|rules| rules.check_tool(tool))
+    }
+
+    pub fn check_command(&self, line: &str) -> Verdict<'_> {
+        self.judge(|rules| rules.check_command(line))
+    }
+
+    pub fn check_skill(&self, name: &str) -> Verdict<'_> {
+        self.judge(|rules| rules.check_skill(name))
+    }
+
+    /// Whether the rules leave `tool` anything to do.
+    pub fn offers(&self, tool: &Tool) -> bool {
+        self.own.offers(tool) && self.limits.iter().all(|limit| limit.offers(tool))
+    }
+
+    /// The command lines that allow rules name, in which `*` is any text.
+    pub fn allowed_commands(&self) -> Vec<&str> {
+        if self.offers(&Tool::named(syntax::BASH)) { self.own.allowed_commands() } else { Vec::new() }
+    }
+
+    fn judge<'a>(&'a self, check: impl Fn(&'a RuleSet) -> Verdict<'a>) -> Verdict<'a> {
+        self.limits.iter().fold(check(&self.own), |verdict, limit| stricter(verdict, check(limit)))
+    }
+}
+
+/// No approval or hook may get a call past one set of rules by lifting only the other's refusal.
+fn stricter<'a>(own: Verdict<'a>, limit: Verdict<'a>) -> Verdict<'a> {
+    let Err(mut limit) = limit else { return own };
+    if limit.ground == Ground::NeedsApproval(Subject::Call) {
+        limit.ground = Ground::NeedsApproval(Subject::LimitedCall);
+    }
+    let Err(own) = own else { return Err(limit) };
+    Err(match (&own.ground, &limit.ground) {
+        (Ground::Barred, _) | (Ground::Unlisted, Ground::Unlisted) => own,
+        (_, Ground::Barred) => limit,
+        (Ground::Unlisted, _) => own.on(Ground::Barred),
+        (_, Ground::Unlisted) => limit.on(Ground::Barred),
+        (Ground::NeedsApproval(_), Ground::NeedsApproval(_)) => own,
+    })
+}

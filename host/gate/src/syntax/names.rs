@@ -1,0 +1,79 @@
+//! The tool names that rules, hook matchers and lists of tools may use.
+
+use base::suggest::did_you_mean;
+
+use crate::{Anchors, Tool, ToolKind};
+
+pub const BASH: &str = "Bash";
+pub const SKILL: &str = "Skill";
+
+/// The program that runs scripts and hooks. In a command rule, its first argument is a path.
+pub const PYTHON: &str = "python3";
+
+/// The tools that the syntax itself gives a meaning to.
+const OWN_TOOLS: [(&str, ToolKind); 7] = [
+    ("Read", ToolKind::ReadsFiles),
+    ("Glob", ToolKind::SearchesFiles),
+    ("Grep", ToolKind::SearchesFiles),
+    ("Write", ToolKind::WritesFiles),
+    ("Edit", ToolKind::WritesFiles),
+    (BASH, ToolKind::RunsCommands),
+    (SKILL, ToolKind::LoadsSkills),
+];
+
+/// Claude Code's other tools. A settings file that is shared with it may name them.
+const FOREIGN_TOOLS: &str = "Agent AskUserQuestion BashOutput EnterPlanMode EnterWorktree ExitPlanMode ExitWorktree \
+    KillShell LS LSP Monitor MultiEdit NotebookEdit NotebookRead PowerShell SlashCommand Task TaskOutput TaskStop \
+    TodoWrite ToolSearch WebFetch WebSearch";
+
+/// What rules are read against, besides their own text.
+#[derive(Default, Clone)]
+pub struct RuleContext {
+    pub anchors: Anchors,
+    /// The names of the host's notebook tools. A rule can deny one by name, but only path rules allow it.
+    pub note_tools: Vec<&'static str>,
+}
+
+impl Tool {
+    /// The tool that a rule means by this name. Any name that the syntax doesn't define is of the kind `Other`.
+    pub fn named(name: &str) -> Self {
+        let own = OWN_TOOLS.into_iter().find(|(own, _)| *own == name);
+        Self::new(name, own.map_or(ToolKind::Other, |(_, kind)| kind))
+    }
+}
+
+impl RuleContext {
+    /// Checks one entry in a list of bare names, as in a charter.
+    pub fn check_tool_name(&self, name: &str) -> Result<(), String> {
+        if name.contains('(') {
+            Err(format!("`{name}` is a rule; list tool names here, and put rules in the gate"))
+        } else if self.may_be_ours(name) || is_foreign(name) {
+            Ok(())
+        } else {
+            Err(self.unknown_tool(name))
+        }
+    }
+
+    /// Plugins are listed after rules are read, so any name with their prefix counts.
+    pub(super) fn may_be_ours(&self, name: &str) -> bool {
+        name == "*" || name.starts_with("mcp__") || self.names().any(|known| known == name)
+    }
+
+    pub(super) fn unknown_tool(&self, name: &str) -> String {
+        format!("there is no tool `{name}`{}", did_you_mean(name, self.names()))
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        OWN_TOOLS.into_iter().map(|(name, _)| name).chain(self.note_tools.iter().copied())
+    }
+}
+
+pub(super) fn is_foreign(name: &str) -> bool {
+    FOREIGN_TOOLS.split_whitespace().any(|foreign| foreign == name)
+}
+
+/// Each tool that a rule on reading can single out.
+pub fn readers() -> impl Iterator<Item = Tool> {
+    let tools = OWN_TOOLS.into_iter().map(|(name, kind)| Tool::new(name, kind));
+    tools.filter(|tool| tool.follows_paths() && !tool.writes())
+}

@@ -1,0 +1,163 @@
+//! One permission rule, such as `Edit(okf/**)`, parsed into what it covers.
+
+use std::fmt;
+
+use super::RuleContext;
+use super::names::is_foreign;
+use crate::pattern::{Pattern, Reading};
+use crate::{OKF, Tool, ToolKind, fold};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+pub enum Effect {
+    Deny,
+    Ask,
+    Allow,
+}
+
+impl Effect {
+    /// In the order that a settings file lists them.
+    pub const ALL: [Self; 3] = [Self::Allow, Self::Ask, Self::Deny];
+
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Deny => "deny",
+            Self::Ask => "ask",
+            Self::Allow => "allow",
+        }
+    }
+}
+
+/// A rule as written, and where.
+#[derive(Clone, Debug)]
+pub struct Written {
+    pub effect: Effect,
+    pub text: String,
+    pub file: String,
+    /// In a generated file, where the rule was declared.
+    pub origin: Option<String>,
+}
+
+impl fmt::Display for Written {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} rule {} in {}", self.effect.key(), self.text, self.file)?;
+        self.origin.iter().try_for_each(|origin| write!(formatter, ", from {origin}"))
+    }
+}
+
+/// Whose file operations a path rule speaks of.
+#[derive(Clone, PartialEq, Debug)]
+pub enum Scope {
+    Reading,
+    Writing,
+    OneSearcher(String),
+    ReadingExceptSearchers,
+}
+
+#[derive(Default, Clone)]
+pub struct Rule {
+    /// The tools that it covers outright, as `names_tool` reads it.
+    pub tool: Option<String>,
+    /// The command lines or the skill names that it covers.
+    pub subject: Option<(ToolKind, String)>,
+    pub paths: Option<(Scope, Pattern)>,
+}
+
+pub enum Flaw {
+    /// It can't be understood. In a deny or ask, that stops the load.
+    Malformed(String),
+    UnknownTool(String),
+    /// It is understood, and changes nothing here.
+    Idle(&'static str),
+}
+
+impl Rule {
+    pub fn parse(effect: Effect, text: &str, context: &RuleContext) -> Result<Self, Flaw> {
+        let is_allow = effect == Effect::Allow;
+        let (name, argument) = split(text.trim())?;
+        let kind = Tool::named(name).kind;
+        let has_subject = matches!(kind, ToolKind::RunsCommands | ToolKind::LoadsSkills);
+        // In a restriction, `(*)` on a file tool stays a pattern, which covers more than the bare name.
+        let argument = argument.filter(|text| *text != "*" || !(is_allow || has_subject));
+
+        let by_name = Self { tool: Some(name.into()), ..Self::default() };
+        let by_paths = |scope, pattern| Self::for_paths(effect, scope, pattern, context);
+        match (kind, argument) {
+            (ToolKind::ReadsFiles, Some(pattern)) => by_paths(Scope::Reading, pattern),
+            (ToolKind::ReadsFiles, None) if is_allow => by_paths(Scope::Reading, "**"),
+            (ToolKind::ReadsFiles, None) => {
+                Ok(Self { tool: by_name.tool, ..by_paths(Scope::ReadingExceptSearchers, "**")? })
+            }
+            (ToolKind::WritesFiles, Some(pattern)) => by_paths(Scope::Writing, pattern),
+            (ToolKind::WritesFiles, None) if is_allow => by_paths(Scope::Writing, "okf/**"),
+            (ToolKind::SearchesFiles, Some(pattern)) => by_paths(Scope::OneSearcher(name.into()), pattern),
+            (ToolKind::SearchesFiles, None) if is_allow => by_paths(Scope::OneSearcher(name.into()), "**"),
+            (_, Some(subject)) if has_subject => {
+                let subject = subject.strip_suffix(":*").map_or(subject.into(), |start| format!("{start} *"));
+                let subject = if is_allow { subject } else { fold(&subject) };
+                Ok(Self { subject: Some((kind, subject)), ..Self::default() })
+            }
+            (ToolKind::Other, _) => check_other_tool(effect, name, argument, context).map(|()| by_name),
+            _ => Ok(by_name),
+        }
+    }
+
+    fn for_paths(effect: Effect, scope: Scope, pattern: &str, context: &RuleContext) -> Result<Self, Flaw> {
+        let reading = if effect == Effect::Allow { Reading::Grant } else { Reading::Restriction };
+        let pattern = Pattern::parse(pattern, reading, &context.anchors).map_err(Flaw::Malformed)?;
+        if pattern.is_outside_workspace() {
+            return Err(Flaw::Idle("nothing outside the workspace is reachable"));
+        }
+        Ok(Self { paths: Some((scope, pattern)), ..Self::default() })
+    }
+
+    /// Whether it speaks of writing only where the floor already forbids it.
+    pub fn writes_outside_okf(&self) -> bool {
+        matches!(&self.paths, Some((Scope::Writing, pattern)) if !pattern.reaches_into(OKF))
+    }
+}
+
+/// For a rule in one of our own files, where even an allow that doesn't parse is a mistake.
+pub fn check_rule(effect: Effect, text: &str, context: &RuleContext) -> Result<(), String> {
+    match Rule::parse(effect, text, context) {
+        Err(Flaw::Malformed(why) | Flaw::UnknownTool(why)) => Err(format!("{text}: {why}")),
+        _ => Ok(()),
+    }
+}
+
+/// False for a rule that is understood and changes nothing here. One that isn't understood may be meant to.
+pub fn has_effect(effect: Effect, text: &str, context: &RuleContext) -> bool {
+    match Rule::parse(effect, text, context) {
+        Ok(rule) => !rule.writes_outside_okf(),
+        Err(flaw) => matches!(flaw, Flaw::Malformed(_)),
+    }
+}
+
+/// Checks a rule on a tool that the syntax doesn't define. Such a rule can only name it.
+fn check_other_tool(effect: Effect, name: &str, argument: Option<&str>, context: &RuleContext) -> Result<(), Flaw> {
+    if is_foreign(name) {
+        Err(Flaw::Idle("there is no such tool here"))
+    } else if !context.may_be_ours(name) {
+        Err(Flaw::UnknownTool(context.unknown_tool(name)))
+    } else if argument.is_some() {
+        Err(Flaw::Malformed(format!("{name} takes nothing in brackets")))
+    } else if effect == Effect::Allow && context.note_tools.contains(&name) {
+        Err(Flaw::Idle("the notebook tools follow Read and Edit rules"))
+    } else if effect == Effect::Allow && !names_one_plugin(name) {
+        Err(Flaw::Idle("an allow must name the plugin, as in mcp__NAME__*"))
+    } else {
+        Ok(())
+    }
+}
+
+fn split(text: &str) -> Result<(&str, Option<&str>), Flaw> {
+    let Some((tool, rest)) = text.split_once('(') else { return Ok((text, None)) };
+    match rest.strip_suffix(')').map(str::trim) {
+        Some("") => Err(Flaw::Malformed("the brackets are empty; remove them or fill them in".into())),
+        Some(argument) => Ok((tool.trim_end(), Some(argument))),
+        None => Err(Flaw::Malformed("it doesn't end with `)`".into())),
+    }
+}
+
+fn names_one_plugin(tool: &str) -> bool {
+    tool.strip_prefix("mcp__").and_then(|rest| rest.split("__").next()).is_some_and(|plugin| !plugin.contains('*'))
+}

@@ -1,0 +1,40 @@
+//! The rules that OpenStation writes itself, and what its messages and pages need to know about a rule's text.
+
+use crate::{Tool, ToolKind};
+
+pub const READ_EVERY_FILE: &str = "Read";
+pub const WRITE_EVERY_NOTE: &str = "Edit(okf/**)";
+
+/// What a newly added agent may do.
+pub const STARTER_ALLOW: [&str; 5] = [READ_EVERY_FILE, "Glob", "Grep", "Skill", WRITE_EVERY_NOTE];
+pub const STARTER_DENY: [&str; 4] = ["Read(var/**)", "Read(.env)", "Read(.env.*)", "Read(**/secrets/**)"];
+
+/// Everything that the built-in tools can be allowed to do.
+pub const ALLOW_BUILT_INS: [&str; 4] = [READ_EVERY_FILE, WRITE_EVERY_NOTE, "Skill", "Bash"];
+
+/// The rule that covers all of a plugin's tools.
+pub fn for_plugin(name: &str) -> String {
+    format!("mcp__{name}")
+}
+
+/// The rule that covers an installed command, with any arguments.
+pub fn for_command(name: &str) -> String {
+    format!("Bash({name} *)")
+}
+
+/// Whether a rule names this plugin's tools, or runs it as a command.
+pub fn names_plugin(rule: &str, name: &str) -> bool {
+    let after = |prefix: String| rule.trim().strip_prefix(&prefix);
+    after(for_plugin(name)).is_some_and(|rest| rest.is_empty() || rest.starts_with("__"))
+        || after(format!("Bash({name}")).is_some_and(|rest| rest.starts_with([' ', ':', ')']))
+}
+
+/// The command line in a rule about commands.
+pub fn command_line(rule: &str) -> Option<&str> {
+    Some(rule.strip_prefix("Bash(")?.strip_suffix(')')?.trim())
+}
+
+/// The kind of the tool that a rule starts with.
+pub fn tool_kind(rule: &str) -> ToolKind {
+    Tool::named(rule.split('(').next().unwrap_or_default()).kind
+}

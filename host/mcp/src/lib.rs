@@ -1,0 +1,102 @@
+//! Tools and their results in MCP's terms, and servers that offer them. Whoever supplies the tools does the gating.
+//!
+//! - [`ToolInfo`] describes a tool, and [`ToolOutput`] is a result made of content blocks.
+//! - [`serve_stdio`] serves a set of [`Tools`] on standard input and output.
+//! - [`Loopback`] serves them over HTTP, to one local client with a token.
+
+mod answering;
+mod loopback;
+mod output;
+mod tool;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use errors::Failure;
+pub use loopback::Loopback;
+pub use output::{Content, ToolOutput};
+use rmcp::model::{
+    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::{Value, json};
+pub use tool::{Annotations, ToolInfo};
+
+/// Claude Code would move a longer result to a file, which a confined model can't read.
+const INLINE_RESULT_CHARS: u32 = 400_000;
+
+#[async_trait]
+pub trait Tools: Send + Sync {
+    async fn list(&self) -> Vec<ToolInfo>;
+    /// It is dropped if the client cancels.
+    async fn call(&self, name: &str, arguments: Value) -> Result<ToolOutput, Failure>;
+}
+
+#[derive(Clone)]
+struct Handler(Arc<dyn Tools>);
+
+/// Returns when the client has closed its end, and has the answers to all that it asked.
+pub async fn serve_stdio(tools: Arc<dyn Tools>) -> anyhow::Result<()> {
+    let (input, output) = (tokio::io::stdin(), tokio::io::stdout());
+    // A last request may come without its line break.
+    let input = tokio::io::AsyncReadExt::chain(input, &b"\n"[..]);
+    match Handler(tools).serve(answering::AnswerAll::new(AsyncRwTransport::new_server(input, output))).await {
+        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+        running => Ok(running?.waiting().await.map(drop)?),
+    }
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("openstation", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        listing(self.0.list().await)
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let call = self.0.call(&request.name, request.arguments.unwrap_or_default().into());
+        let outcome = context.ct.run_until_cancelled(call).await;
+        response(outcome, |failure| CallToolResult::error(vec![ContentBlock::text(failure.message)]))
+    }
+}
+
+pub fn listing(tools: Vec<ToolInfo>) -> Result<ListToolsResult, ErrorData> {
+    let describe = |info: ToolInfo| {
+        let mut tool = json!(info);
+        tool["_meta"] = json!({"anthropic/maxResultSizeChars": INLINE_RESULT_CHARS});
+        serde_json::from_value(tool).map_err(|cause| ErrorData::internal_error(cause.to_string(), None))
+    };
+    let tools = tools.into_iter().map(describe).collect::<Result<_, _>>()?;
+    // The list follows the gate, which can change at any time.
+    Ok(ListToolsResult::with_all_items(tools).with_ttl_ms(0).with_cache_scope(CacheScope::Private))
+}
+
+/// `None` is a call that was cancelled.
+pub fn response(
+    outcome: Option<Result<ToolOutput, Failure>>,
+    describe: impl FnOnce(Failure) -> CallToolResult,
+) -> Result<CallToolResponse, ErrorData> {
+    match outcome.unwrap_or_else(|| Err(Failure::failed("cancelled"))) {
+        Ok(ToolOutput { content, structured }) => {
+            let mut result = CallToolResult::success(content.into_iter().map(Into::into).collect());
+            result.structured_content = structured;
+            Ok(result.into())
+        }
+        Err(failure) if failure.is_unknown_tool() => Err(ErrorData::invalid_params(failure.message, None)),
+        Err(failure) => Ok(describe(failure).into()),
+    }
+}

@@ -1,0 +1,105 @@
+//! `index.md` and `log.md`, written on request. Anyone may read them, so they name nothing that any gate denies.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use config::MAX_READ_BYTES;
+use files::if_present;
+use gate::{Kind, WsPath};
+use jiff::Timestamp;
+use record::{Change, Outcome};
+
+use super::Curator;
+use crate::history::change_of;
+use crate::links::{link, plain};
+
+/// Tells a file that may be rewritten from one that a person wrote.
+const MARK: &str = "<!-- Written by `openstation notebook index`, which will replace it. -->";
+const LOG_ENTRIES: usize = 500;
+
+pub struct Listed {
+    pub outcome: Outcome,
+    /// Files that are a person's, and were left.
+    pub kept: Vec<WsPath>,
+}
+
+impl Curator<'_> {
+    /// For one notebook, or with an empty name, for all of them and the root.
+    pub fn write_listings(&self, slug: &str, force: bool) -> Result<Listed> {
+        let (call, gates) = (self.call(), self.config.gates.values().chain(self.config.actor_gates.values()));
+        let gates = gates.chain(self.config.role_gates.values());
+        let gates = gates.map(|file| file.gate(self.workspace)).collect::<Result<Vec<_>, _>>()?;
+        let is_shared = |path: &WsPath, kind| !gates.iter().any(|gate| gate.restricts_reading(path, kind));
+        let top = call.existing_notebook(slug)?;
+        ensure!(!call.shown_settings(slug).status.is_private(), "{slug} isn't approved, so it gets no index");
+        let folders = if slug.is_empty() { call.visible_notebooks() } else { vec![top.clone()] };
+
+        let (mut pages, mut root) = (Vec::new(), String::new());
+        for folder in folders {
+            let settings = call.shown_settings(folder.name());
+            if !settings.status.is_private() && is_shared(&folder, Kind::Folder) {
+                let is_shared = |path: &WsPath| path.below(&folder).is_some() && is_shared(path, Kind::File);
+                let page = folder.join("index.md")?;
+                let name = if settings.name.is_empty() { folder.name() } else { &settings.name };
+                root += &entry(&link(&top, &page, name), &settings.description);
+                pages.push((page, self.index_page(&folder, is_shared)?));
+                pages.extend(
+                    self.log_page(&folder, is_shared)
+                        .ok()
+                        .zip(folder.join("log.md").ok())
+                        .map(|(text, file)| (file, text)),
+                );
+            }
+        }
+        if slug.is_empty() {
+            pages.push((top.join("index.md")?, format!("---\nokf_version: \"0.2\"\n---\n# Notebooks\n\n{root}")));
+        }
+
+        let (mut changes, mut kept) = (Vec::new(), Vec::new());
+        for (file, text) in pages {
+            let is_ours = |bytes: &Vec<u8>| force || String::from_utf8_lossy(bytes).contains(MARK);
+            match if_present(self.view.files.read(&file, 4 * MAX_READ_BYTES)) {
+                Ok(old) if old.as_ref().is_none_or(is_ours) => {
+                    let text = format!("{}\n\n{MARK}\n", text.trim_end());
+                    changes.push((file, Change::replace(old.as_deref(), Some(text.into()))));
+                }
+                _ => kept.push(file),
+            }
+        }
+        Ok(Listed { outcome: self.change("Index", &top, |_| Ok(changes.clone()))?, kept })
+    }
+
+    fn index_page(&self, folder: &WsPath, is_shared: impl Fn(&WsPath) -> bool) -> Result<String> {
+        let notes = self.call().with_index(|index| index.list(folder, "", usize::MAX, |hit| is_shared(&hit.path)))?;
+        let mut sections = BTreeMap::<&str, String>::new();
+        for note in &notes {
+            let kind = if note.summary.kind.is_empty() { "Other" } else { &note.summary.kind };
+            *sections.entry(kind).or_default() +=
+                &entry(&link(folder, &note.path, &note.summary.title), &note.summary.description);
+        }
+        let page: String =
+            sections.into_iter().map(|(kind, entries)| format!("# {}\n\n{entries}\n", plain(kind))).collect();
+        Ok(if page.is_empty() { "# Notes".into() } else { page })
+    }
+
+    /// Fails outside a repository.
+    fn log_page(&self, folder: &WsPath, is_shared: impl Fn(&WsPath) -> bool) -> Result<String> {
+        let is_listed = |path: &WsPath| is_shared(path) && self.view.files.metadata(path).is_ok();
+        let zone = self.view.zone();
+        let (mut page, mut last_day) = (String::from("# Log\n"), String::new());
+        for revision in self.call().revisions_since(i64::MIN, LOG_ENTRIES, |revision| is_listed(&revision.path))? {
+            let day = zone.to_datetime(Timestamp::from_second(revision.seconds)?).date().to_string();
+            if day != last_day {
+                page += &format!("\n## {day}\n");
+                last_day = day;
+            }
+            let note = link(folder, &revision.path, revision.path.name());
+            page += &format!("* {note} was {} by {}.\n", change_of(&revision), plain(&revision.author));
+        }
+        Ok(page)
+    }
+}
+
+fn entry(link: &str, description: &str) -> String {
+    if description.is_empty() { format!("* {link}\n") } else { format!("* {link} - {}\n", plain(description)) }
+}

@@ -1,0 +1,169 @@
+//! What a person reads before acting: the notes that are due, lists, a note's links and its past.
+
+use anyhow::{Result, ensure};
+use config::MAX_READ_BYTES;
+use config::notebook::{NotebookSettings, NotebookStatus, notebook_folders};
+use errors::Failure;
+use files::if_present;
+use gate::WsPath;
+use pulldown_cmark::LinkType;
+use record::stamp::{Verification, authors_part};
+use record::state::FileChange;
+use record::{Past, PastCommit, Revision, diff, version_of};
+
+use super::Curator;
+use crate::call::TimeLimit;
+use crate::history::{change_of, diff_of};
+use crate::index::Index;
+use crate::links::Target;
+use crate::query::Query;
+use crate::search::MAX_QUERY_BYTES;
+use crate::{Hit, Note, links};
+
+/// How far back a verified version is looked for.
+const MAX_LOOK_BACK: usize = 50;
+
+/// One version of a note, and the tag that verifying it takes.
+pub struct Shown {
+    pub path: WsPath,
+    pub etag: String,
+    pub text: String,
+    pub note: Note,
+}
+
+pub struct PastChange {
+    /// For `before`.
+    pub seq: i64,
+    pub verb: &'static str,
+    pub revision: Revision,
+    pub diff: Option<String>,
+}
+
+impl Curator<'_> {
+    pub fn show(&self, path: &WsPath) -> Result<Shown> {
+        let absent = || Failure::not_found(format!("there is no note at {path}"));
+        ensure!(path.in_okf().is_some() && path.name().to_lowercase().ends_with(".md"), absent());
+        let bytes = if_present(self.view.files.read(path, MAX_READ_BYTES))?.ok_or_else(absent)?;
+        let (etag, text) = (version_of(&bytes), String::from_utf8_lossy(&bytes).into());
+        Ok(Shown { path: path.clone(), note: Note::parse(path, &bytes), etag, text })
+    }
+
+    /// Each with its place for `before`. Only active notebooks count.
+    pub fn due(&self, before: (i64, i64), limit: u32) -> Result<Vec<(WsPath, (i64, i64))>> {
+        let closed = self.closed_notebooks();
+        self.index(|index| index.due(&closed, before, limit))
+    }
+
+    pub fn count_due(&self) -> Result<u32> {
+        let closed = self.closed_notebooks();
+        self.index(|index| index.count_due(&closed))
+    }
+
+    pub fn notebooks(&self) -> Vec<(WsPath, NotebookSettings)> {
+        let call = self.call();
+        notebook_folders(&self.view.files)
+            .into_iter()
+            .map(|folder| (folder.clone(), call.shown_settings(folder.name())))
+            .collect()
+    }
+
+    pub fn count_in(&self, folder: &WsPath) -> Result<u32> {
+        self.index(|index| index.count_in(folder))
+    }
+
+    pub fn browse(&self, notebook: &str, facets: &[String], after: &str, limit: u32) -> Result<Vec<Hit>> {
+        let folder = self.call().existing_notebook(notebook)?;
+        self.index(|index| index.browse(&folder, facets, after, limit))
+    }
+
+    /// Best first, each with a snippet in which `mark` stands on either side of every match.
+    pub fn search(
+        &self,
+        words: &str,
+        notebook: &str,
+        facets: &[String],
+        limit: usize,
+        mark: &str,
+    ) -> Result<Vec<(Hit, String)>> {
+        ensure!(
+            words.len() <= MAX_QUERY_BYTES,
+            Failure::invalid(format!("the search is over {MAX_QUERY_BYTES} bytes; shorten it"))
+        );
+        let folder = self.call().existing_notebook(notebook)?;
+        let Some(query) = Query::parse(words) else { return Ok(Vec::new()) };
+        let accept = |hit: &Hit| {
+            let own = hit.summary.facets();
+            hit.path.below(&folder).is_some() && facets.iter().all(|facet| own.contains(facet))
+        };
+        self.index(|index| index.search(&query, limit, mark, &TimeLimit::none(), accept))
+    }
+
+    /// The Markdown file that a link leads to, if it is there. A folder leads to its index.
+    pub fn follow(&self, from: &WsPath, link_type: LinkType, destination: &str) -> Option<WsPath> {
+        let is_page =
+            |path: &WsPath| path.name().ends_with(".md") && self.view.files.metadata(path).is_ok_and(|it| it.is_file());
+        match links::target(from, link_type, destination)? {
+            Target::Path(paths) => {
+                paths.into_iter().flat_map(|path| [path.join("index.md").ok(), Some(path)]).flatten().find(is_page)
+            }
+            named => self.index(|index| index.resolve(&named)).ok()?.into_iter().next(),
+        }
+    }
+
+    pub fn backlinks(&self, path: &WsPath) -> Result<Vec<WsPath>> {
+        self.index(|index| index.linking_to(path))
+    }
+
+    /// One note's, with diffs, or everyone's, without. Newest first.
+    pub fn changes(&self, path: Option<&WsPath>, before: i64, limit: usize) -> Result<Vec<PastChange>> {
+        let Ok(past) = Past::open(&self.notebooks.root) else { return Ok(Vec::new()) };
+        let revisions = self.notebooks.with_history(&self.view.files, Some(&past), |index| {
+            path.map_or_else(
+                || index.revisions_before(before, limit),
+                |path| index.lineage(path, before).take(limit).collect(),
+            )
+        })?;
+        let change = |(seq, revision): (i64, Revision)| {
+            let diff = path.map(|_| diff_of(&past, &revision)).transpose()?.flatten();
+            Ok(PastChange { seq, verb: change_of(&revision), revision, diff })
+        };
+        revisions.into_iter().map(change).collect()
+    }
+
+    pub fn commit(&self, id: &str) -> Result<PastCommit> {
+        Past::open(&self.notebooks.root)?.commit(id)
+    }
+
+    /// The diff from the last version that a person verified, less the keys that the host sets.
+    pub fn since_verified(&self, shown: &Shown) -> Result<Option<String>> {
+        let is_current = shown.note.summary.verification == Verification::Verified;
+        let Some(past) = Past::open(&self.notebooks.root).ok().filter(|_| !is_current) else { return Ok(None) };
+        let revisions: Vec<_> = self.notebooks.with_history(&self.view.files, Some(&past), |index| {
+            index.lineage(&shown.path, i64::MAX).take(MAX_LOOK_BACK).collect::<Result<_>>()
+        })?;
+        // Beyond a removal lies another note that had this name.
+        for blob in revisions.into_iter().map_while(|(_, revision)| revision.after) {
+            let is_verified =
+                |bytes: &Vec<u8>| Note::parse(&shown.path, bytes).summary.verification == Verification::Verified;
+            if let Some(old) = past.content(&blob)?.filter(is_verified) {
+                let [before, after] =
+                    [&*String::from_utf8_lossy(&old), &*shown.text].map(|text| Some(authors_part(text).into()));
+                return Ok(Some(diff::of_file(
+                    &FileChange { path: shown.path.clone(), before, after },
+                    diff::PATIENCE / 20,
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    /// As a JSON list.
+    fn closed_notebooks(&self) -> String {
+        let closed = self.notebooks().into_iter().filter(|(_, settings)| settings.status != NotebookStatus::Active);
+        serde_json::Value::from_iter(closed.map(|(folder, _)| folder.name().to_owned())).to_string()
+    }
+
+    fn index<T>(&self, query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
+        self.notebooks.with_index(&self.view.files, query)
+    }
+}

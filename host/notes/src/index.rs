@@ -1,0 +1,282 @@
+//! A cache of every note's words and links. It is ungated, so callers filter it.
+
+use std::collections::{BTreeSet, BinaryHeap, HashMap};
+use std::path::Path;
+
+use anyhow::Result;
+use base::file_stamp::{FileId, file_id};
+use cap_std::fs::{Metadata, MetadataExt};
+use config::MAX_READ_BYTES;
+use files::Files;
+use formats::okf::{is_note, notebook_of};
+use gate::WsPath;
+use record::rules::Violation;
+use record::state::share;
+use rusqlite::{Connection, Params, TransactionBehavior, params};
+
+use crate::call::TimeLimit;
+use crate::links::Target;
+use crate::note::{Note, Summary};
+use crate::query::Query;
+use crate::snippet::Snippets;
+use crate::{links, query, revisions};
+
+/// A different layout, or different rules for filling it, gets a new name and is rebuilt.
+pub const FILE: &str = "index-4.db";
+
+const SCHEMA: &str = "
+    CREATE TABLE IF NOT EXISTS notes (
+        id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, name TEXT NOT NULL, stamp TEXT NOT NULL,
+        modified INTEGER NOT NULL, summary TEXT NOT NULL, problem TEXT, notebook TEXT NOT NULL,
+        due INTEGER); -- from when it needs a person, if ever
+    CREATE INDEX IF NOT EXISTS notes_due ON notes (modified, id, due, notebook) WHERE due IS NOT NULL;
+    CREATE TABLE IF NOT EXISTS facets (
+        facet TEXT, path TEXT REFERENCES notes (path) ON DELETE CASCADE, PRIMARY KEY (facet, path)) WITHOUT ROWID;
+    CREATE INDEX IF NOT EXISTS facets_by_path ON facets (path);
+    CREATE INDEX IF NOT EXISTS notes_by_name ON notes (name);
+    CREATE TABLE IF NOT EXISTS links (
+        source INTEGER REFERENCES notes ON DELETE CASCADE, target TEXT, PRIMARY KEY (source, target)) WITHOUT ROWID;
+    CREATE INDEX IF NOT EXISTS links_by_target ON links (target);
+    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
+        title, tags, description, body, place, tokenize = 'porter unicode61 remove_diacritics 2');";
+
+/// The path `?1` and everything below it. `0` is the character after `/`.
+const WITHIN: &str = "(path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0'))";
+
+pub struct Index {
+    pub(super) database: Connection,
+    /// The file that was opened, which may since have been deleted.
+    pub(super) file: Option<FileId>,
+}
+
+pub struct Hit {
+    pub(super) row: i64,
+    pub path: WsPath,
+    pub summary: Summary,
+}
+
+impl Index {
+    pub fn open(folder: &Path) -> Result<Self> {
+        // Earlier layouts can be hundreds of megabytes.
+        for entry in folder.read_dir()?.flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let layout = name.strip_prefix("index-").and_then(|rest| rest.split_once(".db")).map(|(number, _)| number);
+            if layout.is_some_and(|number| number.parse::<u32>().is_ok()) && !name.starts_with(FILE) {
+                let _ = std::fs::remove_file(entry.path());
+            }
+        }
+        let database = share(Connection::open(folder.join(FILE))?)?;
+        // Ranking looks up each match's length, and at 100,000 notes those outgrow the default of 2 MB.
+        database.pragma_update(None, "cache_size", -8000)?;
+        database.execute_batch(SCHEMA)?;
+        database.execute_batch(revisions::SCHEMA)?;
+        Ok(Self { database, file: file_id(&folder.join(FILE)).ok() })
+    }
+
+    /// Brings these files and folders up to date, reading only notes that differ from when last read.
+    /// Returns whether any did.
+    pub fn refresh(&mut self, files: &Files, places: &BTreeSet<WsPath>) -> Result<bool> {
+        let mut changed = BTreeSet::new();
+        for place in places {
+            let mut query = self.database.prepare_cached(&format!("SELECT path, stamp FROM notes WHERE {WITHIN}"))?;
+            let mut known: HashMap<String, String> =
+                query.query_map([place.as_str()], |row| row.try_into())?.collect::<Result<_, _>>()?;
+            let mut pending = Vec::from_iter(files.metadata(place).ok().map(|metadata| (place.clone(), metadata)));
+            while let Some((path, metadata)) = pending.pop() {
+                if path.parts().any(|name| name.starts_with('.')) {
+                    continue;
+                } else if metadata.is_dir() {
+                    pending.extend(files.list(&path).unwrap_or_default());
+                } else if is_note(&path) && known.remove(path.as_str()) != Some(stamp(&metadata)) {
+                    changed.insert(path);
+                }
+            }
+            changed.extend(known.keys().filter_map(|gone| WsPath::parse(gone).ok()));
+        }
+        if !changed.is_empty() {
+            let transaction = self.database.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            changed.iter().try_for_each(|path| reindex(&transaction, files, path))?;
+            transaction.commit()?;
+        }
+        Ok(!changed.is_empty())
+    }
+
+    /// The best `limit` notes that `accept` lets through, best first. Each has a snippet, with `mark` around each match.
+    pub fn search(
+        &self,
+        query: &Query,
+        limit: usize,
+        mark: &str,
+        time: &TimeLimit,
+        accept: impl FnMut(&Hit) -> bool,
+    ) -> Result<Vec<(Hit, String)>> {
+        // Another process may index a note again between these queries, and that gives it a new row.
+        let _snapshot = self.database.unchecked_transaction()?;
+        let (snippets, mut body) =
+            (Snippets::new(&query.terms), self.database.prepare_cached("SELECT body FROM words WHERE rowid = ?")?);
+        let with_snippet = |hit: Hit| {
+            time.check()?;
+            let snippet = snippets.of(&body.query_row([hit.row], |row| row.get::<_, String>(0))?, mark);
+            Ok((hit, snippet))
+        };
+        self.rank(&query.expression, limit, time, accept)?.into_iter().map(with_snippet).collect()
+    }
+
+    fn rank(
+        &self,
+        expression: &str,
+        limit: usize,
+        time: &TimeLimit,
+        mut accept: impl FnMut(&Hit) -> bool,
+    ) -> Result<Vec<Hit>> {
+        let mut scores = self
+            .database
+            .prepare_cached("SELECT abs(bm25(words, 10, 6, 4, 1, 2)), rowid FROM words WHERE words MATCH ?")?;
+        // A heap orders only as many as are taken. No score is negative, so its bits order as it does.
+        let scored = scores.query_and_then([expression], |row| {
+            time.check()?;
+            anyhow::Ok((row.get::<_, f64>(0)?.to_bits(), row.get::<_, i64>(1)?))
+        })?;
+        let mut ranked: BinaryHeap<_> = scored.collect::<Result<_>>()?;
+        let mut note = self.database.prepare_cached("SELECT path, summary FROM notes WHERE id = ?")?;
+        let hits = std::iter::from_fn(|| ranked.pop()).map(|(_, row)| {
+            time.check()?;
+            let (path, summary): (String, String) = note.query_row([row], |row| row.try_into())?;
+            anyhow::Ok(Hit { row, path: WsPath::parse(&path)?, summary: serde_json::from_str(&summary)? })
+        });
+        hits.filter(|hit| hit.as_ref().map_or(true, &mut accept)).take(limit).collect()
+    }
+
+    pub fn notes_in(&self, folder: &WsPath) -> Result<Vec<WsPath>> {
+        self.paths(&format!("SELECT path FROM notes WHERE {WITHIN}"), [folder.as_str()])
+    }
+
+    /// In order of path, from just past `after`.
+    pub fn list(
+        &self,
+        folder: &WsPath,
+        after: &str,
+        limit: usize,
+        mut accept: impl FnMut(&Hit) -> bool,
+    ) -> Result<Vec<Hit>> {
+        let mut query = self.database.prepare_cached(
+            "SELECT id, path, summary FROM notes WHERE path > max(?1 || '/', ?2) AND path < ?1 || '0' ORDER BY path",
+        )?;
+        let hits = query.query_and_then([folder.as_str(), after], |row| {
+            let (row, path, summary): (i64, String, String) = row.try_into()?;
+            anyhow::Ok(Hit { row, path: WsPath::parse(&path)?, summary: serde_json::from_str(&summary)? })
+        })?;
+        hits.filter(|hit| hit.as_ref().map_or(true, &mut accept)).take(limit).collect()
+    }
+
+    /// Each note's path, and when its file last changed.
+    pub fn ages(&self, folder: &WsPath) -> Result<Vec<(WsPath, i64)>> {
+        let mut query = self.database.prepare_cached(&format!("SELECT path, modified FROM notes WHERE {WITHIN}"))?;
+        query
+            .query_and_then([folder.as_str()], |row| Ok((WsPath::parse(row.get_ref(0)?.as_str()?)?, row.get(1)?)))?
+            .collect()
+    }
+
+    pub fn linking_to(&self, target: &WsPath) -> Result<Vec<WsPath>> {
+        let query = "SELECT DISTINCT path FROM links JOIN notes ON id = source WHERE target IN (?, ?) ORDER BY path";
+        self.paths(query, [target.as_str(), &links::name_of(target)])
+    }
+
+    /// The stored notes that a link may mean, the likeliest first.
+    pub fn resolve(&self, target: &Target) -> Result<Vec<WsPath>> {
+        let find = |key| self.paths("SELECT path FROM notes WHERE path = ?1 OR name = ?1 ORDER BY length(path)", [key]);
+        Ok(target.keys().into_iter().map(find).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// Each broken note's path, and what is wrong with it.
+    pub fn problems(&self) -> Result<Vec<(String, String)>> {
+        let mut query =
+            self.database.prepare("SELECT path, problem FROM notes WHERE problem IS NOT NULL ORDER BY path")?;
+        Ok(query.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
+    }
+
+    fn paths(&self, query: &str, values: impl Params) -> Result<Vec<WsPath>> {
+        let mut query = self.database.prepare_cached(query)?;
+        query.query_and_then(values, |row| Ok(WsPath::parse(row.get_ref(0)?.as_str()?)?))?.collect()
+    }
+}
+
+fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
+    database
+        .prepare_cached("DELETE FROM words WHERE rowid = (SELECT id FROM notes WHERE path = ?)")?
+        .execute([path.as_str()])?;
+    database.prepare_cached("DELETE FROM notes WHERE path = ?")?.execute([path.as_str()])?;
+    // Stamped before it is read, so that an edit in between is noticed next time.
+    let Some(metadata) = files.metadata(path).ok().filter(Metadata::is_file) else { return Ok(()) };
+    let note = match files.read(path, MAX_READ_BYTES) {
+        Ok(bytes) => Note::parse(path, &bytes),
+        Err(cause) => Note {
+            problem: Some(Violation::error("size", format!("only its name is searched: {cause}"))),
+            ..Note::parse(path, b"")
+        },
+    };
+
+    let summary = &note.summary;
+    let row = database
+        .prepare_cached("INSERT INTO notes (path, name, stamp, modified, summary, problem, notebook, due) VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?
+        .insert(params![
+            path.as_str(),
+            links::name_of(path),
+            stamp(&metadata),
+            metadata.mtime(),
+            serde_json::to_string(summary)?,
+            note.problem.as_ref().map(|it| &it.message),
+            notebook_of(path).unwrap_or_default(),
+            summary.due().map(|moment| moment.as_second()),
+        ])?;
+    for facet in summary.facets() {
+        database.prepare_cached("INSERT OR IGNORE INTO facets VALUES (?, ?)")?.execute([&facet, path.as_str()])?;
+    }
+    let place = format!("{} {}", path.in_okf().unwrap_or_default().trim_end_matches(".md"), summary.kind);
+    let [title, tags, description, body, place] =
+        [&summary.title, &summary.tags.join(" "), &summary.description, &note.body, &place]
+            .map(|text| query::tokenisable(text));
+    database
+        .prepare_cached("INSERT INTO words (rowid, title, tags, description, body, place) VALUES (?, ?, ?, ?, ?, ?)")?
+        .execute(params![row, title, tags, description, body, place])?;
+    for target in links::targets(path, &note.body).iter().flat_map(Target::keys) {
+        database.prepare_cached("INSERT OR IGNORE INTO links VALUES (?, ?)")?.execute(params![row, target])?;
+    }
+    Ok(())
+}
+
+/// The change time can't be set back, so this notices an edit that keeps size and modification time.
+fn stamp(metadata: &Metadata) -> String {
+    format!("{} {} {}.{}", metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_search_is_whole_though_another_process_drops_its_rows_meanwhile() {
+        let folder = tempfile::tempdir().unwrap();
+        let [ours, theirs] = [(); 2].map(|()| Index::open(folder.path()).unwrap());
+        let summary = serde_json::to_string(&Note::parse(&WsPath::parse("okf/a.md").unwrap(), b"").summary).unwrap();
+        theirs.database.execute("INSERT INTO words (rowid, body) VALUES (1, 'zebra'), (2, 'zebra')", []).unwrap();
+        let notes = "INSERT INTO notes SELECT rowid, 'okf/' || rowid, '', '', 0, ?, NULL, '', NULL FROM words";
+        theirs.database.execute(notes, [summary]).unwrap();
+
+        let found = ours.search(&Query::parse("zebra").unwrap(), 10, "", &TimeLimit::none(), |_| {
+            theirs.database.execute_batch("DELETE FROM notes; DELETE FROM words").unwrap();
+            true
+        });
+        assert_eq!(Vec::from_iter(found.unwrap().into_iter().map(|(_, snippet)| snippet)), ["zebra", "zebra"]);
+    }
+
+    #[test]
+    fn a_search_stops_once_its_time_is_up() {
+        let folder = tempfile::tempdir().unwrap();
+        let index = Index::open(folder.path()).unwrap();
+        index.database.execute("INSERT INTO words (rowid, body) VALUES (1, 'zebra')", []).unwrap();
+        let found =
+            index.search(&Query::parse("zebra").unwrap(), 10, "", &TimeLimit::from_now(Default::default()), |_| true);
+        assert!(found.err().unwrap().to_string().contains("limits.toolSeconds"));
+    }
+}

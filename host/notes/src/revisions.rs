@@ -1,0 +1,156 @@
+//! The index's copy of git's history, so that a note's past costs only its own length.
+
+use anyhow::Result;
+use gate::WsPath;
+use record::{Past, Revision};
+use rusqlite::{OptionalExtension, Params, Transaction, TransactionBehavior, params};
+
+use crate::index::Index;
+
+pub const SCHEMA: &str = "
+    CREATE TABLE IF NOT EXISTS revisions (
+        seq INTEGER PRIMARY KEY, commit_id TEXT NOT NULL, seconds INTEGER NOT NULL, author TEXT NOT NULL,
+        path TEXT NOT NULL, moved_from TEXT, before TEXT, after TEXT, proposer TEXT);
+    CREATE INDEX IF NOT EXISTS revisions_by_path ON revisions (path);
+    CREATE INDEX IF NOT EXISTS revisions_by_origin ON revisions (moved_from) WHERE moved_from IS NOT NULL;
+    CREATE INDEX IF NOT EXISTS revisions_by_content ON revisions (after);
+    CREATE INDEX IF NOT EXISTS revisions_by_time ON revisions (seconds);
+    CREATE TABLE IF NOT EXISTS followed (head TEXT);";
+
+/// A revision, and its place in the history.
+pub type Numbered = (i64, Revision);
+
+/// What became of a note after one of its revisions.
+pub struct Fate {
+    /// The names that it took, in order.
+    pub names: Vec<WsPath>,
+    /// Its last content, if it was removed.
+    pub removed: Option<String>,
+}
+
+impl Index {
+    /// Reads only the new commits, unless history was rewritten. Returns whether there were any.
+    pub fn follow(&self, past: &Past) -> Result<bool> {
+        let followed = || {
+            anyhow::Ok(self.database.query_row("SELECT head FROM followed", [], |row| row.get(0)).optional()?.flatten())
+        };
+        if followed()? == past.head() {
+            return Ok(false);
+        }
+        let transaction = Transaction::new_unchecked(&self.database, TransactionBehavior::Immediate)?;
+        let earlier: Option<String> =
+            followed()?.filter(|head| Some(head) == past.head().as_ref() || past.builds_on(head));
+        self.database.execute_batch(if earlier.is_some() {
+            "DELETE FROM followed"
+        } else {
+            "DELETE FROM followed; DELETE FROM revisions"
+        })?;
+        past.walk(earlier.as_deref(), |revision| self.add_revision(&revision))?;
+        self.database.execute("INSERT INTO followed VALUES (?)", [past.head()])?;
+        transaction.commit()?;
+        Ok(true)
+    }
+
+    fn add_revision(&self, revision: &Revision) -> Result<()> {
+        let Revision { commit, seconds, author, path, moved_from, before, after, proposer } = revision;
+        let overtaking_move = if before.is_some() && moved_from.is_none() { self.last_move_from(path)? } else { None };
+        let moved_from = moved_from.as_ref().map(WsPath::as_str);
+        let values = params![commit, seconds, author, path.as_str(), moved_from, before, after, proposer];
+        self.database.prepare_cached("INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
+
+        // A note is edited under a name that it has left only on another branch. The move is put after the edit, along
+        // with all that followed it, so that the note has one line of revisions.
+        let Some(seq) = overtaking_move else { return Ok(()) };
+        let names = serde_json::to_string(&Vec::from_iter(self.fate(path, seq)?.names.iter().map(WsPath::as_str)))?;
+        let later = "path IN (SELECT value FROM json_each(?)) AND seq >= ? ORDER BY seq";
+        for (seq, _) in self.revisions(later, params![names, seq], usize::MAX, |_| true)? {
+            self.database
+                .execute("UPDATE revisions SET seq = (SELECT max(seq) + 1 FROM revisions) WHERE seq = ?", [seq])?;
+        }
+        Ok(())
+    }
+
+    /// The revision that moved a note away from `path`, unless another has had that name since.
+    fn last_move_from(&self, path: &WsPath) -> Result<Option<i64>> {
+        let query = "SELECT max(seq) FROM revisions WHERE moved_from = ?1
+                     AND seq > (SELECT coalesce(max(seq), 0) FROM revisions WHERE path = ?1)";
+        Ok(self.database.prepare_cached(query)?.query_row([path.as_str()], |row| row.get(0))?)
+    }
+
+    /// Newest first.
+    pub fn revisions_since(
+        &self,
+        seconds: i64,
+        limit: usize,
+        accept: impl FnMut(&Numbered) -> bool,
+    ) -> Result<Vec<Numbered>> {
+        self.revisions("seconds >= ? ORDER BY seconds DESC, seq DESC", [seconds], limit, accept)
+    }
+
+    /// In the order that git has them, newest first.
+    pub fn revisions_before(&self, seq: i64, limit: usize) -> Result<Vec<Numbered>> {
+        self.revisions("seq < ? ORDER BY seq DESC", [seq], limit, |_| true)
+    }
+
+    /// One note's, under whatever names it had, newest first.
+    pub fn lineage<'a>(&'a self, path: &WsPath, before: i64) -> impl Iterator<Item = Result<Numbered>> + 'a {
+        std::iter::successors(self.revision_before(path, before).transpose(), |last| {
+            let (seq, revision) = last.as_ref().ok()?;
+            self.revision_before(revision.moved_from.as_ref().unwrap_or(&revision.path), *seq).transpose()
+        })
+    }
+
+    fn revision_before(&self, path: &WsPath, seq: i64) -> Result<Option<Numbered>> {
+        Ok(self.revisions("path = ? AND seq < ? ORDER BY seq DESC", params![path.as_str(), seq], 1, |_| true)?.pop())
+    }
+
+    /// Follows the note that was at `path` from revision `seq` on.
+    pub fn fate(&self, path: &WsPath, seq: i64) -> Result<Fate> {
+        let mut query = self.database.prepare_cached(
+            "SELECT seq, path, iif(after IS NULL, before, NULL) FROM revisions
+             WHERE (moved_from = ?1 OR (path = ?1 AND after IS NULL)) AND seq >= ?2 ORDER BY seq",
+        )?;
+        let (mut names, mut at) = (Vec::new(), (seq, path.to_string()));
+        while let Some((seq, name, removed)) = query.query_row(params![at.1, at.0], |row| row.try_into()).optional()? {
+            let (seq, name, removed): (i64, String, Option<String>) = (seq, name, removed);
+            if removed.is_some() {
+                return Ok(Fate { names, removed });
+            }
+            names.push(WsPath::parse(&name)?);
+            at = (seq + 1, name);
+        }
+        Ok(Fate { names, removed: None })
+    }
+
+    /// Every path that has had this content.
+    pub fn paths_with(&self, blob: &str) -> Result<Vec<WsPath>> {
+        let mut query = self.database.prepare_cached("SELECT DISTINCT path FROM revisions WHERE after = ?")?;
+        query.query_and_then([blob], |row| Ok(WsPath::parse(row.get_ref(0)?.as_str()?)?))?.collect()
+    }
+
+    fn revisions(
+        &self,
+        condition: &str,
+        values: impl Params,
+        limit: usize,
+        mut accept: impl FnMut(&Numbered) -> bool,
+    ) -> Result<Vec<Numbered>> {
+        let mut query = self.database.prepare_cached(&format!("SELECT * FROM revisions WHERE {condition}"))?;
+        let rows = query.query_and_then(values, |row| {
+            let (seq, commit, seconds, author, path, moved_from, before, after, proposer): (
+                _,
+                _,
+                _,
+                _,
+                String,
+                Option<String>,
+                _,
+                _,
+                _,
+            ) = row.try_into()?;
+            let (path, moved_from) = (WsPath::parse(&path)?, moved_from.as_deref().map(WsPath::parse).transpose()?);
+            anyhow::Ok((seq, Revision { commit, seconds, author, path, moved_from, before, after, proposer }))
+        })?;
+        rows.filter(|row| row.as_ref().map_or(true, &mut accept)).take(limit).collect()
+    }
+}

@@ -1,0 +1,226 @@
+//! The sixteen notebook tools. Each gives an operation a name, a description and the right that it needs.
+
+use access::Need;
+use anyhow::Result;
+use errors::Failure;
+use gate::{Tool, ToolKind};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::arguments::{
+    Comments, Create, DefineType, Describe, History, List, NotebooksList, Nothing, Read, Recent, Reply, Search,
+    ThreadState, Update, Validate, Write,
+};
+use crate::{NotebookCall, Operation};
+
+/// In the order in which models are shown them.
+pub const ALL: [NotebookTool; 16] = [
+    SEARCH,
+    READ,
+    WRITE,
+    UPDATE,
+    LIST,
+    LIST_NOTEBOOKS,
+    DESCRIBE,
+    RECENT,
+    HISTORY,
+    VALIDATE,
+    LIST_PRESETS,
+    CREATE,
+    DEFINE_TYPE,
+    LIST_THREADS,
+    REPLY,
+    SET_THREAD_STATE,
+];
+
+pub const SEARCH: NotebookTool = declare::<Search>(
+    "notebook_search",
+    Need::Read,
+    Changes::Nothing,
+    "Finds the notes that best match a question or keywords.\n\
+     `rank` orders the hits across notebooks.",
+);
+
+pub const READ: NotebookTool = declare::<Read>(
+    "notebook_read",
+    Need::Read,
+    Changes::Nothing,
+    "Reads one note: its frontmatter, body, etag, and links in both directions.",
+)
+.showing_text();
+
+pub const WRITE: NotebookTool = declare::<Write>(
+    "notebook_write",
+    Need::Write,
+    Changes::Adds,
+    "Files a new note. It gets a name of its own, so it never replaces another.",
+)
+.showing_text();
+
+pub const UPDATE: NotebookTool = declare::<Update>(
+    "notebook_update",
+    Need::Write,
+    Changes::Overwrites,
+    "Changes a note, by exactly one of `body`, `append`, `fields` and `replace`.\n\
+     On a conflict, merge your change into `current` and try again.",
+);
+
+pub const LIST: NotebookTool =
+    declare::<List>("notebook_list", Need::Read, Changes::Nothing, "Lists notes by id, a page at a time.");
+
+pub const LIST_NOTEBOOKS: NotebookTool = declare::<NotebooksList>(
+    "notebooks_list",
+    Need::Read,
+    Changes::Nothing,
+    "Lists the notebooks. Choose one by its `scope`.",
+);
+
+pub const DESCRIBE: NotebookTool = declare::<Describe>(
+    "notebook_describe",
+    Need::Read,
+    Changes::Nothing,
+    "Gives one notebook's scope, types, common tags and index.",
+);
+
+pub const RECENT: NotebookTool = declare::<Recent>(
+    "notebook_recent",
+    Need::Read,
+    Changes::Nothing,
+    "Lists which notes changed lately, when and by whom, newest first.",
+);
+
+pub const HISTORY: NotebookTool = declare::<History>(
+    "notebook_history",
+    Need::Read,
+    Changes::Nothing,
+    "Gives a note's versions, newest first, each with its diff.",
+);
+
+pub const VALIDATE: NotebookTool =
+    declare::<Validate>("notebook_validate", Need::Read, Changes::Nothing, "Checks stored notes against the rules.");
+
+pub const LIST_PRESETS: NotebookTool = declare::<Nothing>(
+    "presets_list",
+    Need::Read,
+    Changes::Nothing,
+    "Lists the ready-made sets of types for a new notebook.",
+);
+
+pub const CREATE: NotebookTool = declare::<Create>(
+    "notebook_create",
+    Need::Creation,
+    Changes::Adds,
+    "Creates a notebook, or proposes it to a person. You can write in your own proposal at once.",
+);
+
+pub const DEFINE_TYPE: NotebookTool = declare::<DefineType>(
+    "notebook_type_define",
+    Need::Creation,
+    Changes::Adds,
+    "Adds a type of note to a notebook, or proposes it to a person.",
+);
+
+pub const LIST_THREADS: NotebookTool = declare::<Comments>(
+    "comments_list",
+    Need::Comments,
+    Changes::Nothing,
+    "Lists the threads that people have opened on notes.",
+);
+
+pub const REPLY: NotebookTool =
+    declare::<Reply>("comment_reply", Need::Comments, Changes::Adds, "Replies in a thread.");
+
+pub const SET_THREAD_STATE: NotebookTool =
+    declare::<ThreadState>("comment_state", Need::Comments, Changes::SetsState, "Resolves a thread, or reopens it.");
+
+pub struct NotebookTool {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub need: Need,
+    pub changes: Changes,
+    /// Whether the model knows the note's text after a call.
+    pub shows_text: bool,
+    schema: fn() -> Value,
+    run: fn(&NotebookCall<'_>, &str, &Value) -> Result<Value>,
+}
+
+/// What a call to a tool can change.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Changes {
+    Nothing,
+    Adds,
+    /// A second call with the same arguments changes nothing more.
+    SetsState,
+    Overwrites,
+}
+
+pub fn find(name: &str) -> Option<&'static NotebookTool> {
+    ALL.iter().find(|tool| tool.name == name)
+}
+
+pub fn names() -> Vec<&'static str> {
+    ALL.iter().map(|tool| tool.name).collect()
+}
+
+impl NotebookTool {
+    pub fn input_schema(&self) -> Value {
+        (self.schema)()
+    }
+
+    /// Comment threads aren't files, so changing one takes only the right to read its note.
+    pub fn for_gate(&self) -> Tool {
+        let writes = matches!(self.need, Need::Write | Need::Creation);
+        Tool::new(self.name, if writes { ToolKind::WritesNotes } else { ToolKind::ReadsNotes })
+    }
+
+    /// The caller has checked `need`, and the rules on the tool's name.
+    pub fn run(&self, call: &NotebookCall<'_>, arguments: &Value) -> Result<Value> {
+        (self.run)(call, self.name, arguments)
+    }
+
+    const fn showing_text(self) -> Self {
+        Self { shows_text: true, ..self }
+    }
+}
+
+const fn declare<O: Operation + DeserializeOwned + JsonSchema>(
+    name: &'static str,
+    need: Need,
+    changes: Changes,
+    description: &'static str,
+) -> NotebookTool {
+    NotebookTool {
+        name,
+        description,
+        need,
+        changes,
+        shows_text: false,
+        schema: schema_of::<O>,
+        run: run_from_json::<O>,
+    }
+}
+
+fn run_from_json<O: Operation + DeserializeOwned>(
+    call: &NotebookCall<'_>,
+    name: &str,
+    arguments: &Value,
+) -> Result<Value> {
+    let operation: O = serde_path_to_error::deserialize(arguments)
+        .map_err(|cause| Failure::invalid(format!("bad arguments for {name}: {cause}")))?;
+    Ok(call.fit(serde_json::to_value(operation.run(call)?)?))
+}
+
+/// Model APIs differ on `$ref` and `$schema`, so the schema has neither.
+fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    let mut schema = schema.to_value();
+    schema.sort_all_objects();
+    schema
+}

@@ -1,0 +1,129 @@
+//! Keeps what a person discards. Each lost version becomes a commit beside the branch, which the log then names.
+
+use anyhow::Result;
+use files::Files;
+use formats::Document;
+use gate::WsPath;
+use git2::Oid;
+
+use crate::current_content;
+use crate::git::{Edits, Git, NewCommit};
+use crate::history::{Step, one_line};
+use crate::merge::{merge_files, shows_change};
+use crate::state::{Event, JournalEntry, State};
+
+/// No fetch or push carries these unless it is told to.
+const REFERENCES: &str = "refs/openstation/discarded";
+
+/// Changes to one file that aren't on the branch as commits of their own. A person may have kept their text or not.
+pub struct Unreplayed {
+    pub path: WsPath,
+    /// The committed version that they began from.
+    pub start: Option<Oid>,
+    pub steps: Vec<Step>,
+}
+
+/// Whether anything would be set aside.
+pub fn is_any_lost(git: &Git, files: Option<&Files>, unreplayed: &[Unreplayed]) -> Result<bool> {
+    let mut head = git.lookup(git.head)?;
+    for file in unreplayed {
+        if !lost_versions(git, files, file, head.blob(&git.path_of(&file.path)))?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Gives one event for each commit that it makes. A file has more than one only if its lost versions differ.
+/// Without `files`, text that is only on disk counts as lost.
+pub fn set_aside(git: &Git, files: Option<&Files>, unreplayed: &[Unreplayed]) -> Result<Vec<Event>> {
+    let (mut head, mut commits) = (git.lookup(git.head)?, Vec::<(Vec<String>, Edits)>::new());
+    for file in unreplayed.iter().filter(|file| !file.steps.is_empty()) {
+        let name = git.path_of(&file.path);
+        for (number, blob) in lost_versions(git, files, file, head.blob(&name))?.into_iter().enumerate() {
+            commits.resize_with(commits.len().max(number + 1), Default::default);
+            commits[number].0.push(file.path.to_string());
+            commits[number].1.insert(name.clone(), blob);
+        }
+    }
+    let keep = |(paths, edits): (Vec<String>, Edits)| {
+        let what = if let [path] = &paths[..] { path.clone() } else { format!("{} files in okf/", paths.len()) };
+        let message = format!("Bring back discarded changes to {}\n", one_line(&what));
+        let id = git.store_commits(&[NewCommit { author: None, message, edits }])?[0];
+        git.repository.reference(&format!("{REFERENCES}/{id}"), id, true, "")?;
+        Ok(Event::Discarded { paths, commit: id.to_string() })
+    };
+    commits.into_iter().map(keep).collect()
+}
+
+/// The changes just before `entry` that were undone by an old copy of the file, such as an editor's stale buffer or
+/// a `git stash pop` that raced a commit. Our commit of that copy would otherwise remove them without a word.
+pub fn overwritten_before(git: &Git, state: &State, entry: &JournalEntry) -> Result<Option<Unreplayed>> {
+    let (path, found) = (&entry.change.path, entry.change.before.as_deref());
+    let lacks = |it: &JournalEntry| {
+        let (before, after) = (it.change.before.as_deref(), it.change.after.as_deref());
+        after != found && !shows_change(found, before, after) && shows_change(found, after, before)
+    };
+    let Some(last) = state.journal().change_before(entry)?.filter(lacks) else { return Ok(None) };
+    let (name, after) = (git.path_of(path), last.change.after.clone());
+    // If HEAD lacks it too, the person has reverted it or changed branches.
+    if last.is_settled {
+        let committed = git.content(git.lookup(git.head)?.blob(&name))?;
+        if !shows_change(committed.as_deref(), last.change.before.as_deref(), after.as_deref()) {
+            return Ok(None);
+        }
+    }
+    let mut first = last;
+    while let Some(earlier) = state.journal().change_before(&first)?.filter(lacks) {
+        first = earlier;
+    }
+    // A person who rewords a line starts from the newest version, and so has its `generated`.
+    let generated =
+        |text: Option<&[u8]>| Document::split(&String::from_utf8_lossy(text?)).loose_fields().get("generated").cloned();
+    let oldest = first.change.before.as_deref();
+    if found != oldest && generated(found) == generated(after.as_deref()) {
+        return Ok(None);
+    }
+    let (from, to) = (git.store(&name, oldest)?, git.store(&name, after.as_deref())?);
+    Ok(Some(Unreplayed { path: path.clone(), start: from, steps: vec![Step { from, to }] }))
+}
+
+/// The versions whose text is neither on disk nor in HEAD, newest first, each merged with HEAD's where it can be.
+fn lost_versions(
+    git: &Git,
+    files: Option<&Files>,
+    file: &Unreplayed,
+    at_head: Option<Oid>,
+) -> Result<Vec<Option<Oid>>> {
+    let (start, head) = (git.content(file.start)?, git.content(at_head)?);
+    let (mut kept, mut lost) = (vec![head.clone()], Vec::new());
+    kept.extend(files.and_then(|files| current_content(files, &file.path).ok()));
+    for Step { from, to } in runs(file).into_iter().rev().filter(|run| run.from != run.to && run.to != at_head) {
+        let (before, after) = (git.content(from)?, git.content(to)?);
+        if !kept.iter().any(|text| shows_change(text.as_deref(), before.as_deref(), after.as_deref())) {
+            match merge_files(&file.path, [&start, &head, &after].map(Option::as_deref)) {
+                Ok(merged) if merged != after && merged != head => {
+                    lost.push(merged.map(|bytes| git.repository.blob(&bytes)).transpose()?)
+                }
+                _ => lost.push(to),
+            }
+            kept.push(after);
+        }
+    }
+    Ok(lost)
+}
+
+/// Steps that follow on from each other become one. A gap between two is a person's save, and is a step too.
+fn runs(Unreplayed { start, steps, .. }: &Unreplayed) -> Vec<Step> {
+    let mut runs = Vec::<Step>::new();
+    for step in steps {
+        match runs.last_mut() {
+            Some(last) if last.to == step.from => last.to = step.to,
+            last => {
+                let by_hand = Step { from: last.map_or(*start, |last| last.to), to: step.from };
+                runs.extend([by_hand, *step]);
+            }
+        }
+    }
+    runs
+}

@@ -1,0 +1,212 @@
+//! Turns the journal's uncommitted changes into commits that each hold one author's work.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::Result;
+use files::Files;
+use gate::WsPath;
+use git2::Oid;
+
+use crate::discarded::Unreplayed;
+use crate::git::{Git, NewCommit};
+use crate::state::JournalEntry;
+use crate::{Author, Outcome, Stored, adopt, current_content, discarded};
+
+/// Of the email addresses that their commits carry.
+pub const AGENTS_DOMAIN: &str = "agents.openstation.invalid";
+pub const ACTORS_DOMAIN: &str = "actors.openstation.invalid";
+
+const KEPT_BY_US: &str = "OpenStation was about to change them.";
+
+pub struct Commit {
+    pub id: String,
+    pub subject: String,
+}
+
+/// The changes of closed batches, and the earlier changes to the same files that they build on.
+pub fn due(mut entries: Vec<JournalEntry>) -> Vec<JournalEntry> {
+    let mut built_on = HashSet::new();
+    entries.reverse();
+    entries.retain(|entry| {
+        if !entry.is_open {
+            built_on.insert(entry.change.path.clone());
+        }
+        built_on.contains(&entry.change.path)
+    });
+    entries.reverse();
+    entries
+}
+
+/// One file going from one blob to another.
+#[derive(Clone, Copy)]
+pub struct Step {
+    pub from: Option<Oid>,
+    pub to: Option<Oid>,
+}
+
+/// A commit to be. With no entry to speak for it, it is a person's own edits.
+#[derive(Default)]
+struct Group<'a> {
+    entry: Option<&'a JournalEntry>,
+    steps: BTreeMap<&'a WsPath, Step>,
+}
+
+/// `stored` spares reading an adopted notebook again. What a person has discarded meanwhile is set aside.
+pub fn commit(git: &Git, files: &Files, entries: &[JournalEntry], stored: Option<&Stored>) -> Result<Outcome> {
+    let mut by_path = BTreeMap::<&WsPath, Vec<&JournalEntry>>::new();
+    for entry in entries.iter().filter(|entry| !entry.is_folder) {
+        by_path.entry(&entry.change.path).or_default().push(entry);
+    }
+    let (mut outcome, mut commits) = (Outcome::default(), Vec::new());
+    for entry in entries.iter().filter(|entry| entry.is_folder) {
+        commits.extend(adopt::describe(git, files, entry, stored, |path| by_path.contains_key(path), &mut outcome)?);
+    }
+
+    let (mut steps, mut blobs, mut unreplayed) = (Vec::new(), HashMap::new(), Vec::new());
+    let (draft, mut staged) = (git.draft_index()?, Group::default());
+    let (mut head, mut earlier_heads) = (git.lookup(git.head)?, HashMap::new());
+    for (path, entries) in by_path {
+        let name = git.path_of(path);
+        let at_head = head.blob(&name);
+        if let Some(why) = git.objection_to(&name, at_head.is_some()) {
+            outcome.warnings.push(format!("{path} was saved but not committed, so git can't undo it: {why}"));
+            continue;
+        }
+        let first_head = earlier_heads.entry(entries[0].head).or_insert_with_key(|id| git.lookup(*id).ok());
+        let committed_then = first_head.as_mut().and_then(|head| head.blob(&name));
+
+        let store = |content: &Option<Vec<u8>>| git.store(&name, content.as_deref());
+        let step = |entry: &JournalEntry| {
+            anyhow::Ok(Step { from: store(&entry.change.before)?, to: store(&entry.change.after)? })
+        };
+        let mut own = entries.into_iter().map(|entry| Ok((entry, step(entry)?))).collect::<Result<Vec<_>>>()?;
+        let overtaken = own.drain(..count_overtaken(git, files, path, [committed_then, at_head], &own)?);
+        unreplayed.push(Unreplayed {
+            path: path.clone(),
+            start: committed_then,
+            steps: overtaken.map(|it| it.1).collect(),
+        });
+
+        // The commit replaces the index's entry, which may be the only copy of that version.
+        let is_only_copy =
+            |blob: &Oid| !own.is_empty() && own.iter().all(|(_, step)| ![step.from, step.to].contains(&Some(*blob)));
+        let start = draft.index.get_path(name.as_ref(), 0).map(|entry| entry.id).filter(is_only_copy).or(at_head);
+        staged.steps.insert(path, Step { from: at_head, to: start });
+        blobs.insert(path, start);
+        steps.extend(own);
+    }
+    steps.sort_by_key(|(entry, _)| entry.id);
+
+    for group in [staged].into_iter().chain(group(steps, blobs)) {
+        commits.extend(describe(git, &group)?);
+    }
+    outcome.notices = discarded::set_aside(git, Some(files), &unreplayed)?;
+    let made = git.commit(draft, &commits)?.into_iter().zip(commits).map(|(id, commit)| Commit {
+        id: id.to_string(),
+        subject: commit.message.lines().next().unwrap_or_default().into(),
+    });
+    Ok(Outcome { commits: made.collect(), ..outcome })
+}
+
+/// How many of one file's first steps a person has since committed or thrown away by hand.
+/// The two blobs are the file's in HEAD: when the first step was made, and now.
+fn count_overtaken(
+    git: &Git,
+    files: &Files,
+    path: &WsPath,
+    [committed_then, at_head]: [Option<Oid>; 2],
+    steps: &[(&JournalEntry, Step)],
+) -> Result<usize> {
+    let (Some((_, first)), Some((last, _))) = (steps.first(), steps.last()) else { return Ok(0) };
+    let edited = current_content(files, path).ok().filter(|on_disk| *on_disk != last.change.after);
+    if let Some(on_disk) = &edited
+        && git.store(&git.path_of(path), on_disk.as_deref())? == at_head
+    {
+        return Ok(steps.len());
+    }
+    if at_head.is_none() || [committed_then, first.from].contains(&at_head) {
+        return Ok(0);
+    }
+    // A person's commit may be newer than any step that they have edited over, so those don't replay.
+    let edited_over = match edited {
+        Some(_) => Some(steps.len() - 1),
+        None => steps.windows(2).rposition(|pair| pair[0].1.to != pair[1].1.from),
+    };
+    let committed = steps.iter().rposition(|(_, step)| step.to == at_head);
+    Ok(committed.or(edited_over).map_or(0, |last| last + 1))
+}
+
+/// As few commits as keep each file's changes in order. What no step explains is a person's.
+fn group<'a>(steps: Vec<(&'a JournalEntry, Step)>, mut blobs: HashMap<&'a WsPath, Option<Oid>>) -> Vec<Group<'a>> {
+    let mut groups = vec![Group::default()];
+    for (entry, step) in steps {
+        let path = &entry.change.path;
+        let by_hand = Step { from: blobs.insert(path, step.to).flatten(), to: step.from };
+        for (owner, step) in [(None, by_hand), (Some(entry), step)] {
+            if step.from == step.to {
+                continue;
+            }
+            let earliest = groups.iter().rposition(|group| group.steps.contains_key(path)).unwrap_or(0);
+            let is_owners = |group: &Group| group.entry.map(|it| it.batch) == owner.map(|it| it.batch);
+            let place = groups[earliest..].iter().position(is_owners).map_or(groups.len(), |offset| earliest + offset);
+            if place == groups.len() {
+                groups.push(Group { entry: owner, ..Group::default() });
+            }
+            groups[place].steps.entry(path).or_insert(step).to = step.to;
+        }
+    }
+    groups
+}
+
+/// Messages hold paths and names, and none of what anyone said. `None` if the group changes nothing.
+fn describe(git: &Git, group: &Group<'_>) -> Result<Option<NewCommit>> {
+    let steps: Vec<_> = group.steps.iter().filter(|(_, step)| step.from != step.to).collect();
+    let verb = |step: &Step| match (step.from, step.to) {
+        (None, _) => "Add",
+        (_, None) => "Remove",
+        _ => "Update",
+    };
+    let (action, what, list) = match steps[..] {
+        [] => return Ok(None),
+        [(path, step)] => (verb(step), path.to_string(), String::new()),
+        _ => {
+            let list: String = steps.iter().map(|(path, step)| format!("{} {path}\n", verb(step))).collect();
+            ("Change", format!("{} files in okf/", steps.len()), list + "\n")
+        }
+    };
+    let (author, message) = match group.entry.map(|entry| serde_json::from_str(&entry.author)).transpose()? {
+        None | Some(Author::Remote) => (None, format!("Keep edits made by hand to {what}\n\n{list}{KEPT_BY_US}\n")),
+        Some(Author::Host { action }) => (None, format!("{action} {what}\n\n{list}By: OpenStation\n")),
+        Some(Author::Undo { asked_by }) => {
+            (None, format!("Undo changes to {what}\n\n{list}Asked-by: {}\n", one_line(&asked_by)))
+        }
+        Some(Author::Person { action, name }) => {
+            (git.stand_in_for(&name), format!("{action} {what}\n\n{list}By: {}\n", one_line(&name)))
+        }
+        Some(Author::Actor { name, label, token }) => {
+            let label = one_line(&label);
+            let message =
+                format!("{action} {what} ({name}, {label})\n\n{list}Actor: {name}\nLabel: {label}\nToken: {token}\n");
+            (Some((name.clone(), format!("{name}@{ACTORS_DOMAIN}"))), message)
+        }
+        Some(Author::Agent { name, identity, asked_by, turn }) => {
+            let trailers = format!("Agent: {}\nAsked-by: {}\nTurn: {turn}\n", one_line(&identity), one_line(&asked_by));
+            let email = format!("{name}@{AGENTS_DOMAIN}");
+            (Some((name, email)), format!("{action} {what}\n\n{list}{trailers}"))
+        }
+    };
+    let edits = steps.iter().map(|(path, step)| (git.path_of(path), step.to)).collect();
+    Ok(Some(NewCommit { author, message, edits }))
+}
+
+/// So that a name in a commit message can't add a line of its own.
+pub fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// Whether a commit with this message was made here, and so holds changes that someone was told were saved.
+pub fn is_our_message(message: &str) -> bool {
+    message
+        .lines()
+        .any(|line| ["Asked-by: ", "Actor: ", "By: ", KEPT_BY_US].iter().any(|start| line.starts_with(start)))
+}

@@ -1,0 +1,168 @@
+//! Resolves a change set against what is on disk now, into exact changes or a refusal.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use config::notebook::{NotebookSettings, is_settings};
+use errors::Failure;
+use files::Files;
+use formats::okf::notebook_at;
+use gate::{Kind, OKF, WsPath};
+use serde_json::json;
+
+use crate::git::Git;
+use crate::rules::Violation;
+use crate::state::{FileChange, State};
+use crate::{Change, ChangeSet, Rights, Version, current_content, growth, proposals, rules, version_of};
+
+#[derive(Default)]
+pub struct Plan {
+    /// In the order to make them.
+    pub files: Vec<FileChange>,
+    /// The old name of each file that is moved, by its new one.
+    pub moves: BTreeMap<WsPath, WsPath>,
+    pub new_folders: Vec<WsPath>,
+    pub old_folders: BTreeSet<WsPath>,
+    /// A notebook that is adopted, and where its files wait.
+    pub adopted: Option<(WsPath, Option<WsPath>)>,
+    /// Slugs that begin afresh, whatever proposal once had them.
+    pub new_notebooks: BTreeSet<String>,
+    pub warnings: Vec<Violation>,
+}
+
+pub fn judge(files: &Files, state: &State, git: Option<&Git>, set: &ChangeSet) -> Result<Plan, Failure> {
+    if let Rights::Agent { user, .. } = &set.rights {
+        growth::check(files, state, set, user)?;
+    }
+    let mut plan = Plan::default();
+    // `okf/` itself is made when needed, and never removed.
+    for (path, change) in set.changes.iter().filter(|(path, _)| path.as_str() != OKF) {
+        let settings = check_place(files, path, change, &set.rights)?;
+        if matches!(set.rights, Rights::Agent { .. }) || matches!(change, Change::Adopt { .. }) {
+            let is_new = |slug: &&str| WsPath::okf().join(slug).is_ok_and(|folder| files.folder(&folder).is_err());
+            plan.new_notebooks.extend(notebook_at(path, change.kind()).filter(is_new).map(String::from));
+        }
+        let (before, after) = match change {
+            Change::MakeFolder => {
+                plan.new_folders.push(path.clone());
+                continue;
+            }
+            Change::RemoveFolder => {
+                plan.old_folders.insert(path.clone());
+                continue;
+            }
+            Change::Adopt { copy } => {
+                plan.adopted = Some((path.clone(), copy.clone()));
+                continue;
+            }
+            Change::Append { addition, may_create } => {
+                let before = read(files, path)?;
+                if before.is_none() && !may_create {
+                    return Err(Failure::conflict(format!("{path} has been deleted since it was read")));
+                }
+                let after = rules::appended(path, before.as_deref().unwrap_or_default(), addition);
+                (before, Some(after))
+            }
+            Change::Replace { base, content } | Change::Restore { base, content } => {
+                (read_version(files, path, base)?, content.clone())
+            }
+            Change::Settings { base, text } => (read_version(files, path, base)?, Some(text.clone().into_bytes())),
+        };
+        if before == after {
+            continue;
+        }
+        let origin = origin(files, set, path)?;
+        plan.moves.extend(origin.as_ref().map(|(from, _)| (path.clone(), (*from).clone())));
+        let mut file = FileChange { path: path.clone(), before, after };
+        match change {
+            Change::Restore { .. } => proposals::keep_hidden(files, set, &mut file, &mut plan.old_folders)?,
+            _ => plan.warnings.extend(apply_note_rules(&mut file, origin, &settings, &set.rights)?),
+        }
+        plan.files.extend((file.before != file.after).then_some(file));
+    }
+    git.map(|git| refuse_mid_operation(git, &plan)).transpose()?;
+    // A crash or a reader then never finds a moved note under neither name, or a proposal's notes without its settings.
+    plan.files.sort_by_key(|change| match (change.after.is_some(), is_settings(&change.path)) {
+        (true, true) => 0,
+        (true, false) => 1,
+        (false, false) => 2,
+        (false, true) => 3,
+    });
+    Ok(plan)
+}
+
+/// Checks that the author may change what is at `path`, and gives the settings that its content must fit.
+fn check_place(files: &Files, path: &WsPath, change: &Change, rights: &Rights) -> Result<NotebookSettings, Failure> {
+    let Rights::Agent { user, .. } = rights else { return Ok(NotebookSettings::default()) };
+    match change {
+        Change::Adopt { .. } => Err(Failure::forbidden("only a person can adopt a folder")),
+        Change::Settings { .. } => Ok(NotebookSettings::default()),
+        Change::Restore { .. } if is_settings(path) => rules::check_place(files, &path.parent(), Kind::Folder, user),
+        _ => rules::check_place(files, path, change.kind(), user),
+    }
+}
+
+/// Judges and stamps what an agent wrote, and gives the warnings.
+fn apply_note_rules(
+    FileChange { path, before, after }: &mut FileChange,
+    origin: Option<(&WsPath, Vec<u8>)>,
+    settings: &NotebookSettings,
+    rights: &Rights,
+) -> Result<Vec<Violation>, Failure> {
+    let (Rights::Agent { user, generated }, Some(content)) = (rights, after) else { return Ok(Vec::new()) };
+    let previous = match &origin {
+        Some((from, bytes)) if rules::is_same_kind(from, path) => {
+            rules::check_move(settings, from, path, content)?;
+            if bytes == content {
+                return Ok(Vec::new());
+            }
+            Some(bytes.as_slice())
+        }
+        _ => before.as_deref(),
+    };
+    let accepted = rules::accept(settings, path, previous, std::mem::take(content), generated, user)?;
+    *content = accepted.content;
+    Ok(accepted.warnings)
+}
+
+/// The name and content that the file at `path` is moved from. If that file stays as it is, this is only a copy.
+fn origin<'a>(files: &Files, set: &'a ChangeSet, path: &WsPath) -> Result<Option<(&'a WsPath, Vec<u8>)>, Failure> {
+    let Some((from, change)) = set.moves.get(path).and_then(|from| set.changes.get_key_value(from)) else {
+        return Ok(None);
+    };
+    let (Change::Replace { base, content } | Change::Restore { base, content }) = change else { return Ok(None) };
+    Ok(read_version(files, from, base)?.filter(|bytes| Some(bytes) != content.as_ref()).map(|bytes| (from, bytes)))
+}
+
+/// Aborting a rebase or a merge resets the files that git tracks, and an edit to one would stop it from going on.
+fn refuse_mid_operation(git: &Git, plan: &Plan) -> anyhow::Result<()> {
+    let Some(operation) = git.operation() else { return Ok(()) };
+    let (index, mut head) = (git.repository.index()?, git.lookup(git.head)?);
+    for FileChange { path, .. } in &plan.files {
+        let name = git.path_of(path);
+        if head.has(&name) || (0..=3).any(|stage| index.get_path(name.as_ref(), stage).is_some()) {
+            let advice = "nothing was changed. Try again once a person has finished or aborted it, or file a new note";
+            let message =
+                format!("{path}: git is in the middle of {operation}, which could lose the edit, so {advice}");
+            anyhow::bail!(Failure::conflict(message));
+        }
+    }
+    Ok(())
+}
+
+fn read(files: &Files, path: &WsPath) -> Result<Option<Vec<u8>>, Failure> {
+    current_content(files, path).map_err(|cause| Failure::invalid(format!("{path} can't be changed: {cause}")))
+}
+
+/// Gives what is on disk, if that is the version `base`.
+fn read_version(files: &Files, path: &WsPath, base: &Option<Version>) -> Result<Option<Vec<u8>>, Failure> {
+    let on_disk = read(files, path)?;
+    let current = on_disk.as_deref().map(version_of);
+    let cause = match (base.is_some(), &current) {
+        _ if current == *base => return Ok(on_disk),
+        (false, _) => "already exists and hasn't been read; read it first, or use another name",
+        (true, Some(_)) => "has changed since it was read; read it again, then redo the change",
+        (true, None) => "has been deleted since it was read",
+    };
+    let current = current.map(|etag| json!({"path": path.as_str(), "etag": etag}));
+    Err(Failure::conflict(format!("{path} {cause}")).with_details(json!({"current": current})))
+}

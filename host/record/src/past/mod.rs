@@ -1,0 +1,179 @@
+//! Reads what git knows of `okf/`. It is ungated, so callers filter it.
+
+mod merges;
+mod moves;
+mod revert;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+
+use anyhow::Result;
+use config::MAX_READ_BYTES;
+use formats::okf::is_note;
+use gate::WsPath;
+use git2::{FileMode, Oid, Tree};
+pub use merges::{changed_on_both_sides, garbled_by_merges};
+use moves::Proof;
+pub use moves::follow_moves;
+pub use revert::PastCommit;
+
+use crate::git::Git;
+use crate::history::{ACTORS_DOMAIN, AGENTS_DOMAIN};
+use crate::proposals::{private_settings, settings_beside};
+
+/// One note's change in one commit. Blobs are `None` where there was no file.
+pub struct Revision {
+    pub commit: String,
+    pub seconds: i64,
+    pub author: String,
+    pub path: WsPath,
+    pub moved_from: Option<WsPath>,
+    pub before: Option<String>,
+    pub after: Option<String>,
+    /// Who had proposed its notebook, if that wasn't approved at the time.
+    pub proposer: Option<String>,
+}
+
+pub struct Past(Git);
+
+/// Each note that two commits differ in, with its blob in each.
+type Differences = BTreeMap<WsPath, [Option<Oid>; 2]>;
+
+impl Past {
+    pub fn open(root: &Path) -> Result<Self> {
+        Git::discover(root).map(Self)
+    }
+
+    pub fn head(&self) -> Option<String> {
+        self.0.head.map(|id| id.to_string())
+    }
+
+    /// Whether HEAD only adds to `earlier`.
+    pub fn builds_on(&self, earlier: &str) -> bool {
+        let pair = self.0.head.zip(earlier.parse().ok());
+        pair.is_some_and(|(head, earlier)| self.0.repository.graph_descendant_of(head, earlier).unwrap_or(false))
+    }
+
+    /// Gives `take` each revision since the commit `earlier`, oldest first. A merge adds only what was done by hand.
+    pub fn walk(&self, earlier: Option<&str>, mut take: impl FnMut(Revision) -> Result<()>) -> Result<()> {
+        let (git, earlier) = (&self.0, earlier.map(str::parse).transpose()?);
+        let mut proposers = HashMap::new();
+        for id in git.commits_between(earlier.as_slice(), git.head.as_slice())? {
+            let commit = git.repository.find_commit(id)?;
+            let mut trees = [git.lookup(Some(id))?, git.lookup(commit.parent_id(0).ok())?];
+            let changes = match commit.parent_count() {
+                0 | 1 => changes_in(git, &commit, Proof::TextOrName)?,
+                _ => revisions(&commit, merges::changes_by_hand(git, &commit)?, &BTreeMap::new()),
+            };
+            for revision in changes {
+                let file = settings_beside(&revision.path).map(|file| git.path_of(&file));
+                let settings = file.and_then(|file| trees.iter_mut().find_map(|tree| tree.blob(&file)));
+                let proposer =
+                    settings.and_then(|blob| proposers.entry(blob).or_insert_with(|| proposer(git, blob)).clone());
+                take(Revision { proposer, ..revision })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a resident agent or an outside actor made the commit.
+    pub fn is_by_agent(&self, commit: &str) -> Result<bool> {
+        let commit = self.0.repository.find_commit(commit.parse()?)?;
+        let email = commit.author().email().unwrap_or_default().to_owned();
+        Ok([AGENTS_DOMAIN, ACTORS_DOMAIN].iter().any(|domain| email.ends_with(domain)))
+    }
+
+    /// `None` if it is too large to show.
+    pub fn content(&self, blob: &str) -> Result<Option<Vec<u8>>> {
+        small_content(&self.0, blob.parse()?)
+    }
+}
+
+/// What the commits that `tips` have and `others` lack did, oldest first, less their merges.
+pub fn revisions_between(git: &Git, others: &[Oid], tips: &[Oid]) -> Result<Vec<Revision>> {
+    let mut revisions = Vec::new();
+    for id in git.commits_between(others, tips)? {
+        let commit = git.repository.find_commit(id)?;
+        if commit.parent_count() < 2 {
+            revisions.extend(changes_in(git, &commit, Proof::Text)?);
+        }
+    }
+    Ok(revisions)
+}
+
+fn changes_in(git: &Git, commit: &git2::Commit<'_>, proof: Proof) -> Result<Vec<Revision>> {
+    let differences = differences(git, [commit.parent_id(0).ok(), Some(commit.id())])?;
+    let moves = moves::find(git, &differences, proof);
+    Ok(revisions(commit, differences, &moves))
+}
+
+fn revisions(commit: &git2::Commit<'_>, differences: Differences, moves: &BTreeMap<WsPath, WsPath>) -> Vec<Revision> {
+    let moved: HashSet<_> = moves.values().collect();
+    let revision = |(path, [before, after]): (&WsPath, &[Option<Oid>; 2])| {
+        let moved_from = moves.get(path).cloned();
+        let before = moved_from.as_ref().map_or(*before, |from| differences[from][0]);
+        let [before, after] = [before, *after].map(|blob| blob.map(|id| id.to_string()));
+        Revision {
+            commit: commit.id().to_string(),
+            seconds: commit.time().seconds(),
+            author: String::from_utf8_lossy(commit.author().name_bytes()).into(),
+            path: path.clone(),
+            moved_from,
+            before,
+            after,
+            proposer: None,
+        }
+    };
+    differences.iter().filter(|(path, _)| !moved.contains(path)).map(revision).collect()
+}
+
+fn small_content(git: &Git, blob: Oid) -> Result<Option<Vec<u8>>> {
+    let (size, _) = git.repository.odb()?.read_header(blob)?;
+    git.content(Some(blob).filter(|_| size as u64 <= MAX_READ_BYTES))
+}
+
+fn proposer(git: &Git, settings: Oid) -> Option<String> {
+    let settings = private_settings(&small_content(git, settings).ok()??)?;
+    Some(settings.created.map(|origin| origin.by).unwrap_or_default())
+}
+
+fn differences(git: &Git, [old, new]: [Option<Oid>; 2]) -> Result<Differences> {
+    let okf_in = |root: Option<Tree<'_>>| match git.okf.trim_end_matches('/') {
+        "" => Some(root?.id()),
+        okf => Some(root?.get_path(Path::new(okf)).ok()?.id()),
+    };
+    let mut differences = Differences::new();
+    compare(git, &WsPath::okf(), [okf_in(git.tree_of(old)?), okf_in(git.tree_of(new)?)], &mut differences);
+    Ok(differences)
+}
+
+/// Skips whatever has the same id on both sides, so a commit costs only the folders that it touched.
+fn compare(git: &Git, folder: &WsPath, trees: [Option<Oid>; 2], differences: &mut Differences) {
+    let trees = trees.map(|id| git.repository.find_tree(id?).ok());
+    let mut changed = BTreeMap::<WsPath, [Option<(Oid, i32)>; 2]>::new();
+    for (side, tree) in trees.iter().enumerate() {
+        for entry in tree.iter().flatten() {
+            let other =
+                trees[1 - side].as_ref().and_then(|other| other.get_name_bytes(entry.name_bytes()).map(|it| it.id()));
+            if other != Some(entry.id())
+                && let Ok(name) = str::from_utf8(entry.name_bytes())
+                && let Some(path) =
+                    folder.join(name).ok().filter(|path| path.parent() == *folder && !name.starts_with('.'))
+            {
+                changed.entry(path).or_default()[side] = Some((entry.id(), entry.filemode()));
+            }
+        }
+    }
+    for (path, sides) in changed {
+        let of = |modes: &[FileMode]| {
+            sides.map(|side| side.filter(|(_, mode)| modes.iter().any(|it| i32::from(*it) == *mode)).map(|(id, _)| id))
+        };
+        let (folders, blobs) = (of(&[FileMode::Tree]), of(&[FileMode::Blob, FileMode::BlobExecutable]));
+        if folders != [None, None] {
+            compare(git, &path, folders, differences);
+        }
+        if blobs != [None, None] && is_note(&path) {
+            differences.insert(path, blobs);
+        }
+    }
+}

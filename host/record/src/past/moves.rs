@@ -1,0 +1,126 @@
+//! Git stores no moves, so they are worked out from what a commit removed and added. Git's own measure would take two
+//! short notes for one, since most of each is frontmatter.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::{BuildHasher, Hash, RandomState};
+
+use formats::Document;
+use gate::WsPath;
+use git2::Oid;
+
+use super::{Differences, Revision, small_content};
+use crate::git::Git;
+
+/// Each removed note is compared with each added one, so past this many pairs only exact matches count.
+const MAX_COMPARISONS: usize = 2500;
+
+struct Candidate<'a> {
+    path: &'a WsPath,
+    blob: Oid,
+    /// A hash of its body or, if it has none, of all of it.
+    body: Option<u64>,
+}
+
+/// What it takes to call a removal and an addition a move.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Proof {
+    /// Enough of the same text that an edit or a comment can safely be carried over.
+    Text,
+    /// That, or only the same file name. History errs this way, since it hides the past of a note that moved out of sight.
+    TextOrName,
+}
+
+/// Each new path, with the removed one that it was.
+pub fn find(git: &Git, differences: &Differences, proof: Proof) -> BTreeMap<WsPath, WsPath> {
+    let only = |side: usize| differences.iter().filter(move |(_, blobs)| blobs[1 - side].is_none());
+    if only(0).next().is_none() || only(1).next().is_none() {
+        return BTreeMap::new();
+    }
+    let hasher = RandomState::new();
+    let [removed, added] = [0, 1].map(|side| {
+        let candidate = |(path, blobs): (_, &[Option<Oid>; 2])| {
+            let blob = blobs[side]?;
+            Some(Candidate { path, blob, body: text_of(git, blob).map(|text| hasher.hash_one(body_of(&text))) })
+        };
+        Vec::from_iter(only(side).filter_map(candidate))
+    });
+    let mut pairing = Pairing { removed, added, moves: BTreeMap::new() };
+    pairing.pair_by(|it| Some((it.body?, it.path.name())));
+    pairing.pair_by(|it| it.body);
+    if (1..=MAX_COMPARISONS).contains(&(pairing.removed.len() * pairing.added.len())) {
+        pairing.pair_by_likeness(|it| Outline::of(it.path, &text_of(git, it.blob).unwrap_or_default(), &hasher));
+    }
+    if proof == Proof::TextOrName {
+        pairing.pair_by(|it| Some(it.path.name()));
+    }
+    pairing.moves
+}
+
+/// The moves found so far, and the notes that are left over.
+struct Pairing<'a> {
+    removed: Vec<Candidate<'a>>,
+    added: Vec<Candidate<'a>>,
+    moves: BTreeMap<WsPath, WsPath>,
+}
+
+impl<'a> Pairing<'a> {
+    fn pair_by<K: Hash + Eq>(&mut self, key: impl Fn(&Candidate<'a>) -> Option<K>) {
+        let mut origins: HashMap<_, _> = self.removed.iter().filter_map(|it| Some((key(it)?, it.path))).collect();
+        self.moves
+            .extend(self.added.iter().filter_map(|it| Some((it.path.clone(), origins.remove(&key(it)?)?.clone()))));
+        self.drop_paired();
+    }
+
+    fn pair_by_likeness(&mut self, outline: impl Fn(&Candidate<'a>) -> Outline) {
+        let mut origins: Vec<_> = self.removed.iter().map(|it| (it.path, outline(it))).collect();
+        for (path, new) in self.added.iter().map(|it| (it.path, outline(it))) {
+            let alike = origins.iter().enumerate().filter_map(|(index, (_, old))| Some((old.likeness(&new)?, index)));
+            if let Some((_, index)) = alike.max() {
+                self.moves.insert(path.clone(), origins.swap_remove(index).0.clone());
+            }
+        }
+        self.drop_paired();
+    }
+
+    fn drop_paired(&mut self) {
+        let taken: HashSet<_> = self.moves.values().collect();
+        self.removed.retain(|it| !taken.contains(it.path));
+        self.added.retain(|it| !self.moves.contains_key(it.path));
+    }
+}
+
+struct Outline {
+    /// Its title or, if it has none, its file name.
+    title: String,
+    lines: HashSet<u64>,
+}
+
+impl Outline {
+    fn of(path: &WsPath, text: &str, hasher: &RandomState) -> Self {
+        let lines = body_of(text).lines().map(str::trim).filter(|line| !line.is_empty());
+        let title = Document::split(text).loose_fields().text("title").unwrap_or(path.name().into());
+        Self { title, lines: lines.map(|line| hasher.hash_one(line)).collect() }
+    }
+
+    /// The percentage of lines in common, if it is enough. Two notes from one template can share half of theirs.
+    fn likeness(&self, other: &Self) -> Option<usize> {
+        let share =
+            100 * self.lines.intersection(&other.lines).count() / self.lines.len().max(other.lines.len()).max(1);
+        (share >= if self.title == other.title { 50 } else { 90 }).then_some(share)
+    }
+}
+
+/// The name that the note at `path` has after these revisions.
+pub fn follow_moves<'a>(path: &'a WsPath, revisions: &'a [Revision]) -> &'a WsPath {
+    revisions
+        .iter()
+        .fold(path, |name, revision| if revision.moved_from.as_ref() == Some(name) { &revision.path } else { name })
+}
+
+fn text_of(git: &Git, blob: Oid) -> Option<String> {
+    Some(String::from_utf8_lossy(&small_content(git, blob).ok()??).into())
+}
+
+fn body_of(text: &str) -> &str {
+    Some(Document::split(text).body.trim()).filter(|body| !body.is_empty()).unwrap_or(text)
+}

@@ -1,0 +1,251 @@
+//! The rules that every agent's change must pass, whichever tool made it.
+
+use access::NotebookUser;
+use base::secrets;
+use base::secrets::Finding;
+use base::suggest::did_you_mean;
+use config::notebook::{NotebookSettings, NotebookStatus};
+use errors::Failure;
+use files::Files;
+use formats::okf::{is_markdown, is_note, notebook_at, notebook_of};
+use formats::{Document, Fields, frontmatter};
+use gate::{Kind, WsPath, fold};
+use serde::Serialize;
+use serde_json::json;
+use serde_yaml::Value;
+
+use crate::{Generated, stamp};
+
+const MAX_NAME_BYTES: usize = 255;
+/// For what isn't a note, such as an index or an attachment.
+pub const MAX_FILE_BYTES: usize = 4 << 20;
+/// In lower case, since a clone may be on a filesystem that ignores case. Names that start with a dot are refused anyway.
+const INSTRUCTION_FILES: [&str; 12] = [
+    "agent.md",
+    "agents.md",
+    "agents.local.md",
+    "agents.override.md",
+    "claude.md",
+    "claude.local.md",
+    "crush.md",
+    "gemini.md",
+    "opencode.json",
+    "opencode.jsonc",
+    "qwen.md",
+    "warp.md",
+];
+
+#[derive(Serialize, Clone)]
+pub struct Violation {
+    pub rule: &'static str,
+    pub level: &'static str,
+    pub message: String,
+}
+
+impl Violation {
+    pub fn error(rule: &'static str, message: String) -> Self {
+        Self { rule, level: "error", message }
+    }
+
+    pub fn warning(rule: &'static str, message: String) -> Self {
+        Self { rule, level: "warning", message }
+    }
+}
+
+/// The failure for a write that breaks `rule`.
+pub fn broken(rule: &'static str, message: String) -> Failure {
+    Violation::error(rule, message).into()
+}
+
+impl From<Violation> for Failure {
+    fn from(violation: Violation) -> Self {
+        Self::invalid(&violation.message).with_details(json!({"violations": [violation]}))
+    }
+}
+
+pub struct Accepted {
+    pub content: Vec<u8>,
+    pub warnings: Vec<Violation>,
+}
+
+/// Checks that an agent may make, change or remove what is at `path`, and gives its notebook's settings.
+pub fn check_place(files: &Files, path: &WsPath, kind: Kind, user: &NotebookUser) -> Result<NotebookSettings, Failure> {
+    let inside =
+        path.in_okf().ok_or_else(|| Failure::forbidden(format!("{path}: nothing outside okf/ is writable")))?;
+    if let Some(finding) = secrets::find(inside.as_bytes()).first() {
+        return Err(broken("secret", format!("a file's name holds what looks like {}; leave it out", finding.kind)));
+    }
+    if inside.split('/').any(|name| name.starts_with('.')) {
+        return Err(broken("name", format!("{path}: agents can't write or remove a name that starts with a dot")));
+    }
+    if inside.contains(|c: char| c.is_control() || c == '\\') {
+        return Err(broken("name", format!("{inside:?}: a name can't hold a control character or a backslash")));
+    }
+    if path.parts().any(|name| name.len() > MAX_NAME_BYTES) {
+        return Err(broken("name", format!("{path}: a name can't be over {MAX_NAME_BYTES} bytes; shorten it")));
+    }
+    if kind == Kind::File && instructs_coding_agents(path.name()) {
+        let cause = "coding agents obey a file with this name, so only a person may change it; use another name";
+        return Err(broken("name", format!("{path}: {cause}")));
+    }
+    let Some(slug) = notebook_at(path, kind) else { return Ok(NotebookSettings::default()) };
+    let settings = NotebookSettings::load(files, slug)
+        .map_err(|cause| Failure::invalid(format!("{cause}; this notebook takes no writes until a person fixes that")))?
+        .unwrap_or_default();
+    match settings.status {
+        NotebookStatus::Active => Ok(settings),
+        NotebookStatus::Proposed if user.created(&settings) => Ok(settings),
+        status => Err(Failure::forbidden(format!("{path}: the notebook {slug} is {}", status.name()))),
+    }
+}
+
+/// Whether a coding agent that works in the folder would load a file of this name as its orders or its settings.
+pub fn instructs_coding_agents(name: &str) -> bool {
+    // Windows drops a name's closing dots and spaces.
+    INSTRUCTION_FILES.contains(&fold(name).trim_end_matches(['.', ' ']))
+}
+
+/// Judges a file's new content, and gives what is to be stored. Judging that again changes nothing.
+pub fn accept(
+    settings: &NotebookSettings,
+    path: &WsPath,
+    before: Option<&[u8]>,
+    content: Vec<u8>,
+    generated: &Generated,
+    user: &NotebookUser,
+) -> Result<Accepted, Failure> {
+    check_size(path, &content, user)?;
+    check_secrets(path, before, &content)?;
+    if !is_markdown(path) {
+        return Ok(Accepted { content, warnings: Vec::new() });
+    }
+    let text = str::from_utf8(&content).map_err(|_| broken("utf8", format!("{path}: a note must be UTF-8 text")))?;
+    let previous = before.map(|bytes| Document::split(&String::from_utf8_lossy(bytes)).loose_fields());
+    let bad_yaml = |cause| broken("yaml", format!("{path}: {cause}"));
+    if !is_note(path) {
+        let kept = stamp::without_claims(text, previous.as_ref()).map_err(bad_yaml)?;
+        let message = format!("{path} is not a note, so `generated`, `status` and `verified` weren't stored");
+        let warnings = (kept.trim_start() != text.trim_start()).then(|| Violation::warning("host-keys", message));
+        return Ok(Accepted { content: kept.into_bytes(), warnings: Vec::from_iter(warnings) });
+    }
+    let stamped = stamp::stamp(text, previous.as_ref(), generated).map_err(bad_yaml)?;
+    check_field_secrets(path, previous.as_ref(), &stamped.fields)?;
+    check_size(path, stamped.text.as_bytes(), user)?;
+    check_type(settings, path, &stamped.fields, previous.as_ref())?;
+
+    let mut warnings = Vec::new();
+    let given = Document::split(text).loose_fields();
+    let is_as_given = |fields: &Fields| fields.get("status") == given.get("status");
+    if given.text("status").is_some() && !is_as_given(&stamped.fields) && !previous.as_ref().is_some_and(is_as_given) {
+        let message = format!("only a person sets `status`, so {path} doesn't have the one that was given");
+        warnings.push(Violation::warning("status-ignored", message));
+    }
+    if let Some(previous) = previous {
+        if previous.get("verified").is_some() {
+            warnings.push(Violation::warning("verified-reset", format!("{path} is no longer marked as verified")));
+        }
+        if previous.text("status").is_some_and(|status| status.eq_ignore_ascii_case("stable")) {
+            warnings.push(Violation::warning("status-reset", format!("{path} is a draft again")));
+        }
+    }
+    Ok(Accepted { content: stamped.text.into_bytes(), warnings })
+}
+
+/// Whether a file can be moved as it is. One that becomes a note, or stops being one, is judged as new text.
+pub fn is_same_kind(from: &WsPath, to: &WsPath) -> bool {
+    (is_note(from), is_markdown(from)) == (is_note(to), is_markdown(to))
+}
+
+/// A file that is only moved keeps every byte, so all that is left to judge is whether it fits its new notebook.
+pub fn check_move(settings: &NotebookSettings, from: &WsPath, to: &WsPath, content: &[u8]) -> Result<(), Violation> {
+    if !is_note(to) || notebook_of(from) == notebook_of(to) {
+        return Ok(());
+    }
+    let fields = Document::split(&String::from_utf8_lossy(content)).loose_fields();
+    let takes_any = settings.types.is_empty() || settings.any_type;
+    if takes_any && fields.text("type").is_none() { Ok(()) } else { check_type(settings, to, &fields, None) }
+}
+
+/// `addition` after `before`. In a note, it takes the note's line ends.
+pub fn appended(path: &WsPath, before: &[u8], addition: &[u8]) -> Vec<u8> {
+    match (str::from_utf8(before), str::from_utf8(addition)) {
+        (Ok(note), Ok(addition)) if is_note(path) && !note.is_empty() => {
+            [note, &addition.replace("\r\n", "\n").replace('\n', frontmatter::line_end(note))].concat().into_bytes()
+        }
+        _ => [before, addition].concat(),
+    }
+}
+
+pub fn check_size(path: &WsPath, content: &[u8], user: &NotebookUser) -> Result<(), Violation> {
+    let limit = if is_note(path) { user.sharing.limits.max_concept_bytes.get() } else { MAX_FILE_BYTES };
+    match content.len() {
+        size if size > limit => {
+            Err(Violation::error("size", format!("{path} would be {size} bytes, over the limit of {limit}; split it")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// What a person already put in the file doesn't stop an agent from editing the rest.
+fn first_new_secret<'a>(before: &[u8], content: &'a [u8]) -> Option<Finding<'a>> {
+    let findings = Some(secrets::find(content)).filter(|findings| !findings.is_empty())?;
+    let known: std::collections::HashSet<_> = secrets::find(before).iter().map(|it| it.text).collect();
+    findings.into_iter().find(|finding| !known.contains(finding.text))
+}
+
+pub fn check_secrets(path: &WsPath, before: Option<&[u8]>, content: &[u8]) -> Result<(), Violation> {
+    let Some(finding) = first_new_secret(before.unwrap_or_default(), content) else { return Ok(()) };
+    let line = 1 + memchr::memchr_iter(b'\n', &content[..finding.start]).count();
+    Err(secret(path, &format!("line {line}"), &finding))
+}
+
+/// Quotes and escapes can hide a secret from a look at the text.
+pub fn check_field_secrets(path: &WsPath, before: Option<&Fields>, fields: &Fields) -> Result<(), Violation> {
+    fn spell_out(key: &str, value: &Value) -> String {
+        match value {
+            Value::String(text) => format!("{key}: {text}\n"),
+            Value::Sequence(items) => items.iter().map(|item| spell_out(key, item)).collect(),
+            Value::Mapping(entries) => {
+                entries.iter().map(|(key, value)| spell_out(key.as_str().unwrap_or_default(), value)).collect()
+            }
+            _ => format!("{key}\n"),
+        }
+    }
+    let [before, now] =
+        [before, Some(fields)].map(|it| it.map(|it| spell_out("", &it.0.clone().into())).unwrap_or_default());
+    first_new_secret(before.as_bytes(), now.as_bytes())
+        .map_or(Ok(()), |finding| Err(secret(path, "the frontmatter", &finding)))
+}
+
+fn secret(path: &WsPath, place: &str, finding: &Finding<'_>) -> Violation {
+    Violation::error(
+        "secret",
+        format!("{path}: {place} holds what looks like {}; say where it is kept instead", finding.kind),
+    )
+}
+
+/// A note that already has a type outside its notebook's can still be edited.
+pub fn check_type(
+    settings: &NotebookSettings,
+    path: &WsPath,
+    fields: &Fields,
+    previous: Option<&Fields>,
+) -> Result<(), Violation> {
+    let name = fields.0.get("type").and_then(|kind| kind.as_str()).filter(|name| !name.trim().is_empty());
+    let name =
+        name.ok_or_else(|| Violation::error("type", format!("{path}: `type` must be a word or two, such as Note")))?;
+    let was_so = previous.is_some_and(|previous| previous.text("type").as_deref() == Some(name.trim()));
+    if settings.find_type(name).is_none() && (settings.types.is_empty() || settings.any_type || was_so) {
+        return Ok(());
+    }
+    let kind = settings.find_type(name).ok_or_else(|| {
+        let advice = did_you_mean(name, settings.types.iter().map(|kind| kind.name.as_str()));
+        Violation::error("type", format!("{path}: this notebook has no type `{name}`{advice}"))
+    })?;
+    match kind.required.iter().flatten().find(|key| fields.get(key).is_none_or(|value| value.is_null())) {
+        Some(key) => {
+            Err(Violation::error("required-field", format!("{path}: a {} needs `{key}` in its frontmatter", kind.name)))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,150 @@
+//! The frontmatter that is the host's to set: `generated`, `status` and `verified`.
+
+use access::is_persons_key;
+use formats::frontmatter::{Edited, edit, spell};
+use formats::{Document, Fields};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::{Generated, version_of};
+
+const HOST_KEYS: [&str; 3] = ["status", "generated", "verified"];
+
+/// Marks a note as an agent's work. `previous` is the frontmatter of the one that it replaces.
+pub fn stamp(text: &str, previous: Option<&Fields>, generated: &Generated) -> Result<Edited, String> {
+    let given = Document::split(text).fields()?;
+    let [by, at] = [&generated.by, &generated.at].map(|text| spell(&json!(text)));
+    let mut changes = vec![
+        status_change(previous, "draft"),
+        ("generated", Some(format!("{{ by: {by}, at: {at} }}"))),
+        ("verified", None),
+    ];
+    if !given.0.contains_key("type") {
+        changes.insert(0, ("type", Some(given.text("type").map_or("Note".into(), |kind| spell(&json!(kind))))));
+    }
+    edit(text, &changes)
+}
+
+/// Keeps an agent's Markdown that isn't a note, and so gets no stamp, from claiming an author or a check.
+pub fn without_claims(text: &str, previous: Option<&Fields>) -> Result<String, String> {
+    let document = Document::split(text);
+    match document.frontmatter {
+        // Some readers take `----` or `---yaml` for the start of frontmatter.
+        None if document.body.trim_start().starts_with("---") => {
+            Err("it starts like frontmatter; make that line just `---`, or remove it".into())
+        }
+        None => Ok(text.into()),
+        Some(_) => {
+            let status = previous.and_then(status_entry).unwrap_or(("status", None));
+            edit(text, &[status, ("generated", None), ("verified", None)]).map(|edited| edited.text)
+        }
+    }
+}
+
+/// Marks a note as checked by a person, and binds the mark to its text.
+pub fn verify(text: &str, person: &Generated) -> Result<Edited, String> {
+    let fields = Document::split(text).fields()?;
+    // First, since a note with no frontmatter gains some.
+    let text = edit(text, &[status_change(Some(&fields), "stable")])?.text;
+    let others = marks(&fields).iter().filter(|mark| mark["by"].as_str().is_some_and(|by| by != person.by));
+    let own = json!({"by": person.by, "at": person.at, "digest": digest(&text)});
+    let marks = others.filter_map(|mark| serde_json::to_value(mark).ok()).chain([own]).collect();
+    edit(&text, &[("verified", Some(spell(&marks)))])
+}
+
+/// A lone mark is a list of one.
+pub(super) fn marks(fields: &Fields) -> &[serde_yaml::Value] {
+    let marks = fields.get("verified").filter(|marks| !marks.is_null());
+    marks.map_or(&[], |marks| marks.as_sequence().map_or(std::slice::from_ref(marks), Vec::as_slice))
+}
+
+/// What a `status` means to the host. Where a merge meets two, the later in this list holds.
+#[derive(PartialEq, PartialOrd, Clone, Copy)]
+pub enum Status {
+    /// OKF takes a note with no status for this too.
+    Stable,
+    Draft,
+    /// Anything that isn't one of OKF's three, such as `in-progress`. The host never changes it.
+    Custom,
+    Deprecated,
+}
+
+impl Status {
+    pub fn of(fields: &Fields) -> Self {
+        let is_list_or_map = fields.get("status").is_some_and(|value| value.is_sequence() || value.is_mapping());
+        match fields.text("status").map(|text| text.to_lowercase()).as_deref() {
+            None if is_list_or_map => Self::Custom,
+            None | Some("stable") => Self::Stable,
+            Some("draft") => Self::Draft,
+            Some("deprecated") => Self::Deprecated,
+            Some(_) => Self::Custom,
+        }
+    }
+}
+
+/// The edit that sets `status`, unless a person has deprecated the note or given it a status of their own.
+fn status_change<'a>(previous: Option<&'a Fields>, status: &str) -> (&'a str, Option<String>) {
+    let kept = previous.and_then(|fields| match Status::of(fields) {
+        Status::Custom => status_entry(fields),
+        Status::Deprecated => Some(("status", Some("deprecated".into()))),
+        Status::Stable | Status::Draft => None,
+    });
+    kept.unwrap_or(("status", Some(status.into())))
+}
+
+/// The edit that gives a note the `status` of `fields`, with its key in the same letter case.
+pub(super) fn status_entry(fields: &Fields) -> Option<(&str, Option<String>)> {
+    let value = fields.get("status")?;
+    let mut entries = fields.0.iter().filter(|(_, it)| *it == value).filter_map(|(key, _)| key.as_str());
+    let spelling = match value.as_str() {
+        Some(word @ ("draft" | "stable" | "deprecated")) => word.into(),
+        _ => spell(&serde_json::to_value(value).ok()?),
+    };
+    Some((entries.find(|key| key.eq_ignore_ascii_case("status"))?, Some(spelling)))
+}
+
+pub fn is_host_key(key: &str) -> bool {
+    HOST_KEYS.iter().any(|name| name.eq_ignore_ascii_case(key))
+}
+
+/// A note without the keys that the host writes.
+pub fn authors_part(text: &str) -> String {
+    let text = text.replace("\r\n", "\n");
+    let document = Document::split(&text);
+    let entries = document.frontmatter.iter().flat_map(|block| block.entries());
+    let kept: String = entries.filter(|(key, _)| !key.is_some_and(is_host_key)).map(|(_, entry)| entry).collect();
+    format!("{kept}---\n{}", document.body)
+}
+
+#[derive(Serialize, Deserialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Verification {
+    Unverified,
+    Verified,
+    /// A person verified other text.
+    ChangedSince,
+    /// It has a mark from another tool, which doesn't say what text it was for.
+    Unconfirmed,
+}
+
+pub fn verification(text: &str, fields: &Fields) -> Verification {
+    let marks = marks(fields);
+    let by_people = marks.iter().filter(|mark| mark["by"].as_str().is_some_and(is_persons_key));
+    let digests: Vec<_> = by_people.filter_map(|mark| mark["digest"].as_str()).collect();
+    match digests.is_empty() {
+        true if marks.is_empty() => Verification::Unverified,
+        true => Verification::Unconfirmed,
+        false if digests.contains(&&*digest(text)) => Verification::Verified,
+        false => Verification::ChangedSince,
+    }
+}
+
+/// Of all but `verified` and `status`, whatever the line ends, so that it holds on any clone.
+fn digest(text: &str) -> String {
+    let text = text.replace("\r\n", "\n");
+    let document = Document::split(&text);
+    let entries = document.frontmatter.iter().flat_map(|block| block.entries());
+    let kept: String =
+        entries.filter(|(key, _)| !matches!(key, Some("verified" | "status"))).map(|(_, entry)| entry).collect();
+    format!("sha256:{}", version_of(format!("{kept}---\n{}", document.body).as_bytes()))
+}

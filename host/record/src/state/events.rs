@@ -1,0 +1,158 @@
+//! The event log: who asked, what was called and refused, what it cost, and what was committed.
+
+use anyhow::Result;
+use base::secrets;
+use jiff::Timestamp;
+use rusqlite::{Params, params};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{State, Usage};
+
+/// Longer text is cut short in the log. What was written is in git.
+const MAX_LOGGED_BYTES: usize = 64 << 10;
+
+/// This shape is both stored and printed by `log --json`, so it can only gain kinds and fields.
+#[derive(Serialize, Deserialize, Debug, Clone)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Event {
+    Asked { by: String, via: String, role: String, profile: String, gate: String, executor: String, prompt: String },
+    TurnedAway { by: String, via: String, reason: String },
+    ToolCall { by: String, tool: String, arguments: Value },
+    Rewritten { tool: String, hook: String, arguments: Value },
+    Approval { by: String, tool: String, actions: Vec<String>, approved: bool },
+    Refusal { tool: String, action: String, reasons: Vec<String> },
+    ToolFailed { tool: String, code: String, message: String },
+    Changed { paths: Vec<String> },
+    Usage(Usage),
+    Replied { reply: String },
+    TurnFailed { message: String },
+    Undelivered { to: String, reason: String },
+    Undone { by: String, paths: Vec<String> },
+    Curated { by: String, action: String },
+    Synced { pulled: usize, pushed: usize },
+    SyncFailed { message: String },
+    Commit { id: String, subject: String },
+    NotCommitted { message: String },
+    Discarded { paths: Vec<String>, commit: String },
+    Reapplied { paths: Vec<String> },
+    Joined { by: String, id: String, role: String },
+}
+
+impl Event {
+    /// With its secrets blanked, and its long text cut short.
+    pub fn fit_for_log(self) -> Result<Self> {
+        let json = serde_json::to_string(&self)?;
+        if json.len() <= MAX_LOGGED_BYTES && !secrets::may_hold_one(&json) {
+            return Ok(self);
+        }
+        let mut fields = serde_json::to_value(self)?;
+        secrets::redact_json(&mut fields);
+        cut_long_text(&mut fields);
+        Ok(serde_json::from_value(fields)?)
+    }
+}
+
+fn cut_long_text(value: &mut Value) {
+    match value {
+        Value::String(text) if text.len() > MAX_LOGGED_BYTES => {
+            text.replace_range(text.floor_char_boundary(MAX_LOGGED_BYTES).., "…");
+        }
+        Value::Array(items) => items.iter_mut().for_each(cut_long_text),
+        Value::Object(fields) => fields.values_mut().for_each(cut_long_text),
+        _ => {}
+    }
+}
+
+#[derive(Serialize)]
+pub struct LoggedEvent {
+    pub seq: i64,
+    pub at: Timestamp,
+    pub turn: String,
+    pub agent: String,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+pub struct Tally {
+    pub agent: String,
+    pub writes: u32,
+    pub refusals: u32,
+}
+
+pub struct Events<'a> {
+    pub(super) state: &'a State,
+}
+
+impl Events<'_> {
+    pub fn append(&self, turn: &str, agent: &str, event: &Event) -> Result<()> {
+        let values = params![Timestamp::now().as_millisecond(), turn, agent, serde_json::to_string(event)?];
+        let database = self.state.database();
+        database.prepare_cached("INSERT INTO events (at, turn, agent, event) VALUES (?, ?, ?, ?)")?.execute(values)?;
+        Ok(())
+    }
+
+    /// For what happens outside any turn.
+    pub fn append_outside_turn(&self, event: &Event) -> Result<()> {
+        self.append(&base::random::hex(6), "-", &event.clone().fit_for_log()?)
+    }
+
+    /// The `seq` that the last `count` events come after.
+    pub fn seq_before_last(&self, count: u32, agent: Option<&str>) -> Result<i64> {
+        let query = "SELECT coalesce((SELECT id FROM events WHERE ?2 IS NULL OR agent = ?2 ORDER BY id DESC LIMIT 1 OFFSET ?1), 0)";
+        Ok(self.state.database().query_row(query, params![count, agent], |row| row.get(0))?)
+    }
+
+    /// The `seq` that the events from `moment` on come after.
+    pub fn seq_before(&self, moment: Timestamp) -> Result<i64> {
+        let query = "SELECT coalesce((SELECT id FROM events WHERE at < ? ORDER BY id DESC LIMIT 1), 0)";
+        Ok(self.state.database().query_row(query, [moment.as_millisecond()], |row| row.get(0))?)
+    }
+
+    /// The next page of events, oldest first.
+    pub fn after(&self, seq: i64, agent: Option<&str>) -> Result<Vec<LoggedEvent>> {
+        self.select("id > ?1 AND (?2 IS NULL OR agent = ?2) ORDER BY id LIMIT 500", params![seq, agent])
+    }
+
+    /// The turns that began before `seq`, newest first, each as its first `most_events`.
+    pub fn turns_before(&self, seq: i64, count: u32, most_events: u32) -> Result<Vec<Vec<LoggedEvent>>> {
+        let is_first =
+            "NOT EXISTS (SELECT 1 FROM events AS other WHERE other.turn = events.turn AND other.id < events.id)";
+        let firsts = self.select(&format!("id < ? AND {is_first} ORDER BY id DESC LIMIT ?"), params![seq, count])?;
+        firsts
+            .iter()
+            .map(|first| self.select("turn = ? ORDER BY id LIMIT ?", params![first.turn, most_events]))
+            .collect()
+    }
+
+    /// For each agent, among the last `count` writes and refusals, the busiest first.
+    pub fn tallies(&self, count: u32) -> Result<Vec<Tally>> {
+        let database = self.state.database();
+        let mut query = database.prepare_cached(
+            "SELECT agent, sum(kind = 'changed'), sum(kind = 'refusal') FROM (
+                 SELECT agent, kind FROM events INDEXED BY counted_events
+                 WHERE kind IN ('changed', 'refusal') ORDER BY id DESC LIMIT ?)
+             GROUP BY agent ORDER BY count(*) DESC",
+        )?;
+        let tallies = query
+            .query_map([count], |row| Ok(Tally { agent: row.get(0)?, writes: row.get(1)?, refusals: row.get(2)? }))?;
+        Ok(tallies.collect::<Result<_, _>>()?)
+    }
+
+    fn select(&self, condition: &str, values: impl Params) -> Result<Vec<LoggedEvent>> {
+        let database = self.state.database();
+        let mut query =
+            database.prepare_cached(&format!("SELECT id, at, turn, agent, event FROM events WHERE {condition}"))?;
+        let events = query.query_and_then(values, |row| {
+            Ok(LoggedEvent {
+                seq: row.get(0)?,
+                at: Timestamp::from_millisecond(row.get(1)?)?,
+                turn: row.get(2)?,
+                agent: row.get(3)?,
+                // It may have been logged before its secret was known to be one.
+                event: serde_json::from_str::<Event>(row.get_ref(4)?.as_str()?)?.fit_for_log()?,
+            })
+        })?;
+        events.collect()
+    }
+}

@@ -1,0 +1,41 @@
+//! The database's format: an older one is migrated, and a newer one is left exactly as it is.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use rusqlite::Connection;
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
+
+/// Each takes the schema from the version before it. Released ones never change.
+const MIGRATIONS: [&str; 8] = [
+    include_str!("migrations/1.sql"),
+    include_str!("migrations/2.sql"),
+    include_str!("migrations/3.sql"),
+    include_str!("migrations/4.sql"),
+    include_str!("migrations/5.sql"),
+    include_str!("migrations/6.sql"),
+    include_str!("migrations/7.sql"),
+    include_str!("migrations/8.sql"),
+];
+
+pub fn open(file: &Path) -> Result<Connection> {
+    let (has_log, database) = (file.with_extension("db-wal").exists(), Connection::open(file)?);
+    // Closing would otherwise fold a log that we found into the file.
+    database.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
+    let version: u32 = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    ensure!(
+        version as usize <= MIGRATIONS.len(),
+        "a newer OpenStation wrote it (format {version}; this one reads up to {}); upgrade OpenStation",
+        MIGRATIONS.len()
+    );
+    database.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+
+    let mut database = super::share(database)?;
+    for (next, migration) in (1_u32..).zip(MIGRATIONS).skip(version as usize) {
+        let transaction = database.transaction()?;
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "user_version", next)?;
+        transaction.commit()?;
+    }
+    Ok(database)
+}

@@ -1,0 +1,62 @@
+//! Codes that put whoever sends one on the roster. Only their digests are kept.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use base::secrets::digest;
+use rusqlite::{OptionalExtension, params};
+
+use super::State;
+
+const PREFIX: &str = "join-";
+/// Eighty bits, which nobody guesses at the rate that messages are taken.
+const RANDOM_BYTES: usize = 10;
+
+pub struct Invitation {
+    pub person: String,
+    /// `None` adds a handle to someone who is listed already.
+    pub role: Option<String>,
+    /// `serve` made it unasked, so it holds only while there is no roster.
+    pub is_first: bool,
+}
+
+/// The first thing in `text` that has the form of a code, in lower case.
+pub fn invitation_code_in(text: &str) -> Option<String> {
+    let lower = text.to_ascii_lowercase();
+    let mut candidates =
+        lower.match_indices(PREFIX).filter_map(|(at, _)| lower.get(at..at + PREFIX.len() + 2 * RANDOM_BYTES));
+    candidates.find(|code| code[PREFIX.len()..].bytes().all(|byte| byte.is_ascii_hexdigit())).map(Into::into)
+}
+
+pub struct Invitations<'a> {
+    pub(super) state: &'a State,
+}
+
+impl Invitations<'_> {
+    /// Gives the code, this once. It takes the place of the person's earlier one.
+    pub fn create(&self, invitation: &Invitation, lifetime: Duration) -> Result<String> {
+        let Invitation { person, role, is_first } = invitation;
+        let code = format!("{PREFIX}{}", base::random::hex(RANDOM_BYTES));
+        let seconds = i64::try_from(lifetime.as_secs())?;
+        self.state.durably(|database| {
+            let outdated =
+                "DELETE FROM invitations WHERE expires < unixepoch() OR (is_first = ?2 AND (?2 OR person = ?1))";
+            database.execute(outdated, params![person, is_first])?;
+            let insert = "INSERT INTO invitations VALUES (?, ?, ?, ?, unixepoch() + ?)";
+            database.execute(insert, params![digest(&code), person, role, is_first, seconds])
+        })?;
+        Ok(code)
+    }
+
+    /// `None` if the code is unknown, used or expired.
+    pub fn find(&self, code: &str) -> Result<Option<Invitation>> {
+        let query = "SELECT person, role, is_first FROM invitations WHERE digest = ? AND expires >= unixepoch()";
+        let found = self.state.database().query_row(query, [digest(code)], |row| row.try_into()).optional()?;
+        Ok(found.map(|(person, role, is_first)| Invitation { person, role, is_first }))
+    }
+
+    /// Returns whether the person had any.
+    pub fn cancel(&self, person: &str) -> Result<bool> {
+        Ok(self.state.durably(|database| database.execute("DELETE FROM invitations WHERE person = ?", [person]))? > 0)
+    }
+}

@@ -1,0 +1,71 @@
+//! What plugins keep between calls.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use errors::Failure;
+use rusqlite::{OptionalExtension, params};
+
+use super::State;
+
+const QUOTA_BYTES: usize = 1 << 20;
+const MAX_KEYS: usize = 1000;
+
+/// One plugin's values under one gate, so that nothing read under a wide gate shows under a narrow one.
+pub struct PluginState {
+    pub state: Arc<State>,
+    pub plugin: String,
+    pub gate: String,
+}
+
+pub struct PluginStates<'a> {
+    pub(super) state: &'a State,
+}
+
+impl PluginStates<'_> {
+    pub fn exists_for(&self, plugin: &str) -> Result<bool> {
+        Ok(self.state.database().prepare("SELECT 1 FROM plugin_state WHERE plugin = ?")?.exists([plugin])?)
+    }
+
+    /// So that another plugin, installed under the same name, doesn't find it.
+    pub fn forget(&self, plugin: &str) -> Result<()> {
+        self.state.database().execute("DELETE FROM plugin_state WHERE plugin = ?", [plugin])?;
+        Ok(())
+    }
+}
+
+impl PluginState {
+    pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        let query = "SELECT value FROM plugin_state WHERE plugin = ? AND gate = ? AND key = ?";
+        Ok(self.state.database().query_row(query, [&self.plugin, &self.gate, key], |row| row.get(0)).optional()?)
+    }
+
+    pub fn set(&self, key: &str, value: &[u8]) -> Result<()> {
+        let database = self.state.database();
+        let (keys, bytes): (u32, u32) = database.query_row(
+            "SELECT count(*), coalesce(sum(octet_length(key) + length(value)), 0)
+             FROM plugin_state WHERE plugin = ? AND gate = ? AND key != ?",
+            [&self.plugin, &self.gate, key],
+            |row| row.try_into(),
+        )?;
+        if keys as usize >= MAX_KEYS || bytes as usize + key.len() + value.len() > QUOTA_BYTES {
+            bail!(Failure::limit_exceeded(format!("a plugin may keep {MAX_KEYS} keys and {QUOTA_BYTES} bytes")));
+        }
+        database
+            .execute("REPLACE INTO plugin_state VALUES (?, ?, ?, ?)", params![self.plugin, self.gate, key, value])?;
+        Ok(())
+    }
+
+    pub fn delete(&self, key: &str) -> Result<()> {
+        let delete = "DELETE FROM plugin_state WHERE plugin = ? AND gate = ? AND key = ?";
+        self.state.database().execute(delete, [&self.plugin, &self.gate, key])?;
+        Ok(())
+    }
+
+    pub fn keys(&self) -> Result<Vec<String>> {
+        let database = self.state.database();
+        let mut query =
+            database.prepare_cached("SELECT key FROM plugin_state WHERE plugin = ? AND gate = ? ORDER BY key")?;
+        Ok(query.query_map([&self.plugin, &self.gate], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+}

@@ -1,0 +1,119 @@
+//! Comment threads on notes. Who may see and do what is `notebooks`' to say.
+
+use anyhow::Result;
+use gate::WsPath;
+use jiff::Timestamp;
+use rusqlite::{Connection, Params, params};
+
+use super::State;
+
+pub struct Thread {
+    pub id: i64,
+    pub path: WsPath,
+    /// The text that it is about. Empty for the whole note.
+    pub quote: String,
+    pub is_open: bool,
+    pub comments: Vec<Comment>,
+}
+
+pub struct Comment {
+    pub id: i64,
+    pub parent: Option<i64>,
+    pub author: String,
+    pub at: Timestamp,
+    pub body: String,
+}
+
+pub struct Threads<'a> {
+    pub(super) state: &'a State,
+}
+
+impl Threads<'_> {
+    pub fn open(&self, path: &WsPath, quote: &str, author: &str, body: &str) -> Result<i64> {
+        self.state.durably(|database| {
+            let transaction = database.transaction()?;
+            let id = transaction
+                .prepare("INSERT INTO threads (path, quote) VALUES (?, ?)")?
+                .insert([path.as_str(), quote])?;
+            add(&transaction, id, None, author, body)?;
+            transaction.commit().map(|()| id)
+        })
+    }
+
+    pub fn add_comment(&self, thread: i64, parent: Option<i64>, author: &str, body: &str) -> Result<()> {
+        self.state.durably(|database| add(database, thread, parent, author, body))
+    }
+
+    pub fn set_open(&self, thread: i64, is_open: bool) -> Result<()> {
+        self.state.database().execute("UPDATE threads SET is_open = ? WHERE id = ?", params![is_open, thread])?;
+        Ok(())
+    }
+
+    pub fn delete(&self, thread: i64) -> Result<()> {
+        self.state.database().execute("DELETE FROM threads WHERE id = ?", [thread])?;
+        Ok(())
+    }
+
+    /// Each note that has a thread.
+    pub fn commented_paths(&self) -> Result<Vec<WsPath>> {
+        let database = self.state.database();
+        let mut query = database.prepare_cached("SELECT DISTINCT path FROM threads")?;
+        query.query_and_then([], |row| Ok(WsPath::parse(row.get_ref(0)?.as_str()?)?))?.collect()
+    }
+
+    pub fn follow_moves(&self, from: &WsPath, to: &WsPath) -> Result<()> {
+        self.state.database().execute("UPDATE threads SET path = ? WHERE path = ?", [to.as_str(), from.as_str()])?;
+        Ok(())
+    }
+
+    pub fn get(&self, id: i64) -> Result<Option<Thread>> {
+        Ok(self.select("id = ?", [id])?.pop())
+    }
+
+    /// Newest first. `None` is both open and resolved ones.
+    pub fn list(&self, is_open: Option<bool>) -> Result<Vec<Thread>> {
+        self.select("?1 IS NULL OR is_open = ?1", [is_open])
+    }
+
+    pub fn on_note(&self, path: &WsPath) -> Result<Vec<Thread>> {
+        self.select("path = ?", [path.as_str()])
+    }
+
+    /// Newest first.
+    pub fn open_before(&self, id: i64, count: u32) -> Result<Vec<Thread>> {
+        self.select(
+            "id IN (SELECT id FROM threads WHERE is_open AND id < ? ORDER BY id DESC LIMIT ?)",
+            params![id, count],
+        )
+    }
+
+    fn select(&self, condition: &str, values: impl Params) -> Result<Vec<Thread>> {
+        let database = self.state.database();
+        let mut threads = database.prepare_cached(&format!(
+            "SELECT id, path, quote, is_open FROM threads WHERE {condition} ORDER BY id DESC"
+        ))?;
+        let mut comments = database
+            .prepare_cached("SELECT id, parent, author, at, body FROM comments WHERE thread = ? ORDER BY id")?;
+        let threads = threads.query_and_then(values, |row| {
+            let id = row.get(0)?;
+            let comments = comments.query_and_then([id], |row| {
+                let at = Timestamp::from_second(row.get(3)?)?;
+                anyhow::Ok(Comment { id: row.get(0)?, parent: row.get(1)?, author: row.get(2)?, at, body: row.get(4)? })
+            })?;
+            let path = WsPath::parse(row.get_ref(1)?.as_str()?)?;
+            Ok(Thread {
+                id,
+                path,
+                quote: row.get(2)?,
+                is_open: row.get(3)?,
+                comments: comments.collect::<Result<_>>()?,
+            })
+        })?;
+        threads.collect()
+    }
+}
+
+fn add(database: &Connection, thread: i64, parent: Option<i64>, author: &str, body: &str) -> rusqlite::Result<()> {
+    let insert = "INSERT INTO comments (thread, parent, author, at, body) VALUES (?, ?, ?, unixepoch(), ?)";
+    database.execute(insert, params![thread, parent, author, body]).map(drop)
+}

@@ -1,0 +1,169 @@
+//! Keeps the repository in step with its remote, through the user's own `git` and so their credentials.
+
+mod checkout;
+mod command;
+mod merge;
+mod private_files;
+mod remote;
+mod unaccepted;
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, ensure};
+use command::GitCommand;
+use config::notebook::NotebookSettings;
+use gate::credentials::is_credential;
+use gate::{Kind, WsPath, fold};
+use git2::Oid;
+use remote::Remote;
+pub use remote::published_tips;
+use tokio::task::block_in_place;
+
+use crate::git::Git;
+use crate::past::garbled_by_merges;
+use crate::{Outcome, Record};
+
+/// Someone may push between our fetch and our push.
+const ATTEMPTS: u32 = 3;
+
+/// What a clone needs, to be the same workspace.
+const CONFIGURATION: [&str; 3] = [".openstation", ".claude", ".gitignore"];
+
+/// Who asks for the sync.
+pub enum SyncMode {
+    /// A person, who can answer a prompt and means the branch that is checked out.
+    Asked,
+    /// `serve`'s timer, with the branch that it began on.
+    Timer { first_branch: Option<String> },
+}
+
+#[derive(Default)]
+pub struct Synced {
+    pub pulled: usize,
+    pub pushed: usize,
+    /// What the pulled commits changed outside `okf/`, from the repository's root.
+    pub other_files: BTreeSet<String>,
+    /// Configuration that other clones don't get.
+    pub uncommitted: Vec<WsPath>,
+    /// How the `post-merge` hook failed, if it did. As with `git pull`, that stops nothing.
+    pub hook_failure: Option<String>,
+}
+
+impl Record {
+    /// The full name of the branch that is checked out, if there is a repository.
+    pub fn branch(&self) -> Option<String> {
+        Git::discover(self.workspace.root()).ok().map(|git| git.branch)
+    }
+
+    /// The record's lock is held only to merge, so a slow network or hook delays no write.
+    pub async fn sync(&self, mode: &SyncMode) -> Result<Synced> {
+        let root = self.workspace.root();
+        let (remote, mut uncommitted) = block_in_place(|| {
+            let git = Git::open(root)?;
+            anyhow::Ok((Remote::find(&git, mode)?, git.uncommitted(root, &CONFIGURATION)?))
+        })?;
+        uncommitted.retain(|path| !is_credential(&fold(path.as_str()), Kind::File));
+        let mut synced = Synced { uncommitted, ..Synced::default() };
+        let command = GitCommand { root, may_prompt: matches!(mode, SyncMode::Asked) };
+        let mut attempts = 1;
+        loop {
+            let into = format!("+refs/heads/*:refs/remotes/{}/*", remote.name);
+            // Without a filter, since a merge in a partial clone needs the new files' content.
+            command
+                .run(&["fetch", "--quiet", "--no-recurse-submodules", "--no-filter", "--", &remote.name, &into])
+                .await?;
+            if !block_in_place(|| Git::discover(root).map(|git| remote.was_fetched(&git)))? {
+                ensure!(command.has_branch(&remote).await, remote.was_deleted());
+            }
+            if block_in_place(|| self.pull(&command, &remote, &mut synced))? {
+                synced.hook_failure = command.run_post_merge_hook().await.err().map(|error| format!("{error:#}"));
+            }
+            let Some(Push { head, theirs, ahead }) = block_in_place(|| self.prepare_push(&remote))? else {
+                return Ok(synced);
+            };
+            // The push only adds to `theirs`. The lease stops it if the remote has lost commits since the fetch.
+            let lease =
+                format!("--force-with-lease={}:{}", remote.branch, theirs.map(|id| id.to_string()).unwrap_or_default());
+            let target = format!("{head}:{}", remote.branch);
+            let Err(error) = command.run(&["push", "--quiet", &lease, "--", &remote.name, &target]).await else {
+                remote.remember(&self.state, Some(head))?;
+                return Ok(Synced { pushed: ahead, ..synced });
+            };
+            let has_lost_a_race =
+                ["[rejected]", "cannot lock ref"].iter().any(|words| error.to_string().contains(words));
+            ensure!(has_lost_a_race && attempts < ATTEMPTS, error);
+            attempts += 1;
+        }
+    }
+
+    /// Brings in what the remote has. Returns whether there was anything.
+    fn pull(&self, command: &GitCommand<'_>, remote: &Remote, synced: &mut Synced) -> Result<bool> {
+        let (_lock, git) = self.lock_for_sync(remote)?;
+        let Some(theirs) = remote.tip(&git) else { return Ok(false) };
+        let behind = git.commits_between(git.head.as_slice(), &[theirs])?.len();
+        if behind == 0 {
+            return Ok(false);
+        }
+        git.check_index()?;
+        command.verify_signature_if_required(&git, theirs)?;
+        // With no history in common there is no base, and the merge says so.
+        if let Ok(base) = git.head.map(|ours| git.repository.merge_base(ours, theirs)).transpose() {
+            let changed = git.changed_outside_okf(self.workspace.root(), base, theirs)?;
+            private_files::refuse_to_pull(&changed)?;
+            self.note_pulled_configuration(changed)?;
+        }
+        let target = match git.head {
+            Some(ours) if !git.repository.graph_descendant_of(theirs, ours)? => {
+                merge::commit(&git, ours, theirs, remote)?
+            }
+            _ => theirs,
+        };
+        synced.other_files.extend(self.check_out(command, &git, target, &format!("sync: {}", remote.short_name()))?);
+        synced.pulled += behind;
+        self.remember_proposals(&self.workspace.files()?).map(|()| true)
+    }
+
+    /// `None` if there is nothing to push.
+    fn prepare_push(&self, remote: &Remote) -> Result<Option<Push>> {
+        let (_lock, git) = self.lock_for_sync(remote)?;
+        let theirs = remote.tip(&git);
+        let outgoing = git.commits_between(theirs.as_slice(), git.head.as_slice())?;
+        let Some(head) = git.head.filter(|_| !outgoing.is_empty()) else { return Ok(None) };
+        let is_on_top = theirs.map_or(Ok(true), |theirs| git.repository.graph_descendant_of(head, theirs))?;
+        ensure!(is_on_top, "the branch was changed during the sync, so nothing was pushed; sync again");
+
+        private_files::refuse_to_push(&git, self.workspace.root(), &outgoing)?;
+        if let Some(note) = garbled_by_merges(&git, &outgoing)?.first() {
+            anyhow::bail!(
+                "nothing was pushed, as a merge left {note} with broken or repeated frontmatter; mend it and commit"
+            );
+        }
+        let mut committed = git.lookup(git.head)?;
+        for slug in self.workspace.files()?.remembered_proposals() {
+            let settings = NotebookSettings::path(&slug).map_err(anyhow::Error::msg)?;
+            ensure!(
+                committed.has(&git.path_of(&settings)) || !committed.has(&git.path_of(&settings.parent())),
+                "nothing was pushed, as other clones would open the proposal {slug} to every agent; commit {settings}"
+            );
+        }
+        Ok(Some(Push { head, theirs, ahead: outgoing.len() }))
+    }
+
+    /// Takes the lock and commits what is waiting. Fails unless it is still right to sync with `remote`.
+    fn lock_for_sync(&self, remote: &Remote) -> Result<(std::fs::File, Git)> {
+        let lock = self.lock()?;
+        self.remember_proposals(&self.workspace.files()?)?;
+        self.settle(None, &mut Outcome::default()).context("changes are waiting that can't be committed")?;
+        let git = Git::open(self.workspace.root())?;
+        ensure!(git.branch == remote.local, "another branch was checked out during the sync, so it stopped");
+        remote.refuse_if_rewritten(&git, &self.state)?;
+        Ok((lock, git))
+    }
+}
+
+struct Push {
+    head: Oid,
+    /// What the remote's branch must still be.
+    theirs: Option<Oid>,
+    ahead: usize,
+}

@@ -1,0 +1,67 @@
+//! Takes back a conversation's last changes, from the journal, so it works with or without git.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail, ensure};
+use errors::Failure;
+use gate::WsPath;
+
+use crate::state::{BatchId, ConversationId, FileChange};
+use crate::{Batch, Change, ChangeSet, Record, Rights, current_content};
+
+impl Record {
+    /// Adds the reversal to `batch`, and returns the paths that it restored. It is held to the agent's `rights` now.
+    pub fn undo(&self, conversation: ConversationId, batch: &mut Batch, rights: Rights) -> Result<Vec<WsPath>> {
+        let (_lock, git) = self.begin()?;
+        let Some(target) = self.state.journal().last_undoable(conversation)? else {
+            bail!(Failure::not_found(
+                "there is nothing to undo in this conversation; for an earlier change, use `git log` and `git revert`"
+            ))
+        };
+        let set = ChangeSet { moves: self.moves_back(target)?, ..ChangeSet::new(rights, self.reversal(target)?) };
+        let restored = self.apply_locked(git.as_ref(), batch, &set)?.files;
+        self.state.journal().mark_undone(target)?;
+        ensure!(
+            !restored.is_empty(),
+            Failure::conflict("the last turn's changes were already taken back; undo again for the turn before")
+        );
+        Ok(restored.into_iter().map(|(path, _)| path).collect())
+    }
+
+    fn reversal(&self, target: BatchId) -> Result<Vec<(WsPath, Change)>> {
+        let changed_since = |path: &WsPath| {
+            Failure::conflict(format!(
+                "someone else has changed {path} too, so nothing was undone; find the commit with `git log` and `git revert` it"
+            ))
+        };
+        // Each file's first version and its last.
+        let mut versions = BTreeMap::new();
+        for entry in self.state.journal().changes_in(target)? {
+            let FileChange { path, before, after } = entry.change;
+            let (_, last) = versions.entry(path.clone()).or_insert_with(|| (before.clone(), before.clone()));
+            ensure!(*last == before, changed_since(&path));
+            *last = after;
+        }
+        let (files, mut changes) = (self.workspace.files()?, Vec::new());
+        for (path, (first, last)) in versions {
+            let on_disk = current_content(&files, &path)?;
+            if on_disk != first {
+                ensure!(on_disk == last, changed_since(&path));
+                changes.push((path, Change::restore(on_disk.as_deref(), first)));
+            }
+        }
+        Ok(changes)
+    }
+
+    /// Where each file that the batch moved is now, by the name that it goes back to.
+    fn moves_back(&self, target: BatchId) -> Result<BTreeMap<WsPath, WsPath>> {
+        let mut first_names = BTreeMap::new();
+        for set in self.state.journal().moves_in(target)? {
+            // One set's moves are made at once, so they may swap two names.
+            let moved: Vec<_> =
+                set.into_iter().map(|(from, to)| (to, first_names.remove(&from).unwrap_or(from))).collect();
+            first_names.extend(moved);
+        }
+        Ok(first_names.into_iter().map(|(now, first)| (first, now)).collect())
+    }
+}

@@ -1,0 +1,126 @@
+//! Compiled code, tool lists and summaries, kept in the user's cache folder. Every entry can be made again.
+
+use std::fs::{self, File, FileTimes, Permissions};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, ensure};
+use base::file_stamp::FileStamp;
+use base::{atomic, own_folder};
+use record::version_of;
+use rustix::fs::Access;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+use crate::code::Code;
+use crate::{Listed, Summary, cache_pruning};
+
+pub struct Cache {
+    folder: PathBuf,
+}
+
+impl Cache {
+    /// Loading compiled code is running it, so this refuses a folder that an agent or another user could write.
+    pub fn open(workspace_root: &Path) -> Result<Self> {
+        let fallback = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
+        let base = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|base| base.is_absolute());
+        let base = base.or_else(|| Some(std::env::home_dir()?.join(fallback))).context("there is no home folder")?;
+        let folder = base.join("openstation");
+
+        let existing = folder.ancestors().find_map(|folder| folder.canonicalize().ok()).unwrap_or_default();
+        ensure!(!existing.starts_with(workspace_root), "{} is inside the workspace", folder.display());
+        own_folder::ensure(&folder)?;
+        Ok(Self { folder })
+    }
+
+    /// One that can't be written is still read.
+    pub fn writable_folder(&self) -> Result<&Path> {
+        let access = rustix::fs::access(&self.folder, Access::WRITE_OK);
+        access.map(|()| &*self.folder).with_context(|| format!("can't write {}", self.folder.display()))
+    }
+
+    pub fn component(
+        &self,
+        engine: &Engine,
+        code: &Code,
+        compile: impl Fn() -> Result<Component>,
+    ) -> Result<Component> {
+        let mut target = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut target);
+        let name = format!("{}-{:x}", code.digest(), target.finish());
+        let (file, seal) = (self.folder.join(format!("{name}.cwasm")), format!("{name}.seal.json"));
+        let load = || {
+            // Damaged code would load, and then do anything at all. Hashing it would cost more than the start.
+            ensure!(self.fetch(&seal) == Some(seal_of(&file)?), "it isn't as it was written");
+            // SAFETY: only this user can write the folder, and entries appear whole, by rename, from `compile`.
+            #[expect(unsafe_code, reason = "mapping compiled code is what makes a warm start fast")]
+            Ok(unsafe { Component::deserialize_file(engine, &file) }?)
+        };
+        if let Ok(component) = load() {
+            // Reading a file doesn't set this on every filesystem.
+            let _ = File::open(&file).and_then(|it| it.set_times(FileTimes::new().set_accessed(SystemTime::now())));
+            cache_pruning::prune_if_due(&self.folder);
+            return Ok(component);
+        }
+
+        // Two processes that start together compile once.
+        let _turn = File::create(file.with_extension("lock")).and_then(|lock| lock.lock().map(|()| lock));
+        load().or_else(|_| {
+            let component = compile()?;
+            let stored = self
+                .store(&file, &component.serialize()?)
+                .and_then(|()| seal_of(&file))
+                .map(|it| self.keep(&seal, &it));
+            cache_pruning::prune(&self.folder);
+            // The mapped copy is shared with other processes, and its unused pages cost nothing.
+            Ok(stored.and_then(|()| load()).unwrap_or(component))
+        })
+    }
+
+    pub fn tools(&self, code: &Code) -> Option<Vec<Listed>> {
+        self.fetch(&format!("{}.listed.json", code.digest()))
+    }
+
+    pub fn store_tools(&self, code: &Code, tools: &[Listed]) {
+        self.keep(&format!("{}.listed.json", code.digest()), &tools);
+    }
+
+    /// Spares reading and hashing a file that hasn't changed.
+    pub fn summary(&self, file: &Path, read: impl Fn() -> Result<Summary, String>) -> Result<Summary, String> {
+        let (Some(stamp), started) = (FileStamp::of(file), SystemTime::now()) else { return read() };
+        let name = format!("{}.summary.json", version_of(file.as_os_str().as_encoded_bytes()));
+        if let Some((_, summary)) = self.fetch(&name).filter(|(known, _): &(FileStamp, _)| *known == stamp) {
+            return Ok(summary);
+        }
+        read().inspect(|summary| {
+            if stamp.had_settled_by(started) {
+                self.keep(&name, &(stamp, summary))
+            }
+        })
+    }
+
+    fn fetch<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.folder.join(name)).ok()?).ok()
+    }
+
+    /// If it can't be kept, it is only made again.
+    fn keep(&self, name: &str, value: &impl Serialize) {
+        let _ = self.store(&self.folder.join(name), serde_json::json!(value).to_string().as_bytes());
+    }
+
+    fn store(&self, file: &Path, bytes: &[u8]) -> Result<()> {
+        // The cache is safe to delete at any time, and must come back as private as it was.
+        own_folder::ensure(&self.folder)?;
+        atomic::write(file, bytes, Some(Permissions::from_mode(0o600)))
+    }
+}
+
+/// Unlike a stamp, it survives a copy of the cache that keeps times.
+fn seal_of(file: &Path) -> Result<(u64, SystemTime)> {
+    let stat = file.metadata()?;
+    Ok((stat.len(), stat.modified()?))
+}

@@ -1,0 +1,200 @@
+//! One run of the CLI: its process, the endpoint that serves it the turn's tools, and its events.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use async_trait::async_trait;
+use base::own_folder;
+use config::ClaudeInstall;
+use errors::Failure;
+use gate::OKF;
+use mcp::{Loopback, ToolInfo, ToolOutput, Tools};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+use tokio::process::Command;
+use tokio::sync::{mpsc, oneshot};
+
+use super::confinement;
+use super::confinement::{Invocation, TOO_OLD};
+use super::process::Process;
+use super::spending::Spending;
+use crate::bindings::claude_code::Launch;
+use crate::{Call, Sandbox, TurnHost};
+
+pub struct Session {
+    // Dropped in this order, so the slot is free only once the process has been killed.
+    process: Process,
+    _endpoint: Loopback,
+    _system_file: NamedTempFile,
+    _slot: File,
+    turn: Arc<dyn TurnHost>,
+    spending: Spending,
+    tools: Vec<ToolInfo>,
+    calls: mpsc::Receiver<PendingCall>,
+    credentials: Vec<String>,
+    /// An event that `start` read, and the plugin hasn't.
+    held: Option<Value>,
+    has_result: bool,
+}
+
+impl Session {
+    pub async fn start(
+        sandbox: &Sandbox,
+        call: &Call,
+        turn: &Arc<dyn TurnHost>,
+        install: &ClaudeInstall,
+        launch: Launch,
+    ) -> Result<Self> {
+        let mut command = bare_command(sandbox, install)?;
+        let slot = call.clock.stopped_for(sandbox.claude_queue.take_slot(&sandbox.state, call)).await?;
+
+        let tools = turn.tools();
+        let size = launch.system.len() + launch.prompt.len() + json!(tools).to_string().len();
+        let spending = Spending::begin(turn.meter(), size).await?;
+        let (sender, calls) = mpsc::channel(1);
+        let endpoint = Loopback::serve(Arc::new(Forwarder { tools: tools.clone(), calls: sender })).await?;
+        let system_file = NamedTempFile::with_prefix("openstation-")?;
+        fs::write(&system_file, &launch.system)?;
+
+        // The plugin's name for a session is only part of its id, so it can't reach anyone else's.
+        let scope = json!([sandbox.workspace.root().to_string_lossy(), turn.conversation(), launch.session]);
+        let digest = Sha256::digest(scope.to_string());
+        let invocation = Invocation {
+            endpoint: &endpoint,
+            system_file: system_file.path(),
+            session: uuid::Builder::from_random_bytes(digest[..16].try_into()?).into_uuid(),
+            resume: launch.resume,
+            model: launch.model.as_deref(),
+            steps: call.limits.steps.get(),
+        };
+        invocation.apply_to(&mut command);
+        let process = Process::spawn(command, confinement::message(&launch.prompt)).await;
+
+        let mut session = Self {
+            process: process.context("can't start Claude Code")?,
+            _endpoint: endpoint,
+            _system_file: system_file,
+            _slot: slot,
+            turn: turn.clone(),
+            credentials: install.credentials().map(Into::into).collect(),
+            held: None,
+            has_result: false,
+            spending,
+            tools,
+            calls,
+        };
+        session.held = Some(session.await_init().await?);
+        Ok(session)
+    }
+
+    /// Tool calls run inside this wait, so cancelling the turn cancels them.
+    pub async fn next_event(&mut self) -> Result<Option<String>> {
+        if let Some(event) = self.held.take() {
+            return Ok(Some(event.to_string()));
+        }
+        loop {
+            tokio::select! {
+                // What the model said before a call is shown before it.
+                biased;
+                line = self.process.next_line() => return Ok(self.accept(line?).await?.map(|event| event.to_string())),
+                Some(PendingCall { name, arguments, answer }) = self.calls.recv() => {
+                    let outcome = self.turn.clone().call_tool(&name, &arguments.to_string()).await;
+                    // The CLI asks the model again as soon as it has this.
+                    self.turn.meter().check().await?;
+                    let _ = answer.send(outcome);
+                }
+            }
+        }
+    }
+
+    async fn await_init(&mut self) -> Result<Value> {
+        loop {
+            let line = self.process.next_line().await?;
+            let event = self.accept(line).await?.unwrap_or_default();
+            let cause = event["errors"][0].as_str().unwrap_or("it didn't list its tools");
+            match event["type"].as_str() {
+                _ if is_init(&event) => return Ok(event),
+                Some("system") => {}
+                _ if cause.starts_with("No conversation found") => {
+                    bail!(Failure::not_found("there is no such session"))
+                }
+                _ => bail!("Claude Code was stopped as it started: {cause}"),
+            }
+        }
+    }
+
+    /// `None` is the end of the CLI's output.
+    async fn accept(&mut self, line: Option<String>) -> Result<Option<Value>> {
+        let Some(line) = line else {
+            let (status, stderr) = self.process.ending().await?;
+            return match self.has_result {
+                true => Ok(None),
+                false if stderr.contains("unknown option") => Err(anyhow!(TOO_OLD)),
+                false => Err(anyhow!("Claude Code ended early ({status}) {}", self.scrub(stderr))),
+            };
+        };
+        let event: Value =
+            serde_json::from_str(&self.scrub(line)).context("Claude Code printed a line that isn't JSON")?;
+        if is_init(&event) {
+            confinement::check(&event, &self.tools)?;
+        }
+        self.spending.follow(&event).await?;
+        self.has_result |= event["type"] == "result";
+        Ok(Some(event))
+    }
+
+    /// A server may quote the key in an error, which the CLI passes on.
+    fn scrub(&self, text: String) -> String {
+        let secrets = self.credentials.iter().filter(|secret| base::secrets::is_distinctive(secret));
+        secrets.fold(text, |text, secret| text.replace(secret, "********"))
+    }
+}
+
+fn is_init(event: &Value) -> bool {
+    event["type"] == "system" && event["subtype"] == "init"
+}
+
+/// The CLI with no arguments yet, in an empty folder and with only the variables that it is meant to have.
+pub fn bare_command(sandbox: &Sandbox, install: &ClaudeInstall) -> Result<Command> {
+    let program = install.program().map_err(Failure::failed)?;
+    let okf = sandbox.workspace.root().join(OKF);
+    ensure!(!program.canonicalize()?.starts_with(okf), "agents can write under okf/, so `claude` isn't run from there");
+    let mut command = Command::new(program);
+    command.env_clear().envs(install.variables.clone()).current_dir(empty_folder()?);
+    Ok(command)
+}
+
+/// The same one every time, since the CLI files its sessions by folder and names it in the cached prompt.
+fn empty_folder() -> Result<PathBuf> {
+    let folder = std::env::temp_dir().join(format!("openstation-claude-{}", rustix::process::geteuid().as_raw()));
+    own_folder::ensure(&folder).map(|()| folder)
+}
+
+struct PendingCall {
+    name: String,
+    arguments: Value,
+    answer: oneshot::Sender<Result<ToolOutput, Failure>>,
+}
+
+/// Passes calls to the session. Results go as text alone, which the CLI would drop for a structured one.
+struct Forwarder {
+    tools: Vec<ToolInfo>,
+    calls: mpsc::Sender<PendingCall>,
+}
+
+#[async_trait]
+impl Tools for Forwarder {
+    async fn list(&self) -> Vec<ToolInfo> {
+        self.tools.iter().map(|tool| ToolInfo { output_schema: None, ..tool.clone() }).collect()
+    }
+
+    async fn call(&self, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
+        let (answer, answered) = oneshot::channel();
+        let _ = self.calls.send(PendingCall { name: name.into(), arguments, answer }).await;
+        let output = answered.await.map_err(|_| Failure::failed("the turn is over"))??;
+        Ok(ToolOutput { structured: None, ..output })
+    }
+}

@@ -1,0 +1,69 @@
+//! The `commands` interface: one program, in an instance of its own, on the calling tool's files.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use config::Interface;
+use errors::Failure;
+use gate::command;
+
+use crate::basics::HostResult;
+use crate::bindings::commands::{self, Finished};
+use crate::guest::{Guest, Launch};
+use crate::{Call, Plugin, Sandbox, ToolContext};
+
+/// Everything that a command line can start.
+pub struct Programs {
+    /// It runs a script from the workspace, with the authority of the tool that started it.
+    pub interpreter: Arc<Plugin>,
+    /// Each of these is held to its own authority too.
+    pub installed: BTreeMap<String, Arc<Plugin>>,
+}
+
+impl Programs {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.installed.keys().map(String::as_str).chain([gate::PYTHON])
+    }
+
+    fn usage(&self) -> String {
+        let installed: String = self.installed.keys().map(|name| format!(", `{name} [ARGUMENTS]`")).collect();
+        format!("what runs here is `{} SCRIPT [ARGUMENTS]`{installed}", gate::PYTHON)
+    }
+}
+
+impl commands::Host for Guest {
+    async fn run(&mut self, line: String) -> HostResult<Finished> {
+        let finished = match self.using(Interface::Commands).cloned() {
+            Ok(context) => run(&self.sandbox, &self.call, context, &line).await,
+            Err(refusal) => Err(refusal.into()),
+        };
+        self.answer(finished)
+    }
+}
+
+async fn run(sandbox: &Arc<Sandbox>, call: &Arc<Call>, context: ToolContext, line: &str) -> Result<Finished> {
+    let ToolContext { files, programs, .. } = context;
+    files.view.check_command(line)?;
+    let mut words = command::split(line).map_err(Failure::invalid)?;
+    let (program, own_authority) = match &mut words[..] {
+        [name, script, ..] if name == gate::PYTHON && !script.starts_with('-') => {
+            let path =
+                sandbox.workspace.resolve(script).map_err(|cause| Failure::invalid(format!("{script}: {cause}")))?;
+            files.admit_script(&path)?;
+            *script = path.to_string();
+            (&programs.interpreter, None)
+        }
+        [name, ..] if name == gate::PYTHON => {
+            bail!(Failure::invalid(format!("{name} takes no options; {}", programs.usage())))
+        }
+        [name, ..] if let Some(program) = programs.installed.get(name) => (program, Some(program.authority.clone())),
+        _ => bail!(Failure::not_found(format!("there is no program `{}`; {}", words[0], programs.usage()))),
+    };
+    // The tool waits while the program runs, so this limits no file operation but the program's.
+    *files.view.program.lock() = own_authority;
+    let launch = Launch { arguments: words, ..Launch::default() };
+    let finished = sandbox.run_program(program, call, files.clone(), launch).await;
+    *files.view.program.lock() = None;
+    finished
+}

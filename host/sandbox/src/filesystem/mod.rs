@@ -1,0 +1,62 @@
+//! `wasi:filesystem`, implemented by the host, so that any file call in any language meets the gate.
+
+mod buffer;
+mod descriptor;
+mod moves;
+mod stream;
+mod transaction;
+
+use errors::Failure;
+use files::FileError;
+use gate::{Access, Refusal, WsPath};
+pub use transaction::{Staged, Transaction};
+use wasmtime::component::{HasSelf, Linker};
+use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
+use wasmtime_wasi::p2::bindings::filesystem::{preopens, types};
+
+use crate::guest::Guest;
+
+/// Replaces wasmtime-wasi's filesystem. Implementing its traits makes the compiler check that no
+/// operation is left out.
+pub fn replace_in(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+    types::add_to_linker::<_, HasSelf<Guest>>(linker, |guest| guest)?;
+    preopens::add_to_linker::<_, HasSelf<Guest>>(linker, |guest| guest)
+}
+
+/// Why a file operation didn't happen.
+pub enum Fault {
+    /// An ordinary error, as any filesystem might give.
+    Code(ErrorCode),
+    /// The guest sees "permission denied"; the caller and the log see why.
+    Refused(Refusal),
+    /// Ends the call.
+    Limit(Failure),
+}
+
+impl Fault {
+    fn opening(access: Access, path: &WsPath, error: FileError) -> Self {
+        match error {
+            FileError::Io(error) if error.kind() == std::io::ErrorKind::IsADirectory => ErrorCode::IsDirectory.into(),
+            FileError::Io(error) => Self::Code(error.into()),
+            refusal => Refusal::new(format!("{access} {path}"), refusal).into(),
+        }
+    }
+}
+
+impl From<ErrorCode> for Fault {
+    fn from(code: ErrorCode) -> Self {
+        Self::Code(code)
+    }
+}
+
+impl From<Refusal> for Fault {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<Failure> for Fault {
+    fn from(limit: Failure) -> Self {
+        Self::Limit(limit)
+    }
+}

@@ -1,0 +1,121 @@
+//! Runs WASI components with only what they were handed. It knows no tool and no note.
+//!
+//! - [`Sandbox`] is the entry point. `tool`, `executor`, `connector` and `program` each run one kind of component.
+//! - `bundle`, `code`, `load`, `cache` and `engine` take a component from bytes to linked code.
+//! - `guest` is the host's side of one instance, [`Call`] is what the host notices while it runs, and `limits` bounds it.
+//! - Each capability has a module, which checks the grant: `filesystem`, `http`, `websocket`, `mail`, `commands`,
+//!   `skills`, `notebooks`, `claude` and, for settings and stored state, `basics`. `engine` links them all.
+//! - Where a component calls back into the layers above, there is a trait for them to implement: [`TurnHost`], [`Meter`],
+//!   [`Notebooks`], [`Inbox`] and [`Listener`].
+
+mod basics;
+mod bindings;
+mod bundle;
+mod cache;
+mod cache_pruning;
+mod call;
+mod claude;
+mod code;
+mod commands;
+mod connector;
+mod engine;
+mod executor;
+mod filesystem;
+mod guest;
+mod http;
+mod limits;
+mod load;
+mod mail;
+mod meter;
+mod notebooks;
+mod plugin;
+mod program;
+mod schema;
+mod skills;
+mod tool;
+mod websocket;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Result, anyhow};
+pub use bindings::chat;
+pub use bindings::commands::Finished;
+pub use bindings::runner::{PastTurn, Request};
+pub use bundle::{Outline, Summary, attach_manifest};
+use cache::Cache;
+pub use call::{Call, Listener};
+pub use code::Code;
+pub use commands::Programs;
+use config::Workspace;
+pub use connector::{Connector, Inbox};
+pub use engine::CALLS_AT_ONCE;
+pub use executor::TurnHost;
+pub use filesystem::{Staged, Transaction};
+use guest::Guest;
+pub use limits::MAX_OUTPUT_BYTES;
+pub use meter::Meter;
+pub use notebooks::Notebooks;
+use parking_lot::Mutex;
+pub use plugin::{Plugin, Provenance};
+use record::state::State;
+pub use schema::Schema;
+pub use tool::{Listed, ToolContext};
+use wasmtime::component::{InstancePre, Linker};
+
+pub struct Sandbox {
+    workspace: Arc<Workspace>,
+    state: Arc<State>,
+
+    parallel_turns: u32,
+    linker: OnceLock<Result<Linker<Guest>>>,
+    /// Without one, everything still works and each start compiles again.
+    cache: Result<Cache>,
+    /// By digest.
+    loaded: Mutex<HashMap<String, InstancePre<Guest>>>,
+    clients: http::Clients,
+    canned: OnceLock<http::Canned>,
+    claude_queue: claude::Queue,
+    claude_login: claude::KnownLogin,
+}
+
+impl Sandbox {
+    pub fn new(workspace: Arc<Workspace>, state: Arc<State>, parallel_turns: u32) -> Arc<Self> {
+        Arc::new(Self {
+            linker: OnceLock::new(),
+            cache: Cache::open(workspace.root()),
+            loaded: Mutex::default(),
+
+            clients: http::Clients::default(),
+            canned: OnceLock::new(),
+            claude_queue: claude::Queue::default(),
+            claude_login: claude::KnownLogin::default(),
+            workspace,
+            state,
+            parallel_turns,
+        })
+    }
+
+    /// Made, with its engine, on first use. Many commands run no component.
+    fn linker(&self) -> Result<&Linker<Guest>> {
+        let made = self.linker.get_or_init(|| engine::linker(&engine::engine(self.parallel_turns)?));
+        made.as_ref().map_err(|error| anyhow!("can't start the Wasm engine: {error:#}"))
+    }
+
+    /// Where compiled code is kept, or why it isn't.
+    pub fn cache_folder(&self) -> Result<&Path, String> {
+        let problem = |error: &anyhow::Error| {
+            format!("compiled code isn't cached, so every start is slow: {error:#}; set XDG_CACHE_HOME")
+        };
+        self.cache.as_ref().map_err(problem)?.writable_folder().map_err(|error| problem(&error))
+    }
+
+    /// From now on no request leaves the process: `answer` gives each response, or says why there is none.
+    pub fn replace_network(
+        &self,
+        answer: impl Fn(&reqwest::Request) -> Result<reqwest::Response, String> + Send + Sync + 'static,
+    ) {
+        let _ = self.canned.set(Box::new(answer));
+    }
+}

@@ -1,0 +1,98 @@
+//! What one call may use. `docs/reference/limits.md` lists these for users.
+
+use std::time::Duration;
+
+use errors::Failure;
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep, sleep_until};
+use wasmtime::ResourceLimiter;
+
+/// For a result, and for each of standard output and error.
+pub const MAX_OUTPUT_BYTES: usize = 1 << 20;
+/// Files, streams and requests. It keeps one guest from using up the process's descriptors.
+pub const MAX_HANDLES: usize = 256;
+pub const MAX_STAGED_BYTES: usize = 16 << 20;
+pub const MAX_STAGED_PATHS: usize = 1000;
+pub const MAX_TABLE_ELEMENTS: usize = 50_000;
+
+/// The trap that ends a call which went past a limit. It reads on from the plugin's name.
+pub fn exceeded(what: String) -> wasmtime::Error {
+    wasmtime::Error::new(Failure::limit_exceeded(what))
+}
+
+/// Counts all of an instance's memories together.
+pub struct MemoryLimit {
+    limit: usize,
+    used: usize,
+}
+
+impl MemoryLimit {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, used: 0 }
+    }
+}
+
+impl ResourceLimiter for MemoryLimit {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.used = self.used.saturating_add(desired - current);
+        match self.used > self.limit {
+            true => Err(exceeded(format!("needed more than {} MB of memory (limits.memoryMb)", self.limit >> 20))),
+            false => Ok(true),
+        }
+    }
+
+    fn table_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(desired <= MAX_TABLE_ELEMENTS)
+    }
+}
+
+/// Wall time, sleeping included, less the time that the host spends compiling and indexing.
+#[derive(Default)]
+pub struct Clock {
+    /// `None` while stopped.
+    deadline: Mutex<Option<Instant>>,
+}
+
+impl Clock {
+    /// Runs `work`, and drops it if it outlasts `limit`. `setting` is the limit's key.
+    pub async fn limit<T>(
+        &self,
+        limit: Duration,
+        setting: &str,
+        work: impl Future<Output = wasmtime::Result<T>>,
+    ) -> wasmtime::Result<T> {
+        *self.deadline.lock() = Some(Instant::now() + limit);
+        tokio::select! {
+            biased;
+            done = work => done,
+            () = self.expiry() => Err(exceeded(format!("ran for more than {} s (limits.{setting})", limit.as_secs()))),
+        }
+    }
+
+    pub async fn stopped_for<T>(&self, work: impl Future<Output = T>) -> T {
+        let left = self.time_left();
+        *self.deadline.lock() = None;
+        let done = work.await;
+        *self.deadline.lock() = left.map(|left| Instant::now() + left);
+        done
+    }
+
+    pub fn time_left(&self) -> Option<Duration> {
+        self.deadline.lock().map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
+    pub fn extend(&self, by: Duration) {
+        self.deadline.lock().iter_mut().for_each(|deadline| *deadline += by);
+    }
+
+    async fn expiry(&self) {
+        loop {
+            let deadline = *self.deadline.lock();
+            match deadline {
+                Some(deadline) if Instant::now() >= deadline => return,
+                Some(deadline) => sleep_until(deadline).await,
+                None => sleep(Duration::from_millis(100)).await,
+            }
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! A plugin that is ready to run: its code, its settings and its authority.
+
+use std::sync::Arc;
+
+use access::Authority;
+use config::{Capabilities, PluginManifest, Settings};
+
+use crate::Code;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Provenance {
+    BuiltIn,
+    Pinned,
+    /// It is loaded from its author's folder, so what it prints is shown.
+    Linked,
+}
+
+pub struct Plugin {
+    pub manifest: PluginManifest,
+    pub provenance: Provenance,
+    /// The manifest's defaults, with the workspace's values in their place.
+    pub settings: Settings,
+    pub grant: Capabilities,
+    pub authority: Arc<Authority>,
+    pub code: Arc<Code>,
+}
+
+impl Plugin {
+    pub fn is_builtin(&self) -> bool {
+        self.provenance == Provenance::BuiltIn
+    }
+
+    /// An executor's setting of that name.
+    pub fn model(&self) -> Option<&str> {
+        self.settings.get("model")?.as_str()
+    }
+
+    pub fn name(&self) -> &str {
+        self.code.name()
+    }
+}

@@ -1,0 +1,35 @@
+//! The `skills` interface.
+
+use access::{View, available_skills};
+use anyhow::Result;
+use base::suggest::did_you_mean;
+use config::Interface;
+use errors::Failure;
+use gate::ToolKind;
+
+use crate::basics::HostResult;
+use crate::bindings::skills;
+use crate::bindings::skills::Skill;
+use crate::guest::Guest;
+
+impl skills::Host for Guest {
+    async fn load(&mut self, name: String) -> HostResult<Skill> {
+        let loaded =
+            self.using(Interface::Skills).map_err(Into::into).and_then(|context| load(&context.files.view, &name));
+        self.answer(loaded)
+    }
+}
+
+fn load(view: &View, name: &str) -> Result<Skill> {
+    let is_the_call = view.tool.kind == ToolKind::LoadsSkills;
+    let skills = available_skills(&view.files, &view.gate, is_the_call && view.clearance.stands_in_for_allow);
+    let by_name = skills.iter().find(|skill| skill.name == name);
+    if let Some(skill) = by_name.or_else(|| skills.iter().find(|skill| skill.alias.as_deref() == Some(name))) {
+        skill.verdicts(&view.gate).try_for_each(|verdict| view.clearance.lift(verdict, is_the_call))?;
+        return Ok(Skill { folder: skill.folder.to_string(), body: skill.body.clone() });
+    }
+    let name = &name[..name.floor_char_boundary(100)];
+    view.clearance.lift(view.gate.check_skill(name), is_the_call)?;
+    let advice = did_you_mean(name, skills.iter().map(|skill| skill.name.as_str()));
+    Err(Failure::not_found(format!("there is no skill `{name}` that this agent may load{advice}")).into())
+}

@@ -1,0 +1,115 @@
+//! WebSocket clients. The handshake is an HTTP request, and is judged as one.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use config::Interface;
+use errors::Failure;
+use futures_util::{SinkExt, StreamExt};
+use http::header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE};
+use http::{HeaderValue, Method};
+use tokio::time::timeout;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::handshake::client::generate_key;
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
+use tokio_tungstenite::tungstenite::protocol::{Message, Role, WebSocketConfig};
+use url::Url;
+use wasmtime::component::Resource;
+use wasmtime_wasi_http::Error as HttpError;
+
+use crate::basics::HostResult;
+use crate::bindings::websocket;
+use crate::bindings::websocket::Frame;
+use crate::guest::{Guest, Task};
+use crate::http::{Network, Scrubber};
+
+const MAX_MESSAGE_BYTES: usize = 4 << 20;
+const SILENCE: Duration = Duration::from_secs(30);
+
+pub struct Socket {
+    stream: WebSocketStream<reqwest::Upgraded>,
+    scrubber: Scrubber,
+}
+
+impl Socket {
+    /// No error names more of the URL than its origin, since the rest is often a ticket.
+    async fn connect(network: Network, url: &str, scrubber: Scrubber) -> Result<Self> {
+        let twin = url.strip_prefix("ws").and_then(|rest| Url::parse(&format!("http{rest}")).ok());
+        let url = twin.ok_or(Failure::invalid("a WebSocket's URL starts with wss:// or ws://"))?;
+        let origin = url.origin().ascii_serialization();
+        let explain = |error| match error {
+            HttpError::HttpRequestDenied => Failure::forbidden(format!("the host refused a WebSocket to {origin}")),
+            HttpError::InternalError(Some(cause)) => Failure::failed(format!("{origin}: {cause}")),
+            _ => Failure::failed(format!("{origin} didn't answer")),
+        };
+        network.check_host(&url).map_err(explain)?;
+
+        let (key, mut request) = (generate_key(), reqwest::Request::new(Method::GET, url));
+        for (name, value) in
+            [(CONNECTION, "Upgrade"), (UPGRADE, "websocket"), (SEC_WEBSOCKET_VERSION, "13"), (SEC_WEBSOCKET_KEY, &key)]
+        {
+            request.headers_mut().insert(name, HeaderValue::from_str(value)?);
+        }
+        let response = network.execute(request, SILENCE).await.map_err(explain)?;
+        let accepted = response.headers().get(SEC_WEBSOCKET_ACCEPT);
+        let is_accepted = accepted.is_some_and(|accepted| *accepted == derive_accept_key(key.as_bytes()));
+        ensure!(is_accepted, "{origin} answered {} instead of opening a WebSocket", response.status());
+        let connection = response.upgrade().await.map_err(reqwest::Error::without_url)?;
+        let config = WebSocketConfig::default().max_message_size(Some(MAX_MESSAGE_BYTES));
+        Ok(Self { stream: WebSocketStream::from_raw_socket(connection, Role::Client, Some(config)).await, scrubber })
+    }
+
+    async fn send(&mut self, message: Message) -> Result<()> {
+        Ok(timeout(SILENCE, self.stream.send(message)).await.context("the WebSocket takes nothing more")??)
+    }
+
+    async fn receive(&mut self) -> Result<Option<Frame>> {
+        let mut has_pinged = false;
+        loop {
+            let Ok(next) = timeout(SILENCE, self.stream.next()).await else {
+                ensure!(!std::mem::replace(&mut has_pinged, true), "the WebSocket has gone silent");
+                self.send(Message::Ping(Default::default())).await?;
+                continue;
+            };
+            match next {
+                Some(Ok(Message::Text(text))) => return Ok(Some(Frame::Text(self.scrubber.text(&text)))),
+                Some(Ok(Message::Binary(bytes))) => return Ok(Some(Frame::Binary(self.scrubber.whole(bytes)))),
+                Some(Ok(Message::Close(_))) | None => return Ok(None),
+                Some(Ok(_)) => has_pinged = false,
+                Some(Err(error)) => bail!("the WebSocket broke off: {error}"),
+            }
+        }
+    }
+}
+
+impl websocket::Host for Guest {}
+
+impl websocket::HostSocket for Guest {
+    async fn connect(&mut self, url: String) -> HostResult<Resource<Socket>> {
+        let authority = &self.plugin.authority;
+        let socket = match matches!(self.task, Task::Connector(_)) && authority.may_use(Interface::Websocket) {
+            true => Socket::connect(self.network.clone(), &url, Scrubber::new(&authority.secrets)).await,
+            false => Err(anyhow!(Interface::Websocket.refusal())),
+        };
+        let handle = socket.and_then(|socket| Ok(self.table.push(socket)?));
+        self.answer(handle)
+    }
+
+    async fn send(&mut self, socket: Resource<Socket>, frame: Frame) -> HostResult<()> {
+        let message = match frame {
+            Frame::Text(text) => Message::text(text),
+            Frame::Binary(bytes) => Message::binary(bytes),
+        };
+        let sent = self.table.get_mut(&socket)?.send(message).await;
+        self.answer(sent)
+    }
+
+    async fn receive(&mut self, socket: Resource<Socket>) -> HostResult<Option<Frame>> {
+        let frame = self.table.get_mut(&socket)?.receive().await;
+        self.answer(frame)
+    }
+
+    async fn drop(&mut self, socket: Resource<Socket>) -> wasmtime::Result<()> {
+        Ok(self.table.delete(socket).map(drop)?)
+    }
+}

@@ -1,1 +1,0 @@
-../../plugins/notebook-api/src/lib.rs

@@ -1,0 +1,116 @@
+//! Puts an `ask` to the chat, with buttons. A question lives in memory, as long as the call that waits on it.
+
+use std::time::Duration;
+
+use agent::{Answer, Question, Sender};
+use anyhow::{Result, bail};
+use base::secrets;
+use config::{Contact, SpaceType};
+use errors::Failure;
+use record::state::{Event, Incoming};
+use sandbox::chat::Purpose;
+use tokio::sync::oneshot;
+
+use super::outbox::post;
+use super::{ChatService, words};
+
+/// Nobody should approve what they can't see, so more than this is refused.
+const MAX_SHOWN_BYTES: usize = 24 << 10;
+
+pub struct Open {
+    connector: String,
+    answer: oneshot::Sender<Answer>,
+}
+
+/// Closes a question, however its wait ends.
+struct Closing<'a>(&'a ChatService, &'a str);
+
+impl Drop for Closing<'_> {
+    fn drop(&mut self) {
+        self.0.questions.lock().remove(self.1);
+    }
+}
+
+impl ChatService {
+    pub(super) async fn ask(&self, incoming: &Incoming, question: &Question<'_>) -> Answer {
+        let (text, timeout) = (phrase(question), self.live_config.setup().config.manifest.serve.approval_timeout.0);
+        let Some((connector, timeout)) = self.who_can_answer(incoming).zip(timeout) else { return Answer::NobodyThere };
+        if text.len() > MAX_SHOWN_BYTES {
+            tracing::warn!(tool = question.tool, "a call is too large to show in a chat for approval");
+            return Answer::NobodyThere;
+        }
+        let (id, (answer, answered)) = (base::random::hex(16), oneshot::channel());
+        self.questions.lock().insert(id.clone(), Open { connector, answer });
+        let _closing = Closing(self, &id);
+
+        let wait = async {
+            self.put(incoming, &text, &id, timeout).await?;
+            self.stopping.run_until_cancelled(answered).await?.ok()
+        };
+        tokio::time::timeout(timeout, wait)
+            .await
+            .map_or(Answer::TimedOut, |answer| answer.unwrap_or(Answer::NobodyThere))
+    }
+
+    /// A button press. Only an approver's counts, on the connector that showed it, and only the first.
+    pub(super) async fn settle(&self, id: &str, contact: &Contact, approves: bool) -> Result<String> {
+        // The question stays open, to be answered once the configuration is mended.
+        let cannot_tell = || Failure::failed(words::CANNOT_TAKE_ANSWER);
+        self.live_config.refresh().await.map_err(|_| cannot_tell())?;
+        let sender = self.sender(contact).await.map_err(|_| cannot_tell())?;
+        let mut questions = self.questions.lock();
+        if questions.get(id).is_none_or(|open| open.connector != contact.connector) {
+            bail!(Failure::not_found(words::QUESTION_CLOSED));
+        }
+        let approver = self.describe(contact);
+        if !self.live_config.is_approver(&sender) {
+            // Logging may have to wait for the database.
+            drop(questions);
+            let reason = "they pressed a button, and their role isn't in serve.approvers".into();
+            self.note(Event::TurnedAway { by: approver, via: contact.connector.clone(), reason });
+            bail!(Failure::forbidden(words::NOT_AN_APPROVER));
+        }
+        questions.remove(id).map(|open| open.answer.send(Answer::From { approver, approves }));
+        let name = self.person(contact).unwrap_or(contact.handle.clone());
+        Ok(format!("{} by {name}.", if approves { "Approved" } else { "Declined" }))
+    }
+
+    /// The connector, if an approver could see the buttons there. A schedule has no one to ask.
+    fn who_can_answer(&self, incoming: &Incoming) -> Option<String> {
+        let connector = incoming.space.connector.clone().filter(|_| incoming.address.is_some())?;
+        let is_anyone_there = match incoming.space.kind {
+            Some(SpaceType::Dm) => {
+                // They were admitted, so if there is no roster, their connector has vouched for them.
+                let contact = Contact { connector: connector.clone(), handle: incoming.sender.clone() };
+                self.live_config.is_approver(&Sender::Member(contact))
+            }
+            _ => self.live_config.has_approver_on(&connector),
+        };
+        is_anyone_there.then_some(connector)
+    }
+
+    /// The last part has the buttons.
+    async fn put(&self, incoming: &Incoming, text: &str, id: &str, patience: Duration) -> Option<()> {
+        let report = |failure: Failure| tracing::warn!(error = failure.message, "an approval can't be asked for");
+        let parts =
+            self.persist(incoming, patience, |it| async move { it.split(text).await }).await?.map_err(report).ok()?;
+        let count = parts.len();
+        for (number, part) in (1..).zip(parts) {
+            let purpose = if number == count { Purpose::Question(id.into()) } else { Purpose::Reply };
+            let post = &post(incoming, format!("{id}-{number}"), part, purpose);
+            self.persist(incoming, patience, |it| async move { it.send(post).await }).await?.map_err(report).ok()?;
+        }
+        Some(())
+    }
+}
+
+/// All that a model chose is in an indented block, which no text can end early.
+fn phrase(question: &Question<'_>) -> String {
+    let needs: Vec<_> =
+        question.needs.iter().map(|need| format!("to {}", need.action.replace(char::is_control, " "))).collect();
+    let call = question.diff.clone().unwrap_or_else(|| format!("{:#}", question.arguments));
+    let shown = format!("{} wants\n{}\n\n{call}", question.tool, needs.join("\n"));
+    let block: String = secrets::redact(&shown).split(['\n', '\r']).map(|line| format!("    {line}\n")).collect();
+    let again = "It has already sent requests or stored state, and will run again from the start. ";
+    format!("**Approval needed**\n\n{block}\n{}Allow it, this once?", if question.repeats_effects { again } else { "" })
+}

@@ -1,0 +1,74 @@
+//! Who a stored message is from and where it was said, as admission needs to know them.
+
+use std::time::Duration;
+
+use agent::{Caller, Sender, TurnedAway};
+use anyhow::Result;
+use config::{Contact, SCHEDULE};
+use errors::Failure;
+use record::state::{Event, Incoming, Message};
+
+use super::inbox::space_type;
+use super::outbox::PATIENCE;
+use super::{ChatService, schedules};
+
+/// Long enough to wait out a service's rate limit.
+const MEMBERSHIP_PATIENCE: Duration = Duration::from_secs(70);
+
+impl ChatService {
+    /// A stranger's space isn't looked up. `None` if told to stop first.
+    pub(super) async fn caller(&self, message: &mut Message) -> Option<Result<Caller>> {
+        let incoming = &mut message.incoming;
+        if message.source == SCHEDULE {
+            return Some(Ok(schedules::caller(incoming)));
+        }
+        let contact = Contact { connector: message.source.clone(), handle: incoming.sender.clone() };
+        let sender = match self.persist(incoming, MEMBERSHIP_PATIENCE, |_| self.sender(&contact)).await? {
+            Ok(sender) => sender,
+            Err(failure) => return Some(Err(failure.into())),
+        };
+        let (by, is_known) = (self.describe(&contact), self.live_config.knows(&sender));
+        if incoming.space.kind.is_none() && is_known {
+            let id = incoming.space.id.as_deref().unwrap_or_default();
+            match self.persist(incoming, PATIENCE, |connector| async move { connector.look_up(id).await }).await? {
+                Ok(place) => (incoming.space.kind, incoming.space_name) = (Some(space_type(place.kind)), place.name),
+                // Its channel may be what restricts it, so a space that can't be described isn't routed.
+                Err(failure) => return Some(Err(failure.into())),
+            }
+        }
+        let space_name = if is_known { self.name_for_routing(incoming, &by) } else { Ok(None) };
+        let (space, space_title) = (incoming.space.clone(), incoming.space_name.clone());
+        Some(space_name.map(|space_name| Caller { sender, space, space_name, space_title, agent: None, by }))
+    }
+
+    /// The service is asked only while there is no roster to say.
+    pub(super) async fn sender(&self, contact: &Contact) -> Result<Sender, Failure> {
+        let has_roster = self.live_config.setup().configs().all(|config| config.people.is_some());
+        match !has_roster && self.connector(&contact.connector)?.is_member(&contact.handle).await? {
+            true => Ok(Sender::Member(contact.clone())),
+            false => Ok(Sender::Contact(contact.clone())),
+        }
+    }
+
+    /// A name in the configuration stays with the space that first had it, whatever either is called later.
+    fn name_for_routing(&self, incoming: &Incoming, by: &str) -> Result<Option<String>> {
+        let (setup, space) = (self.live_config.setup(), &incoming.space);
+        let (Some(connector), Some(id)) = (&space.connector, &space.id) else { return Ok(None) };
+        let is_in_use = |name: &String| setup.configs().any(|config| config.names_space(space, name));
+        if let Some(name) = self.state().space_names().names_of(connector, id)?.into_iter().find(is_in_use) {
+            return Ok(Some(name));
+        }
+        let Some(name) = incoming.space_name.clone().filter(is_in_use) else { return Ok(None) };
+        let owner = self.state().space_names().tie(connector, &name, id)?;
+        if owner != *id {
+            // The default agent's gate may be wider than the one that the operator meant for this name.
+            let reason = format!(
+                "it is called {name}, and in the configuration that means {owner}, which had the name first; \
+                 if this one is meant, write its id, {id}, there"
+            );
+            self.note(Event::TurnedAway { by: by.into(), via: space.to_string(), reason: reason.clone() });
+            Err(TurnedAway(reason))?;
+        }
+        Ok(Some(name))
+    }
+}

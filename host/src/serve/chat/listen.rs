@@ -1,0 +1,91 @@
+//! Keeps each connector listening, apart from the others.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use errors::Failure;
+use sandbox::Connector;
+use tokio_util::sync::DropGuard;
+
+use super::inbox::ConnectorInbox;
+use super::{ChatService, asked_wait, back_off};
+
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// Trying a bad password often can lock the account.
+const WAIT_WHEN_UNAUTHORIZED: Duration = Duration::from_secs(600);
+
+pub struct Listening {
+    connector: Arc<Connector>,
+    _stop: DropGuard,
+}
+
+impl ChatService {
+    /// Starts, restarts and stops connectors to fit the configuration. One that hasn't changed is left alone.
+    pub(super) fn connect(self: &Arc<Self>) {
+        let mut running = self.connectors.lock();
+        let mut wanted = HashMap::new();
+        for (name, connector) in self.live_config.connectors(&self.journal) {
+            let listening = match (connector, running.remove(&name)) {
+                (Ok(new), Some(old)) if new.is_same_as(&old.connector) => Some(old),
+                (Ok(new), _) => Some(self.start_listening(new.into())),
+                (Err(problem), old) => {
+                    let outcome = if old.is_some() { "keeps its last good settings" } else { "can't start" };
+                    tracing::error!(connector = name, error = problem.to_string(), "a connector {outcome}");
+                    old
+                }
+            };
+            wanted.extend(listening.map(|listening| (name, listening)));
+        }
+        running.keys().for_each(|name| tracing::info!(connector = name, "a connector is no longer set up"));
+        *running = wanted;
+
+        if running.is_empty() {
+            tracing::info!("no connector is running; each starts once its credentials are set");
+        }
+        if !running.is_empty() {
+            tracing::info!(detail = self.live_config.setup().config.who_else_is_admitted(), "admission");
+        }
+    }
+
+    pub(super) fn connector(&self, name: &str) -> Result<Arc<Connector>, Failure> {
+        let running = self.connectors.lock().get(name).map(|listening| listening.connector.clone());
+        running.ok_or_else(|| Failure::failed(format!("the connector {name} isn't running; set its credentials")))
+    }
+
+    fn start_listening(self: &Arc<Self>, connector: Arc<Connector>) -> Listening {
+        let stop = self.stopping.child_token();
+        tokio::spawn(stop.clone().run_until_cancelled_owned(self.clone().listen(connector.clone())));
+        Listening { connector, _stop: stop.drop_guard() }
+    }
+
+    async fn listen(self: Arc<Self>, connector: Arc<Connector>) {
+        let name = connector.plugin.name();
+        let inbox = Arc::new(ConnectorInbox { service: self, connector: name.into() });
+        let (mut failures, mut last_problem) = (0, None);
+        loop {
+            let started = Instant::now();
+            let failure = connector.listen(inbox.clone()).await.err();
+            if started.elapsed() > LONGEST_WAIT {
+                (failures, last_problem) = (0, None);
+            }
+            let mut wait = back_off(failures, LONGEST_WAIT);
+            failures += 1;
+            if let Some(failure) = failure {
+                wait = asked_wait(&failure).unwrap_or(if failure.code == "unauthorized" {
+                    WAIT_WHEN_UNAUTHORIZED
+                } else {
+                    wait
+                });
+                if last_problem.replace(failure.message.clone()).as_ref() != Some(&failure.message) {
+                    tracing::error!(
+                        connector = name,
+                        error = failure.message,
+                        "a connector stopped, and will be tried again"
+                    );
+                }
+            }
+            tokio::time::sleep(wait).await;
+        }
+    }
+}

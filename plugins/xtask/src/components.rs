@@ -1,0 +1,62 @@
+//! Builds components, and puts them where they are committed.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use xtask::{Component, components, repository};
+
+use crate::{cargo, run};
+
+pub fn rebuild(even_if_fresh: bool) -> Result<()> {
+    for component in components()? {
+        if even_if_fresh || component.is_stale()? {
+            let wasm = if component.is_python() { build_python(&component)? } else { build_rust(&component)? };
+            install(&component, &wasm)?;
+        }
+    }
+    Ok(())
+}
+
+fn build_rust(component: &Component) -> Result<Vec<u8>> {
+    // Panic messages hold source paths, which would otherwise name the builder's folders.
+    let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from).context("run this as `cargo xtask`")?;
+    let mut private = vec![repository().to_owned()];
+    for registry in fs::read_dir(cargo_home.join("registry/src"))? {
+        private.push(registry?.path());
+    }
+    let mut flags: Vec<_> = private.iter().map(|path| format!("--remap-path-prefix={}=.", path.display())).collect();
+    flags.push("-Ctarget-feature=+simd128".into());
+
+    let target = repository().join("target");
+    let mut cargo = cargo();
+    cargo.current_dir(repository().join("plugins")).env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+    cargo.args(["build", "--release", "--package", &component.name, "--target-dir"]).arg(&target);
+    run(&mut cargo, "rustup target add wasm32-wasip2")?;
+    Ok(fs::read(target.join(format!("wasm32-wasip2/release/{}.wasm", component.name.replace('-', "_"))))?)
+}
+
+fn build_python(component: &Component) -> Result<Vec<u8>> {
+    // Built from a copy, since the snapshot remembers where its modules were.
+    let scratch = tempfile::tempdir()?;
+    for file in ["command.wit", "preload.py", "runner.py"] {
+        fs::copy(repository().join(&component.source).join(file), scratch.path().join(file))?;
+    }
+    let mut componentize = Command::new("componentize-py");
+    componentize.current_dir(&scratch).args(["-d", "command.wit", "componentize", "runner", "-o", "python.wasm"]);
+    run(&mut componentize, "pip install -r plugins/python/requirements.txt")?;
+    Ok(fs::read(scratch.path().join("python.wasm"))?)
+}
+
+fn install(component: &Component, wasm: &[u8]) -> Result<()> {
+    let compressed = zstd::encode_all(wasm, 19)?;
+    fs::write(component.built_file("wasm.zst"), &compressed)?;
+
+    let manifest = repository().join(&component.source).join("plugin.yaml");
+    if manifest.exists() {
+        fs::copy(manifest, component.built_file("yaml"))?;
+    }
+    println!("{}: {} KiB, {} KiB compressed", component.name, wasm.len() / 1024, compressed.len() / 1024);
+    component.mark_fresh()
+}
