@@ -1,4 +1,4 @@
-//! What hooks and people have allowed one call beyond the rules. None of it lifts a deny or the floor.
+//! The approvals that hooks and people have given to one call. An approval never overrides a deny rule or the floor.
 
 use crate::{Ground, Refusal, Subject};
 
@@ -6,6 +6,7 @@ use crate::{Ground, Refusal, Subject};
 pub struct Clearance {
     /// A hook or a person allowed the call as a whole, so it needs no allow rule.
     pub stands_in_for_allow: bool,
+    /// The refusals that have been approved during this call.
     pub approved: Vec<Refusal>,
 }
 
@@ -15,23 +16,25 @@ impl Clearance {
         self.approved.push(refusal);
     }
 
-    /// `is_the_call` says whether the call's own arguments name what was judged. What a script goes on
-    /// to open is not among them.
-    pub fn lift<T>(&self, verdict: Result<T, Refusal>, is_the_call: bool) -> Result<(), Refusal> {
+    /// Turns a refusal into a success if an approval covers it.
+    ///
+    /// `is_named_by_call` is true if the call's own arguments name the thing that was judged. It is false, for example,
+    /// for a file that a script opens later.
+    pub fn lift<T>(&self, verdict: Result<T, Refusal>, is_named_by_call: bool) -> Result<(), Refusal> {
         match verdict {
-            Err(Refusal { ground: Ground::Unlisted, .. }) if self.stands_in_for_allow && is_the_call => Ok(()),
-            Err(refusal) if self.approved.iter().any(|approved| covers(approved, &refusal, is_the_call)) => Ok(()),
+            Err(Refusal { ground: Ground::Unlisted, .. }) if self.stands_in_for_allow && is_named_by_call => Ok(()),
+            Err(refusal) if self.approved.iter().any(|approved| covers(approved, &refusal, is_named_by_call)) => Ok(()),
             verdict => verdict.map(drop),
         }
     }
 }
 
-fn covers(approved: &Refusal, refusal: &Refusal, is_the_call: bool) -> bool {
+fn covers(approved: &Refusal, refusal: &Refusal, is_named_by_call: bool) -> bool {
     let (Ground::NeedsApproval(given), Ground::NeedsApproval(wanted)) = (&approved.ground, &refusal.ground) else {
         return false;
     };
     match (given, wanted) {
-        (Subject::Call | Subject::LimitedCall, _) => is_the_call && approved.reasons == refusal.reasons,
+        (Subject::Call | Subject::LimitedCall, _) => is_named_by_call && approved.reasons == refusal.reasons,
         (Subject::Reading(top), Subject::Reading(path)) => path == top || path.below(top).is_some(),
         (Subject::Action, Subject::Action) => approved.action == refusal.action,
         _ => false,

@@ -1,11 +1,11 @@
-//! Command lines: split without a shell, and matched against `Bash(...)` rules.
+//! Splits command lines without a shell, and matches them against `Bash(...)` rules.
 
 use crate::{Anchors, PYTHON, fold};
 
 const MAX_BYTES: usize = 64 * 1024;
 const UNFINISHED: &str = "the command has an unclosed quote or ends in a backslash";
 
-/// Splits a line into words as a shell would, refusing whatever needs a shell to mean anything.
+/// Splits a line into words as a shell would. Fails on syntax that needs a real shell, such as a pipe or a variable.
 pub fn split(line: &str) -> Result<Vec<String>, String> {
     scan(line).map(|(words, _)| words)
 }
@@ -14,7 +14,8 @@ pub fn without_comment(line: &str) -> &str {
     scan(line).map_or(line, |(_, command)| command)
 }
 
-/// The words, and the text that they came from. It is one scanner, since two could disagree on what is in quotes.
+/// Returns the line's words, and the line without its comment. One scanner produces both, because two scanners could
+/// disagree about what is in quotes.
 fn scan(line: &str) -> Result<(Vec<String>, &str), String> {
     if line.len() > MAX_BYTES {
         return Err(format!("the command is longer than {MAX_BYTES} bytes"));
@@ -66,46 +67,51 @@ fn needs_shell(operator: char) -> String {
     )
 }
 
-/// The command with its quoting, spacing, case and script path evened out, so that no respelling
-/// slips past a deny.
+/// Normalizes a command's quoting, spacing, case and script path, so that a different spelling can't avoid a deny rule.
 pub fn canonical(words: &[String], anchors: &Anchors) -> String {
-    // A deny arrives folded, so its script is no longer under the root as that is spelt.
+    // A deny rule is already case-folded, so an absolute script path in it matches only a folded root.
     let folded = || Anchors { roots: anchors.roots.iter().map(|root| fold(root)).collect(), home: None };
     let resolve = |word: &str| anchors.resolve(word).or_else(|_| folded().resolve(&fold(word)));
-    let spell = |(position, word): (usize, &String)| match position {
+    let normalize = |(position, word): (usize, &String)| match position {
         0 => word.rsplit('/').next().unwrap_or_default().to_owned(),
         1 => resolve(word).map_or_else(|_| word.clone(), |path| path.to_string()),
         _ => word.clone(),
     };
-    fold(&words.iter().enumerate().map(spell).collect::<Vec<_>>().join(" "))
+    fold(&words.iter().enumerate().map(normalize).collect::<Vec<_>>().join(" "))
 }
 
-/// Whether an allow rule that matches a line's text also matches the paths that the line means. Otherwise
-/// `python3 tools/*` would cover `python3 tools/../okf/x.py`, and `python3 */a.py` would cover `python3 x.py ./a.py`.
-pub fn paths_fit(rule: &str, line: &str, anchors: &Anchors) -> bool {
-    // A rule that isn't a whole command, as with `*` for a closing quote, is taken a word at a time.
+/// Whether an allow rule that matches a line's text still matches once the line's paths are resolved.
+///
+/// Without this check, `python3 tools/*` would cover `python3 tools/../okf/x.py`, and `python3 */a.py` would cover
+/// `python3 x.py ./a.py`.
+pub fn resolved_paths_match(rule: &str, line: &str, anchors: &Anchors) -> bool {
+    // A rule may not parse as a command, as when `*` stands for a closing quote. It is then split on whitespace.
     let rule = split(rule).unwrap_or_else(|_| rule.split_whitespace().map(str::to_owned).collect());
     let Ok(words) = split(line) else { return false };
     let resolve = |word: &String| anchors.resolve(word).map_or_else(|_| word.clone(), |path| path.to_string());
-    let climbs = |word: &String| word.split('/').any(|part| part == "..");
-    let evened = |words: &[String]| {
-        Vec::from_iter(words.iter().map(|word| if climbs(word) { resolve(word) } else { word.clone() })).join(" ")
+    let has_dot_dot = |word: &String| word.split('/').any(|part| part == "..");
+    let resolve_dot_dots = |words: &[String]| {
+        Vec::from_iter(words.iter().map(|word| if has_dot_dot(word) { resolve(word) } else { word.clone() })).join(" ")
     };
-    let script_fits = match (&words[..], &rule[..]) {
+    let script_matches = match (&words[..], &rule[..]) {
         ([program, script, ..], [_, wanted, ..]) if program == PYTHON => {
-            fits(&resolve(wanted), &resolve(script)) || (!climbs(script) && fits(wanted, script))
+            plain_wildcard_match(&resolve(wanted), &resolve(script))
+                || (!has_dot_dot(script) && plain_wildcard_match(wanted, script))
         }
         _ => true,
     };
-    script_fits && (!words.iter().any(climbs) || wildcard_match(&evened(&rule), &evened(&words)))
+    script_matches
+        && (!words.iter().any(has_dot_dot) || wildcard_match(&resolve_dot_dots(&rule), &resolve_dot_dots(&words)))
 }
 
-/// Whether `text` fits `pattern`, in which `*` is any text. An ending of ` *` may also match nothing.
+/// Whether `text` matches `pattern`, in which `*` is any text. A final ` *` may also match nothing.
 pub fn wildcard_match(pattern: &str, text: &str) -> bool {
-    fits(pattern, text) || pattern.strip_suffix(" *").is_some_and(|bare| fits(bare, text))
+    plain_wildcard_match(pattern, text)
+        || pattern.strip_suffix(" *").is_some_and(|bare| plain_wildcard_match(bare, text))
 }
 
-fn fits(pattern: &str, text: &str) -> bool {
+/// Like `wildcard_match`, but a final ` *` has no special meaning.
+fn plain_wildcard_match(pattern: &str, text: &str) -> bool {
     let mut pieces = pattern.split('*');
     let Some(mut rest) = text.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
     let Some(last) = pieces.next_back() else { return rest.is_empty() };

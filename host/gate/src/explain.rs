@@ -1,4 +1,4 @@
-//! A verdict on a call that isn't made.
+//! Works out the verdict that a call would get, without making the call.
 
 use crate::{Access, Gate, Ground, Kind, Refusal, Tool, ToolKind, Verdict, WsPath};
 

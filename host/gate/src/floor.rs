@@ -1,14 +1,17 @@
-//! What no rule, role or grant lifts, judged by name. `workspace::files` also judges it by inode.
+//! The floor: restrictions that no rule, role or grant can override.
+//!
+//! This module checks paths by name. The `files` crate also checks them by inode.
 
 use crate::path::{Kind, OKF, WsPath, fold};
 
-/// Fixed paths that are never read or listed. So are every `.git` and the root's `.env.*`.
+/// Paths that are never read or listed. The same goes for `.git` at any depth, and for `.env.*` in the root.
 pub const PRIVATE: [&str; 6] = ["var", ".git", ".env", ".mcp.json", "opencode.json", ".claude/settings.local.json"];
 
 pub fn is_env_variant(root_name: &str) -> bool {
     fold(root_name).starts_with(".env.")
 }
 
+/// Returns the reason if the floor forbids reading this path. `folded` is the output of `fold`.
 pub fn bars_reading(folded: &str) -> Option<&'static str> {
     let is_within = |top: &str| folded.strip_prefix(top).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
     if is_within("var") {
@@ -22,6 +25,7 @@ pub fn bars_reading(folded: &str) -> Option<&'static str> {
     }
 }
 
+/// Returns the reason if the floor forbids writing this path.
 pub fn bars_writing(path: &WsPath, kind: Kind) -> Option<&'static str> {
     let is_inside = path.in_okf().is_some() || (kind == Kind::Folder && path.as_str() == OKF);
     (!is_inside).then_some("nothing outside okf/ is writable")

@@ -3,9 +3,9 @@
 //! - [`Gate`] is the entry point. It judges a path, a tool, a command line or a skill.
 //! - `syntax` parses Claude Code's rules and hooks, and `pattern` compiles the path patterns in them.
 //! - `rule_set` applies one file's rules in order: the floor, then deny, ask and allow.
-//! - [`floor`] and [`credentials`] list what is refused with no rule at all.
-//! - [`command`] splits command lines, and [`WsPath`] is a path in its one normal form.
-//! - [`Refusal`] says why something was refused, and [`Clearance`] is what an approval lifts.
+//! - [`floor`] and [`credentials`] list the paths that are refused without any deny rule.
+//! - [`command`] splits command lines, and [`WsPath`] is a normalized workspace path.
+//! - [`Refusal`] says why something was refused, and [`Clearance`] holds the approvals that override refusals.
 
 mod clearance;
 pub mod command;
@@ -36,7 +36,8 @@ pub use tool::{Tool, ToolKind, names_tool};
 pub enum Access {
     Read,
     Write,
-    /// Reading a script or skill that a `Bash` or `Skill` rule has allowed. Only restrictions apply.
+    /// Reading a script or skill that a `Bash` or `Skill` rule has allowed. It needs no allow rule for the path, but
+    /// the floor and deny and ask rules still apply.
     Load,
 }
 
@@ -46,14 +47,14 @@ impl std::fmt::Display for Access {
     }
 }
 
-/// What is allowed comes with the rule that allowed it, if it took one.
+/// The result of a check. `Ok` holds the rule that allowed the action, or `None` if no rule was needed.
 pub type Verdict<'a> = Result<Option<&'a Written>, Refusal>;
 
 /// The rules that one caller's calls are judged by.
 #[derive(Clone)]
 pub struct Gate {
     own: Arc<RuleSet>,
-    /// A call must pass these too. They can only take away.
+    /// Further rule sets that a call must also pass. They never allow anything that `own` doesn't.
     limits: Vec<Arc<RuleSet>>,
 }
 
@@ -62,14 +63,15 @@ impl Gate {
         Ok(Self { own: Arc::new(RuleSet::new(file, rules, anchors)?), limits: Vec::new() })
     }
 
-    /// One that allows all that the floor and these denies and asks leave.
+    /// Builds a gate that needs no allow rules. It allows everything except what the floor, a deny rule or an ask rule
+    /// stops.
     pub fn restricting(file: &str, rules: &Rules, anchors: &Anchors) -> Result<Self, String> {
         let mut own = RuleSet::new(file, rules, anchors)?;
         own.only_restricts = true;
         Ok(Self { own: Arc::new(own), limits: Vec::new() })
     }
 
-    /// Allows only what both this and `limit` do.
+    /// Returns a gate that allows only what both `self` and `limit` allow.
     pub fn within(&self, limit: &Self) -> Self {
         let limits = self.limits.iter().chain([&limit.own]).chain(&limit.limits).cloned().collect();
         Self { own: self.own.clone(), limits }
@@ -99,7 +101,7 @@ impl Gate {
         self.judge(|rules| rules.check_skill(name))
     }
 
-    /// Whether the rules leave `tool` anything to do.
+    /// Whether to offer `tool` to a model, which is when the rules could let it do something.
     pub fn offers(&self, tool: &Tool) -> bool {
         self.own.offers(tool) && self.limits.iter().all(|limit| limit.offers(tool))
     }
@@ -114,7 +116,7 @@ impl Gate {
     }
 }
 
-/// No approval or hook may get a call past one set of rules by lifting only the other's refusal.
+/// Combines two verdicts, so that no approval or hook can pass both rule sets by overriding the refusal of only one.
 fn stricter<'a>(own: Verdict<'a>, limit: Verdict<'a>) -> Verdict<'a> {
     let Err(mut limit) = limit else { return own };
     if limit.ground == Ground::NeedsApproval(Subject::Call) {

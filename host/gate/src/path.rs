@@ -1,4 +1,4 @@
-//! Paths inside a workspace, normalised once so that the name judged is the name opened.
+//! Paths inside a workspace. Each is normalized once, so that the path that is checked is the path that is opened.
 
 use std::fmt;
 
@@ -104,7 +104,7 @@ impl fmt::Display for WsPath {
     }
 }
 
-/// One spelling for all the names that some filesystem would take for the same one.
+/// Folds case and Unicode form, so that names which some filesystem treats as the same compare equal.
 pub fn fold(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();

@@ -10,7 +10,7 @@ use crate::path::{BadPath, Kind, WsPath, fold};
 
 const MAX_BYTES: usize = 4096;
 
-/// Where `//absolute` and `~/` patterns are measured from.
+/// The folders that `//absolute` and `~/` patterns are resolved against.
 #[derive(Default, Clone)]
 pub struct Anchors {
     /// Each absolute spelling of the workspace root.
@@ -19,32 +19,33 @@ pub struct Anchors {
 }
 
 impl Anchors {
-    /// A path as a person or a model gives it: from the root, or absolute.
+    /// Parses a path from a person or a model, which may be absolute or relative to the workspace root.
     pub fn resolve(&self, text: &str) -> Result<WsPath, BadPath> {
         let inside = self.roots.iter().find_map(|root| Path::new(text).strip_prefix(root).ok()?.to_str());
         WsPath::parse(inside.unwrap_or(text))
     }
 }
 
-/// Where a pattern could be read two ways, a grant takes the narrower and a restriction the wider.
+/// What a pattern is for. Where a pattern is ambiguous, a grant takes the narrower meaning and a restriction the wider.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reading {
+pub enum Purpose {
     Grant,
     Restriction,
 }
 
-/// One pattern, as globs from the workspace root. With none, it matches nothing in the workspace.
+/// One pattern, as globs relative to the workspace root. `globs` is empty if it matches nothing in the workspace.
 #[derive(Clone, Debug)]
 pub struct Pattern {
     globs: Vec<String>,
     folders_only: bool,
-    /// For a restriction that folding would narrow: `[!a-z]` would miss `A`, and `?` would miss `ß`, which becomes `ss`.
+    /// The same restriction without case folding, kept where folding would make it match less. Folded, `[!a-z]` would
+    /// miss `A`, and `?` would miss `ß`, which becomes `ss`.
     unfolded: Option<Box<Self>>,
 }
 
 impl Pattern {
     /// The error says what is wrong and what to write instead.
-    pub fn parse(text: &str, reading: Reading, anchors: &Anchors) -> Result<Self, String> {
+    pub fn parse(text: &str, purpose: Purpose, anchors: &Anchors) -> Result<Self, String> {
         // No path is nearly so long, and globset panics on a glob that is too large to compile.
         if text.len() > MAX_BYTES {
             return Err(format!("it is longer than {MAX_BYTES} bytes; write a shorter one"));
@@ -59,18 +60,20 @@ impl Pattern {
             return Err("`\\` doesn't separate folders; write `/`".into());
         }
         let text = text.replace('{', "[{]").replace('}', "[}]");
-        if reading == Reading::Grant {
-            return Self::spelled(&text, str::to_owned, reading, anchors);
+        if purpose == Purpose::Grant {
+            return Self::build(&text, str::to_owned, purpose, anchors);
         }
-        let (has_choice, text) = (text.contains(['?', '[']), widen(&text));
-        // `[a-Z]` is a range only once it is folded.
-        let unfolded = has_choice.then(|| Self::spelled(&text, str::to_owned, reading, anchors).ok()).flatten();
-        Ok(Self { unfolded: unfolded.map(Box::new), ..Self::spelled(&text, fold, reading, anchors)? })
+        let has_choice = text.contains(['?', '[']);
+        let text = widen(&text);
+        // An error is ignored here, because `[a-Z]` is a valid range only once it is folded.
+        let unfolded = if has_choice { Self::build(&text, str::to_owned, purpose, anchors).ok() } else { None };
+        let folded = Self::build(&text, fold, purpose, anchors)?;
+        Ok(Self { unfolded: unfolded.map(Box::new), ..folded })
     }
 
-    /// To be matched against paths that `spell` has been applied to.
-    fn spelled(text: &str, spell: fn(&str) -> String, reading: Reading, anchors: &Anchors) -> Result<Self, String> {
-        let text = spell(text);
+    /// Builds a pattern that matches paths to which `normalize` has been applied.
+    fn build(text: &str, normalize: fn(&str) -> String, purpose: Purpose, anchors: &Anchors) -> Result<Self, String> {
+        let text = normalize(text);
         let stem = text.trim_end_matches("/**").trim_end_matches('/');
         let names_contents = stem.len() < text.len();
         let parts = |path: &str| -> Vec<String> {
@@ -79,30 +82,31 @@ impl Pattern {
 
         let absolute = match text.strip_prefix('~') {
             Some(rest) if rest.starts_with('/') => {
-                Some(spell(anchors.home.as_deref().unwrap_or_default()) + &stem[1..])
+                Some(normalize(anchors.home.as_deref().unwrap_or_default()) + &stem[1..])
             }
             _ => text.starts_with("//").then(|| stem.to_owned()),
         };
         let globs: Vec<String> = match (absolute, parts(stem)) {
             (Some(absolute), _) => {
-                anchors.roots.iter().flat_map(|root| below_root(&parts(&absolute), &parts(&spell(root)))).collect()
+                anchors.roots.iter().flat_map(|root| below_root(&parts(&absolute), &parts(&normalize(root)))).collect()
             }
-            (None, climbing) if climbing.iter().any(|part| part == "..") => {
-                let roots =
-                    anchors.roots.iter().filter(|_| reading == Reading::Restriction).map(|root| parts(&spell(root)));
-                roots.flat_map(|root| below_root(&[&root[..], &climbing].concat(), &root)).collect()
+            // A pattern with `..` can restrict, but never grants anything.
+            (None, relative) if relative.iter().any(|part| part == "..") => {
+                let roots = anchors.roots.iter().filter(|_| purpose == Purpose::Restriction);
+                let roots = roots.map(|root| parts(&normalize(root)));
+                roots.flat_map(|root| below_root(&[&root[..], &relative].concat(), &root)).collect()
             }
             (None, parts) if parts.is_empty() => vec!["**".into()],
             (None, parts) => {
                 let is_anchored =
-                    parts.len() > 1 || text.starts_with('/') || (names_contents && reading == Reading::Grant);
+                    parts.len() > 1 || text.starts_with('/') || (names_contents && purpose == Purpose::Grant);
                 vec![if is_anchored { parts.join("/") } else { format!("**/{}", parts[0]) }]
             }
         };
         for glob in &globs {
             compile(glob).map_err(|error| error.kind().to_string())?;
         }
-        let grants_contents = names_contents && reading == Reading::Grant && !globs.iter().any(|glob| glob == "**");
+        let grants_contents = names_contents && purpose == Purpose::Grant && !globs.iter().any(|glob| glob == "**");
         Ok(Self { globs, folders_only: text.ends_with('/') || grants_contents, unfolded: None })
     }
 
@@ -110,7 +114,7 @@ impl Pattern {
         self.globs.iter().chain(self.unfolded.iter().flat_map(|unfolded| &unfolded.globs))
     }
 
-    /// The files that it spells out with no wildcard. A bare name is the root's.
+    /// The files that the pattern names without a wildcard. A bare file name means the file in the root.
     pub fn literal_files(&self) -> impl Iterator<Item = WsPath> {
         let globs =
             self.globs.iter().filter(|_| !self.folders_only).map(|glob| glob.strip_prefix("**/").unwrap_or(glob));
@@ -127,8 +131,8 @@ impl Pattern {
     }
 }
 
-/// globset matches bytes, and a restriction sees folded names. This gives each `?` and `[…]` the
-/// characters that it would miss for either reason.
+/// Extends each `?` and `[…]` in a restriction with the characters that it would otherwise miss. It would miss them
+/// because globset matches bytes, and because a restriction is matched against folded names.
 fn widen(pattern: &str) -> String {
     static CHOICE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\\.|\?|\[[!^]?\]?(\[:[a-z]+:\]|[^\]])*\]").expect("it is valid"));
@@ -140,13 +144,13 @@ fn widen(pattern: &str) -> String {
         if choice.starts_with('\\') || choice.contains('/') {
             return choice.to_owned();
         }
-        let is_open = choice == "?" || choice.starts_with("[!") || choice.starts_with("[^");
+        let matches_most_characters = choice == "?" || choice.starts_with("[!") || choice.starts_with("[^");
         let mut options = vec![choice.to_owned()];
-        if (is_open && !pattern.is_ascii()) || (!choice.is_ascii() && choice.contains('-')) {
-            // A leading byte, and one to three that continue it.
+        if (matches_most_characters && !pattern.is_ascii()) || (!choice.is_ascii() && choice.contains('-')) {
+            // Match one multi-byte UTF-8 character: a leading byte, then one to three continuation bytes.
             options.extend((1..=3).map(|count| "[!\x01-\x7f]".to_owned() + &"[\x7f-\u{80}]".repeat(count)));
         }
-        if !is_open && let Ok(glob) = compile(choice) {
+        if !matches_most_characters && let Ok(glob) = compile(choice) {
             let matcher = glob.compile_matcher();
             let ascii = ('\x01'..='\x7f').filter(|c| *c != '/' && matcher.is_match(c.to_string()));
             options.extend(ascii.chain(choice.chars().filter(|c| !c.is_ascii())).map(|c| format!("\\{c}")));
@@ -156,13 +160,15 @@ fn widen(pattern: &str) -> String {
     widened.into()
 }
 
-/// What is left of an absolute pattern once the root's own parts are matched.
+/// Rewrites an absolute pattern as globs relative to `root`. A `**` can match the root in several ways, so there may be
+/// several globs.
 fn below_root(written: &[String], root: &[String]) -> Vec<String> {
     let mut pattern = Vec::new();
     for part in written {
         if part == ".." { _ = pattern.pop() } else { pattern.push(part.as_str()) }
     }
     let is_any_depth = |at: usize| pattern.get(at).is_some_and(|part| *part == "**");
+    // The indexes in `pattern` that can be reached after matching the parts of the root so far.
     let mut positions = std::collections::BTreeSet::from([0]);
     for name in root {
         for at in 0..pattern.len() {
@@ -193,34 +199,34 @@ fn compile(glob: &str) -> Result<globset::Glob, globset::Error> {
 enum GlobKind {
     Itself,
     ItselfIfFolder,
-    /// A folder above what the pattern matches.
-    OnTheWay,
+    /// The glob matches a folder that leads to what the pattern matches.
+    Ancestor,
 }
 
 /// Many patterns, each with a value, matched together. A match on a folder covers all below it.
 pub struct PatternSet<T> {
     globs: GlobSet,
     entries: Vec<(GlobKind, T)>,
-    /// The last folder asked about, and the globs that match it or one above it. Walks tend to stay in one.
+    /// Caches the last folder that was looked up, with the globs that match it or an ancestor. A directory walk tends
+    /// to look up many paths in one folder.
     last_folder: Mutex<(String, Vec<usize>)>,
 }
 
 impl<T: Clone> PatternSet<T> {
-    /// A granting set also matches the folders that lead to what it grants.
-    pub fn new<'a>(patterns: impl Iterator<Item = (&'a Pattern, T)>, reading: Reading) -> Result<Self, globset::Error> {
+    /// For `Purpose::Grant`, the set also matches the folders that lead to each granted path.
+    pub fn new<'a>(patterns: impl Iterator<Item = (&'a Pattern, T)>, purpose: Purpose) -> Result<Self, globset::Error> {
         let mut globs = GlobSetBuilder::new();
         let mut entries = Vec::new();
         for (pattern, value) in patterns {
             for glob in &pattern.globs {
                 globs.add(compile(glob)?);
-                entries.push((
-                    if pattern.folders_only { GlobKind::ItselfIfFolder } else { GlobKind::Itself },
-                    value.clone(),
-                ));
-                let ways = glob.match_indices('/').filter(|_| reading == Reading::Grant);
-                for way in ways.filter_map(|(end, _)| compile(&glob[..end]).ok()) {
-                    globs.add(way);
-                    entries.push((GlobKind::OnTheWay, value.clone()));
+                let kind = if pattern.folders_only { GlobKind::ItselfIfFolder } else { GlobKind::Itself };
+                entries.push((kind, value.clone()));
+                if purpose == Purpose::Grant {
+                    for ancestor in glob.match_indices('/').filter_map(|(end, _)| compile(&glob[..end]).ok()) {
+                        globs.add(ancestor);
+                        entries.push((GlobKind::Ancestor, value.clone()));
+                    }
                 }
             }
         }
@@ -237,13 +243,14 @@ impl<T: Clone> PatternSet<T> {
                 let fits = match glob_kind {
                     GlobKind::Itself => true,
                     GlobKind::ItselfIfFolder => is_ancestor || kind == Kind::Folder,
-                    GlobKind::OnTheWay => !is_ancestor && kind == Kind::Folder,
+                    GlobKind::Ancestor => !is_ancestor && kind == Kind::Folder,
                 };
                 (fits && accept(value)).then_some(value)
             })
         };
         let above = path.rfind('/').and_then(|slash| {
-            let (folder, mut last) = (&path[..=slash], self.last_folder.lock().unwrap_or_else(PoisonError::into_inner));
+            let folder = &path[..=slash];
+            let mut last = self.last_folder.lock().unwrap_or_else(PoisonError::into_inner);
             if last.0 != folder {
                 let matched = folder.match_indices('/').flat_map(|(end, _)| self.globs.matches(&folder[..end]));
                 *last = (folder.into(), matched.collect());
@@ -254,7 +261,7 @@ impl<T: Clone> PatternSet<T> {
     }
 }
 
-/// Denies or asks. Each covers a path that it matches with letter case folded, or as both are written.
+/// A set of deny or ask patterns. Each covers a path that it matches either with case folded or exactly as written.
 pub struct Restrictions<T> {
     folded: PatternSet<T>,
     unfolded: PatternSet<T>,
@@ -264,14 +271,14 @@ impl<T: Clone> Restrictions<T> {
     pub fn new<'a>(patterns: impl Iterator<Item = (&'a Pattern, T)> + Clone) -> Result<Self, globset::Error> {
         let unfolded = patterns.clone().filter_map(|(pattern, value)| Some((pattern.unfolded.as_deref()?, value)));
         Ok(Self {
-            folded: PatternSet::new(patterns, Reading::Restriction)?,
-            unfolded: PatternSet::new(unfolded, Reading::Restriction)?,
+            folded: PatternSet::new(patterns, Purpose::Restriction)?,
+            unfolded: PatternSet::new(unfolded, Purpose::Restriction)?,
         })
     }
 
     pub fn find(&self, path: &str, folded: &str, kind: Kind, accept: impl Fn(&T) -> bool) -> Option<&T> {
         [(&self.folded, folded), (&self.unfolded, path)].into_iter().find_map(|(set, path)| {
-            // globset's `?` is one byte, so a wider character gets a second try as one.
+            // globset's `?` matches one byte, so try again with each multi-byte character replaced by a single byte.
             let narrowed = || set.find(&path.replace(|c: char| !c.is_ascii(), "\x1a"), kind, &accept);
             set.find(path, kind, &accept).or_else(|| if path.is_ascii() { None } else { narrowed() })
         })
@@ -284,10 +291,10 @@ pub struct PathGrant(PatternSet<()>);
 impl PathGrant {
     pub fn new(patterns: &[String]) -> Result<Self, String> {
         let parse = |text: &String| {
-            Pattern::parse(text, Reading::Grant, &Anchors::default()).map_err(|cause| format!("`{text}`: {cause}"))
+            Pattern::parse(text, Purpose::Grant, &Anchors::default()).map_err(|cause| format!("`{text}`: {cause}"))
         };
         let patterns = patterns.iter().map(parse).collect::<Result<Vec<_>, _>>()?;
-        let set = PatternSet::new(patterns.iter().map(|pattern| (pattern, ())), Reading::Grant);
+        let set = PatternSet::new(patterns.iter().map(|pattern| (pattern, ())), Purpose::Grant);
         set.map(Self).map_err(|error| error.to_string())
     }
 

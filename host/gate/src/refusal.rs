@@ -1,8 +1,10 @@
+//! The error for an action that isn't allowed.
+
 use std::fmt;
 
 use crate::WsPath;
 
-/// Something that the boundary didn't allow, and every reason why.
+/// An action that wasn't allowed, with every reason why.
 #[derive(Clone, PartialEq, Debug)]
 pub struct Refusal {
     /// What was tried, such as `read var/state.db`.
@@ -11,12 +13,12 @@ pub struct Refusal {
     pub ground: Ground,
 }
 
-/// What it would take to lift a refusal.
+/// The kind of a refusal, which decides what can override it.
 #[derive(Clone, PartialEq, Debug)]
 pub enum Ground {
-    /// Nothing lifts it.
+    /// Nothing can override the refusal.
     Barred,
-    /// No rule speaks of it.
+    /// No rule matches the action.
     Unlisted,
     NeedsApproval(Subject),
 }
@@ -25,7 +27,7 @@ pub enum Ground {
 #[derive(Clone, PartialEq, Debug)]
 pub enum Subject {
     Call,
-    /// A call that only a limit on the gate asks about. Its approval doesn't stand in for an allow rule.
+    /// A call for which only one of the gate's limits has an ask rule. Approving it doesn't replace an allow rule.
     LimitedCall,
     /// One command line or skill.
     Action,

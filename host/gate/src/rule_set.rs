@@ -1,14 +1,14 @@
-//! One file's rules, compiled. The order is floor, deny, ask, allow, and no match is a refusal.
+//! One file's rules, compiled. They apply in the order floor, deny, ask, allow. An action that matches none is refused.
 
 use crate::credentials::is_credential;
-use crate::pattern::{PatternSet, Reading, Restrictions};
-use crate::syntax::{BASH, Flaw, Rule, SKILL, Scope};
+use crate::pattern::{PatternSet, Purpose, Restrictions};
+use crate::syntax::{BASH, Rule, RuleProblem, SKILL, Scope};
 use crate::{
     Access, Anchors, Effect, Ground, Kind, OKF, Refusal, RuleContext, Subject, Tool, ToolKind, Verdict, Written,
     WsPath, command, floor, fold, names_tool,
 };
 
-/// Rules that have been understood. Building a `Gate` from them costs more, and waits until it is needed.
+/// Parsed rules. Compiling them into a `Gate` is slower than parsing, so that is left until the gate is needed.
 #[derive(Default)]
 pub struct Rules {
     parsed: Vec<(Written, Rule)>,
@@ -16,10 +16,10 @@ pub struct Rules {
 }
 
 pub struct RuleSet {
-    /// Where the rules came from, for messages.
+    /// The file that the rules came from, for messages.
     file: String,
     pub anchors: Anchors,
-    /// It allows whatever it doesn't deny or ask about, and so is of use only within another.
+    /// If true, the set allows everything that it doesn't deny or ask about. Such a set is meant to limit another.
     pub only_restricts: bool,
     rules: Vec<(Written, Rule)>,
     deny: Restrictions<(Scope, usize)>,
@@ -28,7 +28,8 @@ pub struct RuleSet {
 }
 
 impl Rules {
-    /// Fails with every rule that can't be trusted to do what its author meant.
+    /// Parses the rules, or returns an error for each one that might not do what its author meant. An allow rule that
+    /// is malformed is only a warning, because ignoring it grants nothing.
     pub fn parse(written: Vec<Written>, context: &RuleContext) -> Result<Self, Vec<String>> {
         let (mut parsed, mut errors, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
         for written in written {
@@ -39,11 +40,13 @@ impl Rules {
                     }
                     parsed.push((written, rule));
                 }
-                Err(Flaw::Idle(why)) => warnings.push(format!("{written} has no effect: {why}")),
-                Err(Flaw::Malformed(why)) if written.effect == Effect::Allow => {
+                Err(RuleProblem::NoEffect(why)) => warnings.push(format!("{written} has no effect: {why}")),
+                Err(RuleProblem::Malformed(why)) if written.effect == Effect::Allow => {
                     warnings.push(format!("{written} has no effect: {why}"));
                 }
-                Err(Flaw::Malformed(why) | Flaw::UnknownTool(why)) => errors.push(format!("{written}: {why}")),
+                Err(RuleProblem::Malformed(why) | RuleProblem::UnknownTool(why)) => {
+                    errors.push(format!("{written}: {why}"))
+                }
             }
         }
         parsed.sort_by(|(a, _), (b, _)| (a.effect, &a.text).cmp(&(b.effect, &b.text)));
@@ -62,7 +65,7 @@ impl RuleSet {
         let in_file = |error: globset::Error| format!("{file}: {error}");
         let deny = Restrictions::new(patterns(Effect::Deny)).map_err(in_file)?;
         let ask = Restrictions::new(patterns(Effect::Ask)).map_err(in_file)?;
-        let allow = PatternSet::new(patterns(Effect::Allow), Reading::Grant).map_err(in_file)?;
+        let allow = PatternSet::new(patterns(Effect::Allow), Purpose::Grant).map_err(in_file)?;
         Ok(Self { file: file.into(), anchors: anchors.clone(), only_restricts: false, rules, deny, ask, allow })
     }
 
@@ -86,7 +89,10 @@ impl RuleSet {
             Err(Refusal::new(action(), rule).on(Ground::NeedsApproval(subject)))
         };
 
-        let floor = floor::bars_reading(&folded).or(floor::bars_writing(path, kind).filter(|_| is_write));
+        let floor = match floor::bars_reading(&folded) {
+            None if is_write => floor::bars_writing(path, kind),
+            reason => reason,
+        };
         let mut reasons = Vec::from_iter(floor.map(|why| format!("{why} (the floor, which no rule lifts)")));
         // The root stays open, so that what is allowed below it can be reached.
         if !path.is_root() {
@@ -106,19 +112,24 @@ impl RuleSet {
         if let Some(rule) = restriction(&self.ask, &applies) {
             return ask(rule);
         }
-        // Of two rules that would do, the one that speaks of reading is the plainer to cite.
-        let for_reading = || self.allow.find(path.as_str(), kind, |it| grants(it) && it.0 != Scope::Writing);
-        match (!is_write).then(for_reading).flatten().or_else(|| self.allow.find(path.as_str(), kind, grants)) {
+        // If both a read rule and a write rule allow a read, cite the read rule, which is less surprising.
+        let read_rule = if is_write {
+            None
+        } else {
+            self.allow.find(path.as_str(), kind, |entry| grants(entry) && entry.0 != Scope::Writing)
+        };
+        match read_rule.or_else(|| self.allow.find(path.as_str(), kind, grants)) {
             Some((_, index)) => Ok(Some(&self.rules[*index].0)),
             None if access == Access::Load || self.only_restricts => Ok(None),
-            // Changing a file takes reading it, so what may be changed on approval may be read on approval.
-            None => {
-                restriction(&self.ask, &|scope| *scope == Scope::Writing).map_or_else(|| self.unlisted(action()), ask)
-            }
+            // Changing a file requires reading it, so an ask rule for writing also lets the file be read with approval.
+            None => match restriction(&self.ask, &|scope| *scope == Scope::Writing) {
+                Some(rule) => ask(rule),
+                None => self.unlisted(action()),
+            },
         }
     }
 
-    /// Whether an allow rule spells out this file's whole path or, for a folder, that of a file in it.
+    /// Whether an allow rule names this file without a wildcard. For a folder, the rule must name a file inside it.
     fn names_file(&self, path: &WsPath, kind: Kind, grants: impl Fn(&(Scope, usize)) -> bool) -> bool {
         let allows = self.rules.iter().filter(|(written, _)| written.effect == Effect::Allow);
         let patterns =
@@ -131,7 +142,7 @@ impl RuleSet {
 
     /// Judges a call by the tool's name alone, before anything runs.
     pub fn check_tool(&self, tool: &Tool) -> Verdict<'_> {
-        match self.first(|_, rule| names(rule, tool)) {
+        match self.first_match(|_, rule| covers_whole_tool(rule, tool)) {
             None if tool.kind != ToolKind::Other => Ok(None),
             rule => self.decide(rule, format!("call {}", tool.name), Subject::Call),
         }
@@ -142,7 +153,7 @@ impl RuleSet {
         let shortened = || format!("run `{}`", &line[..line.floor_char_boundary(200)]);
         let words = command::split(line).map_err(|why| Refusal::new(shortened(), why))?;
         let rule = self.subject_rule(&Tool::named(BASH), line, &command::canonical(&words, &self.anchors));
-        // An approval is for the whole line.
+        // A person approves the whole line, so don't shorten it for an ask rule.
         let is_asked = rule.is_some_and(|rule| rule.effect == Effect::Ask);
         let action = if is_asked { format!("run `{line}`") } else { shortened() };
         self.decide(rule, action, Subject::Action).map_err(|mut refusal| {
@@ -155,23 +166,20 @@ impl RuleSet {
     }
 
     pub fn check_skill(&self, name: &str) -> Verdict<'_> {
-        self.decide(
-            self.subject_rule(&Tool::named(SKILL), name, name),
-            format!("load the skill {name}"),
-            Subject::Action,
-        )
+        let rule = self.subject_rule(&Tool::named(SKILL), name, name);
+        self.decide(rule, format!("load the skill {name}"), Subject::Action)
     }
 
-    /// Whether the rules leave `tool` anything to do.
+    /// Whether the rules could let `tool` do something.
     pub fn offers(&self, tool: &Tool) -> bool {
-        if self.first(|_, rule| names(rule, tool)).is_some_and(|rule| rule.effect == Effect::Deny) {
+        if self.first_match(|_, rule| covers_whole_tool(rule, tool)).is_some_and(|rule| rule.effect == Effect::Deny) {
             return false;
         }
         if (tool.writes() || tool.is_for_notes()) && self.denies_all_notes(tool) {
             return false;
         }
         let mut permitting = self.rules.iter().filter(|(written, _)| written.effect != Effect::Deny);
-        self.only_restricts || permitting.any(|(_, rule)| is_of_use_to(rule, tool))
+        self.only_restricts || permitting.any(|(_, rule)| enables_tool(rule, tool))
     }
 
     fn denies_all_notes(&self, tool: &Tool) -> bool {
@@ -193,33 +201,36 @@ impl RuleSet {
         allows
             .filter_map(|(_, rule)| match &rule.subject {
                 Some((ToolKind::RunsCommands, line)) => Some(line.as_str()),
-                _ => names(rule, &bash).then_some("*"),
+                _ => covers_whole_tool(rule, &bash).then_some("*"),
             })
             .collect()
     }
 
     /// Rules are sorted by effect, so the first match is the one that decides.
-    fn first(&self, matches: impl Fn(&Written, &Rule) -> bool) -> Option<&Written> {
+    fn first_match(&self, matches: impl Fn(&Written, &Rule) -> bool) -> Option<&Written> {
         self.rules.iter().find(|(written, rule)| matches(written, rule)).map(|(written, _)| written)
     }
 
+    /// Finds the rule that decides a command line or a skill name. An allow rule must match the `exact` text. A deny or
+    /// ask rule ignores case, and may match the `canonical` text instead.
     fn subject_rule(&self, tool: &Tool, exact: &str, canonical: &str) -> Option<&Written> {
-        let respellings = [fold(exact), fold(canonical)];
-        self.first(|written, rule| match &rule.subject {
+        let folded_texts = [fold(exact), fold(canonical)];
+        self.first_match(|written, rule| match &rule.subject {
             Some((of, pattern)) if *of == tool.kind && written.effect == Effect::Allow => {
-                // A comment doesn't run, so it can't supply what the rule asks for.
-                let runs = || {
+                // A comment doesn't run, so the rule must also match without it.
+                let matches_what_runs = || {
                     command::wildcard_match(command::without_comment(pattern), command::without_comment(exact))
-                        && command::paths_fit(pattern, exact, &self.anchors)
+                        && command::resolved_paths_match(pattern, exact, &self.anchors)
                 };
-                command::wildcard_match(pattern, exact) && (tool.kind != ToolKind::RunsCommands || runs())
+                command::wildcard_match(pattern, exact) && (tool.kind != ToolKind::RunsCommands || matches_what_runs())
             }
             Some((of, pattern)) if *of == tool.kind => {
-                let evened = command::split(pattern).ok().map(|words| command::canonical(&words, &self.anchors));
-                let mut patterns = evened.iter().chain([pattern]);
-                patterns.any(|pattern| respellings.iter().any(|text| command::wildcard_match(pattern, text)))
+                let canonical_pattern =
+                    command::split(pattern).ok().map(|words| command::canonical(&words, &self.anchors));
+                let mut patterns = canonical_pattern.iter().chain([pattern]);
+                patterns.any(|pattern| folded_texts.iter().any(|text| command::wildcard_match(pattern, text)))
             }
-            _ => names(rule, tool),
+            _ => covers_whole_tool(rule, tool),
         })
     }
 
@@ -240,14 +251,14 @@ impl RuleSet {
     }
 }
 
-fn names(rule: &Rule, tool: &Tool) -> bool {
+fn covers_whole_tool(rule: &Rule, tool: &Tool) -> bool {
     rule.tool.as_ref().is_some_and(|name| names_tool(name, &tool.name))
 }
 
 /// Whether an allow or ask rule lets `tool` do anything.
-fn is_of_use_to(rule: &Rule, tool: &Tool) -> bool {
+fn enables_tool(rule: &Rule, tool: &Tool) -> bool {
     match (&rule.paths, tool.kind) {
-        (None, kind) => names(rule, tool) || rule.subject.as_ref().is_some_and(|(of, _)| *of == kind),
+        (None, kind) => covers_whole_tool(rule, tool) || rule.subject.as_ref().is_some_and(|(of, _)| *of == kind),
         (Some((Scope::OneSearcher(name), _)), _) => *name == tool.name,
         (Some((Scope::Writing, _)), _) if tool.writes() => !rule.writes_outside_okf(),
         (Some((_, pattern)), ToolKind::ReadsNotes) => pattern.reaches_into(OKF),

@@ -1,3 +1,5 @@
+//! Tests the gate's verdicts with tables of cases and with generated rules.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

@@ -1,4 +1,4 @@
-//! Tools as the gate knows them: by a name, and by the kind of rule that governs them.
+//! Describes a tool to the gate: its name, and the kind of rule that governs it.
 
 use crate::command::wildcard_match;
 
@@ -9,22 +9,22 @@ pub struct Tool {
     pub kind: ToolKind,
 }
 
-/// Which rules decide what a tool may do. The host sets this. A plugin can't, since every kind but `Other` runs
-/// without an allow rule in its own name.
+/// Which rules decide what a tool may do. Only the host sets this, never a plugin, because every kind except `Other`
+/// can run without an allow rule that names the tool.
 #[derive(Clone, Copy, Default, PartialEq, Debug)]
 pub enum ToolKind {
     ReadsFiles,
-    /// It reads many files, and a path rule in its own name applies to it alone.
+    /// Reads many files. A path rule such as `Grep(docs/**)` applies only to the tool that it names.
     SearchesFiles,
     WritesFiles,
     /// Like `ReadsFiles`, but only under `okf/`.
     ReadsNotes,
     WritesNotes,
-    /// Each command line that it runs is judged.
+    /// The gate checks each command line that the tool runs.
     RunsCommands,
-    /// Each skill that it loads is judged.
+    /// The gate checks each skill that the tool loads.
     LoadsSkills,
-    /// It needs an allow rule that names it.
+    /// The tool needs an allow rule that names it.
     #[default]
     Other,
 }
@@ -34,7 +34,7 @@ impl Tool {
         Self { name: name.into(), kind }
     }
 
-    /// Whether path rules govern it, so that the files it opens are what is judged.
+    /// Whether path rules govern the tool. If so, the gate checks each file that the tool opens.
     pub fn follows_paths(&self) -> bool {
         !matches!(self.kind, ToolKind::RunsCommands | ToolKind::LoadsSkills | ToolKind::Other)
     }
@@ -51,5 +51,5 @@ impl Tool {
 /// Whether a name in a rule or a list covers `tool`. `*` is any text, and `mcp__tracker` covers all of that plugin's tools.
 pub fn names_tool(name: &str, tool: &str) -> bool {
     let plugin = tool.strip_prefix("mcp__").and_then(|rest| rest.find("__")).map(|end| &tool[.."mcp__".len() + end]);
-    plugin.into_iter().chain([tool]).any(|text| wildcard_match(name, text))
+    wildcard_match(name, tool) || plugin.is_some_and(|plugin| wildcard_match(name, plugin))
 }

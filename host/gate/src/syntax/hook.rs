@@ -9,7 +9,7 @@ use crate::{OKF, WsPath, command, fold};
 
 const USAGE: &str = "a hook runs in the sandbox, so write it as `python3 SCRIPT.py [ARGUMENTS]`";
 
-/// A hook as written, less its place in a list.
+/// A hook as a settings file or a role declares it, before it is parsed.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub struct WrittenHook {
     pub matcher: String,
@@ -22,14 +22,14 @@ pub struct Hook {
     pub script: WsPath,
     pub arguments: Vec<String>,
     pub timeout: Option<Duration>,
-    /// Of the script, when the configuration was read.
+    /// The script's digest at the time when the configuration was read.
     pub digest: Vec<u8>,
     matcher: Regex,
 }
 
 impl Hook {
     pub fn parse(written: &WrittenHook, context: &RuleContext) -> Result<Self, String> {
-        // It starts in the workspace's root.
+        // A hook runs with the workspace root as its working directory.
         let line = written.command.replace("${CLAUDE_PROJECT_DIR}", ".").replace("$CLAUDE_PROJECT_DIR", ".");
         let words = command::split(&line).map_err(|why| format!("{why}; {USAGE}"))?;
         let is_python = |word: &String| matches!(word.rsplit('/').next(), Some("python" | "python3"));
@@ -48,12 +48,13 @@ impl Hook {
         })
     }
 
+    /// Whether the hook runs for calls to `tool`.
     pub fn sees(&self, tool: &str) -> bool {
         self.matcher.is_match(tool)
     }
 }
 
-/// Plain names match exactly, and anything else is an unanchored regular expression.
+/// Compiles a hook's matcher. Plain tool names match exactly, and anything else is an unanchored regular expression.
 fn matcher(text: &str, context: &RuleContext) -> Result<Regex, String> {
     let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "_-|, ".contains(c));
     let expression = match text {
@@ -63,7 +64,7 @@ fn matcher(text: &str, context: &RuleContext) -> Result<Regex, String> {
             names.iter().try_for_each(|name| context.check_tool_name(name)).map_err(|why| format!("matcher: {why}"))?;
             format!("^({})$", names.join("|"))
         }
-        // As expressions these would match nothing, and so guard nothing.
+        // The next two cases would match no tool as regular expressions, so the hook would silently never run.
         _ if text.contains([' ', ',']) && !text.contains('{') => {
             return Err(format!("the matcher `{text}` is a regular expression; join its parts with `|` and no spaces"));
         }

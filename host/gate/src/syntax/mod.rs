@@ -1,5 +1,6 @@
-//! Claude Code's syntax for rules and hooks. Its tools' names are words of that syntax, so they are spelled here and
-//! nowhere else in the host.
+//! Claude Code's syntax for rules and hooks.
+//!
+//! Tool names such as `Read` and `Bash` are part of that syntax, so the host spells them out only in this module.
 
 mod hook;
 mod names;
@@ -10,4 +11,4 @@ pub use hook::{Hook, WrittenHook};
 pub(crate) use names::{BASH, SKILL, readers};
 pub use names::{PYTHON, RuleContext};
 pub use rule::{Effect, Written, check_rule, has_effect};
-pub(crate) use rule::{Flaw, Rule, Scope};
+pub(crate) use rule::{Rule, RuleProblem, Scope};

@@ -11,7 +11,7 @@ pub const SKILL: &str = "Skill";
 pub const PYTHON: &str = "python3";
 
 /// The tools that the syntax itself gives a meaning to.
-const OWN_TOOLS: [(&str, ToolKind); 7] = [
+const SYNTAX_TOOLS: [(&str, ToolKind); 7] = [
     ("Read", ToolKind::ReadsFiles),
     ("Glob", ToolKind::SearchesFiles),
     ("Grep", ToolKind::SearchesFiles),
@@ -22,22 +22,22 @@ const OWN_TOOLS: [(&str, ToolKind); 7] = [
 ];
 
 /// Claude Code's other tools. A settings file that is shared with it may name them.
-const FOREIGN_TOOLS: &str = "Agent AskUserQuestion BashOutput EnterPlanMode EnterWorktree ExitPlanMode ExitWorktree \
-    KillShell LS LSP Monitor MultiEdit NotebookEdit NotebookRead PowerShell SlashCommand Task TaskOutput TaskStop \
-    TodoWrite ToolSearch WebFetch WebSearch";
+const CLAUDE_CODE_ONLY_TOOLS: &str = "Agent AskUserQuestion BashOutput EnterPlanMode EnterWorktree ExitPlanMode \
+    ExitWorktree KillShell LS LSP Monitor MultiEdit NotebookEdit NotebookRead PowerShell SlashCommand Task TaskOutput \
+    TaskStop TodoWrite ToolSearch WebFetch WebSearch";
 
-/// What rules are read against, besides their own text.
+/// What the parser needs to know about the workspace and the host in order to read a rule.
 #[derive(Default, Clone)]
 pub struct RuleContext {
     pub anchors: Anchors,
-    /// The names of the host's notebook tools. A rule can deny one by name, but only path rules allow it.
+    /// The names of the host's notebook tools. A rule can deny such a tool by name, but only path rules can allow it.
     pub note_tools: Vec<&'static str>,
 }
 
 impl Tool {
     /// The tool that a rule means by this name. Any name that the syntax doesn't define is of the kind `Other`.
     pub fn named(name: &str) -> Self {
-        let own = OWN_TOOLS.into_iter().find(|(own, _)| *own == name);
+        let own = SYNTAX_TOOLS.into_iter().find(|(own, _)| *own == name);
         Self::new(name, own.map_or(ToolKind::Other, |(_, kind)| kind))
     }
 }
@@ -47,15 +47,16 @@ impl RuleContext {
     pub fn check_tool_name(&self, name: &str) -> Result<(), String> {
         if name.contains('(') {
             Err(format!("`{name}` is a rule; list tool names here, and put rules in the gate"))
-        } else if self.may_be_ours(name) || is_foreign(name) {
+        } else if self.may_exist(name) || is_claude_code_only(name) {
             Ok(())
         } else {
             Err(self.unknown_tool(name))
         }
     }
 
-    /// Plugins are listed after rules are read, so any name with their prefix counts.
-    pub(super) fn may_be_ours(&self, name: &str) -> bool {
+    /// Whether a tool with this name could exist here. Rules are read before plugins are loaded, so any `mcp__` name
+    /// counts.
+    pub(super) fn may_exist(&self, name: &str) -> bool {
         name == "*" || name.starts_with("mcp__") || self.names().any(|known| known == name)
     }
 
@@ -64,16 +65,16 @@ impl RuleContext {
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
-        OWN_TOOLS.into_iter().map(|(name, _)| name).chain(self.note_tools.iter().copied())
+        SYNTAX_TOOLS.into_iter().map(|(name, _)| name).chain(self.note_tools.iter().copied())
     }
 }
 
-pub(super) fn is_foreign(name: &str) -> bool {
-    FOREIGN_TOOLS.split_whitespace().any(|foreign| foreign == name)
+pub(super) fn is_claude_code_only(name: &str) -> bool {
+    CLAUDE_CODE_ONLY_TOOLS.split_whitespace().any(|tool| tool == name)
 }
 
-/// Each tool that a rule on reading can single out.
+/// The reading tools that rules can tell apart: `Read`, `Glob` and `Grep`.
 pub fn readers() -> impl Iterator<Item = Tool> {
-    let tools = OWN_TOOLS.into_iter().map(|(name, kind)| Tool::new(name, kind));
+    let tools = SYNTAX_TOOLS.into_iter().map(|(name, kind)| Tool::new(name, kind));
     tools.filter(|tool| tool.follows_paths() && !tool.writes())
 }

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::RuleContext;
-use super::names::is_foreign;
-use crate::pattern::{Pattern, Reading};
+use super::names::is_claude_code_only;
+use crate::pattern::{Pattern, Purpose};
 use crate::{OKF, Tool, ToolKind, fold};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
@@ -27,13 +27,13 @@ impl Effect {
     }
 }
 
-/// A rule as written, and where.
+/// A rule's text, and the file that it is in.
 #[derive(Clone, Debug)]
 pub struct Written {
     pub effect: Effect,
     pub text: String,
     pub file: String,
-    /// In a generated file, where the rule was declared.
+    /// Where the rule was declared, if `file` is generated.
     pub origin: Option<String>,
 }
 
@@ -44,7 +44,7 @@ impl fmt::Display for Written {
     }
 }
 
-/// Whose file operations a path rule speaks of.
+/// The file operations that a path rule applies to.
 #[derive(Clone, PartialEq, Debug)]
 pub enum Scope {
     Reading,
@@ -55,23 +55,23 @@ pub enum Scope {
 
 #[derive(Default, Clone)]
 pub struct Rule {
-    /// The tools that it covers outright, as `names_tool` reads it.
+    /// The name of the tools that the rule covers whatever their arguments. `names_tool` matches it.
     pub tool: Option<String>,
     /// The command lines or the skill names that it covers.
     pub subject: Option<(ToolKind, String)>,
     pub paths: Option<(Scope, Pattern)>,
 }
 
-pub enum Flaw {
-    /// It can't be understood. In a deny or ask, that stops the load.
+pub enum RuleProblem {
+    /// The rule can't be parsed. For a deny or ask rule, this stops the configuration from loading.
     Malformed(String),
     UnknownTool(String),
-    /// It is understood, and changes nothing here.
-    Idle(&'static str),
+    /// The rule is valid, but changes nothing in OpenStation.
+    NoEffect(&'static str),
 }
 
 impl Rule {
-    pub fn parse(effect: Effect, text: &str, context: &RuleContext) -> Result<Self, Flaw> {
+    pub fn parse(effect: Effect, text: &str, context: &RuleContext) -> Result<Self, RuleProblem> {
         let is_allow = effect == Effect::Allow;
         let (name, argument) = split(text.trim())?;
         let kind = Tool::named(name).kind;
@@ -101,60 +101,66 @@ impl Rule {
         }
     }
 
-    fn for_paths(effect: Effect, scope: Scope, pattern: &str, context: &RuleContext) -> Result<Self, Flaw> {
-        let reading = if effect == Effect::Allow { Reading::Grant } else { Reading::Restriction };
-        let pattern = Pattern::parse(pattern, reading, &context.anchors).map_err(Flaw::Malformed)?;
+    fn for_paths(effect: Effect, scope: Scope, pattern: &str, context: &RuleContext) -> Result<Self, RuleProblem> {
+        let purpose = if effect == Effect::Allow { Purpose::Grant } else { Purpose::Restriction };
+        let pattern = Pattern::parse(pattern, purpose, &context.anchors).map_err(RuleProblem::Malformed)?;
         if pattern.is_outside_workspace() {
-            return Err(Flaw::Idle("nothing outside the workspace is reachable"));
+            return Err(RuleProblem::NoEffect("nothing outside the workspace is reachable"));
         }
         Ok(Self { paths: Some((scope, pattern)), ..Self::default() })
     }
 
-    /// Whether it speaks of writing only where the floor already forbids it.
+    /// Whether this is a write rule that covers only paths outside `okf/`, where the floor already forbids writing.
     pub fn writes_outside_okf(&self) -> bool {
         matches!(&self.paths, Some((Scope::Writing, pattern)) if !pattern.reaches_into(OKF))
     }
 }
 
-/// For a rule in one of our own files, where even an allow that doesn't parse is a mistake.
+/// Checks a rule in one of OpenStation's own files. There, unlike in a settings file, a malformed allow rule is an
+/// error.
 pub fn check_rule(effect: Effect, text: &str, context: &RuleContext) -> Result<(), String> {
     match Rule::parse(effect, text, context) {
-        Err(Flaw::Malformed(why) | Flaw::UnknownTool(why)) => Err(format!("{text}: {why}")),
+        Err(RuleProblem::Malformed(why) | RuleProblem::UnknownTool(why)) => Err(format!("{text}: {why}")),
         _ => Ok(()),
     }
 }
 
-/// False for a rule that is understood and changes nothing here. One that isn't understood may be meant to.
+/// Whether a rule could change a verdict. A malformed rule counts, because its author may have meant it to.
 pub fn has_effect(effect: Effect, text: &str, context: &RuleContext) -> bool {
     match Rule::parse(effect, text, context) {
         Ok(rule) => !rule.writes_outside_okf(),
-        Err(flaw) => matches!(flaw, Flaw::Malformed(_)),
+        Err(problem) => matches!(problem, RuleProblem::Malformed(_)),
     }
 }
 
-/// Checks a rule on a tool that the syntax doesn't define. Such a rule can only name it.
-fn check_other_tool(effect: Effect, name: &str, argument: Option<&str>, context: &RuleContext) -> Result<(), Flaw> {
-    if is_foreign(name) {
-        Err(Flaw::Idle("there is no such tool here"))
-    } else if !context.may_be_ours(name) {
-        Err(Flaw::UnknownTool(context.unknown_tool(name)))
+/// Checks a rule for a tool that the syntax doesn't define. Such a rule can't have an argument.
+fn check_other_tool(
+    effect: Effect,
+    name: &str,
+    argument: Option<&str>,
+    context: &RuleContext,
+) -> Result<(), RuleProblem> {
+    if is_claude_code_only(name) {
+        Err(RuleProblem::NoEffect("there is no such tool here"))
+    } else if !context.may_exist(name) {
+        Err(RuleProblem::UnknownTool(context.unknown_tool(name)))
     } else if argument.is_some() {
-        Err(Flaw::Malformed(format!("{name} takes nothing in brackets")))
+        Err(RuleProblem::Malformed(format!("{name} takes nothing in brackets")))
     } else if effect == Effect::Allow && context.note_tools.contains(&name) {
-        Err(Flaw::Idle("the notebook tools follow Read and Edit rules"))
+        Err(RuleProblem::NoEffect("the notebook tools follow Read and Edit rules"))
     } else if effect == Effect::Allow && !names_one_plugin(name) {
-        Err(Flaw::Idle("an allow must name the plugin, as in mcp__NAME__*"))
+        Err(RuleProblem::NoEffect("an allow must name the plugin, as in mcp__NAME__*"))
     } else {
         Ok(())
     }
 }
 
-fn split(text: &str) -> Result<(&str, Option<&str>), Flaw> {
+fn split(text: &str) -> Result<(&str, Option<&str>), RuleProblem> {
     let Some((tool, rest)) = text.split_once('(') else { return Ok((text, None)) };
     match rest.strip_suffix(')').map(str::trim) {
-        Some("") => Err(Flaw::Malformed("the brackets are empty; remove them or fill them in".into())),
+        Some("") => Err(RuleProblem::Malformed("the brackets are empty; remove them or fill them in".into())),
         Some(argument) => Ok((tool.trim_end(), Some(argument))),
-        None => Err(Flaw::Malformed("it doesn't end with `)`".into())),
+        None => Err(RuleProblem::Malformed("it doesn't end with `)`".into())),
     }
 }
 

@@ -1,4 +1,4 @@
-//! The rules that OpenStation writes itself, and what its messages and pages need to know about a rule's text.
+//! Builds the rules that OpenStation writes itself, and inspects a rule's text for messages and pages.
 
 use crate::{Tool, ToolKind};
 
