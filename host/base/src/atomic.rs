@@ -1,4 +1,4 @@
-//! Replaces a file at one stroke, so that no reader sees it half written.
+//! Replaces a file atomically, so that no reader sees it half written.
 
 use std::fs::{self, Permissions};
 use std::io::Write;
@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-/// Without `permissions`, the umask decides.
+/// Writes `file`, creating its folder if needed. If `permissions` is `None`, the umask sets them.
 pub fn write(file: &Path, bytes: &[u8], permissions: Option<Permissions>) -> Result<()> {
     let folder = file.parent().context("it has no folder")?;
     fs::create_dir_all(folder)?;
@@ -17,5 +17,6 @@ pub fn write(file: &Path, bytes: &[u8], permissions: Option<Permissions>) -> Res
     }
     draft.write_all(bytes)?;
     draft.as_file().sync_all()?;
-    Ok(draft.persist(file).map(drop)?)
+    draft.persist(file)?;
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Tells that a file is unchanged without reading it. No user can set a change time.
+//! Detects changes to a file without reading it. It uses the change time (ctime), which users can't set.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -21,12 +21,13 @@ impl FileStamp {
         Some(Self { device: stat.dev(), inode: stat.ino(), length: stat.len(), changed })
     }
 
-    /// Whether any write from `moment` on must alter the stamp. One in the same tick of the clock may not.
+    /// Whether every write at or after `moment` is sure to alter the stamp. A write in the same clock tick as the last
+    /// change might not.
     pub fn had_settled_by(&self, moment: SystemTime) -> bool {
         moment.duration_since(UNIX_EPOCH).is_ok_and(|moment| self.changed + self.tick() < moment)
     }
 
-    /// Longer than one tick of its disk's clock.
+    /// A duration that is longer than one tick of the filesystem's clock.
     pub fn tick(&self) -> Duration {
         let counts_whole_seconds = self.changed.subsec_nanos() == 0;
         Duration::from_millis(if counts_whole_seconds { 2000 } else { 100 })

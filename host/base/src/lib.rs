@@ -4,7 +4,7 @@
 //! - [`file_stamp`] tells whether a file has changed, without reading it.
 //! - [`own_folder`] makes a folder that no other user can write to.
 //! - [`random`] makes ids that can't be guessed.
-//! - [`secrets`] finds credentials in text, and blanks them.
+//! - [`secrets`] finds credentials in text, and redacts them.
 //! - [`suggest`] guesses what a mistyped name meant.
 
 pub mod atomic;

@@ -1,3 +1,5 @@
+//! Creates a folder that only the current user can write to.
+
 use std::fs::DirBuilder;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
@@ -8,9 +10,9 @@ use anyhow::{Context, Result, ensure};
 pub fn ensure(folder: &Path) -> Result<()> {
     let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
     let found = made.and_then(|()| Ok((folder.symlink_metadata()?, folder.metadata()?)));
-    let (name, target) = found.with_context(|| format!("can't create {}", folder.display()))?;
+    let (link, target) = found.with_context(|| format!("can't create {}", folder.display()))?;
     let user = rustix::process::geteuid().as_raw();
-    let is_ours = name.uid() == user && target.uid() == user && target.mode() & 0o022 == 0;
+    let is_ours = link.uid() == user && target.uid() == user && target.mode() & 0o022 == 0;
     ensure!(is_ours, "other users can write to {}", folder.display());
     Ok(())
 }

@@ -1,4 +1,6 @@
-/// Unguessable, for ids, nonces and suffixes.
+//! Random text for ids, nonces and suffixes.
+
+/// Returns this many cryptographically random bytes, in hexadecimal.
 pub fn hex(bytes: usize) -> String {
     let mut random = vec![0; bytes];
     getrandom::fill(&mut random).expect("the system provides randomness");

@@ -1,19 +1,20 @@
 //! Guesses at what a mistyped name meant.
 
-/// The known name nearest to `typed`, if any is near enough to be a slip.
+/// The known name nearest to `typed`, if one is near enough for `typed` to be a typo.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
-    let slack = (typed.chars().count() / 3).clamp(1, 3);
+    let max_distance = (typed.chars().count() / 3).clamp(1, 3);
     known
         .into_iter()
-        .filter(|name| name.len().abs_diff(typed.len()) <= 4 * slack)
+        .filter(|name| name.len().abs_diff(typed.len()) <= 4 * max_distance)
         .map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name))
-        .filter(|(distance, _)| *distance <= slack)
+        .filter(|(distance, _)| *distance <= max_distance)
         .min()
         .map(|(_, name)| name)
 }
 
-/// The end of a message about an unknown name: the near one, or else the choices if they are few.
+/// Returns text to append to an error about an unknown name. It suggests the nearest name, or else lists the choices if
+/// there are few.
 pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<_> = known.into_iter().collect();
     match nearest(typed, known.iter().copied()) {

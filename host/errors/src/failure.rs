@@ -35,7 +35,7 @@ impl Failure {
         Self::new("forbidden", message)
     }
 
-    /// For every call while the configuration doesn't load.
+    /// The failure that every call gets while the configuration has a mistake.
     pub fn while_broken(mistake: impl fmt::Display) -> Self {
         Self::forbidden(format!("nothing is allowed until the configuration is mended: {mistake}"))
     }
@@ -52,7 +52,7 @@ impl Failure {
         Self::new("limit_exceeded", message)
     }
 
-    /// Its message is fit for whoever asked.
+    /// A budget is used up. The message is safe to show to the person who asked.
     pub fn over_budget(message: impl fmt::Display) -> Self {
         Self::new("over_budget", message)
     }
@@ -70,7 +70,7 @@ impl Failure {
         Self::new("unauthorized", message)
     }
 
-    /// A service said no, and would say it again.
+    /// A service rejected the request, and retrying won't help.
     pub fn rejected(message: impl fmt::Display) -> Self {
         Self::new("rejected", message)
     }

@@ -1,7 +1,7 @@
 //! Errors in the form in which they leave the host.
 //!
 //! - [`Failure`] is what the caller of a tool gets: a code to branch on, and a message.
-//! - [`with_fix`] words any error for a person, and adds what to do if the disk or a database is at fault.
+//! - [`with_fix`] formats any error for a person, and adds what to do if the disk or a database is at fault.
 
 mod advice;
 mod failure;

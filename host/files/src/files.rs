@@ -1,4 +1,4 @@
-//! Opens workspace files from handles, following no link. The gate is the caller's job.
+//! Opens workspace files through directory handles, without following links. The caller must check the gate first.
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -47,32 +47,34 @@ pub fn if_present<T>(result: Result<T, FileError>) -> Result<Option<T>, FileErro
     }
 }
 
-/// A short-lived view of the workspace: it notes which inodes are private when it is made.
+/// A view of the workspace's files. Keep it only briefly, because it looks up the private inodes once, when it is made.
 pub struct Files {
     root: Arc<Dir>,
     private: PrivateFiles,
     /// `var/proposed/`, where the record keeps a copy of each hidden notebook's settings.
     proposals: PathBuf,
-    /// Walks tend to stay in one folder.
+    /// Caches the last folder that was opened, because a directory walk tends to open many files in one folder.
     last_folder: Mutex<(WsPath, Arc<Dir>)>,
 }
 
 impl Files {
     pub fn new(root: Arc<Dir>, root_path: &Path) -> io::Result<Self> {
-        let (private, proposals) = (PrivateFiles::survey(root_path)?, root_path.join("var/proposed"));
+        let private = PrivateFiles::find(root_path)?;
+        let proposals = root_path.join("var/proposed");
         Ok(Self { last_folder: Mutex::new((WsPath::default(), root.clone())), root, private, proposals })
     }
 
+    /// The path of the saved copy of a hidden notebook's settings.
     pub fn proposal_copy(&self, slug: &str) -> PathBuf {
         self.proposals.join(slug)
     }
 
-    /// The settings that the notebook had when it was last seen hidden.
+    /// The saved copy of a notebook's settings, from the last time that it was seen to be hidden.
     pub fn remembered_proposal(&self, slug: &str) -> Option<Vec<u8>> {
         std::fs::read(self.proposal_copy(slug)).ok()
     }
 
-    /// The slugs that have such a copy.
+    /// The slugs of the notebooks that have a saved copy of their settings.
     pub fn remembered_proposals(&self) -> Vec<String> {
         let entries = self.proposals.read_dir().into_iter().flatten().flatten();
         entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|slug| !slug.starts_with('.')).collect()
@@ -86,8 +88,8 @@ impl Files {
         let (mut reached, mut folder) = (WsPath::default(), self.root.clone());
         for name in path.parts() {
             reached = reached.join(name).map_err(io::Error::other)?;
-            let next = folder.open_dir_nofollow(name).map_err(|error| blame(&folder, &reached, error))?;
-            self.admit(&folder, &reached, &next.dir_metadata()?)?;
+            let next = folder.open_dir_nofollow(name).map_err(|error| explain_open_error(&folder, &reached, error))?;
+            self.check_entry(&folder, &reached, &next.dir_metadata()?)?;
             folder = Arc::new(next);
         }
         *last = (reached, folder.clone());
@@ -97,16 +99,17 @@ impl Files {
     pub fn metadata(&self, path: &WsPath) -> Result<Metadata, FileError> {
         let folder = self.folder(&path.parent())?;
         let metadata = if path.is_root() { folder.dir_metadata()? } else { folder.symlink_metadata(path.name())? };
-        self.admit(&folder, path, &metadata).map(|()| metadata)
+        self.check_entry(&folder, path, &metadata)?;
+        Ok(metadata)
     }
 
     pub fn open(&self, path: &WsPath) -> Result<(File, Metadata), FileError> {
         let folder = self.folder(&path.parent())?;
         // Non-blocking, so that a pipe is refused instead of waited on.
         let options = OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true).clone();
-        let file = folder.open_with(path.name(), &options).map_err(|error| blame(&folder, path, error))?;
+        let file = folder.open_with(path.name(), &options).map_err(|error| explain_open_error(&folder, path, error))?;
         let metadata = file.metadata()?;
-        self.admit(&folder, path, &metadata)?;
+        self.check_entry(&folder, path, &metadata)?;
         if metadata.is_dir() {
             Err(io::Error::from(io::ErrorKind::IsADirectory).into())
         } else if is_state_database(&file, metadata.len()) {
@@ -116,28 +119,28 @@ impl Files {
         }
     }
 
-    pub fn read(&self, path: &WsPath, most_bytes: u64) -> Result<Vec<u8>, FileError> {
+    pub fn read(&self, path: &WsPath, max_bytes: u64) -> Result<Vec<u8>, FileError> {
         let (file, metadata) = self.open(path)?;
-        if metadata.len() > most_bytes {
-            return Err(FileError::TooLarge(most_bytes));
+        if metadata.len() > max_bytes {
+            return Err(FileError::TooLarge(max_bytes));
         }
         let mut bytes = Vec::with_capacity(metadata.len() as usize);
-        file.take(most_bytes).read_to_end(&mut bytes)?;
+        file.take(max_bytes).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 
-    /// A folder's entries, in name order, less those that wouldn't open.
+    /// Lists a folder's entries in name order. It leaves out links, special files and private files.
     pub fn list(&self, path: &WsPath) -> Result<Vec<(WsPath, Metadata)>, FileError> {
         let folder = self.folder(path)?;
         let mut entries: Vec<_> = (folder.entries()?.flatten())
             .filter_map(|entry| Some((path.join(entry.file_name().to_str()?).ok()?, entry.metadata().ok()?)))
-            .filter(|(path, metadata)| self.admit(&folder, path, metadata).is_ok())
+            .filter(|(path, metadata)| self.check_entry(&folder, path, metadata).is_ok())
             .collect();
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(entries)
     }
 
-    fn admit(&self, parent: &Dir, path: &WsPath, metadata: &Metadata) -> Result<(), FileError> {
+    fn check_entry(&self, parent: &Dir, path: &WsPath, metadata: &Metadata) -> Result<(), FileError> {
         let problem = match metadata {
             _ if metadata.is_symlink() => FileError::Symlink,
             _ if self.private.includes(metadata) => FileError::Private,
@@ -151,8 +154,9 @@ impl Files {
     }
 }
 
-/// Systems report a link that wasn't followed under several error numbers, so look.
-fn blame(folder: &Dir, path: &WsPath, error: io::Error) -> FileError {
+/// Turns a failure to open a link into `FileError::Symlink`. Systems use different error numbers for that failure, so
+/// this checks the file itself.
+fn explain_open_error(folder: &Dir, path: &WsPath, error: io::Error) -> FileError {
     match folder.symlink_metadata(path.name()) {
         Ok(metadata) if metadata.is_symlink() => FileError::Symlink(path.clone()),
         _ => error.into(),

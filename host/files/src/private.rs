@@ -1,5 +1,7 @@
-//! The floor's private files, known by device and inode, so that `var -> state` hides `state/` too,
-//! and copies of `var/`, known by what they hold.
+//! Recognizes the files that the floor keeps private.
+//!
+//! Private files are recognized by device and inode, so a link `var -> state` hides `state/` too. Copies of `var/` are
+//! recognized by their contents.
 
 use std::path::Path;
 use std::{fs, io};
@@ -8,14 +10,14 @@ use cap_fs_ext::MetadataExt;
 use cap_std::fs::{Dir, File, FileExt};
 use gate::floor;
 
-/// SQLite keeps a database's first tables' definitions within this many bytes of its start.
+/// SQLite stores the definitions of a database's first tables within this many bytes of the start of the file.
 const SCHEMA_BYTES: usize = 256 << 10;
 
 pub struct PrivateFiles(Vec<(u64, u64)>);
 
 impl PrivateFiles {
-    /// Looks each one up by its ambient path, following links wherever they lead.
-    pub fn survey(root: &Path) -> io::Result<Self> {
+    /// Looks up each private file by its ordinary path, following links even if they leave the workspace.
+    pub fn find(root: &Path) -> io::Result<Self> {
         let mut paths = Vec::new();
         for entry in fs::read_dir(root)? {
             let entry = entry?;
@@ -27,7 +29,10 @@ impl PrivateFiles {
             }
             // A `.git` file points at the real git folder.
             if name == ".git" && entry.file_type()?.is_file() {
-                paths.extend(fs::read_to_string(entry.path())?.strip_prefix("gitdir:").map(|to| root.join(to.trim())));
+                let text = fs::read_to_string(entry.path())?;
+                if let Some(target) = text.strip_prefix("gitdir:") {
+                    paths.push(root.join(target.trim()));
+                }
             }
         }
         let found = paths.iter().filter_map(|path| fs::metadata(path).ok());
@@ -39,7 +44,7 @@ impl PrivateFiles {
     }
 }
 
-/// Whether the folder `name` in `parent` is a copy of `var/`, or another workspace's.
+/// Whether the folder `name` in `parent` is a copy of `var/`, or is another workspace's `var/`.
 pub fn is_state_folder(parent: &Dir, name: &str) -> bool {
     ["setup.lock", "state.db"].iter().all(|file| parent.symlink_metadata(Path::new(name).join(file)).is_ok())
 }
@@ -50,7 +55,7 @@ pub fn is_state_database(file: &File, size: u64) -> bool {
         let mut bytes = vec![0; length.min(size as usize)];
         file.read_exact_at(&mut bytes, 0).map(|()| bytes).unwrap_or_default()
     };
-    // A database is a whole number of pages, so hardly any other file costs a read.
+    // A database is a whole number of pages, so checking the size first avoids reading most other files.
     size.is_multiple_of(512)
         && read(16) == b"SQLite format 3\0"
         && memchr::memmem::find(&read(SCHEMA_BYTES), b"CREATE TABLE plugin_state").is_some()

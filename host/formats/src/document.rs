@@ -4,7 +4,8 @@ use serde_yaml::{Mapping, Value};
 
 use crate::yaml;
 
-/// A document's text in parts that add up to it, less blank lines above the frontmatter.
+/// A document split into parts. Joined together they give the original text, except for blank lines above the
+/// frontmatter.
 pub struct Document<'a> {
     pub bom: &'a str,
     pub frontmatter: Option<Frontmatter<'a>>,
@@ -26,8 +27,8 @@ impl<'a> Document<'a> {
             offset += line.len();
             (offset - line.len(), line)
         });
-        let Some((start, opening)) = lines.find(|(_, line)| !line.trim().is_empty()).filter(|(_, line)| is_fence(line))
-        else {
+        let first_line = lines.find(|(_, line)| !line.trim().is_empty());
+        let Some((start, opening)) = first_line.filter(|(_, line)| is_fence(line)) else {
             return Self { bom, frontmatter: None, body: text };
         };
         let (end, closing) = lines.find(|(_, line)| is_fence(line)).unwrap_or((text.len(), ""));
@@ -51,14 +52,15 @@ impl<'a> Document<'a> {
         }
     }
 
-    /// As much of the frontmatter as can be made out. An entry that doesn't parse, as when a
-    /// description holds an unquoted `: `, is taken as plain text.
+    /// Reads as much of the frontmatter as possible. An entry that doesn't parse, such as a description with an
+    /// unquoted `: `, is read as plain text.
     pub fn loose_fields(&self) -> Fields {
         self.fields().unwrap_or_else(|_| {
             let closed = self.frontmatter.iter().filter(|block| !block.closing.is_empty());
             let mut fields = Mapping::new();
             for (key, text) in closed.flat_map(Frontmatter::entries).filter_map(|(key, text)| Some((key?, text))) {
-                let (key, value) = (key.split(':').next().unwrap_or(key), text.split_once(':').unwrap_or_default().1);
+                let key = key.split(':').next().unwrap_or(key);
+                let (_, value) = text.split_once(':').unwrap_or_default();
                 let plain = || Mapping::from_iter([(key.into(), value.trim().into())]);
                 fields.extend(yaml::parse(text).unwrap_or_else(|_| plain()));
             }
@@ -68,7 +70,8 @@ impl<'a> Document<'a> {
 }
 
 impl<'a> Frontmatter<'a> {
-    /// The text in runs that add up to it: each top-level entry under its key, and what lies between.
+    /// Splits the YAML into consecutive pieces. A top-level entry comes with its key, and a blank line or comment
+    /// between entries comes with `None`.
     pub fn entries(&self) -> Vec<(Option<&'a str>, &'a str)> {
         let mut runs: Vec<(Option<&str>, usize, usize)> = Vec::new();
         let mut end = 0;
@@ -77,7 +80,9 @@ impl<'a> Frontmatter<'a> {
             end += line.len();
             if line.trim().is_empty() || line.starts_with('#') {
                 runs.push((None, start, end));
-            } else if let Some(owner) = runs.iter().rposition(|run| run.0.is_some()).filter(|_| continues_entry(line)) {
+            } else if continues_entry(line)
+                && let Some(owner) = runs.iter().rposition(|run| run.0.is_some())
+            {
                 runs.truncate(owner + 1);
                 runs[owner].2 = end;
             } else {
@@ -88,7 +93,8 @@ impl<'a> Frontmatter<'a> {
     }
 }
 
-/// A colon in quotes, or with no space after it as in `dc:title: …`, is part of the key.
+/// Returns the key that a line starts with. A colon is part of the key if it is in quotes, or has no space after it as
+/// in `dc:title: …`.
 fn key_of(line: &str) -> &str {
     let quote = line.chars().next().filter(|first| ['"', '\''].contains(first));
     let quoted = quote.and_then(|quote| line[1..].find(quote)).map_or(0, |length| length + 1);
@@ -105,16 +111,16 @@ fn continues_entry(line: &str) -> bool {
     line.starts_with([' ', '\t', ']', '}']) || line.starts_with("- ") || line.trim_end() == "-"
 }
 
-/// Frontmatter, read the ways people write it.
+/// Parsed frontmatter, with accessors that tolerate the different ways in which people write it.
 #[derive(Default, Clone)]
 pub struct Fields(pub Mapping);
 
 impl Fields {
     /// The value of `key`, in any letter case.
     pub fn get(&self, key: &str) -> Option<&Value> {
-        let respelt =
+        let in_other_case =
             || self.0.iter().find(|(name, _)| name.as_str().is_some_and(|name| name.eq_ignore_ascii_case(key)));
-        self.0.get(key).or_else(|| respelt().map(|(_, value)| value))
+        self.0.get(key).or_else(|| in_other_case().map(|(_, value)| value))
     }
 
     pub fn text(&self, key: &str) -> Option<String> {

@@ -10,32 +10,36 @@ pub struct Edited {
     pub fields: Fields,
 }
 
-/// Sets each key to its YAML, or removes it, in any letter case. The error says what to fix.
+/// Sets each key in `changes` to the given YAML text, or removes it for `None`. Existing keys are matched in any letter
+/// case. The error says what to fix.
 pub fn edit(text: &str, changes: &[(&str, Option<String>)]) -> Result<Edited, String> {
     let document = Document::split(text);
     let given = document.fields()?;
-    // Other readers would merge in what this hides, `verified` included.
+    // Other YAML readers expand a merge key, so it could set a field such as `verified` without this code seeing it.
     if given.0.contains_key("<<") || changes.iter().any(|(key, value)| *key == "<<" && value.is_some()) {
         return Err("the frontmatter has a `<<` merge key; write the keys out".into());
     }
-    document.frontmatter.as_ref().map(check_plain).transpose()?;
+    if let Some(block) = &document.frontmatter {
+        check_plain(block)?;
+    }
     let newline = line_end(text);
     let is_changed = |key: &str| changes.iter().any(|(name, _)| name.eq_ignore_ascii_case(key));
     let lines = changes
         .iter()
-        .filter_map(|(key, value)| Some((*key, format!("{}: {}{newline}", spell_key(key), value.as_ref()?))));
+        .filter_map(|(key, value)| Some((*key, format!("{}: {}{newline}", quote_key_if_needed(key), value.as_ref()?))));
     let lines: Vec<_> = lines.collect();
 
     let (mut yaml, mut unplaced) = (String::new(), lines.clone());
     for (key, entry) in document.frontmatter.iter().flat_map(|block| block.entries()) {
         // A key in quotes may hold escapes, which only the parser can read.
-        let quoted = Some(entry).filter(|entry| entry.starts_with(['"', '\''])).and_then(parse);
+        let quoted = if entry.starts_with(['"', '\'']) { parse(entry) } else { None };
         let key = quoted.as_ref().and_then(|entry| entry.keys().next()?.as_str()).or(key);
         match unplaced.iter().position(|(name, _)| Some(*name) == key) {
             Some(position) => {
                 let (_, replacement) = unplaced.remove(position);
-                yaml +=
-                    if parse(entry).is_some_and(|old| Some(old) == parse(&replacement)) { entry } else { &replacement };
+                // Keep the author's formatting if the value hasn't changed.
+                let is_unchanged = parse(entry).is_some_and(|old| Some(old) == parse(&replacement));
+                yaml += if is_unchanged { entry } else { &replacement };
             }
             None if key.is_some_and(is_changed) => {}
             None => yaml += entry,
@@ -48,7 +52,7 @@ pub fn edit(text: &str, changes: &[(&str, Option<String>)]) -> Result<Edited, St
         document.frontmatter.as_ref().map_or((&*fence, &*fence), |block| (block.opening, block.closing));
     let text = [document.bom, opening, &yaml, closing, document.body].concat();
 
-    // The edit went by lines, so have the parser confirm that it did just what was meant.
+    // The edit worked on lines of text, so parse the result to confirm that only the intended fields changed.
     let mut expected: Mapping = given.0.into_iter().filter(|(key, _)| !key.as_str().is_some_and(is_changed)).collect();
     expected.extend(parse(&String::from_iter(lines.into_iter().map(|(_, line)| line))).unwrap_or_default());
     match Document::split(&text).fields() {
@@ -63,19 +67,21 @@ fn check_plain(block: &Frontmatter<'_>) -> Result<(), String> {
     if block.yaml.replace("\r\n", "").contains(['\r', '\u{85}', '\u{2028}', '\u{2029}', '\u{feff}']) {
         return Err("the frontmatter holds an invisible line break or byte-order mark; retype that line".into());
     }
-    let is_odd = |entry: &str| entry.starts_with([' ', '\t', '!', '&', '*', '?', '%', '{']) || entry.starts_with("---");
+    let has_unusual_start =
+        |entry: &str| entry.starts_with([' ', '\t', '!', '&', '*', '?', '%', '{']) || entry.starts_with("---");
     let is_comment = |entry: &str| entry.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'));
-    match block.entries().into_iter().any(|(key, entry)| key.is_some() && is_odd(entry) && !is_comment(entry)) {
-        true => {
-            Err("the frontmatter has a key with a tag, an anchor or an indent; write plain `key: value` lines".into())
-        }
-        false => Ok(()),
+    if block.entries().into_iter().any(|(key, entry)| key.is_some() && has_unusual_start(entry) && !is_comment(entry)) {
+        return Err(
+            "the frontmatter has a key with a tag, an anchor or an indent; write plain `key: value` lines".into()
+        );
     }
+    Ok(())
 }
 
-/// As JSON, which every YAML reader takes the same way: `no` stays a word, not `false`.
+/// Formats a value for frontmatter. It uses JSON, which all YAML readers agree on: `no` stays a string instead of
+/// becoming `false`.
 pub fn spell(value: &Value) -> String {
-    // JSON lets these through bare, and YAML doesn't.
+    // JSON allows these characters unescaped, but YAML doesn't.
     let escape = |c: char| match c {
         '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
             format!("\\u{:04x}", c as u32)
@@ -85,14 +91,14 @@ pub fn spell(value: &Value) -> String {
     value.to_string().chars().map(escape).collect()
 }
 
-fn spell_key(key: &str) -> String {
+fn quote_key_if_needed(key: &str) -> String {
     let is_word = key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
     let is_keyword =
         ["y", "n", "yes", "no", "on", "off", "true", "false", "null"].contains(&key.to_lowercase().as_str());
     if is_word && !is_keyword { key.into() } else { spell(&json!(key)) }
 }
 
-/// How the first line of `text` ends.
+/// The line ending that the first line of `text` uses.
 pub fn line_end(text: &str) -> &'static str {
     if text.split_inclusive('\n').next().is_some_and(|line| line.ends_with("\r\n")) { "\r\n" } else { "\n" }
 }

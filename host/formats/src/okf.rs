@@ -1,23 +1,23 @@
-//! What the Open Knowledge Format makes of a path under `okf/`.
+//! Classifies paths under `okf/` as notes and notebooks, following the Open Knowledge Format (OKF).
 
 use gate::{Kind, WsPath};
 
-/// The notebook that a file lies in. One directly under `okf/` is in none.
+/// The slug of the notebook that holds a file. A file directly under `okf/` is in no notebook.
 pub fn notebook_of(path: &WsPath) -> Option<&str> {
     path.in_okf()?.split_once('/').map(|(slug, _)| slug)
 }
 
-/// The notebook that a path lies in or, if it is a folder, may be.
+/// Like `notebook_of`, except that a folder directly under `okf/` counts as its own notebook.
 pub fn notebook_at(path: &WsPath, kind: Kind) -> Option<&str> {
     notebook_of(path).or(path.in_okf().filter(|_| kind == Kind::Folder))
 }
 
-/// Whether OKF takes this file for a note: Markdown, and not a folder's index or log.
+/// Whether this file is a note, which means any `.md` file except a folder's index or log.
 pub fn is_note(path: &WsPath) -> bool {
     has_extension(path, "md") && !["index.md", "log.md"].contains(&path.name())
 }
 
-/// Whether editors and code hosts would show its frontmatter, be it a note or not.
+/// Whether editors and code hosts treat this file as Markdown and show its frontmatter, even if it isn't a note.
 pub fn is_markdown(path: &WsPath) -> bool {
     ["md", "markdown", "mdown", "mdx", "mkd"].iter().any(|extension| has_extension(path, extension))
 }

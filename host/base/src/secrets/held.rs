@@ -1,6 +1,6 @@
-//! The credentials that this process has been given, whatever they look like.
+//! Remembers the credentials that this process has been given, so that they are found whatever they look like.
 //!
-//! They are kept for the process and not for one configuration, so that a key stays secret after it is replaced.
+//! The list lasts as long as the process, so a key is still redacted after a new configuration replaces it.
 
 use std::collections::BTreeMap;
 
@@ -12,13 +12,14 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Finding;
 
-/// What local model servers' guides tell people to give as a key.
+/// Dummy keys that the guides for local model servers tell people to use.
 const PLACEHOLDERS: [&str; 8] =
     ["anything", "llama.cpp", "lm-studio", "lmstudio", "no-key", "not-needed", "placeholder", "sk-no-key-required"];
 
-/// Each spelling, and the variable that it is the value of.
+/// Maps each spelling of a secret to the name of the variable that holds the secret.
 static HELD: RwLock<BTreeMap<String, String>> = RwLock::new(BTreeMap::new());
 
+/// Registers `value` as a secret for the rest of the process's life.
 pub fn hold(variable: &str, value: &str) {
     if !HELD.read().contains_key(value) {
         HELD.write().extend(spellings(value).into_iter().map(|spelling| (spelling, variable.into())));
@@ -37,29 +38,30 @@ pub(super) fn find(bytes: &[u8]) -> Vec<Finding<'_>> {
     findings
 }
 
-/// A short word is a placeholder such as `none` or `ollama`, and blanking it would garble ordinary text.
+/// Whether `value` is unusual enough to redact. A short word such as `none` or `ollama` is a placeholder, and redacting
+/// it would garble ordinary text.
 pub fn is_distinctive(value: &str) -> bool {
     let has = |wanted: fn(char) -> bool| value.contains(wanted);
     !PLACEHOLDERS.iter().any(|placeholder| placeholder.eq_ignore_ascii_case(value))
         && (value.len() >= 8 || (value.len() >= 5 && has(char::is_alphabetic) && has(|c| !c.is_alphabetic())))
 }
 
-/// The ways in which a program may write a secret out, longest first.
+/// The encodings in which a program might print a secret, longest first. It is empty if the value isn't distinctive.
 pub fn spellings(value: &str) -> Vec<String> {
     if !is_distinctive(value) {
         return Vec::new();
     }
     let json = serde_json::Value::from(value).to_string();
     let json = &json[1..json.len() - 1];
+    // URL encoders differ on whether they escape `-`, `_`, `.` and `~`.
     let in_url = utf8_percent_encode(value, NON_ALPHANUMERIC).to_string();
+    let in_url_minimal = in_url.replace("%2D", "-").replace("%5F", "_").replace("%2E", ".").replace("%7E", "~");
     let mut spellings = vec![
         value.into(),
         json.into(),
         json.replace('/', "\\/"),
         url::form_urlencoded::byte_serialize(value.as_bytes()).collect(),
-        [("%2D", "-"), ("%5F", "_"), ("%2E", "."), ("%7E", "~")]
-            .into_iter()
-            .fold(in_url.clone(), |text, (escape, plain)| text.replace(escape, plain)),
+        in_url_minimal,
         in_url,
         hex::encode(value),
         hex::encode_upper(value),
@@ -72,7 +74,7 @@ pub fn spellings(value: &str) -> Vec<String> {
     spellings
 }
 
-/// The characters that `value` alone decides, when it stands `offset` bytes into a group of three.
+/// The base64 characters that depend only on `value`, when it starts `offset` bytes into a three-byte group.
 fn base64_core(value: &str, offset: usize) -> String {
     let encoded = BASE64_STANDARD_NO_PAD.encode([&[0; 2][..offset], value.as_bytes()].concat());
     encoded[(offset * 8).div_ceil(6)..(offset + value.len()) * 8 / 6].into()

@@ -1,5 +1,6 @@
-//! The secret rule: credentials stay out of the record and the log. One is known by its shape, or because the host
-//! holds it.
+//! Finds and redacts credentials, to keep them out of the record and the log.
+//!
+//! `shapes` recognizes a credential by its format, and `held` recognizes the values that the host was given.
 
 mod held;
 mod shapes;
@@ -11,7 +12,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 pub struct Finding<'a> {
-    /// It reads on from "what looks like".
+    /// A phrase such as "an AWS key". Messages put it after the words "what looks like".
     pub kind: Cow<'static, str>,
     pub start: usize,
     pub text: &'a [u8],
@@ -25,12 +26,13 @@ pub fn find(bytes: &[u8]) -> Vec<Finding<'_>> {
     findings
 }
 
-/// What is stored in place of a token or a code that the host made.
+/// Hashes a token or code that the host issued. The host stores the hash in place of the secret.
 pub fn digest(secret: &str) -> String {
     hex::encode(Sha256::digest(secret))
 }
 
-/// A value is judged with its key, as the two would stand in frontmatter.
+/// Redacts every key and string. A value is also checked as `key: value`, so that a key such as `password` marks it as
+/// a secret.
 pub fn redact_json(value: &mut Value) {
     match value {
         Value::String(text) => {
@@ -54,16 +56,18 @@ pub fn redact_json(value: &mut Value) {
     }
 }
 
-/// False only if no part of this JSON can be a secret.
+/// A quick check for secrets in JSON text. It can give a false positive, but never a false negative.
 pub fn may_hold_one(json: &str) -> bool {
     shapes::may_be_in(json) || !held::find(json.as_bytes()).is_empty()
 }
 
+/// Replaces each secret with its kind in brackets, such as `[an AWS key]`.
 pub fn redact(text: &str) -> Cow<'_, str> {
     replace(text, find(text.as_bytes()))
 }
 
-/// For what a tool returns. Text that only looks like a secret stays, since the gate has allowed it to be read.
+/// Redacts only the secrets that the host holds. This is for tool results, where text that merely looks like a secret
+/// stays, because the gate has allowed it to be read.
 pub fn redact_held(text: &mut String) {
     let mut findings = held::find(text.as_bytes());
     findings.sort_by_key(|finding| finding.start);

@@ -1,4 +1,4 @@
-//! What other people's credentials look like.
+//! Recognizes credentials by their format, including those that the host doesn't hold.
 
 use std::sync::OnceLock;
 
@@ -7,11 +7,12 @@ use regex::bytes::{Captures, Regex, RegexBuilder};
 
 use super::Finding;
 
-/// Cues that aren't plain text.
+/// These two cues aren't searched for as text. `has_cue` has a special test for each.
 const NUMBER_AND_COLON: &str = "00000:";
 const URL_AND_AT: &str = "://…@";
 
-/// Each kind, the text that must be present for it (in any case), and its pattern.
+/// Each kind of credential, with its cues and its pattern. The pattern is tried only if the text contains one of the
+/// cues, in any letter case.
 const KINDS: [(&str, &[&str], &str); 16] = [
     ("an OpenStation token", &["ost_"], r"\bost_[0-9a-f]{64}"),
     ("an invitation's code", &["join-"], r"(?i)\bjoin-[0-9a-f]{20}\b"),
@@ -29,8 +30,8 @@ const KINDS: [(&str, &[&str], &str); 16] = [
     ("a Slack token", &["xox", "xapp-"], r"\b(?:xox[abeprs]|xapp)-[0-9]+-[A-Za-z0-9-]{10,}"),
     ("a Slack webhook", &["hooks.slack.com"], r"hooks\.slack\.com/services/T\w+/B\w+/(?<value>\w{20,})"),
     ("a Telegram bot token", &[NUMBER_AND_COLON], r"[0-9]{5,12}:(?:AA[\w-]{28,}|[A-Z](?<value>[\w-]{30,}))"),
-    // `$PASSWORD`, `<password>`, `{password}` and `****` stand for one, and are none. Digits that end a table's cell
-    // or start a query are a port.
+    // `$PASSWORD`, `<password>`, `{password}` and `****` are placeholders, and don't match. Digits followed by a query
+    // or by the end of a table cell are a port.
     (
         "a password in a URL",
         &[URL_AND_AT],
@@ -53,7 +54,7 @@ const KINDS: [(&str, &[&str], &str); 16] = [
     ),
 ];
 
-/// Compiled one by one on first need, since most text calls for none of them.
+/// Each pattern is compiled on first use, because most text needs none of them.
 static PATTERNS: [OnceLock<Regex>; KINDS.len()] = [const { OnceLock::new() }; KINDS.len()];
 
 pub fn find(bytes: &[u8]) -> Vec<Finding<'_>> {
@@ -70,7 +71,7 @@ pub fn find(bytes: &[u8]) -> Vec<Finding<'_>> {
     findings
 }
 
-/// False only if no part of `text` can have one of the shapes, however it is quoted or escaped.
+/// A quick check for any cue. If it is false, `text` holds no known format, however it is quoted or escaped.
 pub fn may_be_in(text: &str) -> bool {
     let lower = text.as_bytes().to_ascii_lowercase();
     KINDS.iter().any(|(_, cues, _)| has_cue(&lower, cues))

@@ -1,9 +1,11 @@
-//! The scanner spends time on each open bracket at each token, so brackets are counted first.
+//! Limits the brackets in YAML text before it is parsed.
+//!
+//! For each token, the YAML scanner does work for every bracket that is still open, so deep nesting makes it very slow.
 
 use super::MAX_NESTING;
 
 const MAX_BRACKETS: usize = 10_000;
-/// `hidden_cost` errs on the high side, so a short text is allowed what a long one is.
+/// `worst_case_cost` overestimates, so every text gets the allowance of a text that is this much longer.
 const SLACK_BYTES: usize = 1 << 20;
 
 pub fn check_brackets(text: &str) -> Result<(), String> {
@@ -19,20 +21,27 @@ pub fn check_brackets(text: &str) -> Result<(), String> {
             return refusal();
         }
     }
-    if total > MAX_NESTING && hidden_cost(text) > MAX_NESTING * (text.len() + SLACK_BYTES) { refusal() } else { Ok(()) }
+    if total > MAX_NESTING && worst_case_cost(text) > MAX_NESTING * (text.len() + SLACK_BYTES) {
+        refusal()
+    } else {
+        Ok(())
+    }
 }
 
-/// A bracket in quotes, a comment or a tag closes nothing, as in `["]", ["]", …`. Only the scanner
-/// knows where those are, so this follows every reading, and sums the deepest at each byte.
-fn hidden_cost(text: &str) -> usize {
-    // The greatest depth at which a reading is in each state, or 0 if none is.
+/// Returns an upper bound on the nesting depth, summed over every byte.
+///
+/// A bracket in quotes, a comment or a tag closes nothing, as in `["]", ["]", …`. Only the scanner knows where those
+/// are, so this tracks every possible interpretation and takes the deepest at each byte.
+fn worst_case_cost(text: &str) -> usize {
+    // For each scanner state, the greatest depth of any interpretation in that state, or 0 if there is none.
     let (mut bare, mut single, mut double, mut escaped, mut comment) = (0_usize, 0, 0, 0, 0);
     let (mut cost, mut previous) = (0, b' ');
     for byte in text.bytes() {
         let may_start_token = !previous.is_ascii_graphic() || b"[]{},:?'\"".contains(&previous);
         let opens = |marks: &[u8]| if may_start_token && marks.contains(&byte) { bare } else { 0 };
         let until = |end, depth| if byte == end { (0, depth) } else { (depth, 0) };
-        let ((in_single, after_single), (in_double, after_double)) = (until(b'\'', single), until(b'"', double));
+        let (in_single, after_single) = until(b'\'', single);
+        let (in_double, after_double) = until(b'"', double);
         let (in_double, after_backslash) = until(b'\\', in_double);
 
         single = in_single.max(opens(b"'"));

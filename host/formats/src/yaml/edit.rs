@@ -8,27 +8,28 @@ use yaml_edit::{Document, YamlFile, YamlNode};
 #[derive(Clone, Copy)]
 pub enum Step<'a> {
     Key(&'a str),
-    /// An item that a list has.
+    /// An existing item of a list.
     Index(usize),
     /// A new last item of a list.
     End,
 }
 
-/// `None` unless the result reads as the old document with `value` at `path`, and nothing else changed.
+/// Returns `text` with `value` added at `path`, or `None` if that can't be done without changing anything else.
 pub fn insert(text: &str, path: &[Step], value: &Value) -> Option<String> {
     edit(text, |text, expected| {
         let was_empty = expected.is_null();
-        put(expected, path, value)?;
+        insert_in_value(expected, path, value)?;
         if was_empty {
             return Some(text.to_owned() + &serde_yaml::to_string(expected).ok()?);
         }
         let file = YamlFile::from_str(text).ok()?;
-        place(YamlNode::Mapping(file.document()?.as_mapping()?), path, value)?;
+        insert_in_syntax(YamlNode::Mapping(file.document()?.as_mapping()?), path, value)?;
         Some(keep_comments_in_place(text, &file.to_string()))
     })
 }
 
-/// Takes out the last of `keys`, or only `item` from the list there. What that leaves empty goes too.
+/// Removes the entry at the path `keys`, or only `item` from the list there. A list or top-level section that this
+/// leaves empty is removed too.
 pub fn remove(text: &str, keys: &[&str], item: Option<&str>) -> Option<String> {
     edit(text, |text, expected| {
         let file = YamlFile::from_str(text).ok()?;
@@ -55,7 +56,7 @@ pub fn remove(text: &str, keys: &[&str], item: Option<&str>) -> Option<String> {
     })
 }
 
-/// Takes one item out of the list under a top-level key. The key goes with its last item.
+/// Removes one item from the list under a top-level key. Removing the only item removes the key too.
 pub fn remove_item(text: &str, key: &str, index: usize) -> Option<String> {
     edit(text, |text, expected| {
         let file = YamlFile::from_str(text).ok()?;
@@ -71,7 +72,8 @@ pub fn remove_item(text: &str, key: &str, index: usize) -> Option<String> {
     })
 }
 
-/// `change` gives the new text, and alters the value that it must read as.
+/// Applies `change` and verifies the result. `change` returns the new text, and makes the same edit to the parsed
+/// value. The result is `None` unless the new text parses to that value.
 fn edit(text: &str, change: impl FnOnce(&str, &mut Value) -> Option<String>) -> Option<String> {
     let (bom, text) = text.split_at(text.len() - text.trim_start_matches('\u{feff}').len());
     let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
@@ -86,7 +88,8 @@ fn edit(text: &str, change: impl FnOnce(&str, &mut Value) -> Option<String>) -> 
     (result == expected || is_emptied).then(|| bom.to_owned() + &edited.replace('\n', line_end))
 }
 
-/// The editor adds right after the last value, ahead of comments that belong to the entry above.
+/// Moves added lines below the comments that belong to the entry above. `yaml_edit` inserts them right after the last
+/// value, ahead of those comments.
 fn keep_comments_in_place(old: &str, new: &str) -> String {
     let (old, mut new): (Vec<_>, Vec<_>) = (old.split_inclusive('\n').collect(), new.split_inclusive('\n').collect());
     let start = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
@@ -102,12 +105,14 @@ fn keep_comments_in_place(old: &str, new: &str) -> String {
     new.concat()
 }
 
-fn place(node: YamlNode, path: &[Step], value: &Value) -> Option<()> {
+fn insert_in_syntax(node: YamlNode, path: &[Step], value: &Value) -> Option<()> {
     match (node, path) {
         (YamlNode::Sequence(list), [Step::End]) => list.push(to_node(value, list.is_flow_style())?),
-        (YamlNode::Sequence(list), [Step::Index(index), rest @ ..]) => place(list.get(*index)?, rest, value)?,
+        (YamlNode::Sequence(list), [Step::Index(index), rest @ ..]) => {
+            insert_in_syntax(list.get(*index)?, rest, value)?
+        }
         (YamlNode::Mapping(map), [Step::Key(key), rest @ ..]) => match map.get(*key) {
-            Some(child @ (YamlNode::Mapping(_) | YamlNode::Sequence(_))) => place(child, rest, value)?,
+            Some(child @ (YamlNode::Mapping(_) | YamlNode::Sequence(_))) => insert_in_syntax(child, rest, value)?,
             _ => map.set(*key, to_node(&nest(rest, value), map.is_flow_style())?),
         },
         _ => return None,
@@ -129,10 +134,12 @@ fn nest(path: &[Step], value: &Value) -> Value {
     })
 }
 
-/// Does to a value what `place` does to its text.
-fn put(document: &mut Value, path: &[Step], value: &Value) -> Option<()> {
+/// Makes the same change to a parsed value that `insert_in_syntax` makes to the text.
+fn insert_in_value(document: &mut Value, path: &[Step], value: &Value) -> Option<()> {
     match path {
-        [Step::Key(key), Step::Index(index), rest @ ..] => put(document.get_mut(key)?.get_mut(index)?, rest, value)?,
+        [Step::Key(key), Step::Index(index), rest @ ..] => {
+            insert_in_value(document.get_mut(key)?.get_mut(index)?, rest, value)?
+        }
         _ => merge(document, nest(path, value)),
     }
     Some(())

@@ -19,7 +19,7 @@ const MAX_NESTING: usize = 64;
 /// How many times larger than its text a document may become through aliases.
 const MAX_EXPANSION: usize = 8;
 
-/// The error gives the key and line where the parser does, and a suggestion for a misspelt name.
+/// Parses YAML. The error gives the key and line if the parser reports them, and suggests a fix for a misspelt name.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     let text = text.trim_start_matches('\u{feff}');
     check_cost(text)?;
@@ -36,11 +36,11 @@ fn check_cost(text: &str) -> Result<(), String> {
         .map_err(|error| explain(text, &error))
 }
 
-/// The parser says what it met; this adds what a person most likely has to change.
+/// Adds the most likely fix to a parser error.
 fn explain(text: &str, error: &serde_yaml::Error) -> String {
     let message = error.to_string();
     let line = error.location().and_then(|at| text.lines().nth(at.line().saturating_sub(1))).unwrap_or_default();
-    let fix = match meant(&message) {
+    let fix = match intended_name(&message) {
         _ if let Some(index) = text
             .lines()
             .position(|line| line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}')) =>
@@ -74,10 +74,11 @@ fn explain(text: &str, error: &serde_yaml::Error) -> String {
     format!("{message}; {fix}")
 }
 
-/// serde words it as "unknown field `x`, expected one of `a`, `b`".
-fn meant(message: &str) -> Option<&str> {
+/// Guesses the intended name from serde's message "unknown field `x`, expected one of `a`, `b`".
+fn intended_name(message: &str) -> Option<&str> {
     let mut names = message.split('`').skip(1).step_by(2);
-    names.next().filter(|_| message.contains("unknown ")).and_then(|typed| nearest(typed, names))
+    let typed = names.next()?;
+    if message.contains("unknown ") { nearest(typed, names) } else { None }
 }
 
 /// Walks a document without building it, spending a budget on each node and string.

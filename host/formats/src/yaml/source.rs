@@ -1,4 +1,4 @@
-//! A configuration file, read so that one mistake doesn't hide the next.
+//! Reads a configuration file and collects its mistakes, continuing after each one.
 
 use std::collections::HashSet;
 use std::fmt::Display;
@@ -6,24 +6,25 @@ use std::fmt::Display;
 use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 
-use super::tree::{Content, Node, extend};
-use super::{check_cost, explain, meant};
+use super::tree::{Content, Node, child_place};
+use super::{check_cost, explain, intended_name};
 
-/// Each mistake in a file's shape costs another pass over it.
+/// The limit exists because each deserialization error costs another pass over the file.
 const MAX_PROBLEMS: usize = 50;
 
 pub struct Source {
     file: &'static str,
     text: String,
     root: Node,
-    /// With their lines, to sort by.
+    /// Each message, with its line number for sorting.
     problems: Vec<(usize, String)>,
-    /// Places that were taken out, whose absence is no further news.
+    /// The places that were removed as faulty. They aren't reported again as missing.
     pruned: HashSet<String>,
 }
 
 impl Source {
-    /// Gives what is left once each faulty part is reported and taken out, unless nothing can be read.
+    /// Deserializes `text`, reporting and removing each faulty part until the rest is valid. The value is `None` if
+    /// that never succeeds.
     pub fn read<T: DeserializeOwned>(file: &'static str, text: String) -> (Self, Option<T>) {
         let parsed = check_cost(&text).and_then(|()| Node::parse(&text).map_err(|error| explain(&text, &error)));
         let mut source = Self { file, text, root: Node::default(), problems: Vec::new(), pruned: HashSet::new() };
@@ -40,7 +41,7 @@ impl Source {
         (source, value)
     }
 
-    /// `path` is keys and list indexes, joined by dots.
+    /// Records a problem at `path`, which is keys and list indexes joined by dots.
     pub fn report(&mut self, path: impl AsRef<str>, problem: impl Display) {
         if !self.is_full() {
             let (place, offset) = self.locate(path.as_ref().split('.'));
@@ -50,7 +51,7 @@ impl Source {
         }
     }
 
-    /// Whether what was at `path` has been taken out as faulty.
+    /// Whether the value at `path` has already been reported and removed.
     pub fn is_reported(&self, path: impl AsRef<str>) -> bool {
         self.pruned.contains(&self.locate(path.as_ref().split('.')).0)
     }
@@ -66,9 +67,9 @@ impl Source {
     }
 
     fn deserialize<T: DeserializeOwned>(&mut self) -> Option<T> {
-        let mut repeats = Vec::new();
-        self.root.take_repeats("", &mut repeats);
-        for (place, offset) in repeats.into_iter().take(MAX_PROBLEMS + 1) {
+        let mut duplicates = Vec::new();
+        self.root.remove_duplicates("", &mut duplicates);
+        for (place, offset) in duplicates.into_iter().take(MAX_PROBLEMS + 1) {
             self.add(&place, offset, "duplicate entry; keep one of the two");
         }
         while !self.is_full() {
@@ -85,38 +86,41 @@ impl Source {
             let (place, offset) = self.locate(path.iter().map(String::as_str));
             let message = error.inner().to_string();
             let missing = message.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
-            if !missing.is_some_and(|key| self.pruned.contains(&extend(&place, key, false))) {
+            if !missing.is_some_and(|key| self.pruned.contains(&child_place(&place, key, false))) {
                 self.add(&place, offset, explain("", error.inner()));
             }
-            self.prune(&path, meant(&message).filter(|_| message.starts_with("unknown field")))?;
+            self.prune(&path, intended_name(&message).filter(|_| message.starts_with("unknown field")))?;
             self.pruned.insert(place);
         }
         None
     }
 
-    /// A misspelt key is given the name that was meant, so that what it holds is checked too.
-    fn prune(&mut self, path: &[String], meant: Option<&str>) -> Option<()> {
+    /// Removes the faulty node at `path`. A misspelt key is renamed to `intended` instead, so that its contents are
+    /// checked too.
+    fn prune(&mut self, path: &[String], intended: Option<&str>) -> Option<()> {
         let (last, ancestors) = path.split_last()?;
         let parent = ancestors.iter().try_fold(&mut self.root, |node, step| {
             let position = node.position(step)?;
             node.children_mut()?.get_mut(position)
         })?;
-        let (position, meant) = (parent.position(last)?, meant.filter(|key| parent.position(key).is_none()));
+        let position = parent.position(last)?;
+        let intended = intended.filter(|key| parent.position(key).is_none());
         let children = parent.children_mut()?;
-        match meant {
+        match intended {
             Some(key) => children[position].key = key.into(),
             None => _ = children.remove(position),
         }
         Some(())
     }
 
-    /// The place as it was written, and the offset of the nearest part that has one.
+    /// Returns the place for messages, with its original list indexes, and the offset of the deepest node on the path
+    /// that has an offset.
     fn locate<'a>(&self, path: impl Iterator<Item = &'a str>) -> (String, Option<usize>) {
         let (mut node, mut place, mut offset) = (Some(&self.root), String::new(), None);
         for step in path.filter(|step| !step.is_empty()) {
             let is_index = node.is_some_and(|node| matches!(node.content, Content::List(_)));
             node = node.and_then(|node| node.children().get(node.position(step)?));
-            place = extend(&place, node.map_or(step, |node| &node.key), is_index);
+            place = child_place(&place, node.map_or(step, |node| &node.key), is_index);
             offset = node.and_then(|node| node.offset).or(offset);
         }
         (place, offset)

@@ -1,4 +1,4 @@
-//! A YAML document that remembers where its parts were written, and can have faulty ones taken out.
+//! A YAML tree that records where each node is in the source, and lets faulty nodes be removed.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -8,9 +8,9 @@ use serde_yaml::Value;
 
 #[derive(Default)]
 pub struct Node {
-    /// Its key, or its index in a list as that was written.
+    /// The node's key, or its original index in a list.
     pub key: String,
-    /// Of its key or text, in the source. The parser doesn't tell for numbers or escaped strings.
+    /// The byte offset of the node's key or text in the source. The parser gives none for numbers or escaped strings.
     pub offset: Option<usize>,
     pub content: Content,
 }
@@ -46,7 +46,7 @@ impl Node {
         }
     }
 
-    /// Where the child that `step` names is now.
+    /// The current index of the child that `step` names. `step` is a key or a list index.
     pub fn position(&self, step: &str) -> Option<usize> {
         match &self.content {
             Content::List(items) => step.parse().ok().filter(|index| *index < items.len()),
@@ -64,24 +64,25 @@ impl Node {
         }
     }
 
-    /// Takes out each entry whose key has come before, and gives its place and offset.
-    pub fn take_repeats(&mut self, place: &str, found: &mut Vec<(String, Option<usize>)>) {
+    /// Removes each entry whose key is a duplicate, at any depth, and adds its place and offset to `found`.
+    pub fn remove_duplicates(&mut self, place: &str, found: &mut Vec<(String, Option<usize>)>) {
         let is_list = matches!(self.content, Content::List(_));
         let mut seen = HashSet::new();
-        self.children_mut().into_iter().for_each(|children| {
-            children.retain_mut(|child| {
-                let place = extend(place, &child.key, is_list);
-                child.take_repeats(&place, found);
-                let is_first = seen.insert(child.key.clone());
-                found.extend((!is_first).then_some((place, child.offset)));
-                is_first
-            })
+        let Some(children) = self.children_mut() else { return };
+        children.retain_mut(|child| {
+            let place = child_place(place, &child.key, is_list);
+            child.remove_duplicates(&place, found);
+            let is_first = seen.insert(child.key.clone());
+            if !is_first {
+                found.push((place, child.offset));
+            }
+            is_first
         });
     }
 }
 
-/// A place as messages give it, such as `members[2].role`.
-pub fn extend(place: &str, key: &str, is_index: bool) -> String {
+/// Appends a key or index to a place. A place is a path in the form that messages use, such as `members[2].role`.
+pub fn child_place(place: &str, key: &str, is_index: bool) -> String {
     match place {
         _ if is_index => format!("{place}[{key}]"),
         "" => key.into(),
@@ -93,9 +94,11 @@ pub fn extend(place: &str, key: &str, is_index: bool) -> String {
 struct Builder<'de>(&'de str);
 
 impl<'de> Builder<'de> {
-    /// The value after a key, if it is like `+15551234567` or `0x1F`, which YAML would turn into other digits.
-    fn disguised_number(self, key_offset: Option<usize>) -> Option<&'de str> {
-        let typed = self.0[key_offset?..].split_once(':')?.1.trim_start().split([' ', '\n', ',', '}']).next()?;
+    /// Returns the source text of the value after a key, if it looks like `+15551234567` or `0x1F`. YAML would read
+    /// that as a number and lose how it was written.
+    fn number_as_written(self, key_offset: Option<usize>) -> Option<&'de str> {
+        let (_, after_key) = self.0[key_offset?..].split_once(':')?;
+        let typed = after_key.trim_start().split([' ', '\n', ',', '}']).next()?;
         (typed.starts_with('+') || ["0x", "0o", "0b"].iter().any(|start| typed.starts_with(start))).then_some(typed)
     }
 }
@@ -157,7 +160,7 @@ impl<'de> Visitor<'de> for Builder<'de> {
             };
             match value.content {
                 Content::Map(defaults) if text == "<<" => inherited.extend(defaults),
-                Content::Scalar(Value::Number(_)) if let Some(typed) = self.disguised_number(key.offset) => {
+                Content::Scalar(Value::Number(_)) if let Some(typed) = self.number_as_written(key.offset) => {
                     entries.push(Node { key: text, offset: key.offset, content: Content::Scalar(typed.into()) });
                 }
                 content => entries.push(Node { key: text, offset: key.offset, content }),
