@@ -4,14 +4,15 @@ use config::{Capabilities, ClaudeInstall, Environment, Interface, Origin, Secret
 use gate::{Access, Kind, PathGrant, WsPath, fold};
 use url::Url;
 
-/// It holds every plugin's settings, so only a pattern that starts with its name reaches into it.
-const OURS: &str = ".openstation";
+/// This folder holds every plugin's settings, so a pattern covers it only if the pattern starts with the folder's name.
+/// `**` doesn't cover it.
+const CONFIG_FOLDER: &str = ".openstation";
 
 /// What one side, the plugin or the workspace, agrees to.
 struct Side {
     read: PathGrant,
     write: PathGrant,
-    read_of_ours: PathGrant,
+    read_config: PathGrant,
     hosts: Vec<Origin>,
 }
 
@@ -19,7 +20,9 @@ impl Side {
     fn new(capabilities: &Capabilities, settings: &Settings) -> Result<Self, String> {
         let Capabilities { read, write, hosts, .. } = capabilities;
         Ok(Self {
-            read_of_ours: PathGrant::new(&Vec::from_iter(read.iter().filter(|it| it.starts_with(OURS)).cloned()))?,
+            read_config: PathGrant::new(&Vec::from_iter(
+                read.iter().filter(|it| it.starts_with(CONFIG_FOLDER)).cloned(),
+            ))?,
             read: PathGrant::new(read)?,
             write: PathGrant::new(write)?,
             hosts: hosts.iter().filter_map(|host| origin(host, settings).transpose()).collect::<Result<_, _>>()?,
@@ -28,6 +31,7 @@ impl Side {
 }
 
 pub struct Authority {
+    /// What the plugin requests, then what the workspace grants. An action needs both.
     sides: [Side; 2],
     uses: Vec<Interface>,
     pub secrets: Vec<Secret>,
@@ -72,17 +76,17 @@ impl Authority {
         Ok(Self { sides: [side(requested)?, side(granted)?], uses, secrets, claude })
     }
 
-    /// Whatever the gate lets be read, and nothing else.
+    /// An authority to read any file and do nothing else. The gate still applies.
     pub fn to_read() -> anyhow::Result<Self> {
-        let all = Capabilities { read: vec!["**".into(), OURS.into()], ..Capabilities::default() };
+        let all = Capabilities { read: vec!["**".into(), CONFIG_FOLDER.into()], ..Capabilities::default() };
         Self::new(&all, &all, &Settings::new(), &Environment::default()).map_err(anyhow::Error::msg)
     }
 
-    /// A write grant includes reading.
+    /// Whether both sides cover the path. A write grant includes reading.
     pub fn covers_path(&self, access: Access, path: &WsPath, kind: Kind) -> bool {
         let top = path.as_str().split('/').next().unwrap_or_default();
-        if !top.starts_with(|c: char| c.is_ascii_alphanumeric()) && fold(top) == OURS {
-            return self.sides.iter().all(|side| side.read_of_ours.covers(path, kind));
+        if !top.starts_with(|c: char| c.is_ascii_alphanumeric()) && fold(top) == CONFIG_FOLDER {
+            return self.sides.iter().all(|side| side.read_config.covers(path, kind));
         }
         let covers =
             |side: &Side| (access != Access::Write && side.read.covers(path, kind)) || side.write.covers(path, kind);
@@ -101,15 +105,19 @@ impl Authority {
         self.sides.iter().all(|side| side.hosts.iter().any(|host| host.covers(url)))
     }
 
-    /// Whether the operator named this very host, and so meant it even if it is a private one.
+    /// Whether the grant names this host without a wildcard. If so, the operator chose it, and it may be a private
+    /// address.
     pub fn names_host_exactly(&self, url: &Url) -> bool {
         let [_, granted] = &self.sides;
         granted.hosts.iter().any(|host| !host.is_wildcard() && host.covers(url))
     }
 }
 
-/// A blank setting names no host.
+/// Resolves and parses an address. Returns `None` if it comes from a setting that is blank.
 fn origin(text: &str, settings: &Settings) -> Result<Option<Origin>, String> {
-    let address = Some(address(text, settings)?).filter(|address| !address.is_empty());
-    address.map(|address| Origin::parse(&address).map_err(|cause| format!("`{text}`: {cause}"))).transpose()
+    let address = address(text, settings)?;
+    if address.is_empty() {
+        return Ok(None);
+    }
+    Origin::parse(&address).map(Some).map_err(|cause| format!("`{text}`: {cause}"))
 }

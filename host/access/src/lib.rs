@@ -2,7 +2,7 @@
 //!
 //! - [`NotebookUser`] is a caller's identity and rights in the notebooks.
 //! - [`Authority`] is what a plugin both requests and is granted.
-//! - [`View`] adds those two to the caller's gate, and is asked about every file operation.
+//! - [`View`] combines those two with the caller's gate, and checks every file operation.
 //! - [`available_skills`] lists the skills that a gate lets an agent load.
 
 mod authority;

@@ -1,4 +1,4 @@
-//! Who someone is to the notebooks. It only ever narrows what their gate allows.
+//! A caller's identity and rights in the notebooks. The rights can only narrow what the caller's gate allows.
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ pub enum Need {
 }
 
 pub struct NotebookUser {
-    /// Owns their proposals and signs their comments: an actor's name, or `agent:NAME`, or `human:NAME`.
+    /// Identifies the caller on their proposals and comments. It is an actor's name, `agent:NAME` or `human:NAME`.
     pub key: String,
     rights: Vec<Right>,
     pub creation: Creation,
@@ -28,7 +28,8 @@ pub struct NotebookUser {
 
 impl NotebookUser {
     pub fn of_actor(name: &str, sharing: &Arc<Sharing>) -> Self {
-        let (key, entry) = (name.to_lowercase(), sharing.actor(name));
+        let key = name.to_lowercase();
+        let entry = sharing.actor(name);
         let rights = entry.and_then(|entry| entry.allow.clone()).unwrap_or_else(|| match &*key {
             "claude-code" | "opencode" => vec![Right::Read, Right::Write, Right::Comments],
             _ => vec![Right::Read, Right::Comments],
@@ -37,7 +38,8 @@ impl NotebookUser {
         Self { key, rights, creation: creation.unwrap_or(Creation::Proposal), sharing: sharing.clone() }
     }
 
-    /// The operator wrote its gate, so it makes notebooks freely unless a policy is spelt out.
+    /// An agent has every right, because the operator wrote its gate. It creates notebooks directly, unless
+    /// `notebook_creation.default` says otherwise.
     pub fn of_agent(name: &str, sharing: &Arc<Sharing>) -> Self {
         let creation = sharing.notebook_creation.default.unwrap_or(Creation::Direct);
         Self { key: format!("agent:{name}"), rights: EVERY_RIGHT.into(), creation, sharing: sharing.clone() }
@@ -52,7 +54,7 @@ impl NotebookUser {
         }
     }
 
-    /// With only what `other`, the same holder's under other settings, has too.
+    /// Keeps only the rights that `other` also has. `other` is the same caller under a different configuration.
     pub fn within(mut self, other: &Self) -> Self {
         self.rights.retain(|right| other.rights.contains(right));
         self.creation = self.creation.min(other.creation);
@@ -83,7 +85,8 @@ impl NotebookUser {
         settings.created.as_ref().is_some_and(|created| created.by == self.key)
     }
 
-    /// Whether the notebook is someone else's proposal. Settings that can't be read, and may say so, hide it too.
+    /// Whether the notebook is hidden from this caller because it is someone else's proposal. A notebook whose settings
+    /// can't be read is hidden too, since it might be one.
     pub fn cannot_see(&self, files: &Files, slug: &str) -> bool {
         if slug.is_empty() || self.is_person() {
             return false;
@@ -91,10 +94,11 @@ impl NotebookUser {
         let text = match NotebookSettings::text(files, slug) {
             Ok(Some(text)) => text,
             Ok(None) => return false,
-            // A folder that won't open is refused for its own reason.
+            // If the folder itself won't open, leave the caller to get that error instead.
             Err(_) => return WsPath::okf().join(slug).is_ok_and(|folder| files.folder(&folder).is_ok()),
         };
-        // Every call asks this, so settings that can't hold either status, even in an escape, aren't parsed.
+        // This runs on every call, so skip parsing if the text can't hold a private status. A backslash could start an
+        // escape that spells one.
         let lowered = text.to_lowercase();
         if !["proposed", "rejected", "\\"].iter().any(|cue| lowered.contains(cue)) {
             return false;
@@ -105,7 +109,7 @@ impl NotebookUser {
         }
     }
 
-    /// Why they can't, for a refusal.
+    /// Explains why the caller doesn't meet `need`, for use in a refusal.
     pub fn lack(&self, need: Need) -> String {
         let right = match need {
             Need::Creation if self.creation == Creation::Off => {

@@ -1,4 +1,4 @@
-//! `.claude/skills/<name>/SKILL.md`, as one gate sees them.
+//! Loads the skills in `.claude/skills/<name>/SKILL.md`, and filters them by a gate.
 
 use config::MAX_CONFIG_BYTES;
 use files::Files;
@@ -17,7 +17,8 @@ pub struct Skill {
 }
 
 impl Skill {
-    /// A restriction on its other name counts too.
+    /// Returns the gate's verdicts on the skill's name, its file and its alias. The alias needs no allow rule, but a
+    /// deny or ask rule for it applies.
     pub fn verdicts(&self, gate: &Gate) -> impl Iterator<Item = Result<(), Refusal>> {
         let by_alias = self.alias.as_ref().map(|alias| gate.check_skill(alias).map(drop));
         let by_alias =
@@ -27,7 +28,10 @@ impl Skill {
     }
 }
 
-/// The skills that an agent under `gate` may load, or ask to. Any other leaves no trace.
+/// Lists the skills that an agent may load under `gate`, with or without approval. Other skills are left out entirely.
+///
+/// `needs_no_allow` is true if a hook or a person has allowed the call, so that a skill with no matching rule is listed
+/// too.
 pub fn available_skills(files: &Files, gate: &Gate, needs_no_allow: bool) -> Vec<Skill> {
     let folders = WsPath::parse(".claude/skills").ok().and_then(|path| files.list(&path).ok());
     let is_open = |refusal: Refusal| refusal.needs_approval() || (needs_no_allow && refusal.ground == Ground::Unlisted);

@@ -1,4 +1,4 @@
-//! The workspace as one call may see it: the floor, the caller's gate and standing, and the plugin's authority.
+//! Checks one call's file operations against the floor, the caller's gate and rights, and the plugin's authority.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,25 +13,26 @@ use parking_lot::Mutex;
 use crate::{Authority, Need, NotebookUser};
 
 pub struct View {
-    /// Ungated. Call `check` before showing anything from it.
+    /// This applies no gate. Call `check` before revealing anything that is read through it.
     pub files: Files,
     pub gate: Arc<Gate>,
     pub clearance: Clearance,
     pub authority: Arc<Authority>,
-    /// While an installed command runs, its own authority holds too.
+    /// The authority of the installed command that is running, if any. It applies in addition to `authority`.
     pub program: Mutex<Option<Arc<Authority>>>,
     pub tool: Tool,
     pub is_read_only: bool,
-    /// A hook's script is the operator's, so it loads even where the agent may not look.
+    /// True while a hook runs. The operator wrote the hook's script, so it may be loaded even from a path that the
+    /// agent can't read.
     pub is_for_hook: bool,
     pub user: Arc<NotebookUser>,
     timezone: Option<Zone>,
-    /// For each notebook met so far, whether it is someone else's proposal.
+    /// Caches whether each notebook is hidden from the caller, by slug.
     hidden: Mutex<HashMap<String, bool>>,
 }
 
 impl View {
-    /// Read-only, with nothing cleared.
+    /// Makes a read-only view with no approvals.
     pub fn new(
         files: Files,
         gate: &Arc<Gate>,
@@ -57,9 +58,9 @@ impl View {
         }
     }
 
-    /// Where the caller's days begin and end.
+    /// The time zone that dates are given in for this call.
     pub fn zone(&self) -> TimeZone {
-        Zone::or_machines(self.timezone.as_ref())
+        Zone::or_system(self.timezone.as_ref())
     }
 
     pub fn check(&self, access: Access, path: &WsPath, kind: Kind) -> Result<(), Refusal> {
@@ -71,19 +72,21 @@ impl View {
         if verdict.as_ref().is_err_and(|refusal| !refusal.needs_approval()) {
             return verdict;
         }
-        // A notebook tool has been judged by its own need, which may take some reading or writing.
+        // A notebook tool's own `Need` was checked before it ran, and covers the reads and writes that it makes.
         let need = if access == Access::Write { Need::Write } else { Need::Read };
-        if !self.user.has(need) && !self.tool.is_for_notes() && !(self.is_for_hook && access != Access::Write) {
+        let is_exempt = self.tool.is_for_notes() || (self.is_for_hook && access != Access::Write);
+        if !self.user.has(need) && !is_exempt {
             return Err(Refusal::new(format!("{access} {path}"), self.user.lack(need)));
         }
         let reason = if notebook_at(path, kind).is_some_and(|slug| self.hides(slug)) {
             "this notebook is someone else's proposal, or has settings that can't be read"
         } else if access == Access::Write && self.is_read_only {
             if self.is_for_hook { "hooks can't write" } else { "the tool declares itself read-only" }
-        } else if !self.program.lock().iter().chain([&self.authority]).all(|it| it.covers_path(access, path, kind)) {
+        } else if !self.authorities_cover(access, path, kind) {
             "the plugin doesn't hold that path; it must be in both its `requests` and its `grant`"
         } else if access == Access::Write && verdict.is_err() {
-            // It is staged, and asked about with its diff. Meanwhile the tool can read the file.
+            // The write needs approval, which is asked for later with the staged diff. Until then the tool needs only
+            // to read the file.
             return self.check(Access::Read, path, kind);
         } else {
             return verdict;
@@ -91,10 +94,21 @@ impl View {
         Err(Refusal::new(format!("{access} {path}"), reason))
     }
 
+    fn authorities_cover(&self, access: Access, path: &WsPath, kind: Kind) -> bool {
+        let program = self.program.lock();
+        let program_covers = program.as_ref().is_none_or(|program| program.covers_path(access, path, kind));
+        program_covers && self.authority.covers_path(access, path, kind)
+    }
+
+    /// Whether the notebook is hidden from the caller.
     pub fn hides(&self, slug: &str) -> bool {
         let mut hidden = self.hidden.lock();
-        let known = hidden.get(slug).copied();
-        known.unwrap_or_else(|| *hidden.entry(slug.into()).or_insert(self.user.cannot_see(&self.files, slug)))
+        if let Some(&is_hidden) = hidden.get(slug) {
+            return is_hidden;
+        }
+        let is_hidden = self.user.cannot_see(&self.files, slug);
+        hidden.insert(slug.into(), is_hidden);
+        is_hidden
     }
 
     pub fn check_command(&self, line: &str) -> Result<(), Refusal> {

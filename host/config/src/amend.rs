@@ -1,4 +1,4 @@
-//! Changes to configuration files, made one process at a time, and taken back unless they are kept.
+//! Edits configuration files as a transaction.
 
 use std::fs::{self, File};
 
@@ -9,9 +9,11 @@ use serde::Serialize;
 
 use crate::Workspace;
 
+/// A set of edits, made under a lock that keeps other processes from editing. Dropping it undoes the edits, unless
+/// `keep` was called.
 pub struct Amendment<'a> {
     workspace: &'a Workspace,
-    /// Each file that has been changed, and its text before.
+    /// Each file that has been changed, with its original text. The text is `None` if the file is new.
     changed: Vec<(String, Option<String>)>,
     _lock: File,
 }
@@ -34,7 +36,7 @@ impl<'a> Amendment<'a> {
         Ok(())
     }
 
-    /// A file that is there already is kept. Returns whether it was written.
+    /// Writes `file` unless it already exists. Returns true if it was written.
     pub fn create(&mut self, file: &str, text: &str) -> Result<bool> {
         let is_absent = self.workspace.verbatim_config_text(file)?.is_none();
         if is_absent {
@@ -44,8 +46,8 @@ impl<'a> Amendment<'a> {
     }
 
     pub fn insert(&mut self, file: &str, path: &[Step], value: impl Serialize) -> Result<()> {
-        let (text, value) =
-            (self.workspace.verbatim_config_text(file)?.unwrap_or_default(), serde_yaml::to_value(value)?);
+        let text = self.workspace.verbatim_config_text(file)?.unwrap_or_default();
+        let value = serde_yaml::to_value(value)?;
         let edited = yaml::insert(&text, path, &value).with_context(|| {
             let entry = serde_yaml::to_string(&value).unwrap_or_default();
             format!("{file} is laid out in a way that can't be edited safely, so nothing was changed; add this by hand:\n{entry}")
@@ -53,18 +55,18 @@ impl<'a> Amendment<'a> {
         self.write(file, &edited)
     }
 
-    /// The last of `keys`, or only `item` from the list there.
+    /// Removes the entry at the path `keys`, or only `item` from the list there.
     pub fn remove(&mut self, file: &str, keys: &[&str], item: Option<&str>) -> Result<()> {
         let what = item.map_or(keys.join("."), |item| format!("{item} from {}", keys.join(".")));
-        self.take_out(file, &what, |text| yaml::remove(text, keys, item))
+        self.apply_removal(file, &what, |text| yaml::remove(text, keys, item))
     }
 
-    /// One item of the list under a top-level key.
+    /// Removes one item from the list under a top-level key.
     pub fn remove_item(&mut self, file: &str, key: &str, index: usize) -> Result<()> {
-        self.take_out(file, &format!("entry {} of {key}", index + 1), |text| yaml::remove_item(text, key, index))
+        self.apply_removal(file, &format!("entry {} of {key}", index + 1), |text| yaml::remove_item(text, key, index))
     }
 
-    fn take_out(&mut self, file: &str, what: &str, edit: impl FnOnce(&str) -> Option<String>) -> Result<()> {
+    fn apply_removal(&mut self, file: &str, what: &str, edit: impl FnOnce(&str) -> Option<String>) -> Result<()> {
         let text = self.workspace.verbatim_config_text(file)?.unwrap_or_default();
         let edited = edit(&text).with_context(|| {
             format!(
@@ -74,7 +76,7 @@ impl<'a> Amendment<'a> {
         self.write(file, &edited)
     }
 
-    /// Gives each file that was changed, and whether it is new.
+    /// Makes the edits permanent. Returns each file that was changed, and whether it is new.
     pub fn keep(mut self) -> Vec<(String, bool)> {
         self.changed.drain(..).map(|(file, before)| (file, before.is_none())).collect()
     }

@@ -1,4 +1,4 @@
-//! A workspace's configuration, whole.
+//! A workspace's whole configuration, and the ways to load it.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,43 +18,44 @@ pub struct Config {
     pub manifest: Manifest,
     pub lock: Lock,
     pub roles: Option<Roles>,
-    /// Without a roster, only the terminal and those whom a connector vouches for are admitted.
+    /// The roster. Without one, only the terminal and the people that a connector vouches for are admitted.
     pub people: Option<People>,
     pub env: Environment,
     pub routes: Routes,
     pub charters: HashMap<Name, PromptPart>,
-    /// Those that anything refers to, and that are there.
+    /// The profiles that the configuration refers to and that exist on disk.
     pub profiles: HashMap<Name, PromptPart>,
-    /// By label.
+    /// The gates, by label.
     pub gates: IndexMap<Name, GateFile>,
     pub sharing: Arc<Sharing>,
-    /// By the label that an actor names, if it names one.
+    /// The gates for actors, by the label in the actor's entry. `None` is the gate for actors that name no label.
     pub actor_gates: HashMap<Option<Name>, GateFile>,
-    /// The denies and asks of each role that has some, and that a person may hold.
+    /// A gate for each role that a person may hold and that has deny or ask rules.
     pub role_gates: IndexMap<Name, GateFile>,
-    /// The files that were read as they were last accepted, and not as they are on disk.
+    /// The files that `sync` has changed. Their last accepted version was read instead of the version on disk.
     pub unaccepted_files: Vec<WsPath>,
     pub warnings: Vec<String>,
 }
 
 impl Config {
-    /// For commands that run no agent, and so can live with drift.
+    /// Loads the configuration without checking generated gates for drift. It suits commands that run no agent.
     pub fn load(workspace: &Workspace) -> Result<Self, ConfigError> {
         let (config, mistake) = Self::load_with_mistakes(workspace);
         mistake.map_or(Ok(config), Err)
     }
 
+    /// Like `load`, but also returns as much of the configuration as could be read when there are mistakes.
     pub fn load_with_mistakes(workspace: &Workspace) -> (Self, Option<ConfigError>) {
         let (config, problems) = load::read_all(workspace, None);
         (config, (!problems.is_empty()).then_some(ConfigError(problems)))
     }
 
-    /// With the defaults for whatever can't be read.
+    /// Loads the configuration, ignoring mistakes. Anything that can't be read gets its default.
     pub fn load_leniently(workspace: &Workspace) -> Self {
         load::read_all(workspace, None).0
     }
 
-    /// For writes by actors and by people.
+    /// Whether each write by an actor or a person gets its own commit.
     pub fn commits_each_write(&self) -> bool {
         self.sharing.git.commit_per_write.unwrap_or(self.manifest.auto_commit)
     }
@@ -67,25 +68,30 @@ impl Config {
         self.roles.as_ref().map_or(Ok(()), |roles| roles.check_use(role, Scope::Person))
     }
 
-    /// Whether someone with `role` is kept from anything that someone with `other` isn't.
+    /// Whether someone with `role` may be restricted in some way that someone with `other` isn't.
     pub fn may_have_less(&self, role: &Name, other: &Name) -> bool {
-        let mut admitted = self.manifest.agents.values().flat_map(|agent| &agent.channels).flat_map(|it| &it.roles);
+        let channels = self.manifest.agents.values().flat_map(|agent| &agent.channels);
+        let mut role_lists = channels.flat_map(|channel| &channel.roles);
         let serve = &self.manifest.serve;
-        (role != other && (self.role_gates.contains_key(role) || !self.profiles.contains_key(role)))
-            || admitted.any(|roles| roles.contains(other) && !roles.contains(role))
-            || (serve.is_approver(other) && !serve.is_approver(role))
+        let has_own_restrictions = self.role_gates.contains_key(role) || !self.profiles.contains_key(role);
+        let misses_a_channel = role_lists.any(|roles| roles.contains(other) && !roles.contains(role));
+        let misses_approving = serve.is_approver(other) && !serve.is_approver(role);
+        (role != other && has_own_restrictions) || misses_a_channel || misses_approving
     }
 
-    /// Whether a channel or a schedule speaks of `space` by this name.
+    /// Whether a channel or a schedule refers to `space` by this name.
     pub fn names_space(&self, space: &Space, name: &str) -> bool {
         let named = Space { id: Some(name.into()), ..space.clone() }.evened();
-        let mut posted_to = self.manifest.schedules.values().filter_map(|it| Some(it.space().ok()?.evened()));
-        self.routes.find(space, Some(name), None) != self.routes.find(space, None, None)
-            || posted_to
-                .any(|it| (&it.connector, &it.id) == (&named.connector, &named.id) && self.routes.may_be_name(name))
+        let changes_route = self.routes.find(space, Some(name), None) != self.routes.find(space, None, None);
+        let mut targets = self.manifest.schedules.values().filter_map(|schedule| schedule.space().ok());
+        let is_schedule_target = targets.any(|target| {
+            let target = target.evened();
+            target.connector == named.connector && target.id == named.id
+        });
+        changes_route || (is_schedule_target && self.routes.may_be_name(name))
     }
 
-    /// A sentence on those who aren't listed.
+    /// A sentence that tells the operator what happens to people who aren't on the roster.
     pub fn who_else_is_admitted(&self) -> String {
         match self.people.as_ref().map(|people| &people.default_role) {
             None => format!(
@@ -98,14 +104,16 @@ impl Config {
         }
     }
 
-    /// As much as could be read, and everything that must stop an agent from running under it.
+    /// Loads the configuration for running agents. Returns as much as could be read, and every problem that must stop
+    /// an agent from running, including gate drift.
     pub fn inspect(workspace: &Workspace, startup_role: &Name) -> (Self, Vec<String>) {
         let (config, mut problems) = load::read_all(workspace, Some(startup_role));
-        // Until roles and agents read well, what they declare isn't known.
-        let is_unsure =
+        // Drift can't be judged while the manifest or the roles have mistakes, because they declare the gates.
+        let declarations_have_mistakes =
             problems.iter().any(|it| [super::MANIFEST, super::ROLES].iter().any(|file| it.starts_with(file)));
-        // `gates write` goes by pulled roles too, so what is accepted may drift. What it declares is in force.
-        if !is_unsure && config.unaccepted_files.is_empty() {
+        // `gates write` also uses pulled roles that aren't accepted yet, so a gate file may differ from the accepted
+        // configuration. That isn't an error: the accepted declarations are the ones in force.
+        if !declarations_have_mistakes && config.unaccepted_files.is_empty() {
             problems.extend(config.gates.values().filter(|gate| gate.drift().is_some()).map(|gate| {
                 let state =
                     if gate.on_disk.is_some() { "it has drifted from" } else { "it hasn't been generated from" };

@@ -1,4 +1,6 @@
-//! The host's environment, over the workspace's `.env`. No guest is ever given it.
+//! Environment variables, from the process and from the workspace's `.env`.
+//!
+//! The process's variables take precedence. No plugin or script is ever given the environment.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -6,7 +8,7 @@ use std::{env, fs, io};
 
 use base::secrets;
 
-/// What the built-in plugins and Claude Code log in with.
+/// The variables that hold the credentials of the built-in plugins and of Claude Code.
 const CREDENTIALS: [&str; 8] = [
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
@@ -21,7 +23,8 @@ const CREDENTIALS: [&str; 8] = [
 #[derive(Default)]
 pub struct Environment {
     variables: HashMap<String, String>,
-    /// What couldn't be read. The file may be another program's, so that stops only an executor.
+    /// Why `.env` couldn't be read in full. The file may belong to another program, so this doesn't fail the load. It
+    /// stops only executors and connectors.
     pub problem: Option<String>,
 }
 
@@ -38,7 +41,7 @@ impl Environment {
         for (number, entry) in (1..).zip(dotenvy::from_read_iter(text.trim_start_matches('\u{feff}').as_bytes())) {
             match entry {
                 Ok((name, value)) => _ = variables.insert(name, value),
-                // The parser's own message quotes the line, secret and all.
+                // The parser's own message is dropped, because it quotes the line and so could reveal a secret.
                 Err(_) => {
                     _ = problem.get_or_insert(format!(
                         ".env: entry {number} is not NAME=value; put quotes around a value with spaces"
@@ -46,25 +49,28 @@ impl Environment {
                 }
             }
         }
-        let real =
+        let from_process =
             env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        variables.extend(real.filter(|(_, value)| !value.is_empty()));
+        variables.extend(from_process.filter(|(_, value)| !value.is_empty()));
         Self { variables, problem }
     }
 
-    /// Puts the credentials under the secret rule. `named` are the variables that the configuration takes some from.
+    /// Registers the credentials for redaction. `named` lists the variables that the configuration reads secrets from.
     pub fn hold_secrets<'a>(&'a self, named: impl Iterator<Item = &'a str>) {
-        // Another program's password may be a word such as `postgres`, which notes must be free to use.
-        let is_others_secret = |name: &&str| {
+        // Another program's secret is registered only if it looks random. Its password may be a word such as
+        // `postgres`, which notes must be free to use.
+        let is_other_programs_secret = |name: &&str| {
             let is_random = |value: &str| {
                 value.len() >= 12 && value.contains(char::is_numeric) && value.contains(char::is_alphabetic)
             };
             ["KEY", "PASSWORD", "SECRET", "TOKEN"].iter().any(|word| name.ends_with(word))
                 && self.get(name).is_some_and(is_random)
         };
-        let others = self.variables.keys().map(String::as_str).filter(is_others_secret);
+        let others = self.variables.keys().map(String::as_str).filter(is_other_programs_secret);
         for name in named.chain(CREDENTIALS).chain(others) {
-            self.get(name).into_iter().for_each(|value| secrets::hold(name, value));
+            if let Some(value) = self.get(name) {
+                secrets::hold(name, value);
+            }
         }
     }
 

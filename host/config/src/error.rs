@@ -1,3 +1,5 @@
+//! The error for mistakes in the configuration.
+
 use std::fmt;
 
 /// Mistakes in a workspace's set-up. Each line names the file, the cause and the fix.
@@ -10,7 +12,7 @@ impl ConfigError {
         Self(vec![problem.to_string()])
     }
 
-    /// Puts a line of context first.
+    /// Adds a line of context above the problems.
     pub fn after(self, context: &str) -> Self {
         Self([format!("{context}:")].into_iter().chain(self.0).collect())
     }

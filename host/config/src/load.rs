@@ -20,64 +20,75 @@ use crate::{
 struct Loader<'a> {
     workspace: &'a Workspace,
     config: Config,
-    /// `roles.yaml` is there and can't be read, so nothing can be held against it.
-    is_blind_to_roles: bool,
-    /// Profiles and gates that are there and faulty. Each is reported once.
+    /// True if `roles.yaml` exists but can't be read. Role names elsewhere then can't be checked.
+    roles_are_unreadable: bool,
+    /// The paths of profiles and gates that failed to load, so that each is reported only once.
     broken: HashSet<String>,
     problems: Vec<String>,
 }
 
-/// Goes on past each mistake. The configuration is sound only if there are none.
+/// Reads the configuration, continuing past mistakes. The result is valid only if the list of problems is empty.
 pub fn read_all(workspace: &Workspace, startup_role: Option<&Name>) -> (Config, Vec<String>) {
     let (config, broken, problems) = Default::default();
-    let mut loader = Loader { workspace, config, is_blind_to_roles: false, broken, problems };
+    let mut loader = Loader { workspace, config, roles_are_unreadable: false, broken, problems };
     loader.config.unaccepted_files = workspace.accepted_files.keys().cloned().collect();
     loader.config.env = Environment::load(workspace.root());
     loader.config.warnings.extend(loader.config.env.problem.clone());
 
     if let Some((mut source, roles)) = loader.read::<Roles>(ROLES) {
-        roles.iter().for_each(|roles| roles.check(workspace, &mut source));
+        if let Some(roles) = &roles {
+            roles.check(workspace, &mut source);
+        }
         loader.config.role_gates = roles.iter().flat_map(|roles| roles.gates_for_people(workspace)).collect();
-        (loader.is_blind_to_roles, loader.config.roles) = (roles.is_none(), roles);
+        loader.roles_are_unreadable = roles.is_none();
+        loader.config.roles = roles;
         loader.problems.extend(source.into_problems());
     }
     if let Some((mut source, manifest)) = loader.read::<Manifest>(MANIFEST) {
         if let Some(mut manifest) = manifest {
-            manifest.schedules.values_mut().for_each(|schedule| schedule.default_to(manifest.timezone.as_ref()));
+            manifest.schedules.values_mut().for_each(|schedule| schedule.set_default_zone(manifest.timezone.as_ref()));
             loader.check_manifest(&manifest, &mut source);
             loader.config.manifest = manifest;
         }
         loader.problems.extend(source.into_problems());
     }
     if let Some((mut source, mut people)) = loader.read::<People>(PEOPLE) {
-        people.iter_mut().for_each(|people| loader.check_people(people, &mut source));
+        if let Some(people) = &mut people {
+            loader.check_people(people, &mut source);
+        }
         loader.config.people = people;
         loader.problems.extend(source.into_problems());
     }
     loader.config.env.hold_secrets(loader.config.manifest.secret_variables());
-    loader.config.lock = loader.keep(Lock::load(workspace)).unwrap_or_default();
+    loader.config.lock = loader.ok_or_report(Lock::load(workspace)).unwrap_or_default();
     loader.load_sharing();
-    startup_role.into_iter().for_each(|role| loader.check_startup_role(role));
+    if let Some(role) = startup_role {
+        loader.check_startup_role(role);
+    }
     (loader.config, loader.problems)
 }
 
 impl Loader<'_> {
-    fn keep<T>(&mut self, result: Result<T, ConfigError>) -> Option<T> {
+    fn ok_or_report<T>(&mut self, result: Result<T, ConfigError>) -> Option<T> {
         result.map_err(|error| self.problems.extend(error.0)).ok()
     }
 
+    /// Returns `None` if the file is missing or can't be opened. The inner value is `None` if it can't be parsed.
     fn read<T: DeserializeOwned>(&mut self, file: &'static str) -> Option<(Source, Option<T>)> {
-        let text = self.keep(self.workspace.optional_config_text(file));
-        self.is_blind_to_roles |= file == ROLES && text.is_none();
-        let text = text?;
-        if text.is_none() {
-            self.explain_absence(file);
-        }
-        Some(Source::read(file, text?))
+        let Some(text) = self.ok_or_report(self.workspace.optional_config_text(file)) else {
+            self.roles_are_unreadable |= file == ROLES;
+            return None;
+        };
+        let Some(text) = text else {
+            self.report_missing_file(file);
+            return None;
+        };
+        Some(Source::read(file, text))
     }
 
-    /// Rules under a wrong name would be silently out of force.
-    fn explain_absence(&mut self, file: &str) {
+    /// Reports a missing manifest, or a file whose name is a near miss for `file`. Rules in a misnamed file would
+    /// otherwise be silently ignored.
+    fn report_missing_file(&mut self, file: &str) {
         let folder = WsPath::parse(".openstation").ok().zip(self.workspace.files().ok());
         let entries = folder.and_then(|(folder, files)| files.list(&folder).ok()).unwrap_or_default();
         let is_near = |path: &WsPath| {
@@ -96,9 +107,10 @@ impl Loader<'_> {
             source.report("agents", "there are none; add one");
         }
         let mut defaults = manifest.agents.iter().filter(|(_, agent)| agent.default).map(|(name, _)| name);
-        let first = defaults.next();
-        for (name, first) in defaults.zip(first.into_iter().cycle()) {
-            source.report(format!("agents.{name}.default"), format!("{first} has `default: true` too; keep one"));
+        if let Some(first) = defaults.next() {
+            for name in defaults {
+                source.report(format!("agents.{name}.default"), format!("{first} has `default: true` too; keep one"));
+            }
         }
         manifest.schedules.iter().for_each(|(name, schedule)| schedule.check(name, manifest, source));
         manifest.budgets.iter().enumerate().for_each(|(index, budget)| budget.check(index, manifest, source));
@@ -107,13 +119,13 @@ impl Loader<'_> {
         }
         self.load_agents_gates(manifest, source);
         for (name, agent) in &manifest.agents {
-            let charter = self.keep(PromptPart::charter(self.workspace, name));
+            let charter = self.ok_or_report(PromptPart::charter(self.workspace, name));
             self.config.charters.extend(charter.map(|charter| (name.clone(), charter)));
             let at = format!("agents.{name}");
-            self.need_profile(source, format!("{at}.profile"), agent.profile.as_ref());
-            Effect::ALL
-                .into_iter()
-                .for_each(|effect| check_rules(self.workspace, source, &at, effect, agent.rules(effect)));
+            self.require_profile(source, format!("{at}.profile"), agent.profile.as_ref());
+            for effect in Effect::ALL {
+                check_rules(self.workspace, source, &at, effect, agent.rules(effect));
+            }
             self.check_agent_roles(source, &at, agent);
             for (index, channel) in agent.channels.iter().enumerate() {
                 let at = format!("{at}.channels.{index}");
@@ -148,7 +160,8 @@ impl Loader<'_> {
             }
         }
         for (label, (name, agent)) in first_users {
-            // Taking an agent's last role away mustn't leave it the rules that the role gave.
+            // If an agent loses its last role, its generated gate must become empty instead of keeping that role's
+            // rules.
             let emptied = |file: &SettingsFile| file.was_generated().then(|| Declared::new(name, agent, None));
             let own = declared.remove(label);
             self.load_gate(source, format!("agents.{name}.claudeSettings"), label, |file| {
@@ -168,7 +181,7 @@ impl Loader<'_> {
         if self.config.gates.contains_key(label) || self.broken.contains(&path) {
             return;
         }
-        let Some(on_disk) = self.keep(SettingsFile::read(self.workspace, label)) else {
+        let Some(on_disk) = self.ok_or_report(SettingsFile::read(self.workspace, label)) else {
             self.broken.insert(path);
             return;
         };
@@ -183,8 +196,9 @@ impl Loader<'_> {
         }
     }
 
-    /// A gate that a space or a person puts in place of the agent's.
-    fn need_override(&mut self, source: &mut Source, at: String, label: Option<&Name>) {
+    /// Loads a gate that a channel or a person uses in place of the agent's, and checks that it has the deny rules of
+    /// every required role.
+    fn require_override_gate(&mut self, source: &mut Source, at: String, label: Option<&Name>) {
         let Some(label) = label else { return };
         self.load_gate(source, at.clone(), label, |_| None);
         let Some(policy) = self.config.gates.get(label).and_then(GateFile::policy) else { return };
@@ -206,7 +220,7 @@ impl Loader<'_> {
         for (index, role) in agent.roles.iter().enumerate() {
             self.check_role(source, format!("{at}.roles.{index}"), role, Scope::Agent);
         }
-        let roster = self.config.roles.as_ref();
+        let roles = self.config.roles.as_ref();
         for (name, reason) in &agent.exempt {
             let at = format!("{at}.exempt.{name}");
             self.check_role(source, at.clone(), name, Scope::Agent);
@@ -214,12 +228,12 @@ impl Loader<'_> {
                 source.report(at, "an exemption needs a reason; say why this agent can do without the role");
             } else if agent.roles.contains(name) {
                 source.report(at, "the agent also holds this role; remove it from `roles` or from `exempt`");
-            } else if roster.and_then(|roster| roster.roles.get(name)).is_some_and(|role| !role.required) {
+            } else if roles.and_then(|roles| roles.roles.get(name)).is_some_and(|role| !role.required) {
                 source.report(at, "this role isn't required, so the exemption does nothing; remove it");
             }
         }
         let held: HashSet<_> = agent.roles.iter().chain(agent.exempt.keys()).collect();
-        for (name, _) in roster.into_iter().flat_map(Roles::required).filter(|(name, _)| !held.contains(name)) {
+        for (name, _) in roles.into_iter().flat_map(Roles::required).filter(|(name, _)| !held.contains(name)) {
             let fix = format!("add it to `roles`, or write `exempt: {{{name}: THE REASON}}`");
             source.report(format!("{at}.roles"), format!("the role `{name}` is required; {fix}"));
         }
@@ -236,7 +250,7 @@ impl Loader<'_> {
             Space { id: Some(id), .. } if id.is_empty() => source.report(format!("{at}.id"), "it is empty; fill it in"),
             _ => {}
         }
-        if let Some((key, problem)) = channel.pattern().impossibility() {
+        if let Some((key, problem)) = channel.pattern().why_it_never_matches() {
             source.report(format!("{at}.{key}"), problem);
         }
         if channel.roles.as_ref().is_some_and(Vec::is_empty) {
@@ -244,11 +258,11 @@ impl Loader<'_> {
         }
         for (index, role) in channel.roles.iter().flatten().enumerate() {
             if self.check_role(source, format!("{at}.roles.{index}"), role, Scope::Person) {
-                self.need_profile(source, format!("{at}.roles.{index}"), Some(role));
+                self.require_profile(source, format!("{at}.roles.{index}"), Some(role));
             }
         }
-        self.need_profile(source, format!("{at}.profile"), channel.profile.as_ref());
-        self.need_override(source, format!("{at}.claudeSettings"), channel.claude_settings.as_ref());
+        self.require_profile(source, format!("{at}.profile"), channel.profile.as_ref());
+        self.require_override_gate(source, format!("{at}.claudeSettings"), channel.claude_settings.as_ref());
     }
 
     fn check_people(&mut self, people: &mut People, source: &mut Source) {
@@ -257,9 +271,10 @@ impl Loader<'_> {
             people.members.iter().enumerate().map(|(index, person)| (format!("members.{index}.role"), &person.role));
         let mut seen = HashSet::new();
         for (at, role) in roles.chain([("defaultRole".into(), &people.default_role)]) {
-            let Some(role) = role.as_ref().filter(|role| self.check_role(source, at, role, Scope::Person)) else {
+            let Some(role) = role else { continue };
+            if !self.check_role(source, at, role, Scope::Person) {
                 continue;
-            };
+            }
             if seen.insert(role) && !self.load_profile(role) {
                 let file = PromptPart::profile_path(role);
                 self.config
@@ -268,8 +283,12 @@ impl Loader<'_> {
             }
         }
         for (index, person) in people.members.iter().enumerate() {
-            self.need_profile(source, format!("members.{index}.profile"), person.profile.as_ref());
-            self.need_override(source, format!("members.{index}.claudeSettings"), person.claude_settings.as_ref());
+            self.require_profile(source, format!("members.{index}.profile"), person.profile.as_ref());
+            self.require_override_gate(
+                source,
+                format!("members.{index}.claudeSettings"),
+                person.claude_settings.as_ref(),
+            );
         }
     }
 
@@ -297,39 +316,42 @@ impl Loader<'_> {
     }
 
     fn check_startup_role(&mut self, role: &Name) {
-        // A profile's name needn't be a role, nor need the default be.
+        // `--as` also accepts a name that isn't a declared role, if it has a profile or is the default, `member`.
         let has_profile = self.load_profile(role);
-        let is_checked = |roster: &&Roles| roster.roles.contains_key(role) || (!has_profile && &**role != "member");
-        let roster = self.config.roles.as_ref().filter(is_checked);
-        let misuse = roster.and_then(|roster| roster.check_use(role, Scope::Person).err());
-        self.problems.extend(misuse.map(|problem| format!("--as: {problem}")));
+        if let Some(roles) = &self.config.roles {
+            let must_be_a_role = roles.roles.contains_key(role) || (!has_profile && &**role != "member");
+            if must_be_a_role && let Err(problem) = roles.check_use(role, Scope::Person) {
+                self.problems.push(format!("--as: {problem}"));
+            }
+        }
         if !has_profile && self.config.manifest.agents.values().all(|agent| agent.profile.is_none()) {
             self.problems.push(PromptPart::no_profile(role));
         }
     }
 
-    /// Without a roster, people's roles are free to choose and agents have none. Returns whether it is fine.
+    /// Reports a role that `holder` can't have, and returns true if the role is valid. Without `roles.yaml`, a person
+    /// may have any role and an agent may have none.
     fn check_role(&self, source: &mut Source, at: String, role: &Name, holder: Scope) -> bool {
         let verdict = match &self.config.roles {
             _ if source.is_full() => return false,
-            Some(roster) => roster.check_use(role, holder),
-            None if holder == Scope::Person || self.is_blind_to_roles => Ok(()),
+            Some(roles) => roles.check_use(role, holder),
+            None if holder == Scope::Person || self.roles_are_unreadable => Ok(()),
             None => Err(format!("the role `{role}` isn't declared; create {ROLES}")),
         };
         verdict.map_err(|problem| source.report(at, problem)).is_ok()
     }
 
-    fn need_profile(&mut self, source: &mut Source, at: String, name: Option<&Name>) {
+    fn require_profile(&mut self, source: &mut Source, at: String, name: Option<&Name>) {
         if let Some(name) = name.filter(|name| !self.load_profile(name)) {
             source.report(at, PromptPart::no_profile(name));
         }
     }
 
-    /// Returns whether the file is there.
+    /// Loads a profile unless it has been tried already. Returns false if the file doesn't exist.
     fn load_profile(&mut self, name: &Name) -> bool {
         let path = PromptPart::profile_path(name);
         if !self.config.profiles.contains_key(name) && !self.broken.contains(&path) {
-            match self.keep(PromptPart::profile(self.workspace, name)) {
+            match self.ok_or_report(PromptPart::profile(self.workspace, name)) {
                 Some(Some(profile)) => _ = self.config.profiles.insert(name.clone(), profile),
                 Some(None) => return false,
                 None => _ = self.broken.insert(path),

@@ -1,3 +1,5 @@
+//! Names and ids as the configuration files give them.
+
 use std::fmt;
 use std::str::FromStr;
 

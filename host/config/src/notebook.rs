@@ -80,7 +80,7 @@ impl NotebookStatus {
         ["active", "archived", "proposed", "rejected"][self as usize]
     }
 
-    /// Whether it is its author's alone.
+    /// Whether the notebook is hidden from agents and actors other than its creator.
     pub fn is_private(self) -> bool {
         matches!(self, Self::Proposed | Self::Rejected)
     }
@@ -98,24 +98,23 @@ impl NotebookSettings {
         Self::text(files, slug)?.map(|text| Self::parse(slug, &text)).transpose()
     }
 
-    /// A proposal that has lost its settings, as to a `git revert`, still has the ones that it was last seen with.
+    /// Reads the text of the settings file. If a proposed notebook has lost the file, for example to `git revert`, this
+    /// returns the saved copy, so that the notebook stays hidden.
     pub fn text(files: &Files, slug: &str) -> Result<Option<String>, String> {
         let path = Self::path(slug)?;
         let bytes = if_present(files.read(&path, MAX_CONFIG_BYTES)).map_err(|cause| format!("{path}: {cause}"))?;
-        let is_there = || is_settings(&path) && files.folder(&path.parent()).is_ok();
-        let remembered = || files.remembered_proposal(path.parent().name()).filter(|_| is_there());
-        bytes
-            .or_else(remembered)
-            .map(String::from_utf8)
-            .transpose()
-            .map_err(|_| format!("{path}: it is not UTF-8; save it as UTF-8"))
+        let folder_exists = || is_settings(&path) && files.folder(&path.parent()).is_ok();
+        let remembered = || files.remembered_proposal(path.parent().name()).filter(|_| folder_exists());
+        let Some(bytes) = bytes.or_else(remembered) else { return Ok(None) };
+        String::from_utf8(bytes).map(Some).map_err(|_| format!("{path}: it is not UTF-8; save it as UTF-8"))
     }
 
     pub fn parse(slug: &str, text: &str) -> Result<Self, String> {
         yaml::parse(text).map_err(|cause| format!("okf/{slug}/.notebook.yaml: {cause}"))
     }
 
-    /// Whether `other` is this notebook at another time, and not one that took its slug.
+    /// Whether `other` is a version of this notebook, and not a different notebook that reused its slug. They count as
+    /// the same if they have the same creator.
     pub fn is_same_notebook(&self, other: &Self) -> bool {
         self.created.as_ref().map(|origin| &origin.by) == other.created.as_ref().map(|origin| &origin.by)
     }
@@ -125,7 +124,7 @@ impl NotebookSettings {
     }
 }
 
-/// The folders directly under `okf/`, whoever may see them.
+/// Lists the folders directly under `okf/`, including notebooks that are hidden from some callers.
 pub fn notebook_folders(files: &Files) -> Vec<WsPath> {
     let entries = files.list(&WsPath::okf()).unwrap_or_default().into_iter();
     entries

@@ -33,7 +33,7 @@ pub struct Preset {
     pub types: Vec<NoteType>,
 }
 
-/// A user's preset replaces an earlier one of the same name.
+/// Loads `core` and the workspace's presets. A preset replaces an earlier one with the same name.
 pub fn load(workspace: &Workspace, problems: &mut Vec<String>) -> Vec<Preset> {
     let folder = WsPath::parse(".openstation/presets").ok().zip(workspace.files().ok());
     let files = folder.and_then(|(folder, files)| files.list(&folder).ok()).unwrap_or_default();

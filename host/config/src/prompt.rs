@@ -10,7 +10,7 @@ pub struct PromptPart {
     pub tool_filter: ToolFilter,
 }
 
-/// The frontmatter's `tools` and `disallowedTools`, which can only take away.
+/// The frontmatter's `tools` and `disallowedTools`. They can hide tools, but never allow one.
 pub struct ToolFilter {
     kept: Option<Vec<String>>,
     dropped: Vec<String>,
@@ -46,10 +46,8 @@ impl PromptPart {
 
     pub fn profile(workspace: &Workspace, name: &Name) -> Result<Option<Self>, ConfigError> {
         let file = Self::profile_path(name);
-        workspace
-            .optional_config_text(&file)?
-            .map(|text| Self::parse(&file, &text, &workspace.rule_context))
-            .transpose()
+        let Some(text) = workspace.optional_config_text(&file)? else { return Ok(None) };
+        Self::parse(&file, &text, &workspace.rule_context).map(Some)
     }
 
     fn parse(file: &str, text: &str, context: &RuleContext) -> Result<Self, ConfigError> {
@@ -64,7 +62,7 @@ impl PromptPart {
 }
 
 impl ToolFilter {
-    /// A slip is an error, since skipping it would offer a tool that was meant to be withheld.
+    /// Fails on a misspelt key or tool name, because ignoring it would offer a tool that was meant to be withheld.
     fn new(fields: &Fields, context: &RuleContext) -> Result<Self, String> {
         const KEYS: [&str; 2] = ["tools", "disallowedTools"];
         for key in fields.0.keys().filter_map(|key| key.as_str()) {
@@ -73,16 +71,17 @@ impl ToolFilter {
                 return Err(format!("the key `{key}` would be ignored; did you mean `{meant}`?"));
             }
         }
-        let [kept, dropped] = KEYS.map(|key| {
+        let read_names = |key: &str| -> Result<Vec<String>, String> {
             let names = fields.list(key);
-            names
-                .iter()
-                .try_for_each(|name| context.check_tool_name(name))
-                .map(|()| names)
-                .map_err(|why| format!("{key}: {why}"))
-        });
+            for name in &names {
+                context.check_tool_name(name).map_err(|why| format!("{key}: {why}"))?;
+            }
+            Ok(names)
+        };
+        let [kept, dropped] = KEYS.map(read_names);
+        let (kept, dropped) = (kept?, dropped?);
         let lists_tools = fields.get("tools").is_some_and(|tools| !tools.is_null());
-        Ok(Self { kept: Some(kept?).filter(|_| lists_tools), dropped: dropped? })
+        Ok(Self { kept: lists_tools.then_some(kept), dropped })
     }
 
     pub fn admits(&self, tool: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Holds the JSON Schemas in `schemas/` to the types that read the files.
+//! Checks that the JSON Schemas in `schemas/` match the types that read the files.
 
 use std::path::Path;
 

@@ -36,11 +36,11 @@ pub struct Sharing {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, expecting = "an actor's keys, such as `allow`")]
 pub struct ActorEntry {
-    /// In place of its defaults.
+    /// The actor's rights. The list replaces its default rights.
     #[serde(deserialize_with = "never_blank")]
     pub allow: Option<Vec<Right>>,
     pub notebook_creation: Option<Creation>,
-    /// The label of a gate, whose tools it is then offered too.
+    /// The label of a gate for this actor. The actor is then also offered the tools that the gate allows.
     #[serde(rename = "claudeSettings", alias = "gate", deserialize_with = "never_blank")]
     pub gate: Option<Name>,
 }
@@ -181,7 +181,7 @@ pub struct GitSettings {
     pub sync: Option<Interval>,
 }
 
-/// `None` is `off`.
+/// A duration, or `None` for `off`.
 #[derive(Deserialize, Clone, Copy)]
 #[serde(try_from = "Value")]
 pub struct Interval(pub Option<Duration>);
@@ -199,7 +199,7 @@ impl TryFrom<Value> for Interval {
     }
 }
 
-/// Such as `90s`, `1h 30m` or `180d`.
+/// Parses a duration such as `90s`, `1h 30m` or `180d`.
 pub fn parse_span(text: &str) -> Option<Duration> {
     let span: jiff::Span = text.trim().to_lowercase().parse().ok()?;
     span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
@@ -220,12 +220,11 @@ impl Sharing {
     pub fn check(&self, source: &mut Source) {
         for (index, name) in self.actors.keys().enumerate() {
             let is_repeat = self.actors.keys().take(index).any(|other| other.eq_ignore_ascii_case(name));
-            let repeat = is_repeat.then(|| "duplicate entry, in another case; keep one of the two".to_owned());
-            check_actor_name(name)
-                .err()
-                .or(repeat)
-                .iter()
-                .for_each(|problem| source.report(format!("actors.{name}"), problem));
+            if let Err(problem) = check_actor_name(name) {
+                source.report(format!("actors.{name}"), problem);
+            } else if is_repeat {
+                source.report(format!("actors.{name}"), "duplicate entry, in another case; keep one of the two");
+            }
         }
         if self.limits.max_concept_bytes.get() as u64 > MAX_READ_BYTES {
             source.report("limits.max_concept_bytes", format!("it can't be over {MAX_READ_BYTES}; lower it"));
@@ -242,7 +241,8 @@ impl Sharing {
         }
     }
 
-    /// Names are compared in any case, so that none slips from its entry to the defaults.
+    /// Finds an actor's entry. Letter case is ignored, so that an actor can't get the default rights by changing the
+    /// case of its name.
     pub fn actor(&self, name: &str) -> Option<&ActorEntry> {
         self.actors.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, entry)| entry)
     }

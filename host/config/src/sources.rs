@@ -8,7 +8,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::{Config, PLUGIN_YAML, PluginManifest};
 
-/// Lists the configuration that `sync` brought, and that the operator has yet to accept.
+/// The file that lists configuration changes which `sync` has pulled and the operator hasn't accepted yet.
 pub const UNACCEPTED: &str = "var/unaccepted.json";
 
 #[derive(PartialEq)]
@@ -16,17 +16,17 @@ pub struct Sources(Vec<(PathBuf, Option<FileStamp>)>);
 
 impl Sources {
     pub fn of<'a>(root: &Path, configs: impl Iterator<Item = &'a Config>) -> Self {
-        // A folder's own stamp shows files coming and going.
-        let tops = [".openstation", ".claude"].map(|top| root.join(top));
-        let below = tops.iter().flat_map(|top| WalkDir::new(top).min_depth(1).max_depth(2)).flatten();
-        // Another program's log may lie here too, and never come to rest.
+        // The folders are stamped too, because a folder's stamp changes when a file is added or removed.
+        let folders = [".openstation", ".claude"].map(|folder| root.join(folder));
+        let below = folders.iter().flat_map(|folder| WalkDir::new(folder).min_depth(1).max_depth(2)).flatten();
+        // Skip files that are never configuration, such as another program's log, which may change constantly.
         let may_be_loaded = |entry: &DirEntry| {
             let extension = entry.path().extension().unwrap_or_default();
             !entry.file_type().is_file()
                 || ["json", "lock", "md", "wasm", "yaml"].iter().any(|it| extension.eq_ignore_ascii_case(it))
         };
         let mut paths = Vec::from_iter(below.filter(may_be_loaded).map(DirEntry::into_path));
-        paths.extend(tops.into_iter().chain([".env", UNACCEPTED].map(|file| root.join(file))));
+        paths.extend(folders.into_iter().chain([".env", UNACCEPTED].map(|file| root.join(file))));
         for config in configs {
             paths.extend(config.hook_scripts().map(|script| root.join(script.as_str())));
             for linked in config.manifest.plugins.values().filter_map(|it| Some(root.join(it.path.as_ref()?))) {
@@ -37,14 +37,18 @@ impl Sources {
         Self(paths.into_iter().map(|path| (path.clone(), FileStamp::of(&path))).collect())
     }
 
-    /// For a reading that began at `started`. If a file changed so lately that it may have been read half written, or
-    /// could change again unnoticed, this is how long to wait before reading again.
+    /// Returns how long to wait before repeating a load that began at `started`, or `None` if there is no need to.
+    ///
+    /// A file that changed very recently may have been read half written, or could change again without altering its
+    /// stamp.
     pub fn time_to_settle(&self, started: SystemTime) -> Option<Duration> {
-        // A file that isn't there may have gone since it was read. The list of what is unaccepted is never removed.
-        let witness = |(path, stamp): &(PathBuf, Option<FileStamp>)| {
+        // A missing file may have been removed since it was read, so use its folder's stamp. `UNACCEPTED` is exempt,
+        // because it is never removed.
+        let own_or_folder_stamp = |(path, stamp): &(PathBuf, Option<FileStamp>)| {
             stamp.or_else(|| FileStamp::of(path.parent().filter(|_| !path.ends_with(UNACCEPTED))?))
         };
-        self.0.iter().filter_map(witness).filter(|stamp| !stamp.had_settled_by(started)).map(|it| it.tick()).max()
+        let stamps = self.0.iter().filter_map(own_or_folder_stamp);
+        stamps.filter(|stamp| !stamp.had_settled_by(started)).map(|stamp| stamp.tick()).max()
     }
 
     pub fn are_unchanged(&self) -> bool {

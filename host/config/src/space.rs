@@ -1,4 +1,4 @@
-//! Where a message comes from, and which agent's channel takes it.
+//! Describes the space that a message comes from, and routes it to an agent's channel.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -41,14 +41,15 @@ impl Space {
         Self { connector: Some(connector.into()), ..Self::default() }
     }
 
-    /// One spelling for `#Review` and `review`.
+    /// Normalizes the space for comparison, so that `#Review` equals `review`.
     pub fn evened(&self) -> Self {
         let id = self.id.as_ref().map(|id| id.trim_start_matches('#').to_lowercase());
         Self { connector: self.connector.as_deref().map(str::to_lowercase), kind: self.kind, id }
     }
 
-    /// The key that keeps it from ever matching a message, which would lift whatever its channel restricts.
-    pub fn impossibility(&self) -> Option<(&'static str, &'static str)> {
+    /// If this pattern could never match a message, returns the key at fault and the reason. A channel with such a
+    /// pattern would never apply its restrictions.
+    pub fn why_it_never_matches(&self) -> Option<(&'static str, &'static str)> {
         let Self { connector, kind, id } = self.evened();
         match (connector.as_deref()?, kind) {
             ("telegram", Some(SpaceType::Channel)) => Some(("type", "Telegram has only `dm` and `group`")),
@@ -60,7 +61,7 @@ impl Space {
         }
     }
 
-    /// Every pattern that covers it, the most specific first. A type counts only beside a connector.
+    /// Every pattern that matches this space, most specific first. A pattern has a type only if it has a connector.
     fn patterns(&self, name: Option<&str>) -> impl Iterator<Item = Self> {
         let Self { connector, kind, id } = self.evened();
         let scopes = [(connector.clone(), kind), (connector, None), (None, None)];
@@ -107,9 +108,16 @@ impl fmt::Display for Space {
     }
 }
 
-/// Whether there is such a connector is for `Manifest::check_connector` to say.
+/// Normalizes a connector's name and checks its form. `Manifest::check_connector` checks that it exists.
 pub fn parse_connector(text: &str) -> Result<String, String> {
     text.trim().to_lowercase().parse::<Name>().map(|name| name.to_string())
+}
+
+fn looks_like_slack_id(id: &str) -> bool {
+    id.starts_with(['C', 'D', 'G'])
+        && id.len() >= 9
+        && id.contains(|c: char| c.is_ascii_digit())
+        && !id.contains(char::is_lowercase)
 }
 
 /// An agent, and the index of one of its channels.
@@ -118,34 +126,37 @@ pub type Route = (Name, usize);
 #[derive(Default)]
 pub struct Routes {
     by_pattern: HashMap<Space, Route>,
-    /// Those written as Slack's ids are, in lower case. Any member can name a channel after one.
-    never_names: HashSet<String>,
+    /// The channel ids that look like Slack ids, in lower case. They never match a space's name, because any Slack
+    /// member could name a channel after one.
+    slack_ids: HashSet<String>,
 }
 
 impl Routes {
-    /// Fails with the route that has this pattern already. No other two can tie for a space.
+    /// Adds a route, or returns the route that already has this pattern. Different patterns never tie for a space.
     pub fn add(&mut self, pattern: &Space, route: Route) -> Result<(), Route> {
-        let is_an_id = |id: &&String| {
-            id.len() >= 9 && id.contains(|c: char| c.is_ascii_digit()) && !id.contains(char::is_lowercase)
-        };
-        let written = pattern.id.as_ref().filter(|id| id.starts_with(['C', 'D', 'G'])).filter(is_an_id);
-        self.never_names.extend(written.map(|id| id.to_lowercase()));
+        if let Some(id) = &pattern.id
+            && looks_like_slack_id(id)
+        {
+            self.slack_ids.insert(id.to_lowercase());
+        }
         let first = self.by_pattern.entry(pattern.evened()).or_insert(route.clone());
         if *first == route { Ok(()) } else { Err(first.clone()) }
     }
 
     pub fn may_be_name(&self, word: &str) -> bool {
-        !self.never_names.contains(&word.to_lowercase())
+        !self.slack_ids.contains(&word.to_lowercase())
     }
 
-    /// The most specific match, among all agents or for one. A space's id comes before its name.
+    /// Finds the most specific route for a space, considering only `agent` if one is given. A match on the space's id
+    /// beats a match on its `name`.
     pub fn find(&self, space: &Space, name: Option<&str>, agent: Option<&str>) -> Option<&Route> {
         let name = name.filter(|name| self.may_be_name(name));
         let mut matches = space.patterns(name).filter_map(|pattern| self.by_pattern.get(&pattern));
         matches.find(|(name, _)| agent.is_none_or(|agent| agent == &**name))
     }
 
-    /// Fills in what an operator left out of a space, from the one channel with its id or from the id's shape.
+    /// Fills in the parts of a space that the operator left out. It uses the channel with that id if there is exactly
+    /// one, and otherwise guesses the type from the id's format.
     pub fn complete(&self, typed: &Space) -> Space {
         let fits = |pattern: &&Space| pattern.id.is_some() && pattern.patterns(None).any(|it| it == typed.evened());
         let space = match self.by_pattern.keys().filter(fits).collect::<Vec<_>>()[..] {

@@ -13,7 +13,7 @@ use crate::{ConfigError, MANIFEST};
 
 pub const MAX_CONFIG_BYTES: u64 = 1 << 20;
 
-/// Where a command's `WORKSPACE` argument points. Nothing need be there yet.
+/// Resolves a command's `WORKSPACE` argument to an absolute path, which may not exist yet.
 pub fn locate(argument: Option<&str>) -> Result<PathBuf, ConfigError> {
     let path = match argument {
         Some(path) if path.contains('/') || path == "." || path == ".." => PathBuf::from(path),
@@ -38,7 +38,8 @@ pub struct Workspace {
     root: PathBuf,
     handle: Arc<Dir>,
     pub(crate) rule_context: RuleContext,
-    /// Configuration is read from here in place of the disk. `None` is a file that isn't there.
+    /// The contents to use for these configuration files instead of reading the disk. `None` means that the file is
+    /// treated as missing.
     pub(crate) accepted_files: BTreeMap<WsPath, Option<Vec<u8>>>,
 }
 
@@ -68,7 +69,8 @@ impl Workspace {
         Ok(workspace)
     }
 
-    /// The same workspace, with these in place of the configuration files that `sync` has changed.
+    /// Returns the same workspace, but reading `accepted_files` in place of the configuration files that `sync` has
+    /// changed.
     pub fn with_accepted_files(&self, accepted_files: BTreeMap<WsPath, Option<Vec<u8>>>) -> Self {
         Self {
             root: self.root.clone(),
@@ -86,7 +88,7 @@ impl Workspace {
         Files::new(self.handle.clone(), &self.root)
     }
 
-    /// For the operator: every file that the floor leaves.
+    /// Returns the operator's gate, which allows everything except what the floor forbids.
     pub fn open_gate(&self) -> anyhow::Result<Arc<Gate>> {
         Ok(Arc::new(Gate::restricting("", &Rules::default(), &self.rule_context.anchors).map_err(ConfigError::new)?))
     }
@@ -101,23 +103,21 @@ impl Workspace {
     }
 
     pub(crate) fn optional_config_text(&self, file: &str) -> Result<Option<String>, ConfigError> {
-        let even = |text: String| text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        Ok(self.verbatim_config_text(file)?.map(even))
+        let normalize = |text: String| text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        Ok(self.verbatim_config_text(file)?.map(normalize))
     }
 
     pub(crate) fn verbatim_config_text(&self, file: &str) -> Result<Option<String>, ConfigError> {
         let path = WsPath::parse(file).map_err(|cause| ConfigError::in_file(file, cause))?;
         let read = || if_present(self.files()?.read(&path, MAX_CONFIG_BYTES));
-        // On a disk that ignores case, a pulled `People.yaml` is the roster.
-        let respelt =
+        // Match in any case, because on a case-insensitive disk a pulled `People.yaml` is the roster.
+        let in_other_case =
             || self.accepted_files.iter().find(|(other, _)| fold(other.as_str()) == fold(file)).map(|it| it.1);
-        let bytes = match self.accepted_files.get(&path).or_else(respelt) {
+        let bytes = match self.accepted_files.get(&path).or_else(in_other_case) {
             Some(accepted) => accepted.clone(),
             None => read().map_err(|cause| ConfigError::in_file(file, cause))?,
         };
-        bytes
-            .map(String::from_utf8)
-            .transpose()
-            .map_err(|_| ConfigError::in_file(file, "it is not UTF-8; save it as UTF-8"))
+        let Some(bytes) = bytes else { return Ok(None) };
+        String::from_utf8(bytes).map(Some).map_err(|_| ConfigError::in_file(file, "it is not UTF-8; save it as UTF-8"))
     }
 }

@@ -1,5 +1,7 @@
-//! A script may write all of its requests and close its input. The MCP library would then drop any call that took
-//! over five seconds, so the end of input is kept from it until each has been answered.
+//! A transport that holds back the end of input until every request has been answered.
+//!
+//! A script may write all of its requests and then close its input. On seeing the end of input, the MCP library would
+//! drop any call that takes more than five seconds.
 
 use std::collections::HashSet;
 
@@ -20,9 +22,9 @@ impl<T> AnswerAll<T> {
         Self { inner, has_ended: false, unanswered: watch::Sender::default() }
     }
 
-    fn note(&self, message: &RxJsonRpcMessage<RoleServer>) {
+    fn track(&self, message: &RxJsonRpcMessage<RoleServer>) {
         match message {
-            // A subscription has no end of its own to wait for.
+            // A subscription never finishes by itself, so don't wait for it.
             JsonRpcMessage::Request(it) if !matches!(it.request, ClientRequest::SubscriptionsListenRequest(_)) => {
                 self.unanswered.send_modify(|ids| _ = ids.insert(it.id.clone()))
             }
@@ -52,7 +54,9 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for AnswerAll<T> {
         let (sending, unanswered) = (self.inner.send(message), self.unanswered.clone());
         async move {
             let sent = sending.await;
-            answered.inspect(|id| unanswered.send_modify(|ids| _ = ids.remove(id)));
+            if let Some(id) = answered {
+                unanswered.send_modify(|ids| _ = ids.remove(&id));
+            }
             sent
         }
     }
@@ -60,7 +64,10 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for AnswerAll<T> {
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
         if !self.has_ended {
             match self.inner.receive().await {
-                Some(message) => return Some(message).inspect(|message| self.note(message)),
+                Some(message) => {
+                    self.track(&message);
+                    return Some(message);
+                }
                 None => self.has_ended = true,
             }
         }

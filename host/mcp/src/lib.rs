@@ -1,4 +1,6 @@
-//! Tools and their results in MCP's terms, and servers that offer them. Whoever supplies the tools does the gating.
+//! MCP types for tools and their results, and servers that offer tools.
+//!
+//! Nothing here checks permissions. The implementation of [`Tools`] must do that.
 //!
 //! - [`ToolInfo`] describes a tool, and [`ToolOutput`] is a result made of content blocks.
 //! - [`serve_stdio`] serves a set of [`Tools`] on standard input and output.
@@ -31,21 +33,24 @@ const INLINE_RESULT_CHARS: u32 = 400_000;
 #[async_trait]
 pub trait Tools: Send + Sync {
     async fn list(&self) -> Vec<ToolInfo>;
-    /// It is dropped if the client cancels.
+    /// Runs a tool. The future is dropped if the client cancels the call.
     async fn call(&self, name: &str, arguments: Value) -> Result<ToolOutput, Failure>;
 }
 
 #[derive(Clone)]
 struct Handler(Arc<dyn Tools>);
 
-/// Returns when the client has closed its end, and has the answers to all that it asked.
+/// Serves `tools` until the client has closed its input and every request has been answered.
 pub async fn serve_stdio(tools: Arc<dyn Tools>) -> anyhow::Result<()> {
     let (input, output) = (tokio::io::stdin(), tokio::io::stdout());
-    // A last request may come without its line break.
+    // Append a line break, in case the last request has none.
     let input = tokio::io::AsyncReadExt::chain(input, &b"\n"[..]);
     match Handler(tools).serve(answering::AnswerAll::new(AsyncRwTransport::new_server(input, output))).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-        running => Ok(running?.waiting().await.map(drop)?),
+        running => {
+            running?.waiting().await?;
+            Ok(())
+        }
     }
 }
 
@@ -81,11 +86,11 @@ pub fn listing(tools: Vec<ToolInfo>) -> Result<ListToolsResult, ErrorData> {
         serde_json::from_value(tool).map_err(|cause| ErrorData::internal_error(cause.to_string(), None))
     };
     let tools = tools.into_iter().map(describe).collect::<Result<_, _>>()?;
-    // The list follows the gate, which can change at any time.
+    // The list depends on the gate, which can change at any time, so clients must not cache it.
     Ok(ListToolsResult::with_all_items(tools).with_ttl_ms(0).with_cache_scope(CacheScope::Private))
 }
 
-/// `None` is a call that was cancelled.
+/// Converts a call's outcome to an MCP response. `outcome` is `None` if the call was cancelled.
 pub fn response(
     outcome: Option<Result<ToolOutput, Failure>>,
     describe: impl FnOnce(Failure) -> CallToolResult,

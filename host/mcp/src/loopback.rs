@@ -1,4 +1,4 @@
-//! An MCP endpoint on loopback for one client, behind a token that dies with it.
+//! An MCP endpoint on loopback for one client. It has its own bearer token, and stops when it is dropped.
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{Handler, Tools};
 
-/// Room for the largest file that can be written, escaped.
+/// The limit leaves room for the largest file that a tool can write, after JSON escaping.
 const MAX_REQUEST_BYTES: usize = 16 << 20;
 
 pub struct Loopback {
@@ -44,13 +44,13 @@ impl Loopback {
 
         // Digests are compared, so that timing tells nothing about the token.
         let expected = Sha256::digest(format!("Bearer {token}"));
-        let admit = move |request: Request, next: Next| async move {
+        let check_token = move |request: Request, next: Next| async move {
             match request.headers().get(AUTHORIZATION).is_some_and(|given| Sha256::digest(given) == expected) {
                 true => next.run(request).await,
                 false => StatusCode::UNAUTHORIZED.into_response(),
             }
         };
-        let routes = Router::new().route_service("/mcp", service).layer(from_fn(admit));
+        let routes = Router::new().route_service("/mcp", service).layer(from_fn(check_token));
         tokio::spawn(
             axum::serve(listener, routes).with_graceful_shutdown(stop.clone().cancelled_owned()).into_future(),
         );

@@ -28,7 +28,7 @@ impl ToolOutput {
         Self { content: vec![Content::Text(value.to_string())], structured: Some(value) }
     }
 
-    /// For a reader that takes only text. It is told about each block that it can't be given.
+    /// The result as plain text. Each block that isn't text is replaced by a short notice.
     pub fn text(&self) -> String {
         let texts = self.content.iter().map(|block| match block {
             Content::Text(text) => text.clone(),
@@ -44,7 +44,8 @@ impl ToolOutput {
         })
     }
 
-    /// Adds a line from the host. It joins a final block of text, since some clients show only the first block.
+    /// Adds a line from the host. If the last block is text, the line is appended to it, because some clients show only
+    /// the first block.
     pub fn add_line(&mut self, line: &str) {
         match self.content.last_mut() {
             Some(Content::Text(text)) => text.extend(["\n", line]),
@@ -52,7 +53,7 @@ impl ToolOutput {
         }
     }
 
-    /// As the command line prints it.
+    /// The result as the command line prints it in JSON.
     pub fn to_json(&self) -> Value {
         let mut result = json!({"text": self.text()});
         if let Some(structured) = &self.structured {

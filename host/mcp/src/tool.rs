@@ -1,3 +1,5 @@
+//! Describes a tool to an MCP client.
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -7,7 +9,7 @@ use serde_json::Value;
 pub struct ToolInfo {
     pub name: String,
     pub description: String,
-    /// Null if the plugin's wasn't JSON.
+    /// Null if the schema that the plugin gave wasn't valid JSON.
     pub input_schema: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_schema: Option<Value>,

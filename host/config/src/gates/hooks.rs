@@ -1,4 +1,4 @@
-//! `hooks`, in Claude Code's shape, as both a role and a settings file hold them.
+//! Reads and checks the `hooks` section of a role or a settings file, which uses Claude Code's format.
 
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
@@ -47,7 +47,7 @@ enum HookType {
     Command,
 }
 
-/// A settings file's group, where keys that only Claude Code knows are skipped.
+/// A hook group in a settings file. Unlike `HookGroup`, it ignores unknown keys, which may be Claude Code's.
 #[derive(Deserialize)]
 #[serde(expecting = "an object with `matcher` and `hooks`")]
 pub struct LooseGroup {
@@ -60,19 +60,21 @@ pub struct LooseGroup {
 #[serde(expecting = "an object with `type` and `command`")]
 struct LooseEntry {
     #[serde(flatten)]
-    ours: HookEntry,
+    entry: HookEntry,
 }
 
 impl From<Vec<LooseGroup>> for Hooks {
     fn from(groups: Vec<LooseGroup>) -> Self {
-        let strict =
-            |LooseGroup { matcher, hooks }| HookGroup { matcher, hooks: hooks.into_iter().map(|it| it.ours).collect() };
+        let strict = |LooseGroup { matcher, hooks }| HookGroup {
+            matcher,
+            hooks: hooks.into_iter().map(|it| it.entry).collect(),
+        };
         Self { groups: groups.into_iter().map(strict).collect() }
     }
 }
 
 impl Hooks {
-    /// Each with its path below `hooks`.
+    /// Returns each hook, with its dotted path below `hooks`.
     pub fn written(&self) -> impl Iterator<Item = (String, WrittenHook)> {
         self.groups.iter().enumerate().flat_map(|(outer, group)| {
             group.hooks.iter().enumerate().map(move |(inner, hook)| {
@@ -95,7 +97,8 @@ pub fn to_settings(hooks: &BTreeSet<WrittenHook>) -> Value {
     hooks.iter().map(group).collect()
 }
 
-/// A hook that can't run would refuse every call that it sees, so that is said at load.
+/// Parses a hook and reads its script. This is done at load, because a hook that can't run would refuse every call that
+/// it matches.
 pub fn check(workspace: &Workspace, written: &WrittenHook) -> Result<Hook, String> {
     let mut hook = Hook::parse(written, &workspace.rule_context)?;
     hook.digest = script_digest(workspace, &hook).map_err(|error| error.to_string())?;
@@ -106,7 +109,7 @@ pub fn script_digest(workspace: &Workspace, hook: &Hook) -> Result<Vec<u8>, Conf
     Ok(Sha256::digest(workspace.config_text(hook.script.as_str(), "write it, or remove the hook")?).to_vec())
 }
 
-/// Whether `file` is this script, or a module that it could import.
+/// Whether `file` is `script` itself, or a module that `script` could import.
 pub fn may_be_loaded_by(script: &WsPath, file: &WsPath) -> bool {
     let [folder, file] = [&script.parent(), file].map(|path| fold(path.as_str()));
     [".py", ".pyc"].iter().any(|ending| file.ends_with(ending)) && std::path::Path::new(&file).starts_with(folder)

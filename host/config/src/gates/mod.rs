@@ -1,4 +1,6 @@
-//! Each gate that the configuration names: what its file holds, and what roles say that it should.
+//! The gates that the configuration names.
+//!
+//! A [`GateFile`] pairs the settings file on disk with the rules that roles and the manifest declare for it.
 
 pub mod hooks;
 pub mod inherit;
@@ -18,11 +20,12 @@ use crate::{AgentEntry, ConfigError, MANIFEST, Name, Workspace};
 #[derive(Default)]
 pub struct Declared {
     pub policy: Policy,
-    /// Of a rule that several declare, the first by name, so that order doesn't show.
+    /// The role that declared each rule, or `None` for an inline rule. If several roles declare a rule, this has the
+    /// first by name, so that the order of roles makes no difference.
     origins: HashMap<(Effect, String), Option<Name>>,
     agent: String,
-    /// A person's role takes away from another gate, and grants nothing.
-    is_persons: bool,
+    /// True for a person's role, which restricts another gate and grants nothing.
+    is_person_role: bool,
 }
 
 impl Declared {
@@ -30,14 +33,19 @@ impl Declared {
         let mut declared = Self { agent: name.to_string(), ..Self::default() };
         let held: BTreeSet<_> = agent.roles.iter().collect();
         for (name, role) in held.into_iter().filter_map(|name| roles?.roles.get_key_value(name)) {
-            Effect::ALL.into_iter().for_each(|effect| declared.add(effect, role.rules(effect), Some(name)));
+            for effect in Effect::ALL {
+                declared.add(effect, role.rules(effect), Some(name));
+            }
             declared.policy.hooks.extend(role.hooks.written().map(|(_, hook)| hook));
         }
-        Effect::ALL.into_iter().for_each(|effect| declared.add(effect, agent.rules(effect), None));
+        for effect in Effect::ALL {
+            declared.add(effect, agent.rules(effect), None);
+        }
         declared
     }
 
-    /// An actor's: the gate that it names, or else all of `okf/`, with the required roles' denies either way.
+    /// Builds an actor's gate from the gate that it names, or else from a rule that allows all of `okf/`. The deny
+    /// rules of the required roles are added in both cases.
     pub fn for_actor(named: Option<&GateFile>, roles: Option<&Roles>) -> Self {
         let mut declared = Self::default();
         match named.and_then(GateFile::policy) {
@@ -51,8 +59,10 @@ impl Declared {
     }
 
     pub fn for_person(name: &Name, role: &Role) -> Self {
-        let mut declared = Self { is_persons: true, ..Self::default() };
-        [Effect::Deny, Effect::Ask].into_iter().for_each(|effect| declared.add(effect, role.rules(effect), Some(name)));
+        let mut declared = Self { is_person_role: true, ..Self::default() };
+        for effect in [Effect::Deny, Effect::Ask] {
+            declared.add(effect, role.rules(effect), Some(name));
+        }
         declared
     }
 
@@ -69,7 +79,7 @@ impl Declared {
 
     fn origin(&self, rule: &(Effect, String)) -> Option<String> {
         self.origins.get(rule).map(|role| match role {
-            Some(role) if self.is_persons => format!("the caller's role, {role}"),
+            Some(role) if self.is_person_role => format!("the caller's role, {role}"),
             Some(role) => format!("the role {role} in {ROLES}"),
             None => format!("agents.{}.{} in {MANIFEST}", self.agent, rule.0.key()),
         })
@@ -79,7 +89,7 @@ impl Declared {
 pub struct GateFile {
     pub path: String,
     pub on_disk: Option<SettingsFile>,
-    /// `None` if it is written by hand.
+    /// `None` if the file is written by hand instead of generated.
     pub declared: Option<Declared>,
     pub rules: Rules,
     pub hooks: Vec<Hook>,
@@ -93,7 +103,8 @@ pub struct Drift {
 }
 
 impl GateFile {
-    /// Mistakes in declared rules are reported where they were declared, so they aren't here.
+    /// Parses the rules and hooks. Mistakes are added to `problems` only for a hand-written file, because mistakes in
+    /// declared rules are reported where they are declared.
     pub fn new(
         workspace: &Workspace,
         path: String,
@@ -103,7 +114,8 @@ impl GateFile {
     ) -> Self {
         let mut file =
             Self { path, on_disk, declared, rules: Rules::default(), hooks: Vec::new(), gate: OnceLock::new() };
-        let (policy, mut own_problems) = (file.policy().cloned().unwrap_or_default(), Vec::new());
+        let policy = file.policy().cloned().unwrap_or_default();
+        let mut own_problems = Vec::new();
         let written = policy.rules.into_iter().map(|rule| {
             let origin = file.declared.as_ref().and_then(|declared| declared.origin(&rule));
             Written { effect: rule.0, text: rule.1, file: file.path.clone(), origin }
@@ -124,41 +136,49 @@ impl GateFile {
         file
     }
 
-    /// What is in force, once there is no drift.
+    /// The rules and hooks in force: the declared ones if there are any, and otherwise those on disk.
     pub fn policy(&self) -> Option<&Policy> {
-        self.declared.as_ref().map(|it| &it.policy).or(self.on_disk.as_ref().map(|it| &it.policy))
+        match &self.declared {
+            Some(declared) => Some(&declared.policy),
+            None => self.on_disk.as_ref().map(|file| &file.policy),
+        }
     }
 
     pub fn rules_with(&self, effect: Effect) -> impl Iterator<Item = &str> {
         self.policy().into_iter().flat_map(move |policy| policy.rules_with(effect))
     }
 
-    /// Equal for gates with the same rules and hooks, in any order.
+    /// A digest that is equal for gates with the same rules and hooks, in any order.
     pub fn fingerprint(&self) -> String {
         self.policy().map(Policy::digest).unwrap_or_default()
     }
 
-    /// Its hooks that `other` doesn't have.
+    /// The hooks that this gate has and `other` doesn't.
     pub fn hooks_beyond<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Hook> {
         let written = self.policy().into_iter().flat_map(|policy| &policy.hooks);
         let is_new = |written: &WrittenHook| other.policy().is_none_or(|policy| !policy.hooks.contains(written));
         written.zip(&self.hooks).filter(move |(written, _)| is_new(written)).map(|(_, hook)| hook)
     }
 
+    /// How the file differs from what is declared. It is `None` if they agree, or if the file is written by hand.
     pub fn drift(&self) -> Option<Drift> {
-        let (wanted, found) = (&self.declared.as_ref()?.policy, self.on_disk.as_ref().map(|file| &file.policy));
-        (found != Some(wanted)).then(|| {
-            let (wanted, found) = (wanted.lines(), found.map(Policy::lines).unwrap_or_default());
-            Drift {
-                added: wanted.difference(&found).cloned().collect(),
-                dropped: found.difference(&wanted).cloned().collect(),
-            }
+        let wanted = &self.declared.as_ref()?.policy;
+        let found = self.on_disk.as_ref().map(|file| &file.policy);
+        if found == Some(wanted) {
+            return None;
+        }
+        let wanted = wanted.lines();
+        let found = found.map(Policy::lines).unwrap_or_default();
+        Some(Drift {
+            added: wanted.difference(&found).cloned().collect(),
+            dropped: found.difference(&wanted).cloned().collect(),
         })
     }
 
+    /// Returns the compiled gate, compiling it on first use.
     pub fn gate(&self, workspace: &Workspace) -> Result<Arc<Gate>, ConfigError> {
         let compile =
-            if self.declared.as_ref().is_some_and(|it| it.is_persons) { Gate::restricting } else { Gate::new };
+            if self.declared.as_ref().is_some_and(|it| it.is_person_role) { Gate::restricting } else { Gate::new };
         let gate =
             self.gate.get_or_init(|| compile(&self.path, &self.rules, &workspace.rule_context.anchors).map(Arc::new));
         gate.clone().map_err(ConfigError::new)

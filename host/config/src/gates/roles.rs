@@ -71,7 +71,9 @@ impl Roles {
                     source.report(format!("{at}.{key}"), problem);
                 }
             }
-            Effect::ALL.into_iter().for_each(|effect| check_rules(workspace, source, &at, effect, role.rules(effect)));
+            for effect in Effect::ALL {
+                check_rules(workspace, source, &at, effect, role.rules(effect));
+            }
             for (path, hook) in role.hooks.written() {
                 if let Err(problem) = hooks::check(workspace, &hook) {
                     source.report(format!("{at}.hooks.{path}"), problem);
@@ -80,7 +82,7 @@ impl Roles {
         }
     }
 
-    /// Whether `holder`, a person or an agent, may have this role.
+    /// Checks that the role exists, and that `holder` (a person or an agent) may have it.
     pub fn check_use(&self, name: &str, holder: Scope) -> Result<(), String> {
         let fits = |role: &Role| role.scope.is_none_or(|scope| scope == holder || scope == Scope::Both);
         match self.roles.get(name) {

@@ -1,4 +1,4 @@
-//! A gate's file, `.claude/settings.<label>.json`. Its other keys are Claude Code's and are left alone.
+//! Reads and rewrites a gate's file, `.claude/settings.<label>.json`. Keys that only Claude Code uses are left alone.
 
 use std::collections::BTreeSet;
 
@@ -12,12 +12,13 @@ use super::hooks::{Hooks, LooseGroup};
 use crate::manifest::Settings;
 use crate::{ConfigError, Name, Workspace};
 
-/// Holds the digest of what `gates write` last wrote, which tells its rules from a person's.
-const MARK: &str = "openstation";
+/// The key that holds the digest of what `gates write` last wrote. It shows whether a person has edited the rules
+/// since.
+const GENERATED_KEY: &str = "openstation";
 
 #[derive(Deserialize, Default)]
 #[serde(default, expecting = "an object with `permissions`")]
-struct Shape {
+struct ParsedSettings {
     permissions: Permissions,
     hooks: Events,
     #[serde(flatten)]
@@ -43,7 +44,7 @@ struct Permissions {
     others: Settings,
 }
 
-/// The part of a settings file that is ours. Order and repeats mean nothing in it.
+/// The rules and hooks in a settings file. Their order and any duplicates make no difference.
 #[derive(Default, PartialEq, Clone)]
 pub struct Policy {
     pub rules: BTreeSet<(Effect, String)>,
@@ -55,7 +56,7 @@ impl Policy {
         self.rules.iter().filter(move |(of, _)| *of == effect).map(|(_, rule)| rule.as_str())
     }
 
-    /// One for each rule and hook.
+    /// Describes each rule and hook in one line.
     pub fn lines(&self) -> BTreeSet<String> {
         let rules = self.rules.iter().map(|(effect, text)| format!("{} {text}", effect.key()));
         let hooks = self.hooks.iter().map(|WrittenHook { matcher, command, timeout }| {
@@ -83,8 +84,8 @@ pub fn settings_path(label: &Name) -> String {
 impl SettingsFile {
     pub fn read(workspace: &Workspace, label: &Name) -> Result<Option<Self>, ConfigError> {
         let file = settings_path(label);
-        let text = workspace.optional_config_text(&file)?;
-        text.map(|text| Self::parse(&text).map_err(|cause| ConfigError::in_file(&file, cause))).transpose()
+        let Some(text) = workspace.optional_config_text(&file)? else { return Ok(None) };
+        Self::parse(&text).map(Some).map_err(|cause| ConfigError::in_file(&file, cause))
     }
 
     fn parse(text: &str) -> Result<Self, String> {
@@ -92,33 +93,34 @@ impl SettingsFile {
             true => format!("{cause}; JSON takes double quotes, and no comments or trailing commas"),
             false => cause.to_string(),
         };
-        let shape: Shape = serde_json::from_str(text).map_err(explain)?;
-        // Skipping any of these would quietly lift a restriction.
-        check_spelling(&shape.others, &["permissions", "hooks"])?;
-        check_spelling(&shape.permissions.others, &["allow", "ask", "deny"])?;
-        check_spelling(&shape.hooks.others, &["PreToolUse"])?;
+        let parsed: ParsedSettings = serde_json::from_str(text).map_err(explain)?;
+        // Ignoring a misspelling of any of these keys would silently drop a restriction.
+        check_spelling(&parsed.others, &["permissions", "hooks"])?;
+        check_spelling(&parsed.permissions.others, &["allow", "ask", "deny"])?;
+        check_spelling(&parsed.hooks.others, &["PreToolUse"])?;
 
-        let Permissions { allow, ask, deny, .. } = shape.permissions;
+        let Permissions { allow, ask, deny, .. } = parsed.permissions;
         let lists = Effect::ALL.into_iter().zip([allow, ask, deny]);
         let policy = Policy {
             rules: lists
                 .flat_map(|(effect, list)| list.into_iter().map(move |text| (effect, text.trim().into())))
                 .collect(),
-            hooks: Hooks::from(shape.hooks.groups).written().map(|(_, hook)| hook).collect(),
+            hooks: Hooks::from(parsed.hooks.groups).written().map(|(_, hook)| hook).collect(),
         };
         Ok(Self { policy, whole: serde_json::from_str(text).map_err(explain)? })
     }
 
     pub fn was_generated(&self) -> bool {
-        self.whole.contains_key(MARK)
+        self.whole.contains_key(GENERATED_KEY)
     }
 
     /// Whether its rules are just as `gates write` left them.
     pub fn is_untouched(&self) -> bool {
-        self.whole.get(MARK).is_some_and(|mark| mark["generated"] == self.policy.digest())
+        self.whole.get(GENERATED_KEY).is_some_and(|mark| mark["generated"] == self.policy.digest())
     }
 
-    /// The file's text once `edit` has changed its `allow` list, whose order is a person's.
+    /// Returns the file's text after `edit` has changed its `allow` list. The list keeps the order that its author
+    /// chose.
     pub fn with_allow(&self, edit: impl FnOnce(&mut Vec<Value>)) -> String {
         let mut whole = Value::Object(self.whole.clone());
         let mut allow = whole["permissions"]["allow"].as_array().cloned().unwrap_or_default();
@@ -143,16 +145,17 @@ impl SettingsFile {
         if policy.hooks != self.policy.hooks {
             set("hooks", "PreToolUse", hooks::to_settings(&policy.hooks));
         }
-        whole.insert(MARK.into(), json!({"generated": policy.digest()}));
+        whole.insert(GENERATED_KEY.into(), json!({"generated": policy.digest()}));
         format!("{:#}\n", Value::Object(whole))
     }
 }
 
-fn check_spelling(keys: &Settings, ours: &[&str]) -> Result<(), String> {
-    keys.keys().try_for_each(|key| {
-        match ours.iter().find(|name| strsim::osa_distance(&key.to_lowercase(), &name.to_lowercase()) <= 1) {
-            Some(meant) => Err(format!("the key `{key}` would be ignored; did you mean `{meant}`?")),
-            None => Ok(()),
+fn check_spelling(keys: &Settings, known: &[&str]) -> Result<(), String> {
+    for key in keys.keys() {
+        let is_near = |name: &str| strsim::osa_distance(&key.to_lowercase(), &name.to_lowercase()) <= 1;
+        if let Some(meant) = known.iter().copied().find(|&name| is_near(name)) {
+            return Err(format!("the key `{key}` would be ignored; did you mean `{meant}`?"));
         }
-    })
+    }
+    Ok(())
 }

@@ -24,7 +24,7 @@ pub struct Budget {
     /// Each model that it covers needs an entry under `prices`.
     #[serde(deserialize_with = "never_blank")]
     pub usd: Option<Dollars>,
-    /// Without it, all agents share the budget.
+    /// The agent that the budget applies to. By default, all agents share it.
     #[serde(deserialize_with = "never_blank")]
     pub agent: Option<Name>,
     /// With `person`, each person has this much of their own.
@@ -87,9 +87,10 @@ impl Budget {
 }
 
 impl Period {
-    /// The start of the one that `now` is in, and of the next. A week starts on Monday.
+    /// Returns the start of the period that contains `now`, and the start of the next. A week starts on Monday.
     pub fn around(self, now: &ZonedDateTime) -> Result<(Timestamp, ZonedDateTime), jiff::Error> {
-        let (today, start_of) = (now.date(), |day: jiff::civil::Date| day.to_zoned_datetime(now.time_zone().clone()));
+        let today = now.date();
+        let start_of = |day: jiff::civil::Date| day.to_zoned_datetime(now.time_zone().clone());
         let (first_day, length): (_, Span) = match self {
             Self::Hour => {
                 let start = now.with().minute(0).second(0).subsec_nanosecond(0).build()?;

@@ -1,4 +1,4 @@
-//! `.openstation/openstation.yaml`.
+//! The manifest, `.openstation/openstation.yaml`, which declares agents, plugins, limits, schedules and budgets.
 
 pub mod budget;
 pub mod price;
@@ -36,14 +36,14 @@ pub struct Manifest {
     pub agents: IndexMap<Name, AgentEntry>,
     pub plugins: IndexMap<Name, PluginEntry>,
     pub limits: Limits,
-    /// Prompts that `serve` gives an agent on time.
+    /// Prompts that `serve` sends to an agent at set times.
     pub schedules: IndexMap<Name, Schedule>,
     pub serve: Serving,
     /// An IANA time zone, such as `Europe/Paris`. The default is the machine's.
     pub timezone: Option<Zone>,
     /// Caps on what agents' models may use.
     pub budgets: Vec<Budget>,
-    /// By the model's name.
+    /// What each model costs, by the model's name.
     pub prices: Prices,
 }
 
@@ -58,16 +58,16 @@ impl Default for Manifest {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields, expecting = "an agent's keys, such as `executor`")]
 pub struct AgentEntry {
-    /// How commits name it.
+    /// The name that git commits give for this agent.
     pub identity: Option<String>,
-    /// It takes the messages that no channel matches.
+    /// Send this agent the messages that no channel matches.
     pub default: bool,
     pub executor: Option<Name>,
     pub model: Option<String>,
     pub base_url: Option<String>,
     /// The variable that holds the key for `baseUrl`.
     pub api_key_env: Option<String>,
-    /// Its executor's settings, over those under `plugins`.
+    /// Settings for this agent's executor. They override the executor's settings under `plugins`.
     pub settings: Settings,
     pub profile: Option<Name>,
     /// The label of its gate. The default is its name.
@@ -126,12 +126,13 @@ pub struct Channel {
     pub claude_settings: Option<Name>,
 }
 
-/// For keys whose absence widens access, which a value left blank by mistake mustn't.
+/// Deserializes an optional key, but rejects a blank value. Use it where leaving the key out widens access, so that a
+/// value left blank by mistake doesn't do the same.
 pub fn never_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
 }
 
-/// For one of a few words.
+/// Deserializes a keyword in any letter case. Like `never_blank`, it rejects a blank value.
 pub fn in_any_case<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     never_blank(String::deserialize(deserializer)?.trim().to_lowercase().into_deserializer())
 }
@@ -146,8 +147,8 @@ impl Channel {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct PluginEntry {
-    /// A folder with a `plugin.yaml`, or a `.wasm` file, to follow as it changes. Without it, the plugin is built in
-    /// or pinned in `plugins.lock`.
+    /// A folder with a `plugin.yaml`, or a `.wasm` file. The plugin is reloaded when it changes. Leave this out for a
+    /// plugin that is built in or pinned in `plugins.lock`.
     pub path: Option<PathBuf>,
     pub settings: Settings,
     pub grant: Option<Capabilities>,
@@ -200,12 +201,12 @@ impl Limits {
 }
 
 impl Manifest {
-    /// In the workspace's zone.
+    /// The current time in the workspace's time zone.
     pub fn now(&self) -> ZonedDateTime {
-        Timestamp::now().to_zoned_datetime(Zone::or_machines(self.timezone.as_ref()))
+        Timestamp::now().to_zoned_datetime(Zone::or_system(self.timezone.as_ref()))
     }
 
-    /// A built-in plugin needs no entry.
+    /// Returns a plugin's entry, or an empty one if it has none. A built-in plugin needs no entry.
     pub fn plugin(&self, name: &str) -> PluginEntry {
         self.plugins.get(name).cloned().unwrap_or_default()
     }
@@ -217,7 +218,8 @@ impl Manifest {
         granted.filter_map(|secret| secret.env.as_deref()).chain(keys)
     }
 
-    /// A misspelt one would never match, and so would lift whatever its channel restricts.
+    /// Checks that a connector exists. A channel with a misspelt connector would never match, so its restrictions would
+    /// never apply.
     pub fn check_connector(&self, typed: &str) -> Result<(), String> {
         let installed = self.plugins.keys().map(|name| &**name);
         let known: Vec<_> = CONNECTORS.into_iter().chain(installed).collect();

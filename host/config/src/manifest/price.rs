@@ -26,9 +26,9 @@ enum Price {
 struct Rates {
     input: Dollars,
     output: Dollars,
-    /// Without it, these tokens are charged as input.
+    /// The price of tokens read from the cache. The default is the `input` price.
     cache_read: Option<Dollars>,
-    /// Without it, these tokens are charged as input.
+    /// The price of tokens written to the cache. The default is the `input` price.
     cache_write: Option<Dollars>,
 }
 
@@ -38,12 +38,13 @@ struct Rates {
 pub struct Dollars(pub f64);
 
 impl Prices {
-    /// Whether the model has rates, or a service that is said to report its cost.
+    /// Whether the model has an entry, either with rates or marked `reported`.
     pub fn has(&self, model: &str) -> bool {
         self.get(model).is_some()
     }
 
-    /// `tokens` are input, output, cache reads and cache writes.
+    /// The cost in dollars, or `None` if the model has no rates. `tokens` counts input, output, cache reads and cache
+    /// writes, in that order.
     pub fn cost(&self, model: &str, tokens: [u64; 4]) -> Option<f64> {
         let Price::Rates(Rates { input, output, cache_read, cache_write }) = *self.get(model)? else { return None };
         let rates = [input, output, cache_read.unwrap_or(input), cache_write.unwrap_or(input)];
@@ -63,14 +64,14 @@ impl TryFrom<f64> for Dollars {
     }
 }
 
-/// Small amounts keep enough digits not to show as nothing.
+/// Shows four decimal places below one dollar, so that small amounts don't appear as zero.
 impl fmt::Display for Dollars {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "${:.*}", if 0.0 < self.0 && self.0 < 1.0 { 4 } else { 2 }, self.0)
     }
 }
 
-/// Written out, since an untagged enum would hide which of the rates is wrong.
+/// Implemented by hand, because the error from an untagged enum wouldn't say which rate is wrong.
 impl<'de> Deserialize<'de> for Price {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(PriceVisitor)

@@ -14,7 +14,7 @@ use super::zone::Zone;
 use crate::name::Id;
 use crate::{CLI, Manifest, Name, Space, parse_span};
 
-/// What stands for a connector's name where a schedule is the one who asks.
+/// The connector name that is used for a turn started by a schedule.
 pub const SCHEDULE: &str = "schedule";
 
 #[derive(Deserialize, Default)]
@@ -43,7 +43,8 @@ pub enum Timing {
 type Mistake = (&'static str, String);
 
 impl Schedule {
-    pub fn default_to(&mut self, zone: Option<&Zone>) {
+    /// Uses `zone` for a daily schedule that names no time zone of its own.
+    pub fn set_default_zone(&mut self, zone: Option<&Zone>) {
         if self.at.is_some() && self.zone.is_none() {
             self.zone = zone.cloned();
         }
@@ -80,19 +81,21 @@ impl Schedule {
         let connector = self.space().and_then(|space| {
             space.connector.iter().try_for_each(|name| manifest.check_connector(name)).map_err(|cause| ("space", cause))
         });
-        let stranger = self.agent.as_ref().filter(|agent| !manifest.agents.contains_key(*agent)).map(|agent| {
+        let unknown_agent = self.agent.as_ref().filter(|agent| !manifest.agents.contains_key(*agent)).map(|agent| {
             let advice = did_you_mean(agent, manifest.agents.keys().map(|name| &**name));
             ("agent", format!("there is no agent `{agent}`{advice}"))
         });
-        let silence = self.prompt.trim().is_empty().then(|| ("prompt", "write what the agent is to do".into()));
-        for (key, problem) in [self.timing().err(), connector.err(), stranger, silence].into_iter().flatten() {
+        let empty_prompt = self.prompt.trim().is_empty().then(|| ("prompt", "write what the agent is to do".into()));
+        for (key, problem) in [self.timing().err(), connector.err(), unknown_agent, empty_prompt].into_iter().flatten()
+        {
             source.report(format!("schedules.{name}.{key}"), problem);
         }
     }
 }
 
 impl Timing {
-    /// A time that the clocks skip comes that much later, and one that they repeat counts once.
+    /// The first time after `last` that the schedule is due. When the clocks change, a time that is skipped is delayed
+    /// by the length of the gap, and a time that is repeated is due only once.
     pub fn next_after(&self, last: Timestamp) -> Timestamp {
         let next = match self {
             Self::Every(interval) => last.checked_add(*interval).ok(),
@@ -104,7 +107,7 @@ impl Timing {
         next.unwrap_or(Timestamp::MAX)
     }
 
-    /// In its own zone.
+    /// Formats `moment` in the schedule's time zone, or in UTC for an interval.
     pub fn show(&self, moment: Timestamp) -> String {
         let zone = if let Self::Daily(_, zone) = self { zone.clone() } else { TimeZone::UTC };
         moment.to_zoned_datetime(zone).strftime("%a %Y-%m-%d %H:%M:%S %Q").to_string()

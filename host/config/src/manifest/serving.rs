@@ -12,7 +12,7 @@ use crate::{Name, Rate};
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Serving {
-    /// How many messages may be waiting or in hand.
+    /// The most messages that may be waiting or being answered at once.
     pub queue: NonZeroUsize,
     /// `N/sec`, `N/min` or `N/hour`.
     #[cfg_attr(test, schemars(with = "String"))]

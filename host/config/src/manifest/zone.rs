@@ -9,8 +9,9 @@ use serde::Deserialize;
 pub struct Zone(pub TimeZone);
 
 impl Zone {
-    /// Finding the machine's zone lists the system's whole database of zones, so ask only when a date is needed.
-    pub fn or_machines(named: Option<&Self>) -> TimeZone {
+    /// Returns the named zone, or else the system's. Finding the system's zone lists the whole time zone database, so
+    /// call this only when a date is needed.
+    pub fn or_system(named: Option<&Self>) -> TimeZone {
         named.map_or_else(TimeZone::system, |zone| zone.0.clone())
     }
 }

@@ -11,7 +11,7 @@ use crate::{Amendment, Contact, Name, PEOPLE, People, PromptPart};
 const MEMBERS: &str = "members";
 
 impl Amendment<'_> {
-    /// Someone whose role has no profile is refused, so a plain one is written if need be.
+    /// Writes a minimal profile for `role` if it has none, because a person whose role has no profile is refused.
     pub fn provide_profile(&mut self, role: &Name) -> Result<()> {
         let text = format!("You are talking with someone whose role is {role}.\n");
         self.create(&PromptPart::profile_path(role), &text).map(drop)
@@ -28,7 +28,7 @@ impl Amendment<'_> {
         self.insert(PEOPLE, &[Key(MEMBERS), End], person)
     }
 
-    /// `index` is the person's place in `people`, which is the file as it stands.
+    /// Adds a handle to the person at `index` in `people`, which must match the file's current contents.
     pub fn add_contact(&mut self, people: &People, index: usize, contact: &Contact) -> Result<()> {
         let Contact { connector, handle } = contact;
         let known = people.members[index].contacts.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(connector));
@@ -45,7 +45,8 @@ impl Amendment<'_> {
         self.insert(PEOPLE, &[Key(MEMBERS), Index(index), Key("role")], role)
     }
 
-    /// The file stays when its last person goes, since without it more people would be admitted.
+    /// Removes a person. The file is kept even when it becomes empty, because more people are admitted without a
+    /// roster.
     pub fn remove_person(&mut self, index: usize) -> Result<()> {
         self.remove_item(PEOPLE, MEMBERS, index)
     }

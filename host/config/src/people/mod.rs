@@ -1,4 +1,4 @@
-//! `.openstation/people.yaml`: who is behind each handle.
+//! The roster, `.openstation/people.yaml`, which maps each handle to a person.
 
 mod edit;
 
@@ -41,14 +41,14 @@ pub struct People {
 pub struct Person {
     /// How the log and commits name them.
     pub id: Id,
-    /// What channels admit them by. Its `deny` and `ask` bind them.
+    /// Their role, which decides the channels that admit them. The role's `deny` and `ask` rules apply to them.
     pub role: Option<Name>,
     /// Their handle, or a list of them, under each connector.
     #[serde(default)]
     pub contacts: IndexMap<String, Handles>,
-    /// Follows them into every space.
+    /// A profile that applies to them in every space.
     pub profile: Option<Name>,
-    /// The label of a gate that follows them into every space.
+    /// The label of a gate that applies to them in every space.
     #[serde(default, deserialize_with = "never_blank")]
     pub claude_settings: Option<Name>,
 }
@@ -74,7 +74,7 @@ impl Person {
     }
 }
 
-/// A handle on a connector, in the one spelling that is compared.
+/// A handle on a connector, normalized for comparison.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct Contact {
     pub connector: String,
@@ -132,7 +132,7 @@ pub fn check_person_id(id: &str) -> Result<(), String> {
 }
 
 impl People {
-    /// Reports whatever would make a lookup ambiguous.
+    /// Builds the lookups by id and by contact, and reports invalid or duplicate entries.
     pub fn index(&mut self, manifest: &Manifest, source: &mut Source) {
         for (index, person) in self.members.iter().enumerate() {
             let (at, id) = (format!("members.{index}"), &person.id.0);
@@ -145,18 +145,18 @@ impl People {
                 source.report(format!("{at}.role"), "it is required; write, for example, `role: member`");
             }
             for (connector, handle) in person.handles() {
-                let problem =
-                    match manifest.check_connector(connector.trim()).and_then(|()| Contact::new(connector, handle)) {
-                        Ok(contact) => match *self.by_contact.entry(contact.clone()).or_insert(index) {
-                            first if first == index => continue,
-                            first => format!(
-                                "{contact} belongs to both {} and {id}; keep it under one",
-                                self.members[first].id.0
-                            ),
-                        },
-                        Err(problem) => problem,
-                    };
-                source.report(format!("{at}.contacts.{connector}"), problem);
+                let key = format!("{at}.contacts.{connector}");
+                match manifest.check_connector(connector.trim()).and_then(|()| Contact::new(connector, handle)) {
+                    Ok(contact) => {
+                        let first = *self.by_contact.entry(contact.clone()).or_insert(index);
+                        if first != index {
+                            let owner = &self.members[first].id.0;
+                            source
+                                .report(key, format!("{contact} belongs to both {owner} and {id}; keep it under one"));
+                        }
+                    }
+                    Err(problem) => source.report(key, problem),
+                }
             }
         }
     }

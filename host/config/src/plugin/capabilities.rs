@@ -23,8 +23,8 @@ pub struct Capabilities {
 }
 
 impl Capabilities {
-    /// A grant of all that a built-in requests. A secret comes from the variable that it names, or else from
-    /// `variable`, and is withheld with neither.
+    /// Returns a grant of everything that a built-in plugin requests. Each secret comes from the variable that it
+    /// names, or else from `variable`. A secret with neither is left out.
     pub fn granted_with(&self, variable: Option<&str>) -> Self {
         let bind = |secret: &SecretEntry| {
             Some(SecretEntry { env: Some(secret.env.as_deref().or(variable)?.into()), ..secret.clone() })
@@ -32,7 +32,7 @@ impl Capabilities {
         Self { secrets: self.secrets.iter().filter_map(bind).collect(), ..self.clone() }
     }
 
-    /// What `other` doesn't have in the same words.
+    /// Returns the entries that `other` doesn't have. Patterns and addresses are compared as text.
     pub fn without(&self, other: &Self) -> Self {
         fn rest<T: Clone>(items: &[T], others: &[T], is_same: impl Fn(&T, &T) -> bool) -> Vec<T> {
             items.iter().filter(|item| !others.iter().any(|other| is_same(item, other))).cloned().collect()
@@ -69,7 +69,7 @@ fn setting_in(text: &str) -> Option<&str> {
     Some(text.strip_prefix('$')?.trim_end_matches(":*"))
 }
 
-/// `$name` takes the address from that setting, which may be blank.
+/// Resolves an address. `$name` stands for the value of the setting `name`, and gives an empty string if that is blank.
 pub fn address(text: &str, settings: &Settings) -> Result<String, String> {
     let Some(key) = setting_in(text) else { return Ok(text.into()) };
     let value =

@@ -1,4 +1,4 @@
-//! The user's Claude Code CLI, and the little of the environment that it is given.
+//! Finds the user's Claude Code CLI, and picks the few environment variables that it is given.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::Environment;
 
 const CREDENTIALS: [&str; 3] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
-/// What it takes to find the login and reach the API.
+/// The variables that Claude Code needs to find its login and reach the API.
 const OTHER_VARIABLES: &str = "HOME USER LOGNAME PATH LANG TMPDIR CLAUDE_CONFIG_DIR ANTHROPIC_BASE_URL \
     HTTPS_PROXY https_proxy NODE_EXTRA_CA_CERTS SSL_CERT_FILE";
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{ConfigError, Name, Workspace};
 
 pub const LOCK: &str = ".openstation/plugins.lock";
-/// Holds the components themselves, and is kept out of git.
+/// The folder that holds the pinned components. It is kept out of git.
 pub const STORE: &str = ".openstation/plugins";
 
 #[derive(Deserialize, Serialize, Default, Clone)]
@@ -29,7 +29,7 @@ impl Lock {
         let damaged =
             |cause: String| ConfigError::in_file(LOCK, format!("{cause}; restore it from git, or mend the JSON"));
         let lock: Self = serde_json::from_str(&text).map_err(|cause| damaged(cause.to_string()))?;
-        // It becomes part of a file's name.
+        // The digest becomes part of a file name, so it must not hold anything else.
         let is_digest =
             |text: &str| text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
         match lock.plugins.iter().find(|(_, pin)| !is_digest(&pin.sha256)) {
@@ -46,7 +46,8 @@ impl Lock {
 }
 
 impl Pin {
-    /// From the workspace root. An upgrade has another, so a running `serve` keeps the one that it knows.
+    /// The component's path from the workspace root. The name includes the digest, so an upgrade doesn't replace the
+    /// file that a running `serve` uses.
     pub fn file(&self, name: &str) -> String {
         format!("{STORE}/{name}-{:.16}.wasm", self.sha256)
     }

@@ -19,19 +19,19 @@ use crate::manifest::Settings;
 use crate::{Capabilities, ConfigError, MAX_CONFIG_BYTES, Name};
 
 pub const PLUGIN_YAML: &str = "plugin.yaml";
-/// Larger than a component with a whole interpreter in it.
+/// The limit leaves room for a component that contains a whole interpreter.
 pub const MAX_COMPONENT_BYTES: u64 = 128 << 20;
 
 #[derive(Deserialize, Serialize, Clone)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, expecting = "a plugin's keys, such as `kind`")]
 pub struct PluginManifest {
-    /// What it is installed as, unless the operator chooses another.
+    /// The name to install the plugin under, unless the operator chooses another.
     pub name: Option<Name>,
     pub kind: PluginKind,
     #[serde(default)]
     pub description: String,
-    /// From the plugin's folder.
+    /// The path of the component, relative to the plugin's folder.
     #[serde(default = "default_component")]
     pub component: PathBuf,
     /// Every setting that it takes, with its default.
@@ -84,14 +84,15 @@ impl PluginManifest {
         formats::yaml::parse(text).map_err(|cause| ConfigError::in_file(file, cause))
     }
 
-    /// With its text, in the one spelling that every checkout gives.
+    /// Returns the manifest and its text. The text has LF line endings and no byte-order mark, so it is the same in
+    /// every checkout.
     pub fn load(folder: &Path) -> Result<(Self, String), ConfigError> {
         let file = folder.join(PLUGIN_YAML);
         let text = read_text(&file)?;
         Ok((Self::parse(file.display(), &text)?, text))
     }
 
-    /// For a component that has none. It asks for just what it is given.
+    /// Makes a manifest for a component that has no `plugin.yaml`, with exactly these settings and requests.
     pub fn bare(kind: PluginKind, settings: Settings, requests: Capabilities) -> Self {
         Self {
             name: None,
@@ -105,13 +106,13 @@ impl PluginManifest {
     }
 }
 
-/// Whether a linked plugin could be made from this file.
+/// Whether this file could be part of a plugin that is loaded from a `path`.
 pub fn is_plugins_file(path: &WsPath) -> bool {
     let name = fold(path.name());
     name.ends_with(".wasm") || name == PLUGIN_YAML
 }
 
-/// A small file that the operator or an author named.
+/// Reads a small text file that the operator or a plugin author named, and normalizes its line endings.
 pub fn read_text(file: &Path) -> Result<String, ConfigError> {
     let bytes = read_up_to(file, MAX_CONFIG_BYTES).map_err(|cause| ConfigError::in_file(file.display(), cause))?;
     let text = String::from_utf8(bytes)
@@ -131,13 +132,13 @@ pub fn too_large() -> String {
     format!("it is over {} MiB; build it for release, without debug information", MAX_COMPONENT_BYTES >> 20)
 }
 
-fn read_up_to(file: &Path, most_bytes: u64) -> io::Result<Vec<u8>> {
+fn read_up_to(file: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     let (metadata, mut bytes) = (file.metadata()?, Vec::new());
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
-    } else if metadata.len() > most_bytes {
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over {most_bytes} bytes")));
+    } else if metadata.len() > max_bytes {
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over {max_bytes} bytes")));
     }
-    File::open(file)?.take(most_bytes).read_to_end(&mut bytes)?;
+    File::open(file)?.take(max_bytes).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

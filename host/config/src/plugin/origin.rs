@@ -17,8 +17,8 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// With no scheme it is `https`, and a final `:*` is any port. A path is ignored, so that a base URL can
-    /// serve as a grant.
+    /// Parses an address in a grant. The default scheme is `https`, and a final `:*` means any port. A path is ignored,
+    /// so that a base URL can serve as a grant.
     pub fn parse(text: &str) -> Result<Self, String> {
         let (text, is_any_port) = text.strip_suffix(":*").map_or((text, false), |text| (text, true));
         let origin = Self::url(text).as_ref().and_then(Self::of).map(|origin| Self { is_any_port, ..origin });
@@ -27,7 +27,7 @@ impl Origin {
             .ok_or_else(|| "it is not an address like https://api.example.com or *.example.com".into())
     }
 
-    /// For a base URL, which needs its scheme.
+    /// Parses an HTTP base URL, which must include its scheme.
     pub fn parse_url(text: &str) -> Result<Self, String> {
         let origin = Url::parse(text).ok().as_ref().and_then(Self::of);
         origin
@@ -35,7 +35,7 @@ impl Origin {
             .ok_or_else(|| "it is not a URL like https://api.example.com/v1 or http://localhost:8080/v1".into())
     }
 
-    /// For a mail server's URL. `protocol` is `imap` or `smtp`.
+    /// Parses a mail server's URL. `protocol` is `imap` or `smtp`.
     pub fn parse_mail(text: &str, protocol: &str) -> Result<Self, String> {
         let origin = Url::parse(text).ok().as_ref().and_then(Self::of);
         origin.filter(|origin| !origin.is_wildcard() && origin.scheme.starts_with(protocol)).ok_or_else(|| {
@@ -66,7 +66,7 @@ impl Origin {
         !self.is_wildcard() && !self.is_any_port
     }
 
-    /// A wildcard covers names only, never an address written as numbers.
+    /// Whether `url` is on this origin. A wildcard matches only domain names, never an IP address.
     pub fn covers(&self, url: &Url) -> bool {
         Self::of(url).is_some_and(|target| {
             let host_fits = match self.host.strip_prefix('*') {

@@ -1,4 +1,4 @@
-//! A secret's binding: one variable, one origin, one slot.
+//! A plugin's secrets. Each comes from one variable, goes to one origin, and is put in one slot of a request.
 
 use std::fmt;
 
@@ -12,11 +12,12 @@ use crate::Origin;
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct SecretEntry {
-    /// The variable that holds it, which the operator chooses. In a third party's request it means nothing.
+    /// The environment variable that holds the secret. The operator chooses it, so it is ignored in a third-party
+    /// plugin's `requests`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env: Option<String>,
     pub origin: String,
-    /// The one path below `origin` that it is for. There it takes the place of a secret with no `path`.
+    /// Limits the secret to one path below `origin`. On that path, it is used instead of any secret with no `path`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
     #[cfg_attr(test, schemars(with = "String"))]
@@ -38,7 +39,7 @@ pub enum Slot {
     Basic,
     Header(HeaderName),
     Query(String),
-    /// After this word, where it is the path's first segment below the origin.
+    /// The secret is appended to this word, when the word is the first path segment below the origin.
     Segment(String),
     /// The password for IMAP or SMTP.
     Login,
@@ -84,7 +85,7 @@ impl From<Slot> for String {
 /// It has no `Debug` or `Display`, so that the value can't be printed by accident.
 pub struct Secret {
     pub variable: String,
-    /// `None` while the setting that should hold it is blank.
+    /// `None` if the origin comes from a setting that is blank.
     pub origin: Option<Origin>,
     /// The path in the origin's address, with no final slash.
     pub base_path: String,
