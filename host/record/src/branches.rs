@@ -1,4 +1,5 @@
-//! Follows the branches between our commits. A person may have dropped some of those, or moved a note with comments.
+//! Notices how branches have moved since our last commit. A person may have dropped some of our commits, or moved a
+//! note that has comments.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +16,8 @@ use crate::state::{Event, Seen, State};
 use crate::sync::published_tips;
 
 impl Record {
-    /// Call this under the lock, while git isn't busy. Gives what it found discarded, which it has logged.
+    /// Logs and returns an event for the changes that it finds discarded. Call this under the record's lock, while git
+    /// isn't busy.
     pub(super) fn follow_branches(&self, git: &Git) -> Result<Vec<Event>> {
         let (seen, mut events) = (self.state.seen_commits().get(Seen::Branch)?, Vec::new());
         let mut old_tips = Vec::from_iter(self.state.seen_commits().get(Seen::Uncommitted)?.into_values());
@@ -39,23 +41,26 @@ impl Record {
             None if !self.state.threads().commented_paths()?.is_empty() => moved.push((&git.branch, git.head)),
             _ => {}
         }
-        moved.into_iter().try_for_each(|(branch, tip)| self.state.seen_commits().set(Seen::Branch, branch, tip))?;
+        for (branch, tip) in moved {
+            self.state.seen_commits().set(Seen::Branch, branch, tip)?;
+        }
         Ok(events)
     }
 
-    /// Sets aside what was dropped along with the commit `old`. After `git reset` without `--hard` it is all still on
-    /// disk, so it is watched until it is committed again or thrown away.
+    /// Sets aside the changes that were dropped along with the commit `old`. After `git reset` without `--hard` they
+    /// are still on disk, so `old` is watched until they are committed again or thrown away.
     fn keep_dropped(&self, git: &Git, old: Oid) -> Result<Vec<Event>> {
         let dropped = dropped_changes(git, &self.state, old)?;
         let is_uncommitted = is_any_lost(git, None, &dropped)?;
         let is_lost = is_uncommitted && is_any_lost(git, Some(&self.workspace.files()?), &dropped)?;
         let events = if is_lost { set_aside(git, None, &dropped)? } else { Vec::new() };
         events.iter().try_for_each(|event| self.state.events().append_outside_turn(event))?;
-        let watched = Some(old).filter(|_| is_uncommitted && !is_lost);
-        self.state.seen_commits().set(Seen::Uncommitted, &old.to_string(), watched).map(|()| events)
+        let watched = if is_uncommitted && !is_lost { Some(old) } else { None };
+        self.state.seen_commits().set(Seen::Uncommitted, &old.to_string(), watched)?;
+        Ok(events)
     }
 
-    /// Sends the threads of each note that has gone after it, if a commit since `old` moved it.
+    /// Moves the comment threads of each missing note to the note's new path, if a commit since `old` moved it.
     fn move_comments(&self, git: &Git, old: Oid) -> Result<()> {
         let (files, mut orphaned) = (self.workspace.files()?, self.state.threads().commented_paths()?);
         orphaned.retain(|path| files.metadata(path).is_err());
@@ -73,13 +78,13 @@ impl Record {
     }
 }
 
-/// What our commits did to each file, among those that `old` had and that no branch has now.
+/// Returns the net change to each file by our commits that are reachable from `old` but are no longer on any branch.
 fn dropped_changes(git: &Git, state: &State, old: Oid) -> Result<Vec<Unreplayed>> {
     let (repository, mut kept) = (&git.repository, git.branch_tips()?);
     if git.commits_between(&kept, &[old])?.is_empty() {
         return Ok(Vec::new());
     }
-    // What was pushed is still on the remote, or was purged from there and shouldn't be kept here.
+    // A commit that was pushed is either still on the remote, or was purged from there and shouldn't be kept here.
     kept.extend(published_tips(git, state, "refs/remotes/*")?);
 
     let mut starts = BTreeMap::<WsPath, Option<Oid>>::new();
@@ -96,11 +101,11 @@ fn dropped_changes(git: &Git, state: &State, old: Oid) -> Result<Vec<Unreplayed>
             }
         }
     }
-    let Ok(mut last) = git.lookup(Some(old)) else { return Ok(Vec::new()) };
-    let net = |(path, start)| Unreplayed {
-        steps: vec![Step { from: start, to: last.blob(&git.path_of(&path)) }],
+    let Ok(mut old_tree) = git.lookup(Some(old)) else { return Ok(Vec::new()) };
+    let net_change = |(path, start)| Unreplayed {
+        steps: vec![Step { from: start, to: old_tree.blob(&git.path_of(&path)) }],
         path,
         start,
     };
-    Ok(starts.into_iter().map(net).collect())
+    Ok(starts.into_iter().map(net_change).collect())
 }

@@ -37,7 +37,7 @@ pub enum Author {
     Undo {
         asked_by: String,
     },
-    /// `action` starts the commit's subject, as in "Verify".
+    /// In this variant and the next, `action` starts the commit's subject, as in "Verify".
     Person {
         action: String,
         name: String,
@@ -46,7 +46,7 @@ pub enum Author {
     Host {
         action: String,
     },
-    /// What `sync` brings in. Its commits exist already.
+    /// Changes that `sync` pulled. Their commits already exist.
     Remote,
 }
 
@@ -64,9 +64,9 @@ impl Author {
 /// What the author of a change set may do.
 #[derive(Clone)]
 pub enum Rights {
-    /// Bound by the note rules, and named in each note that it writes.
+    /// An agent must follow the note rules, and is named in each note that it writes.
     Agent { user: Arc<NotebookUser>, generated: Generated },
-    /// A person could make the same change in an editor, so no note rule binds them.
+    /// The note rules don't apply, since a person could make the same change in an editor.
     Person,
 }
 
@@ -85,12 +85,14 @@ impl Generated {
 
 #[derive(Clone)]
 pub enum Change {
-    /// Writes the file, or deletes it, provided that it is still at `base` (`None`: not there).
+    /// Writes or deletes the file, provided that its version is still `base`. A `base` of `None` means that the file
+    /// must not exist.
     Replace {
         base: Option<Version>,
         content: Option<Vec<u8>>,
     },
-    /// Adds to the file as it is by then, so it conflicts only if the file has gone.
+    /// Appends to whatever the file holds when the change is applied, so it conflicts only if the file has been
+    /// deleted.
     Append {
         addition: Vec<u8>,
         may_create: bool,
@@ -108,7 +110,8 @@ pub enum Change {
     },
     MakeFolder,
     RemoveFolder,
-    /// Takes a whole folder in as a notebook, from where it was copied to. With no `copy`, it is in place already.
+    /// Makes a whole folder into a notebook by moving `copy` into place. With no `copy`, the folder is already in
+    /// place.
     Adopt {
         copy: Option<WsPath>,
     },
@@ -136,7 +139,7 @@ impl Change {
 #[derive(Clone)]
 pub struct ChangeSet {
     pub changes: BTreeMap<WsPath, Change>,
-    /// The old name of each file that is moved, by its new one. Both names are in `changes` too.
+    /// Maps the new path of each moved file to its old path. Both paths are also in `changes`.
     pub moves: BTreeMap<WsPath, WsPath>,
     pub type_proposal: Option<TypeProposal>,
     pub rights: Rights,

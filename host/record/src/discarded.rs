@@ -1,4 +1,5 @@
-//! Keeps what a person discards. Each lost version becomes a commit beside the branch, which the log then names.
+//! Keeps a copy of the changes that a person discards. Each lost version is *set aside*: it becomes a commit that is on
+//! no branch, and the event log gives that commit's id.
 
 use anyhow::Result;
 use files::Files;
@@ -12,18 +13,18 @@ use crate::history::{Step, one_line};
 use crate::merge::{merge_files, shows_change};
 use crate::state::{Event, JournalEntry, State};
 
-/// No fetch or push carries these unless it is told to.
+/// The prefix of the references to those commits. Git doesn't fetch or push them unless it is told to.
 const REFERENCES: &str = "refs/openstation/discarded";
 
-/// Changes to one file that aren't on the branch as commits of their own. A person may have kept their text or not.
+/// Changes to one file that have no commit of their own on the branch. A person may or may not have kept their text.
 pub struct Unreplayed {
     pub path: WsPath,
-    /// The committed version that they began from.
+    /// The committed version that the changes started from.
     pub start: Option<Oid>,
     pub steps: Vec<Step>,
 }
 
-/// Whether anything would be set aside.
+/// Whether `set_aside` would find any lost version.
 pub fn is_any_lost(git: &Git, files: Option<&Files>, unreplayed: &[Unreplayed]) -> Result<bool> {
     let mut head = git.lookup(git.head)?;
     for file in unreplayed {
@@ -34,8 +35,8 @@ pub fn is_any_lost(git: &Git, files: Option<&Files>, unreplayed: &[Unreplayed]) 
     Ok(false)
 }
 
-/// Gives one event for each commit that it makes. A file has more than one only if its lost versions differ.
-/// Without `files`, text that is only on disk counts as lost.
+/// Stores the lost versions as commits, and returns one event for each commit. A file is in several commits only if it
+/// has several different lost versions. Without `files`, text that is only on disk counts as lost.
 pub fn set_aside(git: &Git, files: Option<&Files>, unreplayed: &[Unreplayed]) -> Result<Vec<Event>> {
     let (mut head, mut commits) = (git.lookup(git.head)?, Vec::<(Vec<String>, Edits)>::new());
     for file in unreplayed.iter().filter(|file| !file.steps.is_empty()) {
@@ -56,17 +57,17 @@ pub fn set_aside(git: &Git, files: Option<&Files>, unreplayed: &[Unreplayed]) ->
     commits.into_iter().map(keep).collect()
 }
 
-/// The changes just before `entry` that were undone by an old copy of the file, such as an editor's stale buffer or
-/// a `git stash pop` that raced a commit. Our commit of that copy would otherwise remove them without a word.
+/// Finds the changes just before `entry` that were overwritten by an old copy of the file, such as an editor's stale
+/// buffer or a `git stash pop` that raced a commit. Our commit of that copy would otherwise remove them silently.
 pub fn overwritten_before(git: &Git, state: &State, entry: &JournalEntry) -> Result<Option<Unreplayed>> {
     let (path, found) = (&entry.change.path, entry.change.before.as_deref());
-    let lacks = |it: &JournalEntry| {
+    let was_overwritten = |it: &JournalEntry| {
         let (before, after) = (it.change.before.as_deref(), it.change.after.as_deref());
         after != found && !shows_change(found, before, after) && shows_change(found, after, before)
     };
-    let Some(last) = state.journal().change_before(entry)?.filter(lacks) else { return Ok(None) };
+    let Some(last) = state.journal().change_before(entry)?.filter(was_overwritten) else { return Ok(None) };
     let (name, after) = (git.path_of(path), last.change.after.clone());
-    // If HEAD lacks it too, the person has reverted it or changed branches.
+    // If HEAD lacks the change too, the person has reverted it or switched branches.
     if last.is_settled {
         let committed = git.content(git.lookup(git.head)?.blob(&name))?;
         if !shows_change(committed.as_deref(), last.change.before.as_deref(), after.as_deref()) {
@@ -74,7 +75,7 @@ pub fn overwritten_before(git: &Git, state: &State, entry: &JournalEntry) -> Res
         }
     }
     let mut first = last;
-    while let Some(earlier) = state.journal().change_before(&first)?.filter(lacks) {
+    while let Some(earlier) = state.journal().change_before(&first)?.filter(was_overwritten) {
         first = earlier;
     }
     // A person who rewords a line starts from the newest version, and so has its `generated`.
@@ -88,7 +89,8 @@ pub fn overwritten_before(git: &Git, state: &State, entry: &JournalEntry) -> Res
     Ok(Some(Unreplayed { path: path.clone(), start: from, steps: vec![Step { from, to }] }))
 }
 
-/// The versions whose text is neither on disk nor in HEAD, newest first, each merged with HEAD's where it can be.
+/// Returns the versions whose text is neither on disk nor in HEAD, newest first. Each is merged with HEAD's version
+/// where possible.
 fn lost_versions(
     git: &Git,
     files: Option<&Files>,
@@ -97,8 +99,13 @@ fn lost_versions(
 ) -> Result<Vec<Option<Oid>>> {
     let (start, head) = (git.content(file.start)?, git.content(at_head)?);
     let (mut kept, mut lost) = (vec![head.clone()], Vec::new());
-    kept.extend(files.and_then(|files| current_content(files, &file.path).ok()));
-    for Step { from, to } in runs(file).into_iter().rev().filter(|run| run.from != run.to && run.to != at_head) {
+    if let Some(files) = files
+        && let Ok(on_disk) = current_content(files, &file.path)
+    {
+        kept.push(on_disk);
+    }
+    for Step { from, to } in joined_steps(file).into_iter().rev().filter(|run| run.from != run.to && run.to != at_head)
+    {
         let (before, after) = (git.content(from)?, git.content(to)?);
         if !kept.iter().any(|text| shows_change(text.as_deref(), before.as_deref(), after.as_deref())) {
             match merge_files(&file.path, [&start, &head, &after].map(Option::as_deref)) {
@@ -113,17 +120,18 @@ fn lost_versions(
     Ok(lost)
 }
 
-/// Steps that follow on from each other become one. A gap between two is a person's save, and is a step too.
-fn runs(Unreplayed { start, steps, .. }: &Unreplayed) -> Vec<Step> {
-    let mut runs = Vec::<Step>::new();
+/// Joins each run of consecutive steps into one step. A gap between two steps is a person's save, and becomes a step
+/// too.
+fn joined_steps(Unreplayed { start, steps, .. }: &Unreplayed) -> Vec<Step> {
+    let mut joined = Vec::<Step>::new();
     for step in steps {
-        match runs.last_mut() {
+        match joined.last_mut() {
             Some(last) if last.to == step.from => last.to = step.to,
             last => {
                 let by_hand = Step { from: last.map_or(*start, |last| last.to), to: step.from };
-                runs.extend([by_hand, *step]);
+                joined.extend([by_hand, *step]);
             }
         }
     }
-    runs
+    joined
 }

@@ -1,7 +1,8 @@
-//! Changes files under `okf/`, each by one atomic step, through a handle on that folder alone.
+//! Changes files under `okf/`. Each change is one atomic step, made through a handle that can reach only that folder.
 //!
-//! People save without taking our lock. So a file is never renamed over: it is swapped with its replacement, and
-//! looked at once it is out of everyone's reach. If a save got in first, it is swapped back.
+//! People save without taking our lock, so renaming over a file could lose a save. Instead, the file is swapped with
+//! its replacement, and checked once it is under a scratch name that no other program uses. If it turns out to have
+//! been saved meanwhile, it is swapped back.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::sync::Arc;
@@ -18,42 +19,47 @@ use crate::merge::merge;
 use crate::open_writers::has_writer;
 use crate::rules::MAX_FILE_BYTES;
 
-/// One name is enough, since writers take turns.
+/// The name of the scratch file. One name is enough, since only one writer holds the record's lock at a time.
 const SCRATCH: &str = ".openstation.tmp";
-/// Long enough for a save to finish, and short enough that a file left open holds up no other write.
-const WRITER_PATIENCE: Duration = Duration::from_millis(300);
+/// How long to wait for another program to close a file. This is long enough for a save to finish, and short enough
+/// that a file left open doesn't hold up other writes.
+const WRITER_TIMEOUT: Duration = Duration::from_millis(300);
 const MERGE_ATTEMPTS: usize = 20;
 
-pub struct Okf(Arc<Dir>);
+/// An open handle on the `okf/` folder.
+pub struct OkfFolder(Arc<Dir>);
 
 #[derive(Debug, thiserror::Error)]
 pub enum PutError {
     #[error("someone saved it at the same moment; try again")]
-    Overtaken,
+    ChangedMeanwhile,
     #[error("another program has it open for writing; try again once that has closed it")]
     InUse,
     #[error("a git command is changing the files just now, and could overwrite it; try again")]
-    GitAtWork,
+    GitIsWriting,
     #[error(transparent)]
     Io(#[from] io::Error),
 }
 
-impl Okf {
+impl OkfFolder {
     pub fn open(files: &Files) -> Result<Self, FileError> {
-        // Reverting the only commit can take the folder with it.
-        tolerate(files.folder(&WsPath::default())?.create_dir(OKF), ErrorKind::AlreadyExists)?;
+        // The folder may be missing, since reverting the only commit can remove it.
+        ignore_error_kind(files.folder(&WsPath::default())?.create_dir(OKF), ErrorKind::AlreadyExists)?;
         files.folder(&WsPath::okf()).map(Self)
     }
 
-    /// Writes the file, or deletes it, provided that it is still `before`. Either is on disk when this returns.
+    /// Writes or deletes the file, provided that it still holds `before`. The change is synced to disk when this
+    /// returns.
     pub fn put(&self, path: &WsPath, before: Option<&[u8]>, after: Option<&[u8]>) -> Result<(), PutError> {
         let (folder, name) = (self.make_folder(&path.parent())?, path.name());
-        tolerate(folder.remove_file(SCRATCH), ErrorKind::NotFound)?;
+        ignore_error_kind(folder.remove_file(SCRATCH), ErrorKind::NotFound)?;
         let prepare = || {
-            after.map(|content| write_scratch(&folder, name, content)).transpose()?;
+            if let Some(content) = after {
+                write_scratch(&folder, name, content)?;
+            }
             match before {
                 Some(before) => ensure_holds(&folder, name, before),
-                None => rename_to_free_name(&folder, SCRATCH, &folder, name).map_err(blame_a_save),
+                None => rename_to_free_name(&folder, SCRATCH, &folder, name).map_err(to_put_error),
             }
         };
         prepare().inspect_err(|_| _ = folder.remove_file(SCRATCH))?;
@@ -63,15 +69,16 @@ impl Okf {
         }
     }
 
-    /// Makes the change from `base` to `wanted` in the file as it is by now. False if that conflicts.
+    /// Merges the change from `base` to `wanted` into the file's current content. Returns false if there is a conflict,
+    /// or if the file can't be read or stays busy.
     pub fn merge_in(&self, path: &WsPath, base: &[u8], wanted: &[u8]) -> io::Result<bool> {
         let folder = self.make_folder(&path.parent())?;
         for _ in 0..MERGE_ATTEMPTS {
             let Ok(now) = read(&folder, path.name()) else { break };
             let Some(merged) = merge(path, base, &now, wanted) else { break };
             match self.put(path, Some(&now), Some(&merged)) {
-                Err(PutError::Overtaken) => {}
-                Err(PutError::InUse | PutError::GitAtWork) => break,
+                Err(PutError::ChangedMeanwhile) => {}
+                Err(PutError::InUse | PutError::GitIsWriting) => break,
                 Err(PutError::Io(error)) => return Err(error),
                 Ok(()) => return Ok(true),
             }
@@ -79,7 +86,8 @@ impl Okf {
         Ok(false)
     }
 
-    /// A crash can leave a person's save under the scratch name. Unless `is_ours`, it gets a name that they will see.
+    /// Removes the scratch file next to `beside`. A crash can leave a person's save under the scratch name, so content
+    /// that `is_ours` doesn't recognise is renamed to a visible name instead.
     pub fn clear_scratch(
         &self,
         files: &Files,
@@ -109,49 +117,52 @@ impl Okf {
         parts.try_fold(self.0.try_clone()?, |parent, name| {
             match parent.create_dir(name) {
                 Ok(()) => sync(&parent)?,
-                failed => tolerate(failed, ErrorKind::AlreadyExists)?,
+                failed => ignore_error_kind(failed, ErrorKind::AlreadyExists)?,
             }
             parent.open_dir_nofollow(name)
         })
     }
 
-    /// A folder that has gained a file since the call looked stays.
+    /// Removes an empty folder. If the folder has gained a file since the caller checked, it stays.
     pub fn remove_folder(&self, path: &WsPath) -> io::Result<()> {
         let removed = self.make_folder(&path.parent())?.remove_dir(path.name());
-        tolerate(tolerate(removed, ErrorKind::NotFound), ErrorKind::DirectoryNotEmpty)
+        ignore_error_kind(ignore_error_kind(removed, ErrorKind::NotFound), ErrorKind::DirectoryNotEmpty)
     }
 
-    /// Trades the file for the scratch file, or for nothing if there is no `after`.
+    /// Swaps the file with the scratch file or, if there is no `after`, moves it to the scratch name. Puts the file
+    /// back if it no longer holds `before`.
     fn swap(&self, folder: &Dir, path: &WsPath, before: &[u8], after: Option<&[u8]>) -> Result<(), PutError> {
         let name = path.name();
-        match if after.is_some() { exchange(folder, name) } else { folder.rename(name, folder, SCRATCH) } {
-            // Where the filesystem can't swap, the look just before has to do.
+        let swapped = if after.is_some() { exchange(folder, name) } else { folder.rename(name, folder, SCRATCH) };
+        match swapped {
+            // If the filesystem can't swap files, rely on the check that `put` has just made.
             Err(error) if is_unsupported(&error) => {
                 return Ok(folder.rename(SCRATCH, folder, name).and_then(|()| sync(folder))?);
             }
-            swapped => swapped.inspect_err(|_| _ = folder.remove_file(SCRATCH)).map_err(blame_a_save)?,
+            swapped => swapped.inspect_err(|_| _ = folder.remove_file(SCRATCH)).map_err(to_put_error)?,
         }
-        // The second look catches a program that had found the old file, and hadn't yet opened it.
-        let look = || ensure_holds(folder, SCRATCH, before);
-        let refusal = match look().and_then(|()| Ok(sync(folder)?)).and_then(|()| look()) {
-            // `git clean` may have taken the old file, and then there is nothing to put back.
+        // The second check catches a program that had looked up the old file but hadn't yet opened it.
+        let check_old_file = || ensure_holds(folder, SCRATCH, before);
+        let refusal = match check_old_file().and_then(|()| Ok(sync(folder)?)).and_then(|()| check_old_file()) {
+            // `git clean` may have deleted the old file, and then there is nothing to put back.
             Err(refusal) if folder.symlink_metadata(SCRATCH).is_ok() => refusal,
-            _ => return Ok(tolerate(folder.remove_file(SCRATCH), ErrorKind::NotFound)?),
+            _ => return Ok(ignore_error_kind(folder.remove_file(SCRATCH), ErrorKind::NotFound)?),
         };
 
         // The same inode goes back, so a program that has it open goes on writing to the right file.
         if rename_to_free_name(folder, SCRATCH, folder, name).is_err() {
             let _ = exchange(folder, name).and_then(|()| sync(folder));
-            self.fold_in_scratch(folder, path, after.unwrap_or_default())?;
+            self.recover_save_from_scratch(folder, path, after.unwrap_or_default())?;
         }
         sync(folder)?;
         Err(refusal)
     }
 
-    /// While our version stood in for the file, another save may have landed on it.
-    fn fold_in_scratch(&self, folder: &Dir, path: &WsPath, ours: &[u8]) -> io::Result<()> {
+    /// Disposes of our version after it has been swapped back out. A person may have saved over it while it was in
+    /// place. Such a save is merged into the file or, failing that, kept next to it.
+    fn recover_save_from_scratch(&self, folder: &Dir, path: &WsPath, ours: &[u8]) -> io::Result<()> {
         if ensure_holds(folder, SCRATCH, ours).is_ok() {
-            return tolerate(folder.remove_file(SCRATCH), ErrorKind::NotFound);
+            return ignore_error_kind(folder.remove_file(SCRATCH), ErrorKind::NotFound);
         }
         let copy = keep_scratch(folder, path)?;
         let saved = read(folder, &copy)?;
@@ -171,24 +182,25 @@ fn write_scratch(folder: &Dir, name: &str, content: &[u8]) -> io::Result<()> {
     file.sync_data()
 }
 
+/// Renames the scratch file to a name that a person will notice, and returns that name.
 fn keep_scratch(folder: &Dir, beside: &WsPath) -> io::Result<String> {
     let extension = beside.name().rsplit_once('.').map_or("txt", |(_, extension)| extension);
     let name = format!("saved-by-hand-{}.{extension:.16}", base::random::hex(4));
     folder.rename(SCRATCH, folder, &name).map(|()| name)
 }
 
-/// Fails unless the file has these bytes, and nobody is about to add to them.
+/// Fails unless the file holds exactly `expected` and no program has it open for writing.
 fn ensure_holds(folder: &Dir, name: &str, expected: &[u8]) -> Result<(), PutError> {
-    let (file, started) = (open(folder, name).map_err(blame_a_save)?, Instant::now());
+    let (file, started) = (open(folder, name).map_err(to_put_error)?, Instant::now());
     while has_writer(&file) {
-        if started.elapsed() > WRITER_PATIENCE {
+        if started.elapsed() > WRITER_TIMEOUT {
             return Err(PutError::InUse);
         }
         std::thread::sleep(Duration::from_micros(200));
     }
     let mut found = Vec::with_capacity(expected.len() + 1);
     file.take(expected.len() as u64 + 1).read_to_end(&mut found)?;
-    if found == expected { Ok(()) } else { Err(PutError::Overtaken) }
+    if found == expected { Ok(()) } else { Err(PutError::ChangedMeanwhile) }
 }
 
 fn open(folder: &Dir, name: &str) -> io::Result<File> {
@@ -215,15 +227,15 @@ fn rename_to_free_name(source: &Dir, from: &str, target: &Dir, to: &str) -> io::
     }
 }
 
-/// NFS and some FUSE filesystems take no flags with a rename.
+/// Whether a rename failed because of its flags, which NFS and some FUSE filesystems don't support.
 fn is_unsupported(error: &io::Error) -> bool {
     Errno::from_io_error(error).is_some_and(|code| [Errno::INVAL, Errno::NOSYS, Errno::NOTSUP].contains(&code))
 }
 
-/// A file that has just come or gone is someone else's doing.
-fn blame_a_save(error: io::Error) -> PutError {
+/// Treats a file that has unexpectedly appeared or disappeared as someone else's change.
+fn to_put_error(error: io::Error) -> PutError {
     if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::AlreadyExists) {
-        PutError::Overtaken
+        PutError::ChangedMeanwhile
     } else {
         error.into()
     }
@@ -234,7 +246,7 @@ fn sync(folder: &Dir) -> io::Result<()> {
     folder.open(".")?.sync_all()
 }
 
-fn tolerate(result: io::Result<()>, kind: ErrorKind) -> io::Result<()> {
+fn ignore_error_kind(result: io::Result<()>, kind: ErrorKind) -> io::Result<()> {
     result.or_else(|error| if error.kind() == kind { Ok(()) } else { Err(error) })
 }
 
@@ -242,21 +254,21 @@ fn tolerate(result: io::Result<()>, kind: ErrorKind) -> io::Result<()> {
 mod tests {
     use super::*;
 
-    struct Scene {
+    struct Fixture {
         _scratch: tempfile::TempDir,
-        okf: Okf,
+        okf: OkfFolder,
         path: WsPath,
     }
 
-    /// `okf/a.txt` holds `text`.
-    fn scene(text: &str) -> Scene {
+    /// Creates a folder in which `okf/a.txt` holds `text`.
+    fn fixture(text: &str) -> Fixture {
         let scratch = tempfile::tempdir().unwrap();
         let folder = Dir::open_ambient_dir(&scratch, cap_std::ambient_authority()).unwrap();
         folder.write("a.txt", text).unwrap();
-        Scene { _scratch: scratch, okf: Okf(folder.into()), path: WsPath::parse("okf/a.txt").unwrap() }
+        Fixture { _scratch: scratch, okf: OkfFolder(folder.into()), path: WsPath::parse("okf/a.txt").unwrap() }
     }
 
-    impl Scene {
+    impl Fixture {
         fn texts(&self) -> Vec<String> {
             let names = self.okf.0.entries().unwrap().map(|entry| entry.unwrap().file_name());
             let mut texts: Vec<_> = names.map(|name| self.okf.0.read_to_string(name).unwrap()).collect();
@@ -267,21 +279,24 @@ mod tests {
 
     #[test]
     fn a_file_that_is_not_as_expected_stays() {
-        let scene = scene("saved");
+        let fixture = fixture("saved");
         for (before, after) in [(Some("old"), Some("new")), (Some("save"), None), (None, Some("new"))] {
-            let put = scene.okf.put(&scene.path, before.map(str::as_bytes), after.map(str::as_bytes));
-            assert!(matches!(put, Err(PutError::Overtaken)));
-            assert_eq!(scene.texts(), ["saved"]);
+            let put = fixture.okf.put(&fixture.path, before.map(str::as_bytes), after.map(str::as_bytes));
+            assert!(matches!(put, Err(PutError::ChangedMeanwhile)));
+            assert_eq!(fixture.texts(), ["saved"]);
         }
     }
 
     #[test]
     fn a_save_that_lands_after_the_last_look_is_put_back() {
         for after in [Some(&b"new"[..]), None] {
-            let scene = scene("saved");
-            after.inspect(|content| write_scratch(&scene.okf.0, "a.txt", content).unwrap());
-            assert!(matches!(scene.okf.swap(&scene.okf.0, &scene.path, b"old", after), Err(PutError::Overtaken)));
-            assert_eq!(scene.texts(), ["saved"]);
+            let fixture = fixture("saved");
+            after.inspect(|content| write_scratch(&fixture.okf.0, "a.txt", content).unwrap());
+            assert!(matches!(
+                fixture.okf.swap(&fixture.okf.0, &fixture.path, b"old", after),
+                Err(PutError::ChangedMeanwhile)
+            ));
+            assert_eq!(fixture.texts(), ["saved"]);
         }
     }
 
@@ -291,22 +306,22 @@ mod tests {
             ("old\nagent\nsecond\n", &["old\nfirst\nsecond\n"][..]),
             ("old\nedited\n", &["old\nedited\n", "old\nfirst\n"]),
         ] {
-            let scene = scene("old\nfirst\n");
-            write_scratch(&scene.okf.0, "a.txt", second.as_bytes()).unwrap();
-            assert!(scene.okf.swap(&scene.okf.0, &scene.path, b"old\n", Some(b"old\nagent\n")).is_err());
-            assert_eq!(scene.texts(), texts);
+            let fixture = fixture("old\nfirst\n");
+            write_scratch(&fixture.okf.0, "a.txt", second.as_bytes()).unwrap();
+            assert!(fixture.okf.swap(&fixture.okf.0, &fixture.path, b"old\n", Some(b"old\nagent\n")).is_err());
+            assert_eq!(fixture.texts(), texts);
         }
     }
 
     #[test]
     #[cfg(target_os = "linux")]
     fn a_program_that_has_the_file_open_goes_on_writing_to_it() {
-        let scene = scene("old");
-        let mut typist = scene.okf.0.open_with("a.txt", OpenOptions::new().append(true)).unwrap();
-        assert!(matches!(scene.okf.put(&scene.path, Some(b"old"), Some(b"new")), Err(PutError::InUse)));
-        write_scratch(&scene.okf.0, "a.txt", b"new").unwrap();
-        assert!(matches!(scene.okf.swap(&scene.okf.0, &scene.path, b"old", Some(b"new")), Err(PutError::InUse)));
-        typist.write_all(b", and more").unwrap();
-        assert_eq!(scene.texts(), ["old, and more"]);
+        let fixture = fixture("old");
+        let mut editor = fixture.okf.0.open_with("a.txt", OpenOptions::new().append(true)).unwrap();
+        assert!(matches!(fixture.okf.put(&fixture.path, Some(b"old"), Some(b"new")), Err(PutError::InUse)));
+        write_scratch(&fixture.okf.0, "a.txt", b"new").unwrap();
+        assert!(matches!(fixture.okf.swap(&fixture.okf.0, &fixture.path, b"old", Some(b"new")), Err(PutError::InUse)));
+        editor.write_all(b", and more").unwrap();
+        assert_eq!(fixture.texts(), ["old, and more"]);
     }
 }

@@ -1,4 +1,5 @@
-//! The bounds on new notebooks and open requests, judged under the record's lock so that no race passes them.
+//! Limits the number of notebooks and of open requests. The limits are checked under the record's lock, so concurrent
+//! calls can't exceed them.
 
 use std::collections::BTreeSet;
 
@@ -16,24 +17,30 @@ use crate::{Change, ChangeSet};
 
 const MAX_OPEN_REQUESTS: usize = 3;
 
+/// Fails if `set` creates a notebook that `user` may not create, or would exceed a limit. A request is a proposal for a
+/// notebook or a type.
 pub fn check(files: &Files, state: &State, set: &ChangeSet, user: &NotebookUser) -> Result<()> {
-    let stored = |slug: &str| NotebookSettings::load(files, slug).ok().flatten().unwrap_or_default();
+    let stored_settings = |slug: &str| NotebookSettings::load(files, slug).ok().flatten().unwrap_or_default();
     let (mut created, mut requests) = (BTreeSet::new(), usize::from(set.type_proposal.is_some()));
     for (path, change) in &set.changes {
         let Some(slug) = notebook_at(path, change.kind()) else { continue };
         let is_new = files.folder(&WsPath::okf().join(slug)?).is_err_and(|error| error.is_absent());
         if let Change::Settings { text, .. } = change {
-            let (status, was) =
-                (NotebookSettings::parse(slug, text).map_err(Failure::invalid)?.status, stored(slug).status);
-            let is_takeover = status.is_private() && !is_new && !was.is_private();
+            let status = NotebookSettings::parse(slug, text).map_err(Failure::invalid)?.status;
+            let old_status = stored_settings(slug).status;
+            let is_takeover = status.is_private() && !is_new && !old_status.is_private();
             ensure!(!is_takeover, Failure::conflict(format!("the notebook {slug} exists already")));
-            requests += usize::from(status == NotebookStatus::Proposed && was != status);
-            created.extend((is_new || was == NotebookStatus::Rejected).then_some(slug));
+            if status == NotebookStatus::Proposed && old_status != status {
+                requests += 1;
+            }
+            if is_new || old_status == NotebookStatus::Rejected {
+                created.insert(slug);
+            }
         } else if is_new {
-            let is_free = user.creation == Creation::Direct && user.has(Need::Creation);
+            let may_create = user.creation == Creation::Direct && user.has(Need::Creation);
             let fix = if user.has(Need::Creation) { "propose it with notebook_create" } else { "use an existing one" };
             ensure!(
-                is_free,
+                may_create,
                 Failure::forbidden(format!(
                     "{path} would make a new notebook, which `notebook_creation` doesn't allow; {fix}"
                 ))
@@ -45,7 +52,7 @@ pub fn check(files: &Files, state: &State, set: &ChangeSet, user: &NotebookUser)
         return Ok(());
     }
 
-    let notebooks: Vec<_> = notebook_folders(files).iter().map(|folder| stored(folder.name())).collect();
+    let notebooks: Vec<_> = notebook_folders(files).iter().map(|folder| stored_settings(folder.name())).collect();
     let live =
         notebooks.iter().filter(|it| matches!(it.status, NotebookStatus::Active | NotebookStatus::Proposed)).count();
     let most = user.sharing.limits.max_notebooks;

@@ -10,21 +10,21 @@ use git2::Oid;
 use crate::discarded::Unreplayed;
 use crate::git::{Git, NewCommit};
 use crate::state::JournalEntry;
-use crate::{Author, Outcome, Stored, adopt, current_content, discarded};
+use crate::{Author, Outcome, StoredNotebook, adopt, current_content, discarded};
 
-/// Of the email addresses that their commits carry.
+/// The domains of the email addresses in commits by agents and by actors.
 pub const AGENTS_DOMAIN: &str = "agents.openstation.invalid";
 pub const ACTORS_DOMAIN: &str = "actors.openstation.invalid";
 
-const KEPT_BY_US: &str = "OpenStation was about to change them.";
+const HAND_EDITS_REASON: &str = "OpenStation was about to change them.";
 
 pub struct Commit {
     pub id: String,
     pub subject: String,
 }
 
-/// The changes of closed batches, and the earlier changes to the same files that they build on.
-pub fn due(mut entries: Vec<JournalEntry>) -> Vec<JournalEntry> {
+/// Selects the changes of closed batches, and the earlier changes to the same files that they build on.
+pub fn ready_to_commit(mut entries: Vec<JournalEntry>) -> Vec<JournalEntry> {
     let mut built_on = HashSet::new();
     entries.reverse();
     entries.retain(|entry| {
@@ -37,29 +37,37 @@ pub fn due(mut entries: Vec<JournalEntry>) -> Vec<JournalEntry> {
     entries
 }
 
-/// One file going from one blob to another.
+/// One file's change from one blob to another. `None` means that there is no file.
 #[derive(Clone, Copy)]
 pub struct Step {
     pub from: Option<Oid>,
     pub to: Option<Oid>,
 }
 
-/// A commit to be. With no entry to speak for it, it is a person's own edits.
+/// The changes that will become one commit. `entry` gives their author; without one, they are a person's own edits.
 #[derive(Default)]
 struct Group<'a> {
     entry: Option<&'a JournalEntry>,
     steps: BTreeMap<&'a WsPath, Step>,
 }
 
-/// `stored` spares reading an adopted notebook again. What a person has discarded meanwhile is set aside.
-pub fn commit(git: &Git, files: &Files, entries: &[JournalEntry], stored: Option<&Stored>) -> Result<Outcome> {
+/// Commits `entries`, and sets aside any changes that a person has discarded meanwhile. Passing `stored` avoids reading
+/// an adopted notebook again.
+pub fn commit(git: &Git, files: &Files, entries: &[JournalEntry], stored: Option<&StoredNotebook>) -> Result<Outcome> {
     let mut by_path = BTreeMap::<&WsPath, Vec<&JournalEntry>>::new();
     for entry in entries.iter().filter(|entry| !entry.is_folder) {
         by_path.entry(&entry.change.path).or_default().push(entry);
     }
     let (mut outcome, mut commits) = (Outcome::default(), Vec::new());
     for entry in entries.iter().filter(|entry| entry.is_folder) {
-        commits.extend(adopt::describe(git, files, entry, stored, |path| by_path.contains_key(path), &mut outcome)?);
+        commits.extend(adopt::build_commit(
+            git,
+            files,
+            entry,
+            stored,
+            |path| by_path.contains_key(path),
+            &mut outcome,
+        )?);
     }
 
     let (mut steps, mut blobs, mut unreplayed) = (Vec::new(), HashMap::new(), Vec::new());
@@ -68,7 +76,7 @@ pub fn commit(git: &Git, files: &Files, entries: &[JournalEntry], stored: Option
     for (path, entries) in by_path {
         let name = git.path_of(path);
         let at_head = head.blob(&name);
-        if let Some(why) = git.objection_to(&name, at_head.is_some()) {
+        if let Some(why) = git.reason_not_to_commit(&name, at_head.is_some()) {
             outcome.warnings.push(format!("{path} was saved but not committed, so git can't undo it: {why}"));
             continue;
         }
@@ -79,26 +87,28 @@ pub fn commit(git: &Git, files: &Files, entries: &[JournalEntry], stored: Option
         let step = |entry: &JournalEntry| {
             anyhow::Ok(Step { from: store(&entry.change.before)?, to: store(&entry.change.after)? })
         };
-        let mut own = entries.into_iter().map(|entry| Ok((entry, step(entry)?))).collect::<Result<Vec<_>>>()?;
-        let overtaken = own.drain(..count_overtaken(git, files, path, [committed_then, at_head], &own)?);
+        let mut file_steps = entries.into_iter().map(|entry| Ok((entry, step(entry)?))).collect::<Result<Vec<_>>>()?;
+        let superseded =
+            file_steps.drain(..count_superseded(git, files, path, [committed_then, at_head], &file_steps)?);
         unreplayed.push(Unreplayed {
             path: path.clone(),
             start: committed_then,
-            steps: overtaken.map(|it| it.1).collect(),
+            steps: superseded.map(|it| it.1).collect(),
         });
 
-        // The commit replaces the index's entry, which may be the only copy of that version.
-        let is_only_copy =
-            |blob: &Oid| !own.is_empty() && own.iter().all(|(_, step)| ![step.from, step.to].contains(&Some(*blob)));
+        // The commit replaces the index's entry. If that is the only copy of a staged version, commit it first.
+        let is_only_copy = |blob: &Oid| {
+            !file_steps.is_empty() && file_steps.iter().all(|(_, step)| ![step.from, step.to].contains(&Some(*blob)))
+        };
         let start = draft.index.get_path(name.as_ref(), 0).map(|entry| entry.id).filter(is_only_copy).or(at_head);
         staged.steps.insert(path, Step { from: at_head, to: start });
         blobs.insert(path, start);
-        steps.extend(own);
+        steps.extend(file_steps);
     }
     steps.sort_by_key(|(entry, _)| entry.id);
 
     for group in [staged].into_iter().chain(group(steps, blobs)) {
-        commits.extend(describe(git, &group)?);
+        commits.extend(build_commit(git, &group)?);
     }
     outcome.notices = discarded::set_aside(git, Some(files), &unreplayed)?;
     let made = git.commit(draft, &commits)?.into_iter().zip(commits).map(|(id, commit)| Commit {
@@ -108,9 +118,9 @@ pub fn commit(git: &Git, files: &Files, entries: &[JournalEntry], stored: Option
     Ok(Outcome { commits: made.collect(), ..outcome })
 }
 
-/// How many of one file's first steps a person has since committed or thrown away by hand.
-/// The two blobs are the file's in HEAD: when the first step was made, and now.
-fn count_overtaken(
+/// Counts the steps at the start of one file's list that a person has since committed or thrown away by hand.
+/// `committed_then` is the file's blob in HEAD when the first step was made, and `at_head` is its blob in HEAD now.
+fn count_superseded(
     git: &Git,
     files: &Files,
     path: &WsPath,
@@ -127,7 +137,7 @@ fn count_overtaken(
     if at_head.is_none() || [committed_then, first.from].contains(&at_head) {
         return Ok(0);
     }
-    // A person's commit may be newer than any step that they have edited over, so those don't replay.
+    // A person's commit may be newer than any step that they have edited over, so those steps aren't replayed.
     let edited_over = match edited {
         Some(_) => Some(steps.len() - 1),
         None => steps.windows(2).rposition(|pair| pair[0].1.to != pair[1].1.from),
@@ -136,7 +146,8 @@ fn count_overtaken(
     Ok(committed.or(edited_over).map_or(0, |last| last + 1))
 }
 
-/// As few commits as keep each file's changes in order. What no step explains is a person's.
+/// Groups the steps into as few commits as possible while keeping each file's changes in order. A difference that no
+/// step explains is attributed to a person. `blobs` holds each file's starting version.
 fn group<'a>(steps: Vec<(&'a JournalEntry, Step)>, mut blobs: HashMap<&'a WsPath, Option<Oid>>) -> Vec<Group<'a>> {
     let mut groups = vec![Group::default()];
     for (entry, step) in steps {
@@ -147,19 +158,23 @@ fn group<'a>(steps: Vec<(&'a JournalEntry, Step)>, mut blobs: HashMap<&'a WsPath
                 continue;
             }
             let earliest = groups.iter().rposition(|group| group.steps.contains_key(path)).unwrap_or(0);
-            let is_owners = |group: &Group| group.entry.map(|it| it.batch) == owner.map(|it| it.batch);
-            let place = groups[earliest..].iter().position(is_owners).map_or(groups.len(), |offset| earliest + offset);
-            if place == groups.len() {
-                groups.push(Group { entry: owner, ..Group::default() });
-            }
+            let has_same_owner = |group: &Group| group.entry.map(|it| it.batch) == owner.map(|it| it.batch);
+            let place = match groups[earliest..].iter().position(has_same_owner) {
+                Some(offset) => earliest + offset,
+                None => {
+                    groups.push(Group { entry: owner, ..Group::default() });
+                    groups.len() - 1
+                }
+            };
             groups[place].steps.entry(path).or_insert(step).to = step.to;
         }
     }
     groups
 }
 
-/// Messages hold paths and names, and none of what anyone said. `None` if the group changes nothing.
-fn describe(git: &Git, group: &Group<'_>) -> Result<Option<NewCommit>> {
+/// Builds the commit for a group, or returns `None` if the group changes nothing. The message holds paths and names,
+/// but never any text from a conversation.
+fn build_commit(git: &Git, group: &Group<'_>) -> Result<Option<NewCommit>> {
     let steps: Vec<_> = group.steps.iter().filter(|(_, step)| step.from != step.to).collect();
     let verb = |step: &Step| match (step.from, step.to) {
         (None, _) => "Add",
@@ -175,13 +190,15 @@ fn describe(git: &Git, group: &Group<'_>) -> Result<Option<NewCommit>> {
         }
     };
     let (author, message) = match group.entry.map(|entry| serde_json::from_str(&entry.author)).transpose()? {
-        None | Some(Author::Remote) => (None, format!("Keep edits made by hand to {what}\n\n{list}{KEPT_BY_US}\n")),
+        None | Some(Author::Remote) => {
+            (None, format!("Keep edits made by hand to {what}\n\n{list}{HAND_EDITS_REASON}\n"))
+        }
         Some(Author::Host { action }) => (None, format!("{action} {what}\n\n{list}By: OpenStation\n")),
         Some(Author::Undo { asked_by }) => {
             (None, format!("Undo changes to {what}\n\n{list}Asked-by: {}\n", one_line(&asked_by)))
         }
         Some(Author::Person { action, name }) => {
-            (git.stand_in_for(&name), format!("{action} {what}\n\n{list}By: {}\n", one_line(&name)))
+            (git.fallback_author(&name), format!("{action} {what}\n\n{list}By: {}\n", one_line(&name)))
         }
         Some(Author::Actor { name, label, token }) => {
             let label = one_line(&label);
@@ -199,14 +216,14 @@ fn describe(git: &Git, group: &Group<'_>) -> Result<Option<NewCommit>> {
     Ok(Some(NewCommit { author, message, edits }))
 }
 
-/// So that a name in a commit message can't add a line of its own.
+/// Replaces control characters, so that a name can't add a line to a commit message.
 pub fn one_line(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-/// Whether a commit with this message was made here, and so holds changes that someone was told were saved.
+/// Whether OpenStation wrote this commit message. Such a commit holds changes that someone was told were saved.
 pub fn is_our_message(message: &str) -> bool {
     message
         .lines()
-        .any(|line| ["Asked-by: ", "Actor: ", "By: ", KEPT_BY_US].iter().any(|start| line.starts_with(start)))
+        .any(|line| ["Asked-by: ", "Actor: ", "By: ", HAND_EDITS_REASON].iter().any(|start| line.starts_with(start)))
 }

@@ -1,4 +1,4 @@
-//! Resolves a change set against what is on disk now, into exact changes or a refusal.
+//! Checks a change set against the rules and what is on disk now, and turns it into an exact plan or refuses it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,15 +16,15 @@ use crate::{Change, ChangeSet, Rights, Version, current_content, growth, proposa
 
 #[derive(Default)]
 pub struct Plan {
-    /// In the order to make them.
+    /// The file changes, in the order in which to make them.
     pub files: Vec<FileChange>,
-    /// The old name of each file that is moved, by its new one.
+    /// Maps the new path of each moved file to its old path.
     pub moves: BTreeMap<WsPath, WsPath>,
     pub new_folders: Vec<WsPath>,
     pub old_folders: BTreeSet<WsPath>,
-    /// A notebook that is adopted, and where its files wait.
+    /// The notebook to adopt, and the folder that holds the copy of its files, if there is one.
     pub adopted: Option<(WsPath, Option<WsPath>)>,
-    /// Slugs that begin afresh, whatever proposal once had them.
+    /// The slugs of new notebooks. Any earlier proposal with the same slug is forgotten.
     pub new_notebooks: BTreeSet<String>,
     pub warnings: Vec<Violation>,
 }
@@ -71,16 +71,23 @@ pub fn judge(files: &Files, state: &State, git: Option<&Git>, set: &ChangeSet) -
             continue;
         }
         let origin = origin(files, set, path)?;
-        plan.moves.extend(origin.as_ref().map(|(from, _)| (path.clone(), (*from).clone())));
+        if let Some((from, _)) = &origin {
+            plan.moves.insert(path.clone(), (*from).clone());
+        }
         let mut file = FileChange { path: path.clone(), before, after };
         match change {
             Change::Restore { .. } => proposals::keep_hidden(files, set, &mut file, &mut plan.old_folders)?,
             _ => plan.warnings.extend(apply_note_rules(&mut file, origin, &settings, &set.rights)?),
         }
-        plan.files.extend((file.before != file.after).then_some(file));
+        if file.before != file.after {
+            plan.files.push(file);
+        }
     }
-    git.map(|git| refuse_mid_operation(git, &plan)).transpose()?;
-    // A crash or a reader then never finds a moved note under neither name, or a proposal's notes without its settings.
+    if let Some(git) = git {
+        refuse_mid_operation(git, &plan)?;
+    }
+    // Write before deleting, and write settings first but delete them last. At no point is a moved note then missing
+    // under both names, or a proposal's notes on disk without its settings.
     plan.files.sort_by_key(|change| match (change.after.is_some(), is_settings(&change.path)) {
         (true, true) => 0,
         (true, false) => 1,
@@ -90,7 +97,7 @@ pub fn judge(files: &Files, state: &State, git: Option<&Git>, set: &ChangeSet) -
     Ok(plan)
 }
 
-/// Checks that the author may change what is at `path`, and gives the settings that its content must fit.
+/// Checks that the author may change what is at `path`, and returns the settings that its content must satisfy.
 fn check_place(files: &Files, path: &WsPath, change: &Change, rights: &Rights) -> Result<NotebookSettings, Failure> {
     let Rights::Agent { user, .. } = rights else { return Ok(NotebookSettings::default()) };
     match change {
@@ -101,7 +108,7 @@ fn check_place(files: &Files, path: &WsPath, change: &Change, rights: &Rights) -
     }
 }
 
-/// Judges and stamps what an agent wrote, and gives the warnings.
+/// Checks and stamps what an agent wrote, and returns the warnings.
 fn apply_note_rules(
     FileChange { path, before, after }: &mut FileChange,
     origin: Option<(&WsPath, Vec<u8>)>,
@@ -124,16 +131,21 @@ fn apply_note_rules(
     Ok(accepted.warnings)
 }
 
-/// The name and content that the file at `path` is moved from. If that file stays as it is, this is only a copy.
+/// Returns the old path and content of the file that is moved to `path`. Returns `None` if the old file stays
+/// unchanged, since that is only a copy.
 fn origin<'a>(files: &Files, set: &'a ChangeSet, path: &WsPath) -> Result<Option<(&'a WsPath, Vec<u8>)>, Failure> {
     let Some((from, change)) = set.moves.get(path).and_then(|from| set.changes.get_key_value(from)) else {
         return Ok(None);
     };
     let (Change::Replace { base, content } | Change::Restore { base, content }) = change else { return Ok(None) };
-    Ok(read_version(files, from, base)?.filter(|bytes| Some(bytes) != content.as_ref()).map(|bytes| (from, bytes)))
+    match read_version(files, from, base)? {
+        Some(bytes) if Some(&bytes) != content.as_ref() => Ok(Some((from, bytes))),
+        _ => Ok(None),
+    }
 }
 
-/// Aborting a rebase or a merge resets the files that git tracks, and an edit to one would stop it from going on.
+/// Refuses to change a tracked file during a git operation such as a rebase or a merge. Aborting the operation would
+/// reset the file, and the edit would stop the operation from continuing.
 fn refuse_mid_operation(git: &Git, plan: &Plan) -> anyhow::Result<()> {
     let Some(operation) = git.operation() else { return Ok(()) };
     let (index, mut head) = (git.repository.index()?, git.lookup(git.head)?);
@@ -153,7 +165,7 @@ fn read(files: &Files, path: &WsPath) -> Result<Option<Vec<u8>>, Failure> {
     current_content(files, path).map_err(|cause| Failure::invalid(format!("{path} can't be changed: {cause}")))
 }
 
-/// Gives what is on disk, if that is the version `base`.
+/// Returns the file's content, or fails with a conflict if its version isn't `base`.
 fn read_version(files: &Files, path: &WsPath, base: &Option<Version>) -> Result<Option<Vec<u8>>, Failure> {
     let on_disk = read(files, path)?;
     let current = on_disk.as_deref().map(version_of);

@@ -1,14 +1,17 @@
-//! The only writer of `okf/`, and the keeper of `var/`.
+//! Makes every change to the notes in `okf/`, and stores the host's own state in `var/`.
 //!
-//! Every change comes in through [`Record::apply`], which judges it, journals it and writes it. [`Record::commit`] then
-//! puts it in git.
+//! Every change comes in through [`Record::apply`], which checks it, stores it in the journal and writes it to disk.
+//! [`Record::commit`] then commits it to git. A change in the journal is *promised* until it is on disk, *written*
+//! while it waits for a commit, and *settled* once it is committed or needs no commit.
 //!
-//! - `change` describes a change and its author. `judge`, [`rules`] and [`stamp`] decide what is written.
-//! - `write` and `disk` write it. People edit the same files without taking our lock, so `disk` sees that none of their
-//!   saves is written over.
+//! - `change` describes a change and its author. `judge`, [`rules`], `growth` and [`stamp`] decide what is written.
+//! - `write` and `disk` write the change. People edit the same files without taking our lock, so `disk` takes care
+//!   never to overwrite their saves.
 //! - `settle`, `history` and `git` turn the journal into commits.
-//! - `reapply` brings back changes that a person's git command dropped by accident, and `discarded` keeps the rest.
-//! - `merge`, `sync`, `past` and `undo` merge notes, exchange commits, read history and take changes back.
+//! - `reapply` brings back changes that a person's git command dropped by accident. `branches` and `discarded` find
+//!   other lost changes and keep a copy of them.
+//! - `adopt` imports a folder as a notebook, and `proposals` keeps unapproved notebooks hidden.
+//! - `merge` merges notes, `sync` pulls and pushes, `past` reads git's history, and `undo` reverses a batch.
 //! - [`state`] is `var/state.db`: the journal, the event log, conversations, messages, tokens and spending.
 
 mod adopt;
@@ -37,7 +40,7 @@ mod write;
 use std::fs::File;
 use std::sync::Arc;
 
-use adopt::Stored;
+use adopt::StoredNotebook;
 use anyhow::Result;
 use base::file_stamp::FileStamp;
 pub use change::{Author, Change, ChangeSet, Generated, Rights, Version, version_of};
@@ -56,31 +59,31 @@ pub use sync::{SyncMode, Synced};
 
 use crate::state::{BatchId, ConversationId, Event, State};
 
-/// Held by whoever is changing `okf/`, the journal or git.
+/// The record's lock, which is held while changing `okf/`, the journal or git.
 const RECORD_LOCK: &str = "record.lock";
-/// How often a set is judged, if each time a person saves one of its files at the same moment.
+/// How many times a write or a commit is tried, if each attempt races with a person's save or git command.
 const ATTEMPTS: u32 = 5;
 
 pub struct Record {
     workspace: Arc<Workspace>,
     state: Arc<State>,
-    /// Of `okf/` itself, at the last look for new notebooks.
+    /// The stamp of the `okf/` folder at the last check for new notebooks.
     okf_checked: Mutex<Option<FileStamp>>,
 }
 
-/// One author's changes, which become one commit. It costs nothing until it gets its first.
+/// One author's changes, which become one commit. Nothing is stored or locked until the first change.
 pub struct Batch {
     author: Author,
     conversation: Option<ConversationId>,
     is_for_git: bool,
     journal_bytes: u64,
-    /// With a lock that tells other processes that it is still open.
+    /// The batch's id in the journal, and a lock that tells other processes that the batch is still open.
     started: Option<(BatchId, File)>,
     has_changes: bool,
 }
 
 impl Batch {
-    /// A conversation given here can undo the batch.
+    /// If `conversation` is given, that conversation can undo the batch.
     pub fn new(author: Author, conversation: Option<ConversationId>, config: &Config) -> Self {
         let (is_for_git, journal_bytes) = (author.is_committed_under(config), config.manifest.limits.journal_bytes());
         Self { author, conversation, is_for_git, journal_bytes, started: None, has_changes: false }
@@ -92,17 +95,18 @@ impl Batch {
 }
 
 pub struct Applied {
-    /// Each file changed, with its version now.
+    /// Each changed file and its new version, which is `None` if the file was deleted.
     pub files: Vec<(WsPath, Option<Version>)>,
     pub warnings: Vec<Violation>,
 }
 
 #[derive(Default)]
+/// The result of committing the changes that were waiting in the journal.
 pub struct Outcome {
     pub commits: Vec<Commit>,
-    /// What was saved and not committed, and what to do about it.
+    /// Messages that say which changes were saved but not committed, and what to do about them.
     pub warnings: Vec<String>,
-    /// What was found discarded, or was brought back. These are in the event log already.
+    /// Reports of changes that were found discarded or were reapplied. They are already in the event log.
     pub notices: Vec<Event>,
 }
 
@@ -111,24 +115,27 @@ impl Record {
         Self { workspace, state, okf_checked: Mutex::default() }
     }
 
-    /// Makes all of the changes or none, if their author may. They are on disk and in the journal when this returns.
+    /// Makes all of the changes or none, provided that their author is allowed to. On success, they are on disk and in
+    /// the journal.
     pub fn apply(&self, batch: &mut Batch, set: &ChangeSet) -> Result<Applied, Failure> {
-        let (_lock, git) = self.begin()?;
+        let (_lock, git) = self.lock_and_repair()?;
         self.apply_locked(git.as_ref(), batch, set)
     }
 
-    /// What `apply` would do now, as a unified diff. It fails where `apply` would.
+    /// Returns what `apply` would do now, as a unified diff. Fails if `apply` would refuse the changes.
     pub fn preview(&self, set: &ChangeSet) -> Result<String, Failure> {
-        let (files, git) =
-            (self.workspace.files().map_err(Failure::failed)?, Git::discover(self.workspace.root()).ok());
-        judge::judge(&files, &self.state, git.as_ref(), set).map(|plan| diff::of_plan(&plan))
+        let files = self.workspace.files().map_err(Failure::failed)?;
+        let git = Git::discover(self.workspace.root()).ok();
+        let plan = judge::judge(&files, &self.state, git.as_ref(), set)?;
+        Ok(diff::of_plan(&plan))
     }
 
-    /// Fails, saying what to do, unless git could take a commit. Gives a warning if one would be easy to lose.
+    /// Fails, with advice, if git can't accept a commit now. Returns a warning if new notes would be left out of
+    /// commits, or if commits would be easy to lose.
     pub fn check_git(&self) -> Result<Option<&'static str>> {
         let git = Git::open(self.workspace.root())?;
         git.check_index()?;
-        // A made-up note, since a rule such as `*.md` doesn't match the folder.
+        // Test a made-up note, since an ignore rule such as `*.md` doesn't match the folder itself.
         if git.ignores(&format!("{}notebook/note.md", git.okf)) {
             return Ok(Some("an ignore rule keeps new notes out of commits; `git check-ignore -v NOTE` names it"));
         }
@@ -136,7 +143,7 @@ impl Record {
         Ok(git.is_off_branch().then_some(detached))
     }
 
-    /// Says if git would publish `.env`.
+    /// Returns a warning if git tracks `.env` or doesn't ignore it.
     pub fn check_env_file(&self) -> Option<&'static str> {
         let file = self.workspace.root().join(".env");
         let git = Git::discover(self.workspace.root()).ok().filter(|_| file.is_file())?;
@@ -148,23 +155,25 @@ impl Record {
         }
     }
 
-    /// Takes the lock, and completes any change set that was cut off halfway.
+    /// Takes the record's lock, and completes any change set that was interrupted halfway.
     fn lock(&self) -> Result<File> {
         let lock = self.state.lock_file(RECORD_LOCK)?;
         lock.lock()?;
-        self.complete_promises().map(|()| lock)
+        self.complete_promises()?;
+        Ok(lock)
     }
 
-    /// Takes the lock, and puts right what has happened since it was last held. Gives the repository, if there is one.
-    fn begin(&self) -> Result<(File, Option<Git>)> {
+    /// Takes the record's lock, and repairs what crashes and git commands have done since it was last held. Also
+    /// returns the repository, if there is one.
+    fn lock_and_repair(&self) -> Result<(File, Option<Git>)> {
         let lock = self.lock()?;
         let git = Git::discover_when_idle(self.workspace.root()).ok();
-        // What can't be mended now is tried again, and reported, at the commit.
-        let _ = self.mend(git.as_ref());
+        // A repair that fails now is tried again at the commit, which reports the error.
+        let _ = self.repair_after_git(git.as_ref());
         Ok((lock, git))
     }
 
-    /// `apply`, for a caller that holds the lock.
+    /// Like `apply`, for a caller that already holds the record's lock.
     fn apply_locked(&self, git: Option<&Git>, batch: &mut Batch, set: &ChangeSet) -> Result<Applied, Failure> {
         let mut attempts = 1;
         let plan = loop {
@@ -172,38 +181,48 @@ impl Record {
             let plan = judge::judge(&files, &self.state, git, set)?;
             let Err(error) = self.write(&files, git, batch, &plan) else { break plan };
             match error.downcast_ref() {
-                Some(PutError::Overtaken) if attempts < ATTEMPTS => attempts += 1,
-                Some(PutError::Overtaken | PutError::InUse | PutError::GitAtWork) => {
+                Some(PutError::ChangedMeanwhile) if attempts < ATTEMPTS => attempts += 1,
+                Some(PutError::ChangedMeanwhile | PutError::InUse | PutError::GitIsWriting) => {
                     return Err(Failure::conflict(error));
                 }
                 _ => return Err(error.into()),
             }
         };
-        set.type_proposal.iter().try_for_each(|proposal| self.state.type_proposals().store(proposal))?;
+        if let Some(proposal) = &set.type_proposal {
+            self.state.type_proposals().store(proposal)?;
+        }
         let files = plan.files.into_iter().map(|change| (change.path, change.after.as_deref().map(version_of)));
         Ok(Applied { files: files.collect(), warnings: plan.warnings })
     }
 
-    /// The same, as a batch of its own, for a change that the record makes unasked.
-    fn apply_alone(&self, git: Option<&Git>, author: Author, set: &ChangeSet) -> Result<()> {
+    /// Like `apply_locked`, but opens and closes its own batch. This is for changes that the record starts itself.
+    fn apply_in_own_batch(&self, git: Option<&Git>, author: Author, set: &ChangeSet) -> Result<()> {
         let mut batch = Batch::new(author, None, &self.config());
         let applied = self.apply_locked(git, &mut batch, set);
-        batch.started.map(|(id, _)| self.state.journal().close_batches(Some(id))).transpose()?;
-        Ok(applied.map(drop)?)
+        if let Some((id, _)) = batch.started {
+            self.state.journal().close_batches(Some(id))?;
+        }
+        applied?;
+        Ok(())
     }
 
-    /// As much of the configuration as can be read. No caller has one to hand when the record acts unasked.
+    /// Loads as much of the configuration as can be read. When the record starts a change itself, there is no caller to
+    /// pass the configuration in.
     fn config(&self) -> Config {
         Config::load_leniently(&self.workspace)
     }
 
-    /// Repairs what a person's git commands have done in passing, and gives what there is to tell of that.
-    fn mend(&self, git: Option<&Git>) -> Result<Option<Event>> {
+    /// Repairs the side effects of a person's git commands. Returns an event if any changes were reapplied.
+    fn repair_after_git(&self, git: Option<&Git>) -> Result<Option<Event>> {
         if git.is_some_and(Git::is_busy) {
             return Ok(None);
         }
-        let reapplied = git.map(|git| self.reapply(git)).transpose()?.flatten();
-        self.withdraw_bare_proposals(git).map(|()| reapplied)
+        let reapplied = match git {
+            Some(git) => self.reapply(git)?,
+            None => None,
+        };
+        self.withdraw_proposals_without_settings(git)?;
+        Ok(reapplied)
     }
 }
 

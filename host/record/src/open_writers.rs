@@ -1,8 +1,9 @@
-//! Tells whether any program has a file open for writing. What it wrote after the file was replaced would be lost.
+//! Detects whether any program has a file open for writing. If the file were replaced, that program's later writes
+//! would be lost.
 
 use std::os::fd::AsFd;
 
-/// False also where the system won't say, as for another user's file. `file` must be open only to read.
+/// Also returns false if the system can't tell, as for another user's file. `file` must be open read-only.
 #[cfg(target_os = "linux")]
 pub fn has_writer(file: impl AsFd) -> bool {
     use std::os::fd::AsRawFd;
@@ -21,7 +22,7 @@ pub fn has_writer(file: impl AsFd) -> bool {
         control(libc::F_SETLEASE, libc::F_UNLCK);
         return false;
     }
-    // NFS gives the same error whenever its server hasn't handed the file to this machine.
+    // NFS returns the same error whenever its server hasn't delegated the file to this machine.
     std::io::Error::last_os_error().kind() == std::io::ErrorKind::WouldBlock && !is_on_a_network(file)
 }
 

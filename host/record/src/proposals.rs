@@ -1,9 +1,9 @@
-//! Only a person's approval opens a proposed notebook. A folder with no settings is an active notebook, so taking
-//! the settings away must not count as one.
+//! Keeps a proposed notebook hidden until a person approves it. A folder with no settings is an active notebook, so
+//! removing a proposal's settings must not have the effect of approving it.
 //!
-//! Undo, revert and sync withdraw the proposal instead. Against `git revert` and the like, a copy of each proposal's
-//! settings is kept in `var/`, which stands in for them until the proposal can be withdrawn. A clone that never saw
-//! the proposal gets its copy from git's history.
+//! Undo, revert and sync mark the proposal as withdrawn instead of removing its settings. To guard against `git revert`
+//! and similar commands, a copy of each proposal's settings is kept in `var/`, and is used until the proposal can be
+//! withdrawn. A clone that never saw the proposal gets its copy from git's history.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
@@ -28,7 +28,7 @@ const REASON: &str = "It was withdrawn. Its notes stay hidden until it is propos
 /// Git writes files before it moves the branch, so a folder this new may not be in the history yet.
 const CHECKOUT_TIME: Duration = Duration::from_secs(2);
 
-/// The settings in `bytes`, if they hide the notebook.
+/// Returns the settings in `bytes`, if they hide the notebook.
 pub fn private_settings(bytes: &[u8]) -> Option<NotebookSettings> {
     parse_settings(bytes).filter(|settings| settings.status.is_private())
 }
@@ -37,7 +37,8 @@ pub fn parse_settings(bytes: &[u8]) -> Option<NotebookSettings> {
     NotebookSettings::parse("", str::from_utf8(bytes).ok()?).ok()
 }
 
-/// A withdrawn proposal is stored as a rejected one, which every version knows to hide.
+/// Returns the settings file of a withdrawn proposal. It is stored as rejected, since every version of OpenStation
+/// hides rejected notebooks.
 pub fn withdrawn(mut settings: NotebookSettings) -> Result<Vec<u8>> {
     if settings.status == NotebookStatus::Proposed {
         (settings.status, settings.rejection_reason) = (NotebookStatus::Rejected, Some(REASON.into()));
@@ -45,8 +46,14 @@ pub fn withdrawn(mut settings: NotebookSettings) -> Result<Vec<u8>> {
     Ok(serde_yaml::to_string(&settings)?.into())
 }
 
-/// Holds an undo or a revert of one of `set`'s files to that rule. A notebook that it leaves empty goes altogether.
-pub fn keep_hidden(files: &Files, set: &ChangeSet, file: &mut FileChange, gone: &mut BTreeSet<WsPath>) -> Result<()> {
+/// Stops an undo or a revert of `file`, which is part of `set`, from revealing a hidden notebook. If `set` leaves the
+/// notebook empty, its folders are added to `removed_folders`.
+pub fn keep_hidden(
+    files: &Files,
+    set: &ChangeSet,
+    file: &mut FileChange,
+    removed_folders: &mut BTreeSet<WsPath>,
+) -> Result<()> {
     if !is_settings(&file.path) {
         return Ok(());
     }
@@ -60,9 +67,9 @@ pub fn keep_hidden(files: &Files, set: &ChangeSet, file: &mut FileChange, gone: 
         (None, private) => {
             let is_deleted =
                 |path: &WsPath| matches!(set.changes.get(path), Some(Change::Restore { content: None, .. }));
-            let (folders, held) = contents(files, &notebook);
-            if held.iter().all(is_deleted) {
-                gone.extend(folders);
+            let (folders, file_paths) = contents(files, &notebook);
+            if file_paths.iter().all(is_deleted) {
+                removed_folders.extend(folders);
             } else {
                 file.after = private.map(withdrawn).transpose()?;
             }
@@ -72,8 +79,9 @@ pub fn keep_hidden(files: &Files, set: &ChangeSet, file: &mut FileChange, gone: 
 }
 
 impl Record {
-    /// Call this before an agent looks, since a `git pull` can bring a proposal's notes at any moment. Unless a
-    /// notebook has appeared, it costs one system call.
+    /// Checks whether any new notebook is a proposal that has lost its settings. Call this before an agent reads, since
+    /// a `git pull` can bring a proposal's notes at any moment. Unless a notebook has appeared, it costs one system
+    /// call.
     pub fn check_new_notebooks(&self) -> Result<()> {
         let stamp = FileStamp::of(&self.workspace.root().join(OKF));
         if stamp == *self.okf_checked.lock() {
@@ -94,13 +102,15 @@ impl Record {
         })
     }
 
-    /// Keeps a copy of the settings of each notebook that is hidden now, and of no notebook that has been opened.
+    /// Saves a copy of the settings of each hidden notebook, and deletes the copy for each that is no longer hidden.
     pub(super) fn remember_proposals(&self, files: &Files) -> Result<()> {
         let mut unknown = Vec::new();
         for notebook in notebook_folders(files) {
             let (copy, remembered) = (files.proposal_copy(notebook.name()), files.remembered_proposal(notebook.name()));
             let Ok(bytes) = files.read(&notebook.join(NotebookSettings::FILE)?, MAX_CONFIG_BYTES) else {
-                unknown.extend(remembered.is_none().then_some(notebook));
+                if remembered.is_none() {
+                    unknown.push(notebook);
+                }
                 continue;
             };
             match parse_settings(&bytes).map(|settings| settings.status.is_private()) {
@@ -112,14 +122,15 @@ impl Record {
         if unknown.is_empty() { Ok(()) } else { self.search_history(files, &unknown) }
     }
 
-    /// Looks for proposals among notebooks that have no settings, in the commits since the last such look.
+    /// Checks whether any of `notebooks`, which have no settings, was a proposal. Only the commits since the last
+    /// search are read.
     fn search_history(&self, files: &Files, notebooks: &[WsPath]) -> Result<()> {
         let Ok(git) = Git::discover(self.workspace.root()) else { return Ok(()) };
         let searched = self.state.seen_commits().get(Seen::Searched)?.remove("");
         let unsearched = searched.map(|id| git.commits_between(&[id], git.head.as_slice())).transpose()?;
         let unsearched = unsearched.map(HashSet::<Oid>::from_iter);
         for notebook in notebooks {
-            // A shallow or partial clone may lack what this looks for.
+            // Errors are ignored, since a shallow or partial clone may lack the objects.
             if let Ok(Some(settings)) = lost_settings(&git, files, notebook, unsearched.as_ref()) {
                 atomic::write(&files.proposal_copy(notebook.name()), &settings, None)?;
             }
@@ -127,8 +138,9 @@ impl Record {
         if searched == git.head { Ok(()) } else { self.state.seen_commits().set(Seen::Searched, "", git.head) }
     }
 
-    /// Gives settings back to each proposal that has lost them and still has files. Call this under the lock.
-    pub(super) fn withdraw_bare_proposals(&self, git: Option<&Git>) -> Result<()> {
+    /// Writes withdrawn settings for each proposal that has lost its settings but still has files. Call this under the
+    /// record's lock.
+    pub(super) fn withdraw_proposals_without_settings(&self, git: Option<&Git>) -> Result<()> {
         let files = self.workspace.files()?;
         for slug in files.remembered_proposals() {
             let notebook = WsPath::okf().join(&slug)?;
@@ -137,19 +149,20 @@ impl Record {
                 continue;
             }
             // An editor's swap file is no reason to commit settings on a branch that never had the notebook.
-            if contents(&files, &notebook).1.iter().any(|path| !path.name().starts_with('.')) {
+            let (_, file_paths) = contents(&files, &notebook);
+            if file_paths.iter().any(|path| !path.name().starts_with('.')) {
                 let settings = files.remembered_proposal(&slug).as_deref().and_then(private_settings);
                 let settings =
                     withdrawn(settings.with_context(|| format!("var/proposed/{slug} is damaged; delete it"))?)?;
                 let set = ChangeSet::new(Rights::Person, [(file, Change::replace(None, Some(settings)))]);
-                self.apply_alone(git, Author::Host { action: "Withdraw the proposal in".into() }, &set)?;
+                self.apply_in_own_batch(git, Author::Host { action: "Withdraw the proposal in".into() }, &set)?;
             }
         }
         Ok(())
     }
 }
 
-/// The last settings that the notebook had in git, if they hid a file that it still has.
+/// Returns the notebook's last settings in git, if they hid a file that the notebook still has.
 fn lost_settings(
     git: &Git,
     files: &Files,
@@ -172,19 +185,19 @@ fn lost_settings(
     Ok(None)
 }
 
-/// The folders from `top` down, and the files in them.
+/// Returns `top` and all the folders below it, and then all the files in those folders.
 fn contents(files: &Files, top: &WsPath) -> (Vec<WsPath>, Vec<WsPath>) {
-    let (mut pending, mut folders, mut held) = (vec![top.clone()], Vec::new(), Vec::new());
+    let (mut pending, mut folders, mut file_paths) = (vec![top.clone()], Vec::new(), Vec::new());
     while let Some(folder) = pending.pop() {
         for (path, metadata) in files.list(&folder).unwrap_or_default() {
-            if metadata.is_dir() { &mut pending } else { &mut held }.push(path);
+            if metadata.is_dir() { pending.push(path) } else { file_paths.push(path) }
         }
         folders.push(folder);
     }
-    (folders, held)
+    (folders, file_paths)
 }
 
-/// The settings file of the notebook that `path` lies in.
-pub fn settings_beside(path: &WsPath) -> Option<WsPath> {
+/// Returns the path of the settings file of the notebook that contains `path`.
+pub fn settings_file_for(path: &WsPath) -> Option<WsPath> {
     NotebookSettings::path(notebook_of(path)?).ok()
 }

@@ -1,5 +1,5 @@
-//! Brings back changes that a person's git command took off the disk in passing: those made during a rebase or merge
-//! that was then aborted, and those committed on a detached HEAD that was then left.
+//! Brings back changes that a person's git command removed from disk as a side effect. These are changes made during a
+//! rebase or merge that was then aborted, and changes committed on a detached HEAD that the person then left.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -14,7 +14,7 @@ use crate::state::{Event, FileChange, JournalEntry, Seen};
 use crate::{Batch, Change, ChangeSet, Record, Rights, current_content};
 
 impl Record {
-    /// Does nothing until git is back on a branch. What won't merge there is later set aside, as if discarded.
+    /// Does nothing until git is back on a branch. Changes that don't merge there are later set aside, as if discarded.
     pub(super) fn reapply(&self, git: &Git) -> Result<Option<Event>> {
         if !self.state.journal().has_changes_at_risk()? || git.is_off_branch() || git.check_index().is_err() {
             return Ok(None);
@@ -30,16 +30,22 @@ impl Record {
             paths.extend(self.reapply_set(git, set)?);
         }
         self.state.journal().mark_safe(&Vec::from_iter(entries.iter().map(|entry| entry.id)))?;
-        let event = (!paths.is_empty()).then(|| Event::Reapplied { paths: paths.into_iter().collect() });
-        event.iter().try_for_each(|event| self.state.events().append_outside_turn(event)).map(|()| event)
+        if paths.is_empty() {
+            return Ok(None);
+        }
+        let event = Event::Reapplied { paths: paths.into_iter().collect() };
+        self.state.events().append_outside_turn(&event)?;
+        Ok(Some(event))
     }
 
-    /// The files whose changes are gone because of git, and not because a person has edited or deleted them.
+    /// Returns the files whose changes are gone because of git, and not because a person has edited or deleted them.
     fn dropped_paths<'a>(&self, git: &Git, entries: &'a [JournalEntry]) -> Result<BTreeSet<&'a WsPath>> {
         let detached = self.state.seen_commits().get(Seen::Branch)?.remove(DETACHED);
-        let was_left = !git.commits_between(&git.branch_tips()?, detached.as_slice())?.is_empty();
+        let has_left_detached_commits = !git.commits_between(&git.branch_tips()?, detached.as_slice())?.is_empty();
         let mut by_path = HashMap::<_, Vec<_>>::new();
-        entries.iter().for_each(|entry| by_path.entry(&entry.change.path).or_default().push(entry));
+        for entry in entries {
+            by_path.entry(&entry.change.path).or_default().push(entry);
+        }
 
         let (files, mut dropped) = (self.workspace.files()?, BTreeSet::new());
         for (path, entries) in by_path {
@@ -49,14 +55,17 @@ impl Record {
                 continue;
             }
             let was_committed = first.is_settled && first.is_for_git;
-            let is_gits_doing = if was_committed { was_left } else { was_reset(git, &entries, now.as_deref())? };
-            dropped.extend(is_gits_doing.then_some(path));
+            let was_dropped_by_git =
+                if was_committed { has_left_detached_commits } else { was_reset(git, &entries, now.as_deref())? };
+            if was_dropped_by_git {
+                dropped.insert(path);
+            }
         }
         Ok(dropped)
     }
 
-    /// Makes all of one change set again, or none of it if any part conflicts, and gives the paths. The new changes
-    /// take the old ones' place in their batch, so they keep their author and can still be undone.
+    /// Reapplies one change set, unless any part of it conflicts, and returns the changed paths. The new changes
+    /// replace the old ones in their batch, so they keep their author and can still be undone.
     fn reapply_set(&self, git: &Git, entries: &[&JournalEntry]) -> Result<Vec<String>> {
         let Some(changes) = merged_with_disk(&self.workspace.files()?, entries)? else { return Ok(Vec::new()) };
         let mut batch = Batch {
@@ -65,19 +74,20 @@ impl Record {
             ..Batch::new(serde_json::from_str(&entries[0].author)?, None, &self.config())
         };
         let applied = self.apply_locked(Some(git), &mut batch, &ChangeSet::new(Rights::Person, changes))?;
-        self.state.journal().withdraw(&Vec::from_iter(entries.iter().map(|entry| entry.id)))?;
+        self.state.journal().forget(&Vec::from_iter(entries.iter().map(|entry| entry.id)))?;
         Ok(applied.files.into_iter().map(|(path, _)| path.to_string()).collect())
     }
 }
 
-/// Whether one file's uncommitted changes went as an abort takes them: back to the version that was committed then.
+/// Whether one file looks as if an abort had reset it, which restores the version that was committed when the changes
+/// were made.
 fn was_reset(git: &Git, entries: &[&JournalEntry], now: Option<&[u8]>) -> Result<bool> {
     let name = git.path_of(&entries[0].change.path);
     let committed = git.lookup(entries[0].head).ok().and_then(|mut tree| tree.blob(&name));
     if now.is_some() || committed.is_some() {
         return Ok(git.store(&name, now)? == committed);
     }
-    // An abort takes a new file only after `git add`, which stores it. Otherwise the person deleted it.
+    // An abort removes a new file only after `git add`, which stores its blob. With no blob, the person deleted it.
     let database = git.repository.odb()?;
     let is_stored = |bytes: &[u8]| Oid::hash_object(ObjectType::Blob, bytes).is_ok_and(|id| database.exists(id));
     let mut versions = entries.iter().filter_map(|entry| entry.change.after.as_deref());
@@ -85,7 +95,7 @@ fn was_reset(git: &Git, entries: &[&JournalEntry], now: Option<&[u8]>) -> Result
         .any(|bytes| is_stored(bytes) || is_stored(String::from_utf8_lossy(bytes).replace("\r\n", "\n").as_bytes())))
 }
 
-/// `None` if one of them conflicts.
+/// Merges each entry's change with the file on disk. Returns `None` if any of them conflicts.
 fn merged_with_disk(files: &Files, entries: &[&JournalEntry]) -> Result<Option<Vec<(WsPath, Change)>>> {
     let mut changes = Vec::new();
     for FileChange { path, before, after } in entries.iter().map(|entry| &entry.change) {

@@ -17,9 +17,10 @@ use serde_yaml::Value;
 use crate::{Generated, stamp};
 
 const MAX_NAME_BYTES: usize = 255;
-/// For what isn't a note, such as an index or an attachment.
+/// The size limit for a file that isn't a note, such as an index or an attachment.
 pub const MAX_FILE_BYTES: usize = 4 << 20;
-/// In lower case, since a clone may be on a filesystem that ignores case. Names that start with a dot are refused anyway.
+/// Files that coding agents load as instructions. They are compared in lower case, since a clone may be on a filesystem
+/// that ignores case. Names that start with a dot aren't listed, because all of those are refused.
 const INSTRUCTION_FILES: [&str; 12] = [
     "agent.md",
     "agents.md",
@@ -68,7 +69,7 @@ pub struct Accepted {
     pub warnings: Vec<Violation>,
 }
 
-/// Checks that an agent may make, change or remove what is at `path`, and gives its notebook's settings.
+/// Checks that an agent may create, change or remove what is at `path`, and returns its notebook's settings.
 pub fn check_place(files: &Files, path: &WsPath, kind: Kind, user: &NotebookUser) -> Result<NotebookSettings, Failure> {
     let inside =
         path.in_okf().ok_or_else(|| Failure::forbidden(format!("{path}: nothing outside okf/ is writable")))?;
@@ -99,13 +100,13 @@ pub fn check_place(files: &Files, path: &WsPath, kind: Kind, user: &NotebookUser
     }
 }
 
-/// Whether a coding agent that works in the folder would load a file of this name as its orders or its settings.
+/// Whether a coding agent that works in the folder would load a file of this name as instructions or settings.
 pub fn instructs_coding_agents(name: &str) -> bool {
-    // Windows drops a name's closing dots and spaces.
+    // Windows ignores dots and spaces at the end of a name.
     INSTRUCTION_FILES.contains(&fold(name).trim_end_matches(['.', ' ']))
 }
 
-/// Judges a file's new content, and gives what is to be stored. Judging that again changes nothing.
+/// Checks a file's new content, and returns the content to store. Passing the result in again leaves it unchanged.
 pub fn accept(
     settings: &NotebookSettings,
     path: &WsPath,
@@ -151,12 +152,12 @@ pub fn accept(
     Ok(Accepted { content: stamped.text.into_bytes(), warnings })
 }
 
-/// Whether a file can be moved as it is. One that becomes a note, or stops being one, is judged as new text.
+/// Whether a file can be moved unchanged. A file that becomes a note, or stops being a note, is checked as new text.
 pub fn is_same_kind(from: &WsPath, to: &WsPath) -> bool {
     (is_note(from), is_markdown(from)) == (is_note(to), is_markdown(to))
 }
 
-/// A file that is only moved keeps every byte, so all that is left to judge is whether it fits its new notebook.
+/// Checks that a moved note's type fits its new notebook. Nothing else needs checking, since a move keeps every byte.
 pub fn check_move(settings: &NotebookSettings, from: &WsPath, to: &WsPath, content: &[u8]) -> Result<(), Violation> {
     if !is_note(to) || notebook_of(from) == notebook_of(to) {
         return Ok(());
@@ -166,7 +167,7 @@ pub fn check_move(settings: &NotebookSettings, from: &WsPath, to: &WsPath, conte
     if takes_any && fields.text("type").is_none() { Ok(()) } else { check_type(settings, to, &fields, None) }
 }
 
-/// `addition` after `before`. In a note, it takes the note's line ends.
+/// Returns `before` followed by `addition`. In a note, the addition is converted to the note's line endings.
 pub fn appended(path: &WsPath, before: &[u8], addition: &[u8]) -> Vec<u8> {
     match (str::from_utf8(before), str::from_utf8(addition)) {
         (Ok(note), Ok(addition)) if is_note(path) && !note.is_empty() => {
@@ -186,9 +187,13 @@ pub fn check_size(path: &WsPath, content: &[u8], user: &NotebookUser) -> Result<
     }
 }
 
-/// What a person already put in the file doesn't stop an agent from editing the rest.
+/// Finds the first secret in `content` that isn't in `before`. A secret that a person put in the file doesn't stop an
+/// agent from editing the rest.
 fn first_new_secret<'a>(before: &[u8], content: &'a [u8]) -> Option<Finding<'a>> {
-    let findings = Some(secrets::find(content)).filter(|findings| !findings.is_empty())?;
+    let findings = secrets::find(content);
+    if findings.is_empty() {
+        return None;
+    }
     let known: std::collections::HashSet<_> = secrets::find(before).iter().map(|it| it.text).collect();
     findings.into_iter().find(|finding| !known.contains(finding.text))
 }
@@ -196,35 +201,39 @@ fn first_new_secret<'a>(before: &[u8], content: &'a [u8]) -> Option<Finding<'a>>
 pub fn check_secrets(path: &WsPath, before: Option<&[u8]>, content: &[u8]) -> Result<(), Violation> {
     let Some(finding) = first_new_secret(before.unwrap_or_default(), content) else { return Ok(()) };
     let line = 1 + memchr::memchr_iter(b'\n', &content[..finding.start]).count();
-    Err(secret(path, &format!("line {line}"), &finding))
+    Err(secret_violation(path, &format!("line {line}"), &finding))
 }
 
-/// Quotes and escapes can hide a secret from a look at the text.
+/// Checks the parsed frontmatter for new secrets, since YAML quotes and escapes can hide a secret in the raw text.
 pub fn check_field_secrets(path: &WsPath, before: Option<&Fields>, fields: &Fields) -> Result<(), Violation> {
-    fn spell_out(key: &str, value: &Value) -> String {
+    fn to_plain_text(key: &str, value: &Value) -> String {
         match value {
             Value::String(text) => format!("{key}: {text}\n"),
-            Value::Sequence(items) => items.iter().map(|item| spell_out(key, item)).collect(),
+            Value::Sequence(items) => items.iter().map(|item| to_plain_text(key, item)).collect(),
             Value::Mapping(entries) => {
-                entries.iter().map(|(key, value)| spell_out(key.as_str().unwrap_or_default(), value)).collect()
+                entries.iter().map(|(key, value)| to_plain_text(key.as_str().unwrap_or_default(), value)).collect()
             }
             _ => format!("{key}\n"),
         }
     }
-    let [before, now] =
-        [before, Some(fields)].map(|it| it.map(|it| spell_out("", &it.0.clone().into())).unwrap_or_default());
-    first_new_secret(before.as_bytes(), now.as_bytes())
-        .map_or(Ok(()), |finding| Err(secret(path, "the frontmatter", &finding)))
+    let text_of = |fields: &Fields| to_plain_text("", &fields.0.clone().into());
+    let before = before.map(text_of).unwrap_or_default();
+    let now = text_of(fields);
+    match first_new_secret(before.as_bytes(), now.as_bytes()) {
+        Some(finding) => Err(secret_violation(path, "the frontmatter", &finding)),
+        None => Ok(()),
+    }
 }
 
-fn secret(path: &WsPath, place: &str, finding: &Finding<'_>) -> Violation {
+fn secret_violation(path: &WsPath, place: &str, finding: &Finding<'_>) -> Violation {
     Violation::error(
         "secret",
         format!("{path}: {place} holds what looks like {}; say where it is kept instead", finding.kind),
     )
 }
 
-/// A note that already has a type outside its notebook's can still be edited.
+/// Checks that the notebook allows the note's type, and that the note has the fields which the type requires. A note
+/// may keep a type that it already had, even if the notebook doesn't list it.
 pub fn check_type(
     settings: &NotebookSettings,
     path: &WsPath,
@@ -234,8 +243,8 @@ pub fn check_type(
     let name = fields.0.get("type").and_then(|kind| kind.as_str()).filter(|name| !name.trim().is_empty());
     let name =
         name.ok_or_else(|| Violation::error("type", format!("{path}: `type` must be a word or two, such as Note")))?;
-    let was_so = previous.is_some_and(|previous| previous.text("type").as_deref() == Some(name.trim()));
-    if settings.find_type(name).is_none() && (settings.types.is_empty() || settings.any_type || was_so) {
+    let is_unchanged = previous.is_some_and(|previous| previous.text("type").as_deref() == Some(name.trim()));
+    if settings.find_type(name).is_none() && (settings.types.is_empty() || settings.any_type || is_unchanged) {
         return Ok(());
     }
     let kind = settings.find_type(name).ok_or_else(|| {

@@ -10,40 +10,44 @@ use crate::discarded::{overwritten_before, set_aside};
 use crate::git::{Git, HeadMoved, Unfinished};
 use crate::state::{Seen, Stage};
 use crate::write::BATCHES_LOCK;
-use crate::{ATTEMPTS, Batch, Outcome, RECORD_LOCK, Record, Stored, history};
+use crate::{ATTEMPTS, Batch, Outcome, RECORD_LOCK, Record, StoredNotebook, history};
 
 const PACK_LOCK: &str = "pack.lock";
 
 impl Record {
-    /// Ends a batch and commits it, along with whatever earlier ones couldn't be.
+    /// Ends a batch and commits it, along with any earlier batches that couldn't be committed.
     pub fn commit(&self, batch: &mut Batch) -> Outcome {
         self.commit_with(batch, None)
     }
 
-    pub(super) fn commit_with(&self, batch: &mut Batch, stored: Option<&Stored>) -> Outcome {
-        let Some((id, alive)) = batch.started.take() else { return Outcome::default() };
+    pub(super) fn commit_with(&self, batch: &mut Batch, stored: Option<&StoredNotebook>) -> Outcome {
+        let Some((id, batches_lock)) = batch.started.take() else { return Outcome::default() };
         let mut outcome = with_warning(|outcome| {
             let _lock = self.lock()?;
             self.state.journal().close_batches(Some(id))?;
-            alive.unlock()?;
+            batches_lock.unlock()?;
             self.settle(stored, outcome)
         });
-        outcome.warnings.retain(|_| batch.has_changes);
+        if !batch.has_changes {
+            outcome.warnings.clear();
+        }
         outcome
     }
 
-    /// Finishes what a crash or a failed commit left, and looks at what a person's git commands have done.
+    /// Finishes the work that a crash or a failed commit left, and checks what a person's git commands have done.
     pub fn recover(&self) -> Result<Outcome> {
-        self.recover_within(if self.state.journal().has_unsettled_changes()? { Duration::MAX } else { Duration::ZERO })
+        let timeout = if self.state.journal().has_unsettled_changes()? { Duration::MAX } else { Duration::ZERO };
+        self.recover_within(timeout)
     }
 
-    /// The same, unless a writer keeps the lock for longer than `patience`. That writer will do it instead.
-    pub fn recover_within(&self, patience: Duration) -> Result<Outcome> {
+    /// Like `recover`, but gives up if another writer holds the lock for longer than `timeout`. That writer will do
+    /// the recovery instead.
+    pub fn recover_within(&self, timeout: Duration) -> Result<Outcome> {
         let is_waiting = self.state.journal().has_unsettled_changes()?;
         let mut outcome = with_warning(|outcome| {
             let files = self.workspace.files()?;
             self.remember_proposals(&files)?;
-            // Every start comes here, and one with nothing to look after is spared opening the repository.
+            // This runs at every startup, so avoid opening the repository when there is nothing to do.
             let has_work = is_waiting
                 || self.state.seen_commits().has_anything_to_follow()?
                 || !files.remembered_proposals().is_empty();
@@ -53,7 +57,7 @@ impl Record {
             let (lock, started) = (self.state.lock_file(RECORD_LOCK)?, Instant::now());
             while let Err(error) = lock.try_lock() {
                 ensure!(matches!(error, TryLockError::WouldBlock), error);
-                if started.elapsed() >= patience {
+                if started.elapsed() >= timeout {
                     return Ok(());
                 }
                 std::thread::sleep(Duration::from_millis(2));
@@ -61,12 +65,15 @@ impl Record {
             self.complete_promises()?;
             self.settle(None, outcome)
         });
-        outcome.warnings.retain(|_| is_waiting);
+        if !is_waiting {
+            outcome.warnings.clear();
+        }
         Ok(outcome)
     }
 
-    /// Call this under the lock.
-    pub(super) fn settle(&self, stored: Option<&Stored>, outcome: &mut Outcome) -> Result<()> {
+    /// Commits the changes of closed batches, after closing any batch whose process has died. Call this under the
+    /// record's lock.
+    pub(super) fn settle(&self, stored: Option<&StoredNotebook>, outcome: &mut Outcome) -> Result<()> {
         if self.state.journal().has_unsettled_changes()? && self.state.lock_file(BATCHES_LOCK)?.try_lock().is_ok() {
             self.state.journal().close_batches(None)?;
         }
@@ -82,24 +89,28 @@ impl Record {
         }
     }
 
-    fn try_settle(&self, stored: Option<&Stored>, outcome: &mut Outcome) -> Result<()> {
+    fn try_settle(&self, stored: Option<&StoredNotebook>, outcome: &mut Outcome) -> Result<()> {
         let git = Git::discover_when_idle(self.workspace.root());
-        outcome.notices.extend(self.mend(git.as_ref().ok())?);
+        outcome.notices.extend(self.repair_after_git(git.as_ref().ok())?);
         if !self.state.journal().has_unsettled_changes()? {
-            // A workspace that commits nothing hears nothing about its repository.
-            let looked = git.ok().filter(|git| !git.is_busy()).and_then(|git| self.follow_branches(&git).ok());
-            outcome.notices.extend(looked.into_iter().flatten());
+            // With nothing to commit, problems with the repository aren't reported.
+            if let Ok(git) = git
+                && !git.is_busy()
+                && let Ok(events) = self.follow_branches(&git)
+            {
+                outcome.notices.extend(events);
+            }
             return Ok(());
         }
         let git = git?;
         git.ensure_no_operation()?;
         git.ensure_unlocked()?;
-        self.commit_due(&git, stored, outcome).map_err(|error| git.blame_full_disk(error))
+        self.commit_ready_changes(&git, stored, outcome).map_err(|error| git.explain_full_disk(error))
     }
 
-    fn commit_due(&self, git: &Git, stored: Option<&Stored>, outcome: &mut Outcome) -> Result<()> {
+    fn commit_ready_changes(&self, git: &Git, stored: Option<&StoredNotebook>, outcome: &mut Outcome) -> Result<()> {
         outcome.notices.extend(self.follow_branches(git)?);
-        let entries = history::due(self.state.journal().changes_at(Stage::Written)?);
+        let entries = history::ready_to_commit(self.state.journal().changes_at(Stage::Written)?);
         if entries.is_empty() {
             return Ok(());
         }
@@ -107,9 +118,10 @@ impl Record {
         let mut made = history::commit(git, &files, &entries, stored)?;
         if let Some(last) = made.commits.last() {
             self.state.seen_commits().set(Seen::Branch, &git.branch, Some(last.id.parse()?))?;
-            let overwritten =
-                entries.iter().filter_map(|entry| overwritten_before(git, &self.state, entry).transpose());
-            let overwritten = overwritten.collect::<Result<Vec<_>>>()?;
+            let mut overwritten = Vec::new();
+            for entry in &entries {
+                overwritten.extend(overwritten_before(git, &self.state, entry)?);
+            }
             if !overwritten.is_empty() {
                 made.notices.extend(set_aside(&Git::discover(self.workspace.root())?, Some(&files), &overwritten)?);
             }
@@ -120,14 +132,14 @@ impl Record {
         outcome.warnings.extend(made.warnings);
         outcome.notices.extend(made.notices);
         if git.needs_packing() {
-            // Without it, the repository is only larger.
+            // A failure to pack is harmless: the repository just stays larger.
             let _ = self.state.lock_file(PACK_LOCK).and_then(|lock| git.start_packing(lock));
         }
         Ok(())
     }
 }
 
-/// A failure to commit loses nothing, so it is only a warning.
+/// Runs `settle`, and turns its error into a warning, since a failure to commit loses nothing.
 fn with_warning(settle: impl FnOnce(&mut Outcome) -> Result<()>) -> Outcome {
     let mut outcome = Outcome::default();
     if let Err(error) = settle(&mut outcome) {

@@ -1,4 +1,4 @@
-//! The frontmatter that is the host's to set: `generated`, `status` and `verified`.
+//! Sets and reads the frontmatter keys that belong to the host: `generated`, `status` and `verified`.
 
 use access::is_persons_key;
 use formats::frontmatter::{Edited, edit, spell};
@@ -10,7 +10,7 @@ use crate::{Generated, version_of};
 
 const HOST_KEYS: [&str; 3] = ["status", "generated", "verified"];
 
-/// Marks a note as an agent's work. `previous` is the frontmatter of the one that it replaces.
+/// Marks a note as an agent's work. `previous` is the frontmatter of the version that it replaces.
 pub fn stamp(text: &str, previous: Option<&Fields>, generated: &Generated) -> Result<Edited, String> {
     let given = Document::split(text).fields()?;
     let [by, at] = [&generated.by, &generated.at].map(|text| spell(&json!(text)));
@@ -25,7 +25,8 @@ pub fn stamp(text: &str, previous: Option<&Fields>, generated: &Generated) -> Re
     edit(text, &changes)
 }
 
-/// Keeps an agent's Markdown that isn't a note, and so gets no stamp, from claiming an author or a check.
+/// Removes `generated` and `verified` from a Markdown file that isn't a note, and keeps its previous `status`. Such a
+/// file gets no stamp, so an agent could otherwise claim any author or verification in it.
 pub fn without_claims(text: &str, previous: Option<&Fields>) -> Result<String, String> {
     let document = Document::split(text);
     match document.frontmatter {
@@ -41,10 +42,10 @@ pub fn without_claims(text: &str, previous: Option<&Fields>) -> Result<String, S
     }
 }
 
-/// Marks a note as checked by a person, and binds the mark to its text.
+/// Marks a note as verified by a person. The mark holds a digest of the text that was verified.
 pub fn verify(text: &str, person: &Generated) -> Result<Edited, String> {
     let fields = Document::split(text).fields()?;
-    // First, since a note with no frontmatter gains some.
+    // Set the status before taking the digest, since this adds frontmatter to a note that has none.
     let text = edit(text, &[status_change(Some(&fields), "stable")])?.text;
     let others = marks(&fields).iter().filter(|mark| mark["by"].as_str().is_some_and(|by| by != person.by));
     let own = json!({"by": person.by, "at": person.at, "digest": digest(&text)});
@@ -52,19 +53,22 @@ pub fn verify(text: &str, person: &Generated) -> Result<Edited, String> {
     edit(&text, &[("verified", Some(spell(&marks)))])
 }
 
-/// A lone mark is a list of one.
+/// Returns the marks under `verified`. A single mark is treated as a list of one.
 pub(super) fn marks(fields: &Fields) -> &[serde_yaml::Value] {
-    let marks = fields.get("verified").filter(|marks| !marks.is_null());
-    marks.map_or(&[], |marks| marks.as_sequence().map_or(std::slice::from_ref(marks), Vec::as_slice))
+    let Some(value) = fields.get("verified").filter(|value| !value.is_null()) else { return &[] };
+    match value.as_sequence() {
+        Some(marks) => marks.as_slice(),
+        None => std::slice::from_ref(value),
+    }
 }
 
-/// What a `status` means to the host. Where a merge meets two, the later in this list holds.
+/// What a `status` means to the host. If both sides of a merge changed it, the later variant in this list wins.
 #[derive(PartialEq, PartialOrd, Clone, Copy)]
 pub enum Status {
-    /// OKF takes a note with no status for this too.
+    /// The OKF note format also treats a note with no status as stable.
     Stable,
     Draft,
-    /// Anything that isn't one of OKF's three, such as `in-progress`. The host never changes it.
+    /// Any status other than the three that OKF defines, such as `in-progress`. The host never changes it.
     Custom,
     Deprecated,
 }
@@ -107,7 +111,7 @@ pub fn is_host_key(key: &str) -> bool {
     HOST_KEYS.iter().any(|name| name.eq_ignore_ascii_case(key))
 }
 
-/// A note without the keys that the host writes.
+/// Returns the note's text without the keys that the host writes.
 pub fn authors_part(text: &str) -> String {
     let text = text.replace("\r\n", "\n");
     let document = Document::split(&text);
@@ -121,9 +125,9 @@ pub fn authors_part(text: &str) -> String {
 pub enum Verification {
     Unverified,
     Verified,
-    /// A person verified other text.
+    /// A person verified the note, but its text has changed since.
     ChangedSince,
-    /// It has a mark from another tool, which doesn't say what text it was for.
+    /// The note has a mark from another tool, which doesn't say what text was verified.
     Unconfirmed,
 }
 
@@ -131,15 +135,19 @@ pub fn verification(text: &str, fields: &Fields) -> Verification {
     let marks = marks(fields);
     let by_people = marks.iter().filter(|mark| mark["by"].as_str().is_some_and(is_persons_key));
     let digests: Vec<_> = by_people.filter_map(|mark| mark["digest"].as_str()).collect();
-    match digests.is_empty() {
-        true if marks.is_empty() => Verification::Unverified,
-        true => Verification::Unconfirmed,
-        false if digests.contains(&&*digest(text)) => Verification::Verified,
-        false => Verification::ChangedSince,
+    if marks.is_empty() {
+        Verification::Unverified
+    } else if digests.is_empty() {
+        Verification::Unconfirmed
+    } else if digests.contains(&digest(text).as_str()) {
+        Verification::Verified
+    } else {
+        Verification::ChangedSince
     }
 }
 
-/// Of all but `verified` and `status`, whatever the line ends, so that it holds on any clone.
+/// Hashes the note without its `verified` and `status` keys. Line endings are normalised, so that the digest is the
+/// same in every clone.
 fn digest(text: &str) -> String {
     let text = text.replace("\r\n", "\n");
     let document = Document::split(&text);

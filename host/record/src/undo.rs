@@ -1,4 +1,4 @@
-//! Takes back a conversation's last changes, from the journal, so it works with or without git.
+//! Undoes a conversation's last changes. It reads them from the journal, so it works with or without git.
 
 use std::collections::BTreeMap;
 
@@ -10,9 +10,10 @@ use crate::state::{BatchId, ConversationId, FileChange};
 use crate::{Batch, Change, ChangeSet, Record, Rights, current_content};
 
 impl Record {
-    /// Adds the reversal to `batch`, and returns the paths that it restored. It is held to the agent's `rights` now.
+    /// Adds the reversal to `batch`, and returns the paths that it restored. The reversal is checked against `rights`,
+    /// which are the agent's current rights.
     pub fn undo(&self, conversation: ConversationId, batch: &mut Batch, rights: Rights) -> Result<Vec<WsPath>> {
-        let (_lock, git) = self.begin()?;
+        let (_lock, git) = self.lock_and_repair()?;
         let Some(target) = self.state.journal().last_undoable(conversation)? else {
             bail!(Failure::not_found(
                 "there is nothing to undo in this conversation; for an earlier change, use `git log` and `git revert`"
@@ -34,7 +35,7 @@ impl Record {
                 "someone else has changed {path} too, so nothing was undone; find the commit with `git log` and `git revert` it"
             ))
         };
-        // Each file's first version and its last.
+        // For each file, find its content before the batch and after it.
         let mut versions = BTreeMap::new();
         for entry in self.state.journal().changes_in(target)? {
             let FileChange { path, before, after } = entry.change;
@@ -53,7 +54,7 @@ impl Record {
         Ok(changes)
     }
 
-    /// Where each file that the batch moved is now, by the name that it goes back to.
+    /// Maps the original path of each file that the batch moved to its current path.
     fn moves_back(&self, target: BatchId) -> Result<BTreeMap<WsPath, WsPath>> {
         let mut first_names = BTreeMap::new();
         for set in self.state.journal().moves_in(target)? {

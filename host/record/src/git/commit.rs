@@ -19,7 +19,7 @@ pub struct HeadMoved;
 
 impl Git {
     /// An author for a person, unless git knows who they are.
-    pub fn stand_in_for(&self, person: &str) -> Option<(String, String)> {
+    pub fn fallback_author(&self, person: &str) -> Option<(String, String)> {
         self.repository
             .signature()
             .is_err()

@@ -164,7 +164,7 @@ impl Git {
     }
 
     /// Why this path can't be committed, if it can't.
-    pub fn objection_to(&self, path: &str, is_tracked: bool) -> Option<&'static str> {
+    pub fn reason_not_to_commit(&self, path: &str, is_tracked: bool) -> Option<&'static str> {
         let mut folders = Path::new(path).ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
         let filter = self.repository.get_attr(Path::new(path), "filter", AttrCheckFlags::default()).ok().flatten();
         if matches!(AttrValue::from_string(filter), AttrValue::String(_)) {
@@ -198,7 +198,7 @@ impl Git {
     }
 
     /// After a short write libgit2 gives no message, or that of an earlier error.
-    pub fn blame_full_disk(&self, error: anyhow::Error) -> anyhow::Error {
+    pub fn explain_full_disk(&self, error: anyhow::Error) -> anyhow::Error {
         let free_bytes = rustix::fs::statvfs(self.repository.path()).map(|disk| disk.f_bavail * disk.f_frsize);
         match error.is::<git2::Error>() && free_bytes.is_ok_and(|free| free < 1 << 20) {
             true => anyhow!("can't write {}: {}", self.repository.path().display(), rustix::io::Errno::NOSPC),

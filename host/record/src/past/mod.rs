@@ -19,7 +19,7 @@ pub use revert::PastCommit;
 
 use crate::git::Git;
 use crate::history::{ACTORS_DOMAIN, AGENTS_DOMAIN};
-use crate::proposals::{private_settings, settings_beside};
+use crate::proposals::{private_settings, settings_file_for};
 
 /// One note's change in one commit. Blobs are `None` where there was no file.
 pub struct Revision {
@@ -66,7 +66,7 @@ impl Past {
                 _ => revisions(&commit, merges::changes_by_hand(git, &commit)?, &BTreeMap::new()),
             };
             for revision in changes {
-                let file = settings_beside(&revision.path).map(|file| git.path_of(&file));
+                let file = settings_file_for(&revision.path).map(|file| git.path_of(&file));
                 let settings = file.and_then(|file| trees.iter_mut().find_map(|tree| tree.blob(&file)));
                 let proposer =
                     settings.and_then(|blob| proposers.entry(blob).or_insert_with(|| proposer(git, blob)).clone());

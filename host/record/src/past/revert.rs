@@ -13,7 +13,7 @@ use git2::{DiffFile, FileMode, Oid};
 use super::moves::Proof;
 use super::{Past, differences, moves, small_content};
 use crate::merge::merge_files;
-use crate::proposals::{private_settings, settings_beside};
+use crate::proposals::{private_settings, settings_file_for};
 use crate::state::FileChange;
 use crate::{Change, ChangeSet, Rights, current_content};
 
@@ -101,7 +101,7 @@ impl Past {
     ) -> Result<()> {
         let mut earlier = self.0.lookup(parent)?;
         let restored = changes.iter().filter(|(_, change)| matches!(change, Change::Restore { content: Some(_), .. }));
-        for (path, settings) in restored.filter_map(|(path, _)| Some((path, settings_beside(path)?))) {
+        for (path, settings) in restored.filter_map(|(path, _)| Some((path, settings_file_for(path)?))) {
             let was = self.0.content(earlier.blob(&self.0.path_of(&settings)))?;
             let Some(proposal) = was.as_deref().and_then(private_settings) else { continue };
             let now = NotebookSettings::load(files, notebook_of(path).unwrap_or_default()).ok().flatten();

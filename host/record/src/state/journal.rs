@@ -35,7 +35,7 @@ pub enum Stage {
 }
 
 impl Stage {
-    pub fn once_made(is_for_git: bool) -> Self {
+    pub fn after_write(is_for_git: bool) -> Self {
         if is_for_git { Self::Written } else { Self::Settled }
     }
 
@@ -129,7 +129,7 @@ impl Journal<'_> {
     }
 
     /// Records that promised changes are on disk. In the same step, the comments on a moved note follow it.
-    pub fn mark_made(&self, ids: &[i64], stage: Stage) -> Result<()> {
+    pub fn mark_on_disk(&self, ids: &[i64], stage: Stage) -> Result<()> {
         let (mut database, ids) = (self.state.database(), serde_json::to_string(ids)?);
         let transaction = database.transaction()?;
         let follow = "UPDATE threads SET path = moved.path FROM changes AS moved
@@ -182,7 +182,7 @@ impl Journal<'_> {
     }
 
     /// Forgets changes that were promised and then not made.
-    pub fn withdraw(&self, ids: &[i64]) -> Result<()> {
+    pub fn forget(&self, ids: &[i64]) -> Result<()> {
         let delete = "DELETE FROM changes WHERE id IN (SELECT value FROM json_each(?))";
         self.state.database().execute(delete, [serde_json::to_string(ids)?])?;
         Ok(())

@@ -55,12 +55,12 @@ impl Record {
             .context("nothing was changed; commit or stash any work that would be overwritten")?;
 
         let finish = || {
-            self.apply_alone(Some(git), Author::Remote, &change_set(git, &own, target)?)?;
+            self.apply_in_own_batch(Some(git), Author::Remote, &change_set(git, &own, target)?)?;
             let advanced = git.draft_index().and_then(|draft| git.advance(draft, target, held_back.keys(), reflog));
             advanced.inspect_err(|_| {
                 let back =
                     own.iter().map(|it| (it.path.clone(), Change::replace(it.after.as_deref(), it.before.clone())));
-                let _ = self.apply_alone(Some(git), Author::Remote, &ChangeSet::new(Rights::Person, back));
+                let _ = self.apply_in_own_batch(Some(git), Author::Remote, &ChangeSet::new(Rights::Person, back));
             })
         };
         finish().inspect_err(|_| _ = switch_trees(command, &for_git, &old)).context("nothing was pulled")?;
@@ -92,7 +92,7 @@ fn changes_for_the_record(git: &Git, files: &Files, deltas: &[DiffDelta<'_>], ta
         let is_plain = from.mode() == FileMode::Blob
             && if to.exists() { to.mode() == FileMode::Blob } else { !new.is_taken(&name) };
         let is_staged = index.get_path(name.as_ref(), 0).is_none_or(|entry| ![from.id(), to.id()].contains(&entry.id));
-        if is_plain && !is_staged && git.objection_to(&name, true).is_none() {
+        if is_plain && !is_staged && git.reason_not_to_commit(&name, true).is_none() {
             let modified = files.metadata(&path).ok().and_then(|it| it.modified().ok());
             candidates.push((Reverse(modified), path, from.id(), to.exists().then(|| to.id())));
         }
