@@ -1,4 +1,4 @@
-//! What git knows of the workspace's files outside `okf/`.
+//! Lists changed and uncommitted files, including those outside `okf/`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,11 +9,11 @@ use git2::{DiffFile, Oid, StatusOptions};
 
 use super::Git;
 
-/// Before and after, with `None` where there is no file.
+/// A file's blobs before and after a change, with `None` where there is no file.
 pub type Blobs = [Option<Oid>; 2];
 
 impl Git {
-    /// By their names in the repository.
+    /// Returns the files that differ between two commits, with paths relative to the repository's root.
     pub fn changed_files(&self, old: Option<Oid>, new: Oid) -> Result<Vec<(String, Blobs)>> {
         let [old, new] = [self.tree_of(old)?, self.tree_of(Some(new))?];
         let diff = self.repository.diff_tree_to_tree(old.as_ref(), new.as_ref(), None)?;
@@ -37,18 +37,20 @@ impl Git {
         Ok(changed)
     }
 
-    /// The path, in the workspace at `root`, of a name in the repository.
+    /// Converts a path in the repository to a path in the workspace at `root`.
     pub fn path_in(&self, root: &Path, name: &str) -> Option<WsPath> {
         WsPath::parse(self.workdir.join(name).strip_prefix(root).ok()?.to_str()?).ok()
     }
 
-    /// The files at or below these places in the workspace that aren't as HEAD has them. Ignored ones don't count.
+    /// Returns the files that differ from HEAD, at or below these paths in the workspace. Ignored files are left out.
     pub fn uncommitted(&self, root: &Path, places: &[&str]) -> Result<Vec<WsPath>> {
-        // Where `okf/` is a repository of its own, nothing else is in it.
+        // If `okf/` is a repository of its own, the rest of the workspace isn't in it.
         let Ok(prefix) = root.strip_prefix(&self.workdir) else { return Ok(Vec::new()) };
         let mut options = StatusOptions::new();
         options.include_untracked(true).recurse_untracked_dirs(true).disable_pathspec_match(true);
-        places.iter().for_each(|place| _ = options.pathspec(prefix.join(place)));
+        for place in places {
+            options.pathspec(prefix.join(place));
+        }
         let statuses = self.repository.statuses(Some(&mut options))?;
         Ok(statuses
             .iter()

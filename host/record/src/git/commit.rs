@@ -4,10 +4,10 @@ use anyhow::{Result, ensure};
 use git2::{ErrorCode, Oid, Signature};
 
 use super::index::IndexLock;
-use super::{Draft, Edits, Git, checked_out};
+use super::{DraftIndex, Edits, Git, checked_out};
 
 pub struct NewCommit {
-    /// `None` is the repository's own user.
+    /// The author's name and email address, or `None` for the repository's configured user.
     pub author: Option<(String, String)>,
     pub message: String,
     pub edits: Edits,
@@ -18,20 +18,21 @@ pub struct NewCommit {
 pub struct HeadMoved;
 
 impl Git {
-    /// An author for a person, unless git knows who they are.
+    /// Returns a commit author for `person`, or `None` if git has a configured user to use instead.
     pub fn fallback_author(&self, person: &str) -> Option<(String, String)> {
-        self.repository
-            .signature()
-            .is_err()
-            .then(|| (person.replace(['<', '>'], ""), "human@openstation.invalid".into()))
+        if self.repository.signature().is_ok() {
+            return None;
+        }
+        Some((person.replace(['<', '>'], ""), "human@openstation.invalid".into()))
     }
 
     pub fn user(&self) -> Result<Signature<'static>> {
         Ok(self.repository.signature().or_else(|_| Signature::now("OpenStation", "openstation@localhost"))?)
     }
 
-    /// Adds commits to HEAD and their paths to the index, and touches nothing else.
-    pub fn commit(&self, draft: Draft, commits: &[NewCommit]) -> Result<Vec<Oid>> {
+    /// Adds commits on top of HEAD and updates their paths in the index. Other index entries and the files on disk are
+    /// left alone.
+    pub fn commit(&self, draft: DraftIndex, commits: &[NewCommit]) -> Result<Vec<Oid>> {
         let ids = self.store_commits(commits)?;
         if let Some((tip, last)) = ids.last().zip(commits.last()) {
             let reflog = format!("commit: {}", last.message.lines().next().unwrap_or_default());
@@ -40,7 +41,7 @@ impl Git {
         Ok(ids)
     }
 
-    /// Stores commits that follow on from HEAD, and that nothing points at yet.
+    /// Stores a chain of commits on top of HEAD, without moving any branch.
     pub fn store_commits(&self, commits: &[NewCommit]) -> Result<Vec<Oid>> {
         let (repository, user) = (&self.repository, self.user()?);
         let mut tip = self.head.map(|id| repository.find_commit(id)).transpose()?;
@@ -57,10 +58,10 @@ impl Git {
         Ok(ids)
     }
 
-    /// Moves the branch to `tip`, and makes the index agree with that on `paths`.
+    /// Moves the branch to `tip`, and updates `paths` in the index to match that commit.
     pub fn advance<'a>(
         &self,
-        draft: Draft,
+        draft: DraftIndex,
         tip: Oid,
         paths: impl Iterator<Item = &'a String>,
         reflog: &str,
@@ -69,7 +70,7 @@ impl Git {
         let lock = IndexLock::take(repository, &self.okf, &self.branch, tip)?;
         self.ensure_no_operation()?;
         ensure!(checked_out(repository)? == (self.branch.clone(), self.head), HeadMoved);
-        // The index goes first: after a crash in between, the journal still asks for the commit.
+        // Update the index before the branch. After a crash in between, the journal still asks for the commit.
         let replaced = lock.update(draft, &repository.find_commit(tip)?.tree()?, paths)?;
         let moved = match self.head {
             Some(old) => repository.reference_matching(&self.branch, tip, true, old, reflog),

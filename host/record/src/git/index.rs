@@ -1,4 +1,4 @@
-//! Updates git's index under a lock that says whose it is, so that a crash can be cleaned up after.
+//! Updates git's index. Our lock file names its owner, so that a lock left by a crash can be recognised and removed.
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
@@ -13,20 +13,22 @@ use super::tree::Lookup;
 use crate::open_writers::has_writer;
 use crate::version_of;
 
-/// Most git commands hold the index for a moment. One that has held it for longer may be waiting on an editor.
-const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+/// How long to wait for another git command's lock. Most commands hold the index only for a moment, and one that holds
+/// it for longer may be waiting on an editor.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// `index.lock`, holding our mark, the branch, and the commit that it is about to move to.
+/// Our hold on `index.lock`. The file contains our marker, the branch, and the commit that the branch is about to move
+/// to.
 pub struct IndexLock<'a>(&'a Repository);
 
 impl<'a> IndexLock<'a> {
-    /// `owner` tells this workspace from others in the same repository.
+    /// Takes the lock. `owner` distinguishes this workspace from others in the same repository.
     pub fn take(repository: &'a Repository, owner: &str, branch: &str, commit: Oid) -> Result<Self> {
         let lock = lock_path(repository);
         let mut file = tempfile::NamedTempFile::with_prefix_in("openstation-", repository.path())?;
-        write!(file, "{}{branch}\n{commit}\n", mark(owner))?;
+        write!(file, "{}{branch}\n{commit}\n", marker(owner))?;
         wait_for_lock(repository);
-        // It appears with its content, so there is no moment at which it can't be recognised.
+        // The lock file appears with its content already written, so it can always be recognised as ours.
         match file.persist_noclobber(&lock) {
             Ok(_) => Ok(Self(repository)),
             Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Err(held_by_another(repository)),
@@ -34,10 +36,11 @@ impl<'a> IndexLock<'a> {
         }
     }
 
-    /// Call this only under the record's lock, when a lock with our mark can have no live owner.
+    /// Removes the locks that we left in a crash. Call this only under the record's lock, which ensures that no running
+    /// process owns an index lock with our marker.
     pub fn clear_stale(repository: &Repository, owner: &str) -> Result<()> {
         let text = fs::read_to_string(lock_path(repository)).unwrap_or_default();
-        let Some((branch, commit)) = text.strip_prefix(&mark(owner)).and_then(|rest| rest.split_once('\n')) else {
+        let Some((branch, commit)) = text.strip_prefix(&marker(owner)).and_then(|rest| rest.split_once('\n')) else {
             return Ok(());
         };
         let folder = if branch == "HEAD" { repository.path() } else { repository.commondir() };
@@ -48,17 +51,18 @@ impl<'a> IndexLock<'a> {
         Ok(fs::remove_file(lock_path(repository))?)
     }
 
-    /// Makes the index agree with `tree` on these paths, and on these alone. Gives what `restore` needs.
+    /// Updates these paths in the index to match `tree`, and leaves the others alone. Returns the draft that `restore`
+    /// needs.
     pub fn update<'p>(
         &self,
-        mut draft: Draft,
+        mut draft: DraftIndex,
         tree: &Tree<'_>,
         paths: impl Iterator<Item = &'p String>,
-    ) -> Result<Draft> {
+    ) -> Result<DraftIndex> {
         if read_index(self.0)? != draft.original {
             let file = draft.file.clone();
             drop(draft);
-            draft = Draft::at(self.0, file)?;
+            draft = DraftIndex::at(self.0, file)?;
         }
         let mut lookup = Lookup::new(self.0, Some(tree.clone()));
         for path in paths {
@@ -72,14 +76,14 @@ impl<'a> IndexLock<'a> {
     }
 
     /// Puts back the index that `update` replaced.
-    pub fn restore(&self, draft: &Draft) -> Result<()> {
+    pub fn restore(&self, draft: &DraftIndex) -> Result<()> {
         match draft.original {
             Some(_) => draft.write_original().map_err(Into::into).and_then(|()| self.install(draft)),
             None => Ok(fs::remove_file(self.0.path().join("index"))?),
         }
     }
 
-    fn install(&self, draft: &Draft) -> Result<()> {
+    fn install(&self, draft: &DraftIndex) -> Result<()> {
         // libgit2 never syncs an index, and after a power cut an empty one stops every git command.
         File::open(&draft.file)?.sync_all()?;
         Ok(fs::rename(&draft.file, self.0.path().join("index"))?)
@@ -92,16 +96,18 @@ impl Drop for IndexLock<'_> {
     }
 }
 
-/// A copy of the index, which stands in for it from here on. Reading one is most of a commit's cost, so it is done once.
-pub struct Draft {
+/// A copy of the index, which the repository handle uses in place of the real one. Reading an index is most of a
+/// commit's cost, so it is read only once.
+pub struct DraftIndex {
     pub index: Index,
     file: PathBuf,
     original: Option<Vec<u8>>,
-    /// Git compares this time with each entry's, to notice edits made in the same instant.
+    /// The original's modification time. Git compares it with each entry's time, to notice edits made in the same
+    /// instant.
     modified: Option<SystemTime>,
 }
 
-impl Draft {
+impl DraftIndex {
     /// Call this only under the record's lock, since each `owner` has one file.
     pub fn open(repository: &Repository, owner: &str) -> Result<Self> {
         Self::at(repository, repository.path().join(format!("openstation-index-{:.8}", version_of(owner.as_bytes()))))
@@ -112,7 +118,7 @@ impl Draft {
             let _ = fs::remove_file(leftover);
         }
         let modified = repository.path().join("index").metadata().and_then(|it| it.modified()).ok();
-        // Made first, so that a failure below leaves no copy behind.
+        // Create the value first, so that its `Drop` removes the copy if a step below fails.
         let mut draft = Self { index: Index::new()?, original: read_index(repository)?, file, modified };
         draft.write_original().with_context(|| format!("can't write in {}", repository.path().display()))?;
         draft.index = usable(Index::open(&draft.file))?;
@@ -127,13 +133,13 @@ impl Draft {
     }
 }
 
-impl Drop for Draft {
+impl Drop for DraftIndex {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.file);
     }
 }
 
-/// Fails, saying what to do, unless the index can be updated.
+/// Returns the index if it can be updated, and otherwise fails with advice.
 pub fn usable(opened: Result<Index, git2::Error>) -> Result<Index> {
     let index = opened.map_err(|error| match error.class() {
         _ if error.message().contains("mandatory extension") => {
@@ -163,14 +169,15 @@ pub fn accepts_name(path: &str) -> bool {
 pub fn wait_for_lock(repository: &Repository) -> bool {
     let age = || lock_path(repository).metadata().ok()?.modified().ok().map(|time| time.elapsed().unwrap_or_default());
     let (started, mut has_waited) = (Instant::now(), false);
-    while age().is_some_and(|age| age.max(started.elapsed()) < LOCK_PATIENCE) {
+    while age().is_some_and(|age| age.max(started.elapsed()) < LOCK_TIMEOUT) {
         std::thread::sleep(Duration::from_millis(2));
         has_waited = true;
     }
     has_waited
 }
 
-/// Git keeps its lock open for as long as it changes files. It has closed one that waits on an editor, or was left.
+/// Whether a git command is changing files now. Git keeps its lock file open while it does so. A lock file that is
+/// closed was abandoned, or belongs to a command that is waiting on an editor.
 pub fn is_in_use(repository: &Repository) -> bool {
     File::open(lock_path(repository)).is_ok_and(has_writer)
 }
@@ -187,11 +194,11 @@ fn lock_path(repository: &Repository) -> PathBuf {
     repository.path().join("index.lock")
 }
 
-fn mark(owner: &str) -> String {
+fn marker(owner: &str) -> String {
     format!("openstation {owner:?}\n")
 }
 
-/// With no size or times, git compares the file's content the next time that it looks.
+/// Builds an index entry with no size or times, which makes git compare the file's content the next time it checks.
 fn entry(path: &str, id: Oid, mode: i32) -> IndexEntry {
     let never = IndexTime::new(0, 0);
     IndexEntry {
@@ -220,7 +227,7 @@ mod tests {
     fn what_is_staged_after_the_draft_was_taken_stays_staged() {
         let folder = tempfile::tempdir().unwrap();
         let ours = Repository::init(&folder).unwrap();
-        let (blob, draft) = (ours.blob(b"text").unwrap(), Draft::open(&ours, "okf/").unwrap());
+        let (blob, draft) = (ours.blob(b"text").unwrap(), DraftIndex::open(&ours, "okf/").unwrap());
         let open = || Index::open(&ours.path().join("index")).unwrap();
         let mut theirs = open();
         theirs.add(&entry("theirs", blob, FileMode::Blob.into())).and_then(|()| theirs.write()).unwrap();

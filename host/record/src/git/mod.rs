@@ -1,4 +1,4 @@
-//! The git repository that holds `okf/`.
+//! Opens the git repository that holds `okf/`, and answers questions about its state.
 
 mod changes;
 mod commit;
@@ -16,26 +16,26 @@ pub use changes::Blobs;
 pub use commit::{HeadMoved, NewCommit};
 use gate::{OKF, WsPath};
 use git2::{AttrCheckFlags, AttrValue, ErrorCode, Oid, Repository, RepositoryState, Tree};
-pub use index::Draft;
+pub use index::DraftIndex;
 use index::IndexLock;
 pub use setup::{check_repository_format, commit_first_files, init_repository, outer_repository};
 pub use tree::{Edits, Lookup};
 
-/// What stands for the branch's name when there is none.
+/// The name used in place of a branch's when HEAD is detached.
 pub const DETACHED: &str = "HEAD";
 
 pub struct Git {
     pub repository: Repository,
     pub workdir: PathBuf,
-    /// From the repository's root, ending in `/`; empty if `okf/` is that root.
+    /// The path of `okf/` from the repository's root, ending in `/`. It is empty if `okf/` is the root.
     pub okf: String,
-    /// What HEAD was when this was opened. Commits go on top of it, or not at all.
+    /// The commit at HEAD when the repository was opened. Committing fails if HEAD has moved since.
     pub head: Option<Oid>,
     /// The full name of the branch that was checked out, or `DETACHED`.
     pub branch: String,
 }
 
-/// A person has begun something in git, and backing out of it may reset the files.
+/// A person has an unfinished git operation, and aborting it may reset the files.
 #[derive(Debug, thiserror::Error)]
 pub enum Unfinished {
     #[error("git is in the middle of {0}; finish or abort it")]
@@ -45,7 +45,7 @@ pub enum Unfinished {
 }
 
 impl Git {
-    /// Fails, saying what to do, unless a commit could be made now.
+    /// Opens the repository. Fails, with advice, if an operation such as a rebase is in progress.
     pub fn open(root: &Path) -> Result<Self> {
         let git = Self::discover(root)?;
         git.ensure_no_operation().map(|()| git)
@@ -60,7 +60,8 @@ impl Git {
         Ok(Self { repository, workdir, okf, head, branch })
     }
 
-    /// The same, once any git command that has just begun is over. Call this only under the record's lock.
+    /// Like `discover`, but clears our stale locks and waits briefly for a git command that has just started. Call this
+    /// only under the record's lock.
     pub fn discover_when_idle(root: &Path) -> Result<Self> {
         let mut git = Self::discover(root)?;
         IndexLock::clear_stale(&git.repository, &git.okf)?;
@@ -70,7 +71,7 @@ impl Git {
         Ok(git)
     }
 
-    /// What a person has begun and not finished, as in "a rebase".
+    /// Names the operation that is in progress, as in "a rebase".
     pub fn operation(&self) -> Option<&'static str> {
         use RepositoryState as State;
         match self.repository.state() {
@@ -85,7 +86,8 @@ impl Git {
         }
     }
 
-    /// Git runs the `post-merge` hook before it clears away the signs of a merge.
+    /// Whether the merge in progress is already committed. Git runs the `post-merge` hook before it removes
+    /// `MERGE_HEAD`.
     fn has_committed_the_merge(&self) -> bool {
         let merged = self.head.and_then(|head| self.repository.find_commit(head).ok()?.parent_id(1).ok());
         merged.is_some() && merged == self.repository.refname_to_id("MERGE_HEAD").ok()
@@ -105,7 +107,7 @@ impl Git {
         if index::is_locked(&self.repository) { Err(index::held_by_another(&self.repository)) } else { Ok(()) }
     }
 
-    /// Fails, saying what to do, unless the index could take a commit.
+    /// Fails, with advice, if the index can't be updated for a commit.
     pub fn check_index(&self) -> Result<()> {
         index::usable(self.repository.index()).map(drop)
     }
@@ -115,16 +117,18 @@ impl Git {
         self.operation().is_some() || index::is_locked(&self.repository)
     }
 
-    /// Whether the person is likely to go back to other files, and to expect nothing lost by that.
+    /// Whether an operation is in progress or HEAD is detached. The person is then likely to switch back to other
+    /// files, and won't expect that to lose anything.
     pub fn is_off_branch(&self) -> bool {
         self.operation().is_some() || self.branch == DETACHED
     }
 
-    /// It differs if a git command that can change files has begun or ended in between.
+    /// Returns a snapshot that changes whenever a git command that can change files starts or ends.
     pub fn activity(&self) -> [Option<FileStamp>; 2] {
         ["index", "index.lock"].map(|name| FileStamp::of(&self.repository.path().join(name)))
     }
 
+    /// Converts a workspace path in `okf/` to a path from the repository's root.
     pub fn path_of(&self, path: &WsPath) -> String {
         format!("{}{}", self.okf, path.in_okf().unwrap_or_default())
     }
@@ -155,20 +159,20 @@ impl Git {
         Ok(Some(writer.commit()?))
     }
 
-    pub fn draft_index(&self) -> Result<Draft> {
-        Draft::open(&self.repository, &self.okf)
+    pub fn draft_index(&self) -> Result<DraftIndex> {
+        DraftIndex::open(&self.repository, &self.okf)
     }
 
     pub fn ignores(&self, path: &str) -> bool {
         self.repository.is_path_ignored(path).unwrap_or(false)
     }
 
-    /// Why this path can't be committed, if it can't.
+    /// Returns the reason why this path can't be committed, if there is one.
     pub fn reason_not_to_commit(&self, path: &str, is_tracked: bool) -> Option<&'static str> {
         let mut folders = Path::new(path).ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
         let filter = self.repository.get_attr(Path::new(path), "filter", AttrCheckFlags::default()).ok().flatten();
         if matches!(AttrValue::from_string(filter), AttrValue::String(_)) {
-            // Without it, what git-crypt should have encrypted would be committed in the clear.
+            // Committing without the filter could publish in the clear what git-crypt should have encrypted.
             Some("it has a git filter, which isn't run here; commit it yourself")
         } else if is_tracked {
             None
@@ -181,13 +185,14 @@ impl Git {
         }
     }
 
-    /// Of every local branch, and of HEAD.
+    /// Returns the tip of every local branch, and HEAD.
     pub fn branch_tips(&self) -> Result<Vec<Oid>> {
         let branches = self.repository.references_glob("refs/heads/*")?.flatten();
         Ok(branches.filter_map(|branch| branch.target()).chain(self.head).collect())
     }
 
-    /// The commits that `tips` have and `others` lack, oldest first. An id that git has since pruned is passed over.
+    /// Returns the commits reachable from `tips` but not from `others`, oldest first. Ids that git has pruned are
+    /// skipped.
     pub fn commits_between(&self, others: &[Oid], tips: &[Oid]) -> Result<Vec<Oid>> {
         let mut walk = self.repository.revwalk()?;
         walk.set_sorting(git2::Sort::TOPOLOGICAL | git2::Sort::TIME | git2::Sort::REVERSE)?;
@@ -197,17 +202,18 @@ impl Git {
         Ok(walk.collect::<Result<_, _>>()?)
     }
 
-    /// After a short write libgit2 gives no message, or that of an earlier error.
+    /// Replaces a libgit2 error with a clear one if the disk is full. After a short write, libgit2 gives no message, or
+    /// the message of an earlier error.
     pub fn explain_full_disk(&self, error: anyhow::Error) -> anyhow::Error {
         let free_bytes = rustix::fs::statvfs(self.repository.path()).map(|disk| disk.f_bavail * disk.f_frsize);
-        match error.is::<git2::Error>() && free_bytes.is_ok_and(|free| free < 1 << 20) {
-            true => anyhow!("can't write {}: {}", self.repository.path().display(), rustix::io::Errno::NOSPC),
-            false => error,
+        if error.is::<git2::Error>() && free_bytes.is_ok_and(|free| free < 1 << 20) {
+            return anyhow!("can't write {}: {}", self.repository.path().display(), rustix::io::Errno::NOSPC);
         }
+        error
     }
 }
 
-/// The branch, and its commit unless it has none yet.
+/// Returns the branch that is checked out and its commit, which is `None` before the first commit.
 fn checked_out(repository: &Repository) -> Result<(String, Option<Oid>)> {
     let head = repository.find_reference("HEAD")?;
     let branch = head.symbolic_target_bytes().map_or(DETACHED.into(), |name| String::from_utf8_lossy(name).into());

@@ -1,4 +1,4 @@
-//! Finds or makes the workspace's repository, and names the fix for one that libgit2 can't use.
+//! Finds or creates the workspace's repository, and explains how to fix one that libgit2 can't use.
 
 use std::path::{Path, PathBuf};
 use std::sync::Once;
@@ -13,31 +13,34 @@ enum UnusableFormat {
     #[error(
         "the git repository stores its branches as a reftable, which OpenStation can't use; \
          run `git refs migrate --ref-format=files` or, before git 2.48, `{}`",
-        remake("--ref-format=files")
+        recreate_command("--ref-format=files")
     )]
     Reftable,
-    #[error("the git repository uses SHA-256, which OpenStation can't use; run `{}`", remake("--object-format=sha1"))]
+    #[error(
+        "the git repository uses SHA-256, which OpenStation can't use; run `{}`",
+        recreate_command("--object-format=sha1")
+    )]
     Sha256,
     #[error("the git repository has an extension that OpenStation can't use ({0}); clone it anew without that")]
     Extension(String),
 }
 
 /// A command line that copies the repository's history into a new one in the same place.
-fn remake(format: &str) -> String {
+fn recreate_command(format: &str) -> String {
     format!(
         "mv .git ../old.git && git init {format} -b \"$(git -C ../old.git branch --show-current)\" && \
          git -C ../old.git fast-export --all | git fast-import && git reset"
     )
 }
 
-/// Makes `root` a repository, unless one already keeps its `okf/`. Returns whether it did.
-/// A new workspace also gets its own if the larger one can't be used.
+/// Makes `root` a repository, unless its `okf/` is already in a repository that doesn't ignore it. Returns whether it
+/// created one. A new workspace also gets its own repository if the enclosing one has an unusable format.
 pub fn init_repository(root: &Path, is_new_workspace: bool) -> Result<bool> {
-    let is_kept = match Git::discover(root) {
+    let is_in_repository = match Git::discover(root) {
         Ok(git) => !git.ignores(&git.okf),
         Err(error) => error.is::<UnusableFormat>() && !is_new_workspace,
     };
-    if is_kept || root.join(".git").exists() {
+    if is_in_repository || root.join(".git").exists() {
         return Ok(false);
     }
     Repository::init(root).with_context(|| format!("can't make {} a git repository", root.display()))?;
@@ -55,18 +58,21 @@ pub fn commit_first_files(root: &Path, files: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// Fails, with the fix, if the workspace's repository can never take a commit as it is.
+/// Fails, with advice, if the workspace's repository has a format that OpenStation can't use.
 pub fn check_repository_format(root: &Path) -> Result<()> {
-    Git::discover(root).err().filter(anyhow::Error::is::<UnusableFormat>).map_or(Ok(()), Err)
+    match Git::discover(root) {
+        Err(error) if error.is::<UnusableFormat>() => Err(error),
+        _ => Ok(()),
+    }
 }
 
-/// The repository that takes the workspace's commits, if it is a larger one.
+/// Returns the root of the workspace's repository, if that is a folder above the workspace.
 pub fn outer_repository(root: &Path) -> Option<PathBuf> {
     let root = root.canonicalize().ok()?;
     Git::discover(&root).ok().map(|git| git.workdir).filter(|workdir| !workdir.starts_with(&root))
 }
 
-/// Looks in `start` and above it.
+/// Looks for a repository in `start` and the folders above it.
 pub fn find_repository(root: &Path, start: &Path) -> Result<Repository> {
     static TUNED: Once = Once::new();
     TUNED.call_once(tune_libgit2);
@@ -74,7 +80,7 @@ pub fn find_repository(root: &Path, start: &Path) -> Result<Repository> {
         Ok(repository) => return Ok(repository),
         Err(error) => error,
     };
-    // libgit2 has no codes for these.
+    // libgit2 has no error codes for unsupported formats, so match on its messages.
     match error.message().strip_prefix("unsupported extension name ") {
         Some("extensions.refstorage") => bail!(UnusableFormat::Reftable),
         Some(name) => bail!(UnusableFormat::Extension(name.into())),
@@ -87,7 +93,7 @@ pub fn find_repository(root: &Path, start: &Path) -> Result<Repository> {
 }
 
 fn tune_libgit2() {
-    // Each would read back and hash again the objects that a commit has just written.
+    // Both checks would read back and rehash the objects that a commit has just written.
     git2::opts::strict_object_creation(false);
     git2::opts::strict_hash_verification(false);
     // SAFETY: the calls above have started libgit2, and this option takes one `int`.

@@ -10,7 +10,8 @@ use super::Git;
 /// Paths from the repository's root, each with its new blob or `None` to delete it.
 pub type Edits = BTreeMap<String, Option<Oid>>;
 
-/// Finds many paths in one tree. libgit2 would parse a large folder's listing again for each.
+/// Looks up paths in one tree and caches its folders, since libgit2 would parse a large folder's listing again for each
+/// path.
 pub struct Lookup<'a> {
     repository: &'a Repository,
     folders: HashMap<String, Option<Tree<'a>>>,
@@ -34,7 +35,7 @@ impl<'a> Lookup<'a> {
         self.entry(path).is_some()
     }
 
-    /// Of a file or a folder.
+    /// Returns the id of the file or folder at `path`.
     pub fn id(&mut self, path: &str) -> Option<Oid> {
         self.entry(path).map(|(id, _)| id)
     }
@@ -44,7 +45,7 @@ impl<'a> Lookup<'a> {
         self.has(path) || path.match_indices('/').any(|(end, _)| self.file(&path[..end]).is_some())
     }
 
-    /// Their names.
+    /// Returns the names of the folders directly inside `folder`.
     pub fn folders_in(&mut self, folder: &str) -> Vec<String> {
         let entries = self.folder(folder).into_iter().flatten().filter(|it| it.filemode() == i32::from(FileMode::Tree));
         entries.map(|entry| String::from_utf8_lossy(entry.name_bytes()).into()).collect()
@@ -65,12 +66,13 @@ impl<'a> Lookup<'a> {
 }
 
 impl Git {
-    /// Stores the tree that `edits` make of `base`.
+    /// Applies `edits` to `base`, and stores the resulting tree.
     pub fn edit_tree(&self, base: Option<Tree<'_>>, edits: &Edits) -> Result<Tree<'_>> {
         self.edit_folder(base, &Vec::from_iter(edits.iter().map(|(path, blob)| (path.as_str(), *blob))))
     }
 
-    /// libgit2's own tree updater fails when a file becomes a folder, and keeps emptied folders.
+    /// Edits one folder, recursively. libgit2's own tree updater fails when a file becomes a folder, and keeps emptied
+    /// folders.
     fn edit_folder(&self, base: Option<Tree<'_>>, edits: &[(&str, Option<Oid>)]) -> Result<Tree<'_>> {
         let mut builder = self.repository.treebuilder(base.as_ref())?;
         let mode_of = |name: &str| base.as_ref().and_then(|tree| tree.get_name(name)).map(|entry| entry.filemode());

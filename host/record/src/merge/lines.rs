@@ -1,4 +1,4 @@
-//! Merges text by lines. Git also calls it a conflict when two changes only touch, as two appends do; this doesn't.
+//! Merges text by lines. Unlike git, it doesn't treat adjacent changes, such as two appends, as a conflict.
 
 use std::ops::Range;
 use std::time::Instant;
@@ -14,8 +14,8 @@ struct Hunk {
     new: String,
 }
 
-/// `None` if both sides changed one line in different ways. Where both added lines at one place, ours come first.
-/// Every line of the result ends in `\n`.
+/// Returns `None` if both sides changed the same line in different ways. Where both added lines at the same place, ours
+/// come first. Every line of the result ends in `\n`.
 pub fn merge(base: &str, ours: &str, theirs: &str) -> Option<String> {
     let base: Vec<_> = base.lines().collect();
     let mut hunks: Vec<_> = [ours, theirs].into_iter().flat_map(|side| hunks(&base, side)).collect();
@@ -28,17 +28,17 @@ pub fn merge(base: &str, ours: &str, theirs: &str) -> Option<String> {
             continue;
         };
         if hunk.old.start < last.old.end && hunk != *last {
-            // Lines that both sides removed are no conflict.
+            // Overlapping hunks conflict unless both only remove lines.
             if !last.new.is_empty() || !hunk.new.is_empty() {
                 return None;
             }
             last.old.end = last.old.end.max(hunk.old.end);
         } else if hunk.old.is_empty() && hunk.old.start == last.old.end {
-            // What is added to a part that the other side removed would seem to belong to the part before.
+            // Lines added to a section that the other side removed would seem to belong to the section before it.
             if last.new.is_empty() && hunk.old.start < base.len() {
                 return None;
             }
-            hunk.new.drain(..last.already_adds(&hunk.new));
+            hunk.new.drain(..last.shared_addition_len(&hunk.new));
             last.new += &hunk.new;
         } else if hunk != *last {
             kept.push(hunk);
@@ -58,7 +58,8 @@ fn hunks(base: &[&str], side: &str) -> Vec<Hunk> {
     for operation in capture_diff_slices_deadline(Algorithm::Myers, base, &side, Some(Instant::now() + PATIENCE)) {
         match operation.as_tag_tuple() {
             (DiffTag::Equal, ..) => {}
-            // Taken a line at a time, both sides may have ticked some of the same boxes.
+            // Make one hunk per line, since both sides may have made some of the same edits, such as ticking a
+            // checkbox.
             (_, old, new) if old.len() == new.len() => {
                 hunks.extend(old.zip(new).map(|(old, new)| Hunk { old: old..old + 1, new: joined(&side[new..=new]) }))
             }
@@ -69,8 +70,8 @@ fn hunks(base: &[&str], side: &str) -> Vec<Hunk> {
 }
 
 impl Hunk {
-    /// How much of the start of `addition`, which comes right after this hunk, both sides added.
-    fn already_adds(&self, addition: &str) -> usize {
+    /// Returns how many bytes at the start of `addition` this hunk also adds. `addition` comes right after this hunk.
+    fn shared_addition_len(&self, addition: &str) -> usize {
         if !self.old.is_empty() {
             let ends_with_it = self.new.strip_suffix(addition).is_some_and(|rest| rest.ends_with('\n'));
             return if ends_with_it { addition.len() } else { 0 };

@@ -1,4 +1,4 @@
-//! The three-way merge that sync, revert and a raced write share.
+//! Merges three versions of a file, for sync, revert, and writes that race with a person's save.
 
 mod lines;
 mod note;
@@ -11,7 +11,7 @@ use gate::WsPath;
 
 use crate::stamp::authors_part;
 
-/// `None` is a conflict. Where both sides added lines at one place, ours come first.
+/// Returns `None` if there is a conflict. Where both sides added lines at the same place, ours come first.
 pub fn merge(path: &WsPath, base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     if let Some(side) = changed_side(base, ours, theirs) {
         return Some(side.into());
@@ -27,28 +27,35 @@ pub fn merge(path: &WsPath, base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<V
 #[derive(Debug, PartialEq)]
 pub struct Conflict;
 
-/// The same for a base and two sides, any of which may have no file. So may the result.
+/// Like `merge`, but the base, either side and the result may each be `None`, which means that there is no file.
 pub fn merge_files(path: &WsPath, [base, first, second]: [Option<&[u8]>; 3]) -> Result<Option<Vec<u8>>, Conflict> {
     if let Some(side) = changed_side(base, first, second) {
         return Ok(side.map(Into::into));
     }
     let (first, second) = first.zip(second).ok_or(Conflict)?;
-    // Two files that were made apart are one only if they say the same.
-    let words = |bytes| str::from_utf8(bytes).ok().map(authors_part);
-    let base = base.or((words(first) == words(second)).then_some(b"")).ok_or(Conflict)?;
+    // Two files that were created independently merge only if they are the same apart from the host's keys.
+    let authored = |bytes| str::from_utf8(bytes).ok().map(authors_part);
+    let base: &[u8] = match base {
+        Some(base) => base,
+        None if authored(first) == authored(second) => b"",
+        None => return Err(Conflict),
+    };
     merge(path, base, first, second).map(Some).ok_or(Conflict)
 }
 
-/// The side that differs from `base`, unless both do in different ways.
+/// Returns the side that differs from `base`, or `None` if the sides changed it in different ways.
 pub fn changed_side<T: PartialEq>(base: T, ours: T, theirs: T) -> Option<T> {
-    match ours == base {
-        true => Some(theirs),
-        false => (theirs == base || theirs == ours).then_some(ours),
+    if ours == base {
+        Some(theirs)
+    } else if theirs == base || theirs == ours {
+        Some(ours)
+    } else {
+        None
     }
 }
 
 /// Whether `now` still shows the change from `before` to `after`: it has the lines that were added, and lacks those
-/// that were removed. Lines are counted and not placed, so that later edits around them make no difference.
+/// that were removed. Lines are counted without regard to position, so that later edits around them make no difference.
 pub fn shows_change(now: Option<&[u8]>, before: Option<&[u8]>, after: Option<&[u8]>) -> bool {
     let mut counts = HashMap::<&[u8], [usize; 3]>::new();
     for (version, bytes) in [now, before, after].into_iter().enumerate() {

@@ -12,14 +12,14 @@ use crate::stamp::{Status, Verification, is_host_key, marks, status_entry, verif
 struct Side<'a> {
     text: &'a str,
     fields: Fields,
-    words: Words,
+    authored: Authored,
     /// The frontmatter's lines for the host's keys.
     host_entries: String,
 }
 
-/// All that isn't the host's to write.
+/// The parts of a note that its authors write: everything except the host's keys.
 #[derive(PartialEq)]
-struct Words {
+struct Authored {
     frontmatter: Entries,
     body: String,
 }
@@ -27,21 +27,22 @@ struct Words {
 /// Each key's lines, with the comments above them. Comments at the end have no key.
 type Entries = IndexMap<Option<String>, String>;
 
-/// The texts have `\n` line ends. The result's frontmatter parses, unless a side's didn't.
+/// Returns `None` if there is a conflict. The texts must have `\n` line endings. If both sides' frontmatter parses, so
+/// does the result's.
 pub fn merge(base: &str, ours: &str, theirs: &str) -> Option<String> {
     let parses = |text: &str| Document::split(text).fields().is_ok();
     let [Some(base), Some(ours), Some(theirs)] = [base, ours, theirs].map(Side::read) else {
         return lines::merge(base, ours, theirs).filter(|merged| parses(merged) || !parses(ours) || !parses(theirs));
     };
-    let body = merge_text(&base.words.body, &ours.words.body, &theirs.words.body)?;
-    let words =
-        Words { frontmatter: merge_entries([&base, &ours, &theirs].map(|side| &side.words.frontmatter))?, body };
+    let body = merge_text(&base.authored.body, &ours.authored.body, &theirs.authored.body)?;
+    let authored =
+        Authored { frontmatter: merge_entries([&base, &ours, &theirs].map(|side| &side.authored.frontmatter))?, body };
 
-    // Only a side that had exactly this text can vouch for it, or say who wrote it.
-    let exact: Vec<_> = [&ours, &theirs].into_iter().filter(|side| side.words == words).collect();
+    // A side's `verified` and `generated` describe the merged text only if that side has exactly the same text.
+    let exact: Vec<_> = [&ours, &theirs].into_iter().filter(|side| side.authored == authored).collect();
     let text = match exact.iter().max_by_key(|side| (side.is_verified(), side.generated_at())) {
         Some(side) => side.text.into(),
-        None => std::cmp::max_by_key(&theirs, &ours, |side| side.generated_at()).with(&words),
+        None => std::cmp::max_by_key(&theirs, &ours, |side| side.generated_at()).with_authored(&authored),
     };
     let fields = Document::split(&text).fields().ok()?;
 
@@ -51,13 +52,13 @@ pub fn merge(base: &str, ours: &str, theirs: &str) -> Option<String> {
         let spelling = serde_json::to_value(&marks_kept).ok().filter(|_| !marks_kept.is_empty());
         changes.push(("verified", spelling.as_ref().map(spell)));
     }
-    let decider = status_decider(&base, &ours, &theirs)?;
+    let winner = side_with_winning_status(&base, &ours, &theirs)?;
     let is_stable = |side: &&Side<'_>| Status::of(&side.fields) == Status::Stable;
     let was_never_in_review = [&ours, &theirs].iter().all(|side| is_stable(side) && marks(&side.fields).is_empty());
-    if is_stable(&decider) && !exact.iter().any(is_stable) && !was_never_in_review {
+    if is_stable(&winner) && !exact.iter().any(is_stable) && !was_never_in_review {
         changes.push(("status", Some("draft".into())));
-    } else if decider.fields.get("status") != fields.get("status") {
-        changes.push(status_entry(&decider.fields).unwrap_or(("status", None)));
+    } else if winner.fields.get("status") != fields.get("status") {
+        changes.push(status_entry(&winner.fields).unwrap_or(("status", None)));
     }
     if changes.is_empty() { Some(text) } else { edit(&text, &changes).ok().map(|edited| edited.text) }
 }
@@ -66,7 +67,7 @@ fn merge_text(base: &str, ours: &str, theirs: &str) -> Option<String> {
     changed_side(base, ours, theirs).map(Into::into).or_else(|| lines::merge(base, ours, theirs))
 }
 
-/// One key at a time, so that an item of one list never lands in another.
+/// Merges frontmatter one key at a time, so that an item of one list never ends up in another.
 fn merge_entries([base, ours, theirs]: [&Entries; 3]) -> Option<Entries> {
     let mut merged = Entries::new();
     for key in ours.keys().chain(theirs.keys().filter(|key| !ours.contains_key(*key))) {
@@ -79,7 +80,7 @@ fn merge_entries([base, ours, theirs]: [&Entries; 3]) -> Option<Entries> {
     Some(merged)
 }
 
-/// The marks on the `exact` sides, less any that the other side took away.
+/// Returns the verification marks on the `exact` sides, except any that the other side removed.
 fn surviving_marks(base: &Side<'_>, ours: &Side<'_>, theirs: &Side<'_>, exact: &[&Side<'_>]) -> Vec<Value> {
     let mut kept = Vec::new();
     for mark in exact.iter().flat_map(|side| marks(&side.fields)) {
@@ -91,8 +92,8 @@ fn surviving_marks(base: &Side<'_>, ours: &Side<'_>, theirs: &Side<'_>, exact: &
     kept
 }
 
-/// The side whose status holds. Two statuses of people's own are their words, so those can conflict.
-fn status_decider<'a>(base: &Side<'_>, ours: &'a Side<'a>, theirs: &'a Side<'a>) -> Option<&'a Side<'a>> {
+/// Returns the side whose status wins. Returns `None`, a conflict, if the sides set different custom statuses.
+fn side_with_winning_status<'a>(base: &Side<'_>, ours: &'a Side<'a>, theirs: &'a Side<'a>) -> Option<&'a Side<'a>> {
     let [was, our_value, their_value] = [&base.fields, &ours.fields, &theirs.fields].map(|it| it.get("status"));
     match (changed_side(was, our_value, their_value), Status::of(&ours.fields), Status::of(&theirs.fields)) {
         (Some(value), ..) => Some(if value == our_value { ours } else { theirs }),
@@ -115,8 +116,8 @@ impl<'a> Side<'a> {
             }
         }
         frontmatter.extend((!comments.is_empty()).then_some((None, comments)));
-        let words = Words { frontmatter, body: document.body.into() };
-        Some(Self { text, fields: document.fields().ok()?, words, host_entries })
+        let authored = Authored { frontmatter, body: document.body.into() };
+        Some(Self { text, fields: document.fields().ok()?, authored, host_entries })
     }
 
     fn is_verified(&self) -> bool {
@@ -127,8 +128,8 @@ impl<'a> Side<'a> {
         self.fields.get("generated")?["at"].as_str()?.parse().ok()
     }
 
-    /// This side's host keys, around other words.
-    fn with(&self, Words { frontmatter, body }: &Words) -> String {
+    /// Builds a note from the given authored content and this side's host keys.
+    fn with_authored(&self, Authored { frontmatter, body }: &Authored) -> String {
         let bom = Document::split(self.text).bom;
         match String::from_iter(frontmatter.values().chain([&self.host_entries]).map(String::as_str)) {
             yaml if yaml.is_empty() => format!("{bom}{body}"),

@@ -1,4 +1,4 @@
-//! Notes that both sides of a merge changed, under whatever names each side gave them.
+//! Finds the notes that both sides of a merge changed, even if a side also moved them.
 
 use std::collections::BTreeSet;
 
@@ -16,6 +16,7 @@ type Version = Option<(WsPath, Oid)>;
 /// A note's path and text, unless the merge deletes it.
 type Merged = Option<(WsPath, Vec<u8>)>;
 
+/// One note that both sides changed, as it is in the merge base and on each side.
 pub struct Divergence {
     pub base: Version,
     pub ours: Version,
@@ -37,14 +38,14 @@ impl Divergence {
             return Ok(Err(Conflict));
         };
         let text = |version: &Version| git.content(version.as_ref().map(|(_, blob)| *blob));
-        // Where both added lines, theirs go first, since other clones have those already.
+        // Where both sides added lines, theirs go first, since other clones already have those.
         let texts = [text(&self.base)?, text(&self.theirs)?, text(&self.ours)?];
         let merged = merge_files(any_path, texts.each_ref().map(Option::as_deref));
         Ok(merged.map(|text| path.cloned().zip(text)))
     }
 }
 
-/// Empty if the commits share no history.
+/// Returns the notes that both commits changed since their merge base, or nothing if they share no history.
 pub fn changed_on_both_sides(git: &Git, ours: Oid, theirs: Oid) -> Result<Vec<Divergence>> {
     let Ok(base) = git.repository.merge_base(ours, theirs) else { return Ok(Vec::new()) };
     let changes = [differences(git, [Some(base), Some(ours)])?, differences(git, [Some(base), Some(theirs)])?];
@@ -56,18 +57,18 @@ pub fn changed_on_both_sides(git: &Git, ours: Oid, theirs: Oid) -> Result<Vec<Di
     moves.iter_mut().for_each(|revisions| revisions.retain(|it| it.moved_from.is_some()));
 
     let (mut divergences, mut claimed) = (Vec::new(), [BTreeSet::new(), BTreeSet::new()]);
-    // Notes that the base had come first, so that a name which one of them took isn't also counted as a new note.
-    let (old, new): (Vec<_>, Vec<_>) = shared.into_iter().partition(|(_, [was, _])| was.is_some());
-    for (path, [was, _]) in old.into_iter().chain(new) {
+    // Handle the notes in the base first, so that a path which one of them moved to isn't also counted as a new note.
+    let (old, new): (Vec<_>, Vec<_>) = shared.into_iter().partition(|(_, [base_blob, _])| base_blob.is_some());
+    for (path, [base_blob, _]) in old.into_iter().chain(new) {
         let [on_ours, on_theirs] = [0, 1].map(|side| {
             let blob_at =
                 |name: &WsPath| changes[side].get(name).and_then(|[_, now]| *now).map(|blob| (name.clone(), blob));
-            let moved = was.and_then(|_| blob_at(follow_moves(path, &moves[side])));
+            let moved = base_blob.and_then(|_| blob_at(follow_moves(path, &moves[side])));
             moved.or_else(|| blob_at(path)).filter(|(name, _)| claimed[side].insert(name.clone()))
         });
-        if was.is_some() || (on_ours.is_some() && on_theirs.is_some()) {
+        if base_blob.is_some() || (on_ours.is_some() && on_theirs.is_some()) {
             divergences.push(Divergence {
-                base: was.map(|blob| (path.clone(), blob)),
+                base: base_blob.map(|blob| (path.clone(), blob)),
                 ours: on_ours,
                 theirs: on_theirs,
             });
@@ -76,17 +77,24 @@ pub fn changed_on_both_sides(git: &Git, ours: Oid, theirs: Oid) -> Result<Vec<Di
     Ok(divergences)
 }
 
-/// The notes that a merge made by hand has garbled and that are still so at HEAD, as git's `merge=union` leaves them.
+/// Returns the notes whose frontmatter was broken by a merge in `commits` and is still broken at HEAD. Git's
+/// `merge=union` can cause this.
 pub fn garbled_by_merges(git: &Git, commits: &[Oid]) -> Result<BTreeSet<WsPath>> {
-    let is_sound = |blob: Option<Oid>| {
+    let has_valid_frontmatter = |blob: Option<Oid>| {
         let text = String::from_utf8_lossy(&git.content(blob)?.unwrap_or_default()).into_owned();
         anyhow::Ok(Document::split(&text).fields().is_ok() && text.matches("\ngenerated:").count() < 2)
     };
     let (mut head, mut garbled) = (git.lookup(git.head)?, BTreeSet::new());
-    for commit in commits.iter().map(|id| git.repository.find_commit(*id)) {
-        let Some(merge) = Some(commit?).filter(|commit| commit.parent_count() > 1) else { continue };
+    for id in commits {
+        let merge = git.repository.find_commit(*id)?;
+        if merge.parent_count() < 2 {
+            continue;
+        }
         for (path, [before, after]) in changes_by_hand(git, &merge)? {
-            if is_sound(before)? && !is_sound(after)? && !is_sound(head.blob(&git.path_of(&path)))? {
+            if has_valid_frontmatter(before)?
+                && !has_valid_frontmatter(after)?
+                && !has_valid_frontmatter(head.blob(&git.path_of(&path)))?
+            {
                 garbled.insert(path);
             }
         }
@@ -94,7 +102,8 @@ pub fn garbled_by_merges(git: &Git, commits: &[Oid]) -> Result<BTreeSet<WsPath>>
     Ok(garbled)
 }
 
-/// The notes that a merge commit doesn't have as merging would leave them, as when a conflict was resolved by hand.
+/// Returns the notes in a merge commit that differ from the result of an automatic merge, as when a conflict was
+/// resolved by hand.
 pub(super) fn changes_by_hand(git: &Git, merge: &git2::Commit<'_>) -> Result<Differences> {
     let (ours, theirs) = (merge.parent_id(0)?, merge.parent_id(1)?);
     let mut by_hand = differences(git, [Some(ours), Some(merge.id())])?;
@@ -105,15 +114,20 @@ pub(super) fn changes_by_hand(git: &Git, merge: &git2::Commit<'_>) -> Result<Dif
 
     let mut result = git.lookup(Some(merge.id()))?;
     for divergence in changed_on_both_sides(git, ours, theirs)? {
-        divergence.paths().for_each(|path| _ = by_hand.remove(path));
+        for path in divergence.paths() {
+            by_hand.remove(path);
+        }
         let sides = divergence.ours.iter().chain(&divergence.theirs);
         let kept =
             sides.clone().chain(&divergence.base).find_map(|(path, _)| Some((path, result.blob(&git.path_of(path))?)));
-        let text = kept.map(|(path, blob)| anyhow::Ok((path.clone(), git.content(Some(blob))?.unwrap_or_default())));
-        if divergence.merge(git)? == Ok(text.transpose()?) {
+        let committed = match kept {
+            Some((path, blob)) => Some((path.clone(), git.content(Some(blob))?.unwrap_or_default())),
+            None => None,
+        };
+        if divergence.merge(git)? == Ok(committed) {
             continue;
         }
-        // It is shown against a side that it differs from.
+        // Report the result as a change from a side that it differs from.
         let after = kept.map(|(_, blob)| blob);
         if let Some((path, before)) = sides.clone().find(|(_, blob)| Some(*blob) != after) {
             by_hand.insert(kept.map_or(path, |(path, _)| path).clone(), [Some(*before), after]);

@@ -1,4 +1,4 @@
-//! Reads what git knows of `okf/`. It is ungated, so callers filter it.
+//! Reads the history of `okf/` from git. No gate is checked here, so callers must filter the results.
 
 mod merges;
 mod moves;
@@ -13,7 +13,7 @@ use formats::okf::is_note;
 use gate::WsPath;
 use git2::{FileMode, Oid, Tree};
 pub use merges::{changed_on_both_sides, garbled_by_merges};
-use moves::Proof;
+use moves::MoveEvidence;
 pub use moves::follow_moves;
 pub use revert::PastCommit;
 
@@ -30,13 +30,14 @@ pub struct Revision {
     pub moved_from: Option<WsPath>,
     pub before: Option<String>,
     pub after: Option<String>,
-    /// Who had proposed its notebook, if that wasn't approved at the time.
+    /// Who proposed the note's notebook, if the notebook wasn't approved at the time.
     pub proposer: Option<String>,
 }
 
+/// Read access to the git history of `okf/`.
 pub struct Past(Git);
 
-/// Each note that two commits differ in, with its blob in each.
+/// Each note that differs between two commits, with its blob in each of them.
 type Differences = BTreeMap<WsPath, [Option<Oid>; 2]>;
 
 impl Past {
@@ -48,21 +49,22 @@ impl Past {
         self.0.head.map(|id| id.to_string())
     }
 
-    /// Whether HEAD only adds to `earlier`.
+    /// Whether HEAD is a descendant of the commit `earlier`.
     pub fn builds_on(&self, earlier: &str) -> bool {
         let pair = self.0.head.zip(earlier.parse().ok());
         pair.is_some_and(|(head, earlier)| self.0.repository.graph_descendant_of(head, earlier).unwrap_or(false))
     }
 
-    /// Gives `take` each revision since the commit `earlier`, oldest first. A merge adds only what was done by hand.
-    pub fn walk(&self, earlier: Option<&str>, mut take: impl FnMut(Revision) -> Result<()>) -> Result<()> {
+    /// Calls `visit` with each revision since the commit `earlier`, oldest first. For a merge, only the changes made by
+    /// hand count.
+    pub fn walk(&self, earlier: Option<&str>, mut visit: impl FnMut(Revision) -> Result<()>) -> Result<()> {
         let (git, earlier) = (&self.0, earlier.map(str::parse).transpose()?);
         let mut proposers = HashMap::new();
         for id in git.commits_between(earlier.as_slice(), git.head.as_slice())? {
             let commit = git.repository.find_commit(id)?;
             let mut trees = [git.lookup(Some(id))?, git.lookup(commit.parent_id(0).ok())?];
             let changes = match commit.parent_count() {
-                0 | 1 => changes_in(git, &commit, Proof::TextOrName)?,
+                0 | 1 => changes_in(git, &commit, MoveEvidence::TextOrName)?,
                 _ => revisions(&commit, merges::changes_by_hand(git, &commit)?, &BTreeMap::new()),
             };
             for revision in changes {
@@ -70,40 +72,40 @@ impl Past {
                 let settings = file.and_then(|file| trees.iter_mut().find_map(|tree| tree.blob(&file)));
                 let proposer =
                     settings.and_then(|blob| proposers.entry(blob).or_insert_with(|| proposer(git, blob)).clone());
-                take(Revision { proposer, ..revision })?;
+                visit(Revision { proposer, ..revision })?;
             }
         }
         Ok(())
     }
 
-    /// Whether a resident agent or an outside actor made the commit.
+    /// Whether an agent or an actor made the commit.
     pub fn is_by_agent(&self, commit: &str) -> Result<bool> {
         let commit = self.0.repository.find_commit(commit.parse()?)?;
         let email = commit.author().email().unwrap_or_default().to_owned();
         Ok([AGENTS_DOMAIN, ACTORS_DOMAIN].iter().any(|domain| email.ends_with(domain)))
     }
 
-    /// `None` if it is too large to show.
+    /// Returns a blob's content, or `None` if it is too large to show.
     pub fn content(&self, blob: &str) -> Result<Option<Vec<u8>>> {
         small_content(&self.0, blob.parse()?)
     }
 }
 
-/// What the commits that `tips` have and `others` lack did, oldest first, less their merges.
+/// Returns the revisions in the commits reachable from `tips` but not from `others`, oldest first. Merges are skipped.
 pub fn revisions_between(git: &Git, others: &[Oid], tips: &[Oid]) -> Result<Vec<Revision>> {
     let mut revisions = Vec::new();
     for id in git.commits_between(others, tips)? {
         let commit = git.repository.find_commit(id)?;
         if commit.parent_count() < 2 {
-            revisions.extend(changes_in(git, &commit, Proof::Text)?);
+            revisions.extend(changes_in(git, &commit, MoveEvidence::Text)?);
         }
     }
     Ok(revisions)
 }
 
-fn changes_in(git: &Git, commit: &git2::Commit<'_>, proof: Proof) -> Result<Vec<Revision>> {
+fn changes_in(git: &Git, commit: &git2::Commit<'_>, evidence: MoveEvidence) -> Result<Vec<Revision>> {
     let differences = differences(git, [commit.parent_id(0).ok(), Some(commit.id())])?;
-    let moves = moves::find(git, &differences, proof);
+    let moves = moves::find(git, &differences, evidence);
     Ok(revisions(commit, differences, &moves))
 }
 
@@ -129,7 +131,7 @@ fn revisions(commit: &git2::Commit<'_>, differences: Differences, moves: &BTreeM
 
 fn small_content(git: &Git, blob: Oid) -> Result<Option<Vec<u8>>> {
     let (size, _) = git.repository.odb()?.read_header(blob)?;
-    git.content(Some(blob).filter(|_| size as u64 <= MAX_READ_BYTES))
+    if size as u64 > MAX_READ_BYTES { Ok(None) } else { git.content(Some(blob)) }
 }
 
 fn proposer(git: &Git, settings: Oid) -> Option<String> {
@@ -147,7 +149,8 @@ fn differences(git: &Git, [old, new]: [Option<Oid>; 2]) -> Result<Differences> {
     Ok(differences)
 }
 
-/// Skips whatever has the same id on both sides, so a commit costs only the folders that it touched.
+/// Adds the notes that differ between two trees to `differences`. Entries with the same id on both sides are skipped,
+/// so only the folders that changed are read.
 fn compare(git: &Git, folder: &WsPath, trees: [Option<Oid>; 2], differences: &mut Differences) {
     let trees = trees.map(|id| git.repository.find_tree(id?).ok());
     let mut changed = BTreeMap::<WsPath, [Option<(Oid, i32)>; 2]>::new();
@@ -165,10 +168,11 @@ fn compare(git: &Git, folder: &WsPath, trees: [Option<Oid>; 2], differences: &mu
         }
     }
     for (path, sides) in changed {
-        let of = |modes: &[FileMode]| {
+        let ids_with_mode = |modes: &[FileMode]| {
             sides.map(|side| side.filter(|(_, mode)| modes.iter().any(|it| i32::from(*it) == *mode)).map(|(id, _)| id))
         };
-        let (folders, blobs) = (of(&[FileMode::Tree]), of(&[FileMode::Blob, FileMode::BlobExecutable]));
+        let (folders, blobs) =
+            (ids_with_mode(&[FileMode::Tree]), ids_with_mode(&[FileMode::Blob, FileMode::BlobExecutable]));
         if folders != [None, None] {
             compare(git, &path, folders, differences);
         }

@@ -1,5 +1,5 @@
-//! Git stores no moves, so they are worked out from what a commit removed and added. Git's own measure would take two
-//! short notes for one, since most of each is frontmatter.
+//! Detects moved notes from what a commit removed and added, since git doesn't store moves. Git's own rename detection
+//! would confuse two short notes, because most of each is frontmatter.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, Hash, RandomState};
@@ -17,23 +17,24 @@ const MAX_COMPARISONS: usize = 2500;
 struct Candidate<'a> {
     path: &'a WsPath,
     blob: Oid,
-    /// A hash of its body or, if it has none, of all of it.
+    /// A hash of the note's body or, if the body is empty, of its whole text.
     body: Option<u64>,
 }
 
-/// What it takes to call a removal and an addition a move.
+/// The evidence needed to treat a removal and an addition as a move.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Proof {
-    /// Enough of the same text that an edit or a comment can safely be carried over.
+pub enum MoveEvidence {
+    /// The notes share enough text that an edit or a comment can safely be carried over.
     Text,
-    /// That, or only the same file name. History errs this way, since it hides the past of a note that moved out of sight.
+    /// The notes share enough text, or just a file name. History prefers to see a move, because it must hide the past
+    /// of a note that moved to where the reader can't see it.
     TextOrName,
 }
 
-/// Each new path, with the removed one that it was.
-pub fn find(git: &Git, differences: &Differences, proof: Proof) -> BTreeMap<WsPath, WsPath> {
-    let only = |side: usize| differences.iter().filter(move |(_, blobs)| blobs[1 - side].is_none());
-    if only(0).next().is_none() || only(1).next().is_none() {
+/// Maps the new path of each moved note to its old path.
+pub fn find(git: &Git, differences: &Differences, evidence: MoveEvidence) -> BTreeMap<WsPath, WsPath> {
+    let only_on_side = |side: usize| differences.iter().filter(move |(_, blobs)| blobs[1 - side].is_none());
+    if only_on_side(0).next().is_none() || only_on_side(1).next().is_none() {
         return BTreeMap::new();
     }
     let hasher = RandomState::new();
@@ -42,15 +43,15 @@ pub fn find(git: &Git, differences: &Differences, proof: Proof) -> BTreeMap<WsPa
             let blob = blobs[side]?;
             Some(Candidate { path, blob, body: text_of(git, blob).map(|text| hasher.hash_one(body_of(&text))) })
         };
-        Vec::from_iter(only(side).filter_map(candidate))
+        Vec::from_iter(only_on_side(side).filter_map(candidate))
     });
     let mut pairing = Pairing { removed, added, moves: BTreeMap::new() };
     pairing.pair_by(|it| Some((it.body?, it.path.name())));
     pairing.pair_by(|it| it.body);
     if (1..=MAX_COMPARISONS).contains(&(pairing.removed.len() * pairing.added.len())) {
-        pairing.pair_by_likeness(|it| Outline::of(it.path, &text_of(git, it.blob).unwrap_or_default(), &hasher));
+        pairing.pair_by_similarity(|it| Outline::of(it.path, &text_of(git, it.blob).unwrap_or_default(), &hasher));
     }
-    if proof == Proof::TextOrName {
+    if evidence == MoveEvidence::TextOrName {
         pairing.pair_by(|it| Some(it.path.name()));
     }
     pairing.moves
@@ -66,15 +67,18 @@ struct Pairing<'a> {
 impl<'a> Pairing<'a> {
     fn pair_by<K: Hash + Eq>(&mut self, key: impl Fn(&Candidate<'a>) -> Option<K>) {
         let mut origins: HashMap<_, _> = self.removed.iter().filter_map(|it| Some((key(it)?, it.path))).collect();
-        self.moves
-            .extend(self.added.iter().filter_map(|it| Some((it.path.clone(), origins.remove(&key(it)?)?.clone()))));
+        for added in &self.added {
+            if let Some(origin) = key(added).and_then(|key| origins.remove(&key)) {
+                self.moves.insert(added.path.clone(), origin.clone());
+            }
+        }
         self.drop_paired();
     }
 
-    fn pair_by_likeness(&mut self, outline: impl Fn(&Candidate<'a>) -> Outline) {
+    fn pair_by_similarity(&mut self, outline: impl Fn(&Candidate<'a>) -> Outline) {
         let mut origins: Vec<_> = self.removed.iter().map(|it| (it.path, outline(it))).collect();
         for (path, new) in self.added.iter().map(|it| (it.path, outline(it))) {
-            let alike = origins.iter().enumerate().filter_map(|(index, (_, old))| Some((old.likeness(&new)?, index)));
+            let alike = origins.iter().enumerate().filter_map(|(index, (_, old))| Some((old.similarity(&new)?, index)));
             if let Some((_, index)) = alike.max() {
                 self.moves.insert(path.clone(), origins.swap_remove(index).0.clone());
             }
@@ -90,7 +94,7 @@ impl<'a> Pairing<'a> {
 }
 
 struct Outline {
-    /// Its title or, if it has none, its file name.
+    /// The note's title or, if it has none, its file name.
     title: String,
     lines: HashSet<u64>,
 }
@@ -102,11 +106,13 @@ impl Outline {
         Self { title, lines: lines.map(|line| hasher.hash_one(line)).collect() }
     }
 
-    /// The percentage of lines in common, if it is enough. Two notes from one template can share half of theirs.
-    fn likeness(&self, other: &Self) -> Option<usize> {
+    /// Returns the percentage of lines in common, if it is high enough for a move. Notes with different titles need
+    /// more, since two notes from one template can share half of their lines.
+    fn similarity(&self, other: &Self) -> Option<usize> {
         let share =
             100 * self.lines.intersection(&other.lines).count() / self.lines.len().max(other.lines.len()).max(1);
-        (share >= if self.title == other.title { 50 } else { 90 }).then_some(share)
+        let threshold = if self.title == other.title { 50 } else { 90 };
+        (share >= threshold).then_some(share)
     }
 }
 
@@ -122,5 +128,6 @@ fn text_of(git: &Git, blob: Oid) -> Option<String> {
 }
 
 fn body_of(text: &str) -> &str {
-    Some(Document::split(text).body.trim()).filter(|body| !body.is_empty()).unwrap_or(text)
+    let body = Document::split(text).body.trim();
+    if body.is_empty() { text } else { body }
 }

@@ -1,4 +1,4 @@
-//! One commit's changes to `okf/`, and what taking them back would leave.
+//! Reads one commit's changes to `okf/`, and works out the change set that reverts them.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use formats::okf::notebook_of;
 use gate::WsPath;
 use git2::{DiffFile, FileMode, Oid};
 
-use super::moves::Proof;
+use super::moves::MoveEvidence;
 use super::{Past, differences, moves, small_content};
 use crate::merge::merge_files;
 use crate::proposals::{private_settings, settings_file_for};
@@ -23,11 +23,11 @@ pub struct PastCommit {
     pub author: String,
     pub seconds: i64,
     pub changes: Vec<FileChange>,
-    /// Why `changes` isn't the whole of it, if it isn't.
+    /// The reason why `changes` doesn't cover the whole commit, if it doesn't.
     pub gap: Option<&'static str>,
 }
 
-/// A commit can be any size, and this is all held in memory.
+/// The most files that are read from one commit. A commit can be any size, and its files are all held in memory.
 const MAX_FILES: usize = 200;
 
 impl Past {
@@ -39,14 +39,15 @@ impl Past {
         let diff = repository.diff_tree_to_tree(before.as_ref(), Some(&commit.tree()?), None)?;
 
         let (mut changes, mut gap) = (Vec::new(), (commit.parent_count() > 1).then_some("it is a merge"));
-        let side = |file: DiffFile<'_>| match file.mode() {
+        // The outer `None` means that the file can't be shown, and the inner one that it doesn't exist.
+        let content_of = |file: DiffFile<'_>| match file.mode() {
             _ if !file.exists() => Ok(Some(None)),
             FileMode::Blob | FileMode::BlobExecutable => small_content(&self.0, file.id()).map(|it| it.map(Some)),
             _ => Ok(None),
         };
         for delta in diff.deltas().take(MAX_FILES) {
             let path = delta.new_file().path().and_then(|path| self.0.workspace_path(path));
-            match (path, side(delta.old_file())?.zip(side(delta.new_file())?)) {
+            match (path, content_of(delta.old_file())?.zip(content_of(delta.new_file())?)) {
                 (Some(path), Some((before, after))) => changes.push(FileChange { path, before, after }),
                 (None, _) => gap = Some("it also changes files outside okf/"),
                 (_, None) => gap = Some("it changes a link, or a very large file"),
@@ -62,7 +63,8 @@ impl Past {
         })
     }
 
-    /// Each file without the commit's part, keeping later edits to other lines. One conflict fails it all.
+    /// Returns the change set that reverts `commit` while keeping later edits to other lines. Fails if any file
+    /// conflicts.
     pub fn reversal(&self, commit: &PastCommit, files: &Files) -> Result<ChangeSet> {
         if let Some(gap) = commit.gap {
             let advice = format!("use `git revert {:.12}`", commit.id);
@@ -77,7 +79,9 @@ impl Past {
                     "{path} has been changed since, in a way that depends on this commit. {advice}"
                 ))
             })?;
-            changes.extend((merged != now).then(|| (path.clone(), Change::restore(now.as_deref(), merged))));
+            if merged != now {
+                changes.insert(path.clone(), Change::restore(now.as_deref(), merged));
+            }
         }
         ensure!(
             !changes.is_empty(),
@@ -87,13 +91,14 @@ impl Past {
         );
         let id = commit.id.parse()?;
         let parent = self.0.repository.find_commit(id)?.parent_id(0).ok();
-        self.refuse_to_open_a_proposal(parent, &changes, files)?;
-        let moves = moves::find(&self.0, &differences(&self.0, [Some(id), parent])?, Proof::Text);
+        self.refuse_to_reveal_a_proposal(parent, &changes, files)?;
+        let moves = moves::find(&self.0, &differences(&self.0, [Some(id), parent])?, MoveEvidence::Text);
         Ok(ChangeSet { moves, ..ChangeSet::new(Rights::Person, changes) })
     }
 
-    /// A note that comes back into a proposal that has since been deleted would come back without its settings.
-    fn refuse_to_open_a_proposal(
+    /// Refuses to restore a note into a proposal that has since been deleted. The note would come back without the
+    /// settings that hide it.
+    fn refuse_to_reveal_a_proposal(
         &self,
         parent: Option<Oid>,
         changes: &BTreeMap<WsPath, Change>,

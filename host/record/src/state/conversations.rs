@@ -1,4 +1,4 @@
-//! Conversations: their turns, and which versions of files they have seen.
+//! Stores conversations, their turns, and the versions of the files that they have seen.
 
 use anyhow::Result;
 use rusqlite::{OptionalExtension, params};
@@ -26,12 +26,12 @@ pub struct Conversations<'a> {
 }
 
 impl Conversations<'_> {
-    /// The conversation in progress under `key`, started now if there is none.
+    /// Returns the latest conversation under `key`, or starts one if there is none.
     pub fn resume(&self, key: &str) -> Result<ConversationId> {
         let query = "SELECT id, used = unixepoch() FROM conversations WHERE key = ? ORDER BY id DESC LIMIT 1";
         let newest = self.state.database().prepare_cached(query)?.query_row([key], |row| row.try_into()).optional()?;
-        let Some((id, is_touched)): Option<(i64, bool)> = newest else { return self.start(key) };
-        if !is_touched {
+        let Some((id, is_timestamp_current)): Option<(i64, bool)> = newest else { return self.start(key) };
+        if !is_timestamp_current {
             self.state.database().execute("UPDATE conversations SET used = unixepoch() WHERE id = ?", [id])?;
         }
         Ok(ConversationId(id))
@@ -42,7 +42,7 @@ impl Conversations<'_> {
         Ok(ConversationId(self.state.database().prepare_cached(insert)?.insert([key])?))
     }
 
-    /// Nothing resumes it after this.
+    /// Clears the key of this conversation and of the others that share it, so that none of them can be resumed.
     pub fn set_aside(&self, conversation: ConversationId) -> Result<()> {
         let update = "UPDATE conversations SET key = '' WHERE key = (SELECT key FROM conversations WHERE id = ?)";
         Ok(self.state.database().execute(update, [conversation.0]).map(drop)?)
@@ -71,7 +71,7 @@ impl Conversations<'_> {
         Ok(self.state.database().prepare_cached(insert)?.insert(params![conversation.0, executor, prompt, reply])?)
     }
 
-    /// With no checkpoint, the last one stays.
+    /// Updates a turn's reply. If `checkpoint` is `None`, the stored checkpoint is kept.
     pub fn update_turn(&self, row: i64, reply: &str, checkpoint: Option<&str>) -> Result<()> {
         let update = "UPDATE turns SET reply = ?, checkpoint = coalesce(?, checkpoint) WHERE id = ?";
         self.state.database().prepare_cached(update)?.execute(params![reply, checkpoint, row])?;

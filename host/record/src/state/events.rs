@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{State, Usage};
 
-/// Longer text is cut short in the log. What was written is in git.
+/// Longer text is truncated in the log. The full text of a write is in git.
 const MAX_LOGGED_BYTES: usize = 64 << 10;
 
 /// This shape is both stored and printed by `log --json`, so it can only gain kinds and fields.
@@ -40,7 +40,7 @@ pub enum Event {
 }
 
 impl Event {
-    /// With its secrets blanked, and its long text cut short.
+    /// Returns the event with its secrets redacted and its long text truncated.
     pub fn fit_for_log(self) -> Result<Self> {
         let json = serde_json::to_string(&self)?;
         if json.len() <= MAX_LOGGED_BYTES && !secrets::may_hold_one(&json) {
@@ -74,6 +74,7 @@ pub struct LoggedEvent {
     pub event: Event,
 }
 
+/// The number of writes and refusals for one agent.
 pub struct Tally {
     pub agent: String,
     pub writes: u32,
@@ -92,18 +93,18 @@ impl Events<'_> {
         Ok(())
     }
 
-    /// For what happens outside any turn.
+    /// Logs an event that belongs to no turn.
     pub fn append_outside_turn(&self, event: &Event) -> Result<()> {
         self.append(&base::random::hex(6), "-", &event.clone().fit_for_log()?)
     }
 
-    /// The `seq` that the last `count` events come after.
+    /// Returns the `seq` to pass to `after` in order to read the last `count` events.
     pub fn seq_before_last(&self, count: u32, agent: Option<&str>) -> Result<i64> {
         let query = "SELECT coalesce((SELECT id FROM events WHERE ?2 IS NULL OR agent = ?2 ORDER BY id DESC LIMIT 1 OFFSET ?1), 0)";
         Ok(self.state.database().query_row(query, params![count, agent], |row| row.get(0))?)
     }
 
-    /// The `seq` that the events from `moment` on come after.
+    /// Returns the `seq` to pass to `after` in order to read the events from `moment` on.
     pub fn seq_before(&self, moment: Timestamp) -> Result<i64> {
         let query = "SELECT coalesce((SELECT id FROM events WHERE at < ? ORDER BY id DESC LIMIT 1), 0)";
         Ok(self.state.database().query_row(query, [moment.as_millisecond()], |row| row.get(0))?)
@@ -114,7 +115,8 @@ impl Events<'_> {
         self.select("id > ?1 AND (?2 IS NULL OR agent = ?2) ORDER BY id LIMIT 500", params![seq, agent])
     }
 
-    /// The turns that began before `seq`, newest first, each as its first `most_events`.
+    /// Returns up to `count` turns that began before `seq`, newest first. Each is a list of its first `most_events`
+    /// events.
     pub fn turns_before(&self, seq: i64, count: u32, most_events: u32) -> Result<Vec<Vec<LoggedEvent>>> {
         let is_first =
             "NOT EXISTS (SELECT 1 FROM events AS other WHERE other.turn = events.turn AND other.id < events.id)";
@@ -125,7 +127,7 @@ impl Events<'_> {
             .collect()
     }
 
-    /// For each agent, among the last `count` writes and refusals, the busiest first.
+    /// Counts the last `count` writes and refusals by agent, with the busiest agent first.
     pub fn tallies(&self, count: u32) -> Result<Vec<Tally>> {
         let database = self.state.database();
         let mut query = database.prepare_cached(
@@ -149,7 +151,7 @@ impl Events<'_> {
                 at: Timestamp::from_millisecond(row.get(1)?)?,
                 turn: row.get(2)?,
                 agent: row.get(3)?,
-                // It may have been logged before its secret was known to be one.
+                // Redact again, since the event may have been logged before a value in it was known to be a secret.
                 event: serde_json::from_str::<Event>(row.get_ref(4)?.as_str()?)?.fit_for_log()?,
             })
         })?;

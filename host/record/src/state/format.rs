@@ -1,4 +1,5 @@
-//! The database's format: an older one is migrated, and a newer one is left exactly as it is.
+//! Opens the database and checks its format. An older format is migrated, and a newer one is refused and left
+//! untouched.
 
 use std::path::Path;
 
@@ -6,7 +7,7 @@ use anyhow::{Result, ensure};
 use rusqlite::Connection;
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 
-/// Each takes the schema from the version before it. Released ones never change.
+/// Each migration upgrades the schema by one version. A released migration must never change.
 const MIGRATIONS: [&str; 8] = [
     include_str!("migrations/1.sql"),
     include_str!("migrations/2.sql"),
@@ -20,7 +21,7 @@ const MIGRATIONS: [&str; 8] = [
 
 pub fn open(file: &Path) -> Result<Connection> {
     let (has_log, database) = (file.with_extension("db-wal").exists(), Connection::open(file)?);
-    // Closing would otherwise fold a log that we found into the file.
+    // If the format turns out to be newer, closing mustn't checkpoint an existing write-ahead log into the file.
     database.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
     let version: u32 = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
     ensure!(

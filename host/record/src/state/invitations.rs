@@ -1,4 +1,4 @@
-//! Codes that put whoever sends one on the roster. Only their digests are kept.
+//! Stores invitation codes, which add whoever sends one to the roster. Only their digests are kept.
 
 use std::time::Duration;
 
@@ -9,18 +9,18 @@ use rusqlite::{OptionalExtension, params};
 use super::State;
 
 const PREFIX: &str = "join-";
-/// Eighty bits, which nobody guesses at the rate that messages are taken.
+/// Eighty bits are too many to guess at the rate at which messages are accepted.
 const RANDOM_BYTES: usize = 10;
 
 pub struct Invitation {
     pub person: String,
-    /// `None` adds a handle to someone who is listed already.
+    /// The role to give. With `None`, the invitation adds a handle to someone who is already on the roster.
     pub role: Option<String>,
-    /// `serve` made it unasked, so it holds only while there is no roster.
+    /// Whether `serve` created the invitation automatically. Such an invitation is valid only while there is no roster.
     pub is_first: bool,
 }
 
-/// The first thing in `text` that has the form of a code, in lower case.
+/// Returns the first invitation code in `text`, in lower case. Only its form is checked.
 pub fn invitation_code_in(text: &str) -> Option<String> {
     let lower = text.to_ascii_lowercase();
     let mut candidates =
@@ -33,7 +33,8 @@ pub struct Invitations<'a> {
 }
 
 impl Invitations<'_> {
-    /// Gives the code, this once. It takes the place of the person's earlier one.
+    /// Creates an invitation, which replaces the person's earlier one. Returns the code, which can't be retrieved
+    /// later.
     pub fn create(&self, invitation: &Invitation, lifetime: Duration) -> Result<String> {
         let Invitation { person, role, is_first } = invitation;
         let code = format!("{PREFIX}{}", base::random::hex(RANDOM_BYTES));
@@ -55,7 +56,7 @@ impl Invitations<'_> {
         Ok(found.map(|(person, role, is_first)| Invitation { person, role, is_first }))
     }
 
-    /// Returns whether the person had any.
+    /// Deletes the person's invitations, and returns whether there were any.
     pub fn cancel(&self, person: &str) -> Result<bool> {
         Ok(self.state.durably(|database| database.execute("DELETE FROM invitations WHERE person = ?", [person]))? > 0)
     }

@@ -1,4 +1,5 @@
-//! Every change to `okf/`, with its author, stored before it is made. Callers hold the record's lock.
+//! The journal stores every change to `okf/`, with its author, before the change is made. Callers must hold the
+//! record's lock.
 
 use std::collections::BTreeMap;
 
@@ -9,9 +10,9 @@ use rusqlite::{OptionalExtension, Params, TransactionBehavior, params};
 
 use super::{ConversationId, State};
 
-/// How many batches stay after they are committed, so that they can be undone.
+/// How many batches are kept after they are committed, so that they can be undone.
 const BATCHES_KEPT: u32 = 200;
-const ADVANCE: &str = "UPDATE changes SET stage = ? WHERE id IN (SELECT value FROM json_each(?))";
+const SET_STAGE: &str = "UPDATE changes SET stage = ? WHERE id IN (SELECT value FROM json_each(?))";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct BatchId(pub(super) i64);
@@ -26,11 +27,11 @@ pub struct FileChange {
 
 #[derive(Clone, Copy)]
 pub enum Stage {
-    /// It may or may not be on disk yet.
+    /// The change is in the journal, and may or may not be on disk yet.
     Promised,
-    /// On disk, and waiting for a commit.
+    /// The change is on disk and is waiting for a commit.
     Written,
-    /// Committed, or never to be.
+    /// The change is committed, or won't ever be.
     Settled,
 }
 
@@ -52,26 +53,28 @@ pub struct JournalEntry {
     pub id: i64,
     pub batch: BatchId,
     pub author: String,
-    /// Whether its author may still add to the batch.
+    /// Whether the author may still add to the batch.
     pub is_open: bool,
     pub is_for_git: bool,
     pub change: FileChange,
-    /// The path is a notebook that was adopted. Its files are on disk, and not in the journal.
+    /// Whether the path is an adopted notebook. Its files are on disk, and not in the journal.
     pub is_folder: bool,
-    /// The commit that was checked out when it was made.
+    /// The commit that was checked out when the change was made.
     pub head: Option<Oid>,
     pub is_settled: bool,
-    /// The same for changes that were made together.
+    /// An id shared by the changes that were made together.
     pub change_set: Option<i64>,
 }
 
 /// What one change set is about to do.
 pub struct Promise<'a> {
     pub files: &'a [FileChange],
-    /// The old name of each file that is moved, by its new one.
+    /// Maps the new path of each moved file to its old path.
     pub moves: &'a BTreeMap<WsPath, WsPath>,
     pub adopted: Option<&'a WsPath>,
     pub head: Option<Oid>,
+    /// Whether git could remove the changes from disk, because an operation is in progress or they will be committed on
+    /// a detached HEAD.
     pub is_at_risk: bool,
 }
 
@@ -98,7 +101,7 @@ impl Journal<'_> {
         Ok(BatchId(id))
     }
 
-    /// Closes one batch, or every one.
+    /// Closes `batch`, or every batch if it is `None`.
     pub fn close_batches(&self, batch: Option<BatchId>) -> Result<()> {
         let update = "UPDATE batches SET is_open = 0 WHERE is_open AND (?1 IS NULL OR id = ?1)";
         self.state.database().execute(update, [batch.map(|it| it.0)])?;
@@ -135,19 +138,20 @@ impl Journal<'_> {
         let follow = "UPDATE threads SET path = moved.path FROM changes AS moved
                       WHERE moved.id IN (SELECT value FROM json_each(?)) AND moved.moved_from = threads.path";
         transaction.prepare_cached(follow)?.execute([&ids])?;
-        transaction.prepare_cached(ADVANCE)?.execute([stage.name(), &ids])?;
+        transaction.prepare_cached(SET_STAGE)?.execute([stage.name(), &ids])?;
         Ok(transaction.commit()?)
     }
 
     pub fn mark_settled(&self, ids: &[i64]) -> Result<()> {
         self.state
             .database()
-            .prepare_cached(ADVANCE)?
+            .prepare_cached(SET_STAGE)?
             .execute([Stage::Settled.name(), &serde_json::to_string(ids)?])?;
         Ok(())
     }
 
-    /// A person has begun something in git that may take the changes which wait for a commit off the disk.
+    /// Marks the changes that are waiting for a commit as at risk. Call this when a person has begun a git operation
+    /// that may remove them from disk.
     pub fn mark_waiting_at_risk(&self) -> Result<()> {
         let update = "UPDATE changes SET is_at_risk = 1 WHERE stage = 'written' AND NOT is_at_risk AND NOT is_folder";
         self.state.database().execute(update, [])?;
@@ -168,7 +172,7 @@ impl Journal<'_> {
         Ok(())
     }
 
-    /// The moves of each of a batch's change sets, in order, as an old name and a new one.
+    /// Returns the moves in each of a batch's change sets, in order, as pairs of old and new paths.
     pub fn moves_in(&self, batch: BatchId) -> Result<Vec<Vec<(WsPath, WsPath)>>> {
         let database = self.state.database();
         let mut query = database
@@ -181,7 +185,7 @@ impl Journal<'_> {
         Ok(sets.into_values().collect())
     }
 
-    /// Forgets changes that were promised and then not made.
+    /// Deletes entries whose changes were never made, or have been replaced by reapplied ones.
     pub fn forget(&self, ids: &[i64]) -> Result<()> {
         let delete = "DELETE FROM changes WHERE id IN (SELECT value FROM json_each(?))";
         self.state.database().execute(delete, [serde_json::to_string(ids)?])?;

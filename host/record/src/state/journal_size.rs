@@ -1,4 +1,4 @@
-//! Keeps the journal within its size. Callers hold the record's lock.
+//! Keeps the journal within its size limit. Callers must hold the record's lock.
 
 use anyhow::Result;
 use rusqlite::{Connection, params};
@@ -6,10 +6,10 @@ use rusqlite::{Connection, params};
 use super::BatchId;
 use super::journal::Journal;
 
-/// With less than this unused, shrinking the file isn't worth rewriting it.
+/// The database file is shrunk only if more than this is unused, since shrinking rewrites all of it.
 const MAX_FREE_BYTES: u64 = 64 << 20;
 
-/// What making room in the journal came to.
+/// The result of making room in the journal.
 pub struct Room {
     /// False if batches that are still open fill it.
     pub is_enough: bool,
@@ -18,10 +18,10 @@ pub struct Room {
 }
 
 impl Journal<'_> {
-    /// Drops the oldest closed batches until `wanted` more bytes fit, those that are committed first.
+    /// Drops the oldest closed batches until `wanted` more bytes fit. Committed batches are dropped first.
     pub fn make_room(&self, wanted: u64, limit: u64) -> Result<Room> {
         let (database, mut room) = (self.state.database(), Room { is_enough: true, uncommitted: 0 });
-        // The journal is only a part of the file, so most writes stop here.
+        // If the whole database fits within the limit, so does the journal. Most writes return here.
         if bytes_in(&database, "page_count")? + wanted <= limit {
             return Ok(room);
         }
@@ -34,23 +34,24 @@ impl Journal<'_> {
         let mut needed = wanted + batches.iter().map(|(.., bytes)| *bytes as u64).sum::<u64>();
         let can_fit = wanted + batches.iter().filter(|it| it.1).map(|(.., bytes)| *bytes as u64).sum::<u64>() <= limit;
         for (id, is_open, is_waiting, bytes) in batches {
-            // A change that git has yet to take isn't given up for nothing.
+            // Don't drop an uncommitted batch unless that can make enough room.
             if needed <= limit || is_open || (is_waiting && !can_fit) {
                 break;
             }
             database.execute("DELETE FROM batches WHERE id = ?", [id])?;
-            (needed, room.uncommitted) = (needed - bytes as u64, room.uncommitted + usize::from(is_waiting));
+            needed -= bytes as u64;
+            room.uncommitted += usize::from(is_waiting);
         }
         room.is_enough = needed <= limit;
         if bytes_in(&database, "freelist_count")? > MAX_FREE_BYTES + wanted {
-            // Without it, the file is only larger.
+            // A failure is harmless: the file just stays larger.
             let _ = database.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
         }
         Ok(room)
     }
 
-    /// Joins each of these changes to the one just before it, if the same batch made both and nobody came between.
-    /// A batch is one commit, so the version in the middle is never needed.
+    /// Joins each change from `first_id` on with the previous change to the same file, if the same batch made both and
+    /// nobody edited the file in between. A batch is one commit, so the version in the middle is never needed.
     pub fn join_rewrites(&self, batch: BatchId, first_id: i64) -> Result<()> {
         let mut database = self.state.database();
         let query = "SELECT old.id, new.id FROM changes AS new JOIN changes AS old ON old.id =

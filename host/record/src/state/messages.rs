@@ -1,4 +1,4 @@
-//! The inbox and the outbox. A message is here from before it is acknowledged until its reply is sent.
+//! The inbox and the outbox. A message is stored before it is acknowledged, and kept until its reply is sent.
 
 use anyhow::Result;
 use config::Space;
@@ -14,13 +14,13 @@ pub struct MessageId(i64);
 /// What was said, by whom, and where. It is stored, so it can only gain fields.
 #[derive(Serialize, Deserialize, Default, Clone)]
 pub struct Incoming {
-    /// A handle, or a schedule's name.
+    /// The sender's handle, or a schedule's name.
     pub sender: String,
-    /// With no `kind`, its connector hasn't described it yet.
+    /// If the space has no `kind`, its connector hasn't described it yet.
     pub space: Space,
     pub space_name: Option<String>,
     pub thread: String,
-    /// A schedule's own choice.
+    /// The agent that a schedule names, if any.
     pub agent: Option<String>,
     pub text: String,
     pub quoted: Option<String>,
@@ -30,6 +30,7 @@ pub struct Incoming {
 #[derive(Serialize, Deserialize)]
 pub struct Reply {
     pub text: String,
+    /// Whether the reply tells the sender that they aren't allowed in.
     pub is_turning_away: bool,
 }
 
@@ -39,7 +40,7 @@ impl<T: Into<String>> From<T> for Reply {
     }
 }
 
-/// One source's thread.
+/// Identifies the queue for one thread of one source. Messages with the same key are handled in order.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct QueueKey {
     pub source: String,
@@ -50,7 +51,7 @@ pub struct NewMessage {
     pub queue_key: QueueKey,
     pub key: String,
     pub incoming: Incoming,
-    /// For one that gets no turn.
+    /// The reply, for a message that is answered without a turn.
     pub reply: Option<Reply>,
 }
 
@@ -60,9 +61,9 @@ pub struct Message {
     pub key: String,
     pub at: Timestamp,
     pub incoming: Incoming,
-    /// How often a turn has begun for it.
+    /// How many times a turn has started for this message.
     pub starts: u32,
-    /// Whether one of those got as far as a tool call.
+    /// Whether any of those turns got as far as a tool call.
     pub has_acted: bool,
     pub reply: Option<Reply>,
     pub parts_sent: u32,
@@ -78,12 +79,12 @@ impl Messages<'_> {
         Ok(self.state.database().prepare_cached(query)?.exists([source, key])?)
     }
 
-    /// Gives `None` for a repeat.
+    /// Stores a message. Returns `None` if it is a duplicate of a stored message.
     pub fn store(&self, message: &NewMessage) -> Result<Option<MessageId>> {
         self.state.durably(|database| insert(database, message))
     }
 
-    /// With their lanes, oldest first.
+    /// Returns the unfinished messages and their queue keys, oldest first.
     pub fn unfinished(&self) -> Result<Vec<(MessageId, QueueKey)>> {
         let database = self.state.database();
         let mut query =
@@ -128,7 +129,7 @@ impl Messages<'_> {
         self.update("parts_sent = ?2", params![id.0, parts])
     }
 
-    /// Only what recognises a repeat is kept.
+    /// Clears the message's content, and keeps only what is needed to recognise a duplicate.
     pub fn mark_done(&self, id: MessageId) -> Result<()> {
         self.update("letter = NULL, reply = NULL, lane = ''", [id.0])
     }

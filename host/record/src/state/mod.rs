@@ -1,4 +1,4 @@
-//! `var/`: the platform's own state, in SQLite.
+//! Stores the host's own state in `var/`, in a SQLite database.
 
 mod conversations;
 mod events;
@@ -42,18 +42,19 @@ use tokio::task::block_in_place;
 pub use type_proposals::TypeProposal;
 
 const FILE: &str = "state.db";
+/// The `.gitignore` for a `var/` that also holds the project's files. It lists only ours.
 const OWN_FILES: &str =
     "/.gitignore\n/state.db*\n/index-*.db*\n/*.lock\n/dev-history\n/watch/\n/proposed/\n/unaccepted.json\n";
-/// Another process's hold on a database is waited out in steps of this, for 30 s in all.
+/// While another process has a database locked, we retry at this interval, for 30 s in all.
 const BUSY_STEP: Duration = Duration::from_millis(2);
 const BUSY_STEPS: i32 = 15_000;
-/// A large write would otherwise leave a log of its size for good.
+/// Limits the idle write-ahead log, which would otherwise stay as large as the largest write.
 const MAX_IDLE_LOG_BYTES: u32 = 8 << 20;
 
 pub struct State {
     folder: PathBuf,
     database: Mutex<Connection>,
-    /// Of the database file, when it was opened.
+    /// The identity of the database file when it was opened.
     identity: FileId,
 }
 
@@ -62,12 +63,12 @@ impl State {
         let folder = workspace.root().join("var");
         let file = folder.join(FILE);
         let open = || {
-            // If the project has files of its own here, they mustn't drop out of git's sight.
+            // If the project has files of its own in `var/`, git mustn't start ignoring them.
             let ignored = if is_folder_taken(workspace.root()) { OWN_FILES } else { "*\n" };
             fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
             let _setting_up = lock_file(&folder, "setup.lock").and_then(|lock| lock.lock().map(|()| lock))?;
             let database = format::open(&file)?;
-            // So that `git add -A` leaves it out, whatever the workspace's own .gitignore says.
+            // This keeps our files out of `git add -A`, whatever the workspace's own .gitignore says.
             if !folder.join(".gitignore").metadata().is_ok_and(|it| it.len() > 0) {
                 fs::write(folder.join(".gitignore"), ignored)?;
             }
@@ -84,7 +85,8 @@ impl State {
         Ok(())
     }
 
-    /// Otherwise this process would go on with a database that no other can see, or revoke a token in.
+    /// Fails if the database file has been deleted or replaced. This process would otherwise keep using a database that
+    /// no other process can see, and so would miss revoked tokens.
     pub fn ensure_in_place(&self) -> Result<()> {
         let is_in_place = file_id(&self.folder.join(FILE)).is_ok_and(|now| now == self.identity);
         ensure!(is_in_place, "var/{FILE} was deleted or replaced while in use; restart OpenStation");
@@ -95,12 +97,13 @@ impl State {
         &self.folder
     }
 
-    /// Async code calls this freely, so whenever it has to wait, it first hands its worker's other tasks on.
+    /// Locks the connection. Async code may call this: if it has to wait, the worker's other tasks first move to
+    /// another thread.
     fn database(&self) -> MutexGuard<'_, Connection> {
         self.database.try_lock().unwrap_or_else(|| block_in_place(|| self.database.lock()))
     }
 
-    /// For what must survive a power cut too.
+    /// Runs `write` with full syncing, so that it survives a power cut as well as a crash.
     fn durably<T>(&self, write: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
         block_in_place(|| {
             let mut database = self.database();
@@ -111,7 +114,7 @@ impl State {
         })
     }
 
-    /// A file in `var/` to lock, across processes. It isn't locked yet.
+    /// Opens a file in `var/` for locking across processes. The caller takes the lock.
     pub fn lock_file(&self, name: &str) -> Result<File> {
         self.ensure_in_place()?;
         lock_file(&self.folder, name).with_context(|| format!("can't open var/{name}"))
@@ -182,7 +185,8 @@ fn lock_file(folder: &Path, name: &str) -> std::io::Result<File> {
     File::options().create(true).append(true).open(folder.join(name))
 }
 
-/// For a database that several processes use. A commit survives a crash, if not a power cut.
+/// Configures a connection to a database that several processes use. A transaction survives a crash, but may not
+/// survive a power cut.
 pub fn share(mut database: Connection) -> rusqlite::Result<Connection> {
     database.busy_handler(Some(wait_while_busy))?;
     database.set_prepared_statement_cache_capacity(64);
@@ -191,7 +195,8 @@ pub fn share(mut database: Connection) -> rusqlite::Result<Connection> {
     Ok(database)
 }
 
-/// SQLite's own wait would sleep on an async worker, and a few such calls would stall the whole server.
+/// Replaces SQLite's own busy handler, which would sleep on an async worker. A few such waits would stall the whole
+/// server.
 fn wait_while_busy(steps: i32) -> bool {
     block_in_place(|| std::thread::sleep(BUSY_STEP));
     steps < BUSY_STEPS

@@ -1,4 +1,4 @@
-//! What plugins keep between calls.
+//! Stores the values that plugins keep between calls.
 
 use std::sync::Arc;
 
@@ -11,7 +11,8 @@ use super::State;
 const QUOTA_BYTES: usize = 1 << 20;
 const MAX_KEYS: usize = 1000;
 
-/// One plugin's values under one gate, so that nothing read under a wide gate shows under a narrow one.
+/// One plugin's values under one gate. Each gate has separate values, so that data read under a permissive gate can't
+/// leak to a stricter one.
 pub struct PluginState {
     pub state: Arc<State>,
     pub plugin: String,
@@ -27,7 +28,7 @@ impl PluginStates<'_> {
         Ok(self.state.database().prepare("SELECT 1 FROM plugin_state WHERE plugin = ?")?.exists([plugin])?)
     }
 
-    /// So that another plugin, installed under the same name, doesn't find it.
+    /// Deletes a plugin's values, so that another plugin installed under the same name can't read them.
     pub fn forget(&self, plugin: &str) -> Result<()> {
         self.state.database().execute("DELETE FROM plugin_state WHERE plugin = ?", [plugin])?;
         Ok(())

@@ -1,4 +1,4 @@
-//! Deletes what has grown old.
+//! Deletes old messages, events and conversations.
 
 use std::time::Duration;
 
@@ -7,20 +7,21 @@ use jiff::Timestamp;
 
 use super::State;
 
-/// Longer than any service goes on delivering a message again.
+/// How long finished messages are remembered. This is longer than any service keeps redelivering a message.
 const REPEATS_REMEMBERED: Duration = Duration::from_secs(7 * 24 * 3600);
 
-/// Without `keep`, events and conversations stay. The ledger of spending always does, since budgets count from it.
+/// Deletes old finished messages and, if `keep` is given, the events and conversations that are older than that.
+/// Spending is never deleted, since budgets are computed from it.
 pub fn prune(state: &State, keep: Option<Duration>) -> Result<()> {
     let before = |age| Timestamp::now().checked_sub(age).map_or(0, |moment| moment.as_second());
     delete(state, "messages", "letter IS NULL AND at < ?", before(REPEATS_REMEMBERED))?;
     let Some(cutoff) = keep.map(before) else { return Ok(()) };
-    // The newest stays, or numbering would start again under `log --follow`.
+    // Keep the newest event, or the numbering would restart while `log --follow` is reading it.
     delete(state, "events", "at / 1000 < ? AND id < (SELECT max(id) FROM events)", cutoff)?;
     delete(state, "conversations", "used < ?", cutoff)
 }
 
-/// In batches, so that other work gets its turn.
+/// Deletes in batches, so that other work can use the database in between.
 fn delete(state: &State, table: &str, condition: &str, cutoff: i64) -> Result<()> {
     let statement = format!("DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {condition} LIMIT 500)");
     while state.database().execute(&statement, [cutoff])? > 0 {}

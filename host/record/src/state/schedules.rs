@@ -1,4 +1,4 @@
-//! When each schedule last ran.
+//! Stores when each schedule last ran.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -11,8 +11,9 @@ pub struct Schedules<'a> {
 }
 
 impl Schedules<'_> {
-    /// A schedule that is new, or whose timing has changed, counts from now. So does one whose last run seems to be
-    /// in the future, because the clock was ahead then. A smaller correction is waited out, so that no run repeats.
+    /// Returns the time from which to count the schedule's next run. This is reset to now if the schedule is new, if
+    /// its timing has changed, or if its last run is over a minute in the future because the clock was ahead. A smaller
+    /// clock correction resets nothing, so that no run repeats.
     pub fn last_slot(&self, name: &str, timing: &str) -> Result<Timestamp> {
         let database = self.state.database();
         let upsert = "INSERT INTO schedules VALUES (?1, ?2, unixepoch())
@@ -23,17 +24,21 @@ impl Schedules<'_> {
         Ok(Timestamp::from_second(last)?)
     }
 
-    /// Uses up a slot and queues its run, if it has one, as one step.
+    /// Records `slot` as the schedule's last run time and queues `run`, if given, in one transaction.
     pub fn claim_slot(&self, name: &str, slot: Timestamp, run: Option<&NewMessage>) -> Result<Option<MessageId>> {
         self.state.durably(|database| {
             let transaction = database.transaction()?;
             transaction.execute("UPDATE schedules SET last = ? WHERE name = ?", params![slot.as_second(), name])?;
-            let id = run.map(|run| messages::insert(&transaction, run)).transpose()?.flatten();
+            let id = match run {
+                Some(run) => messages::insert(&transaction, run)?,
+                None => None,
+            };
             transaction.commit().map(|()| id)
         })
     }
 
-    /// So that one which is put back doesn't run at once for the time that it was away.
+    /// Forgets every schedule that isn't in `names`, so that a schedule which is added back doesn't run at once to
+    /// catch up.
     pub fn forget_all_but(&self, names: &[&str]) -> Result<()> {
         let delete = "DELETE FROM schedules WHERE name NOT IN (SELECT value FROM json_each(?))";
         self.state.database().execute(delete, [serde_json::to_string(names)?])?;

@@ -1,4 +1,4 @@
-//! Where things stood in git when the record last looked, so that it can tell what people have done since.
+//! Stores the commits that the record last saw in git, so that it can tell what people have done since.
 
 use std::collections::BTreeMap;
 
@@ -9,14 +9,15 @@ use rusqlite::params;
 use super::State;
 
 #[derive(Clone, Copy)]
+/// The kinds of commit that are remembered. Each commit is stored under a name.
 pub enum Seen {
-    /// The tip of a branch that was written on, by its full name. A detached HEAD is named `HEAD`.
+    /// The tip of a branch that we wrote on, stored under the branch's full name. A detached HEAD is named `HEAD`.
     Branch,
-    /// A commit that was dropped while its changes stayed on disk, by its own id.
+    /// A commit that was dropped while its changes stayed on disk, stored under its own id.
     Uncommitted,
-    /// The newest commit that a remote's branch is known to have had, by the name of its tracking branch.
+    /// The newest commit that a remote's branch is known to have had, stored under the name of its tracking branch.
     Remote,
-    /// How far history has been searched for proposals, under the empty name.
+    /// The commit up to which history has been searched for proposals, stored under the empty name.
     Searched,
 }
 
@@ -49,7 +50,7 @@ impl SeenCommits<'_> {
         query.query_and_then([kind.name()], |row| Ok((row.get(0)?, row.get_ref(1)?.as_str()?.parse()?)))?.collect()
     }
 
-    /// With no `commit`, the name is forgotten.
+    /// Stores `commit` under `name`, or forgets the name if `commit` is `None`.
     pub fn set(&self, kind: Seen, name: &str, commit: Option<Oid>) -> Result<()> {
         let (database, kind) = (self.state.database(), kind.name());
         let upsert = "INSERT INTO seen_commits VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET id = ?3 WHERE id != ?3";

@@ -16,7 +16,7 @@ impl SpaceNames<'_> {
         Ok(database.prepare_cached(query)?.query_row([connector, &name.to_lowercase()], |row| row.get(0)).optional()?)
     }
 
-    /// Oldest first.
+    /// Returns the names that are tied to a space, oldest first.
     pub fn names_of(&self, connector: &str, space: &str) -> Result<Vec<String>> {
         let database = self.state.database();
         let mut query =
@@ -24,7 +24,7 @@ impl SpaceNames<'_> {
         Ok(query.query_map([connector, space], |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 
-    /// Gives the space that the name is tied to, which is another if that one had it first.
+    /// Ties `name` to `space`, unless it is already tied to another space. Returns the space that has the name.
     pub fn tie(&self, connector: &str, name: &str, space: &str) -> Result<String> {
         let insert = "INSERT OR IGNORE INTO space_names VALUES (?, ?, ?)";
         self.state.durably(|database| database.execute(insert, [connector, &name.to_lowercase(), space]))?;

@@ -1,4 +1,4 @@
-//! The ledger of what requests to models took. Budgets and `usage` read it.
+//! The ledger of the tokens and money spent on requests to models. Budgets and the `usage` command read it.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -7,16 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use super::State;
 
-/// Every zone's day begins on a quarter of an hour.
+/// Spending over time is grouped by quarter of an hour, since the day starts on one in every time zone.
 const SLOT_MILLISECONDS: i64 = 15 * 60 * 1000;
 const DAY_MILLISECONDS: i64 = 24 * 60 * 60 * 1000;
-/// Those that the two tables share.
+/// The columns that `spending` and `daily_spending` share.
 const COLUMNS: &str =
     "at, agent, person, model, input, output, cache_read, cache_write, usd, is_estimated, is_cost_missing";
 
 #[derive(Serialize, Deserialize, Default, Debug, Clone, Copy)]
 pub struct Tokens {
-    /// Those that were neither read from a cache nor written to one.
+    /// The input tokens that were neither read from a cache nor written to one.
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub cache_read_tokens: u64,
@@ -41,7 +41,7 @@ impl Tokens {
     }
 }
 
-/// What one request took. It is part of an event, so it can only gain fields.
+/// What one request used. It is stored as part of an event, so it can only gain fields.
 #[derive(Serialize, Deserialize, Debug, Clone)]
 pub struct Usage {
     pub model: String,
@@ -49,7 +49,7 @@ pub struct Usage {
     pub tokens: Tokens,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usd: Option<f64>,
-    /// The service gave no figures, or hasn't yet.
+    /// Whether the figures are estimates, because the service hasn't reported any.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub estimated: bool,
 }
@@ -61,7 +61,7 @@ pub struct Entry<'a> {
     pub agent: &'a str,
     pub person: &'a str,
     pub usage: &'a Usage,
-    /// A money budget applies, and the request turned out to have no price.
+    /// Whether a money budget applies but the request turned out to have no price.
     pub is_cost_missing: bool,
 }
 
@@ -72,9 +72,9 @@ pub struct Selection<'a> {
     pub person: Option<&'a str>,
 }
 
-/// Entries that are alike in all but their figures and their exact time, added up.
+/// The sum of the entries that differ only in their figures and their exact time.
 pub struct Subtotal {
-    /// The start of their quarter of an hour, where they are kept apart by time.
+    /// The start of the entries' quarter of an hour. It is meaningful only if they were grouped by time.
     pub at: Timestamp,
     pub agent: String,
     pub person: String,
@@ -93,7 +93,8 @@ impl Spending<'_> {
         Ledger(&self.state.database()).add_up("spending", SLOT_MILLISECONDS, selection)
     }
 
-    /// No other process or turn writes to the ledger between what `change` reads and what it adds.
+    /// Runs `change` in a transaction, so that no other process or turn writes to the ledger between its reads and its
+    /// writes.
     pub fn with_ledger<T>(&self, change: impl FnOnce(&Ledger<'_>) -> Result<T>) -> Result<T> {
         let database = self.state.database();
         let transaction = Transaction::new_unchecked(&database, TransactionBehavior::Immediate)?;
@@ -104,17 +105,20 @@ impl Spending<'_> {
 }
 
 impl Ledger<'_> {
-    /// With `replaced`, that entry gets the new figures and keeps its time.
+    /// Adds an entry or, if `replaced` is given, updates that entry's figures and keeps its time.
     pub fn write(&self, replaced: Option<EntryId>, entry: &Entry<'_>) -> Result<EntryId> {
         let Entry { agent, person, usage, is_cost_missing } = *entry;
-        // A plugin may report any number, and sums must still fit.
+        // Cap the counts so that sums can't overflow, since a plugin may report any number.
         let [input, output, read, write] =
             usage.tokens.to_array().map(|count| u32::try_from(count).unwrap_or(u32::MAX));
-        replaced.map_or(Ok(()), |id| self.add_to_day(id, -1))?;
+        if let Some(id) = replaced {
+            self.add_to_day(id, -1)?;
+        }
         let upsert = "INSERT INTO spending VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) ON CONFLICT DO UPDATE \
             SET (model, input, output, cache_read, cache_write, usd, is_estimated, is_cost_missing) = (?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)";
-        let (id, now, Usage { model, usd, estimated, .. }) =
-            (replaced.map(|id| id.0), Timestamp::now().as_millisecond(), usage);
+        let id = replaced.map(|id| id.0);
+        let now = Timestamp::now().as_millisecond();
+        let Usage { model, usd, estimated, .. } = usage;
         let values =
             params![id, now, agent, person, model, input, output, read, write, usd, estimated, is_cost_missing];
         self.0.prepare_cached(upsert)?.execute(values)?;
@@ -127,7 +131,8 @@ impl Ledger<'_> {
         Ok(self.0.execute("DELETE FROM spending WHERE id = ?", [id.0]).map(drop)?)
     }
 
-    /// It reads single entries only up to the first midnight in UTC, and days' totals from there on.
+    /// Adds up the selected spending. Individual entries are read only up to the first midnight in UTC, and daily
+    /// totals from then on.
     pub fn totals(&self, selection: Selection<'_>) -> Result<Vec<Subtotal>> {
         let midnight = format!("(?1 + {DAY_MILLISECONDS} - 1) / {DAY_MILLISECONDS} * {DAY_MILLISECONDS}");
         let rows = format!(
@@ -136,7 +141,7 @@ impl Ledger<'_> {
         self.add_up(&rows, i64::MAX, selection)
     }
 
-    /// A `sign` of -1 takes the entry out again.
+    /// Adds an entry to its day's total, or subtracts it if `sign` is -1.
     fn add_to_day(&self, id: EntryId, sign: i64) -> Result<()> {
         let mut upsert = self.0.prepare_cached(
             "INSERT INTO daily_spending

@@ -1,4 +1,4 @@
-//! Comment threads on notes. Who may see and do what is `notebooks`' to say.
+//! Stores comment threads on notes. Callers check who may read and change them.
 
 use anyhow::Result;
 use gate::WsPath;
@@ -10,7 +10,7 @@ use super::State;
 pub struct Thread {
     pub id: i64,
     pub path: WsPath,
-    /// The text that it is about. Empty for the whole note.
+    /// The text that the thread is about. It is empty if the thread is about the whole note.
     pub quote: String,
     pub is_open: bool,
     pub comments: Vec<Comment>,
@@ -54,7 +54,7 @@ impl Threads<'_> {
         Ok(())
     }
 
-    /// Each note that has a thread.
+    /// Returns the path of each note that has a thread.
     pub fn commented_paths(&self) -> Result<Vec<WsPath>> {
         let database = self.state.database();
         let mut query = database.prepare_cached("SELECT DISTINCT path FROM threads")?;
@@ -70,7 +70,7 @@ impl Threads<'_> {
         Ok(self.select("id = ?", [id])?.pop())
     }
 
-    /// Newest first. `None` is both open and resolved ones.
+    /// Lists threads, newest first. If `is_open` is `None`, both open and resolved threads are listed.
     pub fn list(&self, is_open: Option<bool>) -> Result<Vec<Thread>> {
         self.select("?1 IS NULL OR is_open = ?1", [is_open])
     }
@@ -79,7 +79,7 @@ impl Threads<'_> {
         self.select("path = ?", [path.as_str()])
     }
 
-    /// Newest first.
+    /// Returns up to `count` open threads that are older than the thread `id`, newest first.
     pub fn open_before(&self, id: i64, count: u32) -> Result<Vec<Thread>> {
         self.select(
             "id IN (SELECT id FROM threads WHERE is_open AND id < ? ORDER BY id DESC LIMIT ?)",

@@ -9,8 +9,8 @@ use serde::Serialize;
 use super::State;
 
 const COLUMNS: &str = "id, actor, label, created, last_used, revoked";
-/// So that most requests write nothing.
-const LAST_USE_GRAIN_SECONDS: i64 = 60;
+/// `last_used` is updated at most this often, so that most requests write nothing.
+const LAST_USE_RESOLUTION_SECONDS: i64 = 60;
 
 #[derive(Serialize, Clone)]
 pub struct Token {
@@ -44,7 +44,7 @@ pub struct ActorTokens<'a> {
 }
 
 impl ActorTokens<'_> {
-    /// Gives its id and, this once, the token itself.
+    /// Creates a token, and returns its id and its secret. The secret can't be retrieved later.
     pub fn create(&self, actor: &str, label: &str) -> Result<(String, String)> {
         let (id, secret) = (format!("t-{}", base::random::hex(4)), format!("ost_{}", base::random::hex(32)));
         let insert = "INSERT INTO tokens (id, digest, actor, label, created) VALUES (?, ?, ?, ?, unixepoch())";
@@ -58,13 +58,13 @@ impl ActorTokens<'_> {
         Ok(query.query_map([], Token::from_row)?.collect::<Result<_, _>>()?)
     }
 
-    /// Returns whether there is such a token.
+    /// Revokes a token, and returns whether it exists.
     pub fn revoke(&self, id: &str) -> Result<bool> {
         let update = "UPDATE tokens SET revoked = coalesce(revoked, unixepoch()) WHERE id = ?";
         Ok(self.state.durably(|database| database.execute(update, [id]))? > 0)
     }
 
-    /// Looked up afresh each time, so that revoking bites at once.
+    /// Finds the unrevoked token with this secret. Nothing is cached, so revoking a token takes effect at once.
     pub fn authenticate(&self, secret: &str) -> Result<Option<Token>> {
         self.state.ensure_in_place()?;
         let database = self.state.database();
@@ -72,7 +72,7 @@ impl ActorTokens<'_> {
             database.prepare_cached(&format!("SELECT {COLUMNS} FROM tokens WHERE digest = ? AND revoked IS NULL"))?;
         let token = query.query_row([digest(secret)], Token::from_row).optional()?;
         let is_recent =
-            |used: Timestamp| (Timestamp::now().as_second() - used.as_second()).abs() < LAST_USE_GRAIN_SECONDS;
+            |used: Timestamp| (Timestamp::now().as_second() - used.as_second()).abs() < LAST_USE_RESOLUTION_SECONDS;
         if let Some(token) = token.as_ref().filter(|token| !token.last_used.is_some_and(is_recent)) {
             database.execute("UPDATE tokens SET last_used = unixepoch() WHERE id = ?", [&token.id])?;
         }

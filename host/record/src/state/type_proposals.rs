@@ -1,4 +1,5 @@
-//! Types that agents have asked for. They are kept out of the notebook, where everyone would see them.
+//! Stores the note types that agents have proposed. They aren't kept in the notebook, because everyone would see them
+//! there.
 
 use anyhow::Result;
 use config::notebook::NoteType;
@@ -12,7 +13,7 @@ pub struct TypeProposal {
     pub author: String,
     pub definition: NoteType,
     pub rationale: String,
-    /// `None` while it is open.
+    /// The reason for rejecting the proposal, or `None` while it is open.
     pub rejection: Option<String>,
 }
 
@@ -27,7 +28,7 @@ pub struct TypeProposals<'a> {
 }
 
 impl TypeProposals<'_> {
-    /// It replaces any other for that name.
+    /// Stores a proposal, replacing any other for the same notebook and type name.
     pub fn store(&self, proposal: &TypeProposal) -> Result<()> {
         let TypeProposal { notebook, author, definition, rationale, rejection } = proposal;
         let values = params![

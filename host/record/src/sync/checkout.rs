@@ -1,7 +1,7 @@
 //! Moves the branch and the files forward to a commit, or changes nothing.
 //!
-//! Git checks a file and then replaces it, which loses a save that lands in between. So notes that are already here
-//! are changed through the record, and git writes only the rest.
+//! Git checks a file and then replaces it, which loses a save that happens in between. So existing notes are changed
+//! through the record, and git writes only the other files.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -17,12 +17,13 @@ use crate::rules::MAX_FILE_BYTES;
 use crate::state::FileChange;
 use crate::{Author, Change, ChangeSet, Record, Rights, current_content};
 
-/// Each file costs two syncs to disk while writers wait. Past these, git writes those that were edited longest ago.
+/// Limits on how much the record writes itself, since each file costs two syncs to disk while other writers wait.
+/// Beyond the limits, the files that were edited longest ago are left to git.
 const MAX_FILES: usize = 300;
 const MAX_BYTES: usize = 16 << 20;
 
 impl Record {
-    /// Call this under the lock. Gives the paths that changed outside `okf/`.
+    /// Checks out `target`, and returns the paths that changed outside `okf/`. Call this under the record's lock.
     pub(super) fn check_out(
         &self,
         command: &GitCommand<'_>,
@@ -46,31 +47,38 @@ impl Record {
             ensure!(!is_in_the_way, "nothing was changed: the ignored file {name} would be overwritten; move it away");
         }
 
-        let own = changes_for_the_record(git, &files, &deltas, target)?;
+        let record_changes = changes_for_the_record(git, &files, &deltas, target)?;
         let mut before = git.lookup(git.head)?;
-        let held_back: Edits =
-            own.iter().map(|it| git.path_of(&it.path)).map(|name| (name.clone(), before.blob(&name))).collect();
+        let held_back: Edits = record_changes
+            .iter()
+            .map(|it| git.path_of(&it.path))
+            .map(|name| (name.clone(), before.blob(&name)))
+            .collect();
         let for_git = git.edit_tree(Some(new), &held_back)?;
         switch_trees(command, &old, &for_git)
             .context("nothing was changed; commit or stash any work that would be overwritten")?;
 
         let finish = || {
-            self.apply_in_own_batch(Some(git), Author::Remote, &change_set(git, &own, target)?)?;
+            self.apply_in_own_batch(Some(git), Author::Remote, &change_set(git, &record_changes, target)?)?;
             let advanced = git.draft_index().and_then(|draft| git.advance(draft, target, held_back.keys(), reflog));
             advanced.inspect_err(|_| {
-                let back =
-                    own.iter().map(|it| (it.path.clone(), Change::replace(it.after.as_deref(), it.before.clone())));
-                let _ = self.apply_in_own_batch(Some(git), Author::Remote, &ChangeSet::new(Rights::Person, back));
+                let rollback = record_changes
+                    .iter()
+                    .map(|it| (it.path.clone(), Change::replace(it.after.as_deref(), it.before.clone())));
+                let _ = self.apply_in_own_batch(Some(git), Author::Remote, &ChangeSet::new(Rights::Person, rollback));
             })
         };
         finish().inspect_err(|_| _ = switch_trees(command, &for_git, &old)).context("nothing was pulled")?;
-        // Hooks look here for what was pulled.
-        git.head.map(|id| repository.reference("ORIG_HEAD", id, true, "")).transpose()?;
+        // Hooks use `ORIG_HEAD` to find out what was pulled.
+        if let Some(id) = git.head {
+            repository.reference("ORIG_HEAD", id, true, "")?;
+        }
         Ok(deltas.iter().map(name_of).filter(|name| !name.starts_with(&git.okf)).collect())
     }
 }
 
-/// Has git change the files and the index. It refuses, changing nothing, if it would overwrite uncommitted work.
+/// Runs git to change the files and the index from one tree to another. Git refuses, and changes nothing, if that would
+/// overwrite uncommitted work.
 fn switch_trees(command: &GitCommand<'_>, from: &Tree<'_>, to: &Tree<'_>) -> Result<()> {
     if from.id() == to.id() {
         return Ok(());
@@ -80,7 +88,8 @@ fn switch_trees(command: &GitCommand<'_>, from: &Tree<'_>, to: &Tree<'_>) -> Res
     command.run_without_hooks(&["read-tree", "-m", "-u", "--no-recurse-submodules", &from, &to])
 }
 
-/// Edits and deletions of ordinary files in `okf/` that have no uncommitted changes.
+/// Selects the changes that the record makes itself: edits and deletions of ordinary files in `okf/` that have no
+/// uncommitted changes.
 fn changes_for_the_record(git: &Git, files: &Files, deltas: &[DiffDelta<'_>], target: Oid) -> Result<Vec<FileChange>> {
     let (index, mut new) = (git.repository.index()?, git.lookup(Some(target))?);
     let mut candidates = Vec::new();
@@ -88,7 +97,7 @@ fn changes_for_the_record(git: &Git, files: &Files, deltas: &[DiffDelta<'_>], ta
         let (from, to) = (delta.old_file(), delta.new_file());
         let Some(path) = from.path().and_then(|path| git.workspace_path(path)) else { continue };
         let name = git.path_of(&path);
-        // Where a file and a folder trade places, git has to do both halves.
+        // If a folder replaces a file or the reverse, git must do both the removal and the addition.
         let is_plain = from.mode() == FileMode::Blob
             && if to.exists() { to.mode() == FileMode::Blob } else { !new.is_taken(&name) };
         let is_staged = index.get_path(name.as_ref(), 0).is_none_or(|entry| ![from.id(), to.id()].contains(&entry.id));
@@ -106,7 +115,7 @@ fn changes_for_the_record(git: &Git, files: &Files, deltas: &[DiffDelta<'_>], ta
         let (Ok(Some(old)), Ok(new)) = (git.content(Some(from)), git.content(to)) else { continue };
         let after = match &on_disk {
             Some(text) if *text == old => new,
-            // A sync that was cut off left this.
+            // An interrupted sync has already written the new content.
             _ if on_disk == new => new,
             Some(text) if *text == with_crlf(&old) && git.store(&git.path_of(&path), Some(text))? == Some(from) => {
                 new.as_deref().map(with_crlf)
@@ -122,7 +131,7 @@ fn changes_for_the_record(git: &Git, files: &Files, deltas: &[DiffDelta<'_>], ta
     Ok(changes)
 }
 
-/// With the removal of each folder that `target` doesn't have, as git would do.
+/// Builds the change set for `changes`. Like git, it also removes each folder that `target` doesn't have.
 fn change_set(git: &Git, changes: &[FileChange], target: Oid) -> Result<ChangeSet> {
     let (mut new, mut set) = (git.lookup(Some(target))?, BTreeMap::new());
     for FileChange { path, before, after } in changes {
@@ -134,7 +143,7 @@ fn change_set(git: &Git, changes: &[FileChange], target: Oid) -> Result<ChangeSe
     Ok(ChangeSet::new(Rights::Person, set))
 }
 
-/// As git checks a text out under `core.autocrlf`.
+/// Converts line endings as git does when it checks out a text file under `core.autocrlf`.
 fn with_crlf(bytes: &[u8]) -> Vec<u8> {
     str::from_utf8(bytes).map_or(bytes.into(), |text| text.replace("\r\n", "\n").replace('\n', "\r\n").into())
 }

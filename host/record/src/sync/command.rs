@@ -23,12 +23,14 @@ pub struct GitCommand<'a> {
     pub may_prompt: bool,
 }
 
-/// Ends git's helpers along with it. They would wait for good on a remote that never answers.
+/// Terminates git's child processes when dropped. They would otherwise wait forever on a remote that never answers.
 struct ProcessGroup(Option<Pid>);
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        self.0.map(|group| kill_process_group(group, Signal::TERM));
+        if let Some(group) = self.0 {
+            let _ = kill_process_group(group, Signal::TERM);
+        }
     }
 }
 
@@ -37,13 +39,14 @@ impl GitCommand<'_> {
         self.run_git(&[], arguments).await
     }
 
-    /// For a step under the record's lock, which blocks. No hook runs, since one that wrote a note would wait for
-    /// that lock.
+    /// Runs git and blocks until it ends, for use under the record's lock. Hooks are disabled, since a hook that wrote
+    /// a note would wait for that lock.
     pub fn run_without_hooks(&self, arguments: &[&str]) -> Result<()> {
         Handle::current().block_on(self.run_git(&["-c", "core.hooksPath=/dev/null"], arguments))
     }
 
-    /// Its output isn't read, so it may leave work running.
+    /// Runs the `post-merge` hook, if there is one. Its output isn't captured, so it can leave work running in the
+    /// background.
     pub async fn run_post_merge_hook(&self) -> Result<()> {
         let (hook, workdir) = block_in_place(|| {
             let git = Git::discover(self.root)?;
@@ -64,7 +67,7 @@ impl GitCommand<'_> {
         self.run(&["ls-remote", "--exit-code", "--", &remote.name, &remote.branch]).await.is_ok()
     }
 
-    /// `git merge` would refuse an unsigned commit under this setting, so we do too.
+    /// Refuses a commit without a valid signature if `merge.verifySignatures` is set, as `git merge` does.
     pub fn verify_signature_if_required(&self, git: &Git, commit: Oid) -> Result<()> {
         if git.repository.config()?.get_bool("merge.verifySignatures").unwrap_or(false) {
             self.run_without_hooks(&["verify-commit", &commit.to_string()]).context(
@@ -81,8 +84,8 @@ impl GitCommand<'_> {
             true => error.context("can't run git; install it, or put it on PATH"),
             false => error.context(format!("`git {}` was stopped", arguments[0])),
         })?;
-        let said = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).trim().to_owned();
-        ensure!(output.status.success(), "`git {}` failed: {}", arguments[0], secrets::redact(&said));
+        let printed = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).trim().to_owned();
+        ensure!(output.status.success(), "`git {}` failed: {}", arguments[0], secrets::redact(&printed));
         Ok(())
     }
 
@@ -90,7 +93,8 @@ impl GitCommand<'_> {
         command.stdin(Stdio::null()).kill_on_drop(true);
         if !self.may_prompt {
             command.env("GIT_TERMINAL_PROMPT", "0").env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
-            // Only the terminal's own group may prompt, and Ctrl-C ends all of that one.
+            // A git that may prompt must stay in the terminal's process group, where Ctrl-C ends its children too.
+            // Otherwise it gets its own group, so that we can end them.
             command.process_group(0);
         }
         let child = command.spawn()?;

@@ -1,4 +1,4 @@
-//! Makes the merge commit in memory, and checks it. No file changes here, so an agent never reads a conflict marker.
+//! Builds and checks the merge commit without changing any file on disk, so an agent never reads a conflict marker.
 
 use std::collections::BTreeSet;
 
@@ -22,11 +22,13 @@ pub fn commit(git: &Git, ours: Oid, theirs: Oid, remote: &Remote) -> Result<Oid>
         let edits = check_notebooks(git, &tree, [ours, theirs], &mut conflicts)?;
         tree = git.edit_tree(Some(tree), &edits)?;
     }
-    // Under this attribute git would keep both sides' lines without a word, the two `generated` keys included.
+    // With `merge=union`, a plain `git merge` would silently keep both sides' lines, including both `generated` keys.
+    // So the advice overrides that driver.
     let is_union = |path: &String| repository.get_attr(path.as_ref(), "merge", Default::default()) == Ok(Some("union"));
-    let git_merge = match conflicts.iter().any(is_union) {
-        true => "git -c merge.union.driver='git merge-file %A %O %B' merge",
-        false => "git merge",
+    let git_merge = if conflicts.iter().any(is_union) {
+        "git -c merge.union.driver='git merge-file %A %O %B' merge"
+    } else {
+        "git merge"
     };
     ensure!(
         conflicts.is_empty(),
@@ -37,7 +39,8 @@ pub fn commit(git: &Git, ours: Oid, theirs: Oid, remote: &Remote) -> Result<Oid>
     Ok(repository.commit(None, &user, &user, &format!("Merge {branch}\n"), &tree, &parents)?)
 }
 
-/// Notes that both sides changed are ours to merge, whatever `.gitattributes` says. Git merges the rest without them.
+/// Merges `commits`, which are the base, ours and theirs. We merge the notes that both sides changed, whatever
+/// `.gitattributes` says, and git merges the other files.
 fn merge_trees<'a>(git: &'a Git, commits: [Oid; 3], conflicts: &mut BTreeSet<String>) -> Result<Tree<'a>> {
     let (mut taken_out, mut merged) = (<[Edits; 3]>::default(), Edits::new());
     for divergence in changed_on_both_sides(git, commits[1], commits[2])? {
@@ -47,7 +50,9 @@ fn merge_trees<'a>(git: &'a Git, commits: [Oid; 3], conflicts: &mut BTreeSet<Str
         match divergence.merge(git)? {
             Ok(Some((path, text))) => {
                 let is_taken = merged.insert(git.path_of(&path), Some(git.repository.blob(&text)?)).is_some();
-                conflicts.extend(is_taken.then(|| git.path_of(&path)));
+                if is_taken {
+                    conflicts.insert(git.path_of(&path));
+                }
             }
             Ok(None) => {}
             Err(_) => conflicts.extend(divergence.paths().map(|path| git.path_of(path))),
@@ -67,8 +72,8 @@ fn merge_trees<'a>(git: &'a Git, commits: [Oid; 3], conflicts: &mut BTreeSet<Str
     git.edit_tree(Some(rest), &merged)
 }
 
-/// Each notebook's merged settings must parse, and must hide a proposal that neither side approved.
-/// Gives the edits that withdraw any proposal which one side deleted while the other wrote in it.
+/// Checks that each notebook's merged settings parse, and still hide a proposal that neither side approved. Returns the
+/// edits that withdraw any proposal which one side deleted while the other wrote in it.
 fn check_notebooks(git: &Git, tree: &Tree<'_>, sides: [Oid; 2], conflicts: &mut BTreeSet<String>) -> Result<Edits> {
     let mut merged = Lookup::new(&git.repository, Some(tree.clone()));
     let (mut sides, mut edits) = ([git.lookup(Some(sides[0]))?, git.lookup(Some(sides[1]))?], Edits::new());
@@ -80,12 +85,12 @@ fn check_notebooks(git: &Git, tree: &Tree<'_>, sides: [Oid; 2], conflicts: &mut 
         let (blob, earlier) = (merged.blob(&name), sides.each_mut().map(|side| side.blob(&name)));
         let texts = [git.content(earlier[0])?, git.content(earlier[1])?];
         let proposal = texts.iter().flatten().find_map(|text| private_settings(text));
-        let is_sound = match (git.content(blob)?.map(|text| parse_settings(&text)), proposal) {
+        let is_valid = match (git.content(blob)?.map(|text| parse_settings(&text)), proposal) {
             (None, Some(proposal)) => {
                 edits.insert(name.clone(), Some(git.repository.blob(&withdrawn(proposal)?)?));
                 true
             }
-            // One side gave the slug to another notebook, which mustn't gain the other side's hidden notes.
+            // One side reused the slug for another notebook, which mustn't gain the other side's hidden notes.
             (Some(Some(settings)), Some(proposal)) if !settings.is_same_notebook(&proposal) => {
                 let folder = git.path_of(&path.parent());
                 sides.iter_mut().any(|side| side.id(&folder) == merged.id(&folder))
@@ -93,7 +98,9 @@ fn check_notebooks(git: &Git, tree: &Tree<'_>, sides: [Oid; 2], conflicts: &mut 
             (Some(None), _) => earlier.contains(&blob),
             _ => true,
         };
-        conflicts.extend((!is_sound).then_some(name));
+        if !is_valid {
+            conflicts.insert(name);
+        }
     }
     Ok(edits)
 }

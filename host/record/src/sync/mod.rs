@@ -1,4 +1,4 @@
-//! Keeps the repository in step with its remote, through the user's own `git` and so their credentials.
+//! Syncs the repository with its remote. It runs the user's own `git`, so that their credentials apply.
 
 mod checkout;
 mod command;
@@ -23,17 +23,17 @@ use crate::git::Git;
 use crate::past::garbled_by_merges;
 use crate::{Outcome, Record};
 
-/// Someone may push between our fetch and our push.
+/// How many times a sync is tried, since someone may push between our fetch and our push.
 const ATTEMPTS: u32 = 3;
 
-/// What a clone needs, to be the same workspace.
+/// The configuration that another clone needs in order to be the same workspace.
 const CONFIGURATION: [&str; 3] = [".openstation", ".claude", ".gitignore"];
 
 /// Who asks for the sync.
 pub enum SyncMode {
-    /// A person, who can answer a prompt and means the branch that is checked out.
+    /// A person, who can answer a prompt and wants to sync the branch that is checked out.
     Asked,
-    /// `serve`'s timer, with the branch that it began on.
+    /// The timer in `serve`. `first_branch` is the branch that was checked out when the timer started.
     Timer { first_branch: Option<String> },
 }
 
@@ -41,11 +41,11 @@ pub enum SyncMode {
 pub struct Synced {
     pub pulled: usize,
     pub pushed: usize,
-    /// What the pulled commits changed outside `okf/`, from the repository's root.
+    /// The files outside `okf/` that the pulled commits changed, as paths from the repository's root.
     pub other_files: BTreeSet<String>,
-    /// Configuration that other clones don't get.
+    /// Configuration files with uncommitted changes, which other clones don't get.
     pub uncommitted: Vec<WsPath>,
-    /// How the `post-merge` hook failed, if it did. As with `git pull`, that stops nothing.
+    /// How the `post-merge` hook failed, if it did. As with `git pull`, the failure doesn't stop the sync.
     pub hook_failure: Option<String>,
 }
 
@@ -55,7 +55,8 @@ impl Record {
         Git::discover(self.workspace.root()).ok().map(|git| git.branch)
     }
 
-    /// The record's lock is held only to merge, so a slow network or hook delays no write.
+    /// Pulls and then pushes. The record's lock is held only for the local steps, so a slow network or hook doesn't
+    /// delay writes.
     pub async fn sync(&self, mode: &SyncMode) -> Result<Synced> {
         let root = self.workspace.root();
         let (remote, mut uncommitted) = block_in_place(|| {
@@ -67,13 +68,13 @@ impl Record {
         let command = GitCommand { root, may_prompt: matches!(mode, SyncMode::Asked) };
         let mut attempts = 1;
         loop {
-            let into = format!("+refs/heads/*:refs/remotes/{}/*", remote.name);
-            // Without a filter, since a merge in a partial clone needs the new files' content.
+            let refspec = format!("+refs/heads/*:refs/remotes/{}/*", remote.name);
+            // Fetch without a filter, since a merge in a partial clone needs the content of the new files.
             command
-                .run(&["fetch", "--quiet", "--no-recurse-submodules", "--no-filter", "--", &remote.name, &into])
+                .run(&["fetch", "--quiet", "--no-recurse-submodules", "--no-filter", "--", &remote.name, &refspec])
                 .await?;
             if !block_in_place(|| Git::discover(root).map(|git| remote.was_fetched(&git)))? {
-                ensure!(command.has_branch(&remote).await, remote.was_deleted());
+                ensure!(command.has_branch(&remote).await, remote.deleted_message());
             }
             if block_in_place(|| self.pull(&command, &remote, &mut synced))? {
                 synced.hook_failure = command.run_post_merge_hook().await.err().map(|error| format!("{error:#}"));
@@ -81,7 +82,8 @@ impl Record {
             let Some(Push { head, theirs, ahead }) = block_in_place(|| self.prepare_push(&remote))? else {
                 return Ok(synced);
             };
-            // The push only adds to `theirs`. The lease stops it if the remote has lost commits since the fetch.
+            // Despite the flag, this push only adds to `theirs`. The lease stops it if the remote has lost commits
+            // since the fetch.
             let lease =
                 format!("--force-with-lease={}:{}", remote.branch, theirs.map(|id| id.to_string()).unwrap_or_default());
             let target = format!("{head}:{}", remote.branch);
@@ -96,7 +98,7 @@ impl Record {
         }
     }
 
-    /// Brings in what the remote has. Returns whether there was anything.
+    /// Merges the fetched commits and checks them out. Returns whether there were any.
     fn pull(&self, command: &GitCommand<'_>, remote: &Remote, synced: &mut Synced) -> Result<bool> {
         let (_lock, git) = self.lock_for_sync(remote)?;
         let Some(theirs) = remote.tip(&git) else { return Ok(false) };
@@ -106,11 +108,11 @@ impl Record {
         }
         git.check_index()?;
         command.verify_signature_if_required(&git, theirs)?;
-        // With no history in common there is no base, and the merge says so.
+        // With no shared history there is no merge base, and `merge::commit` reports that below.
         if let Ok(base) = git.head.map(|ours| git.repository.merge_base(ours, theirs)).transpose() {
             let changed = git.changed_outside_okf(self.workspace.root(), base, theirs)?;
             private_files::refuse_to_pull(&changed)?;
-            self.note_pulled_configuration(changed)?;
+            self.record_pulled_configuration(changed)?;
         }
         let target = match git.head {
             Some(ours) if !git.repository.graph_descendant_of(theirs, ours)? => {
@@ -123,7 +125,7 @@ impl Record {
         self.remember_proposals(&self.workspace.files()?).map(|()| true)
     }
 
-    /// `None` if there is nothing to push.
+    /// Checks that the outgoing commits are safe to publish. Returns `None` if there is nothing to push.
     fn prepare_push(&self, remote: &Remote) -> Result<Option<Push>> {
         let (_lock, git) = self.lock_for_sync(remote)?;
         let theirs = remote.tip(&git);
@@ -149,7 +151,8 @@ impl Record {
         Ok(Some(Push { head, theirs, ahead: outgoing.len() }))
     }
 
-    /// Takes the lock and commits what is waiting. Fails unless it is still right to sync with `remote`.
+    /// Takes the record's lock and commits any waiting changes. Fails if another branch has been checked out or the
+    /// remote was rewritten.
     fn lock_for_sync(&self, remote: &Remote) -> Result<(std::fs::File, Git)> {
         let lock = self.lock()?;
         self.remember_proposals(&self.workspace.files()?)?;
@@ -163,7 +166,7 @@ impl Record {
 
 struct Push {
     head: Oid,
-    /// What the remote's branch must still be.
+    /// The commit that the remote's branch must still point at.
     theirs: Option<Oid>,
     ahead: usize,
 }

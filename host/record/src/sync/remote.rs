@@ -1,4 +1,4 @@
-//! Which remote branch to sync with, and whether it still has what it once had.
+//! Finds the remote branch to sync with, and detects whether its history was rewritten.
 
 use std::collections::HashSet;
 
@@ -11,16 +11,18 @@ use crate::state::{Seen, State};
 
 pub struct Remote {
     pub name: String,
-    /// The full names of the branch here, of the branch there, and of where a fetch puts that.
+    /// The full name of the local branch.
     pub local: String,
+    /// The full name of the branch on the remote.
     pub branch: String,
+    /// The full name of the remote-tracking branch, which a fetch updates.
     tracking: String,
-    /// Where `tracking` was before our fetch, which git doesn't log in every repository.
+    /// Where `tracking` pointed before our fetch. Not every repository has a reflog that records this.
     last_seen: Option<Oid>,
 }
 
 impl Remote {
-    /// The branch's upstream or, failing that, the branch of the same name on `origin` or the only remote.
+    /// Finds the branch's upstream or, failing that, the branch of the same name on `origin` or on the only remote.
     pub fn find(git: &Git, mode: &SyncMode) -> Result<Self> {
         ensure!(git.branch != DETACHED, "HEAD is detached; check out a branch");
         let (config, short) = (git.repository.config()?, git.branch.trim_start_matches("refs/heads/"));
@@ -28,7 +30,8 @@ impl Remote {
         let names: Vec<_> = remotes.iter_bytes().map(|name| String::from_utf8_lossy(name).into_owned()).collect();
         let upstream = config.get_string(&format!("branch.{short}.remote")).ok().filter(|name| names.contains(name));
         let upstream_branch = upstream.as_ref().and(config.get_string(&format!("branch.{short}.merge")).ok());
-        // `git switch -c draft origin/main` sets an upstream too, and is no wish to push the draft to main.
+        // `git switch -c draft origin/main` also sets an upstream, but doesn't mean that the draft should be pushed to
+        // main.
         if let SyncMode::Timer { first_branch } = mode {
             ensure!(
                 [first_branch, &upstream_branch].iter().any(|branch| branch.as_ref() == Some(&git.branch)),
@@ -48,24 +51,26 @@ impl Remote {
         })
     }
 
-    /// As in `origin/main`.
+    /// Returns a name such as `origin/main`.
     pub fn short_name(&self) -> &str {
         self.tracking.trim_start_matches("refs/remotes/")
     }
 
-    /// As of the last fetch.
+    /// Returns the tip of the remote's branch as of the last fetch.
     pub fn tip(&self, git: &Git) -> Option<Oid> {
         git.repository.refname_to_id(&self.tracking).ok()
     }
 
-    /// Whether the last fetch brought the branch. One that the remote has deleted stays here as it was.
+    /// Whether the last fetch included the branch, or the branch has never been fetched. If the remote deletes a
+    /// branch, its tracking branch stays here unchanged.
     pub fn was_fetched(&self, git: &Git) -> bool {
         let fetched = std::fs::read_to_string(git.repository.path().join("FETCH_HEAD")).unwrap_or_default();
         self.tip(git).is_none()
             || fetched.contains(&format!("\tbranch '{}' of ", self.branch.trim_start_matches("refs/heads/")))
     }
 
-    /// Git forgets a branch's past values in time, and all at once if it prunes the branch.
+    /// Stores a commit that the remote's branch has had. Git's reflog isn't enough, since it expires and is deleted
+    /// when the branch is pruned.
     pub fn remember(&self, state: &State, commit: Option<Oid>) -> Result<()> {
         state.seen_commits().set(Seen::Remote, &self.tracking, commit)
     }
@@ -80,23 +85,23 @@ impl Remote {
         let newest_lost = |now: &[Oid], once: &[Oid]| {
             anyhow::Ok(git.commits_between(now, once)?.into_iter().rfind(|id| unpushed.contains(id)))
         };
-        let mut own_past = published_tips(git, state, &self.tracking)?;
-        own_past.extend(self.last_seen);
-        if let Some(newest) = newest_lost(tip.as_slice(), &own_past)? {
+        let mut past_tips = published_tips(git, state, &self.tracking)?;
+        past_tips.extend(self.last_seen);
+        if let Some(newest) = newest_lost(tip.as_slice(), &past_tips)? {
             self.remember(state, Some(newest))?;
-            ensure!(tip.is_some(), self.was_deleted());
-            bail!(was_rewritten(self.short_name(), newest));
+            ensure!(tip.is_some(), self.deleted_message());
+            bail!(rewritten_message(self.short_name(), newest));
         }
-        // A new branch may have been made from one that was rewritten.
+        // A new branch may have been created from another remote branch that was later rewritten.
         let all = format!("refs/remotes/{}/*", self.name);
         let tips: Vec<_> = git.repository.references_glob(&all)?.flatten().filter_map(|it| it.target()).collect();
         if let Some(newest) = newest_lost(&tips, &published_tips(git, state, &all)?)? {
-            bail!(was_rewritten(&format!("{}/BRANCH", self.name), newest));
+            bail!(rewritten_message(&format!("{}/BRANCH", self.name), newest));
         }
         self.remember(state, tip)
     }
 
-    pub fn was_deleted(&self) -> String {
+    pub fn deleted_message(&self) -> String {
         format!(
             "the remote was rewritten: it no longer has the branch {}. Nothing was pushed. \
              If it should have this clone's history, as a new remote should, publish that with `git push`",
@@ -105,7 +110,8 @@ impl Remote {
     }
 }
 
-/// Every commit that these tracking branches are known to have pointed at. `pattern` is a name, or ends in `*`.
+/// Returns every commit that the matching tracking branches are known to have pointed at. `pattern` is a full name, or
+/// a prefix followed by `*`.
 pub fn published_tips(git: &Git, state: &State, pattern: &str) -> Result<Vec<Oid>> {
     let matches = |name: &str| pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start));
     let mut tips: Vec<_> =
@@ -119,7 +125,7 @@ pub fn published_tips(git: &Git, state: &State, pattern: &str) -> Result<Vec<Oid
     Ok(tips)
 }
 
-fn was_rewritten(branch: &str, newest_lost: Oid) -> String {
+fn rewritten_message(branch: &str, newest_lost: Oid) -> String {
     let newest = &newest_lost.to_string()[..12];
     format!(
         "the remote was rewritten: it no longer has commits that this clone still has, up to {newest}. \

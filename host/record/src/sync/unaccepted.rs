@@ -1,7 +1,8 @@
-//! Keeps track of the configuration that arrives by sync, since whoever can push needn't be the operator.
+//! Tracks configuration that a sync pulled and the operator hasn't accepted, since people other than the operator may
+//! be able to push.
 //!
-//! Each pulled change is noted before any file is touched. The accepted form of a file is what is on disk with those
-//! changes taken back, so the operator's own later edits need no accepting.
+//! Each pulled change is recorded before any file is touched. The accepted form of a file is what is on disk with those
+//! changes reverted, so the operator's own later edits don't need to be accepted.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::{fs, io};
@@ -28,7 +29,7 @@ struct PulledChange {
 /// The files that differ from what the operator last accepted.
 #[derive(Default)]
 pub struct Unaccepted {
-    /// From what is accepted to what is on disk.
+    /// For each file, `before` is the accepted content and `after` is the content on disk.
     files: Vec<FileChange>,
     changes: Vec<PulledChange>,
 }
@@ -38,9 +39,12 @@ impl Unaccepted {
         self.files.iter().map(|file| file.path.as_str()).collect()
     }
 
-    /// `None` if nothing is waiting.
+    /// Returns a notice for the operator, or `None` if nothing is waiting to be accepted.
     pub fn notice(&self) -> Option<String> {
-        let files = Some(self.paths().join(", ")).filter(|files| !files.is_empty())?;
+        let files = self.paths().join(", ");
+        if files.is_empty() {
+            return None;
+        }
         Some(format!("what `sync` pulled into {files} grants nothing until you run `sync accept`"))
     }
 
@@ -48,7 +52,7 @@ impl Unaccepted {
         self.files.iter().map(|file| diff::of_file(file, diff::PATIENCE)).collect()
     }
 
-    /// `workspace` as it would be without them.
+    /// Returns `workspace` as it would be without the unaccepted changes.
     pub fn taken_back_in(&self, workspace: &Workspace) -> Workspace {
         workspace.with_accepted_files(self.files.iter().map(|file| (file.path.clone(), file.before.clone())).collect())
     }
@@ -58,10 +62,10 @@ impl Record {
     pub fn unaccepted(&self) -> Result<Unaccepted> {
         let advice =
             || format!("what `sync` pulled can't be worked out; check the configuration, then delete {UNACCEPTED}");
-        self.pulled_changes().and_then(|changes| self.take_back(changes)).with_context(advice)
+        self.pulled_changes().and_then(|changes| self.find_unaccepted(changes)).with_context(advice)
     }
 
-    /// Whatever has been pulled since `shown` was read stays unaccepted.
+    /// Accepts the changes in `shown`. Anything that was pulled after `shown` was read stays unaccepted.
     pub fn accept(&self, shown: &Unaccepted) -> Result<()> {
         let _lock = self.lock()?;
         let was_shown = |(index, change): &(usize, PulledChange)| {
@@ -71,21 +75,22 @@ impl Record {
         self.store_pulled_changes(&Vec::from_iter(left.map(|(_, change)| change)))
     }
 
-    /// Call this under the lock, before the merge. If that stops, the operator may finish it with `git merge`.
-    pub(super) fn note_pulled_configuration(&self, mut changed: BTreeMap<WsPath, Blobs>) -> Result<()> {
+    /// Records the incoming changes to configuration as unaccepted. Call this under the record's lock and before the
+    /// merge, since the operator may finish a failed merge with `git merge`.
+    pub(super) fn record_pulled_configuration(&self, mut changed: BTreeMap<WsPath, Blobs>) -> Result<()> {
         if changed.is_empty() {
             return Ok(());
         }
         let waiting = self.unaccepted()?;
         let accepted = waiting.taken_back_in(&self.workspace);
         let configs = [&accepted, &*self.workspace].map(Config::load_leniently);
-        changed.retain(|path, _| configs.iter().any(|config| decides_authority(config, path)));
+        changed.retain(|path, _| configs.iter().any(|config| affects_permissions(config, path)));
 
         let mut changes = waiting.changes;
         for (path, blobs) in &changed {
             let [before, after] = blobs.map(|blob| blob.map(|id| id.to_string()));
             let change = PulledChange { path: path.to_string(), before, after };
-            // A merge that stopped brings the same change again.
+            // After a failed merge, the next sync brings the same change again.
             if changes.iter().rfind(|earlier| earlier.path == change.path) != Some(&change) {
                 changes.push(change);
             }
@@ -93,7 +98,7 @@ impl Record {
         if changed.is_empty() { Ok(()) } else { self.store_pulled_changes(&changes) }
     }
 
-    fn take_back(&self, changes: Vec<PulledChange>) -> Result<Unaccepted> {
+    fn find_unaccepted(&self, changes: Vec<PulledChange>) -> Result<Unaccepted> {
         if changes.is_empty() {
             return Ok(Unaccepted::default());
         }
@@ -106,7 +111,7 @@ impl Record {
             let mut accepted = on_disk.clone();
             for change in changes.iter().rev().filter(|change| change.path == *name) {
                 let before = content(&change.before)?;
-                // Where the operator's edit can't be parted from the pulled one, it waits with it.
+                // If the operator's edit can't be separated from the pulled change, both wait to be accepted.
                 let reverted = content(&change.after).ok().and_then(|after| {
                     merge_files(&path, [after.as_deref(), accepted.as_deref(), before.as_deref()]).ok()
                 });
@@ -119,7 +124,7 @@ impl Record {
         Ok(Unaccepted { files: differing.into_values().collect(), changes })
     }
 
-    /// Oldest first.
+    /// Reads the recorded changes, oldest first.
     fn pulled_changes(&self) -> Result<Vec<PulledChange>> {
         match fs::read(self.workspace.root().join(UNACCEPTED)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
@@ -134,12 +139,13 @@ impl Record {
     }
 }
 
-/// Skills and the scripts that `Bash` runs aren't among these: the gate binds them, as it does a note's words.
-fn decides_authority(config: &Config, path: &WsPath) -> bool {
+/// Whether the file can affect what agents and people are allowed to do. Skills and the scripts that `Bash` runs can't:
+/// like the text of a note, they are limited by the gate.
+fn affects_permissions(config: &Config, path: &WsPath) -> bool {
     let folded = fold(path.as_str());
-    let is_ours =
+    let is_configuration =
         [".openstation/", ".claude/agents/", ".claude/settings."].iter().any(|start| folded.starts_with(start));
-    is_ours
+    is_configuration
         || (is_plugins_file(path) && config.manifest.plugins.values().any(|plugin| plugin.path.is_some()))
         || config.hook_scripts().any(|script| may_be_loaded_by(script, path))
 }
