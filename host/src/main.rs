@@ -1,4 +1,4 @@
-//! The `openstation` binary: the ways in which people and programs reach the libraries beside this crate.
+//! The `openstation` binary, through which people and programs use the library crates.
 //!
 //! - `cli` has a module for each command, and the terminal.
 //! - `serve` answers chat connectors and schedules, and serves the notebooks to outside agents.

@@ -1,3 +1,5 @@
+//! The `agents` commands, which add an agent to the workspace or list the agents.
+
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -15,10 +17,12 @@ use super::{gates, terminal};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Add an agent, with a charter and a gate of its own
+    /// Add an agent, with its own charter (instructions) and gate (permission rules)
     Add {
+        /// The new agent's name
         name: Name,
-        /// A space for it to answer in: CONNECTOR[:TYPE][:ID], or a channel's id. Repeat it for more.
+        /// A space for the agent to answer in: CONNECTOR[:TYPE][:ID], such as slack:review, or a channel's id. Can be
+        /// repeated
         #[arg(long = "channel", value_name = "SPACE")]
         channels: Vec<Space>,
     },
@@ -42,7 +46,7 @@ pub fn run(path: &Path, command: Command) -> Result<ExitCode> {
 fn add(workspace: &Workspace, name: &Name, channels: &[Space]) -> Result<()> {
     let mut amendment = Amendment::begin(workspace)?;
     let config = Config::load(workspace)?;
-    // Its files would be another's where names ignore case.
+    // Compare without case, because on some file systems the two agents would share their files.
     let is_same = |other: &Name| other.eq_ignore_ascii_case(name);
     ensure!(!config.manifest.agents.keys().any(is_same), "there is an agent {name} already; edit it in {MANIFEST}");
     ensure!(!config.gates.keys().any(is_same), "{} is in use already; choose another name", settings_path(name));
@@ -52,7 +56,7 @@ fn add(workspace: &Workspace, name: &Name, channels: &[Space]) -> Result<()> {
 
     let mut entry = json!({"identity": format!("agent:{name}")});
     if let Ok((default_name, default)) = config.manifest.agent(None) {
-        // A lone agent is the default without saying so, and must stay it.
+        // A workspace's only agent is the default implicitly. Mark it, so that it stays the default.
         if !default.default {
             amendment.insert(MANIFEST, &[Key("agents"), Key(default_name), Key("default")], true)?;
         }
@@ -70,7 +74,9 @@ fn add(workspace: &Workspace, name: &Name, channels: &[Space]) -> Result<()> {
     match config.roles.as_ref().map(Roles::required) {
         Some(required) => {
             entry["roles"] = required.map(|(name, _)| json!(name)).collect();
-            rules.as_object().into_iter().flatten().for_each(|(key, list)| entry[key] = list.clone());
+            for (key, list) in rules.as_object().into_iter().flatten() {
+                entry[key] = list.clone();
+            }
         }
         None => create(&mut amendment, &settings_path(name), &format!("{:#}\n", json!({"permissions": rules})))?,
     }
@@ -82,11 +88,8 @@ fn add(workspace: &Workspace, name: &Name, channels: &[Space]) -> Result<()> {
 
     let config =
         Config::load(workspace).map_err(|error| error.after("the agent wasn't added, as it would mean this"))?;
-    gates::write(
-        &mut amendment,
-        &Vec::from_iter(config.gates.get(name).filter(|gate| gate.declared.is_some())),
-        false,
-    )?;
+    let generated_gate = config.gates.get(name).filter(|gate| gate.declared.is_some());
+    gates::write(&mut amendment, &Vec::from_iter(generated_gate), false)?;
     terminal::print_changes(amendment.keep())?;
     terminal::inform(format!(
         "A new gate reads the workspace and writes under okf/, within the default agent's denies and asks. It has no \
@@ -96,7 +99,7 @@ fn add(workspace: &Workspace, name: &Name, channels: &[Space]) -> Result<()> {
     Ok(())
 }
 
-/// What the default agent is kept from, a new one is kept from too.
+/// Returns a new agent's rules: the starter rules, plus the default agent's deny and ask rules.
 fn starter_rules(config: &Config) -> Value {
     let default = config.manifest.agent(None).ok().and_then(|(name, agent)| config.gates.get(agent.gate_label(name)));
     let inherited = |effect| default.into_iter().flat_map(move |gate| gate.rules_with(effect));

@@ -1,4 +1,4 @@
-//! Asks the person at the terminal.
+//! Asks the person at the terminal to approve a tool call or to confirm a command.
 
 use std::io::IsTerminal;
 use std::sync::Arc;
@@ -15,6 +15,7 @@ use super::input::KEYBOARD;
 use super::terminal;
 use super::terminal::Screen;
 
+/// Shows a turn on the screen, and prompts when a tool call needs approval.
 pub struct Prompter(pub Arc<Screen>);
 
 #[async_trait]
@@ -33,11 +34,11 @@ impl Observer for Prompter {
         if question.repeats_effects {
             terminal::highlight("  It has already sent requests or stored state, and will run again from the start.");
         }
-        // An open prompt can't be withdrawn, so a Ctrl-C during all that printing gets its chance first.
+        // An open prompt can't be withdrawn, so first let a Ctrl-C pressed during the printing cancel the turn.
         tokio::task::yield_now().await;
         match tokio::task::spawn_blocking(|| read_answer("Allow it, this once? [y/N] ")).await {
             Ok(Ok(true)) => Answer::Yes,
-            // The editor took the key, so the signal that cancels the turn is sent here.
+            // The line editor consumed the Ctrl-C, so the signal that cancels the turn has to be sent from here.
             Ok(Err(ReadlineError::Interrupted)) if kill_process(getpid(), Signal::INT).is_ok() => {
                 std::future::pending().await
             }
@@ -46,17 +47,19 @@ impl Observer for Prompter {
     }
 }
 
-/// For a command that has `--yes` and wasn't given it. `otherwise` says what a no leaves undone.
+/// Asks for confirmation in a command that was run without `--yes`, and fails unless the answer is yes. `otherwise` is
+/// the error message, which says what was not done.
 pub fn confirm(question: &str, otherwise: &str) -> anyhow::Result<()> {
     ensure!(std::io::stdin().is_terminal(), "there is no terminal to ask at, so {otherwise}; pass --yes to agree");
     ensure!(read_answer(&format!("{question} [y/N] ")).unwrap_or(false), "{otherwise}");
     Ok(())
 }
 
-/// Only `y` or `yes` is a yes.
+/// Asks a question, and returns whether the answer was `y` or `yes`.
 pub fn read_answer(question: &str) -> Result<bool, ReadlineError> {
     let _keyboard = KEYBOARD.lock();
     // What was typed before the question appeared isn't an answer to it.
     tcflush(std::io::stdin(), QueueSelector::IFlush).map_err(std::io::Error::from)?;
-    Ok(["y", "yes"].contains(&&*DefaultEditor::new()?.readline(question)?.trim().to_lowercase()))
+    let answer = DefaultEditor::new()?.readline(question)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

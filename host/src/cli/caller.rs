@@ -5,24 +5,25 @@ use config::{CLI, Name, Space};
 
 #[derive(clap::Args)]
 pub struct RoleArg {
-    /// The startup role: the profile unless one is named, and the role of a caller that no roster places
+    /// The role for schedules, for you unless people.yaml gives you one, and for everyone admitted while there is no
+    /// people.yaml. The profile of this name is used when the configuration names no other
     #[arg(long = "as", value_name = "ROLE", default_value = "member")]
     pub role: Name,
 }
 
 #[derive(clap::Args, Clone)]
 pub struct CallerArgs {
-    /// Act as this person: an id from people.yaml, or CONNECTOR:HANDLE
+    /// Act as this person: an id from people.yaml, or CONNECTOR:HANDLE, such as slack:U01234567
     #[arg(long, value_name = "ID")]
     pub person: Option<Sender>,
 
-    /// Act as if in this space: CONNECTOR[:TYPE][:ID], or a channel's id [default: cli]
+    /// Act as if in this space: CONNECTOR[:TYPE][:ID], such as slack:review, or a channel's id [default: cli]
     #[arg(long, value_name = "SPACE")]
     pub space: Option<Space>,
 }
 
 impl CallerArgs {
-    /// The log and commits name the operator, whoever they are trying out.
+    /// Builds the caller that the flags describe. The log and commits name the operator, even with `--person`.
     pub fn caller(&self, via: &str, agent: Option<String>) -> Caller {
         let user = user_name();
         Caller {

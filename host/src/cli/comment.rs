@@ -1,3 +1,5 @@
+//! The `comment` commands, which manage comment threads on notes.
+
 use anyhow::Result;
 use notes::arguments::{Comments, ThreadState};
 use notes::curator::Curator;
@@ -8,34 +10,48 @@ use super::terminal::cell;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Open a thread on a note. With @actor in it, only those mentioned see it.
+    /// Open a comment thread on a note
     Add {
+        /// The notebook that holds the note, such as issues
         notebook: String,
         /// The note's path in the notebook, such as /retry-policy
         id: String,
+        /// The comment. If it mentions actors with @name, the other actors don't see the thread
         text: String,
-        /// The part of the note that it is about
+        /// The passage of the note that the comment is about
         #[arg(long, default_value = "", hide_default_value = true)]
         quote: String,
     },
-    /// Show threads, newest first
+    /// Show comment threads, newest first
     List {
-        /// Only this notebook
+        /// Show only the threads in this notebook
         notebook: Option<String>,
-        /// Only this note
+        /// Show only the threads on this note, such as /retry-policy
         id: Option<String>,
+        /// Which threads to show
         #[arg(long, default_value = "open", value_parser = ["open", "resolved", "all"])]
         state: String,
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
-    /// Reply in a thread, which reopens it
-    Reply { thread: i64, text: String },
-    /// Close a thread
-    Resolve { thread: i64 },
-    /// Remove a thread, with its replies
-    Delete { thread: i64 },
+    /// Reply in a thread, and reopen it if it was resolved
+    Reply {
+        /// The thread's number, from `comment list`
+        thread: i64,
+        /// The reply
+        text: String,
+    },
+    /// Mark a thread as resolved
+    Resolve {
+        /// The thread's number, from `comment list`
+        thread: i64,
+    },
+    /// Delete a thread and its replies
+    Delete {
+        /// The thread's number, from `comment list`
+        thread: i64,
+    },
 }
 
 pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
@@ -51,7 +67,10 @@ pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
             curator.run(ThreadState { thread_id: thread, state: "resolved".into() })?;
             format!("resolved thread {thread}")
         }
-        Command::Delete { thread } => curator.delete_thread(thread).map(|()| format!("deleted thread {thread}"))?,
+        Command::Delete { thread } => {
+            curator.delete_thread(thread)?;
+            format!("deleted thread {thread}")
+        }
         Command::List { notebook, id, state, json } => {
             let wanted = Comments { notebook, id, state: Some(state), limit: Some(200) };
             let threads = curator.run(wanted)?["threads"].take();
@@ -73,7 +92,7 @@ fn show(thread: &Value) -> std::io::Result<()> {
         "thread {number} ({state}) on {notebook} {id}{}",
         if quote.is_empty() { quote } else { format!("\n  > {quote}") }
     ))?;
-    // Indented further, so that a reply can't pass for another person's.
+    // A comment's later lines are indented further, so that they can't look like someone else's comment.
     let mut comments = thread["comments"].as_array().into_iter().flatten();
     comments.try_for_each(|it| {
         terminal::print(format!("  {}: {}", cell(&it["author"]), cell(&it["body"]).replace('\n', "\n      ")))

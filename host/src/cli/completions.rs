@@ -1,4 +1,5 @@
-//! The script that a shell is given calls back here for each completion, so it never goes out of date.
+//! The `completions` command. The script that it prints calls this program for each completion, so the script never
+//! goes out of date.
 
 use std::process::ExitCode;
 
@@ -17,7 +18,7 @@ const NAME: &str = env!("CARGO_BIN_NAME");
     after compinit, or `openstation completions fish | source`."
 )]
 pub struct Args {
-    /// The shell to write it for
+    /// The shell to write the script for
     #[arg(value_parser = ["bash", "elvish", "fish", "powershell", "zsh"])]
     shell: String,
 }
@@ -29,7 +30,7 @@ pub fn run(Args { shell }: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Exits if it was that script that called.
-pub fn answer_shell() {
+/// If the completion script started this process, prints the completions and exits.
+pub fn complete_if_requested() {
     CompleteEnv::with_factory(Cli::command).var(VARIABLE).complete();
 }

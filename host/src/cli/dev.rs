@@ -1,3 +1,5 @@
+//! The `dev` command: a chat with an agent in the terminal.
+
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -29,7 +31,7 @@ Ctrl-C cancels a turn. Anything else goes to the agent.";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Create the workspace first, if it isn't there
+    /// Create the workspace first, if it doesn't exist
     #[arg(long)]
     init: bool,
 
@@ -39,7 +41,7 @@ pub struct Args {
     #[command(flatten)]
     caller: CallerArgs,
 
-    /// Use this executor instead of the agent's
+    /// Use this executor instead of the one that the agent is configured with
     #[arg(long, value_name = "NAME")]
     executor: Option<String>,
 }
@@ -51,9 +53,9 @@ struct Chat {
     executor_name: Option<String>,
     screen: Arc<Screen>,
     observer: Arc<dyn Observer>,
-    /// So that a turn is committed, and its processes are ended, before the program is.
+    /// Cancelled by SIGTERM or SIGHUP, so that the turn is committed and its processes end before the program exits.
     told_to_stop: CancellationToken,
-    /// Who took the last message and how that was announced, so that only changes are.
+    /// The agent that took the last message, and the heading printed for it. A heading is printed only when it changes.
     last: Option<(Arc<Agent>, String)>,
 }
 
@@ -82,7 +84,9 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
     let _recovery = BackgroundRecovery::start(&backend, None)?;
 
     let mut all_went_well = true;
-    while let Some(line) = chat.told_to_stop.run_until_cancelled(input.next_line()).await.transpose()?.flatten() {
+    loop {
+        let Some(read) = chat.told_to_stop.run_until_cancelled(input.next_line()).await else { break };
+        let Some(line) = read? else { break };
         let outcome = match line.trim() {
             "" => continue,
             "/quit" | "/exit" | "quit" | "exit" => break,
@@ -97,7 +101,7 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
 }
 
 impl Chat {
-    /// Each message is admitted and routed afresh.
+    /// Admits and routes the caller under the current configuration, and announces what changed since the last message.
     async fn admit(&mut self) -> Result<(Arc<Agent>, Executor)> {
         self.live_config.refresh().await.map_err(Failure::while_broken)?;
         let agent = self.live_config.admit(&self.caller.caller(CLI, self.agent_name.clone()))?;
@@ -111,15 +115,19 @@ impl Chat {
             heading +=
                 &format!("\nYou are {who} in {space}, with the role {role}.\nGate: {gate}. Routed to {}", place.agent);
         }
-        let last = self.last.replace((agent.clone(), heading.clone()));
-        if last.as_ref().is_none_or(|(_, announced)| *announced != heading) {
+        let previous = self.last.replace((agent.clone(), heading.clone()));
+        if previous.as_ref().is_none_or(|(_, announced)| *announced != heading) {
             terminal::inform(heading);
         }
-        let old = last.map(|(agent, _)| agent);
-        let is_news = |warning: &&String| !old.iter().flat_map(|old| old.warnings()).any(|old| old == *warning);
-        agent.warnings().filter(is_news).for_each(terminal::warn);
+        let old_agent = previous.map(|(agent, _)| agent);
+        for warning in agent.warnings() {
+            let was_shown = old_agent.iter().flat_map(|old| old.warnings()).any(|shown| shown == warning);
+            if !was_shown {
+                terminal::warn(warning);
+            }
+        }
         let key = |agent: &Agent| agent.conversation_key(&thread(agent));
-        if old.is_some_and(|old| key(&old) != key(&agent)) {
+        if old_agent.is_some_and(|old| key(&old) != key(&agent)) {
             terminal::inform(
                 "The gate or profile changed, so the conversation so far is set aside. `git revert` undoes its commits.",
             );
@@ -167,8 +175,8 @@ impl Chat {
             "/undo" => conversation.undo().map(drop),
             _ if is_command => bail!("there is no command {line}; /help lists them"),
             prompt => {
-                // Not `ctrl_c()`, which sets its handler only when polled. An approval prompt that opened
-                // first would put back the default one as it closed, and Ctrl-C would then end the chat.
+                // `ctrl_c()` won't do, because it installs its handler only when polled. An approval prompt that opened
+                // first would restore the default handler on closing, and Ctrl-C would then end the chat.
                 let mut interrupts = signal(SignalKind::interrupt())?;
                 let cancelled = self.told_to_stop.run_until_cancelled(interrupts.recv());
                 let reply = conversation.reply_to(prompt, &executor, cancelled).await;
@@ -183,7 +191,7 @@ impl Chat {
     }
 }
 
-/// Each person tried has a thread of their own.
+/// Returns the name of the caller's thread. Each person that the operator acts as has a separate conversation.
 fn thread(agent: &Agent) -> String {
     match (&agent.placement.person, &agent.caller.sender) {
         (Some(id), _) => id.clone(),

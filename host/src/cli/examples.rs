@@ -6,7 +6,7 @@ const FIRST_STEPS: &str = r#"notes dev --init
 notes tool call notebook_search '{"query": "schedules"}'
 ./my-workspace log --follow"#;
 
-/// Each is shown under the command that it runs, and under that command's group.
+/// Each line is shown under the command that it runs, and under that command's group.
 const ALL: &str = r#"notes init
 . init --tools-only
 notes doctor
@@ -70,27 +70,30 @@ completions bash"#;
 
 pub fn add_to(root: Command) -> Command {
     let lines = Vec::from_iter(ALL.lines().map(|line| (line, without_workspace(line))));
-    show(root, FIRST_STEPS.lines()).mut_subcommands(|command| add_matching(command, &lines))
+    append_examples(root, FIRST_STEPS.lines()).mut_subcommands(|command| add_matching(command, &lines))
 }
 
-/// Each line comes with the part of it that has yet to be matched.
+/// Adds examples to a command and its subcommands. Each pair is a whole example and its words not yet matched.
 fn add_matching(command: Command, lines: &[(&str, &str)]) -> Command {
     let own = lines.iter().filter_map(|&(line, rest)| {
         let (name, rest) = rest.split_once(' ').unwrap_or((rest, ""));
         (name == command.get_name()).then_some((line, rest))
     });
     let own = Vec::from_iter(own);
-    show(command, own.iter().map(|(line, _)| *line)).mut_subcommands(|command| add_matching(command, &own))
+    append_examples(command, own.iter().map(|(line, _)| *line)).mut_subcommands(|command| add_matching(command, &own))
 }
 
-fn show<'a>(command: Command, lines: impl Iterator<Item = &'a str>) -> Command {
+fn append_examples<'a>(command: Command, lines: impl Iterator<Item = &'a str>) -> Command {
     let remark = command.get_after_help().map(|text| format!("{text}\n\n")).unwrap_or_default();
     let examples: String = lines.map(|line| format!("\n  openstation {line}")).collect();
     command.after_help(format!("{remark}Examples:{examples}"))
 }
 
 fn without_workspace(line: &str) -> &str {
-    line.split_once(' ').filter(|(first, _)| *first == "notes" || first.starts_with(['.', '/'])).map_or(line, |it| it.1)
+    match line.split_once(' ') {
+        Some((first, rest)) if first == "notes" || first.starts_with(['.', '/']) => rest,
+        _ => line,
+    }
 }
 
 #[cfg(test)]

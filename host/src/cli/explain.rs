@@ -1,3 +1,5 @@
+//! The `gates explain` command, which says what the gate would decide about a tool call, and why.
+
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -19,7 +21,7 @@ pub struct Args {
     /// A tool's name, such as Read
     tool: String,
 
-    /// A path; for Bash, a command line; for Skill, a skill's name
+    /// What the tool is called on: a path, a command line for Bash, or a skill's name for Skill
     #[arg(value_name = "ARG")]
     argument: Option<String>,
 
@@ -38,7 +40,7 @@ pub struct Args {
 struct Explanation {
     verdict: &'static str,
     reasons: Vec<String>,
-    /// The scripts that would see the call. They aren't run.
+    /// The hook scripts that would see the call. They aren't run.
     hooks: Vec<String>,
     #[serde(flatten)]
     placement: Option<Placement>,
@@ -47,7 +49,7 @@ struct Explanation {
 pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
     let observer: Arc<dyn Observer> = Arc::new(Screen::default());
     let live_config = LiveConfig::open(&Backend::open(path, Freshness::Scan)?, args.role.role, &observer).await?;
-    // A rule pasted whole says the same thing.
+    // Accept rule syntax too, so that `Edit(okf/a.md)` means the same as `Edit okf/a.md`.
     let (tool, argument) = match args.tool.strip_suffix(')').and_then(|rule| rule.split_once('(')) {
         Some((tool, argument)) => (tool, Some(argument)),
         None => (args.tool.as_str(), args.argument.as_deref()),
@@ -59,7 +61,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
 
     let explanation = match live_config.agent_for(&args.caller.caller(CLI, agent)) {
         Ok(agent) => {
-            let (effect, reasons) = judge(&live_config.backend.workspace, &agent, tool, argument)?;
+            let (effect, reasons) = decide(&live_config.backend.workspace, &agent, tool, argument)?;
             let hooks = agent.principal.gate_file().hooks.iter().filter(|hook| hook.sees(tool));
             let hooks = hooks.map(|hook| hook.script.to_string()).collect();
             Explanation { verdict: effect.key(), reasons, hooks, placement: Some(agent.placement.clone()) }
@@ -69,12 +71,14 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
             Explanation { verdict: Effect::Deny.key(), reasons: vec![reason], hooks: Vec::new(), placement: None }
         }
     };
-    live_config.backend.record.unaccepted()?.notice().into_iter().for_each(terminal::warn);
+    if let Some(notice) = live_config.backend.record.unaccepted()?.notice() {
+        terminal::warn(notice);
+    }
     terminal::print(if args.json { serde_json::to_string(&explanation)? } else { explanation.lines().join("\n") })?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn judge(workspace: &Workspace, agent: &Agent, tool: &str, argument: Option<&str>) -> Result<(Effect, Vec<String>)> {
+fn decide(workspace: &Workspace, agent: &Agent, tool: &str, argument: Option<&str>) -> Result<(Effect, Vec<String>)> {
     let deny = |reason: String| Ok((Effect::Deny, vec![reason]));
     let Some(for_gate) = agent.principal.tools.get(tool).map(|tool| &tool.for_gate) else {
         let part = if agent.charter().tool_filter.admits(tool) { "profile" } else { "charter" };
@@ -83,10 +87,10 @@ fn judge(workspace: &Workspace, agent: &Agent, tool: &str, argument: Option<&str
     let files = workspace.files()?;
     let kind_of =
         |path: &WsPath| if files.metadata(path).is_ok_and(|it| it.is_dir()) { Kind::Folder } else { Kind::File };
-    let verdict = argument.map_or_else(
-        || agent.principal.gate.check_tool(for_gate),
-        |it| agent.principal.gate.explain(for_gate, it, kind_of),
-    );
+    let verdict = match argument {
+        Some(argument) => agent.principal.gate.explain(for_gate, argument, kind_of),
+        None => agent.principal.gate.check_tool(for_gate),
+    };
     let path = argument.filter(|_| for_gate.follows_paths()).and_then(|argument| workspace.resolve(argument).ok());
     let on_disk = path.and_then(|path| files.metadata(&path).err()).filter(|error| error.is_refusal());
     match (verdict, on_disk) {

@@ -1,3 +1,5 @@
+//! The `gates` commands, which generate gate files from roles and check that those files are up to date.
+
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -8,15 +10,15 @@ use super::{exit_code, explain, terminal};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Generate each agent's gate from its roles and inline rules
+    /// Generate each agent's gate file from its roles and its rules in openstation.yaml
     Write {
-        /// Drop rules and hooks that were written into a gate by hand
+        /// Overwrite a gate file even if that drops rules or hooks that were added by hand
         #[arg(long)]
         force: bool,
     },
-    /// Show how the gates differ from what `write` would make, and exit with 1 if they do
+    /// Show how the gate files differ from what `gates write` would generate, and exit with 1 if they differ
     Check,
-    /// Give the verdict on a call, with the rule behind it, without making the call
+    /// Show whether a tool call would be allowed, and by which rule, without making the call
     Explain(explain::Args),
 }
 
@@ -24,29 +26,38 @@ pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result
     let workspace = agent::open_workspace(path)?;
     match command {
         Command::Explain(args) => explain::run(path, agent, args).await,
-        Command::Check => check(&generated(&Config::load(&workspace)?, agent.as_deref())?),
+        Command::Check => check(&generated_gates(&Config::load(&workspace)?, agent.as_deref())?),
         Command::Write { force } => {
             let mut amendment = Amendment::begin(&workspace)?;
             let config = Config::load(&workspace)?;
-            let gates = generated(&config, agent.as_deref())?;
+            let gates = generated_gates(&config, agent.as_deref())?;
             write(&mut amendment, &gates, force)?;
             amendment.keep();
             for gate in gates {
                 let drift = gate.drift();
                 terminal::print(format!("{} {}", if drift.is_some() { "wrote" } else { "unchanged" }, gate.path))?;
-                drift.iter().try_for_each(show)?;
+                drift.iter().try_for_each(print_drift)?;
             }
             Ok(ExitCode::SUCCESS)
         }
     }
 }
 
-/// All that are generated, or one agent's.
-fn generated<'a>(config: &'a Config, agent: Option<&str>) -> Result<Vec<&'a GateFile>> {
-    let label = agent.map(|name| config.manifest.agent(Some(name))).transpose()?.map(|(name, it)| it.gate_label(name));
-    let chosen =
-        config.gates.iter().filter(|(its, gate)| gate.declared.is_some() && label.is_none_or(|label| label == *its));
-    let gates: Vec<_> = chosen.map(|(_, gate)| gate).collect();
+/// Returns the gates that are generated rather than written by hand. With `agent`, returns only that agent's.
+fn generated_gates<'a>(config: &'a Config, agent: Option<&str>) -> Result<Vec<&'a GateFile>> {
+    let only_label = match agent {
+        Some(name) => {
+            let (name, entry) = config.manifest.agent(Some(name))?;
+            Some(entry.gate_label(name))
+        }
+        None => None,
+    };
+    let mut gates = Vec::new();
+    for (label, gate) in &config.gates {
+        if gate.declared.is_some() && only_label.is_none_or(|only| only == label) {
+            gates.push(gate);
+        }
+    }
     if gates.is_empty() {
         terminal::inform(format!(
             "Nothing is generated: that takes `roles`, `allow`, `ask` or `deny` on an agent in {MANIFEST}."
@@ -65,7 +76,7 @@ fn check(gates: &[&GateFile]) -> Result<ExitCode> {
             _ => "drifted",
         };
         terminal::print(format!("{state} {}", gate.path))?;
-        drift.iter().try_for_each(show)?;
+        drift.iter().try_for_each(print_drift)?;
         is_current &= drift.is_none();
     }
     if !is_current {
@@ -76,16 +87,18 @@ fn check(gates: &[&GateFile]) -> Result<ExitCode> {
     Ok(exit_code(is_current))
 }
 
-/// Writes nothing if any of them would lose a person's rule.
+/// Writes the gate files. Without `force`, it writes nothing if any file would lose a rule that was added by hand.
 pub fn write(amendment: &mut Amendment, gates: &[&GateFile], force: bool) -> Result<()> {
     let is_untouched = |gate: &GateFile| gate.on_disk.as_ref().is_some_and(SettingsFile::is_untouched);
-    let at_risk = gates.iter().filter(|gate| !force && !is_untouched(gate)).filter_map(|gate| {
-        let dropped = gate.drift()?.dropped;
-        (!dropped.is_empty()).then(|| {
-            format!("{} has rules that no role gave it, and would lose:\n  {}\n", gate.path, dropped.join("\n  "))
-        })
-    });
-    let at_risk: String = at_risk.collect();
+    let mut at_risk = String::new();
+    for gate in gates.iter().filter(|gate| !force && !is_untouched(gate)) {
+        if let Some(drift) = gate.drift()
+            && !drift.dropped.is_empty()
+        {
+            let dropped = drift.dropped.join("\n  ");
+            at_risk += &format!("{} has rules that no role gave it, and would lose:\n  {}\n", gate.path, dropped);
+        }
+    }
     if !at_risk.is_empty() {
         bail!(
             "{at_risk}Nothing was written. To keep these, put them under `allow`, `ask`, `deny` or `hooks` of a role in \
@@ -99,7 +112,12 @@ pub fn write(amendment: &mut Amendment, gates: &[&GateFile], force: bool) -> Res
     Ok(())
 }
 
-fn show(drift: &Drift) -> std::io::Result<()> {
-    let mut lines = drift.dropped.iter().map(|line| ('-', line)).chain(drift.added.iter().map(|line| ('+', line)));
-    lines.try_for_each(|(sign, line)| terminal::print(format!("{sign} {line}")))
+fn print_drift(drift: &Drift) -> std::io::Result<()> {
+    for line in &drift.dropped {
+        terminal::print(format!("- {line}"))?;
+    }
+    for line in &drift.added {
+        terminal::print(format!("+ {line}"))?;
+    }
+    Ok(())
 }

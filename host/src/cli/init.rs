@@ -1,3 +1,5 @@
+//! The `init` command, which creates a workspace.
+
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -12,17 +14,17 @@ const SANDBOX_GATE: &str = ".claude/settings.sandbox.json";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Set up only a gate for `mcp`, as in a code repository: no notes and no commits
+    /// Create only what `mcp` needs to serve gated tools, such as in a code repository. There are no notes or commits
     #[arg(long)]
     tools_only: bool,
 }
 
 pub fn run(path: &Path, args: Args) -> Result<ExitCode> {
-    // The notes example's files would be clutter in a workspace without that agent.
+    // In a workspace that has no `notes` agent, that agent's starter files would be clutter.
     let is_without_notes = || {
         agent::open_workspace(path)
-            .and_then(|it| Config::load(&it))
-            .is_ok_and(|it| !it.manifest.agents.contains_key("notes"))
+            .and_then(|workspace| Config::load(&workspace))
+            .is_ok_and(|config| !config.manifest.agents.contains_key("notes"))
     };
     if is_workspace(path) && (args.tools_only || is_without_notes()) {
         terminal::inform("This is a workspace already, so nothing was changed. `agents list` shows its agents.");
@@ -62,7 +64,7 @@ pub fn run(path: &Path, args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Returns each of the workspace's files, and whether it is new.
+/// Creates the workspace. Returns the path of each starter file, and whether the file is new.
 pub fn create(path: &Path, template: Template) -> Result<Vec<(&'static str, bool)>> {
     let is_new = !is_workspace(path);
     ensure!(
@@ -77,7 +79,7 @@ pub fn create(path: &Path, template: Template) -> Result<Vec<(&'static str, bool
     }
     if template == Template::Notes {
         if init_repository(path, is_new)? {
-            // Its .gitignore may be the project's own, and a clone needs that too.
+            // Commit .gitignore even if it was there already, because a clone needs it too.
             let own = files.iter().filter(|(file, is_new)| *is_new || *file == ".gitignore").map(|(file, _)| *file);
             commit_first_files(path, &Vec::from_iter(own)).context("the files are written, but can't be committed")?;
             files.push((".git", true));

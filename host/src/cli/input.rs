@@ -1,4 +1,4 @@
-//! Where `dev` gets its lines: an editor with history, or a pipe.
+//! Reads the lines of input for `dev`, from a line editor with history or from a pipe.
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -13,14 +13,14 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Stdin};
 
 use super::terminal;
 
-/// Well past the longest message that a turn takes, which gives the error.
+/// This is far above the longest message that a turn accepts, so that the turn usually reports the error.
 const MAX_LINE_BYTES: u64 = 16 << 20;
 
-/// Held while a line is edited: the editor panics if another is open.
+/// Held while a line is being edited, because the editor panics if another editor is open.
 pub static KEYBOARD: Mutex<()> = Mutex::new(());
 
 pub enum Input {
-    Editor { editor: Arc<Mutex<DefaultEditor>>, history: PathBuf, usual_mode: Termios },
+    Editor { editor: Arc<Mutex<DefaultEditor>>, history: PathBuf, original_mode: Termios },
     Pipe(BufReader<Stdin>),
 }
 
@@ -30,21 +30,21 @@ impl Input {
             return Ok(Self::Pipe(BufReader::new(tokio::io::stdin())));
         }
         let mut editor = DefaultEditor::new()?;
-        // There is none the first time.
+        // The history file doesn't exist on the first run.
         let _ = editor.load_history(&history);
-        Ok(Self::Editor { editor: Arc::new(Mutex::new(editor)), history, usual_mode: tcgetattr(io::stdin())? })
+        Ok(Self::Editor { editor: Arc::new(Mutex::new(editor)), history, original_mode: tcgetattr(io::stdin())? })
     }
 
     pub fn is_interactive(&self) -> bool {
         matches!(self, Self::Editor { .. })
     }
 
-    /// A question must be seen to be answered.
+    /// Returns whether the user can answer approval prompts, which needs standard error to be a terminal too.
     pub fn can_answer(&self) -> bool {
         self.is_interactive() && io::stderr().is_terminal()
     }
 
-    /// `None` at the end of input.
+    /// Returns the next line, or `None` at the end of input.
     pub async fn next_line(&mut self) -> Result<Option<String>> {
         match self {
             Self::Editor { editor, history, .. } => match read_line(editor.clone()).await? {
@@ -76,18 +76,18 @@ impl Input {
 }
 
 impl Drop for Input {
-    /// An editor that was given up on can't put the terminal back itself.
+    /// Restores the terminal's mode if a read was abandoned, because the blocked editor can't do so itself.
     fn drop(&mut self) {
-        if let Self::Editor { usual_mode, .. } = self
+        if let Self::Editor { original_mode, .. } = self
             && KEYBOARD.is_locked()
         {
-            let _ = tcsetattr(io::stdin(), OptionalActions::Now, usual_mode);
+            let _ = tcsetattr(io::stdin(), OptionalActions::Now, original_mode);
             terminal::end_bracketed_paste();
         }
     }
 }
 
-/// On a thread of its own, so that the wait can be given up.
+/// Reads a line on a separate thread, so that the caller can stop waiting for it.
 fn read_line(editor: Arc<Mutex<DefaultEditor>>) -> tokio::task::JoinHandle<Result<String, ReadlineError>> {
     tokio::task::spawn_blocking(move || {
         let _keyboard = KEYBOARD.lock();

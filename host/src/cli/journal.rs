@@ -1,4 +1,5 @@
-//! `serve`'s log, on standard error. It says what happened and to whom, and leaves what was said to `log`.
+//! The log that `serve` writes to standard error. It says what happened and to whom. The text of messages is left out,
+//! and the `log` command shows it.
 
 use std::io;
 
@@ -16,7 +17,7 @@ pub enum Format {
     Json,
 }
 
-/// Text from outside goes in fields, never in a line's message, since both formats quote and escape fields.
+/// Logs events. Untrusted text goes in fields, never in a line's message, because both formats escape fields.
 pub struct Journal;
 
 impl Journal {
@@ -26,7 +27,7 @@ impl Journal {
             Format::Text => lines.boxed(),
             Format::Json => lines.json().flatten_event(true).boxed(),
         };
-        // A library's own lines could hold a URL, and so a token.
+        // Log only this crate's lines. A dependency's could include a URL that contains a token.
         let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
         tracing_subscriber::registry().with(lines).with(own).init();
         Self

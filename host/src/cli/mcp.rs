@@ -1,3 +1,5 @@
+//! The `mcp` command, which serves an agent's tools to one MCP client over standard input and output.
+
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -26,13 +28,14 @@ pub struct Args {
     caller: CallerArgs,
 }
 
-/// One client. Its calls share a conversation, so it can't overwrite a file that it hasn't read.
+/// The connection to the client. Its calls share one conversation, which tracks the files that the client has read, so
+/// that the client can't overwrite a file without reading it first.
 struct Connection {
     id: String,
     live_config: Arc<LiveConfig>,
     caller: Caller,
     observer: Arc<dyn Observer>,
-    room: Semaphore,
+    call_slots: Semaphore,
 }
 
 pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
@@ -46,10 +49,13 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
     terminal::inform(format!("Serving the tools of the agent {} over MCP, on standard input and output.", agent.name));
 
     let id = format!("mcp:{}", base::random::hex(8));
-    let connection = Arc::new(Connection { id, live_config, caller, observer, room: Semaphore::new(CALLS_AT_ONCE) });
-    // Dying of the signal could cut a commit short, and leave git's lock behind.
+    let connection =
+        Arc::new(Connection { id, live_config, caller, observer, call_slots: Semaphore::new(CALLS_AT_ONCE) });
+    // Catch these signals, because being killed could interrupt a commit and leave git's lock file behind.
     let stop = on_signals([SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()])?;
-    stop.run_until_cancelled(mcp::serve_stdio(connection)).await.transpose()?;
+    if let Some(served) = stop.run_until_cancelled(mcp::serve_stdio(connection)).await {
+        served?;
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -62,7 +68,7 @@ impl Connection {
 #[async_trait]
 impl Tools for Connection {
     async fn list(&self) -> Vec<ToolInfo> {
-        // During a mistake the last list stands, so that a client calls, and is told why it is refused.
+        // If the configuration is broken, list the last valid tools. The client's call then tells it what is wrong.
         let _ = self.live_config.refresh().await;
         self.agent()
             .map(|agent| agent.principal.offered_tools().map(|tool| tool.info.clone()).collect())
@@ -70,7 +76,7 @@ impl Tools for Connection {
     }
 
     async fn call(&self, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
-        let _place = self.room.acquire().await.map_err(Failure::failed)?;
+        let _permit = self.call_slots.acquire().await.map_err(Failure::failed)?;
         self.live_config.refresh().await.map_err(Failure::while_broken)?;
         let agent = self.agent().map_err(Failure::forbidden)?;
         Conversation::resume(&agent, &self.id, &self.observer)?.call_tool(name, arguments).await

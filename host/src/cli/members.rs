@@ -1,3 +1,5 @@
+//! The `members` commands, which edit and list the roster.
+
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -10,40 +12,50 @@ use serde_json::{Value, json};
 
 use super::terminal;
 
-const USUAL_ROLE: &str = "member";
-/// A code that lay about for longer would be a standing way in.
+const DEFAULT_ROLE: &str = "member";
+/// Anyone who finds an unused code can join, so codes must not stay valid for long.
 const LONGEST_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Print a code that adds whoever first sends it to the bot
+    /// Print an invitation code. The first person to send it to the bot joins the roster
     Invite {
-        /// Their name in the roster. Someone who is listed already gains a handle.
+        /// The person's id in the roster, such as kim. If the id is already listed, the chat account that sends the
+        /// code is added to that person
         #[arg(value_parser = parse_id)]
         id: String,
-        /// Their role [default: member]
+        /// The person's role [default: member]
         #[arg(long)]
         role: Option<Name>,
-        /// How long the code works, up to 30d
+        /// How long the code stays valid, such as 30m or 7d. The limit is 30d
         #[arg(long, value_name = "SPAN", default_value = "24h", value_parser = parse_lifetime)]
         expires: Duration,
     },
-    /// Add a person whose handle you know, creating the roster and their role's profile if need be
+    /// Add a person to the roster. This creates the roster and the role's profile if they don't exist
     Add {
+        /// The person's id in the roster, such as kim
         #[arg(value_parser = parse_id)]
         id: String,
-        /// Their role
-        #[arg(long, default_value = USUAL_ROLE)]
+        /// The person's role
+        #[arg(long, default_value = DEFAULT_ROLE)]
         role: Name,
-        /// A handle, such as slack:U01234567. Repeat it for more.
+        /// The person's account on a chat service, such as slack:U01234567. Can be repeated
         #[arg(long = "contact", value_name = "CONNECTOR:HANDLE")]
         contacts: Vec<Contact>,
     },
-    /// Give a person another role
-    SetRole { id: String, role: Name },
-    /// Take a person off the roster, and cancel their invitation
-    Remove { id: String },
-    /// List the roster
+    /// Change a person's role
+    SetRole {
+        /// The person's id, from `members list`
+        id: String,
+        /// The new role
+        role: Name,
+    },
+    /// Remove a person from the roster, and cancel their invitation
+    Remove {
+        /// The person's id in the roster or in their invitation
+        id: String,
+    },
+    /// List the people on the roster
     List {
         /// Print JSON
         #[arg(long)]
@@ -79,7 +91,7 @@ fn invite(workspace: &Workspace, id: &str, role: Option<Name>, lifetime: Duratio
         Some(listed) if role.is_none() || role == listed.role => None,
         Some(_) => bail!("{id} is listed with another role; leave out --role, or first run `members set-role`"),
         None => {
-            let role = role.map_or(USUAL_ROLE.into(), |role| role.to_string());
+            let role = role.map_or(DEFAULT_ROLE.into(), |role| role.to_string());
             config.check_persons_role(&role).map_err(|problem| anyhow::anyhow!("--role: {problem}"))?;
             Some(role)
         }
@@ -92,7 +104,9 @@ fn invite(workspace: &Workspace, id: &str, role: Option<Name>, lifetime: Duratio
     terminal::print(code)?;
     let expiry = (jiff::Timestamp::now() + lifetime).strftime("%Y-%m-%d %H:%M UTC");
     terminal::inform(format!("Whoever first sends this to the bot {outcome}. It works until {expiry}."));
-    role.iter().for_each(|role| warn_if_unrestricted(&config, role));
+    if let Some(role) = &role {
+        warn_if_unrestricted(&config, role);
+    }
     if config.people.is_none() {
         terminal::inform("That starts the roster, and from then on only the people in it are admitted.");
     }
@@ -109,7 +123,7 @@ fn add(workspace: &Workspace, id: &str, role: &Name, contacts: &[Contact]) -> Re
         "{id} is listed already; `members set-role` changes their role, and `members invite` adds a handle"
     );
     amendment.add_person(id, role, contacts)?;
-    keep(workspace, amendment, &format!("{id} wasn't added"))?;
+    keep_if_valid(workspace, amendment, &format!("{id} wasn't added"))?;
 
     warn_if_unrestricted(&config, role);
     if config.people.is_none() {
@@ -126,16 +140,16 @@ fn add(workspace: &Workspace, id: &str, role: &Name, contacts: &[Contact]) -> Re
 
 fn set_role(workspace: &Workspace, id: &str, role: &Name) -> Result<()> {
     let mut amendment = Amendment::begin(workspace)?;
-    let (config, no_one) = (Config::load(workspace)?, People::default());
-    amendment.set_role(find(config.people.as_ref().unwrap_or(&no_one), id)?, role)?;
-    keep(workspace, amendment, &format!("{id}'s role wasn't changed"))?;
+    let (config, empty_roster) = (Config::load(workspace)?, People::default());
+    amendment.set_role(find(config.people.as_ref().unwrap_or(&empty_roster), id)?, role)?;
+    keep_if_valid(workspace, amendment, &format!("{id}'s role wasn't changed"))?;
     warn_if_unrestricted(&config, role);
     Ok(())
 }
 
-/// A name such as `viewer` promises what only a rule can do.
+/// Warns that a role has no rules, since a name such as `viewer` suggests a restriction that doesn't exist.
 fn warn_if_unrestricted(config: &Config, role: &str) {
-    if config.roles.is_none() && ![USUAL_ROLE, "admin"].contains(&role) {
+    if config.roles.is_none() && ![DEFAULT_ROLE, "admin"].contains(&role) {
         terminal::warn(format!(
             "the role {role} can do all that a member can, writing included, until you give it a `deny` in {ROLES}"
         ));
@@ -145,13 +159,15 @@ fn warn_if_unrestricted(config: &Config, role: &str) {
 fn remove(workspace: &Workspace, id: &str) -> Result<()> {
     let mut amendment = Amendment::begin(workspace)?;
     let was_invited = State::open(workspace)?.invitations().cancel(id)?;
-    // A mistake in another file mustn't keep someone on the roster, while their messages wait for it to be mended.
+    // Removal must work despite a mistake in another file. Otherwise the person's waiting messages would be answered as
+    // soon as that mistake was fixed.
     let config = match Config::load_with_mistakes(workspace) {
         (config, Some(_)) if config.people.as_ref().is_some_and(|people| people.default_role.is_none()) => config,
-        (config, mistake) => mistake.map_or(Ok(config), Err)?,
+        (_, Some(mistake)) => return Err(mistake.into()),
+        (config, None) => config,
     };
-    let no_one = People::default();
-    let people = config.people.as_ref().unwrap_or(&no_one);
+    let empty_roster = People::default();
+    let people = config.people.as_ref().unwrap_or(&empty_roster);
     if was_invited {
         terminal::print(format!("cancelled the invitation for {id}"))?;
         if people.with_id(id).is_none() {
@@ -185,8 +201,8 @@ fn find(people: &People, id: &str) -> Result<usize> {
     people.index_of(id).with_context(|| format!("{id} isn't in {PEOPLE}{}", did_you_mean(id, ids)))
 }
 
-/// Takes the change back unless the result loads.
-fn keep(workspace: &Workspace, amendment: Amendment, refusal: &str) -> Result<()> {
+/// Keeps the amendment if the configuration still loads, and otherwise rolls it back.
+fn keep_if_valid(workspace: &Workspace, amendment: Amendment, refusal: &str) -> Result<()> {
     Config::load(workspace).map_err(|error| error.after(&format!("{refusal}, as it would mean this")))?;
     Ok(terminal::print_changes(amendment.keep())?)
 }

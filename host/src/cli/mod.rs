@@ -52,14 +52,15 @@ use tokio_util::sync::CancellationToken;
 
 use crate::serve::endpoint::AGENT_GUIDE;
 
-/// Runs AI agents that keep a team's written record, behind a boundary that they can't cross
+/// Runs AI agents that keep a team's Markdown notes, under permission rules that they can't bypass
 #[derive(Parser)]
 #[command(version, subcommand_precedence_over_arg = true)]
 struct Cli {
-    /// A name under $OPENSTATION_HOME (~/openstation), or a path [default: found from the current folder upward]
+    /// The workspace: a name under $OPENSTATION_HOME (~/openstation), or a path [default: the workspace that contains
+    /// the current folder]
     workspace: Option<String>,
 
-    /// The agent to act as, in place of the one that the space routes to; for `doctor`, `log` and `usage`, the only one to show
+    /// Use this agent instead of the one that normally answers. For `doctor`, `log` and `usage`, show only this agent
     #[arg(long, global = true, value_name = "NAME")]
     agent: Option<String>,
 
@@ -69,52 +70,52 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Create a workspace with the notes agent, overwriting nothing
+    /// Create a workspace with an agent named notes. Existing files are kept
     Init(init::Args),
-    /// Check the workspace, and name the fix for each problem
+    /// Check the workspace, and say how to fix each problem
     Doctor(doctor::Args),
-    /// Chat with an agent; with piped input, take one turn a line
+    /// Chat with an agent in the terminal. With piped input, each line is one message
     Dev(dev::Args),
-    /// List an agent's tools, or call one as it would
+    /// List an agent's tools, or call one as the agent would
     #[command(subcommand)]
     Tool(tool::Command),
-    /// Serve an agent's gated tools to an MCP client, over standard input and output
+    /// Serve an agent's tools to an MCP client over standard input and output, under the agent's permission rules
     Mcp(mcp::Args),
     /// Answer on Slack, Telegram and email, run schedules, and serve the notebooks over MCP
     Serve(serve::Args),
     /// Read, verify and revert what agents wrote, in a browser
     Review(review::Args),
-    /// Create, list and revoke outside agents' tokens
+    /// Create, list and revoke the tokens with which outside agents use the notebooks
     #[command(subcommand)]
     Token(token::Command),
-    /// List, create, adopt and archive notebooks, and answer proposals
+    /// List, create, import and archive notebooks, and approve or reject proposed ones
     #[command(subcommand)]
     Notebook(notebook::Command),
-    /// Answer a proposed type of note
+    /// Approve or reject a type of note that an agent has proposed
     #[command(subcommand)]
     Type(types::Command),
-    /// Find notes
+    /// Search the notes
     Search(search::Args),
-    /// Show a note, and mark that text as checked by you
+    /// Show a note, and record that you have checked its current text
     Verify(note::Verify),
     /// Set a note's status
     Mark(note::Mark),
-    /// Open, answer and close comment threads on notes
+    /// Add, list, reply to and resolve comments on notes
     #[command(subcommand)]
     Comment(comment::Command),
-    /// Check the stored notes, and exit with 1 on an error
+    /// Check the notes against the note rules, and exit with 1 if there is an error
     Validate(validate::Args),
     /// Print instructions to paste into a project's AGENTS.md or CLAUDE.md
     PrintAgentGuide,
-    /// Fetch, merge and push the repository, with your own git
+    /// Fetch, merge and push the workspace's repository, using your installed git
     Sync(sync::Args),
-    /// Add an agent, or list them
+    /// Add an agent, or list the agents
     #[command(subcommand)]
     Agents(agents::Command),
     /// Invite, add and remove people, change their roles, or list them
     #[command(subcommand)]
     Members(members::Command),
-    /// Generate gates from roles, check them for drift, or explain a verdict
+    /// Generate agents' permission rules from roles, check that they are up to date, or explain a decision
     #[command(subcommand)]
     Gates(gates::Command),
     /// Write, test, publish and install plugins
@@ -122,19 +123,19 @@ enum Command {
     Plugin(plugin::Command),
     /// Show the event log
     Log(log::Args),
-    /// Show the tokens and money that models have used, and how much of each budget
+    /// Show how many tokens and how much money models have used, and the state of each budget
     Usage(usage::Args),
     /// Print a script that completes commands and flags in your shell
     Completions(completions::Args),
 }
 
 pub fn main() -> ExitCode {
-    completions::answer_shell();
-    // Help is an error to clap, and only then are the examples needed.
+    completions::complete_if_requested();
+    // Only help needs the examples. clap reports `--help` as an error, so add them and parse again on an error.
     let with_examples = |error| examples::add_to(Cli::command()).try_get_matches().err().unwrap_or(error);
     match run(Cli::try_parse().unwrap_or_else(|error| with_examples(error).exit())) {
         Ok(code) => code,
-        // The reader has what it wanted, as in `log | head`.
+        // The reader closed the pipe because it has read enough, as in `log | head`.
         Err(error)
             if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
         {
@@ -166,14 +167,17 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
             Command::Serve(args) => serve::run(&path, args).await,
             Command::Review(args) => review::run(&path, args).await,
             Command::Token(command) => token::run(&path, command),
-            Command::Notebook(command) => as_person(&path, |curator| notebook::run(curator, command)),
-            Command::Type(command) => as_person(&path, |curator| types::run(curator, command)),
-            Command::Search(args) => as_person(&path, |curator| search::run(curator, args)),
-            Command::Verify(args) => as_person(&path, |curator| note::verify(curator, args)),
-            Command::Mark(args) => as_person(&path, |curator| note::mark(curator, args)),
-            Command::Comment(command) => as_person(&path, |curator| comment::run(curator, command)),
-            Command::Validate(args) => as_person(&path, |curator| validate::run(curator, args)),
-            Command::PrintAgentGuide => Ok(terminal::print(AGENT_GUIDE.trim_end()).map(|()| ExitCode::SUCCESS)?),
+            Command::Notebook(command) => with_curator(&path, |curator| notebook::run(curator, command)),
+            Command::Type(command) => with_curator(&path, |curator| types::run(curator, command)),
+            Command::Search(args) => with_curator(&path, |curator| search::run(curator, args)),
+            Command::Verify(args) => with_curator(&path, |curator| note::verify(curator, args)),
+            Command::Mark(args) => with_curator(&path, |curator| note::mark(curator, args)),
+            Command::Comment(command) => with_curator(&path, |curator| comment::run(curator, command)),
+            Command::Validate(args) => with_curator(&path, |curator| validate::run(curator, args)),
+            Command::PrintAgentGuide => {
+                terminal::print(AGENT_GUIDE.trim_end())?;
+                Ok(ExitCode::SUCCESS)
+            }
             Command::Sync(args) => sync::run(&path, args).await,
             Command::Agents(command) => agents::run(&path, command),
             Command::Members(command) => members::run(&path, command),
@@ -189,14 +193,19 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
     code
 }
 
-fn as_person(path: &Path, command: impl FnOnce(&Curator<'_>) -> Result<()>) -> Result<ExitCode> {
+/// Runs a command that works on the notes as the operator, rather than as an agent.
+fn with_curator(path: &Path, command: impl FnOnce(&Curator<'_>) -> Result<()>) -> Result<ExitCode> {
     let backend = Backend::open(path, Freshness::Scan)?;
-    // So that the command sees what a person's git commands have done. A change that it makes reports any failure.
-    backend.recover(Duration::ZERO)?.notices.iter().map(describe::describe).for_each(terminal::highlight);
-    command(&backend.curator(&caller::user_name())?).map(|()| ExitCode::SUCCESS)
+    // Catch up with any git commands that a person has run. Warnings are ignored here, because a command that changes
+    // something reports the same failures itself.
+    for notice in &backend.recover(Duration::ZERO)?.notices {
+        terminal::highlight(describe::describe(notice));
+    }
+    command(&backend.curator(&caller::user_name())?)?;
+    Ok(ExitCode::SUCCESS)
 }
 
-/// Cancelled by the first of these signals, which then no longer end the program by themselves.
+/// Returns a token that is cancelled when any of these signals arrives. The signals no longer end the program.
 fn on_signals(kinds: impl IntoIterator<Item = SignalKind>) -> Result<CancellationToken> {
     let token = CancellationToken::new();
     for kind in kinds {

@@ -1,4 +1,4 @@
-//! `verify` and `mark`.
+//! The `verify` and `mark` commands, which record a person's judgement of one note.
 
 use std::io::{IsTerminal, stdin, stdout};
 
@@ -12,19 +12,22 @@ use super::terminal;
 
 #[derive(clap::Args)]
 pub struct Verify {
+    /// The notebook that holds the note, such as issues
     notebook: String,
     /// The note's path in the notebook, such as /retry-policy
     id: String,
-    /// Verify this version and no other, without showing it or asking
+    /// Verify the note only if it still has this etag (version hash), without showing it or asking
     #[arg(long)]
     etag: Option<String>,
 }
 
 #[derive(clap::Args)]
 pub struct Mark {
+    /// The notebook that holds the note, such as issues
     notebook: String,
     /// The note's path in the notebook, such as /retry-policy
     id: String,
+    /// The note's new status
     #[arg(value_parser = STATUSES, ignore_case = true)]
     status: String,
 }
@@ -33,9 +36,9 @@ pub fn verify(curator: &Curator<'_>, Verify { notebook, id, etag }: Verify) -> R
     let (path, bytes) = curator.fetch(&notebook, &id)?;
     if etag.is_none() {
         terminal::print(format!("{}\n", String::from_utf8_lossy(&bytes).trim_end()))?;
-        let is_watched = stdin().is_terminal() && stdout().is_terminal();
+        let is_interactive = stdin().is_terminal() && stdout().is_terminal();
         ensure!(
-            !is_watched || read_answer("Mark this text as verified? [y/N] ").unwrap_or(false),
+            !is_interactive || read_answer("Mark this text as verified? [y/N] ").unwrap_or(false),
             "it wasn't verified"
         );
     }
@@ -44,6 +47,8 @@ pub fn verify(curator: &Curator<'_>, Verify { notebook, id, etag }: Verify) -> R
 }
 
 pub fn mark(curator: &Curator<'_>, Mark { notebook, id, status }: Mark) -> Result<()> {
-    let ((path, _), status) = (curator.fetch(&notebook, &id)?, status.to_lowercase());
-    Ok(terminal::print_outcome(format!("marked {path} as {status}"), &curator.mark(&path, &status)?)?)
+    let (path, _) = curator.fetch(&notebook, &id)?;
+    let status = status.to_lowercase();
+    let outcome = curator.mark(&path, &status)?;
+    Ok(terminal::print_outcome(format!("marked {path} as {status}"), &outcome)?)
 }

@@ -1,3 +1,5 @@
+//! The `notebook` commands, which manage notebooks and agents' proposals for new ones.
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,15 +14,15 @@ use super::{terminal, validate};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List every notebook, whatever its state
+    /// List every notebook, including proposed and archived ones
     List {
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
-    /// Make a notebook
+    /// Create a notebook
     Create {
-        /// Its folder's name under okf/
+        /// The name of the notebook's folder under okf/
         slug: String,
         #[command(flatten)]
         about: About,
@@ -31,32 +33,45 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Open a proposed notebook to everyone
-    Approve { slug: String },
-    /// Turn a proposed notebook down
-    Reject {
+    /// Approve a proposed notebook, which opens it to everyone
+    Approve {
+        /// The notebook's folder name, from `notebook pending`
         slug: String,
-        /// Its author sees this
+    },
+    /// Reject a proposed notebook
+    Reject {
+        /// The notebook's folder name, from `notebook pending`
+        slug: String,
+        /// Why you are rejecting it. The agent that proposed it sees this
         #[arg(long)]
         reason: String,
     },
     /// Make a notebook read-only, and leave it out of lists and searches
-    Archive { slug: String },
-    /// Bring an archived notebook back
-    Restore { slug: String },
-    /// Copy an OKF bundle or an Obsidian folder in as a notebook, unchanged
+    Archive {
+        /// The notebook's folder name, from `notebook list`
+        slug: String,
+    },
+    /// Make an archived notebook active again
+    Restore {
+        /// The notebook's folder name, from `notebook list`
+        slug: String,
+    },
+    /// Copy a folder of Markdown notes, such as an Obsidian vault or an OKF bundle, into a new notebook without
+    /// changing them
     Adopt {
+        /// The folder to copy
         path: PathBuf,
-        /// Its folder's name under okf/ [default: from PATH]
+        /// The name of the notebook's folder under okf/ [default: taken from PATH]
         #[arg(long)]
         slug: Option<String>,
         #[command(flatten)]
         about: About,
     },
-    /// Write index.md and log.md, for one notebook or for all
+    /// Generate a notebook's list of notes (index.md) and list of changes (log.md)
     Index {
+        /// The notebook's folder name [default: every notebook]
         slug: Option<String>,
-        /// Replace those that a person wrote, too
+        /// Replace these files even if a person wrote them
         #[arg(long)]
         force: bool,
     },
@@ -64,16 +79,16 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct About {
-    /// What people call it [default: its slug]
+    /// The notebook's display name [default: its folder name]
     #[arg(long)]
     name: Option<String>,
-    /// What it holds
+    /// A description of what the notebook holds
     #[arg(long)]
     description: Option<String>,
-    /// What belongs in it. Agents choose a notebook by this.
+    /// What belongs in the notebook. Agents read this to decide where to put a note
     #[arg(long)]
     scope: Option<String>,
-    /// A ready-made set of types, such as `core` [default: any type]
+    /// A ready-made set of note types for the notebook, such as `core` [default: allow any type]
     #[arg(long)]
     preset: Option<String>,
 }
@@ -110,10 +125,9 @@ pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
         Command::Adopt { path, slug, about } => adopt(curator, &path, slug.as_deref(), about)?,
         Command::Index { slug, force } => {
             let listed = curator.write_listings(slug.as_deref().unwrap_or_default(), force)?;
-            listed
-                .kept
-                .iter()
-                .for_each(|file| terminal::warn(format!("{file} is a person's, and was kept; --force replaces it")));
+            for file in &listed.kept {
+                terminal::warn(format!("{file} is a person's, and was kept; --force replaces it"));
+            }
             print_outcome("indexed", &listed.outcome)?;
         }
     }

@@ -74,7 +74,7 @@ fn row(arg: &Arg) -> String {
     format!("| {short}`{arg}` | {} |", meaning.join(" ").trim().replace('|', "\\|"))
 }
 
-/// Help leaves out the final full stop.
+/// Adds the final full stop, which clap leaves out of help text.
 fn sentence(text: &str) -> String {
     if text.is_empty() || text.ends_with('.') { text.into() } else { format!("{text}.") }
 }

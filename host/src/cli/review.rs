@@ -1,3 +1,5 @@
+//! The `review` command, which serves the review pages on a loopback address.
+
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::ExitCode;
@@ -16,7 +18,7 @@ use crate::review;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where to listen, on loopback
+    /// The address to listen on, which must be a loopback address
     #[arg(long, value_name = "ADDR", value_parser = parse_address, default_value = "127.0.0.1:8766")]
     listen: SocketAddr,
 }
@@ -24,10 +26,11 @@ pub struct Args {
 pub async fn run(path: &Path, Args { listen }: Args) -> Result<ExitCode> {
     let exposed = "--listen: the review pages are plain HTTP, so they stay on loopback; from elsewhere, use `ssh -L`";
     ensure!(listen.ip().is_loopback(), ConfigError::new(exposed));
-    let (backend, person) = (Backend::open(path, Freshness::Watch)?, user_name());
+    let backend = Backend::open(path, Freshness::Watch)?;
+    let person = user_name();
     backend.record.recover()?.warnings.iter().for_each(terminal::warn);
     let _recovery = BackgroundRecovery::start(&backend, None)?;
-    // The first use reads every note and commit, which shouldn't look like a page that hangs.
+    // The first query reads every note and commit. Run it now, so that the first page doesn't seem to hang.
     backend.curator_under(Config::load_leniently(&backend.workspace), &person)?.changes(None, i64::MAX, 1)?;
 
     let listener = TcpListener::bind(listen)
@@ -36,6 +39,8 @@ pub async fn run(path: &Path, Args { listen }: Args) -> Result<ExitCode> {
     terminal::print(format!("listening on http://{}", listener.local_addr()?))?;
     let stop = on_signals([SignalKind::terminate(), SignalKind::interrupt()])?;
     let announce = |link: &str| _ = terminal::print(format!("sign in, once, with {link}"));
-    stop.run_until_cancelled(review::serve(listener, backend, person, announce)).await.transpose()?;
+    if let Some(served) = stop.run_until_cancelled(review::serve(listener, backend, person, announce)).await {
+        served?;
+    }
     Ok(ExitCode::SUCCESS)
 }

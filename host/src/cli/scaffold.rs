@@ -1,4 +1,4 @@
-//! The files of a new workspace: an example, embedded.
+//! Writes the starter files of a new workspace, which are examples embedded in the binary.
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
@@ -20,7 +20,7 @@ pub enum Template {
 
 const ENV_PATTERNS: [&str; 4] = [".env", ".env*", "*.env", "**/.env"];
 
-// In each, the manifest comes last, because it is what marks a folder as a workspace.
+// The manifest comes last in each list, because it is what marks a folder as a workspace.
 const TOOLS_ONLY: &[(&str, &str)] = example_files!["tools-only":
     ".claude/agents/sandbox.md",
     ".claude/settings.sandbox.json",
@@ -59,10 +59,11 @@ pub fn scaffold(root: &Path, template: Template) -> Result<Vec<(&'static str, bo
         let written = create(path, text).with_context(|| format!("can't create {}", root.join(path).display()))?;
         Ok((path, written))
     };
-    (if template == Template::Notes { NOTES } else { TOOLS_ONLY }).iter().map(report).collect()
+    let files = if template == Template::Notes { NOTES } else { TOOLS_ONLY };
+    files.iter().map(report).collect()
 }
 
-/// Adds `.env` to the workspace's `.gitignore`, unless that has it. Returns whether it did.
+/// Adds `.env` to the workspace's `.gitignore`, unless it is already ignored there. Returns whether it was added.
 pub fn ignore_env_file(root: &Path) -> Result<bool> {
     let file = root.join(".gitignore");
     let add = || {
@@ -71,9 +72,10 @@ pub fn ignore_env_file(root: &Path) -> Result<bool> {
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
         let text = String::from_utf8_lossy(&bytes);
-        // As in git, the last line that speaks of the file decides.
-        let speaks_of_it = |line: &&str| ENV_PATTERNS.contains(&line.trim_start_matches('!').trim_start_matches('/'));
-        let last = text.trim_start_matches('\u{feff}').lines().map(str::trim_end).rfind(speaks_of_it);
+        // As in git, the last line that matches the file decides.
+        let matches_env_file =
+            |line: &&str| ENV_PATTERNS.contains(&line.trim_start_matches('!').trim_start_matches('/'));
+        let last = text.trim_start_matches('\u{feff}').lines().map(str::trim_end).rfind(matches_env_file);
         if last.is_some_and(|line| !line.starts_with('!')) {
             return Ok(false);
         }

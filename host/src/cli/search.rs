@@ -1,3 +1,5 @@
+//! The `search` command, which finds notes.
+
 use anyhow::Result;
 use notes::arguments::Search;
 use notes::curator::Curator;
@@ -10,19 +12,19 @@ pub struct Args {
     /// A question or keywords
     #[arg(required = true)]
     query: Vec<String>,
-    /// Only this notebook
+    /// Search only this notebook
     #[arg(long)]
     notebook: Option<String>,
-    /// Only this type. Repeat it for any of several.
+    /// Show only notes of this type. Repeat it to allow several types
     #[arg(long = "type", value_name = "TYPE")]
     types: Option<Vec<String>>,
-    /// Only notes with this tag. Repeat it for all of several.
+    /// Show only notes with this tag. Repeat it to require several tags
     #[arg(long = "tag", value_name = "TAG")]
     tags: Option<Vec<String>>,
-    /// draft, stable or deprecated [default: the first two]
+    /// Show only notes with this status: draft, stable or deprecated. Can be repeated [default: draft and stable]
     #[arg(long)]
     status: Option<Vec<String>>,
-    /// The most notes to show [default: 10]
+    /// The maximum number of notes to show [default: 10]
     #[arg(long, short = 'n')]
     limit: Option<usize>,
     /// Print JSON
@@ -55,7 +57,7 @@ pub fn run(curator: &Curator<'_>, Args { query, notebook, types, tags, status, l
             verification.replace("changed_since", "changed since it was verified"),
             if hit["stale"] == true { ", stale" } else { "" },
         );
-        // As `verify` takes them.
+        // Quote the notebook and id, so that they can be pasted into `verify`.
         let address = shlex::try_join([&*notebook, &*id])?;
         terminal::print(format!("{address}  {title} ({status}, {verification}{stale})\n  {snippet}"))?;
     }

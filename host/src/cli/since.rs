@@ -1,4 +1,4 @@
-//! The value of `--since`.
+//! Parses the value of `--since`.
 
 use std::str::FromStr;
 
@@ -23,17 +23,29 @@ impl FromStr for Since {
             return Err("M could be months or minutes; write `mo` or `min`");
         }
         let text = text.trim().replace('/', "-").to_lowercase();
-        let days_back = (0..).zip(["today", "yesterday"]).find(|(_, word)| *word == text);
-        (days_back.map(|(days, _)| Self::DaysBack(days)))
-            .or_else(|| text.trim_end_matches(" ago").parse().ok().filter(|span: &Span| !span.is_negative()).map(Self::Ago))
-            .or_else(|| text.parse().ok().map(Self::Exact))
-            .or_else(|| text.parse().ok().map(Self::Local))
-            .ok_or("write a span such as 12h, 7d or 1mo, `today`, a date such as 2027-01-31, or a time such as 2027-01-31T09:00")
+        match text.as_str() {
+            "today" => return Ok(Self::DaysBack(0)),
+            "yesterday" => return Ok(Self::DaysBack(1)),
+            _ => {}
+        }
+        if let Ok(span) = text.trim_end_matches(" ago").parse::<Span>()
+            && !span.is_negative()
+        {
+            Ok(Self::Ago(span))
+        } else if let Ok(moment) = text.parse::<Timestamp>() {
+            Ok(Self::Exact(moment))
+        } else if let Ok(time) = text.parse::<DateTime>() {
+            Ok(Self::Local(time))
+        } else {
+            Err(
+                "write a span such as 12h, 7d or 1mo, `today`, a date such as 2027-01-31, or a time such as 2027-01-31T09:00",
+            )
+        }
     }
 }
 
 impl Since {
-    /// `now` is in the workspace's zone.
+    /// Returns the moment that this value means. `now` must be in the workspace's time zone.
     pub fn moment(&self, now: &ZonedDateTime) -> Result<Timestamp> {
         Ok(match *self {
             Self::Ago(span) => now.checked_sub(span).map_or(Timestamp::UNIX_EPOCH, |then| then.timestamp()),

@@ -1,3 +1,5 @@
+//! The `sync` command, which exchanges commits with the remote, and `sync accept`, which applies pulled configuration.
+
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -9,7 +11,7 @@ use record::{SyncMode, Synced};
 use super::approval::confirm;
 use super::terminal;
 
-const FILES_NAMED: usize = 10;
+const MAX_FILES_LISTED: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,9 +21,9 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Show the configuration that was pulled, and put it in force
+    /// Show the configuration changes that a sync pulled, and apply them
     Accept {
-        /// Don't ask
+        /// Don't ask for confirmation
         #[arg(long, short)]
         yes: bool,
     },
@@ -43,18 +45,21 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn accept(backend: &Backend, is_agreed: bool) -> Result<()> {
+fn accept(backend: &Backend, skip_confirmation: bool) -> Result<()> {
     let unaccepted = backend.record.unaccepted()?;
     if unaccepted.paths().is_empty() {
         terminal::inform("No pulled configuration is waiting.");
         return Ok(());
     }
     terminal::show_diff(&unaccepted.diff());
-    if !is_agreed {
+    if !skip_confirmation {
         confirm("Put this in force?", "nothing was accepted")?;
     }
     backend.record.accept(&unaccepted)?;
-    Ok(unaccepted.paths().iter().try_for_each(|path| terminal::print(format!("accepted {path}")))?)
+    for path in unaccepted.paths().iter() {
+        terminal::print(format!("accepted {path}"))?;
+    }
+    Ok(())
 }
 
 pub fn report(Synced { pulled, pushed, other_files, hook_failure, .. }: &Synced) -> String {
@@ -76,6 +81,6 @@ pub fn uncommitted_notice(synced: &Synced) -> Option<String> {
 }
 
 fn first_few<'a>(files: impl ExactSizeIterator<Item = &'a str>) -> Option<String> {
-    let more = if files.len() > FILES_NAMED { " and more" } else { "" };
-    (files.len() > 0).then(|| Vec::from_iter(files.take(FILES_NAMED)).join(", ") + more)
+    let more = if files.len() > MAX_FILES_LISTED { " and more" } else { "" };
+    (files.len() > 0).then(|| Vec::from_iter(files.take(MAX_FILES_LISTED)).join(", ") + more)
 }

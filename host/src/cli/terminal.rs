@@ -1,4 +1,5 @@
-//! All printing goes through here, so that text from a model, a note or a plugin can't drive the terminal.
+//! Terminal output. All printing goes through here, so that text from a model, a note or a plugin can't send control
+//! sequences to the terminal.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
@@ -16,8 +17,8 @@ const RED: &str = "31";
 const GREEN: &str = "32";
 const YELLOW: &str = "33";
 
-/// Spells out control characters, and those that reorder text, as JSON would.
-fn harmless(text: &str) -> String {
+/// Escapes control characters, and characters that reorder text, in JSON's `\uXXXX` form.
+fn escape_controls(text: &str) -> String {
     let is_harmful = |c: char| {
         (c.is_control() && !matches!(c, '\n' | '\t')) || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
@@ -31,39 +32,35 @@ fn harmless(text: &str) -> String {
     clean
 }
 
-/// One line of a command's result.
+/// Prints one line of a command's result to standard output.
 pub fn print(text: impl Display) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", harmless(&text.to_string()))
+    writeln!(io::stdout(), "{}", escape_controls(&text.to_string()))
 }
 
 pub fn error(text: impl Display) {
-    aside(RED, &format!("error: {text}"));
+    print_to_stderr(RED, &format!("error: {text}"));
 }
 
 pub fn warn(text: impl Display) {
-    aside(YELLOW, &format!("warning: {text}"));
+    print_to_stderr(YELLOW, &format!("warning: {text}"));
 }
 
 pub fn inform(text: impl Display) {
-    aside(DIM, &text.to_string());
+    print_to_stderr(DIM, &text.to_string());
 }
 
 pub fn highlight(text: impl Display) {
-    aside(YELLOW, &text.to_string());
+    print_to_stderr(YELLOW, &text.to_string());
 }
 
 pub fn show_diff(diff: &str) {
     for line in diff.lines() {
-        aside(
-            if line.starts_with('+') {
-                GREEN
-            } else if line.starts_with('-') {
-                RED
-            } else {
-                DIM
-            },
-            line,
-        );
+        let colour = match line.chars().next() {
+            Some('+') => GREEN,
+            Some('-') => RED,
+            _ => DIM,
+        };
+        print_to_stderr(colour, line);
     }
 }
 
@@ -71,7 +68,7 @@ pub fn end_bracketed_paste() {
     let _ = writeln!(io::stdout(), "\x1b[?2004l");
 }
 
-/// A JSON value as a table shows it.
+/// Formats a JSON value as a table cell.
 pub fn cell(value: &Value) -> String {
     match value {
         Value::Null | Value::Bool(false) => String::new(),
@@ -82,10 +79,10 @@ pub fn cell(value: &Value) -> String {
     }
 }
 
-/// Columns, each as wide as its widest cell.
-pub fn print_table<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = [String; N]>) -> io::Result<()> {
+/// Prints a table. Each column is padded to its widest cell, up to 40 characters.
+pub fn print_table<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = [String; N]>) -> io::Result<()> {
     let dashed = |cell: String| if cell.is_empty() { "-".into() } else { cell.replace('\n', " ") };
-    let rows: Vec<_> = [heads.map(String::from)].into_iter().chain(rows).map(|row| row.map(dashed)).collect();
+    let rows: Vec<_> = [headings.map(String::from)].into_iter().chain(rows).map(|row| row.map(dashed)).collect();
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
     rows.iter().try_for_each(|row| {
@@ -94,7 +91,7 @@ pub fn print_table<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = 
     })
 }
 
-/// What was done, and then what git made of it.
+/// Prints the notices, commits and warnings that a change led to, and then `done`, which says what was changed.
 pub fn print_outcome(done: impl Display, outcome: &Outcome) -> io::Result<()> {
     outcome.notices.iter().map(describe).for_each(highlight);
     outcome.commits.iter().for_each(|commit| inform(format!("committed {:.7} {}", commit.id, commit.subject)));
@@ -102,27 +99,28 @@ pub fn print_outcome(done: impl Display, outcome: &Outcome) -> io::Result<()> {
     print(done)
 }
 
-/// Objects as a JSON array, or as a table of these columns and keys.
+/// Prints an array of objects as JSON or as a table. Each column is a heading and the key that it shows.
 pub fn print_list<const N: usize>(items: &Value, as_json: bool, columns: [(&str, &str); N]) -> io::Result<()> {
     let rows = items.as_array().into_iter().flatten().map(|item| columns.map(|(_, key)| cell(&item[key])));
     if as_json { print(items) } else { print_table(columns.map(|(head, _)| head), rows) }
 }
 
-/// What the `add` commands did to each file.
+/// Prints whether each file was created or changed.
 pub fn print_changes(files: Vec<(String, bool)>) -> io::Result<()> {
-    files
-        .into_iter()
-        .try_for_each(|(file, is_new)| print(format!("{} {file}", if is_new { "created" } else { "changed" })))
+    for (file, is_new) in files {
+        print(format!("{} {file}", if is_new { "created" } else { "changed" }))?;
+    }
+    Ok(())
 }
 
-fn aside(colour: &str, text: &str) {
-    let text = harmless(text);
+fn print_to_stderr(colour: &str, text: &str) {
+    let text = escape_controls(text);
     let is_coloured = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let line = if is_coloured { format!("\x1b[{colour}m{text}\x1b[0m\n") } else { text + "\n" };
     let _ = io::stderr().write_all(line.as_bytes());
 }
 
-/// Shows a turn as it happens: the reply on standard output, and the work around it on standard error.
+/// Shows a turn as it happens: the reply on standard output, and tool calls and other events on standard error.
 #[derive(Default)]
 pub struct Screen {
     is_mid_line: Mutex<bool>,
@@ -143,7 +141,7 @@ impl Observer for Screen {
             Update::Text(text) => {
                 *self.is_mid_line.lock() = !text.ends_with('\n');
                 let mut stdout = io::stdout();
-                let _ = stdout.write_all(harmless(text).as_bytes()).and_then(|()| stdout.flush());
+                let _ = stdout.write_all(escape_controls(text).as_bytes()).and_then(|()| stdout.flush());
                 return;
             }
             Update::Retracted => (DIM, "the text above is taken back".into()),
@@ -159,6 +157,6 @@ impl Observer for Screen {
             },
         };
         self.end_line();
-        aside(colour, &format!("  {line}"));
+        print_to_stderr(colour, &format!("  {line}"));
     }
 }

@@ -1,3 +1,5 @@
+//! The `token` commands, which manage the tokens that outside agents (actors) identify themselves with.
+
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -11,12 +13,12 @@ use super::terminal;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Make a token, and show it this once
+    /// Create a token and print it. It can't be shown again
     Create {
-        /// Who it is for, such as claude-code
+        /// The name of the outside agent that will use the token, such as claude-code
         #[arg(long, value_parser = parse_actor)]
         actor: String,
-        /// The machine or client that will hold it. Commits name it.
+        /// The machine or client that will hold the token, such as laptop. The label appears in commits
         #[arg(long, value_parser = parse_label)]
         label: String,
     },
@@ -26,9 +28,9 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// End a token, on a running server too
+    /// Revoke a token. A running server stops accepting it at once
     Revoke {
-        /// From `token list`
+        /// The token's id, from `token list`
         id: String,
     },
 }
@@ -69,7 +71,7 @@ pub fn run(path: &Path, command: Command) -> Result<ExitCode> {
             terminal::print_list(&json!(state.tokens().list()?), json, columns)?;
         }
         Command::Revoke { id } => {
-            // Not quoted, as it may be the token itself.
+            // The error doesn't repeat the id, in case the user passed the secret token by mistake.
             ensure!(state.tokens().revoke(id.trim())?, "there is no token with that id; `token list` gives the ids");
             terminal::print(format!("revoked {id}"))?;
         }

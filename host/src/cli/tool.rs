@@ -1,3 +1,5 @@
+//! The `tool` commands, which list an agent's tools or call one without a model.
+
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -23,9 +25,9 @@ pub enum Command {
         #[command(flatten)]
         options: Options,
     },
-    /// Make one call as the agent would, commit included
+    /// Call a tool as the agent would, and commit any notes that it changes
     Call {
-        /// A name from `tool list`
+        /// The tool's name, from `tool list`
         name: String,
         /// The arguments as a JSON object, or `-` to read them from standard input
         #[arg(default_value = "{}", value_name = "JSON")]
@@ -105,7 +107,8 @@ fn list(agent: &Agent, as_json: bool) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Holds back what the call's own result or error will say.
+/// Shows the events of a call and collects them for `--json`. It holds back those that the call's own result or error
+/// would repeat.
 #[derive(Default)]
 struct Report {
     screen: Screen,

@@ -1,3 +1,5 @@
+//! The `usage` command, which reports the tokens and money that models have used.
+
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::ExitCode;
@@ -17,11 +19,11 @@ use super::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Count from then on: a span such as 7d, `today`, or a date [default: from the start]
+    /// Count usage since this time: a span such as 7d, `today`, or a date [default: all usage]
     #[arg(long, value_name = "WHEN")]
     since: Option<Since>,
 
-    /// What each row stands for
+    /// What to group the rows by
     #[arg(long, default_value = "agent", ignore_case = true)]
     by: Grouping,
 
@@ -43,7 +45,7 @@ struct Row {
     #[serde(flatten)]
     counts: Tokens,
     tokens: u64,
-    /// Of the tokens that have a price. `None` if none has.
+    /// The cost of the tokens that have a price, or `None` if none has a price.
     usd: Option<f64>,
     unpriced_tokens: u64,
     estimated_tokens: u64,
@@ -56,7 +58,7 @@ impl Row {
         self.tokens += tokens;
         self.estimated_tokens += if usage.estimated { tokens } else { 0 };
         match cost(usage, prices) {
-            // Rounded, or sums would print with a tail of noise.
+            // Round the sum, so that floating-point error doesn't show in the output.
             Some(usd) => self.usd = Some(((self.usd.unwrap_or(0.0) + usd) * 1e9).round() / 1e9),
             None => self.unpriced_tokens += tokens,
         }
@@ -72,13 +74,16 @@ impl Row {
 
 pub fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
     let backend = Backend::open(path, Freshness::Scan)?;
-    // A mistake may be a missing price, and this is how to see which models need one.
+    // Carry on despite mistakes. One may be a missing price, and this report shows which models need a price.
     let (Config { manifest, .. }, mistake) = Config::load_with_mistakes(&backend.workspace);
     mistake.iter().flat_map(|mistake| &mistake.0).for_each(terminal::warn);
     let now = manifest.now();
-    let since = args.since.map_or(Ok(Timestamp::UNIX_EPOCH), |since| since.moment(&now))?;
+    let since = match args.since {
+        Some(since) => since.moment(&now)?,
+        None => Timestamp::UNIX_EPOCH,
+    };
     let spent = backend.state.spending().over_time(Selection { since, agent: agent.as_deref(), person: None })?;
-    // One that has been removed is still in the ledger.
+    // A removed agent is still in the ledger, so reject an unknown name only if it has no usage.
     if agent.is_some() && spent.is_empty() {
         manifest.agent(agent.as_deref())?;
     }
@@ -91,24 +96,25 @@ pub fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
             Grouping::Model => subtotal.usage.model.clone(),
             Grouping::Day => now.time_zone().to_datetime(subtotal.at).date().to_string(),
         };
-        [rows.entry(name).or_default(), &mut total]
-            .into_iter()
-            .for_each(|row| row.add(&subtotal.usage, &manifest.prices));
+        rows.entry(name).or_default().add(&subtotal.usage, &manifest.prices);
+        total.add(&subtotal.usage, &manifest.prices);
     }
     let key = format!("{:?}", args.by).to_lowercase();
     if args.json {
         let named = |(name, row): (&String, &Row)| {
             let mut object = json!(row);
-            object.as_object_mut().map(|fields| fields.shift_insert(0, key.clone(), json!(name)));
+            if let Some(fields) = object.as_object_mut() {
+                fields.shift_insert(0, key.clone(), json!(name));
+            }
             object
         };
         terminal::print(json!(Vec::from_iter(rows.iter().map(named))))?;
         return Ok(ExitCode::SUCCESS);
     }
 
-    let heads = [&*key.to_uppercase(), "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "TOKENS", "COST"];
+    let headings = [&*key.to_uppercase(), "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "TOKENS", "COST"];
     let lines = rows.iter().map(|(name, row)| row.cells(name)).chain((rows.len() != 1).then(|| total.cells("total")));
-    terminal::print_table(heads, lines)?;
+    terminal::print_table(headings, lines)?;
     let unpriced = spent.iter().map(|it| &it.usage).filter(|usage| cost(usage, &manifest.prices).is_none());
     let unpriced = Vec::from_iter(IndexSet::<&str>::from_iter(unpriced.map(|usage| &*usage.model))).join(", ");
     if !unpriced.is_empty() {

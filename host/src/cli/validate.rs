@@ -1,3 +1,5 @@
+//! The `validate` command, which checks stored notes against the note rules.
+
 use anyhow::{Result, ensure};
 use notes::arguments::Validate;
 use notes::curator::Curator;
@@ -8,9 +10,9 @@ use super::terminal::cell;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this notebook
+    /// Check only this notebook
     notebook: Option<String>,
-    /// Only this note
+    /// Check only this note, such as /retry-policy
     id: Option<String>,
     /// Print JSON
     #[arg(long)]

@@ -1,3 +1,5 @@
+//! The `doctor` command, which checks a workspace and says how to fix each problem.
+
 mod models;
 
 use std::os::unix::fs::PermissionsExt;
@@ -48,7 +50,7 @@ struct Finding {
     message: String,
 }
 
-/// A set, since agents share plugins and so their problems.
+/// The findings, without duplicates. Agents share plugins, so several agents can have the same problem.
 #[derive(Default)]
 struct Findings(IndexSet<Finding>);
 
@@ -57,8 +59,17 @@ impl Findings {
         self.0.insert(Finding { level, message: message.to_string() });
     }
 
-    fn keep<T>(&mut self, result: Result<T, ConfigError>) -> Option<T> {
-        result.map_err(|error| error.0.iter().for_each(|problem| self.add(Level::Error, problem))).ok()
+    /// Returns the value, or else adds each of the error's problems as a finding.
+    fn ok_or_report<T>(&mut self, result: Result<T, ConfigError>) -> Option<T> {
+        match result {
+            Ok(value) => Some(value),
+            Err(error) => {
+                for problem in &error.0 {
+                    self.add(Level::Error, problem);
+                }
+                None
+            }
+        }
     }
 }
 
@@ -76,10 +87,11 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
             terminal::print(format!("{:8}{message}", serde_json::to_value(level)?.as_str().unwrap_or_default()))?;
         }
     }
-    Ok(ExitCode::from(if findings.0.iter().any(|finding| finding.level == Level::Error) { 2 } else { 0 }))
+    let has_error = findings.0.iter().any(|finding| finding.level == Level::Error);
+    Ok(ExitCode::from(if has_error { 2 } else { 0 }))
 }
 
-/// Fails at a fault that leaves nothing more to check.
+/// Runs every check. It returns an error only for a problem that prevents the remaining checks.
 async fn check_all(path: &Path, agent: Option<String>, args: &Args, findings: &mut Findings) -> Result<()> {
     let backend = Backend::open(path, Freshness::Scan)?;
     findings.add(Level::Ok, format!("workspace: {}", backend.workspace.root().display()));
@@ -91,13 +103,18 @@ async fn check_all(path: &Path, agent: Option<String>, args: &Args, findings: &m
         Err(problem) => findings.add(Level::Warning, problem),
     }
     let observer: Arc<dyn Observer> = Arc::new(Screen::default());
-    if let Some(live_config) = findings.keep(LiveConfig::open(&backend, args.role.role.clone(), &observer).await) {
+    if let Some(live_config) =
+        findings.ok_or_report(LiveConfig::open(&backend, args.role.role.clone(), &observer).await)
+    {
         let setup = live_config.setup();
         let manifest = &setup.config.manifest;
-        let all = || manifest.agents.keys().map(ToString::to_string).collect();
-        for name in agent.map_or_else(all, |name| vec![name]) {
+        let names: Vec<String> = match agent {
+            Some(name) => vec![name],
+            None => manifest.agents.keys().map(ToString::to_string).collect(),
+        };
+        for name in names {
             let caller = CallerArgs { person: None, space: Some(Space::default()) }.caller("doctor", Some(name));
-            if let Some(agent) = findings.keep(live_config.agent_for(&caller).map_err(ConfigError::new)) {
+            if let Some(agent) = findings.ok_or_report(live_config.agent_for(&caller).map_err(ConfigError::new)) {
                 check_agent(&live_config, &agent, findings);
                 models::check_executor(&live_config, &agent, args.models, &observer, findings).await;
             }
@@ -151,7 +168,8 @@ async fn check_plugins(live_config: &LiveConfig, observer: &Arc<dyn Observer>, f
     }
 }
 
-/// Asks each service itself, with the credentials that `serve` would use.
+/// Checks what `serve` needs: `.env`, connectors and schedules. Each connector contacts its service with the
+/// credentials that `serve` would use.
 async fn check_serving(live_config: &Arc<LiveConfig>, observer: &Arc<dyn Observer>, findings: &mut Findings) {
     let connectors = live_config.connectors(observer);
     if connectors.is_empty() {

@@ -1,4 +1,4 @@
-//! The checks on each agent's executor and model, and on what they may spend.
+//! Checks each agent's executor and model, and the budgets.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ pub async fn check_executor(
     observer: &Arc<dyn Observer>,
     findings: &mut Findings,
 ) {
-    let Some(executor) = findings.keep(Executor::choose(agent, None, observer).await) else { return };
+    let Some(executor) = findings.ok_or_report(Executor::choose(agent, None, observer).await) else { return };
     let (name, authority) = (&agent.name, &executor.plugin.authority);
     findings.add(Level::Ok, format!("agent {name}: executor {}", executor.summary));
     if let Some(install) = &authority.claude {
@@ -35,13 +35,18 @@ pub async fn check_executor(
             (login.may_be_personal_subscription(install), PERSONAL_SUBSCRIPTION),
             (login.is_stored(), LOGIN_SHOWS_EMAIL),
         ];
-        warnings.iter().filter(|(applies, _)| *applies).for_each(|(_, warning)| findings.add(Level::Warning, warning));
+        for (applies, warning) in warnings {
+            if applies {
+                findings.add(Level::Warning, warning);
+            }
+        }
     }
     let turn = Turn::start(&agent.principal, None, observer);
     let (level, verdict) = match (executor.can_reach_a_model(), asks_model) {
         (false, false) => return,
         (false, true) => (Level::Warning, "it uses no model, so none was asked".into()),
-        // A third party's executor may do more than read its settings, and Claude Code would wait for a slot.
+        // Skip the trial run of the settings. A third-party executor may do more than read its settings, and Claude
+        // Code would wait for a free slot.
         (true, false) if !executor.plugin.is_builtin() || authority.claude.is_some() => {
             return findings.add(Level::Ok, NOT_ASKED);
         }

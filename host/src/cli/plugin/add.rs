@@ -1,3 +1,5 @@
+//! The `plugin add` command, which shows what a plugin asks for and then installs or upgrades it.
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,7 +12,7 @@ use mcp::ToolInfo;
 use notes::Freshness;
 use serde_json::json;
 
-use super::describe::{introduce, section};
+use super::describe::{describe_plugin, section};
 use super::installed::{prune, store};
 use super::offer::{Flags, Offer};
 use super::wiring;
@@ -24,16 +26,16 @@ use crate::plugins::{Artifact, Scratch, Source, words};
 pub struct Args {
     /// A folder, a .wasm file, an HTTPS URL, or an OCI reference such as ghcr.io/team/name:1.0
     source: String,
-    /// Install it under this name
+    /// Install the plugin under this name instead of its own
     #[arg(long)]
     name: Option<Name>,
-    /// Follow the folder or file as it is rebuilt, instead of pinning its bytes
+    /// Use the folder or file in place, so that rebuilds take effect, instead of storing a copy pinned by its hash
     #[arg(long)]
     link: bool,
-    /// Don't ask
+    /// Don't ask for confirmation
     #[arg(long, short)]
     yes: bool,
-    /// Don't ask, and fail if it wants more than the version that is installed
+    /// Don't ask for confirmation, but fail if this version wants more access or tools than the installed one
     #[arg(long, conflicts_with = "yes")]
     yes_unless_more: bool,
     #[command(flatten)]
@@ -42,17 +44,24 @@ pub struct Args {
 
 pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
     let backend = Backend::open(path, Freshness::Scan)?;
-    let (workspace, observer): (_, Arc<dyn Observer>) = (&*backend.workspace, Arc::new(Screen::default()));
+    let workspace = &*backend.workspace;
+    let observer: Arc<dyn Observer> = Arc::new(Screen::default());
     let mut amendment = Amendment::begin(workspace)?;
     let config = Config::load(workspace)?;
-    let agent = agent.map(|name| config.manifest.agent(Some(&name)).map(|(name, _)| name.clone())).transpose()?;
+    let agent = match agent {
+        Some(name) => Some(config.manifest.agent(Some(&name))?.0.clone()),
+        None => None,
+    };
     let source = Source::parse(&args.source, Path::new(""))?;
     ensure!(!args.link || matches!(source, Source::Path(_)), ConfigError::new("--link takes a folder or a file"));
 
     let artifact = source.fetch(None).await?;
-    let name = args.name.clone().map_or_else(|| artifact.name(&source), Ok)?;
-    let twin = config.manifest.plugins.keys().find(|other| other.eq_ignore_ascii_case(&name) && **other != name);
-    ensure!(twin.is_none(), "{name} differs from an installed plugin's name only in case; pass another --name");
+    let name = match &args.name {
+        Some(name) => name.clone(),
+        None => artifact.name(&source)?,
+    };
+    let case_clash = config.manifest.plugins.keys().find(|other| other.eq_ignore_ascii_case(&name) && **other != name);
+    ensure!(case_clash.is_none(), "{name} differs from an installed plugin's name only in case; pass another --name");
     let scratch = Scratch::examine(&artifact, &name, &observer).await?;
     let (kind, old) = (artifact.summary.kind, config.manifest.plugin(&name));
     ensure!(
@@ -61,8 +70,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
         scratch.flaws().join("\n")
     );
 
-    // A linked one's requests may have grown unseen, so only a pinned one's count as having been shown.
-    let before = Package::find(&backend, &config, &name).ok().map(|package| package.manifest);
+    let old_manifest = Package::find(&backend, &config, &name).ok().map(|package| package.manifest);
     let old_pin =
         config.lock.plugins.get(&name).filter(|_| old.path.is_none() && config.manifest.plugins.contains_key(&name));
     let old_place = old.path.as_ref().map(|path| path.display().to_string()).or(old_pin.map(|pin| pin.source.clone()));
@@ -77,28 +85,30 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
         );
     }
     let is_like_the_old =
-        before.as_ref().is_some_and(|before| before.kind == kind) && (old.path.is_some() || !args.link);
-    let old_file = old.path.clone().or(old_pin.map(|pin| pin.file(&name).into())).filter(|_| before.is_some());
+        old_manifest.as_ref().is_some_and(|manifest| manifest.kind == kind) && (old.path.is_some() || !args.link);
+    let old_file = old.path.clone().or(old_pin.map(|pin| pin.file(&name).into())).filter(|_| old_manifest.is_some());
     let new_tools = match old_file {
         Some(file) => tool_changes(&workspace.root().join(file), &scratch, &observer).await,
         None => Vec::new(),
     };
-    // An address that was granted through a default stays what it was.
+    // If a granted address came from a setting's default, keep the old default, so that an upgrade can't change it.
     let mut held = old.clone();
-    let defaults = old
-        .grant
-        .iter()
-        .flat_map(Capabilities::settings_used)
-        .filter_map(|key| before.as_ref()?.settings.get_key_value(key));
-    defaults.for_each(|(key, value)| _ = held.settings.entry(key).or_insert(value.clone()));
-    let declined =
-        before.filter(|before| old_pin.is_some() && before.kind == kind).map(|it| it.requests).unwrap_or_default();
-    let offer = Offer::new(&name, &artifact, &args.flags, held, &declined, &config)?;
+    if let Some(manifest) = &old_manifest {
+        let used_settings = old.grant.iter().flat_map(Capabilities::settings_used);
+        for (key, value) in used_settings.filter_map(|key| manifest.settings.get_key_value(key)) {
+            held.settings.entry(key).or_insert(value.clone());
+        }
+    }
+    // Only a pinned plugin's requests count as already seen. A linked plugin's may have grown since it was added.
+    let old_requests = match old_manifest {
+        Some(manifest) if old_pin.is_some() && manifest.kind == kind => manifest.requests,
+        _ => Capabilities::default(),
+    };
+    let offer = Offer::new(&name, &artifact, &args.flags, held, &old_requests, &config)?;
 
-    let dropped = old.settings.iter().filter(|(key, _)| !offer.settings.contains_key(*key));
-    dropped.for_each(|(key, value)| {
-        terminal::warn(format!("this version has no setting {key}, so its value, {value}, will be dropped"))
-    });
+    for (key, value) in old.settings.iter().filter(|(key, _)| !offer.settings.contains_key(*key)) {
+        terminal::warn(format!("this version has no setting {key}, so its value, {value}, will be dropped"));
+    }
     show(&artifact, &scratch, &offer, &new_tools, old_place.as_deref(), args.link);
     let wants_more = !is_like_the_old || offer.more != Capabilities::default() || !new_tools.is_empty();
     let is_routine = !wants_more && old_place.as_ref().is_some_and(is_same_place) && args.flags.settings.is_empty();
@@ -125,22 +135,23 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
     let link: Option<PathBuf> = args.link.then(|| pin.source.into());
     let entry = |path: Option<PathBuf>, settings: Settings, grant: Capabilities| {
         let mut entry = json!({"path": path, "settings": settings, "grant": grant});
-        entry
-            .as_object_mut()
-            .into_iter()
-            .for_each(|it| it.retain(|key, value| key == "grant" || !(value.is_null() || *value == json!({}))));
+        if let Some(fields) = entry.as_object_mut() {
+            fields.retain(|key, value| key == "grant" || !(value.is_null() || *value == json!({})));
+        }
         entry
     };
-    let (was, now) =
-        (entry(old.path, old.settings, old.grant.unwrap_or_default()), entry(link, offer.settings, offer.grant));
+    let old_entry = entry(old.path, old.settings, old.grant.unwrap_or_default());
+    let new_entry = entry(link, offer.settings, offer.grant);
     let is_listed = config.manifest.plugins.contains_key(&name);
-    if is_listed && was != now {
+    if is_listed && old_entry != new_entry {
         amendment.remove(MANIFEST, &["plugins", &name], None)?;
     }
-    if !is_listed || was != now {
-        amendment.insert(MANIFEST, &[Key("plugins"), Key(&name)], now)?;
+    if !is_listed || old_entry != new_entry {
+        amendment.insert(MANIFEST, &[Key("plugins"), Key(&name)], new_entry)?;
     }
-    agent.iter().try_for_each(|agent| wiring::connect(workspace, &mut amendment, agent, &name, kind))?;
+    if let Some(agent) = &agent {
+        wiring::connect(workspace, &mut amendment, agent, &name, kind)?;
+    }
 
     let refuse = |error: ConfigError| error.after("nothing was added, as it would mean this");
     let after = Config::load(workspace).map_err(refuse)?;
@@ -165,11 +176,11 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
     Ok(())
 }
 
-/// What the new version's tools can do that those of the one in `old_file` can't. An allow rule for the whole plugin
-/// would cover it unasked.
+/// Describes what the new version's tools can do that the tools in `old_file` can't. The operator must see this,
+/// because an allow rule for the whole plugin would cover the new tools too.
 async fn tool_changes(old_file: &Path, new: &Scratch, observer: &Arc<dyn Observer>) -> Vec<String> {
     let old = async { Scratch::examine(&Artifact::read(old_file)?, &new.name, observer).await };
-    // If the old one can't be read, every tool counts as new.
+    // If the old version can't be read, every tool counts as new.
     let old_tools = old.await.map(|old| old.tools()).unwrap_or_default();
     let change = |tool: ToolInfo| match old_tools.iter().find(|old| old.name == tool.name) {
         None => Some(format!("offer the new tool {}", tool.name)),
@@ -189,7 +200,7 @@ fn show(
     old_place: Option<&str>,
     is_link: bool,
 ) {
-    let mut lines = introduce(artifact, scratch);
+    let mut lines = describe_plugin(artifact, scratch);
     let in_words = |capabilities: &Capabilities| words::capabilities(capabilities, &offer.all_settings);
     lines.extend(
         old_place

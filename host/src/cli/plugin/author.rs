@@ -1,4 +1,4 @@
-//! The commands that need no workspace.
+//! The commands for plugin authors, which need no workspace: `new`, `build`, `test` and `push`.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -25,10 +25,12 @@ enum Kind {
 
 #[derive(clap::Args)]
 pub struct New {
-    /// The plugin's name, and its folder's
+    /// The name of the plugin and of its new folder
     name: Name,
+    /// The kind of plugin to create
     #[arg(long, default_value = "tool")]
     kind: Kind,
+    /// The language to write it in. Connectors and executors have templates only in Rust
     #[arg(long, default_value = "rust")]
     lang: Language,
 }
@@ -39,7 +41,7 @@ pub struct Push {
     /// A project's folder, or a .wasm file
     #[arg(default_value = ".")]
     plugin: PathBuf,
-    /// Such as ghcr.io/team/name:1.0
+    /// Where to publish it, such as ghcr.io/team/name:1.0
     reference: String,
 }
 
@@ -58,19 +60,21 @@ pub fn new(New { name, kind, lang }: New) -> Result<()> {
 
 pub async fn build(folder: &Path) -> Result<()> {
     let file = plugins::build::build(folder)?;
-    let (artifact, _) = load_whole(folder).await?;
+    let (artifact, _) = load_and_check(folder).await?;
     Ok(terminal::print(format!("built {} ({} KiB)", file.display(), artifact.wasm.len() >> 10))?)
 }
 
 pub async fn test(folder: &Path) -> Result<ExitCode> {
     let cases = cases::load(folder)?;
-    let ((artifact, name), mut failed) = (load_whole(folder).await?, 0);
+    let (artifact, name) = load_and_check(folder).await?;
+    let mut failed = 0;
     for case in &cases {
         let broken = |error| Verdict { problems: vec![format!("{error:#}")], remarks: Vec::new() };
         let Verdict { problems, remarks } = case.run(&artifact, &name).await.unwrap_or_else(broken);
         terminal::print(format!("{} {}", if problems.is_empty() { "ok  " } else { "FAIL" }, case.name))?;
-        let details = remarks.iter().chain(&problems).flat_map(|detail| detail.lines());
-        details.into_iter().try_for_each(|line| terminal::print(format!("       {line}")))?;
+        for line in remarks.iter().chain(&problems).flat_map(|detail| detail.lines()) {
+            terminal::print(format!("       {line}"))?;
+        }
         failed += usize::from(!problems.is_empty());
     }
     terminal::print(format!("{} passed, {failed} failed", cases.len() - failed))?;
@@ -79,15 +83,16 @@ pub async fn test(folder: &Path) -> Result<ExitCode> {
 
 pub async fn push(Push { plugin, reference }: Push) -> Result<()> {
     let reference = registry::reference(&reference).map_err(ConfigError::new)?;
-    let (artifact, _) = load_whole(&plugin).await?;
+    let (artifact, _) = load_and_check(&plugin).await?;
     let digest = artifact.summary.digest.clone();
     registry::push(&reference, artifact).await.with_context(|| format!("can't push to {reference}"))?;
     Ok(terminal::print(format!("pushed {reference}\nsha256: {digest}"))?)
 }
 
-/// Its author hears of any tool that an agent wouldn't get.
-async fn load_whole(path: &Path) -> Result<(Artifact, Name)> {
-    let (artifact, observer): (_, Arc<dyn Observer>) = (Artifact::read(path)?, Arc::new(Screen::default()));
+/// Reads a plugin, checks that it loads, and warns about each tool that agents wouldn't be offered.
+async fn load_and_check(path: &Path) -> Result<(Artifact, Name)> {
+    let artifact = Artifact::read(path)?;
+    let observer: Arc<dyn Observer> = Arc::new(Screen::default());
     let name = artifact.name(&Source::Path(path.canonicalize()?))?;
     let flaws = Scratch::examine(&artifact, &name, &observer).await?.flaws();
     flaws.iter().for_each(terminal::warn);

@@ -1,4 +1,4 @@
-//! A plugin as `inspect` and `add` show it. Whatever a model will be told about its tools, the operator sees first.
+//! Describes a plugin for `inspect` and `add`. The operator sees everything that a model will be told about its tools.
 
 use config::PluginManifest;
 use mcp::ToolInfo;
@@ -9,7 +9,7 @@ use crate::plugins::{Artifact, Scratch, words};
 
 const TYPES: [&str; 7] = ["array", "boolean", "integer", "null", "number", "object", "string"];
 
-pub fn introduce(artifact: &Artifact, scratch: &Scratch) -> Vec<String> {
+pub fn describe_plugin(artifact: &Artifact, scratch: &Scratch) -> Vec<String> {
     let PluginManifest { kind, description, .. } = artifact.manifest();
     scratch.flaws().iter().for_each(terminal::warn);
     let mut lines = vec![
@@ -23,7 +23,7 @@ pub fn introduce(artifact: &Artifact, scratch: &Scratch) -> Vec<String> {
     lines
 }
 
-/// Nothing if there are no items.
+/// Formats a heading and a list of items, or returns no lines if there are no items.
 pub fn section(heading: &str, items: Vec<String>) -> Vec<String> {
     let heading = (!items.is_empty()).then(|| format!("{heading}:"));
     heading.into_iter().chain(items.iter().map(|item| format!("  - {}", one_line(item)))).collect()
@@ -37,7 +37,8 @@ fn describe_tool(tool: &ToolInfo) -> Vec<String> {
     lines
 }
 
-/// A line for each property and for each piece of text, since a name or a default can hold words for the model too.
+/// Adds a line for each property and each piece of text in a schema. Even a name or a default value can carry
+/// instructions for the model.
 fn describe_schema(place: &str, schema: &Value, lines: &mut Vec<String>) {
     match schema {
         Value::String(text) => lines.push(format!("      {}", one_line(&format!("{place}: {text}")))),
@@ -63,7 +64,7 @@ fn describe_schema(place: &str, schema: &Value, lines: &mut Vec<String>) {
     }
 }
 
-/// The name is shown even if there is no text under it.
+/// Like `describe_schema`, but adds a line with the name even if the schema contains no text.
 fn describe_named(place: &str, schema: &Value, lines: &mut Vec<String>) {
     let count = lines.len();
     describe_schema(place, schema, lines);
@@ -73,7 +74,8 @@ fn describe_named(place: &str, schema: &Value, lines: &mut Vec<String>) {
     }
 }
 
-/// A plugin's own words mustn't pass for further lines of ours, nor hide in characters that show as nothing.
+/// Puts a plugin's text on one line and escapes invisible characters, so that the text can't imitate the host's output
+/// or hide anything.
 fn one_line(text: &str) -> String {
     let is_invisible = |c: char| matches!(c, '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}');
     let spell = |c: char| if is_invisible(c) { c.escape_unicode().collect() } else { String::from(c) };

@@ -1,3 +1,5 @@
+//! The `plugin inspect` command, which describes a plugin without installing it.
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,7 +10,7 @@ use config::{Capabilities, Config, Name, PluginEntry, PluginManifest, is_workspa
 use sandbox::Outline;
 use serde_json::json;
 
-use super::describe::{introduce, section};
+use super::describe::{describe_plugin, section};
 use crate::cli::terminal;
 use crate::cli::terminal::Screen;
 use crate::plugins::{Scratch, Source, words};
@@ -29,7 +31,8 @@ pub async fn run(workspace: &Path, args: Args) -> Result<()> {
         Some((place, _)) => (Some(args.source), Source::parse(place, workspace)?),
         None => (None, Source::parse(&args.source, Path::new(""))?),
     };
-    let (artifact, observer): (_, Arc<dyn Observer>) = (source.fetch(None).await?, Arc::new(Screen::default()));
+    let artifact = source.fetch(None).await?;
+    let observer: Arc<dyn Observer> = Arc::new(Screen::default());
     let own_name = || artifact.name(&source).ok().filter(|name| !is_builtin(name)).map(|name| name.to_string());
     let name = name.or_else(own_name).unwrap_or("plugin".into());
     let scratch = Scratch::examine(&artifact, &name, &observer).await?;
@@ -48,7 +51,7 @@ pub async fn run(workspace: &Path, args: Args) -> Result<()> {
             "settings": settings, "requests": requests, "grant": grant,
         }))?);
     }
-    let mut lines = introduce(&artifact, &scratch);
+    let mut lines = describe_plugin(&artifact, &scratch);
     lines.extend(section("It exports", outline.exports.iter().map(ToString::to_string).collect()));
     let imports = Vec::from_iter(words::imports(&outline.imports)).join(", ");
     lines.extend(section("Its code imports, which grants nothing", vec![imports]));
@@ -58,11 +61,17 @@ pub async fn run(workspace: &Path, args: Args) -> Result<()> {
         lines.extend(if listed.is_empty() { vec![format!("{none} no files, network or secrets.")] } else { listed });
     };
     list("It asks to", &requests, "It asks for");
-    grant.iter().for_each(|grant| list("Here it is granted the right to", grant, "Here it is granted"));
-    Ok(lines.iter().try_for_each(terminal::print)?)
+    if let Some(grant) = &grant {
+        list("Here it is granted the right to", grant, "Here it is granted");
+    }
+    for line in &lines {
+        terminal::print(line)?;
+    }
+    Ok(())
 }
 
-/// Where the plugin of this name is, and its entry. A folder of the same name is `./NAME`.
+/// Returns the path and the manifest entry of the installed plugin called `name`, if there is one. To inspect a folder
+/// with the same name, the user writes `./NAME`.
 fn installed_as(workspace: &Path, name: &str) -> Result<Option<(String, PluginEntry)>> {
     if name.parse::<Name>().is_err() || !is_workspace(workspace) {
         return Ok(None);

@@ -1,4 +1,4 @@
-//! `list`, `install` and `remove`, and the folder of pinned components.
+//! The `plugin list`, `install` and `remove` commands, and the folder in which pinned components are stored.
 
 use std::fs;
 use std::path::Path;
@@ -23,12 +23,13 @@ pub fn list(path: &Path, as_json: bool) -> Result<()> {
     let config = Config::load(&backend.workspace)?;
     let mut plugins = Vec::new();
     for (name, entry) in config.manifest.plugins.iter().filter(|(name, _)| !is_builtin(name)) {
-        let (package, pin) =
-            (Package::find(&backend, &config, name), config.lock.plugins.get(name).filter(|_| entry.path.is_none()));
+        let package = Package::find(&backend, &config, name);
+        let pin = config.lock.plugins.get(name).filter(|_| entry.path.is_none());
         let source = entry.path.as_ref().map(|path| path.display().to_string()).or(pin.map(|pin| pin.source.clone()));
-        let (manifest, grant) =
-            (package.as_ref().ok().map(|package| &package.manifest), entry.grant.clone().unwrap_or_default());
-        let (kind, problem) = (manifest.map(|it| it.kind), package.as_ref().err().map(ToString::to_string));
+        let manifest = package.as_ref().ok().map(|package| &package.manifest);
+        let grant = entry.grant.clone().unwrap_or_default();
+        let kind = manifest.map(|manifest| manifest.kind);
+        let problem = package.as_ref().err().map(ToString::to_string);
         plugins.push(json!({"name": name, "kind": kind, "source": source, "sha256": pin.map(|pin| &pin.sha256), "grant": grant, "problem": problem}));
         if !as_json {
             let state = pin.map_or("linked".into(), |pin| format!("pinned at {:.12}", pin.sha256));
@@ -38,7 +39,9 @@ pub fn list(path: &Path, as_json: bool) -> Result<()> {
             settings.extend(entry.settings.clone());
             let lines =
                 words::capabilities(&grant, &settings).into_iter().map(|line| format!("may {line}")).chain(problem);
-            lines.into_iter().try_for_each(|line| terminal::print(format!("  {}", line.replace('\n', " "))))?;
+            for line in lines {
+                terminal::print(format!("  {}", line.replace('\n', " ")))?;
+            }
         }
     }
     match (as_json, plugins.is_empty()) {
@@ -49,24 +52,25 @@ pub fn list(path: &Path, as_json: bool) -> Result<()> {
     Ok(())
 }
 
-/// One that can't be had doesn't stop the rest.
+/// Fetches each pinned plugin that is missing or altered. If one fails, the others are still fetched.
 pub async fn install(path: &Path) -> Result<ExitCode> {
     let workspace = agent::open_workspace(path)?;
-    let _one_at_a_time = Amendment::begin(&workspace)?;
-    let (lock, mut is_whole) = (Lock::load(&workspace)?, true);
+    let _config_lock = Amendment::begin(&workspace)?;
+    let lock = Lock::load(&workspace)?;
+    let mut all_installed = true;
     for (name, pin) in &lock.plugins {
         match restore(&workspace, name, pin).await {
             Ok(done) => terminal::print(format!("{done} {name}"))?,
             Err(error) => {
                 terminal::error(format!("{name}: {error:#}"));
-                is_whole = false;
+                all_installed = false;
             }
         }
     }
     if lock.plugins.is_empty() {
         terminal::inform(format!("Nothing is pinned in {LOCK}."));
     }
-    Ok(exit_code(is_whole))
+    Ok(exit_code(all_installed))
 }
 
 async fn restore(workspace: &Workspace, name: &Name, pin: &Pin) -> Result<&'static str> {
@@ -104,9 +108,9 @@ pub fn remove(path: &Path, name: &Name) -> Result<()> {
     backend.state.plugin_states().forget(name)?;
     terminal::print_changes(amendment.keep())?;
     prune(workspace, &[&lock]);
-    roles.iter().for_each(|role| {
-        terminal::warn(format!("the role {role} still allows it; take that rule out, and run `gates write`"))
-    });
+    for role in &roles {
+        terminal::warn(format!("the role {role} still allows it; take that rule out, and run `gates write`"));
+    }
     Ok(())
 }
 
@@ -115,7 +119,7 @@ pub fn store(workspace: &Workspace, name: &Name, pin: &Pin, artifact: &Artifact)
     replace(&workspace.root().join(pin.file(name)), &artifact.wasm)
 }
 
-/// Deletes the components that none of these pin. One left behind does no harm.
+/// Deletes the stored components that none of `locks` pins. Errors are ignored, since a leftover file is harmless.
 pub fn prune(workspace: &Workspace, locks: &[&Lock]) {
     let kept: Vec<_> =
         locks.iter().flat_map(|lock| &lock.plugins).map(|(name, pin)| workspace.root().join(pin.file(name))).collect();
@@ -124,5 +128,9 @@ pub fn prune(workspace: &Workspace, locks: &[&Lock]) {
         digest.is_some_and(|digest| digest.len() == 16 && hex::decode(digest).is_ok())
     };
     let files = fs::read_dir(workspace.root().join(STORE)).into_iter().flatten().flatten().map(|entry| entry.path());
-    files.filter(|file| is_ours(file) && !kept.contains(file)).for_each(|file| _ = fs::remove_file(file));
+    for file in files {
+        if is_ours(&file) && !kept.contains(&file) {
+            let _ = fs::remove_file(file);
+        }
+    }
 }

@@ -1,3 +1,5 @@
+//! The `plugin` commands.
+
 mod add;
 mod author;
 mod describe;
@@ -15,28 +17,31 @@ use config::Name;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Start a project in a new folder
+    /// Create a plugin project in a new folder
     New(author::New),
     /// Build a project into one .wasm file
     Build(Project),
     /// Run a built project's tests.yaml in the sandbox
     Test(Project),
-    /// Say what a plugin is and what it asks for, without installing it
+    /// Show what a plugin does and what access it asks for, without installing it
     Inspect(inspect::Args),
     /// Publish a built plugin to an OCI registry
     Push(author::Push),
-    /// Install or upgrade a plugin, after showing what it asks for
+    /// Install or upgrade a plugin, after showing what access it asks for
     Add(add::Args),
     /// Fetch the plugins in plugins.lock that are missing or altered
     Install,
-    /// List the workspace's plugins, with what each is granted
+    /// List the workspace's plugins, and the access that each is granted
     List {
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
-    /// Uninstall a plugin, with its grant, its allow rules and its stored state
-    Remove { name: Name },
+    /// Uninstall a plugin, and delete its grant, its allow rules and its stored state
+    Remove {
+        /// The plugin's name, from `plugin list`
+        name: Name,
+    },
 }
 
 #[derive(clap::Args)]

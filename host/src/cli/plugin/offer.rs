@@ -1,4 +1,4 @@
-//! What `add` would grant: the plugin's requests or the operator's flags, on top of what it holds already.
+//! Works out what `plugin add` would grant: the plugin's requests or the operator's flags, added to its current grant.
 
 use anyhow::{Context, Result, bail, ensure};
 use base::suggest::did_you_mean;
@@ -11,83 +11,97 @@ use crate::plugins::Artifact;
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// Give one of its settings a value
+    /// Set one of the plugin's settings. Can be repeated
     #[arg(long = "set", value_name = "KEY=VALUE")]
     pub settings: Vec<String>,
-    /// Let a bare .wasm read these paths
+    /// Let the plugin read these paths. Only for a .wasm file that has no plugin.yaml built in
     #[arg(long, value_name = "PATTERN")]
     read: Vec<String>,
-    /// Let a bare .wasm write these paths, under okf/
+    /// Let the plugin write these paths under okf/. Only for a .wasm file that has no plugin.yaml built in
     #[arg(long, value_name = "PATTERN")]
     write: Vec<String>,
-    /// Let a bare .wasm reach this host
+    /// Let the plugin connect to this host. Only for a .wasm file that has no plugin.yaml built in
     #[arg(long = "host", value_name = "HOST")]
     hosts: Vec<String>,
-    /// The variable for a secret that it asks for, as VARIABLE[,HOST]. For a bare .wasm: VARIABLE[,HOST[,SLOT]]
+    /// The environment variable that holds a secret for the plugin, as VARIABLE[,HOST]. A .wasm file that has no
+    /// plugin.yaml built in also takes VARIABLE,HOST,SLOT, where SLOT says how to send the secret, such as bearer or
+    /// header:NAME
     #[arg(long = "secret", value_name = "VARIABLE")]
     secrets: Vec<String>,
 }
 
 pub struct Offer {
-    /// Those to write in the manifest.
+    /// The settings to write in the workspace's manifest.
     pub settings: Settings,
-    /// With the plugin's defaults.
+    /// `settings`, plus the plugin's defaults for the rest.
     pub all_settings: Settings,
     pub grant: Capabilities,
-    /// The part that the operator hasn't seen before.
+    /// The part of `grant` that the operator hasn't seen before.
     pub more: Capabilities,
 }
 
 impl Offer {
-    /// `declined` is what an earlier version asked for. What of it the operator has since taken away stays away.
+    /// `old_requests` is what the installed version asked for. Anything in it that the operator has since removed from
+    /// the grant is not granted again.
     pub fn new(
         name: &str,
         artifact: &Artifact,
         flags: &Flags,
         old: PluginEntry,
-        declined: &Capabilities,
+        old_requests: &Capabilities,
         config: &Config,
     ) -> Result<Self> {
-        let (own, mut settings) = (artifact.summary.manifest.as_ref(), old.settings);
+        let manifest = artifact.summary.manifest.as_ref();
+        let mut settings = old.settings;
         for assignment in &flags.settings {
             let (key, text) = assignment.split_once('=').context("--set takes KEY=VALUE")?;
-            let default = own.map(|own| {
-                let advice = did_you_mean(key, own.settings.keys().map(String::as_str));
-                own.settings.get(key).with_context(|| format!("--set: {name} has no setting `{key}`{advice}"))
-            });
-            let is_text = default.transpose()?.is_none_or(Value::is_string);
-            settings.insert(key.into(), serde_json::from_str(text).ok().filter(|_| !is_text).unwrap_or(text.into()));
+            let is_text = match manifest {
+                Some(manifest) => {
+                    let advice = did_you_mean(key, manifest.settings.keys().map(String::as_str));
+                    let default = manifest
+                        .settings
+                        .get(key)
+                        .with_context(|| format!("--set: {name} has no setting `{key}`{advice}"))?;
+                    default.is_string()
+                }
+                None => true,
+            };
+            let value = match serde_json::from_str::<Value>(text) {
+                Ok(value) if !is_text => value,
+                _ => Value::from(text),
+            };
+            settings.insert(key.into(), value);
         }
-        let mut all_settings = own.map(|own| own.settings.clone()).unwrap_or_default();
-        settings.retain(|key, _| own.is_none() || all_settings.contains_key(key));
+        let mut all_settings = manifest.map(|manifest| manifest.settings.clone()).unwrap_or_default();
+        settings.retain(|key, _| manifest.is_none() || all_settings.contains_key(key));
         all_settings.extend(settings.clone());
 
         let mut grant = old.grant.unwrap_or_default();
         let held_secrets = grant.secrets.clone();
         grant.drop_those_without_a_setting(&all_settings);
-        let more = match own {
-            Some(own) => {
+        let more = match manifest {
+            Some(manifest) => {
                 let is_widened = [&flags.read, &flags.write, &flags.hosts].iter().any(|flag| !flag.is_empty());
                 ensure!(
                     !is_widened,
                     "--read, --write and --host are for a bare .wasm, and {name} says what it needs; to narrow that, edit its `grant` afterwards"
                 );
                 let variables =
-                    secret_flags::assign(&flags.secrets, &own.requests.secrets, &held_secrets, &all_settings)?;
-                grant.secrets.retain(|held| own.requests.secrets.iter().any(|asked| asked.has_same_place(held)));
-                let (mut wanted, mut spare) = (own.requests.clone(), spare_variables(name, config));
+                    secret_flags::assign(&flags.secrets, &manifest.requests.secrets, &held_secrets, &all_settings)?;
+                grant.secrets.retain(|held| manifest.requests.secrets.iter().any(|asked| asked.has_same_place(held)));
+                let (mut wanted, mut unused) = (manifest.requests.clone(), unused_variables(name, config));
                 let mut chosen = Capabilities::default();
                 for (secret, variable) in wanted.secrets.iter_mut().zip(variables) {
-                    // Never the plugin's own choice, which could be any of the operator's keys.
-                    secret.env = variable.clone().or_else(|| spare.next());
+                    // The plugin never chooses the variable, because it could name any of the operator's keys.
+                    secret.env = variable.clone().or_else(|| unused.next());
                     chosen.secrets.extend(variable.map(|_| secret.clone()));
                 }
-                let mut more = wanted.without(declined).without(&grant).without(&chosen);
+                let mut more = wanted.without(old_requests).without(&grant).without(&chosen);
                 more.secrets.extend(chosen.secrets.into_iter().filter(|secret| !grant.secrets.contains(secret)));
                 more
             }
             None => {
-                let wanted = flags.for_bare(artifact.summary.kind)?;
+                let wanted = flags.capabilities_without_manifest(artifact.summary.kind)?;
                 let secrets = wanted.secrets.iter().filter(|secret| !grant.secrets.contains(secret)).cloned().collect();
                 Capabilities { secrets, ..wanted.without(&grant) }
             }
@@ -95,7 +109,7 @@ impl Offer {
         let is_variable = |text: &String| {
             !text.is_empty() && text.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
         };
-        // Not quoted, as it is probably the secret itself.
+        // The error doesn't repeat the value, which is probably the secret itself.
         ensure!(
             more.secrets.iter().flat_map(|it| &it.env).all(is_variable),
             "--secret takes a variable's name, such as TRACKER_TOKEN"
@@ -103,7 +117,8 @@ impl Offer {
         grant = grant.without(&more);
         grant.add(more.clone());
 
-        // Or a later version could move a granted host, and its secret, by changing a default.
+        // Save the settings that hold granted addresses. Otherwise a later version could redirect a granted host, and
+        // its secret, by changing a default.
         let addresses = grant.settings_used().filter_map(|key| all_settings.get_key_value(key));
         settings.extend(addresses.map(|(key, value)| (key.clone(), value.clone())));
         Ok(Self { settings, all_settings, grant, more })
@@ -111,7 +126,8 @@ impl Offer {
 }
 
 impl Flags {
-    fn for_bare(&self, kind: PluginKind) -> Result<Capabilities> {
+    /// Returns what the flags grant to a component that has no manifest.
+    fn capabilities_without_manifest(&self, kind: PluginKind) -> Result<Capabilities> {
         let has_files = matches!(kind, PluginKind::Tool | PluginKind::Command);
         ensure!(
             has_files || self.read.len() + self.write.len() == 0,
@@ -144,9 +160,9 @@ impl Flags {
     }
 }
 
-/// Those that no grant has, so that no token in use is sent somewhere new. For an upgrade they must be unset too, since
-/// one that is set may be left from an earlier version's origin.
-fn spare_variables(name: &str, config: &Config) -> impl Iterator<Item = String> {
+/// Returns variable names that no grant uses, so that an existing token is never sent to a new server. For an upgrade
+/// the variables must also be unset, because a value may be left over from an earlier version's server.
+fn unused_variables(name: &str, config: &Config) -> impl Iterator<Item = String> {
     let stem = format!("PLUGIN_{}_SECRET", name.to_uppercase().replace('-', "_"));
     let grants = config.manifest.plugins.values().flat_map(|entry| &entry.grant);
     let taken: Vec<_> = grants.flat_map(|grant| &grant.secrets).flat_map(|secret| &secret.env).collect();

@@ -1,4 +1,4 @@
-//! Gives a plugin to an agent, or takes it from them all.
+//! Edits the configuration to let an agent use a plugin, or to stop every agent from using it.
 
 use anyhow::{Result, bail};
 use config::{Amendment, Config, MANIFEST, Name, PluginKind, SettingsFile, Space, Workspace};
@@ -45,33 +45,36 @@ pub fn connect(
     }
 }
 
-/// Or another plugin, installed under the name later, would find the way open. Gives the roles that still allow it.
+/// Removes the agents' allow rules for a plugin, so that they can't apply to another plugin that is later installed
+/// under the same name. Returns the roles that still allow it.
 pub fn disconnect(workspace: &Workspace, amendment: &mut Amendment, config: &Config, name: &Name) -> Result<Vec<Name>> {
-    let is_its = |rule: &str| rule_text::names_plugin(rule, name);
+    let is_for_plugin = |rule: &str| rule_text::names_plugin(rule, name);
     let mut regenerated = Vec::new();
     for (agent, entry) in &config.manifest.agents {
         if entry.executor.as_ref() == Some(name) {
             bail!("{agent} runs on {name}; first give it another `executor` in {MANIFEST}");
         }
-        for rule in entry.rules(Effect::Allow).iter().filter(|rule| is_its(rule)) {
+        for rule in entry.rules(Effect::Allow).iter().filter(|rule| is_for_plugin(rule)) {
             amendment.remove(MANIFEST, &["agents", agent, "allow"], Some(rule))?;
             regenerated.push(entry.gate_label(agent));
         }
     }
     for gate in config.gates.values().filter(|gate| gate.declared.is_none()) {
         let allows_it = |file: &&SettingsFile| {
-            file.policy.rules.iter().any(|(effect, rule)| *effect == Effect::Allow && is_its(rule))
+            file.policy.rules.iter().any(|(effect, rule)| *effect == Effect::Allow && is_for_plugin(rule))
         };
         if let Some(file) = gate.on_disk.as_ref().filter(allows_it) {
-            amendment
-                .write(&gate.path, &file.with_allow(|allow| allow.retain(|rule| !rule.as_str().is_some_and(is_its))))?;
+            amendment.write(
+                &gate.path,
+                &file.with_allow(|allow| allow.retain(|rule| !rule.as_str().is_some_and(is_for_plugin))),
+            )?;
         }
     }
     let after = Config::load(workspace)?;
     gates::write(amendment, &Vec::from_iter(regenerated.into_iter().map(|label| &after.gates[label])), false)?;
     let roles = config.roles.iter().flat_map(|roster| &roster.roles);
     Ok(roles
-        .filter(|(_, role)| role.rules(Effect::Allow).iter().any(|rule| is_its(rule)))
+        .filter(|(_, role)| role.rules(Effect::Allow).iter().any(|rule| is_for_plugin(rule)))
         .map(|(name, _)| name.clone())
         .collect())
 }
