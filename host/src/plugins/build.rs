@@ -1,4 +1,4 @@
-//! Runs a project's own toolchain. That is native code, trusted as any build is.
+//! Builds a plugin project with its language's toolchain. The toolchain runs outside the sandbox, like any build.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -9,18 +9,19 @@ use config::{PluginKind, PluginManifest, read_component};
 use sandbox::attach_manifest;
 use serde_json::Value;
 
-use super::project::{Language, supply_kit};
+use super::project::{Language, write_missing_kit_files};
 
 const TARGET: &str = "wasm32-wasip2";
 const GET_RUST: &str = "curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh";
 const GET_PYTHON: &str = "pip install componentize-py==0.25.1";
 const GET_JS: &str = "npm install --global @bytecodealliance/jco@1.42.0";
 
-/// Gives the file that it made, which carries `plugin.yaml` inside.
+/// Builds the project, and returns the path of the component, which has `plugin.yaml` embedded in it.
 pub fn build(folder: &Path) -> Result<PathBuf> {
-    let (language, (manifest, text)) = (Language::of(folder)?, PluginManifest::load(folder)?);
+    let language = Language::of(folder)?;
+    let (manifest, text) = PluginManifest::load(folder)?;
     if manifest.kind != PluginKind::Command {
-        supply_kit(folder, language)?;
+        write_missing_kit_files(folder, language)?;
     }
     let scratch = tempfile::tempdir()?;
     let mut output = scratch.path().join("plugin.wasm");
@@ -51,7 +52,7 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
     Ok(file)
 }
 
-/// At one stroke, since a running agent may be about to load it.
+/// Replaces a file atomically, because a running agent may be about to load it.
 pub fn replace(file: &Path, bytes: &[u8]) -> Result<()> {
     base::atomic::write(file, bytes, None).with_context(|| format!("can't write {}", file.display()))
 }
@@ -73,7 +74,7 @@ fn build_rust(folder: &Path) -> Result<PathBuf> {
     wasm.context("cargo made no .wasm file; in Cargo.toml, put `crate-type = [\"cdylib\"]` under [lib]")
 }
 
-/// Gives its standard output.
+/// Runs a command, and returns its standard output. `install` says how to install the program if it is missing.
 fn run(mut command: Command, install: &str) -> Result<String> {
     let program = command.get_program().display().to_string();
     let output = command.stderr(Stdio::inherit()).output().map_err(|error| match error.kind() {

@@ -1,4 +1,4 @@
-//! A plugin's `tests.yaml`. Each case runs in a scratch workspace of its own, with no network.
+//! Runs the cases in a plugin's `tests.yaml`. Each runs in its own scratch workspace, with no network.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -20,13 +20,13 @@ use sandbox::{Connector, Inbox};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::canned::{Exchange, Script};
 use super::expected::Expected;
+use super::mock_http::{Exchange, Script};
 use super::{Artifact, Scratch};
 
 const TESTS_YAML: &str = "tests.yaml";
-/// For a connector that goes on listening after its responses have run out.
-const LISTENING_TIME: Duration = Duration::from_secs(5);
+/// The time limit for a connector that goes on listening after the case's responses have run out.
+const LISTEN_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize, Default)]
 #[serde(default, deny_unknown_fields, expecting = "a case's keys, such as `name`, `call` and `expect`")]
@@ -36,19 +36,19 @@ pub struct Case {
     settings: Settings,
     deny: Vec<String>,
     http: Vec<Exchange>,
-    /// A tool, or a connector's `check`, `listen` or `send`.
+    /// The tool to call, or for a connector, `check`, `listen` or `send`.
     call: Option<String>,
     arguments: Settings,
-    /// For an executor.
+    /// The prompt to give an executor.
     prompt: Option<String>,
-    /// A command's arguments.
+    /// The arguments to run a command with.
     run: Option<String>,
     expect: Expected,
 }
 
 pub struct Verdict {
     pub problems: Vec<String>,
-    /// What it printed, and what it was refused.
+    /// What the plugin printed, and the actions that it was refused.
     pub remarks: Vec<String>,
 }
 
@@ -67,29 +67,28 @@ pub fn load(folder: &Path) -> Result<Vec<Case>, ConfigError> {
 
 impl Case {
     pub async fn run(&self, artifact: &Artifact, name: &str) -> Result<Verdict> {
-        let (witness, script) =
-            (Arc::new(Witness::default()), Script { unused: self.http.clone(), ..Script::default() });
-        let (observer, script): (Arc<dyn Observer>, _) = (witness.clone(), Arc::new(Mutex::new(script)));
+        let recorder = Arc::new(RemarkRecorder::default());
+        let observer: Arc<dyn Observer> = recorder.clone();
+        let script = Arc::new(Mutex::new(Script { unused: self.http.clone(), ..Script::default() }));
         let scratch = Scratch::open(artifact, name, &self.settings, &self.deny, &self.files, &observer).await?;
         let shared = script.clone();
         scratch.live_config.backend.sandbox.replace_network(move |request| shared.lock().answer(request));
 
-        let outcome = self.act(artifact.summary.kind, &scratch, &observer).await?;
-        let remarks = std::mem::take(&mut *witness.0.lock());
+        let outcome = self.call_plugin(artifact.summary.kind, &scratch, &observer).await?;
+        let remarks = std::mem::take(&mut *recorder.0.lock());
         let mut problems = self.expect.compare(&outcome, &remarks, &scratch)?;
         let Script { unused, unexpected } = &*script.lock();
-        // A listener always asks once more than it is answered.
-        let is_surprise = self.call.as_deref() != Some("listen") || !problems.is_empty() || !unused.is_empty();
-        problems.extend(
-            unexpected.iter().filter(|_| is_surprise).map(|request| format!("nothing under `http` fits {request}")),
-        );
+        // A listening connector always makes one request more than the case answers, which alone isn't a failure.
+        if self.call.as_deref() != Some("listen") || !problems.is_empty() || !unused.is_empty() {
+            problems.extend(unexpected.iter().map(|request| format!("nothing under `http` fits {request}")));
+        }
         problems.extend(
             unused.iter().map(|exchange| format!("it never sent {exchange} with the `headers` and `sent` given")),
         );
         Ok(Verdict { problems, remarks })
     }
 
-    async fn act(
+    async fn call_plugin(
         &self,
         kind: PluginKind,
         scratch: &Scratch,
@@ -101,7 +100,7 @@ impl Case {
             (PluginKind::Tool, Some(tool), None, None) => {
                 let tool = format!("mcp__{name}__{}", tool.trim_start_matches(&format!("mcp__{name}__")));
                 match conversation.call_tool(&tool, self.arguments.clone().into()).await {
-                    // Or a misspelt name would pass for the plugin's own `not_found`.
+                    // Fail the case, so that a misspelt name can't be mistaken for the plugin's own `not_found`.
                     Err(failure) if failure.is_unknown_tool() => bail!(failure),
                     outcome => outcome,
                 }
@@ -118,7 +117,7 @@ impl Case {
             (PluginKind::Connector, Some(export), None, None) => {
                 let mut connectors = scratch.live_config.connectors(observer).into_iter();
                 let (_, connector) = connectors.find(|(its, _)| its == name).context("the connector didn't start")?;
-                self.drive(&connector?, export).await?
+                self.call_connector(&connector?, export).await?
             }
             (PluginKind::Executor, ..) => bail!("an executor's case takes `prompt`"),
             (PluginKind::Command, ..) => bail!("a command's case takes `run`"),
@@ -126,13 +125,13 @@ impl Case {
         })
     }
 
-    async fn drive(&self, connector: &Connector, export: &str) -> Result<Result<ToolOutput, Failure>> {
+    async fn call_connector(&self, connector: &Connector, export: &str) -> Result<Result<ToolOutput, Failure>> {
         let argument = |key: &str| self.arguments.get(key).and_then(Value::as_str).unwrap_or_default();
         Ok(match export {
             "check" => connector.check().await.map(ToolOutput::from_text),
             "listen" => {
-                let inbox = Arc::new(Collector::default());
-                let ended = tokio::time::timeout(LISTENING_TIME, connector.listen(inbox.clone())).await;
+                let inbox = Arc::new(RecordingInbox::default());
+                let ended = tokio::time::timeout(LISTEN_TIMEOUT, connector.listen(inbox.clone())).await;
                 let messages = json!({"messages": *inbox.0.lock()});
                 match ended {
                     Ok(Err(failure)) if !failure.message.contains("the test has no response") => Err(failure),
@@ -142,17 +141,14 @@ impl Case {
             "send" => {
                 let send = async {
                     for (number, part) in (1..).zip(connector.split(argument("text")).await?) {
-                        let (space, address) =
-                            (argument("space").into(), self.arguments.get("address").map(Value::to_string));
-                        connector
-                            .send(&Post {
-                                key: format!("test-{number}"),
-                                space,
-                                address,
-                                part,
-                                purpose: Purpose::Reply,
-                            })
-                            .await?;
+                        let post = Post {
+                            key: format!("test-{number}"),
+                            space: argument("space").into(),
+                            address: self.arguments.get("address").map(Value::to_string),
+                            part,
+                            purpose: Purpose::Reply,
+                        };
+                        connector.send(&post).await?;
                     }
                     Ok(ToolOutput::from_text(""))
                 };
@@ -164,9 +160,9 @@ impl Case {
 }
 
 #[derive(Default)]
-struct Witness(Mutex<Vec<String>>);
+struct RemarkRecorder(Mutex<Vec<String>>);
 
-impl Observer for Witness {
+impl Observer for RemarkRecorder {
     fn show(&self, update: Update<'_>) {
         self.0.lock().extend(match update {
             Update::Progress(line) if !line.starts_with("compiling ") => Some(line.into()),
@@ -179,10 +175,10 @@ impl Observer for Witness {
 }
 
 #[derive(Default)]
-struct Collector(Mutex<Vec<Value>>);
+struct RecordingInbox(Mutex<Vec<Value>>);
 
 #[async_trait]
-impl Inbox for Collector {
+impl Inbox for RecordingInbox {
     fn deliver(&self, Message { id, sender, space, thread, text, quoted, .. }: Message) -> Result<()> {
         self.0.lock().push(
             json!({"id": id, "sender": sender, "space": space, "thread": thread, "text": text, "quoted": quoted}),

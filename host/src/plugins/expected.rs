@@ -1,4 +1,4 @@
-//! What a test case must come to.
+//! Compares a test case's outcome with its `expect` section.
 
 use std::collections::BTreeMap;
 
@@ -18,12 +18,12 @@ pub struct Expected {
     json: Option<Value>,
     error: Option<String>,
     refused: Option<String>,
-    /// Text that each holds afterwards, or `null` for one that mustn't be there.
+    /// The text that each file must contain afterwards, or `null` for a file that must not exist.
     files: BTreeMap<String, Option<String>>,
 }
 
 impl Expected {
-    /// Gives each way in which it falls short.
+    /// Returns a description of each way in which the outcome differs from what is expected.
     pub fn compare(
         &self,
         outcome: &Result<ToolOutput, Failure>,
@@ -31,8 +31,10 @@ impl Expected {
         scratch: &Scratch,
     ) -> Result<Vec<String>> {
         let mut problems = Vec::new();
-        let (said, structured) =
-            outcome.as_ref().map_or_else(|it| (it.message.clone(), &it.details), |it| (it.text(), &it.structured));
+        let (said, structured) = match outcome {
+            Ok(output) => (output.text(), &output.structured),
+            Err(failure) => (failure.message.clone(), &failure.details),
+        };
         match (&self.error, outcome) {
             (None, Err(failure)) => return Ok(vec![format!("it failed with {}: {failure}", failure.code)]),
             (Some(code), Err(failure)) if *code != failure.code => {
@@ -71,7 +73,7 @@ impl Expected {
     }
 }
 
-/// An object may have more keys than are wanted.
+/// Returns whether `got` matches `wanted`. An object in `got` may have extra keys.
 fn includes(got: &Value, wanted: &Value) -> bool {
     match (got, wanted) {
         (Value::Object(got), Value::Object(wanted)) => {

@@ -1,9 +1,9 @@
-//! A plugin's life outside a turn: made from a template, built, tested, published, fetched and explained.
+//! Creates, builds, tests, publishes, fetches and describes plugins. Running them is the job of the `sandbox` crate.
 
 pub mod build;
-mod canned;
 pub mod cases;
 mod expected;
+mod mock_http;
 pub mod project;
 pub mod registry;
 mod scratch;
@@ -18,7 +18,7 @@ use sandbox::{Summary, attach_manifest};
 pub use scratch::Scratch;
 pub use source::Source;
 
-/// A whole plugin, as one component.
+/// A complete plugin, as a single WebAssembly component.
 pub struct Artifact {
     pub wasm: Vec<u8>,
     pub summary: Summary,
@@ -29,7 +29,7 @@ impl Artifact {
         Ok(Self { summary: Summary::of(&wasm).map_err(anyhow::Error::msg)?, wasm })
     }
 
-    /// A `.wasm` file, or a folder's component with the `plugin.yaml` that is beside it.
+    /// Reads a `.wasm` file. Given a folder, it reads the folder's component and embeds its `plugin.yaml`.
     pub fn read(path: &Path) -> Result<Self> {
         let beside = path.is_dir().then(|| PluginManifest::load(path)).transpose()?;
         let file = beside.as_ref().map_or(path.into(), |(manifest, _)| path.join(&manifest.component));
@@ -40,13 +40,13 @@ impl Artifact {
         bundle().with_context(|| file.display().to_string())
     }
 
-    /// Its own choice, or else the last word of where it came from.
+    /// Returns the name in the plugin's manifest, or else the last part of its source's path.
     pub fn name(&self, source: &Source) -> Result<Name> {
         let own = self.summary.manifest.as_ref().and_then(|manifest| manifest.name.clone());
-        own.or(source.last_word().parse().ok()).with_context(|| format!("{source} gives it no name; pass --name"))
+        own.or(source.file_stem().parse().ok()).with_context(|| format!("{source} gives it no name; pass --name"))
     }
 
-    /// A bare component asks for nothing.
+    /// Returns the plugin's manifest. A component without one gets a manifest that requests nothing.
     pub fn manifest(&self) -> PluginManifest {
         let bare = || PluginManifest::bare(self.summary.kind, Default::default(), Default::default());
         self.summary.manifest.clone().unwrap_or_else(bare)

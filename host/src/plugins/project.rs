@@ -1,4 +1,4 @@
-//! A plugin project's files: the author's own, from a template, and the kit that they build against.
+//! Writes a plugin project's files: the author's own, from a template, and the kit (WIT and SDK) that they build with.
 
 use std::fs;
 use std::path::Path;
@@ -16,7 +16,8 @@ pub enum Language {
 /// Each file's path in the project, and its text.
 type Files = &'static [(&'static str, &'static str)];
 
-/// A manifest is embedded as `Cargo.toml.in`, since `cargo package` leaves out any folder that has a real one.
+/// Embeds files. A `Cargo.toml` is stored as `Cargo.toml.in`, because `cargo package` leaves out any folder that has a
+/// real one.
 macro_rules! files {
     ($from:literal => $to:literal: $($path:literal $(+ $suffix:literal)?),*) => {
         &[$((concat!($to, $path), include_str!(concat!("../../embedded/", $from, "/", $path $(, $suffix)?)))),*]
@@ -73,17 +74,17 @@ pub fn create(folder: &Path, name: &str, kind: PluginKind, language: Language) -
     for (path, text) in template.into_iter().chain([IGNORED]).flatten() {
         let rename = |line: &str| match (*path, line) {
             ("plugin.yaml", _) if line.starts_with("name:") => format!("name: {}\n", serde_json::json!(name)),
-            // A crate's name can't start with a digit, or be that of a dependency.
+            // Add a prefix, because a crate's name can't start with a digit or be the same as a dependency's.
             ("Cargo.toml", _) if line.starts_with("name =") => format!("name = \"plugin-{}\"\n", name.to_lowercase()),
             _ => line.into(),
         };
         write(folder, path, &text.split_inclusive('\n').map(rename).collect::<String>())?;
     }
-    supply_kit(folder, language)
+    write_missing_kit_files(folder, language)
 }
 
-/// Writes what is missing of `wit/` and `vendor/`, so deleting them is how a project takes a newer kit.
-pub fn supply_kit(folder: &Path, language: Language) -> Result<()> {
+/// Writes the files of `wit/` and `vendor/` that are missing. To get a newer kit, an author deletes those folders.
+pub fn write_missing_kit_files(folder: &Path, language: Language) -> Result<()> {
     let (wit_folder, kit) = match language {
         Language::Rust => ("wit", RUST_KIT),
         Language::Python => ("wit/deps/openstation", PYTHON_KIT),
@@ -91,8 +92,12 @@ pub fn supply_kit(folder: &Path, language: Language) -> Result<()> {
     };
     let wit = WIT.iter().map(|(path, text)| (format!("{wit_folder}/{path}"), text));
     let all = wit.chain(kit.iter().map(|(path, text)| (path.to_string(), text)));
-    all.filter(|(path, _)| folder.join(path).symlink_metadata().is_err())
-        .try_for_each(|(path, text)| write(folder, &path, text))
+    for (path, text) in all {
+        if folder.join(&path).symlink_metadata().is_err() {
+            write(folder, &path, text)?;
+        }
+    }
+    Ok(())
 }
 
 fn write(folder: &Path, path: &str, text: &str) -> Result<()> {

@@ -1,4 +1,4 @@
-//! OCI registries, in the Wasm artifact layout: one layer, which is the component.
+//! Pushes plugins to OCI registries and pulls them, in the Wasm artifact layout, where the only layer is the component.
 
 use anyhow::{Context, Result, bail, ensure};
 use docker_credential::DockerCredential;
@@ -12,7 +12,7 @@ use serde_json::json;
 use url::Url;
 
 use super::Artifact;
-use super::source::{SILENCE, collect, is_loopback};
+use super::source::{NETWORK_TIMEOUT, collect, is_loopback};
 
 /// The media types in the CNCF's layout for Wasm artifacts.
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
@@ -20,7 +20,7 @@ const LAYER_TYPE: &str = "application/wasm";
 
 pub fn reference(text: &str) -> Result<Reference> {
     let text = text.trim_start_matches("oci://");
-    // With no host, it would mean Docker Hub.
+    // Require a host, because a reference without one would mean Docker Hub.
     let names_host = text.split_once('/').is_some_and(|(host, _)| host.contains(['.', ':']) || host == "localhost");
     let reference = text.parse().ok().filter(|_| names_host);
     reference.with_context(|| format!("{text} is not a reference like ghcr.io/team/name:1.0, in lower case"))
@@ -45,7 +45,7 @@ pub async fn push(reference: &Reference, artifact: Artifact) -> Result<()> {
     client
         .push(reference, &layers, config, &login(reference), Some(manifest))
         .await
-        .map_err(|error| advise(error.into()))?;
+        .map_err(|error| with_login_hint(error.into()))?;
     Ok(())
 }
 
@@ -63,7 +63,7 @@ pub async fn pull(reference: &Reference, sha256: Option<&str>) -> Result<Vec<u8>
         ensure!(digest == format!("sha256:{}", version_of(&wasm)), "the registry sent other bytes than {digest}");
         Ok(wasm)
     };
-    pull.await.map_err(advise)
+    pull.await.map_err(with_login_hint)
 }
 
 fn digest_of_component(manifest: OciImageManifest) -> Result<String> {
@@ -78,14 +78,14 @@ fn connect(reference: &Reference) -> Result<Client> {
     let is_local = Url::parse(&format!("http://{registry}")).is_ok_and(|url| is_loopback(&url));
     let config = ClientConfig {
         protocol: ClientProtocol::HttpsExcept(is_local.then(|| registry.into()).into_iter().collect()),
-        read_timeout: Some(SILENCE),
-        connect_timeout: Some(SILENCE),
+        read_timeout: Some(NETWORK_TIMEOUT),
+        connect_timeout: Some(NETWORK_TIMEOUT),
         ..ClientConfig::default()
     };
     Ok(Client::try_from(config)?)
 }
 
-/// What `docker login` or `podman login` stored for this registry.
+/// Returns the credentials that `docker login` or `podman login` stored for this registry.
 fn login(reference: &Reference) -> RegistryAuth {
     let registry = reference.resolve_registry();
     match docker_credential::get_credential(registry).or_else(|_| docker_credential::get_podman_credential(registry)) {
@@ -94,6 +94,6 @@ fn login(reference: &Reference) -> RegistryAuth {
     }
 }
 
-fn advise(error: anyhow::Error) -> anyhow::Error {
+fn with_login_hint(error: anyhow::Error) -> anyhow::Error {
     anyhow::anyhow!("{error:#}; check the reference, and for a private registry, run `docker login`")
 }

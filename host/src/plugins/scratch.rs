@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 use super::Artifact;
 
-/// What every secret's value is here. No real one is ever read.
+/// The value of every secret in a scratch workspace. No real secret is ever read.
 const SECRET: &str = "dummy-secret";
 
 pub struct Scratch {
@@ -26,7 +26,8 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// The plugin is granted all that it requests, under a gate that allows everything but `deny`.
+    /// Creates the workspace. The plugin is granted all that it requests, under a gate that allows everything except
+    /// the rules in `deny`.
     pub async fn open(
         artifact: &Artifact,
         name: &str,
@@ -36,8 +37,10 @@ impl Scratch {
         observer: &Arc<dyn Observer>,
     ) -> Result<Self> {
         check_plugin_name(name, artifact.summary.kind).map_err(|problem| anyhow!("{name}: {problem}"))?;
-        let (folder, component) = (tempfile::tempdir()?, format!("{STORE}/{name}.wasm"));
-        let (mut grant, variable) = (artifact.manifest().requests, format!("TEST_{}", base::random::hex(8)));
+        let folder = tempfile::tempdir()?;
+        let component = format!("{STORE}/{name}.wasm");
+        let mut grant = artifact.manifest().requests;
+        let variable = format!("TEST_{}", base::random::hex(8));
         grant.secrets.iter_mut().for_each(|secret| secret.env = Some(variable.clone()));
         let plugin = json!({"path": component, "settings": settings, "grant": grant});
         let manifest = json!({"autoCommit": false, "agents": {"test": {}}, "plugins": {name: plugin}});
@@ -54,7 +57,7 @@ impl Scratch {
         let own = own.iter().map(|(path, text)| (*path, text.as_bytes())).chain([(&*component, &*artifact.wasm)]);
         own.into_iter().try_for_each(|(path, bytes)| write(&folder, path, bytes))?;
         for (path, text) in files {
-            // A stranger's cases mustn't get to write anything outside, or the configuration.
+            // The cases may come from anyone, so they must not write outside the workspace or change its configuration.
             let path = WsPath::parse(path).map_err(|cause| anyhow!("files: {path}: {cause}"))?;
             let is_ours = !path.as_str().starts_with(|c: char| c.is_ascii_alphanumeric())
                 && !path.as_str().starts_with(".claude/skills/");
@@ -66,7 +69,8 @@ impl Scratch {
         }
 
         let backend = Backend::open(folder.path(), Freshness::Scan)?;
-        // Loading would leave it out with a warning, and would blame a manifest that the author never wrote.
+        // Check the package first, because loading would only leave a bad plugin out with a warning. Errors are
+        // reworded so that they don't blame a manifest that the author never wrote.
         let problem = |error: ConfigError| {
             let text = error.to_string().replace(&format!("{MANIFEST}: plugins."), "");
             anyhow!(text.replace(&*backend.workspace.root().join(&component).to_string_lossy(), name))
@@ -82,7 +86,7 @@ impl Scratch {
         Ok(Self { live_config, name: name.into(), _folder: folder })
     }
 
-    /// Just to see that it loads, and what it offers.
+    /// Opens a scratch workspace only to check that the plugin loads, and to see which tools it offers.
     pub async fn examine(artifact: &Artifact, name: &str, observer: &Arc<dyn Observer>) -> Result<Self> {
         Self::open(artifact, name, &Settings::new(), &[], &BTreeMap::new(), observer).await
     }
@@ -105,8 +109,8 @@ impl Scratch {
         own.filter_map(|name| setup.tools.get(name)).map(|tool| tool.info.clone()).collect()
     }
 
-    /// About the tools that are left out.
-    pub fn flaws(&self) -> Vec<String> {
+    /// Returns the warnings about tools that are left out.
+    pub fn tool_warnings(&self) -> Vec<String> {
         self.live_config.setup().warnings.iter().filter(|warning| warning.contains("is left out")).cloned().collect()
     }
 }

@@ -1,4 +1,4 @@
-//! Where a plugin comes from.
+//! Parses a plugin's source, which is a path, a URL or a registry reference, and fetches the plugin from it.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,8 @@ use url::{Host, Url};
 
 use super::{Artifact, registry};
 
-pub const SILENCE: Duration = Duration::from_secs(60);
+/// How long to wait for a connection, or for more data.
+pub const NETWORK_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_REDIRECTS: usize = 10;
 
 pub enum Source {
@@ -24,7 +25,8 @@ pub enum Source {
 }
 
 impl Source {
-    /// A relative path is from `base`. What isn't there, and starts with a host, is in a registry.
+    /// Parses a source. A relative path starts from `base`. Text that isn't an existing path, and that starts with a
+    /// host name, is a registry reference.
     pub fn parse(text: &str, base: &Path) -> Result<Self> {
         let path = base.join(text);
         let starts_with_host = text.split_once('/').is_some_and(|(first, _)| {
@@ -48,7 +50,7 @@ impl Source {
         }
     }
 
-    /// With a digest, a registry is asked for those very bytes, wherever its tag has moved.
+    /// Fetches the plugin. With `sha256`, a registry is asked for exactly that content, even if the tag has moved.
     pub async fn fetch(&self, sha256: Option<&str>) -> Result<Artifact> {
         let wasm = match self {
             Self::Path(path) => return Artifact::read(path),
@@ -58,7 +60,8 @@ impl Source {
         wasm.and_then(Artifact::new).with_context(|| self.to_string())
     }
 
-    /// As `plugins.lock` has it: from the workspace's root if it is inside, so that a clone finds it too.
+    /// Formats the source for `plugins.lock`. A path inside the workspace is made relative, so that it works in a
+    /// clone.
     pub fn relative_to(&self, root: &Path) -> String {
         match self {
             Self::Path(path) if let Ok(inside) = path.strip_prefix(root) => format!("./{}", inside.display()),
@@ -66,7 +69,7 @@ impl Source {
         }
     }
 
-    /// Whether the two differ at most in a tag. Any other change may be another author.
+    /// Returns whether the two sources differ at most in their tag. Any other difference may mean a different author.
     pub fn is_same_place(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Registry(ours), Self::Registry(theirs)) => {
@@ -76,7 +79,7 @@ impl Source {
         }
     }
 
-    pub fn last_word(&self) -> String {
+    pub fn file_stem(&self) -> String {
         let path = match self {
             Self::Path(path) => path,
             Self::Url(url) => Path::new(url.path()),
@@ -117,14 +120,17 @@ async fn download(url: &Url) -> Result<Vec<u8>> {
             false => next.error("it redirects away from HTTPS, or too often"),
         }
     });
-    let client =
-        reqwest::Client::builder().redirect(redirects).connect_timeout(SILENCE).read_timeout(SILENCE).build()?;
+    let client = reqwest::Client::builder()
+        .redirect(redirects)
+        .connect_timeout(NETWORK_TIMEOUT)
+        .read_timeout(NETWORK_TIMEOUT)
+        .build()?;
     let response = client.get(url.clone()).send().await.and_then(reqwest::Response::error_for_status);
     let response = response.map_err(reqwest::Error::without_url)?;
     collect(response.content_length(), response.bytes_stream()).await
 }
 
-/// Stops as soon as it is too large.
+/// Collects a download into memory, and fails as soon as it exceeds the size limit for a component.
 pub async fn collect<E: Into<anyhow::Error>>(
     size: Option<u64>,
     chunks: impl Stream<Item = Result<Bytes, E>>,

@@ -1,10 +1,10 @@
-//! What a plugin can do, for a person deciding whether to trust it.
+//! Describes in words what a plugin can do, for a person deciding whether to trust it.
 
 use config::{Capabilities, Interface, Origin, PluginKind, SecretEntry, Settings, Slot, address};
 use gate::OKF;
 use indexmap::IndexSet;
 
-/// What comes with being of that kind, whatever it is granted.
+/// Describes what any plugin of this kind can do, whatever it is granted.
 pub fn kind_of_plugin(kind: PluginKind) -> &'static str {
     match kind {
         PluginKind::Tool => "It sees the arguments of its calls, and what it returns is read by the model.",
@@ -14,7 +14,7 @@ pub fn kind_of_plugin(kind: PluginKind) -> &'static str {
     }
 }
 
-/// One line for each. They read on from "It may".
+/// Describes each capability in a phrase that completes "It may".
 pub fn capabilities(capabilities: &Capabilities, settings: &Settings) -> Vec<String> {
     let Capabilities { read, write, uses, hosts, secrets } = capabilities;
     let place = |text: &str| {
@@ -24,7 +24,7 @@ pub fn capabilities(capabilities: &Capabilities, settings: &Settings) -> Vec<Str
                 format!("the address that you put in its setting {}", text.trim_start_matches('$'))
             }
             Ok(origin) if origin.host == "*" => format!("any public server, over {}", origin.scheme),
-            // As it is parsed, since a URL can be spelled to look like another's.
+            // Show the parsed origin, because a URL can be spelled to look like another server's.
             Ok(origin) if text.starts_with('$') => {
                 format!("{origin} (its setting {})", text[1..].trim_end_matches(":*"))
             }
@@ -54,21 +54,18 @@ pub fn capabilities(capabilities: &Capabilities, settings: &Settings) -> Vec<Str
     };
     let files =
         |pattern: &String| if pattern == "**" { "every file that the agent may".into() } else { pattern.clone() };
-    (read.iter().map(|pattern| format!("read {}", files(pattern))))
-        .chain(write.iter().map(|pattern| {
-            format!(
-                "read, change and delete {}{}",
-                files(pattern),
-                if pattern.starts_with(OKF) { "" } else { ", though it can change only what is under okf/" }
-            )
-        }))
-        .chain(uses.iter().map(|it| interface(it).into()))
-        .chain(hosts.iter().map(|host| format!("send anything that it sees to {}", place(host))))
-        .chain(secrets.iter().map(secret))
-        .collect()
+    let mut lines: Vec<String> = read.iter().map(|pattern| format!("read {}", files(pattern))).collect();
+    for pattern in write {
+        let limit = if pattern.starts_with(OKF) { "" } else { ", though it can change only what is under okf/" };
+        lines.push(format!("read, change and delete {}{limit}", files(pattern)));
+    }
+    lines.extend(uses.iter().map(|used| interface(used).to_owned()));
+    lines.extend(hosts.iter().map(|host| format!("send anything that it sees to {}", place(host))));
+    lines.extend(secrets.iter().map(secret));
+    lines
 }
 
-/// What the code is built to use. None of it works without a grant.
+/// Names the interfaces that the component imports. Importing an interface doesn't grant access to it.
 pub fn imports<'a>(imports: &[&'a str]) -> IndexSet<&'a str> {
     let word = |import: &&'a str| match import.split_once('/').map(|(package, rest)| (package, rest.split('@').next()))
     {

@@ -1,4 +1,4 @@
-//! What the forms do.
+//! Carries out the actions that the pages' forms post.
 
 use anyhow::{Context, Result, bail, ensure};
 use errors::Failure;
@@ -12,13 +12,15 @@ use super::{PageRequest, path};
 
 pub const RENEWAL_DAYS: i64 = 90;
 
-/// Gives a line that says what was done.
+/// Performs an action, and returns a line that says what was done.
 pub fn act(request: &PageRequest<'_>, action: &str) -> Result<String> {
-    let (curator, field) = (&request.curator, |name| request.field(name));
-    let (note, thread) = (|| path(field("path")), || field("thread").parse::<i64>().context("no thread was named"));
+    let curator = &request.curator;
+    let field = |name| request.field(name);
+    let note = || path(field("path"));
+    let thread = || field("thread").parse::<i64>().context("no thread was named");
+    let notebook = field("notebook");
     // A browser sends each line break as CRLF.
-    let (notebook, text) = (field("notebook"), field("text").replace("\r\n", "\n"));
-    let uncommitted = |()| Outcome::default();
+    let text = field("text").replace("\r\n", "\n");
     let (done, outcome) = match action {
         "verify" => {
             let until =
@@ -30,12 +32,13 @@ pub fn act(request: &PageRequest<'_>, action: &str) -> Result<String> {
         "comment" => {
             let note = note()?;
             let (notebook, id) = address_of(&note);
-            (
-                "Comment added.".into(),
-                curator.open_thread(notebook, &id, field("quote"), &text).map(drop).map(uncommitted)?,
-            )
+            curator.open_thread(notebook, &id, field("quote"), &text)?;
+            ("Comment added.".into(), Outcome::default())
         }
-        "reply" => ("Reply added.".into(), curator.reply(thread()?, text).map(uncommitted)?),
+        "reply" => {
+            curator.reply(thread()?, text)?;
+            ("Reply added.".into(), Outcome::default())
+        }
         "resolve" => {
             if !text.is_empty() {
                 curator.reply(thread()?, text)?;
@@ -53,10 +56,10 @@ pub fn act(request: &PageRequest<'_>, action: &str) -> Result<String> {
         "approve-type" => {
             (format!("Approved the type {}.", field("name")), curator.approve_type(notebook, field("name"))?)
         }
-        "reject-type" => (
-            format!("Rejected the type {}.", field("name")),
-            curator.reject_type(notebook, field("name"), &text).map(uncommitted)?,
-        ),
+        "reject-type" => {
+            curator.reject_type(notebook, field("name"), &text)?;
+            (format!("Rejected the type {}.", field("name")), Outcome::default())
+        }
         "archive" => (format!("Archived {notebook}."), curator.archive(notebook)?),
         "restore" => (format!("Restored {notebook}."), curator.restore(notebook)?),
         "revert" => (format!("Reverted {:.7}.", field("commit")), curator.revert(field("commit"))?),

@@ -1,4 +1,4 @@
-//! What a request must pass before any page sees it: its host, its cookie and, to change anything, its origin.
+//! Checks a request before any page handles it: its host, its cookie and, if it can change anything, its origin.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -15,26 +15,27 @@ use record::version_of;
 
 use super::layout;
 
-const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; \
+const CSP: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; \
     base-uri 'none'; frame-ancestors 'none'";
 
 const ASSETS: [&str; 3] = ["/assets/style.css", "/assets/keys.js", "/assets/icon.svg"];
 
 pub struct SessionGuard {
     address: SocketAddr,
-    /// Lasts as long as the process.
+    /// The secret in the session cookie. It is valid until the process exits.
     session: String,
+    /// The code in the current sign-in link. It works once.
     code: Mutex<String>,
     announce: Box<dyn Fn(&str) + Send + Sync>,
 }
 
 pub async fn admit(State(guard): State<Arc<SessionGuard>>, request: Request, next: Next) -> Response {
-    let mut response = match guard.stop(&request) {
+    let mut response = match guard.intercept(&request) {
         Some(response) => response,
         None => next.run(request).await,
     };
     for (name, value) in [
-        (CONTENT_SECURITY_POLICY, POLICY),
+        (CONTENT_SECURITY_POLICY, CSP),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (REFERRER_POLICY, "same-origin"),
         (CACHE_CONTROL, "no-store"),
@@ -57,14 +58,14 @@ impl SessionGuard {
         (self.announce)(&format!("http://{}/sign-in?code={code}", self.address));
     }
 
-    /// `None` lets it in.
-    fn stop(&self, request: &Request) -> Option<Response> {
+    /// Returns the response to send instead of a page, or `None` if the request may go ahead.
+    fn intercept(&self, request: &Request) -> Option<Response> {
         let header =
             |name| request.headers().get(name).and_then(|value: &HeaderValue| value.to_str().ok()).unwrap_or_default();
         let refuse = |status: StatusCode, title, advice| {
-            Some((status, Html(layout::outside(title, advice).into_string())).into_response())
+            Some((status, Html(layout::refusal_page(title, advice).into_string())).into_response())
         };
-        // A web page can reach loopback under a name of its own. The port may differ, through a tunnel.
+        // Check the name, because DNS rebinding lets a web page reach loopback. The port may differ through a tunnel.
         let host = header(HOST);
         let name = host.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).map_or(host, |(name, _)| name);
         if name != "localhost" && !name.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
@@ -82,7 +83,7 @@ impl SessionGuard {
                 "This request came from another site, so nothing was changed.",
             );
         }
-        // Cookies are shared among a host's ports, so the name tells two workspaces apart.
+        // A host's ports share cookies, so the port in the cookie's name keeps two workspaces apart.
         let cookie = format!("openstation-{}={}", self.address.port(), self.session);
         let is_same = |given: &str, secret: &str| version_of(given.as_bytes()) == version_of(secret.as_bytes());
         let is_signed_in = header(COOKIE).split(';').any(|given| is_same(given.trim(), &cookie));

@@ -1,4 +1,4 @@
-//! What is around every page.
+//! The layout that surrounds every page, and the pages for errors.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,7 @@ use config::ConfigError;
 use maud::{DOCTYPE, Markup, html};
 
 use super::PageRequest;
-use super::parts::{amount, heading};
+use super::parts::{format_count, heading};
 
 const SECTIONS: [(&str, &str); 6] = [
     ("/", "Inbox"),
@@ -19,7 +19,7 @@ const SECTIONS: [(&str, &str); 6] = [
 ];
 
 pub struct Page {
-    /// Its address in `SECTIONS`.
+    /// The path, from `SECTIONS`, of the navigation link to highlight.
     pub section: &'static str,
     pub title: String,
     pub content: Markup,
@@ -32,8 +32,8 @@ pub fn frame(
     notice: Option<String>,
     mistake: Option<ConfigError>,
 ) -> Result<Markup> {
-    let (due, workspace) =
-        (request.curator.count_due()?, request.backend.workspace.root().file_name().unwrap_or_default());
+    let due = request.curator.count_due()?;
+    let workspace = request.backend.workspace.root().file_name().unwrap_or_default();
     let body = html! {
         a.skip href="#main" { "Skip to the content" }
         header.side {
@@ -41,7 +41,7 @@ pub fn frame(
             nav aria-label="Sections" {
                 @for (address, name) in SECTIONS {
                     a href=(address) aria-current=[(address == page.section).then_some("page")] {
-                        (name) @if address == "/" && due > 0 { " " span.count { (amount(due)) } }
+                        (name) @if address == "/" && due > 0 { " " span.count { (format_count(due)) } }
                     }
                 }
             }
@@ -56,8 +56,8 @@ pub fn frame(
     Ok(document(&page.title, body))
 }
 
-/// In place of each page that goes by the configuration, while that has a mistake.
-pub fn closed() -> Page {
+/// Returns the page that replaces any page that depends on the configuration, while the configuration has a mistake.
+pub fn broken_config_page() -> Page {
     let title = "The configuration has a mistake";
     let content = html! {
         (heading(title, "Until it is mended, agents' calls are refused and chat messages wait."))
@@ -66,32 +66,32 @@ pub fn closed() -> Page {
     Page { section: "", title: title.into(), content }
 }
 
-/// It gives back whatever was typed, so that nothing is lost.
-pub fn problem(was_action: bool, message: &str, fields: &HashMap<String, String>) -> Markup {
+/// Renders an error page. It repeats the text that the person typed, so that the text isn't lost.
+pub fn error_page(was_action: bool, message: &str, fields: &HashMap<String, String>) -> Markup {
     let title = if was_action { "That wasn't done" } else { "This page can't be shown" };
     let content = html! {
         p.cause { (message) }
         @if let Some(text) = fields.get("text").filter(|text| was_action && !text.is_empty()) {
             label { "What you wrote" textarea rows="4" readonly { (text) } }
         }
-        a.button.primary href=(way_back(fields)) { "Go back" }
+        a.button.primary href=(return_path(fields)) { "Go back" }
     };
-    alone(title, content)
+    standalone_page(title, content)
 }
 
-pub fn outside(title: &str, advice: &str) -> Markup {
-    alone(title, html! { p { (advice) } })
+pub fn refusal_page(title: &str, advice: &str) -> Markup {
+    standalone_page(title, html! { p { (advice) } })
 }
 
-/// Only ever one of our own pages.
-pub fn way_back(fields: &HashMap<String, String>) -> &str {
+/// Returns the form's `back` field if it is a path on this site, and otherwise `/`.
+pub fn return_path(fields: &HashMap<String, String>) -> &str {
     let is_ours = |back: &&String| {
         back.starts_with('/') && !back.starts_with("//") && back.chars().all(|c| c.is_ascii_graphic() && c != '\\')
     };
     fields.get("back").filter(is_ours).map_or("/", String::as_str)
 }
 
-fn alone(title: &str, content: Markup) -> Markup {
+fn standalone_page(title: &str, content: Markup) -> Markup {
     document(
         title,
         html! { main.alone.card { img src="/assets/icon.svg" alt="" width="36" height="36"; h1 { (title) } (content) } },

@@ -1,4 +1,5 @@
-//! A note's Markdown as HTML. Its own HTML stays text, it loads no image, and its links lead to notes or to the web.
+//! Renders a note's Markdown as HTML. HTML in the note is shown as text, images aren't loaded, and links can lead only
+//! to notes or to the web.
 
 use std::collections::HashMap;
 
@@ -14,10 +15,10 @@ pub const OPTIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_TASKLISTS)
     .union(Options::ENABLE_WIKILINKS);
 
-/// Its headings go `depth` levels down, to sit below the page's own.
+/// Renders the note's body. Its headings are lowered by `depth` levels, to sit below the page's own.
 pub fn render(curator: &Curator<'_>, shown: &Shown, depth: usize) -> Markup {
     let lower = |level| HeadingLevel::try_from(level as usize + depth).unwrap_or(HeadingLevel::H6);
-    // Several notes share the inbox, and no label may pass for one of the page's own ids.
+    // Footnote labels get a prefix, so that they can't clash with another note's in the inbox or with the page's ids.
     let label = |label: CowStr<'_>| format!("fn-{:.8}-{}", shown.etag, label.to_lowercase()).into();
     let (mut events, mut closings, mut followed) = (Vec::new(), Vec::new(), HashMap::new());
     let body = shown.note.body.trim_start();
@@ -37,7 +38,7 @@ pub fn render(curator: &Curator<'_>, shown: &Shown, depth: usize) -> Markup {
             Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(lower(level))),
             Event::Start(Tag::Table(columns)) => {
                 events.push(ours(r#"<div class="scroll" tabindex="0">"#));
-                // Alignment would be an inline style, which the policy forbids.
+                // Alignment would need an inline style, which the Content Security Policy forbids.
                 Event::Start(Tag::Table(vec![Alignment::None; columns.len()]))
             }
             Event::End(TagEnd::Table) => {

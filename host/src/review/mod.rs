@@ -1,12 +1,12 @@
-//! The review pages: HTML made on the server, over the same `Curator` that the command line uses.
+//! The review pages. They are HTML rendered on the server, using the same `Curator` as the command line.
 
 mod actions;
 mod guard;
 mod layout;
 mod markdown;
+mod note_view;
 mod pages;
 mod parts;
-mod sheet;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -33,20 +33,20 @@ use tokio::net::TcpListener;
 struct Site {
     backend: Arc<Backend>,
     person: String,
-    /// What the last action did, until a page has shown it.
+    /// A message about the last action, kept until a page has shown it.
     notice: Mutex<Option<String>>,
 }
 
-/// One request.
+/// What a page or an action needs to handle one request.
 struct PageRequest<'a> {
     backend: &'a Backend,
     curator: Curator<'a>,
     uri: &'a Uri,
-    /// The query, or a posted form.
+    /// The fields of the query string, or of a posted form.
     fields: &'a HashMap<String, String>,
 }
 
-/// `announce` is given each sign-in link: the first, and another whenever one is used.
+/// Serves the pages. `announce` is called with the first sign-in link, and with a new one each time a link is used.
 pub async fn serve(
     listener: TcpListener,
     backend: Arc<Backend>,
@@ -76,7 +76,7 @@ async fn respond(State(site): State<Arc<Site>>, method: Method, uri: Uri, body: 
             _ if method == Method::POST || code == "invalid" => StatusCode::BAD_REQUEST,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        (status, Html(layout::problem(method == Method::POST, &message, &fields).into_string())).into_response()
+        (status, Html(layout::error_page(method == Method::POST, &message, &fields).into_string())).into_response()
     })
 }
 
@@ -90,15 +90,19 @@ impl Site {
             fields,
         };
         let address = percent_decode_str(uri.path()).decode_utf8_lossy();
-        let (section, rest) =
-            address.trim_start_matches('/').split_once('/').unwrap_or((address.trim_start_matches('/'), ""));
+        let relative = address.trim_start_matches('/');
+        let (section, rest) = relative.split_once('/').unwrap_or((relative, ""));
         if *method == Method::POST {
-            mistake.map_or(Ok(()), |mistake| Err(Failure::while_broken(mistake)))?;
+            if let Some(mistake) = mistake {
+                return Err(Failure::while_broken(mistake).into());
+            }
             *self.notice.lock() = Some(actions::act(&request, section)?);
-            return Ok(Redirect::to(layout::way_back(fields)).into_response());
+            return Ok(Redirect::to(layout::return_path(fields)).into_response());
         }
         let page = match (section, rest) {
-            _ if mistake.is_some() && !["history", "commit", "activity"].contains(&section) => Ok(layout::closed()),
+            _ if mistake.is_some() && !["history", "commit", "activity"].contains(&section) => {
+                Ok(layout::broken_config_page())
+            }
             ("", "") => pages::inbox::page(&request),
             ("notes", "") => pages::notes::page(&request),
             ("okf", _) => pages::note::page(&request, &path(&format!("okf/{rest}"))?),
@@ -120,13 +124,13 @@ impl PageRequest<'_> {
         self.fields.get(name).map_or("", |value| value.trim())
     }
 
-    /// Where a list that runs backwards goes on from.
-    fn before(&self, name: &str) -> i64 {
+    /// Returns the paging cursor in the field `name`, for a newest-first list. Without one, the list starts at the top.
+    fn cursor(&self, name: &str) -> i64 {
         self.field(name).parse().unwrap_or(i64::MAX)
     }
 
-    /// This page, with one field of its query changed.
-    fn with(&self, name: &str, value: impl ToString) -> String {
+    /// Returns this page's URL, with one field of its query changed.
+    fn url_with(&self, name: &str, value: impl ToString) -> String {
         let others =
             url::form_urlencoded::parse(self.uri.query().unwrap_or_default().as_bytes()).filter(|(key, _)| key != name);
         let query = url::form_urlencoded::Serializer::new(String::new())
@@ -136,8 +140,8 @@ impl PageRequest<'_> {
         format!("{}?{query}", self.uri.path())
     }
 
-    /// This page, for a form to return to.
-    fn here(&self, anchor: &str) -> String {
+    /// Returns this page's URL with an anchor, for a form to return to.
+    fn url_at(&self, anchor: &str) -> String {
         format!("{}#{anchor}", self.uri.path_and_query().map_or("/", |it| it.as_str()))
     }
 }

@@ -1,4 +1,4 @@
-//! Pieces that several pages share.
+//! HTML fragments and helpers that several pages share.
 
 use gate::WsPath;
 use jiff::Timestamp;
@@ -19,16 +19,16 @@ pub fn href(path: &WsPath) -> String {
     format!("/{}", utf8_percent_encode(path.as_str(), NOT_IN_PATH))
 }
 
-/// The list of notes, narrowed.
-pub fn listing(key: &str, value: &str) -> String {
+/// Returns the URL of the list of notes, with one filter applied.
+pub fn notes_url(key: &str, value: &str) -> String {
     format!("/notes?{key}={}", utf8_percent_encode(value, NON_ALPHANUMERIC))
 }
 
-pub fn amount(count: u32) -> String {
+pub fn format_count(count: u32) -> String {
     if count >= MANY { format!("{}+", MANY - 1) } else { count.to_string() }
 }
 
-pub fn when(moment: Timestamp) -> Markup {
+pub fn relative_time(moment: Timestamp) -> Markup {
     let text = match Timestamp::now().duration_since(moment).as_mins() {
         0 => "just now".into(),
         minutes @ 1..60 => format!("{minutes} min ago"),
@@ -46,12 +46,13 @@ pub fn empty(title: &str, advice: &str) -> Markup {
     html! { div.empty { p { strong { (title) } } p.muted { (advice) } } }
 }
 
-pub fn more(address: Option<String>, label: &str) -> Markup {
+pub fn next_page_link(address: Option<String>, label: &str) -> Markup {
     html! { @if let Some(address) = address { p.more { a.button href=(address) rel="next" { (label) } } } }
 }
 
-/// Drops the extra item that was fetched to learn whether there are more. If there are, it gives the last one kept.
-pub fn cut<T>(items: &mut Vec<T>, size: u32) -> Option<&T> {
+/// Truncates to one page, dropping the extra item that was fetched to learn whether there are more. If there are more,
+/// returns the last item kept.
+pub fn truncate_page<T>(items: &mut Vec<T>, size: u32) -> Option<&T> {
     let has_more = items.len() > size as usize;
     items.truncate(size as usize);
     items.last().filter(|_| has_more)
@@ -83,13 +84,13 @@ pub fn byline(path: &WsPath, summary: &Summary) -> Markup {
         p.meta {
             @if !summary.kind.is_empty() { span { (summary.kind) } }
             @if let Some(author) = generated["by"].as_str() { span { (author) } }
-            @if let Some(moment) = generated["at"].as_str().and_then(|at| at.parse().ok()) { (when(moment)) }
+            @if let Some(moment) = generated["at"].as_str().and_then(|at| at.parse().ok()) { (relative_time(moment)) }
             span.path { (path) }
         }
     }
 }
 
-/// All that the author put in the frontmatter besides what is shown already, since verifying covers it too.
+/// Renders the frontmatter that the author wrote and that isn't shown elsewhere, since verifying covers it too.
 pub fn facts(summary: &Summary) -> Markup {
     let is_shown = |key: &str| ["title", "type", "description", "tags"].contains(&key) || is_host_key(key);
     let others: Vec<_> =
@@ -98,7 +99,7 @@ pub fn facts(summary: &Summary) -> Markup {
         @if !others.is_empty() || !summary.tags.is_empty() {
             dl.facts {
                 @if !summary.tags.is_empty() {
-                    dt { "tags" } dd.badges { @for tag in &summary.tags { a.badge href=(listing("tag", tag)) { (tag) } } }
+                    dt { "tags" } dd.badges { @for tag in &summary.tags { a.badge href=(notes_url("tag", tag)) { (tag) } } }
                 }
                 @for (key, fact) in others { dt { (key) } dd { (value(fact, &[])) } }
             }
@@ -119,7 +120,7 @@ pub fn value(fact: &Value, left_out: &[&str]) -> Markup {
        }
 }
 
-/// From a unified diff of one file.
+/// Renders a unified diff of one file.
 pub fn diff(text: &str) -> Markup {
     html! {
         div.diff {
@@ -135,7 +136,7 @@ pub fn diff(text: &str) -> Markup {
     }
 }
 
-/// Verify, comment and mark. Verifying takes the tag of the text that is on the page.
+/// Renders the forms to verify, mark and comment on a note. The verify form carries the etag of the text shown.
 pub fn note_actions(shown: &Shown, back: &str, after_comment: &str) -> Markup {
     let (summary, about) = (&shown.note.summary, hidden(&[("path", shown.path.as_str()), ("back", back)]));
     html! {
@@ -171,7 +172,7 @@ pub fn thread(thread: &Thread, back: &str) -> Markup {
     html! {
         @if !thread.quote.is_empty() { blockquote { (thread.quote) } }
         @for comment in &thread.comments {
-            div.comment { p.meta { strong { (comment.author) } (when(comment.at)) } p.said { (comment.body) } }
+            div.comment { p.meta { strong { (comment.author) } (relative_time(comment.at)) } p.said { (comment.body) } }
         }
         form.reply method="post" action="/reply" {
             (hidden(&[("thread", &thread.id.to_string()), ("back", back)]))

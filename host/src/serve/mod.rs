@@ -1,4 +1,4 @@
-//! The two halves of the `serve` command.
+//! The two services that the `serve` command runs: chat, and MCP over HTTP.
 
 pub mod chat;
 pub mod endpoint;

@@ -67,7 +67,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
     ensure!(
         kind != PluginKind::Tool || !scratch.tools().is_empty(),
         "{name} has no tool that can be used\n{}",
-        scratch.flaws().join("\n")
+        scratch.tool_warnings().join("\n")
     );
 
     let old_manifest = Package::find(&backend, &config, &name).ok().map(|package| package.manifest);

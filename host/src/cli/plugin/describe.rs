@@ -11,7 +11,7 @@ const TYPES: [&str; 7] = ["array", "boolean", "integer", "null", "number", "obje
 
 pub fn describe_plugin(artifact: &Artifact, scratch: &Scratch) -> Vec<String> {
     let PluginManifest { kind, description, .. } = artifact.manifest();
-    scratch.flaws().iter().for_each(terminal::warn);
+    scratch.tool_warnings().iter().for_each(terminal::warn);
     let mut lines = vec![
         one_line(&format!("{}, a plugin for the {kind} world. {description}", scratch.name)),
         format!("sha256: {}", artifact.summary.digest),

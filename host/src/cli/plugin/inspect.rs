@@ -44,7 +44,7 @@ pub async fn run(workspace: &Path, args: Args) -> Result<()> {
         entry.grant.unwrap_or_default()
     });
     if args.json {
-        scratch.flaws().iter().for_each(terminal::warn);
+        scratch.tool_warnings().iter().for_each(terminal::warn);
         return Ok(terminal::print(json!({
             "name": name, "kind": kind, "description": description, "sha256": artifact.summary.digest,
             "tools": scratch.tools(), "imports": outline.imports, "exports": outline.exports,

@@ -1,4 +1,4 @@
-//! The event log, a turn at a time.
+//! The page that shows the event log, grouped by turn.
 
 use anyhow::Result;
 use maud::{Markup, html};
@@ -6,30 +6,31 @@ use record::state::{Event, LoggedEvent, Tally, Usage};
 
 use crate::review::PageRequest;
 use crate::review::layout::Page;
-use crate::review::parts::{cut, empty, heading, more, when};
+use crate::review::parts::{empty, heading, next_page_link, relative_time, truncate_page};
 
-const TURNS_A_PAGE: u32 = 20;
-const EVENTS_A_TURN: u32 = 100;
+const TURNS_PER_PAGE: u32 = 20;
+const EVENTS_PER_TURN: u32 = 100;
 const TALLIED: u32 = 1000;
 const MAX_SHOWN_BYTES: usize = 600;
 
 pub fn page(request: &PageRequest<'_>) -> Result<Page> {
     let state = &request.backend.state;
-    let mut turns = state.events().turns_before(request.before("before"), TURNS_A_PAGE + 1, EVENTS_A_TURN)?;
-    let older =
-        cut(&mut turns, TURNS_A_PAGE).and_then(|turn| turn.first()).map(|first| request.with("before", first.seq));
+    let mut turns = state.events().turns_before(request.cursor("before"), TURNS_PER_PAGE + 1, EVENTS_PER_TURN)?;
+    let older = truncate_page(&mut turns, TURNS_PER_PAGE)
+        .and_then(|turn| turn.first())
+        .map(|first| request.url_with("before", first.seq));
     let tallies = state.events().tallies(TALLIED)?;
     let content = html! {
         (heading("Activity", "Each turn: who asked, what was called and refused, what it cost, and what was committed."))
         @if turns.is_empty() { (empty("Nothing has happened yet", "Turns from the terminal, chats, schedules and MCP clients will appear here.")) }
         @if !tallies.is_empty() { (chart(&tallies)) }
         @for events in &turns { (turn(events)) }
-        (more(older, "Earlier turns"))
+        (next_page_link(older, "Earlier turns"))
     };
     Ok(Page { section: "/activity", title: "Activity".into(), content })
 }
 
-/// A table, so that it reads aloud as well as it looks.
+/// Renders the bar chart as a table, so that a screen reader can read it.
 fn chart(tallies: &[Tally]) -> Markup {
     let most = tallies.iter().map(|tally| tally.writes.max(tally.refusals)).max().unwrap_or(0).max(1);
     let bar = |kind: &str, count: u32| {
@@ -58,10 +59,10 @@ fn turn(events: &[LoggedEvent]) -> Markup {
                 div.head {
                     @let asker = asker.map_or("OpenStation", String::as_str);
                     h2 { (asker) @if first.agent != "-" && asker.split(' ').next() != Some(&first.agent) { span.muted { " → " } (first.agent) } }
-                    p.meta { (when(first.at)) }
+                    p.meta { (relative_time(first.at)) }
                 }
                 dl.steps { @for logged in events { (step(&logged.event)) } }
-                @if events.len() == EVENTS_A_TURN as usize { p.muted { "The log command has the rest of this turn." } }
+                @if events.len() == EVENTS_PER_TURN as usize { p.muted { "The log command has the rest of this turn." } }
             }
         }
     }

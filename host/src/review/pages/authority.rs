@@ -1,4 +1,4 @@
-//! What each agent, actor and plugin may do, by the configuration on disk.
+//! The page that shows what each agent, actor and plugin may do, according to the configuration on disk.
 
 use access::{Need, NotebookUser};
 use agent::plugins::{Package, is_builtin, plugin_names};

@@ -1,4 +1,4 @@
-//! Git's record: every change, one note's, and one commit.
+//! The history pages: all changes, the changes to one note, and a single commit.
 
 use anyhow::Result;
 use gate::WsPath;
@@ -8,17 +8,17 @@ use notes::curator::PastChange;
 use record::{Revision, diff};
 
 use crate::review::layout::Page;
-use crate::review::parts::{cut, empty, heading, hidden, href, more, when};
+use crate::review::parts::{empty, heading, hidden, href, next_page_link, relative_time, truncate_page};
 use crate::review::{PageRequest, parts};
 
-const CHANGES_A_PAGE: u32 = 40;
-const VERSIONS_A_PAGE: u32 = 10;
+const CHANGES_PER_PAGE: u32 = 40;
+const VERSIONS_PER_PAGE: u32 = 10;
 const NOTHING: (&str, &str) =
     ("Nothing is committed yet", "Each change to a note becomes a commit, which you can take back here.");
 
 pub fn all(request: &PageRequest<'_>) -> Result<Page> {
-    let mut changes = request.curator.changes(None, request.before("before"), CHANGES_A_PAGE as usize + 1)?;
-    let older = cut(&mut changes, CHANGES_A_PAGE).map(|change| request.with("before", change.seq));
+    let mut changes = request.curator.changes(None, request.cursor("before"), CHANGES_PER_PAGE as usize + 1)?;
+    let older = truncate_page(&mut changes, CHANGES_PER_PAGE).map(|change| request.url_with("before", change.seq));
     let content = html! {
         (heading("History", "Every change to a note, newest first. Open one to see its diff or revert it."))
         @if changes.is_empty() { (empty(NOTHING.0, NOTHING.1)) } @else {
@@ -31,14 +31,14 @@ pub fn all(request: &PageRequest<'_>) -> Result<Page> {
                 }
             }
         }
-        (more(older, "Older changes"))
+        (next_page_link(older, "Older changes"))
     };
     Ok(Page { section: "/history", title: "History".into(), content })
 }
 
 pub fn of_note(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
-    let mut changes = request.curator.changes(Some(path), request.before("before"), VERSIONS_A_PAGE as usize + 1)?;
-    let older = cut(&mut changes, VERSIONS_A_PAGE).map(|PastChange { seq, revision, .. }| {
+    let mut changes = request.curator.changes(Some(path), request.cursor("before"), VERSIONS_PER_PAGE as usize + 1)?;
+    let older = truncate_page(&mut changes, VERSIONS_PER_PAGE).map(|PastChange { seq, revision, .. }| {
         format!("/history{}?before={seq}", href(revision.moved_from.as_ref().unwrap_or(&revision.path)))
     });
     let content = html! {
@@ -52,7 +52,7 @@ pub fn of_note(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
                 div.actions { a.button href={ "/commit/" (revision.commit) } data-key="o" { "See the commit, or revert it" } }
             }
         }
-        (more(older, "Older versions"))
+        (next_page_link(older, "Older versions"))
     };
     Ok(Page { section: "/history", title: format!("History of {}", path.name()), content })
 }
@@ -90,5 +90,5 @@ fn signature(revision: &Revision) -> Markup {
 }
 
 fn at(seconds: i64) -> Markup {
-    when(Timestamp::from_second(seconds).unwrap_or_default())
+    relative_time(Timestamp::from_second(seconds).unwrap_or_default())
 }

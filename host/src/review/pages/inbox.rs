@@ -1,4 +1,4 @@
-//! All that is waiting for a person, with what they need to decide on it in place.
+//! The inbox page, which shows everything that is waiting for a person, with what they need to decide on it.
 
 use anyhow::Result;
 use gate::WsPath;
@@ -6,27 +6,31 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use crate::review::layout::Page;
-use crate::review::parts::{badges, byline, cut, empty, heading, hidden, href, listing, more, note_actions};
-use crate::review::{PageRequest, parts, sheet};
+use crate::review::parts::{
+    badges, byline, empty, heading, hidden, href, next_page_link, note_actions, notes_url, truncate_page,
+};
+use crate::review::{PageRequest, note_view, parts};
 
-const NOTES_A_PAGE: u32 = 15;
-const THREADS_A_PAGE: u32 = 10;
-/// A longer note is read, and verified, on its own page.
+const NOTES_PER_PAGE: u32 = 15;
+const THREADS_PER_PAGE: u32 = 10;
+/// A note longer than this is read and verified on its own page.
 const MAX_INLINE_BYTES: usize = 6000;
 
 pub fn page(request: &PageRequest<'_>) -> Result<Page> {
-    let mut notes = request.curator.due((request.before("time"), request.before("row")), NOTES_A_PAGE + 1)?;
-    let older_notes = cut(&mut notes, NOTES_A_PAGE).map(|(_, (time, row))| format!("/?time={time}&row={row}"));
+    let mut notes = request.curator.due((request.cursor("time"), request.cursor("row")), NOTES_PER_PAGE + 1)?;
+    let older_notes =
+        truncate_page(&mut notes, NOTES_PER_PAGE).map(|(_, (time, row))| format!("/?time={time}&row={row}"));
     let is_first_page = request.field("time").is_empty();
     let proposals = if is_first_page { request.curator.pending()? } else { Vec::new() };
     let mut threads = request
         .backend
         .state
         .threads()
-        .open_before(request.before("thread"), if is_first_page { THREADS_A_PAGE + 1 } else { 0 })?;
-    let older_threads = cut(&mut threads, THREADS_A_PAGE).map(|thread| request.with("thread", thread.id));
+        .open_before(request.cursor("thread"), if is_first_page { THREADS_PER_PAGE + 1 } else { 0 })?;
+    let older_threads =
+        truncate_page(&mut threads, THREADS_PER_PAGE).map(|thread| request.url_with("thread", thread.id));
 
-    // After an action the page comes back at the same place, where the next item now is.
+    // Anchors are numbered by position, so after an action the page returns to where the next item now is.
     let mut anchors = (1..).map(|number| format!("item-{number}"));
     let content = html! {
         (heading("Inbox", "What agents have written and asked for, and nobody has checked yet."))
@@ -37,23 +41,23 @@ pub fn page(request: &PageRequest<'_>) -> Result<Page> {
         }
         @if !proposals.is_empty() { h2 { "Proposals" } }
         @for (pending, anchor) in proposals.iter().zip(&mut anchors) {
-            article.card.item id=(anchor) tabindex="-1" { (proposal(pending, &request.here(&anchor))) }
+            article.card.item id=(anchor) tabindex="-1" { (proposal(pending, &request.url_at(&anchor))) }
         }
         @if !threads.is_empty() { h2 { "Open comments" } }
         @for (thread, anchor) in threads.iter().zip(&mut anchors) {
             article.card.item id=(anchor) tabindex="-1" {
                 h3 { a href=(href(&thread.path)) data-key="o" { (title(request, &thread.path)) } }
-                (parts::thread(thread, &request.here(&anchor)))
+                (parts::thread(thread, &request.url_at(&anchor)))
             }
         }
-        (more(older_threads, "Older comments"))
+        (next_page_link(older_threads, "Older comments"))
         @if !notes.is_empty() { h2 { "Notes to verify" } }
         @for ((path, (_, row)), anchor) in notes.iter().zip(&mut anchors) {
             article.card.item id=(anchor) tabindex="-1" {
                 (note(request, path, &anchor, *row).unwrap_or_else(|error| html! { h3 { (path) } p.cause { (error) } }))
             }
         }
-        (more(older_notes, "Older notes"))
+        (next_page_link(older_notes, "Older notes"))
     };
     Ok(Page { section: "/", title: "Inbox".into(), content })
 }
@@ -63,15 +67,15 @@ fn title(request: &PageRequest<'_>, path: &WsPath) -> String {
 }
 
 fn note(request: &PageRequest<'_>, path: &WsPath, anchor: &str, row: i64) -> Result<Markup> {
-    // A new comment pushes the notes down, so it returns to this note and not to its place.
-    let itself = format!("item-note-{row}");
+    // A new comment pushes the notes down, so the comment form returns to this note rather than to its position.
+    let note_anchor = format!("item-note-{row}");
     let shown = request.curator.show(path)?;
     let (summary, change) = (&shown.note.summary, request.curator.since_verified(&shown)?);
     let is_short = shown.text.len() <= MAX_INLINE_BYTES;
     let change = change.filter(|diff| diff.len() <= MAX_INLINE_BYTES && diff.lines().count() > 2);
-    let whole = || sheet::render(&request.curator, &shown, 3);
+    let whole = || note_view::render(&request.curator, &shown, 3);
     Ok(html! {
-        div.head id=(itself) { h3 { a href=(href(path)) data-key="o" { (summary.title) } } (badges(summary)) }
+        div.head id=(note_anchor) { h3 { a href=(href(path)) data-key="o" { (summary.title) } } (badges(summary)) }
         (byline(path, summary))
         @if !summary.description.is_empty() { p.lead { (summary.description) } }
         @if let Some(problem) = &shown.note.problem { p.cause { (problem.message) } }
@@ -83,7 +87,7 @@ fn note(request: &PageRequest<'_>, path: &WsPath, anchor: &str, row: i64) -> Res
             (whole())
         }
         @if is_short || change.is_some() {
-            (note_actions(&shown, &request.here(anchor), &request.here(&itself)))
+            (note_actions(&shown, &request.url_at(anchor), &request.url_at(&note_anchor)))
         } @else {
             div.actions { a.button.primary href=(href(path)) { "Read it in full" } }
         }
@@ -96,7 +100,7 @@ fn proposal(proposal: &Value, back: &str) -> Markup {
     let about = hidden(&[("notebook", text("notebook")), ("name", text("name")), ("back", back)]);
     html! {
         div.head { h3 { (text("name")) } span.badge.warn { "New " (text("kind")) } }
-        p.meta { span { (text("by")) } a.path href=(listing("notebook", text("notebook"))) data-key="o" { "okf/" (text("notebook")) } }
+        p.meta { span { (text("by")) } a.path href=(notes_url("notebook", text("notebook"))) data-key="o" { "okf/" (text("notebook")) } }
         p.lead { (text("description")) }
         dl.facts {
             @for key in ["scope", "rationale"] { @if !text(key).is_empty() { dt { (key) } dd { (text(key)) } } }

@@ -1,3 +1,5 @@
+//! One module for each page.
+
 pub mod activity;
 pub mod authority;
 pub mod history;

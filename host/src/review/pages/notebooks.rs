@@ -1,10 +1,12 @@
+//! The page that lists the notebooks.
+
 use anyhow::Result;
 use config::notebook::NotebookStatus::{Active, Archived, Proposed, Rejected};
 use maud::html;
 
 use crate::review::PageRequest;
 use crate::review::layout::Page;
-use crate::review::parts::{amount, empty, heading, hidden, listing};
+use crate::review::parts::{empty, format_count, heading, hidden, notes_url};
 
 pub fn page(request: &PageRequest<'_>) -> Result<Page> {
     let notebooks = request.curator.notebooks();
@@ -22,10 +24,10 @@ pub fn page(request: &PageRequest<'_>) -> Result<Page> {
                 };
                 article.card.item tabindex="-1" {
                     div.head {
-                        h2 { a href=(listing("notebook", slug)) data-key="o" { @if settings.name.is_empty() { (slug) } @else { (settings.name) } } }
+                        h2 { a href=(notes_url("notebook", slug)) data-key="o" { @if settings.name.is_empty() { (slug) } @else { (settings.name) } } }
                         span.badge.(tone) { (settings.status.name()) }
                     }
-                    p.meta { span { (amount(count)) @if count == 1 { " note" } @else { " notes" } } span.path { (folder) } }
+                    p.meta { span { (format_count(count)) @if count == 1 { " note" } @else { " notes" } } span.path { (folder) } }
                     p { (settings.description) }
                     @if let Some(reason) = settings.rejection_reason.as_ref().filter(|_| settings.status == Rejected) { p.cause { (reason) } }
                     form.actions method="post" action=(action) {

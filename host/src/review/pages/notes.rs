@@ -1,4 +1,4 @@
-//! Browsing and searching.
+//! The page for browsing and searching notes.
 
 use anyhow::Result;
 use maud::{Markup, html};
@@ -6,10 +6,11 @@ use notes::{Hit, STATUSES, facet};
 
 use crate::review::PageRequest;
 use crate::review::layout::Page;
-use crate::review::parts::{badges, byline, cut, empty, heading, href, more};
+use crate::review::parts::{badges, byline, empty, heading, href, next_page_link, truncate_page};
 
-const A_PAGE: u32 = 30;
+const NOTES_PER_PAGE: u32 = 30;
 const MAX_HITS: usize = 300;
+/// The character that surrounds each matching word in a search snippet.
 const MARK: &str = "\u{1}";
 
 pub fn page(request: &PageRequest<'_>) -> Result<Page> {
@@ -17,15 +18,16 @@ pub fn page(request: &PageRequest<'_>) -> Result<Page> {
     let chosen = ["type", "tag", "status", "verified"].into_iter().filter(|key| !request.field(key).is_empty());
     let facets: Vec<_> = chosen.map(|key| facet(key, request.field(key))).collect();
     let (found, next) = if words.is_empty() {
-        let mut hits = request.curator.browse(notebook, &facets, request.field("after"), A_PAGE + 1)?;
-        let next = cut(&mut hits, A_PAGE).map(|hit| request.with("after", &hit.path));
+        let mut hits = request.curator.browse(notebook, &facets, request.field("after"), NOTES_PER_PAGE + 1)?;
+        let next = truncate_page(&mut hits, NOTES_PER_PAGE).map(|hit| request.url_with("after", &hit.path));
         (hits.into_iter().map(|hit| (hit, String::new())).collect(), next)
     } else {
         let skipped = request.field("skip").parse().unwrap_or(0).min(MAX_HITS);
-        let end = skipped + A_PAGE as usize;
+        let end = skipped + NOTES_PER_PAGE as usize;
         let mut hits =
             Vec::from_iter(request.curator.search(words, notebook, &facets, end + 1, MARK)?.into_iter().skip(skipped));
-        let next = cut(&mut hits, A_PAGE).filter(|_| end < MAX_HITS).map(|_| request.with("skip", end));
+        let next =
+            truncate_page(&mut hits, NOTES_PER_PAGE).filter(|_| end < MAX_HITS).map(|_| request.url_with("skip", end));
         (hits, next)
     };
 
@@ -58,7 +60,7 @@ pub fn page(request: &PageRequest<'_>) -> Result<Page> {
         } @else {
             (empty("No note matches", "Try other words, or fewer filters."))
         }
-        (more(next, "More notes"))
+        (next_page_link(next, "More notes"))
     };
     Ok(Page { section: "/notes", title: if words.is_empty() { "Notes" } else { words }.into(), content })
 }

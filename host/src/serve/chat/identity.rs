@@ -1,4 +1,4 @@
-//! Who a stored message is from and where it was said, as admission needs to know them.
+//! Works out who sent a stored message and in which space, which admission needs to know.
 
 use std::time::Duration;
 
@@ -9,30 +9,31 @@ use errors::Failure;
 use record::state::{Event, Incoming, Message};
 
 use super::inbox::space_type;
-use super::outbox::PATIENCE;
+use super::outbox::RETRY_TIMEOUT;
 use super::{ChatService, schedules};
 
 /// Long enough to wait out a service's rate limit.
-const MEMBERSHIP_PATIENCE: Duration = Duration::from_secs(70);
+const MEMBERSHIP_TIMEOUT: Duration = Duration::from_secs(70);
 
 impl ChatService {
-    /// A stranger's space isn't looked up. `None` if told to stop first.
+    /// Builds the message's caller. The space is looked up only for a known sender. Returns `None` if `serve` is
+    /// stopping.
     pub(super) async fn caller(&self, message: &mut Message) -> Option<Result<Caller>> {
         let incoming = &mut message.incoming;
         if message.source == SCHEDULE {
             return Some(Ok(schedules::caller(incoming)));
         }
         let contact = Contact { connector: message.source.clone(), handle: incoming.sender.clone() };
-        let sender = match self.persist(incoming, MEMBERSHIP_PATIENCE, |_| self.sender(&contact)).await? {
+        let sender = match self.retry(incoming, MEMBERSHIP_TIMEOUT, |_| self.sender(&contact)).await? {
             Ok(sender) => sender,
             Err(failure) => return Some(Err(failure.into())),
         };
         let (by, is_known) = (self.describe(&contact), self.live_config.knows(&sender));
         if incoming.space.kind.is_none() && is_known {
             let id = incoming.space.id.as_deref().unwrap_or_default();
-            match self.persist(incoming, PATIENCE, |connector| async move { connector.look_up(id).await }).await? {
+            match self.retry(incoming, RETRY_TIMEOUT, |connector| async move { connector.look_up(id).await }).await? {
                 Ok(place) => (incoming.space.kind, incoming.space_name) = (Some(space_type(place.kind)), place.name),
-                // Its channel may be what restricts it, so a space that can't be described isn't routed.
+                // The space's channel entry may restrict it, so a space that can't be looked up isn't routed.
                 Err(failure) => return Some(Err(failure.into())),
             }
         }
@@ -41,16 +42,18 @@ impl ChatService {
         Some(space_name.map(|space_name| Caller { sender, space, space_name, space_title, agent: None, by }))
     }
 
-    /// The service is asked only while there is no roster to say.
+    /// Identifies the sender. The chat service is asked whether they are a member only when there is no roster.
     pub(super) async fn sender(&self, contact: &Contact) -> Result<Sender, Failure> {
         let has_roster = self.live_config.setup().configs().all(|config| config.people.is_some());
-        match !has_roster && self.connector(&contact.connector)?.is_member(&contact.handle).await? {
-            true => Ok(Sender::Member(contact.clone())),
-            false => Ok(Sender::Contact(contact.clone())),
+        if !has_roster && self.connector(&contact.connector)?.is_member(&contact.handle).await? {
+            Ok(Sender::Member(contact.clone()))
+        } else {
+            Ok(Sender::Contact(contact.clone()))
         }
     }
 
-    /// A name in the configuration stays with the space that first had it, whatever either is called later.
+    /// Returns the name by which the configuration refers to the message's space, if any. A name stays tied to the
+    /// first space that had it, even if spaces are renamed later.
     fn name_for_routing(&self, incoming: &Incoming, by: &str) -> Result<Option<String>> {
         let (setup, space) = (self.live_config.setup(), &incoming.space);
         let (Some(connector), Some(id)) = (&space.connector, &space.id) else { return Ok(None) };
@@ -61,13 +64,13 @@ impl ChatService {
         let Some(name) = incoming.space_name.clone().filter(is_in_use) else { return Ok(None) };
         let owner = self.state().space_names().tie(connector, &name, id)?;
         if owner != *id {
-            // The default agent's gate may be wider than the one that the operator meant for this name.
+            // Refuse rather than fall back to the default agent, whose gate may allow more than the operator intended.
             let reason = format!(
                 "it is called {name}, and in the configuration that means {owner}, which had the name first; \
                  if this one is meant, write its id, {id}, there"
             );
-            self.note(Event::TurnedAway { by: by.into(), via: space.to_string(), reason: reason.clone() });
-            Err(TurnedAway(reason))?;
+            self.log_event(Event::TurnedAway { by: by.into(), via: space.to_string(), reason: reason.clone() });
+            return Err(TurnedAway(reason).into());
         }
         Ok(Some(name))
     }

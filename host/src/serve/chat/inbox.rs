@@ -1,4 +1,4 @@
-//! Takes a connector's message in: checked, counted and on disk before the connector hears back.
+//! Receives a connector's messages. Each is checked, counted against the limits and stored before it is acknowledged.
 
 use std::sync::Arc;
 
@@ -15,12 +15,12 @@ use super::message_turn::abridge;
 use super::{ChatService, words};
 
 const MAX_TEXT_BYTES: usize = 200 << 10;
-/// So that one thread whose replies can't be sent doesn't use up the queue.
+/// This limit keeps one thread whose replies can't be sent from using up all of `serve.queue`.
 const MAX_IN_ONE_QUEUE: usize = 100;
 const MAX_ID_BYTES: usize = 1 << 10;
 const MAX_ADDRESS_BYTES: usize = 16 << 10;
 
-/// One connector's way in. The name is the host's, so no connector speaks for another's contacts.
+/// The inbox of one connector. The host supplies the name, so a connector can't speak for another's contacts.
 pub struct ConnectorInbox {
     pub service: Arc<ChatService>,
     pub connector: String,
@@ -38,7 +38,7 @@ impl Inbox for ConnectorInbox {
         let refusal = self.refusal(&message, &contact, &queue_key)?;
         let once = Rate { count: 1, ..service.live_config.setup().config.manifest.serve.rate_per_sender };
         if let Some((words::TOO_FAST | words::BEHIND, reason)) = refusal
-            && service.warned.take(&contact.to_string(), once).is_err()
+            && service.skip_notices.take(&contact.to_string(), once).is_err()
         {
             tracing::warn!(by = contact.to_string(), reason, "dropped a message");
             return Ok(());
@@ -52,7 +52,7 @@ impl Inbox for ConnectorInbox {
         match refusal {
             Some((_, reason)) => {
                 let (by, via) = (service.describe(&contact), incoming.space.to_string());
-                service.note(Event::TurnedAway { by, via, reason: reason.into() });
+                service.log_event(Event::TurnedAway { by, via, reason: reason.into() });
             }
             None => (incoming.text, incoming.quoted) = (text, quoted.as_deref().map(abridge)),
         }
@@ -61,18 +61,23 @@ impl Inbox for ConnectorInbox {
             is_turning_away: !service.live_config.knows(&Sender::Contact(contact.clone())),
         });
         let arrival = NewMessage { key: id, queue_key, incoming, reply };
-        service.state().messages().store(&arrival)?.into_iter().for_each(|id| service.enqueue(id, &arrival.queue_key));
+        if let Some(id) = service.state().messages().store(&arrival)? {
+            service.enqueue(id, &arrival.queue_key);
+        }
         Ok(())
     }
 
     async fn answer(&self, question: &str, sender: &str, approves: bool) -> Result<String> {
         let contact = Contact::new(&self.connector, sender).ok().filter(|_| sender.len() <= MAX_ID_BYTES);
-        self.service.settle(question, &contact.ok_or(Failure::invalid(words::NOT_AN_APPROVER))?, approves).await
+        self.service
+            .answer_question(question, &contact.ok_or(Failure::invalid(words::NOT_AN_APPROVER))?, approves)
+            .await
     }
 }
 
 impl ConnectorInbox {
-    /// What to tell the sender in place of a turn, and what to log. An error leaves it with the service.
+    /// If the message is over a limit, returns what to tell the sender and what to log. An error means that the message
+    /// isn't stored at all, and stays with the chat service.
     fn refusal(
         &self,
         message: &chat::Message,
@@ -80,14 +85,15 @@ impl ConnectorInbox {
         queue_key: &QueueKey,
     ) -> Result<Option<(&'static str, &'static str)>> {
         const FULL: &str = "the queue is full (serve.queue)";
-        let (setup, (in_queue, in_all)) =
-            (self.service.live_config.setup(), self.service.queues.lock().load(queue_key));
-        let (queue, rate) = (setup.config.manifest.serve.queue.get(), setup.config.manifest.serve.rate_per_sender);
-        // Up to twice the limit there is room for a message that only needs telling so.
+        let setup = self.service.live_config.setup();
+        let (in_queue, in_all) = self.service.queues.lock().counts(queue_key);
+        let queue = setup.config.manifest.serve.queue.get();
+        let rate = setup.config.manifest.serve.rate_per_sender;
+        // Up to twice the limit, a message is still stored so that its sender can be told that it was skipped.
         ensure!(in_all < queue.saturating_mul(2), Failure::limit_exceeded(FULL));
         let now = Timestamp::now().as_second().unsigned_abs();
         let is_backlog = message.sent_at.is_some_and(|sent| now.saturating_sub(sent) > rate.period.as_secs());
-        Ok(if !is_backlog && self.service.senders.take(&contact.to_string(), rate).is_err() {
+        Ok(if !is_backlog && self.service.sender_rates.take(&contact.to_string(), rate).is_err() {
             Some((words::TOO_FAST, "they are over serve.ratePerSender"))
         } else if in_queue >= MAX_IN_ONE_QUEUE {
             Some((words::BEHIND, "too many messages are waiting in that thread"))

@@ -1,4 +1,4 @@
-//! Keeps each connector listening, apart from the others.
+//! Keeps each connector listening, in its own task, and restarts it when it stops.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,19 +9,20 @@ use sandbox::Connector;
 use tokio_util::sync::DropGuard;
 
 use super::inbox::ConnectorInbox;
-use super::{ChatService, asked_wait, back_off};
+use super::{ChatService, back_off, requested_wait};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
-/// Trying a bad password often can lock the account.
+/// The wait is long because repeating a wrong password can lock the account.
 const WAIT_WHEN_UNAUTHORIZED: Duration = Duration::from_secs(600);
 
-pub struct Listening {
+/// A running connector. Dropping this stops it.
+pub struct RunningConnector {
     connector: Arc<Connector>,
     _stop: DropGuard,
 }
 
 impl ChatService {
-    /// Starts, restarts and stops connectors to fit the configuration. One that hasn't changed is left alone.
+    /// Starts, restarts and stops connectors to match the configuration. An unchanged connector keeps running.
     pub(super) fn connect(self: &Arc<Self>) {
         let mut running = self.connectors.lock();
         let mut wanted = HashMap::new();
@@ -42,8 +43,7 @@ impl ChatService {
 
         if running.is_empty() {
             tracing::info!("no connector is running; each starts once its credentials are set");
-        }
-        if !running.is_empty() {
+        } else {
             tracing::info!(detail = self.live_config.setup().config.who_else_is_admitted(), "admission");
         }
     }
@@ -53,10 +53,10 @@ impl ChatService {
         running.ok_or_else(|| Failure::failed(format!("the connector {name} isn't running; set its credentials")))
     }
 
-    fn start_listening(self: &Arc<Self>, connector: Arc<Connector>) -> Listening {
+    fn start_listening(self: &Arc<Self>, connector: Arc<Connector>) -> RunningConnector {
         let stop = self.stopping.child_token();
         tokio::spawn(stop.clone().run_until_cancelled_owned(self.clone().listen(connector.clone())));
-        Listening { connector, _stop: stop.drop_guard() }
+        RunningConnector { connector, _stop: stop.drop_guard() }
     }
 
     async fn listen(self: Arc<Self>, connector: Arc<Connector>) {
@@ -72,11 +72,8 @@ impl ChatService {
             let mut wait = back_off(failures, LONGEST_WAIT);
             failures += 1;
             if let Some(failure) = failure {
-                wait = asked_wait(&failure).unwrap_or(if failure.code == "unauthorized" {
-                    WAIT_WHEN_UNAUTHORIZED
-                } else {
-                    wait
-                });
+                let default_wait = if failure.code == "unauthorized" { WAIT_WHEN_UNAUTHORIZED } else { wait };
+                wait = requested_wait(&failure).unwrap_or(default_wait);
                 if last_problem.replace(failure.message.clone()).as_ref() != Some(&failure.message) {
                     tracing::error!(
                         connector = name,

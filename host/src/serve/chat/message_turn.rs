@@ -1,4 +1,4 @@
-//! One admitted message's turn, or the chat's own command.
+//! Runs the turn for one admitted message, or handles a chat command such as `undo`.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,11 +13,11 @@ use record::state::{Incoming, MessageId};
 use super::{ChatService, words};
 
 const MAX_QUOTED_BYTES: usize = 32 << 10;
-const THREAD_PATIENCE: Duration = Duration::from_secs(70);
-/// Telegram shows it for five seconds.
+const READ_THREAD_TIMEOUT: Duration = Duration::from_secs(70);
+/// Telegram shows the typing indicator for five seconds, so it is renewed a little sooner.
 const TYPING_EVERY: Duration = Duration::from_secs(4);
 
-/// Stands by one turn: records that it has begun to act, and puts its questions to the chat.
+/// The observer of one message's turn. It records when the turn begins to act, and asks for approvals in the chat.
 pub struct MessageTurn {
     pub service: Arc<ChatService>,
     pub id: MessageId,
@@ -25,16 +25,16 @@ pub struct MessageTurn {
     pub has_acted: AtomicBool,
 }
 
-/// The turn failed, and has said why in the log.
+/// The failure of a turn that has already written the reason to the log.
 #[derive(Debug, thiserror::Error)]
 #[error("the turn failed")]
-pub struct Logged(pub Failure);
+pub struct LoggedFailure(pub Failure);
 
 impl MessageTurn {
     pub async fn respond(self: &Arc<Self>, agent: &Agent) -> Result<String> {
         let incoming = &self.incoming;
         let observer: Arc<dyn Observer> = self.clone();
-        // Each person has their own side of a thread, so `undo` and `new` reach nobody else's.
+        // Each person in a thread has a separate conversation, so `undo` and `new` don't affect anyone else's.
         let thread = format!("{} {}", agent.caller.sender, incoming.thread);
         let conversation = match agent.caller.sender {
             Sender::Schedule(_) => Conversation::start(agent, &thread, &observer)?,
@@ -43,7 +43,7 @@ impl MessageTurn {
         match &*incoming.text.trim().trim_start_matches('/').trim_end_matches(['.', '!']).to_lowercase() {
             "help" | "start" => Ok(words::HELP.into()),
             "" if incoming.quoted.is_none() => Ok(words::HELP.into()),
-            "new" => Conversation::start(agent, &thread, &observer).map(|_| words::STARTED_AFRESH.into()),
+            "new" => Conversation::start(agent, &thread, &observer).map(|_| words::NEW_CONVERSATION.into()),
             "undo" => match conversation.undo().map_err(Failure::from) {
                 Ok(paths) => Ok(format!("Undid the changes to `{}`.", paths.join("`, `"))),
                 Err(failure) if failure.code == "not_found" => Ok(words::NOTHING_TO_UNDO.into()),
@@ -61,8 +61,12 @@ impl MessageTurn {
         observer: &Arc<dyn Observer>,
     ) -> Result<String> {
         let work = async {
-            let (executor, prompt) = (Executor::choose(agent, None, observer).await?, self.prompt().await);
-            Ok(conversation.reply_to(&prompt, &executor, self.service.overdue.cancelled()).await.map_err(Logged)?)
+            let executor = Executor::choose(agent, None, observer).await?;
+            let prompt = self.prompt().await;
+            Ok(conversation
+                .reply_to(&prompt, &executor, self.service.cut_off.cancelled())
+                .await
+                .map_err(LoggedFailure)?)
         };
         tokio::select! {
             reply = work => reply,
@@ -70,6 +74,7 @@ impl MessageTurn {
         }
     }
 
+    /// Keeps the typing indicator showing. It returns only if the indicator can't be shown.
     async fn keep_typing(&self) -> Option<std::convert::Infallible> {
         let connector = self.service.connector(self.incoming.space.connector.as_deref()?).ok()?;
         while connector.show_typing(self.incoming.address.as_ref()?).await.ok()? {
@@ -84,7 +89,7 @@ impl MessageTurn {
             let address = address.as_ref()?;
             let read = self
                 .service
-                .persist(&self.incoming, THREAD_PATIENCE, |it| async move { it.read_thread(address).await });
+                .retry(&self.incoming, READ_THREAD_TIMEOUT, |it| async move { it.read_thread(address).await });
             read.await.unwrap_or(Err(Failure::failed("`serve` is stopping"))).unwrap_or_else(|failure| {
                 tracing::warn!(error = failure.message, "a thread can't be read");
                 Some("(The rest of the thread couldn't be read.)".into())
@@ -120,7 +125,7 @@ impl Observer for MessageTurn {
     }
 }
 
-/// Keeps the start and the end.
+/// Shortens a long text by leaving out its middle.
 pub fn abridge(text: &str) -> String {
     if text.len() <= MAX_QUOTED_BYTES {
         return text.into();

@@ -1,4 +1,4 @@
-//! The chat side of `serve`: connectors and schedules put messages in, and each comes out with a reply.
+//! The chat side of `serve`, which takes messages from connectors and schedules and replies to each one.
 
 mod answer;
 mod approval;
@@ -27,32 +27,32 @@ use tokio::sync::{Notify, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-/// Conversations past this many wait their turn.
+/// The most turns that run at once. Further messages wait.
 pub const TURNS_AT_ONCE: u32 = 256;
-/// How long the turns in hand may go on once `serve` is told to stop.
+/// How long running turns may continue after `serve` is told to stop.
 const DRAIN_TIME: Duration = Duration::from_secs(60);
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 
 pub struct ChatService {
     live_config: Arc<LiveConfig>,
     journal: Arc<dyn Observer>,
-    connectors: Mutex<HashMap<String, listen::Listening>>,
+    connectors: Mutex<HashMap<String, listen::RunningConnector>>,
     queues: Mutex<queues::Queues>,
-    questions: Mutex<HashMap<String, approval::Open>>,
-    senders: Limiter,
-    /// Those over their rate, who are told so once.
-    warned: Limiter,
+    questions: Mutex<HashMap<String, approval::OpenQuestion>>,
+    sender_rates: Limiter,
+    /// Limits the notices to senders whose messages are being skipped, so that each is told only once a period.
+    skip_notices: Limiter,
     turns: Semaphore,
     reloaded: Notify,
     workers: TaskTracker,
-    /// Nothing new is begun after this.
+    /// Cancelled when `serve` is told to stop. No new work starts after that.
     stopping: CancellationToken,
-    /// What is still going is cut off, and left for the next start.
-    overdue: CancellationToken,
+    /// Cancelled `DRAIN_TIME` after `stopping`. Work that is still running is cut off and left for the next run.
+    cut_off: CancellationToken,
 }
 
 impl ChatService {
-    /// Takes up what the last run left, and starts listening.
+    /// Resumes the messages that the last run left unfinished, and starts listening.
     pub fn open(
         live_config: Arc<LiveConfig>,
         journal: Arc<dyn Observer>,
@@ -64,41 +64,43 @@ impl ChatService {
             connectors: Mutex::default(),
             queues: Mutex::default(),
             questions: Mutex::default(),
-            senders: Limiter::default(),
-            warned: Limiter::default(),
+            sender_rates: Limiter::default(),
+            skip_notices: Limiter::default(),
             turns: Semaphore::new(TURNS_AT_ONCE as usize),
             reloaded: Notify::new(),
             workers: TaskTracker::new(),
             stopping,
-            overdue: CancellationToken::new(),
+            cut_off: CancellationToken::new(),
         });
-        // Old messages go into their lanes before a new one can, and are taken once there are connectors.
+        // Queue the old messages before any new one can arrive, but start on them only once the connectors exist.
         let queues = service.restore_queues()?;
         service.connect();
-        queues.into_iter().for_each(|queue_key| service.start_worker(queue_key));
-        tokio::spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().keep_schedules()));
-        tokio::spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().keep_pruning()));
+        for queue_key in queues {
+            service.start_worker(queue_key);
+        }
+        tokio::spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().run_schedules()));
+        tokio::spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().prune_periodically()));
         Ok(service)
     }
 
-    /// Follows a configuration that has just been put in force.
+    /// Applies a newly loaded configuration to the connectors and schedules.
     pub fn reconfigure(self: &Arc<Self>) {
         self.connect();
         self.reloaded.notify_one();
     }
 
-    /// Returns once it has been told to stop, and the turns in hand are over.
+    /// Returns once `serve` has been told to stop and the running turns have ended.
     pub async fn drained(&self) {
         self.stopping.cancelled().await;
         self.workers.close();
         if tokio::time::timeout(DRAIN_TIME, self.workers.wait()).await.is_err() {
             tracing::warn!("cutting off the turns still running; the next start takes them up");
-            self.overdue.cancel();
+            self.cut_off.cancel();
             self.workers.wait().await;
         }
     }
 
-    async fn keep_pruning(self: Arc<Self>) {
+    async fn prune_periodically(self: Arc<Self>) {
         loop {
             let keep = self.live_config.setup().config.manifest.serve.prune_after.0;
             if let Err(error) = tokio::task::block_in_place(|| record::state::prune(self.state(), keep)) {
@@ -112,31 +114,31 @@ impl ChatService {
         &self.live_config.backend.state
     }
 
-    /// For what happens outside any turn.
-    fn note(&self, event: Event) {
+    /// Logs an event that happens outside any turn.
+    fn log_event(&self, event: Event) {
         self.journal.show(Update::Event(&event));
         if let Err(error) = self.state().events().append_outside_turn(&event) {
             tracing::error!(error = with_fix(&error), "the event log can't be written");
         }
     }
 
-    /// Their id in the roster, if they have one.
+    /// Returns the contact's id in the roster, if they have one.
     fn person(&self, contact: &Contact) -> Option<String> {
         Some(self.live_config.setup().config.people.as_ref()?.with_contact(contact)?.id.0.clone())
     }
 
-    /// As the log and commits have them.
+    /// Returns the contact's name as it appears in the log and in commits.
     fn describe(&self, contact: &Contact) -> String {
         self.person(contact).map_or(contact.to_string(), |id| format!("{id} ({contact})"))
     }
 }
 
-/// Doubles from half a second.
+/// Returns the wait before the next attempt. It starts at half a second and doubles with each failure.
 fn back_off(failures: u32, longest: Duration) -> Duration {
     Duration::from_millis(500).saturating_mul(2_u32.saturating_pow(failures)).min(longest)
 }
 
-/// The wait that a service asked for, within reason.
-fn asked_wait(failure: &errors::Failure) -> Option<Duration> {
+/// Returns the wait that the service asked for, limited to between a second and an hour.
+fn requested_wait(failure: &errors::Failure) -> Option<Duration> {
     Some(Duration::from_secs(failure.details.as_ref()?["retryAfter"].as_u64()?.clamp(1, 3600)))
 }

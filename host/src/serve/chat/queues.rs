@@ -1,4 +1,4 @@
-//! A lane is one thread's messages. Each is answered, and its reply sent, before the next is begun.
+//! Keeps a queue of messages for each thread. A message is answered, and its reply sent, before the next one starts.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -12,22 +12,23 @@ use super::{ChatService, back_off};
 
 #[derive(Default)]
 pub struct Queues {
-    /// Each has a worker, and starts with the message in hand.
+    /// Each queue has a worker, and its first message is the one being handled.
     waiting: HashMap<QueueKey, VecDeque<MessageId>>,
-    /// Counted apart, so that one service's outage fills no other's queue.
+    /// The number of messages from each source. They are counted separately, so that one service's outage can't use up
+    /// another's limit.
     by_source: HashMap<String, usize>,
 }
 
 impl Queues {
-    /// How many messages are in this lane, and in all of its source's.
-    pub fn load(&self, queue_key: &QueueKey) -> (usize, usize) {
+    /// Returns the number of messages in this queue, and the number in all the queues of the same source.
+    pub fn counts(&self, queue_key: &QueueKey) -> (usize, usize) {
         (
             self.waiting.get(queue_key).map_or(0, VecDeque::len),
             self.by_source.get(&queue_key.source).copied().unwrap_or(0),
         )
     }
 
-    /// Returns whether the lane is new.
+    /// Adds a message, and returns whether its queue is new.
     fn push(&mut self, id: MessageId, queue_key: &QueueKey) -> bool {
         *self.by_source.entry(queue_key.source.clone()).or_default() += 1;
         let waiting = self.waiting.entry(queue_key.clone()).or_default();
@@ -35,11 +36,15 @@ impl Queues {
         waiting.len() == 1
     }
 
-    /// Drops the message in hand, and gives the next.
+    /// Removes the message that was being handled, and returns the next. An empty queue is deleted.
     fn advance(&mut self, queue_key: &QueueKey) -> Option<MessageId> {
         *self.by_source.get_mut(&queue_key.source)? -= 1;
         self.waiting.get_mut(queue_key)?.pop_front();
-        self.first(queue_key).or_else(|| self.waiting.remove(queue_key).and(None))
+        let next = self.first(queue_key);
+        if next.is_none() {
+            self.waiting.remove(queue_key);
+        }
+        next
     }
 
     fn first(&self, queue_key: &QueueKey) -> Option<MessageId> {
@@ -48,14 +53,17 @@ impl Queues {
 }
 
 impl ChatService {
-    /// Gives the lanes, which have no workers yet.
+    /// Queues the messages that the last run left unfinished. Returns their queues, which have no workers yet.
     pub(super) fn restore_queues(&self) -> Result<Vec<QueueKey>> {
-        let (unfinished, mut queues) = (self.state().messages().unfinished()?, self.queues.lock());
-        Ok(unfinished
-            .into_iter()
-            .filter(|(id, queue_key)| queues.push(*id, queue_key))
-            .map(|(_, queue_key)| queue_key)
-            .collect())
+        let unfinished = self.state().messages().unfinished()?;
+        let mut queues = self.queues.lock();
+        let mut new_queues = Vec::new();
+        for (id, queue_key) in unfinished {
+            if queues.push(id, &queue_key) {
+                new_queues.push(queue_key);
+            }
+        }
+        Ok(new_queues)
     }
 
     pub(super) fn enqueue(self: &Arc<Self>, id: MessageId, queue_key: &QueueKey) {
@@ -71,10 +79,10 @@ impl ChatService {
     async fn work(self: Arc<Self>, queue_key: QueueKey) {
         let (mut next, mut failures) = (self.queues.lock().first(&queue_key), 0);
         while let Some(id) = next.filter(|_| !self.stopping.is_cancelled()) {
-            match self.see_through(id).await {
+            match self.handle_message(id).await {
                 Ok(Some(())) => (next, failures) = (self.queues.lock().advance(&queue_key), 0),
                 Ok(None) => return,
-                // The stored row says how far it got, just as after a crash.
+                // Retrying is safe, because the stored message records its progress, as it does for a crash.
                 Err(error) => {
                     tracing::error!(error = with_fix(&error), "var/ can't be used, so a message waits");
                     self.pause(back_off(failures, Duration::from_secs(60))).await;
@@ -84,8 +92,8 @@ impl ChatService {
         }
     }
 
-    /// `None` leaves it for the next start.
-    async fn see_through(self: &Arc<Self>, id: MessageId) -> Result<Option<()>> {
+    /// Answers a message and sends the reply. Returns `None` if `serve` is stopping, which leaves it for the next run.
+    async fn handle_message(self: &Arc<Self>, id: MessageId) -> Result<Option<()>> {
         let mut message = self.state().messages().get(id)?;
         let reply = match message.reply.take() {
             Some(reply) => reply,
@@ -95,7 +103,7 @@ impl ChatService {
                 reply
             }
         };
-        let sent = self.overdue.run_until_cancelled(self.send_reply(&message, &reply)).await;
+        let sent = self.cut_off.run_until_cancelled(self.send_reply(&message, &reply)).await;
         match sent {
             Some(Ok(Some(()))) => self.state().messages().mark_done(id).map(Some),
             Some(Err(error)) => Err(error),
@@ -103,7 +111,7 @@ impl ChatService {
         }
     }
 
-    /// `None` if it was told to stop meanwhile.
+    /// Sleeps, or returns `None` as soon as `serve` is stopping.
     pub(super) async fn pause(&self, time: Duration) -> Option<()> {
         self.stopping.run_until_cancelled(tokio::time::sleep(time)).await
     }

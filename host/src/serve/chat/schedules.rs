@@ -12,16 +12,17 @@ use record::state::{Incoming, NewMessage, QueueKey, State};
 
 use super::ChatService;
 
-/// A sleep doesn't count time that the machine spends suspended, or notice the clock being set.
+/// Sleeps are kept short, because a sleep doesn't count time spent suspended or notice a change of the clock.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 
 pub fn caller(incoming: &Incoming) -> Caller {
-    let (sender, Incoming { space, space_name, agent, .. }) =
-        (Sender::Schedule(incoming.sender.clone()), incoming.clone());
+    let sender = Sender::Schedule(incoming.sender.clone());
+    let Incoming { space, space_name, agent, .. } = incoming.clone();
     Caller { by: sender.to_string(), sender, space, space_title: space_name.clone(), space_name, agent }
 }
 
-/// A space that the schedule gives by name is the one that the name is tied to, so no renaming redirects its posts.
+/// Builds the message for a schedule's run. A space given by name resolves to the space that the name is tied to, so
+/// that renaming a space can't redirect the posts.
 pub fn incoming(state: &State, config: &Config, name: &str, schedule: &Schedule) -> Result<Incoming> {
     let mut incoming = Incoming {
         sender: name.into(),
@@ -40,23 +41,25 @@ pub fn incoming(state: &State, config: &Config, name: &str, schedule: &Schedule)
 }
 
 impl ChatService {
-    pub(super) async fn keep_schedules(self: Arc<Self>) {
-        let mut is_news = true;
+    pub(super) async fn run_schedules(self: Arc<Self>) {
+        let mut is_new_config = true;
         loop {
-            let sleep = tokio::task::block_in_place(|| self.run_due(is_news)).unwrap_or_else(|error| {
+            let sleep = tokio::task::block_in_place(|| self.run_due(is_new_config)).unwrap_or_else(|error| {
                 tracing::error!(error = with_fix(&error), "schedules can't be kept");
                 LONGEST_SLEEP
             });
-            is_news = tokio::time::timeout(sleep, self.reloaded.notified()).await.is_ok();
+            is_new_config = tokio::time::timeout(sleep, self.reloaded.notified()).await.is_ok();
         }
     }
 
-    /// Gives the time until the next is due.
-    fn run_due(self: &Arc<Self>, is_news: bool) -> Result<Duration> {
+    /// Queues each schedule that is due, and returns how long to sleep before checking again.
+    fn run_due(self: &Arc<Self>, is_new_config: bool) -> Result<Duration> {
         let setup = self.live_config.setup();
-        let is_kept = |name: &Name| setup.configs().all(|config| config.manifest.schedules.contains_key(name));
-        let schedules = Vec::from_iter(setup.config.manifest.schedules.iter().filter(|(name, _)| is_kept(name)));
-        if is_news {
+        let is_in_every_config =
+            |name: &Name| setup.configs().all(|config| config.manifest.schedules.contains_key(name));
+        let schedules =
+            Vec::from_iter(setup.config.manifest.schedules.iter().filter(|(name, _)| is_in_every_config(name)));
+        if is_new_config {
             self.state().schedules().forget_all_but(&Vec::from_iter(schedules.iter().map(|(name, _)| &***name)))?;
         }
         let mut sleep = LONGEST_SLEEP;
@@ -66,7 +69,7 @@ impl ChatService {
             if due <= Timestamp::now() {
                 due = timing.next_after(self.claim(name, schedule, &timing, due)?);
             }
-            if is_news {
+            if is_new_config {
                 tracing::info!(schedule = &**name, next = timing.show(due), "scheduled");
             }
             sleep = sleep.min(Timestamp::now().duration_until(due).try_into().unwrap_or_default());
@@ -74,19 +77,21 @@ impl ChatService {
         Ok(sleep)
     }
 
-    /// Gives the moment to count on from. However many slots were missed, there is one run.
+    /// Queues one run, however many were missed. Returns the moment from which the next run is calculated.
     fn claim(self: &Arc<Self>, name: &str, schedule: &Schedule, timing: &Timing, due: Timestamp) -> Result<Timestamp> {
         let now = Timestamp::from_second(Timestamp::now().as_second())?;
         let slot = if timing.next_after(due) > now { due } else { now };
         let incoming = incoming(self.state(), &self.live_config.setup().config, name, schedule)?;
         let (key, queue_key) = (format!("{name} {slot}"), QueueKey { source: SCHEDULE.into(), name: name.into() });
         let run = NewMessage { key, queue_key, incoming, reply: None };
-        let is_busy = self.queues.lock().load(&run.queue_key).0 > 0;
+        let is_busy = self.queues.lock().counts(&run.queue_key).0 > 0;
         if is_busy {
             tracing::warn!(schedule = name, "skipped a run, as the last one isn't over");
         }
         let queued = self.state().schedules().claim_slot(name, slot, (!is_busy).then_some(&run))?;
-        queued.into_iter().for_each(|id| self.enqueue(id, &run.queue_key));
+        if let Some(id) = queued {
+            self.enqueue(id, &run.queue_key);
+        }
         Ok(slot)
     }
 }

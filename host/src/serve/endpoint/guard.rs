@@ -1,4 +1,4 @@
-//! What a request must pass before MCP sees it: its host, its origin, its token, its rate and its size.
+//! Checks a request before MCP handles it: its host, origin, token, rate and size.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
-const BODY_TIME: Duration = Duration::from_secs(30);
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 const TOKEN_CHECKS_AT_ONCE: usize = 8;
 const MAX_VERSION_BYTES: usize = 40;
 
@@ -29,15 +29,16 @@ pub struct RequestGuard {
     live_config: Arc<LiveConfig>,
     is_on_loopback: bool,
     limiter: Limiter,
-    /// While the database is busy each check holds a thread, so a flood of requests waits here instead.
+    /// Limits concurrent token checks. While the database is busy each check blocks a thread, so a flood of requests
+    /// waits here instead.
     token_checks: Semaphore,
 }
 
-/// Whom the door let in. It rides on the request.
+/// The identity of a request that passed the checks. It is stored in the request's extensions.
 #[derive(Clone)]
 pub struct Authenticated {
     pub token: Token,
-    /// From the `initialize` of an older protocol's session.
+    /// The version that the client gave in `initialize`, if it uses an older protocol that has sessions.
     pub client_version: Option<String>,
 }
 
@@ -62,25 +63,26 @@ pub async fn admit(
     request: Request,
     next: Next,
 ) -> Result<Response, Rejection> {
-    // A mistake is reported by the call, to those who have a token.
+    // A configuration mistake is reported later, by the tool call, so that only those with a token see it.
     let _ = guard.live_config.refresh().await;
-    let (setup, (mut parts, body)) = (guard.live_config.setup(), request.into_parts());
+    let setup = guard.live_config.setup();
+    let (mut parts, body) = request.into_parts();
     let server = &setup.config.sharing.server;
     guard.check_source(&parts, server)?;
-    let place = guard.token_checks.acquire().await;
+    let permit = guard.token_checks.acquire().await;
     let token = guard.check_token(&parts, server)?;
-    drop(place);
+    drop(permit);
 
-    let most = server.max_body_bytes.get();
-    let body = tokio::time::timeout(BODY_TIME, to_bytes(body, most)).await;
+    let max_bytes = server.max_body_bytes.get();
+    let body = tokio::time::timeout(BODY_TIMEOUT, to_bytes(body, max_bytes)).await;
     let body = body.map_err(|_| reject(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive"))?;
-    let too_large = || format!("the body is over {most} bytes (server.max_body_bytes); send less at once");
+    let too_large = || format!("the body is over {max_bytes} bytes (server.max_body_bytes); send less at once");
     let body = body.map_err(|_| reject(StatusCode::PAYLOAD_TOO_LARGE, &too_large()))?;
 
-    // An older client says its version once. Its session id carries that, so the server keeps no sessions.
+    // An older client gives its version only once. It is put in the session id, so the server needn't store sessions.
     let session = parts.headers.remove(SESSION);
-    let client_version = session.as_ref().and_then(|id| Some(plain_version(id.to_str().ok()?.split_once('~')?.1)));
-    let new_session = session.is_none().then(|| greeting_version(&body)).flatten();
+    let client_version = session.as_ref().and_then(|id| Some(sanitize_version(id.to_str().ok()?.split_once('~')?.1)));
+    let new_session = if session.is_none() { version_from_initialize(&body) } else { None };
     parts.extensions.insert(Authenticated { token, client_version });
     let mut response = next.run(Request::from_parts(parts, Body::from(body))).await;
     let id = new_session.and_then(|version| HeaderValue::try_from(format!("{}~{version}", base::random::hex(8))).ok());
@@ -98,7 +100,8 @@ impl RequestGuard {
         }
     }
 
-    /// A web page can reach loopback under a name of its own, so names are checked. An address can't be rebound.
+    /// Checks the Host and Origin headers. With DNS rebinding, a web page can reach loopback under its own host name,
+    /// so names are checked. An IP address can't be rebound.
     fn check_source(&self, parts: &Parts, server: &Server) -> Result<(), Rejection> {
         let host = parts.headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
         let is_ours = host.is_some_and(|host| {
@@ -159,15 +162,15 @@ fn is_loopback(host: &str) -> bool {
     host.eq_ignore_ascii_case("localhost") || address(host).is_some_and(|address| address.is_loopback())
 }
 
-fn greeting_version(body: &[u8]) -> Option<String> {
+fn version_from_initialize(body: &[u8]) -> Option<String> {
     memchr::memmem::find(body, b"initialize")?;
     let request: Value = serde_json::from_slice(body).ok()?;
     (request["method"] == "initialize")
-        .then(|| plain_version(request["params"]["clientInfo"]["version"].as_str().unwrap_or_default()))
+        .then(|| sanitize_version(request["params"]["clientInfo"]["version"].as_str().unwrap_or_default()))
 }
 
-/// It goes into notes, so it can't hold what would pass for another author.
-pub fn plain_version(text: &str) -> String {
+/// Reduces a client's version to safe characters. It is written into notes, where it must not imitate another author.
+pub fn sanitize_version(text: &str) -> String {
     let plain: String =
         text.chars().take_while(|c| c.is_ascii_alphanumeric() || ".-+_".contains(*c)).take(MAX_VERSION_BYTES).collect();
     if plain.is_empty() { "unknown".into() } else { plain }

@@ -18,14 +18,14 @@ use tokio::net::TcpListener;
 
 pub const AGENT_GUIDE: &str = include_str!("agent-guide.md");
 
-/// Once `stop` resolves it takes no more requests, and returns when those in hand are answered.
+/// Serves until `stop` resolves. It then takes no more requests, and returns once those in progress are answered.
 pub async fn serve(
     listener: TcpListener,
     live_config: Arc<LiveConfig>,
     observer: Arc<dyn Observer>,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> std::io::Result<()> {
-    // The door makes these checks, against a configuration that can be reloaded.
+    // `RequestGuard` checks the host and the body's size instead, because its configuration can be reloaded.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)

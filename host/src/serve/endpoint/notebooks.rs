@@ -1,4 +1,4 @@
-//! MCP for one visitor at a time. It keeps nothing between requests.
+//! Handles MCP requests from outside actors. It keeps no state in memory between requests.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use sandbox::CALLS_AT_ONCE;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::guard::{Authenticated, plain_version};
+use super::guard::{Authenticated, sanitize_version};
 use super::resources;
 
 const INSTRUCTIONS: &str = "A team's shared notebooks. Search before you answer or write, and choose a notebook by its \
@@ -28,34 +28,34 @@ const INSTRUCTIONS: &str = "A team's shared notebooks. Search before you answer 
 
 const GUIDE: &str = "agent-guide";
 
-type Asked = RequestContext<RoleServer>;
+type McpContext = RequestContext<RoleServer>;
 
 #[derive(Clone)]
 pub struct Handler {
     live_config: Arc<LiveConfig>,
     observer: Arc<dyn Observer>,
-    room: Arc<Semaphore>,
+    call_slots: Arc<Semaphore>,
 }
 
 impl Handler {
     pub fn new(live_config: Arc<LiveConfig>, observer: Arc<dyn Observer>) -> Self {
-        Self { live_config, observer, room: Arc::new(Semaphore::new(CALLS_AT_ONCE)) }
+        Self { live_config, observer, call_slots: Arc::new(Semaphore::new(CALLS_AT_ONCE)) }
     }
 
-    /// And their token's id.
-    fn principal(&self, asked: &Asked) -> anyhow::Result<(Arc<Principal>, String)> {
-        let authenticated = asked.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Authenticated>());
+    /// Returns the principal that the request acts as, and the id of its token.
+    fn principal(&self, context: &McpContext) -> anyhow::Result<(Arc<Principal>, String)> {
+        let authenticated = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Authenticated>());
         let Authenticated { token, client_version } =
             authenticated.context("the request didn't come through the door")?.clone();
-        let version = asked.meta.client_info().map(|client| client.version).or(client_version);
+        let version = context.meta.client_info().map(|client| client.version).or(client_version);
         let id = token.id.clone();
-        Ok((Principal::of_actor(&self.live_config, token, plain_version(&version.unwrap_or_default()))?, id))
+        Ok((Principal::of_actor(&self.live_config, token, sanitize_version(&version.unwrap_or_default()))?, id))
     }
 
-    async fn call(&self, asked: &Asked, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
-        let _place = self.room.acquire().await.map_err(Failure::failed)?;
+    async fn call(&self, context: &McpContext, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
+        let _permit = self.call_slots.acquire().await.map_err(Failure::failed)?;
         self.live_config.refresh().await.map_err(Failure::while_broken)?;
-        let (principal, token) = self.principal(asked)?;
+        let (principal, token) = self.principal(context)?;
         // File tools may replace only what the same token has read.
         let key = json!(["token", token, principal.fingerprint]).to_string();
         let can_replace_text = principal.tools.iter().any(|tool| tool.declares(Behaviour::ReplacesText));
@@ -72,25 +72,37 @@ impl ServerHandler for Handler {
             .with_instructions(INSTRUCTIONS)
     }
 
-    async fn list_tools(&self, _: Option<PaginatedRequestParams>, asked: Asked) -> Result<ListToolsResult, ErrorData> {
-        // During a mistake the last list stands, so that a client calls, and is told why it is refused.
-        let (principal, _) = self.principal(&asked).map_err(|error| protocol_error(error.into()))?;
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: McpContext,
+    ) -> Result<ListToolsResult, ErrorData> {
+        // If the configuration is broken, list the last valid tools. The client's call then tells it what is wrong.
+        let (principal, _) = self.principal(&context).map_err(|error| protocol_error(error.into()))?;
         mcp::listing(principal.offered_tools().map(|tool| tool.info.clone()).collect())
     }
 
-    async fn call_tool(&self, request: CallToolRequestParams, asked: Asked) -> Result<CallToolResponse, ErrorData> {
-        let call = self.call(&asked, &request.name, request.arguments.unwrap_or_default().into());
-        mcp::response(asked.ct.run_until_cancelled(call).await, |failure| {
-            CallToolResult::structured_error(describe(failure))
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: McpContext,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let call = self.call(&context, &request.name, request.arguments.unwrap_or_default().into());
+        mcp::response(context.ct.run_until_cancelled(call).await, |failure| {
+            CallToolResult::structured_error(error_json(failure))
         })
     }
 
-    async fn list_prompts(&self, _: Option<PaginatedRequestParams>, _: Asked) -> Result<ListPromptsResult, ErrorData> {
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: McpContext,
+    ) -> Result<ListPromptsResult, ErrorData> {
         let guide = Prompt::new(GUIDE, Some("How to work with the shared notebooks"), None);
         Ok(ListPromptsResult::with_all_items(vec![guide]).with_ttl_ms(0).with_cache_scope(CacheScope::Private))
     }
 
-    async fn get_prompt(&self, request: GetPromptRequestParams, _: Asked) -> Result<GetPromptResponse, ErrorData> {
+    async fn get_prompt(&self, request: GetPromptRequestParams, _: McpContext) -> Result<GetPromptResponse, ErrorData> {
         match request.name == GUIDE {
             true => Ok(GetPromptResult::new(vec![PromptMessage::new_text(Role::User, super::AGENT_GUIDE)]).into()),
             false => Err(ErrorData::invalid_params(format!("the one prompt here is {GUIDE}"), None)),
@@ -100,9 +112,9 @@ impl ServerHandler for Handler {
     async fn list_resources(
         &self,
         _: Option<PaginatedRequestParams>,
-        asked: Asked,
+        context: McpContext,
     ) -> Result<ListResourcesResult, ErrorData> {
-        let listed = match self.call(&asked, notes::tools::LIST_NOTEBOOKS.name, json!({})).await {
+        let listed = match self.call(&context, notes::tools::LIST_NOTEBOOKS.name, json!({})).await {
             Ok(output) => resources::list(&output.structured.unwrap_or_default()),
             Err(failure) if failure.code == "forbidden" => Vec::new(),
             Err(failure) => return Err(protocol_error(failure)),
@@ -113,7 +125,7 @@ impl ServerHandler for Handler {
     async fn list_resource_templates(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: Asked,
+        _: McpContext,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
         Ok(ListResourceTemplatesResult::with_all_items(resources::templates())
             .with_ttl_ms(0)
@@ -123,17 +135,17 @@ impl ServerHandler for Handler {
     async fn read_resource(
         &self,
         request: ReadResourceRequestParams,
-        asked: Asked,
+        context: McpContext,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let (tool, arguments) = resources::call_for(&request.uri).map_err(protocol_error)?;
-        let output = self.call(&asked, tool, arguments).await.map_err(protocol_error)?;
+        let output = self.call(&context, tool, arguments).await.map_err(protocol_error)?;
         let contents = vec![resources::contents(&request.uri, output)];
         Ok(ReadResourceResult::new(contents).with_ttl_ms(0).with_cache_scope(CacheScope::Private).into())
     }
 }
 
-/// The form that okf-notebooks' clients know.
-fn describe(Failure { code, message, details }: Failure) -> Value {
+/// Converts a failure to the JSON error format that clients of okf-notebooks expect.
+fn error_json(Failure { code, message, details }: Failure) -> Value {
     let has_current = details.as_ref().is_some_and(|details| details.get("current").is_some());
     let hint = match &*code {
         "forbidden" => "Trying again won't help. Tell the person you work for what was refused.",
@@ -157,5 +169,5 @@ fn protocol_error(failure: Failure) -> ErrorData {
         "forbidden" | "invalid" => ErrorData::invalid_params,
         _ => ErrorData::internal_error,
     };
-    make(failure.message.clone(), Some(describe(failure)))
+    make(failure.message.clone(), Some(error_json(failure)))
 }

@@ -1,4 +1,4 @@
-//! `okf://` resources. Each is a tool's result under another name, so it passes the same checks.
+//! The `okf://` MCP resources. Reading one calls a notebook tool, so it passes the same checks as that call.
 
 use errors::Failure;
 use mcp::ToolOutput;
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 const JSON: &str = "application/json";
 
-/// From the result of `notebooks_list`.
+/// Lists the resources, given the result of `notebooks_list`.
 pub fn list(listed: &Value) -> Vec<Resource> {
     let slugs = listed["notebooks"].as_array().into_iter().flatten().filter_map(|notebook| notebook["slug"].as_str());
     let indexes = slugs.map(|slug| {

@@ -1,4 +1,4 @@
-//! The HTTP exchanges that a test case expects.
+//! The HTTP requests that a test case expects, and the responses that it gives in place of the network.
 
 use std::collections::BTreeMap;
 
@@ -11,21 +11,21 @@ use url::Url;
 pub struct Exchange {
     method: Option<String>,
     url: String,
-    /// Those that the request must have, the host's secret among them.
+    /// Headers that the request must have, which can include the secret that the host adds.
     #[serde(default)]
     headers: BTreeMap<String, String>,
-    /// Text that the request's body must hold.
+    /// Text that the request's body must contain.
     #[serde(default)]
     sent: String,
     status: Option<u16>,
-    /// Text as it is, and anything else as JSON.
+    /// The response's body. A string is sent as it is, and any other value as JSON.
     #[serde(default)]
     body: Value,
 }
 
 #[derive(Default)]
 pub struct Script {
-    /// Each answers once.
+    /// The exchanges that no request has matched yet. Each answers one request.
     pub unused: Vec<Exchange>,
     pub unexpected: Vec<String>,
 }
@@ -50,7 +50,11 @@ impl Script {
             return Err("the test has no response for it".into());
         };
         let Exchange { status, body, .. } = self.unused.remove(index);
-        let body = if body.is_null() { String::new() } else { body.as_str().map_or(body.to_string(), Into::into) };
+        let body = match body {
+            Value::Null => String::new(),
+            Value::String(text) => text,
+            other => other.to_string(),
+        };
         http::Response::builder()
             .status(status.unwrap_or(200))
             .body(body)

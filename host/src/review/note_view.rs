@@ -1,4 +1,5 @@
-//! A note as it is read before verifying. Agents read its source, so whatever rendering leaves out opens the source.
+//! Renders a note for a person to verify. Agents read the note's source, so if rendering leaves any words out, the
+//! source is shown too.
 
 use std::collections::HashMap;
 
@@ -20,18 +21,19 @@ pub fn render(curator: &Curator<'_>, shown: &Shown, depth: usize) -> Markup {
     }
 }
 
-/// Counting words finds every hiding place at once: link titles, unused definitions, spare table cells, YAML comments.
+/// Returns whether the source has words that the HTML doesn't show. Counting words catches every way to hide text: link
+/// titles, unused definitions, extra table cells and YAML comments.
 fn leaves_words_out(shown: &Shown, html: &str) -> bool {
     let summary = &shown.note.summary;
     let mut balance = HashMap::<String, isize>::new();
     let mut count = |text: &str, step| {
-        for word in text.split(|incoming: char| !incoming.is_alphabetic()).filter(|word| !word.is_empty()) {
+        for word in text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()) {
             *balance.entry(word.into()).or_default() += step;
         }
     };
     count(&authors_part(&shown.text), 1);
     let between_tags = html.split('<').filter_map(|rest| Some(rest.split_once('>')?.1));
-    // The page's heading stands for both `title` and the note's own first heading.
+    // The title counts twice, because the page's heading stands for both `title` and the note's first heading.
     let above = ["type title description tags", &summary.title, &summary.title, &summary.kind, &summary.description];
     between_tags.chain(above).for_each(|text| count(text, -1));
 
