@@ -11,11 +11,11 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Error {
-    /// A word to branch on, such as `not_found` or `forbidden`.
+    /// A code for programs to match on, such as `not_found` or `forbidden`.
     pub code: String,
     /// The cause and the fix.
     pub message: String,
-    /// Anything else that helps, as an object.
+    /// Further information, as a JSON object.
     pub details: Option<Value>,
 }
 
@@ -35,13 +35,13 @@ impl Error {
         Self::new("failed", message)
     }
 
-    /// A file operation failed. Unlike `?`, this names the file.
+    /// Converts the error of a file operation. Unlike `?`, this names the file in the message.
     pub fn at_path(path: impl fmt::Display, error: io::Error) -> Self {
         let Self { code, message, .. } = error.into();
         Self::new(&code, format!("{path}: {message}"))
     }
 
-    /// For a connector: the service asks for this many seconds' wait before another try.
+    /// Records that the service asked the connector to wait this many seconds before trying again.
     pub fn retry_after(self, seconds: u64) -> Self {
         Self { details: Some(serde_json::json!({"retryAfter": seconds})), ..self }
     }

@@ -1,4 +1,4 @@
-//! Executors carry a turn from a person's message to a reply.
+//! Executors run a turn, from a person's message to the reply.
 //!
 //! ```ignore
 //! use openstation_sdk::executor::{self, Request};
@@ -29,7 +29,7 @@ pub struct Request {
     pub history: Vec<PastTurn>,
     /// The person's message, verbatim and untrusted.
     pub prompt: String,
-    /// The tools on offer.
+    /// The tools that the model may call.
     pub tools: Vec<Tool>,
     /// How many rounds of tool calls to make before ending with a plain reply.
     pub max_steps: u32,
@@ -38,7 +38,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// Puts the host's line on who is speaking, where and when, ahead of the message that a model is to get.
+    /// Prefixes a message for the model with the host's header line, which says who is speaking, where and when.
     pub fn with_header(&self, message: &str) -> String {
         match self.context["header"].as_str() {
             Some(header) => format!("{header}\n{message}"),
@@ -52,13 +52,13 @@ impl Request {
 pub struct PastTurn {
     /// What the person said.
     pub prompt: String,
-    /// What they were shown.
+    /// The reply that the person was shown.
     pub reply: String,
     /// That turn's last [`checkpoint`], if this executor ran it.
     pub checkpoint: Option<Value>,
 }
 
-/// A tool on offer.
+/// A tool that the model may call.
 #[non_exhaustive]
 pub struct Tool {
     /// The name that [`call_tool`] takes.
@@ -99,12 +99,12 @@ pub fn call_tool(name: &str, arguments: &Value) -> Result<Output> {
     Ok(Output { text: output.text, structured })
 }
 
-/// Gives the US dollars that the service says it charged, for the request whose [`report_usage`] comes next.
+/// Reports what the service says a request cost, in US dollars. Call this before that request's [`report_usage`].
 pub fn report_cost(usd: f64) {
     billing::report_cost(usd);
 }
 
-/// Gives the tokens that the last request took, for the event log and the budgets.
+/// Reports the tokens that the last request used, for the event log and the budgets.
 pub fn report_usage(model: &str, usage: Usage) {
     turn::report_usage(&turn::Usage {
         model: model.into(),
@@ -115,7 +115,8 @@ pub fn report_usage(model: &str, usage: Usage) {
     });
 }
 
-/// In place of [`report_usage`], where the service gave no final count. With no input, the host estimates that.
+/// Use this instead of [`report_usage`] when the service gave no final count. If `usage` has no input tokens, the host
+/// estimates them.
 pub fn report_estimate(model: &str, usage: Usage) {
     billing::mark_estimated();
     report_usage(model, usage);
@@ -127,7 +128,7 @@ pub fn checkpoint(value: &impl Serialize) -> Result<()> {
     Ok(())
 }
 
-/// The Claude Code CLI, confined by the host. It needs `claude-code` under `uses`.
+/// The Claude Code CLI, sandboxed by the host. The plugin's grant must list `claude-code` under `uses`.
 pub mod claude_code {
     use serde_json::Value;
 
@@ -136,13 +137,13 @@ pub mod claude_code {
 
     /// A session of this conversation, under any name that the executor chooses.
     pub enum Session<'a> {
-        /// Begin it.
+        /// Starts a session with this name.
         New(&'a str),
-        /// Continue it, or fail with `not_found`.
+        /// Resumes the session with this name, or fails with `not_found`.
         Resumed(&'a str),
     }
 
-    /// Starts the CLI, and gives its `stream-json` events. The host makes its tool calls meanwhile.
+    /// Starts the CLI and returns its `stream-json` events. The host runs the CLI's tool calls in the meantime.
     pub fn start(
         session: Session<'_>,
         model: Option<&str>,

@@ -7,16 +7,17 @@ use crate::{Error, Result};
 
 /// What the operator configured for this plugin.
 pub fn settings<T: DeserializeOwned>() -> Result<T> {
-    serde_path_to_error::deserialize(serde_json::from_str::<serde_json::Value>(&imports::settings::get())?)
+    let json: serde_json::Value = serde_json::from_str(&imports::settings::get())?;
+    serde_path_to_error::deserialize(json)
         .map_err(|error| Error::invalid(format!("the plugin's settings are wrong: {error}")))
 }
 
-/// Shows one short line to whoever is waiting.
+/// Shows a short status line to whoever is waiting for the call to finish.
 pub fn progress(message: &str) {
     imports::progress::report(message);
 }
 
-/// Bytes that outlive a call, private to this plugin under the caller's gate.
+/// A key-value store that persists between calls. It is private to this plugin and the caller's gate.
 pub mod state {
     use super::{Error, Result, imports};
 
@@ -25,7 +26,7 @@ pub mod state {
         imports::state::get(key).map_err(Error::from_failure)
     }
 
-    /// Stores a value at once. It stays even if the call then fails.
+    /// Stores a value immediately. The value is kept even if the call later fails.
     pub fn set(key: &str, value: &[u8]) -> Result<()> {
         imports::state::set(key, value).map_err(Error::from_failure)
     }
@@ -48,7 +49,7 @@ pub mod notebooks {
     use super::{Error, Result, imports};
     use crate::RawJson;
 
-    /// Does what a notebook tool, such as `notebook_search`, does. Changes to notes join this call's writes.
+    /// Calls a notebook tool, such as `notebook_search`. Changes to notes count as writes of the current tool call.
     pub fn call(tool: &str, arguments: &impl Serialize) -> Result<RawJson> {
         imports::notebooks::call(tool, &serde_json::to_string(arguments)?).map(RawJson).map_err(Error::from_failure)
     }
@@ -61,7 +62,7 @@ pub mod skills {
     /// A loaded skill.
     #[non_exhaustive]
     pub struct Skill {
-        /// Its folder, from the workspace root.
+        /// The skill's folder, relative to the workspace root.
         pub folder: String,
         /// Its instructions.
         pub body: String,

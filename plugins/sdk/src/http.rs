@@ -1,4 +1,5 @@
-//! Blocking HTTP, to granted hosts. The host adds secrets, and follows no redirect.
+//! A blocking HTTP client for the servers in the plugin's grant. The host adds secrets to requests, and doesn't follow
+//! redirects.
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::time::Duration;
@@ -38,13 +39,13 @@ impl Request {
         self
     }
 
-    /// Gives up when the server has said nothing for this long. The default is 300 seconds.
+    /// Makes the request fail if the server sends nothing for this long. The default is 300 seconds.
     pub fn timeout(mut self, silence: Duration) -> Self {
         self.timeout = Some(silence);
         self
     }
 
-    /// Sends the request and waits for the response's head. Any status is `Ok`.
+    /// Sends the request and waits for the response's headers. An HTTP error status is still `Ok`.
     ///
     /// The error's code is `forbidden` for a host that isn't granted, and `network` when the
     /// exchange itself failed.
@@ -53,11 +54,13 @@ impl Request {
             Error::invalid(format!("`{} {}` or one of its headers is not valid HTTP", self.method, self.url))
         })?;
         let body = request.body().expect("the body is taken once");
-        let (options, timeout) = (RequestOptions::new(), self.timeout.and_then(|time| time.as_nanos().try_into().ok()));
-        let _ = (options.set_first_byte_timeout(timeout), options.set_between_bytes_timeout(timeout));
+        let options = RequestOptions::new();
+        let timeout = self.timeout.and_then(|time| time.as_nanos().try_into().ok());
+        let _ = options.set_first_byte_timeout(timeout);
+        let _ = options.set_between_bytes_timeout(timeout);
         let pending = outgoing_handler::handle(request, Some(options)).map_err(|code| self.failure(code))?;
 
-        // A write fails when the request already has, and the response then says why.
+        // A write fails only if the request has already failed, in which case the response reports the cause.
         let stream = body.write().expect("the stream is taken once");
         let written = self.body.chunks(4096).try_for_each(|chunk| stream.blocking_write_and_flush(chunk));
         drop(stream);
@@ -97,7 +100,7 @@ impl Request {
 
 /// A response, whose body is read as it arrives.
 pub struct Response {
-    // Dropped in this order: each is a child of the next.
+    // The fields must be dropped in this order, because each is a child resource of the next.
     stream: InputStream,
     _body: IncomingBody,
     head: IncomingResponse,
@@ -116,13 +119,14 @@ impl Response {
 
     /// The first header of this name.
     pub fn header(&self, name: &str) -> Option<String> {
-        String::from_utf8(self.head.headers().get(name).into_iter().next()?).ok()
+        let value = self.head.headers().get(name).into_iter().next()?;
+        String::from_utf8(value).ok()
     }
 
     /// The whole body.
     pub fn text(mut self) -> Result<String> {
         let mut bytes = Vec::new();
-        self.read_to_end(&mut bytes).map_err(broken_off)?;
+        self.read_to_end(&mut bytes).map_err(body_read_error)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
@@ -134,7 +138,7 @@ impl Response {
             loop {
                 let line = match lines.next()? {
                     Ok(line) => line,
-                    Err(error) => return Some(Err(broken_off(error))),
+                    Err(error) => return Some(Err(body_read_error(error))),
                 };
                 if let Some(value) = line.strip_prefix("data:") {
                     data.push(value.strip_prefix(' ').unwrap_or(value).to_owned());
@@ -146,7 +150,7 @@ impl Response {
     }
 }
 
-fn broken_off(error: io::Error) -> Error {
+fn body_read_error(error: io::Error) -> Error {
     Error::new("network", format!("the response broke off: {error}"))
 }
 

@@ -1,6 +1,6 @@
 //! Write OpenStation plugins in Rust, for `wasm32-wasip2`.
 //!
-//! A tool is a function. It reaches files with plain `std::fs`, and the host decides what opens.
+//! A tool is a function. It uses files through plain `std::fs`, and the host decides which files it may open.
 //!
 //! ```ignore
 //! use openstation_sdk::{Result, export_tools, tool};

@@ -12,7 +12,7 @@ impl Mailbox {
         host::Mailbox::open(url, user, folder).map(Self).map_err(Error::from_failure)
     }
 
-    /// When this differs from last time, remembered uids mean nothing.
+    /// The folder's `UIDVALIDITY`. If this value changes, any uids saved earlier are no longer valid.
     pub fn uid_validity(&self) -> u32 {
         self.0.position().uid_validity
     }
@@ -27,18 +27,18 @@ impl Mailbox {
         self.0.uids_from(first).map_err(Error::from_failure)
     }
 
-    /// A message's first 4 MiB, unless it is gone or the server can't give it just now.
+    /// Returns a message's first 4 MiB, or `None` if the message is gone or the server can't provide it right now.
     pub fn fetch(&self, uid: u32) -> Result<Option<Vec<u8>>> {
         self.0.fetch(uid).map_err(Error::from_failure)
     }
 
-    /// Returns when there may be new mail.
+    /// Blocks until there may be new mail.
     pub fn wait(&self) -> Result<()> {
         self.0.wait().map_err(Error::from_failure)
     }
 }
 
-/// Submits a whole message. With no recipients it only tries the login.
+/// Sends a complete message over SMTP. With no recipients, this only checks the login.
 pub fn send(url: &str, user: &str, sender: &str, recipients: &[String], message: &[u8]) -> Result<()> {
     host::send(url, user, sender, recipients, message).map_err(Error::from_failure)
 }

@@ -21,7 +21,7 @@ pub struct Output {
 pub struct RawJson(pub(crate) String);
 
 impl RawJson {
-    /// Its value.
+    /// Deserializes the JSON.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         Ok(serde_json::from_str(&self.0)?)
     }
@@ -74,7 +74,7 @@ impl<T: Serialize + JsonSchema> IntoOutput for Json<T> {
     }
 }
 
-/// Inlined and untagged, since model APIs differ on `$ref` and `$schema`.
+/// Returns `T`'s schema without `$ref` or `$schema`, since model APIs differ in their support for them.
 fn schema_of<T: JsonSchema>() -> String {
     let settings = SchemaSettings::draft2020_12().with(|settings| {
         settings.inline_subschemas = true;

@@ -1,4 +1,4 @@
-//! WebSocket clients, for connectors that hold `websocket` under `uses`.
+//! WebSocket clients, for connectors whose grant lists `websocket` under `uses`.
 
 use crate::bindings::connector::openstation::plugin::websocket as host;
 use crate::{Error, Result};
@@ -31,7 +31,8 @@ impl Socket {
 
     /// Waits for the next message. `None` means that the server has closed.
     pub fn receive(&self) -> Result<Option<Frame>> {
-        Ok(self.0.receive().map_err(Error::from_failure)?.map(|frame| match frame {
+        let received = self.0.receive().map_err(Error::from_failure)?;
+        Ok(received.map(|frame| match frame {
             host::Frame::Text(text) => Frame::Text(text),
             host::Frame::Binary(bytes) => Frame::Binary(bytes),
         }))

@@ -1,4 +1,4 @@
-//! Fits a `Connector` to the generated exports.
+//! Adapts a `Connector` to the generated exports.
 
 use std::marker::PhantomData;
 
@@ -78,7 +78,8 @@ macro_rules! export_connector {
 
 /// Exports a `fn(handle: &str) -> Result<bool>` that says whether a sender is a full member of the organisation.
 ///
-/// While there is no roster, the host admits those that it vouches for, if the plugin holds `uses: [membership]`.
+/// While there is no roster, the host admits the senders for whom the function returns `true`. The plugin's grant must
+/// include `uses: [membership]`.
 #[macro_export]
 macro_rules! export_membership {
     ($is_member:path) => {

@@ -11,18 +11,20 @@ use serde_json::Value;
 use crate::bindings::connector::openstation::plugin::{chat, inbox};
 use crate::{Error, Result};
 
-/// A service's side of a conversation. Each call but [`Connector::listen`] runs in a new instance.
+/// The operations that connect the host to one service. Every call except [`Connector::listen`] runs in a new instance
+/// of the plugin.
 pub trait Connector {
-    /// Tries the credentials, sending no message, and says whose they are. `doctor` shows the result.
+    /// Checks the credentials without sending a message, and returns whose they are. `doctor` shows the result.
     fn check() -> Result<String>;
 
-    /// Calls [`deliver`] for each message, for as long as it can. The host starts it again when it ends.
+    /// Calls [`deliver`] for each incoming message, for as long as possible. When this returns, the host calls it
+    /// again.
     fn listen() -> Result<()>;
 
     /// Sends one part of a reply.
     fn send(post: Post) -> Result<()>;
 
-    /// Renders Markdown as the parts to send. By default it goes whole, as it is.
+    /// Renders Markdown as the parts to send. By default there is one part, which is the unchanged Markdown.
     fn split(markdown: &str) -> Vec<String> {
         vec![markdown.into()]
     }
@@ -32,12 +34,12 @@ pub trait Connector {
         Err(Error::new("rejected", format!("nothing is known about the space {space}")))
     }
 
-    /// What was said before a message. It is called once the sender is admitted.
+    /// Returns what was said in the thread before a message. The host calls this only after admitting the sender.
     fn read_thread(_address: Value) -> Result<Option<String>> {
         Ok(None)
     }
 
-    /// Called every few seconds during a turn, until it gives `false`.
+    /// Shows a typing indicator. The host calls this every few seconds during a turn, until it returns `false`.
     fn show_typing(_address: Value) -> bool {
         false
     }
@@ -54,12 +56,13 @@ pub enum SpaceKind {
     Group,
 }
 
-/// What routes need to know about a space, besides its id.
+/// What the host needs to know about a space, besides its id, to route a message to an agent.
 #[derive(Debug, Clone)]
 pub struct Place {
     /// What kind of space it is.
     pub kind: SpaceKind,
-    /// A second word that a channel's `id` may match. Give none that a stranger could choose.
+    /// A name that a channel's `id` may match in place of the space's id. Never use a name that a stranger could
+    /// choose.
     pub name: Option<String>,
 }
 
@@ -72,34 +75,35 @@ impl From<SpaceKind> for Place {
 /// Something that a person said to the agent.
 #[derive(Debug, Clone, Default)]
 pub struct Message {
-    /// The same each time that the service delivers this message, and never another's.
+    /// A unique id, which must stay the same if the service delivers this message again.
     pub id: String,
-    /// Their handle, as `people.yaml` has it. Give only one that the service vouches for.
+    /// The sender's handle, as written in `people.yaml`. Use only a handle that the service has verified.
     pub sender: String,
     /// The id of the channel, chat or correspondent.
     pub space: String,
-    /// Without it, the host calls [`Connector::look_up`].
+    /// The kind and name of the space. If this is `None`, the host calls [`Connector::look_up`].
     pub place: Option<Place>,
-    /// Which conversation within the space.
+    /// Identifies the conversation within the space.
     pub thread: String,
-    /// What they said.
+    /// What the sender wrote.
     pub text: String,
-    /// Seconds since 1970, if the service vouches for it. A backlog then isn't taken for a flood.
+    /// When the message was sent, in seconds since 1970. Set this only if the time comes from the service. It keeps the
+    /// host from mistaking a backlog for a flood of messages.
     pub sent_at: Option<u64>,
-    /// What they quoted or forwarded.
+    /// What the sender quoted or forwarded.
     pub quoted: Option<String>,
-    /// Whatever a reply will need. It comes back as [`Post::address`].
+    /// Any data that the connector needs in order to reply. The host passes it back as [`Post::address`].
     pub address: Value,
 }
 
-/// One part of something to say.
+/// One part of an outgoing message.
 #[non_exhaustive]
 pub struct Post {
-    /// The same each time that this part is tried.
+    /// An id that stays the same on every attempt to send this part.
     pub key: String,
-    /// Where it goes.
+    /// The id of the space to send to.
     pub space: String,
-    /// That of the message being answered, or `null` for a schedule's result.
+    /// The [`Message::address`] of the message being answered, or `null` for a schedule's result.
     pub address: Value,
     /// One of the values from [`Connector::split`].
     pub part: String,
@@ -112,16 +116,17 @@ pub struct Post {
 pub enum Purpose {
     /// An answer, or a schedule's result.
     Reply,
-    /// The sender isn't admitted. Where answering strangers does harm, send nothing.
+    /// A notice that the sender isn't admitted. Send nothing if answering strangers does harm on this service.
     TurnedAway,
-    /// It needs two buttons that call [`answer`] with this id. Without buttons, fail with `unsupported`.
+    /// A request for approval. Show two buttons that call [`answer`] with this id. If the service has no buttons, fail
+    /// with `unsupported`.
     Question(String),
 }
 
-/// Hands a message to the host. Once this returns `Ok`, it is on disk and may be acknowledged.
+/// Hands a message to the host. Once this returns `Ok`, the message is on disk and may be acknowledged to the service.
 ///
-/// One that can never be taken is logged and counts as delivered. An error means "later": the queue is
-/// full, or the disk is.
+/// A message that the host can never accept is logged and counts as delivered. An error means that the queue or the
+/// disk is full, so try again later.
 pub fn deliver(message: Message) -> Result<()> {
     let Message { id, sender, space, place, thread, text, sent_at, quoted, address } = message;
     let (place, address) = (place.map(export::place), address.to_string());
@@ -134,7 +139,8 @@ pub fn deliver(message: Message) -> Result<()> {
     Ok(())
 }
 
-/// Passes on a button press. `Ok` has a line for everyone; an error is for the sender, whose press didn't count.
+/// Reports a button press to the host. `Ok` holds a line to show to everyone. An error means that the press didn't
+/// count, and should be shown to the sender only.
 pub fn answer(question: &str, sender: &str, approves: bool) -> Result<String> {
     inbox::answer(question, sender, approves).map_err(Error::from_failure)
 }
