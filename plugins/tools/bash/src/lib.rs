@@ -1,4 +1,5 @@
-//! `Bash`: one sandboxed command. The name is Claude Code's, so that its rules carry over.
+//! The `Bash` tool, which runs one sandboxed command. It has the same name as Claude Code's tool, so that the same
+//! permission rules work for both.
 
 use openstation_sdk::{Error, Result, commands, export_tools, tool};
 use schemars::JsonSchema;
@@ -30,7 +31,7 @@ fn bash(arguments: Arguments) -> Result<String> {
     }
 }
 
-/// Keeps both ends, since errors and totals come last.
+/// Cuts the middle out of long output. The end is kept because errors and totals come last.
 fn shorten(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
     if text.len() <= MAX_SHOWN_BYTES {

@@ -30,7 +30,7 @@ pub fn edit(arguments: Arguments) -> Result<String> {
     }
     let text = fs::read_to_string(path).map_err(|error| Error::at_path(path, error))?;
 
-    // Read shows no carriage returns, so the caller's strings take the file's line ends.
+    // `Read` hides carriage returns, so convert the caller's strings to the file's line endings.
     let uses_crlf = text.split_inclusive('\n').next().is_some_and(|line| line.ends_with("\r\n"));
     let adapt = |given: &str| if uses_crlf { given.replace("\r\n", "\n").replace('\n', "\r\n") } else { given.into() };
     let (old, new) = (adapt(&arguments.old_string), adapt(&arguments.new_string));

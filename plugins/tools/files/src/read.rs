@@ -39,7 +39,7 @@ pub fn read(Arguments { file_path, offset, limit }: Arguments) -> Result<String>
     let limit = limit.unwrap_or(DEFAULT_LINES);
     let mut shown = String::new();
     let mut number = 0;
-    while let Some(line) = start_of_line(&mut reader).map_err(failed)? {
+    while let Some(line) = read_capped_line(&mut reader).map_err(failed)? {
         number += 1;
         if number < first {
             continue;
@@ -61,10 +61,11 @@ pub fn read(Arguments { file_path, offset, limit }: Arguments) -> Result<String>
     })
 }
 
-/// The next line, or enough of it to tell that it is too long to show. A whole one may not fit in memory.
-fn start_of_line(reader: &mut impl BufRead) -> std::io::Result<Option<Vec<u8>>> {
+/// Reads the next line, or just enough of it to tell that it is too long to show. The whole line might not fit in
+/// memory.
+fn read_capped_line(reader: &mut impl BufRead) -> std::io::Result<Option<Vec<u8>>> {
     let mut line = Vec::new();
-    // A byte-order mark and a line end aren't shown, so they get room of their own.
+    // The extra bytes allow for a byte-order mark and a line ending, which aren't shown.
     if reader.take(MAX_OUTPUT_BYTES as u64 + 8).read_until(b'\n', &mut line)? == 0 {
         return Ok(None);
     }

@@ -18,7 +18,7 @@ pub struct Arguments {
 /// Creates a file under okf/, or replaces one that you have read. Missing folders are made.
 #[tool(name = "Write", destructive, idempotent)]
 pub fn write(Arguments { file_path, content }: Arguments) -> Result<String> {
-    // The file goes first, so that a refusal is about it and not about a folder on the way.
+    // Try the write before creating folders, so that a refusal is about the file rather than a parent folder.
     let written = match (fs::write(&file_path, &content), Path::new(&file_path).parent()) {
         (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
             fs::create_dir_all(folder).and_then(|()| fs::write(&file_path, &content))

@@ -18,7 +18,7 @@ use crate::walk::{Walk, start_of};
 
 const DEFAULT_LINES: usize = 250;
 const MAX_COLUMNS: u64 = 500;
-/// What a search may hold of one file: some lines or, for a multiline search, all of it.
+/// The most of one file that a search may hold in memory. It holds a few lines, or the whole file if it is multiline.
 const MAX_HELD_BYTES: usize = 64 << 20;
 
 enum Searched {
@@ -161,8 +161,8 @@ impl Arguments {
         file: &Path,
         page: &mut Page,
     ) -> std::io::Result<Searched> {
-        // Buffered, since the searcher first reads three bytes, and each read is a call to the host.
-        // A smaller buffer would shorten the stretch in which it looks for signs of a binary file.
+        // The file is buffered because the searcher starts by reading three bytes, and each read is a call to the host.
+        // With a smaller buffer, the searcher would check less of the file for binary content.
         let mut content = ShortLines::new(BufReader::with_capacity(64 << 10, File::open(file)?), !self.multiline);
         let summary = match self.output_mode {
             Mode::Content => None,

@@ -1,4 +1,5 @@
-//! `Glob` and `Grep`. They filter nothing for safety: the host leaves denied names out of listings.
+//! `Glob` and `Grep`. They need no access checks of their own, because the host leaves denied names out of folder
+//! listings.
 
 mod glob;
 mod grep;

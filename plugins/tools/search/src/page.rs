@@ -4,14 +4,14 @@ use std::ops::ControlFlow;
 /// Keeps one result from filling a model's context.
 const MAX_BYTES: usize = 100_000;
 
-/// A window on a search's lines, which says when the search can stop.
+/// Collects one page of a search's output lines, and tells the search when it can stop.
 pub struct Page {
     offset: usize,
     limit: usize,
     seen: usize,
     text: String,
     is_cut: bool,
-    /// What has been written of a line that hasn't ended yet.
+    /// The bytes written since the last newline.
     unfinished: Vec<u8>,
 }
 
@@ -36,7 +36,7 @@ impl Page {
         self.is_cut
     }
 
-    /// The text, ending in `advice(next offset)` if there was more.
+    /// Returns the page's text. If more lines follow, the text ends with `advice(next offset)`.
     pub fn finish(self, advice: impl FnOnce(usize) -> String) -> String {
         match (self.is_cut, self.text.is_empty()) {
             (true, _) => format!("{}(more follows: {})\n", self.text, advice(self.seen)),

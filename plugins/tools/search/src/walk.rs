@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use ignore::gitignore::Gitignore;
 use openstation_sdk::{Error, Result};
 
-/// Visits files in name order. It opens only what a listing showed, so it provokes no refusals.
+/// Visits files in name order. It opens only entries that a folder listing showed, so the host has nothing to refuse.
 pub struct Walk {
     obeys_gitignore: bool,
     ignores: Vec<Gitignore>,
@@ -56,7 +56,7 @@ impl Walk {
     }
 }
 
-/// A caller's `path` argument, without the `.` parts that would show in every result.
+/// Converts a caller's `path` argument to a path without `.` components, which would appear in every result.
 pub fn start_of(path: Option<&str>) -> PathBuf {
     Path::new(path.unwrap_or_default()).iter().filter(|part| *part != ".").collect()
 }

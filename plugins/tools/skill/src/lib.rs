@@ -22,7 +22,7 @@ fn skill(arguments: Arguments) -> Result<String> {
     Ok(format!("This skill's folder is {}.\n\n{body}", skill.folder))
 }
 
-/// One pass, so that a `$` in the arguments stays text.
+/// Fills in the placeholders in a single pass, so that a `$` in the arguments is never expanded.
 fn fill(body: &str, folder: &str, arguments: &str) -> String {
     let mut pieces = body.split('$');
     let mut filled = pieces.next().unwrap_or_default().to_owned();
