@@ -1,4 +1,4 @@
-//! Gets one reply from the model, through whatever setbacks can be overcome.
+//! Gets one reply from the model, retrying after the failures that can be recovered from.
 
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
@@ -12,10 +12,10 @@ use crate::{Incoming, Model, Rejection, Reply, Server, Setback, silent_cut};
 const RETRIES: u32 = 3;
 /// A longer `retry-after` is reported instead of waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
-/// The least that every API lets a reply be held to.
+/// The smallest limit on output tokens that every API accepts.
 const SHORTEST_REPLY_TOKENS: u32 = 16;
 
-/// No tool runs until a whole reply has arrived, so trying again never repeats one.
+/// Requests one reply. No tool runs until a whole reply has arrived, so a retry never repeats a tool call.
 pub fn ask(server: &Server, model: &mut impl Model, window: &mut Window) -> Result<Reply> {
     window.fit(model);
     let (mut retries, mut has_shrunk) = (0, false);
@@ -28,9 +28,10 @@ pub fn ask(server: &Server, model: &mut impl Model, window: &mut Window) -> Resu
             Err(setback) => setback,
         };
         match setback {
-            Setback::Mended => {}
+            Setback::Repaired => {}
             Setback::TooLong(_) if window.shrink(model) => {
-                if !std::mem::replace(&mut has_shrunk, true) {
+                if !has_shrunk {
+                    has_shrunk = true;
                     progress("the request is too long for the model; trying it with less of the conversation");
                 }
             }
@@ -38,7 +39,7 @@ pub fn ask(server: &Server, model: &mut impl Model, window: &mut Window) -> Resu
                 let fix = "send a shorter message, offer fewer tools, or give the model a larger context";
                 return Err(give_up_on_size(model, format!("{error}; {fix}")));
             }
-            Setback::CutInSilence(tokens) => {
+            Setback::SilentlyCut(tokens) => {
                 executor::retract();
                 let problem = format!(
                     "{} read only {tokens} tokens of the request, and cut the rest without saying so; give the model \
@@ -50,13 +51,13 @@ pub fn ask(server: &Server, model: &mut impl Model, window: &mut Window) -> Resu
                 }
                 progress(&format!("{problem}; meanwhile, trying it with fewer earlier turns"));
             }
-            Setback::Passing(error, asked) if retries < RETRIES && asked <= Some(LONGEST_WAIT) => {
+            Setback::Transient(error, asked) if retries < RETRIES && asked <= Some(LONGEST_WAIT) => {
                 let wait = asked.unwrap_or_else(|| back_off(retries));
                 progress(&format!("{error}; trying again in {:.1} s", wait.as_secs_f32()));
                 std::thread::sleep(wait);
                 retries += 1;
             }
-            Setback::Passing(error, _) => {
+            Setback::Transient(error, _) => {
                 let fix = if error.code == "network" { "check the base URL and the server, or " } else { "" };
                 return Err(Error::new(&error.code, format!("{error}; {fix}try again later")));
             }
@@ -71,18 +72,18 @@ fn attempt<M: Model>(server: &Server, model: &mut M, window: &mut Window) -> Res
     if response.status() != 200 {
         let rejection = Rejection::read(response);
         return Err(match rejection.setback(server.name) {
-            _ if model.mend(&rejection) => Setback::Mended,
+            _ if model.repair_request(&rejection) => Setback::Repaired,
             Setback::Final(error) if rejection.status == 404 => {
                 Error::failed(format!("{error} ({})", server.advice_on_address())).into()
             }
             setback => setback,
         });
     }
-    let is_page = response.header("content-type").is_some_and(|kind| kind.starts_with("text/html"));
+    let is_web_page = response.header("content-type").is_some_and(|kind| kind.starts_with("text/html"));
     let mut incoming = Incoming::default();
     let message = M::read(response, &mut incoming);
     let tokens = incoming.finish(&server.settings.model, message.is_ok());
-    let message = message.map_err(|setback| match is_page {
+    let message = message.map_err(|setback| match is_web_page {
         true => {
             Error::failed(format!("{} answered with a web page ({})", server.name, server.advice_on_address())).into()
         }
@@ -94,24 +95,27 @@ fn attempt<M: Model>(server: &Server, model: &mut M, window: &mut Window) -> Res
     model.add_reply(message)
 }
 
-/// `None` if the server won't say. A suspicion alone is no reason to throw a whole reply away.
+/// Repeats the request with padding, and returns the server's count of its input tokens. Any failure gives `None`
+/// rather than an error, because an unconfirmed suspicion doesn't justify discarding a complete reply.
 fn count_with_padding<M: Model>(server: &Server, model: &M) -> Option<u64> {
     let mut body = model.body(Some(SHORTEST_REPLY_TOKENS));
     silent_cut::pad(&mut body[M::MESSAGES]);
-    let (response, mut incoming) = (server.post(body).ok().filter(|it| it.status() == 200)?, Incoming::silent());
+    let response = server.post(body).ok().filter(|response| response.status() == 200)?;
+    let mut incoming = Incoming::silent();
     let is_whole = M::read(response, &mut incoming).is_ok();
     incoming.finish(&server.settings.model, is_whole)
 }
 
 fn give_up_on_size(model: &mut impl Model, message: String) -> Error {
-    // Kept, a message that can't fit would push out every turn before it.
+    // If a message that can't fit stayed in the history, it would push out every turn before it.
     if model.results().next().is_none() {
         model.withdraw();
     }
     Error::failed(message)
 }
 
-/// Half a second, doubling, less up to a quarter so that clients don't return together.
+/// Returns the wait before a retry. It starts at half a second and doubles each time. Up to a quarter is taken off at
+/// random, so that clients don't all retry at once.
 fn back_off(retries: u32) -> Duration {
     let jitter = RandomState::new().hash_one(retries) % 125;
     Duration::from_millis((500 - jitter) << retries)

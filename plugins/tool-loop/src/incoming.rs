@@ -1,16 +1,16 @@
-//! What is passed on from a reply as it streams in: its text without reasoning, and what it cost.
+//! Passes a reply on to the host as it streams in: its text without the reasoning, and then its usage and cost.
 
 use model_text::{ReasoningFilter, Visible, generated_bytes};
 use openstation_sdk::executor::{self, Usage};
 use serde_json::Value;
 
-/// As the host estimates a request.
+/// The same ratio that the host uses to estimate a request's tokens.
 const BYTES_PER_TOKEN: usize = 4;
 
 #[derive(Default)]
 pub struct Incoming {
     pub usage: Option<Usage>,
-    /// In US dollars, if the service says.
+    /// The cost in US dollars, if the service reports it.
     pub cost: Option<f64>,
     pub filter: ReasoningFilter,
     generated_bytes: usize,
@@ -18,12 +18,12 @@ pub struct Incoming {
 }
 
 impl Incoming {
-    /// For a reply that nobody should see.
+    /// Creates an `Incoming` that reports usage but shows no text.
     pub(crate) fn silent() -> Self {
         Self { is_silent: true, ..Self::default() }
     }
 
-    /// Takes note of a fragment's size, in case the service's own count never comes.
+    /// Records a fragment's size, so that usage can be estimated if the service never reports it.
     pub fn measure(&mut self, fragment: &Value) {
         self.generated_bytes += generated_bytes(fragment);
     }
@@ -33,22 +33,24 @@ impl Incoming {
         self.show(visible);
     }
 
-    /// Gives the tokens that the server counted in the request.
+    /// Shows any remaining text and reports the usage. Returns the server's count of input tokens, if it gave one.
     pub(crate) fn finish(mut self, model: &str, is_whole: bool) -> Option<u64> {
         let rest = std::mem::take(&mut self.filter).finish();
         self.show(rest);
 
         let usage = self.usage.unwrap_or_default();
-        // Some servers fill in zeros, which would make every request free.
-        let read =
-            Some(usage.input.saturating_add(usage.cache_read).saturating_add(usage.cache_write)).filter(|it| *it > 0);
+        let total_input = usage.input.saturating_add(usage.cache_read).saturating_add(usage.cache_write);
+        // Some servers report zeros. Treat that as no count, or every request would look free.
+        let input_tokens = (total_input > 0).then_some(total_input);
         let estimated_output = self.generated_bytes.div_ceil(BYTES_PER_TOKEN) as u64;
-        self.cost.into_iter().for_each(executor::report_cost);
-        match read.is_some() && (is_whole || usage.output >= estimated_output) {
+        if let Some(cost) = self.cost {
+            executor::report_cost(cost);
+        }
+        match input_tokens.is_some() && (is_whole || usage.output >= estimated_output) {
             true => executor::report_usage(model, usage),
             false => executor::report_estimate(model, Usage { output: usage.output.max(estimated_output), ..usage }),
         }
-        read
+        input_tokens
     }
 
     fn show(&self, visible: Visible) {

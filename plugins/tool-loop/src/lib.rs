@@ -17,28 +17,29 @@ pub use server::{OPENAI_HOST, Server, Settings};
 pub use setback::{Rejection, Setback};
 use window::Window;
 
-/// Stands for the result of a call that an earlier turn left unanswered.
+/// The placeholder result for a tool call that an earlier turn left unanswered.
 pub const UNANSWERED: &str = "The turn ended before this call's result was known.";
-/// Ends an earlier turn that had no last word. Otherwise a cancelled order would join the next message, and be carried out.
+/// The placeholder reply for an earlier turn that ended without one. Without it, the model would read a cancelled
+/// request as part of the next message, and carry it out.
 pub const CUT_SHORT: &str = "(This turn was cut short. I won't go on with it unless asked.)";
 
-/// One API's form of the conversation, from the person's message on.
+/// The conversation in one API's format. "This turn" is the person's latest message and everything after it.
 pub trait Model {
     /// A whole reply, as the API gave it.
     type Message;
-    /// The key of a request's list of messages.
+    /// The field of the request body that holds the list of messages.
     const MESSAGES: &str = "messages";
 
     /// Sets the earlier turns to send. It is called again whenever anything already sent has changed.
     fn recall(&mut self, history: &[PastTurn]);
-    /// The next request.
+    /// Builds the body of the next request.
     fn body(&self, max_tokens: Option<u32>) -> Value;
     /// Puts a reply together, passing its text and its usage to `incoming` as they come.
     fn read(response: Response, incoming: &mut Incoming) -> Result<Self::Message, Setback>;
     fn add_reply(&mut self, message: Self::Message) -> Result<Reply, Setback>;
     fn add_result(&mut self, call: &ToolCall, text: &str, is_error: bool);
-    /// Leaves out of later requests something that the server objects to. Returns whether there was any such thing.
-    fn mend(&mut self, rejection: &Rejection) -> bool;
+    /// Removes whatever the server objected to from later requests. Returns whether there was anything to remove.
+    fn repair_request(&mut self, rejection: &Rejection) -> bool;
     /// The text of this turn's tool results, oldest first.
     fn results(&mut self) -> impl Iterator<Item = &mut Value>;
     /// Leaves this turn out of later requests.
@@ -48,22 +49,22 @@ pub trait Model {
 }
 
 pub enum Reply {
-    /// With no calls, the turn is over.
+    /// The tool calls that the model asked for. If there are none, the turn is over.
     Calls(Vec<ToolCall>),
     /// The model wants to be asked again.
     Paused,
-    /// It reached the output limit, so any call in it may be incomplete.
+    /// The reply reached the output limit, so any call in it may be incomplete.
     CutShort,
 }
 
 pub struct ToolCall {
     pub id: String,
     pub name: String,
-    /// `None` if they weren't a JSON object.
+    /// `None` if the model's arguments weren't a JSON object.
     pub arguments: Option<Value>,
 }
 
-/// Carries a turn to its end.
+/// Runs one turn: asks the model and runs its tool calls, until it gives a final reply or reaches the step limit.
 pub fn run(request: &Request, server: &Server, mut model: impl Model) -> Result<()> {
     let mut window = Window::new(request, &server.settings);
     if let Some(tokens) = window.overfull_preamble() {
@@ -109,8 +110,8 @@ pub fn run(request: &Request, server: &Server, mut model: impl Model) -> Result<
     Ok(())
 }
 
-/// An earlier message, for a turn that goes as its text alone. Its own header isn't kept, and with none at all, a line
-/// that the person typed could pass for the host's.
+/// Formats the person's message from an earlier turn that is replayed as plain text. The original `<context>` header
+/// isn't stored, so this adds a placeholder. With no header, a line that the person typed could pass for the host's.
 pub fn past_prompt(turn: &PastTurn) -> String {
     format!("<context>{{\"time\":\"earlier\"}}</context>\n{}", turn.prompt)
 }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 pub const OPENAI_HOST: &str = "api.openai.com";
 
-/// Those that every executor for an HTTP API has.
+/// The settings shared by every executor for an HTTP API.
 #[derive(Deserialize, Clone)]
 #[serde(rename_all = "camelCase")]
 pub struct Settings {
@@ -23,18 +23,19 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// What is learnt from one server and model, or signed by them, means nothing to another.
+    /// Identifies the server and model. Size limits and signatures from one such pair don't apply to another.
     pub fn identity(&self) -> String {
         format!("{} {}", self.base_url, self.model)
     }
 
-    /// Regional addresses, such as `eu.api.openai.com`, count too.
+    /// Whether the base URL is at `host` or a subdomain of it, such as the regional `eu.api.openai.com`.
     pub fn is_at(&self, host: &str) -> bool {
         let own = self.base_url.split('/').nth(2).unwrap_or_default().to_lowercase();
         format!(".{}", own.trim_end_matches(":443")).ends_with(&format!(".{host}"))
     }
 
-    /// These refuse what doesn't fit, so no request is spent on checking them.
+    /// Whether the server is known to reject a request that is too long, rather than silently truncate it. No extra
+    /// request is spent on checking such a server.
     pub(crate) fn is_known_not_to_cut(&self) -> bool {
         [OPENAI_HOST, "api.anthropic.com"].iter().any(|host| self.is_at(host))
     }
@@ -45,9 +46,9 @@ impl Settings {
 }
 
 pub struct Server {
-    /// How messages name it.
+    /// The server's name in error messages.
     pub name: &'static str,
-    /// Below the base URL.
+    /// The API's path, relative to the base URL.
     pub path: &'static str,
     pub headers: &'static [(&'static str, &'static str)],
     pub settings: Settings,
@@ -59,7 +60,7 @@ impl Server {
         format!("{base}{}{query}", self.path)
     }
 
-    /// For an answer that suggests that there is no such API at this address.
+    /// Returns advice on fixing the URL, for when a response suggests that the API isn't at this address.
     pub(crate) fn advice_on_address(&self) -> String {
         let (base, _) = self.base_and_query();
         let advice = match (self.path, base.ends_with("/v1")) {
@@ -105,7 +106,7 @@ impl Server {
     }
 }
 
-/// Objects are merged, and a null takes a field out.
+/// Applies `extra` to `body`. Objects are merged, a null removes the field, and any other value replaces it.
 fn overlay(body: &mut Value, extra: &Map<String, Value>) {
     let Value::Object(body) = body else { return };
     for (key, value) in extra {

@@ -1,4 +1,4 @@
-//! What to make of a failed request.
+//! Classifies failed requests.
 
 use std::time::Duration;
 
@@ -6,8 +6,8 @@ use openstation_sdk::Error;
 use openstation_sdk::http::Response;
 use serde_json::Value;
 
-/// No two servers agree on a code for it.
-const OVERFLOWS: [&str; 6] = [
+/// Phrases that mean that the request is too long. Servers have no common error code for this.
+const OVERFLOW_PHRASES: [&str; 6] = [
     "prompt is too long",
     "context length",
     "context size",
@@ -16,31 +16,31 @@ const OVERFLOWS: [&str; 6] = [
     "input token count",
 ];
 
-/// A failed attempt, by what can be done about it.
+/// A failed attempt, classified by what can be done about it.
 pub enum Setback {
     Final(Error),
-    /// Worth another try, after the wait that the server asked for.
-    Passing(Error, Option<Duration>),
+    /// The request is worth retrying. The duration is the wait that the server asked for, if any.
+    Transient(Error, Option<Duration>),
     /// The request doesn't fit the model's context.
     TooLong(Error),
     /// The server answered from only this many tokens of the request, and didn't say so.
-    CutInSilence(u64),
-    /// The cause has been removed.
-    Mended,
+    SilentlyCut(u64),
+    /// The cause has been removed from the request, so it can be retried at once.
+    Repaired,
 }
 
 impl From<Error> for Setback {
     fn from(error: Error) -> Self {
-        if error.code == "network" { Self::Passing(error, None) } else { Self::Final(error) }
+        if error.code == "network" { Self::Transient(error, None) } else { Self::Final(error) }
     }
 }
 
-/// An answer that isn't a reply.
+/// An error response from the server.
 pub struct Rejection {
     pub status: u16,
-    /// A string, if it wasn't JSON.
+    /// The parsed body, or a string if the body wasn't JSON.
     body: Value,
-    /// Overrides what the status suggests.
+    /// The `x-should-retry` header, which overrides what the status suggests.
     should_retry: Option<bool>,
     wait: Option<Duration>,
 }
@@ -55,7 +55,7 @@ impl Rejection {
         Self { status, body: serde_json::from_str(&text).unwrap_or(text.into()), should_retry, wait }
     }
 
-    /// For an error that arrives after a status of 200.
+    /// Builds a rejection from an error that arrived in the body of a response with status 200.
     pub fn in_stream(error: &Value) -> Self {
         let kinds = [&error["code"], &error["type"]].map(|kind| kind.as_str().unwrap_or_default());
         let is_final = kinds.iter().any(|kind| kind.starts_with("invalid") || kind.contains("policy"));
@@ -64,7 +64,8 @@ impl Rejection {
         Self { status, body: error.clone(), should_retry: None, wait: None }
     }
 
-    /// Whether the server refuses something in the request, and its answer has this word.
+    /// Whether the server rejected the request's content, other than for its length, with an error that mentions
+    /// `word`.
     pub fn objects_to(&self, word: &str) -> bool {
         matches!(self.status, 400 | 404 | 422) && !self.is_overflow() && self.mentions(word)
     }
@@ -82,11 +83,12 @@ impl Rejection {
             _ => "",
         };
         let error = Error::failed(format!("{service} answered {status}: {}{advice}", model_text::reason(&self.body)));
-        let is_spent = ["insufficient_quota", "enforced_spend_limit_reached"].iter().any(|code| self.mentions(code));
+        let is_out_of_quota =
+            ["insufficient_quota", "enforced_spend_limit_reached"].iter().any(|code| self.mentions(code));
         if self.is_overflow() {
             Setback::TooLong(error)
-        } else if self.should_retry.unwrap_or(matches!(status, 408 | 409 | 429 | 500..) && !is_spent) {
-            Setback::Passing(error, self.wait)
+        } else if self.should_retry.unwrap_or(matches!(status, 408 | 409 | 429 | 500..) && !is_out_of_quota) {
+            Setback::Transient(error, self.wait)
         } else {
             Setback::Final(error)
         }
@@ -94,7 +96,7 @@ impl Rejection {
 
     fn is_overflow(&self) -> bool {
         let is_named = |words: &&str| self.mentions(words) || self.mentions(&words.replace(' ', "_"));
-        self.status == 413 || (matches!(self.status, 400 | 422 | 500) && OVERFLOWS.iter().any(is_named))
+        self.status == 413 || (matches!(self.status, 400 | 422 | 500) && OVERFLOW_PHRASES.iter().any(is_named))
     }
 
     fn mentions(&self, words: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Keeps a request within the model's context: whole turns go first, then the ends of tool results.
+//! Keeps a request within the model's context, first by dropping the oldest turns and then by shortening tool results.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -10,38 +10,40 @@ use serde_json::json;
 use crate::silent_cut::{self, Baseline, words, words_of_schema, words_of_turn};
 use crate::{Model, Setback, Settings};
 
-/// Cautious for English and for JSON.
+/// A low estimate for both English and JSON, so token counts err on the high side.
 pub const BYTES_PER_TOKEN: usize = 3;
 const SHORTEST_RESULT_BYTES: usize = 400;
-/// How long a server's refusal is believed. Its context may be enlarged.
-const MEMORY_SECONDS: u64 = 3600;
+/// How long a learnt size limit applies. It expires because the server's context may be enlarged.
+const LIMIT_LIFETIME_SECONDS: u64 = 3600;
 const CUT_MARK: &str = "\n(the rest is left out to fit the model's context)";
 
-/// The size that a server's setbacks have brought requests down to.
+/// A limit on request size, learnt from a server that rejected or truncated a larger request.
 #[derive(Serialize, Deserialize)]
-struct Room {
+struct SizeLimit {
     bytes: usize,
-    /// A server that cuts in silence has a context that its operator never chose. A turn that doesn't fit should then
-    /// fail and say so, and not go on with stumps of its results.
+    /// Whether tool results must be kept whole. This is set for a server that truncates silently, whose operator never
+    /// chose its context size. A turn that doesn't fit should then fail and say so, rather than continue with shortened
+    /// results.
     #[serde(default)]
     spares_results: bool,
     server: String,
     until: u64,
 }
 
-/// Sizes are in bytes of JSON.
+/// Tracks how much of the conversation can be sent. Sizes are in bytes of JSON.
 pub struct Window<'a> {
     history: &'a [PastTurn],
     preamble: usize,
     configured: usize,
-    trying: Option<Room>,
-    /// Once a request has got through at it. Checkpoints carry it, so later turns aren't refused.
-    learnt: Option<Room>,
+    trial_limit: Option<SizeLimit>,
+    /// The limit under which a request has succeeded. It is saved in checkpoints, so that later turns aren't rejected.
+    learnt_limit: Option<SizeLimit>,
     server: String,
-    /// In the system prompt, the tools and the person's message.
+    /// The number of words in the system prompt, the tools and the person's message.
     fixed_words: u64,
     baseline: Baseline,
-    /// That of this turn's first request, for the next turn. Later ones include reasoning, which servers then leave out.
+    /// The baseline from this turn's first request, saved for the next turn. Later requests include reasoning, which
+    /// servers leave out once the turn is over.
     first_baseline: Option<Baseline>,
 }
 
@@ -50,9 +52,9 @@ impl<'a> Window<'a> {
         let server = settings.identity();
         let tools = request.tools.iter().map(|tool| tool.description.len() + tool.input_schema.to_string().len());
         let last_checkpoint = request.history.iter().rev().find_map(|turn| turn.checkpoint.as_ref());
-        let learnt = last_checkpoint
-            .and_then(|saved| Room::deserialize(&saved["room"]).ok())
-            .filter(|room| room.server == server && room.until > now());
+        let learnt_limit = last_checkpoint
+            .and_then(|saved| SizeLimit::deserialize(&saved["room"]).ok())
+            .filter(|limit| limit.server == server && limit.until > now());
         let last_turn = request.history.last().and_then(|turn| turn.checkpoint.as_ref());
         let baseline = last_turn
             .filter(|saved| saved["server"] == server)
@@ -65,8 +67,8 @@ impl<'a> Window<'a> {
             history: &request.history,
             preamble: request.system.len() + tools.sum::<usize>(),
             configured: (settings.max_input_tokens as usize).saturating_mul(BYTES_PER_TOKEN),
-            trying: None,
-            learnt,
+            trial_limit: None,
+            learnt_limit,
             server,
             fixed_words: words(&request.system) + words(&request.prompt) + tool_words.sum::<u64>(),
             baseline: baseline.unwrap_or_default(),
@@ -80,12 +82,12 @@ impl<'a> Window<'a> {
     }
 
     pub fn note_success(&mut self) {
-        self.learnt = self.trying.take().or(self.learnt.take());
+        self.learnt_limit = self.trial_limit.take().or(self.learnt_limit.take());
     }
 
     pub fn save(&self, model: &impl Model) -> Result<()> {
         let mut checkpoint = model.checkpoint();
-        checkpoint["room"] = json!(self.learnt);
+        checkpoint["room"] = json!(self.learnt_limit);
         checkpoint["server"] = json!(self.server);
         checkpoint["baseline"] = json!(self.first_baseline);
         executor::checkpoint(&checkpoint)
@@ -103,7 +105,7 @@ impl<'a> Window<'a> {
         if silent_cut::is_suspect(tokens, words.saturating_add(self.baseline.surplus), self.size(model) as u64)
             && count_with_padding(model).is_some_and(|padded| silent_cut::is_confirmed(tokens, padded))
         {
-            return Err(Setback::CutInSilence(tokens));
+            return Err(Setback::SilentlyCut(tokens));
         }
         self.baseline = Baseline { earlier_turns: self.history.len(), surplus: tokens.saturating_sub(words) };
         self.first_baseline.get_or_insert(self.baseline);
@@ -112,7 +114,7 @@ impl<'a> Window<'a> {
 
     pub fn fit(&mut self, model: &mut impl Model) {
         self.cut(model, self.size(model).saturating_sub(self.configured), false);
-        if let Some(Room { bytes, spares_results, .. }) = self.learnt {
+        if let Some(SizeLimit { bytes, spares_results, .. }) = self.learnt_limit {
             self.cut(model, self.size(model).saturating_sub(bytes), spares_results);
         }
     }
@@ -122,12 +124,16 @@ impl<'a> Window<'a> {
         self.shrink_by_a_third(model, false)
     }
 
-    /// The same, from earlier turns alone.
+    /// Like `shrink`, but drops only earlier turns and leaves tool results whole.
     pub fn forget_older_turns(&mut self, model: &mut impl Model) -> bool {
         // Leaving out a turn that was withdrawn changes nothing, and isn't worth a request.
         let before = model.body(None);
-        std::iter::from_fn(|| self.shrink_by_a_third(model, true).then(|| model.body(None)))
-            .any(|after| after != before)
+        while self.shrink_by_a_third(model, true) {
+            if model.body(None) != before {
+                return true;
+            }
+        }
+        false
     }
 
     fn shrink_by_a_third(&mut self, model: &mut impl Model, spares_results: bool) -> bool {
@@ -135,8 +141,8 @@ impl<'a> Window<'a> {
         let excess = (size - self.preamble) / 3;
         let has_cut = self.cut(model, excess, spares_results);
         if has_cut {
-            let (server, until) = (self.server.clone(), now() + MEMORY_SECONDS);
-            self.trying = Some(Room { bytes: size - excess, spares_results, server, until });
+            let (server, until) = (self.server.clone(), now() + LIMIT_LIFETIME_SECONDS);
+            self.trial_limit = Some(SizeLimit { bytes: size - excess, spares_results, server, until });
         }
         has_cut
     }
@@ -151,7 +157,9 @@ impl<'a> Window<'a> {
 
     fn cut(&mut self, model: &mut impl Model, excess: usize, spares_results: bool) -> bool {
         let mut left = excess;
-        while let ([oldest, rest @ ..], 1..) = (self.history, left) {
+        while left > 0
+            && let [oldest, rest @ ..] = self.history
+        {
             left = left.saturating_sub(size_of(oldest));
             if rest.len() < self.baseline.earlier_turns {
                 self.lower_baseline(size_of(oldest));

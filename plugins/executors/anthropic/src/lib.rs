@@ -25,7 +25,7 @@ fn run(request: Request) -> Result<()> {
     let tools: Vec<_> = (request.tools.iter())
         .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.input_schema}))
         .collect();
-    // This mark caches the tools and the system prompt across conversations.
+    // This `cache_control` caches the tools and the system prompt across conversations.
     let system = json!([{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}]);
     let claude = Claude {
         effort: settings.effort(),
@@ -48,7 +48,7 @@ impl Model for Claude {
         body["max_tokens"] = max_tokens.into();
         body["stream"] = true.into();
         body["messages"] = json!(self.transcript.messages());
-        // And this one caches the conversation so far.
+        // A top-level `cache_control` caches the conversation so far.
         body["cache_control"] = json!({"type": "ephemeral"});
         if let Some(effort) = &self.effort {
             body["output_config"] = json!({"effort": effort});
@@ -88,7 +88,7 @@ impl Model for Claude {
         self.transcript.push_result(&call.id, text, is_error);
     }
 
-    fn mend(&mut self, rejection: &Rejection) -> bool {
+    fn repair_request(&mut self, rejection: &Rejection) -> bool {
         rejection.objects_to("thinking") && self.transcript.strip_thinking()
     }
 

@@ -10,7 +10,7 @@ use tool_loop::Incoming;
 
 #[derive(Default)]
 pub struct Message {
-    /// The blocks, as the API wants them back.
+    /// The content blocks, in the form that the API expects in later requests.
     pub content: Vec<Value>,
     pub stop_reason: String,
     /// The ids of calls whose arguments weren't a JSON object.
@@ -23,7 +23,7 @@ struct Block {
     arguments: String,
 }
 
-/// An error with the code `network` is worth another try.
+/// Reads a streamed reply. Errors that are worth retrying have the code `network`.
 pub fn read(response: Response, incoming: &mut Incoming) -> Result<Message> {
     let mut blocks = BTreeMap::<Option<u64>, Block>::new();
     let mut reply = Message::default();
@@ -32,7 +32,7 @@ pub fn read(response: Response, incoming: &mut Incoming) -> Result<Message> {
             .map_err(|error| Error::new("network", format!("the API sent an event that isn't JSON: {error}")))?;
         let index = event["index"].as_u64();
         match event["type"].as_str().unwrap_or_default() {
-            "message_start" => count(incoming.usage.get_or_insert_default(), &event["message"]["usage"]),
+            "message_start" => update_usage(incoming.usage.get_or_insert_default(), &event["message"]["usage"]),
             "content_block_start" => {
                 let fields = event["content_block"].as_object().cloned().unwrap_or_default();
                 incoming.say(event["content_block"]["text"].as_str().unwrap_or_default());
@@ -47,18 +47,18 @@ pub fn read(response: Response, incoming: &mut Incoming) -> Result<Message> {
             }
             "message_delta" => {
                 reply.stop_reason = event["delta"]["stop_reason"].as_str().unwrap_or_default().into();
-                count(incoming.usage.get_or_insert_default(), &event["usage"]);
+                update_usage(incoming.usage.get_or_insert_default(), &event["usage"]);
             }
             "message_stop" => {
                 reply.content = blocks.into_values().map(|block| block.finish(&mut reply.malformed)).collect();
                 return Ok(reply);
             }
             "error" => {
-                let is_passing = ["overloaded_error", "api_error", "rate_limit_error", "timeout_error"]
+                let is_transient = ["overloaded_error", "api_error", "rate_limit_error", "timeout_error"]
                     .iter()
                     .any(|kind| event["error"]["type"] == *kind);
                 let cause = model_text::reason(&event["error"]);
-                let code = if is_passing { "network" } else { "failed" };
+                let code = if is_transient { "network" } else { "failed" };
                 return Err(Error::new(code, format!("the Anthropic API broke off: {cause}")));
             }
             _ => {}
@@ -90,8 +90,8 @@ impl Block {
     }
 }
 
-/// The API's counts are running totals.
-fn count(usage: &mut Usage, counts: &Value) {
+/// The API reports running totals, so each count replaces the previous one.
+fn update_usage(usage: &mut Usage, counts: &Value) {
     for (total, key) in [
         (&mut usage.input, "input_tokens"),
         (&mut usage.output, "output_tokens"),

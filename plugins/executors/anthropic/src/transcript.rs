@@ -1,4 +1,4 @@
-//! The messages sent to the API, kept so that it accepts them however earlier turns ended.
+//! Builds a list of messages that the API will accept, no matter how earlier turns ended.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -15,8 +15,8 @@ pub struct Message {
 /// One turn, as checkpointed.
 #[derive(Serialize, Deserialize)]
 struct SavedTurn {
-    /// A digest of all that was sent ahead of this turn. Thinking blocks are signed against that,
-    /// so they are replayed only while it is unchanged.
+    /// A digest of everything sent before this turn. The signatures of thinking blocks cover that content, so the
+    /// blocks are replayed only while the digest is unchanged.
     after: String,
     messages: Vec<Message>,
 }
@@ -81,13 +81,13 @@ impl Transcript {
         json!(self.current)
     }
 
-    /// Returns whether there was any.
+    /// Removes all thinking blocks. Returns whether there were any.
     pub fn strip_thinking(&mut self) -> bool {
         strip_thinking(&mut self.earlier) | strip_thinking(&mut self.current.messages)
     }
 
-    /// The one place that applies the API's rules: nothing is empty, roles alternate, and every call
-    /// is answered at the head of the next message.
+    /// Returns the messages to send. This is the one place that applies the API's rules: no message is empty, roles
+    /// alternate, and every tool call is answered at the start of the next message.
     pub fn messages(&self) -> Vec<Message> {
         let mut merged: Vec<Message> = Vec::new();
         for message in self.earlier.iter().chain(&self.current.messages) {

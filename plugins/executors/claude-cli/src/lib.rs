@@ -1,4 +1,5 @@
-//! Claude Code as an executor. The host starts and confines it; this chooses its session and relays it.
+//! Claude Code as an executor. The host starts and sandboxes the CLI. This plugin chooses the session and relays its
+//! events.
 
 mod relay;
 
@@ -12,7 +13,7 @@ use serde_json::json;
 
 use relay::{Relay, TOO_LONG};
 
-/// How much of the conversation a new session is told.
+/// The most of the earlier conversation that is repeated to a new session.
 const MAX_RECAP_BYTES: usize = 100_000;
 
 #[derive(Deserialize)]
@@ -21,11 +22,12 @@ struct Settings {
     model: Option<String>,
 }
 
-/// Stored only by a turn that ended well, so a session is resumed only when it holds just what was said.
+/// The session to resume. Only a successful turn stores this, so a resumed session holds exactly the recorded
+/// conversation.
 #[derive(Serialize, Deserialize)]
 struct Checkpoint {
     session: String,
-    /// How many of the conversation's turns it holds.
+    /// How many of the conversation's turns the session holds.
     turns: usize,
 }
 
@@ -35,7 +37,7 @@ fn run(request: Request) -> Result<()> {
     let mut relay = Relay::new(&request);
     relay.save_as_unfinished()?;
 
-    // A session that holds more turns than the host still keeps has outgrown the limit.
+    // A session that holds more turns than the host still keeps has outgrown the history limit, and isn't resumed.
     let saved = request.history.last().and_then(|turn| Checkpoint::deserialize(turn.checkpoint.as_ref()?).ok());
     let mut recalled = &request.history[..];
     if let Some(Checkpoint { session, turns }) = saved {
@@ -50,7 +52,8 @@ fn run(request: Request) -> Result<()> {
                 Err(error) => return Err(error),
             }
         } else {
-            // Leaves room to resume for a good while.
+            // Start the new session with half the history, so that it can be resumed many times before it reaches the
+            // limit.
             recalled = &recalled[recalled.len() / 2..];
         }
     }

@@ -6,15 +6,16 @@ use serde_json::{Value, json};
 
 pub const TOO_LONG: &str = "too_long";
 
-/// Enough of a call to tell what it did.
+/// How much of a tool call is saved, which is enough to tell what the call did.
 const MAX_CALL_BYTES: usize = 300;
 
 pub struct Relay<'a> {
     request: &'a Request,
     pub calls: Vec<String>,
     model: String,
-    /// Since the last tool call: the text that the CLI has confirmed, and what it has streamed after that.
+    /// The text that the CLI has confirmed in complete messages since the last tool call.
     confirmed: String,
+    /// The text that has been streamed after `confirmed`.
     streamed: String,
 }
 
@@ -23,7 +24,7 @@ impl<'a> Relay<'a> {
         Self { request, calls: Vec::new(), model: String::new(), confirmed: String::new(), streamed: String::new() }
     }
 
-    /// Reads on past the result, since the CLI saves its session as it exits.
+    /// Relays the events. It keeps reading after the `result` event, because the CLI saves its session as it exits.
     pub fn follow(&mut self, events: impl Iterator<Item = Result<Value>>) -> Result<()> {
         let mut outcome = Err(Error::failed("Claude Code ended without a result; try again"));
         for event in events {
@@ -35,7 +36,7 @@ impl<'a> Relay<'a> {
                     progress(&format!("the API failed ({cause}); trying again"))
                 }
                 ("stream_event", _) => self.stream(&event["event"]),
-                // The CLI words its own errors as if the model had said them.
+                // The CLI reports its own errors as assistant messages from the model `<synthetic>`.
                 ("assistant", _) if event["message"]["model"] != "<synthetic>" => self.confirm(&event["message"])?,
                 ("result", _) => outcome = self.conclude(&event),
                 _ => {}
@@ -44,7 +45,8 @@ impl<'a> Relay<'a> {
         outcome
     }
 
-    /// It stands unless the turn ends well, and then tells the next session what was already done.
+    /// Saves the tool calls made so far. A successful turn replaces this checkpoint. Otherwise, it tells the next
+    /// session what was already done.
     pub fn save_as_unfinished(&self) -> Result<()> {
         executor::checkpoint(&json!({"unfinished": self.calls}))
     }

@@ -1,4 +1,4 @@
-//! A question is searched, and answered with the best notes.
+//! Answers a question by searching the notebooks and listing the best matches.
 
 use openstation_sdk::Result;
 use openstation_sdk::executor::call_tool;
@@ -24,7 +24,7 @@ pub fn answer(question: &str) -> Result<String> {
     Ok(reply)
 }
 
-/// The markers around a note's text are for a model.
+/// Strips the `<note-…>` markers around a note's text, which are meant for a model.
 fn unmarked(text: &str) -> &str {
     let inner = || Some(text.strip_prefix("<note-")?.split_once('>')?.1.rsplit_once("</note-")?.0);
     inner().unwrap_or(text)

@@ -1,4 +1,4 @@
-//! A statement is filed as a note.
+//! Files a statement as a note.
 
 use openstation_sdk::executor::{Request, call_tool};
 use openstation_sdk::{Error, Result};
@@ -8,7 +8,7 @@ use serde_json::json;
 const TITLE_CHARS: usize = 80;
 const DESCRIPTION_CHARS: usize = 200;
 
-/// A clause that only asks for filing is one of these verbs and any of the words after them.
+/// A clause is a request to file if it has exactly one of these verbs, and all its other words are in `FILING_WORDS`.
 const FILING_VERBS: &[&str] = &["write", "note", "jot", "file", "record", "remember", "save", "log"];
 const FILING_WORDS: &[&str] = &["please", "this", "that", "it", "down", "for", "me", "us", "make", "take", "a", "of"];
 const CLAUSE_BREAKS: &[&str] = &["—", "–", " - ", " -- ", ": ", ", ", "; ", ". "];
@@ -26,7 +26,7 @@ struct Notebook {
     writable: bool,
 }
 
-/// The message without an opening or closing clause that asks for filing, if it has one.
+/// Strips an opening or closing clause that asks for filing. Returns `None` if the message has no such clause.
 pub fn without_instruction(message: &str) -> Option<&str> {
     CLAUSE_BREAKS.iter().find_map(|mark| {
         let after = message.split_once(mark).filter(|(first, _)| asks_to_file(first)).map(|(_, rest)| rest);
@@ -66,7 +66,7 @@ pub fn file(text: &str, request: &Request) -> Result<String> {
     Ok(format!("Filed as {}", written.structured.unwrap_or_default()["path"].as_str().unwrap_or_default()))
 }
 
-/// The full stop in "e.g." or "J. Doe" ends none.
+/// A full stop after a single letter, as in "e.g." or "J. Doe", doesn't end a sentence.
 fn first_sentence(text: &str) -> &str {
     let ends_word = |end: &usize| text[..*end].rsplit([' ', '.']).next().is_some_and(|word| word.chars().count() > 1);
     let end = text.match_indices(". ").map(|(end, _)| end).find(ends_word);

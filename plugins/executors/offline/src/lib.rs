@@ -7,14 +7,14 @@ mod run;
 use openstation_sdk::executor::{self, Request};
 use openstation_sdk::{Result, export_executor};
 
-/// A message that opens with one of these asks for something, question mark or not.
+/// A message that starts with one of these words is treated as a question, even without a question mark.
 const ASKING_WORDS: &[&str] = &[
     "what", "who", "whom", "whose", "which", "when", "where", "why", "how", "is", "are", "was", "were", "did", "does",
     "find", "search", "show",
 ];
 
 fn respond(request: Request) -> Result<()> {
-    let (message, quoted) = part_from_quote(request.prompt.trim());
+    let (message, quoted) = split_off_quote(request.prompt.trim());
     let (first_word, rest) = message.split_once(char::is_whitespace).unwrap_or((message, ""));
     let first_word = first_word.to_lowercase();
     let stem = first_word.split(['\'', '’']).next().unwrap_or_default();
@@ -33,8 +33,8 @@ fn respond(request: Request) -> Result<()> {
     Ok(())
 }
 
-/// The person's own words, and the thread or mail that the host put after them.
-fn part_from_quote(prompt: &str) -> (&str, Option<&str>) {
+/// Splits a prompt into the person's own words and the quoted thread or mail that the host appended.
+fn split_off_quote(prompt: &str) -> (&str, Option<&str>) {
     let Some((message, block)) = prompt.split_once("\n\n<quoted-") else { return (prompt, None) };
     let inside = block.split_once('\n').and_then(|(_, rest)| rest.rsplit_once('\n'));
     (message, inside.map(|(quoted, _)| quoted))

@@ -1,4 +1,4 @@
-//! "run …" runs the tool that it names.
+//! Handles a message that starts with "run", by running the tool or script that it names.
 
 use openstation_sdk::executor::{Request, call_tool};
 use openstation_sdk::{Error, Result};
@@ -34,7 +34,7 @@ fn bash(command: &str) -> Result<String> {
     Ok(call_tool("Bash", &json!({"command": command}))?.text)
 }
 
-/// The commands that the gate spells out, and the scripts in `tools/` if it has a wildcard.
+/// Returns the commands that the gate allows by name, plus the scripts in `tools/` if a rule has a wildcard.
 fn commands(request: &Request) -> Result<Vec<String>> {
     let allowed = Vec::<String>::deserialize(&request.context["commands"])?;
     let (mut commands, patterns): (Vec<_>, Vec<_>) = allowed

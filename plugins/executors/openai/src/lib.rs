@@ -43,8 +43,8 @@ fn message(role: &str, text: &str) -> Value {
     json!({"role": role, "content": text})
 }
 
-/// An earlier turn's messages, as saved under `key`. Servers refuse each other's ids, signatures and reasoning,
-/// so a turn that another server, model or API carried goes as its text alone.
+/// Returns an earlier turn's messages, as saved under `key`. Servers reject each other's ids, signatures and reasoning,
+/// so a turn that used another server, model or API is replayed as plain text.
 fn saved_turn(turn: &PastTurn, key: &str, server: Option<&str>) -> Vec<Value> {
     let is_own = |saved: &&Value| server.is_some_and(|server| saved.get("server").is_none_or(|its| its == server));
     let was_withdrawn = |saved: &Value| ["messages", "items"].iter().any(|key| saved[key] == json!([]));

@@ -6,14 +6,14 @@ use tool_loop::Incoming;
 
 /// `input` and `output` are the keys of the two counts.
 pub fn read(usage: &Value, [input, output]: [&str; 2], incoming: &mut Incoming) {
-    let Some(read) = usage[input].as_u64() else { return };
+    let Some(total_input) = usage[input].as_u64() else { return };
     let count = |value: &Value| value.as_u64().unwrap_or(0);
     let details = &usage[format!("{input}_details")];
     let (cache_read, cache_write) = (count(&details["cached_tokens"]), count(&details["cache_write_tokens"]));
     incoming.usage = Some(Usage {
-        input: read.saturating_sub(cache_read).saturating_sub(cache_write),
+        input: total_input.saturating_sub(cache_read).saturating_sub(cache_write),
         // Gemini charges for reasoning, and counts it only in the total.
-        output: count(&usage[output]).max(count(&usage["total_tokens"]).saturating_sub(read)),
+        output: count(&usage[output]).max(count(&usage["total_tokens"]).saturating_sub(total_input)),
         cache_read,
         cache_write,
     });

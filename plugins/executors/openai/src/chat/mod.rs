@@ -1,5 +1,5 @@
-//! `/chat/completions`. A reply goes back with every field that it came with, which is all that most servers' own
-//! ways of reasoning need.
+//! The `/chat/completions` API. Later requests include each reply with every field that it arrived with. That is enough
+//! to support most servers' own reasoning formats.
 
 mod stream;
 mod transcript;
@@ -18,7 +18,7 @@ pub struct Chat {
     system: Value,
     tools: Vec<Value>,
     earlier: Vec<Value>,
-    /// The same turns as their text alone, for a server that refuses them as they were.
+    /// The earlier turns as plain text, for a server that rejects them in their original form.
     earlier_as_text: Vec<Value>,
     current: Vec<Value>,
     /// Fields that the server has refused in this turn.
@@ -50,7 +50,8 @@ impl Model for Chat {
         let replay =
             |server| history.iter().flat_map(move |turn| transcript::close(saved_turn(turn, "messages", server)));
         let server = self.settings.identity();
-        (self.earlier, self.earlier_as_text) = (replay(Some(&server)).collect(), replay(None).collect());
+        self.earlier = replay(Some(&server)).collect();
+        self.earlier_as_text = replay(None).collect();
     }
 
     fn body(&self, max_tokens: Option<u32>) -> Value {
@@ -64,9 +65,9 @@ impl Model for Chat {
         if !self.tools.is_empty() {
             body["tools"] = json!(self.tools);
         }
-        // Its reasoning models refuse the old name, and Ollama reads no other.
-        if let Some(most) = max_tokens {
-            body[if is_openai(&self.settings) { "max_completion_tokens" } else { "max_tokens" }] = most.into();
+        // OpenAI's reasoning models reject `max_tokens`, but it is the only name that Ollama reads.
+        if let Some(limit) = max_tokens {
+            body[if is_openai(&self.settings) { "max_completion_tokens" } else { "max_tokens" }] = limit.into();
         }
         if let Some(effort) = self.settings.effort() {
             body["reasoning_effort"] = effort.into();
@@ -80,7 +81,7 @@ impl Model for Chat {
 
     fn add_reply(&mut self, Completion { fields, mut calls, finish_reason }: Completion) -> Result<Reply, Setback> {
         if finish_reason == "content_filter" {
-            // Sent again, it would stop later turns too.
+            // If this turn stayed in the history, the filter would stop later turns too.
             self.withdraw();
             return Err(filtered().into());
         }
@@ -105,8 +106,8 @@ impl Model for Chat {
         self.current.push(transcript::result(&json!(call.id), &call::result_text(text, is_error)));
     }
 
-    /// Some servers refuse the very fields that they send, and any may refuse reasoning that has grown old.
-    fn mend(&mut self, rejection: &Rejection) -> bool {
+    /// Some servers reject fields that they sent themselves, and any server may reject reasoning from earlier turns.
+    fn repair_request(&mut self, rejection: &Rejection) -> bool {
         let is_about_reasoning = ["reasoning", "signature", "thinking"].iter().any(|word| rejection.objects_to(word));
         if is_about_reasoning && self.earlier != self.earlier_as_text {
             self.earlier = self.earlier_as_text.clone();
@@ -115,7 +116,9 @@ impl Model for Chat {
         let extra = self.earlier.iter().chain(&self.current).flat_map(transcript::extra_fields);
         let is_named = |field: &String| !self.refused.contains(field) && rejection.objects_to(field);
         let named = extra.chain(["stream_options"]).map(String::from).find(is_named);
-        named.map(|field| self.refused.push(field)).is_some()
+        let Some(field) = named else { return false };
+        self.refused.push(field);
+        true
     }
 
     fn results(&mut self) -> impl Iterator<Item = &mut Value> {

@@ -10,9 +10,9 @@ use crate::{SERVICE, ended_early, list, parse_event, string, usage};
 
 #[derive(Default)]
 pub struct Completion {
-    /// All of the message but its calls.
+    /// Every field of the message except its tool calls.
     pub fields: Map<String, Value>,
-    /// Each is an object, and so is its `function`.
+    /// The tool calls. Each is a JSON object whose `function` is also an object.
     pub calls: Vec<Value>,
     pub finish_reason: String,
 }
@@ -20,7 +20,7 @@ pub struct Completion {
 pub fn read(response: Response, incoming: &mut Incoming) -> Result<Completion, Setback> {
     let mut completion = Completion::default();
     completion.assemble(response, incoming)?;
-    // These numbered the fragments, and are no part of a message.
+    // `index` only numbers the streamed fragments, and isn't part of the message.
     for fields in completion.calls.iter_mut().filter_map(Value::as_object_mut).chain([&mut completion.fields]) {
         fields.remove("index");
     }
@@ -29,7 +29,7 @@ pub fn read(response: Response, incoming: &mut Incoming) -> Result<Completion, S
 
 impl Completion {
     fn assemble(&mut self, response: Response, incoming: &mut Incoming) -> Result<(), Setback> {
-        // An error can come under status 200, and so can a whole reply from a server that doesn't stream.
+        // A JSON body with status 200 is either an error or a whole reply from a server that doesn't stream.
         if response.header("content-type").is_some_and(|kind| kind.starts_with("application/json")) {
             return self.add(&response.text()?, incoming);
         }
@@ -58,9 +58,9 @@ impl Completion {
         others.remove("tool_calls");
         merge(&mut self.fields, &others);
 
-        // A server that sends reasoning apart has left none in the text.
-        let is_parsed = |(key, value): (&String, &Value)| key.starts_with("reasoning") && value != "";
-        incoming.filter.may_lack_opening_tag = !self.fields.iter().any(is_parsed);
+        // If the server sends reasoning in a separate field, the text can't start in the middle of reasoning.
+        let is_reasoning_field = |(key, value): (&String, &Value)| key.starts_with("reasoning") && value != "";
+        incoming.filter.may_lack_opening_tag = !self.fields.iter().any(is_reasoning_field);
         incoming.measure(delta);
         incoming.say(&(text_of(&delta["content"]) + string(&delta["refusal"])));
 
@@ -70,7 +70,8 @@ impl Completion {
         Ok(())
     }
 
-    /// Some servers number every call 0, and some give no ids, so a new id or a second name starts a call.
+    /// Merges a fragment into its tool call. Some servers give every call the index 0, and some give no ids, so a new
+    /// id or a second name also starts a new call.
     fn add_to_call(&mut self, piece: &Value) {
         let name = |call: &Value| string(&call["function"]["name"]).to_owned();
         let continues = |call: &&mut Value| match string(&piece["id"]) {

@@ -1,4 +1,4 @@
-//! The messages sent to the API, kept so that it accepts them however earlier turns ended.
+//! Builds a list of messages that the API will accept, no matter how earlier turns ended.
 
 use model_text::text_of;
 use serde_json::{Map, Value, json};
@@ -23,7 +23,7 @@ pub fn assistant(mut fields: Map<String, Value>, calls: Vec<Value>) -> Value {
     message
 }
 
-/// The names of the server's own fields, in a message and in its calls.
+/// Returns the names of the non-standard fields in a message and in its tool calls.
 pub fn extra_fields(message: &Value) -> impl Iterator<Item = &str> {
     let objects = [message].into_iter().chain(list(&message["tool_calls"])).filter_map(Value::as_object);
     objects.flat_map(Map::keys).map(String::as_str).filter(|key| !STANDARD.contains(key))

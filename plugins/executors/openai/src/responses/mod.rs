@@ -1,4 +1,5 @@
-//! `/responses`. Nothing is stored there, so each request carries the items so far, encrypted reasoning among them.
+//! The `/responses` API. The server is told to store nothing, so each request carries all the items so far, including
+//! encrypted reasoning.
 
 mod stream;
 mod transcript;
@@ -23,7 +24,7 @@ pub struct Responses {
 
 impl Responses {
     pub fn new(request: &Request, settings: &Settings) -> Self {
-        // Left to choose, the API makes a tool strict, and every optional argument then has to be given.
+        // Without `strict: false`, the API makes a tool strict, which forces the model to give every optional argument.
         let tools = request.tools.iter().map(|tool| {
             let (name, description) = (&tool.name, &tool.description);
             json!({"type": "function", "name": name, "description": description, "parameters": tool.input_schema, "strict": false})
@@ -61,8 +62,8 @@ impl Model for Responses {
         if self.asks_for_reasoning {
             body["include"] = json!(["reasoning.encrypted_content"]);
         }
-        if let Some(most) = max_tokens {
-            body["max_output_tokens"] = most.into();
+        if let Some(limit) = max_tokens {
+            body["max_output_tokens"] = limit.into();
         }
         if let Some(effort) = self.settings.effort() {
             body["reasoning"] = json!({"effort": effort});
@@ -78,7 +79,7 @@ impl Model for Responses {
         match cut_short_by.as_deref() {
             None => {}
             Some("content_filter") => {
-                // Sent again, it would stop later turns too.
+                // If this turn stayed in the history, the filter would stop later turns too.
                 self.withdraw();
                 return Err(filtered().into());
             }
@@ -103,8 +104,9 @@ impl Model for Responses {
         self.current.push(transcript::result(&json!(call.id), &call::result_text(text, is_error)));
     }
 
-    /// Reasoning is encrypted for one account, so a new key can't read the old. Some models have none to ask for.
-    fn mend(&mut self, rejection: &Rejection) -> bool {
+    /// Drops reasoning, or stops asking for it. Reasoning is encrypted for one account, so it may be unreadable after
+    /// the API key changes. Some models have no reasoning, and reject a request for it.
+    fn repair_request(&mut self, rejection: &Rejection) -> bool {
         ["encrypted", "rs_"].iter().any(|word| rejection.objects_to(word))
             && (transcript::drop_reasoning(&mut self.earlier)
                 || transcript::drop_reasoning(&mut self.current)

@@ -9,13 +9,13 @@ use tool_loop::{Incoming, Rejection, Setback};
 use crate::{SERVICE, ended_early, list, parse_event, string, usage};
 
 pub struct Output {
-    /// Each is an object.
+    /// The output items, each of which is a JSON object.
     pub items: Vec<Value>,
     pub cut_short_by: Option<String>,
 }
 
 pub fn read(response: Response, incoming: &mut Incoming) -> Result<Output, Setback> {
-    // An error can come under status 200, and so can a whole reply from a server that doesn't stream.
+    // A JSON body with status 200 is either an error or a whole reply from a server that doesn't stream.
     if response.header("content-type").is_some_and(|kind| kind.starts_with("application/json")) {
         return conclude(&parse_event(&response.text()?)?, Vec::new(), false, incoming);
     }
@@ -30,7 +30,7 @@ pub fn read(response: Response, incoming: &mut Incoming) -> Result<Output, Setba
                 }
                 incoming.say(string(&event["delta"]));
             }
-            // Only here is an item's encrypted reasoning sure to be whole.
+            // Only this event is sure to have an item's complete encrypted reasoning.
             "response.output_item.done" => items.push(event["item"].take()),
             "response.completed" | "response.incomplete" | "response.failed" => {
                 return conclude(&event["response"], items, speaking_item.is_some(), incoming);
@@ -54,9 +54,13 @@ fn conclude(
     if !response["error"].is_null() || response["status"] == "failed" {
         return Err(Rejection::in_stream(&response["error"]).setback(SERVICE));
     }
-    let mut items = if streamed.is_empty() { list(&response["output"]).cloned().collect() } else { streamed };
-    // The API sends nulls that it wouldn't take back.
-    items.retain_mut(|item| item.as_object_mut().map(|fields| fields.retain(|_, value| !value.is_null())).is_some());
+    let mut items: Vec<Value> =
+        if streamed.is_empty() { list(&response["output"]).cloned().collect() } else { streamed };
+    // The API sends null fields that it rejects in a request.
+    for fields in items.iter_mut().filter_map(Value::as_object_mut) {
+        fields.retain(|_, value| !value.is_null());
+    }
+    items.retain(Value::is_object);
     if !has_spoken {
         let messages = items.iter().filter(|item| item["type"] == "message");
         incoming.say(&Vec::from_iter(messages.map(|item| text_of(&item["content"]))).join("\n\n"));

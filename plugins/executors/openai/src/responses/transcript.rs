@@ -1,4 +1,4 @@
-//! The items sent to the API, kept so that it accepts them however earlier turns ended.
+//! Builds a list of items that the API will accept, no matter how earlier turns ended.
 
 use model_text::text_of;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ pub fn result(id: &Value, text: &str) -> Value {
     json!({"type": "function_call_output", "call_id": id, "output": text})
 }
 
-/// Without its id, by which the API would look for the reasoning that came before it.
+/// Copies a message without its id, which the API would use to look for the reasoning that came before the message.
 pub fn as_plain_message(item: &Value) -> Value {
     let mut plain = message("assistant", &text_of(&item["content"]));
     if let Some(phase) = item.get("phase") {
@@ -18,7 +18,7 @@ pub fn as_plain_message(item: &Value) -> Value {
     plain
 }
 
-/// Returns whether there was any.
+/// Removes the reasoning items, and the ids of the other items. Returns whether there was any reasoning.
 pub fn drop_reasoning(items: &mut Vec<Value>) -> bool {
     let count = items.len();
     items.retain(|item| item["type"] != "reasoning");
