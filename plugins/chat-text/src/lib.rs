@@ -1,4 +1,4 @@
-//! Markdown as runs of styled text, which each connector spells in its service's own markup.
+//! Parses Markdown into spans of styled text, which each connector renders in its service's own markup.
 
 mod markdown;
 mod split;
@@ -6,7 +6,7 @@ mod split;
 pub use markdown::{is_safe_link, parse, parser};
 pub use split::split;
 
-/// Invisible, and enough to keep a service from reading the characters around it as one token.
+/// An invisible character that keeps a service from reading the characters around it as one token.
 pub const WORD_JOINER: char = '\u{2060}';
 
 #[derive(Clone, Default, PartialEq, Debug)]
@@ -16,7 +16,7 @@ pub struct Style {
     pub is_struck: bool,
     pub is_code: bool,
     pub is_block: bool,
-    /// Always one that `is_safe_link` accepts.
+    /// A URL that `is_safe_link` accepts.
     pub link: Option<String>,
 }
 
@@ -40,7 +40,7 @@ pub fn defuse_mentions(text: &str) -> String {
     defused
 }
 
-/// As in `https://example.com/@name`.
+/// Whether the final `@` starts the path of a URL, as in `https://example.com/@name`.
 fn is_in_url(text_to_at_sign: &str) -> bool {
     let recent = &text_to_at_sign[text_to_at_sign.ceil_char_boundary(text_to_at_sign.len().saturating_sub(200))..];
     let word = recent.rsplit(char::is_whitespace).next().unwrap_or_default();

@@ -2,7 +2,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use crate::{Span, Style};
 
-/// A longer one would leave no room in a message for anything else.
+/// A longer link would leave no room in a message for anything else.
 const MAX_LINK_BYTES: usize = 400;
 const MAX_INDENT: usize = 8;
 
@@ -10,14 +10,15 @@ pub fn parser(markdown: &str) -> Parser<'_> {
     Parser::new_ext(markdown, Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES)
 }
 
-/// Other schemes can mention a person or run a script.
+/// Whether a URL may become a link. Only web and mail URLs may, since other schemes can mention a person or run a
+/// script.
 pub fn is_safe_link(url: &str) -> bool {
     ["https://", "http://", "mailto:"].iter().any(|scheme| url.starts_with(scheme))
         && url.len() <= MAX_LINK_BYTES
         && !url.contains(|c: char| c.is_whitespace() || c.is_control() || "<>|".contains(c))
 }
 
-/// Lists, quotes and tables become plain characters. HTML is text like any other.
+/// Parses Markdown into spans. Lists, quotes and tables are drawn with plain characters, and HTML is treated as text.
 pub fn parse(markdown: &str) -> Vec<Span> {
     let mut writer = Writer::default();
     for (event, range) in parser(markdown).into_offset_iter() {
@@ -45,7 +46,7 @@ struct Writer {
     /// The next number in each open list, if it is numbered.
     lists: Vec<Option<u64>>,
     quotes: usize,
-    /// Line breaks owed, if anything more is written.
+    /// How many line breaks to insert before the next text, if any follows.
     breaks: usize,
 }
 
@@ -102,7 +103,9 @@ impl Writer {
             }
             TagEnd::BlockQuote(_) => self.quotes -= 1,
             TagEnd::CodeBlock | TagEnd::HtmlBlock => {
-                self.spans.last_mut().into_iter().for_each(|span| span.text.truncate(span.text.trim_end().len()));
+                if let Some(span) = self.spans.last_mut() {
+                    span.text.truncate(span.text.trim_end().len());
+                }
                 self.break_lines(2);
             }
             TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::Table => self.break_lines(2),

@@ -1,7 +1,7 @@
 use crate::{Span, Style};
 
-/// Cuts spans into messages that cost at most `limit`, at a line's or a word's end if there is one in the
-/// second half. Each character costs its `width`, and each span in a message its `overhead`.
+/// Splits spans into messages that each cost at most `limit`. Each character costs its `width`, and each span in a
+/// message costs its `overhead`. A message ends at a line break or a space, if its second half has one.
 pub fn split(
     spans: &[Span],
     limit: usize,

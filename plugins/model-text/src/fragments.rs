@@ -1,10 +1,10 @@
-//! Joins the fragments of a streamed message, known fields or not, into what an unstreamed reply would have held.
+//! Joins the fragments of a streamed message into what an unstreamed reply would have held, including unknown fields.
 
 use serde_json::{Map, Value, json};
 
-/// Servers repeat these in each fragment, where other text comes in pieces.
+/// Fields that servers repeat whole in each fragment. Other strings arrive in pieces, which must be joined.
 const LABELS: [&str; 6] = ["role", "type", "id", "name", "format", "channel"];
-/// An entry in a list that has one of these may be continued by the next.
+/// A list entry that has one of these fields may be continued by the next entry.
 const RUNNING_TEXT: [&str; 3] = ["text", "summary", "thinking"];
 
 pub fn merge(whole: &mut Map<String, Value>, fragment: &Map<String, Value>) {
@@ -16,7 +16,9 @@ pub fn merge(whole: &mut Map<String, Value>, fragment: &Map<String, Value>) {
             // Content may change between a string and a list of parts in the middle of a reply.
             (so_far, Value::Array(_)) | (so_far @ Value::Array(_), Value::String(_)) => {
                 let mut entries = into_parts(so_far.take());
-                into_parts(more.clone()).into_iter().for_each(|entry| add_entry(&mut entries, entry));
+                for entry in into_parts(more.clone()) {
+                    add_entry(&mut entries, entry);
+                }
                 *so_far = entries.into();
             }
             (so_far, more) => *so_far = more.clone(),
@@ -57,10 +59,10 @@ fn into_parts(value: Value) -> Vec<Value> {
 }
 
 fn add_entry(entries: &mut Vec<Value>, entry: Value) {
-    // Numbered entries may be interleaved. Others can continue only the last.
+    // Entries with an `index` may be interleaved. An entry without one can continue only the last entry.
     let is_same_slot = |other: &&mut Value| other["index"] == entry["index"] && other["type"] == entry["type"];
-    let reach = if entry["index"].is_null() { 1 } else { usize::MAX };
-    let open = entries.iter_mut().rev().take(reach).find(is_same_slot).filter(|open| continues(open, &entry));
+    let look_back = if entry["index"].is_null() { 1 } else { usize::MAX };
+    let open = entries.iter_mut().rev().take(look_back).find(is_same_slot).filter(|open| continues(open, &entry));
     match (open, &entry) {
         (Some(Value::Object(open)), Value::Object(more)) => merge(open, more),
         _ => entries.push(entry),
@@ -70,10 +72,10 @@ fn add_entry(entries: &mut Vec<Value>, entry: Value) {
 fn continues(open: &Value, entry: &Value) -> bool {
     let has = |value: &Value, key: &str| !value[key].is_null() && value[key] != "";
     let has_text = |value: &Value| RUNNING_TEXT.iter().any(|key| has(value, key));
-    let is_another = has(open, "id") && has(entry, "id") && open["id"] != entry["id"];
-    // A signature ends its block, and encrypted data comes whole.
+    let has_different_id = has(open, "id") && has(entry, "id") && open["id"] != entry["id"];
+    // A signature ends its block, and encrypted data is never split across fragments.
     let is_closed = (has(open, "signature") && has_text(entry)) || has(open, "data");
-    !is_another && !is_closed && (has(entry, "index") || RUNNING_TEXT.iter().any(|key| !open[key].is_null()))
+    !has_different_id && !is_closed && (has(entry, "index") || RUNNING_TEXT.iter().any(|key| !open[key].is_null()))
 }
 
 #[cfg(test)]

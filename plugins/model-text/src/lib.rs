@@ -1,4 +1,4 @@
-//! Makes sense of what model servers send. It does no I/O.
+//! Interprets what model servers send: streamed fragments, error bodies and inline reasoning. This crate does no I/O.
 
 mod fragments;
 mod reason;

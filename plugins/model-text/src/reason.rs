@@ -1,10 +1,10 @@
-//! Finds the reason in an error's body, which no two servers shape alike.
+//! Finds the reason in the body of an error response. Every server uses a different shape.
 
 use serde_json::Value;
 
 const MAX_CHARS: usize = 600;
 
-/// On one line. A body that isn't JSON is given as a string.
+/// Returns the reason as a single line. Pass a body that isn't JSON as a `Value::String`.
 pub fn reason(body: &Value) -> String {
     let line = sentences(body).join(": ").split_whitespace().collect::<Vec<_>>().join(" ");
     match line.char_indices().nth(MAX_CHARS) {

@@ -1,11 +1,11 @@
-//! Takes out the reasoning that some models write between tags, in the midst of their text.
+//! Removes the reasoning that some models write between tags in their text.
 
 use serde_json::Value;
 
 const TAGS: [(&str, &str); 4] =
     [("<think>", "</think>"), ("<thinking>", "</thinking>"), ("<thought>", "</thought>"), ("[THINK]", "[/THINK]")];
 
-/// Some chat templates write its opening tag themselves, so a reply has only this.
+/// Some chat templates write the opening `<think>` themselves, so the reply contains only the closing tag.
 const LONE_CLOSING_TAG: &str = "</think>";
 /// The arguments that hold a note's text. Others, such as text to search for, must stay as they are.
 const WRITTEN_ARGUMENTS: [&str; 3] = ["body", "content", "append"];
@@ -13,17 +13,18 @@ const WRITTEN_ARGUMENTS: [&str; 3] = ["body", "content", "append"];
 /// What to show for one piece of a stream.
 #[derive(Default, Debug, PartialEq)]
 pub struct Visible {
-    /// All that was shown before turned out to be reasoning.
+    /// Whether everything shown so far turned out to be reasoning, and must be retracted.
     pub retracts: bool,
     pub text: String,
 }
 
-/// A tag that is only being talked about stays: one in code, or one that stands in a sentence as a word does.
+/// Removes reasoning from streamed text. A tag that is only being mentioned is kept, such as a tag in code or a tag
+/// used as a word in a sentence.
 #[derive(Default)]
 pub struct ReasoningFilter {
     /// Whether the reply may begin in the middle of reasoning.
     pub may_lack_opening_tag: bool,
-    /// What can't be judged yet: the start of a tag, or a block from its opening tag on.
+    /// Text that is held back until it can be classified: the start of a possible tag, or an unclosed block.
     held: String,
     /// The tags of the block in `held`.
     block: Option<(&'static str, &'static str)>,
@@ -38,7 +39,7 @@ impl ReasoningFilter {
         visible
     }
 
-    /// Judges what was held back.
+    /// Ends the stream, and decides whether the text that was held back is shown.
     pub fn finish(self) -> Visible {
         let is_word =
             |(opening, _): (&str, _)| !self.position.is_line_start() || self.held[opening.len()..].starts_with(' ');
@@ -73,7 +74,7 @@ impl ReasoningFilter {
     }
 
     fn show(&mut self, character: char, visible: &mut Visible) {
-        // The blank lines after reasoning aren't the reply's own.
+        // Skip the whitespace between the reasoning and the start of the reply.
         if self.position.has_text || !(self.has_seen_tag && character.is_whitespace()) {
             visible.text.push(character);
             self.position.advance(character);
@@ -86,13 +87,13 @@ impl ReasoningFilter {
     }
 }
 
-/// Where the text shown so far ends, as far as Markdown's code goes.
+/// Tracks the end of the text shown so far, to tell whether it is inside Markdown code.
 #[derive(Default)]
 struct Position {
     last: Option<char>,
     has_text: bool,
     is_in_fence: bool,
-    // These count within the current line.
+    // The remaining fields count characters in the current line.
     indent: usize,
     after_indent: usize,
     backticks: usize,
@@ -122,7 +123,7 @@ impl Position {
     }
 }
 
-/// Only a block ahead of the text is dropped, since a note may well quote such tags.
+/// Removes a reasoning block from the start of a note's text. Later blocks are kept, since a note may quote such tags.
 pub fn drop_reasoning_from_arguments(arguments: &mut Value) {
     for key in WRITTEN_ARGUMENTS {
         let Some(Value::String(text)) = arguments.get_mut(key) else { continue };
