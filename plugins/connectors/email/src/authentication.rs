@@ -1,36 +1,39 @@
 //! Reads the provider's verdict on a `From` address, from `Authentication-Results` (RFC 8601).
 
-/// `run` is the mail's topmost such header and those directly below it, in lower case. The provider adds its own
-/// above whatever the sender wrote, so nothing further down counts.
-pub fn check(run: &[String], authserv_id: &str, sender: &str) -> Result<(), String> {
-    let (parsed, wanted) = (Vec::from_iter(run.iter().map(|header| clauses(header))), authserv_id.to_lowercase());
+/// Checks that the provider authenticated `sender`. `headers` holds the mail's topmost `Authentication-Results` header
+/// and those directly below it, in lower case. The provider adds its headers above whatever the sender wrote, so
+/// nothing further down is trusted.
+pub fn check(headers: &[String], authserv_id: &str, sender: &str) -> Result<(), String> {
+    let (parsed, wanted) = (Vec::from_iter(headers.iter().map(|header| clauses(header))), authserv_id.to_lowercase());
     let wanted = wanted.trim_start_matches(['*', '.']);
     let top = server(parsed.first().ok_or(format!("it has no Authentication-Results from {wanted}"))?);
-    let is_providers =
+    let has_provider_id =
         |header: &&Vec<String>| server(header) == wanted || server(header).ends_with(&format!(".{wanted}"));
-    let run = &parsed[..parsed.iter().take_while(is_providers).count()];
-    if run.is_empty() {
+    let headers = &parsed[..parsed.iter().take_while(has_provider_id).count()];
+    if headers.is_empty() {
         return Err(format!("its topmost Authentication-Results is from {top}, not {wanted}; check EMAIL_AUTHSERV_ID"));
     }
     let domain = sender.rsplit('@').next().unwrap_or_default();
-    match providers_own(run).iter().flat_map(|header| &header[1..]).any(|result| vouches_for(result, domain)) {
+    match written_by_provider(headers).iter().flat_map(|header| &header[1..]).any(|result| vouches_for(result, domain))
+    {
         true => Ok(()),
         false => Err(format!("neither DMARC nor DKIM passed for {domain}")),
     }
 }
 
-/// The sender's first header can lie directly below the provider's last, and copy its id. So the provider's part ends
-/// with its verdict: in the first header if that has one or, where the results are spread out, at DMARC's.
-fn providers_own(run: &[Vec<String>]) -> &[Vec<String>] {
+/// Returns the leading headers that the provider wrote. A header forged by the sender can sit directly below them and
+/// copy the provider's id, so the provider's headers are taken to end at its verdict. That is the first header if it
+/// has a verdict, or else the header with the DMARC result.
+fn written_by_provider(headers: &[Vec<String>]) -> &[Vec<String>] {
     let reports = |header: &[String], methods: &[&str]| {
         header[1..].iter().any(|result| methods.contains(&result.split('=').next().unwrap_or_default().trim()))
     };
-    // `none` and `auth` are all that a server says of mail that it didn't check, or that one of its own users sent.
-    let last = match reports(&run[0], &["spf", "dkim", "dmarc", "auth", "none"]) {
+    // A server reports only `none` for mail that it didn't check, and only `auth` for mail from one of its own users.
+    let last = match reports(&headers[0], &["spf", "dkim", "dmarc", "auth", "none"]) {
         true => Some(0),
-        false => run.iter().position(|header| reports(header, &["dmarc"])),
+        false => headers.iter().position(|header| reports(header, &["dmarc"])),
     };
-    last.map_or(run, |last| &run[..=last])
+    last.map_or(headers, |last| &headers[..=last])
 }
 
 fn server(clauses: &[String]) -> &str {
@@ -48,7 +51,8 @@ fn vouches_for(result: &str, domain: &str) -> bool {
     }
 }
 
-/// Splits at each `;`. Comments and quoted strings hold the sender's words, so they can neither split nor count.
+/// Splits a header at each `;`. The sender controls the text of comments and quoted strings, so that text can neither
+/// split a clause nor count as a result.
 fn clauses(header: &str) -> Vec<String> {
     let mut bare = String::new();
     let (mut characters, mut comments, mut is_quoted) = (header.chars(), 0_usize, false);

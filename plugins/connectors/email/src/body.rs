@@ -1,11 +1,12 @@
-//! Parts what the sender wrote from what they quoted or forwarded.
+//! Separates what the sender wrote from what they quoted or forwarded.
 
 use mail_parser::decoders::html::html_to_text;
 use mail_parser::{Message, PartType};
 
 const MAX_QUOTED_BYTES: usize = 256 << 10;
 const BLOCKS: [&str; 8] = ["div", "li", "tr", "h1", "h2", "h3", "hr", "pre"];
-/// From a line with one of these on, spaces aside, the mail is someone else's, though nothing marks each line.
+/// A line that contains one of these, ignoring spaces and case, starts someone else's mail. The lines after it have no
+/// `>`.
 const DIVIDERS: [&str; 4] =
     ["-originalmessage-", "-forwardedmessage-", "beginforwarded", "________________________________"];
 
@@ -17,8 +18,8 @@ pub struct Body {
 pub fn read(mail: &Message<'_>) -> Body {
     let whole = plain_text(mail);
     let lines: Vec<_> = whole.lines().collect();
-    let (own, forwarded) =
-        lines.split_at((0..lines.len()).find(|at| starts_another_mail(&lines[*at..])).unwrap_or(lines.len()));
+    let forwarded_start = (0..lines.len()).find(|at| starts_another_mail(&lines[*at..]));
+    let (own, forwarded) = lines.split_at(forwarded_start.unwrap_or(lines.len()));
 
     let (mut text, mut quoted, mut is_signature) = (Vec::new(), Vec::new(), false);
     for (at, line) in own.iter().enumerate() {
@@ -45,28 +46,28 @@ fn plain_text(mail: &Message<'_>) -> String {
     parts.collect::<Vec<_>>().join("\n")
 }
 
-/// In one pass, with no tree: building one takes a browser's parser minutes on deeply nested tags.
+/// Converts HTML to text in one pass, without building a tree. A browser's parser takes minutes on deeply nested tags.
 fn from_html(html: &str) -> String {
-    let (mut text, mut stretch, mut quotes) = (String::new(), String::new(), 0_usize);
-    let mut flush = |stretch: &mut String, quotes: usize| {
-        let mark = if quotes > 0 { "> " } else { "" };
-        text.extend(html_to_text(&std::mem::take(stretch)).lines().map(|line| format!("{mark}{line}\n")));
+    let (mut text, mut pending_html, mut quote_depth) = (String::new(), String::new(), 0_usize);
+    let mut flush = |pending_html: &mut String, quote_depth: usize| {
+        let mark = if quote_depth > 0 { "> " } else { "" };
+        text.extend(html_to_text(&std::mem::take(pending_html)).lines().map(|line| format!("{mark}{line}\n")));
     };
     let mut pieces = html.split('<');
-    stretch += pieces.next().unwrap_or_default();
+    pending_html += pieces.next().unwrap_or_default();
     for piece in pieces {
         let name = piece.split(|c: char| c == '>' || c.is_whitespace()).next().unwrap_or_default().to_ascii_lowercase();
         match name.trim_matches('/') {
             "blockquote" => {
-                flush(&mut stretch, quotes);
-                quotes = if name.starts_with('/') { quotes.saturating_sub(1) } else { quotes + 1 };
+                flush(&mut pending_html, quote_depth);
+                quote_depth = if name.starts_with('/') { quote_depth.saturating_sub(1) } else { quote_depth + 1 };
             }
-            block if BLOCKS.contains(&block) && !name.starts_with('/') => stretch += "<br>",
+            block if BLOCKS.contains(&block) && !name.starts_with('/') => pending_html += "<br>",
             _ => {}
         }
-        stretch.extend(["<", piece]);
+        pending_html.extend(["<", piece]);
     }
-    flush(&mut stretch, quotes);
+    flush(&mut pending_html, quote_depth);
     text
 }
 
@@ -78,7 +79,8 @@ fn starts_another_mail(lines: &[&str]) -> bool {
         || matches!(lines, [first, second, ..] if label(first) == "from" && ["sent", "date"].contains(&&*label(second)))
 }
 
-/// As in "On Monday, Sam <sam@example.com> wrote:", in any language, and perhaps wrapped.
+/// Whether the first line introduces a quote, as "On Monday, Sam <sam@example.com> wrote:" does. The introduction may
+/// be in another language, or wrap onto a second line.
 fn introduces_quote(lines: &[&str]) -> bool {
     let ends_before_quote = |at: usize| {
         lines.get(at).is_some_and(|line| line.trim_end().ends_with(':'))

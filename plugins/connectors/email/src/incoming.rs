@@ -1,4 +1,4 @@
-//! Whether a mail is one to answer, and which thread it is in.
+//! Decides whether to answer a mail, and which thread it belongs to.
 
 use mail_parser::{HeaderValue, MessageParser, MimeHeaders};
 use openstation_sdk::connector::{Message, SpaceKind};
@@ -6,12 +6,12 @@ use openstation_sdk::connector::{Message, SpaceKind};
 use crate::outgoing::Thread;
 use crate::{Account, authentication, body};
 
-const ROBOTS: [&str; 5] = ["mailer-daemon", "postmaster", "noreply", "no-reply", "do-not-reply"];
+const AUTOMATED_SENDERS: [&str; 5] = ["mailer-daemon", "postmaster", "noreply", "no-reply", "do-not-reply"];
 const MAX_ADDRESS_BYTES: usize = 254;
 const MAX_REFERENCES: usize = 20;
 const MAX_SUBJECT_CHARS: usize = 200;
 
-/// The error says why it gets no answer. `uid` stands in for a missing Message-ID.
+/// Converts a mail to a message, or returns the reason not to answer it. `uid` stands in for a missing Message-ID.
 pub fn read(account: &Account, raw: &[u8], uid: &str) -> Result<Message, String> {
     let mail = MessageParser::default().parse(raw).ok_or("it has no headers")?;
     let sender = sender(&mail).ok_or("it doesn't have exactly one From address")?;
@@ -21,22 +21,25 @@ pub fn read(account: &Account, raw: &[u8], uid: &str) -> Result<Message, String>
     if is_automatic(&mail, &sender) {
         return Err(format!("it is automatic, a bounce or from a list ({sender})"));
     }
-    authentication::check(&topmost_run(&mail, "Authentication-Results"), &account.authserv_id, &sender)
+    authentication::check(&topmost_adjacent_headers(&mail, "Authentication-Results"), &account.authserv_id, &sender)
         .map_err(|cause| format!("nothing proves that it is from {sender}: {cause}"))?;
 
-    // A signature survives sending a mail on, so its words count only for those whom it names.
+    // A signed mail stays valid when someone else resends it, so accept it only if it is addressed to the agent.
     let lists =
         [("To", mail.to()), ("Cc", mail.cc())].into_iter().filter(|(name, _)| headers(&mail, name).count() == 1);
-    if !lists
+    let is_addressed_to_agent = lists
         .filter_map(|(_, list)| list)
         .flat_map(|list| list.iter())
-        .any(|to| to.address().is_some_and(|to| account.is_own(to)))
-    {
+        .any(|to| to.address().is_some_and(|to| account.is_own(to)));
+    if !is_addressed_to_agent {
         return Err(format!("neither its To nor its Cc is the agent's address, or one of its aliases ({sender})"));
     }
 
-    let own_id = mail.message_id().filter(|id| is_plain(id));
-    let mut references = Some(ids(mail.references())).filter(|ids| !ids.is_empty()).unwrap_or(ids(mail.in_reply_to()));
+    let own_id = mail.message_id().filter(|id| is_header_safe(id));
+    let mut references = ids(mail.references());
+    if references.is_empty() {
+        references = ids(mail.in_reply_to());
+    }
     let is_reply = !references.is_empty();
     references.extend(own_id.map(Into::into));
     if references.len() > MAX_REFERENCES {
@@ -44,7 +47,7 @@ pub fn read(account: &Account, raw: &[u8], uid: &str) -> Result<Message, String>
     }
     let subject: String = mail.subject().unwrap_or_default().chars().take(MAX_SUBJECT_CHARS).collect();
     let body::Body { mut text, quoted } = body::read(&mail);
-    // A new mail's subject is often half of what it says.
+    // The subject of a new mail is often part of the message.
     if !is_reply && !subject.trim().is_empty() {
         text = format!("{subject}\n\n{text}").trim().into();
     }
@@ -52,13 +55,13 @@ pub fn read(account: &Account, raw: &[u8], uid: &str) -> Result<Message, String>
         text += "\n\n(An attachment was left out: only text is read.)";
     }
     Ok(Message {
-        // With the sender, since anyone can copy another's id.
+        // The id includes the sender, since anyone can copy someone else's Message-ID.
         id: format!("{sender} {}", own_id.unwrap_or(uid)),
         thread: references.first().map_or(uid, String::as_str).into(),
         address: serde_json::json!(Thread { subject, parent: own_id.map(Into::into), references }),
         place: Some(SpaceKind::Dm.into()),
         space: sender.clone(),
-        // `Date` is only the sender's word.
+        // The sender sets `Date`, so it can't be trusted.
         sent_at: None,
         sender,
         text,
@@ -66,7 +69,8 @@ pub fn read(account: &Account, raw: &[u8], uid: &str) -> Result<Message, String>
     })
 }
 
-/// Top first. Bytes that aren't UTF-8 mustn't hide a header, or a forged one below would take its place.
+/// Returns the values of the headers with this name, top first and in lower case. A header that isn't valid UTF-8 is
+/// still returned, or a forged header below it would take its place.
 fn headers<'a>(mail: &'a mail_parser::Message<'_>, name: &'a str) -> impl Iterator<Item = String> {
     let named = mail.headers().iter().filter(move |header| header.name().eq_ignore_ascii_case(name));
     named.map(|header| {
@@ -76,7 +80,7 @@ fn headers<'a>(mail: &'a mail_parser::Message<'_>, name: &'a str) -> impl Iterat
 }
 
 /// The first header of this name, and those of the same name that follow it directly.
-fn topmost_run(mail: &mail_parser::Message<'_>, name: &str) -> Vec<String> {
+fn topmost_adjacent_headers(mail: &mail_parser::Message<'_>, name: &str) -> Vec<String> {
     let is_named = mail.headers().iter().map(|header| header.name().eq_ignore_ascii_case(name));
     let length = is_named.skip_while(|is_named| !is_named).take_while(|is_named| *is_named).count();
     headers(mail, name).take(length).collect()
@@ -85,7 +89,7 @@ fn topmost_run(mail: &mail_parser::Message<'_>, name: &str) -> Vec<String> {
 fn sender(mail: &mail_parser::Message<'_>) -> Option<String> {
     let [only] = mail.from()?.as_list().filter(|_| headers(mail, "From").count() == 1)? else { return None };
     let is_address = |address: &&str| address.matches('@').count() == 1 && address.len() <= MAX_ADDRESS_BYTES;
-    only.address().filter(is_address).filter(|address| is_plain(address)).map(str::to_ascii_lowercase)
+    only.address().filter(is_address).filter(|address| is_header_safe(address)).map(str::to_ascii_lowercase)
 }
 
 fn is_automatic(mail: &mail_parser::Message<'_>, sender: &str) -> bool {
@@ -100,15 +104,15 @@ fn is_automatic(mail: &mail_parser::Message<'_>, sender: &str) -> bool {
             .iter()
             .map(|header| header.name().to_ascii_lowercase())
             .any(|name| name.starts_with("list-") || name == "x-autoreply" || name == "x-autorespond")
-        || sender.split_once('@').is_some_and(|(name, _)| ROBOTS.contains(&name))
+        || sender.split_once('@').is_some_and(|(name, _)| AUTOMATED_SENDERS.contains(&name))
 }
 
 fn ids(header: &HeaderValue<'_>) -> Vec<String> {
-    header.as_text_list().into_iter().flatten().filter(|id| is_plain(id)).map(ToString::to_string).collect()
+    header.as_text_list().into_iter().flatten().filter(|id| is_header_safe(id)).map(ToString::to_string).collect()
 }
 
-/// Whether it can go back into a header as it is.
-fn is_plain(text: &str) -> bool {
+/// Whether `text` can be written into a header without escaping.
+fn is_header_safe(text: &str) -> bool {
     (1..=MAX_ADDRESS_BYTES).contains(&text.len())
         && text.bytes().all(|byte| byte.is_ascii_graphic() && !b"<>".contains(&byte))
 }

@@ -1,4 +1,4 @@
-//! Email: one IMAP folder in, and SMTP out.
+//! The email connector, which reads one IMAP folder and replies over SMTP.
 
 mod authentication;
 mod body;

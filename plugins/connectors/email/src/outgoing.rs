@@ -28,7 +28,7 @@ pub fn compose(account: &Account, post: &Post) -> Result<Vec<u8>> {
         .from(account.address.as_str())
         .to(post.space.as_str())
         .subject(subject.replace(char::is_control, " "))
-        // The same on every try, so that a mail program shows a repeat once.
+        // The id is the same on every attempt, so that mail programs show a duplicate only once.
         .message_id(format!("{}@{}", post.key, account.address.rsplit('@').next().unwrap_or_default()))
         .header("Auto-Submitted", Raw::new(if thread.is_some() { "auto-replied" } else { "auto-generated" }))
         .header("X-Auto-Response-Suppress", Raw::new("All"))
@@ -41,14 +41,15 @@ pub fn compose(account: &Account, post: &Post) -> Result<Vec<u8>> {
 }
 
 fn plain(markdown: &str) -> String {
-    let spell = |span: chat_text::Span| match span.style.link {
+    let render_span = |span: chat_text::Span| match span.style.link {
         Some(url) if url != span.text => format!("{} <{url}>", span.text),
         _ => span.text,
     };
-    chat_text::parse(markdown).into_iter().map(spell).collect()
+    chat_text::parse(markdown).into_iter().map(render_span).collect()
 }
 
-/// With no markup of the model's own, and no image, whose loading would call a server of its choice.
+/// Renders Markdown as HTML. The model's own HTML is escaped. Images become links, because loading an image would
+/// contact a server that the model chose.
 fn html(markdown: &str) -> String {
     let mut closings = Vec::new();
     let events = chat_text::parser(markdown).into_offset_iter().map(|(event, range)| match event {

@@ -1,4 +1,4 @@
-//! Follows the folder by uid, and never by what is marked as read.
+//! Watches the folder for new mail. Progress is tracked by uid, never by which mail is marked as read.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Account, incoming};
 
 const KEY: &str = "cursor";
-/// So that one mail that can't be fetched, or that crashes the parser, doesn't hold up all the rest.
+/// Limits the attempts at one mail, so that a mail that can't be fetched or crashes the parser doesn't block the rest.
 const MAX_TRIES: u32 = 5;
 /// Keeps `recent` within the quota for stored state.
 const MAX_RECENT: usize = 2000;
@@ -19,9 +19,9 @@ struct Cursor {
     /// The account, the folder and its uid validity.
     mailbox: String,
     next: u32,
-    /// How often reading `next` has begun and not ended.
+    /// How many attempts to read the mail `next` have started without finishing.
     tries: u32,
-    /// When, and from whom, each mail of the last hour was taken.
+    /// The time and sender of each mail accepted in the last hour.
     recent: Vec<(u64, String)>,
 }
 
@@ -39,7 +39,7 @@ pub fn watch(account: &Account) -> Result<()> {
     progress(&format!("connected as {}", account.address));
     loop {
         for uid in mailbox.uids_from(cursor.next)? {
-            if let Err(reason) = cursor.take(account, &mailbox, uid)? {
+            if let Err(reason) = cursor.process(account, &mailbox, uid)? {
                 progress(&format!("skipped mail {uid}: {reason}"));
             }
             (cursor.next, cursor.tries) = (uid.saturating_add(1), 0);
@@ -54,34 +54,37 @@ impl Cursor {
         state::set(KEY, &serde_json::to_vec(self)?)
     }
 
-    fn count_tries(&mut self, tries: u32) -> Result<()> {
+    fn save_tries(&mut self, tries: u32) -> Result<()> {
         self.tries = tries;
         self.save()
     }
 
-    /// The inner error is why this mail gets no answer.
-    fn take(&mut self, account: &Account, mailbox: &Mailbox, uid: u32) -> Result<Result<(), String>> {
+    /// Fetches a mail and delivers it to the host. The inner error is the reason that the mail was skipped.
+    fn process(&mut self, account: &Account, mailbox: &Mailbox, uid: u32) -> Result<Result<(), String>> {
         if uid != self.next {
             (self.next, self.tries) = (uid, 0);
         }
         if self.tries >= MAX_TRIES {
             return Ok(Err("it can't be read".into()));
         }
-        let (raw, minutes) = (mailbox.fetch(uid)?, self.tries.pow(2));
-        self.count_tries(self.tries + 1)?;
-        // If it is really gone, the next search won't list it.
-        let raw =
-            raw.ok_or(Error::failed(format!("the server didn't give mail {uid}")).retry_after((60 * minutes).into()))?;
+        let raw = mailbox.fetch(uid)?;
+        let retry_minutes = self.tries.pow(2);
+        self.save_tries(self.tries + 1)?;
+        // If the mail has been deleted, the next search won't list it.
+        let raw = raw.ok_or(
+            Error::failed(format!("the server didn't give mail {uid}")).retry_after((60 * retry_minutes).into()),
+        )?;
         let read = incoming::read(account, &raw, &format!("{}:{uid}", mailbox.uid_validity()));
-        self.count_tries(0)?;
+        self.save_tries(0)?;
         let message = match read {
             Ok(message) => message,
             Err(reason) => return Ok(Err(reason)),
         };
 
-        // The last guard against a robot that doesn't say that it is one.
+        // The hourly limit is the last defence against an automated sender that doesn't identify itself.
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        // A time in the future is from a clock that was wrong, and would count until that day came.
+        // Also drop times far in the future. They come from a wrong clock, and would otherwise count until that time
+        // came.
         self.recent.retain(|(when, _)| when.abs_diff(now) < 3600);
         let sender = message.sender.clone();
         if self.recent.iter().filter(|(_, other)| *other == sender).count() >= account.replies_per_hour {

@@ -7,7 +7,7 @@ use openstation_sdk::{Error, Result, http};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-const BAD_TOKEN: &[&str] = &[
+const TOKEN_ERRORS: &[&str] = &[
     "not_authed",
     "invalid_auth",
     "not_allowed_token_type",
@@ -17,7 +17,8 @@ const BAD_TOKEN: &[&str] = &[
     "user_removed_from_team",
     "team_disabled",
 ];
-const PASSING: &[&str] = &["ratelimited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"];
+const TRANSIENT_ERRORS: &[&str] =
+    &["ratelimited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,18 +47,20 @@ impl fmt::Display for Bot {
     }
 }
 
-/// It holds a ticket, so it belongs in no message.
+/// Returns a Socket Mode URL. The URL contains a secret ticket, so it must never appear in a message.
 pub fn socket_url() -> Result<String> {
     Ok(call("apps.connections.open", json!({}))?["url"].as_str().unwrap_or_default().into())
 }
 
-/// For methods that write. Arguments that are `null` are left out.
+/// Calls a method that writes, with a JSON body. Arguments that are `null` are left out.
 pub fn call(method: &str, mut arguments: Value) -> Result<Value> {
-    arguments.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    if let Some(fields) = arguments.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
     post(method, "application/json; charset=utf-8", arguments.to_string())
 }
 
-/// For methods that read, which don't take JSON.
+/// Calls a method that reads, with a form body, since those methods don't accept JSON.
 pub fn query(method: &str, arguments: &[(&str, &str)]) -> Result<Value> {
     let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(arguments).finish();
     post(method, "application/x-www-form-urlencoded", form)
@@ -74,8 +77,8 @@ fn post(method: &str, content_type: &str, body: String) -> Result<Value> {
     }
     let cause = reply["error"].as_str();
     let code = match cause {
-        Some(cause) if BAD_TOKEN.contains(&cause) => "unauthorized",
-        Some(cause) if status == 200 && !PASSING.contains(&cause) => "rejected",
+        Some(cause) if TOKEN_ERRORS.contains(&cause) => "unauthorized",
+        Some(cause) if status == 200 && !TRANSIENT_ERRORS.contains(&cause) => "rejected",
         _ => "failed",
     };
     let advice = match (cause, reply["needed"].as_str()) {
@@ -85,5 +88,8 @@ fn post(method: &str, content_type: &str, body: String) -> Result<Value> {
     };
     let cause = cause.map_or(format!("HTTP {status}"), Into::into);
     let error = Error::new(code, format!("Slack answered {method} with {cause}{advice}"));
-    Err(wait.into_iter().fold(error, Error::retry_after))
+    match wait {
+        Some(seconds) => Err(error.retry_after(seconds)),
+        None => Err(error),
+    }
 }

@@ -9,13 +9,13 @@ pub fn blocks(text: &str, question: &str) -> Value {
         json!({"type": "button", "text": text, "style": style, "action_id": label.to_lowercase(), "value": question})
     };
     json!([
-        // Unless it is verbatim, Slack turns `@here` into a ping.
+        // Without `verbatim`, Slack turns `@here` into a notification.
         {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": true}},
         {"type": "actions", "elements": [button("Approve", "primary"), button("Decline", "danger")]},
     ])
 }
 
-/// A press that counts replaces the buttons with its outcome.
+/// Handles a button press. If the host accepts it, the outcome replaces the buttons.
 pub fn pressed(payload: &Value) -> Result<()> {
     let (action, channel, message) = (&payload["actions"][0], &payload["channel"]["id"], &payload["message"]);
     let (Some(question), Some(user)) = (action["value"].as_str(), payload["user"]["id"].as_str()) else {

@@ -1,4 +1,4 @@
-//! Socket Mode: which events are messages for the agent.
+//! Receives events over Socket Mode, and picks out the messages for the agent.
 
 use openstation_sdk::connector::{self, Message, SpaceKind};
 use openstation_sdk::websocket::{Frame, Socket};
@@ -39,7 +39,10 @@ pub fn listen() -> Result<()> {
             _ => {}
         }
         let event = Event::deserialize(&envelope["payload"]["event"]).ok();
-        if let Some(Err(error)) = event.and_then(|event| event.into_message(&bot)).map(connector::deliver) {
+        let message = event.and_then(|event| event.into_message(&bot));
+        if let Some(message) = message
+            && let Err(error) = connector::deliver(message)
+        {
             progress(&format!("left a message for Slack to send again: {error}"));
             continue;
         }
@@ -63,12 +66,12 @@ fn explain_disconnect(reason: &str) -> Result<()> {
 
 impl Event {
     fn into_message(self, bot: &Bot) -> Option<Message> {
-        let is_said = matches!(&*self.kind, "message" | "app_mention")
+        let is_chat_message = matches!(&*self.kind, "message" | "app_mention")
             && matches!(self.subtype.as_deref(), None | Some("file_share" | "thread_broadcast"));
         let is_dm = self.channel_type.as_deref().map_or(self.channel.starts_with('D'), |kind| kind == "im");
         let mention = format!("<@{}>", bot.user_id);
         let is_for_bot = is_dm || self.kind == "app_mention" || self.text.contains(&mention);
-        if !is_said || !is_for_bot || self.bot_id.is_some() || self.user == bot.user_id {
+        if !is_chat_message || !is_for_bot || self.bot_id.is_some() || self.user == bot.user_id {
             return None;
         }
         let said = mrkdwn::to_plain(&self.text.replace(&mention, ""));
@@ -76,10 +79,10 @@ impl Event {
         if !self.files.is_empty() && !text.is_empty() {
             text += "\n\n(An attachment was left out: only text is read.)";
         }
-        // In a channel the answer opens a thread. In a DM it goes where the message was.
+        // In a channel, the reply always goes in a thread. In a DM, it goes in a thread only if the message was in one.
         let root = self.thread_ts.clone().or((!is_dm).then(|| self.ts.clone()));
         Some(Message {
-            // A mention comes as two events, which share only these.
+            // A mention arrives as two events, which have only the channel and timestamp in common.
             id: format!("{}:{}", self.channel, self.ts),
             address: json!({"channel": self.channel, "thread": root, "ts": self.ts, "bot": bot.user_id}),
             thread: root.filter(|_| !is_dm).unwrap_or_default(),

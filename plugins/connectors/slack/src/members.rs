@@ -1,4 +1,4 @@
-//! Tells the workspace's own people from its guests, and from other organisations' in a shared channel.
+//! Tells a Slack workspace's full members from guests, and from people of other organisations in a shared channel.
 
 use openstation_sdk::{Result, progress};
 use serde::Deserialize;

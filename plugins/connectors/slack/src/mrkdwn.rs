@@ -1,47 +1,51 @@
-//! Slack's own markup. Every ping is written in `<…>`, so escaping those characters rules them out.
+//! Converts to and from mrkdwn, Slack's markup. Every mention is written in `<…>`, so escaping those characters keeps a
+//! reply from notifying anyone.
 
 use chat_text::{Span, Style, WORD_JOINER};
 
-/// What a block takes, so that any part can carry buttons. Plain text takes 4,000.
+/// Slack's limit for a block. Plain text may have 4,000 characters, but any part may need to be a block with buttons.
 const MAX_CHARS: usize = 3000;
 
 pub fn render(markdown: &str) -> Vec<String> {
     let mut spans = chat_text::parse(markdown);
     for span in spans.iter_mut().filter(|span| span.style.is_block) {
-        // Three in a row would end the block.
+        // Three backticks in a row would end the code block.
         span.text = span.text.replace('`', &format!("{WORD_JOINER}`{WORD_JOINER}"));
     }
     let width = |character: char| if "&<>".contains(character) { "&amp;".len() } else { character.len_utf16() };
-    let overhead = |style: &Style| spell(&Span { text: "x".into(), style: style.clone() }).len() - 1;
-    chat_text::split(&spans, MAX_CHARS, width, overhead).iter().map(|spans| spans.iter().map(spell).collect()).collect()
+    let overhead = |style: &Style| render_span(&Span { text: "x".into(), style: style.clone() }).len() - 1;
+    chat_text::split(&spans, MAX_CHARS, width, overhead)
+        .iter()
+        .map(|spans| spans.iter().map(render_span).collect())
+        .collect()
 }
 
-fn spell(Span { text, style }: &Span) -> String {
+fn render_span(Span { text, style }: &Span) -> String {
     if style.is_block {
         return format!("```\n{}\n```", escape(text));
     }
-    // A mark counts only when it touches a word.
+    // Slack applies a formatting mark only if it touches a word, so surrounding whitespace stays outside the marks.
     let Some((before, after)) = text.split_once(text.trim()).filter(|_| !text.trim().is_empty()) else {
         return text.clone();
     };
-    let mut spelled = escape(text.trim());
+    let mut rendered = escape(text.trim());
     if let Some(url) = &style.link {
-        spelled = format!("<{}|{spelled}>", escape(url));
+        rendered = format!("<{}|{rendered}>", escape(url));
     }
     let is_code = style.is_code && style.link.is_none() && !text.contains('`');
     for (is_on, mark) in [(is_code, '`'), (style.is_struck, '~'), (style.is_italic, '_'), (style.is_bold, '*')] {
         if is_on {
-            spelled = format!("{mark}{spelled}{mark}");
+            rendered = format!("{mark}{rendered}{mark}");
         }
     }
-    format!("{before}{spelled}{after}")
+    format!("{before}{rendered}{after}")
 }
 
 fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
-/// A message as its author saw it.
+/// Converts an incoming message to the text that its author saw.
 pub fn to_plain(mrkdwn: &str) -> String {
     let mut pieces = mrkdwn.split('<');
     let mut plain = pieces.next().unwrap_or_default().to_owned();

@@ -1,4 +1,4 @@
-//! What an event leaves out: the channel's name, and the thread so far.
+//! Fetches what an event leaves out: the channel's name, and the thread so far.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use crate::{api, mrkdwn};
 
-/// How soon a channel's new name is noticed.
-const REMEMBERED_SECONDS: u64 = 300;
+/// How long a channel's details are cached, and so how long a rename can go unnoticed.
+const CACHE_SECONDS: u64 = 300;
 const MAX_PAGES: usize = 10;
 
 #[derive(Serialize, Deserialize, Default)]
@@ -22,13 +22,13 @@ struct Channel {
 }
 
 pub fn look_up(id: &str) -> Result<Place> {
-    let period = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() / REMEMBERED_SECONDS;
-    let remembered = state::get(id)?.and_then(|json| serde_json::from_slice::<(u64, Channel)>(&json).ok());
-    let channel = match remembered {
+    let period = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() / CACHE_SECONDS;
+    let cached = state::get(id)?.and_then(|json| serde_json::from_slice::<(u64, Channel)>(&json).ok());
+    let channel = match cached {
         Some((when, channel)) if when == period => channel,
         _ => {
             let channel = Channel::deserialize(&api::query("conversations.info", &[("channel", id)])?["channel"])?;
-            // With the quota full, it is only asked for more often.
+            // If the state quota is full, the channel is just looked up more often.
             let _ = state::set(id, &serde_json::to_vec(&(period, &channel))?);
             channel
         }
@@ -52,7 +52,7 @@ pub fn read_thread(address: &Value) -> Result<Option<String>> {
         let page = api::query("conversations.replies", &arguments)?;
         for message in page["messages"].as_array().into_iter().flatten().filter(|message| message["ts"] != own) {
             let speaker = message["user"].as_str().map_or("a bot", |user| if user == bot { "you" } else { user });
-            // Indented, so that no line of it passes for another speaker's.
+            // Indent continuation lines, so that none can pass for another speaker's message.
             let text = mrkdwn::to_plain(message["text"].as_str().unwrap_or_default()).replace('\n', "\n  ");
             lines.push(format!("{speaker}: {text}"));
         }
@@ -61,6 +61,8 @@ pub fn read_thread(address: &Value) -> Result<Option<String>> {
             break;
         }
     }
-    lines.extend((!cursor.is_empty()).then(|| "[the thread is very long, and its later messages are left out]".into()));
+    if !cursor.is_empty() {
+        lines.push("[the thread is very long, and its later messages are left out]".into());
+    }
     Ok(Some(lines.join("\n")))
 }

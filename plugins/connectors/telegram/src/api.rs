@@ -34,9 +34,9 @@ pub fn call(method: &str, arguments: &Value) -> Result<Value> {
     let url = format!("{}/bot/{method}", openstation_sdk::settings::<Settings>()?.api_url.trim_end_matches('/'));
     let given = arguments.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
     let body = Value::from_iter(given.map(|(key, value)| (key, value.clone()))).to_string();
-    let silence = Duration::from_secs(20 + arguments["timeout"].as_u64().unwrap_or(0));
+    let timeout = Duration::from_secs(20 + arguments["timeout"].as_u64().unwrap_or(0));
     let request = http::Request::new("POST", &url).header("content-type", "application/json").body(body);
-    let response = request.timeout(silence).send()?;
+    let response = request.timeout(timeout).send()?;
 
     let status = response.status();
     let mut reply: Value = serde_json::from_str(&response.text()?).unwrap_or_default();
@@ -57,7 +57,7 @@ pub fn call(method: &str, arguments: &Value) -> Result<Value> {
     Err(error)
 }
 
-/// The id of the supergroup that a group has become.
+/// If the error says that a group has become a supergroup, returns the new id.
 pub fn migrated_to(error: &Error) -> Option<i64> {
     error.details.as_ref()?["migratedTo"].as_i64()
 }

@@ -1,10 +1,11 @@
-//! Formatting goes beside the text, as entities, so nothing in the text can be read as markup.
+//! Renders formatting as Telegram entities. They are sent separately from the text, so nothing in the text can be read
+//! as markup.
 
 use chat_text::{Span, Style, defuse_mentions};
 use serde_json::{Value, json};
 
 const MAX_UNITS: usize = 4096;
-/// Telegram drops entities past the hundredth, so each takes up a hundredth of the room.
+/// Telegram drops entities past the hundredth, so each entity is counted as a hundredth of a message's length limit.
 const ENTITY_UNITS: usize = MAX_UNITS / 100 + 1;
 
 /// Each part has `text` and `entities`.
@@ -17,7 +18,8 @@ pub fn render(markdown: &str) -> Vec<Value> {
     chat_text::split(&spans, MAX_UNITS, char::len_utf16, overhead).iter().map(|spans| part(spans)).collect()
 }
 
-/// For a message that Telegram has refused. What was code can now notify people too.
+/// Removes the formatting from a message that Telegram has rejected. Mentions are defused again, because text that was
+/// code could now notify people.
 pub fn remove_from(message: &mut Value) {
     let text = message["text"].as_str().unwrap_or_default().replace(chat_text::WORD_JOINER, "");
     (message["text"], message["entities"]) = (defuse_mentions(&text).into(), Value::Null);
@@ -40,7 +42,7 @@ fn part(spans: &[Span]) -> Value {
     json!({"text": text, "entities": entities})
 }
 
-/// Code can't be combined with any other.
+/// Returns the entity types for a style. Code can't be combined with any other type.
 fn kinds(style: &Style) -> impl Iterator<Item = &'static str> {
     let all = [
         (style.is_block, "pre"),
@@ -50,6 +52,6 @@ fn kinds(style: &Style) -> impl Iterator<Item = &'static str> {
         (style.is_struck, "strikethrough"),
         (style.link.is_some(), "text_link"),
     ];
-    let most = if style.is_block || style.is_code { 1 } else { all.len() };
-    all.into_iter().filter_map(|(is_on, kind)| is_on.then_some(kind)).take(most)
+    let max_kinds = if style.is_block || style.is_code { 1 } else { all.len() };
+    all.into_iter().filter_map(|(is_on, kind)| is_on.then_some(kind)).take(max_kinds)
 }

@@ -1,4 +1,4 @@
-//! Which of Telegram's messages are for the agent, and what they say.
+//! Picks out the Telegram messages that are for the agent, and extracts their text.
 
 use openstation_sdk::connector::{Message, Place, SpaceKind};
 use openstation_sdk::{Result, progress, state};
@@ -48,14 +48,15 @@ struct User {
 struct Entity {
     #[serde(rename = "type")]
     kind: String,
-    /// In UTF-16 units, as is the length.
+    /// `offset` and `length` are in UTF-16 code units.
     offset: usize,
     length: usize,
     user: Option<User>,
 }
 
 impl Incoming {
-    /// A group's old id becomes its name, so that it keeps its route and the limits on it.
+    /// Records that a group's id has changed. The old id becomes the group's name, so that the route and limits
+    /// configured for the old id still apply.
     pub fn note_migration(&self) -> Result<()> {
         let (old, new) = match (self.migrate_from_chat_id, self.migrate_to_chat_id) {
             (Some(old), _) => (old, self.chat.id),
@@ -79,7 +80,7 @@ impl Incoming {
         let parent = self.reply_to_message.as_deref().filter(|parent| !parent.has("forum_topic_created"));
         let answers_bot = parent.and_then(|parent| parent.from.as_ref()).is_some_and(|user| user.id == bot.id);
         let (is_dm, has_media) = (self.chat.kind == "private", MEDIA.iter().any(|key| self.has(key)));
-        let Some((said, names_bot)) = self.without_address(bot) else { return Ok(None) };
+        let Some((said, names_bot)) = self.without_bot_name(bot) else { return Ok(None) };
         if !(is_dm || answers_bot || names_bot) || (self.text.is_empty() && !has_media) {
             return Ok(None);
         }
@@ -111,8 +112,9 @@ impl Incoming {
         self.others.contains_key(key)
     }
 
-    /// The text without the bot's name, and whether it addresses the bot. `None` is another bot's command.
-    fn without_address(&self, bot: &Bot) -> Option<(String, bool)> {
+    /// Returns the text without the bot's name, and whether the text addresses the bot. Returns `None` for a command to
+    /// another bot.
+    fn without_bot_name(&self, bot: &Bot) -> Option<(String, bool)> {
         let mut units: Vec<u16> = self.text.encode_utf16().collect();
         let is_own = |name: &str| name.eq_ignore_ascii_case(&bot.username);
         let mut names_bot = false;
@@ -123,11 +125,11 @@ impl Incoming {
                 ("mention", Some((_, name))) if is_own(name) => "",
                 ("text_mention", _) if entity.user.as_ref().is_some_and(|user| user.id == bot.id) => "",
                 ("bot_command", Some((command, name))) if entity.offset == 0 => is_own(name).then_some(command)?,
-                // In a group, any other may be meant for another bot.
+                // In a group, a command that isn't in `COMMANDS` may be meant for another bot.
                 ("bot_command", None) if entity.offset == 0 && COMMANDS.contains(&&*word) => &word,
                 _ => continue,
             };
-            // Where mentions don't reach a bot, `/ask` stands in for one.
+            // `/ask` stands in for a mention in groups where Telegram doesn't pass mentions to the bot.
             units.splice(range, if kept == "/ask" { "" } else { kept }.encode_utf16());
             names_bot = true;
         }

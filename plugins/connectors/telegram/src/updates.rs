@@ -7,7 +7,8 @@ use crate::message::Incoming;
 
 const POLL_SECONDS: u64 = 50;
 
-/// No offset is stored. Telegram repeats what a later poll hasn't confirmed, and the host drops repeats.
+/// Polls for updates. The offset needn't be stored: Telegram resends any update that a later poll hasn't confirmed, and
+/// the host drops duplicates.
 pub fn listen() -> Result<()> {
     let bot = Bot::identify()?;
     let mut poll = json!({"timeout": 0, "allowed_updates": ["message", "callback_query"]});
@@ -16,12 +17,14 @@ pub fn listen() -> Result<()> {
         if poll["timeout"] == 0 {
             progress(&format!("connected as @{}", bot.username));
         }
-        // With none in hand the offset is dropped, since ids start afresh after an idle week.
+        // Clear the offset unless an update below sets it, since Telegram restarts its update ids after an idle week.
         (poll["timeout"], poll["offset"]) = (POLL_SECONDS.into(), Value::Null);
         for update in updates.as_array().into_iter().flatten() {
             if let Ok(incoming) = Incoming::deserialize(&update["message"]) {
                 incoming.note_migration()?;
-                incoming.into_message(&bot)?.map(connector::deliver).transpose()?;
+                if let Some(message) = incoming.into_message(&bot)? {
+                    connector::deliver(message)?;
+                }
             } else if let Some(press) = update.get("callback_query") {
                 pressed(press).unwrap_or_else(|error| progress(&error.message));
             }
@@ -35,7 +38,7 @@ pub fn buttons(question: &str) -> Value {
     json!({"inline_keyboard": [[button("Approve"), button("Decline")]]})
 }
 
-/// A press that counts replaces the buttons with its outcome.
+/// Handles a button press. If the host accepts it, the outcome replaces the buttons.
 fn pressed(press: &Value) -> Result<()> {
     let (choice, question) = press["data"].as_str().and_then(|data| data.split_once(':')).unwrap_or_default();
     let outcome = connector::answer(question, &press["from"]["id"].to_string(), choice == "approve");
