@@ -13,7 +13,7 @@ use xtask::repository;
 
 use crate::{cargo, run};
 
-/// Each shell, and the name that it looks for.
+/// Each shell, and the file name that it expects for completions.
 const COMPLETIONS: [(&str, &str); 5] = [
     ("bash", "openstation.bash"),
     ("elvish", "openstation.elv"),
@@ -33,7 +33,7 @@ struct Package {
     name: String,
     version: String,
     license: Option<String>,
-    /// It is `None` for our own crates.
+    /// This is `None` for our own crates.
     source: Option<String>,
     manifest_path: PathBuf,
 }

@@ -38,7 +38,7 @@ fn build_rust(component: &Component) -> Result<Vec<u8>> {
 }
 
 fn build_python(component: &Component) -> Result<Vec<u8>> {
-    // Built from a copy, since the snapshot remembers where its modules were.
+    // Build from a copy, since the component's snapshot records the paths of its modules.
     let scratch = tempfile::tempdir()?;
     for file in ["command.wit", "preload.py", "runner.py"] {
         fs::copy(repository().join(&component.source).join(file), scratch.path().join(file))?;

@@ -26,13 +26,13 @@ const RUST_INPUTS: [&str; 7] = [
 #[derive(Serialize, Deserialize, PartialEq)]
 struct Stamp {
     source: String,
-    /// Of the compressed component, and of the copy of its `plugin.yaml` if it has one.
+    /// A digest of the compressed component, and of the copy of its `plugin.yaml` if it has one.
     built: String,
 }
 
 pub struct Component {
     pub name: String,
-    /// Its folder, from the repository root.
+    /// The component's source folder, relative to the repository root.
     pub source: PathBuf,
     /// The folder that its built form is committed in.
     pub destination: &'static str,

@@ -28,7 +28,7 @@ fn cargo() -> Command {
     cargo
 }
 
-/// Gives what the command printed. `needs` says how to get what it takes to run.
+/// Runs a command and returns its standard output. `needs` names the command's prerequisite, for the error message.
 fn run(command: &mut Command, needs: &str) -> Result<String> {
     let advice = format!("{} failed; it needs `{needs}`", command.get_program().display());
     let output = command.stderr(Stdio::inherit()).output().context(advice.clone())?;
