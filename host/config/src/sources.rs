@@ -23,7 +23,7 @@ impl Sources {
         let may_be_loaded = |entry: &DirEntry| {
             let extension = entry.path().extension().unwrap_or_default();
             !entry.file_type().is_file()
-                || ["json", "lock", "md", "wasm", "yaml"].iter().any(|it| extension.eq_ignore_ascii_case(it))
+                || ["json", "lock", "md", "wasm", "yaml", "yml"].iter().any(|it| extension.eq_ignore_ascii_case(it))
         };
         let mut paths = Vec::from_iter(below.filter(may_be_loaded).map(DirEntry::into_path));
         paths.extend(folders.into_iter().chain([".env", UNACCEPTED].map(|file| root.join(file))));

@@ -3,10 +3,12 @@
 use std::time::{Duration, Instant};
 
 use access::{Need, View};
-use anyhow::{Result, bail};
-use base::suggest::did_you_mean;
+use anyhow::{Context, Result, bail};
+use base::suggest::{did_you_mean, nearest};
+use config::MAX_READ_BYTES;
 use config::notebook::{NotebookSettings, notebook_folders};
 use errors::Failure;
+use files::if_present;
 use gate::{Access, Kind, WsPath};
 use record::state::TypeProposal;
 use record::{Generated, Version};
@@ -15,40 +17,7 @@ use serde_json::Value;
 
 use crate::index::Index;
 use crate::marker::Marker;
-use crate::{Notebooks, cuts, id};
-
-const MAX_LIMIT: usize = 200;
-
-pub struct NotebookCall<'a> {
-    pub(super) notebooks: &'a Notebooks,
-    pub(super) view: &'a View,
-    pub(super) generated: &'a Generated,
-    pub(super) staging: &'a dyn Staging,
-    pub(super) marker: Marker,
-    /// What is left of the call's time. The host's own work can't be interrupted from outside, so long loops ask.
-    time_left: Option<Duration>,
-}
-
-pub struct TimeLimit(Option<Instant>);
-
-impl TimeLimit {
-    pub fn none() -> Self {
-        Self(None)
-    }
-
-    pub fn from_now(time: Duration) -> Self {
-        Self(Some(Instant::now() + time))
-    }
-
-    pub fn check(&self) -> Result<(), Failure> {
-        match self.0.is_some_and(|deadline| Instant::now() >= deadline) {
-            true => Err(Failure::limit_exceeded(
-                "it ran out of time (limits.toolSeconds); name a notebook, or ask for less",
-            )),
-            false => Ok(()),
-        }
-    }
-}
+use crate::{Notebooks, id, tools, truncation};
 
 /// One thing that can be asked of the notebooks. The type that implements it holds the arguments.
 pub trait Operation {
@@ -65,9 +34,11 @@ pub trait Staging {
     fn stage(&self, effect: SideEffect) -> Result<(), Failure>;
 }
 
-/// What an operation leaves for the caller to stage. The record judges it again when it is applied.
+/// What an operation leaves for the caller to stage. The record checks it again when it is applied.
 pub enum SideEffect {
+    /// The caller has been shown this version of a note.
     Read(WsPath, Version),
+    /// Replaces the version `base` of a file, or creates the file if there is no `base`.
     Put {
         path: WsPath,
         base: Option<Version>,
@@ -78,6 +49,7 @@ pub enum SideEffect {
         before: Vec<u8>,
         addition: Vec<u8>,
     },
+    /// Writes a notebook's settings file.
     Settings {
         path: WsPath,
         base: Option<Version>,
@@ -86,6 +58,16 @@ pub enum SideEffect {
     Propose(TypeProposal),
     /// A comment thread has been changed already. Discarding the call won't take that back.
     ChangedThread,
+}
+
+pub struct NotebookCall<'a> {
+    pub(crate) notebooks: &'a Notebooks,
+    pub(crate) view: &'a View,
+    pub(crate) generated: &'a Generated,
+    pub(crate) staging: &'a dyn Staging,
+    pub(crate) marker: Marker,
+    /// What is left of the call's time. Nothing interrupts the host's own code, so long loops check this.
+    time_left: Option<Duration>,
 }
 
 impl<'a> NotebookCall<'a> {
@@ -99,29 +81,33 @@ impl<'a> NotebookCall<'a> {
         Self { notebooks, view, generated, staging, time_left, marker: Marker::for_reader(&view.user) }
     }
 
-    /// A person's answer isn't a tool's result, so it can be any size.
-    pub(super) fn fit(&self, answer: Value) -> Value {
-        if self.view.user.is_person() { answer } else { cuts::fit(answer) }
+    /// A result as JSON. An agent's is cut to the size that a tool may return, and a person's is whole.
+    pub(crate) fn to_json(&self, result: impl Serialize) -> Result<Value> {
+        let result = serde_json::to_value(result)?;
+        Ok(if self.view.user.is_person() { result } else { truncation::fit(result) })
     }
 
-    /// Call this once the index is up to date, since that isn't the caller's doing.
-    pub(super) fn time_limit(&self) -> TimeLimit {
+    /// Starts the clock. Call this once the index is up to date, so that the caller isn't charged for indexing.
+    pub(crate) fn time_limit(&self) -> TimeLimit {
         self.time_left.map_or(TimeLimit::none(), TimeLimit::from_now)
     }
 
-    pub(super) fn with_index<T>(&self, query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
+    pub(crate) fn with_index<T>(&self, query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
         self.notebooks.with_index(&self.view.files, query)
     }
 
-    pub(super) fn visible_notebooks(&self) -> Vec<WsPath> {
-        notebook_folders(&self.view.files)
-            .into_iter()
-            .filter(|folder| self.view.can_read(folder, Kind::Folder))
-            .collect()
+    pub(crate) fn can_read(&self, file: &WsPath) -> bool {
+        self.view.can_read(file, Kind::File)
     }
 
-    /// The folder of a notebook that the caller can see. The empty name is all of `okf/`.
-    pub(super) fn existing_notebook(&self, notebook: &str) -> Result<WsPath> {
+    pub(crate) fn visible_notebooks(&self) -> Vec<WsPath> {
+        let mut folders = notebook_folders(&self.view.files);
+        folders.retain(|folder| self.view.can_read(folder, Kind::Folder));
+        folders
+    }
+
+    /// The folder of a notebook that the caller can see. The empty name stands for all of `okf/`.
+    pub(crate) fn existing_notebook(&self, notebook: &str) -> Result<WsPath> {
         let folder = id::notebook_folder(notebook)?;
         if !self.view.hides(notebook) {
             self.view.check(Access::Read, &folder, Kind::Folder)?;
@@ -136,17 +122,57 @@ impl<'a> NotebookCall<'a> {
         bail!(Failure::not_found(format!("there is no notebook `{notebook}`{advice}")))
     }
 
-    /// The defaults where the file is absent, broken or denied. Writes are judged by the file itself.
-    pub(super) fn shown_settings(&self, slug: &str) -> NotebookSettings {
+    /// A notebook's settings, for showing. They are the defaults if the file is absent, broken or denied,
+    /// so don't use them to decide whether a write is allowed.
+    pub(crate) fn shown_settings(&self, slug: &str) -> NotebookSettings {
         let stored = NotebookSettings::load(&self.view.files, slug).ok().flatten().unwrap_or_default();
-        match NotebookSettings::path(slug).is_ok_and(|file| self.view.can_read(&file, Kind::File)) {
-            true => stored,
-            false => NotebookSettings { status: stored.status, ..NotebookSettings::default() },
+        if NotebookSettings::path(slug).is_ok_and(|file| self.can_read(&file)) {
+            stored
+        } else {
+            NotebookSettings { status: stored.status, ..NotebookSettings::default() }
         }
+    }
+
+    /// A note's path and bytes, or an error that suggests the note that was probably meant.
+    pub(crate) fn fetch(&self, notebook: &str, id: &str) -> Result<(WsPath, Vec<u8>)> {
+        let path = id::path_of(notebook, id)?;
+        if !self.view.hides(notebook) {
+            self.view.check(Access::Read, &path, Kind::File)?;
+            let read = if_present(self.view.files.read(&path, MAX_READ_BYTES));
+            if let Some(bytes) = read.with_context(|| format!("can't read {path}"))? {
+                return Ok((path, bytes));
+            }
+        }
+        let folder = self.existing_notebook(notebook)?;
+        let may_suggest = self.view.user.has(Need::Read);
+        let others = if may_suggest { self.with_index(|index| index.notes_in(&folder))? } else { Vec::new() };
+        let ids: Vec<_> = others.iter().filter(|path| self.can_read(path)).map(|path| id::address_of(path).1).collect();
+        let (_, wanted) = id::address_of(&path);
+        let advice = match nearest(&wanted, ids.iter().map(String::as_str)) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None if self.view.user.is_person() => "look for it with `search`".into(),
+            None => format!("look for it with {}", tools::SEARCH.name),
+        };
+        bail!(Failure::not_found(format!("{folder} has no note `{wanted}`; {advice}")))
     }
 }
 
-pub fn limit(given: Option<usize>, default: usize) -> Result<usize, Failure> {
-    let limit = Some(given.unwrap_or(default)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
-    limit.ok_or_else(|| Failure::invalid(format!("limit must be from 1 to {MAX_LIMIT}")))
+pub struct TimeLimit(Option<Instant>);
+
+impl TimeLimit {
+    pub fn none() -> Self {
+        Self(None)
+    }
+
+    pub fn from_now(time: Duration) -> Self {
+        Self(Some(Instant::now() + time))
+    }
+
+    pub fn check(&self) -> Result<(), Failure> {
+        if self.0.is_some_and(|deadline| Instant::now() >= deadline) {
+            let message = "it ran out of time (limits.toolSeconds); name a notebook, or ask for less";
+            return Err(Failure::limit_exceeded(message));
+        }
+        Ok(())
+    }
 }

@@ -1,12 +1,13 @@
-//! How notebook tools name a note: by notebook, and by its path there with a leading `/` and no `.md`.
+//! Maps between a note's path and its address: the notebook, and the path inside it with a leading `/` and no `.md`.
 
 use errors::Failure;
 use formats::okf::{is_note, notebook_of};
 use gate::WsPath;
+use serde::Serialize;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-/// Leaves room in a file name for a suffix, even in four-byte characters.
+/// This leaves room in a file name for a suffix, even in four-byte characters.
 pub const MAX_SLUG_CHARS: usize = 56;
 
 /// The notebook is empty for a note directly under `okf/`.
@@ -16,27 +17,34 @@ pub fn address_of(path: &WsPath) -> (&str, String) {
     (notebook, format!("/{}", rest.strip_suffix(".md").unwrap_or(rest)))
 }
 
-pub fn address(path: &WsPath) -> serde_json::Value {
-    let (notebook, id) = address_of(path);
-    serde_json::json!({"notebook": notebook, "id": id})
+#[derive(Serialize, PartialEq, Debug)]
+pub struct Address {
+    pub notebook: String,
+    pub id: String,
 }
 
+impl Address {
+    pub fn of(path: &WsPath) -> Self {
+        let (notebook, id) = address_of(path);
+        Self { notebook: notebook.into(), id }
+    }
+}
+
+/// The empty name stands for all of `okf/`.
 pub fn notebook_folder(notebook: &str) -> Result<WsPath, Failure> {
-    let folder = WsPath::okf().join(notebook).ok();
-    folder
-        .filter(|folder| {
-            notebook.is_empty()
-                || (folder.in_okf() == Some(notebook) && folder.name() == notebook && !notebook.starts_with('.'))
-        })
-        .ok_or_else(|| {
-            Failure::invalid(format!("notebook: {notebook:?} is not the name of a folder directly under okf/"))
-        })
+    let is_one_plain_name = |folder: &WsPath| {
+        folder.in_okf() == Some(notebook) && folder.name() == notebook && !notebook.starts_with('.')
+    };
+    match WsPath::okf().join(notebook) {
+        Ok(folder) if notebook.is_empty() || is_one_plain_name(&folder) => Ok(folder),
+        _ => Err(Failure::invalid(format!("notebook: {notebook:?} is not the name of a folder directly under okf/"))),
+    }
 }
 
 pub fn path_of(notebook: &str, id: &str) -> Result<WsPath, Failure> {
     let folder = notebook_folder(notebook)?;
     let id = id.trim().trim_start_matches('/');
-    // A result's `path` will do too.
+    // Models often pass a result's `path` instead of its `id`.
     let id = id.strip_prefix(&format!("{folder}/")).unwrap_or(id);
     let as_given = folder.join(id).ok().filter(is_note);
     as_given
@@ -45,18 +53,63 @@ pub fn path_of(notebook: &str, id: &str) -> Result<WsPath, Failure> {
         .ok_or_else(|| Failure::invalid(format!("id: {id:?} is not a path inside the notebook")))
 }
 
-/// A file name for a title, in any script, that is safe on every filesystem.
+/// Turns a title, in any script, into a file name that is safe on every filesystem.
 pub fn slug(title: &str) -> String {
     let title: String = title.to_lowercase().nfc().filter(|c| !matches!(c, '\'' | '’')).collect();
     let words = title.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c)).filter(|word| !word.is_empty());
     let mut slug = words.collect::<Vec<_>>().join("-");
     if let Some((end, next)) = slug.char_indices().nth(MAX_SLUG_CHARS) {
-        slug.truncate(slug[..end].rfind('-').filter(|_| next != '-').unwrap_or(end));
+        let last_whole_word = if next == '-' { None } else { slug[..end].rfind('-') };
+        slug.truncate(last_whole_word.unwrap_or(end));
     }
     // OKF reserves the first two, coding agents obey the next two, and Windows reserves the rest.
     match slug.trim_end_matches(|c: char| c.is_ascii_digit()) {
         _ if slug.is_empty() => "note".into(),
         "index" | "log" | "agents" | "claude" | "con" | "prn" | "aux" | "nul" | "com" | "lpt" => slug + "-note",
         _ => slug,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn an_id_is_taken_in_each_form_that_a_model_writes() {
+        for id in ["/a/b", "a/b", " /a/b.md ", "okf/team/a/b.md"] {
+            assert_eq!(path_of("team", id).unwrap().as_str(), "okf/team/a/b.md", "{id}");
+        }
+        for (notebook, id) in [("team", "../hr/pay"), ("team", "/../../var/state"), ("a/b", "c"), (".git", "x")] {
+            assert_eq!(path_of(notebook, id).unwrap_err().code, "invalid", "{notebook} {id}");
+        }
+    }
+
+    #[test]
+    fn a_slug_keeps_its_script_and_avoids_reserved_names() {
+        for (title, expected) in [
+            ("Why we don't retry: 2nd try!", "why-we-dont-retry-2nd-try"),
+            ("Cafe\u{301} 東京", "café-東京"),
+            ("???", "note"),
+            ("Index", "index-note"),
+            ("COM1", "com1-note"),
+        ] {
+            assert_eq!(slug(title), expected);
+        }
+        assert_eq!(slug(&"seventeen ".repeat(9)), ["seventeen"; 5].join("-"));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(16), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_title_gives_a_note_whose_address_leads_back_to_it(title in ".{0,90}") {
+            let path = WsPath::parse(&format!("okf/team/{}.md", slug(&title))).unwrap();
+            let Address { notebook, id } = Address::of(&path);
+            prop_assert!(is_note(&path) && path.name().len() < 255);
+            prop_assert_eq!(path_of(&notebook, &id).unwrap(), path);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Markdown links between notes.
+//! Finds and writes Markdown links between notes.
 
 use std::collections::BTreeSet;
 
@@ -20,7 +20,7 @@ pub enum Target {
 }
 
 impl Target {
-    /// What the index files it under.
+    /// The keys under which the index stores this link.
     pub fn keys(&self) -> Vec<&str> {
         match self {
             Self::Path(paths) => paths.iter().map(WsPath::as_str).collect(),
@@ -43,8 +43,9 @@ pub fn targets(note: &WsPath, body: &str) -> BTreeSet<Target> {
     let resolve = |event| {
         let Event::Start(Tag::Link { link_type, dest_url, .. }) = event else { return None };
         match target(note, link_type, &dest_url)? {
-            Target::Path(paths) => {
-                Some(Vec::from_iter(paths.into_iter().filter(is_note))).filter(|it| !it.is_empty()).map(Target::Path)
+            Target::Path(mut paths) => {
+                paths.retain(is_note);
+                (!paths.is_empty()).then_some(Target::Path(paths))
             }
             named => Some(named),
         }
@@ -52,7 +53,7 @@ pub fn targets(note: &WsPath, body: &str) -> BTreeSet<Target> {
     Parser::new_ext(body, Options::ENABLE_WIKILINKS).filter_map(resolve).collect()
 }
 
-/// Where in `okf/` one link may lead, be that a note or not.
+/// Where in `okf/` one link may lead. The target needn't be a note.
 pub fn target(note: &WsPath, link_type: LinkType, destination: &str) -> Option<Target> {
     let file = destination.split(['#', '?']).next().filter(|file| !file.is_empty() && !file.contains(':'))?;
     if matches!(link_type, LinkType::WikiLink { .. }) {
@@ -74,9 +75,38 @@ pub fn link(folder: &WsPath, target: &WsPath, label: &str) -> String {
     format!("[{}]({})", plain(label), utf8_percent_encode(&path, UNSAFE_IN_TARGET))
 }
 
-/// Text that stays text, on one line, in Markdown.
+/// Escapes text so that Markdown shows it as it is, on one line.
 pub fn plain(text: &str) -> String {
-    let escape =
-        |c: char| "\\[]<>`*_&".contains(c).then_some('\\').into_iter().chain([if c.is_control() { ' ' } else { c }]);
-    text.chars().flat_map(escape).collect()
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if "\\[]<>`*_&".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(if character.is_control() { ' ' } else { character });
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn keys(body: &str) -> Vec<String> {
+        let found = targets(&WsPath::parse("okf/team/plans/a.md").unwrap(), body);
+        found.iter().flat_map(Target::keys).map(String::from).collect()
+    }
+
+    #[test]
+    fn links_to_notes_are_found_and_other_links_are_not() {
+        assert_eq!(keys("[x](../b%20c.md#part)"), ["okf/team/b c.md"]);
+        assert_eq!(keys("[x](/b.md)"), ["okf/b.md", "okf/team/b.md"]);
+        assert_eq!(keys("[[Retry Policy|retries]]"), ["[[team/retry policy]]"]);
+        assert_eq!(keys("[x](https://example.com/b.md) [x](../../../var/b.md) [x](b.png) `[x](b.md)`"), [""; 0]);
+    }
+
+    #[test]
+    fn a_written_link_leads_to_its_target_whatever_the_label() {
+        let [folder, target] = ["okf/team/plans", "okf/team/q (1)#?.md"].map(|path| WsPath::parse(path).unwrap());
+        assert_eq!(keys(&link(&folder, &target, "a](evil.md) [b\n<i>")), [target.as_str()]);
+    }
 }

@@ -2,7 +2,7 @@
 
 use access::NotebookUser;
 
-/// A new one for each answer. A person gets none.
+/// Each result has its own random tag. A person's result has none.
 pub struct Marker(Option<String>);
 
 impl Marker {
@@ -11,7 +11,10 @@ impl Marker {
     }
 
     pub fn line(&self, text: &str) -> String {
-        self.0.as_ref().filter(|_| !text.is_empty()).map_or(text.into(), |tag| format!("<{tag}>{text}</{tag}>"))
+        match &self.0 {
+            Some(tag) if !text.is_empty() => format!("<{tag}>{text}</{tag}>"),
+            _ => text.into(),
+        }
     }
 
     pub fn block(&self, text: &str) -> String {
@@ -27,7 +30,7 @@ impl Marker {
     }
 }
 
-/// Models often send a text back with its markers on.
+/// Strips the markers, since models often send a text back with them on.
 pub fn unmarked(text: &str) -> &str {
     let inner = || {
         let (nonce, rest) = text.trim().strip_prefix("<note-")?.split_once('>')?;

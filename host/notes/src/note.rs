@@ -1,4 +1,4 @@
-//! What a stored note says about itself, read as leniently as real bundles need.
+//! Parses a stored note. People and other tools write notes too, so a broken one still gives what can be read.
 
 use config::parse_span;
 use formats::okf::is_note;
@@ -11,6 +11,9 @@ use record::rules::Violation;
 use record::stamp::{Verification, is_host_key, verification};
 use serde::{Deserialize, Serialize};
 
+pub const STATUSES: [&str; 3] = ["draft", "stable", "deprecated"];
+
+/// What the index keeps of a note's frontmatter.
 #[derive(Serialize, Deserialize)]
 pub struct Summary {
     pub title: String,
@@ -25,17 +28,25 @@ pub struct Summary {
 
 impl Summary {
     pub fn is_stale(&self) -> bool {
-        self.stale_after.is_some_and(|moment| Timestamp::now() >= moment)
+        self.stale_after.is_some_and(|expiry| Timestamp::now() >= expiry)
     }
 
-    /// From when it needs a person's look.
+    /// The time from which a person should review the note. An unverified note has always been due.
     pub fn due(&self) -> Option<Timestamp> {
-        let due =
-            if self.verification == Verification::Verified { self.stale_after } else { Some(Timestamp::UNIX_EPOCH) };
-        due.filter(|_| self.status != "deprecated")
+        match self.verification {
+            _ if self.status == "deprecated" => None,
+            Verification::Verified => self.stale_after,
+            _ => Some(Timestamp::UNIX_EPOCH),
+        }
     }
 
-    /// What a list can be narrowed by, each as `facet` spells it.
+    pub(crate) fn verification_warning(&self) -> Option<Violation> {
+        let message = "it has changed since it was verified, so its `verified` mark is for other text";
+        let has_changed = self.verification == Verification::ChangedSince;
+        has_changed.then(|| Violation::warning("changed-since-verified", message.into()))
+    }
+
+    /// The values that a list can be narrowed by, each as [`facet`] spells it.
     pub fn facets(&self) -> Vec<String> {
         let verified = if self.verification == Verification::Verified { "yes" } else { "no" };
         let own = [("type", &*self.kind), ("status", &self.status), ("verified", verified)];
@@ -53,7 +64,7 @@ pub fn facet(key: &str, value: &str) -> String {
 pub struct Note {
     pub summary: Summary,
     pub fields: Fields,
-    /// With `\n` line ends.
+    /// Its line ends are `\n`, whatever the file's are.
     pub body: String,
     /// Why it isn't a valid OKF note, if it isn't.
     pub problem: Option<Violation>,
@@ -67,13 +78,13 @@ impl Note {
             Ok(fields) => (fields, None),
             Err(cause) => (document.loose_fields(), Some(cause)),
         };
-        // An index or a log is never stamped, so these keys say nothing there.
+        // The host never writes its keys in an index or a log, so there they can't be trusted.
         if !is_note(path) {
             fields.0.retain(|key, _| !key.as_str().is_some_and(is_host_key));
         }
         // Some tools store a span, which runs from when the note was written.
-        let written = || moment(fields.get("generated")?["at"].as_str()?);
-        let expiry = |text: &str| moment(text).or_else(|| written()?.checked_add(parse_span(text)?).ok());
+        let written = || parse_date(fields.get("generated")?["at"].as_str()?);
+        let expiry = |text: &str| parse_date(text).or_else(|| written()?.checked_add(parse_span(text)?).ok());
         let stale_after = fields.text("stale_after").map(|text| expiry(&text).ok_or(text));
         let problem = match &stale_after {
             _ if str::from_utf8(bytes).is_err() => Some(("utf8", "it is not UTF-8; save it as UTF-8".into())),
@@ -108,13 +119,54 @@ impl Note {
     }
 }
 
-/// A date in a note. With no offset it is in UTC, so that it means the same in every clone.
-pub fn moment(text: &str) -> Option<Timestamp> {
-    moment_in(&TimeZone::UTC, text)
+/// Parses a date in a note. With no offset it is in UTC, so that it means the same in every clone.
+pub fn parse_date(text: &str) -> Option<Timestamp> {
+    parse_date_in(&TimeZone::UTC, text)
 }
 
-/// A date, year first, with or without a time. With no offset it is in `zone`.
-pub fn moment_in(zone: &TimeZone, text: &str) -> Option<Timestamp> {
+/// Parses a date, year first, with or without a time. With no offset it is in `zone`.
+pub fn parse_date_in(zone: &TimeZone, text: &str) -> Option<Timestamp> {
     let text = text.replace('/', "-");
     text.parse().ok().or_else(|| zone.to_timestamp(text.parse::<DateTime>().ok()?).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: impl AsRef<[u8]>) -> Note {
+        Note::parse(&WsPath::parse("okf/team/plan.md").unwrap(), text.as_ref())
+    }
+
+    #[test]
+    fn a_note_reads_the_same_with_a_bom_and_crlf() {
+        let clean = "---\ntype: Note\ntitle: Retries\nstatus: Draft\ntags: [a, b]\n---\nOne.\nTwo.\n";
+        for note in [parse(clean), parse(format!("\u{feff}{}", clean.replace('\n', "\r\n")))] {
+            assert_eq!((&*note.summary.title, &*note.body), ("Retries", "One.\nTwo.\n"));
+            assert_eq!(note.summary.facets(), ["type:note", "status:draft", "verified:no", "tag:a", "tag:b"]);
+            assert!(note.problem.is_none());
+        }
+    }
+
+    #[test]
+    fn a_broken_note_has_a_title_and_names_its_problem() {
+        for (text, title, rule) in [
+            (&b"# Heading\n"[..], "Heading", "type"),
+            (b"caf\xe9", "plan", "utf8"),
+            (b"---\ntype: Note\ntitle: Kept\ntags: [a\n---\n", "Kept", "yaml"),
+            (b"---\ntype: Note\nstale_after: soon\n---\n", "plan", "stale-after"),
+        ] {
+            let note = parse(text);
+            assert_eq!((&*note.summary.title, note.problem.unwrap().rule), (title, rule));
+        }
+    }
+
+    #[test]
+    fn an_expiry_is_a_date_or_a_span_from_when_the_note_was_written() {
+        for (expiry, is_stale) in [("2020-01-31", true), ("2020/01/31", true), ("2999-01-31", false), ("30d", true)] {
+            let generated = "{by: a, at: 2020-01-01T00:00:00Z}";
+            let note = parse(format!("---\ntype: Note\ngenerated: {generated}\nstale_after: {expiry}\n---\n"));
+            assert_eq!((note.summary.is_stale(), note.problem.is_none()), (is_stale, true), "{expiry}");
+        }
+    }
 }

@@ -9,13 +9,10 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::arguments::{
-    Comments, Create, DefineType, Describe, History, List, NotebooksList, Nothing, Read, Recent, Reply, Search,
-    ThreadState, Update, Validate, Write,
-};
+use crate::operations::{CreateNotebook, DefineType, DescribeNotebook, History, List, ListNotebooks, ListPresets, ListThreads, Read, Recent, Reply, Search, SetThreadState, Update, Validate, Write};
 use crate::{NotebookCall, Operation};
 
-/// In the order in which models are shown them.
+/// Models are shown the tools in this order.
 pub const ALL: [NotebookTool; 16] = [
     SEARCH,
     READ,
@@ -70,14 +67,14 @@ pub const UPDATE: NotebookTool = declare::<Update>(
 pub const LIST: NotebookTool =
     declare::<List>("notebook_list", Need::Read, Changes::Nothing, "Lists notes by id, a page at a time.");
 
-pub const LIST_NOTEBOOKS: NotebookTool = declare::<NotebooksList>(
+pub const LIST_NOTEBOOKS: NotebookTool = declare::<ListNotebooks>(
     "notebooks_list",
     Need::Read,
     Changes::Nothing,
     "Lists the notebooks. Choose one by its `scope`.",
 );
 
-pub const DESCRIBE: NotebookTool = declare::<Describe>(
+pub const DESCRIBE: NotebookTool = declare::<DescribeNotebook>(
     "notebook_describe",
     Need::Read,
     Changes::Nothing,
@@ -101,14 +98,14 @@ pub const HISTORY: NotebookTool = declare::<History>(
 pub const VALIDATE: NotebookTool =
     declare::<Validate>("notebook_validate", Need::Read, Changes::Nothing, "Checks stored notes against the rules.");
 
-pub const LIST_PRESETS: NotebookTool = declare::<Nothing>(
+pub const LIST_PRESETS: NotebookTool = declare::<ListPresets>(
     "presets_list",
     Need::Read,
     Changes::Nothing,
     "Lists the ready-made sets of types for a new notebook.",
 );
 
-pub const CREATE: NotebookTool = declare::<Create>(
+pub const CREATE: NotebookTool = declare::<CreateNotebook>(
     "notebook_create",
     Need::Creation,
     Changes::Adds,
@@ -122,7 +119,7 @@ pub const DEFINE_TYPE: NotebookTool = declare::<DefineType>(
     "Adds a type of note to a notebook, or proposes it to a person.",
 );
 
-pub const LIST_THREADS: NotebookTool = declare::<Comments>(
+pub const LIST_THREADS: NotebookTool = declare::<ListThreads>(
     "comments_list",
     Need::Comments,
     Changes::Nothing,
@@ -133,7 +130,7 @@ pub const REPLY: NotebookTool =
     declare::<Reply>("comment_reply", Need::Comments, Changes::Adds, "Replies in a thread.");
 
 pub const SET_THREAD_STATE: NotebookTool =
-    declare::<ThreadState>("comment_state", Need::Comments, Changes::SetsState, "Resolves a thread, or reopens it.");
+    declare::<SetThreadState>("comment_state", Need::Comments, Changes::SetsState, "Resolves a thread, or reopens it.");
 
 pub struct NotebookTool {
     pub name: &'static str,
@@ -209,7 +206,7 @@ fn run_from_json<O: Operation + DeserializeOwned>(
 ) -> Result<Value> {
     let operation: O = serde_path_to_error::deserialize(arguments)
         .map_err(|cause| Failure::invalid(format!("bad arguments for {name}: {cause}")))?;
-    Ok(call.fit(serde_json::to_value(operation.run(call)?)?))
+    call.to_json(operation.run(call)?)
 }
 
 /// Model APIs differ on `$ref` and `$schema`, so the schema has neither.

@@ -1,12 +1,10 @@
 //! The `comment` commands, which manage comment threads on notes.
 
 use anyhow::Result;
-use notes::arguments::{Comments, ThreadState};
+use notes::operations::{ListThreads, SetThreadState, ShownThread};
 use notes::curator::Curator;
-use serde_json::Value;
 
 use super::terminal;
-use super::terminal::cell;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -64,7 +62,7 @@ pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
             format!("replied in thread {thread}")
         }
         Command::Resolve { thread } => {
-            curator.run(ThreadState { thread_id: thread, state: "resolved".into() })?;
+            curator.run(SetThreadState { thread_id: thread, state: "resolved".into() })?;
             format!("resolved thread {thread}")
         }
         Command::Delete { thread } => {
@@ -72,12 +70,13 @@ pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
             format!("deleted thread {thread}")
         }
         Command::List { notebook, id, state, json } => {
-            let wanted = Comments { notebook, id, state: Some(state), limit: Some(200) };
-            let threads = curator.run(wanted)?["threads"].take();
-            match threads.as_array().map_or(&[][..], Vec::as_slice) {
-                _ if json => terminal::print(&threads)?,
-                [] => terminal::inform("No thread matches that."),
-                threads => threads.iter().try_for_each(show)?,
+            let threads = curator.run(ListThreads { notebook, id, state: Some(state), limit: None })?.threads;
+            if json {
+                terminal::print_json(&threads)?;
+            } else if threads.is_empty() {
+                terminal::inform("No thread matches that.");
+            } else {
+                threads.iter().try_for_each(show)?;
             }
             return Ok(());
         }
@@ -85,16 +84,14 @@ pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
     Ok(terminal::print(done)?)
 }
 
-fn show(thread: &Value) -> std::io::Result<()> {
-    let [number, state, notebook, id, quote] =
-        ["thread_id", "state", "notebook", "id", "quote"].map(|key| cell(&thread[key]));
-    terminal::print(format!(
-        "thread {number} ({state}) on {notebook} {id}{}",
-        if quote.is_empty() { quote } else { format!("\n  > {quote}") }
-    ))?;
-    // A comment's later lines are indented further, so that they can't look like someone else's comment.
-    let mut comments = thread["comments"].as_array().into_iter().flatten();
-    comments.try_for_each(|it| {
-        terminal::print(format!("  {}: {}", cell(&it["author"]), cell(&it["body"]).replace('\n', "\n      ")))
-    })
+fn show(ShownThread { thread_id, note, quote, state, comments }: &ShownThread) -> std::io::Result<()> {
+    terminal::print(format!("thread {thread_id} ({state}) on {} {}", note.notebook, note.id))?;
+    if !quote.is_empty() {
+        terminal::print(format!("  > {quote}"))?;
+    }
+    for comment in comments {
+        // A comment's later lines are indented further, so that they can't look like someone else's comment.
+        terminal::print(format!("  {}: {}", comment.author, comment.body.replace('\n', "\n      ")))?;
+    }
+    Ok(())
 }

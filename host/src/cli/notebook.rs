@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use notes::arguments::{NotebooksList, Validate};
-use notes::curator::{Curator, NewNotebook};
-use serde_json::{Value, json};
+use notes::operations::{ListNotebooks, Validate};
+use notes::curator::{Curator, NewNotebook, Request, RequestKind};
 
-use super::terminal::{cell, print_outcome};
+use super::terminal::print_outcome;
 use super::{terminal, validate};
 
 #[derive(clap::Subcommand)]
@@ -101,17 +100,8 @@ impl From<About> for NewNotebook {
 
 pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
     match command {
-        Command::List { json } => {
-            let columns = [
-                ("NOTEBOOK", "slug"),
-                ("STATUS", "status"),
-                ("NOTES", "note_count"),
-                ("NAME", "name"),
-                ("SCOPE", "scope"),
-            ];
-            terminal::print_list(&curator.run(NotebooksList::default())?["notebooks"], json, columns)?;
-        }
-        Command::Pending { json: true } => terminal::print(json!(curator.pending()?))?,
+        Command::List { json } => list(curator, json)?,
+        Command::Pending { json: true } => terminal::print_json(&curator.pending()?)?,
         Command::Pending { .. } => pending(&curator.pending()?)?,
         Command::Create { slug, about } => {
             print_outcome(format!("created okf/{slug}"), &curator.create(&slug, about.into())?)?
@@ -134,23 +124,42 @@ pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
     Ok(())
 }
 
-fn pending(requests: &[Value]) -> Result<()> {
+fn list(curator: &Curator<'_>, json: bool) -> Result<()> {
+    let notebooks = curator.run(ListNotebooks::default())?.notebooks;
+    if json {
+        return Ok(terminal::print_json(&notebooks)?);
+    }
+    let rows = notebooks.into_iter().map(|notebook| {
+        [notebook.slug, notebook.status.name().into(), notebook.note_count.to_string(), notebook.name, notebook.scope]
+    });
+    Ok(terminal::print_table(["NOTEBOOK", "STATUS", "NOTES", "NAME", "SCOPE"], rows)?)
+}
+
+fn pending(requests: &[Request]) -> Result<()> {
     if requests.is_empty() {
         terminal::inform("Nothing is waiting.");
     }
     for request in requests {
-        let [kind, notebook, name, by] = ["kind", "notebook", "name", "by"].map(|key| cell(&request[key]));
-        let subject = if kind == "type" { format!("{notebook} {}", shlex::try_quote(&name)?) } else { notebook };
-        terminal::print(format!("{kind} {subject}, proposed by {by}"))?;
-        let types = request["types"].as_array().into_iter().flatten().map(|kind| match cell(&kind["required"]) {
-            required if required.is_empty() => cell(&kind["name"]),
-            required => format!("{} (needs {required})", cell(&kind["name"])),
+        let kind = request.kind.name();
+        let subject = match request.kind {
+            RequestKind::Notebook => request.notebook.clone(),
+            RequestKind::Type => format!("{} {}", request.notebook, shlex::try_quote(&request.name)?),
+        };
+        terminal::print(format!("{kind} {subject}, proposed by {}", request.by.as_deref().unwrap_or_default()))?;
+        let types = request.types.iter().map(|kind| match kind.required.as_deref().unwrap_or_default() {
+            [] => kind.name.clone(),
+            required => format!("{} (needs {})", kind.name, required.join(", ")),
         });
-        let lines = ["name", "description", "scope", "rationale"].map(|key| (key, cell(&request[key])));
-        for (key, text) in
-            lines.into_iter().chain([("types", Vec::from_iter(types).join(", "))]).filter(|(_, text)| !text.is_empty())
-        {
-            terminal::print(format!("  {key}: {}", text.replace('\n', " ")))?;
+        for (label, text) in [
+            ("name", request.name.as_str()),
+            ("description", &request.description),
+            ("scope", request.scope.as_deref().unwrap_or_default()),
+            ("rationale", request.rationale.as_deref().unwrap_or_default()),
+            ("types", &Vec::from_iter(types).join(", ")),
+        ] {
+            if !text.is_empty() {
+                terminal::print(format!("  {label}: {}", text.replace('\n', " ")))?;
+            }
         }
         terminal::inform(format!(
             "  Answer with `{kind} approve {subject}`, or `{kind} reject {subject} --reason TEXT`."
@@ -173,13 +182,13 @@ fn adopt(curator: &Curator<'_>, path: &Path, slug: Option<&str>, about: About) -
     let report = curator.run(Validate { notebook: Some(adoption.notebook.name().into()), id: None })?;
     bar.finish_and_clear();
 
-    validate::lines(&report).filter(|line| line.starts_with("error")).for_each(terminal::highlight);
+    report.violations.iter().filter(|problem| problem.is_error()).map(validate::describe).for_each(terminal::highlight);
     let (count, notebook) = (adoption.files.len(), &adoption.notebook);
     let files = if count == 1 { "file" } else { "files" };
     let problems = format!(
         "errors {}, warnings {}; `validate {}` lists them",
-        report["error_count"],
-        report["warning_count"],
+        report.error_count,
+        report.warning_count,
         notebook.name()
     );
     Ok(print_outcome(format!("adopted {count} {files} as {notebook} ({problems})"), &outcome)?)

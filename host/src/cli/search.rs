@@ -1,11 +1,11 @@
 //! The `search` command, which finds notes.
 
 use anyhow::Result;
-use notes::arguments::Search;
+use notes::operations::{Search, SearchHit};
+use record::stamp::Verification;
 use notes::curator::Curator;
 
 use super::terminal;
-use super::terminal::cell;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,30 +36,25 @@ pub fn run(curator: &Curator<'_>, Args { query, notebook, types, tags, status, l
     let search = Search { query: query.join(" "), notebook, types, tags, status, limit, ..Search::default() };
     let found = curator.run(search)?;
     if json {
-        return Ok(terminal::print(found)?);
+        return Ok(terminal::print_json(&found)?);
     }
-    let mut hits: Vec<_> = found["groups"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|group| group["results"].as_array())
-        .flatten()
-        .collect();
-    hits.sort_by_key(|hit| hit["rank"].as_u64());
-    if hits.is_empty() {
+    if found.count == 0 {
         terminal::inform("No note matches that.");
     }
-    for hit in hits {
-        let [notebook, id, title, status, verification, snippet] =
-            ["notebook", "id", "title", "status", "verification", "snippet"]
-                .map(|key| cell(&hit[key]).replace('\n', " "));
-        let (verification, stale) = (
-            verification.replace("changed_since", "changed since it was verified"),
-            if hit["stale"] == true { ", stale" } else { "" },
-        );
-        // Quote the notebook and id, so that they can be pasted into `verify`.
-        let address = shlex::try_join([&*notebook, &*id])?;
-        terminal::print(format!("{address}  {title} ({status}, {verification}{stale})\n  {snippet}"))?;
-    }
-    Ok(())
+    found.ranked().into_iter().try_for_each(show)
+}
+
+fn show(SearchHit { note, snippet, .. }: &SearchHit) -> Result<()> {
+    let [notebook, id, title, status, snippet] =
+        [&note.address.notebook, &note.address.id, &note.title, &note.status, snippet].map(|text| text.replace('\n', " "));
+    let verification = match note.verification {
+        Verification::Unverified => "unverified",
+        Verification::Verified => "verified",
+        Verification::ChangedSince => "changed since it was verified",
+        Verification::Unconfirmed => "unconfirmed",
+    };
+    let stale = if note.stale { ", stale" } else { "" };
+    // Quote the notebook and id, so that they can be pasted into `verify`.
+    let address = shlex::try_join([&*notebook, &*id])?;
+    Ok(terminal::print(format!("{address}  {title} ({status}, {verification}{stale})\n  {snippet}"))?)
 }

@@ -8,6 +8,7 @@ use agent::{Observer, Update};
 use parking_lot::Mutex;
 use record::Outcome;
 use record::state::Event;
+use serde::Serialize;
 use serde_json::Value;
 
 use super::describe::describe;
@@ -97,6 +98,10 @@ pub fn print_outcome(done: impl Display, outcome: &Outcome) -> io::Result<()> {
     outcome.commits.iter().for_each(|commit| inform(format!("committed {:.7} {}", commit.id, commit.subject)));
     outcome.warnings.iter().for_each(warn);
     print(done)
+}
+
+pub fn print_json(value: &impl Serialize) -> io::Result<()> {
+    print(serde_json::to_string(value)?)
 }
 
 /// Prints an array of objects as JSON or as a table. Each column is a heading and the key that it shows.

@@ -1,12 +1,11 @@
 //! The `validate` command, which checks stored notes against the note rules.
 
 use anyhow::{Result, ensure};
-use notes::arguments::Validate;
+use notes::operations::{Problem, Validate};
+use record::rules::Violation;
 use notes::curator::Curator;
-use serde_json::Value;
 
 use super::terminal;
-use super::terminal::cell;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,17 +20,18 @@ pub struct Args {
 
 pub fn run(curator: &Curator<'_>, Args { notebook, id, json }: Args) -> Result<()> {
     let report = curator.run(Validate { notebook, id })?;
-    if json { terminal::print(&report) } else { lines(&report).try_for_each(terminal::print) }?;
-    let counts =
-        format!("files {}, errors {}, warnings {}", report["files"], report["error_count"], report["warning_count"]);
-    ensure!(report["ok"] == true, counts);
+    if json {
+        terminal::print_json(&report)?;
+    } else {
+        report.violations.iter().map(describe).try_for_each(terminal::print)?;
+    }
+    let counts = format!("files {}, errors {}, warnings {}", report.files, report.error_count, report.warning_count);
+    ensure!(report.ok, counts);
     terminal::inform(counts);
     Ok(())
 }
 
-pub fn lines(report: &Value) -> impl Iterator<Item = String> {
-    report["violations"].as_array().into_iter().flatten().map(|violation| {
-        let [level, path, rule, message] = ["level", "path", "rule", "message"].map(|key| cell(&violation[key]));
-        format!("{level:8}{path}: {message} [{rule}]").replace('\n', " ")
-    })
+pub fn describe(problem: &Problem) -> String {
+    let Violation { rule, level, message } = &problem.violation;
+    format!("{level:8}{}: {message} [{rule}]", problem.path).replace('\n', " ")
 }

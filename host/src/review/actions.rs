@@ -4,7 +4,8 @@ use anyhow::{Context, Result, bail, ensure};
 use errors::Failure;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use notes::arguments::ThreadState;
+use notes::curator::RequestKind;
+use notes::operations::SetThreadState;
 use notes::id::address_of;
 use record::Outcome;
 
@@ -43,11 +44,11 @@ pub fn act(request: &PageRequest<'_>, action: &str) -> Result<String> {
             if !text.is_empty() {
                 curator.reply(thread()?, text)?;
             }
-            curator.run(ThreadState { thread_id: thread()?, state: "resolved".into() })?;
+            curator.run(SetThreadState { thread_id: thread()?, state: "resolved".into() })?;
             ("Thread resolved.".into(), Outcome::default())
         }
         "approve" => {
-            let is_waiting = curator.pending()?.iter().any(|it| it["kind"] == "notebook" && it["notebook"] == notebook);
+            let is_waiting = curator.pending()?.iter().any(|request| request.kind == RequestKind::Notebook && request.notebook == notebook);
             ensure!(is_waiting, Failure::conflict(format!("{notebook} has been answered since; see Notebooks")));
             (format!("Approved {notebook}."), curator.approve(notebook)?)
         }

@@ -1,4 +1,4 @@
-//! Takes in an OKF bundle or an Obsidian folder, broken notes and all.
+//! Copies an OKF bundle or an Obsidian folder in as a notebook, including any notes that are broken.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use gate::WsPath;
 use record::{Change, Outcome};
 
 use super::{Curator, NewNotebook};
-use crate::create::check_slug;
+use crate::operations::create::check_slug;
 use crate::id;
 
 const SETTINGS: &str = NotebookSettings::FILE;
@@ -17,14 +17,14 @@ const SETTINGS: &str = NotebookSettings::FILE;
 pub struct Adoption {
     source: PathBuf,
     pub notebook: WsPath,
-    /// From `source`.
+    /// These paths are relative to `source`.
     pub files: Vec<PathBuf>,
     /// What is left behind, and why.
     pub skipped: Vec<String>,
 }
 
 impl Curator<'_> {
-    /// Looks the folder over, and changes nothing.
+    /// Works out what would be copied, and changes nothing.
     pub fn plan_adoption(&self, source: &Path, slug: Option<&str>) -> Result<Adoption> {
         let source = source.canonicalize().with_context(|| format!("can't open {}", source.display()))?;
         let (root, name) = (self.workspace.root(), source.file_name().unwrap_or_default().to_string_lossy());
@@ -36,10 +36,14 @@ impl Curator<'_> {
         );
         ensure!(!source.starts_with(root.join("var")), "var/ is the platform's own state");
         let is_in_place = source.parent() == Some(&root.join("okf"));
-        slug.map(check_slug).transpose()?;
-        let notebook = id::notebook_folder(
-            &slug.map_or_else(|| if is_in_place { name.to_string() } else { id::slug(&name) }, Into::into),
-        )?;
+        let notebook = match slug {
+            Some(slug) => {
+                check_slug(slug)?;
+                id::notebook_folder(slug)?
+            }
+            None if is_in_place => id::notebook_folder(&name)?,
+            None => id::notebook_folder(&id::slug(&name))?,
+        };
         let target = root.join(notebook.as_str());
         ensure!(
             target == source || target.symlink_metadata().is_err(),
@@ -72,7 +76,7 @@ impl Curator<'_> {
         Ok(Adoption { source, notebook, files, skipped })
     }
 
-    /// `progress` hears what is being done, and to how many files so far. Settings are written only if `new` gives any.
+    /// `progress` is called with the stage and the number of files done. Settings are written only if `new` has any.
     pub fn adopt(
         &self,
         adoption: &Adoption,
@@ -80,7 +84,7 @@ impl Curator<'_> {
         progress: impl Fn(&'static str, usize),
     ) -> Result<Outcome> {
         let Adoption { source, notebook, files, .. } = adoption;
-        let settings = (new != NewNotebook::default()).then(|| self.new_settings(notebook.name(), new)).transpose()?;
+        let settings = if new == NewNotebook::default() { None } else { Some(self.new_settings(notebook.name(), new)?) };
         if files.iter().any(|file| file == SETTINGS) {
             ensure!(
                 settings.is_none(),
@@ -95,9 +99,8 @@ impl Curator<'_> {
         self.log(format!("Adopt {notebook}"))?;
         if let Some((file, text)) = settings {
             let change = Change::replace(None, Some(text.into()));
-            outcome
-                .commits
-                .extend(self.change("Describe", notebook, |_| Ok(vec![(file.clone(), change.clone())]))?.commits);
+            let described = self.change("Describe", notebook, |_| Ok(vec![(file.clone(), change.clone())]))?;
+            outcome.commits.extend(described.commits);
         }
         Ok(outcome)
     }

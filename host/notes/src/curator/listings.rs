@@ -1,4 +1,4 @@
-//! `index.md` and `log.md`, written on request. Anyone may read them, so they name nothing that any gate denies.
+//! Writes `index.md` and `log.md` on request. Anyone may read them, so they name nothing that any gate denies.
 
 use std::collections::BTreeMap;
 
@@ -10,24 +10,25 @@ use jiff::Timestamp;
 use record::{Change, Outcome};
 
 use super::Curator;
-use crate::history::change_of;
+use crate::operations::history::change_of;
+use crate::operations::visible_history::revisions_since;
 use crate::links::{link, plain};
 
-/// Tells a file that may be rewritten from one that a person wrote.
+/// A file without this line was written by a person, and is replaced only with `--force`.
 const MARK: &str = "<!-- Written by `openstation notebook index`, which will replace it. -->";
 const LOG_ENTRIES: usize = 500;
 
 pub struct Listed {
     pub outcome: Outcome,
-    /// Files that are a person's, and were left.
+    /// The files that were left alone because a person wrote them.
     pub kept: Vec<WsPath>,
 }
 
 impl Curator<'_> {
-    /// For one notebook, or with an empty name, for all of them and the root.
+    /// Writes one notebook's files or, given an empty name, those of every notebook and of `okf/` itself.
     pub fn write_listings(&self, slug: &str, force: bool) -> Result<Listed> {
-        let (call, gates) = (self.call(), self.config.gates.values().chain(self.config.actor_gates.values()));
-        let gates = gates.chain(self.config.role_gates.values());
+        let (call, config) = (self.call(), &self.config);
+        let gates = config.gates.values().chain(config.actor_gates.values()).chain(config.role_gates.values());
         let gates = gates.map(|file| file.gate(self.workspace)).collect::<Result<Vec<_>, _>>()?;
         let is_shared = |path: &WsPath, kind| !gates.iter().any(|gate| gate.restricts_reading(path, kind));
         let top = call.existing_notebook(slug)?;
@@ -43,12 +44,9 @@ impl Curator<'_> {
                 let name = if settings.name.is_empty() { folder.name() } else { &settings.name };
                 root += &entry(&link(&top, &page, name), &settings.description);
                 pages.push((page, self.index_page(&folder, is_shared)?));
-                pages.extend(
-                    self.log_page(&folder, is_shared)
-                        .ok()
-                        .zip(folder.join("log.md").ok())
-                        .map(|(text, file)| (file, text)),
-                );
+                if let (Ok(file), Ok(text)) = (folder.join("log.md"), self.log_page(&folder, is_shared)) {
+                    pages.push((file, text));
+                }
             }
         }
         if slug.is_empty() {
@@ -82,12 +80,12 @@ impl Curator<'_> {
         Ok(if page.is_empty() { "# Notes".into() } else { page })
     }
 
-    /// Fails outside a repository.
+    /// This fails if the workspace isn't a git repository, and there is then no log.
     fn log_page(&self, folder: &WsPath, is_shared: impl Fn(&WsPath) -> bool) -> Result<String> {
         let is_listed = |path: &WsPath| is_shared(path) && self.view.files.metadata(path).is_ok();
         let zone = self.view.zone();
         let (mut page, mut last_day) = (String::from("# Log\n"), String::new());
-        for revision in self.call().revisions_since(i64::MIN, LOG_ENTRIES, |revision| is_listed(&revision.path))? {
+        for revision in revisions_since(&self.call(), i64::MIN, LOG_ENTRIES, |revision| is_listed(&revision.path))? {
             let day = zone.to_datetime(Timestamp::from_second(revision.seconds)?).date().to_string();
             if day != last_day {
                 page += &format!("\n## {day}\n");

@@ -1,4 +1,4 @@
-//! The person's side: verifying notes, answering requests, and looking after notebooks. No agent comes here.
+//! What only a person can do: verify notes, answer requests, and manage notebooks. No tool reaches this module.
 
 mod adopt;
 mod listings;
@@ -21,12 +21,11 @@ use pulldown_cmark::{Event as Markdown, Options, Parser};
 pub use reading::{PastChange, Shown};
 use record::state::Event;
 use record::{Author, Batch, Change, ChangeSet, Generated, Outcome, Past, Record, Rights, stamp, version_of};
-pub use requests::NewNotebook;
+pub use requests::{NewNotebook, Request, RequestKind};
 
-use crate::arguments::Reply;
-use crate::comments::{check_comment, mentions};
-use crate::search::STATUSES;
-use crate::{NotebookCall, Notebooks, Operation, SideEffect, Staging};
+use crate::operations::Reply;
+use crate::operations::comments::{changeable_thread, check_comment, mentions};
+use crate::{NotebookCall, Notebooks, Operation, STATUSES, SideEffect, Staging};
 
 const ATTEMPTS: u32 = 3;
 
@@ -71,7 +70,7 @@ impl<'a> Curator<'a> {
         Ok(Self { workspace, notebooks, record, config, view, signature: Generated::now(&user.key) })
     }
 
-    /// Runs an operation that changes no file. A person's answer has nothing hidden, and no markers.
+    /// Runs an operation that changes no file. A person's result has nothing hidden, and no markers.
     pub fn run<O: Operation>(&self, operation: O) -> Result<O::Output> {
         operation.run(&self.call())
     }
@@ -81,7 +80,7 @@ impl<'a> Curator<'a> {
         self.call().fetch(notebook, id)
     }
 
-    /// Marks the version `etag` as verified, and no other. It may also put off the day that it goes stale.
+    /// Marks the note as verified, if it is still the version `etag`. `fresh_until` becomes its `stale_after`.
     pub fn verify(&self, path: &WsPath, etag: &str, fresh_until: Option<Date>) -> Result<Outcome> {
         self.edit_note("Verify", path, |text| {
             let changed = || {
@@ -89,13 +88,11 @@ impl<'a> Curator<'a> {
             };
             ensure!(version_of(text.as_bytes()).eq_ignore_ascii_case(etag), changed());
             let renewed = match fresh_until {
-                Some(day) => frontmatter::edit(text, &[("stale_after", Some(day.to_string()))]).map(|it| it.text),
-                None => Ok(text.into()),
+                Some(day) => set_field(path, text, "stale_after", day.to_string())?,
+                None => text.into(),
             };
-            Ok(renewed
-                .and_then(|text| stamp::verify(&text, &self.signature))
-                .map_err(|cause| anyhow!("{path}: {cause}"))?
-                .text)
+            let verified = stamp::verify(&renewed, &self.signature).map_err(|cause| anyhow!("{path}: {cause}"))?;
+            Ok(verified.text)
         })
     }
 
@@ -104,14 +101,10 @@ impl<'a> Curator<'a> {
             STATUSES.contains(&status),
             Failure::invalid(format!("there is no status `{status}`{}", did_you_mean(status, STATUSES)))
         );
-        self.edit_note(&format!("Mark as {status}"), path, |text| {
-            Ok(frontmatter::edit(text, &[("status", Some(status.into()))])
-                .map_err(|cause| anyhow!("{path}: {cause}"))?
-                .text)
-        })
+        self.edit_note(&format!("Mark as {status}"), path, |text| set_field(path, text, "status", status.into()))
     }
 
-    /// Takes back one commit, as a new one.
+    /// Undoes one commit by making a new one.
     pub fn revert(&self, id: &str) -> Result<Outcome> {
         let past = Past::open(&self.notebooks.root)?;
         let commit = past.commit(id)?;
@@ -122,33 +115,21 @@ impl<'a> Curator<'a> {
         let (path, bytes) = self.fetch(notebook, id)?;
         check_comment(&path, body)?;
         self.check_mentions(body)?;
-        let spaced = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let quote = spaced(quote);
-        // One selected on a page has lost its Markdown.
-        let letters = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "");
-        let text = String::from_utf8_lossy(&bytes);
-        let shown = Parser::new_ext(&text, Options::ENABLE_TABLES).filter_map(|event| match event {
-            Markdown::Text(text) | Markdown::Code(text) | Markdown::Html(text) | Markdown::InlineHtml(text) => {
-                Some(letters(&text))
-            }
-            _ => None,
-        });
-        ensure!(
-            spaced(&text).contains(&quote)
-                || (!letters(&quote).is_empty() && String::from_iter(shown).contains(&letters(&quote))),
-            "the quote isn't in {path}; copy it exactly"
-        );
+        let quote = single_spaced(quote);
+        ensure!(has_quote(&String::from_utf8_lossy(&bytes), &quote), "the quote isn't in {path}; copy it exactly");
         let id = self.notebooks.state.threads().open(&path, &quote, &self.signature.by, body.trim())?;
-        // This notes where the branch is, so that the thread can follow its note through any later move.
-        self.record.recover_within(std::time::Duration::MAX).map(|_| id)
+        // This records where the branch is now, so that the thread can follow its note through any later move.
+        self.record.recover_within(std::time::Duration::MAX)?;
+        Ok(id)
     }
 
     pub fn reply(&self, thread_id: i64, body: String) -> Result<()> {
         self.check_mentions(&body)?;
-        self.call().reply(Reply { thread_id, body, parent_id: None }).map(drop)
+        self.run(Reply { thread_id, body, parent_id: None })?;
+        Ok(())
     }
 
-    /// A slip, or a `@decorator`, would hide the thread from everyone.
+    /// A mistyped name, or code such as `@decorator`, would hide the thread from every agent.
     fn check_mentions(&self, body: &str) -> Result<()> {
         let tokens = self.notebooks.state.tokens().list()?;
         let configured =
@@ -164,7 +145,7 @@ impl<'a> Curator<'a> {
     }
 
     pub fn delete_thread(&self, id: i64) -> Result<()> {
-        self.notebooks.state.threads().delete(self.call().changeable_thread(id)?.id)
+        self.notebooks.state.threads().delete(changeable_thread(&self.call(), id)?.id)
     }
 
     fn call(&self) -> NotebookCall<'_> {
@@ -189,7 +170,7 @@ impl<'a> Curator<'a> {
         self.apply(action, what, |files| Ok(ChangeSet::new(Rights::Person, compose(files)?)))
     }
 
-    /// One commit and one line in the log. `compose` runs again if someone changes one of its files meanwhile.
+    /// Makes one commit and one line in the log. `compose` runs again if someone changes one of its files meanwhile.
     fn apply(&self, action: &str, what: &WsPath, compose: impl Fn(&Files) -> Result<ChangeSet>) -> Result<Outcome> {
         let (mut batch, mut attempts) = (self.batch(action), 1);
         let applied = loop {
@@ -200,7 +181,8 @@ impl<'a> Curator<'a> {
         };
         let outcome = self.record.commit(&mut batch);
         applied?;
-        self.log(format!("{action} {what}")).map(|()| outcome)
+        self.log(format!("{action} {what}"))?;
+        Ok(outcome)
     }
 
     fn batch(&self, action: &str) -> Batch {
@@ -210,4 +192,26 @@ impl<'a> Curator<'a> {
     fn log(&self, action: String) -> Result<()> {
         self.notebooks.state.events().append_outside_turn(&Event::Curated { by: self.signature.by.clone(), action })
     }
+}
+
+fn set_field(path: &WsPath, text: &str, key: &str, value: String) -> Result<String> {
+    let edited = frontmatter::edit(text, &[(key, Some(value))]).map_err(|cause| anyhow!("{path}: {cause}"))?;
+    Ok(edited.text)
+}
+
+fn single_spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A quote that was selected on a review page has lost its Markdown, so it is also compared with the rendered text.
+fn has_quote(note: &str, quote: &str) -> bool {
+    let letters = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "");
+    let rendered = Parser::new_ext(note, Options::ENABLE_TABLES).filter_map(|event| match event {
+        Markdown::Text(text) | Markdown::Code(text) | Markdown::Html(text) | Markdown::InlineHtml(text) => {
+            Some(letters(&text))
+        }
+        _ => None,
+    });
+    single_spaced(note).contains(quote)
+        || (!letters(quote).is_empty() && String::from_iter(rendered).contains(&letters(quote)))
 }

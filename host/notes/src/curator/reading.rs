@@ -13,17 +13,17 @@ use record::{Past, PastCommit, Revision, diff, version_of};
 
 use super::Curator;
 use crate::call::TimeLimit;
-use crate::history::{change_of, diff_of};
+use crate::operations::history::{change_of, diff_of};
 use crate::index::Index;
 use crate::links::Target;
-use crate::query::Query;
-use crate::search::MAX_QUERY_BYTES;
+use crate::index::query::Query;
+use crate::operations::search::MAX_QUERY_BYTES;
 use crate::{Hit, Note, links};
 
-/// How far back a verified version is looked for.
+/// A verified version is looked for among this many of a note's latest revisions.
 const MAX_LOOK_BACK: usize = 50;
 
-/// One version of a note, and the tag that verifying it takes.
+/// One version of a note, with the etag that is needed to verify it.
 pub struct Shown {
     pub path: WsPath,
     pub etag: String,
@@ -32,7 +32,7 @@ pub struct Shown {
 }
 
 pub struct PastChange {
-    /// For `before`.
+    /// Pass this as `before` to get the next page.
     pub seq: i64,
     pub verb: &'static str,
     pub revision: Revision,
@@ -48,7 +48,7 @@ impl Curator<'_> {
         Ok(Shown { path: path.clone(), note: Note::parse(path, &bytes), etag, text })
     }
 
-    /// Each with its place for `before`. Only active notebooks count.
+    /// The notes in active notebooks that are due for review. Pass a note's position as `before` for the next page.
     pub fn due(&self, before: (i64, i64), limit: u32) -> Result<Vec<(WsPath, (i64, i64))>> {
         let closed = self.closed_notebooks();
         self.index(|index| index.due(&closed, before, limit))
@@ -76,7 +76,7 @@ impl Curator<'_> {
         self.index(|index| index.browse(&folder, facets, after, limit))
     }
 
-    /// Best first, each with a snippet in which `mark` stands on either side of every match.
+    /// Returns the best hits first, each with a snippet in which `mark` stands on either side of every match.
     pub fn search(
         &self,
         words: &str,
@@ -114,17 +114,17 @@ impl Curator<'_> {
         self.index(|index| index.linking_to(path))
     }
 
-    /// One note's, with diffs, or everyone's, without. Newest first.
+    /// Lists one note's changes with their diffs, or every note's without. The newest comes first.
     pub fn changes(&self, path: Option<&WsPath>, before: i64, limit: usize) -> Result<Vec<PastChange>> {
         let Ok(past) = Past::open(&self.notebooks.root) else { return Ok(Vec::new()) };
         let revisions = self.notebooks.with_history(&self.view.files, Some(&past), |index| {
-            path.map_or_else(
-                || index.revisions_before(before, limit),
-                |path| index.lineage(path, before).take(limit).collect(),
-            )
+            match path {
+                Some(path) => index.revisions_of(path, before).take(limit).collect(),
+                None => index.revisions_before(before, limit),
+            }
         })?;
         let change = |(seq, revision): (i64, Revision)| {
-            let diff = path.map(|_| diff_of(&past, &revision)).transpose()?.flatten();
+            let diff = if path.is_some() { diff_of(&past, &revision)? } else { None };
             Ok(PastChange { seq, verb: change_of(&revision), revision, diff })
         };
         revisions.into_iter().map(change).collect()
@@ -134,30 +134,30 @@ impl Curator<'_> {
         Past::open(&self.notebooks.root)?.commit(id)
     }
 
-    /// The diff from the last version that a person verified, less the keys that the host sets.
+    /// The diff from the last version that a person verified, leaving out the keys that the host sets.
     pub fn since_verified(&self, shown: &Shown) -> Result<Option<String>> {
-        let is_current = shown.note.summary.verification == Verification::Verified;
-        let Some(past) = Past::open(&self.notebooks.root).ok().filter(|_| !is_current) else { return Ok(None) };
+        if shown.note.summary.verification == Verification::Verified {
+            return Ok(None);
+        }
+        let Ok(past) = Past::open(&self.notebooks.root) else { return Ok(None) };
         let revisions: Vec<_> = self.notebooks.with_history(&self.view.files, Some(&past), |index| {
-            index.lineage(&shown.path, i64::MAX).take(MAX_LOOK_BACK).collect::<Result<_>>()
+            index.revisions_of(&shown.path, i64::MAX).take(MAX_LOOK_BACK).collect::<Result<_>>()
         })?;
-        // Beyond a removal lies another note that had this name.
+        // What came before a removal was another note that had this name.
         for blob in revisions.into_iter().map_while(|(_, revision)| revision.after) {
             let is_verified =
                 |bytes: &Vec<u8>| Note::parse(&shown.path, bytes).summary.verification == Verification::Verified;
             if let Some(old) = past.content(&blob)?.filter(is_verified) {
                 let [before, after] =
                     [&*String::from_utf8_lossy(&old), &*shown.text].map(|text| Some(authors_part(text).into()));
-                return Ok(Some(diff::of_file(
-                    &FileChange { path: shown.path.clone(), before, after },
-                    diff::PATIENCE / 20,
-                )));
+                let change = FileChange { path: shown.path.clone(), before, after };
+                return Ok(Some(diff::of_file(&change, diff::PATIENCE / 20)));
             }
         }
         Ok(None)
     }
 
-    /// As a JSON list.
+    /// The names of the notebooks that aren't active, as a JSON list for SQLite.
     fn closed_notebooks(&self) -> String {
         let closed = self.notebooks().into_iter().filter(|(_, settings)| settings.status != NotebookStatus::Active);
         serde_json::Value::from_iter(closed.map(|(folder, _)| folder.name().to_owned())).to_string()

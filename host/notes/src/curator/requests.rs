@@ -1,16 +1,16 @@
-//! Making notebooks, moving them between states, and answering proposed types.
+//! Creates notebooks, changes their status, and answers agents' proposals.
 
 use anyhow::{Context, Result, anyhow, ensure};
 use config::notebook::NotebookStatus::{Active, Archived, Proposed, Rejected};
-use config::notebook::{CreatedBy, NotebookSettings, NotebookStatus, notebook_folders};
+use config::notebook::{CreatedBy, NoteType, NotebookSettings, NotebookStatus, notebook_folders};
 use formats::yaml::Step::Key;
 use gate::{WsPath, fold};
 use record::state::TypeProposal;
 use record::{Change, Outcome};
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use super::Curator;
-use crate::create::{check_slug, preset_types, with_setting, with_type};
+use crate::operations::create::{check_slug, preset_types, with_setting, with_type};
 use crate::id;
 
 #[derive(Default, PartialEq)]
@@ -19,6 +19,35 @@ pub struct NewNotebook {
     pub description: Option<String>,
     pub scope: Option<String>,
     pub preset: Option<String>,
+}
+
+/// A notebook or a type that an agent has proposed, and that nobody has answered.
+#[derive(Serialize)]
+pub struct Request {
+    pub kind: RequestKind,
+    pub notebook: String,
+    pub name: String,
+    pub by: Option<String>,
+    pub description: String,
+    pub scope: Option<String>,
+    pub rationale: Option<String>,
+    pub types: Vec<NoteType>,
+}
+
+#[derive(Serialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum RequestKind {
+    Notebook,
+    Type,
+}
+
+impl RequestKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Notebook => "notebook",
+            Self::Type => "type",
+        }
+    }
 }
 
 impl Curator<'_> {
@@ -42,12 +71,10 @@ impl Curator<'_> {
                 at: self.signature.at.clone(),
                 rationale: String::new(),
             }),
-            types: new
-                .preset
-                .as_ref()
-                .map(|name| preset_types(&self.config.sharing, name))
-                .transpose()?
-                .unwrap_or_default(),
+            types: match &new.preset {
+                Some(preset) => preset_types(&self.config.sharing, preset)?,
+                None => Vec::new(),
+            },
             preset: new.preset,
             ..NotebookSettings::default()
         };
@@ -55,46 +82,63 @@ impl Curator<'_> {
     }
 
     pub fn approve(&self, slug: &str) -> Result<Outcome> {
-        self.move_notebook("Approve", slug, &[Proposed, Rejected], Active, None)
+        self.change_status("Approve", slug, &[Proposed, Rejected], Active, None)
     }
 
     pub fn reject(&self, slug: &str, reason: &str) -> Result<Outcome> {
-        self.move_notebook("Reject", slug, &[Proposed], Rejected, Some(checked_reason(reason)?))
+        self.change_status("Reject", slug, &[Proposed], Rejected, Some(checked_reason(reason)?))
     }
 
     pub fn archive(&self, slug: &str) -> Result<Outcome> {
-        self.move_notebook("Archive", slug, &[Active], Archived, None)
+        self.change_status("Archive", slug, &[Active], Archived, None)
     }
 
     pub fn restore(&self, slug: &str) -> Result<Outcome> {
-        self.move_notebook("Restore", slug, &[Archived], Active, None)
+        self.change_status("Restore", slug, &[Archived], Active, None)
     }
 
     /// Every open request, notebooks first.
-    pub fn pending(&self) -> Result<Vec<Value>> {
-        let notebooks = notebook_folders(&self.view.files).into_iter().filter_map(|folder| {
-            let it =
-                NotebookSettings::load(&self.view.files, folder.name()).ok()?.filter(|it| it.status == Proposed)?;
-            let (by, rationale) = it.created.map(|origin| (origin.by, origin.rationale)).unzip();
-            Some(json!({
-                "kind": "notebook", "notebook": folder.name(), "name": it.name, "by": by, "description": it.description,
-                "scope": it.scope, "rationale": rationale, "types": it.types,
-            }))
-        });
-        let types = self.notebooks.state.type_proposals().list()?.into_iter().filter(|it| it.rejection.is_none()).map(|it| {
-            json!({
-                "kind": "type", "notebook": it.notebook, "name": it.definition.name, "by": it.author,
-                "description": it.definition.description, "scope": null, "rationale": it.rationale, "types": [it.definition],
-            })
-        });
-        Ok(notebooks.chain(types).collect())
+    pub fn pending(&self) -> Result<Vec<Request>> {
+        let mut requests = Vec::new();
+        for folder in notebook_folders(&self.view.files) {
+            if let Ok(Some(settings)) = NotebookSettings::load(&self.view.files, folder.name())
+                && settings.status == Proposed
+            {
+                let (by, rationale) = settings.created.map(|created| (created.by, created.rationale)).unzip();
+                requests.push(Request {
+                    kind: RequestKind::Notebook,
+                    notebook: folder.name().into(),
+                    name: settings.name,
+                    by,
+                    description: settings.description,
+                    scope: Some(settings.scope),
+                    rationale,
+                    types: settings.types,
+                });
+            }
+        }
+        let proposals = self.notebooks.state.type_proposals().list()?;
+        for proposal in proposals.into_iter().filter(|proposal| proposal.rejection.is_none()) {
+            requests.push(Request {
+                kind: RequestKind::Type,
+                notebook: proposal.notebook,
+                name: proposal.definition.name.clone(),
+                by: Some(proposal.author),
+                description: proposal.definition.description.clone(),
+                scope: None,
+                rationale: Some(proposal.rationale),
+                types: vec![proposal.definition],
+            });
+        }
+        Ok(requests)
     }
 
     pub fn approve_type(&self, slug: &str, name: &str) -> Result<Outcome> {
         let proposal = self.type_proposal(slug, name)?;
         let action = format!("Approve the type {} in", proposal.definition.name);
         let outcome = self.edit_settings(&action, slug, |text| with_type(slug, text, &proposal.definition))?;
-        self.notebooks.state.type_proposals().remove(&proposal).map(|()| outcome)
+        self.notebooks.state.type_proposals().remove(&proposal)?;
+        Ok(outcome)
     }
 
     pub fn reject_type(&self, slug: &str, name: &str, reason: &str) -> Result<()> {
@@ -111,7 +155,7 @@ impl Curator<'_> {
         })
     }
 
-    fn move_notebook(
+    fn change_status(
         &self,
         action: &str,
         slug: &str,
@@ -128,7 +172,10 @@ impl Curator<'_> {
                 from[0].name()
             );
             let text = with_setting(slug, text, &[Key("status")], to)?;
-            reason.map_or(Ok(text.clone()), |reason| with_setting(slug, &text, &[Key("rejection_reason")], reason))
+            match reason {
+                Some(reason) => with_setting(slug, &text, &[Key("rejection_reason")], reason),
+                None => Ok(text),
+            }
         })
     }
 
@@ -136,9 +183,8 @@ impl Curator<'_> {
         ensure!(!slug.is_empty(), "name a notebook");
         self.call().existing_notebook(slug)?;
         self.change(action, &id::notebook_folder(slug)?, |files| {
-            let (file, text) = NotebookSettings::path(slug)
-                .and_then(|file| Ok((file, NotebookSettings::text(files, slug)?)))
-                .map_err(|cause| anyhow!(cause))?;
+            let file = NotebookSettings::path(slug).map_err(|cause| anyhow!(cause))?;
+            let text = NotebookSettings::text(files, slug).map_err(|cause| anyhow!(cause))?;
             let edited = edit(text.as_deref().unwrap_or_default())?;
             Ok(vec![(file, Change::replace(text.as_deref().map(str::as_bytes), Some(edited.into())))])
         })
@@ -146,5 +192,6 @@ impl Curator<'_> {
 }
 
 fn checked_reason(reason: &str) -> Result<&str> {
-    Some(reason.trim()).filter(|reason| !reason.is_empty()).context("the reason is empty; tell the author why")
+    ensure!(!reason.trim().is_empty(), "the reason is empty; tell the author why");
+    Ok(reason.trim())
 }

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use gate::WsPath;
 use maud::{Markup, html};
-use serde_json::Value;
+use notes::curator::{Request, RequestKind};
+use serde_json::json;
 
 use crate::review::layout::Page;
 use crate::review::parts::{
@@ -94,19 +95,25 @@ fn note(request: &PageRequest<'_>, path: &WsPath, anchor: &str, row: i64) -> Res
     })
 }
 
-fn proposal(proposal: &Value, back: &str) -> Markup {
-    let text = |key: &str| proposal[key].as_str().unwrap_or_default();
-    let suffix = if text("kind") == "type" { "-type" } else { "" };
-    let about = hidden(&[("notebook", text("notebook")), ("name", text("name")), ("back", back)]);
+fn proposal(proposal: &Request, back: &str) -> Markup {
+    // A proposed type's description is already the card's lead, so it isn't repeated among the type's facts.
+    let (suffix, left_out) = match proposal.kind {
+        RequestKind::Notebook => ("", &["name"][..]),
+        RequestKind::Type => ("-type", &["name", "description"][..]),
+    };
+    let about = hidden(&[("notebook", &proposal.notebook), ("name", &proposal.name), ("back", back)]);
     html! {
-        div.head { h3 { (text("name")) } span.badge.warn { "New " (text("kind")) } }
-        p.meta { span { (text("by")) } a.path href=(notes_url("notebook", text("notebook"))) data-key="o" { "okf/" (text("notebook")) } }
-        p.lead { (text("description")) }
+        div.head { h3 { (proposal.name) } span.badge.warn { "New " (proposal.kind.name()) } }
+        p.meta {
+            span { (proposal.by.as_deref().unwrap_or_default()) }
+            a.path href=(notes_url("notebook", &proposal.notebook)) data-key="o" { "okf/" (proposal.notebook) }
+        }
+        p.lead { (proposal.description) }
         dl.facts {
-            @for key in ["scope", "rationale"] { @if !text(key).is_empty() { dt { (key) } dd { (text(key)) } } }
-            @for kind in proposal["types"].as_array().into_iter().flatten() {
-                dt { "type " (kind["name"].as_str().unwrap_or_default()) } dd { (parts::value(kind, if suffix.is_empty() { &["name"] } else { &["name", "description"] })) }
+            @for (label, text) in [("scope", &proposal.scope), ("rationale", &proposal.rationale)] {
+                @if let Some(text) = text.as_ref().filter(|text| !text.is_empty()) { dt { (label) } dd { (text) } }
             }
+            @for kind in &proposal.types { dt { "type " (kind.name) } dd { (parts::value(&json!(kind), left_out)) } }
         }
         div.actions {
             form method="post" action={ "/approve" (suffix) } { (about) button.primary { "Approve" } }

@@ -46,7 +46,7 @@ impl Handler {
     fn principal(&self, context: &McpContext) -> anyhow::Result<(Arc<Principal>, String)> {
         let authenticated = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Authenticated>());
         let Authenticated { token, client_version } =
-            authenticated.context("the request didn't come through the door")?.clone();
+            authenticated.context("the request wasn't authenticated")?.clone();
         let version = context.meta.client_info().map(|client| client.version).or(client_version);
         let id = token.id.clone();
         Ok((Principal::of_actor(&self.live_config, token, sanitize_version(&version.unwrap_or_default()))?, id))

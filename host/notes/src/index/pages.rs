@@ -1,19 +1,19 @@
-//! Pages of the index for a person. Each costs its own length, however many notes there are.
+//! Queries for the review pages. The cost of each depends on the page's length, not on the number of notes.
 
 use anyhow::Result;
 use gate::WsPath;
 use rusqlite::{Params, params};
 
-use crate::index::{Hit, Index};
+use super::{Hit, Index};
 
-/// Counts stop here.
-pub const MANY: u32 = 1000;
+/// Counting stops at this number, so that it stays quick.
+pub const MAX_COUNT: u32 = 1000;
 
 const DUE: &str =
     "notes INDEXED BY notes_due WHERE due <= unixepoch() AND notebook NOT IN (SELECT value FROM json_each(?1))";
 
 impl Index {
-    /// The notes that need a person, last changed first, each with its place for `before`.
+    /// The notes that are due for review, last changed first. Pass a note's position as `before` for the next page.
     pub fn due(&self, closed_notebooks: &str, before: (i64, i64), limit: u32) -> Result<Vec<(WsPath, (i64, i64))>> {
         let query = format!(
             "SELECT path, modified, id FROM {DUE} AND (modified, id) < (?2, ?3) ORDER BY modified DESC, id DESC LIMIT ?4"
@@ -33,7 +33,8 @@ impl Index {
         self.count("SELECT 1 FROM notes WHERE path > ?1 || '/' AND path < ?1 || '0'", [folder.as_str()])
     }
 
-    /// In order of path, from just past `after`, with every one of `facets`. The rarest leads.
+    /// Lists the notes that have all of `facets`, in order of path, starting just after `after`.
+    /// The query walks the rarest facet and checks the others.
     pub fn browse(&self, folder: &WsPath, facets: &[String], after: &str, limit: u32) -> Result<Vec<Hit>> {
         let counts =
             facets.iter().map(|facet| Ok((self.count("SELECT 1 FROM facets WHERE facet = ?", [facet])?, facet)));
@@ -47,20 +48,14 @@ impl Index {
                  (SELECT 1 FROM facets WHERE facet = wanted.value AND facets.path = lead.path))
              ORDER BY lead.path LIMIT ?5",
         )?;
-        let hits = query.query_and_then(
-            params![rarest, folder.as_str(), after, serde_json::to_string(facets)?, limit],
-            |row| {
-                let (row, path, summary): (i64, String, String) = row.try_into()?;
-                Ok(Hit { row, path: WsPath::parse(&path)?, summary: serde_json::from_str(&summary)? })
-            },
-        )?;
-        hits.collect()
+        let values = params![rarest, folder.as_str(), after, serde_json::to_string(facets)?, limit];
+        query.query_and_then(values, Hit::from_row)?.collect()
     }
 
     fn count(&self, rows: &str, values: impl Params) -> Result<u32> {
         Ok(self
             .database
-            .prepare_cached(&format!("SELECT count(*) FROM ({rows} LIMIT {MANY})"))?
+            .prepare_cached(&format!("SELECT count(*) FROM ({rows} LIMIT {MAX_COUNT})"))?
             .query_row(values, |row| row.get(0))?)
     }
 }

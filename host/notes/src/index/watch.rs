@@ -10,7 +10,7 @@ use gate::{OKF, WsPath};
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::{Condvar, Mutex};
 
-/// Past this many, one scan is cheaper than a look at each.
+/// With more changed paths than this, one scan is cheaper than checking each.
 const MAX_PLACES: usize = 1000;
 const MARKER_WAIT: Duration = Duration::from_secs(1);
 
@@ -46,9 +46,9 @@ impl Watch {
         Ok(Self { _watcher: watcher, seen, markers })
     }
 
-    /// Everything changed since the last call and before this one. `None` means start again.
+    /// The paths that changed since the last call. `None` means that events were lost, and the caller must scan.
     pub fn changes(&self) -> Option<BTreeSet<WsPath>> {
-        // Events arrive in order, so once this file's has come, so has every earlier edit's.
+        // Events arrive in order, so once the event for this new file has come, every earlier one has too.
         let marker = tempfile::NamedTempFile::new_in(&self.markers).ok()?;
         let (seen, arrived) = &*self.seen;
         let mut seen = seen.lock();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 const MAX_TERMS: usize = 48;
 
-/// Splits characters of unspaced scripts into tokens, and shows as nothing.
+/// This invisible character separates tokens in scripts that are written without spaces.
 const TOKEN_BREAK: char = '\u{200b}';
 
 /// Words that hold a sentence together and say nothing of its subject.
@@ -20,7 +20,7 @@ const FRAMING: &str = "agree agreed ask asked conclude concluded decide decided 
     settled show talk talked tell think thought told way ways work works write written wrote";
 
 pub struct Query {
-    /// For FTS5. Every term is quoted, so nothing in it is syntax.
+    /// The FTS5 expression. Every term is quoted, so nothing that the user typed acts as syntax.
     pub expression: String,
     /// The words and phrases that it looks for, in the form that the index stores.
     pub terms: Vec<String>,

@@ -1,4 +1,4 @@
-//! The stretch of a note that best shows why a search found it. SQLite's own `snippet` and `highlight` take time that
+//! Picks the passage of a note that best shows why a search found it. SQLite's own `snippet` and `highlight` take time that
 //! grows with the square of the matches, which is seconds for a pasted log.
 
 use std::collections::HashMap;
@@ -8,7 +8,7 @@ use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use crate::query::readable;
+use super::query::readable;
 
 const WORDS_SHOWN: usize = 32;
 /// How many words may come before the first match.
@@ -36,7 +36,7 @@ impl Snippets {
         snippets
     }
 
-    /// With `mark` on either side of each match.
+    /// Returns the best passage of `text`, with `mark` on either side of each match.
     pub fn of(&self, text: &str, mark: &str) -> String {
         let words = words_in(text);
         let matches = self.matches(text, &words);
@@ -61,9 +61,9 @@ impl Snippets {
         readable(&snippet).chars().take(MAX_CHARS).collect()
     }
 
-    /// In order of their first word.
+    /// Finds the terms in the text, in order of their first word.
     fn matches(&self, text: &str, words: &[Range<usize>]) -> Vec<Match> {
-        // Stemming is the slow part, and it keeps a word's first letter.
+        // Stemming is slow, and never changes a word's first letter, so words with another initial are skipped.
         let initials: String = self.terms.iter().flatten().filter_map(|stem| stem.chars().next()).collect();
         let may_match =
             |word: &str| word.starts_with(|c: char| !c.is_ascii() || initials.contains(c.to_ascii_lowercase()));
@@ -128,7 +128,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::Snippets;
-    use crate::query::{Query, tokenisable};
+    use crate::index::query::{Query, tokenisable};
 
     fn snippet(question: &str, text: &str) -> String {
         Query::parse(question).map_or(String::new(), |query| Snippets::new(&query.terms).of(&tokenisable(text), "|"))

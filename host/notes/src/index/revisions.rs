@@ -1,11 +1,11 @@
-//! The index's copy of git's history, so that a note's past costs only its own length.
+//! The index's copy of git's history. With it, reading one note's history doesn't mean walking every commit.
 
 use anyhow::Result;
 use gate::WsPath;
 use record::{Past, Revision};
-use rusqlite::{OptionalExtension, Params, Transaction, TransactionBehavior, params};
+use rusqlite::{OptionalExtension, Params, Row, Transaction, TransactionBehavior, params};
 
-use crate::index::Index;
+use super::Index;
 
 pub const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS revisions (
@@ -21,16 +21,16 @@ pub const SCHEMA: &str = "
 pub type Numbered = (i64, Revision);
 
 /// What became of a note after one of its revisions.
-pub struct Fate {
+pub struct LaterChanges {
     /// The names that it took, in order.
     pub names: Vec<WsPath>,
-    /// Its last content, if it was removed.
-    pub removed: Option<String>,
+    /// The id of its last content, if it was removed.
+    pub removed_blob: Option<String>,
 }
 
 impl Index {
     /// Reads only the new commits, unless history was rewritten. Returns whether there were any.
-    pub fn follow(&self, past: &Past) -> Result<bool> {
+    pub fn add_new_commits(&self, past: &Past) -> Result<bool> {
         let followed = || {
             anyhow::Ok(self.database.query_row("SELECT head FROM followed", [], |row| row.get(0)).optional()?.flatten())
         };
@@ -58,10 +58,10 @@ impl Index {
         let values = params![commit, seconds, author, path.as_str(), moved_from, before, after, proposer];
         self.database.prepare_cached("INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
 
-        // A note is edited under a name that it has left only on another branch. The move is put after the edit, along
-        // with all that followed it, so that the note has one line of revisions.
+        // One branch may edit a note while another moves it. The move, and all that followed it, is then renumbered to
+        // come after the edit, so that the note has a single line of revisions.
         let Some(seq) = overtaking_move else { return Ok(()) };
-        let names = serde_json::to_string(&Vec::from_iter(self.fate(path, seq)?.names.iter().map(WsPath::as_str)))?;
+        let names = serde_json::to_string(&Vec::from_iter(self.later_changes(path, seq)?.names.iter().map(WsPath::as_str)))?;
         let later = "path IN (SELECT value FROM json_each(?)) AND seq >= ? ORDER BY seq";
         for (seq, _) in self.revisions(later, params![names, seq], usize::MAX, |_| true)? {
             self.database
@@ -77,7 +77,7 @@ impl Index {
         Ok(self.database.prepare_cached(query)?.query_row([path.as_str()], |row| row.get(0))?)
     }
 
-    /// Newest first.
+    /// Every note's revisions by their time, newest first.
     pub fn revisions_since(
         &self,
         seconds: i64,
@@ -87,13 +87,13 @@ impl Index {
         self.revisions("seconds >= ? ORDER BY seconds DESC, seq DESC", [seconds], limit, accept)
     }
 
-    /// In the order that git has them, newest first.
+    /// Every note's revisions in git's order, newest first.
     pub fn revisions_before(&self, seq: i64, limit: usize) -> Result<Vec<Numbered>> {
         self.revisions("seq < ? ORDER BY seq DESC", [seq], limit, |_| true)
     }
 
-    /// One note's, under whatever names it had, newest first.
-    pub fn lineage<'a>(&'a self, path: &WsPath, before: i64) -> impl Iterator<Item = Result<Numbered>> + 'a {
+    /// One note's revisions, under whatever names it had, newest first.
+    pub fn revisions_of<'a>(&'a self, path: &WsPath, before: i64) -> impl Iterator<Item = Result<Numbered>> + 'a {
         std::iter::successors(self.revision_before(path, before).transpose(), |last| {
             let (seq, revision) = last.as_ref().ok()?;
             self.revision_before(revision.moved_from.as_ref().unwrap_or(&revision.path), *seq).transpose()
@@ -105,21 +105,21 @@ impl Index {
     }
 
     /// Follows the note that was at `path` from revision `seq` on.
-    pub fn fate(&self, path: &WsPath, seq: i64) -> Result<Fate> {
+    pub fn later_changes(&self, path: &WsPath, mut seq: i64) -> Result<LaterChanges> {
         let mut query = self.database.prepare_cached(
             "SELECT seq, path, iif(after IS NULL, before, NULL) FROM revisions
              WHERE (moved_from = ?1 OR (path = ?1 AND after IS NULL)) AND seq >= ?2 ORDER BY seq",
         )?;
-        let (mut names, mut at) = (Vec::new(), (seq, path.to_string()));
-        while let Some((seq, name, removed)) = query.query_row(params![at.1, at.0], |row| row.try_into()).optional()? {
-            let (seq, name, removed): (i64, String, Option<String>) = (seq, name, removed);
-            if removed.is_some() {
-                return Ok(Fate { names, removed });
+        let (mut names, mut name) = (Vec::new(), path.to_string());
+        while let Some(change) = query.query_row(params![name, seq], |row| row.try_into()).optional()? {
+            let (changed_at, new_name, removed_blob): (i64, String, Option<String>) = change;
+            if removed_blob.is_some() {
+                return Ok(LaterChanges { names, removed_blob });
             }
-            names.push(WsPath::parse(&name)?);
-            at = (seq + 1, name);
+            names.push(WsPath::parse(&new_name)?);
+            (seq, name) = (changed_at + 1, new_name);
         }
-        Ok(Fate { names, removed: None })
+        Ok(LaterChanges { names, removed_blob: None })
     }
 
     /// Every path that has had this content.
@@ -136,21 +136,22 @@ impl Index {
         mut accept: impl FnMut(&Numbered) -> bool,
     ) -> Result<Vec<Numbered>> {
         let mut query = self.database.prepare_cached(&format!("SELECT * FROM revisions WHERE {condition}"))?;
-        let rows = query.query_and_then(values, |row| {
-            let (seq, commit, seconds, author, path, moved_from, before, after, proposer): (
-                _,
-                _,
-                _,
-                _,
-                String,
-                Option<String>,
-                _,
-                _,
-                _,
-            ) = row.try_into()?;
-            let (path, moved_from) = (WsPath::parse(&path)?, moved_from.as_deref().map(WsPath::parse).transpose()?);
-            anyhow::Ok((seq, Revision { commit, seconds, author, path, moved_from, before, after, proposer }))
-        })?;
+        let rows = query.query_and_then(values, read_revision)?;
         rows.filter(|row| row.as_ref().map_or(true, &mut accept)).take(limit).collect()
     }
+}
+
+fn read_revision(row: &Row<'_>) -> Result<Numbered> {
+    let moved_from: Option<String> = row.get(5)?;
+    let revision = Revision {
+        commit: row.get(1)?,
+        seconds: row.get(2)?,
+        author: row.get(3)?,
+        path: WsPath::parse(row.get_ref(4)?.as_str()?)?,
+        moved_from: moved_from.as_deref().map(WsPath::parse).transpose()?,
+        before: row.get(6)?,
+        after: row.get(7)?,
+        proposer: row.get(8)?,
+    };
+    Ok((row.get(0)?, revision))
 }

@@ -1,5 +1,6 @@
-//! Keeps an answer within a tool's result, and says in its `truncated` what was left out.
+//! Keeps a result within the size that a tool may return, and says under `truncated` what was left out.
 
+use serde::Serialize;
 use serde_json::{Map, Value};
 
 /// A tool's result can be 1 MiB, and the notices need some of that.
@@ -8,22 +9,25 @@ const MAX_BYTES: usize = 1_000_000;
 const MIN_SHARE: usize = 200;
 const MAX_NOTICES: usize = 20;
 
-/// One sentence for each list or text that was cut.
-#[derive(Default)]
-pub struct Cuts(Vec<String>);
+/// Flattened into a result, this adds one sentence for each list or text that was cut.
+#[derive(Serialize, Default)]
+pub struct Truncations {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    truncated: Vec<String>,
+}
 
-impl Cuts {
+impl Truncations {
     pub fn list<T>(&mut self, field: &str, items: &mut Vec<T>, most: usize) {
         if items.len() > most {
-            self.say(field, format!("the first {most} of {} items", items.len()));
+            self.add_notice(field, format!("the first {most} of {} items", items.len()));
             items.truncate(most);
         }
     }
 
-    /// For a list that was fetched with one more item than is wanted, so its whole length isn't known.
+    /// Cuts a list that was fetched with one more item than is wanted, so that its whole length isn't known.
     pub fn page<T>(&mut self, field: &str, items: &mut Vec<T>, most: usize) {
         if items.len() > most {
-            self.say(field, format!("the first {most} items, and there are more"));
+            self.add_notice(field, format!("the first {most} items, and there are more"));
             items.truncate(most);
         }
     }
@@ -31,28 +35,28 @@ impl Cuts {
     pub fn text<'a>(&mut self, field: &str, text: &'a str, most: usize) -> &'a str {
         let kept = &text[..text.floor_char_boundary(most)];
         if kept.len() < text.len() {
-            self.say(field, format!("the first {} of {} bytes", kept.len(), text.len()));
+            self.add_notice(field, format!("the first {} of {} bytes", kept.len(), text.len()));
         }
         kept
     }
 
-    pub fn add_to(self, mut answer: Value) -> Value {
-        if !self.0.is_empty() {
-            let earlier = answer["truncated"].as_array().cloned().unwrap_or_default();
-            answer["truncated"] = earlier.into_iter().chain(self.0.into_iter().map(Value::from)).collect();
+    fn add_to(self, mut result: Value) -> Value {
+        if !self.truncated.is_empty() {
+            let earlier = result["truncated"].as_array().cloned().unwrap_or_default();
+            result["truncated"] = earlier.into_iter().chain(self.truncated.into_iter().map(Value::from)).collect();
         }
-        answer
+        result
     }
 
-    fn say(&mut self, field: &str, kept: String) {
+    fn add_notice(&mut self, field: &str, kept: String) {
         // A field is named once, however many of its items were cut.
         let start = format!("{field:.100} was cut to ");
-        if self.0.len() < MAX_NOTICES && !self.0.iter().any(|notice| notice.starts_with(&start)) {
-            self.0.push(start + &kept);
+        if self.truncated.len() < MAX_NOTICES && !self.truncated.iter().any(|notice| notice.starts_with(&start)) {
+            self.truncated.push(start + &kept);
         }
     }
 
-    /// The largest parts give way first, so the small ones, such as ids, stay whole.
+    /// The largest parts are cut first, so that small ones, such as ids, stay whole.
     fn shrink(&mut self, field: &str, value: &mut Value, room: usize) {
         if size(value) <= room {
             return;
@@ -95,7 +99,7 @@ impl Cuts {
             fits
         });
         if fields.len() < count {
-            self.say(field, format!("{} of {count} keys", fields.len()));
+            self.add_notice(field, format!("{} of {count} keys", fields.len()));
         }
         room -= fields.keys().map(|key| key_size(key)).sum::<usize>();
         let mut values: Vec<_> = fields.iter_mut().collect();
@@ -107,14 +111,14 @@ impl Cuts {
     }
 }
 
-/// The last resort, for whatever a note's own size can make too large.
-pub fn fit(mut answer: Value) -> Value {
-    let mut cuts = Cuts::default();
-    cuts.shrink("", &mut answer, MAX_BYTES);
-    cuts.add_to(answer)
+/// Cuts any result to size. Operations limit their own lists, so this matters only for very large notes.
+pub fn fit(mut result: Value) -> Value {
+    let mut truncations = Truncations::default();
+    truncations.shrink("", &mut result, MAX_BYTES);
+    truncations.add_to(result)
 }
 
-/// As JSON text. Serialising it would be simpler, but every answer is measured and few are too large.
+/// The value's length as JSON text. Serialising it would be simpler, but slower, and every result is measured.
 pub fn size(value: &Value) -> usize {
     let text = |text: &str| {
         2 + text.len() + text.bytes().filter(u8::is_ascii).map(|it| escaped_size(it.into()) - 1).sum::<usize>()
@@ -146,10 +150,10 @@ mod tests {
     #[test]
     fn the_largest_part_is_cut_and_keeps_its_closing_marker() {
         let body = format!("<note-1>{}</note-1>", "\"".repeat(MAX_BYTES));
-        let answer = fit(json!({"id": "/a", "tags": ["a", "b"], "body": body}));
-        assert!(answer.to_string().len() < 1 << 20 && answer["body"].as_str().unwrap().ends_with("\"</note-1>"));
-        assert_eq!((&answer["id"], &answer["tags"]), (&json!("/a"), &json!(["a", "b"])));
-        assert!(answer["truncated"][0].as_str().unwrap().starts_with("body was cut to the first "));
+        let result = fit(json!({"id": "/a", "tags": ["a", "b"], "body": body}));
+        assert!(result.to_string().len() < 1 << 20 && result["body"].as_str().unwrap().ends_with("\"</note-1>"));
+        assert_eq!((&result["id"], &result["tags"]), (&json!("/a"), &json!(["a", "b"])));
+        assert!(result["truncated"][0].as_str().unwrap().starts_with("body was cut to the first "));
     }
 
     fn any_value() -> impl Strategy<Value = Value> {
@@ -166,10 +170,10 @@ mod tests {
 
         #[test]
         fn any_value_is_made_to_fit_and_says_so_only_if_it_was_cut(value in any_value(), room in 300..3000_usize) {
-            let (mut cuts, mut cut) = (Cuts::default(), value.clone());
-            cuts.shrink("value", &mut cut, room);
+            let (mut truncations, mut cut) = (Truncations::default(), value.clone());
+            truncations.shrink("value", &mut cut, room);
             prop_assert!(cut.to_string().len() <= room);
-            prop_assert_eq!(cuts.0.is_empty(), cut == value);
+            prop_assert_eq!(truncations.truncated.is_empty(), cut == value);
         }
     }
 }

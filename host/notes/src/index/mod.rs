@@ -1,4 +1,10 @@
-//! A cache of every note's words and links. It is ungated, so callers filter it.
+//! An SQLite cache of every note's words, links and history. No gate applies here, so callers filter the results.
+
+mod pages;
+pub mod query;
+pub mod revisions;
+mod snippet;
+pub mod watch;
 
 use std::collections::{BTreeSet, BinaryHeap, HashMap};
 use std::path::Path;
@@ -12,16 +18,17 @@ use formats::okf::{is_note, notebook_of};
 use gate::WsPath;
 use record::rules::Violation;
 use record::state::share;
-use rusqlite::{Connection, Params, TransactionBehavior, params};
+use rusqlite::{Connection, Params, Row, TransactionBehavior, params};
 
 use crate::call::TimeLimit;
 use crate::links::Target;
 use crate::note::{Note, Summary};
-use crate::query::Query;
-use crate::snippet::Snippets;
-use crate::{links, query, revisions};
+use crate::links;
+pub use self::pages::MAX_COUNT;
+use self::query::Query;
+use self::snippet::Snippets;
 
-/// A different layout, or different rules for filling it, gets a new name and is rebuilt.
+/// Raise the number when the schema or the rules for filling it change. The index is then rebuilt.
 pub const FILE: &str = "index-4.db";
 
 const SCHEMA: &str = "
@@ -40,24 +47,32 @@ const SCHEMA: &str = "
     CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
         title, tags, description, body, place, tokenize = 'porter unicode61 remove_diacritics 2');";
 
-/// The path `?1` and everything below it. `0` is the character after `/`.
+/// This matches the path `?1` and everything below it. `0` is the character after `/`.
 const WITHIN: &str = "(path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0'))";
 
 pub struct Index {
-    pub(super) database: Connection,
+    database: Connection,
     /// The file that was opened, which may since have been deleted.
-    pub(super) file: Option<FileId>,
+    pub(crate) file: Option<FileId>,
 }
 
 pub struct Hit {
-    pub(super) row: i64,
+    row: i64,
     pub path: WsPath,
     pub summary: Summary,
 }
 
+impl Hit {
+    /// Reads the columns `id`, `path` and `summary`.
+    fn from_row(row: &Row<'_>) -> Result<Self> {
+        let (row, path, summary): (i64, String, String) = row.try_into()?;
+        Ok(Self { row, path: WsPath::parse(&path)?, summary: serde_json::from_str(&summary)? })
+    }
+}
+
 impl Index {
     pub fn open(folder: &Path) -> Result<Self> {
-        // Earlier layouts can be hundreds of megabytes.
+        // Indexes of other layouts are deleted, since they can be hundreds of megabytes.
         for entry in folder.read_dir()?.flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
             let layout = name.strip_prefix("index-").and_then(|rest| rest.split_once(".db")).map(|(number, _)| number);
@@ -112,8 +127,8 @@ impl Index {
     ) -> Result<Vec<(Hit, String)>> {
         // Another process may index a note again between these queries, and that gives it a new row.
         let _snapshot = self.database.unchecked_transaction()?;
-        let (snippets, mut body) =
-            (Snippets::new(&query.terms), self.database.prepare_cached("SELECT body FROM words WHERE rowid = ?")?);
+        let snippets = Snippets::new(&query.terms);
+        let mut body = self.database.prepare_cached("SELECT body FROM words WHERE rowid = ?")?;
         let with_snippet = |hit: Hit| {
             time.check()?;
             let snippet = snippets.of(&body.query_row([hit.row], |row| row.get::<_, String>(0))?, mark);
@@ -132,7 +147,7 @@ impl Index {
         let mut scores = self
             .database
             .prepare_cached("SELECT abs(bm25(words, 10, 6, 4, 1, 2)), rowid FROM words WHERE words MATCH ?")?;
-        // A heap orders only as many as are taken. No score is negative, so its bits order as it does.
+        // A heap sorts only as many matches as are taken. No score is negative, so comparing its bits is enough.
         let scored = scores.query_and_then([expression], |row| {
             time.check()?;
             anyhow::Ok((row.get::<_, f64>(0)?.to_bits(), row.get::<_, i64>(1)?))
@@ -151,7 +166,7 @@ impl Index {
         self.paths(&format!("SELECT path FROM notes WHERE {WITHIN}"), [folder.as_str()])
     }
 
-    /// In order of path, from just past `after`.
+    /// Lists notes in order of path, starting just after `after`.
     pub fn list(
         &self,
         folder: &WsPath,
@@ -162,15 +177,12 @@ impl Index {
         let mut query = self.database.prepare_cached(
             "SELECT id, path, summary FROM notes WHERE path > max(?1 || '/', ?2) AND path < ?1 || '0' ORDER BY path",
         )?;
-        let hits = query.query_and_then([folder.as_str(), after], |row| {
-            let (row, path, summary): (i64, String, String) = row.try_into()?;
-            anyhow::Ok(Hit { row, path: WsPath::parse(&path)?, summary: serde_json::from_str(&summary)? })
-        })?;
+        let hits = query.query_and_then([folder.as_str(), after], Hit::from_row)?;
         hits.filter(|hit| hit.as_ref().map_or(true, &mut accept)).take(limit).collect()
     }
 
     /// Each note's path, and when its file last changed.
-    pub fn ages(&self, folder: &WsPath) -> Result<Vec<(WsPath, i64)>> {
+    pub fn modification_times(&self, folder: &WsPath) -> Result<Vec<(WsPath, i64)>> {
         let mut query = self.database.prepare_cached(&format!("SELECT path, modified FROM notes WHERE {WITHIN}"))?;
         query
             .query_and_then([folder.as_str()], |row| Ok((WsPath::parse(row.get_ref(0)?.as_str()?)?, row.get(1)?)))?
@@ -206,7 +218,7 @@ fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
         .prepare_cached("DELETE FROM words WHERE rowid = (SELECT id FROM notes WHERE path = ?)")?
         .execute([path.as_str()])?;
     database.prepare_cached("DELETE FROM notes WHERE path = ?")?.execute([path.as_str()])?;
-    // Stamped before it is read, so that an edit in between is noticed next time.
+    // The metadata is taken before the file is read, so that an edit in between is noticed next time.
     let Some(metadata) = files.metadata(path).ok().filter(Metadata::is_file) else { return Ok(()) };
     let note = match files.read(path, MAX_READ_BYTES) {
         Ok(bytes) => Note::parse(path, &bytes),
@@ -227,7 +239,7 @@ fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
             serde_json::to_string(summary)?,
             note.problem.as_ref().map(|it| &it.message),
             notebook_of(path).unwrap_or_default(),
-            summary.due().map(|moment| moment.as_second()),
+            summary.due().map(|due| due.as_second()),
         ])?;
     for facet in summary.facets() {
         database.prepare_cached("INSERT OR IGNORE INTO facets VALUES (?, ?)")?.execute([&facet, path.as_str()])?;

@@ -1,0 +1,164 @@
+//! Searches notes by their words, and lists them by id.
+
+use anyhow::{Result, ensure};
+use errors::Failure;
+use indexmap::IndexMap;
+use record::stamp::Verification;
+use serde::Serialize;
+
+use super::filter::{Selection, with_filters};
+use super::limit;
+use crate::id::Address;
+use crate::index::query::Query;
+use crate::{Hit, NotebookCall, Operation, truncation};
+
+pub const MAX_QUERY_BYTES: usize = 4096;
+/// A person's title or description can be any length, and a page has up to 200 of them.
+const MAX_SHOWN_BYTES: usize = 1000;
+/// A page ends early at this size. If it were truncated afterwards, its cursor would skip notes.
+const MAX_PAGE_BYTES: usize = 900_000;
+
+with_filters! {
+    pub struct Search {
+        pub query: String,
+        /// At most 200.
+        pub limit: Option<usize>,
+    }
+}
+
+#[derive(Serialize)]
+pub struct SearchResults {
+    pub query: String,
+    pub count: usize,
+    pub limit: usize,
+    pub groups: Vec<NotebookHits>,
+    pub notice: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct NotebookHits {
+    pub notebook: String,
+    pub results: Vec<SearchHit>,
+}
+
+#[derive(Serialize)]
+pub struct SearchHit {
+    #[serde(flatten)]
+    pub note: ListedNote,
+    pub snippet: String,
+    /// The best hit in any notebook has rank 1.
+    pub rank: usize,
+}
+
+impl SearchResults {
+    /// The hits from all notebooks, best first.
+    pub fn ranked(&self) -> Vec<&SearchHit> {
+        let mut hits: Vec<_> = self.groups.iter().flat_map(|group| &group.results).collect();
+        hits.sort_by_key(|hit| hit.rank);
+        hits
+    }
+}
+
+impl Operation for Search {
+    type Output = SearchResults;
+
+    fn run(self, call: &NotebookCall<'_>) -> Result<SearchResults> {
+        let limit = limit(self.limit, 10)?.min(call.view.user.sharing.limits.max_search_results.get());
+        ensure!(!self.query.trim().is_empty(), Failure::invalid("query is empty; give a question or keywords"));
+        ensure!(
+            self.query.len() <= MAX_QUERY_BYTES,
+            Failure::invalid(format!("query is over {MAX_QUERY_BYTES} bytes; shorten it"))
+        );
+        let mut selection = Selection::new(call, self.filter())?;
+        let hits = match Query::parse(&self.query) {
+            Some(query) => call
+                .with_index(|index| index.search(&query, limit, "", &call.time_limit(), |hit| selection.includes(hit)))?,
+            None => Vec::new(),
+        };
+
+        let count = hits.len();
+        let mut groups = IndexMap::<String, Vec<SearchHit>>::new();
+        for (rank, (hit, snippet)) in (1..).zip(hits) {
+            let note = ListedNote::new(call, &hit);
+            let snippet = if snippet.is_empty() { note.description.clone() } else { call.marker.line(&snippet) };
+            groups.entry(note.address.notebook.clone()).or_default().push(SearchHit { note, snippet, rank });
+        }
+        let groups = groups.into_iter().map(|(notebook, results)| NotebookHits { notebook, results }).collect();
+        Ok(SearchResults { query: self.query, count, limit, groups, notice: call.marker.notice() })
+    }
+}
+
+with_filters! {
+    pub struct List {
+        /// At most 200.
+        pub limit: Option<usize>,
+        /// The last page's `next_cursor`.
+        pub cursor: Option<String>,
+    }
+}
+
+#[derive(Serialize)]
+pub struct NotePage {
+    pub items: Vec<ListedNote>,
+    pub count: usize,
+    pub next_cursor: Option<String>,
+    pub notice: Option<String>,
+}
+
+impl Operation for List {
+    type Output = NotePage;
+
+    fn run(self, call: &NotebookCall<'_>) -> Result<NotePage> {
+        let limit = limit(self.limit, 50)?;
+        let after = self.cursor.as_deref().unwrap_or_default();
+        ensure!(
+            after.is_empty() || after.starts_with("okf/"),
+            Failure::invalid("cursor must be the last page's `next_cursor`")
+        );
+        let mut selection = Selection::new(call, self.filter())?;
+        let folder = selection.folder.clone();
+        let hits = call.with_index(|index| index.list(&folder, after, limit + 1, |hit| selection.includes(hit)))?;
+
+        let (mut items, mut bytes) = (Vec::new(), 0);
+        for item in hits.iter().take(limit).map(|hit| ListedNote::new(call, hit)) {
+            bytes += truncation::size(&serde_json::to_value(&item)?);
+            if bytes > MAX_PAGE_BYTES {
+                break;
+            }
+            items.push(item);
+        }
+        let has_more = hits.len() > items.len();
+        let next_cursor = items.last().filter(|_| has_more).map(|last| last.path.clone());
+        Ok(NotePage { count: items.len(), items, next_cursor, notice: call.marker.notice() })
+    }
+}
+
+#[derive(Serialize)]
+pub struct ListedNote {
+    #[serde(flatten)]
+    pub address: Address,
+    pub path: String,
+    pub title: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub description: String,
+    pub status: String,
+    pub stale: bool,
+    pub verification: Verification,
+}
+
+impl ListedNote {
+    fn new(call: &NotebookCall<'_>, Hit { path, summary, .. }: &Hit) -> Self {
+        let short = |text: &str| text[..text.floor_char_boundary(MAX_SHOWN_BYTES)].to_owned();
+        Self {
+            address: Address::of(path),
+            path: path.to_string(),
+            title: call.marker.line(&short(&summary.title)),
+            kind: short(&summary.kind),
+            description: call.marker.line(&short(&summary.description)),
+            status: short(&summary.status),
+            stale: summary.is_stale(),
+            verification: summary.verification,
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Changes an existing note.
+
+use access::Need;
+use anyhow::{Result, bail, ensure};
+use config::MAX_READ_BYTES;
+use errors::Failure;
+use formats::Document;
+use formats::frontmatter::line_end;
+use formats::okf::is_note;
+use gate::{Access, Kind, Refusal, WsPath};
+use record::rules::{Accepted, broken};
+use record::{rules, version_of};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::compose::FieldChanges;
+use super::write::Written;
+use super::{compose, read};
+use crate::{NotebookCall, Operation, SideEffect, tools};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Update {
+    pub notebook: String,
+    pub id: String,
+    /// The `etag` that you read. `body` and `fields` need it.
+    pub base_etag: Option<String>,
+    /// A whole new body, without frontmatter.
+    pub body: Option<String>,
+    /// Text to add at the end. It needs no etag.
+    pub append: Option<String>,
+    pub fields: Option<FieldChanges>,
+    /// An exact find and replace in the body.
+    pub replace: Option<Replacement>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Replacement {
+    pub old_string: String,
+    pub new_string: String,
+    /// Without it, `old_string` must occur just once.
+    pub replace_all: Option<bool>,
+}
+
+enum Edit {
+    Body(String),
+    Append(String),
+    Fields(FieldChanges),
+    Replace(Replacement),
+}
+
+impl Operation for Update {
+    type Output = Written;
+
+    fn run(self, call: &NotebookCall<'_>) -> Result<Written> {
+        let edit = match (self.body, self.append, self.fields, self.replace) {
+            (Some(body), None, None, None) => Edit::Body(body),
+            (None, Some(addition), None, None) => Edit::Append(addition),
+            (None, None, Some(fields), None) => Edit::Fields(fields),
+            (None, None, None, Some(replacement)) => Edit::Replace(replacement),
+            _ => bail!(Failure::invalid("give exactly one of body, append, fields and replace")),
+        };
+        let view = call.view;
+        let (path, before) = call.fetch(&self.notebook, &self.id)?;
+        ensure!(is_note(&path), Failure::invalid(format!("{path} is a folder's index or log, not a note")));
+        ensure!(!call.staging.is_staged(&path), Failure::invalid(format!("this call has changed {path} already")));
+        view.check(Access::Write, &path, Kind::File)?;
+        let settings = rules::check_place(&view.files, &path, Kind::File, &view.user)?;
+
+        let base = version_of(&before);
+        match (&edit, &self.base_etag) {
+            (Edit::Append(_), _) | (Edit::Replace(_), None) => {}
+            (_, None) => bail!(Failure::invalid(format!("base_etag is needed; take it from {}", tools::READ.name))),
+            (_, Some(etag)) => ensure!(etag.trim().eq_ignore_ascii_case(&base), conflict(call, &path, &before)?),
+        }
+        let text = str::from_utf8(&before)
+            .map_err(|_| broken("utf8", format!("{path} is not UTF-8; a person must save it as UTF-8")))?;
+        let document = Document::split(text);
+        document.fields().map_err(|cause| broken("yaml", format!("{path}: {cause}; a person must fix that first")))?;
+        let head = &text[..text.len() - document.body.len()];
+
+        let mut appended = None;
+        let content = match edit {
+            Edit::Append(addition) => {
+                let addition = appended.insert(text_to_append(text, &addition)?);
+                rules::appended(&path, &before, addition.as_bytes())
+            }
+            Edit::Body(body) => {
+                let gap = if document.frontmatter.is_some() { line_end(text) } else { "" };
+                [head, gap, &compose::body(&body, line_end(text))].concat().into()
+            }
+            Edit::Replace(replacement) => {
+                [head, &replace(call, document.body, &replacement, line_end(text))?].concat().into()
+            }
+            Edit::Fields(fields) => {
+                let mut text = compose::with_fields(text, &fields)?;
+                if let Some(ids) = &fields.links {
+                    text = compose::with_links(call, &text, &self.notebook, &path.parent(), ids)?;
+                }
+                text.into()
+            }
+        };
+        // Nothing is written if nothing changed, so that the note stays verified.
+        if content == before {
+            return Ok(Written::new(call, &path, &Accepted { content, warnings: Vec::new() }));
+        }
+        let accepted = rules::accept(&settings, &path, Some(&before), content, call.generated, &view.user)?;
+        let written = Written::new(call, &path, &accepted);
+        call.staging.stage(match appended {
+            Some(addition) => SideEffect::Append { path, before, addition: addition.into() },
+            None => SideEffect::Put { path, base: Some(base), content: accepted.content },
+        })?;
+        Ok(written)
+    }
+}
+
+/// The error includes the current note, if the caller may read it, to save a second call.
+fn conflict(call: &NotebookCall<'_>, path: &WsPath, bytes: &[u8]) -> Result<Failure> {
+    let current = if call.view.user.has(Need::Read) {
+        call.to_json(read::show(call, path, bytes)?)?
+    } else {
+        json!({"etag": version_of(bytes)})
+    };
+    let message =
+        format!("{path} has changed since it was read; merge your change into the current version, and try again");
+    Ok(Failure::conflict(message).with_details(json!({"current": current})))
+}
+
+fn replace(call: &NotebookCall<'_>, body: &str, replacement: &Replacement, line_end: &str) -> Result<String> {
+    // A caller who may only write could otherwise learn the note's text by seeing which guesses match.
+    let user = &call.view.user;
+    ensure!(user.has(Need::Read), Refusal::new("use `replace`", user.lack(Need::Read)));
+    let [old, new] = [&replacement.old_string, &replacement.new_string]
+        .map(|text| text.replace("\r\n", "\n").replace('\n', line_end));
+    ensure!(!old.is_empty(), Failure::invalid("old_string is empty; to add text, use append"));
+    let count = body.matches(&old).count();
+    if count == 0 {
+        bail!(Failure::invalid("old_string isn't in the note's body; read it again, and copy the text exactly"));
+    }
+    if count > 1 && replacement.replace_all != Some(true) {
+        bail!(Failure::invalid(format!("old_string occurs {count} times; give more of the text, or set replace_all")));
+    }
+    if count * new.len() > MAX_READ_BYTES as usize {
+        bail!(broken("size", "the note would be too large; split it".into()));
+    }
+    Ok(body.replace(&old, &new))
+}
+
+/// The addition becomes a paragraph of its own, unless it continues a list or a table.
+fn text_to_append(note: &str, addition: &str) -> Result<String> {
+    ensure!(!addition.trim().is_empty(), Failure::invalid("append is empty; give the text to add"));
+    let addition = compose::body(addition, "\n");
+    let last_line = note.lines().next_back().unwrap_or_default();
+    let is_item = |line: &str| ["- ", "* ", "|"].iter().any(|start| line.starts_with(start));
+    let missing_line_end = if note.is_empty() || note.ends_with('\n') { "" } else { "\n" };
+    let gap = if last_line.trim().is_empty() || (is_item(last_line) && is_item(&addition)) { "" } else { "\n" };
+    Ok([missing_line_end, gap, &addition].concat())
+}

@@ -1,0 +1,199 @@
+//! Checks stored files. Breaking a rule of OKF or of the notebook is an error, and anything else is a warning.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, ensure};
+use config::MAX_READ_BYTES;
+use config::notebook::NotebookSettings;
+use errors::Failure;
+use formats::Document;
+use formats::okf::{is_note, notebook_of};
+use gate::WsPath;
+use record::rules;
+use record::rules::Violation;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::id::Address;
+use crate::links::Target;
+use crate::note::Note;
+use crate::truncation::Truncations;
+use crate::{NotebookCall, Operation, links};
+
+/// An agent is shown this many problems, errors first. The counts still cover them all.
+const MAX_LISTED: usize = 200;
+
+#[derive(Deserialize, JsonSchema, Default)]
+#[serde(deny_unknown_fields)]
+pub struct Validate {
+    pub notebook: Option<String>,
+    /// Needs `notebook`.
+    pub id: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    pub ok: bool,
+    pub notebooks: Vec<String>,
+    pub files: usize,
+    pub error_count: usize,
+    pub warning_count: usize,
+    pub violations: Vec<Problem>,
+    #[serde(flatten)]
+    pub truncations: Truncations,
+}
+
+#[derive(Serialize)]
+pub struct Problem {
+    #[serde(flatten)]
+    pub address: Address,
+    pub path: String,
+    #[serde(flatten)]
+    pub violation: Violation,
+}
+
+impl Problem {
+    fn new(path: &WsPath, mut violation: Violation) -> Self {
+        if let Some(rest) = violation.message.strip_prefix(&format!("{path}: ")) {
+            violation.message = rest.into();
+        }
+        Self { address: Address::of(path), path: path.to_string(), violation }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.violation.level == "error"
+    }
+}
+
+impl Operation for Validate {
+    type Output = Report;
+
+    fn run(self, call: &NotebookCall<'_>) -> Result<Report> {
+        ensure!(self.id.is_none() || self.notebook.is_some(), Failure::invalid("id needs notebook too"));
+        let notebook = self.notebook.unwrap_or_default();
+        let folder = call.existing_notebook(&notebook)?;
+        let folders = if notebook.is_empty() { call.visible_notebooks() } else { vec![folder.clone()] };
+        let notebooks: Vec<String> = folders.iter().map(|folder| folder.name().into()).collect();
+        let paths = match self.id {
+            Some(id) => vec![call.fetch(&notebook, &id)?.0],
+            None => markdown_in(call, folder),
+        };
+
+        let mut problems = Vec::new();
+        let mut settings = HashMap::new();
+        for slug in &notebooks {
+            let file = NotebookSettings::path(slug).map_err(Failure::invalid)?;
+            if let Err(cause) = NotebookSettings::load(&call.view.files, slug)
+                && call.can_read(&file)
+            {
+                problems.push(Problem::new(&file, Violation::error("yaml", cause)));
+            }
+            settings.insert(slug.as_str(), call.shown_settings(slug));
+        }
+        let no_settings = NotebookSettings::default();
+        let time = call.time_limit();
+        let mut links = Vec::new();
+        for path in &paths {
+            time.check()?;
+            let settings = notebook_of(path).and_then(|slug| settings.get(slug)).unwrap_or(&no_settings);
+            let violations = match call.view.files.read(path, MAX_READ_BYTES) {
+                Ok(bytes) if is_note(path) => {
+                    let note = Note::parse(path, &bytes);
+                    links.extend(links::targets(path, &note.body).into_iter().map(|target| (path, target)));
+                    check_note(call, path, &bytes, &note, settings)
+                }
+                Ok(bytes) => Vec::from_iter(check_index_page(path, &bytes)),
+                Err(cause) => vec![Violation::warning("size", format!("it wasn't checked: {cause}"))],
+            };
+            problems.extend(violations.into_iter().map(|violation| Problem::new(path, violation)));
+        }
+        problems.extend(dead_links(call, &links)?);
+
+        problems.sort_by_key(|problem| !problem.is_error());
+        let error_count = problems.iter().filter(|problem| problem.is_error()).count();
+        let warning_count = problems.len() - error_count;
+        let mut truncations = Truncations::default();
+        if !call.view.user.is_person() {
+            truncations.list("violations", &mut problems, MAX_LISTED);
+        }
+        let (ok, files) = (error_count == 0, paths.len());
+        Ok(Report { ok, notebooks, files, error_count, warning_count, violations: problems, truncations })
+    }
+}
+
+/// The notes and index pages at any depth that the caller may read, in order of path.
+fn markdown_in(call: &NotebookCall<'_>, top: WsPath) -> Vec<WsPath> {
+    let (mut folders, mut paths) = (vec![top], Vec::new());
+    while let Some(folder) = folders.pop() {
+        for (path, metadata) in call.view.files.list(&folder).unwrap_or_default() {
+            if path.name().starts_with('.') {
+                continue;
+            }
+            if metadata.is_dir() {
+                folders.push(path);
+            } else if (is_note(&path) || path.name() == "index.md") && call.can_read(&path) {
+                paths.push(path);
+            }
+        }
+    }
+    paths.sort();
+    paths
+}
+
+fn check_note(
+    call: &NotebookCall<'_>,
+    path: &WsPath,
+    bytes: &[u8],
+    note: &Note,
+    settings: &NotebookSettings,
+) -> Vec<Violation> {
+    let mut violations = Vec::new();
+    match &note.problem {
+        Some(problem) => violations.push(problem.clone()),
+        None => violations.extend(rules::check_type(settings, path, &note.fields, None).err()),
+    }
+    let secrets = rules::check_secrets(path, None, bytes).and(rules::check_field_secrets(path, None, &note.fields));
+    violations.extend(secrets.err());
+    if rules::check_size(path, bytes, &call.view.user).is_err() {
+        let message = "it is over limits.max_concept_bytes, so agents can't edit it";
+        violations.push(Violation::warning("size", message.into()));
+    }
+    if rules::instructs_coding_agents(path.name()) {
+        let message = "coding agents obey a file with this name, so agents can't edit it; rename it if it is a note";
+        violations.push(Violation::warning("name", message.into()));
+    }
+    for key in ["title", "description"] {
+        if note.problem.is_none() && note.fields.text(key).is_none() {
+            violations.push(Violation::warning(key, format!("it has no `{key}`")));
+        }
+    }
+    violations.extend(note.summary.verification_warning());
+    violations
+}
+
+/// A link to a denied note is reported as dead, so that the report doesn't reveal whether the note exists.
+fn dead_links(call: &NotebookCall<'_>, links: &[(&WsPath, Target)]) -> Result<Vec<Problem>> {
+    call.with_index(|index| {
+        let mut problems = Vec::new();
+        for (path, target) in links {
+            if !index.resolve(target)?.iter().any(|found| call.can_read(found)) {
+                let message = format!("it links to {}, which isn't there", target.keys().last().unwrap_or(&""));
+                problems.push(Problem::new(path, Violation::warning("link", message)));
+            }
+        }
+        Ok(problems)
+    })
+}
+
+/// OKF allows frontmatter only in a bundle's top index. An adopted bundle brings its own, so that is only a warning.
+fn check_index_page(path: &WsPath, bytes: &[u8]) -> Option<Violation> {
+    let text = String::from_utf8_lossy(bytes);
+    let document = Document::split(&text);
+    if document.frontmatter.is_none() || notebook_of(path).is_none() {
+        return None;
+    }
+    let is_top_of_bundle = path.parts().count() == 3 && document.loose_fields().get("okf_version").is_some();
+    let report = if is_top_of_bundle { Violation::warning } else { Violation::error };
+    let message = "it has frontmatter, which only okf/index.md may; remove that, or rename the file if it is a note";
+    Some(report("index", message.into()))
+}
