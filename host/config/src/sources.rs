@@ -63,11 +63,13 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let write = |name: &str, text: &str| std::fs::write(root.path().join(".claude").join(name), text).unwrap();
         std::fs::create_dir(root.path().join(".claude")).unwrap();
-        ["debug.log", "settings.a.json"].into_iter().for_each(|name| write(name, ""));
-        let sources = super::Sources::of(root.path(), std::iter::empty());
-        write("debug.log", "more");
-        assert!(sources.are_unchanged());
-        write("settings.a.json", "{}");
-        assert!(!sources.are_unchanged());
+        for loaded in ["settings.a.json", "preset.yml"] {
+            ["debug.log", loaded].into_iter().for_each(|name| write(name, ""));
+            let sources = super::Sources::of(root.path(), std::iter::empty());
+            write("debug.log", "more");
+            assert!(sources.are_unchanged());
+            write(loaded, "{}");
+            assert!(!sources.are_unchanged());
+        }
     }
 }

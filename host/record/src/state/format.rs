@@ -40,3 +40,25 @@ pub fn open(file: &Path) -> Result<Connection> {
     }
     Ok(database)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_released_format_is_migrated_and_its_events_are_found_by_kind() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("state.db");
+        let released = Connection::open(&file).unwrap();
+        released.execute_batch(&format!("{}; PRAGMA user_version = 4", MIGRATIONS[..4].concat())).unwrap();
+        for event in [r#"{"kind":"refusal"}"#, r#"{ "path": "okf/a.md", "kind": "changed" }"#, "damaged"] {
+            released.execute("INSERT INTO events VALUES (NULL, 0, '', '', ?)", [event]).unwrap();
+        }
+        drop(released);
+
+        let database = open(&file).unwrap();
+        let mut query = database.prepare("SELECT kind FROM events ORDER BY id").unwrap();
+        let kinds: Vec<Option<String>> = query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
+        assert_eq!(kinds, [Some("refusal".into()), Some("changed".into()), None]);
+    }
+}
