@@ -1,5 +1,5 @@
-//! The four decisions about a message, kept apart: who sent it, whether they may speak there, how the
-//! agent behaves, and what it may do.
+//! Makes four separate decisions about a message: who sent it, whether they may speak in that space, which agent and
+//! profile answer, and which gate applies.
 
 use std::fmt;
 use std::str::FromStr;
@@ -12,30 +12,31 @@ use config::{
 };
 use serde::Serialize;
 
+/// Who sent a message, and where.
 #[derive(Clone)]
 pub struct Caller {
     pub sender: Sender,
     pub space: Space,
-    /// What a channel's `id` may match besides the space's own.
+    /// Another name for the space. A channel's `id` may match either this name or the space's id.
     pub space_name: Option<String>,
-    /// What the service calls the space now. It is only shown, and decides nothing.
+    /// The space's current title on the service. It is only displayed, and affects no decision.
     pub space_title: Option<String>,
-    /// Takes the message whatever the channels say.
+    /// The agent that must take the message, even if the channels would route it to another.
     pub agent: Option<String>,
-    /// How the log and commits name whoever asked.
+    /// The sender's name in the log and in commits.
     pub by: String,
 }
 
 #[derive(Clone)]
 pub enum Sender {
-    /// Whoever runs the command, by user name. They can edit the roster, so it needn't list them.
+    /// The user name of whoever runs the command. They can edit the roster, so it needn't list them.
     Operator(String),
-    /// By their id in the roster.
+    /// A person's id in the roster.
     Person(String),
     Contact(Contact),
     /// A contact whose connector vouches that they are a full member of the organisation.
     Member(Contact),
-    /// By its name. The operator wrote it, so every space admits it.
+    /// The name of a schedule. The operator wrote the schedule, so every space admits it.
     Schedule(String),
 }
 
@@ -48,18 +49,18 @@ impl Sender {
     }
 }
 
-/// Reads a person whom the operator wants to act as.
+/// Parses the contact or roster id of a person whom the operator wants to act as.
 impl FromStr for Sender {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match text.contains(':') {
-            // Only `serve` can ask Slack, so someone who is tried out there is taken for a full member.
-            true => text
-                .parse()
-                .map(|it: Contact| if it.connector == "slack" { Self::Member(it) } else { Self::Contact(it) }),
-            false => check_person_id(text).map(|()| Self::Person(text.into())),
+        if !text.contains(':') {
+            check_person_id(text)?;
+            return Ok(Self::Person(text.into()));
         }
+        let contact: Contact = text.parse()?;
+        // Only `serve` can ask Slack about membership, so a Slack contact given here is assumed to be a full member.
+        if contact.connector == "slack" { Ok(Self::Member(contact)) } else { Ok(Self::Contact(contact)) }
     }
 }
 
@@ -78,7 +79,7 @@ impl fmt::Display for Sender {
 #[error("refused: {0}")]
 pub struct TurnedAway(pub String);
 
-/// A name, and what chose it.
+/// A chosen name, and the setting or flag that it came from.
 #[derive(Serialize, Clone)]
 pub struct Choice {
     pub name: Name,
@@ -91,6 +92,7 @@ impl fmt::Display for Choice {
     }
 }
 
+/// The role, agent, profile and gate that the configuration gives a caller.
 #[derive(Serialize, Clone)]
 pub struct Placement {
     pub person: Option<String>,
@@ -101,10 +103,10 @@ pub struct Placement {
     pub gate: Choice,
 }
 
+/// Decides the caller's placement. Fails with [`TurnedAway`] if the roster or the space doesn't admit them.
 pub fn place(config: &Config, startup_role: &Name, caller: &Caller) -> Result<Placement> {
-    for connector in
-        caller.sender.contact().map(|contact| &contact.connector).into_iter().chain(&caller.space.connector)
-    {
+    let sender_connector = caller.sender.contact().map(|contact| &contact.connector);
+    for connector in sender_connector.into_iter().chain(&caller.space.connector) {
         config.manifest.check_connector(connector).map_err(ConfigError::new)?;
     }
     let (person, role) = identify(config, startup_role, &caller.sender)?;
@@ -115,7 +117,8 @@ pub fn place(config: &Config, startup_role: &Name, caller: &Caller) -> Result<Pl
         && !admitted.contains(&role.name)
         && !matches!(caller.sender, Sender::Schedule(_))
     {
-        let (sender, role, admitted) = (&caller.sender, &role.name, Vec::from_iter(admitted.iter().map(|it| &**it)));
+        let (sender, role) = (&caller.sender, &role.name);
+        let admitted = Vec::from_iter(admitted.iter().map(|name| &**name));
         Err(TurnedAway(format!("{sender} has the role {role}, and {space} admits only {}", admitted.join(", "))))?;
     }
 
@@ -145,12 +148,13 @@ pub fn place(config: &Config, startup_role: &Name, caller: &Caller) -> Result<Pl
     Ok(Placement { person: person.map(|it| it.id.0.clone()), role, space: space.to_string(), agent, profile, gate })
 }
 
+/// Returns the sender's entry in the roster, if they have one, and their role.
 pub fn identify<'a>(
     config: &'a Config,
     startup_role: &Name,
     sender: &Sender,
 ) -> Result<(Option<&'a Person>, Choice), TurnedAway> {
-    let passthrough = Ok((None, choice(startup_role, "--as")));
+    let with_startup_role = Ok((None, choice(startup_role, "--as")));
     let how_to_add = || format!("add them with `members invite NAME`, or `members add NAME --contact {sender}`");
     let Some(people) = &config.people else {
         return match sender {
@@ -158,18 +162,18 @@ pub fn identify<'a>(
                 "there is no {PEOPLE}, and {sender} isn't a full member of the bot's Slack workspace; {}",
                 how_to_add()
             ))),
-            _ => passthrough,
+            _ => with_startup_role,
         };
     };
     let person = match sender {
         Sender::Operator(user) => Contact::new(CLI, user).ok().and_then(|contact| people.with_contact(&contact)),
         Sender::Person(id) => people.with_id(id),
         Sender::Contact(contact) | Sender::Member(contact) => people.with_contact(contact),
-        Sender::Schedule(_) => return passthrough,
+        Sender::Schedule(_) => return with_startup_role,
     };
     let role = match (person, &people.default_role) {
         (Some(Person { role: Some(role), id, .. }), _) => choice(role, format!("{} in {PEOPLE}", id.0)),
-        _ if matches!(sender, Sender::Operator(_)) => return passthrough,
+        _ if matches!(sender, Sender::Operator(_)) => return with_startup_role,
         (None, Some(role)) => choice(role, format!("defaultRole in {PEOPLE}")),
         _ => {
             let near = nearest(&sender.to_string(), people.members.iter().map(|person| person.id.0.as_str()));
@@ -189,11 +193,15 @@ pub fn identify<'a>(
     }
 }
 
-/// A channel, and where it is written.
-type Match<'a> = (&'a Channel, String);
+/// A channel, and its location in the manifest.
+type MatchedChannel<'a> = (&'a Channel, String);
 
-/// The agent, and its channel if one matched.
-fn route<'a>(config: &'a Config, space: &Space, caller: &Caller) -> Result<(Choice, Option<Match<'a>>), ConfigError> {
+/// Returns the agent that takes the message, and the channel that matched, if any did.
+fn route<'a>(
+    config: &'a Config,
+    space: &Space,
+    caller: &Caller,
+) -> Result<(Choice, Option<MatchedChannel<'a>>), ConfigError> {
     let wanted = caller.agent.as_deref();
     let Some((name, index)) = config.routes.find(space, caller.space_name.as_deref(), wanted) else {
         let (name, _) = config.manifest.agent(wanted)?;

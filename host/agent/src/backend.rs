@@ -12,7 +12,8 @@ use record::state::{Event, State};
 use record::{Outcome, Record, SyncMode, Synced};
 use sandbox::Sandbox;
 
-/// The parts of an open workspace that last as long as the process. Configuration is in `Agent`.
+/// The parts of an open workspace that last as long as the process. The configuration, which can change, is in
+/// [`LiveConfig`](crate::LiveConfig).
 pub struct Backend {
     pub workspace: Arc<Workspace>,
     pub state: Arc<State>,
@@ -21,7 +22,7 @@ pub struct Backend {
     pub sandbox: Arc<Sandbox>,
 }
 
-/// For a command that needs the configuration, and nothing in `var/`.
+/// Opens only the workspace, for a command that needs the configuration and nothing in `var/`.
 pub fn open_workspace(path: &Path) -> Result<Workspace, ConfigError> {
     Workspace::open(path, notes::tools::names())
 }
@@ -31,6 +32,7 @@ impl Backend {
         Self::with_room_for(0, path, freshness)
     }
 
+    /// Like [`Self::open`], but reserves enough sandbox instances to run `parallel_turns` turns at once.
     pub fn with_room_for(parallel_turns: u32, path: &Path, freshness: Freshness) -> Result<Arc<Self>> {
         let workspace = Arc::new(open_workspace(path)?);
         let state = Arc::new(State::open(&workspace)?);
@@ -53,10 +55,10 @@ impl Backend {
         Curator::new(&self.workspace, &self.notebooks, &self.record, config, person)
     }
 
-    /// Has the record finish what is waiting and look at what git has done, outside any turn. Its commits are logged.
-    /// `patience` is how long to wait for a writer.
-    pub fn recover(&self, patience: Duration) -> Result<Outcome> {
-        let outcome = self.record.recover_within(patience)?;
+    /// Makes the record finish its pending work and catch up with changes made through git, outside any turn, and logs
+    /// the resulting commits. `timeout` is how long to wait for another writer.
+    pub fn recover(&self, timeout: Duration) -> Result<Outcome> {
+        let outcome = self.record.recover_within(timeout)?;
         for commit in &outcome.commits {
             self.state
                 .events()
@@ -65,7 +67,7 @@ impl Backend {
         Ok(outcome)
     }
 
-    /// Logs how it went, unless there was nothing to do.
+    /// Syncs the record and logs the outcome, unless there was nothing to pull or push.
     pub async fn sync(&self, mode: &SyncMode) -> Result<Synced> {
         let synced = self.record.sync(mode).await;
         let event = match &synced {

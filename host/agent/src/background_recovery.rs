@@ -1,5 +1,5 @@
-//! Looks after the record while a command stays open, so that what waits on a person's git command needn't also wait
-//! for the next write.
+//! Runs the record's recovery periodically during a long-running command. Work that was held up by a person's git
+//! command then doesn't also have to wait for the next write.
 
 use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
@@ -8,26 +8,30 @@ use std::time::{Duration, Instant};
 
 use crate::{Backend, Observer, Update};
 
-const PAUSE: Duration = Duration::from_secs(2);
-/// A commit that keeps failing can be slow to try, so each pause is also this many times as long as the last try.
-const PAUSE_PER_TRY: u32 = 50;
+const MIN_PAUSE: Duration = Duration::from_secs(2);
+/// A commit that keeps failing can be slow to attempt, so the pause grows to this multiple of the last attempt's time.
+const PAUSE_FACTOR: u32 = 50;
 
-/// Dropping it waits for a commit in progress, which would otherwise leave git's lock behind.
+/// The recovery thread. Dropping this waits for any commit in progress, which would otherwise leave git's lock behind.
 pub struct BackgroundRecovery(Option<(Sender<()>, JoinHandle<()>)>);
 
 impl BackgroundRecovery {
     pub fn start(backend: &Arc<Backend>, observer: Option<Arc<dyn Observer>>) -> std::io::Result<Self> {
-        let (backend, (stop, stopped)) = (backend.clone(), channel());
+        let backend = backend.clone();
+        let (stop, stopped) = channel();
         let thread = std::thread::Builder::new().name("upkeep".into()).spawn(move || {
-            let mut pause = PAUSE;
+            let mut pause = MIN_PAUSE;
             while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 let started = Instant::now();
-                // A failure was reported when its write was made, and will be again at the next.
+                // Errors are ignored here. Each was reported when its write was made, and will be reported again at the
+                // next write.
                 let notices = backend.recover(Duration::ZERO).map(|outcome| outcome.notices).unwrap_or_default();
-                for (observer, notice) in notices.iter().filter_map(|notice| Some((observer.as_ref()?, notice))) {
-                    observer.show(Update::Event(notice));
+                if let Some(observer) = &observer {
+                    for notice in &notices {
+                        observer.show(Update::Event(notice));
+                    }
                 }
-                pause = (started.elapsed() * PAUSE_PER_TRY).clamp(PAUSE, 15 * PAUSE);
+                pause = (started.elapsed() * PAUSE_FACTOR).clamp(MIN_PAUSE, 15 * MIN_PAUSE);
             }
         })?;
         Ok(Self(Some((stop, thread))))

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::{Agent, Executor, Observer, Turn};
 
-/// Each method that acts is one turn, and commits what it changed however it ends.
+/// A series of turns. Each reply, tool call or undo is one turn, which commits its changes even if it fails.
 pub struct Conversation<'a> {
     agent: &'a Agent,
     id: ConversationId,
@@ -18,13 +18,13 @@ pub struct Conversation<'a> {
 }
 
 impl<'a> Conversation<'a> {
-    /// Goes on with the latest conversation in `thread`, or starts the first. The caller chooses what names a thread.
+    /// Continues the latest conversation in `thread`, or starts one if there is none. `thread` can be any name.
     pub fn resume(agent: &'a Agent, thread: &str, observer: &Arc<dyn Observer>) -> Result<Self> {
         let id = agent.backend().state.conversations().resume(&agent.conversation_key(thread))?;
         Ok(Self { agent, id, observer: observer.clone() })
     }
 
-    /// Starts one with no history. It is what `resume` gives from now on.
+    /// Starts a conversation with no history. From now on, `resume` returns this conversation for `thread`.
     pub fn start(agent: &'a Agent, thread: &str, observer: &Arc<dyn Observer>) -> Result<Self> {
         let id = agent.backend().state.conversations().start(&agent.conversation_key(thread))?;
         Ok(Self { agent, id, observer: observer.clone() })
@@ -34,7 +34,8 @@ impl<'a> Conversation<'a> {
         self.agent.backend().state.conversations().count_turns(self.id)
     }
 
-    /// Gives the agent's reply. The turn ends early once `cancelled` resolves, and keeps what it has said and written.
+    /// Returns the agent's reply. The turn ends early once `cancelled` resolves, and keeps what it has said and
+    /// written.
     pub async fn reply_to(&self, prompt: &str, executor: &Executor, cancelled: impl Future) -> Result<String, Failure> {
         let turn = self.start_turn();
         let reply = turn.converse(self.agent, executor, prompt, cancelled).await;
@@ -42,12 +43,12 @@ impl<'a> Conversation<'a> {
         reply
     }
 
-    /// For a client that brings its own model.
+    /// Calls one tool as a turn of its own, for a client that runs its own model.
     pub async fn call_tool(&self, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
         self.start_turn().call_and_finish(name, arguments).await
     }
 
-    /// Takes back the last turn that changed anything, and gives the paths.
+    /// Undoes the last turn that changed anything, and returns the restored paths.
     pub fn undo(&self) -> Result<Vec<String>> {
         let turn = self.start_turn();
         let paths = turn.undo(self.id);

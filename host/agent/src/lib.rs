@@ -1,13 +1,15 @@
 //! Decides who may talk to which agent, and runs their turns.
 //!
 //! - [`Backend`] is an open workspace: its state, record, notebooks and sandbox.
-//! - [`LiveConfig`] keeps the configuration up with its files. It admits a [`Caller`], by the rules in `admission`, and
-//!   gives them an [`Agent`].
-//! - A [`Principal`] is whoever tool calls are made as, with their gate and their tools.
+//! - [`LiveConfig`] reloads the configuration, as a [`Setup`], when its files change. It admits a [`Caller`] by the
+//!   rules in `admission`, and gives them an [`Agent`].
+//! - A [`Principal`] is the agent or actor that makes tool calls, with its gate and its tools.
 //! - A [`Conversation`] is a series of turns. The terminal, the chat connectors and MCP clients all use it.
-//! - A [`Turn`] runs the executor, each tool call with its hooks and approvals, and the commit. An [`Observer`] follows it.
+//! - A [`Turn`] runs the executor, each tool call with its hooks and approvals, and the commit. It reports its progress
+//!   to an [`Observer`].
 //! - [`tools`] has the providers that tools come from, and [`plugins`] finds and installs plugins.
 //! - `budgets` and `rate` limit spending and requests.
+//! - [`BackgroundRecovery`] finishes the record's pending work between turns.
 
 mod admission;
 mod agent;

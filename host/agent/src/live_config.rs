@@ -1,4 +1,4 @@
-//! Keeps the configuration in force up with its files, and gives each caller the agent that it means for them.
+//! Reloads the configuration when its files change, and gives each caller the agent that it assigns to them.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -14,7 +14,7 @@ use crate::observer::call_outside_turn;
 use crate::setup::Setup;
 use crate::{Agent, Backend, Observer};
 
-/// Files that never come to rest are taken as they are after this many readings.
+/// If the files keep changing, they are used as they are after this many readings.
 const MAX_READINGS: u32 = 20;
 /// How soon a plugin that failed to list its tools gets another try.
 const RETRY_PLUGINS_AFTER: Duration = Duration::from_secs(60);
@@ -24,16 +24,16 @@ pub struct LiveConfig {
     pub startup_role: Name,
     observer: Arc<dyn Observer>,
     latest: watch::Sender<Arc<LastReading>>,
-    /// Held while the files are read, so that many callers cause one reading.
-    reading: tokio::sync::Mutex<()>,
+    /// This is held while the files are read, so that concurrent callers cause only one reading.
+    reload_lock: tokio::sync::Mutex<()>,
 }
 
-/// What came of the last reading.
+/// The result of the last attempt to read the configuration.
 pub struct LastReading {
-    /// While there is a mistake, this is the last one without. It then serves only for settings that grant nothing.
+    /// The last setup that loaded. While `mistake` is set, use it only for settings that grant nothing.
     pub setup: Arc<Setup>,
     pub mistake: Option<ConfigError>,
-    /// `None` if a change could go unnoticed.
+    /// The files that were read. It is `None` if their stamps might miss a change, which forces another reading.
     sources: Option<Sources>,
     read_at: Instant,
 }
@@ -51,20 +51,22 @@ impl LiveConfig {
         startup_role: Name,
         observer: &Arc<dyn Observer>,
     ) -> Result<Arc<Self>, ConfigError> {
-        // Most commands are over before anything could change, so they don't wait for the files to settle.
+        // Most commands finish before anything could change, so the first reading doesn't wait for the files to settle.
         let started = SystemTime::now();
         let (setup, sources) = Setup::load(backend, &startup_role, observer).await;
         let sources = sources.time_to_settle(started).is_none().then_some(sources);
         let latest = LastReading { setup: setup?, mistake: None, sources, read_at: Instant::now() };
         let (backend, observer, latest) = (backend.clone(), observer.clone(), watch::Sender::new(Arc::new(latest)));
-        Ok(Arc::new(Self { backend, startup_role, observer, latest, reading: Default::default() }))
+        Ok(Arc::new(Self { backend, startup_role, observer, latest, reload_lock: Default::default() }))
     }
 
-    /// Takes in any edit. It comes before each message and each call, and fails for as long as the files have a
-    /// mistake, since the edit that doesn't load may be the one that takes a right away.
+    /// Reloads the configuration if its files have changed. Call this before each message and each tool call.
+    ///
+    /// It fails for as long as the files have a mistake, because the edit that doesn't load may be one that removes a
+    /// permission.
     pub async fn refresh(&self) -> Result<(), ConfigError> {
         if !self.latest().is_current() {
-            let _reading = self.reading.lock().await;
+            let _guard = self.reload_lock.lock().await;
             if !self.latest().is_current() {
                 self.read_again().await;
             }
@@ -74,16 +76,16 @@ impl LiveConfig {
 
     /// Reads the files again, whether or not they seem to have changed.
     pub async fn reload(&self) {
-        let _reading = self.reading.lock().await;
+        let _guard = self.reload_lock.lock().await;
         self.read_again().await;
     }
 
-    /// Is told of each new configuration, and each new mistake.
+    /// Returns a receiver that is notified of each new configuration and each new mistake.
     pub fn changes(&self) -> watch::Receiver<Arc<LastReading>> {
         self.latest.subscribe()
     }
 
-    /// As of the last `refresh`.
+    /// Returns the setup as of the last `refresh`.
     pub fn setup(&self) -> Arc<Setup> {
         self.latest.borrow().setup.clone()
     }
@@ -94,7 +96,7 @@ impl LiveConfig {
         self.backend.sandbox.examine(plugin, &call).await
     }
 
-    /// Someone who is turned away is logged.
+    /// Returns the agent for `caller`. If they are turned away, the refusal is logged.
     pub fn admit(self: &Arc<Self>, caller: &Caller) -> Result<Arc<Agent>> {
         self.agent_for(caller).or_else(|error| {
             if let Some(TurnedAway(reason)) = error.downcast_ref() {
@@ -110,12 +112,12 @@ impl LiveConfig {
         })
     }
 
-    /// The same, with nothing logged.
+    /// Like [`Self::admit`], but logs nothing.
     pub fn agent_for(self: &Arc<Self>, caller: &Caller) -> Result<Arc<Agent>> {
         Agent::new(self.clone(), self.setup(), caller.clone()).map(Arc::new)
     }
 
-    /// Whether the sender has a role at all. A space may still refuse it.
+    /// Whether the sender has a role at all. A space may still refuse that role.
     pub fn knows(&self, sender: &Sender) -> bool {
         self.setup().configs().all(|config| identify(config, &self.startup_role, sender).is_ok())
     }
@@ -132,9 +134,11 @@ impl LiveConfig {
         let Config { manifest, people, .. } = &self.setup().config;
         let is_approver = |role: &Name| manifest.serve.is_approver(role);
         let Some(people) = people else { return is_approver(&self.startup_role) };
-        let there =
-            people.members.iter().filter(|it| it.handles().any(|(name, _)| name.eq_ignore_ascii_case(connector)));
-        there.filter_map(|person| person.role.as_ref()).chain(&people.default_role).any(is_approver)
+        let on_connector = people
+            .members
+            .iter()
+            .filter(|person| person.handles().any(|(name, _)| name.eq_ignore_ascii_case(connector)));
+        on_connector.filter_map(|person| person.role.as_ref()).chain(&people.default_role).any(is_approver)
     }
 
     fn latest(&self) -> Arc<LastReading> {
@@ -147,34 +151,37 @@ impl LiveConfig {
         self.latest.send_if_modified(|latest| {
             let next = match loaded {
                 Ok(setup) => LastReading { setup, mistake: None, sources, read_at },
-                // The file that would mend it may be one that isn't there yet, so each refresh reads them all.
+                // The fix may be a file that doesn't exist yet, so each refresh reads everything again.
                 Err(mistake) => {
                     LastReading { setup: latest.setup.clone(), mistake: Some(mistake), sources: None, read_at }
                 }
             };
-            let is_news = next.mistake.is_none() || next.mistake != latest.mistake;
+            let should_notify = next.mistake.is_none() || next.mistake != latest.mistake;
             *latest = Arc::new(next);
-            is_news
+            should_notify
         });
     }
 }
 
-/// An editor may empty or remove a file for a moment as it saves, and no caller should be judged by that.
+/// Reads the configuration until its files stop changing. An editor may briefly empty or remove a file as it saves, and
+/// no caller should be admitted or refused on that basis.
 async fn load_settled(
     backend: &Backend,
     startup_role: &Name,
     observer: &Arc<dyn Observer>,
 ) -> (Result<Arc<Setup>, ConfigError>, Option<Sources>) {
-    let (mut earlier, mut readings) = (None, 1);
+    let mut previous_sources = None;
+    let mut readings = 1;
     loop {
         let started = SystemTime::now();
         let (setup, sources) = Setup::load(backend, startup_role, observer).await;
-        // Where the disk's clock is ahead of ours, only a second look shows that the files are at rest.
-        match sources.time_to_settle(started).filter(|_| earlier.as_ref() != Some(&sources)) {
+        // If the disk's clock is ahead of ours, only two equal readings show that the files have stopped changing.
+        match sources.time_to_settle(started).filter(|_| previous_sources.as_ref() != Some(&sources)) {
             None => return (setup, Some(sources)),
             Some(_) if readings == MAX_READINGS => return (setup, None),
             Some(wait) => tokio::time::sleep(wait).await,
         }
-        (earlier, readings) = (Some(sources), readings + 1);
+        previous_sources = Some(sources);
+        readings += 1;
     }
 }

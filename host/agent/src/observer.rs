@@ -11,10 +11,10 @@ use sandbox::{Call, Listener, Plugin};
 
 use crate::{Answer, Question};
 
-/// What happens during a turn, for whoever is watching.
+/// Something that happened during a turn.
 pub enum Update<'a> {
     Text(&'a str),
-    /// The text since the last tool call no longer stands.
+    /// The executor has withdrawn the text that it sent since the last tool call.
     Retracted,
     Progress(&'a str),
     Event(&'a Event),
@@ -24,7 +24,7 @@ pub enum Update<'a> {
 pub trait Observer: Send + Sync {
     fn show(&self, update: Update<'_>);
 
-    /// Comes before anything that running the turn again would repeat. An error stops it.
+    /// This is called before each action that would be repeated if the turn ran again. An error prevents the action.
     fn before_acting(&self) -> Result<()> {
         Ok(())
     }
@@ -34,12 +34,12 @@ pub trait Observer: Send + Sync {
     }
 }
 
-/// For a run of a plugin outside any turn, as when it lists its tools.
+/// Creates the [`Call`] for running a plugin outside any turn, for example to list its tools.
 pub fn call_outside_turn(plugin: &Plugin, limits: Limits, observer: &Arc<dyn Observer>) -> Arc<Call> {
     Call::new(plugin.name(), "", limits, Arc::new(ProgressListener(observer.clone())))
 }
 
-/// Outside a turn there is nothing to log a refusal under, so it is shown as progress.
+/// Shows refusals as progress messages, because outside a turn there is no turn id to log them under.
 pub struct ProgressListener(pub Arc<dyn Observer>);
 
 impl Listener for ProgressListener {

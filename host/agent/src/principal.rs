@@ -1,4 +1,4 @@
-//! Whoever tool calls are made as: a resident agent for one caller, or an outside actor with a token.
+//! The identity that makes tool calls: an agent acting for one caller, or an outside actor with a token.
 
 use std::sync::Arc;
 
@@ -17,28 +17,28 @@ use crate::{LiveConfig, Setup};
 
 pub struct Principal {
     pub name: String,
-    /// How the log names whoever asked.
+    /// The name in the log of whoever asked.
     pub by: String,
     pub gate: Arc<Gate>,
-    /// Equal for callers under the same rules.
+    /// Identifies the gate's rules. Callers under the same rules have the same fingerprint.
     pub fingerprint: String,
-    /// What plugins' stored state is kept under.
+    /// The key that plugins' stored state is kept under.
     pub gate_label: String,
-    /// Pulled hooks, which don't run until they are accepted, and meanwhile refuse all that they would see.
+    /// Hooks that `sync` pulled. Until they are accepted they don't run, and every call that they match is refused.
     pub(crate) unaccepted_hooks: Vec<Hook>,
     pub tools: Toolbox,
     pub user: Arc<NotebookUser>,
-    pub(crate) holder: Holder,
+    pub(crate) kind: PrincipalKind,
     pub(crate) live_config: Arc<LiveConfig>,
     pub(crate) setup: Arc<Setup>,
 }
 
-pub(crate) enum Holder {
+pub(crate) enum PrincipalKind {
     Agent { caller: Caller, identity: String, gate: Name },
     Actor { token: Token, client_version: String, gate: Option<Name> },
 }
 
-/// What a caller's own gate and the limits on it add up to.
+/// A caller's own gate, combined with the gates that limit it.
 pub(crate) struct Rules {
     pub gate: Arc<Gate>,
     pub fingerprint: String,
@@ -62,12 +62,14 @@ impl Rules {
 }
 
 impl Principal {
-    /// The token alone says who it is. The client's version is its own word, and only labels its notes.
+    /// Creates the principal for an outside actor, whom the token alone identifies. `client_version` is unverified, and
+    /// is used only to label the notes that the actor writes.
     pub fn of_actor(live_config: &Arc<LiveConfig>, token: Token, client_version: String) -> Result<Arc<Self>> {
         let setup = live_config.setup();
         let label_in = |config: &Config| config.sharing.actor(&token.actor).and_then(|it| it.gate.clone());
-        let (user, label) = (setup.user(|it| NotebookUser::of_actor(&token.actor, it)), label_in(&setup.config));
-        let has_gates_tools = setup.configs().all(|config| label_in(config).is_some()) && user.has(Need::Read);
+        let user = setup.notebook_user(|sharing| NotebookUser::of_actor(&token.actor, sharing));
+        let label = label_in(&setup.config);
+        let may_use_other_tools = setup.configs().all(|config| label_in(config).is_some()) && user.has(Need::Read);
         let limits = setup.unaccepted.iter().map(|config| &config.actor_gates[&label_in(config)]);
         let Rules { gate, fingerprint, unaccepted_hooks } =
             Rules::combine(&live_config.backend.workspace, &setup.config.actor_gates[&label], limits)?;
@@ -78,24 +80,31 @@ impl Principal {
             fingerprint,
             gate_label: label.as_deref().unwrap_or_default().into(),
             unaccepted_hooks,
-            tools: setup.tools.narrowed(|tool| has_gates_tools || tool.for_gate.is_for_notes()),
+            tools: setup.tools.filtered(|tool| may_use_other_tools || tool.for_gate.is_for_notes()),
             user,
-            holder: Holder::Actor { token, client_version, gate: label },
+            kind: PrincipalKind::Actor { token, client_version, gate: label },
             live_config: live_config.clone(),
             setup,
         }))
     }
 
-    /// The same caller, under the configuration as it is now. Fails if that has a mistake, or turns them away.
-    pub(crate) async fn renewed(self: &Arc<Self>) -> Result<Arc<Self>> {
+    /// Returns the same caller's principal under the current configuration. Fails if the configuration has a mistake,
+    /// or no longer admits the caller.
+    pub(crate) async fn refreshed(self: &Arc<Self>) -> Result<Arc<Self>> {
         self.live_config.refresh().await.map_err(Failure::while_broken)?;
         if Arc::ptr_eq(&self.setup, &self.live_config.setup()) {
             return Ok(self.clone());
         }
-        let Holder::Agent { caller, .. } = &self.holder else { bail!("the configuration has changed; call again") };
-        let now = self.live_config.agent_for(caller)?.principal.clone();
-        ensure!(now.name == self.name, "this space now belongs to the agent {}; send the message again", now.name);
-        Ok(now)
+        let PrincipalKind::Agent { caller, .. } = &self.kind else {
+            bail!("the configuration has changed; call again")
+        };
+        let current = self.live_config.agent_for(caller)?.principal.clone();
+        ensure!(
+            current.name == self.name,
+            "this space now belongs to the agent {}; send the message again",
+            current.name
+        );
+        Ok(current)
     }
 
     pub fn manifest(&self) -> &Manifest {
@@ -103,13 +112,13 @@ impl Principal {
     }
 
     pub fn gate_file(&self) -> &GateFile {
-        match &self.holder {
-            Holder::Agent { gate, .. } => &self.setup.config.gates[gate],
-            Holder::Actor { gate, .. } => &self.setup.config.actor_gates[gate],
+        match &self.kind {
+            PrincipalKind::Agent { gate, .. } => &self.setup.config.gates[gate],
+            PrincipalKind::Actor { gate, .. } => &self.setup.config.actor_gates[gate],
         }
     }
 
-    /// The tools that its gate and its rights leave something to do.
+    /// Returns the tools that this principal could use, given its gate and its notebook rights.
     pub fn offered_tools(&self) -> impl Iterator<Item = &Tool> {
         self.tools.offered(&self.gate).filter(|tool| {
             let for_files = if tool.for_gate.writes() { Need::Write } else { Need::Read };
@@ -123,9 +132,9 @@ impl Principal {
     }
 
     pub(crate) fn generated(&self) -> Generated {
-        let version = match &self.holder {
-            Holder::Agent { .. } => env!("CARGO_PKG_VERSION"),
-            Holder::Actor { client_version, .. } => client_version,
+        let version = match &self.kind {
+            PrincipalKind::Agent { .. } => env!("CARGO_PKG_VERSION"),
+            PrincipalKind::Actor { client_version, .. } => client_version,
         };
         Generated::now(&format!("{}/{version}", self.name))
     }
@@ -136,12 +145,14 @@ impl Principal {
 
     pub(crate) fn author(&self, turn: &str) -> Author {
         let name = self.name.clone();
-        match &self.holder {
-            Holder::Agent { identity, .. } => {
+        match &self.kind {
+            PrincipalKind::Agent { identity, .. } => {
                 let (identity, asked_by, turn) = (identity.clone(), self.by.clone(), turn.into());
                 Author::Agent { name, identity, asked_by, turn }
             }
-            Holder::Actor { token, .. } => Author::Actor { name, label: token.label.clone(), token: token.id.clone() },
+            PrincipalKind::Actor { token, .. } => {
+                Author::Actor { name, label: token.label.clone(), token: token.id.clone() }
+            }
         }
     }
 }

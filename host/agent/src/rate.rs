@@ -1,18 +1,20 @@
+//! Limits how often each caller may make a request.
+
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use config::Rate;
 use parking_lot::Mutex;
 
-/// The times of each caller's recent requests, so that no span of one period holds more than the limit.
+/// A sliding-window rate limiter. It keeps the times of each caller's recent requests.
 #[derive(Default)]
 pub struct Limiter(Mutex<HashMap<String, VecDeque<Instant>>>);
 
 impl Limiter {
-    /// Fails with how long to wait. A refused request isn't counted.
+    /// Counts one request, or fails with how long the caller must wait. A refused request isn't counted.
     pub fn take(&self, caller: &str, rate: Rate) -> Result<(), Duration> {
         let (now, mut callers) = (Instant::now(), self.0.lock());
-        // Instead of growing, forget those who have gone quiet.
+        // Before the map grows, drop the callers who have made no request in the last period.
         if callers.len() == callers.capacity() {
             callers.retain(|_, times| times.back().is_some_and(|time| now - *time < rate.period));
             let active = callers.len();

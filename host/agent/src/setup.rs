@@ -17,12 +17,13 @@ use crate::{Backend, Observer};
 /// What all of a workspace's agents share, until the configuration is next read.
 pub struct Setup {
     pub config: Config,
-    /// The files as they are, while they differ from the accepted ones in `config`. A caller must pass both.
+    /// The configuration on disk, if it has pulled changes that aren't accepted yet. A caller must then be allowed by
+    /// both this and `config`.
     pub unaccepted: Option<Config>,
     pub plugins: Vec<Arc<Plugin>>,
     pub tools: Toolbox,
     pub programs: Arc<Programs>,
-    /// What is amiss without stopping any agent.
+    /// Problems in the configuration that don't stop any agent from running.
     pub warnings: Vec<String>,
 }
 
@@ -56,34 +57,38 @@ impl Setup {
         providers.extend(of_kind(PluginKind::Tool).filter(|it| !it.is_builtin()).map(provider));
         let tools = Toolbox::load(&providers, &mut warnings).await;
         for gate in config.gates.values() {
-            let idle = gate.hooks.iter().filter(|hook| !tools.names().any(|tool| hook.sees(tool)));
+            let unmatched = gate.hooks.iter().filter(|hook| !tools.names().any(|tool| hook.sees(tool)));
             warnings.extend(
-                idle.map(|hook| format!("{}: the matcher of the hook {} fits no tool", gate.path, hook.script)),
+                unmatched.map(|hook| format!("{}: the matcher of the hook {} fits no tool", gate.path, hook.script)),
             );
         }
         let installed = of_kind(PluginKind::Command).map(|plugin| (plugin.name().into(), plugin.clone())).collect();
         let programs = Arc::new(Programs { interpreter, installed });
         let mut setup = Self { config, unaccepted, plugins, tools, programs, warnings };
-        setup.warnings.extend(setup.idle_command_rules());
+        setup.warnings.extend(setup.ineffective_command_rules());
         (Ok(Arc::new(setup)), sources)
     }
 
-    /// Each configuration that a caller must pass.
+    /// Returns each configuration that must allow a caller: the accepted one, and any unaccepted one.
     pub fn configs(&self) -> impl Iterator<Item = &Config> {
         [&self.config].into_iter().chain(&self.unaccepted)
     }
 
-    /// The rights that `of` gives under each of them.
-    pub fn user(&self, of: impl Fn(&Arc<Sharing>) -> NotebookUser) -> Arc<NotebookUser> {
-        Arc::new(self.unaccepted.iter().fold(of(&self.config.sharing), |own, limit| own.within(&of(&limit.sharing))))
+    /// Returns a user with only the notebook rights that `user_for` gives under every configuration.
+    pub fn notebook_user(&self, user_for: impl Fn(&Arc<Sharing>) -> NotebookUser) -> Arc<NotebookUser> {
+        let mut user = user_for(&self.config.sharing);
+        if let Some(unaccepted) = &self.unaccepted {
+            user = user.within(&user_for(&unaccepted.sharing));
+        }
+        Arc::new(user)
     }
 
-    /// Whether an allow rule's command line names a program that is here.
+    /// Whether an allow rule's command line names a program that is installed.
     pub fn has_program_for(&self, rule: &str) -> bool {
         self.programs.names().any(|program| could_run(rule, program))
     }
 
-    fn idle_command_rules(&self) -> Vec<String> {
+    fn ineffective_command_rules(&self) -> Vec<String> {
         let why = format!("only `{PYTHON} SCRIPT` and the commands from `plugin add` run here");
         let mut warnings = Vec::new();
         for gate in self.config.gates.values() {
@@ -97,7 +102,7 @@ impl Setup {
     }
 }
 
-/// Gives the configuration, the unaccepted one if there is any, and the mistakes in either.
+/// Returns the accepted configuration, the unaccepted one if there is any, and the mistakes in either.
 fn read(backend: &Backend, startup_role: &Name) -> (Config, Option<Config>, Vec<String>) {
     let (on_disk, mut problems) = Config::inspect(&backend.workspace, startup_role);
     let unaccepted = match backend.record.unaccepted() {
@@ -114,11 +119,18 @@ fn read(backend: &Backend, startup_role: &Name) -> (Config, Option<Config>, Vec<
     (accepted, Some(on_disk), problems.into_iter().map(explain).collect())
 }
 
-/// Cuts each plugin's grant down to what `on_disk` gives it too.
+/// Removes from each plugin's accepted grant whatever `on_disk` doesn't also grant.
 fn narrow_grants(backend: &Backend, accepted: &mut Config, on_disk: &Config) {
     let grant_in = |config: &Config, name: &str| {
-        let requests = || Package::find(backend, config, name).ok().map(|it| it.manifest.requests.granted_with(None));
-        config.manifest.plugin(name).grant.or_else(|| is_builtin(name).then(requests)?).unwrap_or_default()
+        if let Some(grant) = config.manifest.plugin(name).grant {
+            return grant;
+        }
+        if is_builtin(name)
+            && let Ok(package) = Package::find(backend, config, name)
+        {
+            return package.manifest.requests.granted_with(None);
+        }
+        Capabilities::default()
     };
     let names = Vec::from_iter(accepted.manifest.plugins.keys().chain(on_disk.manifest.plugins.keys()).cloned());
     for name in names {

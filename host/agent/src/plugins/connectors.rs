@@ -1,4 +1,5 @@
-//! Which connectors a configuration asks for: those with a credential set, and those that need none.
+//! Sets up the connectors that a configuration enables: those with a credential set, and third parties' connectors that
+//! need none.
 
 use std::sync::Arc;
 
@@ -9,8 +10,8 @@ use crate::observer::ProgressListener;
 use crate::plugins::{Package, plugin_names};
 use crate::{LiveConfig, Observer};
 
-/// The variables that stand in for built-in connectors' settings.
-const VARIABLES: [(&str, &str, &str); 7] = [
+/// The environment variables that override built-in connectors' settings, as (connector, setting, variable).
+const SETTING_VARIABLES: [(&str, &str, &str); 7] = [
     ("slack", "apiUrl", "SLACK_API_URL"),
     ("telegram", "apiUrl", "TELEGRAM_API_URL"),
     ("email", "address", "EMAIL_ADDRESS"),
@@ -21,25 +22,35 @@ const VARIABLES: [(&str, &str, &str); 7] = [
 ];
 
 impl LiveConfig {
-    /// Each by its name, or why it can't run.
+    /// Returns the name of each enabled connector, with the connector or the reason that it can't run.
     pub fn connectors(&self, observer: &Arc<dyn Observer>) -> Vec<(String, Result<Connector, ConfigError>)> {
         let (setup, backend) = (self.setup(), &self.backend);
         let config = &setup.config;
-        let connector = |name: &str| {
-            // One that isn't there has been warned of already.
-            let package = Package::find(backend, config, name).ok()?;
-            let plugin = (package.manifest.kind == PluginKind::Connector).then(|| install(config, name, package))?;
-            let listener = Arc::new(ProgressListener(observer.clone()));
-            let start = |plugin| Connector::new(&backend.sandbox, plugin, config.manifest.limits, listener);
-            Some((name.into(), plugin.transpose()?.map(start)))
-        };
-        plugin_names(&config.manifest).into_iter().filter_map(connector).collect()
+        let mut connectors: Vec<(String, Result<Connector, ConfigError>)> = Vec::new();
+        for name in plugin_names(&config.manifest) {
+            // A missing plugin was reported when the configuration was read.
+            let Ok(package) = Package::find(backend, config, name) else { continue };
+            if package.manifest.kind != PluginKind::Connector {
+                continue;
+            }
+            let connector = match install(config, name, package) {
+                Ok(Some(plugin)) => {
+                    let listener = Arc::new(ProgressListener(observer.clone()));
+                    Ok(Connector::new(&backend.sandbox, plugin, config.manifest.limits, listener))
+                }
+                Ok(None) => continue,
+                Err(error) => Err(error),
+            };
+            connectors.push((name.into(), connector));
+        }
+        connectors
     }
 }
 
+/// Returns `None` if the connector isn't enabled.
 fn install(config: &Config, name: &str, package: Package) -> Result<Option<Plugin>, ConfigError> {
     let mut entry = config.manifest.plugin(name);
-    for (_, key, variable) in VARIABLES.into_iter().filter(|(connector, ..)| *connector == name) {
+    for (_, key, variable) in SETTING_VARIABLES.into_iter().filter(|(connector, ..)| *connector == name) {
         let Some(value) = config.env.get(variable) else { continue };
         let checked = match key.strip_suffix("Url") {
             Some("api") => Origin::parse_url(value).map(drop),
@@ -54,7 +65,11 @@ fn install(config: &Config, name: &str, package: Package) -> Result<Option<Plugi
     if secrets.iter().all(|secret| secret.value.is_none()) && (plugin.is_builtin() || !secrets.is_empty()) {
         return Ok(None);
     }
-    // The entry that was skipped may have been the address, and the token would then go elsewhere.
+    // If an entry in `.env` was skipped, it may have been the server's address, and the token would then go to the
+    // wrong server.
     let problem = config.env.problem.clone().or(secrets.iter().find_map(|secret| secret.value().err()));
-    problem.map_or(Ok(Some(plugin)), |problem| Err(ConfigError::new(problem)))
+    match problem {
+        Some(problem) => Err(ConfigError::new(problem)),
+        None => Ok(Some(plugin)),
+    }
 }

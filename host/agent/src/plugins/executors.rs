@@ -1,4 +1,4 @@
-//! Which executor carries an agent's turns.
+//! Chooses and sets up the executor that runs an agent's turns.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ struct Api {
     name: &'static str,
     key_variable: &'static str,
     url_variable: &'static str,
-    /// Whether a server other than the default one may well need no key.
+    /// Whether the API is often served locally, so that a server other than the default may need no key.
     is_often_local: bool,
 }
 
@@ -33,19 +33,21 @@ const OPENAI: Api =
 
 pub struct Executor {
     pub plugin: Arc<Plugin>,
-    /// Its name, its model, and why `auto` took it.
+    /// A line that gives the executor's name, its model and, if `auto` chose it, the reason.
     pub summary: String,
 }
 
 impl Executor {
-    /// `wanted` overrides the agent's own. One that is named and can't run is an error, never a downgrade.
+    /// Sets up the executor `wanted`, or else the agent's own. If a named executor can't run, this fails and never
+    /// falls back to another.
     pub async fn choose(
         agent: &Agent,
         wanted: Option<&str>,
         observer: &Arc<dyn Observer>,
     ) -> Result<Self, ConfigError> {
         let backend = &agent.principal.live_config.backend;
-        // The entry that was skipped may have been the base URL, and the key would then go elsewhere.
+        // If an entry in `.env` was skipped, it may have been the base URL, and the key would then go to the wrong
+        // server.
         if let Some(problem) = &agent.env().problem {
             return Err(ConfigError::new(problem));
         }
@@ -55,9 +57,13 @@ impl Executor {
         let entry = if own == AUTO || own == wanted { agent.entry() } else { &AgentEntry::default() };
         let (name, reason) = match wanted {
             AUTO if entry.base_url.is_some() || entry.api_key_env.is_some() => {
-                return Err(mistake(agent, "executor", "with `baseUrl` or `apiKeyEnv`, name one: openai or anthropic"));
+                return Err(agent_error(
+                    agent,
+                    "executor",
+                    "with `baseUrl` or `apiKeyEnv`, name one: openai or anthropic",
+                ));
             }
-            AUTO => best(backend, agent.env()).await,
+            AUTO => choose_automatically(backend, agent.env()).await,
             name => (name, String::new()),
         };
 
@@ -94,7 +100,8 @@ impl Executor {
     }
 }
 
-/// Whether an executor can run depends on the environment, and is found out when it is chosen.
+/// Returns the mistakes in the agents' executor settings. Whether an executor can run depends on the environment, so
+/// that is left to [`Executor::choose`].
 pub async fn check_agents(backend: &Backend, config: &Config, plugins: &[Arc<Plugin>]) -> Vec<String> {
     let (manifest, mut problems) = (&config.manifest, Vec::new());
     let find = |name: &str| plugins.iter().find(|plugin| plugin.name() == name);
@@ -104,18 +111,20 @@ pub async fn check_agents(backend: &Backend, config: &Config, plugins: &[Arc<Plu
             problems.push(format!("{MANIFEST}: agents.{name}.{key}: {problem}"));
         } else if manifest.budgets.iter().any(|budget| budget.limits_money_of(name)) {
             if executor == AUTO {
-                (executor, _) = best(backend, &config.env).await;
+                (executor, _) = choose_automatically(backend, &config.env).await;
             }
-            let with_model = find(executor).filter(|plugin| plugin.settings.contains_key("model"));
-            problems.extend(
-                with_model.and_then(|it| check_price(manifest, name, agent.model.as_deref().or(it.model())).err()),
-            );
+            if let Some(plugin) = find(executor)
+                && plugin.settings.contains_key("model")
+            {
+                let model = agent.model.as_deref().or(plugin.model());
+                problems.extend(check_price(manifest, name, model).err());
+            }
         }
     }
     problems
 }
 
-/// Gives the key that is wrong, and why.
+/// Checks one agent's entry. The error holds the key that is wrong, and the reason.
 fn check_entry(
     manifest: &Manifest,
     agent: &AgentEntry,
@@ -123,7 +132,7 @@ fn check_entry(
     plugin: Option<&Arc<Plugin>>,
 ) -> Result<(), (&'static str, String)> {
     check_name(manifest, executor).map_err(|problem| ("executor", problem))?;
-    // Set here, a base URL would get the key that is meant for the usual one.
+    // A base URL inside `settings` would be sent the key that is meant for the default server.
     if let Some(key) = ["baseUrl", "model"].into_iter().find(|key| agent.settings.contains_key(*key)) {
         return Err(("settings", format!("write `{key}` beside `settings`, not in it")));
     }
@@ -135,15 +144,14 @@ fn check_entry(
 }
 
 fn check_name(manifest: &Manifest, name: &str) -> Result<(), String> {
-    match name == AUTO || BUILT_IN.contains(&name) || manifest.plugins.contains_key(name) {
-        true => Ok(()),
-        false => {
-            Err(format!("there is no executor `{name}`{}", did_you_mean(name, BUILT_IN.into_iter().chain([AUTO]))))
-        }
+    if name == AUTO || BUILT_IN.contains(&name) || manifest.plugins.contains_key(name) {
+        return Ok(());
     }
+    Err(format!("there is no executor `{name}`{}", did_you_mean(name, BUILT_IN.into_iter().chain([AUTO]))))
 }
 
-async fn best(backend: &Backend, env: &Environment) -> (&'static str, String) {
+/// Returns the executor that `auto` stands for, and a clause for the summary that says why.
+async fn choose_automatically(backend: &Backend, env: &Environment) -> (&'static str, String) {
     let is_set = |variable: &&str| env.get(variable).is_some();
     let (name, reason) = if is_set(&ANTHROPIC.key_variable) {
         (ANTHROPIC.name, format!("{} is set", ANTHROPIC.key_variable))
@@ -161,45 +169,46 @@ async fn best(backend: &Backend, env: &Environment) -> (&'static str, String) {
     (name, format!(", chosen because {reason}"))
 }
 
-fn install(backend: &Backend, agent: &Agent, own: &AgentEntry, name: &str) -> Result<Plugin, ConfigError> {
+fn install(backend: &Backend, agent: &Agent, agent_entry: &AgentEntry, name: &str) -> Result<Plugin, ConfigError> {
     let mut entry = agent.manifest().plugin(name);
     check_name(agent.manifest(), name).map_err(ConfigError::new)?;
     let package = Package::find(backend, &agent.principal.setup.config, name)?;
     if package.manifest.kind != PluginKind::Executor {
         return Err(ConfigError::in_file(MANIFEST, format!("the plugin {name} is not an executor")));
     }
-    entry.settings.extend(own.settings.clone());
-    if let Some(model) = own.model.as_deref().filter(|_| package.manifest.settings.contains_key("model")) {
+    entry.settings.extend(agent_entry.settings.clone());
+    if let Some(model) = agent_entry.model.as_deref().filter(|_| package.manifest.settings.contains_key("model")) {
         entry.settings.insert("model".into(), model.into());
     }
     let Some(api) = [ANTHROPIC, OPENAI].into_iter().find(|api| api.name == name) else {
-        return match own.base_url.is_some() || own.api_key_env.is_some() {
-            true => Err(mistake(agent, "executor", "only openai and anthropic take `baseUrl` and `apiKeyEnv`")),
-            false => package.install(&entry, None, agent.env()),
-        };
+        if agent_entry.base_url.is_some() || agent_entry.api_key_env.is_some() {
+            return Err(agent_error(agent, "executor", "only openai and anthropic take `baseUrl` and `apiKeyEnv`"));
+        }
+        return package.install(&entry, None, agent.env());
     };
 
-    if let Some(url) = &own.base_url {
-        Origin::parse_url(url).map_err(|cause| mistake(agent, "baseUrl", &cause))?;
+    if let Some(url) = &agent_entry.base_url {
+        Origin::parse_url(url).map_err(|cause| agent_error(agent, "baseUrl", &cause))?;
         entry.settings.insert("baseUrl".into(), url.as_str().into());
     } else if let Some(url) = agent.env().get(api.url_variable) {
         Origin::parse_url(url).map_err(|cause| ConfigError::in_file(api.url_variable, cause))?;
         entry.settings.insert("baseUrl".into(), url.into());
     }
-    let can_do_without = api.is_often_local && entry.settings.contains_key("baseUrl");
-    let key_variable = match own.api_key_env.as_deref() {
-        // Not quoted, as it is probably the key itself.
+    let is_key_optional = api.is_often_local && entry.settings.contains_key("baseUrl");
+    let key_variable = match agent_entry.api_key_env.as_deref() {
+        // The error doesn't quote the value, which is probably the key itself.
         Some(name) if !name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_') => {
-            return Err(mistake(agent, "apiKeyEnv", "give the name of a variable, such as OPENROUTER_API_KEY"));
+            return Err(agent_error(agent, "apiKeyEnv", "give the name of a variable, such as OPENROUTER_API_KEY"));
         }
         Some(name) => Some(name),
-        // The usual key never follows an agent to a server of its own.
-        None if own.base_url.is_some() => None,
-        None => Some(api.key_variable).filter(|name| !can_do_without || agent.env().get(name).is_some()),
+        // The default key is never sent to a server that the agent's own `baseUrl` names.
+        None if agent_entry.base_url.is_some() => None,
+        None if is_key_optional && agent.env().get(api.key_variable).is_none() => None,
+        None => Some(api.key_variable),
     };
     package.install(&entry, key_variable, agent.env())
 }
 
-fn mistake(agent: &Agent, key: &str, problem: &str) -> ConfigError {
+fn agent_error(agent: &Agent, key: &str, problem: &str) -> ConfigError {
     ConfigError::in_file(MANIFEST, format!("agents.{}.{key}: {problem}", agent.name))
 }

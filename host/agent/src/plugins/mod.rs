@@ -15,7 +15,7 @@ use sandbox::Plugin;
 use crate::Backend;
 use crate::tools::notebooks;
 
-/// The built-in ones first.
+/// Returns the name of every plugin, with the built-in plugins first.
 pub fn plugin_names(manifest: &Manifest) -> IndexSet<&str> {
     builtin_names().chain(manifest.plugins.keys().map(|name| &**name)).collect()
 }
@@ -28,13 +28,14 @@ pub fn is_builtin(name: &str) -> bool {
     builtin_names().any(|builtin| builtin == name)
 }
 
-/// For a third party's plugin. No name may pass for another's, or for one of the host's own.
+/// Checks that the name of a third party's plugin can't be confused with another plugin's, or with a name that the host
+/// uses.
 pub fn check_plugin_name(name: &str, kind: PluginKind) -> Result<(), String> {
     let is_reserved = |taken: &str| taken.eq_ignore_ascii_case(name);
     let problem = if builtin_names().chain([CLI, SCHEDULE, "auto", gate::PYTHON]).any(is_reserved) {
         "that name is built in"
     } else if name.contains("__") || name.ends_with('_') {
-        // With either, `mcp__a__b__c` would have two readings.
+        // Otherwise a name such as `mcp__a__b__c` could be split into plugin and tool in two ways.
         "a plugin's name can't hold `__` or end in `_`"
     } else if kind == PluginKind::Connector && name != name.to_lowercase() {
         "a connector's name must be in lower case, as contacts are"
@@ -44,8 +45,8 @@ pub fn check_plugin_name(name: &str, kind: PluginKind) -> Result<(), String> {
     Err(format!("{problem}; choose another"))
 }
 
-/// Installs every component, so that a mistake shows before the day that one is used. A third party's that can't be
-/// read is only a warning, and the others keep working.
+/// Installs every component, so that a mistake is found before the plugin is first used. A third party's plugin that
+/// can't be read causes only a warning, and the other plugins keep working.
 pub(crate) fn install_all(
     backend: &Backend,
     config: &Config,

@@ -17,7 +17,7 @@ use super::{builtin_names, check_plugin_name};
 use crate::Backend;
 use crate::tools::notebooks;
 
-/// A plugin that has been found, and not yet given anything.
+/// A plugin that has been found, but has no settings or authority yet.
 pub struct Package {
     pub manifest: PluginManifest,
     name: String,
@@ -33,7 +33,8 @@ pub(crate) struct Granted {
     pub authority: Arc<Authority>,
 }
 
-/// `known` has every setting that the plugin takes, each with a value of the right kind.
+/// Checks the names and types of the `given` settings. `known` has every setting that the plugin takes, each with a
+/// value of the right type.
 pub fn check_settings(known: &Settings, given: &Settings) -> Result<(), String> {
     given.iter().try_for_each(|(key, value)| match known.get(key) {
         None => {
@@ -59,7 +60,7 @@ impl Package {
         let package = match (&entry.path, builtin, config.lock.plugins.get(name)) {
             (None, ..) if name == notebooks::NAME => return Self::built_in(name, notebooks::MANIFEST, None),
             (None, Some(builtin), _) => return Self::built_in(name, builtin.manifest, Some(&builtin.component)),
-            // Its bytes aren't pinned, so pulled ones would get its grant.
+            // A linked plugin isn't pinned to a digest, so code that `sync` pulled would run with the plugin's grant.
             (Some(_), ..) if let Some(file) = config.unaccepted_files.iter().find(|file| is_plugins_file(file)) => {
                 return Err(ConfigError::in_file(file, "`sync` has changed it; run `sync accept`"));
             }
@@ -84,13 +85,14 @@ impl Package {
             }
         };
         let misnamed = |cause| ConfigError::in_file(MANIFEST, format!("plugins.{name}: {cause}"));
-        check_plugin_name(name, package.manifest.kind).map_err(misnamed).map(|()| package)
+        check_plugin_name(name, package.manifest.kind).map_err(misnamed)?;
+        Ok(package)
     }
 
-    /// From a folder with a `plugin.yaml`, or from a `.wasm` file, as it is now.
+    /// Reads an unpinned plugin from a folder with a `plugin.yaml`, or from a `.wasm` file.
     pub fn linked(backend: &Backend, name: &str, path: &Path, entry: &PluginEntry) -> Result<Self, ConfigError> {
-        let beside = path.is_dir().then(|| PluginManifest::load(path)).transpose()?.map(|(manifest, _)| manifest);
-        let file = beside.as_ref().map_or(path.into(), |manifest| path.join(&manifest.component));
+        let folder_manifest = if path.is_dir() { Some(PluginManifest::load(path)?.0) } else { None };
+        let file = folder_manifest.as_ref().map_or(path.into(), |manifest| path.join(&manifest.component));
         let okf = backend.workspace.root().join(OKF);
         let is_in_okf = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(&okf));
         if is_in_okf(&file) || is_in_okf(&path.join(PLUGIN_YAML)) {
@@ -100,7 +102,13 @@ impl Package {
             ));
         }
         let summary = backend.sandbox.summarise(&file).map_err(|cause| ConfigError::in_file(file.display(), cause))?;
-        Self::new(name, file, Summary { manifest: beside.or(summary.manifest), ..summary }, entry, Provenance::Linked)
+        Self::new(
+            name,
+            file,
+            Summary { manifest: folder_manifest.or(summary.manifest), ..summary },
+            entry,
+            Provenance::Linked,
+        )
     }
 
     fn new(
@@ -123,7 +131,8 @@ impl Package {
         Ok(Self { manifest, provenance, name: name.into(), code: Some(Code::in_file(name, file, summary.digest)) })
     }
 
-    /// It has no authority of its own. A script gets that of the tool which runs it.
+    /// Returns the Python interpreter. It has no authority of its own: a script gets the authority of the tool that
+    /// runs it.
     pub(crate) fn interpreter() -> Result<Plugin, ConfigError> {
         let package = Self::built_in("Python", "kind: command", Some(&builtin::PYTHON))?;
         package.install(&PluginEntry::default(), None, &Environment::default())
@@ -138,7 +147,8 @@ impl Package {
         })
     }
 
-    /// A built-in's secret is taken from `key_variable`, unless it names a variable itself.
+    /// Makes the plugin ready to run. A built-in plugin's secret is read from `key_variable`, unless the secret names
+    /// its own variable.
     pub fn install(
         self,
         entry: &PluginEntry,

@@ -21,12 +21,12 @@ pub struct CallChanges {
     call: Arc<Call>,
     files: Arc<Transaction>,
     generated: Generated,
-    by_operations: Mutex<ByOperations>,
+    operation_changes: Mutex<OperationChanges>,
 }
 
 /// The changes that no file operation can make.
 #[derive(Default)]
-struct ByOperations {
+struct OperationChanges {
     settings: Option<(WsPath, Change)>,
     type_proposal: Option<TypeProposal>,
     has_composed_a_write: bool,
@@ -35,9 +35,9 @@ struct ByOperations {
 /// What a call that succeeded leaves for the record.
 pub struct Finished {
     pub set: ChangeSet,
-    /// Each file in `okf/` as the call first found it.
+    /// The version of each file in `okf/` when the call first opened it, or `None` if the file didn't exist.
     pub opened: HashMap<WsPath, Option<Version>>,
-    /// The host composed a write, so after a lost race it can compose it again.
+    /// Whether the host composed a write. If so, it can compose the write again after a conflict with another writer.
     pub may_retry: bool,
 }
 
@@ -48,19 +48,20 @@ impl CallChanges {
             call: call.clone(),
             files: files.clone(),
             generated,
-            by_operations: Mutex::default(),
+            operation_changes: Mutex::default(),
         }
     }
 
-    /// The caller has checked the tool's `need`, and the rules on its name.
+    /// Runs a notebook tool and stages its changes. The caller must have checked the tool's `need`, and the gate's
+    /// rules on its name.
     pub fn run_operation(&self, tool: &NotebookTool, arguments: &Value) -> Result<Value> {
         let time_left = Some(self.call.time_left());
         tool.run(&NotebookCall::new(&self.notebooks, &self.files.view, &self.generated, self, time_left), arguments)
     }
 
     pub fn finish(&self) -> Result<Finished, Failure> {
-        let ByOperations { settings, type_proposal, has_composed_a_write } =
-            std::mem::take(&mut *self.by_operations.lock());
+        let OperationChanges { settings, type_proposal, has_composed_a_write } =
+            std::mem::take(&mut *self.operation_changes.lock());
         let Staged { mut changes, moves, opened } = self.files.finish(settings.is_some() || type_proposal.is_some())?;
         changes.extend(settings);
         let rights = Rights::Agent { user: self.files.view.user.clone(), generated: self.generated.clone() };
@@ -72,7 +73,7 @@ impl CallChanges {
     }
 }
 
-/// A plugin that uses an operation is held to what a call to that tool would be held to.
+/// Runs a notebook operation for a plugin, with the same checks as a direct call to that notebook tool.
 impl sandbox::Notebooks for CallChanges {
     fn call(&self, tool: &str, arguments: &str) -> Result<String> {
         check_size(arguments)?;
@@ -84,7 +85,8 @@ impl sandbox::Notebooks for CallChanges {
             .map_err(|refusal| Refusal::new(refusal.action, refusal.reasons.join("; ")))?;
         let arguments = serde_json::from_str(arguments).map_err(Failure::invalid)?;
 
-        // The first indexing of a large workspace outlasts any call, and isn't the plugin's doing.
+        // Indexing a large workspace for the first time takes longer than a call may, so the plugin gets that time
+        // back.
         let indexed_before = self.notebooks.indexing_time();
         let result = self.run_operation(tool, &arguments);
         self.call.extend_time(self.notebooks.indexing_time() - indexed_before);
@@ -98,24 +100,24 @@ impl Staging for CallChanges {
     }
 
     fn stage(&self, effect: SideEffect) -> Result<(), Failure> {
-        let mut by_operations = self.by_operations.lock();
-        by_operations.has_composed_a_write |=
+        let mut operation_changes = self.operation_changes.lock();
+        operation_changes.has_composed_a_write |=
             matches!(effect, SideEffect::Put { .. } | SideEffect::Append { .. } | SideEffect::Settings { .. });
         match effect {
-            SideEffect::Read(path, version) => self.files.remember(&path, Some(version)),
+            SideEffect::Read(path, version) => self.files.record_base_version(&path, Some(version)),
             SideEffect::Put { path, base, content } => self.files.put_unchecked(&path, base, content)?,
             SideEffect::Append { path, before, addition } => self.files.append_unchecked(&path, before, &addition)?,
             SideEffect::Settings { path, base, text } => {
-                if by_operations.settings.replace((path, Change::Settings { base, text })).is_some() {
+                if operation_changes.settings.replace((path, Change::Settings { base, text })).is_some() {
                     return Err(Failure::invalid("one call can change only one notebook's settings"));
                 }
             }
             SideEffect::Propose(proposal) => {
-                if by_operations.type_proposal.replace(proposal).is_some() {
+                if operation_changes.type_proposal.replace(proposal).is_some() {
                     return Err(Failure::invalid("one call can propose only one type"));
                 }
             }
-            SideEffect::ChangedThread => self.call.note_lasting_effect(),
+            SideEffect::ChangedThread => self.call.mark_lasting_effect(),
         }
         Ok(())
     }

@@ -24,14 +24,14 @@ pub use provider::{CallContext, Declaration, Provider};
 use sandbox::Schema;
 use serde_json::Value;
 
-/// The strictest limit among model APIs.
+/// The longest tool name that every model API accepts.
 const MAX_NAME_CHARS: usize = 64;
 
 pub struct Tool {
-    /// Its description, under the name that agents use.
+    /// The tool's description, with the name that agents use.
     pub info: ToolInfo,
     pub for_gate: gate::Tool,
-    /// The right that a caller must have to call it at all.
+    /// The notebook right that a caller must have to call the tool at all.
     pub(crate) need: Option<Need>,
     pub(crate) provider: Arc<dyn Provider>,
     pub(crate) name_in_provider: String,
@@ -75,7 +75,8 @@ impl Tool {
         checked.map_err(|problem| Failure::invalid(format!("bad arguments for {}: {problem}", self.name())))
     }
 
-    /// As a model is shown it in every request. A schema that the host enforces is shown whole.
+    /// Returns the description that a model gets in every request. The schema is shortened only if the tool checks its
+    /// own arguments; a schema that the host enforces is shown in full.
     pub(crate) fn for_model(&self) -> ToolInfo {
         let mut info = self.info.clone();
         if self.declares(Behaviour::ChecksArguments) {
@@ -84,7 +85,7 @@ impl Tool {
         info
     }
 
-    /// The arguments that its schema marks as paths.
+    /// Returns the arguments that the tool's schema marks as paths.
     pub(crate) fn paths_in<'a>(&self, arguments: &'a mut Value) -> impl Iterator<Item = &'a mut String> {
         arguments.as_object_mut().into_iter().flatten().filter_map(|(key, value)| match value {
             Value::String(path) if self.info.input_schema["properties"][key]["format"] == "path" => Some(path),
@@ -111,9 +112,9 @@ impl Toolbox {
                 Vec::new()
             });
             for declaration in declarations {
-                if let Some(flaw) = toolbox.flaw_in(&declaration) {
+                if let Some(problem) = toolbox.find_problem(&declaration) {
                     warnings.push(format!(
-                        "the tool {:?} of the plugin {source} is left out: {flaw}",
+                        "the tool {:?} of the plugin {source} is left out: {problem}",
                         declaration.info.name
                     ));
                 } else {
@@ -125,7 +126,7 @@ impl Toolbox {
         toolbox
     }
 
-    pub fn narrowed(&self, keep: impl Fn(&Tool) -> bool) -> Self {
+    pub fn filtered(&self, keep: impl Fn(&Tool) -> bool) -> Self {
         let kept = self.tools.iter().filter(|(_, tool)| keep(tool)).map(|(name, tool)| (name.clone(), tool.clone()));
         Self { tools: kept.collect(), is_complete: self.is_complete }
     }
@@ -146,8 +147,9 @@ impl Toolbox {
         self.iter().filter(|tool| gate.offers(&tool.for_gate))
     }
 
-    /// One tool that a model's API rejects would fail every request.
-    fn flaw_in(&self, declaration: &Declaration) -> Option<String> {
+    /// Returns the reason to leave a tool out, if there is one. A single tool that a model's API rejects would make
+    /// every request fail.
+    fn find_problem(&self, declaration: &Declaration) -> Option<String> {
         let name = &declaration.for_gate.name;
         let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
         if !is_plain || name.len() > MAX_NAME_CHARS {

@@ -1,19 +1,21 @@
-//! A tool's schema as it is given out.
+//! Adjusts a tool's input schema before it is shown to a model or a client.
 
 use serde_json::{Value, json};
 
-/// Some APIs refuse an object without `properties`.
+/// Adds an empty `properties` to each object schema that lacks it, because some APIs require the key.
 pub fn add_properties(schema: &mut Value) {
     for_each_schema(schema, &mut |schema| {
         let is_object = |kind: &Value| kind == "object";
-        if is_object(&schema["type"]) || schema["type"].as_array().is_some_and(|kinds| kinds.iter().any(is_object)) {
-            schema.as_object_mut().map(|keys| keys.entry("properties").or_insert(json!({})));
+        let describes_object =
+            is_object(&schema["type"]) || schema["type"].as_array().is_some_and(|kinds| kinds.iter().any(is_object));
+        if describes_object && let Some(keys) = schema.as_object_mut() {
+            keys.entry("properties").or_insert(json!({}));
         }
     });
 }
 
-/// Leaves out what tells a model nothing. It is for schemas in which a null means "not given",
-/// and any argument is checked anyway.
+/// Removes the keywords that tell a model nothing. Use this only for a tool that checks its own arguments, and treats a
+/// null as "not given".
 pub fn shorten(schema: &mut Value) {
     for_each_schema(schema, &mut |schema| {
         let Some(keys) = schema.as_object_mut() else { return };
@@ -34,13 +36,13 @@ pub fn shorten(schema: &mut Value) {
 fn for_each_schema(schema: &mut Value, visit: &mut impl FnMut(&mut Value)) {
     visit(schema);
     for (key, value) in schema.as_object_mut().into_iter().flatten() {
-        let inside: Vec<_> = match (&**key, value) {
+        let children: Vec<_> = match (&**key, value) {
             ("properties" | "$defs" | "definitions", Value::Object(named)) => named.values_mut().collect(),
             ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(listed)) => listed.iter_mut().collect(),
             ("items" | "additionalProperties", one) => vec![one],
             _ => Vec::new(),
         };
-        inside.into_iter().for_each(|schema| for_each_schema(schema, visit));
+        children.into_iter().for_each(|schema| for_each_schema(schema, visit));
     }
 }
 

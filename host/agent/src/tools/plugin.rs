@@ -1,4 +1,4 @@
-//! The tools of one component, built in or not.
+//! Provides the tools of one plugin, whether it is built in or a third party's.
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ use crate::observer::call_outside_turn;
 pub struct PluginProvider {
     pub sandbox: Arc<Sandbox>,
     pub plugin: Arc<Plugin>,
-    /// These two are for listing the tools. A call brings its own.
+    /// `limits` and `observer` are used only to list the tools. A tool call has its own in its context.
     pub limits: Limits,
     pub observer: Arc<dyn Observer>,
 }
@@ -48,12 +48,12 @@ impl Provider for PluginProvider {
     }
 
     async fn call(&self, tool: &str, arguments: &Value, context: &CallContext) -> Result<ToolOutput, Failure> {
-        let handed = ToolContext {
+        let tool_context = ToolContext {
             files: context.files.clone(),
             programs: context.programs.clone(),
             notebooks: context.changes.clone(),
         };
-        self.sandbox.call_tool(&self.plugin, &context.call, handed, tool, arguments).await
+        self.sandbox.call_tool(&self.plugin, &context.call, tool_context, tool, arguments).await
     }
 }
 

@@ -15,40 +15,40 @@ use super::CallChanges;
 
 #[async_trait]
 pub trait Provider: Send + Sync {
-    /// Its name under `plugins` in the configuration.
+    /// The provider's name under `plugins` in the configuration.
     fn name(&self) -> &str;
 
     /// The most that its tools may touch. The caller's gate narrows that further.
     fn authority(&self) -> &Arc<Authority>;
 
-    /// It is called each time that the configuration is read.
+    /// Lists the provider's tools. This is called each time that the configuration is read.
     async fn list(&self, warnings: &mut Vec<String>) -> Result<Vec<Declaration>>;
 
-    /// Runs a call that the hooks and the gate have let through. `tool` is the name in its declaration's `info`.
+    /// Runs a call that the hooks and the gate have allowed. `tool` is the name in the declaration's `info`.
     ///
-    /// It must change files only through `context`. After an approval or a lost race, the same call is made again
-    /// with a new context.
+    /// The provider must change files only through `context`. After an approval, or a conflict with another writer, the
+    /// same call is made again with a new context.
     async fn call(&self, tool: &str, arguments: &Value, context: &CallContext) -> Result<ToolOutput, Failure>;
 }
 
 /// All that the host knows about a tool. Nothing else treats one tool differently from another.
 pub struct Declaration {
-    /// Its description, under the provider's own name for it.
+    /// The tool's description, with the provider's own name for the tool.
     pub info: ToolInfo,
     /// The name that agents and rules use, and which rules apply.
     pub for_gate: gate::Tool,
-    /// A right that the caller must have, besides what its file operations take.
+    /// A notebook right that the caller must have, besides those that the tool's file operations require.
     pub need: Option<Need>,
     pub behaviours: Vec<Behaviour>,
-    /// Why one of its schemas can't be used. The tool is then left out.
+    /// The reason that one of the tool's schemas can't be used. If this is set, the tool is left out.
     pub bad_schema: Option<String>,
 }
 
 /// What one attempt at a call may use.
 pub struct CallContext {
-    /// Its limits, and where its refusals are reported.
+    /// The call's limits, and where its refusals are reported.
     pub call: Arc<Call>,
-    /// The workspace through the gate. Writes stay here until the call succeeds.
+    /// The workspace's files, checked by the gate. Writes are staged here until the call succeeds.
     pub files: Arc<Transaction>,
     pub programs: Arc<Programs>,
     pub(crate) changes: Arc<CallChanges>,

@@ -1,4 +1,4 @@
-//! Putting an `ask` to a person. An approval lives as long as the one call that it is for.
+//! Asks a person to approve a tool call. An approval applies only to that one call.
 
 use gate::Refusal;
 use record::state::Event;
@@ -9,18 +9,19 @@ use crate::Turn;
 pub struct Question<'a> {
     pub tool: &'a str,
     pub arguments: &'a Value,
-    /// What the call wants to do, each with the rule or hook that asks.
+    /// The actions that need approval, each with the rule or hook that requires it.
     pub needs: &'a [Refusal],
-    /// Of all that the call wrote, if it has run.
+    /// A diff of everything that the call wrote, if the call has already run.
     pub diff: Option<String>,
-    /// It has sent requests or stored state, and will run again from the start.
+    /// Whether the call has already sent requests or stored state. If approved, it runs again from the start and
+    /// repeats them.
     pub repeats_effects: bool,
 }
 
 pub enum Answer {
     Yes,
     No,
-    /// From someone who may not be the caller.
+    /// An answer from a named approver, who may be someone other than the caller.
     From {
         approver: String,
         approves: bool,
@@ -33,7 +34,7 @@ impl Turn {
     pub(crate) async fn ask(&self, question: Question<'_>) -> Result<(), Refusal> {
         let executor_call = self.executor_call.lock().upgrade();
         let answer = match executor_call {
-            Some(call) => call.off_the_clock(self.observer.ask(&question)).await,
+            Some(call) => call.with_clock_paused(self.observer.ask(&question)).await,
             None => self.observer.ask(&question).await,
         };
         let actions: Vec<_> = question.needs.iter().map(|need| need.action.clone()).collect();
@@ -51,19 +52,22 @@ impl Turn {
             answer => (self.principal.by.clone(), matches!(answer, Answer::Yes)),
         };
         let logged = self.log(Event::Approval { by, tool: question.tool.into(), actions: actions.clone(), approved });
-        match approved {
-            false => Err(refusal("which was declined")),
-            true if logged.is_err() => Err(refusal("which couldn't be logged")),
-            true if self.has_lost_authority(question.tool).await => {
-                Err(refusal("and by then the caller's authority had changed, or the configuration had a mistake"))
-            }
-            true => Ok(()),
+        if !approved {
+            return Err(refusal("which was declined"));
         }
+        if logged.is_err() {
+            return Err(refusal("which couldn't be logged"));
+        }
+        if self.has_authority_changed(question.tool).await {
+            return Err(refusal("and by then the caller's authority had changed, or the configuration had a mistake"));
+        }
+        Ok(())
     }
 
-    /// A wait can be long, and the operator may have changed the rules in it.
-    async fn has_lost_authority(&self, tool: &str) -> bool {
-        let then = &self.principal;
-        !then.renewed().await.is_ok_and(|now| now.fingerprint == then.fingerprint && now.tools.get(tool).is_some())
+    /// Whether the caller's rules changed, or they lost `tool`, during the wait for an answer. A configuration that no
+    /// longer loads counts as a change.
+    async fn has_authority_changed(&self, tool: &str) -> bool {
+        let Ok(current) = self.principal.refreshed().await else { return true };
+        current.fingerprint != self.principal.fingerprint || current.tools.get(tool).is_none()
     }
 }

@@ -1,4 +1,5 @@
-//! What an executor is told about the agent and its workspace. All of it has passed the gate.
+//! Builds the system prompt and the context that an executor is given. They include only what the gate lets the agent
+//! see.
 
 use access::available_skills;
 use anyhow::Result;
@@ -35,13 +36,16 @@ impl Briefing {
         let skill_section = offered(ToolKind::LoadsSkills).map(|tool| {
             let skills = available_skills(&files, gate, false);
             let lines = skills.iter().map(|skill| format!("{}: {}", skill.name, skill.description));
-            list(&format!("# Skills\n\nLoad one with the {tool} tool."), lines)
+            list_section(&format!("# Skills\n\nLoad one with the {tool} tool."), lines)
         });
         let command_tool = offered(ToolKind::RunsCommands);
         let mut commands = if command_tool.is_some() { gate.allowed_commands() } else { Vec::new() };
         commands.retain(|rule| agent.principal.setup.has_program_for(rule));
         let command_section = command_tool.map(|tool| {
-            list(&format!("# Commands that {tool} allows"), commands.iter().map(|command| format!("`{command}`")))
+            list_section(
+                &format!("# Commands that {tool} allows"),
+                commands.iter().map(|command| format!("`{command}`")),
+            )
         });
         let notebooks = notebook_briefs(&files, agent);
 
@@ -49,9 +53,9 @@ impl Briefing {
             agent.charter().text.clone(),
             agent.profile().text.clone(),
             skill_section.unwrap_or_default(),
-            list("# Notebooks", notebooks.iter().map(NotebookBrief::line)),
+            list_section("# Notebooks", notebooks.iter().map(NotebookBrief::line)),
             command_section.unwrap_or_default(),
-            // The day and not the time, so that the prompt stays cacheable.
+            // This gives the date without the time, so that the prompt stays cacheable.
             format!("{} {}", agent.manifest().now().strftime("Today is %A %Y-%m-%d (%:Q)."), header::EXPLANATION),
         ];
         Ok(Self {
@@ -61,20 +65,21 @@ impl Briefing {
     }
 }
 
-fn list(heading: &str, items: impl Iterator<Item = String>) -> String {
+/// Formats a heading and a bulleted list, or returns an empty string if there are no items.
+fn list_section(heading: &str, items: impl Iterator<Item = String>) -> String {
     let lines: String = items.map(|item| format!("\n- {}", item.replace('\n', " "))).collect();
     if lines.is_empty() { lines } else { format!("{heading}\n{lines}") }
 }
 
 fn notebook_briefs(files: &Files, agent: &Agent) -> Vec<NotebookBrief> {
     let tool = notes::tools::WRITE.for_gate();
-    let may = |access, path: &WsPath, kind| {
+    let is_allowed = |access, path: &WsPath, kind| {
         let refusal = agent.principal.gate.check_path(&tool, access, path, kind).err();
         refusal.is_none_or(|refusal| access == Access::Write && refusal.needs_approval())
     };
     let brief = |folder: WsPath| {
         let slug = folder.name();
-        let is_readable = NotebookSettings::path(slug).is_ok_and(|file| may(Access::Read, &file, Kind::File));
+        let is_readable = NotebookSettings::path(slug).is_ok_and(|file| is_allowed(Access::Read, &file, Kind::File));
         let settings = NotebookSettings::load(files, slug).ok().flatten().filter(|_| is_readable);
         let is_closed = settings
             .as_ref()
@@ -83,12 +88,12 @@ fn notebook_briefs(files: &Files, agent: &Agent) -> Vec<NotebookBrief> {
             slug: slug.into(),
             description: settings.as_ref().map(|settings| settings.description.clone()).unwrap_or_default(),
             types: settings.iter().flat_map(|settings| &settings.types).map(|kind| kind.name.clone()).collect(),
-            writable: !is_closed && may(Access::Write, &folder, Kind::Folder),
+            writable: !is_closed && is_allowed(Access::Write, &folder, Kind::Folder),
             settings,
         }
     };
     let is_visible = |folder: &WsPath| {
-        may(Access::Read, folder, Kind::Folder) && !agent.principal.user.cannot_see(files, folder.name())
+        is_allowed(Access::Read, folder, Kind::Folder) && !agent.principal.user.cannot_see(files, folder.name())
     };
     let mut briefs: Vec<_> = notebook_folders(files).into_iter().filter(is_visible).map(brief).collect();
     briefs.sort_by_key(|brief| brief.settings.is_none());

@@ -1,4 +1,4 @@
-//! A turn that an executor carries: from a person's message to a stored reply.
+//! Runs a turn through an executor, from a person's message to the stored reply.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -19,16 +19,17 @@ use crate::{Agent, Executor, Placement, Sender, Turn, Update};
 
 const MAX_PROMPT_BYTES: usize = 256 << 10;
 const MAX_REPLY_BYTES: usize = 1 << 20;
-/// About 100,000 tokens, which leaves room for the turn itself.
+/// This is about 100,000 tokens, which leaves room for the turn itself.
 const MAX_HISTORY_BYTES: usize = 400_000;
-/// An executor is asked to keep to `limits.steps`, and is held to this many calls for each.
+/// An executor is only asked to keep to `limits.steps`. The host enforces a total of this many tool calls per step.
 const CALLS_PER_STEP: u32 = 20;
 const MAX_PATHS_NAMED: usize = 10;
 
+/// The host's side of one executor run. It collects the reply, and makes the executor's tool calls.
 struct Exchange {
     turn: Arc<Turn>,
     conversation: ConversationId,
-    row: i64,
+    turn_row: i64,
     reply: Mutex<Reply>,
     calls: AtomicU32,
     meter: Arc<Meter>,
@@ -37,12 +38,13 @@ struct Exchange {
 #[derive(Default)]
 struct Reply {
     text: String,
-    /// How much of it came before the last tool call, and so can't be retracted.
-    firm: usize,
+    /// The length of the text that came before the last tool call, and so can't be retracted.
+    final_len: usize,
 }
 
 impl Turn {
-    /// Gives the reply. Ends early once `cancelled` resolves. Either way, what was said and written so far is kept.
+    /// Runs the executor on `prompt`, and returns the reply. The turn ends early once `cancelled` resolves, and keeps
+    /// what it has said and written so far.
     pub(crate) async fn converse(
         self: &Arc<Self>,
         agent: &Agent,
@@ -71,11 +73,11 @@ impl Turn {
             system,
             context,
         };
-        let row = state.conversations().add_turn(conversation, name, prompt, "")?;
+        let turn_row = state.conversations().add_turn(conversation, name, prompt, "")?;
         let exchange = Arc::new(Exchange {
             turn: self.clone(),
             conversation,
-            row,
+            turn_row,
             reply: Mutex::default(),
             calls: AtomicU32::new(0),
             meter: Meter::new(self, agent, executor),
@@ -89,25 +91,26 @@ impl Turn {
         };
 
         let outcome = match (exchange.meter.close(outcome.is_ok()), outcome) {
-            // A schedule posts only what the model has to say.
+            // A schedule posts only the model's own words, so it gets no summary.
             (Ok(()), Ok(())) if !matches!(agent.caller.sender, Sender::Schedule(_)) => {
-                exchange.sum_up_if_silent().map_err(Into::into)
+                exchange.summarise_if_silent().map_err(Into::into)
             }
             (Ok(()), outcome) => outcome,
-            // The executor did without the request. Its reply is paid for, and the person must still be told.
+            // The executor finished although a request was refused. Its reply is already paid for, so keep it, and tell
+            // the person about the budget.
             (Err(refusal), Ok(())) if refusal.is_over_budget() => {
                 sandbox::TurnHost::say(&*exchange, &format!("\n\n{refusal}")).map_err(Into::into)
             }
             (Err(mut refusal), _) => {
-                let changes = self.changes_in_words().map(|changes| format!(" Before I stopped, I changed {changes}."));
+                let changes = self.describe_changes().map(|changes| format!(" Before I stopped, I changed {changes}."));
                 refusal.message.extend(changes);
                 Err(refusal)
             }
         };
 
         let reply = std::mem::take(&mut exchange.reply.lock().text);
-        state.conversations().update_turn(row, &reply, None)?;
-        self.note(match &outcome {
+        state.conversations().update_turn(turn_row, &reply, None)?;
+        self.log_or_warn(match &outcome {
             Ok(()) => Event::Replied { reply: reply.clone() },
             Err(failure) => Event::TurnFailed { message: failure.message.clone() },
         });
@@ -118,29 +121,33 @@ impl Turn {
         self.principal.offered_tools().map(Tool::for_model).collect()
     }
 
-    /// As Markdown, in which each path stays text.
-    fn changes_in_words(&self) -> Option<String> {
+    /// Lists the changed paths as Markdown, or returns `None` if there are none. Each path is in a code span, so that
+    /// it can't be read as markup.
+    fn describe_changes(&self) -> Option<String> {
         let changed = self.changed.lock();
+        if changed.is_empty() {
+            return None;
+        }
         let named = changed.iter().take(MAX_PATHS_NAMED).map(|path| format!("`{}`", path.replace(['`', '\n'], "'")));
-        let others = changed.len().checked_sub(MAX_PATHS_NAMED).filter(|count| *count > 0);
-        let list = Vec::from_iter(named.chain(others.map(|count| format!("and {count} more"))));
-        (!list.is_empty()).then(|| list.join(", "))
+        let mut list = Vec::from_iter(named);
+        if changed.len() > MAX_PATHS_NAMED {
+            let count = changed.len() - MAX_PATHS_NAMED;
+            list.push(format!("and {count} more"));
+        }
+        Some(list.join(", "))
     }
 
-    /// The most recent whole turns that fit. One whose checkpoint is too large goes as its text alone.
+    /// Returns the most recent turns that fit in `MAX_HISTORY_BYTES`, oldest first. A turn's checkpoint is left out if
+    /// it is too large, or if another executor wrote it.
     fn history(&self, conversation: ConversationId, executor: &str) -> Result<Vec<PastTurn>> {
-        let mut room = MAX_HISTORY_BYTES;
+        let mut bytes_left = MAX_HISTORY_BYTES;
         let mut history = Vec::new();
-        for turn in self
-            .backend
-            .state
-            .conversations()
-            .recent_turns(conversation, self.principal.manifest().limits.history_turns)?
-        {
-            let checkpoint = turn.checkpoint.filter(|json| turn.executor == executor && json.len() <= room);
+        let max_turns = self.principal.manifest().limits.history_turns;
+        for turn in self.backend.state.conversations().recent_turns(conversation, max_turns)? {
+            let checkpoint = turn.checkpoint.filter(|json| turn.executor == executor && json.len() <= bytes_left);
             let size = checkpoint.as_ref().map_or(turn.prompt.len() + turn.reply.len(), String::len);
-            let Some(left) = room.checked_sub(size) else { break };
-            room = left;
+            let Some(left) = bytes_left.checked_sub(size) else { break };
+            bytes_left = left;
             history.push(PastTurn { prompt: turn.prompt, reply: turn.reply, checkpoint });
         }
         history.reverse();
@@ -149,13 +156,14 @@ impl Turn {
 }
 
 impl Exchange {
-    /// Some models say nothing after their last tool call, and the person is left to guess what was done.
-    fn sum_up_if_silent(&self) -> Result<()> {
-        let is_silent = |Reply { text, firm }: &Reply| text[*firm..].trim().is_empty();
+    /// Adds a summary if the model said nothing after its last tool call, so that the person needn't guess what was
+    /// done.
+    fn summarise_if_silent(&self) -> Result<()> {
+        let is_silent = |Reply { text, final_len }: &Reply| text[*final_len..].trim().is_empty();
         if self.calls.load(Ordering::Relaxed) == 0 || !is_silent(&self.reply.lock()) {
             return Ok(());
         }
-        let summary = match self.turn.changes_in_words() {
+        let summary = match self.turn.describe_changes() {
             Some(changes) => format!("I changed {changes}."),
             None => "I used my tools, and changed no files.".into(),
         };
@@ -170,7 +178,7 @@ impl sandbox::TurnHost for Exchange {
     }
 
     fn conversation(&self) -> String {
-        // Ids start again if `var/` is deleted, so the gate is named as well.
+        // Ids are reused if `var/` is deleted, so the gate's fingerprint is included as well.
         format!("{} {}", self.conversation.id(), self.turn.principal.fingerprint)
     }
 
@@ -181,7 +189,7 @@ impl sandbox::TurnHost for Exchange {
             Failure::limit_exceeded(format!("said more than {MAX_REPLY_BYTES} bytes"))
         );
         // What follows a tool call is a new paragraph.
-        if reply.firm == reply.text.len() && reply.firm > 0 && !text.is_empty() {
+        if reply.final_len == reply.text.len() && reply.final_len > 0 && !text.is_empty() {
             reply.text += "\n\n";
         }
         reply.text += text;
@@ -190,24 +198,26 @@ impl sandbox::TurnHost for Exchange {
     }
 
     fn retract(&self) {
-        let Reply { text, firm } = &mut *self.reply.lock();
-        if text.len() > *firm {
-            text.truncate(*firm);
+        let Reply { text, final_len } = &mut *self.reply.lock();
+        if text.len() > *final_len {
+            text.truncate(*final_len);
             self.turn.observer.show(Update::Retracted);
         }
     }
 
     async fn call_tool(self: Arc<Self>, name: &str, arguments: &str) -> Result<ToolOutput, Failure> {
-        let most = self.turn.principal.manifest().limits.steps.get().saturating_mul(CALLS_PER_STEP);
-        if self.calls.fetch_add(1, Ordering::Relaxed) >= most {
-            return Err(Failure::limit_exceeded(format!("this turn has made its {most} tool calls (limits.steps)")));
+        let max_calls = self.turn.principal.manifest().limits.steps.get().saturating_mul(CALLS_PER_STEP);
+        if self.calls.fetch_add(1, Ordering::Relaxed) >= max_calls {
+            return Err(Failure::limit_exceeded(format!(
+                "this turn has made its {max_calls} tool calls (limits.steps)"
+            )));
         }
         {
             let mut reply = self.reply.lock();
-            reply.firm = reply.text.len();
+            reply.final_len = reply.text.len();
         }
-        // A turn can be long, and a right that is taken away during it is gone for its next call.
-        let turn = self.turn.renewed().await.map_err(|cause| {
+        // A turn can be long, so a permission that is removed during the turn must be gone by its next call.
+        let turn = self.turn.refreshed().await.map_err(|cause| {
             let refusal = Refusal::new(format!("call {name:.200}"), format!("{cause:#}"));
             self.turn.refused(&format!("{name:.200}"), &refusal);
             Failure::forbidden(refusal)
@@ -221,6 +231,6 @@ impl sandbox::TurnHost for Exchange {
     }
 
     fn checkpoint(&self, json: &str) -> Result<()> {
-        self.turn.backend.state.conversations().update_turn(self.row, &self.reply.lock().text, Some(json))
+        self.turn.backend.state.conversations().update_turn(self.turn_row, &self.reply.lock().text, Some(json))
     }
 }

@@ -1,4 +1,4 @@
-//! `PreToolUse` hooks, by Claude Code's contract, except that one which fails refuses the call.
+//! Runs `PreToolUse` hooks. They follow Claude Code's contract, except that a hook which fails refuses the call.
 
 use std::sync::Arc;
 
@@ -18,16 +18,16 @@ use crate::tools::Tool;
 const BLOCKING_STATUS: i32 = 2;
 const MAX_REASON_BYTES: usize = 2000;
 
-/// What the hooks that saw a call made of it, if none refused.
-pub struct Hooked {
+/// The combined result of the hooks that matched a call, if none of them refused it.
+pub struct HookOutcome {
     pub arguments: Value,
     pub allows: bool,
     pub asks: Vec<Refusal>,
-    /// For the model, after the result.
+    /// Text that is added to the tool's result for the model to read.
     pub context: Vec<String>,
 }
 
-/// A key in the wrong place may be a deny that was meant, so none is skipped.
+/// What a hook prints. An unknown key is an error, because it may be a denial that was put in the wrong place.
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 struct Output {
@@ -35,13 +35,14 @@ struct Output {
     decision: Option<Decision>,
     reason: Option<String>,
     #[serde(rename = "continue")]
-    goes_on: Option<bool>,
+    should_continue: Option<bool>,
     stop_reason: Option<String>,
     system_message: Option<String>,
     #[serde(rename = "suppressOutput")]
     _suppress_output: IgnoredAny,
 }
 
+/// The `hookSpecificOutput` object in what a hook prints.
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 struct Specific {
@@ -53,63 +54,66 @@ struct Specific {
     additional_context: Option<String>,
 }
 
-/// The strictest last.
+/// The variants are ordered from the least strict to the most.
 #[derive(Deserialize, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(rename_all = "lowercase")]
 enum Decision {
     #[serde(alias = "approve")]
     Allow,
     Ask,
-    /// There is nothing here to defer to.
+    /// `defer` also denies, because the host has nothing to defer to.
     #[serde(alias = "block", alias = "defer")]
     Deny,
 }
 
 impl Turn {
-    /// Every hook sees the call as it came, so their order doesn't matter, and then again as one of them
-    /// changed it, so that no rewrite gets round another's deny.
-    pub(crate) async fn run_hooks(self: &Arc<Self>, tool: &Tool, arguments: Value) -> Result<Hooked, Refusal> {
+    /// Runs the hooks that match `tool`. Each sees the original arguments, so their order doesn't matter. If one
+    /// rewrites the arguments, the others run again on the result, so that a rewrite can't bypass another hook's
+    /// denial.
+    pub(crate) async fn run_hooks(self: &Arc<Self>, tool: &Tool, arguments: Value) -> Result<HookOutcome, Refusal> {
         let name = &tool.info.name;
         if let Some(hook) = self.principal.unaccepted_hooks.iter().find(|hook| hook.sees(name)) {
             let reason = format!("`sync` brought the hook {}, which can't run before `sync accept`", hook.script);
             return Err(Refusal::new(format!("call {name}"), reason));
         }
         let hooks = || self.principal.gate_file().hooks.iter().enumerate().filter(|(_, hook)| hook.sees(name));
-        let mut hooked = Hooked { arguments, allows: false, asks: Vec::new(), context: Vec::new() };
+        let mut outcome = HookOutcome { arguments, allows: false, asks: Vec::new(), context: Vec::new() };
         let mut rewrites = Vec::new();
         for (index, hook) in hooks() {
-            let (allows, input) = self.consult(hook, tool, &mut hooked).await?;
-            hooked.allows |= allows;
+            let (allows, input) = self.apply_hook(hook, tool, &mut outcome).await?;
+            outcome.allows |= allows;
             rewrites.extend(input.map(|input| (index, hook, allows, input)));
         }
-        let Some((rewriter, hook, allows, input)) = rewrites.pop() else { return Ok(hooked) };
-        let clash = |other: &Hook| {
+        let Some((rewriter, hook, allows, input)) = rewrites.pop() else { return Ok(outcome) };
+        let conflict_with = |other: &Hook| {
             let reason = format!("the hooks {} and {} each change it in their own way", other.script, hook.script);
             Err(Refusal::new(format!("call {name}"), reason))
         };
         if let Some((_, other, ..)) = rewrites.iter().find(|(.., other)| *other != input) {
-            return clash(other);
+            return conflict_with(other);
         }
-        // What the others allowed was another call.
-        (hooked.arguments, hooked.allows) = (self.with_relative_paths(tool, input)?, allows);
-        let arguments = hooked.arguments.clone();
-        self.note(Event::Rewritten { tool: name.clone(), hook: hook.script.to_string(), arguments });
+        // The other hooks allowed the original arguments, so only the rewriting hook's decision still counts.
+        outcome.arguments = self.with_relative_paths(tool, input)?;
+        outcome.allows = allows;
+        let arguments = outcome.arguments.clone();
+        self.log_or_warn(Event::Rewritten { tool: name.clone(), hook: hook.script.to_string(), arguments });
         for (_, other) in hooks().filter(|(index, _)| *index != rewriter) {
-            let (allows, input) = self.consult(other, tool, &mut hooked).await?;
-            hooked.allows |= allows;
-            if input.is_some_and(|input| self.with_relative_paths(tool, input).as_ref() != Ok(&hooked.arguments)) {
-                return clash(other);
+            let (allows, input) = self.apply_hook(other, tool, &mut outcome).await?;
+            outcome.allows |= allows;
+            if input.is_some_and(|input| self.with_relative_paths(tool, input).as_ref() != Ok(&outcome.arguments)) {
+                return conflict_with(other);
             }
         }
-        Ok(hooked)
+        Ok(outcome)
     }
 
-    /// Gives whether the hook allows the call, and the input that it wants in place of the call's.
-    async fn consult(
+    /// Runs one hook, and adds its approval request and its context to `outcome`. Returns whether the hook allows the
+    /// call, and the replacement arguments if it gave any.
+    async fn apply_hook(
         self: &Arc<Self>,
         hook: &Hook,
         tool: &Tool,
-        hooked: &mut Hooked,
+        outcome: &mut HookOutcome,
     ) -> Result<(bool, Option<Value>), Refusal> {
         let who = format!("the hook {} in {}", hook.script, self.principal.gate_file().path);
         let refusal = |reason: String| {
@@ -118,14 +122,16 @@ impl Turn {
                 reason[..reason.floor_char_boundary(MAX_REASON_BYTES)].trim(),
             )
         };
-        let output = self.run(hook, tool, &hooked.arguments).await.and_then(read_output);
+        let output = self.run_hook_script(hook, tool, &outcome.arguments).await.and_then(read_output);
         let output = output.map_err(|cause| refusal(format!("{who} failed: {cause:#}")))?;
 
         let specific = output.hook_specific_output;
-        let stopped = (output.goes_on == Some(false)).then_some(Decision::Deny);
+        let stopped = (output.should_continue == Some(false)).then_some(Decision::Deny);
         let reason = specific.permission_decision_reason.or(output.reason).or(output.stop_reason);
         let reason = reason.filter(|text| !text.trim().is_empty());
-        output.system_message.iter().for_each(|message| self.observer.show(crate::Update::Progress(message)));
+        if let Some(message) = &output.system_message {
+            self.observer.show(crate::Update::Progress(message));
+        }
         let decision = specific.permission_decision.max(output.decision).max(stopped);
         match decision {
             Some(Decision::Deny) => {
@@ -133,29 +139,29 @@ impl Turn {
             }
             Some(Decision::Ask) => {
                 let asker = reason.map_or(who.clone(), |reason| format!("{who} ({reason})"));
-                hooked.asks.push(refusal(asker).on(Ground::NeedsApproval(Subject::Call)));
+                outcome.asks.push(refusal(asker).on(Ground::NeedsApproval(Subject::Call)));
             }
             Some(Decision::Allow) | None => {}
         }
-        hooked.context.extend(specific.additional_context.filter(|text| !hooked.context.contains(text)));
+        outcome.context.extend(specific.additional_context.filter(|text| !outcome.context.contains(text)));
         Ok((decision == Some(Decision::Allow), specific.updated_input.map(Value::Object)))
     }
 
-    async fn run(self: &Arc<Self>, hook: &Hook, tool: &Tool, arguments: &Value) -> Result<Finished> {
+    async fn run_hook_script(self: &Arc<Self>, hook: &Hook, tool: &Tool, arguments: &Value) -> Result<Finished> {
         let (principal, workspace) = (&self.principal, &self.backend.workspace);
-        if let Some(file) = principal.setup.config.unaccepted_files.iter().find(|it| may_be_loaded_by(&hook.script, it))
-        {
+        let unaccepted_files = &principal.setup.config.unaccepted_files;
+        if let Some(file) = unaccepted_files.iter().find(|file| may_be_loaded_by(&hook.script, file)) {
             bail!("`sync` has changed {file}; run `sync accept`");
         }
-        let is_as_loaded = script_digest(workspace, hook)? == hook.digest;
-        ensure!(is_as_loaded, "its script has changed since the configuration was read; try again");
+        let is_unchanged = script_digest(workspace, hook)? == hook.digest;
+        ensure!(is_unchanged, "its script has changed since the configuration was read; try again");
         let mut view = principal.view(Arc::new(Authority::to_read()?), gate::Tool::default())?;
         view.is_for_hook = true;
-        // In one spelling, so that `okf/x/../policies` can't slip past a test of the text.
+        // Paths are normalised, so that `okf/x/../policies` can't get past a hook that compares text.
         let mut input = arguments.clone();
         for path in tool.paths_in(&mut input) {
-            *path =
-                workspace.root().join(workspace.resolve(path)?.as_str()).to_string_lossy().trim_end_matches('/').into();
+            let absolute = workspace.root().join(workspace.resolve(path)?.as_str());
+            *path = absolute.to_string_lossy().trim_end_matches('/').into();
         }
         // A search's pattern is relative to its `path` argument, so it stays as it was given.
         if let Some(pattern) = arguments.get("pattern") {
@@ -178,7 +184,10 @@ impl Turn {
             .sandbox
             .run_hook(&principal.setup.programs.interpreter, &call, view, hook, event.to_string())
             .await;
-        call.question().map_or(finished, |refusal| Err(refusal.into()))
+        match call.pending_approval() {
+            Some(refusal) => Err(refusal.into()),
+            None => finished,
+        }
     }
 }
 

@@ -1,7 +1,7 @@
-//! Enters one turn's requests to a model in the ledger, and refuses them once a budget is used up.
+//! Records one turn's requests to a model in the ledger, and refuses them once a budget is used up.
 //!
-//! A request counts from the moment it is sent, at an estimate. So turns that run at once see each other's,
-//! and one that is never reported on, because of a broken stream, a crash or a careless plugin, isn't free.
+//! A request is recorded with an estimate as soon as it is sent. Concurrent turns therefore see each other's requests,
+//! and a request still counts if its usage is never reported because of a broken stream, a crash or a careless plugin.
 
 use std::sync::Arc;
 
@@ -16,24 +16,24 @@ use tokio::task::block_in_place;
 use crate::budgets::Balance;
 use crate::{Agent, Executor, Setup, Turn};
 
-/// About right for English and for JSON.
+/// This estimate is about right for English and for JSON.
 const BYTES_PER_TOKEN: usize = 4;
 
 pub struct Meter {
     turn: Arc<Turn>,
     person: String,
-    /// As the configuration names it. An executor may report a longer name for the same one.
+    /// The model's name in the configuration. An executor may report a longer name for the same model.
     model: String,
-    /// The requests that haven't been reported on, oldest first.
-    open: Mutex<Vec<(EntryId, Usage)>>,
-    next_report: Mutex<Remarks>,
+    /// The requests whose usage hasn't been reported yet, oldest first.
+    unreported: Mutex<Vec<(EntryId, Usage)>>,
+    next_report: Mutex<ReportDetails>,
     last_written: Mutex<Option<(EntryId, Usage)>>,
     refusal: Mutex<Option<Failure>>,
 }
 
-/// What a plugin says of a request besides its tokens.
+/// What a plugin reports about a request besides its tokens.
 #[derive(Default)]
-struct Remarks {
+struct ReportDetails {
     usd: Option<f64>,
     is_estimated: bool,
 }
@@ -44,41 +44,45 @@ impl Meter {
             turn: turn.clone(),
             person: agent.person(),
             model: executor.plugin.model().unwrap_or(executor.plugin.name()).into(),
-            open: Mutex::default(),
+            unreported: Mutex::default(),
             next_report: Mutex::default(),
             last_written: Mutex::default(),
             refusal: Mutex::default(),
         })
     }
 
-    /// Logs what was never reported on. Fails if a request was refused.
+    /// Logs the requests whose usage was never reported. Fails if a request was refused during the turn.
     pub fn close(&self, has_succeeded: bool) -> Result<(), Failure> {
-        // A broken stream has no cost either, but a turn that worked without one shows that none will ever come.
-        let last = self
-            .last_written
-            .lock()
-            .take()
-            .filter(|(_, usage)| has_succeeded && usage.estimated && self.lacks_cost(usage));
-        if let Some((id, usage)) = last {
+        // An estimate with no cost may only mean a broken stream. If the turn succeeded, though, the service will never
+        // report a cost, so the entry is marked as missing one.
+        let last = self.last_written.lock().take();
+        if let Some((id, usage)) = last
+            && has_succeeded
+            && usage.estimated
+            && self.lacks_cost(&usage)
+        {
             self.turn
                 .backend
                 .state
                 .spending()
                 .with_ledger(|ledger| ledger.write(Some(id), &self.entry(&usage, true)))?;
         }
-        for (_, usage) in std::mem::take(&mut *self.open.lock()) {
-            self.turn.note(Event::Usage(usage));
+        for (_, usage) in std::mem::take(&mut *self.unreported.lock()) {
+            self.turn.log_or_warn(Event::Usage(usage));
         }
         self.refusal.lock().take().map_or(Ok(()), Err)
     }
 
-    /// Runs `then` if no budget stands in the way, and before any other request is judged.
-    async fn if_allowed<T>(&self, then: impl FnOnce(&Ledger<'_>, &Setup) -> Result<T>) -> Result<T, Failure> {
-        // While the files have a mistake, tool calls are refused, and the last sound budgets still hold.
+    /// Runs `action` if no budget is used up. The ledger stays locked throughout, so no other request is checked in
+    /// between.
+    async fn if_within_budget<T>(&self, action: impl FnOnce(&Ledger<'_>, &Setup) -> Result<T>) -> Result<T, Failure> {
+        // If the configuration has a mistake, the last valid budgets still apply. Tool calls are refused meanwhile.
         let _ = self.turn.principal.live_config.refresh().await;
         let setup = self.setup();
-        let judge = |ledger: &Ledger<'_>| self.check_budgets(ledger, &setup).and_then(|()| then(ledger, &setup));
-        let outcome = block_in_place(|| self.turn.backend.state.spending().with_ledger(judge)).map_err(Failure::from);
+        let check_and_run =
+            |ledger: &Ledger<'_>| self.check_budgets(ledger, &setup).and_then(|()| action(ledger, &setup));
+        let outcome =
+            block_in_place(|| self.turn.backend.state.spending().with_ledger(check_and_run)).map_err(Failure::from);
         outcome.inspect_err(|failure| *self.refusal.lock() = Some(failure.clone()))
     }
 
@@ -90,7 +94,9 @@ impl Meter {
                 if let Some(problem) = balance.missing_price() {
                     bail!(problem);
                 }
-                used_up.extend(Some(balance).filter(Balance::is_used_up));
+                if balance.is_used_up() {
+                    used_up.push(balance);
+                }
             }
         }
         let Some(last) = used_up.iter().max_by_key(|balance| balance.resets.timestamp()) else { return Ok(()) };
@@ -101,10 +107,10 @@ impl Meter {
         )))
     }
 
-    /// The operator's rates come before what the service says.
-    fn priced(&self, setup: &Setup, usage: Usage) -> Usage {
-        let rated = |model: &String| setup.config.manifest.prices.cost(model, usage.tokens.to_array());
-        let usd = [&usage.model, &self.model].into_iter().find_map(rated).or(usage.usd);
+    /// Fills in the cost of `usage`. The operator's prices take precedence over the cost that the service reported.
+    fn with_cost(&self, setup: &Setup, usage: Usage) -> Usage {
+        let cost_for = |model: &String| setup.config.manifest.prices.cost(model, usage.tokens.to_array());
+        let usd = [&usage.model, &self.model].into_iter().find_map(cost_for).or(usage.usd);
         Usage { usd, ..usage }
     }
 
@@ -126,20 +132,22 @@ impl Meter {
         usage.usd.is_none() && budgets.any(|budget| budget.limits_money_of(self.agent()))
     }
 
-    /// Puts these figures in place of the estimate for the last request.
-    fn replace_last(&self, model: &str, mut tokens: Tokens, remarks: Remarks) -> Result<(EntryId, Usage)> {
-        let last = self.open.lock().pop();
+    /// Replaces the ledger's entry for the last unreported request with these figures, or adds an entry if there is no
+    /// such request.
+    fn replace_last(&self, model: &str, mut tokens: Tokens, details: ReportDetails) -> Result<(EntryId, Usage)> {
+        let last = self.unreported.lock().pop();
         match &last {
-            // What the host has seen for itself isn't lowered by a plugin's report.
+            // A plugin's report can't lower a count that the host observed itself.
             Some((_, seen)) if !seen.estimated && seen.tokens.total() > tokens.total() => tokens = seen.tokens,
-            Some((_, own)) if remarks.is_estimated && tokens.total() == tokens.output_tokens => {
+            // If the plugin's estimate has no input tokens, the host's own figure for them is kept.
+            Some((_, own)) if details.is_estimated && tokens.total() == tokens.output_tokens => {
                 tokens.input_tokens = own.tokens.input_tokens;
             }
             _ => {}
         }
         let model = if model.is_empty() { &self.model } else { model }.into();
         let usage =
-            self.priced(&self.setup(), Usage { model, tokens, usd: remarks.usd, estimated: remarks.is_estimated });
+            self.with_cost(&self.setup(), Usage { model, tokens, usd: details.usd, estimated: details.is_estimated });
         let entry = self.entry(&usage, !usage.estimated && self.lacks_cost(&usage));
         let id =
             self.turn.backend.state.spending().with_ledger(|ledger| ledger.write(last.map(|(id, _)| id), &entry))?;
@@ -150,29 +158,35 @@ impl Meter {
 #[async_trait]
 impl sandbox::Meter for Meter {
     async fn check(&self) -> Result<(), Failure> {
-        self.if_allowed(|_, _| Ok(())).await
+        self.if_within_budget(|_, _| Ok(())).await
     }
 
     async fn begin(&self, bytes: usize) -> Result<EntryId, Failure> {
         let tokens = Tokens { input_tokens: bytes.div_ceil(BYTES_PER_TOKEN) as u64, ..Tokens::default() };
         let reserve = |ledger: &Ledger<'_>, setup: &Setup| {
-            let usage = self.priced(setup, Usage { model: self.model.clone(), tokens, usd: None, estimated: true });
+            let usage = self.with_cost(setup, Usage { model: self.model.clone(), tokens, usd: None, estimated: true });
             Ok((ledger.write(None, &self.entry(&usage, false))?, usage))
         };
-        let (id, usage) = self.if_allowed(reserve).await?;
-        self.open.lock().push(self.last_written.lock().insert((id, usage)).clone());
+        let (id, usage) = self.if_within_budget(reserve).await?;
+        let mut unreported = self.unreported.lock();
+        *self.last_written.lock() = Some((id, usage.clone()));
+        unreported.push((id, usage));
         Ok(id)
     }
 
     fn cancel(&self, request: EntryId) {
-        let cancelled = self.open.lock().extract_if(.., |(id, _)| *id == request).next();
+        let cancelled = self.unreported.lock().extract_if(.., |(id, _)| *id == request).next();
         self.last_written.lock().take_if(|(id, _)| *id == request);
-        // If this fails, the estimate stays, which errs on the side of the budget.
-        let _ = cancelled.map(|(id, _)| self.turn.backend.state.spending().with_ledger(|ledger| ledger.remove(id)));
+        if let Some((id, _)) = cancelled {
+            // If this fails, the estimate stays in the ledger, which can only overstate the spending.
+            let _ = self.turn.backend.state.spending().with_ledger(|ledger| ledger.remove(id));
+        }
     }
 
     fn observe(&self, model: &str, tokens: Tokens) -> Result<()> {
-        self.replace_last(model, tokens, Remarks::default()).map(|still_open| self.open.lock().push(still_open))
+        let request = self.replace_last(model, tokens, ReportDetails::default())?;
+        self.unreported.lock().push(request);
+        Ok(())
     }
 
     fn report_cost(&self, usd: f64) {
@@ -184,7 +198,8 @@ impl sandbox::Meter for Meter {
     }
 
     fn report(&self, model: &str, tokens: Tokens) -> Result<()> {
-        let remarks = std::mem::take(&mut *self.next_report.lock());
-        self.turn.log(Event::Usage(self.replace_last(model, tokens, remarks)?.1))
+        let details = std::mem::take(&mut *self.next_report.lock());
+        let (_, usage) = self.replace_last(model, tokens, details)?;
+        self.turn.log(Event::Usage(usage))
     }
 }

@@ -33,7 +33,7 @@ pub struct Turn {
     /// The paths that its calls have changed.
     changed: Arc<Mutex<IndexSet<String>>>,
     observer: Arc<dyn Observer>,
-    /// Its clock stops while a person is asked.
+    /// The executor's call, whose clock is paused while a person is asked for approval.
     executor_call: Arc<Mutex<Weak<Call>>>,
 }
 
@@ -56,27 +56,30 @@ impl Turn {
         })
     }
 
-    /// The same turn, with the authority that its caller has now.
-    async fn renewed(self: &Arc<Self>) -> Result<Arc<Self>> {
-        let principal = self.principal.renewed().await?;
-        // It is kept under the old rules, and may now come to hold text that those deny.
-        if let Some(conversation) = self.conversation.filter(|_| principal.fingerprint != self.principal.fingerprint) {
+    /// Returns the same turn with the caller's current permissions.
+    async fn refreshed(self: &Arc<Self>) -> Result<Arc<Self>> {
+        let principal = self.principal.refreshed().await?;
+        // The conversation is stored under the old rules, and may now receive text that they deny, so it must never be
+        // resumed.
+        if let Some(conversation) = self.conversation
+            && principal.fingerprint != self.principal.fingerprint
+        {
             self.backend.state.conversations().set_aside(conversation)?;
         }
         Ok(Arc::new(Self { principal, ..Self::clone(self) }))
     }
 
-    /// Commits what the turn changed. Every turn ends with this, however it went.
-    /// Returns whether all of it could be.
+    /// Commits what the turn changed, and returns whether everything was committed. Call this at the end of every turn,
+    /// even one that failed.
     pub fn finish(&self) -> bool {
-        // Most turns only read, and are spared handing this thread's other work to another.
+        // Most turns only read. Returning early saves them the cost of `block_in_place`.
         if !self.batch.lock().is_started() {
             return true;
         }
         let outcome = tokio::task::block_in_place(|| self.backend.record.commit(&mut self.batch.lock()));
-        let is_whole = outcome.warnings.is_empty();
+        let is_fully_committed = outcome.warnings.is_empty();
         self.report(outcome);
-        is_whole
+        is_fully_committed
     }
 
     /// Commits what a crash or a failed commit left behind.
@@ -84,7 +87,7 @@ impl Turn {
         tokio::task::block_in_place(|| self.backend.record.recover()).map(|outcome| self.report(outcome))
     }
 
-    /// Takes back the conversation's last turn that changed anything, and gives the paths.
+    /// Undoes the conversation's last turn that changed anything, and returns the restored paths.
     pub(crate) fn undo(&self, conversation: ConversationId) -> Result<Vec<String>> {
         self.observer.before_acting()?;
         let (principal, record) = (&self.principal, &self.backend.record);
@@ -92,31 +95,31 @@ impl Turn {
         let restored =
             tokio::task::block_in_place(|| record.undo(conversation, &mut self.batch.lock(), principal.rights()))?;
         let paths: Vec<_> = restored.iter().map(ToString::to_string).collect();
-        // Otherwise the model would go on believing in its changes.
+        // The undo is added to the history, or the model would assume that its changes still exist.
         let reply = format!("My last changes were undone: {}.", paths.join(", "));
-        self.note(Event::Undone { by: self.principal.by.clone(), paths: paths.clone() });
+        self.log_or_warn(Event::Undone { by: self.principal.by.clone(), paths: paths.clone() });
         self.backend.state.conversations().add_turn(conversation, "", "/undo", &reply).map(|_| paths)
     }
 
     fn report(&self, outcome: Outcome) {
         outcome.notices.iter().for_each(|notice| self.observer.show(Update::Event(notice)));
         for commit in outcome.commits {
-            self.note(Event::Commit { id: commit.id, subject: commit.subject });
+            self.log_or_warn(Event::Commit { id: commit.id, subject: commit.subject });
         }
         for message in outcome.warnings {
-            self.note(Event::NotCommitted { message });
+            self.log_or_warn(Event::NotCommitted { message });
         }
     }
 
-    /// For what is about to happen: if it can't be logged, it doesn't.
+    /// Shows and logs an event. Use this before an action that must not happen unless it is logged.
     fn log(&self, event: Event) -> Result<()> {
         let event = event.fit_for_log()?;
         self.observer.show(Update::Event(&event));
         self.backend.state.events().append(&self.id, &self.principal.name, &event)
     }
 
-    /// For what has already happened.
-    fn note(&self, event: Event) {
+    /// Logs an event that has already happened. A failure to log it is only shown to the observer.
+    fn log_or_warn(&self, event: Event) {
         if let Err(error) = self.log(event) {
             self.observer.show(Update::Progress(&format!("the event log can't be written: {}", with_fix(&error))));
         }
@@ -129,6 +132,6 @@ impl Listener for Turn {
     }
 
     fn refused(&self, tool: &str, Refusal { action, reasons, .. }: &Refusal) {
-        self.note(Event::Refusal { tool: tool.into(), action: action.clone(), reasons: reasons.clone() });
+        self.log_or_warn(Event::Refusal { tool: tool.into(), action: action.clone(), reasons: reasons.clone() });
     }
 }

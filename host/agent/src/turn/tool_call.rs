@@ -1,4 +1,5 @@
-//! The one way to call a tool, whoever asks.
+//! Runs a tool call through the gate, the hooks and any approvals, and applies its writes. Every caller's tool calls
+//! take this path.
 
 use std::sync::Arc;
 
@@ -18,19 +19,19 @@ use serde_json::{Value, json};
 use crate::tools::{CallChanges, CallContext, Finished, Tool};
 use crate::{Question, Turn};
 
-/// Tries for a call whose write, composed by the host, loses a race.
-const ATTEMPTS: u32 = 3;
-/// Each approval of a read or a command runs the call again.
+/// How many times a call is tried if a write that the host composed conflicts with another writer's.
+const MAX_ATTEMPTS: u32 = 3;
+/// Each approval of a read or a command runs the call again, so the number of approvals is limited.
 const MAX_APPROVALS: usize = 16;
 
-/// A call that has got past the hooks and the rules on its tool's name.
-struct Admitted<'a> {
+/// A call that has passed the hooks and the gate's rules on its tool's name.
+struct AdmittedCall<'a> {
     tool: &'a Tool,
     arguments: Value,
     clearance: Clearance,
 }
 
-impl Admitted<'_> {
+impl AdmittedCall<'_> {
     fn question<'a>(&'a self, needs: &'a [Refusal]) -> Question<'a> {
         Question { tool: &self.tool.info.name, arguments: &self.arguments, needs, diff: None, repeats_effects: false }
     }
@@ -42,27 +43,31 @@ impl Turn {
         self.observer.before_acting()?;
         self.log(Event::ToolCall { by: self.principal.by.clone(), tool: name.into(), arguments: arguments.clone() })?;
         let mut refusals = Vec::new();
-        let outcome = self.attempt(name, arguments, &mut refusals).await;
+        let outcome = self.admit_and_run(name, arguments, &mut refusals).await;
         // A file that the gate allows may have a copy of one of the host's own secrets.
-        let blanked = outcome.map(|mut output| {
+        let redacted = outcome.map(|mut output| {
             output.texts_mut().for_each(secrets::redact_held);
             output.structured.iter_mut().for_each(secrets::redact_held_in_json);
             output
         });
-        blanked.map_err(|error| {
-            let mut failure = error.downcast().map_or_else(Failure::from, |refusal: Refusal| {
-                self.refused(name, &refusal);
-                refusals.push(refusal.clone());
-                Failure::forbidden(refusal)
-            });
+        redacted.map_err(|error| {
+            let mut failure = match error.downcast::<Refusal>() {
+                Ok(refusal) => {
+                    self.refused(name, &refusal);
+                    refusals.push(refusal.clone());
+                    Failure::forbidden(refusal)
+                }
+                Err(error) => Failure::from(error),
+            };
+            let is_logged_as_refusal = !refusals.is_empty() && failure.code == "forbidden";
             // A guest sees only "permission denied", so the reasons are added here.
-            let is_explained = !refusals.is_empty() && failure.code == "forbidden";
-            let unsaid = refusals.iter().map(Refusal::to_string).filter(|refusal| !failure.message.contains(refusal));
-            failure.message = [failure.message.clone()].into_iter().chain(unsaid).collect::<Vec<_>>().join("\n");
+            let mut lines = vec![failure.message.clone()];
+            lines.extend(refusals.iter().map(Refusal::to_string).filter(|refusal| !failure.message.contains(refusal)));
+            failure.message = lines.join("\n");
             secrets::redact_held(&mut failure.message);
             failure.details.iter_mut().for_each(secrets::redact_held_in_json);
-            if !is_explained {
-                self.note(Event::ToolFailed {
+            if !is_logged_as_refusal {
+                self.log_or_warn(Event::ToolFailed {
                     tool: name.into(),
                     code: failure.code.clone(),
                     message: failure.message.clone(),
@@ -72,10 +77,12 @@ impl Turn {
         })
     }
 
-    /// A turn of one call. Nothing is awaited between its writes and their commit, so cancelling can't part them.
+    /// Runs a turn that consists of one call. Nothing is awaited between the call's writes and their commit, so
+    /// cancellation can't separate them.
     pub async fn call_and_finish(self: &Arc<Self>, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
         let mut outcome = self.call_tool(name, arguments).await;
-        if let (false, Ok(output)) = (self.finish(), &mut outcome) {
+        let is_committed = self.finish();
+        if !is_committed && let Ok(output) = &mut outcome {
             let message = "it is saved, but git couldn't commit it; the operator's log says why";
             match output.structured.as_mut().and_then(|result| result.get_mut("warnings")?.as_array_mut()) {
                 Some(warnings) => {
@@ -88,7 +95,7 @@ impl Turn {
         outcome
     }
 
-    async fn attempt(
+    async fn admit_and_run(
         self: &Arc<Self>,
         name: &str,
         arguments: Value,
@@ -99,7 +106,7 @@ impl Turn {
             let offered = principal.offered_tools().map(Tool::name);
             Failure::unknown_tool(format!("there is no tool `{name}`{}", did_you_mean(name, offered)))
         })?;
-        let by_name = match principal.gate.check_tool(&tool.for_gate) {
+        let name_verdict = match principal.gate.check_tool(&tool.for_gate) {
             Err(refusal) if refusal.ground == Ground::Barred => bail!(refusal),
             verdict => verdict,
         };
@@ -108,14 +115,14 @@ impl Turn {
         }
         ensure!(arguments.is_object(), Failure::invalid(format!("the arguments for {name} must be a JSON object")));
         self.backend.record.check_new_notebooks()?;
-        let hooked = self.run_hooks(tool, self.with_relative_paths(tool, arguments)?).await?;
+        let hook_outcome = self.run_hooks(tool, self.with_relative_paths(tool, arguments)?).await?;
 
-        tool.check_arguments(&hooked.arguments)?;
+        tool.check_arguments(&hook_outcome.arguments)?;
 
-        let clearance = Clearance { stands_in_for_allow: hooked.allows, approved: Vec::new() };
-        let mut call = Admitted { tool, arguments: hooked.arguments, clearance };
-        let mut needs = hooked.asks;
-        match call.clearance.lift(by_name, true) {
+        let clearance = Clearance { stands_in_for_allow: hook_outcome.allows, approved: Vec::new() };
+        let mut call = AdmittedCall { tool, arguments: hook_outcome.arguments, clearance };
+        let mut needs = hook_outcome.asks;
+        match call.clearance.lift(name_verdict, true) {
             Err(refusal) if refusal.needs_approval() => needs.push(refusal),
             Err(refusal) if needs.is_empty() => bail!(refusal),
             _ => {}
@@ -124,14 +131,16 @@ impl Turn {
             self.ask(call.question(&needs)).await?;
             needs.into_iter().for_each(|need| call.clearance.approve(need));
         }
-        let mut output = self.carry_out(call, refusals).await?;
-        hooked.context.iter().for_each(|context| output.add_line(context));
+        let mut output = self.run_admitted(call, refusals).await?;
+        hook_outcome.context.iter().for_each(|context| output.add_line(context));
         Ok(output)
     }
 
-    async fn carry_out(
+    /// Runs the call and applies its writes. The call runs again after each approval that it stops for, and after a
+    /// conflict if that is safe.
+    async fn run_admitted(
         self: &Arc<Self>,
-        mut admitted: Admitted<'_>,
+        mut admitted: AdmittedCall<'_>,
         refusals: &mut Vec<Refusal>,
     ) -> Result<ToolOutput> {
         let tool = admitted.tool;
@@ -141,7 +150,7 @@ impl Turn {
             let returned = tool.provider.call(&tool.name_in_provider, &admitted.arguments, &context).await;
             let call = &context.call;
             *refusals = call.refusals();
-            if let Some(need) = call.question() {
+            if let Some(need) = call.pending_approval() {
                 let too_many = format!("the call has needed {MAX_APPROVALS} approvals already");
                 ensure!(admitted.clearance.approved.len() < MAX_APPROVALS, Refusal::new(need.action, too_many));
                 let question = admitted.question(std::slice::from_ref(&need));
@@ -151,15 +160,15 @@ impl Turn {
             }
             let mut output = returned?;
             let mut finished = context.changes.finish()?;
-            self.hold_to_what_was_seen(tool, &mut finished.set)?;
-            self.clear_writes(&admitted, &finished.set).await?;
+            self.require_seen_versions(tool, &mut finished.set)?;
+            self.authorise_writes(&admitted, &finished.set).await?;
 
-            let may_rerun = finished.may_retry && !call.has_lasting_effect() && attempts < ATTEMPTS;
-            match self.keep(tool, finished) {
+            let may_rerun = finished.may_retry && !call.has_lasting_effect() && attempts < MAX_ATTEMPTS;
+            match self.apply_changes(tool, finished) {
                 Err(failure) if failure.code == "conflict" && may_rerun => attempts += 1,
                 Err(failure) => bail!(failure),
                 Ok(warnings) => {
-                    // Adding to a result that lists its own warnings would spoil its text, which is JSON.
+                    // A result with its own `warnings` has JSON as its text, and an added line would make that invalid.
                     if output.structured.as_ref().is_none_or(|result| result.get("warnings").is_none()) {
                         warnings.iter().for_each(|warning| output.add_line(&format!("Note: {warning}.")));
                     }
@@ -169,7 +178,7 @@ impl Turn {
         }
     }
 
-    fn context_for(self: &Arc<Self>, Admitted { tool, clearance, .. }: &Admitted<'_>) -> Result<CallContext> {
+    fn context_for(self: &Arc<Self>, AdmittedCall { tool, clearance, .. }: &AdmittedCall<'_>) -> Result<CallContext> {
         let principal = &self.principal;
         let mut view = principal.view(tool.provider.authority().clone(), tool.for_gate.clone())?;
         view.clearance = clearance.clone();
@@ -183,7 +192,8 @@ impl Turn {
         Ok(CallContext { call, files, programs: principal.setup.programs.clone(), changes: Arc::new(changes) })
     }
 
-    /// Guests know the workspace as `/`, so only the host can make sense of an absolute path.
+    /// Makes absolute path arguments relative to the workspace. Guests see the workspace as `/`, so only the host can
+    /// resolve an absolute path.
     pub(crate) fn with_relative_paths(&self, tool: &Tool, mut arguments: Value) -> Result<Value, Refusal> {
         for path in tool.paths_in(&mut arguments).filter(|path| path.starts_with('/')) {
             let inside =
@@ -193,11 +203,13 @@ impl Turn {
         Ok(arguments)
     }
 
-    /// A tool that replaces text may do so only in the version of the file that the conversation has seen.
-    fn hold_to_what_was_seen(&self, tool: &Tool, set: &mut ChangeSet) -> Result<()> {
-        let Some(conversation) = self.conversation.filter(|_| tool.declares(Behaviour::ReplacesText)) else {
+    /// For a tool that replaces text, bases each replacement on the version of the file that the conversation last saw.
+    /// The write then conflicts if the file has changed since.
+    fn require_seen_versions(&self, tool: &Tool, set: &mut ChangeSet) -> Result<()> {
+        let Some(conversation) = self.conversation else { return Ok(()) };
+        if !tool.declares(Behaviour::ReplacesText) {
             return Ok(());
-        };
+        }
         for (path, change) in &mut set.changes {
             if let Change::Replace { base: base @ Some(_), .. } = change {
                 *base = self.backend.state.conversations().seen_version(conversation, path.as_str())?;
@@ -206,13 +218,13 @@ impl Turn {
         Ok(())
     }
 
-    /// If any write is under `ask`, the whole set is put to a person.
-    async fn clear_writes(&self, call: &Admitted<'_>, set: &ChangeSet) -> Result<()> {
+    /// Checks each write against the gate. If any write matches an `ask` rule, a person is asked to approve the whole
+    /// set.
+    async fn authorise_writes(&self, call: &AdmittedCall<'_>, set: &ChangeSet) -> Result<()> {
         let tool = &call.tool.for_gate;
         let refusal = |(path, change): (_, &Change)| {
-            call.clearance
-                .lift(self.principal.gate.check_path(tool, Access::Write, path, change.kind()), tool.follows_paths())
-                .err()
+            let verdict = self.principal.gate.check_path(tool, Access::Write, path, change.kind());
+            call.clearance.lift(verdict, tool.follows_paths()).err()
         };
         let needs: Vec<_> = set.changes.iter().filter_map(refusal).collect();
         match needs.iter().find(|need| !need.needs_approval()) {
@@ -225,8 +237,9 @@ impl Turn {
         }
     }
 
-    /// Hands a call's writes to the record, and returns its warnings.
-    fn keep(&self, tool: &Tool, Finished { set, mut opened, .. }: Finished) -> Result<Vec<String>, Failure> {
+    /// Applies a call's writes to the record, and returns the record's warnings. If the tool shows text, this also
+    /// records which file versions the conversation has now seen.
+    fn apply_changes(&self, tool: &Tool, Finished { set, mut opened, .. }: Finished) -> Result<Vec<String>, Failure> {
         let state = &self.backend.state;
         let mut warnings = Vec::new();
         if !set.is_empty() {
@@ -234,14 +247,17 @@ impl Turn {
             if !applied.files.is_empty() {
                 let paths = Vec::from_iter(applied.files.iter().map(|(path, _)| path.to_string()));
                 self.changed.lock().extend(paths.clone());
-                self.note(Event::Changed { paths });
+                self.log_or_warn(Event::Changed { paths });
             }
             opened.extend(applied.files);
             warnings.extend(applied.warnings.into_iter().map(|warning| warning.message));
         }
-        if let Some(conversation) = self.conversation.filter(|_| tool.declares(Behaviour::ShowsText)) {
-            for (path, version) in opened.iter().filter_map(|(path, version)| Some((path, version.as_ref()?))) {
-                // Failing to note it can only cause a conflict later, which is safe.
+        if let Some(conversation) = self.conversation
+            && tool.declares(Behaviour::ShowsText)
+        {
+            for (path, version) in &opened {
+                let Some(version) = version else { continue };
+                // A failure here can only cause a conflict later, which is safe.
                 let _ = state.conversations().mark_seen(conversation, path.as_str(), version);
             }
         }

@@ -1,4 +1,4 @@
-//! A small turn that shows whether an agent's model answers and can use a tool. It holds nothing of the workspace.
+//! Runs a small turn to test whether an agent's model answers and can use a tool. It sends nothing from the workspace.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,7 +17,7 @@ use crate::{Agent, Executor, Turn};
 
 const TOOL: &str = "check_connection";
 /// A local server may have to load the model first.
-const PATIENCE: Duration = Duration::from_secs(180);
+const TIMEOUT: Duration = Duration::from_secs(180);
 
 struct Trial {
     meter: Arc<dyn sandbox::Meter>,
@@ -26,14 +26,16 @@ struct Trial {
 }
 
 impl Turn {
-    /// Returns whether the model called the tool. Its result is then sent back, which is where many servers fail.
+    /// Returns whether the model called the test tool. The tool's result is sent back to the model too, because many
+    /// servers fail at that step.
     pub async fn try_model(self: &Arc<Self>, agent: &Agent, executor: &Executor) -> Result<bool, Failure> {
         let meter = Meter::new(self, agent, executor);
         let outcome = self.run_trial(agent, executor, meter.clone()).await;
         meter.close(outcome.is_ok()).and(outcome)
     }
 
-    /// Lets the executor get as far as its first request, which isn't sent. Only it knows what its settings may be.
+    /// Checks the executor's settings by running it up to its first request, which isn't sent. Only the executor knows
+    /// which settings are valid.
     pub async fn try_settings(self: &Arc<Self>, agent: &Agent, executor: &Executor) -> Result<(), Failure> {
         match self.run_trial(agent, executor, Arc::new(NoRequests)).await {
             Err(failure) if failure.code == "invalid" => Err(failure),
@@ -60,8 +62,8 @@ impl Turn {
         limits.steps = request.max_steps.try_into().unwrap_or(limits.steps);
         let call = Call::new(plugin.name(), &agent.placement.gate.name, limits, self.clone());
         let ran =
-            tokio::time::timeout(PATIENCE, self.backend.sandbox.run_turn(plugin, &call, trial.clone(), &request)).await;
-        ran.map_err(|_| Failure::failed(format!("it hadn't answered after {} s", PATIENCE.as_secs())))??;
+            tokio::time::timeout(TIMEOUT, self.backend.sandbox.run_turn(plugin, &call, trial.clone(), &request)).await;
+        ran.map_err(|_| Failure::failed(format!("it hadn't answered after {} s", TIMEOUT.as_secs())))??;
         Ok(trial.was_called.load(Ordering::Relaxed))
     }
 }
@@ -105,6 +107,7 @@ impl sandbox::TurnHost for Trial {
     }
 }
 
+/// A meter that refuses every request.
 struct NoRequests;
 
 #[async_trait]
