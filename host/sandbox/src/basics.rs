@@ -1,4 +1,4 @@
-//! What every plugin has: its settings, its stored state, and a way to report progress.
+//! The interfaces that every plugin has: its settings, its stored state, and progress reports.
 
 use anyhow::Result;
 use errors::Failure;
@@ -9,17 +9,25 @@ use crate::guest::Guest;
 
 const MAX_PROGRESS_BYTES: usize = 300;
 
+/// The result of a host function. The outer error is a trap that ends the guest, and the inner one is returned to it.
 pub type HostResult<T> = wasmtime::Result<Result<T, types::Failure>>;
 
 impl Guest {
-    /// An error here is the guest's to handle, unless a person must be asked first.
-    pub fn answer<T>(&self, result: Result<T>) -> HostResult<T> {
-        let answer = result.map_err(|error| self.call.report(error).into());
-        self.call.question().map_or(Ok(answer), |question| Err(question.into()))
+    /// Converts a host function's result for the guest. An error is returned for the guest to handle, but if the call
+    /// now needs a person's approval, the guest is stopped with a trap.
+    pub fn to_host_result<T>(&self, result: Result<T>) -> HostResult<T> {
+        let result: Result<T, types::Failure> = result.map_err(|error| self.call.report(error).into());
+        match self.call.pending_approval() {
+            Some(refusal) => Err(refusal.into()),
+            None => Ok(result),
+        }
     }
 
     fn state(&self) -> Result<PluginState> {
-        anyhow::ensure!(self.task.is_plugin(), Failure::forbidden("stored state is open only during a call or a turn"));
+        anyhow::ensure!(
+            self.task.has_plugin_access(),
+            Failure::forbidden("stored state is open only during a call or a turn")
+        );
         let (plugin, gate) = (self.plugin.name().into(), self.call.gate_label.clone());
         Ok(PluginState { state: self.sandbox.state.clone(), plugin, gate })
     }
@@ -29,7 +37,7 @@ impl types::Host for Guest {}
 
 impl settings::Host for Guest {
     async fn get(&mut self) -> wasmtime::Result<String> {
-        Ok(if self.task.is_plugin() { serde_json::to_string(&self.plugin.settings)? } else { "{}".into() })
+        Ok(if self.task.has_plugin_access() { serde_json::to_string(&self.plugin.settings)? } else { "{}".into() })
     }
 }
 
@@ -43,20 +51,20 @@ impl progress::Host for Guest {
 
 impl state::Host for Guest {
     async fn get(&mut self, key: String) -> HostResult<Option<Vec<u8>>> {
-        self.answer(self.state().and_then(|state| state.get(&key)))
+        self.to_host_result(self.state().and_then(|state| state.get(&key)))
     }
 
     async fn set(&mut self, key: String, value: Vec<u8>) -> HostResult<()> {
-        self.call.note_lasting_effect();
-        self.answer(self.state().and_then(|state| state.set(&key, &value)))
+        self.call.mark_lasting_effect();
+        self.to_host_result(self.state().and_then(|state| state.set(&key, &value)))
     }
 
     async fn delete(&mut self, key: String) -> HostResult<()> {
-        self.call.note_lasting_effect();
-        self.answer(self.state().and_then(|state| state.delete(&key)))
+        self.call.mark_lasting_effect();
+        self.to_host_result(self.state().and_then(|state| state.delete(&key)))
     }
 
     async fn keys(&mut self) -> HostResult<Vec<String>> {
-        self.answer(self.state().and_then(|state| state.keys()))
+        self.to_host_result(self.state().and_then(|state| state.keys()))
     }
 }

@@ -1,4 +1,4 @@
-//! Generated from `wit/`, with conversions to and from the host's own types.
+//! The bindings that are generated from `wit/`, with conversions to and from the host's own types.
 
 use errors::Failure;
 use mcp::{Annotations, ToolInfo, ToolOutput};
@@ -115,7 +115,7 @@ impl From<ToolOutput> for types::ToolOutput {
 
 impl From<types::Failure> for Failure {
     fn from(mut failure: types::Failure) -> Self {
-        // A plugin's error goes to the log and to a model, so it is no place for a flood.
+        // A plugin's error goes to the log and to a model, so its size is limited.
         const MAX_BYTES: usize = 64 << 10;
         failure.code.truncate(failure.code.floor_char_boundary(64));
         failure.message.truncate(failure.message.floor_char_boundary(MAX_BYTES));

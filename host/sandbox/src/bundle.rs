@@ -1,4 +1,5 @@
-//! What a component's bytes say about it before it is compiled. It may carry its `plugin.yaml` in a custom section.
+//! Reads a component's imports, exports and manifest without compiling it. A component may carry its `plugin.yaml` in a
+//! custom section.
 
 use config::{MAX_CONFIG_BYTES, PLUGIN_YAML, PluginKind, PluginManifest};
 use record::version_of;
@@ -21,11 +22,11 @@ pub struct Outline<'a> {
     manifest: Option<&'a [u8]>,
 }
 
-/// All that starting up needs to know of a component.
+/// Everything that the host needs to know about a component at start-up.
 #[derive(Serialize, Deserialize)]
 pub struct Summary {
     pub digest: String,
-    /// By what it exports.
+    /// The kind of plugin, as determined by the component's exports.
     pub kind: PluginKind,
     pub manifest: Option<PluginManifest>,
 }
@@ -54,11 +55,11 @@ impl<'a> Outline<'a> {
             }
             Ok(())
         });
-        read.map(|()| outline).map_err(|cause: wasmparser::BinaryReaderError| damaged(cause.message()))
+        read.map(|()| outline).map_err(|cause: wasmparser::BinaryReaderError| damaged_message(cause.message()))
     }
 }
 
-pub fn damaged(cause: impl std::fmt::Display) -> String {
+pub fn damaged_message(cause: impl std::fmt::Display) -> String {
     format!("it is cut short or damaged ({cause}); build or download it again")
 }
 
@@ -68,16 +69,23 @@ impl Summary {
         let exported = EXPORTS.into_iter().find(|(prefix, _)| outline.exports.iter().any(|it| it.starts_with(prefix)));
         let (_, kind) = exported
             .ok_or("it exports neither a world of openstation:plugin nor wasi:cli/run; start from `plugin new`")?;
-        let parse = |text: &[u8]| match text.len() as u64 > MAX_CONFIG_BYTES {
-            true => Err(format!("its {PLUGIN_YAML} is over {MAX_CONFIG_BYTES} bytes")),
-            false => PluginManifest::parse(format!("its {PLUGIN_YAML}"), &String::from_utf8_lossy(text))
-                .map_err(|it| it.to_string()),
+        let manifest = match outline.manifest {
+            Some(bytes) if bytes.len() as u64 > MAX_CONFIG_BYTES => {
+                return Err(format!("its {PLUGIN_YAML} is over {MAX_CONFIG_BYTES} bytes"));
+            }
+            Some(bytes) => {
+                let text = String::from_utf8_lossy(bytes);
+                let parsed = PluginManifest::parse(format!("its {PLUGIN_YAML}"), &text);
+                Some(parsed.map_err(|error| error.to_string())?)
+            }
+            None => None,
         };
-        Ok(Self { manifest: outline.manifest.map(parse).transpose()?, kind, digest: version_of(wasm) })
+        Ok(Self { manifest, kind, digest: version_of(wasm) })
     }
 }
 
-/// One file then holds the whole plugin, and one digest pins it. The last section of the name counts.
+/// Embeds `manifest` in the component, so that one file holds the whole plugin and one digest pins it. An earlier
+/// manifest stays in the file, but only the last one is read.
 pub fn attach_manifest(mut wasm: Vec<u8>, manifest: &str) -> Result<Vec<u8>, String> {
     if Outline::read(&wasm)?.manifest != Some(manifest.as_bytes()) {
         CustomSection { name: SECTION.into(), data: manifest.as_bytes().into() }.append_to_component(&mut wasm);

@@ -1,4 +1,4 @@
-//! Compiled code, tool lists and summaries, kept in the user's cache folder. Every entry can be made again.
+//! Caches compiled code, tool lists and summaries in the user's cache folder. Every entry can be rebuilt.
 
 use std::fs::{self, File, FileTimes, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -24,7 +24,8 @@ pub struct Cache {
 }
 
 impl Cache {
-    /// Loading compiled code is running it, so this refuses a folder that an agent or another user could write.
+    /// Opens the cache. Compiled code runs unchecked, so this refuses a folder that an agent or another user could
+    /// write.
     pub fn open(workspace_root: &Path) -> Result<Self> {
         let fallback = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
         let base = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|base| base.is_absolute());
@@ -37,7 +38,7 @@ impl Cache {
         Ok(Self { folder })
     }
 
-    /// One that can't be written is still read.
+    /// Returns the cache's folder, or fails if it can't be written. A read-only cache is still used for reading.
     pub fn writable_folder(&self) -> Result<&Path> {
         let access = rustix::fs::access(&self.folder, Access::WRITE_OK);
         access.map(|()| &*self.folder).with_context(|| format!("can't write {}", self.folder.display()))
@@ -52,74 +53,80 @@ impl Cache {
         let mut target = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut target);
         let name = format!("{}-{:x}", code.digest(), target.finish());
-        let (file, seal) = (self.folder.join(format!("{name}.cwasm")), format!("{name}.seal.json"));
+        let (file, seal_name) = (self.folder.join(format!("{name}.cwasm")), format!("{name}.seal.json"));
         let load = || {
-            // Damaged code would load, and then do anything at all. Hashing it would cost more than the start.
-            ensure!(self.fetch(&seal) == Some(seal_of(&file)?), "it isn't as it was written");
+            // Damaged code would load, and could then do anything. The seal is checked instead of a hash, because
+            // hashing would take longer than the rest of start-up.
+            ensure!(self.read_json(&seal_name) == Some(seal_of(&file)?), "it isn't as it was written");
             // SAFETY: only this user can write the folder, and entries appear whole, by rename, from `compile`.
             #[expect(unsafe_code, reason = "mapping compiled code is what makes a warm start fast")]
             Ok(unsafe { Component::deserialize_file(engine, &file) }?)
         };
         if let Ok(component) = load() {
-            // Reading a file doesn't set this on every filesystem.
+            // Pruning goes by access time, which some filesystems don't update on a read.
             let _ = File::open(&file).and_then(|it| it.set_times(FileTimes::new().set_accessed(SystemTime::now())));
             cache_pruning::prune_if_due(&self.folder);
             return Ok(component);
         }
 
-        // Two processes that start together compile once.
-        let _turn = File::create(file.with_extension("lock")).and_then(|lock| lock.lock().map(|()| lock));
+        // The lock makes two processes that start together compile only once.
+        let _lock = File::create(file.with_extension("lock")).and_then(|lock| lock.lock().map(|()| lock));
         load().or_else(|_| {
             let component = compile()?;
-            let stored = self
-                .store(&file, &component.serialize()?)
-                .and_then(|()| seal_of(&file))
-                .map(|it| self.keep(&seal, &it));
+            let stored = self.store(&file, &component.serialize()?).and_then(|()| seal_of(&file));
+            if let Ok(new_seal) = &stored {
+                self.write_json(&seal_name, new_seal);
+            }
             cache_pruning::prune(&self.folder);
-            // The mapped copy is shared with other processes, and its unused pages cost nothing.
-            Ok(stored.and_then(|()| load()).unwrap_or(component))
+            // Prefer the mapped copy: it is shared with other processes, and its unused pages cost nothing.
+            Ok(stored.and_then(|_| load()).unwrap_or(component))
         })
     }
 
     pub fn tools(&self, code: &Code) -> Option<Vec<Listed>> {
-        self.fetch(&format!("{}.listed.json", code.digest()))
+        self.read_json(&format!("{}.listed.json", code.digest()))
     }
 
     pub fn store_tools(&self, code: &Code, tools: &[Listed]) {
-        self.keep(&format!("{}.listed.json", code.digest()), &tools);
+        self.write_json(&format!("{}.listed.json", code.digest()), &tools);
     }
 
-    /// Spares reading and hashing a file that hasn't changed.
+    /// Returns the cached summary of `file` if the file hasn't changed, which avoids reading and hashing it. Otherwise
+    /// this calls `read`.
     pub fn summary(&self, file: &Path, read: impl Fn() -> Result<Summary, String>) -> Result<Summary, String> {
-        let (Some(stamp), started) = (FileStamp::of(file), SystemTime::now()) else { return read() };
+        let Some(stamp) = FileStamp::of(file) else { return read() };
+        let started = SystemTime::now();
         let name = format!("{}.summary.json", version_of(file.as_os_str().as_encoded_bytes()));
-        if let Some((_, summary)) = self.fetch(&name).filter(|(known, _): &(FileStamp, _)| *known == stamp) {
+        if let Some((cached_stamp, summary)) = self.read_json::<(FileStamp, Summary)>(&name)
+            && cached_stamp == stamp
+        {
             return Ok(summary);
         }
-        read().inspect(|summary| {
-            if stamp.had_settled_by(started) {
-                self.keep(&name, &(stamp, summary))
-            }
-        })
+        let summary = read()?;
+        if stamp.had_settled_by(started) {
+            self.write_json(&name, &(stamp, &summary));
+        }
+        Ok(summary)
     }
 
-    fn fetch<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+    fn read_json<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         serde_json::from_slice(&fs::read(self.folder.join(name)).ok()?).ok()
     }
 
-    /// If it can't be kept, it is only made again.
-    fn keep(&self, name: &str, value: &impl Serialize) {
+    /// Writes an entry. Errors are ignored, because a missing entry is rebuilt.
+    fn write_json(&self, name: &str, value: &impl Serialize) {
         let _ = self.store(&self.folder.join(name), serde_json::json!(value).to_string().as_bytes());
     }
 
     fn store(&self, file: &Path, bytes: &[u8]) -> Result<()> {
-        // The cache is safe to delete at any time, and must come back as private as it was.
+        // The cache may be deleted at any time, so its folder is recreated here with the same private permissions.
         own_folder::ensure(&self.folder)?;
         atomic::write(file, bytes, Some(Permissions::from_mode(0o600)))
     }
 }
 
-/// Unlike a stamp, it survives a copy of the cache that keeps times.
+/// Returns a file's seal: its length and modification time. Unlike a `FileStamp`, a seal stays valid when the cache is
+/// copied with its times preserved.
 fn seal_of(file: &Path) -> Result<(u64, SystemTime)> {
     let stat = file.metadata()?;
     Ok((stat.len(), stat.modified()?))

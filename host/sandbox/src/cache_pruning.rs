@@ -1,5 +1,6 @@
-//! Deletes what nothing has used lately from the compile cache. Each upgrade, and each build of a plugin, leaves some.
-//! A process that has a deleted file mapped keeps its copy, and anything that is needed again is made again.
+//! Deletes cache entries that haven't been used lately. Each upgrade, and each build of a plugin, leaves some behind.
+//!
+//! Deleting is safe: a process that has mapped a file keeps its copy, and an entry that is needed again is rebuilt.
 
 use std::cmp::Reverse;
 use std::fs;
@@ -9,10 +10,10 @@ use std::time::{Duration, SystemTime};
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const MAX_UNUSED: Duration = DAY.saturating_mul(30);
 const MAX_BYTES: u64 = 1 << 30;
-/// Its time says when the cache was last pruned.
+/// The file whose modification time says when the cache was last pruned.
 const STAMP: &str = "pruned";
 
-/// At most once a day, so that a start doesn't pay for it.
+/// Prunes at most once a day, so that most starts don't pay for it.
 pub fn prune_if_due(folder: &Path) {
     let age = folder.join(STAMP).metadata().ok().and_then(|stamp| stamp.modified().ok()?.elapsed().ok());
     if age.is_none_or(|age| age > DAY) {
@@ -25,7 +26,7 @@ pub fn prune(folder: &Path) {
     let _ = fs::File::create(folder.join(STAMP)).and_then(|stamp| stamp.set_modified(SystemTime::now()));
 }
 
-fn prune_to(folder: &Path, most_bytes: u64) {
+fn prune_to(folder: &Path, max_bytes: u64) {
     let describe = |entry: fs::DirEntry| {
         let file = entry.metadata().ok()?;
         Some((Reverse(file.accessed().ok()?.max(file.modified().ok()?)), file.len(), entry.path()))
@@ -37,12 +38,10 @@ fn prune_to(folder: &Path, most_bytes: u64) {
         let is_old = used.elapsed().is_ok_and(|unused| unused > MAX_UNUSED);
         let is_code = path.extension().is_some_and(|extension| extension == "cwasm");
         // A seal is needed for as long as its code is, however long ago it was written.
-        let is_needed = path
-            .to_str()
-            .and_then(|it| it.strip_suffix(".seal.json"))
-            .is_some_and(|it| Path::new(&format!("{it}.cwasm")).exists());
+        let seal_stem = path.to_str().and_then(|path| path.strip_suffix(".seal.json"));
+        let is_needed = seal_stem.is_some_and(|stem| Path::new(&format!("{stem}.cwasm")).exists());
         bytes += if is_code { size } else { 0 };
-        if (is_old && !is_needed) || (is_code && bytes > most_bytes) {
+        if (is_old && !is_needed) || (is_code && bytes > max_bytes) {
             let _ = fs::remove_file(path);
         }
     }

@@ -15,14 +15,14 @@ use crate::limits::Clock;
 /// A plugin that probes in a loop must not fill the log or the terminal.
 const MAX_REFUSALS: usize = 32;
 
-/// Whoever started a call, and wants to hear about it as it goes.
+/// Receives a call's progress messages and refusals as they happen.
 pub trait Listener: Send + Sync {
     fn progress(&self, message: &str);
     fn refused(&self, tool: &str, refusal: &Refusal);
 }
 
 pub struct Call {
-    /// The tool or executor, as the caller knows it.
+    /// The name of the tool or executor, as the caller knows it.
     pub(super) name: String,
     /// The gate that the plugin's stored state is kept under.
     pub(super) gate_label: String,
@@ -30,10 +30,11 @@ pub struct Call {
     pub(super) listener: Arc<dyn Listener>,
     pub(super) clock: Clock,
     refusals: Mutex<Vec<Refusal>>,
-    /// What it has met that needs an approval. That ends the run.
-    question: Mutex<Option<Refusal>>,
+    /// The first action that needed an approval. Such an action ends the run.
+    pending_approval: Mutex<Option<Refusal>>,
     has_lasting_effect: AtomicBool,
-    /// The variable behind the secret that was sent last, which is the one to blame for a refusal.
+    /// The environment variable of the secret that was sent last. It is named in the error if a server rejects the
+    /// credential.
     pub(super) last_secret: Mutex<Option<String>>,
 }
 
@@ -46,13 +47,13 @@ impl Call {
             listener,
             clock: Clock::default(),
             refusals: Mutex::default(),
-            question: Mutex::default(),
+            pending_approval: Mutex::default(),
             has_lasting_effect: AtomicBool::new(false),
             last_secret: Mutex::default(),
         })
     }
 
-    /// Whether it did something that discarding its writes doesn't take back.
+    /// Whether the call did something that discarding its writes doesn't undo, such as sending a request.
     pub fn has_lasting_effect(&self) -> bool {
         self.has_lasting_effect.load(Ordering::Relaxed)
     }
@@ -61,11 +62,12 @@ impl Call {
         self.refusals.lock().clone()
     }
 
-    pub fn question(&self) -> Option<Refusal> {
-        self.question.lock().clone()
+    pub fn pending_approval(&self) -> Option<Refusal> {
+        self.pending_approval.lock().clone()
     }
 
-    /// A tool that runs in the host has no clock, and gets all of a tool's time.
+    /// Returns the time that the call has left. A tool that runs in the host has no running clock, so it gets the full
+    /// time limit for a tool.
     pub fn time_left(&self) -> Duration {
         self.clock.time_left().unwrap_or(self.limits.tool_time())
     }
@@ -75,21 +77,22 @@ impl Call {
         self.clock.extend(by);
     }
 
-    /// For a wait that isn't the plugin's doing.
-    pub async fn off_the_clock<T>(&self, work: impl Future<Output = T>) -> T {
-        self.clock.stopped_for(work).await
+    /// Runs `work` without counting its time against the call. Use this for a wait that the plugin didn't cause.
+    pub async fn with_clock_paused<T>(&self, work: impl Future<Output = T>) -> T {
+        self.clock.paused_during(work).await
     }
 
-    pub fn note_lasting_effect(&self) {
+    pub fn mark_lasting_effect(&self) {
         self.has_lasting_effect.store(true, Ordering::Relaxed);
     }
 
-    /// Reports a refusal, once, and gives the failure for the guest.
+    /// Records a refusal, and returns the failure to give the guest. A refusal that needs an approval becomes the
+    /// pending approval. Any other is reported to the listener, once.
     pub fn refuse(&self, refusal: Refusal) -> Failure {
         let failure = Failure::forbidden(&refusal);
         let mut refusals = self.refusals.lock();
         if refusal.needs_approval() {
-            self.question.lock().get_or_insert(refusal);
+            self.pending_approval.lock().get_or_insert(refusal);
         } else if refusals.len() < MAX_REFUSALS && !refusals.contains(&refusal) {
             self.listener.refused(&self.name, &refusal);
             refusals.push(refusal);
@@ -97,11 +100,17 @@ impl Call {
         failure
     }
 
-    /// The guest's view of an error in one of the host's interfaces.
+    /// Converts an error from a host interface into the failure to give the guest. If the error is a refusal, it is
+    /// also recorded.
     pub fn report(&self, error: anyhow::Error) -> Failure {
-        match error.downcast_ref::<FileError>() {
-            Some(cause) if cause.is_refusal() => self.refuse(Refusal::new("open a file", cause)),
-            _ => error.downcast().map_or_else(Failure::from, |refusal| self.refuse(refusal)),
+        if let Some(cause) = error.downcast_ref::<FileError>()
+            && cause.is_refusal()
+        {
+            return self.refuse(Refusal::new("open a file", cause));
+        }
+        match error.downcast::<Refusal>() {
+            Ok(refusal) => self.refuse(refusal),
+            Err(error) => Failure::from(error),
         }
     }
 }

@@ -14,12 +14,12 @@ pub struct Code {
 
 enum Bytes {
     Compressed(&'static [u8]),
-    /// Read only if it has to be compiled.
+    /// The file is read only if the component has to be compiled.
     File(PathBuf),
 }
 
 impl Code {
-    /// From bytes that are compressed with zstd.
+    /// Wraps a built-in component, whose bytes are compressed with zstd.
     pub fn embedded(name: &str, compressed: &'static [u8], digest: &str) -> Self {
         Self { name: name.into(), bytes: Bytes::Compressed(compressed), digest: digest.into() }
     }
@@ -36,7 +36,8 @@ impl Code {
         &self.digest
     }
 
-    /// Never other bytes than the digest's, since what they compile to is cached under it.
+    /// Returns the component's bytes. Fails if a file no longer matches the digest, because the compiled code is cached
+    /// under that digest.
     pub fn wasm(&self) -> Result<Vec<u8>> {
         match &self.bytes {
             Bytes::Compressed(bytes) => Ok(zstd::decode_all(*bytes)?),

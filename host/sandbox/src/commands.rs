@@ -1,4 +1,4 @@
-//! The `commands` interface: one program, in an instance of its own, on the calling tool's files.
+//! The `commands` interface, which runs one program in its own instance, on the calling tool's files.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,9 +15,9 @@ use crate::{Call, Plugin, Sandbox, ToolContext};
 
 /// Everything that a command line can start.
 pub struct Programs {
-    /// It runs a script from the workspace, with the authority of the tool that started it.
+    /// The interpreter runs a script from the workspace, with the authority of the tool that started it.
     pub interpreter: Arc<Plugin>,
-    /// Each of these is held to its own authority too.
+    /// The installed commands, by name. Each is limited by its own authority as well as by the tool's.
     pub installed: BTreeMap<String, Arc<Plugin>>,
 }
 
@@ -34,11 +34,11 @@ impl Programs {
 
 impl commands::Host for Guest {
     async fn run(&mut self, line: String) -> HostResult<Finished> {
-        let finished = match self.using(Interface::Commands).cloned() {
+        let finished = match self.tool_context_for(Interface::Commands).cloned() {
             Ok(context) => run(&self.sandbox, &self.call, context, &line).await,
             Err(refusal) => Err(refusal.into()),
         };
-        self.answer(finished)
+        self.to_host_result(finished)
     }
 }
 
@@ -60,7 +60,7 @@ async fn run(sandbox: &Arc<Sandbox>, call: &Arc<Call>, context: ToolContext, lin
         [name, ..] if let Some(program) = programs.installed.get(name) => (program, Some(program.authority.clone())),
         _ => bail!(Failure::not_found(format!("there is no program `{}`; {}", words[0], programs.usage()))),
     };
-    // The tool waits while the program runs, so this limits no file operation but the program's.
+    // The tool waits while the program runs, so this limit applies only to the program's file operations.
     *files.view.program.lock() = own_authority;
     let launch = Launch { arguments: words, ..Launch::default() };
     let finished = sandbox.run_program(program, call, files.clone(), launch).await;

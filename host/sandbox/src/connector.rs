@@ -18,7 +18,8 @@ use crate::bindings::membership::MembershipPre;
 use crate::guest::{Guest, Task};
 use crate::{CALLS_AT_ONCE, Call, Listener, Plugin, Sandbox};
 
-/// What a listening connector calls back into. It is made for one connector, which can't speak for another.
+/// The callbacks for a listening connector. Each inbox belongs to one connector, so that no connector can speak for
+/// another.
 #[async_trait]
 pub trait Inbox: Send + Sync {
     fn deliver(&self, message: Message) -> Result<()>;
@@ -30,11 +31,11 @@ pub struct Connector {
     sandbox: Arc<Sandbox>,
     limits: Limits,
     listener: Arc<dyn Listener>,
-    room: Semaphore,
+    call_slots: Semaphore,
 }
 
 /// A new instance, and its exports.
-struct Running {
+struct Instance {
     store: Store<Guest>,
     service: Service,
 }
@@ -42,9 +43,9 @@ struct Running {
 /// Calls one export in a new instance, within the time that a tool call has.
 macro_rules! call_export {
     ($connector:ident.$export:ident($($argument:expr),*)) => {{
-        let _room = $connector.room.acquire().await;
+        let _permit = $connector.call_slots.acquire().await;
         let call = $connector.new_call();
-        let Running { mut store, service } = $connector.instantiate(&call, None).await?;
+        let Instance { mut store, service } = $connector.instantiate(&call, None).await?;
         let export = service.$export(&mut store, $($argument),*);
         let ran = call.clock.limit(call.limits.tool_time(), "toolSeconds", export).await;
         (ran.map_err(|error| store.data().explain(error))?, call)
@@ -53,10 +54,16 @@ macro_rules! call_export {
 
 impl Connector {
     pub fn new(sandbox: &Arc<Sandbox>, plugin: Plugin, limits: Limits, listener: Arc<dyn Listener>) -> Self {
-        Self { plugin: plugin.into(), sandbox: sandbox.clone(), limits, listener, room: Semaphore::new(CALLS_AT_ONCE) }
+        Self {
+            plugin: plugin.into(),
+            sandbox: sandbox.clone(),
+            limits,
+            listener,
+            call_slots: Semaphore::new(CALLS_AT_ONCE),
+        }
     }
 
-    /// Whether running this one in place of `other` would change nothing.
+    /// Whether both connectors have the same code, settings, grant, secrets and limits.
     pub fn is_same_as(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(|connector| {
             let Plugin { code, settings, grant, authority, .. } = &*connector.plugin;
@@ -68,7 +75,7 @@ impl Connector {
 
     pub async fn listen(&self, inbox: Arc<dyn Inbox>) -> Result<(), Failure> {
         let call = self.new_call();
-        let Running { mut store, service } = self.instantiate(&call, Some(inbox)).await?;
+        let Instance { mut store, service } = self.instantiate(&call, Some(inbox)).await?;
         let ran = service.call_listen(&mut store).await.map_err(|error| store.data().explain(error))?;
         explain_failure((ran, call))
     }
@@ -81,12 +88,14 @@ impl Connector {
         explain_failure(call_export!(self.call_look_up(space)))
     }
 
-    /// False for everyone, unless the connector holds `membership`.
+    /// Whether `handle` is a full member of the organisation. This is always false unless the connector is granted
+    /// `membership`.
     pub async fn is_member(&self, handle: &str) -> Result<bool, Failure> {
         if !self.plugin.authority.may_use(Interface::Membership) {
             return Ok(false);
         }
-        let (_room, call) = (self.room.acquire().await, self.new_call());
+        let _permit = self.call_slots.acquire().await;
+        let call = self.new_call();
         let linked = self.sandbox.load_as(&self.plugin, &call, MembershipPre::new).await.map_err(Failure::rejected)?;
         let mut store = Guest::store(&self.sandbox, &self.plugin, &call, Task::Connector(None))?;
         let ask = async {
@@ -94,7 +103,8 @@ impl Connector {
             instance.openstation_membership_members().call_is_member(&mut store, handle).await
         };
         let asked = call.clock.limit(call.limits.tool_time(), "toolSeconds", ask).await;
-        asked.map_err(|error| store.data().explain(error))?.map_err(|cause| Failure::failed(format!("{cause:.2000}")))
+        let answer = asked.map_err(|error| store.data().explain(error))?;
+        answer.map_err(|cause| Failure::failed(format!("{cause:.2000}")))
     }
 
     pub async fn read_thread(&self, address: &String) -> Result<Option<String>, Failure> {
@@ -117,17 +127,18 @@ impl Connector {
         Call::new(self.plugin.name(), "", self.limits, self.listener.clone())
     }
 
-    async fn instantiate(&self, call: &Arc<Call>, inbox: Option<Arc<dyn Inbox>>) -> Result<Running, Failure> {
+    async fn instantiate(&self, call: &Arc<Call>, inbox: Option<Arc<dyn Inbox>>) -> Result<Instance, Failure> {
         let linked = self.sandbox.load_as(&self.plugin, call, ConnectorPre::new).await?;
         let mut store = Guest::store(&self.sandbox, &self.plugin, call, Task::Connector(inbox))?;
         let instance =
             call.clock.limit(call.limits.tool_time(), "toolSeconds", linked.instantiate_async(&mut store)).await;
         let service = instance.map_err(|error| store.data().explain(error))?.openstation_plugin_service().clone();
-        Ok(Running { store, service })
+        Ok(Instance { store, service })
     }
 }
 
-/// Only the host knows which variable a refused credential came from, and why it refused a request itself.
+/// Adds to a connector's failure what only the host knows: which variable a rejected credential came from, or why the
+/// host refused a request.
 fn explain_failure<T>((outcome, call): (Result<T, impl Into<Failure>>, Arc<Call>)) -> Result<T, Failure> {
     outcome.map_err(Into::into).map_err(|mut failure| {
         match (&*failure.code, call.last_secret.lock().as_ref(), call.refusals().last()) {
@@ -150,12 +161,12 @@ impl Guest {
 
 impl inbox::Host for Guest {
     async fn deliver(&mut self, message: Message) -> HostResult<()> {
-        Guest::answer(self, self.inbox().and_then(|inbox| tokio::task::block_in_place(|| inbox.deliver(message))))
+        self.to_host_result(self.inbox().and_then(|inbox| tokio::task::block_in_place(|| inbox.deliver(message))))
     }
 
     async fn answer(&mut self, question: String, sender: String, approves: bool) -> HostResult<String> {
         let inbox = self.inbox();
         let outcome = async { inbox?.answer(&question, &sender, approves).await }.await;
-        Guest::answer(self, outcome)
+        self.to_host_result(outcome)
     }
 }

@@ -12,13 +12,13 @@ use crate::bindings::{
 use crate::guest::Guest;
 use crate::{filesystem, limits};
 
-/// How often running code yields, and so how soon a timeout or a cancellation bites.
+/// How often running code yields, and so how soon a timeout or a cancellation takes effect.
 const TICK: Duration = Duration::from_millis(20);
-/// Instances alive at once, besides those for parallel turns. Each slot adds to the start-up time.
+/// How many instances can exist at once, besides those for parallel turns. Each slot adds to the start-up time.
 const POOL_SLOTS: u32 = 64;
-/// One for the executor, one for a tool call, one for its script, and a share for connectors.
+/// A turn needs a slot each for its executor, a tool call and the tool's script. The fourth is for connectors.
 const SLOTS_PER_TURN: u32 = 4;
-/// Servers make more than this wait, so that a burst can't use up the slots.
+/// How many calls a server runs at once. Further calls wait, so that a burst can't use up the pool's slots.
 pub const CALLS_AT_ONCE: usize = POOL_SLOTS as usize / 4;
 /// Memory that a slot keeps mapped between calls, which spares small tools most page faults.
 const KEEP_RESIDENT_BYTES: usize = 8 << 20;
@@ -43,33 +43,37 @@ pub fn engine(parallel_turns: u32) -> Result<Engine> {
 
     let weak = engine.weak();
     std::thread::Builder::new().name("epoch".into()).spawn(move || {
-        while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+        while let Some(engine) = weak.upgrade() {
+            engine.increment_epoch();
+            // Holding the engine during the sleep would keep it alive.
+            drop(engine);
             std::thread::sleep(TICK);
         }
     })?;
     Ok(engine)
 }
 
-/// WASI 0.2 only: its preview 1 and 0.3 twins aren't compiled in, so there is no second filesystem.
+/// Links WASI 0.2 and the host's interfaces. WASI preview 1 and 0.3 aren't compiled in, so a guest has no second
+/// filesystem that bypasses the gate.
 pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     filesystem::replace_in(linker.allow_shadowing(true))?;
 
-    type Whole = HasSelf<Guest>;
-    types::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
-    settings::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
-    state::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
-    progress::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
-    notebooks::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
-    skills::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
-    commands::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
-    turn::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
-    billing::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
-    claude_code::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
-    inbox::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
-    websocket::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
-    mail::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
+    type HostData = HasSelf<Guest>;
+    types::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
+    settings::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
+    state::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
+    progress::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
+    notebooks::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
+    skills::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
+    commands::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
+    turn::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
+    billing::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
+    claude_code::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
+    inbox::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
+    websocket::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
+    mail::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
     Ok(linker)
 }

@@ -17,11 +17,11 @@ use crate::{Call, Meter, Plugin, Request, Sandbox};
 
 const MAX_CHECKPOINT_BYTES: usize = 16 << 20;
 
-/// What an executor calls back into. An error from any but `call_tool` ends the turn.
+/// The callbacks for an executor. An error from any method but `call_tool` ends the turn.
 #[async_trait]
 pub trait TurnHost: Send + Sync {
     fn tools(&self) -> Vec<ToolInfo>;
-    /// Differs for every conversation in the workspace.
+    /// Returns a key that is different for every conversation in the workspace.
     fn conversation(&self) -> String;
     fn meter(&self) -> Arc<dyn Meter>;
     fn say(&self, text: &str) -> Result<()>;
@@ -31,7 +31,7 @@ pub trait TurnHost: Send + Sync {
 }
 
 impl Sandbox {
-    /// Dropping the future cancels the turn, and any tool call in progress with it.
+    /// Runs one turn. Dropping the future cancels the turn, and any tool call in progress.
     pub async fn run_turn(
         self: &Arc<Self>,
         plugin: &Arc<Plugin>,
@@ -42,7 +42,8 @@ impl Sandbox {
         let linked = self.load_as(plugin, call, ExecutorPre::new).await?;
         let mut store = Guest::store(self, plugin, call, Task::Executor(turn))?;
         let run = async {
-            linked.instantiate_async(&mut store).await?.openstation_plugin_runner().call_run(&mut store, request).await
+            let instance = linked.instantiate_async(&mut store).await?;
+            instance.openstation_plugin_runner().call_run(&mut store, request).await
         };
         let ran = call.clock.limit(call.limits.turn_time(), "turnSeconds", run).await;
         Ok(ran.map_err(|error| store.data().explain(error))??)

@@ -16,25 +16,25 @@ use crate::executor::TurnHost;
 use crate::filesystem::Transaction;
 use crate::http::Network;
 use crate::limits::{MAX_HANDLES, MAX_OUTPUT_BYTES, MemoryLimit};
-use crate::load::misfit;
+use crate::load::interface_mismatch;
 use crate::plugin::Provenance;
 use crate::{Call, Inbox, Plugin, Sandbox, ToolContext, claude, limits};
 
-/// How much of a crashed plugin's standard error goes into the message.
-const LAST_WORDS_BYTES: usize = 2000;
+/// How much of the end of a crashed plugin's standard error goes into the error message.
+const STDERR_TAIL_BYTES: usize = 2000;
 const MAX_LINES_SHOWN: usize = 200;
-/// What one call to the host may copy out of the guest.
+/// The most bytes that one call to the host may copy out of the guest.
 const MAX_TRANSFER_BYTES: usize = 64 << 20;
 
-/// What an instance is for, which decides what it is handed.
+/// What an instance is for, which decides what it may use.
 pub enum Task {
-    /// Listing a plugin's tools, or seeing that it starts.
-    Catalogue,
+    /// Listing a plugin's tools, or checking that it starts.
+    Inspect,
     Tool(ToolContext),
     /// A command that a tool runs, or a hook.
     Program(Arc<Transaction>, Launch),
     Executor(Arc<dyn TurnHost>),
-    /// It has the inbox while it listens.
+    /// A connector, which has an inbox only while it listens.
     Connector(Option<Arc<dyn Inbox>>),
 }
 
@@ -42,7 +42,7 @@ pub enum Task {
 pub struct Launch {
     pub arguments: Vec<String>,
     pub input: String,
-    /// For a hook, which is given absolute paths: where the workspace appears, in place of `/`.
+    /// The path at which the workspace is mounted, if not `/`. Hooks need this because they are given absolute paths.
     pub root: Option<String>,
 }
 
@@ -59,8 +59,8 @@ pub struct Guest {
     http: WasiHttpCtx,
     pub network: Network,
     memory: MemoryLimit,
-    /// Whether its standard error has gone into a message.
-    was_quoted: AtomicBool,
+    /// Whether the guest's standard error has already been quoted in an error message.
+    is_stderr_reported: AtomicBool,
 }
 
 impl Guest {
@@ -95,7 +95,7 @@ impl Guest {
             wasi: wasi.build(),
             http: WasiHttpCtx::new(),
             claude: None,
-            was_quoted: AtomicBool::new(false),
+            is_stderr_reported: AtomicBool::new(false),
             task,
             table,
             stdout,
@@ -109,23 +109,24 @@ impl Guest {
         Ok(store)
     }
 
-    /// What the tool was handed, if it holds `interface`.
-    pub fn using(&self, interface: Interface) -> Result<&ToolContext, Refusal> {
+    /// Returns the tool's context, or a refusal unless this instance is a tool that is granted `interface`.
+    pub fn tool_context_for(&self, interface: Interface) -> Result<&ToolContext, Refusal> {
         match &self.task {
             Task::Tool(context) if self.plugin.authority.may_use(interface) => Ok(context),
             _ => Err(interface.refusal()),
         }
     }
 
-    /// A full pipe only fails the guest's write, which the guest may ignore.
+    /// Fails if the guest printed too much. A full pipe isn't enough to stop a guest, which may ignore the failed
+    /// write.
     pub fn check_output(&self) -> wasmtime::Result<()> {
-        match self.stdout.contents().len().max(self.stderr.contents().len()) > MAX_OUTPUT_BYTES {
-            true => Err(limits::exceeded(format!("printed more than {MAX_OUTPUT_BYTES} bytes"))),
-            false => Ok(()),
+        if self.stdout.contents().len() > MAX_OUTPUT_BYTES || self.stderr.contents().len() > MAX_OUTPUT_BYTES {
+            return Err(limits::exceeded(format!("printed more than {MAX_OUTPUT_BYTES} bytes")));
         }
+        Ok(())
     }
 
-    /// Says why the instance ended without an answer.
+    /// Converts the error that ended the instance into a failure that says what happened.
     pub fn explain(&self, error: wasmtime::Error) -> Failure {
         let name = &self.call.name;
         let error = self.check_output().err().unwrap_or(error);
@@ -138,21 +139,23 @@ impl Guest {
         let cause = match (error.downcast_ref::<Trap>(), error.downcast_ref::<I32Exit>()) {
             (Some(trap), _) => trap.to_string(),
             (_, Some(I32Exit(status))) => format!("it exited with status {status}"),
-            _ if format!("{error:#}").contains("type mismatch") => return misfit(name, "its exports", error).into(),
+            _ if format!("{error:#}").contains("type mismatch") => {
+                return interface_mismatch(name, "its exports", error).into();
+            }
             _ => format!("{error:#}"),
         };
-        self.was_quoted.store(true, Ordering::Relaxed);
+        self.is_stderr_reported.store(true, Ordering::Relaxed);
         let stderr = self.stderr.contents();
-        let last_words = String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(LAST_WORDS_BYTES)..]);
-        Failure::failed(format!("{name} crashed: {cause}\n{}", last_words.trim()).trim_end())
+        let stderr_tail = String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(STDERR_TAIL_BYTES)..]);
+        Failure::failed(format!("{name} crashed: {cause}\n{}", stderr_tail.trim()).trim_end())
     }
 }
 
-/// Shows its author what a linked plugin printed.
+/// Shows what a linked plugin printed, to help its author debug it.
 impl Drop for Guest {
     fn drop(&mut self) {
         if self.plugin.provenance == Provenance::Linked && !matches!(self.task, Task::Program(..)) {
-            let stderr = if *self.was_quoted.get_mut() { Default::default() } else { self.stderr.contents() };
+            let stderr = if *self.is_stderr_reported.get_mut() { Default::default() } else { self.stderr.contents() };
             let printed = [self.stdout.contents(), stderr].concat();
             for line in String::from_utf8_lossy(&printed).lines().take(MAX_LINES_SHOWN) {
                 self.call.listener.progress(&format!("{} printed: {line:.1000}", self.plugin.name()));
@@ -162,15 +165,15 @@ impl Drop for Guest {
 }
 
 impl Task {
-    /// Whether the plugin's settings, state and network are this instance's to use.
-    pub fn is_plugin(&self) -> bool {
+    /// Whether this instance may use the plugin's settings, stored state and network access.
+    pub fn has_plugin_access(&self) -> bool {
         matches!(self, Self::Tool(..) | Self::Executor(_) | Self::Connector(_))
     }
 
     pub fn transaction(&self) -> Option<&Arc<Transaction>> {
         match self {
             Self::Tool(ToolContext { files, .. }) | Self::Program(files, _) => Some(files),
-            Self::Catalogue | Self::Executor(_) | Self::Connector(_) => None,
+            Self::Inspect | Self::Executor(_) | Self::Connector(_) => None,
         }
     }
 }

@@ -1,12 +1,13 @@
-//! Runs WASI components with only what they were handed. It knows no tool and no note.
+//! Runs WASI components with only the access that they were granted. This crate knows no particular tool or note.
 //!
 //! - [`Sandbox`] is the entry point. `tool`, `executor`, `connector` and `program` each run one kind of component.
 //! - `bundle`, `code`, `load`, `cache` and `engine` take a component from bytes to linked code.
-//! - `guest` is the host's side of one instance, [`Call`] is what the host notices while it runs, and `limits` bounds it.
+//! - `guest` is the host's side of one instance, [`Call`] records what happens during a run, and `limits` bounds what a
+//!   run may use.
 //! - Each capability has a module, which checks the grant: `filesystem`, `http`, `websocket`, `mail`, `commands`,
 //!   `skills`, `notebooks`, `claude` and, for settings and stored state, `basics`. `engine` links them all.
-//! - Where a component calls back into the layers above, there is a trait for them to implement: [`TurnHost`], [`Meter`],
-//!   [`Notebooks`], [`Inbox`] and [`Listener`].
+//! - A component calls back into the rest of the host through traits that other crates implement: [`TurnHost`],
+//!   [`Meter`], [`Notebooks`], [`Inbox`] and [`Listener`].
 
 mod basics;
 mod bindings;
@@ -70,14 +71,14 @@ pub struct Sandbox {
 
     parallel_turns: u32,
     linker: OnceLock<Result<Linker<Guest>>>,
-    /// Without one, everything still works and each start compiles again.
+    /// If the cache can't be opened, everything still works, but each start compiles again.
     cache: Result<Cache>,
-    /// By digest.
+    /// The components that have been linked, by digest.
     loaded: Mutex<HashMap<String, InstancePre<Guest>>>,
     clients: http::Clients,
-    canned: OnceLock<http::Canned>,
-    claude_queue: claude::Queue,
-    claude_login: claude::KnownLogin,
+    fake_network: OnceLock<http::FakeNetwork>,
+    claude_queue: claude::SlotQueue,
+    claude_login: claude::LoginCache,
 }
 
 impl Sandbox {
@@ -88,22 +89,22 @@ impl Sandbox {
             loaded: Mutex::default(),
 
             clients: http::Clients::default(),
-            canned: OnceLock::new(),
-            claude_queue: claude::Queue::default(),
-            claude_login: claude::KnownLogin::default(),
+            fake_network: OnceLock::new(),
+            claude_queue: claude::SlotQueue::default(),
+            claude_login: claude::LoginCache::default(),
             workspace,
             state,
             parallel_turns,
         })
     }
 
-    /// Made, with its engine, on first use. Many commands run no component.
+    /// Returns the linker. It and its engine are created on first use, because many commands run no component.
     fn linker(&self) -> Result<&Linker<Guest>> {
         let made = self.linker.get_or_init(|| engine::linker(&engine::engine(self.parallel_turns)?));
         made.as_ref().map_err(|error| anyhow!("can't start the Wasm engine: {error:#}"))
     }
 
-    /// Where compiled code is kept, or why it isn't.
+    /// Returns the folder where compiled code is cached, or a warning that says why there is none.
     pub fn cache_folder(&self) -> Result<&Path, String> {
         let problem = |error: &anyhow::Error| {
             format!("compiled code isn't cached, so every start is slow: {error:#}; set XDG_CACHE_HOME")
@@ -111,11 +112,12 @@ impl Sandbox {
         self.cache.as_ref().map_err(problem)?.writable_folder().map_err(|error| problem(&error))
     }
 
-    /// From now on no request leaves the process: `answer` gives each response, or says why there is none.
+    /// Replaces the network, for testing a plugin. From now on no request leaves the process: `answer` returns each
+    /// response, or says why there is none.
     pub fn replace_network(
         &self,
         answer: impl Fn(&reqwest::Request) -> Result<reqwest::Response, String> + Send + Sync + 'static,
     ) {
-        let _ = self.canned.set(Box::new(answer));
+        let _ = self.fake_network.set(Box::new(answer));
     }
 }

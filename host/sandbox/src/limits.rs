@@ -7,20 +7,20 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
 use wasmtime::ResourceLimiter;
 
-/// For a result, and for each of standard output and error.
+/// The limit for a result, and separately for standard output and for standard error.
 pub const MAX_OUTPUT_BYTES: usize = 1 << 20;
-/// Files, streams and requests. It keeps one guest from using up the process's descriptors.
+/// The limit on open files, streams and requests. It keeps one guest from using up the process's descriptors.
 pub const MAX_HANDLES: usize = 256;
 pub const MAX_STAGED_BYTES: usize = 16 << 20;
 pub const MAX_STAGED_PATHS: usize = 1000;
 pub const MAX_TABLE_ELEMENTS: usize = 50_000;
 
-/// The trap that ends a call which went past a limit. It reads on from the plugin's name.
+/// Returns the trap that ends a call which exceeded a limit. `what` completes the sentence "NAME was stopped: it …".
 pub fn exceeded(what: String) -> wasmtime::Error {
     wasmtime::Error::new(Failure::limit_exceeded(what))
 }
 
-/// Counts all of an instance's memories together.
+/// Limits the total size of all of an instance's memories.
 pub struct MemoryLimit {
     limit: usize,
     used: usize,
@@ -35,10 +35,10 @@ impl MemoryLimit {
 impl ResourceLimiter for MemoryLimit {
     fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
         self.used = self.used.saturating_add(desired - current);
-        match self.used > self.limit {
-            true => Err(exceeded(format!("needed more than {} MB of memory (limits.memoryMb)", self.limit >> 20))),
-            false => Ok(true),
+        if self.used > self.limit {
+            return Err(exceeded(format!("needed more than {} MB of memory (limits.memoryMb)", self.limit >> 20)));
         }
+        Ok(true)
     }
 
     fn table_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
@@ -46,15 +46,17 @@ impl ResourceLimiter for MemoryLimit {
     }
 }
 
-/// Wall time, sleeping included, less the time that the host spends compiling and indexing.
+/// Enforces a call's time limit. It counts wall time, including sleep, but not the time that the host spends on its own
+/// work, such as compiling and indexing.
 #[derive(Default)]
 pub struct Clock {
-    /// `None` while stopped.
+    /// This is `None` before the clock starts and while it is paused.
     deadline: Mutex<Option<Instant>>,
 }
 
 impl Clock {
-    /// Runs `work`, and drops it if it outlasts `limit`. `setting` is the limit's key.
+    /// Runs `work`, and drops it if it takes longer than `limit`. `setting` is the key under `limits` that the error
+    /// names.
     pub async fn limit<T>(
         &self,
         limit: Duration,
@@ -69,7 +71,7 @@ impl Clock {
         }
     }
 
-    pub async fn stopped_for<T>(&self, work: impl Future<Output = T>) -> T {
+    pub async fn paused_during<T>(&self, work: impl Future<Output = T>) -> T {
         let left = self.time_left();
         *self.deadline.lock() = None;
         let done = work.await;
@@ -82,7 +84,9 @@ impl Clock {
     }
 
     pub fn extend(&self, by: Duration) {
-        self.deadline.lock().iter_mut().for_each(|deadline| *deadline += by);
+        if let Some(deadline) = self.deadline.lock().as_mut() {
+            *deadline += by;
+        }
     }
 
     async fn expiry(&self) {

@@ -1,4 +1,4 @@
-//! Compiles and links a component, and says what to do about one that doesn't fit.
+//! Compiles and links a component, and explains how to fix one whose interfaces don't match the host's.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,19 +10,22 @@ use wasmtime_wasi::p2::bindings::CommandPre;
 
 use crate::bindings::connector::ConnectorPre;
 use crate::bindings::executor::ExecutorPre;
-use crate::bundle::damaged;
+use crate::bundle::damaged_message;
 use crate::code::Code;
 use crate::guest::{Guest, Task};
 use crate::{Call, Listener, Plugin, Sandbox, Summary};
 
 const PACKAGE: &str = "openstation:plugin";
-/// That of `wit/`.
+/// The version of the package in `wit/`.
 const VERSION: [u64; 3] = [1, 0, 0];
 
 impl Sandbox {
     pub fn summarise(&self, file: &Path) -> Result<Summary, String> {
         let read = || Summary::of(&read_component(file).map_err(|cause| cause.to_string())?);
-        self.cache.as_ref().map_or_else(|_| read(), |cache| cache.summary(file, read))
+        match &self.cache {
+            Ok(cache) => cache.summary(file, read),
+            Err(_) => read(),
+        }
     }
 
     pub(super) async fn load(
@@ -33,25 +36,27 @@ impl Sandbox {
         if let Some(loaded) = self.loaded.lock().get(code.digest()) {
             return Ok(loaded.clone());
         }
-        // On a thread of its own, so that it finishes, and is kept, even if the turn is cancelled.
+        // Compiling runs on its own thread, so that it finishes and is cached even if the turn is cancelled.
         let (sandbox, code, listener) = (self.clone(), code.clone(), listener.clone());
         tokio::task::spawn_blocking(move || sandbox.link(&code, &*listener)).await?
     }
 
-    /// As one of the generated `…Pre` types.
+    /// Loads a plugin as one of the generated `…Pre` types, which checks its exports.
     pub(super) async fn load_as<T>(
         self: &Arc<Self>,
         plugin: &Plugin,
         call: &Call,
         world: fn(InstancePre<Guest>) -> wasmtime::Result<T>,
     ) -> Result<T> {
-        world(self.load(&plugin.code, &call.listener).await?)
-            .map_err(|cause| misfit(plugin.name(), "its exports", cause))
+        let linked = self.load(&plugin.code, &call.listener).await?;
+        world(linked).map_err(|cause| interface_mismatch(plugin.name(), "its exports", cause))
     }
 
-    /// Fails unless the plugin could be run as the kind that it says it is. It is handed nothing.
+    /// Checks that the plugin could run as the kind that its manifest declares. It gets no files, settings or network
+    /// for the check.
     pub async fn examine(self: &Arc<Self>, plugin: &Arc<Plugin>, call: &Arc<Call>) -> Result<()> {
-        let (mut store, limit) = (Guest::store(self, plugin, call, Task::Catalogue)?, call.limits.tool_time());
+        let mut store = Guest::store(self, plugin, call, Task::Inspect)?;
+        let limit = call.limits.tool_time();
         let started = match plugin.manifest.kind {
             PluginKind::Tool => return self.list_tools(plugin, call).await.map(drop),
             PluginKind::Command => return self.load_as(plugin, call, CommandPre::new).await.map(drop),
@@ -72,14 +77,18 @@ impl Sandbox {
         let engine = linker.engine();
         let compile = || {
             listener.progress(&format!("compiling {name} for its first use"));
-            Component::new(engine, code.wasm()?).map_err(|cause| anyhow!("{name}: {}", damaged(format!("{cause:#}"))))
+            Component::new(engine, code.wasm()?)
+                .map_err(|cause| anyhow!("{name}: {}", damaged_message(format!("{cause:#}"))))
         };
         let component = match &self.cache {
             Ok(cache) => cache.component(engine, code, compile)?,
             Err(_) => compile()?,
         };
-        let shape = component.component_type();
-        let interfaces = shape.imports(engine).map(|(name, _)| name).chain(shape.exports(engine).map(|(name, _)| name));
+        let component_type = component.component_type();
+        let interfaces = component_type
+            .imports(engine)
+            .map(|(name, _)| name)
+            .chain(component_type.exports(engine).map(|(name, _)| name));
         for (interface, version) in interfaces.filter(|it| it.starts_with(PACKAGE)).filter_map(|it| it.split_once('@'))
         {
             let numbers: Vec<u64> = version.split('.').map(|part| part.parse().unwrap_or(u64::MAX)).collect();
@@ -89,7 +98,8 @@ impl Sandbox {
                 own_version()
             );
         }
-        let linked = linker.instantiate_pre(&component).map_err(|cause| misfit(name, "its imports", cause))?;
+        let linked =
+            linker.instantiate_pre(&component).map_err(|cause| interface_mismatch(name, "its imports", cause))?;
         self.loaded.lock().insert(code.digest().into(), linked.clone());
         Ok(linked)
     }
@@ -99,17 +109,21 @@ fn own_version() -> String {
     format!("{PACKAGE}@{}", VERSION.map(|number| number.to_string()).join("."))
 }
 
-/// Wasmtime's error names the interface and its version first, and what differs last.
-pub fn misfit(name: &str, side: &str, error: wasmtime::Error) -> anyhow::Error {
-    let (whole, cause) = (format!("{error:#}"), error.root_cause().to_string());
-    let interface = whole.split('`').skip(1).step_by(2).find(|word| word.contains(':')).unwrap_or(side);
-    let (own, is_unknown) = (own_version(), cause.contains("implementation is missing"));
-    match is_unknown {
-        true => anyhow!(
+/// Rewords wasmtime's error for an interface that doesn't match the host's. That error names the interface and its
+/// version first, and the difference last. `side` is used in the message if no interface is named.
+pub fn interface_mismatch(name: &str, side: &str, error: wasmtime::Error) -> anyhow::Error {
+    let message = format!("{error:#}");
+    let cause = error.root_cause().to_string();
+    let mut quoted_words = message.split('`').skip(1).step_by(2);
+    let interface = quoted_words.find(|word| word.contains(':')).unwrap_or(side);
+    let own = own_version();
+    if cause.contains("implementation is missing") {
+        anyhow!(
             "{name} needs {interface}, which isn't all in {own} or in the WASI 0.2 that plugins get; build it without that import"
-        ),
-        false => anyhow!(
+        )
+    } else {
+        anyhow!(
             "{name} has another shape for {interface} than {own} and WASI 0.2 do ({cause}); delete its wit/ folder and run `plugin build`"
-        ),
+        )
     }
 }

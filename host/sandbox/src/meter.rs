@@ -9,15 +9,16 @@ use record::state::{EntryId, Tokens};
 pub trait Meter: Send + Sync {
     /// Fails once a budget is used up.
     async fn check(&self) -> Result<(), Failure>;
-    /// The same, for a request of this size that is about to be sent.
+    /// Like `check`, and also records an estimate for a request of this size that is about to be sent.
     async fn begin(&self, bytes: usize) -> Result<EntryId, Failure>;
-    /// The service turned the request down, or never got it.
+    /// Removes the estimate for a request that the service rejected or never received.
     fn cancel(&self, request: EntryId);
-    /// What the last request has taken so far, as the host has seen it.
+    /// Records the tokens that the host itself has seen the last request use so far.
     fn observe(&self, model: &str, tokens: Tokens) -> Result<()>;
-    /// The plugin's word on the last request's cost. This and `mark_estimated` come before `report`.
+    /// Records the cost that the plugin reports for the last request. This and `mark_estimated` are called before
+    /// `report`.
     fn report_cost(&self, usd: f64);
     fn mark_estimated(&self);
-    /// The plugin's word on the last request, which ends it.
+    /// Records the tokens that the plugin reports for the last request, which completes that request.
     fn report(&self, model: &str, tokens: Tokens) -> Result<()>;
 }

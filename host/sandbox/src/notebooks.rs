@@ -8,13 +8,13 @@ use crate::bindings::notebooks;
 use crate::guest::Guest;
 
 pub trait Notebooks: Send + Sync {
-    /// The arguments and the result are JSON. It may block.
+    /// Runs the operation named `tool`. The arguments and the result are JSON. This may block.
     fn call(&self, tool: &str, arguments: &str) -> Result<String>;
 }
 
 impl notebooks::Host for Guest {
     async fn call(&mut self, tool: String, arguments: String) -> HostResult<String> {
-        let run = || self.using(Interface::Notebooks)?.notebooks.call(&tool, &arguments);
-        self.answer(tokio::task::block_in_place(run))
+        let run = || self.tool_context_for(Interface::Notebooks)?.notebooks.call(&tool, &arguments);
+        self.to_host_result(tokio::task::block_in_place(run))
     }
 }

@@ -11,14 +11,14 @@ use crate::Code;
 pub enum Provenance {
     BuiltIn,
     Pinned,
-    /// It is loaded from its author's folder, so what it prints is shown.
+    /// The plugin is loaded from its author's folder, so what it prints is shown.
     Linked,
 }
 
 pub struct Plugin {
     pub manifest: PluginManifest,
     pub provenance: Provenance,
-    /// The manifest's defaults, with the workspace's values in their place.
+    /// The manifest's default settings, overridden by the workspace's.
     pub settings: Settings,
     pub grant: Capabilities,
     pub authority: Arc<Authority>,
@@ -30,7 +30,7 @@ impl Plugin {
         self.provenance == Provenance::BuiltIn
     }
 
-    /// An executor's setting of that name.
+    /// Returns an executor's `model` setting.
     pub fn model(&self) -> Option<&str> {
         self.settings.get("model")?.as_str()
     }

@@ -14,7 +14,8 @@ use crate::guest::{Guest, Launch, Task};
 use crate::{Call, Finished, Plugin, Sandbox};
 
 impl Sandbox {
-    /// It has the view's files and `input`, and no network, state or variables of the host's.
+    /// Runs a hook's script with the view's files, and with `input` on standard input. The script gets no network, no
+    /// stored state and none of the host's environment variables.
     pub async fn run_hook(
         self: &Arc<Self>,
         interpreter: &Arc<Plugin>,
@@ -40,18 +41,21 @@ impl Sandbox {
         transaction: Arc<Transaction>,
         launch: Launch,
     ) -> Result<Finished> {
-        let program = CommandPre::new(call.clock.stopped_for(self.load(&plugin.code, &call.listener)).await?)?;
+        let program = CommandPre::new(call.clock.paused_during(self.load(&plugin.code, &call.listener)).await?)?;
         let mut store = Guest::store(self, plugin, call, Task::Program(transaction.clone(), launch))?;
         let ended =
             async { program.instantiate_async(&mut store).await?.wasi_cli_run().call_run(&mut store).await }.await;
         let status = match ended {
             Ok(result) => Ok(i32::from(result.is_err())),
-            Err(error) => error.downcast_ref().map(|I32Exit(status)| *status).ok_or(error),
+            Err(error) => match error.downcast_ref::<I32Exit>() {
+                Some(I32Exit(status)) => Ok(*status),
+                None => Err(error),
+            },
         };
         let guest = store.data();
         let status = status.and_then(|status| guest.check_output().map(|()| status));
         if !matches!(status, Ok(0)) {
-            transaction.spoil();
+            transaction.mark_command_failed();
         }
         let status = status.map_err(|error| guest.explain(error))?;
         Ok(Finished { status, stdout: guest.stdout.contents().into(), stderr: guest.stderr.contents().into() })

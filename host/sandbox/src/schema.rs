@@ -1,11 +1,12 @@
-//! A tool's JSON Schema. It is a stranger's, and it runs in the host, so its cost is bounded and it can load nothing.
+//! Compiles a tool's JSON Schema, and checks arguments against it. The schema is untrusted and runs in the host, so its
+//! cost is bounded and it can't load other documents.
 
 use boon::{Compiler, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
 use serde_json::Value;
 
-/// With each `$ref` written out.
+/// The most JSON values that a schema may have once each `$ref` is expanded.
 const MAX_VALUES: usize = 5000;
-/// In all of one plugin's schemas. Each can take a tenth of a second to compile.
+/// The most regular expressions in all of one plugin's schemas. Each can take a tenth of a second to compile.
 const MAX_PATTERNS: usize = 200;
 const MAX_DEPTH: usize = 64;
 const MAX_PROBLEMS_SHOWN: usize = 5;
@@ -14,19 +15,20 @@ const LOCATION: &str = "urn:schema";
 pub struct Schema(Schemas, SchemaIndex);
 
 impl Schema {
-    /// `patterns` counts on from those in the plugin's other schemas.
+    /// Compiles `schema`. `patterns` is the running total of regular expressions in the plugin's schemas, and this adds
+    /// to it.
     pub fn compile(schema: &Value, patterns: &mut usize) -> Result<Self, String> {
         if schema["type"] != "object" {
             return Err("it must be JSON with `\"type\": \"object\"`".into());
         }
-        weigh(schema, schema, 0, &mut 0)?;
+        check_complexity(schema, schema, 0, &mut 0)?;
         let own = count_patterns(schema);
         *patterns += own;
         if own > 0 && *patterns > MAX_PATTERNS {
             return Err(format!("the plugin's schemas have over {MAX_PATTERNS} regular expressions; use fewer"));
         }
         let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
-        // The default one reads files.
+        // The default loader reads files, so it is replaced with one that loads nothing.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
         let cause = |error| match error {
             boon::CompileError::ValidationError { src, .. } => explain(&src),
@@ -42,16 +44,20 @@ impl Schema {
     }
 }
 
-fn weigh(root: &Value, value: &Value, depth: usize, count: &mut usize) -> Result<(), String> {
+/// Walks the schema with each `$ref` expanded. Fails if it is too large or too deep, or uses a keyword that this walk
+/// can't follow.
+fn check_complexity(root: &Value, value: &Value, depth: usize, count: &mut usize) -> Result<(), String> {
     *count += 1;
     if *count > MAX_VALUES || depth > MAX_DEPTH {
         return Err(format!("it refers to itself, or has over {MAX_VALUES} values or {MAX_DEPTH} levels; simplify it"));
     }
-    let mut inside: Vec<&Value> = value.as_array().into_iter().flatten().collect();
+    let mut children: Vec<&Value> = value.as_array().into_iter().flatten().collect();
     for (key, child) in value.as_object().into_iter().flatten() {
-        inside.push(match (&**key, child.as_str()) {
+        children.push(match (&**key, child.as_str()) {
             ("$ref", Some(target)) => {
-                (target.strip_prefix('#').filter(|it| !it.contains('%')).and_then(|it| root.pointer(it)))
+                let pointer = target.strip_prefix('#').filter(|pointer| !pointer.contains('%'));
+                pointer
+                    .and_then(|pointer| root.pointer(pointer))
                     .ok_or(format!("its `$ref` to {target:?} is not to a part of itself, like \"#/$defs/name\""))?
             }
             ("$dynamicRef" | "$recursiveRef", Some(_)) => return Err(format!("`{key}` isn't supported")),
@@ -61,28 +67,29 @@ fn weigh(root: &Value, value: &Value, depth: usize, count: &mut usize) -> Result
             _ => child,
         });
     }
-    inside.into_iter().try_for_each(|child| weigh(root, child, depth + 1, count))
+    children.into_iter().try_for_each(|child| check_complexity(root, child, depth + 1, count))
 }
 
 fn count_patterns(value: &Value) -> usize {
     let own =
         usize::from(value["pattern"].is_string()) + value["patternProperties"].as_object().map_or(0, |it| it.len());
-    let inside = value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|it| it.values()));
-    own + inside.map(count_patterns).sum::<usize>()
+    let children =
+        value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|it| it.values()));
+    own + children.map(count_patterns).sum::<usize>()
 }
 
 fn explain(error: &ValidationError<'_, '_>) -> String {
-    fn leaves(error: &ValidationError<'_, '_>, found: &mut Vec<String>) {
+    fn collect_leaves(error: &ValidationError<'_, '_>, found: &mut Vec<String>) {
         if error.causes.is_empty() && found.len() < MAX_PROBLEMS_SHOWN {
             let place = error.instance_location.to_string();
             let problem =
                 format!("{}{}{}", place.trim_start_matches('/'), if place.is_empty() { "" } else { ": " }, error.kind);
             found.push(problem.chars().take(300).collect());
         }
-        error.causes.iter().for_each(|cause| leaves(cause, found));
+        error.causes.iter().for_each(|cause| collect_leaves(cause, found));
     }
     let mut found = Vec::new();
-    leaves(error, &mut found);
+    collect_leaves(error, &mut found);
     found.join("; ")
 }
 

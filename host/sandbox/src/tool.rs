@@ -17,14 +17,16 @@ use crate::{Call, Notebooks, Plugin, Programs, Sandbox, Schema};
 
 const MAX_TOOLS: usize = 256;
 
+/// A tool as its plugin lists it.
 #[derive(Serialize, Deserialize)]
 pub struct Listed {
     pub info: ToolInfo,
-    /// Found once, since checking a schema takes longer than a whole warm start.
+    /// The reason that one of the tool's schemas can't be used. It is cached with the list, since checking a schema
+    /// takes longer than a whole warm start.
     pub bad_schema: Option<String>,
 }
 
-/// What a tool is handed for one call. It can use each part only as far as its authority goes.
+/// What a tool is given for one call. The tool can use each part only as far as its authority allows.
 #[derive(Clone)]
 pub struct ToolContext {
     pub files: Arc<Transaction>,
@@ -33,21 +35,18 @@ pub struct ToolContext {
 }
 
 impl Sandbox {
-    /// Comes from the cache when it can, so that a component is loaded only once it is called.
+    /// Lists a plugin's tools. The list comes from the cache if possible, so that a component isn't loaded until it is
+    /// called.
     pub async fn list_tools(self: &Arc<Self>, plugin: &Arc<Plugin>, call: &Arc<Call>) -> Result<Vec<Listed>> {
         let (code, cache) = (&plugin.code, self.cache.as_ref().ok());
         if let Some(tools) = cache.and_then(|cache| cache.tools(code)) {
             return Ok(tools);
         }
         let linked = self.load_as(plugin, call, ToolPre::new).await?;
-        let mut store = Guest::store(self, plugin, call, Task::Catalogue)?;
+        let mut store = Guest::store(self, plugin, call, Task::Inspect)?;
         let list = async {
-            let tools = linked
-                .instantiate_async(&mut store)
-                .await?
-                .openstation_plugin_tools()
-                .call_list_tools(&mut store)
-                .await?;
+            let instance = linked.instantiate_async(&mut store).await?;
+            let tools = instance.openstation_plugin_tools().call_list_tools(&mut store).await?;
             let size = |tool: &types::ToolInfo| {
                 tool.name.len()
                     + tool.description.len()
@@ -60,22 +59,26 @@ impl Sandbox {
             Ok(tools)
         };
         let listed = call.clock.limit(call.limits.tool_time(), "toolSeconds", list).await;
+        let listed = listed.map_err(|error| store.data().explain(error))?;
+
         let mut patterns = 0;
-        let check = |info: ToolInfo| {
+        let mut tools = Vec::new();
+        for info in listed {
+            let info = ToolInfo::from(info);
             let bad_schema = info
                 .output_schema
                 .iter()
                 .chain([&info.input_schema])
-                .find_map(|it| tokio::task::block_in_place(|| Schema::compile(it, &mut patterns)).err());
-            Listed { info, bad_schema }
-        };
-        let tools: Vec<_> =
-            listed.map_err(|error| store.data().explain(error))?.into_iter().map(Into::into).map(check).collect();
-        cache.into_iter().for_each(|cache| cache.store_tools(code, &tools));
+                .find_map(|schema| tokio::task::block_in_place(|| Schema::compile(schema, &mut patterns)).err());
+            tools.push(Listed { info, bad_schema });
+        }
+        if let Some(cache) = cache {
+            cache.store_tools(code, &tools);
+        }
         Ok(tools)
     }
 
-    /// Nothing reaches the disk here. What the tool writes is staged in `context.files`.
+    /// Calls one tool. Its writes are staged in `context.files`, and nothing reaches the disk here.
     pub async fn call_tool(
         self: &Arc<Self>,
         plugin: &Arc<Plugin>,
@@ -93,17 +96,22 @@ impl Sandbox {
             store.data().check_output()?;
             let size =
                 |output: &types::ToolOutput| output.text.len().max(output.structured.as_ref().map_or(0, String::len));
-            match result.as_ref().map_or(0, size) > MAX_OUTPUT_BYTES {
-                true => Err(exceeded(format!("returned more than {MAX_OUTPUT_BYTES} bytes"))),
-                false => Ok(result),
+            if result.as_ref().map_or(0, size) > MAX_OUTPUT_BYTES {
+                return Err(exceeded(format!("returned more than {MAX_OUTPUT_BYTES} bytes")));
             }
+            Ok(result)
         };
         let ran = call.clock.limit(call.limits.tool_time(), "toolSeconds", run).await;
         let output = ran.map_err(|error| store.data().explain(error))??;
 
-        let structured = output.structured.map(|json| serde_json::from_str(&json).map(Value::Object)).transpose();
-        let structured =
-            structured.with_context(|| format!("{}'s structured result is not a JSON object", call.name))?;
+        let structured = match output.structured {
+            Some(json) => {
+                let object = serde_json::from_str::<serde_json::Map<String, Value>>(&json)
+                    .with_context(|| format!("{}'s structured result is not a JSON object", call.name))?;
+                Some(Value::Object(object))
+            }
+            None => None,
+        };
         Ok(ToolOutput { structured, ..ToolOutput::from_text(output.text) })
     }
 }

@@ -1,4 +1,4 @@
-//! WebSocket clients. The handshake is an HTTP request, and is judged as one.
+//! The `websocket` interface. The handshake is an HTTP request, and is checked like any other.
 
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ use crate::guest::{Guest, Task};
 use crate::http::{Network, Scrubber};
 
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
-const SILENCE: Duration = Duration::from_secs(30);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Socket {
     stream: WebSocketStream<reqwest::Upgraded>,
@@ -32,10 +32,10 @@ pub struct Socket {
 }
 
 impl Socket {
-    /// No error names more of the URL than its origin, since the rest is often a ticket.
+    /// Opens a WebSocket. Errors name only the URL's origin, because the rest often contains a credential.
     async fn connect(network: Network, url: &str, scrubber: Scrubber) -> Result<Self> {
-        let twin = url.strip_prefix("ws").and_then(|rest| Url::parse(&format!("http{rest}")).ok());
-        let url = twin.ok_or(Failure::invalid("a WebSocket's URL starts with wss:// or ws://"))?;
+        let http_url = url.strip_prefix("ws").and_then(|rest| Url::parse(&format!("http{rest}")).ok());
+        let url = http_url.ok_or(Failure::invalid("a WebSocket's URL starts with wss:// or ws://"))?;
         let origin = url.origin().ascii_serialization();
         let explain = |error| match error {
             HttpError::HttpRequestDenied => Failure::forbidden(format!("the host refused a WebSocket to {origin}")),
@@ -50,7 +50,7 @@ impl Socket {
         {
             request.headers_mut().insert(name, HeaderValue::from_str(value)?);
         }
-        let response = network.execute(request, SILENCE).await.map_err(explain)?;
+        let response = network.execute(request, IDLE_TIMEOUT).await.map_err(explain)?;
         let accepted = response.headers().get(SEC_WEBSOCKET_ACCEPT);
         let is_accepted = accepted.is_some_and(|accepted| *accepted == derive_accept_key(key.as_bytes()));
         ensure!(is_accepted, "{origin} answered {} instead of opening a WebSocket", response.status());
@@ -60,20 +60,21 @@ impl Socket {
     }
 
     async fn send(&mut self, message: Message) -> Result<()> {
-        Ok(timeout(SILENCE, self.stream.send(message)).await.context("the WebSocket takes nothing more")??)
+        Ok(timeout(IDLE_TIMEOUT, self.stream.send(message)).await.context("the WebSocket takes nothing more")??)
     }
 
     async fn receive(&mut self) -> Result<Option<Frame>> {
         let mut has_pinged = false;
         loop {
-            let Ok(next) = timeout(SILENCE, self.stream.next()).await else {
-                ensure!(!std::mem::replace(&mut has_pinged, true), "the WebSocket has gone silent");
+            let Ok(next) = timeout(IDLE_TIMEOUT, self.stream.next()).await else {
+                ensure!(!has_pinged, "the WebSocket has gone silent");
+                has_pinged = true;
                 self.send(Message::Ping(Default::default())).await?;
                 continue;
             };
             match next {
-                Some(Ok(Message::Text(text))) => return Ok(Some(Frame::Text(self.scrubber.text(&text)))),
-                Some(Ok(Message::Binary(bytes))) => return Ok(Some(Frame::Binary(self.scrubber.whole(bytes)))),
+                Some(Ok(Message::Text(text))) => return Ok(Some(Frame::Text(self.scrubber.scrub_text(&text)))),
+                Some(Ok(Message::Binary(bytes))) => return Ok(Some(Frame::Binary(self.scrubber.scrub_bytes(bytes)))),
                 Some(Ok(Message::Close(_))) | None => return Ok(None),
                 Some(Ok(_)) => has_pinged = false,
                 Some(Err(error)) => bail!("the WebSocket broke off: {error}"),
@@ -87,12 +88,14 @@ impl websocket::Host for Guest {}
 impl websocket::HostSocket for Guest {
     async fn connect(&mut self, url: String) -> HostResult<Resource<Socket>> {
         let authority = &self.plugin.authority;
-        let socket = match matches!(self.task, Task::Connector(_)) && authority.may_use(Interface::Websocket) {
-            true => Socket::connect(self.network.clone(), &url, Scrubber::new(&authority.secrets)).await,
-            false => Err(anyhow!(Interface::Websocket.refusal())),
+        let is_granted = matches!(self.task, Task::Connector(_)) && authority.may_use(Interface::Websocket);
+        let socket = if is_granted {
+            Socket::connect(self.network.clone(), &url, Scrubber::new(&authority.secrets)).await
+        } else {
+            Err(anyhow!(Interface::Websocket.refusal()))
         };
         let handle = socket.and_then(|socket| Ok(self.table.push(socket)?));
-        self.answer(handle)
+        self.to_host_result(handle)
     }
 
     async fn send(&mut self, socket: Resource<Socket>, frame: Frame) -> HostResult<()> {
@@ -101,12 +104,12 @@ impl websocket::HostSocket for Guest {
             Frame::Binary(bytes) => Message::binary(bytes),
         };
         let sent = self.table.get_mut(&socket)?.send(message).await;
-        self.answer(sent)
+        self.to_host_result(sent)
     }
 
     async fn receive(&mut self, socket: Resource<Socket>) -> HostResult<Option<Frame>> {
         let frame = self.table.get_mut(&socket)?.receive().await;
-        self.answer(frame)
+        self.to_host_result(frame)
     }
 
     async fn drop(&mut self, socket: Resource<Socket>) -> wasmtime::Result<()> {

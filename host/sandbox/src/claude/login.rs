@@ -11,11 +11,13 @@ use super::process::Process;
 use super::session::bare_command;
 use crate::Sandbox;
 
-const PATIENCE: Duration = Duration::from_secs(15);
-/// `auto` asks for each message, and the CLI takes a fifth of a second to answer.
-const REMEMBERED: Duration = Duration::from_secs(60);
-/// Someone who is told to log in shouldn't then wait a minute.
-const LOGOUT_REMEMBERED: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(15);
+/// How long a login is cached. The `auto` executor checks it for each message, and the CLI takes a fifth of a second to
+/// answer.
+const LOGGED_IN_TTL: Duration = Duration::from_secs(60);
+/// How long the lack of a login is cached. It is short, so that someone who is told to log in needn't then wait a
+/// minute.
+const LOGGED_OUT_TTL: Duration = Duration::from_secs(5);
 const MAX_LINES: usize = 100;
 
 #[derive(Deserialize, Default, Clone)]
@@ -28,12 +30,13 @@ pub struct Login {
 }
 
 impl Login {
-    /// As opposed to a key or token in the environment.
+    /// Whether the CLI has stored the login itself, rather than taking a key or token from the environment.
     pub fn is_stored(&self) -> bool {
         self.auth_method == "claude.ai" || self.api_key_source.as_ref().is_some_and(|it| it.starts_with("/login"))
     }
 
-    /// The CLI doesn't say which plan a token from `claude setup-token` is on.
+    /// Whether the login may be a personal plan. A token from `claude setup-token` counts, since the CLI doesn't say
+    /// which plan it is on.
     pub fn may_be_personal_subscription(&self, install: &ClaudeInstall) -> bool {
         match &*self.auth_method {
             "claude.ai" => !matches!(self.subscription_type.as_deref(), Some("team" | "enterprise")),
@@ -43,37 +46,44 @@ impl Login {
     }
 }
 
-/// The last answer.
+/// The CLI's last answer about its login.
 #[derive(Default)]
-pub struct KnownLogin(Mutex<Option<HostResult>>);
+pub struct LoginCache(Mutex<Option<CachedLogin>>);
 
-struct HostResult {
+struct CachedLogin {
     login: Login,
     variables: Vec<(&'static str, String)>,
-    at: Instant,
+    checked_at: Instant,
 }
 
 impl Sandbox {
-    /// If the CLI gives no answer, its last one stands, so that a passing fault doesn't move an agent to another executor.
+    /// Returns how the CLI is logged in. If the CLI doesn't answer, its last answer is used, so that a temporary fault
+    /// doesn't move an agent to another executor.
     pub async fn claude_login(&self, install: &ClaudeInstall) -> Login {
-        let mut known = self.claude_login.0.lock().await;
-        let last = known.as_ref().filter(|answer| answer.variables == install.variables && install.program().is_ok());
-        let is_fresh =
-            |it: &&HostResult| it.at.elapsed() < if it.login.logged_in { REMEMBERED } else { LOGOUT_REMEMBERED };
-        if let Some(answer) = last.filter(is_fresh) {
-            return answer.login.clone();
+        let mut cache = self.claude_login.0.lock().await;
+        let last = cache.as_ref().filter(|answer| answer.variables == install.variables && install.program().is_ok());
+        if let Some(answer) = last {
+            let ttl = if answer.login.logged_in { LOGGED_IN_TTL } else { LOGGED_OUT_TTL };
+            if answer.checked_at.elapsed() < ttl {
+                return answer.login.clone();
+            }
         }
-        let asked = tokio::time::timeout(PATIENCE, self.ask_for_login(install)).await.ok().and_then(Result::ok);
+        let asked = tokio::time::timeout(TIMEOUT, self.ask_for_login(install)).await.ok().and_then(Result::ok);
         let login = asked.or(last.map(|answer| answer.login.clone())).unwrap_or_default();
-        *known = Some(HostResult { login: login.clone(), variables: install.variables.clone(), at: Instant::now() });
+        *cache = Some(CachedLogin {
+            login: login.clone(),
+            variables: install.variables.clone(),
+            checked_at: Instant::now(),
+        });
         login
     }
 
     async fn ask_for_login(&self, install: &ClaudeInstall) -> Result<Login> {
         let mut command = bare_command(self, install)?;
-        // A turn runs without the user's settings, so a login that only those give doesn't count.
+        // A turn runs without the user's settings, so a login that depends on those settings doesn't count.
         command.args(["--setting-sources", "", "auth", "status"]).env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-        let (mut process, mut lines) = (Process::spawn(command, String::new()).await?, Vec::new());
+        let mut process = Process::spawn(command, String::new()).await?;
+        let mut lines = Vec::new();
         while let Some(line) = process.next_line().await?.filter(|_| lines.len() < MAX_LINES) {
             lines.push(line);
         }

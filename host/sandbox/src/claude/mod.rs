@@ -10,8 +10,8 @@ mod spending;
 use anyhow::Result;
 use config::Interface;
 use errors::Failure;
-pub use login::KnownLogin;
-pub use queue::Queue;
+pub use login::LoginCache;
+pub use queue::SlotQueue;
 pub use session::Session;
 
 use crate::basics::HostResult;
@@ -21,10 +21,10 @@ use crate::guest::{Guest, Task};
 
 impl claude_code::Host for Guest {
     async fn start(&mut self, launch: Launch) -> HostResult<()> {
-        // First, so that one turn never holds two slots.
+        // End any earlier session first, so that one turn never holds two slots.
         self.claude = None;
         let started: Result<_> = match (&self.task, &self.plugin.authority.claude) {
-            (_, Some(_)) if self.sandbox.canned.get().is_some() => {
+            (_, Some(_)) if self.sandbox.fake_network.get().is_some() => {
                 Err(Failure::forbidden("a test can't start Claude Code").into())
             }
             (Task::Executor(turn), Some(install)) => {
@@ -32,8 +32,8 @@ impl claude_code::Host for Guest {
             }
             _ => Err(Interface::ClaudeCode.refusal().into()),
         };
-        let kept = started.map(|session| self.claude = Some(session));
-        self.answer(kept)
+        let result = started.map(|session| self.claude = Some(session));
+        self.to_host_result(result)
     }
 
     async fn next_event(&mut self) -> HostResult<Option<String>> {
@@ -44,6 +44,6 @@ impl claude_code::Host for Guest {
         if !matches!(event, Ok(Some(_))) {
             self.claude = None;
         }
-        self.answer(event)
+        self.to_host_result(event)
     }
 }

@@ -1,4 +1,5 @@
-//! A child process that ends with its owner, as does all that it started unless the host is killed outright.
+//! A child process that is killed when it is dropped, together with every process that it started. If the host itself
+//! is killed, only the child dies with it, and only on Linux.
 
 use std::io;
 use std::process::{ExitStatus, Stdio};
@@ -26,11 +27,13 @@ pub struct Process {
 }
 
 impl Process {
-    /// `input` is all that it gets on standard input.
+    /// Starts `command`, with `input` as the whole of its standard input.
     pub async fn spawn(mut command: Command, input: String) -> io::Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).kill_on_drop(true);
         die_with_parent(&mut command);
-        let ((_parent, released), (sender, spawned)) = (mpsc::channel(), oneshot::channel());
+        // The death signal is sent when the spawning thread ends, so that thread waits until `_parent` is dropped.
+        let (_parent, released) = mpsc::channel();
+        let (sender, spawned) = oneshot::channel();
         let runtime = Handle::current();
         std::thread::Builder::new().spawn(move || {
             let _context = runtime.enter();
@@ -56,16 +59,17 @@ impl Process {
         Ok(Self { child, group, lines, stderr, _parent })
     }
 
-    /// Safe to cancel.
+    /// Reads a line of standard output. This is safe to cancel.
     pub async fn next_line(&mut self) -> Result<Option<String>, LinesCodecError> {
         self.lines.next().await.transpose()
     }
 
-    /// Its status, and the start of its standard error.
-    pub async fn ending(&mut self) -> io::Result<(ExitStatus, String)> {
+    /// Waits for the process to exit, and returns its status and the start of its standard error.
+    pub async fn wait(&mut self) -> io::Result<(ExitStatus, String)> {
         let status = self.child.wait().await?;
         self.kill_group();
-        Ok((status, String::from_utf8_lossy(&(&mut self.stderr).await?).trim().into()))
+        let stderr = (&mut self.stderr).await?;
+        Ok((status, String::from_utf8_lossy(&stderr).trim().into()))
     }
 
     fn kill_group(&mut self) {
@@ -81,7 +85,7 @@ impl Drop for Process {
     }
 }
 
-/// Covers the host being killed, when nothing is dropped.
+/// Makes the kernel kill the child if the host is killed, in which case no destructor runs.
 #[cfg(target_os = "linux")]
 #[expect(unsafe_code, reason = "it must be set between fork and exec")]
 fn die_with_parent(command: &mut Command) {

@@ -1,4 +1,4 @@
-//! Caps how many CLI processes a workspace runs at once, across all of its own processes.
+//! Limits how many CLI processes run at once for a workspace, across all the host processes that use it.
 
 use std::fs::{File, TryLockError};
 use std::time::Duration;
@@ -11,12 +11,12 @@ use crate::Call;
 
 const POLL: Duration = Duration::from_millis(50);
 
-/// First come, first served within one process.
+/// Hands out slots. Within one host process, they go to callers in order of arrival.
 #[derive(Default)]
-pub struct Queue(Mutex<()>);
+pub struct SlotQueue(Mutex<()>);
 
-impl Queue {
-    /// A slot is a locked file, so a crash frees it.
+impl SlotQueue {
+    /// Waits for a free slot. A slot is a locked file, so a crash frees it.
     pub async fn take_slot(&self, state: &State, call: &Call) -> Result<File> {
         let _at_front = self.0.lock().await;
         let slots = call.limits.claude_processes.get();
@@ -29,7 +29,8 @@ impl Queue {
                     locked => return Ok(locked.map(|()| slot)?),
                 }
             }
-            if !std::mem::replace(&mut has_waited, true) {
+            if !has_waited {
+                has_waited = true;
                 call.listener
                     .progress(&format!("waiting for one of {slots} Claude Code slots (limits.claudeProcesses)"));
             }

@@ -25,7 +25,7 @@ use crate::bindings::claude_code::Launch;
 use crate::{Call, Sandbox, TurnHost};
 
 pub struct Session {
-    // Dropped in this order, so the slot is free only once the process has been killed.
+    // Fields are dropped in this order, so the slot is freed only after the process has been killed.
     process: Process,
     _endpoint: Loopback,
     _system_file: NamedTempFile,
@@ -35,8 +35,8 @@ pub struct Session {
     tools: Vec<ToolInfo>,
     calls: mpsc::Receiver<PendingCall>,
     credentials: Vec<String>,
-    /// An event that `start` read, and the plugin hasn't.
-    held: Option<Value>,
+    /// The `init` event, which `start` has read and the plugin hasn't yet.
+    unread_event: Option<Value>,
     has_result: bool,
 }
 
@@ -49,7 +49,7 @@ impl Session {
         launch: Launch,
     ) -> Result<Self> {
         let mut command = bare_command(sandbox, install)?;
-        let slot = call.clock.stopped_for(sandbox.claude_queue.take_slot(&sandbox.state, call)).await?;
+        let slot = call.clock.paused_during(sandbox.claude_queue.take_slot(&sandbox.state, call)).await?;
 
         let tools = turn.tools();
         let size = launch.system.len() + launch.prompt.len() + json!(tools).to_string().len();
@@ -59,7 +59,8 @@ impl Session {
         let system_file = NamedTempFile::with_prefix("openstation-")?;
         fs::write(&system_file, &launch.system)?;
 
-        // The plugin's name for a session is only part of its id, so it can't reach anyone else's.
+        // The session id also depends on the workspace and the conversation, so a plugin can't name another
+        // conversation's session.
         let scope = json!([sandbox.workspace.root().to_string_lossy(), turn.conversation(), launch.session]);
         let digest = Sha256::digest(scope.to_string());
         let invocation = Invocation {
@@ -80,29 +81,29 @@ impl Session {
             _slot: slot,
             turn: turn.clone(),
             credentials: install.credentials().map(Into::into).collect(),
-            held: None,
+            unread_event: None,
             has_result: false,
             spending,
             tools,
             calls,
         };
-        session.held = Some(session.await_init().await?);
+        session.unread_event = Some(session.await_init().await?);
         Ok(session)
     }
 
-    /// Tool calls run inside this wait, so cancelling the turn cancels them.
+    /// Waits for the CLI's next event. Tool calls run inside this wait, so cancelling the turn cancels them.
     pub async fn next_event(&mut self) -> Result<Option<String>> {
-        if let Some(event) = self.held.take() {
+        if let Some(event) = self.unread_event.take() {
             return Ok(Some(event.to_string()));
         }
         loop {
             tokio::select! {
-                // What the model said before a call is shown before it.
+                // Output is read first, so that what the model said before a tool call is shown before the call.
                 biased;
-                line = self.process.next_line() => return Ok(self.accept(line?).await?.map(|event| event.to_string())),
+                line = self.process.next_line() => return Ok(self.handle_line(line?).await?.map(|event| event.to_string())),
                 Some(PendingCall { name, arguments, answer }) = self.calls.recv() => {
                     let outcome = self.turn.clone().call_tool(&name, &arguments.to_string()).await;
-                    // The CLI asks the model again as soon as it has this.
+                    // The CLI sends its next request as soon as it has the result, so the budget is checked first.
                     self.turn.meter().check().await?;
                     let _ = answer.send(outcome);
                 }
@@ -113,7 +114,7 @@ impl Session {
     async fn await_init(&mut self) -> Result<Value> {
         loop {
             let line = self.process.next_line().await?;
-            let event = self.accept(line).await?.unwrap_or_default();
+            let event = self.handle_line(line).await?.unwrap_or_default();
             let cause = event["errors"][0].as_str().unwrap_or("it didn't list its tools");
             match event["type"].as_str() {
                 _ if is_init(&event) => return Ok(event),
@@ -126,27 +127,29 @@ impl Session {
         }
     }
 
-    /// `None` is the end of the CLI's output.
-    async fn accept(&mut self, line: Option<String>) -> Result<Option<Value>> {
+    /// Parses and checks one line of the CLI's output. `None`, as argument or result, means that the output has ended.
+    async fn handle_line(&mut self, line: Option<String>) -> Result<Option<Value>> {
         let Some(line) = line else {
-            let (status, stderr) = self.process.ending().await?;
-            return match self.has_result {
-                true => Ok(None),
-                false if stderr.contains("unknown option") => Err(anyhow!(TOO_OLD)),
-                false => Err(anyhow!("Claude Code ended early ({status}) {}", self.scrub(stderr))),
-            };
+            let (status, stderr) = self.process.wait().await?;
+            if self.has_result {
+                return Ok(None);
+            }
+            if stderr.contains("unknown option") {
+                return Err(anyhow!(TOO_OLD));
+            }
+            return Err(anyhow!("Claude Code ended early ({status}) {}", self.scrub(stderr)));
         };
         let event: Value =
             serde_json::from_str(&self.scrub(line)).context("Claude Code printed a line that isn't JSON")?;
         if is_init(&event) {
             confinement::check(&event, &self.tools)?;
         }
-        self.spending.follow(&event).await?;
+        self.spending.record_event(&event).await?;
         self.has_result |= event["type"] == "result";
         Ok(Some(event))
     }
 
-    /// A server may quote the key in an error, which the CLI passes on.
+    /// Masks the credentials in `text`. A server may quote the key in an error, which the CLI passes on.
     fn scrub(&self, text: String) -> String {
         let secrets = self.credentials.iter().filter(|secret| base::secrets::is_distinctive(secret));
         secrets.fold(text, |text, secret| text.replace(secret, "********"))
@@ -157,7 +160,8 @@ fn is_init(event: &Value) -> bool {
     event["type"] == "system" && event["subtype"] == "init"
 }
 
-/// The CLI with no arguments yet, in an empty folder and with only the variables that it is meant to have.
+/// Returns a command for the CLI with no arguments yet. It runs in an empty folder, with only the variables that it is
+/// meant to have.
 pub fn bare_command(sandbox: &Sandbox, install: &ClaudeInstall) -> Result<Command> {
     let program = install.program().map_err(Failure::failed)?;
     let okf = sandbox.workspace.root().join(OKF);
@@ -167,7 +171,8 @@ pub fn bare_command(sandbox: &Sandbox, install: &ClaudeInstall) -> Result<Comman
     Ok(command)
 }
 
-/// The same one every time, since the CLI files its sessions by folder and names it in the cached prompt.
+/// Returns the CLI's working folder. It is always the same, because the CLI stores its sessions by folder and names the
+/// folder in the cached prompt.
 fn empty_folder() -> Result<PathBuf> {
     let folder = std::env::temp_dir().join(format!("openstation-claude-{}", rustix::process::geteuid().as_raw()));
     own_folder::ensure(&folder).map(|()| folder)
@@ -179,7 +184,8 @@ struct PendingCall {
     answer: oneshot::Sender<Result<ToolOutput, Failure>>,
 }
 
-/// Passes calls to the session. Results go as text alone, which the CLI would drop for a structured one.
+/// Passes the CLI's tool calls to the session. Results are sent as text only, because the CLI drops the text of a
+/// result that also has structured content.
 struct Forwarder {
     tools: Vec<ToolInfo>,
     calls: mpsc::Sender<PendingCall>,

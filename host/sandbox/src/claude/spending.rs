@@ -1,4 +1,4 @@
-//! Follows what the CLI spends. Its requests don't pass through the host, but its events give each one's tokens.
+//! Tracks what the CLI spends. Its requests don't pass through the host, but its events give each request's tokens.
 
 use std::sync::Arc;
 
@@ -8,45 +8,48 @@ use serde_json::Value;
 
 use crate::Meter;
 
-const COUNTS: [&str; 4] = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
+const TOKEN_KEYS: [&str; 4] =
+    ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
 
-/// A whole run of the CLI is one entry in the ledger, which grows.
+/// Records a whole run of the CLI as one ledger entry, which grows with each reply.
 pub struct Spending {
     meter: Arc<dyn Meter>,
-    /// The estimate, until the CLI has shown that it holds our tools and so is about to ask the model.
-    unstarted: Option<EntryId>,
+    /// The estimated entry, which is cancelled if the CLI ends before it can have sent a request. This is cleared once
+    /// the CLI has listed the host's tools, since it is then about to ask the model.
+    cancellable_entry: Option<EntryId>,
     model: String,
     earlier_replies: Tokens,
-    /// The id and the counts of the reply that is coming in.
+    /// The id and the token counts of the reply that is being received.
     reply: Option<(Value, [u64; 4])>,
 }
 
 impl Spending {
     pub async fn begin(meter: Arc<dyn Meter>, bytes: usize) -> Result<Self> {
-        let unstarted = Some(meter.begin(bytes).await?);
-        Ok(Self { meter, unstarted, model: String::new(), earlier_replies: Tokens::default(), reply: None })
+        let cancellable_entry = Some(meter.begin(bytes).await?);
+        Ok(Self { meter, cancellable_entry, model: String::new(), earlier_replies: Tokens::default(), reply: None })
     }
 
-    /// Fails at the start of a reply that was asked for past a budget, which ends the CLI.
-    pub async fn follow(&mut self, event: &Value) -> Result<()> {
+    /// Adds an event's tokens to the ledger. Fails if a new reply starts after a budget is used up, which ends the CLI.
+    pub async fn record_event(&mut self, event: &Value) -> Result<()> {
         let streamed = &event["event"];
         let message = match event["type"].as_str() {
             Some("system") if event["subtype"] == "init" => {
-                self.unstarted = None;
+                self.cancellable_entry = None;
                 self.model = format!("{:.200}", event["model"].as_str().unwrap_or_default());
                 return Ok(());
             }
             Some("stream_event") if streamed["type"] == "message_start" => &streamed["message"],
             Some("stream_event") if streamed["type"] == "message_delta" => streamed,
-            // After a broken stream, the CLI asks again without streaming. It also words its own errors this way.
+            // After a broken stream, the CLI asks again without streaming. Its own errors also come as `assistant`
+            // events, from the model `<synthetic>`.
             Some("assistant") if event["message"]["model"] != "<synthetic>" => &event["message"],
             _ => return Ok(()),
         };
         if !message["usage"].is_object() {
             return Ok(());
         }
-        let is_another = |(id, _): &mut (Value, _)| !message["id"].is_null() && *id != message["id"];
-        let verdict = match self.reply.take_if(is_another) {
+        let is_new_reply = |(id, _): &mut (Value, _)| !message["id"].is_null() && *id != message["id"];
+        let budget_check = match self.reply.take_if(is_new_reply) {
             Some((_, counts)) => {
                 self.earlier_replies = self.earlier_replies.plus(Tokens::from_array(counts));
                 self.meter.check().await
@@ -54,16 +57,18 @@ impl Spending {
             None => Ok(()),
         };
         let (_, counts) = self.reply.get_or_insert_with(|| (message["id"].clone(), [0; 4]));
-        for (count, key) in counts.iter_mut().zip(COUNTS) {
+        for (count, key) in counts.iter_mut().zip(TOKEN_KEYS) {
             *count = message["usage"][key].as_u64().unwrap_or(0).max(*count);
         }
         self.meter.observe(&self.model, self.earlier_replies.plus(Tokens::from_array(*counts)))?;
-        Ok(verdict?)
+        Ok(budget_check?)
     }
 }
 
 impl Drop for Spending {
     fn drop(&mut self) {
-        self.unstarted.into_iter().for_each(|request| self.meter.cancel(request));
+        if let Some(entry) = self.cancellable_entry {
+            self.meter.cancel(entry);
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! A file that a call has opened for writing. It lives in memory, against the call's budget.
+//! A file that a call has opened for writing. It is kept in memory, and counts towards the call's limit on staged
+//! bytes.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -8,17 +9,17 @@ use parking_lot::Mutex;
 
 use crate::limits::MAX_STAGED_BYTES;
 
-/// The bytes that all of one call's buffers hold.
-pub type Budget = Arc<AtomicUsize>;
+/// The total number of bytes in all of one call's buffers.
+pub type StagedBytes = Arc<AtomicUsize>;
 
 pub struct Buffer {
-    budget: Budget,
+    staged_bytes: StagedBytes,
     content: Mutex<Content>,
 }
 
 struct Content {
     bytes: Vec<u8>,
-    /// The length that it started at, for as long as it has only been appended to.
+    /// The file's original length, or `None` once the file has been changed by anything but an append.
     appended_after: Option<usize>,
 }
 
@@ -29,42 +30,45 @@ pub enum Written {
 }
 
 impl Buffer {
-    pub fn new(budget: &Budget, bytes: Vec<u8>) -> Result<Arc<Self>, Failure> {
-        spend(budget, bytes.len())?;
+    pub fn new(staged_bytes: &StagedBytes, bytes: Vec<u8>) -> Result<Arc<Self>, Failure> {
+        reserve(staged_bytes, bytes.len())?;
         let content = Mutex::new(Content { appended_after: Some(bytes.len()), bytes });
-        Ok(Arc::new(Self { budget: budget.clone(), content }))
+        Ok(Arc::new(Self { staged_bytes: staged_bytes.clone(), content }))
     }
 
     pub fn size(&self) -> u64 {
         self.content.lock().bytes.len() as u64
     }
 
-    pub fn read(&self, offset: u64, most: usize) -> Vec<u8> {
+    pub fn read(&self, offset: u64, max_len: usize) -> Vec<u8> {
         let content = self.content.lock();
-        let rest = content.bytes.get(clamp(offset)..).unwrap_or_default();
-        rest[..rest.len().min(most)].to_vec()
+        let rest = content.bytes.get(saturating_usize(offset)..).unwrap_or_default();
+        rest[..rest.len().min(max_len)].to_vec()
     }
 
-    /// With no offset, it appends.
+    /// Writes `data` at `offset`, or appends it if there is no offset.
     pub fn write(&self, offset: Option<u64>, data: &[u8]) -> Result<(), Failure> {
         let mut content = self.content.lock();
-        let start = offset.map_or(content.bytes.len(), clamp);
+        let start = offset.map_or(content.bytes.len(), saturating_usize);
         let end = start.saturating_add(data.len());
         if end > content.bytes.len() {
             self.resize(&mut content, end)?;
         }
         content.bytes[start..end].copy_from_slice(data);
-        content.appended_after = content.appended_after.filter(|_| offset.is_none());
+        if offset.is_some() {
+            content.appended_after = None;
+        }
         Ok(())
     }
 
     pub fn set_size(&self, size: u64) -> Result<(), Failure> {
-        self.make_whole();
-        self.resize(&mut self.content.lock(), clamp(size))
+        self.mark_as_replacement();
+        self.resize(&mut self.content.lock(), saturating_usize(size))
     }
 
-    /// Makes it replace the file, and so be checked for conflicts, whatever is done to it next.
-    pub fn make_whole(&self) {
+    /// Makes the buffer replace the file instead of appending to it, whatever is written later. A replacement is
+    /// checked for conflicts.
+    pub fn mark_as_replacement(&self) {
         self.content.lock().appended_after = None;
     }
 
@@ -78,11 +82,11 @@ impl Buffer {
 
     fn resize(&self, content: &mut Content, size: usize) -> Result<(), Failure> {
         let old = content.bytes.len();
-        spend(&self.budget, size.saturating_sub(old))?;
+        reserve(&self.staged_bytes, size.saturating_sub(old))?;
         content.bytes.resize(size, 0);
         if size < old {
             content.bytes.shrink_to_fit();
-            self.budget.fetch_sub(old - size, Ordering::Relaxed);
+            self.staged_bytes.fetch_sub(old - size, Ordering::Relaxed);
         }
         Ok(())
     }
@@ -90,18 +94,18 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        self.budget.fetch_sub(self.content.get_mut().bytes.len(), Ordering::Relaxed);
+        self.staged_bytes.fetch_sub(self.content.get_mut().bytes.len(), Ordering::Relaxed);
     }
 }
 
-fn spend(budget: &Budget, bytes: usize) -> Result<(), Failure> {
+fn reserve(staged_bytes: &StagedBytes, bytes: usize) -> Result<(), Failure> {
     let within_limit = |used: usize| used.checked_add(bytes).filter(|total| *total <= MAX_STAGED_BYTES);
-    match budget.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within_limit) {
+    match staged_bytes.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within_limit) {
         Ok(_) => Ok(()),
         Err(_) => Err(Failure::limit_exceeded(format!("wrote more than {MAX_STAGED_BYTES} bytes in one call"))),
     }
 }
 
-fn clamp(number: u64) -> usize {
+fn saturating_usize(number: u64) -> usize {
     number.try_into().unwrap_or(usize::MAX)
 }

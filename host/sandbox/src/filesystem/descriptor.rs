@@ -1,6 +1,6 @@
 //! Maps each `wasi:filesystem` operation onto the call's transaction.
 //!
-//! A folder handle is only a path. It carries no authority: every operation through it is judged afresh.
+//! A folder handle is only a path. It carries no authority: the gate checks every operation that uses it.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -22,7 +22,7 @@ use super::transaction::Stat;
 use super::{Fault, Transaction};
 use crate::guest::{Guest, Launch, Task};
 
-/// What the table holds where the bindings say `Descriptor`.
+/// What the resource table really holds for a `Descriptor`.
 struct Handle {
     path: WsPath,
     /// `None` for a folder.
@@ -30,12 +30,12 @@ struct Handle {
     is_writable: bool,
 }
 
-/// And where they say `DirectoryEntryStream`.
+/// What the resource table really holds for a `DirectoryEntryStream`.
 type Listing = std::vec::IntoIter<(WsPath, Kind)>;
 
 type Fd = Resource<Descriptor>;
 
-/// The same table slot under another type. The table checks the real type on every use.
+/// Returns a handle of another type to the same table slot. The table checks the real type on every use.
 fn retype<From: 'static, To: 'static>(resource: &Resource<From>) -> Resource<To> {
     Resource::new_own(resource.rep())
 }
@@ -62,7 +62,7 @@ impl Guest {
             return Err(ErrorCode::NotDirectory.into());
         }
         folder.path.join(path).map_err(|bad| match bad {
-            BadPath::Outside => self.to_guest(Refusal::new(format!("open {path}"), bad).into()),
+            BadPath::Outside => self.to_fs_error(Refusal::new(format!("open {path}"), bad).into()),
             BadPath::TooLong => {
                 self.call.refuse(Refusal::new(format!("open {path:.100}…"), bad));
                 ErrorCode::NameTooLong.into()
@@ -73,10 +73,10 @@ impl Guest {
 
     fn with_files<T>(&self, operation: impl FnOnce(&Transaction) -> Result<T, Fault>) -> FsResult<T> {
         let transaction = self.task.transaction().ok_or(ErrorCode::Access)?;
-        operation(transaction).map_err(|fault| self.to_guest(fault))
+        operation(transaction).map_err(|fault| self.to_fs_error(fault))
     }
 
-    fn to_guest(&self, fault: Fault) -> FsError {
+    fn to_fs_error(&self, fault: Fault) -> FsError {
         match fault {
             Fault::Code(code) => code.into(),
             Fault::Limit(limit) => FsError::trap(limit),
@@ -89,7 +89,7 @@ impl Guest {
     }
 
     fn refuse_link(&self, path: WsPath) -> FsResult<()> {
-        Err(self.to_guest(Refusal::new(format!("link {path}"), "plugins can't make links").into()))
+        Err(self.to_fs_error(Refusal::new(format!("link {path}"), "plugins can't make links").into()))
     }
 
     fn write_stream(&mut self, fd: &Fd, offset: Option<u64>) -> FsResult<Resource<DynOutputStream>> {
@@ -128,42 +128,44 @@ impl types::HostDescriptor for Guest {
         fd: Fd,
         _: PathFlags,
         path: String,
-        how: OpenFlags,
+        flags: OpenFlags,
         access: DescriptorFlags,
     ) -> FsResult<Fd> {
         let path = self.path_at(&fd, &path)?;
         let is_writable = access.contains(DescriptorFlags::WRITE);
-        let wants_folder = how.contains(OpenFlags::DIRECTORY);
+        let wants_folder = flags.contains(OpenFlags::DIRECTORY);
         let file = self.with_files(|files| {
-            if is_writable || how.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE) {
-                return match wants_folder {
-                    true => Err(ErrorCode::IsDirectory.into()),
-                    false => Ok(Some(OpenFile::Staged(files.open_to_write(&path, how)?))),
-                };
+            if is_writable || flags.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE) {
+                if wants_folder {
+                    return Err(ErrorCode::IsDirectory.into());
+                }
+                return Ok(Some(OpenFile::Staged(files.open_to_write(&path, flags)?)));
             }
             // Most opens are of a file and succeed. For the rest, `stat` decides what the guest may learn.
             let opened = if wants_folder { Err(ErrorCode::NotDirectory.into()) } else { files.open_to_read(&path) };
-            opened
-                .map(Some)
-                .or_else(|fault| if files.stat(&path)?.kind == Kind::Folder { Ok(None) } else { Err(fault) })
+            match opened {
+                Ok(file) => Ok(Some(file)),
+                Err(_) if files.stat(&path)?.kind == Kind::Folder => Ok(None),
+                Err(fault) => Err(fault),
+            }
         })?;
         Ok(retype(&self.table.push(Handle { path, file, is_writable })?))
     }
 
     async fn stat_at(&mut self, fd: Fd, _: PathFlags, path: String) -> FsResult<DescriptorStat> {
         let path = self.path_at(&fd, &path)?;
-        self.with_files(|files| files.stat(&path)).map(describe)
+        self.with_files(|files| files.stat(&path)).map(to_descriptor_stat)
     }
 
     async fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
         let handle = self.handle(&fd)?;
         let (size, modified) = match &handle.file {
-            None => return self.with_files(|files| files.stat(&handle.path)).map(describe),
+            None => return self.with_files(|files| files.stat(&handle.path)).map(to_descriptor_stat),
             Some(OpenFile::Staged(buffer)) => (buffer.size(), SystemTime::now()),
             Some(OpenFile::Snapshot(bytes, modified)) => (bytes.len() as u64, *modified),
             Some(OpenFile::OnDisk(file)) => file.metadata().and_then(|found| Ok((found.len(), found.modified()?)))?,
         };
-        Ok(describe(Stat { kind: Kind::File, size, modified }))
+        Ok(to_descriptor_stat(Stat { kind: Kind::File, size, modified }))
     }
 
     async fn read_directory(&mut self, fd: Fd) -> FsResult<Resource<DirectoryEntryStream>> {
@@ -200,12 +202,13 @@ impl types::HostDescriptor for Guest {
         self.refuse_link(self.path_at(&fd, &path)?)
     }
 
-    /// Whatever `stat` admits is no link.
+    /// Always fails, because `stat` never succeeds on a link.
     async fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
         self.stat_at(fd, PathFlags::empty(), path).await.and(Err(ErrorCode::Invalid.into()))
     }
 
-    /// Times aren't part of the record. Where writing is allowed this succeeds, so that copying works.
+    /// Changes nothing, because the record doesn't store times. It succeeds wherever writing is allowed, so that
+    /// copying works.
     async fn set_times_at(
         &mut self,
         fd: Fd,
@@ -224,11 +227,11 @@ impl types::HostDescriptor for Guest {
 
     async fn metadata_hash_at(&mut self, fd: Fd, _: PathFlags, path: String) -> FsResult<MetadataHashValue> {
         let path = self.path_at(&fd, &path)?;
-        self.with_files(|files| files.stat(&path)).map(|_| identity(&path))
+        self.with_files(|files| files.stat(&path)).map(|_| path_hash(&path))
     }
 
     async fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
-        Ok(identity(&self.handle(&fd)?.path))
+        Ok(path_hash(&self.handle(&fd)?.path))
     }
 
     async fn is_same_object(&mut self, a: Fd, b: Fd) -> wasmtime::Result<bool> {
@@ -313,7 +316,7 @@ fn type_of(kind: Kind) -> DescriptorType {
     if kind == Kind::Folder { DescriptorType::Directory } else { DescriptorType::RegularFile }
 }
 
-fn describe(stat: Stat) -> DescriptorStat {
+fn to_descriptor_stat(stat: Stat) -> DescriptorStat {
     let since_epoch = stat.modified.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     let time = Some(Datetime { seconds: since_epoch.as_secs(), nanoseconds: since_epoch.subsec_nanos() });
     DescriptorStat {
@@ -326,8 +329,8 @@ fn describe(stat: Stat) -> DescriptorStat {
     }
 }
 
-/// Stands in for an inode number. With no links, a path is an identity.
-fn identity(path: &WsPath) -> MetadataHashValue {
+/// Hashes the path in place of an inode number. There are no links, so a path identifies a file.
+fn path_hash(path: &WsPath) -> MetadataHashValue {
     let mut hasher = DefaultHasher::new();
     path.hash(&mut hasher);
     MetadataHashValue { lower: hasher.finish(), upper: 0 }

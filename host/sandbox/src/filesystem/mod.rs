@@ -1,4 +1,4 @@
-//! `wasi:filesystem`, implemented by the host, so that any file call in any language meets the gate.
+//! The host's own `wasi:filesystem`, which lets the gate check every file operation of a guest in any language.
 
 mod buffer;
 mod descriptor;
@@ -29,12 +29,12 @@ pub enum Fault {
     Code(ErrorCode),
     /// The guest sees "permission denied"; the caller and the log see why.
     Refused(Refusal),
-    /// Ends the call.
+    /// A limit was exceeded, which ends the call.
     Limit(Failure),
 }
 
 impl Fault {
-    fn opening(access: Access, path: &WsPath, error: FileError) -> Self {
+    fn from_file_error(access: Access, path: &WsPath, error: FileError) -> Self {
         match error {
             FileError::Io(error) if error.kind() == std::io::ErrorKind::IsADirectory => ErrorCode::IsDirectory.into(),
             FileError::Io(error) => Self::Code(error.into()),

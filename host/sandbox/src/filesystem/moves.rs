@@ -1,4 +1,4 @@
-//! Which of a call's new files are old ones under another name.
+//! Works out which of a call's new files are existing files that were moved.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -7,9 +7,9 @@ use record::{Change, version_of};
 
 #[derive(Default)]
 pub struct Moves {
-    /// The name on disk of each file that was renamed, by its name now.
+    /// Maps the current path of each renamed file to its path on disk.
     origins: BTreeMap<WsPath, WsPath>,
-    /// Whatever has one of these names now isn't the file that is on disk under it.
+    /// Paths whose original file was removed or replaced. A file that is now at one of them isn't the file on disk.
     vacated: BTreeSet<WsPath>,
 }
 
@@ -18,7 +18,9 @@ impl Moves {
         let is_original = is_on_disk && !self.vacated.contains(from);
         let origin = self.origins.remove(from).or(is_original.then(|| from.clone()));
         self.remove(to);
-        self.origins.extend(origin.map(|origin| (to.clone(), origin)));
+        if let Some(origin) = origin {
+            self.origins.insert(to.clone(), origin);
+        }
     }
 
     pub fn remove(&mut self, path: &WsPath) {
@@ -26,7 +28,8 @@ impl Moves {
         self.vacated.insert(path.clone());
     }
 
-    /// Each old name by its new one. A copy whose source is deleted counts too, since that is how folders are moved.
+    /// Returns a map from each moved file's new path to its old path. A copy whose source was deleted also counts as a
+    /// move, since that is how folders are moved.
     pub fn finish(mut self, changes: &BTreeMap<WsPath, Change>) -> BTreeMap<WsPath, WsPath> {
         self.origins.retain(|to, from| to != from);
         let renamed: BTreeSet<_> = self.origins.values().cloned().collect();
@@ -40,10 +43,11 @@ impl Moves {
             if let Change::Replace { content: Some(content), .. } = change
                 && !deleted.is_empty()
                 && !self.origins.contains_key(path)
-                && let Some(twins) = deleted.get_mut(&version_of(content)).filter(|twins| !twins.is_empty())
+                && let Some(candidates) =
+                    deleted.get_mut(&version_of(content)).filter(|candidates| !candidates.is_empty())
             {
-                let likeliest = twins.iter().position(|twin| twin.name() == path.name()).unwrap_or(0);
-                self.origins.insert(path.clone(), twins.remove(likeliest).clone());
+                let likeliest = candidates.iter().position(|candidate| candidate.name() == path.name()).unwrap_or(0);
+                self.origins.insert(path.clone(), candidates.remove(likeliest).clone());
             }
         }
         self.origins

@@ -11,31 +11,31 @@ use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, Stream
 
 use super::buffer::Buffer;
 
-/// The most that one read or write moves, whatever length the guest names.
+/// The most bytes that one read or write transfers, whatever length the guest asks for.
 pub const CHUNK_BYTES: usize = 64 << 10;
 
 #[derive(Clone)]
 pub enum OpenFile {
-    /// Always opened read-only.
+    /// A file on disk, which is always opened read-only.
     OnDisk(Arc<std::fs::File>),
-    /// A small file, as it was when it was opened and any version was taken.
+    /// A copy of a small file, made when it was opened. It matches any version that was recorded then.
     Snapshot(Bytes, SystemTime),
     Staged(Arc<Buffer>),
 }
 
 impl OpenFile {
-    pub fn read(&self, offset: u64, most: u64) -> io::Result<Vec<u8>> {
-        let most = most.min(CHUNK_BYTES as u64) as usize;
+    pub fn read(&self, offset: u64, max_len: u64) -> io::Result<Vec<u8>> {
+        let max_len = max_len.min(CHUNK_BYTES as u64) as usize;
         match self {
-            Self::Staged(buffer) => Ok(buffer.read(offset, most)),
+            Self::Staged(buffer) => Ok(buffer.read(offset, max_len)),
             Self::Snapshot(bytes, _) => {
                 let rest = usize::try_from(offset).ok().and_then(|offset| bytes.get(offset..)).unwrap_or_default();
-                Ok(rest[..rest.len().min(most)].to_vec())
+                Ok(rest[..rest.len().min(max_len)].to_vec())
             }
             Self::OnDisk(file) => {
-                let mut bytes = Vec::with_capacity(most);
+                let mut bytes = Vec::with_capacity(max_len);
                 rustix::io::pread(file, spare_capacity(&mut bytes), offset)?;
-                bytes.truncate(most);
+                bytes.truncate(max_len);
                 Ok(bytes)
             }
         }

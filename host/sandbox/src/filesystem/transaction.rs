@@ -1,4 +1,4 @@
-//! One call's files: the workspace through the gate, under the call's own unapplied writes.
+//! The files that one call sees: the workspace, checked by the gate, with the call's own staged writes on top.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
@@ -15,36 +15,37 @@ use record::{Change, Version, version_of};
 use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
 
 use super::Fault;
-use super::buffer::{Budget, Buffer, Written};
+use super::buffer::{Buffer, StagedBytes, Written};
 use super::moves::Moves;
 use super::stream::{CHUNK_BYTES, OpenFile};
 use crate::limits::MAX_STAGED_PATHS;
 
 pub struct Transaction {
     pub view: View,
-    /// Whether to note the version of each file that is read. Hashing would slow a search of thousands.
+    /// Whether to record the version of each file that is read. Hashing would slow a search of thousands of files.
     pub tracks_reads: bool,
-    budget: Budget,
+    staged_bytes: StagedBytes,
     inner: Mutex<Inner>,
 }
 
 #[derive(Default)]
 struct Inner {
     overlay: BTreeMap<WsPath, Entry>,
-    /// Each file in `okf/` as the call first found it. A write is held to this.
+    /// The version of each file in `okf/` when the call first opened it, or `None` if the file didn't exist. A write
+    /// conflicts if the file has changed since.
     opened: HashMap<WsPath, Option<Version>>,
     moves: Moves,
-    /// This file is readable because a rule allows running it.
+    /// The script that is being run. It is readable because a rule allows running it.
     script: Option<WsPath>,
-    is_spoiled: bool,
+    has_failed_command: bool,
 }
 
 #[derive(Clone)]
 enum Entry {
     File(Arc<Buffer>),
     Folder,
-    /// It is on disk, and the call has removed it.
-    Gone(Kind),
+    /// The path exists on disk, and the call has removed it.
+    Removed(Kind),
 }
 
 pub struct Stat {
@@ -56,40 +57,47 @@ pub struct Stat {
 /// What a call has done to its files.
 pub struct Staged {
     pub changes: BTreeMap<WsPath, Change>,
-    /// The old name of each file that was moved, by its new one.
+    /// Maps each moved file's new path to its old path.
     pub moves: BTreeMap<WsPath, WsPath>,
     pub opened: HashMap<WsPath, Option<Version>>,
 }
 
 impl Transaction {
     pub fn new(view: View) -> Self {
-        Self { tracks_reads: !view.is_read_only, view, budget: Budget::default(), inner: Mutex::default() }
+        Self { tracks_reads: !view.is_read_only, view, staged_bytes: StagedBytes::default(), inner: Mutex::default() }
     }
 
-    /// Judged before the disk is looked at, so that a refusal doesn't tell whether the path exists.
+    /// Returns a path's metadata. The gate is checked before the disk, so that a refusal doesn't reveal whether the
+    /// path exists.
     pub fn stat(&self, path: &WsPath) -> Result<Stat, Fault> {
         let as_file = self.check_read(path, Kind::File);
         let as_folder = self.check_read(path, Kind::Folder);
         if as_folder.is_err() {
             as_file.clone()?;
         }
-        match self.ungated_stat(Access::Read, path) {
+        match self.stat_unchecked(Access::Read, path) {
             Ok(Some(stat)) if stat.kind == Kind::Folder => Ok(as_folder.map(|()| stat)?),
             Ok(Some(stat)) => Ok(as_file.map(|()| stat)?),
-            absent => as_file.and(as_folder).map_err(Fault::from).and(absent).and(Err(ErrorCode::NoEntry.into())),
+            absent => {
+                // Only a guest that may read the path as either kind learns that it is missing, or why the lookup failed.
+                as_file?;
+                as_folder?;
+                absent?;
+                Err(ErrorCode::NoEntry.into())
+            }
         }
     }
 
     pub fn list(&self, folder: &WsPath) -> Result<Vec<(WsPath, Kind)>, Fault> {
-        let on_disk =
-            if_present(self.view.files.list(folder)).map_err(|error| Fault::opening(Access::Read, folder, error))?;
+        let on_disk = if_present(self.view.files.list(folder))
+            .map_err(|error| Fault::from_file_error(Access::Read, folder, error))?;
         let mut entries: BTreeMap<_, _> =
             on_disk.into_iter().flatten().map(|(path, metadata)| (path, kind_of(&metadata))).collect();
         for (path, entry) in self.staged_in(folder) {
             match entry {
                 Entry::File(_) => entries.insert(path, Kind::File),
                 Entry::Folder => entries.insert(path, Kind::Folder),
-                Entry::Gone(_) => entries.remove(&path),
+                Entry::Removed(_) => entries.remove(&path),
             };
         }
         Ok(entries.into_iter().filter(|(path, kind)| self.check_read(path, *kind).is_ok()).collect())
@@ -99,21 +107,21 @@ impl Transaction {
         self.check_read(path, Kind::File)?;
         match self.entry(path) {
             Some(Entry::File(buffer)) => return Ok(OpenFile::Staged(buffer)),
-            Some(Entry::Folder | Entry::Gone(_)) => return Err(ErrorCode::NoEntry.into()),
+            Some(Entry::Folder | Entry::Removed(_)) => return Err(ErrorCode::NoEntry.into()),
             None => {}
         }
-        // Looked at first, since even opening a pipe has effects.
+        // The metadata is checked before the file is opened, since even opening a pipe has effects.
         let files = &self.view.files;
         let (mut file, metadata) = files
             .metadata(path)
             .and_then(|_| files.open(path))
-            .map_err(|error| Fault::opening(Access::Read, path, error))?;
+            .map_err(|error| Fault::from_file_error(Access::Read, path, error))?;
         let needs_version = path.in_okf().is_some() && metadata.len() <= MAX_FILE_BYTES as u64 && self.tracks_reads;
         if needs_version || metadata.len() <= CHUNK_BYTES as u64 {
             let mut bytes = Vec::with_capacity(metadata.len() as usize);
             (&mut file).take(metadata.len()).read_to_end(&mut bytes).map_err(ErrorCode::from)?;
             if needs_version {
-                self.remember(path, Some(version_of(&bytes)));
+                self.record_base_version(path, Some(version_of(&bytes)));
             }
             if bytes.len() <= CHUNK_BYTES {
                 return Ok(OpenFile::Snapshot(bytes.into(), modified(&metadata)));
@@ -124,18 +132,18 @@ impl Transaction {
 
     pub fn open_to_write(&self, path: &WsPath, flags: OpenFlags) -> Result<Arc<Buffer>, Fault> {
         self.view.check(Access::Write, path, Kind::File)?;
-        let buffer = match self.ungated_stat(Access::Write, path)?.map(|stat| stat.kind) {
+        let buffer = match self.stat_unchecked(Access::Write, path)?.map(|stat| stat.kind) {
             Some(_) if flags.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE) => return Err(ErrorCode::Exist.into()),
             Some(Kind::Folder) => return Err(ErrorCode::IsDirectory.into()),
             Some(Kind::File) => self.load(path)?,
             None if flags.contains(OpenFlags::CREATE) => {
-                self.check_room_for(path, Kind::File)?;
-                self.remember(path, None);
-                Buffer::new(&self.budget, Vec::new())?
+                self.check_can_create(path, Kind::File)?;
+                self.record_base_version(path, None);
+                Buffer::new(&self.staged_bytes, Vec::new())?
             }
             None => return Err(ErrorCode::NoEntry.into()),
         };
-        let was_removed = matches!(self.entry(path), Some(Entry::Gone(_)));
+        let was_removed = matches!(self.entry(path), Some(Entry::Removed(_)));
         if flags.intersects(OpenFlags::TRUNCATE | OpenFlags::EXCLUSIVE) || was_removed {
             buffer.set_size(0)?;
         }
@@ -144,21 +152,22 @@ impl Transaction {
     }
 
     pub fn make_folder(&self, path: &WsPath) -> Result<(), Fault> {
-        // `mkdir -p` passes through folders that it may not write, and needs to hear that they exist.
+        // `mkdir -p` also tries the parent folders, which it may not be allowed to write. It must be told that they
+        // exist.
         if self.stat(path).is_ok() {
             return Err(ErrorCode::Exist.into());
         }
         self.view.check(Access::Write, path, Kind::Folder)?;
-        if self.ungated_stat(Access::Write, path)?.is_some() {
+        if self.stat_unchecked(Access::Write, path)?.is_some() {
             return Err(ErrorCode::Exist.into());
         }
-        self.check_room_for(path, Kind::Folder)?;
+        self.check_can_create(path, Kind::Folder)?;
         Ok(self.stage(path, Entry::Folder)?)
     }
 
     pub fn remove(&self, path: &WsPath, kind: Kind) -> Result<(), Fault> {
         self.view.check(Access::Write, path, kind)?;
-        match (self.ungated_stat(Access::Write, path)?.ok_or(ErrorCode::NoEntry)?.kind, kind) {
+        match (self.stat_unchecked(Access::Write, path)?.ok_or(ErrorCode::NoEntry)?.kind, kind) {
             (Kind::File, Kind::File) => _ = self.load(path)?,
             (Kind::Folder, Kind::Folder) if self.is_empty(path) => {}
             (Kind::Folder, Kind::Folder) => return Err(ErrorCode::NotEmpty.into()),
@@ -167,7 +176,7 @@ impl Transaction {
         }
         self.inner.lock().moves.remove(path);
         if self.view.files.metadata(path).is_ok() {
-            self.stage(path, Entry::Gone(kind))?;
+            self.stage(path, Entry::Removed(kind))?;
         } else {
             self.inner.lock().overlay.remove(path);
         }
@@ -178,20 +187,20 @@ impl Transaction {
         let kind = self.stat(from)?.kind;
         self.view.check(Access::Write, from, kind)?;
         self.view.check(Access::Write, to, kind)?;
-        // Callers then move file by file, and each file is judged under both of its names.
+        // This error makes programs move the folder file by file, so the gate checks each file under both of its names.
         if kind == Kind::Folder {
             return Err(ErrorCode::CrossDevice.into());
         }
-        match self.ungated_stat(Access::Write, to)?.map(|stat| stat.kind) {
+        match self.stat_unchecked(Access::Write, to)?.map(|stat| stat.kind) {
             Some(Kind::Folder) => return Err(ErrorCode::IsDirectory.into()),
             Some(Kind::File) if from == to => return Ok(()),
             Some(Kind::File) => {}
-            None => self.check_room_for(to, Kind::File)?,
+            None => self.check_can_create(to, Kind::File)?,
         }
         let buffer = self.load(from)?;
-        buffer.make_whole();
+        buffer.mark_as_replacement();
         // A target that the call never opened must be absent, or the record reports a conflict.
-        self.remember(to, None);
+        self.record_base_version(to, None);
         self.stage(to, Entry::File(buffer))?;
         self.inner.lock().moves.rename(from, to, self.view.files.metadata(from).is_ok());
         self.remove(from, Kind::File)
@@ -199,18 +208,18 @@ impl Transaction {
 
     /// Stages a whole file that the host composed. The caller has checked that the view may write it.
     pub fn put_unchecked(&self, path: &WsPath, base: Option<Version>, content: Vec<u8>) -> Result<(), Failure> {
-        let buffer = Buffer::new(&self.budget, content)?;
-        buffer.make_whole();
-        self.remember(path, base);
+        let buffer = Buffer::new(&self.staged_bytes, content)?;
+        buffer.mark_as_replacement();
+        self.record_base_version(path, base);
         self.stage(path, Entry::File(buffer))
     }
 
     /// Like `put_unchecked`, for an addition to a file that held `before`.
     pub fn append_unchecked(&self, path: &WsPath, before: Vec<u8>, addition: &[u8]) -> Result<(), Failure> {
         let base = version_of(&before);
-        let buffer = Buffer::new(&self.budget, before)?;
+        let buffer = Buffer::new(&self.staged_bytes, before)?;
         buffer.write(None, addition)?;
-        self.remember(path, Some(base));
+        self.record_base_version(path, Some(base));
         self.stage(path, Entry::File(buffer))
     }
 
@@ -218,14 +227,16 @@ impl Transaction {
         self.entry(path).is_some()
     }
 
-    /// Notes the version in which the call first found a file.
-    pub fn remember(&self, path: &WsPath, version: Option<Version>) {
+    /// Records the version that a file had when the call first opened it, or `None` if it didn't exist. Only the first
+    /// version for a path is kept.
+    pub fn record_base_version(&self, path: &WsPath, version: Option<Version>) {
         self.inner.lock().opened.entry(path.clone()).or_insert(version);
     }
 
-    /// Lets a script be loaded with no `Read` rule of its own, and checks that it can be.
+    /// Lets the call load a script that no rule allows it to read, and checks that the script can be loaded.
     pub fn admit_script(&self, path: &WsPath) -> anyhow::Result<()> {
-        // Python quotes the line it can't parse, so this mustn't open just any file.
+        // Python's errors quote the line that it can't parse, which would reveal any other file, so only a `.py` file
+        // gets this exception.
         self.inner.lock().script = Some(path.clone()).filter(|path| path.name().ends_with(".py"));
         match self.stat(path) {
             Ok(Stat { kind: Kind::File, .. }) => Ok(()),
@@ -234,15 +245,16 @@ impl Transaction {
         }
     }
 
-    /// A program failed partway, so what it wrote can't be trusted to be whole.
-    pub fn spoil(&self) {
-        self.inner.lock().is_spoiled = true;
+    /// Records that a program failed. Its writes may be incomplete, so `finish` then refuses all of the call's changes.
+    pub fn mark_command_failed(&self) {
+        self.inner.lock().has_failed_command = true;
     }
 
-    /// `has_other_changes` says whether the caller holds changes of its own, which a failed command spoils too.
+    /// Returns the staged changes, or fails if there are any and a command failed. `has_other_changes` says whether the
+    /// caller holds changes of its own, which a failed command invalidates too.
     pub fn finish(&self, has_other_changes: bool) -> Result<Staged, Failure> {
-        let Inner { overlay, opened, is_spoiled, moves, .. } = std::mem::take(&mut *self.inner.lock());
-        if is_spoiled && (has_other_changes || !overlay.is_empty()) {
+        let Inner { overlay, opened, has_failed_command, moves, .. } = std::mem::take(&mut *self.inner.lock());
+        if has_failed_command && (has_other_changes || !overlay.is_empty()) {
             return Err(Failure::failed("a command failed, so nothing that this call wrote was kept"));
         }
         let change = |(path, entry): (WsPath, Entry)| {
@@ -253,8 +265,8 @@ impl Transaction {
                     Written::Appended(addition) => Change::Append { addition, may_create: base.is_none() },
                     Written::Whole(bytes) => Change::Replace { base, content: Some(bytes) },
                 },
-                Entry::Gone(Kind::File) => Change::Replace { base, content: None },
-                Entry::Gone(Kind::Folder) => Change::RemoveFolder,
+                Entry::Removed(Kind::File) => Change::Replace { base, content: None },
+                Entry::Removed(Kind::Folder) => Change::RemoveFolder,
                 Entry::Folder => Change::MakeFolder,
             };
             Some((path, change))
@@ -289,15 +301,15 @@ impl Transaction {
         Ok(())
     }
 
-    fn ungated_stat(&self, access: Access, path: &WsPath) -> Result<Option<Stat>, Fault> {
+    fn stat_unchecked(&self, access: Access, path: &WsPath) -> Result<Option<Stat>, Fault> {
         let staged = |kind, size| Some(Stat { kind, size, modified: SystemTime::now() });
         Ok(match self.entry(path) {
             Some(Entry::File(buffer)) => staged(Kind::File, buffer.size()),
             Some(Entry::Folder) => staged(Kind::Folder, 0),
-            Some(Entry::Gone(_)) => None,
+            Some(Entry::Removed(_)) => None,
             None => {
-                let found =
-                    if_present(self.view.files.metadata(path)).map_err(|error| Fault::opening(access, path, error))?;
+                let found = if_present(self.view.files.metadata(path))
+                    .map_err(|error| Fault::from_file_error(access, path, error))?;
                 found.map(|metadata| Stat {
                     kind: kind_of(&metadata),
                     size: metadata.len(),
@@ -307,7 +319,7 @@ impl Transaction {
         })
     }
 
-    /// An existing file's buffer, read from disk if the call hasn't touched it yet.
+    /// Returns an existing file's buffer, reading it from disk if the call hasn't staged it yet.
     fn load(&self, path: &WsPath) -> Result<Arc<Buffer>, Fault> {
         if let Some(Entry::File(buffer)) = self.entry(path) {
             return Ok(buffer);
@@ -316,28 +328,29 @@ impl Transaction {
             .view
             .files
             .read(path, MAX_FILE_BYTES as u64)
-            .map_err(|error| Fault::opening(Access::Write, path, error))?;
-        self.remember(path, Some(version_of(&bytes)));
-        Ok(Buffer::new(&self.budget, bytes)?)
+            .map_err(|error| Fault::from_file_error(Access::Write, path, error))?;
+        self.record_base_version(path, Some(version_of(&bytes)));
+        Ok(Buffer::new(&self.staged_bytes, bytes)?)
     }
 
-    /// One path has one change in a set, so a call can't swap a file for a folder or the reverse.
-    fn check_room_for(&self, path: &WsPath, kind: Kind) -> Result<(), Fault> {
-        match self.ungated_stat(Access::Write, &path.parent())?.ok_or(ErrorCode::NoEntry)?.kind {
+    /// Checks that `path` can be created as `kind`. A change set has one change per path, so a call can't replace a
+    /// file with a folder or the reverse.
+    fn check_can_create(&self, path: &WsPath, kind: Kind) -> Result<(), Fault> {
+        match self.stat_unchecked(Access::Write, &path.parent())?.ok_or(ErrorCode::NoEntry)?.kind {
             Kind::File => Err(ErrorCode::NotDirectory.into()),
-            _ if matches!(self.entry(path), Some(Entry::Gone(was)) if was != kind) => {
+            _ if matches!(self.entry(path), Some(Entry::Removed(was)) if was != kind) => {
                 Err(ErrorCode::Unsupported.into())
             }
             Kind::Folder => Ok(()),
         }
     }
 
-    /// Counts what the caller can't see, too.
+    /// Whether `folder` is empty. Entries that the gate hides from the caller count too.
     fn is_empty(&self, folder: &WsPath) -> bool {
         let on_disk =
             self.view.files.folder(folder).ok().and_then(|folder| folder.entries().ok()).map_or(0, Iterator::count);
         let staged = self.staged_in(folder);
-        staged.len() == on_disk && staged.iter().all(|(_, entry)| matches!(entry, Entry::Gone(_)))
+        staged.len() == on_disk && staged.iter().all(|(_, entry)| matches!(entry, Entry::Removed(_)))
     }
 }
 

@@ -11,7 +11,8 @@ use url::Url;
 
 const CONNECT_TIME: Duration = Duration::from_secs(30);
 
-/// Made on first use, by whether they speak TLS and whether they may reach a private address.
+/// The clients, each created on first use. They are keyed by whether they use TLS and whether they may reach a private
+/// address.
 #[derive(Default)]
 pub struct Clients(Mutex<HashMap<(bool, bool), Client>>);
 
@@ -24,7 +25,8 @@ impl Clients {
         }
         let mut builder = Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIME);
         if !is_tls {
-            // Loading the system's roots is slow, and a proxy would see the secret.
+            // Plain HTTP needs no root certificates, which are slow to load. It avoids proxies, which would see the
+            // secret.
             builder = builder.tls_certs_only([]).no_proxy();
         }
         if !may_be_private {
@@ -46,16 +48,18 @@ pub fn is_private_address(error: &reqwest::Error) -> bool {
     causes.any(|cause| cause.is::<PrivateAddress>())
 }
 
-/// Checks the very addresses that are then connected to, so a name can't change in between.
+/// A resolver that refuses private addresses. The client connects to the same addresses that were checked, so a name
+/// can't change in between.
 struct PublicOnly;
 
 impl Resolve for PublicOnly {
     fn resolve(&self, name: Name) -> Resolving {
         Box::pin(async move {
             let addresses: Vec<_> = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
-            match addresses.iter().all(|address| is_public(address.ip())) {
-                true => Ok(Box::new(addresses.into_iter()) as Addrs),
-                false => Err(PrivateAddress.into()),
+            if addresses.iter().all(|address| is_public(address.ip())) {
+                Ok(Box::new(addresses.into_iter()) as Addrs)
+            } else {
+                Err(PrivateAddress.into())
             }
         })
     }

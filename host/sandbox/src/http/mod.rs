@@ -1,4 +1,5 @@
-//! Outgoing `wasi:http`: to granted hosts only, with secrets placed and scrubbed by the host.
+//! Sends a guest's `wasi:http` requests, to granted hosts only. The host adds secrets to requests, and removes them
+//! from responses.
 
 mod client;
 mod secret;
@@ -22,13 +23,13 @@ use crate::guest::Task;
 use crate::{Call, Meter, Plugin, Sandbox};
 
 const MAX_REQUEST_BYTES: usize = 32 << 20;
-/// How long a server may say nothing, unless the plugin sets its own time.
-const SILENCE: Duration = Duration::from_secs(300);
+/// How long a server may send nothing, unless the plugin sets its own timeout.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const METHOD_HEADERS: [&str; 3] = ["x-http-method", "x-http-method-override", "x-method-override"];
 pub const UNGRANTED: &str = "the plugin doesn't hold that host; it must be in both its `requests` and its `grant`";
 
-/// Stands in for the network, when an author tests a plugin.
-pub type Canned = Box<dyn Fn(&reqwest::Request) -> Result<reqwest::Response, String> + Send + Sync>;
+/// Answers requests in place of the network when an author tests a plugin.
+pub type FakeNetwork = Box<dyn Fn(&reqwest::Request) -> Result<reqwest::Response, String> + Send + Sync>;
 
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
@@ -37,14 +38,14 @@ pub struct Network {
     sandbox: Arc<Sandbox>,
     plugin: Arc<Plugin>,
     call: Arc<Call>,
-    is_open: bool,
+    is_enabled: bool,
     is_read_only: bool,
-    /// An executor's.
+    /// Only an executor has a meter.
     meter: Option<Arc<dyn Meter>>,
 }
 
 impl WasiHttpHooks for Network {
-    /// It comes from the judged URL instead.
+    /// The `Host` header comes from the URL that was checked instead.
     fn set_host_header(&mut self) -> bool {
         false
     }
@@ -71,7 +72,7 @@ impl Network {
             sandbox: sandbox.clone(),
             plugin: plugin.clone(),
             call: call.clone(),
-            is_open: task.is_plugin(),
+            is_enabled: task.has_plugin_access(),
             is_read_only,
             meter,
         }
@@ -80,64 +81,72 @@ impl Network {
     fn admit(&self, request: &Request<WasiBody>) -> Result<Url, Error> {
         let url = Url::parse(&request.uri().to_string()).map_err(|_| Error::HttpRequestUriInvalid)?;
         self.check_host(&url)?;
-        // One would open a tunnel, and the other echoes the request, secret included.
-        if [Method::CONNECT, Method::TRACE]
-            .iter()
-            .any(|method| method.as_str().eq_ignore_ascii_case(request.method().as_str()))
+        // CONNECT would open a tunnel, and TRACE echoes the request with its secret.
+        let method = request.method().as_str();
+        if method.eq_ignore_ascii_case(Method::CONNECT.as_str()) || method.eq_ignore_ascii_case(Method::TRACE.as_str())
         {
             return Err(self.refuse(&url, "CONNECT and TRACE are never sent"));
         }
         // Many servers take a header such as `X-HTTP-Method-Override` in place of the method.
-        let names_a_method = request.headers().keys().any(|name| METHOD_HEADERS.contains(&name.as_str()))
+        let overrides_method = request.headers().keys().any(|name| METHOD_HEADERS.contains(&name.as_str()))
             || url.query_pairs().any(|(key, _)| key == "_method");
-        if self.is_read_only && (names_a_method || ![Method::GET, Method::HEAD].contains(request.method())) {
+        if self.is_read_only && (overrides_method || ![Method::GET, Method::HEAD].contains(request.method())) {
             return Err(self.refuse(&url, "the tool declares itself read-only, so it may send only GET and HEAD"));
         }
-        self.call.note_lasting_effect();
+        self.call.mark_lasting_effect();
         Ok(url)
     }
 
     pub fn check_host(&self, url: &Url) -> Result<(), Error> {
-        match self.is_open && self.plugin.authority.covers_url(url) {
-            true => Ok(()),
-            false => Err(self.refuse(url, UNGRANTED)),
-        }
+        if self.is_enabled && self.plugin.authority.covers_url(url) { Ok(()) } else { Err(self.refuse(url, UNGRANTED)) }
     }
 
-    /// Places the secrets and sends. The caller has checked the host.
-    pub async fn execute(&self, mut request: reqwest::Request, silence: Duration) -> Result<reqwest::Response, Error> {
+    /// Adds the secrets to the request and sends it. The caller must have checked the host.
+    pub async fn execute(
+        &self,
+        mut request: reqwest::Request,
+        idle_timeout: Duration,
+    ) -> Result<reqwest::Response, Error> {
         let (authority, url) = (&self.plugin.authority, request.url().clone());
         let placed = secret::place(&authority.secrets, &mut request).map_err(|reason| self.refuse(&url, &reason))?;
         *self.call.last_secret.lock() = placed.last().map(|secret| secret.variable.clone());
 
-        if let Some(canned) = self.sandbox.canned.get() {
-            return canned(&request).map_err(|problem| Error::InternalError(Some(problem)));
+        if let Some(fake_network) = self.sandbox.fake_network.get() {
+            return fake_network(&request).map_err(|problem| Error::InternalError(Some(problem)));
         }
         let client = self.sandbox.clients.get(&url, authority.names_host_exactly(&url)).map_err(transport_error)?;
-        let sent = timeout(silence, client.execute(request)).await;
-        sent.map_err(|_| Error::HttpResponseTimeout)?.map_err(|error| match client::is_private_address(&error) {
-            true => self.refuse(&url, "a wildcard grant never reaches a private address"),
-            false => transport_error(error),
-        })
+        match timeout(idle_timeout, client.execute(request)).await {
+            Ok(Ok(response)) => Ok(response),
+            Ok(Err(error)) if client::is_private_address(&error) => {
+                Err(self.refuse(&url, "a wildcard grant never reaches a private address"))
+            }
+            Ok(Err(error)) => Err(transport_error(error)),
+            Err(_) => Err(Error::HttpResponseTimeout),
+        }
     }
 
-    /// Any request of an executor's may be to a model. One with a body counts, unless it is known to have failed.
+    /// Sends a request, and applies the budgets if it is an executor's. Any such request may be to a model, so each one
+    /// that has a body is counted, unless it is known to have failed.
     async fn execute_within_budget(
         &self,
         request: reqwest::Request,
-        silence: Duration,
+        idle_timeout: Duration,
     ) -> Result<reqwest::Response, Error> {
-        let Some(meter) = &self.meter else { return self.execute(request, silence).await };
+        let Some(meter) = &self.meter else { return self.execute(request, idle_timeout).await };
         let allowed = match request.body().and_then(reqwest::Body::as_bytes) {
             Some(body) => meter.begin(body.len()).await.map(Some),
             None => meter.check().await.map(|()| None),
         };
         let entry = allowed.map_err(|_| Error::HttpRequestDenied)?;
-        let sent = self.execute(request, silence).await;
+        let sent = self.execute(request, idle_timeout).await;
         // A server that was too slow to answer may still have done the work.
         let may_be_charged =
             matches!(sent, Err(Error::HttpResponseTimeout)) || sent.as_ref().is_ok_and(|it| it.status().is_success());
-        entry.filter(|_| !may_be_charged).into_iter().for_each(|entry| meter.cancel(entry));
+        if let Some(entry) = entry
+            && !may_be_charged
+        {
+            meter.cancel(entry);
+        }
         sent
     }
 
@@ -158,31 +167,39 @@ impl Network {
 
         let mut outgoing = reqwest::Request::new(head.method, url.clone());
         *outgoing.headers_mut() = head.headers;
-        *outgoing.body_mut() = Some(body.to_bytes()).filter(|bytes| !bytes.is_empty()).map(Into::into);
-        let mut response = self.execute_within_budget(outgoing, options.first_byte_timeout.unwrap_or(SILENCE)).await?;
+        let body = body.to_bytes();
+        if !body.is_empty() {
+            *outgoing.body_mut() = Some(body.into());
+        }
+        let mut response =
+            self.execute_within_budget(outgoing, options.first_byte_timeout.unwrap_or(IDLE_TIMEOUT)).await?;
 
-        let is_known_there = |secret: &&Secret| secret.origin.as_ref().is_some_and(|origin| origin.covers(&url));
-        let scrubber = Scrubber::new(self.plugin.authority.secrets.iter().filter(is_known_there));
-        let headers =
-            scrubber.headers(std::mem::take(response.headers_mut())).map_err(|reason| self.refuse(&url, reason))?;
+        let is_for_this_origin = |secret: &&Secret| secret.origin.as_ref().is_some_and(|origin| origin.covers(&url));
+        let scrubber = Scrubber::new(self.plugin.authority.secrets.iter().filter(is_for_this_origin));
+        let headers = scrubber
+            .scrub_headers(std::mem::take(response.headers_mut()))
+            .map_err(|reason| self.refuse(&url, reason))?;
 
         let status = response.status();
         let mut reply =
-            Response::new(scrubbed_body(response, scrubber, options.between_bytes_timeout.unwrap_or(SILENCE)));
-        (*reply.status_mut(), *reply.headers_mut()) = (status, headers);
+            Response::new(scrubbed_body(response, scrubber, options.between_bytes_timeout.unwrap_or(IDLE_TIMEOUT)));
+        *reply.status_mut() = status;
+        *reply.headers_mut() = headers;
         Ok(reply)
     }
 }
 
-fn scrubbed_body(response: reqwest::Response, scrubber: Scrubber, silence: Duration) -> WasiBody {
+fn scrubbed_body(response: reqwest::Response, scrubber: Scrubber, idle_timeout: Duration) -> WasiBody {
     let frames = stream::try_unfold(Some((response, scrubber)), move |state| async move {
         let Some((mut response, mut scrubber)) = state else { return Ok(None) };
         loop {
-            let chunk = timeout(silence, response.chunk()).await.map_err(|_| Error::ConnectionReadTimeout)?;
+            let chunk = timeout(idle_timeout, response.chunk()).await.map_err(|_| Error::ConnectionReadTimeout)?;
             let Some(chunk) = chunk.map_err(transport_error)? else {
-                return Ok(Some(scrubber.finish())
-                    .filter(|rest| !rest.is_empty())
-                    .map(|rest| (Frame::data(rest), None)));
+                let rest = scrubber.finish();
+                if rest.is_empty() {
+                    return Ok(None);
+                }
+                return Ok(Some((Frame::data(rest), None)));
             };
             let clean = scrubber.push(&chunk);
             if !clean.is_empty() {
@@ -193,7 +210,7 @@ fn scrubbed_body(response: reqwest::Response, scrubber: Scrubber, silence: Durat
     StreamBody::new(frames).boxed_unsync()
 }
 
-/// Without the URL, which may hold a secret by now.
+/// Converts an error for the guest. It leaves out the URL, which may have had a secret added to it.
 fn transport_error(error: reqwest::Error) -> Error {
     Error::InternalError(Some(anyhow::Error::from(error.without_url()).root_cause().to_string()))
 }

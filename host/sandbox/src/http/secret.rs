@@ -1,4 +1,4 @@
-//! Puts a secret into the one slot that it is bound to, and keeps it out of what comes back.
+//! Adds each secret to the one part of a request that it is bound to, and masks secrets in responses.
 
 use base::secrets::spellings;
 use base64::Engine;
@@ -12,7 +12,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const NOT_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b':').remove(b'-').remove(b'_').remove(b'.');
 
-/// Returns the secrets that it placed. The error never holds a value.
+/// Adds to `request` the secrets that are meant for its URL, and returns them. The error never contains a secret's
+/// value.
 pub fn place<'a>(secrets: &'a [Secret], request: &mut reqwest::Request) -> Result<Vec<&'a Secret>, String> {
     let mut placed: Vec<_> = secrets.iter().filter(|it| it.slot != Slot::Login && it.is_for(request.url())).collect();
     if placed.iter().any(|secret| secret.path.is_some()) {
@@ -45,24 +46,25 @@ pub fn place<'a>(secrets: &'a [Secret], request: &mut reqwest::Request) -> Resul
             text.set_sensitive(true);
             request.headers_mut().insert(name, text);
         }
-        // Compressed or in slices, an echo of the secret would go unrecognised.
+        // The scrubber wouldn't recognise a secret in a response that is compressed or split into ranges.
         request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         request.headers_mut().remove(RANGE);
     }
     Ok(placed)
 }
 
-/// Blanks secrets in a stream, however it is cut into chunks. Lengths don't change.
+/// Masks secrets in a stream, even if they span chunks. Masking doesn't change the stream's length.
 pub struct Scrubber {
     spellings: Vec<String>,
-    /// The end of the last chunk, where it could be the start of a secret.
+    /// The end of the last chunk, which is held back because it could be the start of a secret.
     held: Vec<u8>,
 }
 
 impl Scrubber {
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a Secret>) -> Self {
         let mut all = Vec::new();
-        for (secret, value) in secrets.into_iter().filter_map(|secret| Some((secret, secret.value.as_deref()?))) {
+        for secret in secrets {
+            let Some(value) = secret.value.as_deref() else { continue };
             all.extend(spellings(value));
             // A server may echo the secret as it was sent, and encode that again.
             match secret.slot {
@@ -80,23 +82,23 @@ impl Scrubber {
         Self { spellings: all, held: Vec::new() }
     }
 
-    pub fn whole(&self, bytes: impl Into<Vec<u8>>) -> Vec<u8> {
+    pub fn scrub_bytes(&self, bytes: impl Into<Vec<u8>>) -> Vec<u8> {
         let mut bytes = bytes.into();
-        self.blank(&mut bytes);
+        self.mask(&mut bytes);
         bytes
     }
 
-    pub fn text(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.whole(text)).into()
+    pub fn scrub_text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.scrub_bytes(text)).into()
     }
 
-    pub fn headers(&self, mut headers: HeaderMap) -> Result<HeaderMap, &'static str> {
+    pub fn scrub_headers(&self, mut headers: HeaderMap) -> Result<HeaderMap, &'static str> {
         if !self.spellings.is_empty() && headers.get_all(CONTENT_ENCODING).iter().any(|encoding| encoding != "identity")
         {
             return Err("the response is compressed, so it can't be checked for the secret");
         }
         for value in headers.values_mut() {
-            *value = HeaderValue::from_bytes(&self.whole(value.as_bytes()))
+            *value = HeaderValue::from_bytes(&self.scrub_bytes(value.as_bytes()))
                 .map_err(|_| "the response has a malformed header")?;
         }
         Ok(headers)
@@ -104,10 +106,10 @@ impl Scrubber {
 
     pub fn push(&mut self, chunk: &[u8]) -> Bytes {
         let mut bytes = [&self.held, chunk].concat();
-        self.blank(&mut bytes);
-        let unfinished =
+        self.mask(&mut bytes);
+        let partial_match_len =
             |spelling: &String| (1..spelling.len()).rev().find(|&end| bytes.ends_with(&spelling.as_bytes()[..end]));
-        let held = self.spellings.iter().filter_map(unfinished).max().unwrap_or(0);
+        let held = self.spellings.iter().filter_map(partial_match_len).max().unwrap_or(0);
         self.held = bytes.split_off(bytes.len() - held);
         bytes.into()
     }
@@ -116,7 +118,7 @@ impl Scrubber {
         self.held.into()
     }
 
-    fn blank(&self, bytes: &mut [u8]) {
+    fn mask(&self, bytes: &mut [u8]) {
         for spelling in &self.spellings {
             for start in memmem::find_iter(bytes, spelling).collect::<Vec<_>>() {
                 bytes[start..start + spelling.len()].fill(b'*');

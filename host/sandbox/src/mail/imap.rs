@@ -1,3 +1,5 @@
+//! Reads one IMAP folder, and waits for new mail in it.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,18 +16,18 @@ use tokio_rustls::client::TlsStream;
 use tokio_rustls::rustls::ClientConfig;
 use tokio_util::either::Either;
 
-use super::{Position, Security, Server, in_time};
+use super::{Position, Security, Server, with_timeout};
 
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
-/// Well within the 29 minutes that servers allow, since routers forget a quiet connection sooner.
+/// How long one IDLE command lasts. Servers allow 29 minutes, but routers drop a quiet connection sooner.
 const IDLE_TIME: Duration = Duration::from_secs(240);
-/// For a server without IDLE.
+/// How often a server without IDLE is polled.
 const POLL_TIME: Duration = Duration::from_secs(30);
 
 type Stream = Either<TlsStream<TcpStream>, TcpStream>;
 
 pub struct Mailbox {
-    /// It is gone if a wait failed.
+    /// This is `None` after a wait has failed.
     session: Option<Session<Stream>>,
     can_idle: bool,
     pub position: Position,
@@ -33,23 +35,26 @@ pub struct Mailbox {
 
 impl Mailbox {
     pub(super) async fn open(server: Server, folder: &str) -> Result<Self> {
-        let place = format!("IMAP at {}:{}", server.host, server.port);
-        let client = connect(&server).await.context(place.clone())?;
+        let server_label = format!("IMAP at {}:{}", server.host, server.port);
+        let client = connect(&server).await.context(server_label.clone())?;
         let password = server.password.as_deref().unwrap_or_default();
         let mut session = client.login(&server.user, password).await.map_err(|(error, _)| match error {
-            // The server's own words may quote the password in a spelling that scrubbing misses.
-            Error::No(_) => anyhow!(Failure::unauthorized(format!("{place} refused the login of {}", server.user))),
-            _ => anyhow!("{place} broke off the login"),
+            // The server's message is left out, because it may quote the password in an encoding that the scrubber
+            // misses.
+            Error::No(_) => {
+                anyhow!(Failure::unauthorized(format!("{server_label} refused the login of {}", server.user)))
+            }
+            _ => anyhow!("{server_label} broke off the login"),
         })?;
         let can_idle = session.capabilities().await?.has_str("IDLE");
-        let opened = session.examine(folder).await.with_context(|| format!("{place} can't open {folder}"))?;
+        let opened = session.examine(folder).await.with_context(|| format!("{server_label} can't open {folder}"))?;
         let (uid_validity, uid_next) = opened.uid_validity.zip(opened.uid_next).context("the server gives no uids")?;
         Ok(Self { session: Some(session), can_idle, position: Position { uid_validity, uid_next } })
     }
 
     pub async fn uids_from(&mut self, first: u32) -> Result<Vec<u32>> {
         let found = self.session()?.uid_search(format!("UID {}:*", first.max(1))).await?;
-        // The range always takes in the newest message, however old.
+        // A range that ends in `*` always includes the newest message, even if its uid is below `first`.
         let mut uids: Vec<_> = found.into_iter().filter(|uid| *uid >= first).collect();
         uids.sort_unstable();
         Ok(uids)
@@ -63,24 +68,28 @@ impl Mailbox {
 
     pub async fn wait(&mut self) -> Result<()> {
         // Mail that was announced during another command isn't announced again.
-        let news = self.session()?.unsolicited_responses.clone();
-        let has_news =
-            || std::iter::from_fn(|| news.try_recv().ok()).any(|it| matches!(it, UnsolicitedResponse::Exists(_)));
-        if has_news() {
+        let unsolicited = self.session()?.unsolicited_responses.clone();
+        let has_new_mail = || {
+            std::iter::from_fn(|| unsolicited.try_recv().ok()).any(|it| matches!(it, UnsolicitedResponse::Exists(_)))
+        };
+        if has_new_mail() {
             return Ok(());
         }
         let can_idle = self.can_idle;
         let Some(session) = self.session.take_if(|_| can_idle) else {
             tokio::time::sleep(POLL_TIME).await;
-            return in_time(async { Ok(self.session()?.noop().await?) }).await;
+            return with_timeout(async { Ok(self.session()?.noop().await?) }).await;
         };
         let mut idle = session.idle();
-        in_time(async { Ok(idle.init().await?) }).await?;
-        if !has_news() {
+        with_timeout(async { Ok(idle.init().await?) }).await?;
+        if !has_new_mail() {
             let (woken, _keep_waiting) = idle.wait();
-            tokio::time::timeout(IDLE_TIME, woken).await.ok().transpose()?;
+            // Reaching the timeout is normal, so only an error from the wait itself is passed on.
+            if let Ok(result) = tokio::time::timeout(IDLE_TIME, woken).await {
+                result?;
+            }
         }
-        self.session = Some(in_time(async { Ok(idle.done().await?) }).await?);
+        self.session = Some(with_timeout(async { Ok(idle.done().await?) }).await?);
         Ok(())
     }
 

@@ -1,4 +1,5 @@
-//! IMAP and SMTP, to servers that a grant names exactly. The host speaks both, and keeps the password.
+//! The `mail` interface: IMAP and SMTP, to servers that a grant names exactly. The host speaks both protocols, so the
+//! plugin never sees the password.
 
 mod imap;
 mod smtp;
@@ -19,8 +20,8 @@ use crate::bindings::mail::Position;
 use crate::guest::{Guest, Task};
 use crate::http::{Scrubber, UNGRANTED};
 
-/// For each step of either protocol.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// The time limit for each step of either protocol.
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 enum Security {
     Tls,
@@ -40,14 +41,12 @@ impl Guest {
     fn mail_server(&self, url: &str, protocol: &str, user: String) -> Result<Server> {
         let origin = Origin::parse_mail(url, protocol).map_err(Failure::invalid)?;
         let (url, authority) = (Url::parse(url)?, &self.plugin.authority);
-        // Never by a wildcard, so there is no private address to guard against.
-        if !(matches!(self.task, Task::Connector(_))
-            && authority.covers_url(&url)
-            && authority.names_host_exactly(&url))
-        {
+        // A wildcard grant isn't enough here, so there is no need to check for a private address.
+        let is_granted = authority.covers_url(&url) && authority.names_host_exactly(&url);
+        if !matches!(self.task, Task::Connector(_)) || !is_granted {
             bail!(Refusal::new(format!("reach {origin}"), UNGRANTED));
         }
-        ensure!(self.sandbox.canned.get().is_none(), "a test can't reach a mail server");
+        ensure!(self.sandbox.fake_network.get().is_none(), "a test can't reach a mail server");
         let secret = authority.secrets.iter().find(|secret| secret.slot == Slot::Login && secret.is_for(&url));
         *self.call.last_secret.lock() = secret.map(|secret| secret.variable.clone());
         let security = match &origin.scheme[protocol.len()..] {
@@ -55,7 +54,10 @@ impl Guest {
             "" => Security::StartTls,
             _ => Security::None,
         };
-        let password = secret.map(|secret| secret.value().map(Into::into).map_err(Failure::invalid)).transpose()?;
+        let password: Option<String> = match secret {
+            Some(secret) => Some(secret.value().map_err(Failure::invalid)?.into()),
+            None => None,
+        };
         Ok(Server { host: origin.host.trim_matches(['[', ']']).into(), port: origin.port, security, user, password })
     }
 
@@ -63,18 +65,18 @@ impl Guest {
         Scrubber::new(&self.plugin.authority.secrets)
     }
 
-    /// A server's error may quote what it was sent.
-    fn answer_scrubbed<T>(&self, result: Result<T>) -> HostResult<T> {
+    /// Like `to_host_result`, but masks secrets in the error, because a server may quote what it was sent.
+    fn to_scrubbed_result<T>(&self, result: Result<T>) -> HostResult<T> {
         let scrub = |mut failure: super::bindings::types::Failure| {
-            failure.message = self.scrubber().text(&failure.message);
+            failure.message = self.scrubber().scrub_text(&failure.message);
             failure
         };
-        Ok(self.answer(result)?.map_err(scrub))
+        Ok(self.to_host_result(result)?.map_err(scrub))
     }
 }
 
-async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(PATIENCE, work).await.ok().context("the mail server didn't answer in time")?
+async fn with_timeout<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(TIMEOUT, work).await.ok().context("the mail server didn't answer in time")?
 }
 
 impl mail::Host for Guest {
@@ -87,17 +89,17 @@ impl mail::Host for Guest {
         message: Vec<u8>,
     ) -> HostResult<()> {
         let server = self.mail_server(&url, "smtp", user);
-        let sent = async { in_time(smtp::send(server?, &sender, &recipients, &message)).await }.await;
-        self.answer_scrubbed(sent)
+        let sent = async { with_timeout(smtp::send(server?, &sender, &recipients, &message)).await }.await;
+        self.to_scrubbed_result(sent)
     }
 }
 
 impl mail::HostMailbox for Guest {
     async fn open(&mut self, url: String, user: String, folder: String) -> HostResult<Resource<Mailbox>> {
         let server = self.mail_server(&url, "imap", user);
-        let opened = async { in_time(Mailbox::open(server?, &folder)).await }.await;
+        let opened = async { with_timeout(Mailbox::open(server?, &folder)).await }.await;
         let handle = opened.and_then(|mailbox| Ok(self.table.push(mailbox)?));
-        self.answer_scrubbed(handle)
+        self.to_scrubbed_result(handle)
     }
 
     async fn position(&mut self, mailbox: Resource<Mailbox>) -> wasmtime::Result<Position> {
@@ -105,18 +107,18 @@ impl mail::HostMailbox for Guest {
     }
 
     async fn uids_from(&mut self, mailbox: Resource<Mailbox>, first: u32) -> HostResult<Vec<u32>> {
-        let uids = in_time(self.table.get_mut(&mailbox)?.uids_from(first)).await;
-        self.answer_scrubbed(uids)
+        let uids = with_timeout(self.table.get_mut(&mailbox)?.uids_from(first)).await;
+        self.to_scrubbed_result(uids)
     }
 
     async fn fetch(&mut self, mailbox: Resource<Mailbox>, uid: u32) -> HostResult<Option<Vec<u8>>> {
-        let fetched = in_time(self.table.get_mut(&mailbox)?.fetch(uid)).await;
-        self.answer_scrubbed(fetched.map(|raw| raw.map(|raw| self.scrubber().whole(raw))))
+        let fetched = with_timeout(self.table.get_mut(&mailbox)?.fetch(uid)).await;
+        self.to_scrubbed_result(fetched.map(|raw| raw.map(|raw| self.scrubber().scrub_bytes(raw))))
     }
 
     async fn wait(&mut self, mailbox: Resource<Mailbox>) -> HostResult<()> {
         let woken = self.table.get_mut(&mailbox)?.wait().await;
-        self.answer_scrubbed(woken)
+        self.to_scrubbed_result(woken)
     }
 
     async fn drop(&mut self, mailbox: Resource<Mailbox>) -> wasmtime::Result<()> {

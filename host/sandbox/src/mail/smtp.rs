@@ -1,3 +1,5 @@
+//! Sends one message over SMTP.
+
 use anyhow::{Result, anyhow};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -10,16 +12,17 @@ use super::{Security, Server};
 
 const LOGIN_REFUSED: [u16; 3] = [530, 534, 535];
 
+/// Sends `message`. With no recipients, this only connects and logs in.
 pub async fn send(server: Server, sender: &str, recipients: &[String], message: &[u8]) -> Result<()> {
     let Server { host, port, security, user, password } = server;
-    let place = format!("SMTP at {host}:{port}");
+    let server_label = format!("SMTP at {host}:{port}");
     let tls = match security {
         Security::Tls => Tls::Wrapper(TlsParameters::new(host.clone())?),
         Security::StartTls => Tls::Required(TlsParameters::new(host.clone())?),
         Security::None => Tls::None,
     };
     let mut builder = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(host).port(port).tls(tls);
-    // AUTH PLAIN sends this, which a server may quote and the scrubber doesn't know.
+    // AUTH PLAIN sends this string. A server may quote it, and the scrubber wouldn't recognise it.
     let login = BASE64_STANDARD.encode(format!("\0{user}\0{}", password.as_deref().unwrap_or_default()));
     if let Some(password) = password {
         builder = builder.credentials((&user, password).into());
@@ -35,9 +38,9 @@ pub async fn send(server: Server, sender: &str, recipients: &[String], message: 
     };
     sent.map_err(|error| match error.status().map(u16::from) {
         Some(code) if LOGIN_REFUSED.contains(&code) => {
-            anyhow!(Failure::unauthorized(format!("{place} refused the login of {user} ({code})")))
+            anyhow!(Failure::unauthorized(format!("{server_label} refused the login of {user} ({code})")))
         }
-        Some(500..) => anyhow!(Failure::rejected(format!("{place}: {error}").replace(&login, "***"))),
-        _ => anyhow!(format!("{place}: {error}").replace(&login, "***")),
+        Some(500..) => anyhow!(Failure::rejected(format!("{server_label}: {error}").replace(&login, "***"))),
+        _ => anyhow!(format!("{server_label}: {error}").replace(&login, "***")),
     })
 }
