@@ -1,6 +1,6 @@
 //! What the fuzzers of the gate share.
 
-use gate::{Anchors, Effect, Gate, RuleContext, Rules, Written};
+use gate::{Anchors, Effect, Gate, RuleContext, Rules, WrittenRule};
 
 /// It has capitals, as on macOS, since restrictions fold them.
 pub const ROOT: &str = "/Users/Sam/ws";
@@ -15,7 +15,11 @@ pub fn context() -> RuleContext {
 
 /// `None` if these rules would stop the load.
 pub fn gate_of(rules: &[(Effect, &str)]) -> Option<Gate> {
-    let written =
-        rules.iter().map(|&(effect, text)| Written { effect, text: text.into(), file: "gate".into(), origin: None });
+    let written = rules.iter().map(|&(effect, text)| WrittenRule {
+        effect,
+        text: text.into(),
+        file: "gate".into(),
+        origin: None,
+    });
     Gate::new("gate", &Rules::parse(written.collect(), &context()).ok()?, &anchors()).ok()
 }

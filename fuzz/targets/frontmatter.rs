@@ -1,8 +1,8 @@
 //! The input is a key, then on the next line a value for it, then a document.
 #![no_main]
 
-use formats::frontmatter::{edit, spell};
 use formats::Document;
+use formats::frontmatter::{edit, spell};
 use formats::yaml::{self, Source, Step};
 use serde_json::json;
 use serde_yaml::Value;
@@ -11,7 +11,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let [key, value, text] = input.splitn(3, '\n').collect::<Vec<_>>()[..] else { return };
     let document = Document::split(text);
     check_parts(text, &document);
-    assert_eq!(yaml::parse(&spell(&json!(value))).ok(), Some(Value::from(value)).filter(|_| is_shallow(value)));
+    assert_eq!(yaml::parse(&format_value(&json!(value))).ok(), Some(Value::from(value)).filter(|_| is_shallow(value)));
     check_edit(text, key, Some(value));
     check_edit(text, key, None);
     check_configuration(document.frontmatter.map_or(text, |block| block.yaml), key, value);
@@ -33,7 +33,7 @@ fn check_parts(text: &str, document: &Document) {
 }
 
 fn check_edit(text: &str, key: &str, value: Option<&str>) {
-    let changes = [(key, value.map(|value| spell(&json!(value))))];
+    let changes = [(key, value.map(|value| format_value(&json!(value))))];
     let Ok(edited) = edit(text, &changes) else { return };
     let (old, new) = (Document::split(text), Document::split(&edited.text));
     assert_eq!((old.bom, old.body), (new.bom, new.body));

@@ -66,8 +66,8 @@ fn check_floor(path: &WsPath) {
         [top, ..] => top.starts_with(".env.") || parts.contains(&".git"),
         [] => false,
     };
-    assert_eq!(floor::bars_reading(&fold(path.as_str())).is_some(), is_private);
+    assert_eq!(floor::why_unreadable(&fold(path.as_str())).is_some(), is_private);
     let is_in_okf = Path::new(path.as_str()).starts_with("okf");
-    assert_eq!(floor::bars_writing(path, Kind::Folder).is_none(), is_in_okf);
-    assert_eq!(floor::bars_writing(path, Kind::File).is_none(), is_in_okf && parts.len() > 1);
+    assert_eq!(floor::why_unwritable(path, Kind::Folder).is_none(), is_in_okf);
+    assert_eq!(floor::why_unwritable(path, Kind::File).is_none(), is_in_okf && parts.len() > 1);
 }

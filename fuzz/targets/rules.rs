@@ -3,7 +3,7 @@
 #![no_main]
 
 use gate::{
-    Access, Clearance, Effect, Gate, Ground, Hook, Kind, OKF, Tool, Verdict, WrittenHook, WsPath, floor, fold,
+    Access, Clearance, Effect, Gate, Hook, Kind, OKF, RefusalKind, Tool, Verdict, WrittenHook, WsPath, floor, fold,
 };
 use openstation_fuzz::{context, gate_of};
 
@@ -25,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     rules.push((Effect::Deny, last));
     let Some(stricter) = gate_of(&rules) else { return };
     for (before, after) in before.iter().zip(verdicts(&stricter, subject, &path)) {
-        assert!(after == *before || after == Some(Ground::Barred), "a deny turned {before:?} into {after:?}");
+        assert!(after == *before || after == Some(RefusalKind::Forbidden), "a deny turned {before:?} into {after:?}");
     }
 });
 
@@ -37,26 +37,30 @@ fn rule(line: &str) -> (Effect, &str) {
     }
 }
 
-/// The ground of each refusal, and `None` for what is allowed.
-fn verdicts(gate: &Gate, subject: &str, path: &WsPath) -> Vec<Option<Ground>> {
-    let mut verdicts = vec![gate.check_tool(&Tool::named(subject)), gate.check_command(subject), gate.check_skill(subject)];
+/// The kind of each refusal, and `None` for what is allowed.
+fn verdicts(gate: &Gate, subject: &str, path: &WsPath) -> Vec<Option<RefusalKind>> {
+    let mut verdicts =
+        vec![gate.check_tool(&Tool::named(subject)), gate.check_command(subject), gate.check_skill(subject)];
     for (tool, access) in [("Read", Access::Read), ("Grep", Access::Read), ("Edit", Access::Write)] {
         verdicts.extend([Kind::File, Kind::Folder].map(|kind| gate.check_path(&Tool::named(tool), access, path, kind)));
     }
     verdicts.push(gate.check_path(&Tool::named("Bash"), Access::Load, path, Kind::File));
     assert!(verdicts.iter().flatten().flatten().all(|cited| cited.effect == Effect::Allow));
-    verdicts.into_iter().map(|verdict| verdict.err().map(|refusal| refusal.ground)).collect()
+    verdicts.into_iter().map(|verdict| verdict.err().map(|refusal| refusal.kind)).collect()
 }
 
 fn check_floor(gate: &Gate, path: &WsPath) {
     let is_barred = |verdict: Verdict| {
         let approved = Vec::from_iter(verdict.clone().err());
-        Clearance { stands_in_for_allow: true, approved }.lift(verdict, true).is_err()
+        Clearance { is_allowed_by_hook: true, approved }.lift(verdict, true).is_err()
     };
     for private in floor::PRIVATE.iter().filter_map(|top| WsPath::parse(&format!("{top}/{path}")).ok()) {
         assert!(is_barred(gate.check_path(&Tool::named("Read"), Access::Read, &private, Kind::File)));
     }
-    assert!(path.as_str().starts_with("okf/") || is_barred(gate.check_path(&Tool::named("Edit"), Access::Write, path, Kind::File)));
+    assert!(
+        path.as_str().starts_with("okf/")
+            || is_barred(gate.check_path(&Tool::named("Edit"), Access::Write, path, Kind::File))
+    );
 }
 
 fn reads(gate: &Gate, path: &WsPath) -> bool {
@@ -108,7 +112,7 @@ fn check_hook(matcher: &str, command: &str) {
     if matcher.chars().all(|c| c.is_ascii_alphabetic() || "|, ".contains(c)) {
         let names: Vec<_> = matcher.split(['|', ',']).map(str::trim).filter(|name| !name.is_empty()).collect();
         for tool in ["Read", "Edit", "Bash"] {
-            assert_eq!(hook.sees(tool), names.is_empty() || names.contains(&tool));
+            assert_eq!(hook.matches_tool(tool), names.is_empty() || names.contains(&tool));
         }
     }
 }

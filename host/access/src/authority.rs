@@ -77,7 +77,7 @@ impl Authority {
     }
 
     /// An authority to read any file and do nothing else. The gate still applies.
-    pub fn to_read() -> anyhow::Result<Self> {
+    pub fn read_only() -> anyhow::Result<Self> {
         let all = Capabilities { read: vec!["**".into(), CONFIG_FOLDER.into()], ..Capabilities::default() };
         Self::new(&all, &all, &Settings::new(), &Environment::default()).map_err(anyhow::Error::msg)
     }

@@ -11,6 +11,6 @@ mod skills;
 mod view;
 
 pub use authority::Authority;
-pub use notebook_user::{Need, NotebookUser, is_persons_key};
+pub use notebook_user::{Need, NotebookUser, is_person_key};
 pub use skills::available_skills;
 pub use view::View;

@@ -62,7 +62,7 @@ impl NotebookUser {
     }
 
     pub fn is_person(&self) -> bool {
-        is_persons_key(&self.key)
+        is_person_key(&self.key)
     }
 
     /// What follows the `@` in a comment that is meant for them.
@@ -110,7 +110,7 @@ impl NotebookUser {
     }
 
     /// Explains why the caller doesn't meet `need`, for use in a refusal.
-    pub fn lack(&self, need: Need) -> String {
+    pub fn explain_missing_right(&self, need: Need) -> String {
         let right = match need {
             Need::Creation if self.creation == Creation::Off => {
                 return format!("`notebook_creation` is off for {}", self.key);
@@ -124,6 +124,6 @@ impl NotebookUser {
     }
 }
 
-pub fn is_persons_key(key: &str) -> bool {
+pub fn is_person_key(key: &str) -> bool {
     key.split_once(':').is_some_and(|(kind, _)| kind == HUMAN)
 }

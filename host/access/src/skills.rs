@@ -3,7 +3,7 @@
 use config::MAX_CONFIG_BYTES;
 use files::Files;
 use formats::Document;
-use gate::{Access, Gate, Ground, Kind, Refusal, Tool, WsPath};
+use gate::{Access, Gate, Kind, Refusal, RefusalKind, Tool, WsPath};
 
 pub struct Skill {
     /// Its folder's name, which is what rules match.
@@ -21,8 +21,8 @@ impl Skill {
     /// deny or ask rule for it applies.
     pub fn verdicts(&self, gate: &Gate) -> impl Iterator<Item = Result<(), Refusal>> {
         let by_alias = self.alias.as_ref().map(|alias| gate.check_skill(alias).map(drop));
-        let by_alias =
-            by_alias.filter(|verdict| verdict.as_ref().is_err_and(|refusal| refusal.ground != Ground::Unlisted));
+        let by_alias = by_alias
+            .filter(|verdict| verdict.as_ref().is_err_and(|refusal| refusal.kind != RefusalKind::NoMatchingRule));
         let by_file = gate.check_path(&Tool::default(), Access::Load, &self.file, Kind::File).map(drop);
         [gate.check_skill(&self.name).map(drop), by_file].into_iter().chain(by_alias)
     }
@@ -34,7 +34,8 @@ impl Skill {
 /// too.
 pub fn available_skills(files: &Files, gate: &Gate, needs_no_allow: bool) -> Vec<Skill> {
     let folders = WsPath::parse(".claude/skills").ok().and_then(|path| files.list(&path).ok());
-    let is_open = |refusal: Refusal| refusal.needs_approval() || (needs_no_allow && refusal.ground == Ground::Unlisted);
+    let is_open =
+        |refusal: Refusal| refusal.needs_approval() || (needs_no_allow && refusal.kind == RefusalKind::NoMatchingRule);
     let skills = folders.into_iter().flatten().filter_map(|(folder, _)| load(files, folder));
     skills.filter(|skill| skill.verdicts(gate).filter_map(Result::err).all(is_open)).collect()
 }

@@ -64,7 +64,7 @@ impl View {
     }
 
     pub fn check(&self, access: Access, path: &WsPath, kind: Kind) -> Result<(), Refusal> {
-        if self.is_for_hook && access == Access::Load && floor::bars_reading(&fold(path.as_str())).is_none() {
+        if self.is_for_hook && access == Access::Load && floor::why_unreadable(&fold(path.as_str())).is_none() {
             return Ok(());
         }
         let verdict =
@@ -76,7 +76,7 @@ impl View {
         let need = if access == Access::Write { Need::Write } else { Need::Read };
         let is_exempt = self.tool.is_for_notes() || (self.is_for_hook && access != Access::Write);
         if !self.user.has(need) && !is_exempt {
-            return Err(Refusal::new(format!("{access} {path}"), self.user.lack(need)));
+            return Err(Refusal::new(format!("{access} {path}"), self.user.explain_missing_right(need)));
         }
         let reason = if notebook_at(path, kind).is_some_and(|slug| self.hides(slug)) {
             "this notebook is someone else's proposal, or has settings that can't be read"

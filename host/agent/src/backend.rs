@@ -29,11 +29,11 @@ pub fn open_workspace(path: &Path) -> Result<Workspace, ConfigError> {
 
 impl Backend {
     pub fn open(path: &Path, freshness: Freshness) -> Result<Arc<Self>> {
-        Self::with_room_for(0, path, freshness)
+        Self::open_for_parallel_turns(0, path, freshness)
     }
 
     /// Like [`Self::open`], but reserves enough sandbox instances to run `parallel_turns` turns at once.
-    pub fn with_room_for(parallel_turns: u32, path: &Path, freshness: Freshness) -> Result<Arc<Self>> {
+    pub fn open_for_parallel_turns(parallel_turns: u32, path: &Path, freshness: Freshness) -> Result<Arc<Self>> {
         let workspace = Arc::new(open_workspace(path)?);
         let state = Arc::new(State::open(&workspace)?);
         let notebooks = Arc::new(Notebooks::new(&workspace, &state, freshness));
@@ -48,10 +48,10 @@ impl Backend {
     }
 
     pub fn curator(&self, person: &str) -> Result<Curator<'_>> {
-        self.curator_under(Config::load(&self.workspace)?, person)
+        self.curator_with_config(Config::load(&self.workspace)?, person)
     }
 
-    pub fn curator_under(&self, config: Config, person: &str) -> Result<Curator<'_>> {
+    pub fn curator_with_config(&self, config: Config, person: &str) -> Result<Curator<'_>> {
         Curator::new(&self.workspace, &self.notebooks, &self.record, config, person)
     }
 

@@ -24,7 +24,7 @@ impl<'a> Balance<'a> {
     /// Reads the balance from the ledger. If the budget applies to each person separately, this is the balance of
     /// `person` or, if none is given, of whoever has used the most.
     pub fn new(budget: &'a Budget, manifest: &Manifest, person: Option<&str>, ledger: &Ledger<'_>) -> Result<Self> {
-        let (since, resets) = budget.period().around(&manifest.now())?;
+        let (since, resets) = budget.period().bounds(&manifest.now())?;
         let person = person.filter(|_| budget.is_for_each_person());
         let empty_balance =
             |person| Self { budget, person, tokens: 0, usd: 0.0, resets: resets.clone(), unpriced_model: None };

@@ -23,22 +23,22 @@ pub struct LiveConfig {
     pub backend: Arc<Backend>,
     pub startup_role: Name,
     observer: Arc<dyn Observer>,
-    latest: watch::Sender<Arc<LastReading>>,
+    latest: watch::Sender<Arc<LoadedConfig>>,
     /// This is held while the files are read, so that concurrent callers cause only one reading.
     reload_lock: tokio::sync::Mutex<()>,
 }
 
 /// The result of the last attempt to read the configuration.
-pub struct LastReading {
-    /// The last setup that loaded. While `mistake` is set, use it only for settings that grant nothing.
+pub struct LoadedConfig {
+    /// The last setup that loaded. While `error` is set, use it only for settings that grant nothing.
     pub setup: Arc<Setup>,
-    pub mistake: Option<ConfigError>,
+    pub error: Option<ConfigError>,
     /// The files that were read. It is `None` if their stamps might miss a change, which forces another reading.
     sources: Option<Sources>,
     read_at: Instant,
 }
 
-impl LastReading {
+impl LoadedConfig {
     fn is_current(&self) -> bool {
         (self.setup.tools.is_complete || self.read_at.elapsed() < RETRY_PLUGINS_AFTER)
             && self.sources.as_ref().is_some_and(Sources::are_unchanged)
@@ -55,7 +55,7 @@ impl LiveConfig {
         let started = SystemTime::now();
         let (setup, sources) = Setup::load(backend, &startup_role, observer).await;
         let sources = sources.time_to_settle(started).is_none().then_some(sources);
-        let latest = LastReading { setup: setup?, mistake: None, sources, read_at: Instant::now() };
+        let latest = LoadedConfig { setup: setup?, error: None, sources, read_at: Instant::now() };
         let (backend, observer, latest) = (backend.clone(), observer.clone(), watch::Sender::new(Arc::new(latest)));
         Ok(Arc::new(Self { backend, startup_role, observer, latest, reload_lock: Default::default() }))
     }
@@ -71,7 +71,7 @@ impl LiveConfig {
                 self.read_again().await;
             }
         }
-        self.latest().mistake.clone().map_or(Ok(()), Err)
+        self.latest().error.clone().map_or(Ok(()), Err)
     }
 
     /// Reads the files again, whether or not they seem to have changed.
@@ -81,7 +81,7 @@ impl LiveConfig {
     }
 
     /// Returns a receiver that is notified of each new configuration and each new mistake.
-    pub fn changes(&self) -> watch::Receiver<Arc<LastReading>> {
+    pub fn changes(&self) -> watch::Receiver<Arc<LoadedConfig>> {
         self.latest.subscribe()
     }
 
@@ -91,9 +91,9 @@ impl LiveConfig {
     }
 
     /// Fails unless the plugin could be run.
-    pub async fn examine(&self, plugin: &Arc<Plugin>, observer: &Arc<dyn Observer>) -> Result<()> {
+    pub async fn check_plugin(&self, plugin: &Arc<Plugin>, observer: &Arc<dyn Observer>) -> Result<()> {
         let call = call_outside_turn(plugin, self.setup().config.manifest.limits, observer);
-        self.backend.sandbox.examine(plugin, &call).await
+        self.backend.sandbox.check_plugin(plugin, &call).await
     }
 
     /// Returns the agent for `caller`. If they are turned away, the refusal is logged.
@@ -118,7 +118,7 @@ impl LiveConfig {
     }
 
     /// Whether the sender has a role at all. A space may still refuse that role.
-    pub fn knows(&self, sender: &Sender) -> bool {
+    pub fn has_role(&self, sender: &Sender) -> bool {
         self.setup().configs().all(|config| identify(config, &self.startup_role, sender).is_ok())
     }
 
@@ -141,7 +141,7 @@ impl LiveConfig {
         on_connector.filter_map(|person| person.role.as_ref()).chain(&people.default_role).any(is_approver)
     }
 
-    fn latest(&self) -> Arc<LastReading> {
+    fn latest(&self) -> Arc<LoadedConfig> {
         self.latest.borrow().clone()
     }
 
@@ -150,13 +150,11 @@ impl LiveConfig {
         let read_at = Instant::now();
         self.latest.send_if_modified(|latest| {
             let next = match loaded {
-                Ok(setup) => LastReading { setup, mistake: None, sources, read_at },
+                Ok(setup) => LoadedConfig { setup, error: None, sources, read_at },
                 // The fix may be a file that doesn't exist yet, so each refresh reads everything again.
-                Err(mistake) => {
-                    LastReading { setup: latest.setup.clone(), mistake: Some(mistake), sources: None, read_at }
-                }
+                Err(error) => LoadedConfig { setup: latest.setup.clone(), error: Some(error), sources: None, read_at },
             };
-            let should_notify = next.mistake.is_none() || next.mistake != latest.mistake;
+            let should_notify = next.error.is_none() || next.error != latest.error;
             *latest = Arc::new(next);
             should_notify
         });

@@ -30,7 +30,7 @@ pub trait Observer: Send + Sync {
     }
 
     async fn ask(&self, _: &Question<'_>) -> Answer {
-        Answer::NobodyThere
+        Answer::NoApprover
     }
 }
 

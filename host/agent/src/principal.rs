@@ -91,7 +91,7 @@ impl Principal {
     /// Returns the same caller's principal under the current configuration. Fails if the configuration has a mistake,
     /// or no longer admits the caller.
     pub(crate) async fn refreshed(self: &Arc<Self>) -> Result<Arc<Self>> {
-        self.live_config.refresh().await.map_err(Failure::while_broken)?;
+        self.live_config.refresh().await.map_err(Failure::invalid_config)?;
         if Arc::ptr_eq(&self.setup, &self.live_config.setup()) {
             return Ok(self.clone());
         }

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 
 /// A sliding-window rate limiter. It keeps the times of each caller's recent requests.
 #[derive(Default)]
-pub struct Limiter(Mutex<HashMap<String, VecDeque<Instant>>>);
+pub struct RateLimiter(Mutex<HashMap<String, VecDeque<Instant>>>);
 
-impl Limiter {
+impl RateLimiter {
     /// Counts one request, or fails with how long the caller must wait. A refused request isn't counted.
     pub fn take(&self, caller: &str, rate: Rate) -> Result<(), Duration> {
         let (now, mut callers) = (Instant::now(), self.0.lock());

@@ -57,7 +57,7 @@ impl Setup {
         providers.extend(of_kind(PluginKind::Tool).filter(|it| !it.is_builtin()).map(provider));
         let tools = Toolbox::load(&providers, &mut warnings).await;
         for gate in config.gates.values() {
-            let unmatched = gate.hooks.iter().filter(|hook| !tools.names().any(|tool| hook.sees(tool)));
+            let unmatched = gate.hooks.iter().filter(|hook| !tools.names().any(|tool| hook.matches_tool(tool)));
             warnings.extend(
                 unmatched.map(|hook| format!("{}: the matcher of the hook {} fits no tool", gate.path, hook.script)),
             );
@@ -112,7 +112,7 @@ fn read(backend: &Backend, startup_role: &Name) -> (Config, Option<Config>, Vec<
             return (on_disk, None, problems);
         }
     };
-    let (mut accepted, problems) = Config::inspect(&unaccepted.taken_back_in(&backend.workspace), startup_role);
+    let (mut accepted, problems) = Config::inspect(&unaccepted.accepted_workspace(&backend.workspace), startup_role);
     narrow_grants(backend, &mut accepted, &on_disk);
     accepted.warnings.extend(unaccepted.notice());
     let explain = |problem| format!("without what `sync` pulled, which `sync accept` would put in force: {problem}");

@@ -40,12 +40,12 @@ pub struct Config {
 impl Config {
     /// Loads the configuration without checking generated gates for drift. It suits commands that run no agent.
     pub fn load(workspace: &Workspace) -> Result<Self, ConfigError> {
-        let (config, mistake) = Self::load_with_mistakes(workspace);
+        let (config, mistake) = Self::load_with_errors(workspace);
         mistake.map_or(Ok(config), Err)
     }
 
     /// Like `load`, but also returns as much of the configuration as could be read when there are mistakes.
-    pub fn load_with_mistakes(workspace: &Workspace) -> (Self, Option<ConfigError>) {
+    pub fn load_with_errors(workspace: &Workspace) -> (Self, Option<ConfigError>) {
         let (config, problems) = load::read_all(workspace, None);
         (config, (!problems.is_empty()).then_some(ConfigError(problems)))
     }
@@ -64,12 +64,12 @@ impl Config {
         self.gates.values().flat_map(|gate| &gate.hooks).map(|hook| &hook.script)
     }
 
-    pub fn check_persons_role(&self, role: &str) -> Result<(), String> {
+    pub fn check_person_role(&self, role: &str) -> Result<(), String> {
         self.roles.as_ref().map_or(Ok(()), |roles| roles.check_use(role, Scope::Person))
     }
 
     /// Whether someone with `role` may be restricted in some way that someone with `other` isn't.
-    pub fn may_have_less(&self, role: &Name, other: &Name) -> bool {
+    pub fn may_be_more_restricted(&self, role: &Name, other: &Name) -> bool {
         let channels = self.manifest.agents.values().flat_map(|agent| &agent.channels);
         let mut role_lists = channels.flat_map(|channel| &channel.roles);
         let serve = &self.manifest.serve;
@@ -81,18 +81,18 @@ impl Config {
 
     /// Whether a channel or a schedule refers to `space` by this name.
     pub fn names_space(&self, space: &Space, name: &str) -> bool {
-        let named = Space { id: Some(name.into()), ..space.clone() }.evened();
+        let named = Space { id: Some(name.into()), ..space.clone() }.normalised();
         let changes_route = self.routes.find(space, Some(name), None) != self.routes.find(space, None, None);
         let mut targets = self.manifest.schedules.values().filter_map(|schedule| schedule.space().ok());
         let is_schedule_target = targets.any(|target| {
-            let target = target.evened();
+            let target = target.normalised();
             target.connector == named.connector && target.id == named.id
         });
         changes_route || (is_schedule_target && self.routes.may_be_name(name))
     }
 
     /// A sentence that tells the operator what happens to people who aren't on the roster.
-    pub fn who_else_is_admitted(&self) -> String {
+    pub fn describe_admission(&self) -> String {
         match self.people.as_ref().map(|people| &people.default_role) {
             None => format!(
                 "There is no {PEOPLE}, so only the terminal and full members of the bot's Slack workspace are admitted."

@@ -13,8 +13,8 @@ impl ConfigError {
     }
 
     /// Adds a line of context above the problems.
-    pub fn after(self, context: &str) -> Self {
-        Self([format!("{context}:")].into_iter().chain(self.0).collect())
+    pub fn with_heading(self, heading: &str) -> Self {
+        Self([format!("{heading}:")].into_iter().chain(self.0).collect())
     }
 
     pub fn in_file(file: impl fmt::Display, problem: impl fmt::Display) -> Self {

@@ -6,10 +6,10 @@
 //!   files and roles), `plugin` (`plugin.yaml`, grants and the lock), `prompt` (charters and profiles), `environment`
 //!   (`.env`), [`notebook`] (`.notebook.yaml`) and [`presets`].
 //! - `space` routes a message to an agent.
-//! - [`Amendment`] edits the files, and [`Sources`] tells when they need reading again.
+//! - [`ConfigEdit`] edits the files, and [`Sources`] tells when they need reading again.
 
-mod amend;
 mod config;
+mod edit;
 mod environment;
 mod error;
 mod gates;
@@ -28,8 +28,8 @@ mod sources;
 mod space;
 mod workspace;
 
-pub use amend::Amendment;
 pub use config::Config;
+pub use edit::ConfigEdit;
 pub use environment::Environment;
 pub use error::ConfigError;
 pub use gates::hooks::{may_be_loaded_by, script_digest};
@@ -50,8 +50,8 @@ pub use plugin::lock::{LOCK, Lock, Pin, STORE};
 pub use plugin::origin::Origin;
 pub use plugin::secret::{Secret, SecretEntry, Slot};
 pub use plugin::{
-    Behaviour, MAX_COMPONENT_BYTES, PLUGIN_YAML, PluginKind, PluginManifest, is_plugins_file, read_component,
-    read_text, too_large,
+    Behaviour, MAX_COMPONENT_BYTES, PLUGIN_YAML, PluginKind, PluginManifest, is_plugin_file, read_component, read_text,
+    too_large,
 };
 pub use prompt::PromptPart;
 pub use sharing::{

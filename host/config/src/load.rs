@@ -240,7 +240,7 @@ impl Loader<'_> {
     }
 
     fn check_channel(&mut self, source: &mut Source, at: &str, channel: &Channel) {
-        match channel.pattern().evened() {
+        match channel.pattern().normalised() {
             Space { connector: None, kind: Some(_), .. } => {
                 source.report(format!("{at}.connector"), "a `type` needs it; add, for example, `connector: slack`");
             }

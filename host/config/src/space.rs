@@ -42,7 +42,7 @@ impl Space {
     }
 
     /// Normalizes the space for comparison, so that `#Review` equals `review`.
-    pub fn evened(&self) -> Self {
+    pub fn normalised(&self) -> Self {
         let id = self.id.as_ref().map(|id| id.trim_start_matches('#').to_lowercase());
         Self { connector: self.connector.as_deref().map(str::to_lowercase), kind: self.kind, id }
     }
@@ -50,7 +50,7 @@ impl Space {
     /// If this pattern could never match a message, returns the key at fault and the reason. A channel with such a
     /// pattern would never apply its restrictions.
     pub fn why_it_never_matches(&self) -> Option<(&'static str, &'static str)> {
-        let Self { connector, kind, id } = self.evened();
+        let Self { connector, kind, id } = self.normalised();
         match (connector.as_deref()?, kind) {
             ("telegram", Some(SpaceType::Channel)) => Some(("type", "Telegram has only `dm` and `group`")),
             ("email", Some(SpaceType::Channel | SpaceType::Group)) => Some(("type", "email has only `dm`")),
@@ -63,7 +63,7 @@ impl Space {
 
     /// Every pattern that matches this space, most specific first. A pattern has a type only if it has a connector.
     fn patterns(&self, name: Option<&str>) -> impl Iterator<Item = Self> {
-        let Self { connector, kind, id } = self.evened();
+        let Self { connector, kind, id } = self.normalised();
         let scopes = [(connector.clone(), kind), (connector, None), (None, None)];
         [id, name.map(str::to_lowercase)]
             .into_iter()
@@ -139,7 +139,7 @@ impl Routes {
         {
             self.slack_ids.insert(id.to_lowercase());
         }
-        let first = self.by_pattern.entry(pattern.evened()).or_insert(route.clone());
+        let first = self.by_pattern.entry(pattern.normalised()).or_insert(route.clone());
         if *first == route { Ok(()) } else { Err(first.clone()) }
     }
 
@@ -158,7 +158,7 @@ impl Routes {
     /// Fills in the parts of a space that the operator left out. It uses the channel with that id if there is exactly
     /// one, and otherwise guesses the type from the id's format.
     pub fn complete(&self, typed: &Space) -> Space {
-        let fits = |pattern: &&Space| pattern.id.is_some() && pattern.patterns(None).any(|it| it == typed.evened());
+        let fits = |pattern: &&Space| pattern.id.is_some() && pattern.patterns(None).any(|it| it == typed.normalised());
         let space = match self.by_pattern.keys().filter(fits).collect::<Vec<_>>()[..] {
             [only] if typed.id.is_some() => only.clone(),
             _ => typed.clone(),

@@ -89,7 +89,7 @@ impl Workspace {
     }
 
     /// Returns the operator's gate, which allows everything except what the floor forbids.
-    pub fn open_gate(&self) -> anyhow::Result<Arc<Gate>> {
+    pub fn operator_gate(&self) -> anyhow::Result<Arc<Gate>> {
         Ok(Arc::new(Gate::restricting("", &Rules::default(), &self.rule_context.anchors).map_err(ConfigError::new)?))
     }
 

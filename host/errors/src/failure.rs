@@ -36,7 +36,7 @@ impl Failure {
     }
 
     /// The failure that every call gets while the configuration has a mistake.
-    pub fn while_broken(mistake: impl fmt::Display) -> Self {
+    pub fn invalid_config(mistake: impl fmt::Display) -> Self {
         Self::forbidden(format!("nothing is allowed until the configuration is mended: {mistake}"))
     }
 

@@ -80,7 +80,7 @@ fn check_plain(block: &Frontmatter<'_>) -> Result<(), String> {
 
 /// Formats a value for frontmatter. It uses JSON, which all YAML readers agree on: `no` stays a string instead of
 /// becoming `false`.
-pub fn spell(value: &Value) -> String {
+pub fn format_value(value: &Value) -> String {
     // JSON allows these characters unescaped, but YAML doesn't.
     let escape = |c: char| match c {
         '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
@@ -95,7 +95,7 @@ fn quote_key_if_needed(key: &str) -> String {
     let is_word = key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
     let is_keyword =
         ["y", "n", "yes", "no", "on", "off", "true", "false", "null"].contains(&key.to_lowercase().as_str());
-    if is_word && !is_keyword { key.into() } else { spell(&json!(key)) }
+    if is_word && !is_keyword { key.into() } else { format_value(&json!(key)) }
 }
 
 /// The line ending that the first line of `text` uses.

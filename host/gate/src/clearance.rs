@@ -1,18 +1,18 @@
 //! The approvals that hooks and people have given to one call. An approval never overrides a deny rule or the floor.
 
-use crate::{Ground, Refusal, Subject};
+use crate::{Refusal, RefusalKind, Subject};
 
 #[derive(Default, Clone)]
 pub struct Clearance {
     /// A hook or a person allowed the call as a whole, so it needs no allow rule.
-    pub stands_in_for_allow: bool,
+    pub is_allowed_by_hook: bool,
     /// The refusals that have been approved during this call.
     pub approved: Vec<Refusal>,
 }
 
 impl Clearance {
     pub fn approve(&mut self, refusal: Refusal) {
-        self.stands_in_for_allow |= refusal.ground == Ground::NeedsApproval(Subject::Call);
+        self.is_allowed_by_hook |= refusal.kind == RefusalKind::NeedsApproval(Subject::Call);
         self.approved.push(refusal);
     }
 
@@ -22,7 +22,9 @@ impl Clearance {
     /// for a file that a script opens later.
     pub fn lift<T>(&self, verdict: Result<T, Refusal>, is_named_by_call: bool) -> Result<(), Refusal> {
         match verdict {
-            Err(Refusal { ground: Ground::Unlisted, .. }) if self.stands_in_for_allow && is_named_by_call => Ok(()),
+            Err(Refusal { kind: RefusalKind::NoMatchingRule, .. }) if self.is_allowed_by_hook && is_named_by_call => {
+                Ok(())
+            }
             Err(refusal) if self.approved.iter().any(|approved| covers(approved, &refusal, is_named_by_call)) => Ok(()),
             verdict => verdict.map(drop),
         }
@@ -30,7 +32,8 @@ impl Clearance {
 }
 
 fn covers(approved: &Refusal, refusal: &Refusal, is_named_by_call: bool) -> bool {
-    let (Ground::NeedsApproval(given), Ground::NeedsApproval(wanted)) = (&approved.ground, &refusal.ground) else {
+    let (RefusalKind::NeedsApproval(given), RefusalKind::NeedsApproval(wanted)) = (&approved.kind, &refusal.kind)
+    else {
         return false;
     };
     match (given, wanted) {

@@ -1,6 +1,6 @@
 //! Works out the verdict that a call would get, without making the call.
 
-use crate::{Access, Gate, Ground, Kind, Refusal, Tool, ToolKind, Verdict, WsPath};
+use crate::{Access, Gate, Kind, Refusal, RefusalKind, Tool, ToolKind, Verdict, WsPath};
 
 impl Gate {
     /// `argument` is a path, a command line or a skill's name. `kind_of` tells a folder from a file.
@@ -18,7 +18,7 @@ impl Gate {
         };
         match (by_name, by_argument) {
             (Ok(_), verdict) => verdict,
-            (Err(_), Err(refusal)) if refusal.ground == Ground::Barred => Err(refusal),
+            (Err(_), Err(refusal)) if refusal.kind == RefusalKind::Forbidden => Err(refusal),
             (refused, _) => refused,
         }
     }

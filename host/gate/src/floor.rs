@@ -12,7 +12,7 @@ pub fn is_env_variant(root_name: &str) -> bool {
 }
 
 /// Returns the reason if the floor forbids reading this path. `folded` is the output of `fold`.
-pub fn bars_reading(folded: &str) -> Option<&'static str> {
+pub fn why_unreadable(folded: &str) -> Option<&'static str> {
     let is_within = |top: &str| folded.strip_prefix(top).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
     if is_within("var") {
         Some("var/ is the platform's own state")
@@ -26,7 +26,7 @@ pub fn bars_reading(folded: &str) -> Option<&'static str> {
 }
 
 /// Returns the reason if the floor forbids writing this path.
-pub fn bars_writing(path: &WsPath, kind: Kind) -> Option<&'static str> {
+pub fn why_unwritable(path: &WsPath, kind: Kind) -> Option<&'static str> {
     let is_inside = path.in_okf().is_some() || (kind == Kind::Folder && path.as_str() == OKF);
     (!is_inside).then_some("nothing outside okf/ is writable")
 }

@@ -26,10 +26,10 @@ use std::sync::Arc;
 pub use clearance::Clearance;
 pub use path::{BadPath, Kind, OKF, WsPath, fold};
 pub use pattern::{Anchors, PathGrant};
-pub use refusal::{Ground, Refusal, Subject};
+pub use refusal::{Refusal, RefusalKind, Subject};
 use rule_set::RuleSet;
 pub use rule_set::Rules;
-pub use syntax::{Effect, Hook, PYTHON, RuleContext, Written, WrittenHook, check_rule, has_effect, rule_text};
+pub use syntax::{Effect, Hook, PYTHON, RuleContext, WrittenHook, WrittenRule, check_rule, has_effect, rule_text};
 pub use tool::{Tool, ToolKind, names_tool};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -48,7 +48,7 @@ impl std::fmt::Display for Access {
 }
 
 /// The result of a check. `Ok` holds the rule that allowed the action, or `None` if no rule was needed.
-pub type Verdict<'a> = Result<Option<&'a Written>, Refusal>;
+pub type Verdict<'a> = Result<Option<&'a WrittenRule>, Refusal>;
 
 /// The rules that one caller's calls are judged by.
 #[derive(Clone)]
@@ -85,7 +85,7 @@ impl Gate {
     /// Whether the floor, a deny or an ask keeps any tool from reading this path. A missing allow doesn't count.
     pub fn restricts_reading(&self, path: &WsPath, kind: Kind) -> bool {
         let mut refusals = syntax::readers().filter_map(|tool| self.check_path(&tool, Access::Read, path, kind).err());
-        refusals.any(|refusal| refusal.ground != Ground::Unlisted)
+        refusals.any(|refusal| refusal.kind != RefusalKind::NoMatchingRule)
     }
 
     /// Judges a call by the tool's name alone, before anything runs.
@@ -119,15 +119,15 @@ impl Gate {
 /// Combines two verdicts, so that no approval or hook can pass both rule sets by overriding the refusal of only one.
 fn stricter<'a>(own: Verdict<'a>, limit: Verdict<'a>) -> Verdict<'a> {
     let Err(mut limit) = limit else { return own };
-    if limit.ground == Ground::NeedsApproval(Subject::Call) {
-        limit.ground = Ground::NeedsApproval(Subject::LimitedCall);
+    if limit.kind == RefusalKind::NeedsApproval(Subject::Call) {
+        limit.kind = RefusalKind::NeedsApproval(Subject::LimitedCall);
     }
     let Err(own) = own else { return Err(limit) };
-    Err(match (&own.ground, &limit.ground) {
-        (Ground::Barred, _) | (Ground::Unlisted, Ground::Unlisted) => own,
-        (_, Ground::Barred) => limit,
-        (Ground::Unlisted, _) => own.on(Ground::Barred),
-        (_, Ground::Unlisted) => limit.on(Ground::Barred),
-        (Ground::NeedsApproval(_), Ground::NeedsApproval(_)) => own,
+    Err(match (&own.kind, &limit.kind) {
+        (RefusalKind::Forbidden, _) | (RefusalKind::NoMatchingRule, RefusalKind::NoMatchingRule) => own,
+        (_, RefusalKind::Forbidden) => limit,
+        (RefusalKind::NoMatchingRule, _) => own.with_kind(RefusalKind::Forbidden),
+        (_, RefusalKind::NoMatchingRule) => limit.with_kind(RefusalKind::Forbidden),
+        (RefusalKind::NeedsApproval(_), RefusalKind::NeedsApproval(_)) => own,
     })
 }

@@ -10,16 +10,16 @@ pub struct Refusal {
     /// What was tried, such as `read var/state.db`.
     pub action: String,
     pub reasons: Vec<String>,
-    pub ground: Ground,
+    pub kind: RefusalKind,
 }
 
 /// The kind of a refusal, which decides what can override it.
 #[derive(Clone, PartialEq, Debug)]
-pub enum Ground {
+pub enum RefusalKind {
     /// Nothing can override the refusal.
-    Barred,
+    Forbidden,
     /// No rule matches the action.
-    Unlisted,
+    NoMatchingRule,
     NeedsApproval(Subject),
 }
 
@@ -38,15 +38,15 @@ pub enum Subject {
 
 impl Refusal {
     pub fn new(action: impl fmt::Display, reason: impl fmt::Display) -> Self {
-        Self { action: action.to_string(), reasons: vec![reason.to_string()], ground: Ground::Barred }
+        Self { action: action.to_string(), reasons: vec![reason.to_string()], kind: RefusalKind::Forbidden }
     }
 
-    pub fn on(self, ground: Ground) -> Self {
-        Self { ground, ..self }
+    pub fn with_kind(self, kind: RefusalKind) -> Self {
+        Self { kind, ..self }
     }
 
     pub fn needs_approval(&self) -> bool {
-        matches!(self.ground, Ground::NeedsApproval(_))
+        matches!(self.kind, RefusalKind::NeedsApproval(_))
     }
 }
 

@@ -4,14 +4,14 @@ use crate::credentials::is_credential;
 use crate::pattern::{PatternSet, Purpose, Restrictions};
 use crate::syntax::{BASH, Rule, RuleProblem, SKILL, Scope};
 use crate::{
-    Access, Anchors, Effect, Ground, Kind, OKF, Refusal, RuleContext, Subject, Tool, ToolKind, Verdict, Written,
-    WsPath, command, floor, fold, names_tool,
+    Access, Anchors, Effect, Kind, OKF, Refusal, RefusalKind, RuleContext, Subject, Tool, ToolKind, Verdict,
+    WrittenRule, WsPath, command, floor, fold, names_tool,
 };
 
 /// Parsed rules. Compiling them into a `Gate` is slower than parsing, so that is left until the gate is needed.
 #[derive(Default)]
 pub struct Rules {
-    parsed: Vec<(Written, Rule)>,
+    parsed: Vec<(WrittenRule, Rule)>,
     pub warnings: Vec<String>,
 }
 
@@ -21,7 +21,7 @@ pub struct RuleSet {
     pub anchors: Anchors,
     /// If true, the set allows everything that it doesn't deny or ask about. Such a set is meant to limit another.
     pub only_restricts: bool,
-    rules: Vec<(Written, Rule)>,
+    rules: Vec<(WrittenRule, Rule)>,
     deny: Restrictions<(Scope, usize)>,
     ask: Restrictions<(Scope, usize)>,
     allow: PatternSet<(Scope, usize)>,
@@ -30,7 +30,7 @@ pub struct RuleSet {
 impl Rules {
     /// Parses the rules, or returns an error for each one that might not do what its author meant. An allow rule that
     /// is malformed is only a warning, because ignoring it grants nothing.
-    pub fn parse(written: Vec<Written>, context: &RuleContext) -> Result<Self, Vec<String>> {
+    pub fn parse(written: Vec<WrittenRule>, context: &RuleContext) -> Result<Self, Vec<String>> {
         let (mut parsed, mut errors, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
         for written in written {
             match Rule::parse(written.effect, &written.text, context) {
@@ -84,22 +84,22 @@ impl RuleSet {
             Some(&self.rules[*index].0)
         };
         let action = || format!("{access} {path}");
-        let ask = |rule: &Written| {
+        let ask = |rule: &WrittenRule| {
             let subject = if is_write { Subject::Writing } else { Subject::Reading(path.clone()) };
-            Err(Refusal::new(action(), rule).on(Ground::NeedsApproval(subject)))
+            Err(Refusal::new(action(), rule).with_kind(RefusalKind::NeedsApproval(subject)))
         };
 
-        let floor = match floor::bars_reading(&folded) {
-            None if is_write => floor::bars_writing(path, kind),
+        let floor = match floor::why_unreadable(&folded) {
+            None if is_write => floor::why_unwritable(path, kind),
             reason => reason,
         };
         let mut reasons = Vec::from_iter(floor.map(|why| format!("{why} (the floor, which no rule lifts)")));
         // The root stays open, so that what is allowed below it can be reached.
         if !path.is_root() {
-            reasons.extend(restriction(&self.deny, &applies).map(Written::to_string));
+            reasons.extend(restriction(&self.deny, &applies).map(WrittenRule::to_string));
         }
         if !reasons.is_empty() {
-            return Err(Refusal { action: action(), reasons, ground: Ground::Barred });
+            return Err(Refusal { action: action(), reasons, kind: RefusalKind::Forbidden });
         }
         if path.is_root() {
             return Ok(None);
@@ -207,13 +207,13 @@ impl RuleSet {
     }
 
     /// Rules are sorted by effect, so the first match is the one that decides.
-    fn first_match(&self, matches: impl Fn(&Written, &Rule) -> bool) -> Option<&Written> {
+    fn first_match(&self, matches: impl Fn(&WrittenRule, &Rule) -> bool) -> Option<&WrittenRule> {
         self.rules.iter().find(|(written, rule)| matches(written, rule)).map(|(written, _)| written)
     }
 
     /// Finds the rule that decides a command line or a skill name. An allow rule must match the `exact` text. A deny or
     /// ask rule ignores case, and may match the `canonical` text instead.
-    fn subject_rule(&self, tool: &Tool, exact: &str, canonical: &str) -> Option<&Written> {
+    fn subject_rule(&self, tool: &Tool, exact: &str, canonical: &str) -> Option<&WrittenRule> {
         let folded_texts = [fold(exact), fold(canonical)];
         self.first_match(|written, rule| match &rule.subject {
             Some((of, pattern)) if *of == tool.kind && written.effect == Effect::Allow => {
@@ -234,11 +234,11 @@ impl RuleSet {
         })
     }
 
-    fn decide<'a>(&'a self, rule: Option<&'a Written>, action: String, subject: Subject) -> Verdict<'a> {
+    fn decide<'a>(&'a self, rule: Option<&'a WrittenRule>, action: String, subject: Subject) -> Verdict<'a> {
         match rule {
             Some(rule) if rule.effect == Effect::Allow => Ok(Some(rule)),
             Some(rule) if rule.effect == Effect::Ask => {
-                Err(Refusal::new(action, rule).on(Ground::NeedsApproval(subject)))
+                Err(Refusal::new(action, rule).with_kind(RefusalKind::NeedsApproval(subject)))
             }
             Some(rule) => Err(Refusal::new(action, rule)),
             None if self.only_restricts => Ok(None),
@@ -247,7 +247,7 @@ impl RuleSet {
     }
 
     fn unlisted(&self, action: String) -> Verdict<'_> {
-        Err(Refusal::new(action, format!("no rule in {} allows it", self.file)).on(Ground::Unlisted))
+        Err(Refusal::new(action, format!("no rule in {} allows it", self.file)).with_kind(RefusalKind::NoMatchingRule))
     }
 }
 

@@ -32,9 +32,8 @@ impl Address {
 
 /// The empty name stands for all of `okf/`.
 pub fn notebook_folder(notebook: &str) -> Result<WsPath, Failure> {
-    let is_one_plain_name = |folder: &WsPath| {
-        folder.in_okf() == Some(notebook) && folder.name() == notebook && !notebook.starts_with('.')
-    };
+    let is_one_plain_name =
+        |folder: &WsPath| folder.in_okf() == Some(notebook) && folder.name() == notebook && !notebook.starts_with('.');
     match WsPath::okf().join(notebook) {
         Ok(folder) if notebook.is_empty() || is_one_plain_name(&folder) => Ok(folder),
         _ => Err(Failure::invalid(format!("notebook: {notebook:?} is not the name of a folder directly under okf/"))),

@@ -17,7 +17,8 @@ use crate::curator::Curator;
 use crate::operations::ListThreads;
 use crate::{Freshness, NotebookCall, Notebooks, SideEffect, Staging, tools};
 
-const GATE: &str = r#"{"permissions": {"allow": ["Read", "Write(okf/**)", "Edit(okf/**)"], "deny": ["Read(okf/hr/**)"]}}"#;
+const GATE: &str =
+    r#"{"permissions": {"allow": ["Read", "Write(okf/**)", "Edit(okf/**)"], "deny": ["Read(okf/hr/**)"]}}"#;
 
 struct Fixture {
     folder: TempDir,
@@ -66,7 +67,8 @@ impl Fixture {
         let user = Arc::new(NotebookUser::of_agent("scribe", &config.sharing));
         let okf = Capabilities { read: vec!["okf/**".into()], write: vec!["okf/**".into()], ..Default::default() };
         let authority = Authority::new(&okf, &okf, &Default::default(), &Environment::default()).unwrap();
-        let mut view = View::new(self.workspace.files().unwrap(), &gate, &user, authority.into(), tool.for_gate(), None);
+        let mut view =
+            View::new(self.workspace.files().unwrap(), &gate, &user, authority.into(), tool.for_gate(), None);
         view.is_read_only = false;
 
         let (generated, staged) = (Generated::now("scribe"), Staged::default());

@@ -9,7 +9,10 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::operations::{CreateNotebook, DefineType, DescribeNotebook, History, List, ListNotebooks, ListPresets, ListThreads, Read, Recent, Reply, Search, SetThreadState, Update, Validate, Write};
+use crate::operations::{
+    CreateNotebook, DefineType, DescribeNotebook, History, List, ListNotebooks, ListPresets, ListThreads, Read, Recent,
+    Reply, Search, SetThreadState, Update, Validate, Write,
+};
 use crate::{NotebookCall, Operation};
 
 /// Models are shown the tools in this order.

@@ -9,10 +9,10 @@ use crate::state::FileChange;
 
 /// The time allowed for diffing all the files of one change set. A diff that runs out of time is still correct, but may
 /// be longer.
-pub const PATIENCE: Duration = Duration::from_secs(1);
+pub const TIMEOUT: Duration = Duration::from_secs(1);
 
 pub fn of_plan(plan: &Plan) -> String {
-    let timeout = PATIENCE / u32::try_from(plan.files.len()).unwrap_or(u32::MAX).max(1);
+    let timeout = TIMEOUT / u32::try_from(plan.files.len()).unwrap_or(u32::MAX).max(1);
     let files = plan.files.iter().map(|change| of_file(change, timeout));
     let new_folders = plan.new_folders.iter().map(|path| format!("new folder {path}\n"));
     let old_folders = plan.old_folders.iter().map(|path| format!("removed folder {path}\n"));

@@ -54,7 +54,7 @@ impl Violation {
 }
 
 /// The failure for a write that breaks `rule`.
-pub fn broken(rule: &'static str, message: String) -> Failure {
+pub fn rule_failure(rule: &'static str, message: String) -> Failure {
     Violation::error(rule, message).into()
 }
 
@@ -74,20 +74,26 @@ pub fn check_place(files: &Files, path: &WsPath, kind: Kind, user: &NotebookUser
     let inside =
         path.in_okf().ok_or_else(|| Failure::forbidden(format!("{path}: nothing outside okf/ is writable")))?;
     if let Some(finding) = secrets::find(inside.as_bytes()).first() {
-        return Err(broken("secret", format!("a file's name holds what looks like {}; leave it out", finding.kind)));
+        return Err(rule_failure(
+            "secret",
+            format!("a file's name holds what looks like {}; leave it out", finding.kind),
+        ));
     }
     if inside.split('/').any(|name| name.starts_with('.')) {
-        return Err(broken("name", format!("{path}: agents can't write or remove a name that starts with a dot")));
+        return Err(rule_failure(
+            "name",
+            format!("{path}: agents can't write or remove a name that starts with a dot"),
+        ));
     }
     if inside.contains(|c: char| c.is_control() || c == '\\') {
-        return Err(broken("name", format!("{inside:?}: a name can't hold a control character or a backslash")));
+        return Err(rule_failure("name", format!("{inside:?}: a name can't hold a control character or a backslash")));
     }
     if path.parts().any(|name| name.len() > MAX_NAME_BYTES) {
-        return Err(broken("name", format!("{path}: a name can't be over {MAX_NAME_BYTES} bytes; shorten it")));
+        return Err(rule_failure("name", format!("{path}: a name can't be over {MAX_NAME_BYTES} bytes; shorten it")));
     }
     if kind == Kind::File && instructs_coding_agents(path.name()) {
         let cause = "coding agents obey a file with this name, so only a person may change it; use another name";
-        return Err(broken("name", format!("{path}: {cause}")));
+        return Err(rule_failure("name", format!("{path}: {cause}")));
     }
     let Some(slug) = notebook_at(path, kind) else { return Ok(NotebookSettings::default()) };
     let settings = NotebookSettings::load(files, slug)
@@ -120,9 +126,10 @@ pub fn accept(
     if !is_markdown(path) {
         return Ok(Accepted { content, warnings: Vec::new() });
     }
-    let text = str::from_utf8(&content).map_err(|_| broken("utf8", format!("{path}: a note must be UTF-8 text")))?;
+    let text =
+        str::from_utf8(&content).map_err(|_| rule_failure("utf8", format!("{path}: a note must be UTF-8 text")))?;
     let previous = before.map(|bytes| Document::split(&String::from_utf8_lossy(bytes)).loose_fields());
-    let bad_yaml = |cause| broken("yaml", format!("{path}: {cause}"));
+    let bad_yaml = |cause| rule_failure("yaml", format!("{path}: {cause}"));
     if !is_note(path) {
         let kept = stamp::without_claims(text, previous.as_ref()).map_err(bad_yaml)?;
         let message = format!("{path} is not a note, so `generated`, `status` and `verified` weren't stored");

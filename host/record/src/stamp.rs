@@ -1,6 +1,6 @@
 //! Sets and reads the frontmatter keys that belong to the host: `generated`, `status` and `verified`.
 
-use access::is_persons_key;
+use access::is_person_key;
 use formats::frontmatter::{Edited, edit, spell};
 use formats::{Document, Fields};
 use serde::{Deserialize, Serialize};
@@ -13,14 +13,14 @@ const HOST_KEYS: [&str; 3] = ["status", "generated", "verified"];
 /// Marks a note as an agent's work. `previous` is the frontmatter of the version that it replaces.
 pub fn stamp(text: &str, previous: Option<&Fields>, generated: &Generated) -> Result<Edited, String> {
     let given = Document::split(text).fields()?;
-    let [by, at] = [&generated.by, &generated.at].map(|text| spell(&json!(text)));
+    let [by, at] = [&generated.by, &generated.at].map(|text| format_value(&json!(text)));
     let mut changes = vec![
         status_change(previous, "draft"),
         ("generated", Some(format!("{{ by: {by}, at: {at} }}"))),
         ("verified", None),
     ];
     if !given.0.contains_key("type") {
-        changes.insert(0, ("type", Some(given.text("type").map_or("Note".into(), |kind| spell(&json!(kind))))));
+        changes.insert(0, ("type", Some(given.text("type").map_or("Note".into(), |kind| format_value(&json!(kind))))));
     }
     edit(text, &changes)
 }
@@ -50,7 +50,7 @@ pub fn verify(text: &str, person: &Generated) -> Result<Edited, String> {
     let others = marks(&fields).iter().filter(|mark| mark["by"].as_str().is_some_and(|by| by != person.by));
     let own = json!({"by": person.by, "at": person.at, "digest": digest(&text)});
     let marks = others.filter_map(|mark| serde_json::to_value(mark).ok()).chain([own]).collect();
-    edit(&text, &[("verified", Some(spell(&marks)))])
+    edit(&text, &[("verified", Some(format_value(&marks)))])
 }
 
 /// Returns the marks under `verified`. A single mark is treated as a list of one.
@@ -102,7 +102,7 @@ pub(super) fn status_entry(fields: &Fields) -> Option<(&str, Option<String>)> {
     let mut entries = fields.0.iter().filter(|(_, it)| *it == value).filter_map(|(key, _)| key.as_str());
     let spelling = match value.as_str() {
         Some(word @ ("draft" | "stable" | "deprecated")) => word.into(),
-        _ => spell(&serde_json::to_value(value).ok()?),
+        _ => format_value(&serde_json::to_value(value).ok()?),
     };
     Some((entries.find(|key| key.eq_ignore_ascii_case("status"))?, Some(spelling)))
 }
@@ -112,7 +112,7 @@ pub fn is_host_key(key: &str) -> bool {
 }
 
 /// Returns the note's text without the keys that the host writes.
-pub fn authors_part(text: &str) -> String {
+pub fn without_host_keys(text: &str) -> String {
     let text = text.replace("\r\n", "\n");
     let document = Document::split(&text);
     let entries = document.frontmatter.iter().flat_map(|block| block.entries());
@@ -133,7 +133,7 @@ pub enum Verification {
 
 pub fn verification(text: &str, fields: &Fields) -> Verification {
     let marks = marks(fields);
-    let by_people = marks.iter().filter(|mark| mark["by"].as_str().is_some_and(is_persons_key));
+    let by_people = marks.iter().filter(|mark| mark["by"].as_str().is_some_and(is_person_key));
     let digests: Vec<_> = by_people.filter_map(|mark| mark["digest"].as_str()).collect();
     if marks.is_empty() {
         Verification::Unverified

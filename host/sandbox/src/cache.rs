@@ -17,7 +17,7 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use crate::code::Code;
-use crate::{Listed, Summary, cache_pruning};
+use crate::{ListedTool, Summary, cache_pruning};
 
 pub struct Cache {
     folder: PathBuf,
@@ -83,11 +83,11 @@ impl Cache {
         })
     }
 
-    pub fn tools(&self, code: &Code) -> Option<Vec<Listed>> {
+    pub fn tools(&self, code: &Code) -> Option<Vec<ListedTool>> {
         self.read_json(&format!("{}.listed.json", code.digest()))
     }
 
-    pub fn store_tools(&self, code: &Code, tools: &[Listed]) {
+    pub fn store_tools(&self, code: &Code, tools: &[ListedTool]) {
         self.write_json(&format!("{}.listed.json", code.digest()), &tools);
     }
 

@@ -62,7 +62,7 @@ use parking_lot::Mutex;
 pub use plugin::{Plugin, Provenance};
 use record::state::State;
 pub use schema::Schema;
-pub use tool::{Listed, ToolContext};
+pub use tool::{ListedTool, ToolContext};
 use wasmtime::component::{InstancePre, Linker};
 
 pub struct Sandbox {

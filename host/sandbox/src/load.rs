@@ -54,7 +54,7 @@ impl Sandbox {
 
     /// Checks that the plugin could run as the kind that its manifest declares. It gets no files, settings or network
     /// for the check.
-    pub async fn examine(self: &Arc<Self>, plugin: &Arc<Plugin>, call: &Arc<Call>) -> Result<()> {
+    pub async fn check_plugin(self: &Arc<Self>, plugin: &Arc<Plugin>, call: &Arc<Call>) -> Result<()> {
         let mut store = Guest::store(self, plugin, call, Task::Inspect)?;
         let limit = call.limits.tool_time();
         let started = match plugin.manifest.kind {

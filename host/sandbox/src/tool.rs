@@ -19,7 +19,7 @@ const MAX_TOOLS: usize = 256;
 
 /// A tool as its plugin lists it.
 #[derive(Serialize, Deserialize)]
-pub struct Listed {
+pub struct ListedTool {
     pub info: ToolInfo,
     /// The reason that one of the tool's schemas can't be used. It is cached with the list, since checking a schema
     /// takes longer than a whole warm start.
@@ -37,7 +37,7 @@ pub struct ToolContext {
 impl Sandbox {
     /// Lists a plugin's tools. The list comes from the cache if possible, so that a component isn't loaded until it is
     /// called.
-    pub async fn list_tools(self: &Arc<Self>, plugin: &Arc<Plugin>, call: &Arc<Call>) -> Result<Vec<Listed>> {
+    pub async fn list_tools(self: &Arc<Self>, plugin: &Arc<Plugin>, call: &Arc<Call>) -> Result<Vec<ListedTool>> {
         let (code, cache) = (&plugin.code, self.cache.as_ref().ok());
         if let Some(tools) = cache.and_then(|cache| cache.tools(code)) {
             return Ok(tools);
@@ -70,7 +70,7 @@ impl Sandbox {
                 .iter()
                 .chain([&info.input_schema])
                 .find_map(|schema| tokio::task::block_in_place(|| Schema::compile(schema, &mut patterns)).err());
-            tools.push(Listed { info, bad_schema });
+            tools.push(ListedTool { info, bad_schema });
         }
         if let Some(cache) = cache {
             cache.store_tools(code, &tools);

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use config::{
-    Amendment, Channel, Config, MANIFEST, Name, PromptPart, Roles, SettingsFile, Space, Workspace, settings_path,
+    Channel, Config, ConfigEdit, MANIFEST, Name, PromptPart, Roles, SettingsFile, Space, Workspace, settings_path,
 };
 use formats::yaml::Step::Key;
 use gate::Effect;
@@ -44,7 +44,7 @@ pub fn run(path: &Path, command: Command) -> Result<ExitCode> {
 }
 
 fn add(workspace: &Workspace, name: &Name, channels: &[Space]) -> Result<()> {
-    let mut amendment = Amendment::begin(workspace)?;
+    let mut config_edit = ConfigEdit::begin(workspace)?;
     let config = Config::load(workspace)?;
     // Compare without case, because on some file systems the two agents would share their files.
     let is_same = |other: &Name| other.eq_ignore_ascii_case(name);
@@ -58,7 +58,7 @@ fn add(workspace: &Workspace, name: &Name, channels: &[Space]) -> Result<()> {
     if let Ok((default_name, default)) = config.manifest.agent(None) {
         // A workspace's only agent is the default implicitly. Mark it, so that it stays the default.
         if !default.default {
-            amendment.insert(MANIFEST, &[Key("agents"), Key(default_name), Key("default")], true)?;
+            config_edit.insert(MANIFEST, &[Key("agents"), Key(default_name), Key("default")], true)?;
         }
         let inherited = json!({
             "executor": default.executor, "model": default.model, "baseUrl": default.base_url,
@@ -78,19 +78,19 @@ fn add(workspace: &Workspace, name: &Name, channels: &[Space]) -> Result<()> {
                 entry[key] = list.clone();
             }
         }
-        None => create(&mut amendment, &settings_path(name), &format!("{:#}\n", json!({"permissions": rules})))?,
+        None => create(&mut config_edit, &settings_path(name), &format!("{:#}\n", json!({"permissions": rules})))?,
     }
     if !channels.is_empty() {
         entry["channels"] = json!(channels);
     }
-    amendment.insert(MANIFEST, &[Key("agents"), Key(name)], entry)?;
-    create(&mut amendment, &PromptPart::charter_path(name), &charter(name))?;
+    config_edit.insert(MANIFEST, &[Key("agents"), Key(name)], entry)?;
+    create(&mut config_edit, &PromptPart::charter_path(name), &charter(name))?;
 
     let config =
-        Config::load(workspace).map_err(|error| error.after("the agent wasn't added, as it would mean this"))?;
+        Config::load(workspace).map_err(|error| error.with_heading("the agent wasn't added, as it would mean this"))?;
     let generated_gate = config.gates.get(name).filter(|gate| gate.declared.is_some());
-    gates::write(&mut amendment, &Vec::from_iter(generated_gate), false)?;
-    terminal::print_changes(amendment.keep())?;
+    gates::write(&mut config_edit, &Vec::from_iter(generated_gate), false)?;
+    terminal::print_changes(config_edit.commit())?;
     terminal::inform(format!(
         "A new gate reads the workspace and writes under okf/, within the default agent's denies and asks. It has no \
          hooks, and a new channel admits every role.\nSay what the agent is for in {}, and try it with `dev --agent {name}`.",
@@ -111,8 +111,8 @@ fn starter_rules(config: &Config) -> Value {
     rules
 }
 
-fn create(amendment: &mut Amendment, file: &str, text: &str) -> Result<()> {
-    if !amendment.create(file, text)? {
+fn create(config_edit: &mut ConfigEdit, file: &str, text: &str) -> Result<()> {
+    if !config_edit.create(file, text)? {
         terminal::warn(format!("{file} was there already, and is used as it is"));
     }
     Ok(())

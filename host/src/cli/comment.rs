@@ -1,8 +1,8 @@
 //! The `comment` commands, which manage comment threads on notes.
 
 use anyhow::Result;
-use notes::operations::{ListThreads, SetThreadState, ShownThread};
 use notes::curator::Curator;
+use notes::operations::{ListThreads, SetThreadState, ShownThread};
 
 use super::terminal;
 

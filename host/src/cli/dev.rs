@@ -103,7 +103,7 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
 impl Chat {
     /// Admits and routes the caller under the current configuration, and announces what changed since the last message.
     async fn admit(&mut self) -> Result<(Arc<Agent>, Executor)> {
-        self.live_config.refresh().await.map_err(Failure::while_broken)?;
+        self.live_config.refresh().await.map_err(Failure::invalid_config)?;
         let agent = self.live_config.admit(&self.caller.caller(CLI, self.agent_name.clone()))?;
         let executor = Executor::choose(&agent, self.executor_name.as_deref(), &self.observer).await?;
 

@@ -62,7 +62,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
     let explanation = match live_config.agent_for(&args.caller.caller(CLI, agent)) {
         Ok(agent) => {
             let (effect, reasons) = decide(&live_config.backend.workspace, &agent, tool, argument)?;
-            let hooks = agent.principal.gate_file().hooks.iter().filter(|hook| hook.sees(tool));
+            let hooks = agent.principal.gate_file().hooks.iter().filter(|hook| hook.matches_tool(tool));
             let hooks = hooks.map(|hook| hook.script.to_string()).collect();
             Explanation { verdict: effect.key(), reasons, hooks, placement: Some(agent.placement.clone()) }
         }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use config::{Amendment, Config, Drift, GateFile, MANIFEST, ROLES, SettingsFile};
+use config::{Config, ConfigEdit, Drift, GateFile, MANIFEST, ROLES, SettingsFile};
 
 use super::{exit_code, explain, terminal};
 
@@ -28,11 +28,11 @@ pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result
         Command::Explain(args) => explain::run(path, agent, args).await,
         Command::Check => check(&generated_gates(&Config::load(&workspace)?, agent.as_deref())?),
         Command::Write { force } => {
-            let mut amendment = Amendment::begin(&workspace)?;
+            let mut config_edit = ConfigEdit::begin(&workspace)?;
             let config = Config::load(&workspace)?;
             let gates = generated_gates(&config, agent.as_deref())?;
-            write(&mut amendment, &gates, force)?;
-            amendment.keep();
+            write(&mut config_edit, &gates, force)?;
+            config_edit.commit();
             for gate in gates {
                 let drift = gate.drift();
                 terminal::print(format!("{} {}", if drift.is_some() { "wrote" } else { "unchanged" }, gate.path))?;
@@ -88,10 +88,10 @@ fn check(gates: &[&GateFile]) -> Result<ExitCode> {
 }
 
 /// Writes the gate files. Without `force`, it writes nothing if any file would lose a rule that was added by hand.
-pub fn write(amendment: &mut Amendment, gates: &[&GateFile], force: bool) -> Result<()> {
-    let is_untouched = |gate: &GateFile| gate.on_disk.as_ref().is_some_and(SettingsFile::is_untouched);
+pub fn write(config_edit: &mut ConfigEdit, gates: &[&GateFile], force: bool) -> Result<()> {
+    let is_unedited = |gate: &GateFile| gate.on_disk.as_ref().is_some_and(SettingsFile::is_unedited);
     let mut at_risk = String::new();
-    for gate in gates.iter().filter(|gate| !force && !is_untouched(gate)) {
+    for gate in gates.iter().filter(|gate| !force && !is_unedited(gate)) {
         if let Some(drift) = gate.drift()
             && !drift.dropped.is_empty()
         {
@@ -105,9 +105,9 @@ pub fn write(amendment: &mut Amendment, gates: &[&GateFile], force: bool) -> Res
              {ROLES}, and list that role in the agent's `roles`, or put rules under the agent's own `allow`, `ask` or `deny`. To drop them, run `gates write --force`."
         );
     }
-    for gate in gates.iter().filter(|gate| gate.drift().is_some() || !is_untouched(gate)) {
+    for gate in gates.iter().filter(|gate| gate.drift().is_some() || !is_unedited(gate)) {
         let (blank, policy) = (SettingsFile::default(), gate.policy().cloned().unwrap_or_default());
-        amendment.write(&gate.path, &gate.on_disk.as_ref().unwrap_or(&blank).rewritten(&policy))?;
+        config_edit.write(&gate.path, &gate.on_disk.as_ref().unwrap_or(&blank).rewritten(&policy))?;
     }
     Ok(())
 }

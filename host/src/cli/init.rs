@@ -48,7 +48,7 @@ pub fn run(path: &Path, args: Args) -> Result<ExitCode> {
             }
         }
     }
-    Config::load(&workspace).map_err(|error| error.after("the files are written, and these need fixing"))?;
+    Config::load(&workspace).map_err(|error| error.with_heading("the files are written, and these need fixing"))?;
     if !args.tools_only {
         check_repository_format(path).context("the files are written, but no note can be committed yet")?;
     }

@@ -77,7 +77,7 @@ impl Tools for Connection {
 
     async fn call(&self, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
         let _permit = self.call_slots.acquire().await.map_err(Failure::failed)?;
-        self.live_config.refresh().await.map_err(Failure::while_broken)?;
+        self.live_config.refresh().await.map_err(Failure::invalid_config)?;
         let agent = self.agent().map_err(Failure::forbidden)?;
         Conversation::resume(&agent, &self.id, &self.observer)?.call_tool(name, arguments).await
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use base::suggest::did_you_mean;
-use config::{Amendment, Config, Contact, Name, PEOPLE, People, ROLES, Workspace, check_person_id, parse_span};
+use config::{Config, ConfigEdit, Contact, Name, PEOPLE, People, ROLES, Workspace, check_person_id, parse_span};
 use record::state::{Invitation, State};
 use serde_json::{Value, json};
 
@@ -92,7 +92,7 @@ fn invite(workspace: &Workspace, id: &str, role: Option<Name>, lifetime: Duratio
         Some(_) => bail!("{id} is listed with another role; leave out --role, or first run `members set-role`"),
         None => {
             let role = role.map_or(DEFAULT_ROLE.into(), |role| role.to_string());
-            config.check_persons_role(&role).map_err(|problem| anyhow::anyhow!("--role: {problem}"))?;
+            config.check_person_role(&role).map_err(|problem| anyhow::anyhow!("--role: {problem}"))?;
             Some(role)
         }
     };
@@ -100,7 +100,7 @@ fn invite(workspace: &Workspace, id: &str, role: Option<Name>, lifetime: Duratio
         role.as_ref().map_or(format!("is known as {id} too"), |role| format!("joins as {id}, with the role {role}"));
     let code = State::open(workspace)?
         .invitations()
-        .create(&Invitation { person: id.into(), role: role.clone(), is_first: false }, lifetime)?;
+        .create(&Invitation { person: id.into(), role: role.clone(), starts_roster: false }, lifetime)?;
     terminal::print(code)?;
     let expiry = (jiff::Timestamp::now() + lifetime).strftime("%Y-%m-%d %H:%M UTC");
     terminal::inform(format!("Whoever first sends this to the bot {outcome}. It works until {expiry}."));
@@ -114,16 +114,16 @@ fn invite(workspace: &Workspace, id: &str, role: Option<Name>, lifetime: Duratio
 }
 
 fn add(workspace: &Workspace, id: &str, role: &Name, contacts: &[Contact]) -> Result<()> {
-    let mut amendment = Amendment::begin(workspace)?;
-    amendment.provide_profile(role)?;
+    let mut config_edit = ConfigEdit::begin(workspace)?;
+    config_edit.provide_profile(role)?;
     let config = Config::load(workspace)?;
     let is_listed = config.people.as_ref().is_some_and(|people| people.with_id(id).is_some());
     ensure!(
         !is_listed,
         "{id} is listed already; `members set-role` changes their role, and `members invite` adds a handle"
     );
-    amendment.add_person(id, role, contacts)?;
-    keep_if_valid(workspace, amendment, &format!("{id} wasn't added"))?;
+    config_edit.add_person(id, role, contacts)?;
+    keep_if_valid(workspace, config_edit, &format!("{id} wasn't added"))?;
 
     warn_if_unrestricted(&config, role);
     if config.people.is_none() {
@@ -139,10 +139,10 @@ fn add(workspace: &Workspace, id: &str, role: &Name, contacts: &[Contact]) -> Re
 }
 
 fn set_role(workspace: &Workspace, id: &str, role: &Name) -> Result<()> {
-    let mut amendment = Amendment::begin(workspace)?;
+    let mut config_edit = ConfigEdit::begin(workspace)?;
     let (config, empty_roster) = (Config::load(workspace)?, People::default());
-    amendment.set_role(find(config.people.as_ref().unwrap_or(&empty_roster), id)?, role)?;
-    keep_if_valid(workspace, amendment, &format!("{id}'s role wasn't changed"))?;
+    config_edit.set_role(find(config.people.as_ref().unwrap_or(&empty_roster), id)?, role)?;
+    keep_if_valid(workspace, config_edit, &format!("{id}'s role wasn't changed"))?;
     warn_if_unrestricted(&config, role);
     Ok(())
 }
@@ -157,11 +157,11 @@ fn warn_if_unrestricted(config: &Config, role: &str) {
 }
 
 fn remove(workspace: &Workspace, id: &str) -> Result<()> {
-    let mut amendment = Amendment::begin(workspace)?;
+    let mut config_edit = ConfigEdit::begin(workspace)?;
     let was_invited = State::open(workspace)?.invitations().cancel(id)?;
     // Removal must work despite a mistake in another file. Otherwise the person's waiting messages would be answered as
     // soon as that mistake was fixed.
-    let config = match Config::load_with_mistakes(workspace) {
+    let config = match Config::load_with_errors(workspace) {
         (config, Some(_)) if config.people.as_ref().is_some_and(|people| people.default_role.is_none()) => config,
         (_, Some(mistake)) => return Err(mistake.into()),
         (config, None) => config,
@@ -179,15 +179,15 @@ fn remove(workspace: &Workspace, id: &str) -> Result<()> {
         let person = &people.members[index];
         let is_restricted = person.claude_settings.is_some()
             || person.profile.is_some()
-            || person.role.as_ref().is_some_and(|role| config.may_have_less(role, default));
+            || person.role.as_ref().is_some_and(|role| config.may_be_more_restricted(role, default));
         ensure!(
             !is_restricted,
             "{id} wasn't removed, as `defaultRole: {default}` would then admit them without their restrictions; \
              first delete that line from {PEOPLE}"
         );
     }
-    amendment.remove_person(index)?;
-    terminal::print_changes(amendment.keep())?;
+    config_edit.remove_person(index)?;
+    terminal::print_changes(config_edit.commit())?;
     if let Some(default) = &people.default_role {
         terminal::warn(format!(
             "`defaultRole: {default}` admits anyone, {id} too; delete that line from {PEOPLE} to stop it"
@@ -201,10 +201,10 @@ fn find(people: &People, id: &str) -> Result<usize> {
     people.index_of(id).with_context(|| format!("{id} isn't in {PEOPLE}{}", did_you_mean(id, ids)))
 }
 
-/// Keeps the amendment if the configuration still loads, and otherwise rolls it back.
-fn keep_if_valid(workspace: &Workspace, amendment: Amendment, refusal: &str) -> Result<()> {
-    Config::load(workspace).map_err(|error| error.after(&format!("{refusal}, as it would mean this")))?;
-    Ok(terminal::print_changes(amendment.keep())?)
+/// Keeps the config_edit if the configuration still loads, and otherwise rolls it back.
+fn keep_if_valid(workspace: &Workspace, config_edit: ConfigEdit, refusal: &str) -> Result<()> {
+    Config::load(workspace).map_err(|error| error.with_heading(&format!("{refusal}, as it would mean this")))?;
+    Ok(terminal::print_changes(config_edit.commit())?)
 }
 
 fn list(config: &Config, as_json: bool) -> Result<()> {
@@ -218,6 +218,6 @@ fn list(config: &Config, as_json: bool) -> Result<()> {
     let columns =
         [("ID", "id"), ("ROLE", "role"), ("PROFILE", "profile"), ("GATE", "claudeSettings"), ("CONTACTS", "contacts")];
     terminal::print_list(&Value::from_iter(members), as_json, columns)?;
-    terminal::inform(config.who_else_is_admitted());
+    terminal::inform(config.describe_admission());
     Ok(())
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use notes::operations::{ListNotebooks, Validate};
 use notes::curator::{Curator, NewNotebook, Request, RequestKind};
+use notes::operations::{ListNotebooks, Validate};
 
 use super::terminal::print_outcome;
 use super::{terminal, validate};

@@ -31,7 +31,7 @@ pub async fn run(path: &Path, Args { listen }: Args) -> Result<ExitCode> {
     backend.record.recover()?.warnings.iter().for_each(terminal::warn);
     let _recovery = BackgroundRecovery::start(&backend, None)?;
     // The first query reads every note and commit. Run it now, so that the first page doesn't seem to hang.
-    backend.curator_under(Config::load_leniently(&backend.workspace), &person)?.changes(None, i64::MAX, 1)?;
+    backend.curator_with_config(Config::load_leniently(&backend.workspace), &person)?.changes(None, i64::MAX, 1)?;
 
     let listener = TcpListener::bind(listen)
         .await

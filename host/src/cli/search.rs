@@ -1,9 +1,9 @@
 //! The `search` command, which finds notes.
 
 use anyhow::Result;
+use notes::curator::Curator;
 use notes::operations::{Search, SearchHit};
 use record::stamp::Verification;
-use notes::curator::Curator;
 
 use super::terminal;
 
@@ -46,7 +46,8 @@ pub fn run(curator: &Curator<'_>, Args { query, notebook, types, tags, status, l
 
 fn show(SearchHit { note, snippet, .. }: &SearchHit) -> Result<()> {
     let [notebook, id, title, status, snippet] =
-        [&note.address.notebook, &note.address.id, &note.title, &note.status, snippet].map(|text| text.replace('\n', " "));
+        [&note.address.notebook, &note.address.id, &note.title, &note.status, snippet]
+            .map(|text| text.replace('\n', " "));
     let verification = match note.verification {
         Verification::Unverified => "unverified",
         Verification::Verified => "verified",

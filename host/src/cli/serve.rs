@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent::{Backend, BackgroundRecovery, LastReading, LiveConfig, Observer, Update};
+use agent::{Backend, BackgroundRecovery, LiveConfig, LoadedConfig, Observer, Update};
 use anyhow::{Context, Result, ensure};
 use config::check_person_id;
 use notes::Freshness;
@@ -49,7 +49,7 @@ pub fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
-    let backend = Backend::with_room_for(TURNS_AT_ONCE, path, Freshness::Watch)?;
+    let backend = Backend::open_for_parallel_turns(TURNS_AT_ONCE, path, Freshness::Watch)?;
     let serve_lock = backend.state.lock_file("serve.lock")?;
     ensure!(
         serve_lock.try_lock().is_ok(),
@@ -157,10 +157,14 @@ async fn watch_configuration(live_config: Arc<LiveConfig>, mut signals: Signal) 
     }
 }
 
-async fn follow_changes(mut changes: watch::Receiver<Arc<LastReading>>, chat: Arc<ChatService>, reloaded: Arc<Notify>) {
+async fn follow_changes(
+    mut changes: watch::Receiver<Arc<LoadedConfig>>,
+    chat: Arc<ChatService>,
+    reloaded: Arc<Notify>,
+) {
     while changes.changed().await.is_ok() {
         let latest = changes.borrow_and_update().clone();
-        let mistake = latest.mistake.as_ref().map(ToString::to_string);
+        let mistake = latest.error.as_ref().map(ToString::to_string);
         if let Some(error) = mistake {
             error!(error, "calls are refused, and messages wait, until the configuration is mended");
             continue;
@@ -176,7 +180,7 @@ async fn follow_changes(mut changes: watch::Receiver<Arc<LastReading>>, chat: Ar
 /// Prints an invitation code, so that the operator, who sees this output, can be the first person on the roster.
 fn print_first_invitation(live_config: &LiveConfig) -> Result<()> {
     let person = Some(user_name()).filter(|name| check_person_id(name).is_ok()).unwrap_or("operator".into());
-    let invitation = Invitation { person, role: Some(live_config.startup_role.to_string()), is_first: true };
+    let invitation = Invitation { person, role: Some(live_config.startup_role.to_string()), starts_roster: true };
     let code = live_config.backend.state.invitations().create(&invitation, FIRST_INVITATION_LIFETIME)?;
     terminal::print(format!(
         "to start the roster as {}, send the bot this code within a day: {code}",

@@ -75,7 +75,7 @@ impl Row {
 pub fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
     let backend = Backend::open(path, Freshness::Scan)?;
     // Carry on despite mistakes. One may be a missing price, and this report shows which models need a price.
-    let (Config { manifest, .. }, mistake) = Config::load_with_mistakes(&backend.workspace);
+    let (Config { manifest, .. }, mistake) = Config::load_with_errors(&backend.workspace);
     mistake.iter().flat_map(|mistake| &mistake.0).for_each(terminal::warn);
     let now = manifest.now();
     let since = match args.since {

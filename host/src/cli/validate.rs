@@ -1,9 +1,9 @@
 //! The `validate` command, which checks stored notes against the note rules.
 
 use anyhow::{Result, ensure};
+use notes::curator::Curator;
 use notes::operations::{Problem, Validate};
 use record::rules::Violation;
-use notes::curator::Curator;
 
 use super::terminal;
 

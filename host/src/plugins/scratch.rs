@@ -82,12 +82,12 @@ impl Scratch {
             .map_err(problem)?;
         let plugin = live_config.setup().plugins.iter().find(|plugin| plugin.name() == name).cloned();
         let Some(plugin) = plugin else { bail!("{}", live_config.setup().warnings.join("\n")) };
-        live_config.examine(&plugin, observer).await?;
+        live_config.check_plugin(&plugin, observer).await?;
         Ok(Self { live_config, name: name.into(), _folder: folder })
     }
 
     /// Opens a scratch workspace only to check that the plugin loads, and to see which tools it offers.
-    pub async fn examine(artifact: &Artifact, name: &str, observer: &Arc<dyn Observer>) -> Result<Self> {
+    pub async fn load_artifact(artifact: &Artifact, name: &str, observer: &Arc<dyn Observer>) -> Result<Self> {
         Self::open(artifact, name, &Settings::new(), &[], &BTreeMap::new(), observer).await
     }
 

@@ -5,8 +5,8 @@ use errors::Failure;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use notes::curator::RequestKind;
-use notes::operations::SetThreadState;
 use notes::id::address_of;
+use notes::operations::SetThreadState;
 use record::Outcome;
 
 use super::{PageRequest, path};
@@ -48,7 +48,10 @@ pub fn act(request: &PageRequest<'_>, action: &str) -> Result<String> {
             ("Thread resolved.".into(), Outcome::default())
         }
         "approve" => {
-            let is_waiting = curator.pending()?.iter().any(|request| request.kind == RequestKind::Notebook && request.notebook == notebook);
+            let is_waiting = curator
+                .pending()?
+                .iter()
+                .any(|request| request.kind == RequestKind::Notebook && request.notebook == notebook);
             ensure!(is_waiting, Failure::conflict(format!("{notebook} has been answered since; see Notebooks")));
             (format!("Approved {notebook}."), curator.approve(notebook)?)
         }

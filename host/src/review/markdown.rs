@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use maud::{Markup, PreEscaped, html};
-use notes::curator::{Curator, Shown};
+use notes::curator::{Curator, StoredNote};
 use pulldown_cmark::{Alignment, CowStr, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 
 use super::parts::href;
@@ -16,7 +16,7 @@ pub const OPTIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_WIKILINKS);
 
 /// Renders the note's body. Its headings are lowered by `depth` levels, to sit below the page's own.
-pub fn render(curator: &Curator<'_>, shown: &Shown, depth: usize) -> Markup {
+pub fn render(curator: &Curator<'_>, shown: &StoredNote, depth: usize) -> Markup {
     let lower = |level| HeadingLevel::try_from(level as usize + depth).unwrap_or(HeadingLevel::H6);
     // Footnote labels get a prefix, so that they can't clash with another note's in the inbox or with the page's ids.
     let label = |label: CowStr<'_>| format!("fn-{:.8}-{}", shown.etag, label.to_lowercase()).into();

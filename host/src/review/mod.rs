@@ -82,10 +82,10 @@ async fn respond(State(site): State<Arc<Site>>, method: Method, uri: Uri, body: 
 
 impl Site {
     fn answer(&self, method: &Method, uri: &Uri, fields: &HashMap<String, String>) -> Result<Response> {
-        let (config, mistake) = Config::load_with_mistakes(&self.backend.workspace);
+        let (config, mistake) = Config::load_with_errors(&self.backend.workspace);
         let request = PageRequest {
             backend: &self.backend,
-            curator: self.backend.curator_under(config, &self.person)?,
+            curator: self.backend.curator_with_config(config, &self.person)?,
             uri,
             fields,
         };
@@ -94,7 +94,7 @@ impl Site {
         let (section, rest) = relative.split_once('/').unwrap_or((relative, ""));
         if *method == Method::POST {
             if let Some(mistake) = mistake {
-                return Err(Failure::while_broken(mistake).into());
+                return Err(Failure::invalid_config(mistake).into());
             }
             *self.notice.lock() = Some(actions::act(&request, section)?);
             return Ok(Redirect::to(layout::return_path(fields)).into_response());

@@ -4,14 +4,14 @@
 use std::collections::HashMap;
 
 use maud::{Markup, html};
-use notes::curator::{Curator, Shown};
+use notes::curator::{Curator, StoredNote};
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
-use record::stamp::authors_part;
+use record::stamp::without_host_keys;
 
 use super::markdown;
 use super::parts::facts;
 
-pub fn render(curator: &Curator<'_>, shown: &Shown, depth: usize) -> Markup {
+pub fn render(curator: &Curator<'_>, shown: &StoredNote, depth: usize) -> Markup {
     let rendered = html! { (markdown::render(curator, shown, depth)) (facts(&shown.note.summary)) };
     let is_partial = leaves_words_out(shown, &rendered.0);
     html! {
@@ -23,7 +23,7 @@ pub fn render(curator: &Curator<'_>, shown: &Shown, depth: usize) -> Markup {
 
 /// Returns whether the source has words that the HTML doesn't show. Counting words catches every way to hide text: link
 /// titles, unused definitions, extra table cells and YAML comments.
-fn leaves_words_out(shown: &Shown, html: &str) -> bool {
+fn leaves_words_out(shown: &StoredNote, html: &str) -> bool {
     let summary = &shown.note.summary;
     let mut balance = HashMap::<String, isize>::new();
     let mut count = |text: &str, step| {
@@ -31,7 +31,7 @@ fn leaves_words_out(shown: &Shown, html: &str) -> bool {
             *balance.entry(word.into()).or_default() += step;
         }
     };
-    count(&authors_part(&shown.text), 1);
+    count(&without_host_keys(&shown.text), 1);
     let between_tags = html.split('<').filter_map(|rest| Some(rest.split_once('>')?.1));
     // The title counts twice, because the page's heading stands for both `title` and the note's first heading.
     let above = ["type title description tags", &summary.title, &summary.title, &summary.kind, &summary.description];

@@ -3,7 +3,7 @@
 use gate::WsPath;
 use jiff::Timestamp;
 use maud::{Markup, html};
-use notes::curator::Shown;
+use notes::curator::StoredNote;
 use notes::{MANY, Summary};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use record::stamp::{Verification, is_host_key};
@@ -137,7 +137,7 @@ pub fn diff(text: &str) -> Markup {
 }
 
 /// Renders the forms to verify, mark and comment on a note. The verify form carries the etag of the text shown.
-pub fn note_actions(shown: &Shown, back: &str, after_comment: &str) -> Markup {
+pub fn note_actions(shown: &StoredNote, back: &str, after_comment: &str) -> Markup {
     let (summary, about) = (&shown.note.summary, hidden(&[("path", shown.path.as_str()), ("back", back)]));
     html! {
         div.actions {

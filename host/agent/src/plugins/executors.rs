@@ -83,7 +83,7 @@ impl Executor {
         agent
             .principal
             .live_config
-            .examine(&plugin, observer)
+            .check_plugin(&plugin, observer)
             .await
             .map_err(|cause| cannot_run(format!("{cause:#}")))?;
 

@@ -7,7 +7,7 @@ use access::Authority;
 use base::suggest::did_you_mean;
 use config::{
     Capabilities, Config, ConfigError, Environment, LOCK, MANIFEST, PLUGIN_YAML, PluginEntry, PluginManifest, Settings,
-    is_plugins_file,
+    is_plugin_file,
 };
 use gate::OKF;
 use sandbox::{Code, Plugin, Provenance, Summary};
@@ -61,7 +61,7 @@ impl Package {
             (None, ..) if name == notebooks::NAME => return Self::built_in(name, notebooks::MANIFEST, None),
             (None, Some(builtin), _) => return Self::built_in(name, builtin.manifest, Some(&builtin.component)),
             // A linked plugin isn't pinned to a digest, so code that `sync` pulled would run with the plugin's grant.
-            (Some(_), ..) if let Some(file) = config.unaccepted_files.iter().find(|file| is_plugins_file(file)) => {
+            (Some(_), ..) if let Some(file) = config.unaccepted_files.iter().find(|file| is_plugin_file(file)) => {
                 return Err(ConfigError::in_file(file, "`sync` has changed it; run `sync accept`"));
             }
             (Some(path), ..) => Self::linked(backend, name, &root.join(path), &entry)?,

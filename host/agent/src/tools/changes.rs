@@ -78,7 +78,10 @@ impl sandbox::Notebooks for CallChanges {
     fn call(&self, tool: &str, arguments: &str) -> Result<String> {
         check_size(arguments)?;
         let (tool, view) = (find(tool)?, &self.files.view);
-        ensure!(view.user.has(tool.need), Refusal::new(format!("call {}", tool.name), view.user.lack(tool.need)));
+        ensure!(
+            view.user.has(tool.need),
+            Refusal::new(format!("call {}", tool.name), view.user.explain_missing_right(tool.need))
+        );
         // An `ask` on the name refuses too, since the person would be approving a call that the model didn't make.
         view.gate
             .check_tool(&tool.for_gate())

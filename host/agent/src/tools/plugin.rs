@@ -9,7 +9,7 @@ use base::suggest::did_you_mean;
 use config::{Limits, PLUGIN_YAML};
 use errors::Failure;
 use mcp::ToolOutput;
-use sandbox::{Listed, Plugin, Sandbox, ToolContext};
+use sandbox::{ListedTool, Plugin, Sandbox, ToolContext};
 use serde_json::Value;
 
 use super::{CallContext, Declaration, Provider};
@@ -59,7 +59,7 @@ impl Provider for PluginProvider {
 
 impl PluginProvider {
     /// A third party's tool gets a prefix, so it can't take a name that rules give a meaning to.
-    fn declare(&self, Listed { info, bad_schema }: Listed) -> Declaration {
+    fn declare(&self, ListedTool { info, bad_schema }: ListedTool) -> Declaration {
         let prefix = if self.plugin.is_builtin() { String::new() } else { format!("mcp__{}__", self.name()) };
         Declaration {
             for_gate: gate::Tool::named(&(prefix + &info.name)),

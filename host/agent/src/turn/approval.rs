@@ -27,7 +27,7 @@ pub enum Answer {
         approves: bool,
     },
     TimedOut,
-    NobodyThere,
+    NoApprover,
 }
 
 impl Turn {
@@ -46,7 +46,7 @@ impl Turn {
             )
         };
         let (by, approved) = match answer {
-            Answer::NobodyThere => return Err(refusal("and nobody could be asked")),
+            Answer::NoApprover => return Err(refusal("and nobody could be asked")),
             Answer::TimedOut => return Err(refusal("and nobody answered in time")),
             Answer::From { approver, approves } => (approver, approves),
             answer => (self.principal.by.clone(), matches!(answer, Answer::Yes)),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use access::Authority;
 use anyhow::{Result, bail, ensure};
 use config::{may_be_loaded_by, script_digest};
-use gate::{Ground, Hook, Refusal, Subject};
+use gate::{Hook, Refusal, RefusalKind, Subject};
 use record::state::Event;
 use sandbox::{Call, Finished};
 use serde::Deserialize;
@@ -72,11 +72,11 @@ impl Turn {
     /// denial.
     pub(crate) async fn run_hooks(self: &Arc<Self>, tool: &Tool, arguments: Value) -> Result<HookOutcome, Refusal> {
         let name = &tool.info.name;
-        if let Some(hook) = self.principal.unaccepted_hooks.iter().find(|hook| hook.sees(name)) {
+        if let Some(hook) = self.principal.unaccepted_hooks.iter().find(|hook| hook.matches_tool(name)) {
             let reason = format!("`sync` brought the hook {}, which can't run before `sync accept`", hook.script);
             return Err(Refusal::new(format!("call {name}"), reason));
         }
-        let hooks = || self.principal.gate_file().hooks.iter().enumerate().filter(|(_, hook)| hook.sees(name));
+        let hooks = || self.principal.gate_file().hooks.iter().enumerate().filter(|(_, hook)| hook.matches_tool(name));
         let mut outcome = HookOutcome { arguments, allows: false, asks: Vec::new(), context: Vec::new() };
         let mut rewrites = Vec::new();
         for (index, hook) in hooks() {
@@ -139,7 +139,7 @@ impl Turn {
             }
             Some(Decision::Ask) => {
                 let asker = reason.map_or(who.clone(), |reason| format!("{who} ({reason})"));
-                outcome.asks.push(refusal(asker).on(Ground::NeedsApproval(Subject::Call)));
+                outcome.asks.push(refusal(asker).with_kind(RefusalKind::NeedsApproval(Subject::Call)));
             }
             Some(Decision::Allow) | None => {}
         }
@@ -155,7 +155,7 @@ impl Turn {
         }
         let is_unchanged = script_digest(workspace, hook)? == hook.digest;
         ensure!(is_unchanged, "its script has changed since the configuration was read; try again");
-        let mut view = principal.view(Arc::new(Authority::to_read()?), gate::Tool::default())?;
+        let mut view = principal.view(Arc::new(Authority::read_only()?), gate::Tool::default())?;
         view.is_for_hook = true;
         // Paths are normalised, so that `okf/x/../policies` can't get past a hook that compares text.
         let mut input = arguments.clone();

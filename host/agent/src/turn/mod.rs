@@ -64,7 +64,7 @@ impl Turn {
         if let Some(conversation) = self.conversation
             && principal.fingerprint != self.principal.fingerprint
         {
-            self.backend.state.conversations().set_aside(conversation)?;
+            self.backend.state.conversations().retire(conversation)?;
         }
         Ok(Arc::new(Self { principal, ..Self::clone(self) }))
     }
@@ -113,7 +113,7 @@ impl Turn {
 
     /// Shows and logs an event. Use this before an action that must not happen unless it is logged.
     fn log(&self, event: Event) -> Result<()> {
-        let event = event.fit_for_log()?;
+        let event = event.redacted_and_truncated()?;
         self.observer.show(Update::Event(&event));
         self.backend.state.events().append(&self.id, &self.principal.name, &event)
     }

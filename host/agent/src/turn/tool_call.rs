@@ -8,7 +8,7 @@ use base::secrets;
 use base::suggest::did_you_mean;
 use config::Behaviour;
 use errors::Failure;
-use gate::{Access, Clearance, Ground, Refusal};
+use gate::{Access, Clearance, Refusal, RefusalKind};
 use mcp::ToolOutput;
 use record::rules::Violation;
 use record::state::Event;
@@ -107,11 +107,11 @@ impl Turn {
             Failure::unknown_tool(format!("there is no tool `{name}`{}", did_you_mean(name, offered)))
         })?;
         let name_verdict = match principal.gate.check_tool(&tool.for_gate) {
-            Err(refusal) if refusal.ground == Ground::Barred => bail!(refusal),
+            Err(refusal) if refusal.kind == RefusalKind::Forbidden => bail!(refusal),
             verdict => verdict,
         };
         if let Some(need) = tool.need.filter(|need| !principal.user.has(*need)) {
-            bail!(Refusal::new(format!("call {name}"), principal.user.lack(need)));
+            bail!(Refusal::new(format!("call {name}"), principal.user.explain_missing_right(need)));
         }
         ensure!(arguments.is_object(), Failure::invalid(format!("the arguments for {name} must be a JSON object")));
         self.backend.record.check_new_notebooks()?;
@@ -119,7 +119,7 @@ impl Turn {
 
         tool.check_arguments(&hook_outcome.arguments)?;
 
-        let clearance = Clearance { stands_in_for_allow: hook_outcome.allows, approved: Vec::new() };
+        let clearance = Clearance { is_allowed_by_hook: hook_outcome.allows, approved: Vec::new() };
         let mut call = AdmittedCall { tool, arguments: hook_outcome.arguments, clearance };
         let mut needs = hook_outcome.asks;
         match call.clearance.lift(name_verdict, true) {

@@ -57,7 +57,7 @@ pub fn redact_json(value: &mut Value) {
 }
 
 /// A quick check for secrets in JSON text. It can give a false positive, but never a false negative.
-pub fn may_hold_one(json: &str) -> bool {
+pub fn may_contain_secret(json: &str) -> bool {
     shapes::may_be_in(json) || !held::find(json.as_bytes()).is_empty()
 }
 
@@ -124,7 +124,9 @@ mod tests {
             "at 2026-12-30T06:39:55Z, order 12345:Something-that-is-a-long-hyphenated-title",
             "Authorization: Bearer YOUR_TOKEN_GOES_HERE",
         ];
-        secret.iter().for_each(|text| assert!(super::may_hold_one(text) && super::redact(text) != **text, "{text}"));
+        secret
+            .iter()
+            .for_each(|text| assert!(super::may_contain_secret(text) && super::redact(text) != **text, "{text}"));
         harmless.iter().for_each(|text| assert_eq!(super::redact(text), *text));
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use gate::{Effect, has_effect};
 use serde_json::Value;
 
-use crate::{Amendment, Workspace};
+use crate::{ConfigEdit, Workspace};
 
 pub const PROJECT_SETTINGS: &str = ".claude/settings.json";
 
@@ -29,8 +29,8 @@ pub fn inherit_restrictions(workspace: &Workspace, gate: &str) -> Result<usize> 
             settings["permissions"][effect.key()] = list.into();
         }
     }
-    let mut amendment = Amendment::begin(workspace)?;
-    amendment.write(gate, &format!("{settings:#}\n"))?;
-    amendment.keep();
+    let mut config_edit = ConfigEdit::begin(workspace)?;
+    config_edit.write(gate, &format!("{settings:#}\n"))?;
+    config_edit.commit();
     Ok(added)
 }

@@ -10,7 +10,7 @@ pub mod settings;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
-use gate::{Effect, Gate, Hook, Rules, Written, WrittenHook, rule_text};
+use gate::{Effect, Gate, Hook, Rules, WrittenHook, WrittenRule, rule_text};
 
 use crate::gates::roles::{ROLES, Role, Roles};
 use crate::gates::settings::{Policy, SettingsFile};
@@ -118,7 +118,7 @@ impl GateFile {
         let mut own_problems = Vec::new();
         let written = policy.rules.into_iter().map(|rule| {
             let origin = file.declared.as_ref().and_then(|declared| declared.origin(&rule));
-            Written { effect: rule.0, text: rule.1, file: file.path.clone(), origin }
+            WrittenRule { effect: rule.0, text: rule.1, file: file.path.clone(), origin }
         });
         match Rules::parse(written.collect(), &workspace.rule_context) {
             Ok(rules) => file.rules = rules,

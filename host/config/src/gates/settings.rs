@@ -115,7 +115,7 @@ impl SettingsFile {
     }
 
     /// Whether its rules are just as `gates write` left them.
-    pub fn is_untouched(&self) -> bool {
+    pub fn is_unedited(&self) -> bool {
         self.whole.get(GENERATED_KEY).is_some_and(|mark| mark["generated"] == self.policy.digest())
     }
 

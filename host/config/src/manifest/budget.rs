@@ -88,7 +88,7 @@ impl Budget {
 
 impl Period {
     /// Returns the start of the period that contains `now`, and the start of the next. A week starts on Monday.
-    pub fn around(self, now: &ZonedDateTime) -> Result<(Timestamp, ZonedDateTime), jiff::Error> {
+    pub fn bounds(self, now: &ZonedDateTime) -> Result<(Timestamp, ZonedDateTime), jiff::Error> {
         let today = now.date();
         let start_of = |day: jiff::civil::Date| day.to_zoned_datetime(now.time_zone().clone());
         let (first_day, length): (_, Span) = match self {
@@ -129,7 +129,7 @@ mod tests {
             // This day has no midnight.
             (Period::Day, "2026-09-06T12:00[America/Santiago]", "2026-09-06T04:00:00Z", "2026-09-07T03:00:00Z"),
         ] {
-            let (first, next) = period.around(&now.parse().unwrap()).unwrap();
+            let (first, next) = period.bounds(&now.parse().unwrap()).unwrap();
             assert_eq!([first, next.timestamp()].map(|it| it.to_string()), [start, end], "{period} at {now}");
         }
     }

@@ -6,11 +6,11 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use super::Handles;
-use crate::{Amendment, Contact, Name, PEOPLE, People, PromptPart};
+use crate::{ConfigEdit, Contact, Name, PEOPLE, People, PromptPart};
 
 const MEMBERS: &str = "members";
 
-impl Amendment<'_> {
+impl ConfigEdit<'_> {
     /// Writes a minimal profile for `role` if it has none, because a person whose role has no profile is refused.
     pub fn provide_profile(&mut self, role: &Name) -> Result<()> {
         let text = format!("You are talking with someone whose role is {role}.\n");

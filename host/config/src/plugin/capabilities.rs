@@ -59,7 +59,7 @@ impl Capabilities {
         self.hosts.iter().chain(self.secrets.iter().map(|secret| &secret.origin)).filter_map(|text| setting_in(text))
     }
 
-    pub fn drop_those_without_a_setting(&mut self, settings: &Settings) {
+    pub fn remove_unresolved_addresses(&mut self, settings: &Settings) {
         self.hosts.retain(|host| address(host, settings).is_ok());
         self.secrets.retain(|secret| address(&secret.origin, settings).is_ok());
     }

@@ -107,7 +107,7 @@ impl PluginManifest {
 }
 
 /// Whether this file could be part of a plugin that is loaded from a `path`.
-pub fn is_plugins_file(path: &WsPath) -> bool {
+pub fn is_plugin_file(path: &WsPath) -> bool {
     let name = fold(path.name());
     name.ends_with(".wasm") || name == PLUGIN_YAML
 }

@@ -49,7 +49,7 @@ impl Hook {
     }
 
     /// Whether the hook runs for calls to `tool`.
-    pub fn sees(&self, tool: &str) -> bool {
+    pub fn matches_tool(&self, tool: &str) -> bool {
         self.matcher.is_match(tool)
     }
 }

@@ -10,5 +10,5 @@ pub mod rule_text;
 pub use hook::{Hook, WrittenHook};
 pub(crate) use names::{BASH, SKILL, readers};
 pub use names::{PYTHON, RuleContext};
-pub use rule::{Effect, Written, check_rule, has_effect};
+pub use rule::{Effect, WrittenRule, check_rule, has_effect};
 pub(crate) use rule::{Rule, RuleProblem, Scope};

@@ -29,7 +29,7 @@ impl Effect {
 
 /// A rule's text, and the file that it is in.
 #[derive(Clone, Debug)]
-pub struct Written {
+pub struct WrittenRule {
     pub effect: Effect,
     pub text: String,
     pub file: String,
@@ -37,7 +37,7 @@ pub struct Written {
     pub origin: Option<String>,
 }
 
-impl fmt::Display for Written {
+impl fmt::Display for WrittenRule {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} rule {} in {}", self.effect.key(), self.text, self.file)?;
         self.origin.iter().try_for_each(|origin| write!(formatter, ", from {origin}"))

@@ -9,8 +9,8 @@ use gate::WsPath;
 use record::{Change, Outcome};
 
 use super::{Curator, NewNotebook};
-use crate::operations::create::check_slug;
 use crate::id;
+use crate::operations::create::check_slug;
 
 const SETTINGS: &str = NotebookSettings::FILE;
 
@@ -84,7 +84,8 @@ impl Curator<'_> {
         progress: impl Fn(&'static str, usize),
     ) -> Result<Outcome> {
         let Adoption { source, notebook, files, .. } = adoption;
-        let settings = if new == NewNotebook::default() { None } else { Some(self.new_settings(notebook.name(), new)?) };
+        let settings =
+            if new == NewNotebook::default() { None } else { Some(self.new_settings(notebook.name(), new)?) };
         if files.iter().any(|file| file == SETTINGS) {
             ensure!(
                 settings.is_none(),

@@ -10,9 +10,9 @@ use jiff::Timestamp;
 use record::{Change, Outcome};
 
 use super::Curator;
+use crate::links::{link, plain};
 use crate::operations::history::change_of;
 use crate::operations::visible_history::revisions_since;
-use crate::links::{link, plain};
 
 /// A file without this line was written by a person, and is replaced only with `--force`.
 const MARK: &str = "<!-- Written by `openstation notebook index`, which will replace it. -->";

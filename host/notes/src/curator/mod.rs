@@ -18,7 +18,7 @@ use formats::frontmatter;
 use gate::{Tool, WsPath};
 use jiff::civil::Date;
 use pulldown_cmark::{Event as Markdown, Options, Parser};
-pub use reading::{PastChange, Shown};
+pub use reading::{PastChange, StoredNote};
 use record::state::Event;
 use record::{Author, Batch, Change, ChangeSet, Generated, Outcome, Past, Record, Rights, stamp, version_of};
 pub use requests::{NewNotebook, Request, RequestKind};
@@ -63,9 +63,9 @@ impl<'a> Curator<'a> {
         name: &str,
     ) -> Result<Self> {
         let user = Arc::new(NotebookUser::of_person(name, &config.sharing));
-        let (authority, timezone) = (Arc::new(Authority::to_read()?), config.manifest.timezone.clone());
+        let (authority, timezone) = (Arc::new(Authority::read_only()?), config.manifest.timezone.clone());
         let mut view =
-            View::new(workspace.files()?, &workspace.open_gate()?, &user, authority, Tool::default(), timezone);
+            View::new(workspace.files()?, &workspace.operator_gate()?, &user, authority, Tool::default(), timezone);
         view.is_read_only = false;
         Ok(Self { workspace, notebooks, record, config, view, signature: Generated::now(&user.key) })
     }

@@ -7,16 +7,16 @@ use errors::Failure;
 use files::if_present;
 use gate::WsPath;
 use pulldown_cmark::LinkType;
-use record::stamp::{Verification, authors_part};
+use record::stamp::{Verification, without_host_keys};
 use record::state::FileChange;
 use record::{Past, PastCommit, Revision, diff, version_of};
 
 use super::Curator;
 use crate::call::TimeLimit;
-use crate::operations::history::{change_of, diff_of};
 use crate::index::Index;
-use crate::links::Target;
 use crate::index::query::Query;
+use crate::links::Target;
+use crate::operations::history::{change_of, diff_of};
 use crate::operations::search::MAX_QUERY_BYTES;
 use crate::{Hit, Note, links};
 
@@ -24,7 +24,7 @@ use crate::{Hit, Note, links};
 const MAX_LOOK_BACK: usize = 50;
 
 /// One version of a note, with the etag that is needed to verify it.
-pub struct Shown {
+pub struct StoredNote {
     pub path: WsPath,
     pub etag: String,
     pub text: String,
@@ -40,12 +40,12 @@ pub struct PastChange {
 }
 
 impl Curator<'_> {
-    pub fn show(&self, path: &WsPath) -> Result<Shown> {
+    pub fn show(&self, path: &WsPath) -> Result<StoredNote> {
         let absent = || Failure::not_found(format!("there is no note at {path}"));
         ensure!(path.in_okf().is_some() && path.name().to_lowercase().ends_with(".md"), absent());
         let bytes = if_present(self.view.files.read(path, MAX_READ_BYTES))?.ok_or_else(absent)?;
         let (etag, text) = (version_of(&bytes), String::from_utf8_lossy(&bytes).into());
-        Ok(Shown { path: path.clone(), note: Note::parse(path, &bytes), etag, text })
+        Ok(StoredNote { path: path.clone(), note: Note::parse(path, &bytes), etag, text })
     }
 
     /// The notes in active notebooks that are due for review. Pass a note's position as `before` for the next page.
@@ -117,11 +117,9 @@ impl Curator<'_> {
     /// Lists one note's changes with their diffs, or every note's without. The newest comes first.
     pub fn changes(&self, path: Option<&WsPath>, before: i64, limit: usize) -> Result<Vec<PastChange>> {
         let Ok(past) = Past::open(&self.notebooks.root) else { return Ok(Vec::new()) };
-        let revisions = self.notebooks.with_history(&self.view.files, Some(&past), |index| {
-            match path {
-                Some(path) => index.revisions_of(path, before).take(limit).collect(),
-                None => index.revisions_before(before, limit),
-            }
+        let revisions = self.notebooks.with_history(&self.view.files, Some(&past), |index| match path {
+            Some(path) => index.revisions_of(path, before).take(limit).collect(),
+            None => index.revisions_before(before, limit),
         })?;
         let change = |(seq, revision): (i64, Revision)| {
             let diff = if path.is_some() { diff_of(&past, &revision)? } else { None };
@@ -135,7 +133,7 @@ impl Curator<'_> {
     }
 
     /// The diff from the last version that a person verified, leaving out the keys that the host sets.
-    pub fn since_verified(&self, shown: &Shown) -> Result<Option<String>> {
+    pub fn since_verified(&self, shown: &StoredNote) -> Result<Option<String>> {
         if shown.note.summary.verification == Verification::Verified {
             return Ok(None);
         }
@@ -149,9 +147,9 @@ impl Curator<'_> {
                 |bytes: &Vec<u8>| Note::parse(&shown.path, bytes).summary.verification == Verification::Verified;
             if let Some(old) = past.content(&blob)?.filter(is_verified) {
                 let [before, after] =
-                    [&*String::from_utf8_lossy(&old), &*shown.text].map(|text| Some(authors_part(text).into()));
+                    [&*String::from_utf8_lossy(&old), &*shown.text].map(|text| Some(without_host_keys(text).into()));
                 let change = FileChange { path: shown.path.clone(), before, after };
-                return Ok(Some(diff::of_file(&change, diff::PATIENCE / 20)));
+                return Ok(Some(diff::of_file(&change, diff::TIMEOUT / 20)));
             }
         }
         Ok(None)

@@ -10,8 +10,8 @@ use record::{Change, Outcome};
 use serde::Serialize;
 
 use super::Curator;
-use crate::operations::create::{check_slug, preset_types, with_setting, with_type};
 use crate::id;
+use crate::operations::create::{check_slug, preset_types, with_setting, with_type};
 
 #[derive(Default, PartialEq)]
 pub struct NewNotebook {

@@ -17,16 +17,16 @@ use files::Files;
 use formats::okf::{is_note, notebook_of};
 use gate::WsPath;
 use record::rules::Violation;
-use record::state::share;
+use record::state::configure_shared_database;
 use rusqlite::{Connection, Params, Row, TransactionBehavior, params};
 
-use crate::call::TimeLimit;
-use crate::links::Target;
-use crate::note::{Note, Summary};
-use crate::links;
 pub use self::pages::MAX_COUNT;
 use self::query::Query;
 use self::snippet::Snippets;
+use crate::call::TimeLimit;
+use crate::links;
+use crate::links::Target;
+use crate::note::{Note, Summary};
 
 /// Raise the number when the schema or the rules for filling it change. The index is then rebuilt.
 pub const FILE: &str = "index-4.db";
@@ -80,7 +80,7 @@ impl Index {
                 let _ = std::fs::remove_file(entry.path());
             }
         }
-        let database = share(Connection::open(folder.join(FILE))?)?;
+        let database = configure_shared_database(Connection::open(folder.join(FILE))?)?;
         // Ranking looks up each match's length, and at 100,000 notes those outgrow the default of 2 MB.
         database.pragma_update(None, "cache_size", -8000)?;
         database.execute_batch(SCHEMA)?;

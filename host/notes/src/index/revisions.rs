@@ -39,7 +39,7 @@ impl Index {
         }
         let transaction = Transaction::new_unchecked(&self.database, TransactionBehavior::Immediate)?;
         let earlier: Option<String> =
-            followed()?.filter(|head| Some(head) == past.head().as_ref() || past.builds_on(head));
+            followed()?.filter(|head| Some(head) == past.head().as_ref() || past.head_descends_from(head));
         self.database.execute_batch(if earlier.is_some() {
             "DELETE FROM followed"
         } else {
@@ -61,7 +61,8 @@ impl Index {
         // One branch may edit a note while another moves it. The move, and all that followed it, is then renumbered to
         // come after the edit, so that the note has a single line of revisions.
         let Some(seq) = overtaking_move else { return Ok(()) };
-        let names = serde_json::to_string(&Vec::from_iter(self.later_changes(path, seq)?.names.iter().map(WsPath::as_str)))?;
+        let names =
+            serde_json::to_string(&Vec::from_iter(self.later_changes(path, seq)?.names.iter().map(WsPath::as_str)))?;
         let later = "path IN (SELECT value FROM json_each(?)) AND seq >= ? ORDER BY seq";
         for (seq, _) in self.revisions(later, params![names, seq], usize::MAX, |_| true)? {
             self.database

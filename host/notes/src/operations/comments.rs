@@ -1,6 +1,6 @@
 //! Lists and answers the threads that people open on notes.
 
-use access::is_persons_key;
+use access::is_person_key;
 use anyhow::{Result, bail, ensure};
 use errors::Failure;
 use gate::{Refusal, WsPath};
@@ -171,7 +171,7 @@ fn report_change(call: &NotebookCall<'_>, id: i64) -> Result<ChangedThread> {
 /// Once a person has mentioned an agent in a thread, agents that aren't mentioned don't see it.
 fn may_see(call: &NotebookCall<'_>, thread: &Thread) -> bool {
     let user = &call.view.user;
-    let by_people = thread.comments.iter().filter(|comment| is_persons_key(&comment.author));
+    let by_people = thread.comments.iter().filter(|comment| is_person_key(&comment.author));
     let mentioned: Vec<_> = by_people.flat_map(|comment| mentions(&comment.body)).collect();
     let is_addressed = mentioned.is_empty() || mentioned.iter().any(|name| name.eq_ignore_ascii_case(user.name()));
     user.is_person() || (is_addressed && call.can_read(&thread.path))

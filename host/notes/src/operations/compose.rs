@@ -4,11 +4,11 @@ use anyhow::{Result, bail, ensure};
 use config::parse_span;
 use errors::Failure;
 use formats::frontmatter;
-use formats::frontmatter::spell;
+use formats::frontmatter::format_value;
 use gate::WsPath;
 use indexmap::IndexSet;
 use jiff::Timestamp;
-use record::rules::broken;
+use record::rules::rule_failure;
 use record::stamp::is_host_key;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -55,17 +55,17 @@ pub fn with_fields(text: &str, changes: &FieldChanges) -> Result<String> {
     // A null removes its key.
     let mut entries: Vec<(&str, Value)> = Vec::new();
     if let Some(title) = changes.title.as_deref().map(one_line) {
-        let problem = || broken("title", format!("title must have from 1 to {MAX_TITLE_CHARS} characters"));
+        let problem = || rule_failure("title", format!("title must have from 1 to {MAX_TITLE_CHARS} characters"));
         ensure!((1..=MAX_TITLE_CHARS).contains(&title.chars().count()), problem());
         entries.push(("title", title.into()));
     }
     if let Some(description) = changes.description.as_deref().map(one_line) {
-        ensure!(!description.is_empty(), broken("description", "description is empty; give one sentence".into()));
+        ensure!(!description.is_empty(), rule_failure("description", "description is empty; give one sentence".into()));
         entries.push(("description", description.into()));
     }
     if let Some(tags) = &changes.tags {
         let tags: IndexSet<_> = tags.iter().map(|tag| one_line(tag)).collect();
-        ensure!(!tags.contains(""), broken("tags", "one of the tags is empty; remove it".into()));
+        ensure!(!tags.contains(""), rule_failure("tags", "one of the tags is empty; remove it".into()));
         entries.push(("tags", if tags.is_empty() { Value::Null } else { json!(tags) }));
     }
     if let Some(sources) = &changes.sources {
@@ -90,9 +90,9 @@ pub fn with_fields(text: &str, changes: &FieldChanges) -> Result<String> {
             entries.push((key, if is_expiry { stale_after(value.as_str().unwrap_or("?"))? } else { value.clone() }));
         }
     }
-    let as_yaml = |(key, value): (_, Value)| (key, (!value.is_null()).then(|| spell(&value)));
+    let as_yaml = |(key, value): (_, Value)| (key, (!value.is_null()).then(|| format_value(&value)));
     let entries: Vec<_> = entries.into_iter().map(as_yaml).collect();
-    Ok(frontmatter::edit(text, &entries).map_err(|cause| broken("yaml", cause))?.text)
+    Ok(frontmatter::edit(text, &entries).map_err(|cause| rule_failure("yaml", cause))?.text)
 }
 
 /// Ends `text` with a "Related" list of links to `ids`, for a note in `folder`. An existing list is replaced only
@@ -104,14 +104,15 @@ pub fn with_links(
     folder: &WsPath,
     ids: &[String],
 ) -> Result<String> {
-    ensure!(ids.len() <= MAX_LINKS, broken("link", format!("a note takes at most {MAX_LINKS} links")));
+    ensure!(ids.len() <= MAX_LINKS, rule_failure("link", format!("a note takes at most {MAX_LINKS} links")));
     let kept = match text.rsplit_once(&format!("\n{RELATED}")) {
         Some((kept, list)) if list.lines().all(|line| line.trim().is_empty() || is_link_to_note(line)) => kept,
         _ => text,
     };
     let mut list = if ids.is_empty() { "\n".into() } else { format!("\n\n{RELATED}\n\n") };
     for id in ids {
-        let (target, bytes) = call.fetch(notebook, id).map_err(|cause| broken("link", format!("links: {cause}")))?;
+        let (target, bytes) =
+            call.fetch(notebook, id).map_err(|cause| rule_failure("link", format!("links: {cause}")))?;
         list += &format!("* {}\n", links::link(folder, &target, &Note::parse(&target, &bytes).summary.title));
     }
     Ok(kept.trim_end_matches(['\r', '\n']).to_owned() + &list.replace('\n', frontmatter::line_end(text)))
@@ -134,7 +135,7 @@ fn one_line(text: &str) -> String {
 
 fn check_not_reserved(key: &str) -> Result<(), Failure> {
     if is_host_key(key) || ARGUMENT_KEYS.contains(&&*key.to_lowercase()) {
-        return Err(broken("forbidden-field", format!("fields can't set `{key}`; leave it out")));
+        return Err(rule_failure("forbidden-field", format!("fields can't set `{key}`; leave it out")));
     }
     Ok(())
 }
@@ -152,6 +153,6 @@ fn stale_after(text: &str) -> Result<Value> {
     match parse_date(text).or_else(|| Timestamp::now().checked_add(parse_span(text)?).ok()) {
         Some(timestamp) => Ok(json!(format!("{timestamp:.0}"))),
         None if text.is_empty() => Ok(Value::Null),
-        None => bail!(broken("stale-after", "stale_after must be like 2027-01-31 or 180d".into())),
+        None => bail!(rule_failure("stale-after", "stale_after must be like 2027-01-31 or 180d".into())),
     }
 }

@@ -174,5 +174,5 @@ pub fn diff_of(past: &Past, revision: &Revision) -> Result<Option<String>> {
             *side = Some(content);
         }
     }
-    Ok(Some(diff::of_file(&change, diff::PATIENCE / 20)))
+    Ok(Some(diff::of_file(&change, diff::TIMEOUT / 20)))
 }

@@ -71,8 +71,9 @@ impl Operation for Search {
         );
         let mut selection = Selection::new(call, self.filter())?;
         let hits = match Query::parse(&self.query) {
-            Some(query) => call
-                .with_index(|index| index.search(&query, limit, "", &call.time_limit(), |hit| selection.includes(hit)))?,
+            Some(query) => call.with_index(|index| {
+                index.search(&query, limit, "", &call.time_limit(), |hit| selection.includes(hit))
+            })?,
             None => Vec::new(),
         };
 

@@ -8,7 +8,7 @@ use formats::Document;
 use formats::frontmatter::line_end;
 use formats::okf::is_note;
 use gate::{Access, Kind, Refusal, WsPath};
-use record::rules::{Accepted, broken};
+use record::rules::{Accepted, rule_failure};
 use record::{rules, version_of};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -76,9 +76,11 @@ impl Operation for Update {
             (_, Some(etag)) => ensure!(etag.trim().eq_ignore_ascii_case(&base), conflict(call, &path, &before)?),
         }
         let text = str::from_utf8(&before)
-            .map_err(|_| broken("utf8", format!("{path} is not UTF-8; a person must save it as UTF-8")))?;
+            .map_err(|_| rule_failure("utf8", format!("{path} is not UTF-8; a person must save it as UTF-8")))?;
         let document = Document::split(text);
-        document.fields().map_err(|cause| broken("yaml", format!("{path}: {cause}; a person must fix that first")))?;
+        document
+            .fields()
+            .map_err(|cause| rule_failure("yaml", format!("{path}: {cause}; a person must fix that first")))?;
         let head = &text[..text.len() - document.body.len()];
 
         let mut appended = None;
@@ -131,7 +133,7 @@ fn conflict(call: &NotebookCall<'_>, path: &WsPath, bytes: &[u8]) -> Result<Fail
 fn replace(call: &NotebookCall<'_>, body: &str, replacement: &Replacement, line_end: &str) -> Result<String> {
     // A caller who may only write could otherwise learn the note's text by seeing which guesses match.
     let user = &call.view.user;
-    ensure!(user.has(Need::Read), Refusal::new("use `replace`", user.lack(Need::Read)));
+    ensure!(user.has(Need::Read), Refusal::new("use `replace`", user.explain_missing_right(Need::Read)));
     let [old, new] = [&replacement.old_string, &replacement.new_string]
         .map(|text| text.replace("\r\n", "\n").replace('\n', line_end));
     ensure!(!old.is_empty(), Failure::invalid("old_string is empty; to add text, use append"));
@@ -143,7 +145,7 @@ fn replace(call: &NotebookCall<'_>, body: &str, replacement: &Replacement, line_
         bail!(Failure::invalid(format!("old_string occurs {count} times; give more of the text, or set replace_all")));
     }
     if count * new.len() > MAX_READ_BYTES as usize {
-        bail!(broken("size", "the note would be too large; split it".into()));
+        bail!(rule_failure("size", "the note would be too large; split it".into()));
     }
     Ok(body.replace(&old, &new))
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use config::notebook::NoteType;
 use errors::Failure;
 use formats::Document;
-use formats::frontmatter::spell;
+use formats::frontmatter::format_value;
 use gate::{Access, Kind, WsPath};
 use record::rules::{Accepted, Violation};
 use record::{Generated, Version, rules, version_of};
@@ -94,7 +94,7 @@ impl Operation for Write {
             custom,
             ..FieldChanges::default()
         };
-        let type_name = spell(&json!(kind.map_or(self.r#type.trim(), |kind| &kind.name)));
+        let type_name = format_value(&json!(kind.map_or(self.r#type.trim(), |kind| &kind.name)));
         let body = compose::body(&self.body, "\n");
         let mut text = compose::with_fields(&format!("---\ntype: {type_name}\n---\n\n{body}"), &fields)?;
         if let Some(links) = self.links.filter(|links| !links.is_empty()) {

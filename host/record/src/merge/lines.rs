@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-use crate::diff::PATIENCE;
+use crate::diff::TIMEOUT;
 
 /// One side's replacement for a run of the base's lines.
 #[derive(PartialEq)]
@@ -55,7 +55,7 @@ pub fn merge(base: &str, ours: &str, theirs: &str) -> Option<String> {
 fn hunks(base: &[&str], side: &str) -> Vec<Hunk> {
     let side: Vec<_> = side.lines().collect();
     let mut hunks = Vec::new();
-    for operation in capture_diff_slices_deadline(Algorithm::Myers, base, &side, Some(Instant::now() + PATIENCE)) {
+    for operation in capture_diff_slices_deadline(Algorithm::Myers, base, &side, Some(Instant::now() + TIMEOUT)) {
         match operation.as_tag_tuple() {
             (DiffTag::Equal, ..) => {}
             // Make one hunk per line, since both sides may have made some of the same edits, such as ticking a

@@ -9,7 +9,7 @@ use formats::frontmatter::line_end;
 use formats::okf::is_note;
 use gate::WsPath;
 
-use crate::stamp::authors_part;
+use crate::stamp::without_host_keys;
 
 /// Returns `None` if there is a conflict. Where both sides added lines at the same place, ours come first.
 pub fn merge(path: &WsPath, base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
@@ -34,7 +34,7 @@ pub fn merge_files(path: &WsPath, [base, first, second]: [Option<&[u8]>; 3]) -> 
     }
     let (first, second) = first.zip(second).ok_or(Conflict)?;
     // Two files that were created independently merge only if they are the same apart from the host's keys.
-    let authored = |bytes| str::from_utf8(bytes).ok().map(authors_part);
+    let authored = |bytes| str::from_utf8(bytes).ok().map(without_host_keys);
     let base: &[u8] = match base {
         Some(base) => base,
         None if authored(first) == authored(second) => b"",

@@ -145,7 +145,7 @@ mod tests {
 
     use super::*;
     use crate::Generated;
-    use crate::stamp::{authors_part, stamp, verify};
+    use crate::stamp::{stamp, verify, without_host_keys};
 
     const BY_HAND: &str = "---\ntype: Note\n---\none\ntwo\n";
 
@@ -237,7 +237,7 @@ mod tests {
             let merged = merge(&base, &sides[0], &sides[1]).unwrap();
             if !marks(&fields(&merged)).is_empty() {
                 let was_verified = |side: &String| Side::read(side).unwrap().is_verified();
-                prop_assert!(sides.iter().any(|side| was_verified(side) && authors_part(side) == authors_part(&merged)));
+                prop_assert!(sides.iter().any(|side| was_verified(side) && without_host_keys(side) == without_host_keys(&merged)));
                 prop_assert!(was_verified(&merged));
             }
         }

@@ -50,7 +50,7 @@ impl Past {
     }
 
     /// Whether HEAD is a descendant of the commit `earlier`.
-    pub fn builds_on(&self, earlier: &str) -> bool {
+    pub fn head_descends_from(&self, earlier: &str) -> bool {
         let pair = self.0.head.zip(earlier.parse().ok());
         pair.is_some_and(|(head, earlier)| self.0.repository.graph_descendant_of(head, earlier).unwrap_or(false))
     }

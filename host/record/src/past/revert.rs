@@ -24,7 +24,7 @@ pub struct PastCommit {
     pub seconds: i64,
     pub changes: Vec<FileChange>,
     /// The reason why `changes` doesn't cover the whole commit, if it doesn't.
-    pub gap: Option<&'static str>,
+    pub incomplete_reason: Option<&'static str>,
 }
 
 /// The most files that are read from one commit. A commit can be any size, and its files are all held in memory.
@@ -38,7 +38,7 @@ impl Past {
         let before = commit.parent(0).ok().map(|parent| parent.tree()).transpose()?;
         let diff = repository.diff_tree_to_tree(before.as_ref(), Some(&commit.tree()?), None)?;
 
-        let (mut changes, mut gap) = (Vec::new(), (commit.parent_count() > 1).then_some("it is a merge"));
+        let (mut changes, mut reason) = (Vec::new(), (commit.parent_count() > 1).then_some("it is a merge"));
         // The outer `None` means that the file can't be shown, and the inner one that it doesn't exist.
         let content_of = |file: DiffFile<'_>| match file.mode() {
             _ if !file.exists() => Ok(Some(None)),
@@ -49,8 +49,8 @@ impl Past {
             let path = delta.new_file().path().and_then(|path| self.0.workspace_path(path));
             match (path, content_of(delta.old_file())?.zip(content_of(delta.new_file())?)) {
                 (Some(path), Some((before, after))) => changes.push(FileChange { path, before, after }),
-                (None, _) => gap = Some("it also changes files outside okf/"),
-                (_, None) => gap = Some("it changes a link, or a very large file"),
+                (None, _) => reason = Some("it also changes files outside okf/"),
+                (_, None) => reason = Some("it changes a link, or a very large file"),
             }
         }
         Ok(PastCommit {
@@ -58,7 +58,7 @@ impl Past {
             message: String::from_utf8_lossy(commit.message_bytes()).into(),
             author: String::from_utf8_lossy(commit.author().name_bytes()).into(),
             seconds: commit.time().seconds(),
-            gap: gap.or((diff.deltas().len() > MAX_FILES).then_some("it changes over 200 files")),
+            incomplete_reason: reason.or((diff.deltas().len() > MAX_FILES).then_some("it changes over 200 files")),
             changes,
         })
     }
@@ -66,9 +66,9 @@ impl Past {
     /// Returns the change set that reverts `commit` while keeping later edits to other lines. Fails if any file
     /// conflicts.
     pub fn reversal(&self, commit: &PastCommit, files: &Files) -> Result<ChangeSet> {
-        if let Some(gap) = commit.gap {
+        if let Some(reason) = commit.incomplete_reason {
             let advice = format!("use `git revert {:.12}`", commit.id);
-            Err(Failure::invalid(format!("this commit can't be reverted here, as {gap}; {advice}")))?;
+            Err(Failure::invalid(format!("this commit can't be reverted here, as {reason}; {advice}")))?;
         }
         let mut changes = BTreeMap::new();
         for FileChange { path, before, after } in &commit.changes {

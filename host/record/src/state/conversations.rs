@@ -43,7 +43,7 @@ impl Conversations<'_> {
     }
 
     /// Clears the key of this conversation and of the others that share it, so that none of them can be resumed.
-    pub fn set_aside(&self, conversation: ConversationId) -> Result<()> {
+    pub fn retire(&self, conversation: ConversationId) -> Result<()> {
         let update = "UPDATE conversations SET key = '' WHERE key = (SELECT key FROM conversations WHERE id = ?)";
         Ok(self.state.database().execute(update, [conversation.0]).map(drop)?)
     }

@@ -41,9 +41,9 @@ pub enum Event {
 
 impl Event {
     /// Returns the event with its secrets redacted and its long text truncated.
-    pub fn fit_for_log(self) -> Result<Self> {
+    pub fn redacted_and_truncated(self) -> Result<Self> {
         let json = serde_json::to_string(&self)?;
-        if json.len() <= MAX_LOGGED_BYTES && !secrets::may_hold_one(&json) {
+        if json.len() <= MAX_LOGGED_BYTES && !secrets::may_contain_secret(&json) {
             return Ok(self);
         }
         let mut fields = serde_json::to_value(self)?;
@@ -95,7 +95,7 @@ impl Events<'_> {
 
     /// Logs an event that belongs to no turn.
     pub fn append_outside_turn(&self, event: &Event) -> Result<()> {
-        self.append(&base::random::hex(6), "-", &event.clone().fit_for_log()?)
+        self.append(&base::random::hex(6), "-", &event.clone().redacted_and_truncated()?)
     }
 
     /// Returns the `seq` to pass to `after` in order to read the last `count` events.
@@ -152,7 +152,7 @@ impl Events<'_> {
                 turn: row.get(2)?,
                 agent: row.get(3)?,
                 // Redact again, since the event may have been logged before a value in it was known to be a secret.
-                event: serde_json::from_str::<Event>(row.get_ref(4)?.as_str()?)?.fit_for_log()?,
+                event: serde_json::from_str::<Event>(row.get_ref(4)?.as_str()?)?.redacted_and_truncated()?,
             })
         })?;
         events.collect()

@@ -31,7 +31,7 @@ pub fn open(file: &Path) -> Result<Connection> {
     );
     database.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
 
-    let mut database = super::share(database)?;
+    let mut database = super::configure_shared_database(database)?;
     for (next, migration) in (1_u32..).zip(MIGRATIONS).skip(version as usize) {
         let transaction = database.transaction()?;
         transaction.execute_batch(migration)?;

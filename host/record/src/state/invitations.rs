@@ -17,7 +17,7 @@ pub struct Invitation {
     /// The role to give. With `None`, the invitation adds a handle to someone who is already on the roster.
     pub role: Option<String>,
     /// Whether `serve` created the invitation automatically. Such an invitation is valid only while there is no roster.
-    pub is_first: bool,
+    pub starts_roster: bool,
 }
 
 /// Returns the first invitation code in `text`, in lower case. Only its form is checked.
@@ -36,15 +36,15 @@ impl Invitations<'_> {
     /// Creates an invitation, which replaces the person's earlier one. Returns the code, which can't be retrieved
     /// later.
     pub fn create(&self, invitation: &Invitation, lifetime: Duration) -> Result<String> {
-        let Invitation { person, role, is_first } = invitation;
+        let Invitation { person, role, starts_roster } = invitation;
         let code = format!("{PREFIX}{}", base::random::hex(RANDOM_BYTES));
         let seconds = i64::try_from(lifetime.as_secs())?;
         self.state.durably(|database| {
             let outdated =
                 "DELETE FROM invitations WHERE expires < unixepoch() OR (is_first = ?2 AND (?2 OR person = ?1))";
-            database.execute(outdated, params![person, is_first])?;
+            database.execute(outdated, params![person, starts_roster])?;
             let insert = "INSERT INTO invitations VALUES (?, ?, ?, ?, unixepoch() + ?)";
-            database.execute(insert, params![digest(&code), person, role, is_first, seconds])
+            database.execute(insert, params![digest(&code), person, role, starts_roster, seconds])
         })?;
         Ok(code)
     }
@@ -53,7 +53,7 @@ impl Invitations<'_> {
     pub fn find(&self, code: &str) -> Result<Option<Invitation>> {
         let query = "SELECT person, role, is_first FROM invitations WHERE digest = ? AND expires >= unixepoch()";
         let found = self.state.database().query_row(query, [digest(code)], |row| row.try_into()).optional()?;
-        Ok(found.map(|(person, role, is_first)| Invitation { person, role, is_first }))
+        Ok(found.map(|(person, role, starts_roster)| Invitation { person, role, starts_roster }))
     }
 
     /// Deletes the person's invitations, and returns whether there were any.

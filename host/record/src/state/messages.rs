@@ -31,12 +31,12 @@ pub struct Incoming {
 pub struct Reply {
     pub text: String,
     /// Whether the reply tells the sender that they aren't allowed in.
-    pub is_turning_away: bool,
+    pub is_refusal: bool,
 }
 
 impl<T: Into<String>> From<T> for Reply {
     fn from(text: T) -> Self {
-        Self { text: text.into(), is_turning_away: false }
+        Self { text: text.into(), is_refusal: false }
     }
 }
 

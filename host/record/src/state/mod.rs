@@ -187,7 +187,7 @@ fn lock_file(folder: &Path, name: &str) -> std::io::Result<File> {
 
 /// Configures a connection to a database that several processes use. A transaction survives a crash, but may not
 /// survive a power cut.
-pub fn share(mut database: Connection) -> rusqlite::Result<Connection> {
+pub fn configure_shared_database(mut database: Connection) -> rusqlite::Result<Connection> {
     database.busy_handler(Some(wait_while_busy))?;
     database.set_prepared_statement_cache_capacity(64);
     database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;

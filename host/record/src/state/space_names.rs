@@ -25,7 +25,7 @@ impl SpaceNames<'_> {
     }
 
     /// Ties `name` to `space`, unless it is already tied to another space. Returns the space that has the name.
-    pub fn tie(&self, connector: &str, name: &str, space: &str) -> Result<String> {
+    pub fn claim(&self, connector: &str, name: &str, space: &str) -> Result<String> {
         let insert = "INSERT OR IGNORE INTO space_names VALUES (?, ?, ?)";
         self.state.durably(|database| database.execute(insert, [connector, &name.to_lowercase(), space]))?;
         Ok(self.space_named(connector, name)?.unwrap_or_default())

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use config::{Config, MAX_COMPONENT_BYTES, UNACCEPTED, Workspace, is_plugins_file, may_be_loaded_by};
+use config::{Config, MAX_COMPONENT_BYTES, UNACCEPTED, Workspace, is_plugin_file, may_be_loaded_by};
 use files::if_present;
 use gate::{WsPath, fold};
 use serde::{Deserialize, Serialize};
@@ -49,11 +49,11 @@ impl Unaccepted {
     }
 
     pub fn diff(&self) -> String {
-        self.files.iter().map(|file| diff::of_file(file, diff::PATIENCE)).collect()
+        self.files.iter().map(|file| diff::of_file(file, diff::TIMEOUT)).collect()
     }
 
     /// Returns `workspace` as it would be without the unaccepted changes.
-    pub fn taken_back_in(&self, workspace: &Workspace) -> Workspace {
+    pub fn accepted_workspace(&self, workspace: &Workspace) -> Workspace {
         workspace.with_accepted_files(self.files.iter().map(|file| (file.path.clone(), file.before.clone())).collect())
     }
 }
@@ -82,7 +82,7 @@ impl Record {
             return Ok(());
         }
         let waiting = self.unaccepted()?;
-        let accepted = waiting.taken_back_in(&self.workspace);
+        let accepted = waiting.accepted_workspace(&self.workspace);
         let configs = [&accepted, &*self.workspace].map(Config::load_leniently);
         changed.retain(|path, _| configs.iter().any(|config| affects_permissions(config, path)));
 
@@ -146,6 +146,6 @@ fn affects_permissions(config: &Config, path: &WsPath) -> bool {
     let is_configuration =
         [".openstation/", ".claude/agents/", ".claude/settings."].iter().any(|start| folded.starts_with(start));
     is_configuration
-        || (is_plugins_file(path) && config.manifest.plugins.values().any(|plugin| plugin.path.is_some()))
+        || (is_plugin_file(path) && config.manifest.plugins.values().any(|plugin| plugin.path.is_some()))
         || config.hook_scripts().any(|script| may_be_loaded_by(script, path))
 }

@@ -157,7 +157,7 @@ fn check_agent(live_config: &LiveConfig, agent: &Agent, findings: &mut Findings)
 async fn check_plugins(live_config: &LiveConfig, observer: &Arc<dyn Observer>, findings: &mut Findings) {
     for plugin in live_config.setup().plugins.iter().filter(|plugin| !plugin.is_builtin()) {
         let name = plugin.name();
-        match live_config.examine(plugin, observer).await {
+        match live_config.check_plugin(plugin, observer).await {
             Ok(()) => findings
                 .add(Level::Ok, format!("plugin {name} ({}): {}", plugin.manifest.kind, plugin.manifest.description)),
             Err(problem) => findings.add(Level::Warning, format!("the plugin {name} is left out: {problem:#}")),
@@ -178,7 +178,7 @@ async fn check_serving(live_config: &Arc<LiveConfig>, observer: &Arc<dyn Observe
             "connectors: none, as SLACK_BOT_TOKEN, TELEGRAM_BOT_TOKEN and EMAIL_PASSWORD are all unset",
         );
     } else {
-        findings.add(Level::Ok, format!("admission: {}", live_config.setup().config.who_else_is_admitted()));
+        findings.add(Level::Ok, format!("admission: {}", live_config.setup().config.describe_admission()));
     }
     let secrets = live_config.backend.workspace.root().join(".env").metadata();
     if secrets.is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0) {

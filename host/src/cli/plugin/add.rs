@@ -6,7 +6,7 @@ use std::sync::Arc;
 use agent::plugins::Package;
 use agent::{Backend, Observer};
 use anyhow::{Result, ensure};
-use config::{Amendment, Capabilities, Config, ConfigError, LOCK, MANIFEST, Name, Pin, PluginKind, Settings};
+use config::{Capabilities, Config, ConfigEdit, ConfigError, LOCK, MANIFEST, Name, Pin, PluginKind, Settings};
 use formats::yaml::Step::Key;
 use mcp::ToolInfo;
 use notes::Freshness;
@@ -46,7 +46,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
     let backend = Backend::open(path, Freshness::Scan)?;
     let workspace = &*backend.workspace;
     let observer: Arc<dyn Observer> = Arc::new(Screen::default());
-    let mut amendment = Amendment::begin(workspace)?;
+    let mut config_edit = ConfigEdit::begin(workspace)?;
     let config = Config::load(workspace)?;
     let agent = match agent {
         Some(name) => Some(config.manifest.agent(Some(&name))?.0.clone()),
@@ -62,7 +62,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
     };
     let case_clash = config.manifest.plugins.keys().find(|other| other.eq_ignore_ascii_case(&name) && **other != name);
     ensure!(case_clash.is_none(), "{name} differs from an installed plugin's name only in case; pass another --name");
-    let scratch = Scratch::examine(&artifact, &name, &observer).await?;
+    let scratch = Scratch::load_artifact(&artifact, &name, &observer).await?;
     let (kind, old) = (artifact.summary.kind, config.manifest.plugin(&name));
     ensure!(
         kind != PluginKind::Tool || !scratch.tools().is_empty(),
@@ -130,7 +130,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
         lock.plugins.insert(name.clone(), pin.clone());
     }
     if lock.plugins != config.lock.plugins {
-        amendment.write(LOCK, &lock.text())?;
+        config_edit.write(LOCK, &lock.text())?;
     }
     let link: Option<PathBuf> = args.link.then(|| pin.source.into());
     let entry = |path: Option<PathBuf>, settings: Settings, grant: Capabilities| {
@@ -144,23 +144,23 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
     let new_entry = entry(link, offer.settings, offer.grant);
     let is_listed = config.manifest.plugins.contains_key(&name);
     if is_listed && old_entry != new_entry {
-        amendment.remove(MANIFEST, &["plugins", &name], None)?;
+        config_edit.remove(MANIFEST, &["plugins", &name], None)?;
     }
     if !is_listed || old_entry != new_entry {
-        amendment.insert(MANIFEST, &[Key("plugins"), Key(&name)], new_entry)?;
+        config_edit.insert(MANIFEST, &[Key("plugins"), Key(&name)], new_entry)?;
     }
     if let Some(agent) = &agent {
-        wiring::connect(workspace, &mut amendment, agent, &name, kind)?;
+        wiring::connect(workspace, &mut config_edit, agent, &name, kind)?;
     }
 
-    let refuse = |error: ConfigError| error.after("nothing was added, as it would mean this");
+    let refuse = |error: ConfigError| error.with_heading("nothing was added, as it would mean this");
     let after = Config::load(workspace).map_err(refuse)?;
     let package = Package::find(&backend, &after, &name).map_err(refuse)?;
     let plugin = package.install(&after.manifest.plugin(&name), None, &after.env).map_err(refuse)?;
     if !is_listed {
         backend.state.plugin_states().forget(&name)?;
     }
-    terminal::print_changes(amendment.keep())?;
+    terminal::print_changes(config_edit.commit())?;
     prune(workspace, &[&config.lock, &after.lock]);
 
     let unset = plugin.authority.secrets.iter().filter_map(|secret| secret.value().err());
@@ -179,7 +179,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
 /// Describes what the new version's tools can do that the tools in `old_file` can't. The operator must see this,
 /// because an allow rule for the whole plugin would cover the new tools too.
 async fn tool_changes(old_file: &Path, new: &Scratch, observer: &Arc<dyn Observer>) -> Vec<String> {
-    let old = async { Scratch::examine(&Artifact::read(old_file)?, &new.name, observer).await };
+    let old = async { Scratch::load_artifact(&Artifact::read(old_file)?, &new.name, observer).await };
     // If the old version can't be read, every tool counts as new.
     let old_tools = old.await.map(|old| old.tools()).unwrap_or_default();
     let change = |tool: ToolInfo| match old_tools.iter().find(|old| old.name == tool.name) {

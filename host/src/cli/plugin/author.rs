@@ -94,7 +94,7 @@ async fn load_and_check(path: &Path) -> Result<(Artifact, Name)> {
     let artifact = Artifact::read(path)?;
     let observer: Arc<dyn Observer> = Arc::new(Screen::default());
     let name = artifact.name(&Source::Path(path.canonicalize()?))?;
-    let tool_warnings = Scratch::examine(&artifact, &name, &observer).await?.tool_warnings();
+    let tool_warnings = Scratch::load_artifact(&artifact, &name, &observer).await?.tool_warnings();
     tool_warnings.iter().for_each(terminal::warn);
     Ok((artifact, name))
 }

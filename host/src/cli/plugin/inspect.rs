@@ -35,7 +35,7 @@ pub async fn run(workspace: &Path, args: Args) -> Result<()> {
     let observer: Arc<dyn Observer> = Arc::new(Screen::default());
     let own_name = || artifact.name(&source).ok().filter(|name| !is_builtin(name)).map(|name| name.to_string());
     let name = name.or_else(own_name).unwrap_or("plugin".into());
-    let scratch = Scratch::examine(&artifact, &name, &observer).await?;
+    let scratch = Scratch::load_artifact(&artifact, &name, &observer).await?;
     let (manifest, outline) = (artifact.manifest(), Outline::read(&artifact.wasm).map_err(anyhow::Error::msg)?);
     let PluginManifest { kind, description, mut settings, mut requests, .. } = manifest;
     requests.secrets.iter_mut().for_each(|secret| secret.env = None);

@@ -8,7 +8,7 @@ use agent::Backend;
 use agent::plugins::{Package, is_builtin};
 use anyhow::{Result, bail, ensure};
 use base::suggest::did_you_mean;
-use config::{Amendment, Config, LOCK, Lock, MANIFEST, Name, Pin, STORE, Workspace, read_component};
+use config::{Config, ConfigEdit, LOCK, Lock, MANIFEST, Name, Pin, STORE, Workspace, read_component};
 use notes::Freshness;
 use record::version_of;
 use serde_json::json;
@@ -55,7 +55,7 @@ pub fn list(path: &Path, as_json: bool) -> Result<()> {
 /// Fetches each pinned plugin that is missing or altered. If one fails, the others are still fetched.
 pub async fn install(path: &Path) -> Result<ExitCode> {
     let workspace = agent::open_workspace(path)?;
-    let _config_lock = Amendment::begin(&workspace)?;
+    let _config_lock = ConfigEdit::begin(&workspace)?;
     let lock = Lock::load(&workspace)?;
     let mut all_installed = true;
     for (name, pin) in &lock.plugins {
@@ -91,22 +91,23 @@ async fn restore(workspace: &Workspace, name: &Name, pin: &Pin) -> Result<&'stat
 pub fn remove(path: &Path, name: &Name) -> Result<()> {
     let backend = Backend::open(path, Freshness::Scan)?;
     let workspace = &*backend.workspace;
-    let mut amendment = Amendment::begin(workspace)?;
+    let mut config_edit = ConfigEdit::begin(workspace)?;
     let config = Config::load(workspace)?;
     let (mut lock, is_listed) = (config.lock.clone(), config.manifest.plugins.contains_key(name));
     ensure!(!is_builtin(name), "{name} is built in; to narrow it, give it a `grant` in {MANIFEST}");
     if lock.plugins.remove(name).is_some() {
-        amendment.write(LOCK, &lock.text())?;
+        config_edit.write(LOCK, &lock.text())?;
     } else if !is_listed {
         bail!("there is no plugin `{name}`{}", did_you_mean(name, config.manifest.plugins.keys().map(|name| &**name)));
     }
-    let roles = wiring::disconnect(workspace, &mut amendment, &config, name)?;
+    let roles = wiring::disconnect(workspace, &mut config_edit, &config, name)?;
     if is_listed {
-        amendment.remove(MANIFEST, &["plugins", name], None)?;
+        config_edit.remove(MANIFEST, &["plugins", name], None)?;
     }
-    Config::load(workspace).map_err(|error| error.after(&format!("{name} wasn't removed, as these still name it")))?;
+    Config::load(workspace)
+        .map_err(|error| error.with_heading(&format!("{name} wasn't removed, as these still name it")))?;
     backend.state.plugin_states().forget(name)?;
-    terminal::print_changes(amendment.keep())?;
+    terminal::print_changes(config_edit.commit())?;
     prune(workspace, &[&lock]);
     for role in &roles {
         terminal::warn(format!("the role {role} still allows it; take that rule out, and run `gates write`"));

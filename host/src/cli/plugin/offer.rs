@@ -78,7 +78,7 @@ impl Offer {
 
         let mut grant = old.grant.unwrap_or_default();
         let held_secrets = grant.secrets.clone();
-        grant.drop_those_without_a_setting(&all_settings);
+        grant.remove_unresolved_addresses(&all_settings);
         let more = match manifest {
             Some(manifest) => {
                 let is_widened = [&flags.read, &flags.write, &flags.hosts].iter().any(|flag| !flag.is_empty());

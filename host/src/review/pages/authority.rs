@@ -32,7 +32,7 @@ pub fn page(request: &PageRequest<'_>) -> Result<Page> {
         h2 { "Agents" }
         @for (name, entry) in &config.manifest.agents { (agent(config, name, entry)) }
         h2 { "People" }
-        p { (config.who_else_is_admitted()) }
+        p { (config.describe_admission()) }
         @if let Some(people) = config.people.as_ref().filter(|people| !people.members.is_empty()) { (roster(people)) }
         @for (name, file) in &config.role_gates { (role(name, file)) }
         h2 { "Outside actors" }

@@ -60,14 +60,14 @@ pub fn of_note(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
 pub fn commit(request: &PageRequest<'_>, id: &str) -> Result<Page> {
     let commit = request.curator.commit(id)?;
     let (subject, body) = commit.message.split_once('\n').unwrap_or((&commit.message, ""));
-    let patience = diff::PATIENCE / (commit.changes.len() as u32).max(1);
+    let timeout = diff::TIMEOUT / (commit.changes.len() as u32).max(1);
     let content = html! {
         p.crumbs { a href="/history" { "History" } " / " (format!("{:.7}", commit.id)) }
         h1 { (subject) }
         p.meta { span { (commit.author) } (at(commit.seconds)) }
         @if !body.trim().is_empty() { pre.trailers { (body.trim()) } }
-        @if let Some(gap) = commit.gap {
-            p.cause { "Not all of this commit is shown, and it can't be reverted here, as " (gap) ". Use git for it." }
+        @if let Some(reason) = commit.incomplete_reason {
+            p.cause { "Not all of this commit is shown, and it can't be reverted here, as " (reason) ". Use git for it." }
         } @else {
             form.actions method="post" action="/revert" {
                 (hidden(&[("commit", &commit.id), ("back", "/history")]))
@@ -78,7 +78,7 @@ pub fn commit(request: &PageRequest<'_>, id: &str) -> Result<Page> {
         @for change in &commit.changes {
             article.card {
                 h2.file { @if change.path.name().ends_with(".md") { a href=(href(&change.path)) { (change.path) } } @else { (change.path) } }
-                (parts::diff(&diff::of_file(change, patience)))
+                (parts::diff(&diff::of_file(change, timeout)))
             }
         }
     };

@@ -69,7 +69,7 @@ impl ChatService {
                 Ok(agent) => Ok((agent, permit)),
                 Err(ref error) if let Some(TurnedAway(reason)) = error.downcast_ref() => {
                     tracing::warn!(space = message.incoming.space.to_string(), reason, "turned away");
-                    Err(Reply { text: words::TURNED_AWAY.into(), is_turning_away: true })
+                    Err(Reply { text: words::TURNED_AWAY.into(), is_refusal: true })
                 }
                 Err(error) => Err(self.failure_reply(&error, false)),
             });

@@ -37,11 +37,11 @@ impl ChatService {
         let (text, timeout) =
             (question_text(question), self.live_config.setup().config.manifest.serve.approval_timeout.0);
         let Some((connector, timeout)) = self.connector_with_approver(incoming).zip(timeout) else {
-            return Answer::NobodyThere;
+            return Answer::NoApprover;
         };
         if text.len() > MAX_SHOWN_BYTES {
             tracing::warn!(tool = question.tool, "a call is too large to show in a chat for approval");
-            return Answer::NobodyThere;
+            return Answer::NoApprover;
         }
         let (id, (answer, answered)) = (base::random::hex(16), oneshot::channel());
         self.questions.lock().insert(id.clone(), OpenQuestion { connector, answer });
@@ -53,7 +53,7 @@ impl ChatService {
         };
         match tokio::time::timeout(timeout, wait).await {
             Ok(Some(answer)) => answer,
-            Ok(None) => Answer::NobodyThere,
+            Ok(None) => Answer::NoApprover,
             Err(_) => Answer::TimedOut,
         }
     }

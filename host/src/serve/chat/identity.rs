@@ -28,7 +28,7 @@ impl ChatService {
             Ok(sender) => sender,
             Err(failure) => return Some(Err(failure.into())),
         };
-        let (by, is_known) = (self.describe(&contact), self.live_config.knows(&sender));
+        let (by, is_known) = (self.describe(&contact), self.live_config.has_role(&sender));
         if incoming.space.kind.is_none() && is_known {
             let id = incoming.space.id.as_deref().unwrap_or_default();
             match self.retry(incoming, RETRY_TIMEOUT, |connector| async move { connector.look_up(id).await }).await? {
@@ -62,7 +62,7 @@ impl ChatService {
             return Ok(Some(name));
         }
         let Some(name) = incoming.space_name.clone().filter(is_in_use) else { return Ok(None) };
-        let owner = self.state().space_names().tie(connector, &name, id)?;
+        let owner = self.state().space_names().claim(connector, &name, id)?;
         if owner != *id {
             // Refuse rather than fall back to the default agent, whose gate may allow more than the operator intended.
             let reason = format!(

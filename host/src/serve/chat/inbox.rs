@@ -58,7 +58,7 @@ impl Inbox for ConnectorInbox {
         }
         let reply = refusal.map(|(words, _)| Reply {
             text: words.into(),
-            is_turning_away: !service.live_config.knows(&Sender::Contact(contact.clone())),
+            is_refusal: !service.live_config.has_role(&Sender::Contact(contact.clone())),
         });
         let arrival = NewMessage { key: id, queue_key, incoming, reply };
         if let Some(id) = service.state().messages().store(&arrival)? {

@@ -44,7 +44,7 @@ impl ChatService {
         if running.is_empty() {
             tracing::info!("no connector is running; each starts once its credentials are set");
         } else {
-            tracing::info!(detail = self.live_config.setup().config.who_else_is_admitted(), "admission");
+            tracing::info!(detail = self.live_config.setup().config.describe_admission(), "admission");
         }
     }
 

@@ -16,7 +16,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent::{Limiter, LiveConfig, Observer, Update};
+use agent::{LiveConfig, Observer, RateLimiter, Update};
 use anyhow::Result;
 use config::Contact;
 use errors::with_fix;
@@ -39,9 +39,9 @@ pub struct ChatService {
     connectors: Mutex<HashMap<String, listen::RunningConnector>>,
     queues: Mutex<queues::Queues>,
     questions: Mutex<HashMap<String, approval::OpenQuestion>>,
-    sender_rates: Limiter,
+    sender_rates: RateLimiter,
     /// Limits the notices to senders whose messages are being skipped, so that each is told only once a period.
-    skip_notices: Limiter,
+    skip_notices: RateLimiter,
     turns: Semaphore,
     reloaded: Notify,
     workers: TaskTracker,
@@ -64,8 +64,8 @@ impl ChatService {
             connectors: Mutex::default(),
             queues: Mutex::default(),
             questions: Mutex::default(),
-            sender_rates: Limiter::default(),
-            skip_notices: Limiter::default(),
+            sender_rates: RateLimiter::default(),
+            skip_notices: RateLimiter::default(),
             turns: Semaphore::new(TURNS_AT_ONCE as usize),
             reloaded: Notify::new(),
             workers: TaskTracker::new(),

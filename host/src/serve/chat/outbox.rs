@@ -28,7 +28,7 @@ impl ChatService {
         }
         // A refusal isn't retried, so that strangers can't fill the queue with refusals that can't be sent.
         let (purpose, timeout) =
-            if reply.is_turning_away { (Purpose::TurnedAway, Duration::ZERO) } else { (Purpose::Reply, RETRY_TIMEOUT) };
+            if reply.is_refusal { (Purpose::TurnedAway, Duration::ZERO) } else { (Purpose::Reply, RETRY_TIMEOUT) };
         let give_up = |failure: Failure| {
             self.log_event(Event::Undelivered { to: incoming.space.to_string(), reason: failure.message });
             Ok(Some(()))

@@ -31,7 +31,7 @@ pub fn incoming(state: &State, config: &Config, name: &str, schedule: &Schedule)
         text: schedule.prompt.clone(),
         ..Incoming::default()
     };
-    if let Space { connector: Some(connector), id: Some(word), .. } = incoming.space.evened()
+    if let Space { connector: Some(connector), id: Some(word), .. } = incoming.space.normalised()
         && let Some(id) = state.space_names().space_named(&connector, &word)?
     {
         incoming.space = Space { id: Some(id), ..config.routes.complete(&incoming.space) };

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent::{Limiter, LiveConfig};
+use agent::{LiveConfig, RateLimiter};
 use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
 use axum::middleware::Next;
@@ -28,7 +28,7 @@ const MAX_VERSION_BYTES: usize = 40;
 pub struct RequestGuard {
     live_config: Arc<LiveConfig>,
     is_on_loopback: bool,
-    limiter: Limiter,
+    limiter: RateLimiter,
     /// Limits concurrent token checks. While the database is busy each check blocks a thread, so a flood of requests
     /// waits here instead.
     token_checks: Semaphore,
@@ -95,7 +95,7 @@ impl RequestGuard {
         Self {
             live_config,
             is_on_loopback,
-            limiter: Limiter::default(),
+            limiter: RateLimiter::default(),
             token_checks: Semaphore::new(TOKEN_CHECKS_AT_ONCE),
         }
     }

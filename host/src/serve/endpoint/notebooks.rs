@@ -54,7 +54,7 @@ impl Handler {
 
     async fn call(&self, context: &McpContext, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
         let _permit = self.call_slots.acquire().await.map_err(Failure::failed)?;
-        self.live_config.refresh().await.map_err(Failure::while_broken)?;
+        self.live_config.refresh().await.map_err(Failure::invalid_config)?;
         let (principal, token) = self.principal(context)?;
         // File tools may replace only what the same token has read.
         let key = json!(["token", token, principal.fingerprint]).to_string();

@@ -10,15 +10,15 @@ use serde::Serialize;
 use crate::Workspace;
 
 /// A set of edits, made under a lock that keeps other processes from editing. Dropping it undoes the edits, unless
-/// `keep` was called.
-pub struct Amendment<'a> {
+/// `commit` was called.
+pub struct ConfigEdit<'a> {
     workspace: &'a Workspace,
     /// Each file that has been changed, with its original text. The text is `None` if the file is new.
     changed: Vec<(String, Option<String>)>,
     _lock: File,
 }
 
-impl<'a> Amendment<'a> {
+impl<'a> ConfigEdit<'a> {
     pub fn begin(workspace: &'a Workspace) -> Result<Self> {
         let lock = File::open(workspace.root().join(".openstation"))?;
         lock.lock()?;
@@ -77,7 +77,7 @@ impl<'a> Amendment<'a> {
     }
 
     /// Makes the edits permanent. Returns each file that was changed, and whether it is new.
-    pub fn keep(mut self) -> Vec<(String, bool)> {
+    pub fn commit(mut self) -> Vec<(String, bool)> {
         self.changed.drain(..).map(|(file, before)| (file, before.is_none())).collect()
     }
 
@@ -87,7 +87,7 @@ impl<'a> Amendment<'a> {
     }
 }
 
-impl Drop for Amendment<'_> {
+impl Drop for ConfigEdit<'_> {
     fn drop(&mut self) {
         for (file, before) in &self.changed {
             let _ = match before {
