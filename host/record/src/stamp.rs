@@ -1,7 +1,7 @@
 //! Sets and reads the frontmatter keys that belong to the host: `generated`, `status` and `verified`.
 
 use access::is_person_key;
-use formats::frontmatter::{Edited, edit, spell};
+use formats::frontmatter::{Edited, edit, format_value};
 use formats::{Document, Fields};
 use serde::{Deserialize, Serialize};
 use serde_json::json;

@@ -4,7 +4,7 @@ use gate::WsPath;
 use jiff::Timestamp;
 use maud::{Markup, html};
 use notes::curator::StoredNote;
-use notes::{MANY, Summary};
+use notes::{MAX_COUNT, Summary};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use record::stamp::{Verification, is_host_key};
 use record::state::Thread;
@@ -25,7 +25,7 @@ pub fn notes_url(key: &str, value: &str) -> String {
 }
 
 pub fn format_count(count: u32) -> String {
-    if count >= MANY { format!("{}+", MANY - 1) } else { count.to_string() }
+    if count >= MAX_COUNT { format!("{}+", MAX_COUNT - 1) } else { count.to_string() }
 }
 
 pub fn relative_time(moment: Timestamp) -> Markup {

@@ -1,6 +1,6 @@
 //! Merges what a note's authors wrote by lines, and works out `generated`, `status` and `verified` from the result.
 
-use formats::frontmatter::{edit, spell};
+use formats::frontmatter::{edit, format_value};
 use formats::{Document, Fields};
 use indexmap::IndexMap;
 use serde_yaml::Value;
@@ -50,7 +50,7 @@ pub fn merge(base: &str, ours: &str, theirs: &str) -> Option<String> {
     let marks_kept = surviving_marks(&base, &ours, &theirs, &exact);
     if marks_kept != marks(&fields) {
         let spelling = serde_json::to_value(&marks_kept).ok().filter(|_| !marks_kept.is_empty());
-        changes.push(("verified", spelling.as_ref().map(spell)));
+        changes.push(("verified", spelling.as_ref().map(format_value)));
     }
     let winner = side_with_winning_status(&base, &ours, &theirs)?;
     let is_stable = |side: &&Side<'_>| Status::of(&side.fields) == Status::Stable;
