@@ -23,8 +23,9 @@ fn the_host_names_a_tool_only_where_it_is_declared_or_in_rule_syntax() {
     let tools = Workspace::wide_open().sh("tool list --json").succeeds().json();
     let names = Vec::from_iter(tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()));
     assert!(names.len() > 20, "{names:?}");
-    // A name such as `Read` is also a word, so it counts only as a whole string or as the start of a rule.
-    let (unusual, words): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| name.contains('_'));
+    // A name such as `Read` is also an ordinary word, so it counts only as a whole string or as the start of a rule.
+    let is_word = |name: &&str| ["Read", "Write", "Edit", "Skill"].contains(name);
+    let (words, unusual): (Vec<_>, Vec<_>) = names.into_iter().partition(is_word);
     let spelled =
         Regex::new(&format!(r#""({})["(]|"[^"]*\b({}|python3)\b"#, words.join("|"), unusual.join("|"))).unwrap();
 

@@ -1,7 +1,7 @@
 //! `mcp` and `init --tools-only`. `peers/` drives them with real clients.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -11,7 +11,7 @@ use rustix::fs::{OFlags, fcntl_getfl};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::support::{SETTINGS, StdioClient, Workspace, eventually, run};
+use crate::support::{SETTINGS, StdioClient, Workspace, run};
 
 #[test]
 fn calls_are_gated_committed_and_held_to_what_was_read() {
@@ -155,16 +155,26 @@ fn it_serves_over_a_socket_as_node_starts_it_and_from_a_file() {
 fn a_signal_stops_it_and_leaves_its_input_as_it_was() {
     let workspace = Workspace::new();
     for signal in [Signal::TERM, Signal::INT, Signal::HUP] {
-        let (input, _still_open) = std::io::pipe().unwrap();
+        let (input, mut requests) = std::io::pipe().unwrap();
         let is_borrowed = || fcntl_getfl(&input).unwrap().contains(OFlags::NONBLOCK);
         let mut mcp = workspace.command(&["mcp"]);
-        let server =
+        let mut server =
             mcp.stdin(input.try_clone().unwrap()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        eventually("the server to listen", || is_borrowed().then_some(()));
+        // Any answer shows that it is listening.
+        writeln!(requests, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": "ping"})).unwrap();
+        server.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
         kill_process(Pid::from_child(&server), signal).unwrap();
         let output = server.wait_with_output().unwrap();
         assert!(output.status.success() && !is_borrowed(), "{output:?}");
     }
+}
+
+#[test]
+fn input_that_cannot_be_read_is_an_error() {
+    let workspace = Workspace::new();
+    let output = workspace.command(&["mcp"]).stdin(File::open(&workspace.root).unwrap()).output().unwrap();
+    let is_reported = String::from_utf8_lossy(&output.stderr).contains("can't read standard input");
+    assert!(!output.status.success() && is_reported, "{output:?}");
 }
 
 #[test]

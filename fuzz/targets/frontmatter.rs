@@ -2,7 +2,7 @@
 #![no_main]
 
 use formats::Document;
-use formats::frontmatter::{edit, spell};
+use formats::frontmatter::{edit, format_value};
 use formats::yaml::{self, Source, Step};
 use serde_json::json;
 use serde_yaml::Value;

@@ -59,7 +59,7 @@ fn every_built_in_fits_its_own_host() {
     let folder = crate::support::repository().join("host/builtin").read_dir().unwrap();
     let components: Vec<_> =
         folder.map(|entry| entry.unwrap().path()).filter(|it| it.extension().is_some_and(|it| it == "yaml")).collect();
-    assert!(components.len() >= 12);
+    assert!(components.len() >= 11);
     for manifest in components {
         let wasm = zstd::decode_all(std::fs::File::open(manifest.with_extension("wasm.zst")).unwrap()).unwrap();
         workspace.write("copy/plugin.wasm", wasm).write("copy/plugin.yaml", std::fs::read(manifest).unwrap());

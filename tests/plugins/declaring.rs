@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Chat, Workspace};
+use crate::support::{Chat, Workspace, fixture};
 
 fn probe_declaring(tools: &str) -> Workspace {
     let workspace = Workspace::wide_open();
@@ -76,4 +76,44 @@ fn the_notebook_tools_keep_to_a_narrower_grant() {
 
     workspace.configure("plugins.notebooks.grant", "{read: [okf/**]}");
     workspace.call("notebook_search", json!({"query": "walrus"})).fails("refused to use notebooks");
+}
+
+#[test]
+fn an_upgrade_that_changes_a_declaration_needs_the_operators_consent() {
+    let workspace = Workspace::new();
+    let release = |tools: &str| {
+        workspace.write("next/plugin.yaml", format!("name: probe\nkind: tool\ntools: {tools}\n"));
+        workspace.write("next/plugin.wasm", fixture("probe"))
+    };
+    let add = |flag: &str| workspace.run(&["plugin", "add", workspace.root.join("next").to_str().unwrap(), flag]);
+    release("{run: [replaces-text]}");
+    add("--yes").succeeds().says("mcp__probe__run (replaces-text)");
+
+    release("{run: [shows-text]}");
+    let refused = add("--yes-unless-more").fails("wants more");
+    refused.says("declare `shows-text` for mcp__probe__run").says("stop declaring `replaces-text`");
+}
+
+#[test]
+fn a_notebook_tools_error_is_cut_like_a_plugins() {
+    let failed =
+        Workspace::new().call("notebook_list", json!({"limit": "\u{7f}".repeat(50_000)})).fails("bad arguments");
+    assert!(failed.stdout.len() + failed.stderr.len() < 200_000);
+}
+
+#[test]
+fn the_notebook_tools_store_fields_in_one_order() {
+    let workspace = Workspace::new();
+    let fields = json!({"zebra": 1, "apple": 2});
+    let note = json!({"notebook": "issues", "type": "Note", "title": "A", "description": "B.", "body": "C.", "fields": fields});
+    workspace.note("okf/issues/first.md", "First", "One.").call("notebook_write", note).succeeds();
+    assert!(workspace.read("okf/issues/a.md").contains("apple: 2\nzebra: 1\n"));
+}
+
+#[test]
+fn a_path_for_the_notebook_tools_leaves_only_them_out() {
+    let workspace = Workspace::new();
+    let listed = workspace.configure("plugins.notebooks.path", "nowhere").sh("tool list").succeeds();
+    assert!(listed.stderr.contains("the plugin notebooks is left out"), "{}", listed.stderr);
+    assert!(listed.stdout.contains("Read") && !listed.stdout.contains("notebook_read"), "{}", listed.stdout);
 }

@@ -34,10 +34,10 @@ impl Skill {
 /// too.
 pub fn available_skills(files: &Files, gate: &Gate, needs_no_allow: bool) -> Vec<Skill> {
     let folders = WsPath::parse(".claude/skills").ok().and_then(|path| files.list(&path).ok());
-    let is_open =
+    let may_be_lifted =
         |refusal: Refusal| refusal.needs_approval() || (needs_no_allow && refusal.kind == RefusalKind::NoMatchingRule);
     let skills = folders.into_iter().flatten().filter_map(|(folder, _)| load(files, folder));
-    skills.filter(|skill| skill.verdicts(gate).filter_map(Result::err).all(is_open)).collect()
+    skills.filter(|skill| skill.verdicts(gate).filter_map(Result::err).all(may_be_lifted)).collect()
 }
 
 fn load(files: &Files, folder: WsPath) -> Option<Skill> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use config::{AgentEntry, Config, Environment, GateFile, Manifest, Name, PromptPart};
 
 use crate::admission::{Caller, Placement, Sender, TurnedAway, place};
-use crate::principal::{Principal, PrincipalKind, Rules};
+use crate::principal::{CombinedGates, Principal, PrincipalKind};
 use crate::{Backend, LiveConfig, Setup};
 
 pub struct Agent {
@@ -50,8 +50,8 @@ impl Agent {
                     && config.profiles[&placement.profile.name].tool_filter.admits(tool)
             })
         };
-        let Rules { gate, fingerprint, unaccepted_hooks } =
-            Rules::combine(&live_config.backend.workspace, own_gate, limits)?;
+        let CombinedGates { gate, fingerprint, unaccepted_hooks } =
+            CombinedGates::combine(&live_config.backend.workspace, own_gate, limits)?;
         let identity = config.manifest.agents[&name].identity.clone().unwrap_or_else(|| format!("agent:{name}"));
         let principal = Principal {
             name: name.to_string(),

@@ -4,10 +4,10 @@
 //! - [`LiveConfig`] reloads the configuration, as a [`Setup`], when its files change. It admits a [`Caller`] by the
 //!   rules in `admission`, and gives them an [`Agent`].
 //! - A [`Principal`] is the agent or actor that makes tool calls, with its gate and its tools.
-//! - A [`Conversation`] is a series of turns. The terminal, the chat connectors and MCP clients all use it.
+//! - A [`Conversation`] is a series of turns. The terminal, the chat connectors and `mcp` all use it.
 //! - A [`Turn`] runs the executor, each tool call with its hooks and approvals, and the commit. It reports its progress
 //!   to an [`Observer`].
-//! - [`tools`] has the providers that tools come from, and [`plugins`] finds and installs plugins.
+//! - [`tools`] has the providers that tools come from, and [`plugins`] finds plugins and gives them their authority.
 //! - `budgets` and `rate` limit spending and requests.
 //! - [`BackgroundRecovery`] finishes the record's pending work between turns.
 

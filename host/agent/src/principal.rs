@@ -39,13 +39,13 @@ pub(crate) enum PrincipalKind {
 }
 
 /// A caller's own gate, combined with the gates that limit it.
-pub(crate) struct Rules {
+pub(crate) struct CombinedGates {
     pub gate: Arc<Gate>,
     pub fingerprint: String,
     pub unaccepted_hooks: Vec<Hook>,
 }
 
-impl Rules {
+impl CombinedGates {
     pub fn combine<'a>(
         workspace: &Workspace,
         own: &GateFile,
@@ -71,8 +71,8 @@ impl Principal {
         let label = label_in(&setup.config);
         let may_use_other_tools = setup.configs().all(|config| label_in(config).is_some()) && user.has(Need::Read);
         let limits = setup.unaccepted.iter().map(|config| &config.actor_gates[&label_in(config)]);
-        let Rules { gate, fingerprint, unaccepted_hooks } =
-            Rules::combine(&live_config.backend.workspace, &setup.config.actor_gates[&label], limits)?;
+        let CombinedGates { gate, fingerprint, unaccepted_hooks } =
+            CombinedGates::combine(&live_config.backend.workspace, &setup.config.actor_gates[&label], limits)?;
         Ok(Arc::new(Self {
             name: token.actor.clone(),
             by: format!("{} ({})", token.actor, token.label),

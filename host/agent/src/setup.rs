@@ -37,9 +37,10 @@ impl Setup {
         let sources = Sources::of(backend.workspace.root(), [&config].into_iter().chain(&unaccepted));
         let mut warnings = config.warnings.clone();
         warnings.extend(backend.sandbox.cache_folder().err());
-        let plugins = plugins::install_all(backend, &config, &mut problems, &mut warnings);
+        let plugins = plugins::prepare_all(backend, &config, &mut problems, &mut warnings);
         problems.extend(executors::check_agents(backend, &config, &plugins).await);
-        let (notebooks, interpreter) = match (NotebookProvider::new(backend, &config), Package::interpreter()) {
+        let notebooks = NotebookProvider::load(backend, &config, &mut warnings);
+        let (notebooks, interpreter) = match (notebooks, Package::interpreter()) {
             (Ok(notebooks), Ok(interpreter)) if problems.is_empty() => (notebooks, Arc::new(interpreter)),
             (notebooks, interpreter) => {
                 problems.extend([notebooks.err(), interpreter.err()].into_iter().flatten().flat_map(|error| error.0));
@@ -53,7 +54,9 @@ impl Setup {
             Arc::new(PluginProvider { sandbox, plugin: plugin.clone(), limits, observer: observer.clone() })
         };
         let mut providers = Vec::from_iter(of_kind(PluginKind::Tool).filter(|it| it.is_builtin()).map(provider));
-        providers.push(Arc::new(notebooks));
+        if let Some(notebooks) = notebooks {
+            providers.push(Arc::new(notebooks));
+        }
         providers.extend(of_kind(PluginKind::Tool).filter(|it| !it.is_builtin()).map(provider));
         let tools = Toolbox::load(&providers, &mut warnings).await;
         for gate in config.gates.values() {

@@ -7,6 +7,9 @@ use serde_json::Value;
 
 use crate::with_fix;
 
+const MAX_CODE_BYTES: usize = 64;
+const MAX_MESSAGE_BYTES: usize = 64 << 10;
+
 #[derive(Debug, Clone, Serialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
@@ -55,6 +58,14 @@ impl Failure {
     /// A budget is used up. The message is safe to show to the person who asked.
     pub fn over_budget(message: impl fmt::Display) -> Self {
         Self::new("over_budget", message)
+    }
+
+    /// Cuts the code and the message to their limits. Either may repeat untrusted input, and both go to the log and
+    /// to a model.
+    pub fn truncated(mut self) -> Self {
+        self.code.truncate(self.code.floor_char_boundary(MAX_CODE_BYTES));
+        self.message.truncate(self.message.floor_char_boundary(MAX_MESSAGE_BYTES));
+        self
     }
 
     pub fn is_over_budget(&self) -> bool {

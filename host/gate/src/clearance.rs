@@ -5,14 +5,14 @@ use crate::{Refusal, RefusalKind, Subject};
 #[derive(Default, Clone)]
 pub struct Clearance {
     /// A hook or a person allowed the call as a whole, so it needs no allow rule.
-    pub is_allowed_by_hook: bool,
+    pub is_whole_call_allowed: bool,
     /// The refusals that have been approved during this call.
     pub approved: Vec<Refusal>,
 }
 
 impl Clearance {
     pub fn approve(&mut self, refusal: Refusal) {
-        self.is_allowed_by_hook |= refusal.kind == RefusalKind::NeedsApproval(Subject::Call);
+        self.is_whole_call_allowed |= refusal.kind == RefusalKind::NeedsApproval(Subject::Call);
         self.approved.push(refusal);
     }
 
@@ -22,7 +22,9 @@ impl Clearance {
     /// for a file that a script opens later.
     pub fn lift<T>(&self, verdict: Result<T, Refusal>, is_named_by_call: bool) -> Result<(), Refusal> {
         match verdict {
-            Err(Refusal { kind: RefusalKind::NoMatchingRule, .. }) if self.is_allowed_by_hook && is_named_by_call => {
+            Err(Refusal { kind: RefusalKind::NoMatchingRule, .. })
+                if self.is_whole_call_allowed && is_named_by_call =>
+            {
                 Ok(())
             }
             Err(refusal) if self.approved.iter().any(|approved| covers(approved, &refusal, is_named_by_call)) => Ok(()),

@@ -29,7 +29,9 @@ pub use pattern::{Anchors, PathGrant};
 pub use refusal::{Refusal, RefusalKind, Subject};
 use rule_set::RuleSet;
 pub use rule_set::Rules;
-pub use syntax::{Effect, Hook, PYTHON, RuleContext, WrittenHook, WrittenRule, check_rule, has_effect, rule_text};
+pub use syntax::{
+    BASH, Effect, Hook, PYTHON, RuleContext, WrittenHook, WrittenRule, check_rule, has_effect, rule_text,
+};
 pub use tool::{Tool, ToolKind, names_tool};
 
 #[derive(Clone, Copy, PartialEq, Debug)]

@@ -200,7 +200,7 @@ enum GlobKind {
     Itself,
     ItselfIfFolder,
     /// The glob matches a folder that leads to what the pattern matches.
-    Ancestor,
+    LeadsToMatch,
 }
 
 /// Many patterns, each with a value, matched together. A match on a folder covers all below it.
@@ -225,7 +225,7 @@ impl<T: Clone> PatternSet<T> {
                 if purpose == Purpose::Grant {
                     for ancestor in glob.match_indices('/').filter_map(|(end, _)| compile(&glob[..end]).ok()) {
                         globs.add(ancestor);
-                        entries.push((GlobKind::Ancestor, value.clone()));
+                        entries.push((GlobKind::LeadsToMatch, value.clone()));
                     }
                 }
             }
@@ -243,7 +243,7 @@ impl<T: Clone> PatternSet<T> {
                 let fits = match glob_kind {
                     GlobKind::Itself => true,
                     GlobKind::ItselfIfFolder => is_ancestor || kind == Kind::Folder,
-                    GlobKind::Ancestor => !is_ancestor && kind == Kind::Folder,
+                    GlobKind::LeadsToMatch => !is_ancestor && kind == Kind::Folder,
                 };
                 (fits && accept(value)).then_some(value)
             })

@@ -163,7 +163,7 @@ proptest! {
         let among_others = compile(&rules);
         for access in [Access::Read, Access::Write].into_iter().filter(|access| !allows(&alone, *access, &path)) {
             let verdict = among_others.check_path(&Tool::named("Read"), access, &WsPath::parse(&path).unwrap(), Kind::File);
-            let clearance = Clearance { is_allowed_by_hook: true, approved: Vec::from_iter(verdict.clone().err()) };
+            let clearance = Clearance { is_whole_call_allowed: true, approved: Vec::from_iter(verdict.clone().err()) };
             prop_assert!(clearance.lift(verdict, true).is_err());
         }
     }
@@ -183,7 +183,7 @@ proptest! {
             let can_pass = |gate: &Gate| verdict(gate).err().is_none_or(|refusal| refusal.needs_approval());
             let mut clearance = Clearance::default();
             limited.check_tool(&Tool::named("Write")).err().into_iter().for_each(|need| clearance.approve(need));
-            prop_assert!(!clearance.is_allowed_by_hook);
+            prop_assert!(!clearance.is_whole_call_allowed);
             prop_assert_eq!(can_pass(&limited), can_pass(&own) && can_pass(&limit));
             prop_assert_eq!(verdict(&limited).is_ok(), verdict(&own).is_ok() && verdict(&limit).is_ok());
         }

@@ -11,10 +11,12 @@ mod loopback;
 mod output;
 mod tool;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use anyhow::bail;
 use async_trait::async_trait;
 use errors::Failure;
+use futures_util::TryStreamExt;
 pub use loopback::Loopback;
 pub use output::{Content, ToolOutput};
 use rmcp::model::{
@@ -25,6 +27,8 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
+use tokio::io::AsyncReadExt;
+use tokio_util::io::{ReaderStream, StreamReader};
 pub use tool::{Annotations, ToolInfo};
 
 /// Claude Code would move a longer result to a file, which a confined model can't read.
@@ -42,16 +46,23 @@ struct Handler(Arc<dyn Tools>);
 
 /// Serves `tools` until the client has closed its input and every request has been answered.
 pub async fn serve_stdio(tools: Arc<dyn Tools>) -> anyhow::Result<()> {
-    let (input, output) = (tokio::io::stdin(), tokio::io::stdout());
+    // The MCP library takes a read error for the end of the input, so the error is kept here to be reported.
+    let read_error = Arc::new(OnceLock::new());
+    let chunks = ReaderStream::new(tokio::io::stdin()).inspect_err({
+        let read_error = read_error.clone();
+        move |error| drop(read_error.set(error.to_string()))
+    });
     // Append a line break, in case the last request has none.
-    let input = tokio::io::AsyncReadExt::chain(input, &b"\n"[..]);
-    match Handler(tools).serve(answering::AnswerAll::new(AsyncRwTransport::new_server(input, output))).await {
-        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-        running => {
-            running?.waiting().await?;
-            Ok(())
-        }
+    let input = StreamReader::new(chunks).chain(&b"\n"[..]);
+    let transport = answering::AnswerAll::new(AsyncRwTransport::new_server(input, tokio::io::stdout()));
+    match Handler(tools).serve(transport).await {
+        Err(ServerInitializeError::ConnectionClosed(_)) => {}
+        running => drop(running?.waiting().await?),
     }
+    if let Some(error) = read_error.get() {
+        bail!("can't read standard input: {error}; connect it to a pipe, socket or file, in blocking mode");
+    }
+    Ok(())
 }
 
 impl ServerHandler for Handler {

@@ -66,8 +66,9 @@ pub struct NotebookCall<'a> {
     pub(crate) generated: &'a Generated,
     pub(crate) staging: &'a dyn Staging,
     pub(crate) marker: Marker,
-    /// What is left of the call's time. Nothing interrupts the host's own code, so long loops check this.
-    time_left: Option<Duration>,
+    /// Nothing interrupts the host's own code, so long loops check this.
+    deadline: Option<Instant>,
+    indexing_time_at_start: Duration,
 }
 
 impl<'a> NotebookCall<'a> {
@@ -78,7 +79,21 @@ impl<'a> NotebookCall<'a> {
         staging: &'a dyn Staging,
         time_left: Option<Duration>,
     ) -> Self {
-        Self { notebooks, view, generated, staging, time_left, marker: Marker::for_reader(&view.user) }
+        Self {
+            notebooks,
+            view,
+            generated,
+            staging,
+            marker: Marker::for_reader(&view.user),
+            deadline: time_left.map(|time| Instant::now() + time),
+            indexing_time_at_start: notebooks.indexing_time(),
+        }
+    }
+
+    /// The time spent on indexing during this call. The first indexing of a large workspace outlasts any call, so the
+    /// caller isn't charged for it.
+    pub fn indexing_time(&self) -> Duration {
+        self.notebooks.indexing_time() - self.indexing_time_at_start
     }
 
     /// A result as JSON. An agent's is cut to the size that a tool may return, and a person's is whole.
@@ -87,9 +102,9 @@ impl<'a> NotebookCall<'a> {
         Ok(if self.view.user.is_person() { result } else { truncation::fit(result) })
     }
 
-    /// Starts the clock. Call this once the index is up to date, so that the caller isn't charged for indexing.
+    /// Call this once the index is up to date, since indexing moves the deadline.
     pub(crate) fn time_limit(&self) -> TimeLimit {
-        self.time_left.map_or(TimeLimit::none(), TimeLimit::from_now)
+        TimeLimit(self.deadline.map(|deadline| deadline + self.indexing_time()))
     }
 
     pub(crate) fn with_index<T>(&self, query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
@@ -164,8 +179,9 @@ impl TimeLimit {
         Self(None)
     }
 
-    pub fn from_now(time: Duration) -> Self {
-        Self(Some(Instant::now() + time))
+    #[cfg(test)]
+    pub fn passed() -> Self {
+        Self(Some(Instant::now()))
     }
 
     pub fn check(&self) -> Result<(), Failure> {

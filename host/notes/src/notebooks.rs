@@ -65,7 +65,7 @@ impl Notebooks {
     }
 
     /// The total time that this process has spent adding changed notes and new commits to the index.
-    pub fn indexing_time(&self) -> Duration {
+    pub(crate) fn indexing_time(&self) -> Duration {
         *self.indexing_time.lock()
     }
 

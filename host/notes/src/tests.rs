@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::fs;
 use std::sync::Arc;
+use std::time::Duration;
 
 use access::{Authority, NotebookUser, View};
 use config::{Capabilities, Config, Environment, Workspace};
@@ -25,6 +26,7 @@ struct Fixture {
     workspace: Arc<Workspace>,
     state: Arc<State>,
     notebooks: Notebooks,
+    time_limit: Option<Duration>,
 }
 
 #[derive(Default)]
@@ -51,13 +53,15 @@ impl Fixture {
         };
         write(config::MANIFEST, "agents: {scribe: {default: true}}");
         write(".claude/settings.scribe.json", GATE);
+        write(".claude/agents/scribe.md", "You keep notes.");
         write("okf/team/.notebook.yaml", "name: Team");
         for (path, fields, body) in notes {
             write(&format!("okf/{path}"), &format!("---\ntype: Note\n{fields}\n---\n\n{body}\n"));
         }
         let workspace = Arc::new(Workspace::open(folder.path(), tools::names()).unwrap());
         let state = Arc::new(State::open(&workspace).unwrap());
-        Self { notebooks: Notebooks::new(&workspace, &state, Freshness::Scan), folder, workspace, state }
+        let notebooks = Notebooks::new(&workspace, &state, Freshness::Scan);
+        Self { folder, workspace, state, notebooks, time_limit: None }
     }
 
     /// Calls a tool, and writes the notes that it stages.
@@ -72,7 +76,9 @@ impl Fixture {
         view.is_read_only = false;
 
         let (generated, staged) = (Generated::now("scribe"), Staged::default());
-        let result = tool.run(&NotebookCall::new(&self.notebooks, &view, &generated, &staged, None), &arguments);
+        let call = NotebookCall::new(&self.notebooks, &view, &generated, &staged, self.time_limit);
+        let result =
+            tool.run(&call, &arguments).map_err(|error| error.downcast().unwrap_or_else(Failure::forbidden))?;
         for effect in staged.0.into_inner() {
             let (path, content) = match effect {
                 SideEffect::Put { path, content, .. } => (path, content),
@@ -81,7 +87,7 @@ impl Fixture {
             };
             fs::write(self.folder.path().join(path.as_str()), content).unwrap();
         }
-        result.map_err(|error| error.downcast().unwrap_or_else(Failure::forbidden))
+        Ok(result)
     }
 
     fn ids(&self, filter: Value) -> Vec<String> {
@@ -110,6 +116,12 @@ fn a_written_note_is_a_draft_that_search_finds_and_that_a_second_write_never_rep
     let second = fixture.call(&tools::WRITE, new_note("retry  POLICY")).unwrap();
     assert_ne!(second["id"], first["id"]);
     assert_eq!(second["warnings"][0]["rule"], "duplicate-title");
+}
+
+#[test]
+fn an_operation_that_overruns_fails() {
+    let fixture = Fixture { time_limit: Some(Duration::ZERO), ..Fixture::new(&[]) };
+    assert!(fixture.call(&tools::WRITE, new_note("Late")).unwrap_err().message.contains("limits.toolSeconds"));
 }
 
 #[test]

@@ -38,7 +38,7 @@ pub const ALL: [NotebookTool; 16] = [
 pub const SEARCH: NotebookTool = declare::<Search>(
     "notebook_search",
     Need::Read,
-    Changes::Nothing,
+    Impact::Nothing,
     "Finds the notes that best match a question or keywords.\n\
      `rank` orders the hits across notebooks.",
 );
@@ -46,7 +46,7 @@ pub const SEARCH: NotebookTool = declare::<Search>(
 pub const READ: NotebookTool = declare::<Read>(
     "notebook_read",
     Need::Read,
-    Changes::Nothing,
+    Impact::Nothing,
     "Reads one note: its frontmatter, body, etag, and links in both directions.",
 )
 .showing_text();
@@ -54,7 +54,7 @@ pub const READ: NotebookTool = declare::<Read>(
 pub const WRITE: NotebookTool = declare::<Write>(
     "notebook_write",
     Need::Write,
-    Changes::Adds,
+    Impact::Adds,
     "Files a new note. It gets a name of its own, so it never replaces another.",
 )
 .showing_text();
@@ -62,84 +62,83 @@ pub const WRITE: NotebookTool = declare::<Write>(
 pub const UPDATE: NotebookTool = declare::<Update>(
     "notebook_update",
     Need::Write,
-    Changes::Overwrites,
+    Impact::Overwrites,
     "Changes a note, by exactly one of `body`, `append`, `fields` and `replace`.\n\
      On a conflict, merge your change into `current` and try again.",
 );
 
 pub const LIST: NotebookTool =
-    declare::<List>("notebook_list", Need::Read, Changes::Nothing, "Lists notes by id, a page at a time.");
+    declare::<List>("notebook_list", Need::Read, Impact::Nothing, "Lists notes by id, a page at a time.");
 
 pub const LIST_NOTEBOOKS: NotebookTool = declare::<ListNotebooks>(
     "notebooks_list",
     Need::Read,
-    Changes::Nothing,
+    Impact::Nothing,
     "Lists the notebooks. Choose one by its `scope`.",
 );
 
 pub const DESCRIBE: NotebookTool = declare::<DescribeNotebook>(
     "notebook_describe",
     Need::Read,
-    Changes::Nothing,
+    Impact::Nothing,
     "Gives one notebook's scope, types, common tags and index.",
 );
 
 pub const RECENT: NotebookTool = declare::<Recent>(
     "notebook_recent",
     Need::Read,
-    Changes::Nothing,
+    Impact::Nothing,
     "Lists which notes changed lately, when and by whom, newest first.",
 );
 
 pub const HISTORY: NotebookTool = declare::<History>(
     "notebook_history",
     Need::Read,
-    Changes::Nothing,
+    Impact::Nothing,
     "Gives a note's versions, newest first, each with its diff.",
 );
 
 pub const VALIDATE: NotebookTool =
-    declare::<Validate>("notebook_validate", Need::Read, Changes::Nothing, "Checks stored notes against the rules.");
+    declare::<Validate>("notebook_validate", Need::Read, Impact::Nothing, "Checks stored notes against the rules.");
 
 pub const LIST_PRESETS: NotebookTool = declare::<ListPresets>(
     "presets_list",
     Need::Read,
-    Changes::Nothing,
+    Impact::Nothing,
     "Lists the ready-made sets of types for a new notebook.",
 );
 
 pub const CREATE: NotebookTool = declare::<CreateNotebook>(
     "notebook_create",
     Need::Creation,
-    Changes::Adds,
+    Impact::Adds,
     "Creates a notebook, or proposes it to a person. You can write in your own proposal at once.",
 );
 
 pub const DEFINE_TYPE: NotebookTool = declare::<DefineType>(
     "notebook_type_define",
     Need::Creation,
-    Changes::Adds,
+    Impact::Adds,
     "Adds a type of note to a notebook, or proposes it to a person.",
 );
 
 pub const LIST_THREADS: NotebookTool = declare::<ListThreads>(
     "comments_list",
     Need::Comments,
-    Changes::Nothing,
+    Impact::Nothing,
     "Lists the threads that people have opened on notes.",
 );
 
-pub const REPLY: NotebookTool =
-    declare::<Reply>("comment_reply", Need::Comments, Changes::Adds, "Replies in a thread.");
+pub const REPLY: NotebookTool = declare::<Reply>("comment_reply", Need::Comments, Impact::Adds, "Replies in a thread.");
 
 pub const SET_THREAD_STATE: NotebookTool =
-    declare::<SetThreadState>("comment_state", Need::Comments, Changes::SetsState, "Resolves a thread, or reopens it.");
+    declare::<SetThreadState>("comment_state", Need::Comments, Impact::SetsState, "Resolves a thread, or reopens it.");
 
 pub struct NotebookTool {
     pub name: &'static str,
     pub description: &'static str,
     pub need: Need,
-    pub changes: Changes,
+    pub impact: Impact,
     /// Whether the model knows the note's text after a call.
     pub shows_text: bool,
     schema: fn() -> Value,
@@ -148,7 +147,7 @@ pub struct NotebookTool {
 
 /// What a call to a tool can change.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Changes {
+pub enum Impact {
     Nothing,
     Adds,
     /// A second call with the same arguments changes nothing more.
@@ -177,7 +176,10 @@ impl NotebookTool {
 
     /// The caller has checked `need`, and the rules on the tool's name.
     pub fn run(&self, call: &NotebookCall<'_>, arguments: &Value) -> Result<Value> {
-        (self.run)(call, self.name, arguments)
+        let result = (self.run)(call, self.name, arguments)?;
+        // An operation that overran fails now, like a plugin that is stopped, and its staged writes are dropped.
+        call.time_limit().check()?;
+        Ok(result)
     }
 
     const fn showing_text(self) -> Self {
@@ -188,18 +190,10 @@ impl NotebookTool {
 const fn declare<O: Operation + DeserializeOwned + JsonSchema>(
     name: &'static str,
     need: Need,
-    changes: Changes,
+    impact: Impact,
     description: &'static str,
 ) -> NotebookTool {
-    NotebookTool {
-        name,
-        description,
-        need,
-        changes,
-        shows_text: false,
-        schema: schema_of::<O>,
-        run: run_from_json::<O>,
-    }
+    NotebookTool { name, description, need, impact, shows_text: false, schema: schema_of::<O>, run: run_from_json::<O> }
 }
 
 fn run_from_json<O: Operation + DeserializeOwned>(

@@ -38,7 +38,7 @@ pub fn check(files: &Files, state: &State, set: &ChangeSet, user: &NotebookUser)
             }
         } else if is_new {
             let may_create = user.creation == Creation::Direct && user.has(Need::Creation);
-            let fix = if user.has(Need::Creation) { "propose it with notebook_create" } else { "use an existing one" };
+            let fix = if user.has(Need::Creation) { "propose the notebook first" } else { "use an existing one" };
             ensure!(
                 may_create,
                 Failure::forbidden(format!(

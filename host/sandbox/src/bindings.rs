@@ -114,16 +114,12 @@ impl From<ToolOutput> for types::ToolOutput {
 }
 
 impl From<types::Failure> for Failure {
-    fn from(mut failure: types::Failure) -> Self {
-        // A plugin's error goes to the log and to a model, so its size is limited.
-        const MAX_BYTES: usize = 64 << 10;
-        failure.code.truncate(failure.code.floor_char_boundary(64));
-        failure.message.truncate(failure.message.floor_char_boundary(MAX_BYTES));
+    fn from(failure: types::Failure) -> Self {
         let details = failure
             .details
             .filter(|json| json.len() <= super::limits::MAX_OUTPUT_BYTES)
             .and_then(|json| serde_json::from_str(&json).ok());
-        Self { code: failure.code, message: failure.message, details }
+        Self { code: failure.code, message: failure.message, details }.truncated()
     }
 }
 

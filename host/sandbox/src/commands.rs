@@ -8,8 +8,8 @@ use config::Interface;
 use errors::Failure;
 use gate::command;
 
-use crate::basics::HostResult;
 use crate::bindings::commands::{self, Finished};
+use crate::common_imports::HostResult;
 use crate::guest::{Guest, Launch};
 use crate::{Call, Plugin, Sandbox, ToolContext};
 

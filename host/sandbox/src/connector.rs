@@ -9,12 +9,12 @@ use errors::Failure;
 use tokio::sync::Semaphore;
 use wasmtime::Store;
 
-use crate::basics::HostResult;
 use crate::bindings::chat::{Message, Place, Post};
 use crate::bindings::connector::ConnectorPre;
 use crate::bindings::connector::exports::openstation::plugin::service::Guest as Service;
 use crate::bindings::inbox;
 use crate::bindings::membership::MembershipPre;
+use crate::common_imports::HostResult;
 use crate::guest::{Guest, Task};
 use crate::{CALLS_AT_ONCE, Call, Listener, Plugin, Sandbox};
 

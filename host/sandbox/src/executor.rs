@@ -8,9 +8,9 @@ use errors::Failure;
 use mcp::{ToolInfo, ToolOutput};
 use record::state::Tokens;
 
-use crate::basics::HostResult;
 use crate::bindings::executor::ExecutorPre;
 use crate::bindings::{billing, turn, types};
+use crate::common_imports::HostResult;
 use crate::guest::{Guest, Task};
 use crate::limits::exceeded;
 use crate::{Call, Meter, Plugin, Request, Sandbox};

@@ -5,11 +5,10 @@
 //! - `guest` is the host's side of one instance, [`Call`] records what happens during a run, and `limits` bounds what a
 //!   run may use.
 //! - Each capability has a module, which checks the grant: `filesystem`, `http`, `websocket`, `mail`, `commands`,
-//!   `skills`, `notebooks`, `claude` and, for settings and stored state, `basics`. `engine` links them all.
+//!   `skills`, `notebooks`, `claude` and, for settings and stored state, `common_imports`. `engine` links them all.
 //! - A component calls back into the rest of the host through traits that other crates implement: [`TurnHost`],
-//!   [`Meter`], [`Notebooks`], [`Inbox`] and [`Listener`].
+//!   [`Meter`], [`NotebookHost`], [`Inbox`] and [`Listener`].
 
-mod basics;
 mod bindings;
 mod bundle;
 mod cache;
@@ -18,6 +17,7 @@ mod call;
 mod claude;
 mod code;
 mod commands;
+mod common_imports;
 mod connector;
 mod engine;
 mod executor;
@@ -57,7 +57,7 @@ pub use filesystem::{Staged, Transaction};
 use guest::Guest;
 pub use limits::MAX_OUTPUT_BYTES;
 pub use meter::Meter;
-pub use notebooks::Notebooks;
+pub use notebooks::NotebookHost;
 use parking_lot::Mutex;
 pub use plugin::{Plugin, Provenance};
 use record::state::State;

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use config::Interface;
 
-use crate::basics::HostResult;
 use crate::bindings::notebooks;
+use crate::common_imports::HostResult;
 use crate::guest::Guest;
 
-pub trait Notebooks: Send + Sync {
+pub trait NotebookHost: Send + Sync {
     /// Runs the operation named `tool`. The arguments and the result are JSON. This may block.
     fn call(&self, tool: &str, arguments: &str) -> Result<String>;
 }

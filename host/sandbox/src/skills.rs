@@ -7,9 +7,9 @@ use config::Interface;
 use errors::Failure;
 use gate::ToolKind;
 
-use crate::basics::HostResult;
 use crate::bindings::skills;
 use crate::bindings::skills::Skill;
+use crate::common_imports::HostResult;
 use crate::guest::Guest;
 
 impl skills::Host for Guest {
@@ -25,7 +25,7 @@ impl skills::Host for Guest {
 fn load(view: &View, name: &str) -> Result<Skill> {
     // A hook's or a person's approval of the whole call covers the skill only if loading skills is the tool's purpose.
     let is_skill_tool = view.tool.kind == ToolKind::LoadsSkills;
-    let skills = available_skills(&view.files, &view.gate, is_skill_tool && view.clearance.is_allowed_by_hook);
+    let skills = available_skills(&view.files, &view.gate, is_skill_tool && view.clearance.is_whole_call_allowed);
     let by_name = skills.iter().find(|skill| skill.name == name);
     if let Some(skill) = by_name.or_else(|| skills.iter().find(|skill| skill.alias.as_deref() == Some(name))) {
         skill.verdicts(&view.gate).try_for_each(|verdict| view.clearance.lift(verdict, is_skill_tool))?;

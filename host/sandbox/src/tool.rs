@@ -13,7 +13,7 @@ use crate::bindings::types;
 use crate::filesystem::Transaction;
 use crate::guest::{Guest, Task};
 use crate::limits::{MAX_OUTPUT_BYTES, exceeded};
-use crate::{Call, Notebooks, Plugin, Programs, Sandbox, Schema};
+use crate::{Call, NotebookHost, Plugin, Programs, Sandbox, Schema};
 
 const MAX_TOOLS: usize = 256;
 
@@ -31,7 +31,7 @@ pub struct ListedTool {
 pub struct ToolContext {
     pub files: Arc<Transaction>,
     pub programs: Arc<Programs>,
-    pub notebooks: Arc<dyn Notebooks>,
+    pub notebooks: Arc<dyn NotebookHost>,
 }
 
 impl Sandbox {

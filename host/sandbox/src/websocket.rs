@@ -17,9 +17,9 @@ use url::Url;
 use wasmtime::component::Resource;
 use wasmtime_wasi_http::Error as HttpError;
 
-use crate::basics::HostResult;
 use crate::bindings::websocket;
 use crate::bindings::websocket::Frame;
+use crate::common_imports::HostResult;
 use crate::guest::{Guest, Task};
 use crate::http::{Network, Scrubber};
 

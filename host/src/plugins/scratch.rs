@@ -1,6 +1,6 @@
 //! A throwaway workspace with one plugin in it, for trying that plugin in the real sandbox.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::sync::Arc;
 
@@ -107,6 +107,13 @@ impl Scratch {
         let (setup, prefix) = (self.live_config.setup(), format!("mcp__{}__", self.name));
         let own = setup.tools.names().filter(|name| name.starts_with(&prefix));
         own.filter_map(|name| setup.tools.get(name)).map(|tool| tool.info.clone()).collect()
+    }
+
+    /// The words that `plugin.yaml` declares for one of `tools`, in alphabetical order.
+    pub fn declarations(&self, tool: &ToolInfo) -> BTreeSet<&'static str> {
+        let setup = self.live_config.setup();
+        let behaviours = setup.tools.get(&tool.name).into_iter().flat_map(|tool| &tool.behaviours);
+        behaviours.map(|behaviour| behaviour.name()).collect()
     }
 
     /// Returns the warnings about tools that are left out.

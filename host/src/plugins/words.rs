@@ -1,16 +1,22 @@
 //! Describes in words what a plugin can do, for a person deciding whether to trust it.
 
 use config::{Capabilities, Interface, Origin, PluginKind, SecretEntry, Settings, Slot, address};
-use gate::OKF;
+use gate::{BASH, OKF};
 use indexmap::IndexSet;
 
 /// Describes what any plugin of this kind can do, whatever it is granted.
-pub fn kind_of_plugin(kind: PluginKind) -> &'static str {
+pub fn kind_of_plugin(kind: PluginKind) -> String {
     match kind {
-        PluginKind::Tool => "It sees the arguments of its calls, and what it returns is read by the model.",
-        PluginKind::Executor => "It sees an agent's whole conversation, and can call every tool that the agent may.",
-        PluginKind::Connector => "It sees the replies to its messages, and can speak as anyone with a handle on it.",
-        PluginKind::Command => "`Bash` runs it by name, with no network, for any agent whose rules allow that.",
+        PluginKind::Tool => "It sees the arguments of its calls, and what it returns is read by the model.".into(),
+        PluginKind::Executor => {
+            "It sees an agent's whole conversation, and can call every tool that the agent may.".into()
+        }
+        PluginKind::Connector => {
+            "It sees the replies to its messages, and can speak as anyone with a handle on it.".into()
+        }
+        PluginKind::Command => {
+            format!("`{BASH}` runs it by name, with no network, for any agent whose rules allow that.")
+        }
     }
 }
 

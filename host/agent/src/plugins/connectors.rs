@@ -60,7 +60,7 @@ fn install(config: &Config, name: &str, package: Package) -> Result<Option<Plugi
         checked.map_err(|cause| ConfigError::in_file(variable, cause))?;
         entry.settings.insert(key.into(), value.into());
     }
-    let plugin = package.install(&entry, None, &config.env)?;
+    let plugin = package.prepare(&entry, None, &config.env)?;
     let secrets = &plugin.authority.secrets;
     if secrets.iter().all(|secret| secret.value.is_none()) && (plugin.is_builtin() || !secrets.is_empty()) {
         return Ok(None);

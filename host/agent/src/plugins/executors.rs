@@ -184,7 +184,7 @@ fn install(backend: &Backend, agent: &Agent, agent_entry: &AgentEntry, name: &st
         if agent_entry.base_url.is_some() || agent_entry.api_key_env.is_some() {
             return Err(agent_error(agent, "executor", "only openai and anthropic take `baseUrl` and `apiKeyEnv`"));
         }
-        return package.install(&entry, None, agent.env());
+        return package.prepare(&entry, None, agent.env());
     };
 
     if let Some(url) = &agent_entry.base_url {
@@ -206,7 +206,7 @@ fn install(backend: &Backend, agent: &Agent, agent_entry: &AgentEntry, name: &st
         None if is_key_optional && agent.env().get(api.key_variable).is_none() => None,
         None => Some(api.key_variable),
     };
-    package.install(&entry, key_variable, agent.env())
+    package.prepare(&entry, key_variable, agent.env())
 }
 
 fn agent_error(agent: &Agent, key: &str, problem: &str) -> ConfigError {

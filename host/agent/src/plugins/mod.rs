@@ -45,9 +45,9 @@ pub fn check_plugin_name(name: &str, kind: PluginKind) -> Result<(), String> {
     Err(format!("{problem}; choose another"))
 }
 
-/// Installs every component, so that a mistake is found before the plugin is first used. A third party's plugin that
+/// Prepares every component, so that a mistake is found before the plugin is first used. A third party's plugin that
 /// can't be read causes only a warning, and the other plugins keep working.
-pub(crate) fn install_all(
+pub(crate) fn prepare_all(
     backend: &Backend,
     config: &Config,
     problems: &mut Vec<String>,
@@ -59,7 +59,7 @@ pub(crate) fn install_all(
         let is_added = entry.path.is_some() || config.lock.plugins.contains_key(name);
         match Package::find(backend, config, name) {
             Err(problem) if is_added => warnings.push(format!("the plugin {name} is left out: {problem}")),
-            package => match package.and_then(|package| package.install(&entry, None, &config.env)) {
+            package => match package.and_then(|package| package.prepare(&entry, None, &config.env)) {
                 Ok(plugin) => plugins.push(Arc::new(plugin)),
                 Err(error) => problems.extend(error.0),
             },

@@ -135,7 +135,7 @@ impl Package {
     /// runs it.
     pub(crate) fn interpreter() -> Result<Plugin, ConfigError> {
         let package = Self::built_in("Python", "kind: command", Some(&builtin::PYTHON))?;
-        package.install(&PluginEntry::default(), None, &Environment::default())
+        package.prepare(&PluginEntry::default(), None, &Environment::default())
     }
 
     fn built_in(name: &str, manifest: &str, component: Option<&builtin::Embedded>) -> Result<Self, ConfigError> {
@@ -149,7 +149,7 @@ impl Package {
 
     /// Makes the plugin ready to run. A built-in plugin's secret is read from `key_variable`, unless the secret names
     /// its own variable.
-    pub fn install(
+    pub fn prepare(
         self,
         entry: &PluginEntry,
         key_variable: Option<&str>,

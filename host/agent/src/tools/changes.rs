@@ -11,7 +11,7 @@ use notes::{NotebookCall, Notebooks, SideEffect, Staging};
 use parking_lot::Mutex;
 use record::state::TypeProposal;
 use record::{Change, ChangeSet, Generated, Rights, Version};
-use sandbox::{Call, Staged, Transaction};
+use sandbox::{Call, NotebookHost, Staged, Transaction};
 use serde_json::Value;
 
 use super::notebooks::{check_size, find};
@@ -33,7 +33,7 @@ struct OperationChanges {
 }
 
 /// What a call that succeeded leaves for the record.
-pub struct Finished {
+pub struct GatheredChanges {
     pub set: ChangeSet,
     /// The version of each file in `okf/` when the call first opened it, or `None` if the file didn't exist.
     pub opened: HashMap<WsPath, Option<Version>>,
@@ -56,16 +56,19 @@ impl CallChanges {
     /// rules on its name.
     pub fn run_operation(&self, tool: &NotebookTool, arguments: &Value) -> Result<Value> {
         let time_left = Some(self.call.time_left());
-        tool.run(&NotebookCall::new(&self.notebooks, &self.files.view, &self.generated, self, time_left), arguments)
+        let call = NotebookCall::new(&self.notebooks, &self.files.view, &self.generated, self, time_left);
+        let result = tool.run(&call, arguments);
+        self.call.extend_time(call.indexing_time());
+        result
     }
 
-    pub fn finish(&self) -> Result<Finished, Failure> {
+    pub fn finish(&self) -> Result<GatheredChanges, Failure> {
         let OperationChanges { settings, type_proposal, has_composed_a_write } =
             std::mem::take(&mut *self.operation_changes.lock());
         let Staged { mut changes, moves, opened } = self.files.finish(settings.is_some() || type_proposal.is_some())?;
         changes.extend(settings);
         let rights = Rights::Agent { user: self.files.view.user.clone(), generated: self.generated.clone() };
-        Ok(Finished {
+        Ok(GatheredChanges {
             set: ChangeSet { changes, moves, type_proposal, rights },
             opened,
             may_retry: has_composed_a_write,
@@ -74,7 +77,7 @@ impl CallChanges {
 }
 
 /// Runs a notebook operation for a plugin, with the same checks as a direct call to that notebook tool.
-impl sandbox::Notebooks for CallChanges {
+impl NotebookHost for CallChanges {
     fn call(&self, tool: &str, arguments: &str) -> Result<String> {
         check_size(arguments)?;
         let (tool, view) = (find(tool)?, &self.files.view);
@@ -87,13 +90,7 @@ impl sandbox::Notebooks for CallChanges {
             .check_tool(&tool.for_gate())
             .map_err(|refusal| Refusal::new(refusal.action, refusal.reasons.join("; ")))?;
         let arguments = serde_json::from_str(arguments).map_err(Failure::invalid)?;
-
-        // Indexing a large workspace for the first time takes longer than a call may, so the plugin gets that time
-        // back.
-        let indexed_before = self.notebooks.indexing_time();
-        let result = self.run_operation(tool, &arguments);
-        self.call.extend_time(self.notebooks.indexing_time() - indexed_before);
-        Ok(result?.to_string())
+        Ok(self.run_operation(tool, &arguments)?.to_string())
     }
 }
 

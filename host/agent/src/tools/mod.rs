@@ -12,7 +12,7 @@ mod provider;
 use std::sync::{Arc, OnceLock};
 
 use access::Need;
-pub(crate) use changes::{CallChanges, Finished};
+pub(crate) use changes::{CallChanges, GatheredChanges};
 use config::Behaviour;
 use errors::Failure;
 use gate::Gate;
@@ -35,7 +35,7 @@ pub struct Tool {
     pub(crate) need: Option<Need>,
     pub(crate) provider: Arc<dyn Provider>,
     pub(crate) name_in_provider: String,
-    behaviours: Vec<Behaviour>,
+    pub behaviours: Vec<Behaviour>,
     /// The input schema as it was declared, unless the tool checks its own arguments.
     schema_to_check: Option<Value>,
     compiled_schema: OnceLock<Result<Schema, String>>,
@@ -69,7 +69,9 @@ impl Tool {
     pub(crate) fn check_arguments(&self, arguments: &Value) -> Result<(), Failure> {
         let Some(schema) = &self.schema_to_check else { return Ok(()) };
         let checked = tokio::task::block_in_place(|| {
-            let compiled = self.compiled_schema.get_or_init(|| Schema::compile(schema, &mut 0));
+            // The plugin's total of regular expressions was checked when its tools were listed.
+            let mut patterns = 0;
+            let compiled = self.compiled_schema.get_or_init(|| Schema::compile(schema, &mut patterns));
             compiled.as_ref()?.check(arguments)
         });
         checked.map_err(|problem| Failure::invalid(format!("bad arguments for {}: {problem}", self.name())))

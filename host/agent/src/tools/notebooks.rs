@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use config::{Behaviour, Config, ConfigError, Interface};
 use errors::Failure;
 use mcp::{Annotations, ToolInfo, ToolOutput};
-use notes::tools::{Changes, NotebookTool};
+use notes::tools::{Impact, NotebookTool};
 use sandbox::MAX_OUTPUT_BYTES;
 use serde_json::Value;
 
@@ -29,10 +29,17 @@ pub struct NotebookProvider {
 }
 
 impl NotebookProvider {
-    pub fn new(backend: &Backend, config: &Config) -> Result<Self, ConfigError> {
-        let granted =
-            Package::find(backend, config, NAME)?.authorise(&config.manifest.plugin(NAME), None, &config.env)?;
-        Ok(Self { authority: granted.authority })
+    /// As with any plugin, an entry whose `path` doesn't load is a warning, and the tools are left out.
+    pub fn load(backend: &Backend, config: &Config, warnings: &mut Vec<String>) -> Result<Option<Self>, ConfigError> {
+        let package = match Package::find(backend, config, NAME) {
+            Ok(package) => package,
+            Err(problem) => {
+                warnings.push(format!("the plugin {NAME} is left out: {problem}"));
+                return Ok(None);
+            }
+        };
+        let granted = package.authorise(&config.manifest.plugin(NAME), None, &config.env)?;
+        Ok(Some(Self { authority: granted.authority }))
     }
 }
 
@@ -54,7 +61,10 @@ impl Provider for NotebookProvider {
         let result = tokio::task::block_in_place(|| {
             ensure!(self.authority.may_use(Interface::Notebooks), Interface::Notebooks.refusal());
             check_size(&arguments.to_string())?;
-            context.changes.run_operation(find(tool)?, arguments)
+            // Custom fields are then stored in one order, however the model ordered them.
+            let mut arguments = arguments.clone();
+            arguments.sort_all_objects();
+            context.changes.run_operation(find(tool)?, &arguments)
         });
         result.map(ToolOutput::from_json).map_err(|error| context.call.report(error))
     }
@@ -62,9 +72,9 @@ impl Provider for NotebookProvider {
 
 fn declare(tool: &NotebookTool) -> Declaration {
     let annotations = Annotations {
-        read_only_hint: tool.changes == Changes::Nothing,
-        destructive_hint: tool.changes == Changes::Overwrites,
-        idempotent_hint: tool.changes == Changes::SetsState,
+        read_only_hint: tool.impact == Impact::Nothing,
+        destructive_hint: tool.impact == Impact::Overwrites,
+        idempotent_hint: tool.impact == Impact::SetsState,
         open_world_hint: false,
     };
     let mut behaviours = vec![Behaviour::ChecksArguments];

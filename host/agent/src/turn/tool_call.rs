@@ -13,10 +13,10 @@ use mcp::ToolOutput;
 use record::rules::Violation;
 use record::state::Event;
 use record::{Change, ChangeSet};
-use sandbox::{Call, Listener, Transaction};
+use sandbox::{Call, Listener, MAX_OUTPUT_BYTES, Transaction};
 use serde_json::{Value, json};
 
-use crate::tools::{CallChanges, CallContext, Finished, Tool};
+use crate::tools::{CallChanges, CallContext, GatheredChanges, Tool};
 use crate::{Question, Turn};
 
 /// How many times a call is tried if a write that the host composed conflicts with another writer's.
@@ -119,7 +119,7 @@ impl Turn {
 
         tool.check_arguments(&hook_outcome.arguments)?;
 
-        let clearance = Clearance { is_allowed_by_hook: hook_outcome.allows, approved: Vec::new() };
+        let clearance = Clearance { is_whole_call_allowed: hook_outcome.allows, approved: Vec::new() };
         let mut call = AdmittedCall { tool, arguments: hook_outcome.arguments, clearance };
         let mut needs = hook_outcome.asks;
         match call.clearance.lift(name_verdict, true) {
@@ -158,13 +158,13 @@ impl Turn {
                 admitted.clearance.approve(need);
                 continue;
             }
-            let mut output = returned?;
-            let mut finished = context.changes.finish()?;
-            self.require_seen_versions(tool, &mut finished.set)?;
-            self.authorise_writes(&admitted, &finished.set).await?;
+            let mut output = within_limits(tool, returned)?;
+            let mut gathered = context.changes.finish()?;
+            self.require_seen_versions(tool, &mut gathered.set)?;
+            self.authorise_writes(&admitted, &gathered.set).await?;
 
-            let may_rerun = finished.may_retry && !call.has_lasting_effect() && attempts < MAX_ATTEMPTS;
-            match self.apply_changes(tool, finished) {
+            let may_rerun = gathered.may_retry && !call.has_lasting_effect() && attempts < MAX_ATTEMPTS;
+            match self.apply_changes(tool, gathered) {
                 Err(failure) if failure.code == "conflict" && may_rerun => attempts += 1,
                 Err(failure) => bail!(failure),
                 Ok(warnings) => {
@@ -239,7 +239,11 @@ impl Turn {
 
     /// Applies a call's writes to the record, and returns the record's warnings. If the tool shows text, this also
     /// records which file versions the conversation has now seen.
-    fn apply_changes(&self, tool: &Tool, Finished { set, mut opened, .. }: Finished) -> Result<Vec<String>, Failure> {
+    fn apply_changes(
+        &self,
+        tool: &Tool,
+        GatheredChanges { set, mut opened, .. }: GatheredChanges,
+    ) -> Result<Vec<String>, Failure> {
         let state = &self.backend.state;
         let mut warnings = Vec::new();
         if !set.is_empty() {
@@ -263,4 +267,13 @@ impl Turn {
         }
         Ok(warnings)
     }
+}
+
+/// Applies the limits on a result's size here, so that they hold for every provider.
+fn within_limits(tool: &Tool, returned: Result<ToolOutput, Failure>) -> Result<ToolOutput, Failure> {
+    let mut output = returned.map_err(Failure::truncated)?;
+    if output.texts_mut().map(|text| text.len()).sum::<usize>() > MAX_OUTPUT_BYTES {
+        return Err(Failure::limit_exceeded(format!("{} returned more than {MAX_OUTPUT_BYTES} bytes", tool.name())));
+    }
+    Ok(output)
 }

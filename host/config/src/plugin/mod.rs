@@ -58,6 +58,16 @@ pub enum Behaviour {
     ChecksArguments,
 }
 
+impl Behaviour {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ShowsText => "shows-text",
+            Self::ReplacesText => "replaces-text",
+            Self::ChecksArguments => "checks-arguments",
+        }
+    }
+}
+
 fn default_component() -> PathBuf {
     "plugin.wasm".into()
 }

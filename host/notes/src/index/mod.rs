@@ -287,8 +287,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let index = Index::open(folder.path()).unwrap();
         index.database.execute("INSERT INTO words (rowid, body) VALUES (1, 'zebra')", []).unwrap();
-        let found =
-            index.search(&Query::parse("zebra").unwrap(), 10, "", &TimeLimit::from_now(Default::default()), |_| true);
+        let found = index.search(&Query::parse("zebra").unwrap(), 10, "", &TimeLimit::passed(), |_| true);
         assert!(found.err().unwrap().to_string().contains("limits.toolSeconds"));
     }
 }

@@ -27,10 +27,12 @@ pub struct Incoming {
     pub address: Option<String>,
 }
 
+/// It is stored as JSON until it has been sent, so its keys can't change.
 #[derive(Serialize, Deserialize)]
 pub struct Reply {
     pub text: String,
     /// Whether the reply tells the sender that they aren't allowed in.
+    #[serde(rename = "is_turning_away")]
     pub is_refusal: bool,
 }
 
@@ -152,4 +154,15 @@ pub(super) fn insert(database: &Connection, message: &NewMessage) -> rusqlite::R
     // `execute`, unlike a query with RETURNING, reports a commit that fails.
     let count = database.prepare_cached(insert)?.execute(params![source, key, queue_key, incoming, reply])?;
     Ok((count > 0).then(|| MessageId(database.last_insert_rowid())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Reply;
+
+    #[test]
+    fn a_reply_that_the_released_version_left_unsent_can_be_read() {
+        let reply: Reply = serde_json::from_str(r#"{"text":"Sorry.","is_turning_away":true}"#).unwrap();
+        assert_eq!((&*reply.text, reply.is_refusal), ("Sorry.", true));
+    }
 }

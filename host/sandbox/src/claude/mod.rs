@@ -14,9 +14,9 @@ pub use login::LoginCache;
 pub use queue::SlotQueue;
 pub use session::Session;
 
-use crate::basics::HostResult;
 use crate::bindings::claude_code;
 use crate::bindings::claude_code::Launch;
+use crate::common_imports::HostResult;
 use crate::guest::{Guest, Task};
 
 impl claude_code::Host for Guest {

@@ -14,9 +14,9 @@ pub use imap::Mailbox;
 use url::Url;
 use wasmtime::component::Resource;
 
-use crate::basics::HostResult;
 use crate::bindings::mail;
 use crate::bindings::mail::Position;
+use crate::common_imports::HostResult;
 use crate::guest::{Guest, Task};
 use crate::http::{Scrubber, UNGRANTED};
 

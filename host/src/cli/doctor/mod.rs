@@ -12,6 +12,7 @@ use anyhow::Result;
 use config::notebook::{NotebookSettings, notebook_folders};
 use config::{ConfigError, Space, Timing};
 use errors::with_fix;
+use gate::BASH;
 use indexmap::IndexSet;
 use notes::Freshness;
 use record::outer_repository;
@@ -149,7 +150,7 @@ fn check_agent(live_config: &LiveConfig, agent: &Agent, findings: &mut Findings)
     for script in scripts.filter(|word| word.ends_with(".py") && !word.contains('*')) {
         if !live_config.backend.workspace.root().join(script).is_file() {
             findings
-                .add(Level::Warning, format!("agent {}: a Bash rule allows {script}, which isn't there", agent.name));
+                .add(Level::Warning, format!("agent {}: a {BASH} rule allows {script}, which isn't there", agent.name));
         }
     }
 }

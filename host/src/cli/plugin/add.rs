@@ -8,7 +8,6 @@ use agent::{Backend, Observer};
 use anyhow::{Result, ensure};
 use config::{Capabilities, Config, ConfigEdit, ConfigError, LOCK, MANIFEST, Name, Pin, PluginKind, Settings};
 use formats::yaml::Step::Key;
-use mcp::ToolInfo;
 use notes::Freshness;
 use serde_json::json;
 
@@ -156,7 +155,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
     let refuse = |error: ConfigError| error.with_heading("nothing was added, as it would mean this");
     let after = Config::load(workspace).map_err(refuse)?;
     let package = Package::find(&backend, &after, &name).map_err(refuse)?;
-    let plugin = package.install(&after.manifest.plugin(&name), None, &after.env).map_err(refuse)?;
+    let plugin = package.prepare(&after.manifest.plugin(&name), None, &after.env).map_err(refuse)?;
     if !is_listed {
         backend.state.plugin_states().forget(&name)?;
     }
@@ -181,15 +180,23 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
 async fn tool_changes(old_file: &Path, new: &Scratch, observer: &Arc<dyn Observer>) -> Vec<String> {
     let old = async { Scratch::load_artifact(&Artifact::read(old_file)?, &new.name, observer).await };
     // If the old version can't be read, every tool counts as new.
-    let old_tools = old.await.map(|old| old.tools()).unwrap_or_default();
-    let change = |tool: ToolInfo| match old_tools.iter().find(|old| old.name == tool.name) {
-        None => Some(format!("offer the new tool {}", tool.name)),
-        Some(old) if old.annotations.read_only_hint && !tool.annotations.read_only_hint => {
-            Some(format!("change things with {}, which was read-only", tool.name))
+    let old = old.await.ok();
+    let old_tools = old.as_ref().map(Scratch::tools).unwrap_or_default();
+    let mut changes = Vec::new();
+    for tool in new.tools() {
+        let Some((old, old_tool)) = old.as_ref().zip(old_tools.iter().find(|old| old.name == tool.name)) else {
+            changes.push(format!("offer the new tool {}", tool.name));
+            continue;
+        };
+        if old_tool.annotations.read_only_hint && !tool.annotations.read_only_hint {
+            changes.push(format!("change things with {}, which was read-only", tool.name));
         }
-        Some(_) => None,
-    };
-    new.tools().into_iter().filter_map(change).collect()
+        // Adding or dropping a declaration can turn off a check that the host made.
+        let (before, after) = (old.declarations(old_tool), new.declarations(&tool));
+        changes.extend(after.difference(&before).map(|word| format!("declare `{word}` for {}", tool.name)));
+        changes.extend(before.difference(&after).map(|word| format!("stop declaring `{word}` for {}", tool.name)));
+    }
+    changes
 }
 
 fn show(

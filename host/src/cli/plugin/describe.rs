@@ -15,11 +15,11 @@ pub fn describe_plugin(artifact: &Artifact, scratch: &Scratch) -> Vec<String> {
     let mut lines = vec![
         one_line(&format!("{}, a plugin for the {kind} world. {description}", scratch.name)),
         format!("sha256: {}", artifact.summary.digest),
-        words::kind_of_plugin(kind).into(),
+        words::kind_of_plugin(kind),
     ];
     let tools = scratch.tools();
     lines.extend((!tools.is_empty()).then(|| "Tools:".into()));
-    lines.extend(tools.iter().flat_map(describe_tool));
+    lines.extend(tools.iter().flat_map(|tool| describe_tool(tool, scratch)));
     lines
 }
 
@@ -29,8 +29,10 @@ pub fn section(heading: &str, items: Vec<String>) -> Vec<String> {
     heading.into_iter().chain(items.iter().map(|item| format!("  - {}", one_line(item)))).collect()
 }
 
-fn describe_tool(tool: &ToolInfo) -> Vec<String> {
-    let mark = if tool.annotations.read_only_hint { " (read-only)" } else { "" };
+fn describe_tool(tool: &ToolInfo, scratch: &Scratch) -> Vec<String> {
+    let mut marks = Vec::from_iter(tool.annotations.read_only_hint.then_some("read-only"));
+    marks.extend(scratch.declarations(tool));
+    let mark = if marks.is_empty() { String::new() } else { format!(" ({})", marks.join(", ")) };
     let mut lines = vec![format!("  - {}", one_line(&format!("{}{mark}: {}", tool.name, tool.description)))];
     describe_schema("argument", &tool.input_schema, &mut lines);
     tool.output_schema.iter().for_each(|schema| describe_schema("result", schema, &mut lines));

@@ -101,12 +101,12 @@ impl ChatService {
     async fn post_question(&self, incoming: &Incoming, text: &str, id: &str, timeout: Duration) -> Option<()> {
         let report = |failure: Failure| tracing::warn!(error = failure.message, "an approval can't be asked for");
         let parts =
-            self.retry(incoming, timeout, |it| async move { it.split(text).await }).await?.map_err(report).ok()?;
+            self.retry(incoming, timeout, |it| async move { it.split(text).await }).await.ok()?.map_err(report).ok()?;
         let count = parts.len();
         for (number, part) in (1..).zip(parts) {
             let purpose = if number == count { Purpose::Question(id.into()) } else { Purpose::Reply };
             let post = &post(incoming, format!("{id}-{number}"), part, purpose);
-            self.retry(incoming, timeout, |it| async move { it.send(post).await }).await?.map_err(report).ok()?;
+            self.retry(incoming, timeout, |it| async move { it.send(post).await }).await.ok()?.map_err(report).ok()?;
         }
         Some(())
     }

@@ -10,23 +10,22 @@ use record::state::{Event, Incoming, Message};
 
 use super::inbox::space_type;
 use super::outbox::RETRY_TIMEOUT;
-use super::{ChatService, schedules};
+use super::{ChatService, Stopping, schedules};
 
 /// Long enough to wait out a service's rate limit.
 const MEMBERSHIP_TIMEOUT: Duration = Duration::from_secs(70);
 
 impl ChatService {
-    /// Builds the message's caller. The space is looked up only for a known sender. Returns `None` if `serve` is
-    /// stopping.
-    pub(super) async fn caller(&self, message: &mut Message) -> Option<Result<Caller>> {
+    /// Builds the message's caller. The space is looked up only for a known sender.
+    pub(super) async fn caller(&self, message: &mut Message) -> Result<Result<Caller>, Stopping> {
         let incoming = &mut message.incoming;
         if message.source == SCHEDULE {
-            return Some(Ok(schedules::caller(incoming)));
+            return Ok(Ok(schedules::caller(incoming)));
         }
         let contact = Contact { connector: message.source.clone(), handle: incoming.sender.clone() };
         let sender = match self.retry(incoming, MEMBERSHIP_TIMEOUT, |_| self.sender(&contact)).await? {
             Ok(sender) => sender,
-            Err(failure) => return Some(Err(failure.into())),
+            Err(failure) => return Ok(Err(failure.into())),
         };
         let (by, is_known) = (self.describe(&contact), self.live_config.has_role(&sender));
         if incoming.space.kind.is_none() && is_known {
@@ -34,12 +33,12 @@ impl ChatService {
             match self.retry(incoming, RETRY_TIMEOUT, |connector| async move { connector.look_up(id).await }).await? {
                 Ok(place) => (incoming.space.kind, incoming.space_name) = (Some(space_type(place.kind)), place.name),
                 // The space's channel entry may restrict it, so a space that can't be looked up isn't routed.
-                Err(failure) => return Some(Err(failure.into())),
+                Err(failure) => return Ok(Err(failure.into())),
             }
         }
         let space_name = if is_known { self.name_for_routing(incoming, &by) } else { Ok(None) };
         let (space, space_title) = (incoming.space.clone(), incoming.space_name.clone());
-        Some(space_name.map(|space_name| Caller { sender, space, space_name, space_title, agent: None, by }))
+        Ok(space_name.map(|space_name| Caller { sender, space, space_name, space_title, agent: None, by }))
     }
 
     /// Identifies the sender. The chat service is asked whether they are a member only when there is no roster.

@@ -37,7 +37,7 @@ impl Inbox for ConnectorInbox {
         let queue_key = QueueKey { source, name: serde_json::json!([message.space, message.thread]).to_string() };
         let refusal = self.refusal(&message, &contact, &queue_key)?;
         let once = Rate { count: 1, ..service.live_config.setup().config.manifest.serve.rate_per_sender };
-        if let Some((words::TOO_FAST | words::BEHIND, reason)) = refusal
+        if let Some((words::TOO_FAST | words::QUEUE_FULL, reason)) = refusal
             && service.skip_notices.take(&contact.to_string(), once).is_err()
         {
             tracing::warn!(by = contact.to_string(), reason, "dropped a message");
@@ -96,7 +96,7 @@ impl ConnectorInbox {
         Ok(if !is_backlog && self.service.sender_rates.take(&contact.to_string(), rate).is_err() {
             Some((words::TOO_FAST, "they are over serve.ratePerSender"))
         } else if in_queue >= MAX_IN_ONE_QUEUE {
-            Some((words::BEHIND, "too many messages are waiting in that thread"))
+            Some((words::QUEUE_FULL, "too many messages are waiting in that thread"))
         } else if in_all >= queue {
             Some((words::TOO_BUSY, FULL))
         } else {

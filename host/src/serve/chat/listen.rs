@@ -26,7 +26,7 @@ impl ChatService {
     pub(super) fn connect(self: &Arc<Self>) {
         let mut running = self.connectors.lock();
         let mut wanted = HashMap::new();
-        for (name, connector) in self.live_config.connectors(&self.journal) {
+        for (name, connector) in self.live_config.connectors(&self.observer) {
             let listening = match (connector, running.remove(&name)) {
                 (Ok(new), Some(old)) if new.is_same_as(&old.connector) => Some(old),
                 (Ok(new), _) => Some(self.start_listening(new.into())),

@@ -90,7 +90,7 @@ impl MessageTurn {
             let read = self
                 .service
                 .retry(&self.incoming, READ_THREAD_TIMEOUT, |it| async move { it.read_thread(address).await });
-            read.await.unwrap_or(Err(Failure::failed("`serve` is stopping"))).unwrap_or_else(|failure| {
+            read.await.unwrap_or_else(|stopping| Err(Failure::failed(stopping))).unwrap_or_else(|failure| {
                 tracing::warn!(error = failure.message, "a thread can't be read");
                 Some("(The rest of the thread couldn't be read.)".into())
             })
@@ -109,7 +109,7 @@ impl MessageTurn {
 #[async_trait]
 impl Observer for MessageTurn {
     fn show(&self, update: Update<'_>) {
-        self.service.journal.show(update);
+        self.service.observer.show(update);
     }
 
     fn before_acting(&self) -> Result<()> {

@@ -33,9 +33,14 @@ pub const TURNS_AT_ONCE: u32 = 256;
 const DRAIN_TIME: Duration = Duration::from_secs(60);
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 
+/// The error for work that was abandoned because `serve` is stopping. The next run takes its message up again.
+#[derive(Debug, thiserror::Error)]
+#[error("`serve` is stopping")]
+struct Stopping;
+
 pub struct ChatService {
     live_config: Arc<LiveConfig>,
-    journal: Arc<dyn Observer>,
+    observer: Arc<dyn Observer>,
     connectors: Mutex<HashMap<String, listen::RunningConnector>>,
     queues: Mutex<queues::Queues>,
     questions: Mutex<HashMap<String, approval::OpenQuestion>>,
@@ -55,12 +60,12 @@ impl ChatService {
     /// Resumes the messages that the last run left unfinished, and starts listening.
     pub fn open(
         live_config: Arc<LiveConfig>,
-        journal: Arc<dyn Observer>,
+        observer: Arc<dyn Observer>,
         stopping: CancellationToken,
     ) -> Result<Arc<Self>> {
         let service = Arc::new(Self {
             live_config,
-            journal,
+            observer,
             connectors: Mutex::default(),
             queues: Mutex::default(),
             questions: Mutex::default(),
@@ -100,6 +105,14 @@ impl ChatService {
         }
     }
 
+    async fn unless_stopping<T>(&self, work: impl Future<Output = T>) -> Result<T, Stopping> {
+        self.stopping.run_until_cancelled(work).await.ok_or(Stopping)
+    }
+
+    async fn pause(&self, time: Duration) -> Result<(), Stopping> {
+        self.unless_stopping(tokio::time::sleep(time)).await
+    }
+
     async fn prune_periodically(self: Arc<Self>) {
         loop {
             let keep = self.live_config.setup().config.manifest.serve.prune_after.0;
@@ -116,7 +129,7 @@ impl ChatService {
 
     /// Logs an event that happens outside any turn.
     fn log_event(&self, event: Event) {
-        self.journal.show(Update::Event(&event));
+        self.observer.show(Update::Event(&event));
         if let Err(error) = self.state().events().append_outside_turn(&event) {
             tracing::error!(error = with_fix(&error), "the event log can't be written");
         }

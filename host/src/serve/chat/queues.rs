@@ -8,7 +8,7 @@ use anyhow::Result;
 use errors::with_fix;
 use record::state::{MessageId, QueueKey};
 
-use super::{ChatService, back_off};
+use super::{ChatService, Stopping, back_off};
 
 #[derive(Default)]
 pub struct Queues {
@@ -80,39 +80,30 @@ impl ChatService {
         let (mut next, mut failures) = (self.queues.lock().first(&queue_key), 0);
         while let Some(id) = next.filter(|_| !self.stopping.is_cancelled()) {
             match self.handle_message(id).await {
-                Ok(Some(())) => (next, failures) = (self.queues.lock().advance(&queue_key), 0),
-                Ok(None) => return,
+                Ok(()) => (next, failures) = (self.queues.lock().advance(&queue_key), 0),
+                Err(error) if error.is::<Stopping>() => return,
                 // Retrying is safe, because the stored message records its progress, as it does for a crash.
                 Err(error) => {
                     tracing::error!(error = with_fix(&error), "var/ can't be used, so a message waits");
-                    self.pause(back_off(failures, Duration::from_secs(60))).await;
+                    let Ok(()) = self.pause(back_off(failures, Duration::from_secs(60))).await else { return };
                     failures += 1;
                 }
             }
         }
     }
 
-    /// Answers a message and sends the reply. Returns `None` if `serve` is stopping, which leaves it for the next run.
-    async fn handle_message(self: &Arc<Self>, id: MessageId) -> Result<Option<()>> {
+    /// Answers a message and sends the reply.
+    async fn handle_message(self: &Arc<Self>, id: MessageId) -> Result<()> {
         let mut message = self.state().messages().get(id)?;
         let reply = match message.reply.take() {
             Some(reply) => reply,
             None => {
-                let Some(reply) = self.answer(&mut message).await? else { return Ok(None) };
+                let reply = self.answer(&mut message).await?;
                 self.state().messages().store_reply(id, &reply)?;
                 reply
             }
         };
-        let sent = self.cut_off.run_until_cancelled(self.send_reply(&message, &reply)).await;
-        match sent {
-            Some(Ok(Some(()))) => self.state().messages().mark_done(id).map(Some),
-            Some(Err(error)) => Err(error),
-            Some(Ok(None)) | None => Ok(None),
-        }
-    }
-
-    /// Sleeps, or returns `None` as soon as `serve` is stopping.
-    pub(super) async fn pause(&self, time: Duration) -> Option<()> {
-        self.stopping.run_until_cancelled(tokio::time::sleep(time)).await
+        self.cut_off.run_until_cancelled(self.send_reply(&message, &reply)).await.ok_or(Stopping)??;
+        self.state().messages().mark_done(id)
     }
 }

@@ -9,7 +9,7 @@ pub const NO_REPLY: &str = "I have nothing to say to that.";
 pub const TURNED_AWAY: &str = "Sorry, I can't take requests from you here. Ask whoever runs me for access.";
 pub const TOO_FAST: &str = "You are writing faster than I may answer. I skipped this message, and will skip others \
     until you pause.";
-pub const BEHIND: &str = "I had too many messages waiting here, so I skipped this one, and perhaps some after it.";
+pub const QUEUE_FULL: &str = "I had too many messages waiting here, so I skipped this one, and perhaps some after it.";
 pub const TOO_BUSY: &str = "I have too much to do to take this now. Please send it again later.";
 pub const TOO_LONG: &str = "That message is too long for me. Please send it in parts.";
 

@@ -59,8 +59,8 @@ impl Handler {
         // File tools may replace only what the same token has read.
         let key = json!(["token", token, principal.fingerprint]).to_string();
         let can_replace_text = principal.tools.iter().any(|tool| tool.declares(Behaviour::ReplacesText));
-        let conversation =
-            can_replace_text.then(|| self.live_config.backend.state.conversations().resume(&key)).transpose()?;
+        let conversations = self.live_config.backend.state.conversations();
+        let conversation = if can_replace_text { Some(conversations.resume(&key)?) } else { None };
         Turn::start(&principal, conversation, &self.observer).call_and_finish(name, arguments).await
     }
 }
@@ -103,10 +103,10 @@ impl ServerHandler for Handler {
     }
 
     async fn get_prompt(&self, request: GetPromptRequestParams, _: McpContext) -> Result<GetPromptResponse, ErrorData> {
-        match request.name == GUIDE {
-            true => Ok(GetPromptResult::new(vec![PromptMessage::new_text(Role::User, super::AGENT_GUIDE)]).into()),
-            false => Err(ErrorData::invalid_params(format!("the one prompt here is {GUIDE}"), None)),
+        if request.name != GUIDE {
+            return Err(ErrorData::invalid_params(format!("the one prompt here is {GUIDE}"), None));
         }
+        Ok(GetPromptResult::new(vec![PromptMessage::new_text(Role::User, super::AGENT_GUIDE)]).into())
     }
 
     async fn list_resources(
