@@ -8,7 +8,7 @@ mod rule;
 pub mod rule_text;
 
 pub use hook::{Hook, WrittenHook};
-pub(crate) use names::{SKILL, readers};
 pub use names::{BASH, PYTHON, RuleContext};
+pub(crate) use names::{SKILL, readers};
 pub use rule::{Effect, WrittenRule, check_rule, has_effect};
 pub(crate) use rule::{Rule, RuleProblem, Scope};
