@@ -67,7 +67,7 @@ pub fn check(files: &Files, state: &State, set: &ChangeSet, user: &NotebookUser)
         let is_taken = open_types.iter().any(|old| old.is_for(&new.notebook, &new.definition.name));
         ensure!(!is_taken, Failure::conflict(format!("the type {} has been proposed already", new.definition.name)));
     }
-    let open = notebooks.iter().filter(|it| it.status == NotebookStatus::Proposed && user.created(&it)).count()
+    let open = notebooks.iter().filter(|it| it.status == NotebookStatus::Proposed && user.created(it)).count()
         + open_types.iter().filter(|it| it.author == user.key).count();
     ensure!(
         requests == 0 || open + requests <= MAX_OPEN_REQUESTS,

@@ -10,7 +10,6 @@ use async_trait::async_trait;
 use errors::Failure;
 use parking_lot::Mutex;
 use record::state::{Entry, EntryId, Event, Ledger, Tokens, Usage};
-use sandbox;
 use tokio::task::block_in_place;
 
 use crate::budgets::Balance;

@@ -47,7 +47,7 @@ pub struct Replacement {
 enum Edit {
     Body(String),
     Append(String),
-    Fields(FieldChanges),
+    Fields(Box<FieldChanges>),
     Replace(Replacement),
 }
 
@@ -58,7 +58,7 @@ impl Operation for Update {
         let edit = match (self.body, self.append, self.fields, self.replace) {
             (Some(body), None, None, None) => Edit::Body(body),
             (None, Some(addition), None, None) => Edit::Append(addition),
-            (None, None, Some(fields), None) => Edit::Fields(fields),
+            (None, None, Some(fields), None) => Edit::Fields(fields.into()),
             (None, None, None, Some(replacement)) => Edit::Replace(replacement),
             _ => bail!(Failure::invalid("give exactly one of body, append, fields and replace")),
         };
