@@ -52,7 +52,7 @@ fn verdicts(gate: &Gate, subject: &str, path: &WsPath) -> Vec<Option<RefusalKind
 fn check_floor(gate: &Gate, path: &WsPath) {
     let is_barred = |verdict: Verdict| {
         let approved = Vec::from_iter(verdict.clone().err());
-        Clearance { is_allowed_by_hook: true, approved }.lift(verdict, true).is_err()
+        Clearance { is_whole_call_allowed: true, approved }.lift(verdict, true).is_err()
     };
     for private in floor::PRIVATE.iter().filter_map(|top| WsPath::parse(&format!("{top}/{path}")).ok()) {
         assert!(is_barred(gate.check_path(&Tool::named("Read"), Access::Read, &private, Kind::File)));
