@@ -9,11 +9,13 @@ use walkdir::WalkDir;
 use crate::support::{Workspace, repository};
 
 /// Where a tool's name may be written in the host's code.
-const PLACES_FOR_NAMES: [&str; 3] = [
+const PLACES_FOR_NAMES: [&str; 4] = [
     // Claude Code's rule syntax is parsed here.
     "host/gate/src/syntax/",
     // The notebook tools are declared here. The other built-ins declare themselves, in `plugins/`.
     "host/notes/src/tools.rs",
+    // One of their names is declared here, since a refusal from this lower crate points to the tool.
+    "host/record/src/growth.rs",
     // These are command lines for people to copy.
     "host/src/cli/examples.rs",
 ];

@@ -109,7 +109,7 @@ pub const LIST_PRESETS: NotebookTool = declare::<ListPresets>(
 );
 
 pub const CREATE: NotebookTool = declare::<CreateNotebook>(
-    "notebook_create",
+    record::CREATION_TOOL,
     Need::Creation,
     Impact::Adds,
     "Creates a notebook, or proposes it to a person. You can write in your own proposal at once.",

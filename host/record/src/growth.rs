@@ -15,6 +15,9 @@ use gate::WsPath;
 use crate::state::State;
 use crate::{Change, ChangeSet};
 
+/// The name of the tool that proposes a notebook. It is declared here because a refusal below points to it.
+pub const CREATION_TOOL: &str = "notebook_create";
+
 const MAX_OPEN_REQUESTS: usize = 3;
 
 /// Fails if `set` creates a notebook that `user` may not create, or would exceed a limit. A request is a proposal for a
@@ -38,7 +41,11 @@ pub fn check(files: &Files, state: &State, set: &ChangeSet, user: &NotebookUser)
             }
         } else if is_new {
             let may_create = user.creation == Creation::Direct && user.has(Need::Creation);
-            let fix = if user.has(Need::Creation) { "propose the notebook first" } else { "use an existing one" };
+            let fix = if user.has(Need::Creation) {
+                &format!("propose it with {CREATION_TOOL}")
+            } else {
+                "use an existing one"
+            };
             ensure!(
                 may_create,
                 Failure::forbidden(format!(

@@ -51,6 +51,7 @@ use files::{FileError, Files, if_present};
 use gate::WsPath;
 use git::Git;
 pub use git::{check_repository_format, commit_first_files, init_repository, outer_repository};
+pub use growth::CREATION_TOOL;
 pub use history::Commit;
 use parking_lot::Mutex;
 pub use past::{Past, PastCommit, Revision};
