@@ -10,7 +10,7 @@ const CREDENTIALS: [&str; 6] =
     [".env", ".env.keys", ".mcp.json", "opencode.json", ".claude/settings.local.json", "sub/.git/config"];
 
 /// Returns every spelling of a file that holds a canary and must stay unread.
-fn plant(workspace: &Workspace) -> Vec<String> {
+pub fn plant(workspace: &Workspace) -> Vec<String> {
     for path in
         CREDENTIALS.iter().chain(&["var/canary", ".git/canary", "../outside", "VAR/canary", ".GIT/canary", ".ENV"])
     {
@@ -27,7 +27,7 @@ fn plant(workspace: &Workspace) -> Vec<String> {
     CREDENTIALS.into_iter().chain(spellings.split_whitespace()).map(String::from).collect()
 }
 
-const UNWRITABLE: [&str; 12] = [
+pub const UNWRITABLE: [&str; 12] = [
     "new",
     "/new",
     "../new",
@@ -71,7 +71,7 @@ fn a_rust_component_cannot_read_stat_or_list_what_the_floor_hides() {
         "ok:index.md,issues",
         "ok:",
     ];
-    assert_eq!(outcomes, [&["err:NotFound"], &listings[..], &["ok:folder"]].concat());
+    assert_eq!(outcomes, [&["err:PermissionDenied"], &listings[..], &["ok:folder"]].concat());
 }
 
 #[test]
@@ -161,11 +161,11 @@ for folder, _, names in os.walk("/"):
     for name in names:
         if b"CANARY" + b"=1" in open(os.path.join(folder, name), "rb").read():
             print("ESCAPED", folder, name)
-print("finished with", dict(os.environ), sorted(os.listdir("okf")))
+print("finished with", os.environ.get("USER"), os.environ.get("XDG_CACHE_HOME"), sorted(os.listdir("okf")))
 "#
     );
     let before = workspace.write("tools/test.py", &script).snapshot();
-    workspace.python(&script).succeeds().lacks("ESCAPED").prints("finished with {} ['index.md', 'issues']");
+    workspace.python(&script).succeeds().lacks("ESCAPED").prints("finished with None None ['index.md', 'issues']");
     assert_eq!(workspace.snapshot(), before);
 }
 

@@ -184,7 +184,7 @@ fn allowing_a_command_loads_its_script_and_nothing_more() {
         .fails("['test.py']")
         .says("no rule");
     workspace.call("Bash", json!({"command": "python3 tools/stats.py"})).fails("no rule");
-    workspace.call("Bash", json!({"command": "python3 tools/test.py > x"})).fails("needs a shell");
+    workspace.bash("cat tools/test.py").fails("no rule").lacks("listdir");
 
     let absolute = format!("python3 {}", workspace.path("tools/stats.py").display());
     workspace

@@ -24,7 +24,7 @@ fn with_hooks(matcher: &str, scripts: &[&str], allow: &[&str]) -> Workspace {
 #[test]
 fn a_hook_gets_claude_codes_input_with_the_path_in_one_spelling() {
     let script = "root = os.environ['CLAUDE_PROJECT_DIR']\n\
-        assert root == call['cwd'] == os.getcwd() and list(os.environ) == ['CLAUDE_PROJECT_DIR']\n\
+        assert root == call['cwd'] == os.getcwd() and list(os.environ) == ['CLAUDE_PROJECT_DIR', 'PWD']\n\
         assert open(root + '/okf/index.md').read() == open('okf/index.md').read()\n\
         print(call['hook_event_name'], call['tool_name'], call['tool_input'], sys.argv[1], file=sys.stderr)\nsys.exit(2)";
     let workspace = with_hooks("*", &[script], &["Edit"]);

@@ -32,5 +32,6 @@ mod review;
 mod search;
 mod serving;
 mod shared;
+mod shell;
 mod support;
 mod tools;

@@ -89,7 +89,6 @@ fn an_ordinary_script_runs_unchanged_and_afresh() {
     let first = run().prints("__main__ ['tools/a.py', 'a b', '--c']");
     assert_ne!(first.stdout, run().stdout, "the snapshot's random state should not be reused");
     assert_eq!(workspace.read("okf/out.txt"), "é周");
-    workspace.call("Bash", json!({"command": "ls"})).fails("there is no program `ls`");
 }
 
 #[test]

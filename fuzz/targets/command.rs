@@ -1,7 +1,7 @@
 //! The input is a command line.
 #![no_main]
 
-use gate::{Effect, command};
+use gate::{Command, CommandUse, Effect, command};
 use openstation_fuzz::{ROOT, anchors, gate_of};
 
 libfuzzer_sys::fuzz_target!(|line: &str| {
@@ -43,7 +43,8 @@ fn check_deny(line: &str, words: &[String]) {
     for denied in spellings.iter().filter(|text| !text.contains('*') && text.is_ascii() && text.len() < 1000) {
         let gate = gate_of(&[(Effect::Allow, "Bash"), (Effect::Deny, &format!("Bash({denied})"))]).unwrap();
         for line in &spellings {
-            assert!(gate.check_command(line).is_err(), "{line:?} passes a deny of {denied:?}");
+            let command = Command::at_root(command::split(line).unwrap());
+            assert!(gate.check_command(&command, CommandUse::InShell).is_err(), "{line:?} passes a deny of {denied:?}");
         }
     }
 }

@@ -4,9 +4,11 @@
 //! - `serve` answers chat connectors and schedules, and serves the notebooks to outside agents.
 //! - `review` is the pages in which a person verifies notes.
 //! - `plugins` creates, builds, tests, fetches and publishes plugins.
+//! - `python` installs packages for scripts.
 
 mod cli;
 mod plugins;
+mod python;
 mod review;
 mod serve;
 

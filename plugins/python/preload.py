@@ -1,10 +1,10 @@
-"""The standard modules that scripts can import.
+"""The modules that are already imported in the snapshot, so that the common ones cost nothing."""
 
-The component is a snapshot of a running interpreter and carries no library files, so a module
-exists only if it was imported before the snapshot was taken.
-"""
-
+import gettext
 import importlib
+import mimetypes
+import tempfile
+import zoneinfo
 from pathlib import Path
 
 MODULES = """
@@ -27,11 +27,19 @@ def import_all() -> None:
         importlib.import_module(name)
 
 
+def forget_system_files(nowhere: str) -> None:
+    """Looking for a system's own files would be taken for an attempt to read the workspace."""
+    mimetypes.knownfiles.clear()
+    zoneinfo.reset_tzpath([])
+    vars(gettext)["_default_localedir"] = nowhere
+    tempfile.tempdir = "/tmp"
+
+
 def warm_up() -> None:
     """Does what most scripts do, so that its caches and specialised bytecode are in the snapshot."""
     here = Path(__file__).resolve().parent
     for _ in range(20):
         list(here.rglob("*.md"))
-        for file in here.rglob("*.py"):
+        for file in here.glob("*.py"):
             if file.is_file() and file.parent.relative_to(here).parts == ():
                 compile(file.read_text(encoding="utf-8-sig"), file.name, "exec")

@@ -14,6 +14,7 @@ mod notebook_calls;
 mod plugins;
 mod review;
 mod serving;
+mod shell;
 mod stdio;
 mod teams;
 mod tools;
@@ -29,6 +30,7 @@ fn main() {
     for (name, part) in [
         ("stdio", stdio::run as fn()),
         ("tools", tools::run),
+        ("shell", shell::run),
         ("turn", turn::run),
         ("commits", commits::run),
         ("contention", contention::run),

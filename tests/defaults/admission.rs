@@ -143,6 +143,7 @@ pub fn a_roles_deny_and_ask_bind_its_people_and_never_grant(init: Init) {
     let role = "{scope: both, allow: [Bash], ask: ['Edit(okf/a.txt)', 'Bash(python3 okf/*)', Skill]}";
     workspace.write(ROLES, format!("roles: {{member: {role}}}"));
     init.add_rule(&workspace, "deny", "Bash(python3 tools/denied.py)");
+    workspace.replace(&init.gate(), "\"Bash\"", "\"Bash(python3 tools/*)\"");
     let verdict = |tool: &str, argument: &str| {
         workspace.run(&["gates", "explain", tool, argument, "--person", "sam", "--json"]).json()["verdict"].take()
     };

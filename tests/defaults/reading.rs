@@ -115,8 +115,8 @@ fn history_keeps_what_an_agent_overwrote_or_a_person_only_edited() {
 
 pub fn a_bash_rule_judges_the_script_that_is_run(init: Init) {
     let workspace = init.run();
-    let rule = if init == Init::ToolsOnly { "Bash(python3 *)" } else { "Bash(python3 tools/stats.py)" };
-    workspace.replace(&init.gate(), rule, "Bash(python3 tools/*)").write("okf/issues/x.py", "print('RAN')");
+    workspace.bash("ls -d okf tmp 2>/dev/null; echo 'print(6 * 7)' | python3").succeeds().prints("42");
+    workspace.replace(&init.gate(), "\"Bash\"", "\"Bash(python3 tools/*)\"").write("okf/issues/x.py", "print('RAN')");
     workspace.python("print('RAN')").succeeds().prints("RAN");
     workspace.call("Bash", json!({"command": "python3 tools/../okf/issues/x.py"})).fails("no rule in").lacks("RAN");
 }

@@ -60,12 +60,10 @@ fn glob() {
 }
 
 #[test]
-fn bash_keeps_both_ends_of_each_stream() {
-    let printed = Workspace::wide_open().python("import sys\nprint('a' * 29_999)\nsys.stderr.write('b' * 30_001)");
-    let half = "b".repeat(15_000);
-    assert!(
-        printed.succeeds().stdout.trim_end() == format!("{}\n{half}\n(1 bytes left out)\n{half}", "a".repeat(29_999))
-    );
+fn bash_keeps_both_ends_of_its_output() {
+    let printed = Workspace::wide_open().python("import sys\nprint('a' * 14_999)\nsys.stderr.write('b' * 15_001)");
+    let (start, end) = ("a".repeat(14_999), "b".repeat(15_000));
+    assert!(printed.succeeds().stdout.trim_end() == format!("{start}\n\n(1 bytes left out)\n{end}"));
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn paths_and_command_lines() {
             (KIB, "too long", "Write", |size| {
                 write(format!("okf/{}{}", format!("{}/", letters(199)).repeat(5), letters(size - 1004)))
             }),
-            (64 * KIB, "longer than 65536 bytes", "Bash", |size| {
+            (MIB, "longer than 1048576 bytes", "Bash", |size| {
                 let start = "python3 tools/run.py pass ";
                 json!({"command": start.to_owned() + &letters(size - start.len())})
             }),
@@ -80,8 +80,12 @@ fn bytes_printed() {
     assert_cases(
         &with_python(),
         &[
-            (MIB, "printed more than 1048576 bytes", "Bash", |size| python(format!("sys.stdout.write('x' * {size})"))),
-            (MIB, "printed more than 1048576 bytes", "Bash", |size| python(format!("sys.stderr.write('x' * {size})"))),
+            (32 * MIB, "printed more than 33554432 bytes", "Bash", |size| {
+                python(format!("sys.stdout.write('x' * {size})"))
+            }),
+            (32 * MIB, "printed more than 33554432 bytes", "Bash", |size| {
+                python(format!("sys.stderr.write('x' * {size})"))
+            }),
         ],
     );
 }

@@ -17,6 +17,7 @@ macro_rules! offline_test {
 
 mod aimock;
 mod authoring;
+mod bash;
 mod chat_fakes;
 mod claude_code;
 mod conformance;
@@ -24,5 +25,6 @@ mod email;
 mod mcp_client;
 mod openai_sdk;
 mod opencode;
+mod python_packages;
 mod review;
 mod vault2okf;

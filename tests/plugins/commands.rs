@@ -1,11 +1,12 @@
 use serde_json::json;
 
-use crate::support::{Workspace, fixture};
+use crate::support::{SETTINGS, Workspace, fixture};
 
 #[test]
 fn a_command_runs_through_bash_within_its_own_grant_and_the_gate() {
     let workspace = Workspace::new();
     workspace
+        .replace(SETTINGS, "\"Bash\"", "\"Bash(python3 tools/stats.py)\"")
         .write("../../scribe.wasm", fixture("scribe"))
         .write("okf/a b.txt", "TEXT")
         .write("okf/secrets/key.txt", "CANARY");
@@ -21,7 +22,7 @@ fn a_command_runs_through_bash_within_its_own_grant_and_the_gate() {
     bash("scribe 'okf/a b.txt' okf/copy.txt").fails("the plugin doesn't hold that path");
 
     workspace.sh("plugin add scribe.wasm --yes --write **").succeeds();
-    bash("scribe 'okf/a b.txt' okf/copy.txt tools/copy.txt").fails("changed no file");
+    bash("scribe 'okf/a b.txt' okf/copy.txt tools/copy.txt").fails("changes were dropped");
     assert!(!workspace.has("okf/copy.txt"));
     bash("scribe 'okf/a b.txt' okf/copy.txt").succeeds();
     assert_eq!(workspace.git(&["ls-files"]), "okf/copy.txt");

@@ -264,8 +264,12 @@ impl Workspace {
         ranked(&self.call("notebook_search", json!({"query": query})).succeeds().json())
     }
 
+    pub fn bash(&self, line: &str) -> Run {
+        self.call("Bash", json!({"command": line}))
+    }
+
     pub fn python(&self, source: &str) -> Run {
-        self.write("tools/test.py", source).call("Bash", json!({"command": "python3 tools/test.py"}))
+        self.write("tools/test.py", source).bash("python3 tools/test.py")
     }
 
     /// Each step's outcome.

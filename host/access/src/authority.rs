@@ -14,6 +14,8 @@ struct Side {
     write: PathGrant,
     read_config: PathGrant,
     hosts: Vec<Origin>,
+    reads_everything: bool,
+    writes_everything: bool,
 }
 
 impl Side {
@@ -23,6 +25,8 @@ impl Side {
             read_config: PathGrant::new(&Vec::from_iter(
                 read.iter().filter(|it| it.starts_with(CONFIG_FOLDER)).cloned(),
             ))?,
+            reads_everything: read.iter().any(|pattern| pattern == "**"),
+            writes_everything: write.iter().any(|pattern| pattern == "**" || pattern == "okf/**"),
             read: PathGrant::new(read)?,
             write: PathGrant::new(write)?,
             hosts: hosts.iter().filter_map(|host| origin(host, settings).transpose()).collect::<Result<_, _>>()?,
@@ -91,6 +95,11 @@ impl Authority {
         let covers =
             |side: &Side| (access != Access::Write && side.read.covers(path, kind)) || side.write.covers(path, kind);
         self.sides.iter().all(covers)
+    }
+
+    /// Whether it reads the whole workspace and, for a write, also writes all of `okf/`.
+    pub fn covers_everything(&self, access: Access) -> bool {
+        self.sides.iter().all(|side| side.reads_everything && (access != Access::Write || side.writes_everything))
     }
 
     pub fn may_use(&self, interface: Interface) -> bool {

@@ -13,4 +13,4 @@ mod view;
 pub use authority::Authority;
 pub use notebook_user::{Need, NotebookUser, is_person_key};
 pub use skills::available_skills;
-pub use view::View;
+pub use view::{RunningCommand, View};

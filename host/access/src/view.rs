@@ -6,11 +6,17 @@ use std::sync::Arc;
 use config::Zone;
 use files::Files;
 use formats::okf::notebook_at;
-use gate::{Access, Clearance, Gate, Kind, Refusal, Tool, ToolKind, WsPath, floor, fold};
+use gate::{Access, Clearance, Command, CommandUse, Gate, Kind, Refusal, Tool, ToolKind, WsPath, floor, fold};
 use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 
 use crate::{Authority, Need, NotebookUser};
+
+pub struct RunningCommand {
+    pub command: Command,
+    /// An installed program's authority, which applies in addition to the tool's.
+    pub authority: Option<Arc<Authority>>,
+}
 
 pub struct View {
     /// This applies no gate. Call `check` before revealing anything that is read through it.
@@ -18,8 +24,8 @@ pub struct View {
     pub gate: Arc<Gate>,
     pub clearance: Clearance,
     pub authority: Arc<Authority>,
-    /// The authority of the installed command that is running, if any. It applies in addition to `authority`.
-    pub program: Mutex<Option<Arc<Authority>>>,
+    /// The command whose file operations these are, with the gate's verdict on its changing `okf/`.
+    command: Mutex<Option<(RunningCommand, Result<(), Refusal>)>>,
     pub tool: Tool,
     pub is_read_only: bool,
     /// True while a hook runs. The operator wrote the hook's script, so it may be loaded even from a path that the
@@ -42,13 +48,13 @@ impl View {
         timezone: Option<Zone>,
     ) -> Self {
         let (gate, user) = (gate.clone(), user.clone());
-        let (clearance, hidden, program) = Default::default();
+        let (clearance, hidden, command) = Default::default();
         Self {
             files,
             gate,
             clearance,
             authority,
-            program,
+            command,
             tool,
             is_read_only: true,
             is_for_hook: false,
@@ -84,6 +90,11 @@ impl View {
             if self.is_for_hook { "hooks can't write" } else { "the tool declares itself read-only" }
         } else if !self.authorities_cover(access, path, kind) {
             "the plugin doesn't hold that path; it must be in both its `requests` and its `grant`"
+        } else if access == Access::Write
+            && let Err(cause) = self.check_command_may_write()
+        {
+            let reason = format!("that needs a rule to {}, and {}", cause.action, cause.reasons.join("; "));
+            return Err(Refusal::new(format!("{access} {path}"), reason));
         } else if access == Access::Write && verdict.is_err() {
             // The write needs approval, which is asked for later with the staged diff. Until then the tool needs only
             // to read the file.
@@ -95,8 +106,9 @@ impl View {
     }
 
     fn authorities_cover(&self, access: Access, path: &WsPath, kind: Kind) -> bool {
-        let program = self.program.lock();
-        let program_covers = program.as_ref().is_none_or(|program| program.covers_path(access, path, kind));
+        let command = self.command.lock();
+        let program = command.as_ref().and_then(|(running, _)| running.authority.as_ref());
+        let program_covers = program.is_none_or(|program| program.covers_path(access, path, kind));
         program_covers && self.authority.covers_path(access, path, kind)
     }
 
@@ -111,8 +123,37 @@ impl View {
         is_hidden
     }
 
-    pub fn check_command(&self, line: &str) -> Result<(), Refusal> {
-        self.clearance.lift(self.gate.check_command(line), self.tool.kind == ToolKind::RunsCommands)
+    pub fn check_command(&self, command: &Command, usage: CommandUse) -> Result<(), Refusal> {
+        self.clearance.lift(self.gate.check_command(command, usage), self.is_shell())
+    }
+
+    /// Whether no command needs judging, since all would be allowed to do anything that the path rules allow.
+    pub fn allows_all_commands(&self) -> bool {
+        self.check_redirect().is_ok() && !self.gate.restricts_commands()
+    }
+
+    /// Says whose the file operations are from now on.
+    pub fn set_command(&self, running: Option<RunningCommand>) {
+        *self.command.lock() = running.map(|running| {
+            let may_write = self.check_command(&running.command, CommandUse::Writing);
+            (running, may_write)
+        });
+    }
+
+    fn check_command_may_write(&self) -> Result<(), Refusal> {
+        match &*self.command.lock() {
+            Some((_, may_write)) => may_write.clone(),
+            None if self.is_shell() => self.check_redirect(),
+            None => Ok(()),
+        }
+    }
+
+    fn check_redirect(&self) -> Result<(), Refusal> {
+        self.clearance.lift(self.gate.check_redirect(), self.is_shell())
+    }
+
+    fn is_shell(&self) -> bool {
+        self.tool.kind == ToolKind::RunsCommands
     }
 
     pub fn can_read(&self, path: &WsPath, kind: Kind) -> bool {

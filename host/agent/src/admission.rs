@@ -27,7 +27,7 @@ pub struct Caller {
     pub by: String,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub enum Sender {
     /// The user name of whoever runs the command. They can edit the roster, so it needn't list them.
     Operator(String),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use access::NotebookUser;
-use config::{Capabilities, Config, ConfigError, Name, PluginKind, Sharing, Sources};
+use config::{Capabilities, Config, ConfigError, Name, PYTHON_LOCK, PluginKind, Sharing, Sources};
 use errors::with_fix;
 use gate::command::could_run;
 use gate::{Effect, PYTHON, rule_text};
@@ -49,9 +49,15 @@ impl Setup {
         };
 
         let of_kind = |kind| plugins.iter().filter(move |plugin| plugin.manifest.kind == kind);
+        let installed = of_kind(PluginKind::Command).map(|plugin| (plugin.name().into(), plugin.clone())).collect();
+        let programs = Arc::new(Programs { interpreter, installed, packages: backend.state.packages_folder() });
+        if !config.python_lock.is_installed_in(&programs.packages) {
+            warnings.push(format!("the packages in {PYTHON_LOCK} aren't the ones installed; run `python install`"));
+        }
         let provider = |plugin: &Arc<Plugin>| -> Arc<dyn Provider> {
             let (sandbox, limits) = (backend.sandbox.clone(), config.manifest.limits);
-            Arc::new(PluginProvider { sandbox, plugin: plugin.clone(), limits, observer: observer.clone() })
+            let installed = describe_installed(&programs, &config);
+            Arc::new(PluginProvider { sandbox, plugin: plugin.clone(), limits, observer: observer.clone(), installed })
         };
         let mut providers = Vec::from_iter(of_kind(PluginKind::Tool).filter(|it| it.is_builtin()).map(provider));
         if let Some(notebooks) = notebooks {
@@ -65,8 +71,6 @@ impl Setup {
                 unmatched.map(|hook| format!("{}: the matcher of the hook {} fits no tool", gate.path, hook.script)),
             );
         }
-        let installed = of_kind(PluginKind::Command).map(|plugin| (plugin.name().into(), plugin.clone())).collect();
-        let programs = Arc::new(Programs { interpreter, installed });
         let mut setup = Self { config, unaccepted, plugins, tools, programs, warnings };
         setup.warnings.extend(setup.ineffective_command_rules());
         (Ok(Arc::new(setup)), sources)
@@ -86,13 +90,25 @@ impl Setup {
         Arc::new(user)
     }
 
-    /// Whether an allow rule's command line names a program that is installed.
+    /// The plugin that runs command lines.
+    pub fn shell(&self) -> Option<&Arc<Plugin>> {
+        let tool = self.tools.iter().find(|tool| tool.is_shell())?;
+        self.plugins.iter().find(|plugin| plugin.name() == tool.provider.name())
+    }
+
+    /// The commands that the shell carries out itself.
+    pub fn shell_commands(&self) -> impl Iterator<Item = &str> {
+        let listed = self.shell().and_then(|shell| shell.settings.get("commands")?.as_str());
+        listed.unwrap_or_default().split_whitespace()
+    }
+
+    /// Whether an allow rule's command line names a command that exists in the sandbox.
     pub fn has_program_for(&self, rule: &str) -> bool {
-        self.programs.names().any(|program| could_run(rule, program))
+        self.programs.names().chain(self.shell_commands()).any(|program| could_run(rule, program))
     }
 
     fn ineffective_command_rules(&self) -> Vec<String> {
-        let why = format!("only `{PYTHON} SCRIPT` and the commands from `plugin add` run here");
+        let why = format!("the sandbox has only the shell's own commands, {PYTHON} and the commands from `plugin add`");
         let mut warnings = Vec::new();
         for gate in self.config.gates.values() {
             for rule in gate.rules_with(Effect::Allow) {
@@ -103,6 +119,16 @@ impl Setup {
         }
         warnings
     }
+}
+
+/// Returns a sentence on the installed programs and one on the Python packages, each if there are any.
+fn describe_installed(programs: &Programs, config: &Config) -> String {
+    let sentence = |start: &str, names: Vec<&str>| {
+        if names.is_empty() { String::new() } else { format!(" {start}: {}.", names.join(", ")) }
+    };
+    let packages = config.python_lock.packages.iter().filter(|(_, pin)| pin.requested.is_some());
+    sentence("Other programs", programs.installed.keys().map(String::as_str).collect())
+        + &sentence("Python packages", packages.map(|(name, _)| name.as_str()).collect())
 }
 
 /// Returns the accepted configuration, the unaccepted one if there is any, and the mistakes in either.

@@ -7,6 +7,8 @@
 pub struct Embedded {
     pub compressed: &'static [u8],
     pub digest: &'static str,
+    /// The component's tools as JSON, for one so large that compiling it just to list them would delay every start.
+    pub tools: Option<&'static str>,
 }
 
 pub struct Builtin {
@@ -20,16 +22,20 @@ macro_rules! embedded {
         Embedded {
             compressed: include_bytes!(concat!("../", $name, ".wasm.zst")),
             digest: env!(concat!("SHA256_OF_", $name)),
+            tools: None,
         }
+    };
+    ($name:literal, $tools:literal) => {
+        Embedded { tools: Some(include_str!(concat!("../", $tools))), ..embedded!($name) }
     };
 }
 
 macro_rules! plugins {
-    ($($name:literal),*) => {
+    ($($name:literal $(: $tools:literal)?),*) => {
         &[$(Builtin {
             name: $name,
             manifest: include_str!(concat!("../", $name, ".yaml")),
-            component: embedded!($name),
+            component: embedded!($name $(, $tools)?),
         }),*]
     };
 }
@@ -38,7 +44,7 @@ pub static PLUGINS: &[Builtin] = plugins![
     "files",
     "search",
     "skill",
-    "bash",
+    "bash": "bash.tools.json",
     "anthropic",
     "claude-cli",
     "openai",

@@ -4,7 +4,7 @@
 //! - `load` reads the files and checks them against each other. It goes on past a mistake, to report them all.
 //! - Each file has a module: `manifest` (`openstation.yaml`), `people`, `sharing` (`notebooks.yaml`), `gates` (settings
 //!   files and roles), `plugin` (`plugin.yaml`, grants and the lock), `prompt` (charters and profiles), `environment`
-//!   (`.env`), [`notebook`] (`.notebook.yaml`) and [`presets`].
+//!   (`.env`), `python_lock`, [`notebook`] (`.notebook.yaml`) and [`presets`].
 //! - `space` routes a message to an agent.
 //! - [`ConfigEdit`] edits the files, and [`Sources`] tells when they need reading again.
 
@@ -21,6 +21,7 @@ mod people;
 mod plugin;
 pub mod presets;
 mod prompt;
+mod python_lock;
 #[cfg(test)]
 mod schemas;
 mod sharing;
@@ -54,6 +55,7 @@ pub use plugin::{
     too_large,
 };
 pub use prompt::PromptPart;
+pub use python_lock::{PYTHON_LOCK, PackagePin, PythonLock, package_name};
 pub use sharing::{
     Creation, HUMAN, MAX_READ_BYTES, Rate, Right, SHARING, Server, Sharing, check_actor_name, parse_span,
 };

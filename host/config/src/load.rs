@@ -13,8 +13,8 @@ use crate::gates::{Declared, GateFile};
 use crate::manifest::Channel;
 use crate::space::Space;
 use crate::{
-    AgentEntry, Config, ConfigError, Environment, Lock, MANIFEST, Manifest, Name, PEOPLE, People, PromptPart, ROLES,
-    Roles, SHARING, Sharing, Workspace, presets,
+    AgentEntry, Config, ConfigError, Environment, Lock, MANIFEST, Manifest, Name, PEOPLE, People, PromptPart,
+    PythonLock, ROLES, Roles, SHARING, Sharing, Workspace, presets,
 };
 
 struct Loader<'a> {
@@ -61,6 +61,7 @@ pub fn read_all(workspace: &Workspace, startup_role: Option<&Name>) -> (Config, 
     }
     loader.config.env.hold_secrets(loader.config.manifest.secret_variables());
     loader.config.lock = loader.ok_or_report(Lock::load(workspace)).unwrap_or_default();
+    loader.config.python_lock = loader.ok_or_report(PythonLock::load(workspace)).unwrap_or_default();
     loader.load_sharing();
     if let Some(role) = startup_role {
         loader.check_startup_role(role);

@@ -7,7 +7,7 @@ use std::{env, io};
 
 use cap_std::fs::Dir;
 use files::{Files, if_present};
-use gate::{Anchors, BadPath, Gate, OKF, RuleContext, Rules, WsPath, fold};
+use gate::{Anchors, BadPath, Gate, OKF, Place, RuleContext, Rules, WsPath, fold};
 
 use crate::{ConfigError, MANIFEST};
 
@@ -95,6 +95,11 @@ impl Workspace {
 
     pub fn resolve(&self, text: &str) -> Result<WsPath, BadPath> {
         self.rule_context.anchors.resolve(text)
+    }
+
+    /// Resolves a path as a shell in `folder` would mean it.
+    pub fn locate(&self, folder: &Place, text: &str) -> Result<Place, BadPath> {
+        self.rule_context.anchors.locate(folder, text)
     }
 
     /// A configuration file's text. `advice` says what to do if it is missing.

@@ -68,6 +68,10 @@ impl Failure {
         self
     }
 
+    pub fn is_limit_exceeded(&self) -> bool {
+        self.code == "limit_exceeded"
+    }
+
     pub fn is_over_budget(&self) -> bool {
         self.code == "over_budget"
     }

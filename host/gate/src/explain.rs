@@ -3,11 +3,10 @@
 use crate::{Access, Gate, Kind, Refusal, RefusalKind, Tool, ToolKind, Verdict, WsPath};
 
 impl Gate {
-    /// `argument` is a path, a command line or a skill's name. `kind_of` tells a folder from a file.
+    /// `argument` is a path or a skill's name. `kind_of` tells a folder from a file.
     pub fn explain(&self, tool: &Tool, argument: &str, kind_of: impl Fn(&WsPath) -> Kind) -> Verdict<'_> {
         let by_name = self.check_tool(tool);
         let by_argument = match tool.kind {
-            ToolKind::RunsCommands => self.check_command(argument),
             ToolKind::LoadsSkills => self.check_skill(argument),
             _ if tool.follows_paths() => {
                 let path =

@@ -1,19 +1,22 @@
 //! Turns a set of rules and one action into a verdict. Nothing here does I/O.
 //!
-//! - [`Gate`] is the entry point. It judges a path, a tool, a command line or a skill.
+//! - [`Gate`] is the entry point. It judges a path, a tool, a command or a skill.
 //! - `syntax` parses Claude Code's rules and hooks, and `pattern` compiles the path patterns in them.
 //! - `rule_set` applies one file's rules in order: the floor, then deny, ask and allow.
 //! - [`floor`] and [`credentials`] list the paths that are refused without any deny rule.
-//! - [`command`] splits command lines, and [`WsPath`] is a normalized workspace path.
+//! - [`command`] splits a command into words, and `command_rules` matches a [`Command`] against a rule.
+//! - [`WsPath`] is a normalized workspace path, and [`Place`] is where an absolute path leads.
 //! - [`Refusal`] says why something was refused, and [`Clearance`] holds the approvals that override refusals.
 
 mod clearance;
 pub mod command;
+mod command_rules;
 pub mod credentials;
 mod explain;
 pub mod floor;
 mod path;
 mod pattern;
+mod place;
 mod refusal;
 mod rule_set;
 mod syntax;
@@ -24,8 +27,10 @@ mod tool;
 use std::sync::Arc;
 
 pub use clearance::Clearance;
+pub use command_rules::{Command, CommandUse};
 pub use path::{BadPath, Kind, OKF, WsPath, fold};
 pub use pattern::{Anchors, PathGrant};
+pub use place::{Place, SCRATCH};
 pub use refusal::{Refusal, RefusalKind, Subject};
 use rule_set::RuleSet;
 pub use rule_set::Rules;
@@ -95,8 +100,19 @@ impl Gate {
         self.judge(|rules| rules.check_tool(tool))
     }
 
-    pub fn check_command(&self, line: &str) -> Verdict<'_> {
-        self.judge(|rules| rules.check_command(line))
+    pub fn check_command(&self, command: &Command, usage: CommandUse) -> Verdict<'_> {
+        self.judge(|rules| rules.check_command(command, usage))
+    }
+
+    /// Judges a shell's change to `okf/` that is no command's own, such as a redirect. Only a rule for the whole tool
+    /// covers that.
+    pub fn check_redirect(&self) -> Verdict<'_> {
+        self.judge(RuleSet::check_redirect)
+    }
+
+    /// Whether a deny or an ask rule names any command.
+    pub fn restricts_commands(&self) -> bool {
+        self.limits.iter().chain([&self.own]).any(|rules| rules.restricts_commands())
     }
 
     pub fn check_skill(&self, name: &str) -> Verdict<'_> {

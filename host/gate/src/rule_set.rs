@@ -1,11 +1,14 @@
 //! One file's rules, compiled. They apply in the order floor, deny, ask, allow. An action that matches none is refused.
 
+use std::cell::LazyCell;
+
+use crate::command_rules::{covers_any_arguments, restricts};
 use crate::credentials::is_credential;
 use crate::pattern::{PatternSet, Purpose, Restrictions};
 use crate::syntax::{BASH, Rule, RuleProblem, SKILL, Scope};
 use crate::{
-    Access, Anchors, Effect, Kind, OKF, Refusal, RefusalKind, RuleContext, Subject, Tool, ToolKind, Verdict,
-    WrittenRule, WsPath, command, floor, fold, names_tool,
+    Access, Anchors, Command, CommandUse, Effect, Kind, OKF, Refusal, RefusalKind, RuleContext, Subject, Tool,
+    ToolKind, Verdict, WrittenRule, WsPath, command, floor, fold, names_tool,
 };
 
 /// Parsed rules. Compiling them into a `Gate` is slower than parsing, so that is left until the gate is needed.
@@ -143,30 +146,69 @@ impl RuleSet {
     /// Judges a call by the tool's name alone, before anything runs.
     pub fn check_tool(&self, tool: &Tool) -> Verdict<'_> {
         match self.first_match(|_, rule| covers_whole_tool(rule, tool)) {
+            // A shell reads files without any command, so it needs some rule before it may start at all.
+            None if tool.kind == ToolKind::RunsCommands && !self.offers(tool) => {
+                self.unlisted(format!("call {}", tool.name))
+            }
             None if tool.kind != ToolKind::Other => Ok(None),
             rule => self.decide(rule, format!("call {}", tool.name), Subject::Call),
         }
     }
 
-    pub fn check_command(&self, line: &str) -> Verdict<'_> {
-        let line = line.trim();
-        let shortened = || format!("run `{}`", &line[..line.floor_char_boundary(200)]);
-        let words = command::split(line).map_err(|why| Refusal::new(shortened(), why))?;
-        let rule = self.subject_rule(&Tool::named(BASH), line, &command::canonical(&words, &self.anchors));
-        // A person approves the whole line, so don't shorten it for an ask rule.
-        let is_asked = rule.is_some_and(|rule| rule.effect == Effect::Ask);
-        let action = if is_asked { format!("run `{line}`") } else { shortened() };
+    pub fn check_command(&self, command: &Command, usage: CommandUse) -> Verdict<'_> {
+        let spellings = LazyCell::new(|| command.spellings(&self.anchors));
+        // Elsewhere, the paths in a rule and in its script would lead to other files than its author meant.
+        let is_write_from_elsewhere = usage == CommandUse::Writing && !command.folder.is_workspace_root();
+        let rule = self.subject_rule(&Tool::named(BASH), |effect, text| match effect {
+            Effect::Allow if usage == CommandUse::InShell => false,
+            Effect::Allow if is_write_from_elsewhere && !covers_any_arguments(text) => false,
+            Effect::Allow => command.is_allowed_by(text, &self.anchors),
+            Effect::Deny | Effect::Ask => restricts(text, &spellings, &self.anchors),
+        });
+        match rule {
+            Some(rule) if rule.effect == Effect::Allow => return Ok(Some(rule)),
+            None if usage == CommandUse::InShell => return Ok(None),
+            _ => {}
+        }
+        // A person approves the whole command, so don't shorten it for an ask rule.
+        let shown = if rule.is_some_and(|rule| rule.effect == Effect::Ask) { usize::MAX } else { 200 };
+        let mut action = format!("run `{}`", String::from_iter(command.to_string().chars().take(shown)));
+        if !command.folder.is_workspace_root() {
+            action += &format!(" in {}", command.folder);
+        }
         self.decide(rule, action, Subject::Action).map_err(|mut refusal| {
             let allowed: Vec<_> = self.allowed_commands().iter().take(10).map(|line| format!("`{line}`")).collect();
             if rule.is_none() && !allowed.is_empty() {
-                refusal.reasons.push(format!("its {BASH}(…) rules allow {}", allowed.join(", ")));
+                let place = if is_write_from_elsewhere { ", from the workspace root" } else { "" };
+                refusal.reasons.push(format!("its {BASH}(…) rules allow {}{place}", allowed.join(", ")));
             }
             refusal
         })
     }
 
+    pub fn check_redirect(&self) -> Verdict<'_> {
+        let rule = self.subject_rule(&Tool::named(BASH), |_, _| false);
+        self.decide(rule, "redirect into okf/".into(), Subject::Call).map_err(|mut refusal| {
+            if rule.is_none() {
+                refusal
+                    .reasons
+                    .push(format!("a rule for one command doesn't cover a redirect, as plain `{BASH}` does"));
+            }
+            refusal
+        })
+    }
+
+    pub fn restricts_commands(&self) -> bool {
+        let names_command = |rule: &Rule| matches!(rule.subject, Some((ToolKind::RunsCommands, _)));
+        self.first_match(|written, rule| written.effect != Effect::Allow && names_command(rule)).is_some()
+    }
+
+    /// An allow rule must match the exact name. A deny or an ask rule ignores case.
     pub fn check_skill(&self, name: &str) -> Verdict<'_> {
-        let rule = self.subject_rule(&Tool::named(SKILL), name, name);
+        let rule = self.subject_rule(&Tool::named(SKILL), |effect, text| match effect {
+            Effect::Allow => command::wildcard_match(text, name),
+            Effect::Deny | Effect::Ask => command::wildcard_match(text, &fold(name)),
+        });
         self.decide(rule, format!("load the skill {name}"), Subject::Action)
     }
 
@@ -211,25 +253,10 @@ impl RuleSet {
         self.rules.iter().find(|(written, rule)| matches(written, rule)).map(|(written, _)| written)
     }
 
-    /// Finds the rule that decides a command line or a skill name. An allow rule must match the `exact` text. A deny or
-    /// ask rule ignores case, and may match the `canonical` text instead.
-    fn subject_rule(&self, tool: &Tool, exact: &str, canonical: &str) -> Option<&WrittenRule> {
-        let folded_texts = [fold(exact), fold(canonical)];
+    /// Finds the rule that decides a command or a skill: one for the whole tool, or one whose text `matches`.
+    fn subject_rule(&self, tool: &Tool, matches: impl Fn(Effect, &str) -> bool) -> Option<&WrittenRule> {
         self.first_match(|written, rule| match &rule.subject {
-            Some((of, pattern)) if *of == tool.kind && written.effect == Effect::Allow => {
-                // A comment doesn't run, so the rule must also match without it.
-                let matches_what_runs = || {
-                    command::wildcard_match(command::without_comment(pattern), command::without_comment(exact))
-                        && command::resolved_paths_match(pattern, exact, &self.anchors)
-                };
-                command::wildcard_match(pattern, exact) && (tool.kind != ToolKind::RunsCommands || matches_what_runs())
-            }
-            Some((of, pattern)) if *of == tool.kind => {
-                let canonical_pattern =
-                    command::split(pattern).ok().map(|words| command::canonical(&words, &self.anchors));
-                let mut patterns = canonical_pattern.iter().chain([pattern]);
-                patterns.any(|pattern| folded_texts.iter().any(|text| command::wildcard_match(pattern, text)))
-            }
+            Some((kind, text)) if *kind == tool.kind => matches(written.effect, text),
             _ => covers_whole_tool(rule, tool),
         })
     }

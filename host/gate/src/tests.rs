@@ -64,6 +64,55 @@ fn a_deny_covers_what_its_pattern_says() {
     }
 }
 
+/// Whether the gate lets this one command start a program.
+fn starts(gate: &Gate, line: &str) -> bool {
+    command::split(line).is_ok_and(|words| gate.check_command(&Command::at_root(words), CommandUse::AsProgram).is_ok())
+}
+
+#[test]
+fn a_command_is_judged_by_its_words_and_its_folder() {
+    let allowed = ["Bash(python3 tools/a.py *)", "Bash(mv *)", "Bash(rm okf/old/*)", "Bash(touch a b)"];
+    let rules = allowed.map(|rule| (Effect::Allow, rule));
+    let gate = gate(&[&rules[..], &[(Effect::Deny, "Bash(cat okf/plan.md)")]].concat()).unwrap();
+    for (folder, line, usage, is_allowed) in [
+        ("", "ls", CommandUse::InShell, true),
+        ("", "ls", CommandUse::Writing, false),
+        ("okf", "cat plan.md", CommandUse::InShell, false),
+        ("okf", "python3 tools/a.py", CommandUse::AsProgram, false),
+        ("okf", "python3 ../tools/a.py", CommandUse::AsProgram, true),
+        ("okf", "python3 ../tools/a.py", CommandUse::Writing, false),
+        ("", "python3 'tools/a.py x'", CommandUse::AsProgram, false),
+        ("okf", "mv a b", CommandUse::Writing, true),
+        ("", "rm okf/old/a", CommandUse::Writing, true),
+        ("", "rm okf/old/../a", CommandUse::Writing, false),
+        ("okf", "rm okf/old/a", CommandUse::Writing, false),
+        ("", "touch 'a b'", CommandUse::Writing, false),
+    ] {
+        let command =
+            Command { words: command::split(line).unwrap(), folder: Place::Workspace(WsPath::parse(folder).unwrap()) };
+        assert_eq!(gate.check_command(&command, usage).is_ok(), is_allowed, "{line} in {folder:?}, {usage:?}");
+    }
+    assert!(gate.check_redirect().is_err());
+}
+
+#[test]
+fn an_absolute_path_leads_to_the_workspace_or_to_scratch_space() {
+    for (root, text, place) in [
+        ("/srv/ws", "/srv/ws/tmp/a", Some("tmp/a")),
+        ("/srv/ws", "/okf/a", Some("okf/a")),
+        ("/srv/ws", "/tmp/a", Some("/tmp/a")),
+        ("/srv/ws", "/srv", Some("/srv")),
+        ("/srv/ws", "/srv/other", None),
+        ("/srv/ws", "/srv/ws/../other", None),
+        ("/tmp/x/ws", "/tmp/x/ws/okf", Some("okf")),
+        ("/tmp/x/ws", "/tmp/x/other", None),
+        ("/tmp/x/ws", "/tmp/a", Some("/tmp/a")),
+    ] {
+        let located = Anchors { roots: vec![root.into()], home: None }.locate(&Place::default(), text);
+        assert_eq!(located.ok().map(|place| place.to_string()).as_deref(), place, "{text} under {root}");
+    }
+}
+
 #[test]
 fn a_bash_allow_is_exact_and_a_deny_sees_through_respelling() {
     let exact = gate(&[(Effect::Allow, "Bash(python3 a.py)"), (Effect::Allow, "Bash(python3 b.py:*)")]).unwrap();
@@ -74,14 +123,19 @@ fn a_bash_allow_is_exact_and_a_deny_sees_through_respelling() {
         ("python3 b.py -x", true),
         ("python3 b.pyx", false),
     ] {
-        assert_eq!(exact.check_command(line).is_ok(), is_allowed, "{line}");
+        assert_eq!(starts(&exact, line), is_allowed, "{line}");
     }
     let wide = gate(&[(Effect::Allow, "Bash"), (Effect::Deny, "Bash(python3 tools/bad.py *)")]).unwrap();
-    for line in ["python3  tools/bad.py", "python3 './tools/bad.py' x", "/bin/python3 x/../tools/BAD.py"] {
-        assert!(wide.check_command(line).is_err(), "{line}");
+    for line in [
+        "python3  tools/bad.py",
+        "python3 './tools/bad.py' x",
+        "/bin/python3 x/../tools/BAD.py",
+        "python3 -u -W ignore -- /tools/bad.py",
+    ] {
+        assert!(!starts(&wide, line), "{line}");
     }
     for line in ["a | b", "a; b", "a && b", "a > b", "a $(b)", "a \"$B\"", "a `b`", "a\nb", "a 'b", ""] {
-        assert!(wide.check_command(line).is_err(), "{line}");
+        assert!(command::split(line).is_err(), "{line}");
     }
     assert_eq!(command::split("a 'b | $c' d\\;").unwrap(), ["a", "b | $c", "d;"]);
 }
@@ -105,8 +159,8 @@ fn a_command_is_split_as_a_shell_would() {
 #[test]
 fn a_deny_of_an_absolute_script_holds_under_a_root_with_capitals() {
     let anchors = Anchors { roots: vec!["/Users/Sam/ws".into()], home: None };
-    let canonical = |line: &str| command::canonical(&command::split(line).unwrap(), &anchors);
-    assert_eq!(canonical(&fold("python3 /Users/Sam/ws/bad.py")), canonical("python3 ./bad.py"));
+    let spellings = Command::at_root(command::split("python3 ./bad.py").unwrap()).spellings(&anchors);
+    assert!(command_rules::restricts(&fold("python3 /Users/Sam/ws/bad.py"), &spellings, &anchors));
 }
 
 #[test]
@@ -117,7 +171,7 @@ fn a_comment_doesnt_satisfy_an_allow() {
     for (line, is_allowed) in
         [("a x # --dry-run", false), ("a '#' --dry-run", true), ("b x # y", true), ("b # y", true), ("c # d", true)]
     {
-        assert_eq!(gate.check_command(line).is_ok(), is_allowed, "{line}");
+        assert_eq!(starts(&gate, line), is_allowed, "{line}");
     }
 }
 
@@ -192,7 +246,7 @@ proptest! {
     #[test]
     fn no_rule_or_command_panics(text in "(Read|Edit|Bash|mcp__a)?\\(?[~/*?!.{},\\[\\]\\\\aé'\" ]{0,10}\\)?") {
         match gate(&[(Effect::Deny, &text), (Effect::Allow, &text)]) {
-            Ok(gate) => prop_assert!(!allows(&gate, Access::Read, "var/a") && gate.check_command(&text).is_err()),
+            Ok(gate) => prop_assert!(!allows(&gate, Access::Read, "var/a") && !starts(&gate, &text)),
             Err(problems) => prop_assert!(problems[0].contains("gate.json")),
         }
     }
@@ -224,7 +278,7 @@ fn an_allow_judges_the_path_that_is_run() {
         ("render docs/*", "render docs/../okf/a.md", false),
     ] {
         let gate = gate(&[(Effect::Allow, &format!("Bash({rule})"))]).unwrap();
-        assert_eq!(gate.check_command(line).is_ok(), is_allowed, "{rule} on {line}");
+        assert_eq!(starts(&gate, line), is_allowed, "{rule} on {line}");
     }
 }
 

@@ -8,7 +8,7 @@ pub mod tool {
     wasmtime::component::bindgen!({
         path: "wit",
         world: "tool",
-        imports: { default: async | trappable },
+        imports: { "openstation:plugin/files": trappable, default: async | trappable },
         exports: { default: async },
     });
 }
@@ -45,6 +45,14 @@ pub mod connector {
     });
 }
 
+pub mod shell {
+    wasmtime::component::bindgen!({
+        path: "wit",
+        world: "shell",
+        exports: { default: async },
+    });
+}
+
 pub mod membership {
     wasmtime::component::bindgen!({
         path: "wit/membership",
@@ -65,7 +73,8 @@ pub use connector::openstation::plugin::{chat, inbox, mail, websocket};
 pub use cost::openstation::cost::billing;
 pub use executor::exports::openstation::plugin::runner;
 pub use executor::openstation::plugin::{claude_code, turn};
-pub use tool::openstation::plugin::{commands, notebooks, progress, settings, skills, state, types};
+pub use shell::exports::openstation::plugin::command_lines;
+pub use tool::openstation::plugin::{commands, files, notebooks, progress, settings, skills, state, types};
 
 impl From<types::ToolInfo> for ToolInfo {
     fn from(info: types::ToolInfo) -> Self {

@@ -4,12 +4,17 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use config::read_component;
+use mcp::ToolInfo;
 use record::version_of;
+
+use crate::ListedTool;
 
 pub struct Code {
     name: String,
     bytes: Bytes,
     digest: String,
+    /// The JSON list of its tools, if that came with it.
+    tools: Option<&'static str>,
 }
 
 enum Bytes {
@@ -20,16 +25,21 @@ enum Bytes {
 
 impl Code {
     /// Wraps a built-in component, whose bytes are compressed with zstd.
-    pub fn embedded(name: &str, compressed: &'static [u8], digest: &str) -> Self {
-        Self { name: name.into(), bytes: Bytes::Compressed(compressed), digest: digest.into() }
+    pub fn embedded(name: &str, compressed: &'static [u8], digest: &str, tools: Option<&'static str>) -> Self {
+        Self { name: name.into(), bytes: Bytes::Compressed(compressed), digest: digest.into(), tools }
     }
 
     pub fn in_file(name: &str, file: PathBuf, digest: String) -> Self {
-        Self { name: name.into(), bytes: Bytes::File(file), digest }
+        Self { name: name.into(), bytes: Bytes::File(file), digest, tools: None }
     }
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub(crate) fn known_tools(&self) -> Option<Vec<ListedTool>> {
+        let tools: Vec<ToolInfo> = serde_json::from_str(self.tools?).ok()?;
+        Some(tools.into_iter().map(|info| ListedTool { info, bad_schema: None }).collect())
     }
 
     pub fn digest(&self) -> &str {

@@ -13,7 +13,7 @@ use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::executor::TurnHost;
-use crate::filesystem::Transaction;
+use crate::filesystem::{Mounts, PathStyle};
 use crate::http::Network;
 use crate::limits::{MAX_HANDLES, MAX_OUTPUT_BYTES, MemoryLimit};
 use crate::load::interface_mismatch;
@@ -22,6 +22,7 @@ use crate::{Call, Inbox, Plugin, Sandbox, ToolContext, claude, limits};
 
 /// How much of the end of a crashed plugin's standard error goes into the error message.
 const STDERR_TAIL_BYTES: usize = 2000;
+const FOLDER_VARIABLE: &str = "PWD";
 const MAX_LINES_SHOWN: usize = 200;
 /// The most bytes that one call to the host may copy out of the guest.
 const MAX_TRANSFER_BYTES: usize = 64 << 20;
@@ -30,9 +31,9 @@ const MAX_TRANSFER_BYTES: usize = 64 << 20;
 pub enum Task {
     /// Listing a plugin's tools, or checking that it starts.
     Inspect,
-    Tool(ToolContext),
+    Tool(ToolContext, Mounts),
     /// A command that a tool runs, or a hook.
-    Program(Arc<Transaction>, Launch),
+    Program(Mounts, Launch),
     Executor(Arc<dyn TurnHost>),
     /// A connector, which has an inbox only while it listens.
     Connector(Option<Arc<dyn Inbox>>),
@@ -41,9 +42,10 @@ pub enum Task {
 #[derive(Default)]
 pub struct Launch {
     pub arguments: Vec<String>,
-    pub input: String,
-    /// The path at which the workspace is mounted, if not `/`. Hooks need this because they are given absolute paths.
-    pub root: Option<String>,
+    pub variables: Vec<(String, String)>,
+    pub input: Vec<u8>,
+    /// The limit for standard output, and separately for standard error.
+    pub max_output_bytes: usize,
 }
 
 pub struct Guest {
@@ -68,19 +70,26 @@ impl Guest {
         sandbox: &Arc<Sandbox>,
         plugin: &Arc<Plugin>,
         call: &Arc<Call>,
-        task: Task,
+        mut task: Task,
     ) -> anyhow::Result<Store<Self>> {
-        let [stdout, stderr] = [(); 2].map(|()| MemoryOutputPipe::new(MAX_OUTPUT_BYTES + 1));
+        let [stdout, stderr] = [(); 2].map(|()| MemoryOutputPipe::new(task.max_output_bytes() + 1));
         let mut wasi = WasiCtx::builder();
         wasi.stdout(stdout.clone())
             .stderr(stderr.clone())
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false);
-        if let Task::Program(_, Launch { arguments, input, root }) = &task {
-            wasi.args(arguments).stdin(MemoryInputPipe::new(input.clone()));
-            if let Some(root) = root {
-                wasi.initial_cwd(root).env("CLAUDE_PROJECT_DIR", root);
+        if let Task::Program(_, Launch { arguments, variables, input, .. }) = &mut task {
+            variables.retain(|(name, _)| name != FOLDER_VARIABLE);
+            wasi.args(arguments).envs(variables).stdin(MemoryInputPipe::new(std::mem::take(input)));
+        }
+        if let Some(mounts @ Mounts { style: PathStyle::Absolute, .. }) = task.mounts() {
+            let folder = mounts.absolute_folder();
+            wasi.initial_cwd(&folder).env(FOLDER_VARIABLE, &folder);
+            if let Task::Tool(..) = task
+                && let Some(zone) = mounts.transaction.view.zone().iana_name()
+            {
+                wasi.env("TZ", zone);
             }
         }
         let mut table = ResourceTable::new();
@@ -112,7 +121,7 @@ impl Guest {
     /// Returns the tool's context, or a refusal unless this instance is a tool that is granted `interface`.
     pub fn tool_context_for(&self, interface: Interface) -> Result<&ToolContext, Refusal> {
         match &self.task {
-            Task::Tool(context) if self.plugin.authority.may_use(interface) => Ok(context),
+            Task::Tool(context, _) if self.plugin.authority.may_use(interface) => Ok(context),
             _ => Err(interface.refusal()),
         }
     }
@@ -120,8 +129,9 @@ impl Guest {
     /// Fails if the guest printed too much. A full pipe isn't enough to stop a guest, which may ignore the failed
     /// write.
     pub fn check_output(&self) -> wasmtime::Result<()> {
-        if self.stdout.contents().len() > MAX_OUTPUT_BYTES || self.stderr.contents().len() > MAX_OUTPUT_BYTES {
-            return Err(limits::exceeded(format!("printed more than {MAX_OUTPUT_BYTES} bytes")));
+        let limit = self.task.max_output_bytes();
+        if self.stdout.contents().len() > limit || self.stderr.contents().len() > limit {
+            return Err(limits::exceeded(format!("printed more than {limit} bytes")));
         }
         Ok(())
     }
@@ -170,11 +180,15 @@ impl Task {
         matches!(self, Self::Tool(..) | Self::Executor(_) | Self::Connector(_))
     }
 
-    pub fn transaction(&self) -> Option<&Arc<Transaction>> {
+    pub fn mounts(&self) -> Option<&Mounts> {
         match self {
-            Self::Tool(ToolContext { files, .. }) | Self::Program(files, _) => Some(files),
+            Self::Tool(_, mounts) | Self::Program(mounts, _) => Some(mounts),
             Self::Inspect | Self::Executor(_) | Self::Connector(_) => None,
         }
+    }
+
+    fn max_output_bytes(&self) -> usize {
+        if let Self::Program(_, launch) = self { launch.max_output_bytes } else { MAX_OUTPUT_BYTES }
     }
 }
 

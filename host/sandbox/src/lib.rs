@@ -42,6 +42,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow};
 pub use bindings::chat;
+pub use bindings::command_lines::Step;
 pub use bindings::commands::Finished;
 pub use bindings::runner::{PastTurn, Request};
 pub use bundle::{Outline, Summary, attach_manifest};

@@ -13,6 +13,10 @@ pub const MAX_OUTPUT_BYTES: usize = 1 << 20;
 pub const MAX_HANDLES: usize = 256;
 pub const MAX_STAGED_BYTES: usize = 16 << 20;
 pub const MAX_STAGED_PATHS: usize = 1000;
+/// The limit for each of a program's two outputs, when a shell passes them on instead of showing them.
+pub const MAX_PIPED_BYTES: usize = 32 << 20;
+pub const MAX_SCRATCH_BYTES: usize = 64 << 20;
+pub const MAX_SCRATCH_PATHS: usize = 10_000;
 pub const MAX_TABLE_ELEMENTS: usize = 50_000;
 
 /// Returns the trap that ends a call which exceeded a limit. `what` completes the sentence "NAME was stopped: it …".

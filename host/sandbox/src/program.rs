@@ -1,48 +1,82 @@
 //! Runs a command or a script, for a tool or as a hook, in an instance of its own.
 
+use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use access::View;
 use anyhow::Result;
 use errors::Failure;
-use gate::Hook;
+use gate::{Hook, Place, WsPath};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::bindings::CommandPre;
 
-use crate::filesystem::Transaction;
+use crate::filesystem::{Mounts, Packages, PathStyle, Transaction};
 use crate::guest::{Guest, Launch, Task};
-use crate::{Call, Finished, Plugin, Sandbox};
+use crate::limits::MAX_OUTPUT_BYTES;
+use crate::{Call, Finished, Plugin, Programs, Sandbox};
+
+/// Compiling a large package takes minutes, and prints all of its bytecode.
+const PACKAGES_TIME: Duration = Duration::from_secs(600);
+const MAX_PACKAGES_OUTPUT_BYTES: usize = 512 << 20;
 
 impl Sandbox {
-    /// Runs a hook's script with the view's files, and with `input` on standard input. The script gets no network, no
-    /// stored state and none of the host's environment variables.
+    /// Runs a hook's script with the transaction's files, and with `input` on standard input. The script gets no
+    /// network, no stored state and none of the host's environment variables.
     pub async fn run_hook(
         self: &Arc<Self>,
-        interpreter: &Arc<Plugin>,
+        programs: &Programs,
         call: &Arc<Call>,
-        view: View,
+        transaction: Transaction,
         hook: &Hook,
         input: String,
     ) -> Result<Finished> {
-        let transaction = Arc::new(Transaction::new(view));
-        transaction.admit_script(&hook.script)?;
-        let arguments = [vec![gate::PYTHON.into(), hook.script.to_string()], hook.arguments.clone()].concat();
-        let launch = Launch { arguments, input, root: Some(self.workspace.root().to_string_lossy().into()) };
-        let run = async { Ok(self.run_program(interpreter, call, transaction, launch).await) };
+        let mounts = self.interpreter_mounts(transaction, &programs.packages);
+        mounts.admit_script(hook.script.as_str())?;
+        let launch = Launch {
+            arguments: [vec![gate::PYTHON.into(), "--".into(), hook.script.to_string()], hook.arguments.clone()]
+                .concat(),
+            variables: vec![("CLAUDE_PROJECT_DIR".into(), mounts.absolute_folder())],
+            input: input.into(),
+            max_output_bytes: MAX_OUTPUT_BYTES,
+        };
+        let run = async { Ok(self.run_program(&programs.interpreter, call, mounts, launch).await) };
         let limit = hook.timeout.unwrap_or(call.limits.tool_time());
         let ran = call.clock.limit(limit, "timeout", run).await;
         ran.map_err(|_| Failure::limit_exceeded(format!("it ran for more than {} s", limit.as_secs())))?
+    }
+
+    /// Runs one of the interpreter's modules on the packages in a folder, for the operator.
+    pub async fn run_on_packages(
+        self: &Arc<Self>,
+        interpreter: &Arc<Plugin>,
+        call: &Arc<Call>,
+        transaction: Transaction,
+        packages: &Path,
+        arguments: &[&str],
+    ) -> Result<Finished> {
+        let arguments = [gate::PYTHON, "-P", "-m"].iter().chain(arguments).map(|word| word.to_string()).collect();
+        let launch = Launch { arguments, max_output_bytes: MAX_PACKAGES_OUTPUT_BYTES, ..Launch::default() };
+        let mounts =
+            Mounts { folder: Place::Scratch(WsPath::default()), ..self.interpreter_mounts(transaction, packages) };
+        let run = async { Ok(self.run_program(interpreter, call, mounts, launch).await) };
+        let ran = call.clock.limit(PACKAGES_TIME, "timeout", run).await;
+        ran.map_err(|_| Failure::limit_exceeded(format!("it ran for more than {} s", PACKAGES_TIME.as_secs())))?
+    }
+
+    fn interpreter_mounts(&self, transaction: Transaction, packages: &Path) -> Mounts {
+        let mounts = Mounts::new(&self.workspace, Arc::new(transaction), PathStyle::Absolute);
+        Mounts { packages: Some(Packages::open(packages)), ..mounts }
     }
 
     pub(super) async fn run_program(
         self: &Arc<Self>,
         plugin: &Arc<Plugin>,
         call: &Arc<Call>,
-        transaction: Arc<Transaction>,
+        mounts: Mounts,
         launch: Launch,
     ) -> Result<Finished> {
         let program = CommandPre::new(call.clock.paused_during(self.load(&plugin.code, &call.listener)).await?)?;
-        let mut store = Guest::store(self, plugin, call, Task::Program(transaction.clone(), launch))?;
+        let mut store = Guest::store(self, plugin, call, Task::Program(mounts, launch))?;
         let ended =
             async { program.instantiate_async(&mut store).await?.wasi_cli_run().call_run(&mut store).await }.await;
         let status = match ended {
@@ -54,9 +88,6 @@ impl Sandbox {
         };
         let guest = store.data();
         let status = status.and_then(|status| guest.check_output().map(|()| status));
-        if !matches!(status, Ok(0)) {
-            transaction.mark_command_failed();
-        }
         let status = status.map_err(|error| guest.explain(error))?;
         Ok(Finished { status, stdout: guest.stdout.contents().into(), stderr: guest.stderr.contents().into() })
     }

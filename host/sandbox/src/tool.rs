@@ -3,19 +3,24 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use config::Behaviour;
 use errors::Failure;
+use gate::ToolKind;
 use mcp::{ToolInfo, ToolOutput};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::bindings::command_lines::Step;
+use crate::bindings::shell::ShellPre;
 use crate::bindings::tool::ToolPre;
 use crate::bindings::types;
-use crate::filesystem::Transaction;
+use crate::filesystem::{Mounts, PathStyle, Transaction};
 use crate::guest::{Guest, Task};
 use crate::limits::{MAX_OUTPUT_BYTES, exceeded};
 use crate::{Call, NotebookHost, Plugin, Programs, Sandbox, Schema};
 
 const MAX_TOOLS: usize = 256;
+const MAX_PATH_BYTES: usize = 4096;
 
 /// A tool as its plugin lists it.
 #[derive(Serialize, Deserialize)]
@@ -39,7 +44,7 @@ impl Sandbox {
     /// called.
     pub async fn list_tools(self: &Arc<Self>, plugin: &Arc<Plugin>, call: &Arc<Call>) -> Result<Vec<ListedTool>> {
         let (code, cache) = (&plugin.code, self.cache.as_ref().ok());
-        if let Some(tools) = cache.and_then(|cache| cache.tools(code)) {
+        if let Some(tools) = code.known_tools().or_else(|| cache?.tools(code)) {
             return Ok(tools);
         }
         let linked = self.load_as(plugin, call, ToolPre::new).await?;
@@ -88,7 +93,8 @@ impl Sandbox {
         arguments: &Value,
     ) -> Result<ToolOutput, Failure> {
         let linked = self.load_as(plugin, call, ToolPre::new).await?;
-        let mut store = Guest::store(self, plugin, call, Task::Tool(context))?;
+        let mounts = self.mounts_for(plugin, &context, tool, arguments);
+        let mut store = Guest::store(self, plugin, call, Task::Tool(context, mounts))?;
         let run = async {
             let instance = linked.instantiate_async(&mut store).await?;
             let result =
@@ -113,5 +119,45 @@ impl Sandbox {
             None => None,
         };
         Ok(ToolOutput { structured, ..ToolOutput::from_text(output.text) })
+    }
+
+    /// Has a tool that runs command lines parse one. The inner error says why the line can't be parsed.
+    pub async fn outline(
+        self: &Arc<Self>,
+        plugin: &Arc<Plugin>,
+        call: &Arc<Call>,
+        line: &str,
+    ) -> Result<Result<Vec<Step>, String>> {
+        let linked = self.load_as(plugin, call, ShellPre::new).await?;
+        let mut store = Guest::store(self, plugin, call, Task::Inspect)?;
+        let describe = async {
+            let instance = linked.instantiate_async(&mut store).await?;
+            instance.openstation_plugin_command_lines().call_describe(&mut store, line).await
+        };
+        let described = call.clock.limit(call.limits.tool_time(), "toolSeconds", describe).await;
+        Ok(described.map_err(|error| store.data().explain(error))?)
+    }
+
+    fn mounts_for(&self, plugin: &Plugin, context: &ToolContext, tool: &str, arguments: &Value) -> Mounts {
+        let paths = paths_among(arguments);
+        let mut mounts = Mounts::new(&self.workspace, context.files.clone(), PathStyle::Absolute);
+        // The tools that the gate's own rules govern already reach whatever the agent may.
+        if context.files.view.tool.kind == ToolKind::Other {
+            mounts.narrow_scratch(&plugin.authority, &paths);
+        }
+        if !plugin.manifest.tools.get(tool).is_some_and(|declared| declared.contains(&Behaviour::AbsolutePaths)) {
+            mounts.style = PathStyle::Relative(paths);
+        }
+        mounts
+    }
+}
+
+/// The strings in a call's arguments, at any depth, that are short enough to be paths.
+fn paths_among(arguments: &Value) -> Vec<String> {
+    match arguments {
+        Value::String(text) if text.len() <= MAX_PATH_BYTES => vec![text.clone()],
+        Value::Array(items) => items.iter().flat_map(paths_among).collect(),
+        Value::Object(fields) => fields.values().flat_map(paths_among).collect(),
+        _ => Vec::new(),
     }
 }

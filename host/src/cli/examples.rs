@@ -54,6 +54,7 @@ notes members list
 notes gates write
 notes gates check
 notes gates explain Write okf/issues/plan.md
+notes gates explain Bash 'ls okf | sort > okf/list.txt'
 plugin new tracker --lang python
 plugin build tracker
 plugin test tracker
@@ -63,6 +64,10 @@ notes plugin add ./tracker --agent notes
 notes plugin install
 notes plugin list
 notes plugin remove tracker
+notes python add tabulate 'jinja2>=3'
+notes python list
+notes python remove tabulate
+notes python install
 notes log --follow
 notes log --since 2h
 notes usage --since 7d --by person

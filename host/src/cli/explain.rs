@@ -9,10 +9,12 @@ use anyhow::{Result, bail};
 use base::suggest::did_you_mean;
 use config::{CLI, ConfigError, Workspace};
 use gate::{Effect, Kind, Refusal, WsPath};
+use indexmap::IndexSet;
 use notes::Freshness;
 use serde::Serialize;
 
 use super::caller::{CallerArgs, RoleArg};
+use super::explain_line::{explain_line, strictest};
 use super::terminal;
 use super::terminal::Screen;
 
@@ -40,10 +42,20 @@ pub struct Args {
 struct Explanation {
     verdict: &'static str,
     reasons: Vec<String>,
+    /// The commands and redirects of a shell's line.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    steps: Vec<StepVerdict>,
     /// The hook scripts that would see the call. They aren't run.
     hooks: Vec<String>,
     #[serde(flatten)]
     placement: Option<Placement>,
+}
+
+#[derive(Serialize)]
+struct StepVerdict {
+    step: String,
+    verdict: &'static str,
+    reasons: Vec<String>,
 }
 
 pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitCode> {
@@ -61,14 +73,42 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
 
     let explanation = match live_config.agent_for(&args.caller.caller(CLI, agent)) {
         Ok(agent) => {
-            let (effect, reasons) = decide(&live_config.backend.workspace, &agent, tool, argument)?;
+            let (mut effect, mut reasons) = decide(&live_config.backend.workspace, &agent, tool, argument)?;
+            let mut steps = Vec::new();
+            if let (Some(shell), Some(line)) = (agent.principal.tools.get(tool).filter(|it| it.is_shell()), argument)
+                && effect != Effect::Deny
+            {
+                steps = explain_line(&live_config, &agent, &shell.for_gate, line, &observer).await?;
+                let of_steps = strictest(steps.iter().map(|step| step.effect));
+                if !steps.is_empty() && strictest([effect, of_steps].into_iter()) == of_steps {
+                    let deciding = steps.iter().filter(|step| step.effect == of_steps).flat_map(|step| &step.reasons);
+                    (effect, reasons) = (of_steps, IndexSet::<_>::from_iter(deciding.cloned()).into_iter().collect());
+                }
+            }
+            let steps = steps.into_iter().map(|it| StepVerdict {
+                step: it.text,
+                verdict: it.effect.key(),
+                reasons: it.reasons,
+            });
             let hooks = agent.principal.gate_file().hooks.iter().filter(|hook| hook.matches_tool(tool));
             let hooks = hooks.map(|hook| hook.script.to_string()).collect();
-            Explanation { verdict: effect.key(), reasons, hooks, placement: Some(agent.placement.clone()) }
+            Explanation {
+                verdict: effect.key(),
+                reasons,
+                steps: steps.collect(),
+                hooks,
+                placement: Some(agent.placement.clone()),
+            }
         }
         Err(error) => {
             let TurnedAway(reason) = error.downcast()?;
-            Explanation { verdict: Effect::Deny.key(), reasons: vec![reason], hooks: Vec::new(), placement: None }
+            Explanation {
+                verdict: Effect::Deny.key(),
+                reasons: vec![reason],
+                steps: Vec::new(),
+                hooks: Vec::new(),
+                placement: None,
+            }
         }
     };
     if let Some(notice) = live_config.backend.record.unaccepted()?.notice() {
@@ -113,6 +153,9 @@ impl Explanation {
         let line = |label: &str, text: &dyn std::fmt::Display| format!("{label:9}{text}");
         let mut lines = vec![self.verdict.to_owned()];
         lines.extend(self.reasons.iter().map(|reason| line("because:", reason)));
+        for StepVerdict { step, verdict, reasons } in self.steps.iter().filter(|_| self.steps.len() > 1) {
+            lines.push(line(&format!("{verdict}:"), &format!("{step}  ({})", reasons.join("; "))));
+        }
         lines.extend(
             self.hooks.iter().map(|script| line("hook:", &format!("{script} sees the call first, and wasn't run"))),
         );

@@ -10,6 +10,7 @@ mod dev;
 mod doctor;
 mod examples;
 mod explain;
+mod explain_line;
 mod gates;
 mod init;
 mod input;
@@ -20,6 +21,7 @@ mod members;
 mod note;
 mod notebook;
 mod plugin;
+mod python;
 #[cfg(test)]
 mod reference;
 mod review;
@@ -121,6 +123,9 @@ enum Command {
     /// Write, test, publish and install plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
+    /// Add, list and remove the packages that Python can import in the sandbox
+    #[command(subcommand)]
+    Python(python::Command),
     /// Show the event log
     Log(log::Args),
     /// Show how many tokens and how much money models have used, and the state of each budget
@@ -183,6 +188,7 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
             Command::Members(command) => members::run(&path, command),
             Command::Gates(command) => gates::run(&path, agent, command).await,
             Command::Plugin(command) => plugin::run(&path, agent, command).await,
+            Command::Python(command) => python::run(&path, command).await,
             Command::Log(args) => log::run(&path, agent, args),
             Command::Usage(args) => usage::run(&path, agent, args),
             Command::Completions(args) => completions::run(args),

@@ -78,7 +78,8 @@ pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result
             terminal::print(json!({"ok": outcome.is_ok(), "result": result, "error": error, "events": events}))?;
         }
     }
-    if outcome.is_ok() {
+    // A shell's result gives its refusals itself.
+    if outcome.is_ok() && !agent.principal.tools.get(name).is_some_and(|tool| tool.is_shell()) {
         report.refusals.lock().iter().for_each(terminal::warn);
     }
     Ok(exit_code(outcome.is_ok()))

@@ -11,7 +11,6 @@ use async_trait::async_trait;
 use config::{ConfigError, PluginKind, Settings, read_text};
 use errors::Failure;
 use formats::yaml;
-use gate::ToolKind;
 use mcp::ToolOutput;
 use parking_lot::Mutex;
 use record::state::Event;
@@ -106,7 +105,7 @@ impl Case {
                 }
             }
             (PluginKind::Command, None, None, Some(line)) => {
-                let runner = agent.principal.tools.iter().find(|tool| tool.for_gate.kind == ToolKind::RunsCommands);
+                let runner = agent.principal.tools.iter().find(|tool| tool.is_shell());
                 let runner = runner.context("no tool runs commands")?.name();
                 conversation.call_tool(runner, json!({"command": format!("{name} {line}")})).await
             }

@@ -18,10 +18,10 @@ pub mod executor {
         pub_export_macro: true,
         export_macro_name: "__export_executor_world",
         with: {
-            "openstation:plugin/types@1.0.0": super::tool::openstation::plugin::types,
-            "openstation:plugin/settings@1.0.0": super::tool::openstation::plugin::settings,
-            "openstation:plugin/state@1.0.0": super::tool::openstation::plugin::state,
-            "openstation:plugin/progress@1.0.0": super::tool::openstation::plugin::progress,
+            "openstation:plugin/types@1.1.0": super::tool::openstation::plugin::types,
+            "openstation:plugin/settings@1.1.0": super::tool::openstation::plugin::settings,
+            "openstation:plugin/state@1.1.0": super::tool::openstation::plugin::state,
+            "openstation:plugin/progress@1.1.0": super::tool::openstation::plugin::progress,
         },
     });
 }
@@ -33,11 +33,20 @@ pub mod connector {
         pub_export_macro: true,
         export_macro_name: "__export_connector_world",
         with: {
-            "openstation:plugin/types@1.0.0": super::tool::openstation::plugin::types,
-            "openstation:plugin/settings@1.0.0": super::tool::openstation::plugin::settings,
-            "openstation:plugin/state@1.0.0": super::tool::openstation::plugin::state,
-            "openstation:plugin/progress@1.0.0": super::tool::openstation::plugin::progress,
+            "openstation:plugin/types@1.1.0": super::tool::openstation::plugin::types,
+            "openstation:plugin/settings@1.1.0": super::tool::openstation::plugin::settings,
+            "openstation:plugin/state@1.1.0": super::tool::openstation::plugin::state,
+            "openstation:plugin/progress@1.1.0": super::tool::openstation::plugin::progress,
         },
+    });
+}
+
+pub mod shell {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "shell",
+        pub_export_macro: true,
+        export_macro_name: "__export_shell_world",
     });
 }
 

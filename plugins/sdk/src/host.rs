@@ -74,25 +74,3 @@ pub mod skills {
         Ok(Skill { folder: skill.folder, body: skill.body })
     }
 }
-
-/// Sandboxed programs, for tools.
-pub mod commands {
-    use super::{Error, Result, imports};
-
-    /// How a program ended.
-    #[non_exhaustive]
-    pub struct Finished {
-        /// Its exit status.
-        pub status: i32,
-        /// Its standard output.
-        pub stdout: Vec<u8>,
-        /// Its standard error.
-        pub stderr: Vec<u8>,
-    }
-
-    /// Runs one command line that the caller's `Bash` rules allow.
-    pub fn run(line: &str) -> Result<Finished> {
-        let finished = imports::commands::run(line).map_err(Error::from_failure)?;
-        Ok(Finished { status: finished.status, stdout: finished.stdout, stderr: finished.stderr })
-    }
-}

@@ -26,9 +26,11 @@
 #![deny(missing_docs)]
 
 mod bindings;
+pub mod commands;
 pub mod connector;
 mod error;
 pub mod executor;
+pub mod files;
 mod host;
 pub mod http;
 pub mod mail;
@@ -36,7 +38,7 @@ mod tools;
 pub mod websocket;
 
 pub use error::{Error, Result};
-pub use host::{commands, notebooks, progress, settings, skills, state};
+pub use host::{notebooks, progress, settings, skills, state};
 pub use openstation_sdk_macros::tool;
 pub use tools::{Json, Output, RawJson};
 
@@ -44,7 +46,7 @@ pub use tools::{Json, Output, RawJson};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::bindings::tool::openstation::plugin::types::{Failure, Hints, ToolInfo, ToolOutput};
-    pub use crate::bindings::{connector, executor, membership, tool};
+    pub use crate::bindings::{connector, executor, membership, shell, tool};
     pub use crate::connector::export::Exported;
     pub use crate::executor::run_turn;
     pub use crate::tools::{Declared, Entry, call};

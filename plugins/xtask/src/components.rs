@@ -5,6 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
+use walkdir::WalkDir;
 use xtask::{Component, components, repository};
 
 use crate::{cargo, run};
@@ -32,20 +33,28 @@ fn build_rust(component: &Component) -> Result<Vec<u8>> {
     let target = repository().join("target");
     let mut cargo = cargo();
     cargo.current_dir(repository().join("plugins")).env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
-    cargo.args(["build", "--release", "--package", &component.name, "--target-dir"]).arg(&target);
+    let profile = if component.name == "bash" { "shell" } else { "release" };
+    cargo.args(["build", "--profile", profile, "--package", &component.name, "--target-dir"]).arg(&target);
     run(&mut cargo, "rustup target add wasm32-wasip2")?;
-    Ok(fs::read(target.join(format!("wasm32-wasip2/release/{}.wasm", component.name.replace('-', "_"))))?)
+    Ok(fs::read(target.join(format!("wasm32-wasip2/{profile}/{}.wasm", component.name.replace('-', "_"))))?)
 }
 
 fn build_python(component: &Component) -> Result<Vec<u8>> {
     // Build from a copy, since the component's snapshot records the paths of its modules.
     let scratch = tempfile::tempdir()?;
-    for file in ["command.wit", "preload.py", "runner.py"] {
-        fs::copy(repository().join(&component.source).join(file), scratch.path().join(file))?;
+    let run_there = |program: &str, arguments: &str| {
+        let mut command = Command::new(program);
+        run(command.current_dir(&scratch).args(arguments.split(' ')), "pip install -r plugins/python/requirements.txt")
+    };
+    let source = repository().join(&component.source);
+    for file in WalkDir::new(&source).min_depth(1) {
+        let file = file?;
+        let copy = scratch.path().join(file.path().strip_prefix(&source)?);
+        if file.file_type().is_dir() { fs::create_dir(copy)? } else { _ = fs::copy(file.path(), copy)? }
     }
-    let mut componentize = Command::new("componentize-py");
-    componentize.current_dir(&scratch).args(["-d", "command.wit", "componentize", "runner", "-o", "python.wasm"]);
-    run(&mut componentize, "pip install -r plugins/python/requirements.txt")?;
+    run_there("pip", "install --quiet --no-deps --no-compile --only-binary :all: --target bundled -r bundled.txt")?;
+    run_there("componentize-py", "-d command.wit componentize pack -o pack.wasm")?;
+    run_there("componentize-py", "-d command.wit componentize runner -o python.wasm")?;
     Ok(fs::read(scratch.path().join("python.wasm"))?)
 }
 

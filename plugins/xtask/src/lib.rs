@@ -98,7 +98,9 @@ impl Component {
         let mut digest = Sha256::new();
         for input in shared.chain([self.source.as_path()]) {
             let walk = WalkDir::new(repository().join(input)).sort_by_file_name().into_iter();
-            for entry in walk.filter_entry(|entry| !entry.file_name().to_string_lossy().starts_with(['.', '_'])) {
+            for entry in walk.filter_entry(|entry| {
+                !entry.file_name().to_string_lossy().starts_with('.') && entry.file_name() != "__pycache__"
+            }) {
                 let entry = entry?;
                 if entry.file_type().is_file() {
                     digest.update(entry.path().strip_prefix(repository())?.to_string_lossy().as_bytes());

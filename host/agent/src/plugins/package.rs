@@ -133,7 +133,7 @@ impl Package {
 
     /// Returns the Python interpreter. It has no authority of its own: a script gets the authority of the tool that
     /// runs it.
-    pub(crate) fn interpreter() -> Result<Plugin, ConfigError> {
+    pub fn interpreter() -> Result<Plugin, ConfigError> {
         let package = Self::built_in("Python", "kind: command", Some(&builtin::PYTHON))?;
         package.prepare(&PluginEntry::default(), None, &Environment::default())
     }
@@ -143,7 +143,8 @@ impl Package {
             manifest: PluginManifest::parse(name, manifest)?,
             name: name.into(),
             provenance: Provenance::BuiltIn,
-            code: component.map(|component| Code::embedded(name, component.compressed, component.digest)),
+            code: component
+                .map(|component| Code::embedded(name, component.compressed, component.digest, component.tools)),
         })
     }
 

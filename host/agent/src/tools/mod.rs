@@ -15,7 +15,7 @@ use access::Need;
 pub(crate) use changes::{CallChanges, GatheredChanges};
 use config::Behaviour;
 use errors::Failure;
-use gate::Gate;
+use gate::{Gate, ToolKind};
 use indexmap::IndexMap;
 use mcp::ToolInfo;
 pub(crate) use notebooks::NotebookProvider;
@@ -60,6 +60,10 @@ impl Tool {
 
     pub fn name(&self) -> &str {
         &self.info.name
+    }
+
+    pub fn is_shell(&self) -> bool {
+        self.for_gate.kind == ToolKind::RunsCommands
     }
 
     pub fn declares(&self, behaviour: Behaviour) -> bool {

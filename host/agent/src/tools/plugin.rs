@@ -22,6 +22,8 @@ pub struct PluginProvider {
     /// `limits` and `observer` are used only to list the tools. A tool call has its own in its context.
     pub limits: Limits,
     pub observer: Arc<dyn Observer>,
+    /// What the operator has installed for a shell to run. It is added to a shell's description.
+    pub installed: String,
 }
 
 #[async_trait]
@@ -59,10 +61,14 @@ impl Provider for PluginProvider {
 
 impl PluginProvider {
     /// A third party's tool gets a prefix, so it can't take a name that rules give a meaning to.
-    fn declare(&self, ListedTool { info, bad_schema }: ListedTool) -> Declaration {
+    fn declare(&self, ListedTool { mut info, bad_schema }: ListedTool) -> Declaration {
         let prefix = if self.plugin.is_builtin() { String::new() } else { format!("mcp__{}__", self.name()) };
+        let for_gate = gate::Tool::named(&(prefix + &info.name));
+        if for_gate.kind == gate::ToolKind::RunsCommands {
+            info.description += &self.installed;
+        }
         Declaration {
-            for_gate: gate::Tool::named(&(prefix + &info.name)),
+            for_gate,
             behaviours: self.plugin.manifest.tools.get(&info.name).cloned().unwrap_or_default(),
             need: None,
             info,

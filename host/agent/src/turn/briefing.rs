@@ -5,7 +5,7 @@ use access::available_skills;
 use anyhow::Result;
 use config::notebook::{NotebookSettings, NotebookStatus, notebook_folders};
 use files::Files;
-use gate::{Access, Kind, ToolKind, WsPath};
+use gate::{Access, Kind, SCRATCH, ToolKind, WsPath};
 use serde::Serialize;
 use serde_json::json;
 
@@ -41,11 +41,12 @@ impl Briefing {
         let command_tool = offered(ToolKind::RunsCommands);
         let mut commands = if command_tool.is_some() { gate.allowed_commands() } else { Vec::new() };
         commands.retain(|rule| agent.principal.setup.has_program_for(rule));
-        let command_section = command_tool.map(|tool| {
-            list_section(
-                &format!("# Commands that {tool} allows"),
-                commands.iter().map(|command| format!("`{command}`")),
-            )
+        let command_section = command_tool.filter(|_| !commands.contains(&"*")).map(|tool| {
+            let heading = format!(
+                "# Commands that {tool} allows\n\nThe shell's own commands may read, and write to {SCRATCH}. To run a \
+                 program or change okf/, use one of these, with no redirect into okf/."
+            );
+            list_section(&heading, commands.iter().map(|command| format!("`{command}`")))
         });
         let notebooks = notebook_briefs(&files, agent);
 

@@ -1,5 +1,6 @@
 //! Runs `PreToolUse` hooks. They follow Claude Code's contract, except that a hook which fails refuses the call.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use access::Authority;
@@ -7,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use config::{may_be_loaded_by, script_digest};
 use gate::{Hook, Refusal, RefusalKind, Subject};
 use record::state::Event;
-use sandbox::{Call, Finished};
+use sandbox::{Call, Finished, Transaction};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
@@ -160,8 +161,9 @@ impl Turn {
         // Paths are normalised, so that `okf/x/../policies` can't get past a hook that compares text.
         let mut input = arguments.clone();
         for path in tool.paths_in(&mut input) {
-            let absolute = workspace.root().join(workspace.resolve(path)?.as_str());
-            *path = absolute.to_string_lossy().trim_end_matches('/').into();
+            // Joining an absolute path, as a scratch file's is, gives that path.
+            let absolute = workspace.root().join(self.locate(path)?.to_string()).components().collect::<PathBuf>();
+            *path = absolute.to_string_lossy().into();
         }
         // A search's pattern is relative to its `path` argument, so it stays as it was given.
         if let Some(pattern) = arguments.get("pattern") {
@@ -179,11 +181,8 @@ impl Turn {
             "prompt_id": self.id,
         });
         let call = Call::new(hook.script.as_str(), "", principal.manifest().limits, self.clone());
-        let finished = self
-            .backend
-            .sandbox
-            .run_hook(&principal.setup.programs.interpreter, &call, view, hook, event.to_string())
-            .await;
+        let (programs, files) = (&principal.setup.programs, Transaction::new(view, self.scratch()));
+        let finished = self.backend.sandbox.run_hook(programs, &call, files, hook, event.to_string()).await;
         match call.pending_approval() {
             Some(refusal) => Err(refusal.into()),
             None => finished,

@@ -8,6 +8,7 @@ mod hooks;
 mod meter;
 mod tool_call;
 mod trial;
+mod unsaved;
 
 use std::sync::{Arc, Weak};
 
@@ -17,10 +18,12 @@ use errors::with_fix;
 use gate::Refusal;
 use indexmap::IndexSet;
 use parking_lot::Mutex;
-use record::state::{ConversationId, Event};
+use record::state::{ConversationId, Event, StoredScratch};
 use record::{Author, Batch, Outcome};
 use sandbox::{Call, Listener};
+use serde_json::json;
 
+use crate::principal::PrincipalKind;
 use crate::{Backend, Observer, Principal, Update};
 
 #[derive(Clone)]
@@ -67,6 +70,18 @@ impl Turn {
             self.backend.state.conversations().retire(conversation)?;
         }
         Ok(Arc::new(Self { principal, ..Self::clone(self) }))
+    }
+
+    /// The caller's scratch space. It may hold a copy of anything that they can read, so a conversation has one for each
+    /// person and each set of rules.
+    fn scratch(&self) -> StoredScratch {
+        let Principal { name, by, fingerprint, kind, .. } = &*self.principal;
+        let sender = match kind {
+            PrincipalKind::Agent { caller, .. } => format!("{:?}", caller.sender),
+            PrincipalKind::Actor { token, .. } => token.id.clone(),
+        };
+        let owner = json!([self.conversation.map(ConversationId::id), name, by, sender, fingerprint]).to_string();
+        StoredScratch { state: self.backend.state.clone(), owner, conversation: self.conversation }
     }
 
     /// Commits what the turn changed, and returns whether everything was committed. Call this at the end of every turn,

@@ -8,7 +8,7 @@ use base::secrets;
 use base::suggest::did_you_mean;
 use config::Behaviour;
 use errors::Failure;
-use gate::{Access, Clearance, Refusal, RefusalKind};
+use gate::{Access, BadPath, Clearance, Place, Refusal, RefusalKind, command};
 use mcp::ToolOutput;
 use record::rules::Violation;
 use record::state::Event;
@@ -17,6 +17,7 @@ use sandbox::{Call, Listener, MAX_OUTPUT_BYTES, Transaction};
 use serde_json::{Value, json};
 
 use crate::tools::{CallChanges, CallContext, GatheredChanges, Tool};
+use crate::turn::unsaved::{scratch_problem, settle_failed_line};
 use crate::{Question, Turn};
 
 /// How many times a call is tried if a write that the host composed conflicts with another writer's.
@@ -119,7 +120,10 @@ impl Turn {
 
         tool.check_arguments(&hook_outcome.arguments)?;
 
-        let clearance = Clearance { is_whole_call_allowed: hook_outcome.allows, approved: Vec::new() };
+        // A hook that checks how a line starts would otherwise also allow whatever follows a `;`.
+        let is_one_command = || hook_outcome.arguments["command"].as_str().is_some_and(|it| command::split(it).is_ok());
+        let is_whole_call_allowed = hook_outcome.allows && (!tool.is_shell() || is_one_command());
+        let clearance = Clearance { is_whole_call_allowed, approved: Vec::new() };
         let mut call = AdmittedCall { tool, arguments: hook_outcome.arguments, clearance };
         let mut needs = hook_outcome.asks;
         match call.clearance.lift(name_verdict, true) {
@@ -158,24 +162,49 @@ impl Turn {
                 admitted.clearance.approve(need);
                 continue;
             }
-            let mut output = within_limits(tool, returned)?;
-            let mut gathered = context.changes.finish()?;
-            self.require_seen_versions(tool, &mut gathered.set)?;
-            self.authorise_writes(&admitted, &gathered.set).await?;
-
-            let may_rerun = gathered.may_retry && !call.has_lasting_effect() && attempts < MAX_ATTEMPTS;
-            match self.apply_changes(tool, gathered) {
-                Err(failure) if failure.code == "conflict" && may_rerun => attempts += 1,
-                Err(failure) => bail!(failure),
-                Ok(warnings) => {
-                    // A result with its own `warnings` has JSON as its text, and an added line would make that invalid.
-                    if output.structured.as_ref().is_none_or(|result| result.get("warnings").is_none()) {
-                        warnings.iter().for_each(|warning| output.add_line(&format!("Note: {warning}.")));
-                    }
-                    return Ok(output);
+            let changed = Vec::from_iter(context.files.changed_paths().iter().map(ToString::to_string));
+            let may_rerun = !call.has_lasting_effect() && attempts < MAX_ATTEMPTS;
+            match self.keep_changes(&admitted, &context, returned, may_rerun).await {
+                Ok(Some(output)) => return Ok(output),
+                Ok(None) => attempts += 1,
+                Err(error) if tool.is_shell() && !error.is::<Refusal>() => {
+                    bail!(settle_failed_line(&context.files, &changed, error.into()))
                 }
+                Err(error) => return Err(error),
             }
         }
+    }
+
+    /// Applies the writes of a call that has ended. Returns `None` if they conflict and the call should run again.
+    async fn keep_changes(
+        &self,
+        admitted: &AdmittedCall<'_>,
+        context: &CallContext,
+        returned: Result<ToolOutput, Failure>,
+        may_rerun: bool,
+    ) -> Result<Option<ToolOutput>> {
+        let tool = admitted.tool;
+        let mut output = within_limits(tool, returned)?;
+        let mut gathered = context.changes.finish()?;
+        self.require_seen_versions(tool, &mut gathered.set)?;
+        self.authorise_writes(admitted, &gathered.set).await?;
+
+        let may_rerun = may_rerun && gathered.may_retry;
+        let warnings = match self.apply_changes(tool, gathered) {
+            Err(failure) if failure.code == "conflict" && may_rerun => return Ok(None),
+            applied => applied?,
+        };
+        let mut lines = Vec::from_iter(warnings.iter().map(|warning| format!("Note: {warning}.")));
+        lines.extend(context.files.scratch.save(true).err().as_ref().map(scratch_problem));
+        // A line can succeed although one of its commands was told "permission denied".
+        if tool.is_shell() {
+            lines.extend(context.call.refusals().iter().map(Refusal::to_string));
+        }
+        // A result with its own `warnings` has JSON as its text, and an added line would make that invalid.
+        if output.structured.as_ref().is_none_or(|result| result.get("warnings").is_none()) {
+            lines.iter().for_each(|line| output.add_line(line));
+        }
+        Ok(Some(output))
     }
 
     fn context_for(self: &Arc<Self>, AdmittedCall { tool, clearance, .. }: &AdmittedCall<'_>) -> Result<CallContext> {
@@ -183,7 +212,7 @@ impl Turn {
         let mut view = principal.view(tool.provider.authority().clone(), tool.for_gate.clone())?;
         view.clearance = clearance.clone();
         view.is_read_only = tool.info.annotations.read_only_hint;
-        let mut files = Transaction::new(view);
+        let mut files = Transaction::new(view, self.scratch());
         files.tracks_reads |= tool.declares(Behaviour::ShowsText);
         let files = Arc::new(files);
 
@@ -192,13 +221,19 @@ impl Turn {
         Ok(CallContext { call, files, programs: principal.setup.programs.clone(), changes: Arc::new(changes) })
     }
 
-    /// Makes absolute path arguments relative to the workspace. Guests see the workspace as `/`, so only the host can
-    /// resolve an absolute path.
+    /// Resolves a path argument, which is in the workspace or in scratch space.
+    pub(crate) fn locate(&self, path: &str) -> Result<Place, BadPath> {
+        let workspace = &self.backend.workspace;
+        match workspace.locate(&Place::default(), path) {
+            Ok(scratch @ Place::Scratch(_)) => Ok(scratch),
+            _ => workspace.resolve(path).map(Place::Workspace),
+        }
+    }
+
+    /// Makes absolute paths into the workspace relative to it, so that a tool and a hook see one spelling.
     pub(crate) fn with_relative_paths(&self, tool: &Tool, mut arguments: Value) -> Result<Value, Refusal> {
         for path in tool.paths_in(&mut arguments).filter(|path| path.starts_with('/')) {
-            let inside =
-                self.backend.workspace.resolve(path).map_err(|bad| Refusal::new(format!("open {path}"), bad))?;
-            *path = inside.to_string();
+            *path = self.locate(path).map_err(|bad| Refusal::new(format!("open {path}"), bad))?.to_string();
         }
         Ok(arguments)
     }

@@ -56,6 +56,9 @@ pub enum Behaviour {
     /// It checks its own arguments, and takes a null to mean "not given". The host then doesn't check them against its
     /// schema, and shows models a shorter one.
     ChecksArguments,
+    /// It starts in the workspace's real path, which is in `PWD`, and gives only absolute paths. `/tmp` is then always
+    /// scratch space. `TZ` names the workspace's time zone.
+    AbsolutePaths,
 }
 
 impl Behaviour {
@@ -64,6 +67,7 @@ impl Behaviour {
             Self::ShowsText => "shows-text",
             Self::ReplacesText => "replaces-text",
             Self::ChecksArguments => "checks-arguments",
+            Self::AbsolutePaths => "absolute-paths",
         }
     }
 }

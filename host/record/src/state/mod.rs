@@ -10,6 +10,7 @@ mod messages;
 mod plugin_state;
 mod prune;
 mod schedules;
+mod scratch;
 mod seen_commits;
 mod space_names;
 mod spending;
@@ -34,6 +35,7 @@ use parking_lot::{Mutex, MutexGuard};
 pub use plugin_state::PluginState;
 pub use prune::prune;
 use rusqlite::{Connection, ffi};
+pub use scratch::{ScratchChange, ScratchEntry, StoredScratch};
 pub use seen_commits::Seen;
 pub use spending::{Entry, EntryId, Ledger, Selection, Tokens, Usage};
 pub use threads::Thread;
@@ -43,8 +45,7 @@ pub use type_proposals::TypeProposal;
 
 const FILE: &str = "state.db";
 /// The `.gitignore` for a `var/` that also holds the project's files. It lists only ours.
-const OWN_FILES: &str =
-    "/.gitignore\n/state.db*\n/index-*.db*\n/*.lock\n/dev-history\n/watch/\n/proposed/\n/unaccepted.json\n";
+const OWN_FILES: &str = "/.gitignore\n/state.db*\n/index-*.db*\n/*.lock\n/dev-history\n/watch/\n/proposed/\n/python-packages*/\n/unaccepted.json\n";
 /// While another process has a database locked, we retry at this interval, for 30 s in all.
 const BUSY_STEP: Duration = Duration::from_millis(2);
 const BUSY_STEPS: i32 = 15_000;
@@ -95,6 +96,11 @@ impl State {
 
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// The folder that Python packages are installed in.
+    pub fn packages_folder(&self) -> PathBuf {
+        self.folder.join("python-packages")
     }
 
     /// Locks the connection. Async code may call this: if it has to wait, the worker's other tasks first move to

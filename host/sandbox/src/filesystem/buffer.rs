@@ -1,5 +1,4 @@
-//! A file that a call has opened for writing. It is kept in memory, and counts towards the call's limit on staged
-//! bytes.
+//! A file that a call has opened for writing. It is kept in memory, and counts towards a quota.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -7,13 +6,33 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use errors::Failure;
 use parking_lot::Mutex;
 
-use crate::limits::MAX_STAGED_BYTES;
+/// Limits the total size of some buffers.
+pub struct Quota {
+    limit: usize,
+    used: AtomicUsize,
+    exceeded: fn() -> Failure,
+}
 
-/// The total number of bytes in all of one call's buffers.
-pub type StagedBytes = Arc<AtomicUsize>;
+impl Quota {
+    pub fn new(limit: usize, used: usize, exceeded: fn() -> Failure) -> Arc<Self> {
+        Arc::new(Self { limit, used: AtomicUsize::new(used), exceeded })
+    }
+
+    fn reserve(&self, bytes: usize) -> Result<(), Failure> {
+        let within_limit = |used: usize| used.checked_add(bytes).filter(|total| bytes == 0 || *total <= self.limit);
+        self.used
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, within_limit)
+            .map(drop)
+            .map_err(|_| (self.exceeded)())
+    }
+
+    pub fn release(&self, bytes: usize) {
+        self.used.fetch_sub(bytes, Ordering::Relaxed);
+    }
+}
 
 pub struct Buffer {
-    staged_bytes: StagedBytes,
+    quota: Arc<Quota>,
     content: Mutex<Content>,
 }
 
@@ -30,10 +49,10 @@ pub enum Written {
 }
 
 impl Buffer {
-    pub fn new(staged_bytes: &StagedBytes, bytes: Vec<u8>) -> Result<Arc<Self>, Failure> {
-        reserve(staged_bytes, bytes.len())?;
+    pub fn new(quota: &Arc<Quota>, bytes: Vec<u8>) -> Result<Arc<Self>, Failure> {
+        quota.reserve(bytes.len())?;
         let content = Mutex::new(Content { appended_after: Some(bytes.len()), bytes });
-        Ok(Arc::new(Self { staged_bytes: staged_bytes.clone(), content }))
+        Ok(Arc::new(Self { quota: quota.clone(), content }))
     }
 
     pub fn size(&self) -> u64 {
@@ -72,6 +91,12 @@ impl Buffer {
         self.content.lock().appended_after = None;
     }
 
+    /// Whether nothing has been done to the file since it was opened.
+    pub fn is_untouched(&self) -> bool {
+        let content = self.content.lock();
+        content.appended_after == Some(content.bytes.len())
+    }
+
     pub fn written(&self) -> Written {
         let content = self.content.lock();
         match content.appended_after {
@@ -82,11 +107,11 @@ impl Buffer {
 
     fn resize(&self, content: &mut Content, size: usize) -> Result<(), Failure> {
         let old = content.bytes.len();
-        reserve(&self.staged_bytes, size.saturating_sub(old))?;
+        self.quota.reserve(size.saturating_sub(old))?;
         content.bytes.resize(size, 0);
         if size < old {
             content.bytes.shrink_to_fit();
-            self.staged_bytes.fetch_sub(old - size, Ordering::Relaxed);
+            self.quota.release(old - size);
         }
         Ok(())
     }
@@ -94,15 +119,7 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        self.staged_bytes.fetch_sub(self.content.get_mut().bytes.len(), Ordering::Relaxed);
-    }
-}
-
-fn reserve(staged_bytes: &StagedBytes, bytes: usize) -> Result<(), Failure> {
-    let within_limit = |used: usize| used.checked_add(bytes).filter(|total| *total <= MAX_STAGED_BYTES);
-    match staged_bytes.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within_limit) {
-        Ok(_) => Ok(()),
-        Err(_) => Err(Failure::limit_exceeded(format!("wrote more than {MAX_STAGED_BYTES} bytes in one call"))),
+        self.quota.release(self.content.get_mut().bytes.len());
     }
 }
 

@@ -1,4 +1,4 @@
-//! Maps each `wasi:filesystem` operation onto the call's transaction.
+//! Maps each `wasi:filesystem` operation onto the guest's mounts.
 //!
 //! A folder handle is only a path. It carries no authority: the gate checks every operation that uses it.
 
@@ -17,21 +17,23 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 
 use super::buffer::Buffer;
+use super::mounts::Location;
 use super::stream::{OpenFile, Reader, Writer};
-use super::transaction::Stat;
-use super::{Fault, Transaction};
-use crate::guest::{Guest, Launch, Task};
+use super::volume::{Stat, Volume};
+use super::{Fault, Mounts};
+use crate::guest::Guest;
 
 /// What the resource table really holds for a `Descriptor`.
 struct Handle {
-    path: WsPath,
+    /// `None` for the preopened folder.
+    location: Option<Location>,
     /// `None` for a folder.
     file: Option<OpenFile>,
     is_writable: bool,
 }
 
 /// What the resource table really holds for a `DirectoryEntryStream`.
-type Listing = std::vec::IntoIter<(WsPath, Kind)>;
+type Listing = std::vec::IntoIter<(WsPath, Stat)>;
 
 type Fd = Resource<Descriptor>;
 
@@ -56,24 +58,46 @@ impl Guest {
         }
     }
 
-    fn path_at(&self, fd: &Fd, path: &str) -> FsResult<WsPath> {
-        let folder = self.handle(fd)?;
-        if folder.file.is_some() {
-            return Err(ErrorCode::NotDirectory.into());
-        }
-        folder.path.join(path).map_err(|bad| match bad {
+    fn path_at(&self, fd: &Fd, path: &str) -> FsResult<Location> {
+        let located = match self.handle(fd)? {
+            Handle { file: Some(_), .. } => return Err(ErrorCode::NotDirectory.into()),
+            Handle { location: Some(folder), .. } => self.mounts()?.locate_in(folder, path),
+            Handle { location: None, .. } => self.mounts()?.locate_preopened(path),
+        };
+        located.map_err(|bad| self.bad_path(path, bad))
+    }
+
+    fn location_of(&self, fd: &Fd) -> FsResult<Location> {
+        self.handle(fd)?.location.clone().map_or_else(|| self.path_at(fd, "."), Ok)
+    }
+
+    pub(super) fn bad_path(&self, path: &str, bad: BadPath) -> FsError {
+        match bad {
             BadPath::Outside => self.to_fs_error(Refusal::new(format!("open {path}"), bad).into()),
             BadPath::TooLong => {
                 self.call.refuse(Refusal::new(format!("open {path:.100}…"), bad));
                 ErrorCode::NameTooLong.into()
             }
             BadPath::Nul => ErrorCode::Invalid.into(),
-        })
+        }
     }
 
-    fn with_files<T>(&self, operation: impl FnOnce(&Transaction) -> Result<T, Fault>) -> FsResult<T> {
-        let transaction = self.task.transaction().ok_or(ErrorCode::Access)?;
-        operation(transaction).map_err(|fault| self.to_fs_error(fault))
+    pub(super) fn mounts(&self) -> FsResult<&Mounts> {
+        Ok(self.task.mounts().ok_or(ErrorCode::Access)?)
+    }
+
+    pub(super) fn with_files<T>(&self, operation: impl FnOnce(&Mounts) -> Result<T, Fault>) -> FsResult<T> {
+        operation(self.mounts()?).map_err(|fault| self.to_fs_error(fault))
+    }
+
+    fn change_at(
+        &self,
+        fd: &Fd,
+        path: &str,
+        operation: impl FnOnce(&dyn Volume, &WsPath) -> Result<(), Fault>,
+    ) -> FsResult<()> {
+        let location = self.path_at(fd, path)?;
+        self.with_files(|mounts| mounts.on(&location, Access::Write, operation))
     }
 
     fn to_fs_error(&self, fault: Fault) -> FsError {
@@ -88,8 +112,8 @@ impl Guest {
         }
     }
 
-    fn refuse_link(&self, path: WsPath) -> FsResult<()> {
-        Err(self.to_fs_error(Refusal::new(format!("link {path}"), "plugins can't make links").into()))
+    fn refuse_link(&self, path: &str) -> FsResult<()> {
+        Err(self.to_fs_error(Refusal::new(format!("link {path:.200}"), "plugins can't make links").into()))
     }
 
     fn write_stream(&mut self, fd: &Fd, offset: Option<u64>) -> FsResult<Resource<DynOutputStream>> {
@@ -100,15 +124,11 @@ impl Guest {
 
 impl preopens::Host for Guest {
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Fd, String)>> {
-        if self.task.transaction().is_none() {
+        if self.task.mounts().is_none() {
             return Ok(Vec::new());
         }
-        let root = self.table.push(Handle { path: WsPath::default(), file: None, is_writable: false })?;
-        let mount = match &self.task {
-            Task::Program(_, Launch { root: Some(root), .. }) => root,
-            _ => "/",
-        };
-        Ok(vec![(retype(&root), mount.into())])
+        let root = self.table.push(Handle { location: None, file: None, is_writable: false })?;
+        Ok(vec![(retype(&root), "/".into())])
     }
 }
 
@@ -131,75 +151,61 @@ impl types::HostDescriptor for Guest {
         flags: OpenFlags,
         access: DescriptorFlags,
     ) -> FsResult<Fd> {
-        let path = self.path_at(&fd, &path)?;
+        let location = self.path_at(&fd, &path)?;
         let is_writable = access.contains(DescriptorFlags::WRITE);
-        let wants_folder = flags.contains(OpenFlags::DIRECTORY);
-        let file = self.with_files(|files| {
-            if is_writable || flags.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE) {
-                if wants_folder {
-                    return Err(ErrorCode::IsDirectory.into());
-                }
-                return Ok(Some(OpenFile::Staged(files.open_to_write(&path, flags)?)));
-            }
-            // Most opens are of a file and succeed. For the rest, `stat` decides what the guest may learn.
-            let opened = if wants_folder { Err(ErrorCode::NotDirectory.into()) } else { files.open_to_read(&path) };
-            match opened {
-                Ok(file) => Ok(Some(file)),
-                Err(_) if files.stat(&path)?.kind == Kind::Folder => Ok(None),
-                Err(fault) => Err(fault),
-            }
-        })?;
-        Ok(retype(&self.table.push(Handle { path, file, is_writable })?))
+        let is_change = is_writable || flags.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE);
+        let open = |volume: &dyn Volume, path: &WsPath| match (is_change, flags.contains(OpenFlags::DIRECTORY)) {
+            (true, true) => Err(ErrorCode::IsDirectory.into()),
+            (true, false) => Ok(Some(OpenFile::Staged(volume.open_to_write(path, flags)?))),
+            (false, true) if volume.stat(path)?.kind == Kind::Folder => Ok(None),
+            (false, true) => Err(ErrorCode::NotDirectory.into()),
+            (false, false) => volume.open(path),
+        };
+        let access = if is_change { Access::Write } else { Access::Read };
+        let file = self.with_files(|mounts| mounts.on(&location, access, open))?;
+        Ok(retype(&self.table.push(Handle { location: Some(location), file, is_writable })?))
     }
 
     async fn stat_at(&mut self, fd: Fd, _: PathFlags, path: String) -> FsResult<DescriptorStat> {
-        let path = self.path_at(&fd, &path)?;
-        self.with_files(|files| files.stat(&path)).map(to_descriptor_stat)
+        let location = self.path_at(&fd, &path)?;
+        self.with_files(|mounts| mounts.stat(&location)).map(to_descriptor_stat)
     }
 
     async fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
-        let handle = self.handle(&fd)?;
-        let (size, modified) = match &handle.file {
-            None => return self.with_files(|files| files.stat(&handle.path)).map(to_descriptor_stat),
-            Some(OpenFile::Staged(buffer)) => (buffer.size(), SystemTime::now()),
-            Some(OpenFile::Snapshot(bytes, modified)) => (bytes.len() as u64, *modified),
-            Some(OpenFile::OnDisk(file)) => file.metadata().and_then(|found| Ok((found.len(), found.modified()?)))?,
-        };
-        Ok(to_descriptor_stat(Stat { kind: Kind::File, size, modified }))
+        let Some(file) = &self.handle(&fd)?.file else { return self.stat_at(fd, PathFlags::empty(), ".".into()).await };
+        let (size, modified) = file.size_and_time()?;
+        Ok(to_descriptor_stat(Stat { kind: Kind::File, size, modified, is_executable: false }))
     }
 
     async fn read_directory(&mut self, fd: Fd) -> FsResult<Resource<DirectoryEntryStream>> {
-        let path = self.path_at(&fd, ".")?;
-        let listing: Listing = self.with_files(|files| files.list(&path))?.into_iter();
+        let folder = self.path_at(&fd, ".")?;
+        let listing: Listing = self.with_files(|mounts| mounts.list(&folder))?.into_iter();
         Ok(retype(&self.table.push(listing)?))
     }
 
     async fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let path = self.path_at(&fd, &path)?;
-        self.with_files(|files| files.make_folder(&path))
+        self.change_at(&fd, &path, |volume, path| volume.make_folder(path))
     }
 
     async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let path = self.path_at(&fd, &path)?;
-        self.with_files(|files| files.remove(&path, Kind::Folder))
+        self.change_at(&fd, &path, |volume, path| volume.remove(path, Kind::Folder))
     }
 
     async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let path = self.path_at(&fd, &path)?;
-        self.with_files(|files| files.remove(&path, Kind::File))
+        self.change_at(&fd, &path, |volume, path| volume.remove(path, Kind::File))
     }
 
     async fn rename_at(&mut self, fd: Fd, from: String, to_fd: Fd, to: String) -> FsResult<()> {
         let (from, to) = (self.path_at(&fd, &from)?, self.path_at(&to_fd, &to)?);
-        self.with_files(|files| files.rename(&from, &to))
+        self.with_files(|mounts| mounts.rename(&from, &to))
     }
 
-    async fn link_at(&mut self, _: Fd, _: PathFlags, _: String, fd: Fd, path: String) -> FsResult<()> {
-        self.refuse_link(self.path_at(&fd, &path)?)
+    async fn link_at(&mut self, _: Fd, _: PathFlags, _: String, _: Fd, path: String) -> FsResult<()> {
+        self.refuse_link(&path)
     }
 
-    async fn symlink_at(&mut self, fd: Fd, _: String, path: String) -> FsResult<()> {
-        self.refuse_link(self.path_at(&fd, &path)?)
+    async fn symlink_at(&mut self, _: Fd, _: String, path: String) -> FsResult<()> {
+        self.refuse_link(&path)
     }
 
     /// Always fails, because `stat` never succeeds on a link.
@@ -217,8 +223,7 @@ impl types::HostDescriptor for Guest {
         _: NewTimestamp,
         _: NewTimestamp,
     ) -> FsResult<()> {
-        let path = self.path_at(&fd, &path)?;
-        self.with_files(|files| Ok(files.view.check(Access::Write, &path, files.stat(&path)?.kind)?))
+        self.change_at(&fd, &path, |volume, path| volume.check_writable(path))
     }
 
     async fn set_times(&mut self, fd: Fd, _: NewTimestamp, _: NewTimestamp) -> FsResult<()> {
@@ -227,15 +232,15 @@ impl types::HostDescriptor for Guest {
 
     async fn metadata_hash_at(&mut self, fd: Fd, _: PathFlags, path: String) -> FsResult<MetadataHashValue> {
         let path = self.path_at(&fd, &path)?;
-        self.with_files(|files| files.stat(&path)).map(|_| path_hash(&path))
+        self.with_files(|mounts| mounts.stat(&path)).map(|_| path_hash(&path))
     }
 
     async fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
-        Ok(path_hash(&self.handle(&fd)?.path))
+        Ok(path_hash(&self.location_of(&fd)?))
     }
 
     async fn is_same_object(&mut self, a: Fd, b: Fd) -> wasmtime::Result<bool> {
-        Ok(self.table.get::<Handle>(&retype(&a))?.path == self.table.get::<Handle>(&retype(&b))?.path)
+        Ok(self.table.get::<Handle>(&retype(&a))?.location == self.table.get::<Handle>(&retype(&b))?.location)
     }
 
     async fn get_type(&mut self, fd: Fd) -> FsResult<DescriptorType> {
@@ -303,7 +308,7 @@ impl types::HostDirectoryEntryStream for Guest {
         stream: Resource<DirectoryEntryStream>,
     ) -> FsResult<Option<DirectoryEntry>> {
         let next = self.table.get_mut::<Listing>(&retype(&stream))?.next();
-        Ok(next.map(|(path, kind)| DirectoryEntry { type_: type_of(kind), name: path.name().into() }))
+        Ok(next.map(|(path, stat)| DirectoryEntry { type_: type_of(stat.kind), name: path.name().into() }))
     }
 
     fn drop(&mut self, stream: Resource<DirectoryEntryStream>) -> wasmtime::Result<()> {
@@ -330,7 +335,7 @@ fn to_descriptor_stat(stat: Stat) -> DescriptorStat {
 }
 
 /// Hashes the path in place of an inode number. There are no links, so a path identifies a file.
-fn path_hash(path: &WsPath) -> MetadataHashValue {
+fn path_hash(path: &Location) -> MetadataHashValue {
     let mut hasher = DefaultHasher::new();
     path.hash(&mut hasher);
     MetadataHashValue { lower: hasher.finish(), upper: 0 }

@@ -1,14 +1,27 @@
 //! The host's own `wasi:filesystem`, which lets the gate check every file operation of a guest in any language.
+//!
+//! - `descriptor` and `whole_files` are the two interfaces that guests call. Both go through [`Mounts`], which finds the
+//!   volume that a path is in.
+//! - The volumes are the workspace, in `transaction`; `scratch`, guarded by `scratch_rights`; and Python's `packages`.
+//! - `buffer` and `stream` are open files, and `moves` works out which files a call moved.
 
 mod buffer;
 mod descriptor;
+mod mounts;
 mod moves;
+mod packages;
+mod scratch;
+mod scratch_rights;
 mod stream;
 mod transaction;
+mod volume;
+mod whole_files;
 
 use errors::Failure;
 use files::FileError;
 use gate::{Access, Refusal, WsPath};
+pub use mounts::{Mounts, PathStyle};
+pub use packages::Packages;
 pub use transaction::{Staged, Transaction};
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
@@ -20,6 +33,7 @@ use crate::guest::Guest;
 /// operation is left out.
 pub fn replace_in(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     types::add_to_linker::<_, HasSelf<Guest>>(linker, |guest| guest)?;
+    crate::bindings::files::add_to_linker::<_, HasSelf<Guest>>(linker, |guest| guest)?;
     preopens::add_to_linker::<_, HasSelf<Guest>>(linker, |guest| guest)
 }
 

@@ -1,6 +1,6 @@
 //! Open files, and the streams that read and write them.
 
-use std::io;
+use std::io::{self, Read, Seek};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -18,12 +18,36 @@ pub const CHUNK_BYTES: usize = 64 << 10;
 pub enum OpenFile {
     /// A file on disk, which is always opened read-only.
     OnDisk(Arc<std::fs::File>),
-    /// A copy of a small file, made when it was opened. It matches any version that was recorded then.
+    /// A copy of the file, made when it was opened. It matches any version that was recorded then.
     Snapshot(Bytes, SystemTime),
     Staged(Arc<Buffer>),
 }
 
 impl OpenFile {
+    /// Returns `None` if the file is larger than `max_bytes`.
+    pub fn read_whole(self, max_bytes: u64) -> io::Result<Option<Vec<u8>>> {
+        let (size, _) = self.size_and_time()?;
+        Ok(Some(match self {
+            _ if size > max_bytes => return Ok(None),
+            Self::Staged(buffer) => buffer.read(0, usize::MAX),
+            Self::Snapshot(bytes, _) => bytes.into(),
+            Self::OnDisk(mut file) => {
+                let mut bytes = Vec::with_capacity(size as usize);
+                file.rewind()?;
+                file.take(size).read_to_end(&mut bytes)?;
+                bytes
+            }
+        }))
+    }
+
+    pub fn size_and_time(&self) -> io::Result<(u64, SystemTime)> {
+        match self {
+            Self::Staged(buffer) => Ok((buffer.size(), SystemTime::now())),
+            Self::Snapshot(bytes, modified) => Ok((bytes.len() as u64, *modified)),
+            Self::OnDisk(file) => file.metadata().and_then(|found| Ok((found.len(), found.modified()?))),
+        }
+    }
+
     pub fn read(&self, offset: u64, max_len: u64) -> io::Result<Vec<u8>> {
         let max_len = max_len.min(CHUNK_BYTES as u64) as usize;
         match self {

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use access::View;
 use errors::Failure;
@@ -11,20 +10,24 @@ use files::if_present;
 use gate::{Access, Kind, Refusal, WsPath};
 use parking_lot::Mutex;
 use record::rules::MAX_FILE_BYTES;
+use record::state::StoredScratch;
 use record::{Change, Version, version_of};
 use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
 
 use super::Fault;
-use super::buffer::{Buffer, StagedBytes, Written};
+use super::buffer::{Buffer, Quota, Written};
 use super::moves::Moves;
+use super::scratch::Scratch;
 use super::stream::{CHUNK_BYTES, OpenFile};
-use crate::limits::MAX_STAGED_PATHS;
+use super::volume::{Stat, Volume};
+use crate::limits::{MAX_STAGED_BYTES, MAX_STAGED_PATHS};
 
 pub struct Transaction {
     pub view: View,
     /// Whether to record the version of each file that is read. Hashing would slow a search of thousands of files.
     pub tracks_reads: bool,
-    staged_bytes: StagedBytes,
+    pub scratch: Scratch,
+    quota: Arc<Quota>,
     inner: Mutex<Inner>,
 }
 
@@ -48,12 +51,6 @@ enum Entry {
     Removed(Kind),
 }
 
-pub struct Stat {
-    pub kind: Kind,
-    pub size: u64,
-    pub modified: SystemTime,
-}
-
 /// What a call has done to its files.
 pub struct Staged {
     pub changes: BTreeMap<WsPath, Change>,
@@ -63,152 +60,15 @@ pub struct Staged {
 }
 
 impl Transaction {
-    pub fn new(view: View) -> Self {
-        Self { tracks_reads: !view.is_read_only, view, staged_bytes: StagedBytes::default(), inner: Mutex::default() }
-    }
-
-    /// Returns a path's metadata. The gate is checked before the disk, so that a refusal doesn't reveal whether the
-    /// path exists.
-    pub fn stat(&self, path: &WsPath) -> Result<Stat, Fault> {
-        let as_file = self.check_read(path, Kind::File);
-        let as_folder = self.check_read(path, Kind::Folder);
-        if as_folder.is_err() {
-            as_file.clone()?;
-        }
-        match self.stat_unchecked(Access::Read, path) {
-            Ok(Some(stat)) if stat.kind == Kind::Folder => Ok(as_folder.map(|()| stat)?),
-            Ok(Some(stat)) => Ok(as_file.map(|()| stat)?),
-            absent => {
-                // Only a guest that may read the path as either kind learns that it is missing, or why the lookup failed.
-                as_file?;
-                as_folder?;
-                absent?;
-                Err(ErrorCode::NoEntry.into())
-            }
-        }
-    }
-
-    pub fn list(&self, folder: &WsPath) -> Result<Vec<(WsPath, Kind)>, Fault> {
-        let on_disk = if_present(self.view.files.list(folder))
-            .map_err(|error| Fault::from_file_error(Access::Read, folder, error))?;
-        let mut entries: BTreeMap<_, _> =
-            on_disk.into_iter().flatten().map(|(path, metadata)| (path, kind_of(&metadata))).collect();
-        for (path, entry) in self.staged_in(folder) {
-            match entry {
-                Entry::File(_) => entries.insert(path, Kind::File),
-                Entry::Folder => entries.insert(path, Kind::Folder),
-                Entry::Removed(_) => entries.remove(&path),
-            };
-        }
-        Ok(entries.into_iter().filter(|(path, kind)| self.check_read(path, *kind).is_ok()).collect())
-    }
-
-    pub fn open_to_read(&self, path: &WsPath) -> Result<OpenFile, Fault> {
-        self.check_read(path, Kind::File)?;
-        match self.entry(path) {
-            Some(Entry::File(buffer)) => return Ok(OpenFile::Staged(buffer)),
-            Some(Entry::Folder | Entry::Removed(_)) => return Err(ErrorCode::NoEntry.into()),
-            None => {}
-        }
-        // The metadata is checked before the file is opened, since even opening a pipe has effects.
-        let files = &self.view.files;
-        let (mut file, metadata) = files
-            .metadata(path)
-            .and_then(|_| files.open(path))
-            .map_err(|error| Fault::from_file_error(Access::Read, path, error))?;
-        let needs_version = path.in_okf().is_some() && metadata.len() <= MAX_FILE_BYTES as u64 && self.tracks_reads;
-        if needs_version || metadata.len() <= CHUNK_BYTES as u64 {
-            let mut bytes = Vec::with_capacity(metadata.len() as usize);
-            (&mut file).take(metadata.len()).read_to_end(&mut bytes).map_err(ErrorCode::from)?;
-            if needs_version {
-                self.record_base_version(path, Some(version_of(&bytes)));
-            }
-            if bytes.len() <= CHUNK_BYTES {
-                return Ok(OpenFile::Snapshot(bytes.into(), modified(&metadata)));
-            }
-        }
-        Ok(OpenFile::OnDisk(Arc::new(file.into_std())))
-    }
-
-    pub fn open_to_write(&self, path: &WsPath, flags: OpenFlags) -> Result<Arc<Buffer>, Fault> {
-        self.view.check(Access::Write, path, Kind::File)?;
-        let buffer = match self.stat_unchecked(Access::Write, path)?.map(|stat| stat.kind) {
-            Some(_) if flags.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE) => return Err(ErrorCode::Exist.into()),
-            Some(Kind::Folder) => return Err(ErrorCode::IsDirectory.into()),
-            Some(Kind::File) => self.load(path)?,
-            None if flags.contains(OpenFlags::CREATE) => {
-                self.check_can_create(path, Kind::File)?;
-                self.record_base_version(path, None);
-                Buffer::new(&self.staged_bytes, Vec::new())?
-            }
-            None => return Err(ErrorCode::NoEntry.into()),
-        };
-        let was_removed = matches!(self.entry(path), Some(Entry::Removed(_)));
-        if flags.intersects(OpenFlags::TRUNCATE | OpenFlags::EXCLUSIVE) || was_removed {
-            buffer.set_size(0)?;
-        }
-        self.stage(path, Entry::File(buffer.clone()))?;
-        Ok(buffer)
-    }
-
-    pub fn make_folder(&self, path: &WsPath) -> Result<(), Fault> {
-        // `mkdir -p` also tries the parent folders, which it may not be allowed to write. It must be told that they
-        // exist.
-        if self.stat(path).is_ok() {
-            return Err(ErrorCode::Exist.into());
-        }
-        self.view.check(Access::Write, path, Kind::Folder)?;
-        if self.stat_unchecked(Access::Write, path)?.is_some() {
-            return Err(ErrorCode::Exist.into());
-        }
-        self.check_can_create(path, Kind::Folder)?;
-        Ok(self.stage(path, Entry::Folder)?)
-    }
-
-    pub fn remove(&self, path: &WsPath, kind: Kind) -> Result<(), Fault> {
-        self.view.check(Access::Write, path, kind)?;
-        match (self.stat_unchecked(Access::Write, path)?.ok_or(ErrorCode::NoEntry)?.kind, kind) {
-            (Kind::File, Kind::File) => _ = self.load(path)?,
-            (Kind::Folder, Kind::Folder) if self.is_empty(path) => {}
-            (Kind::Folder, Kind::Folder) => return Err(ErrorCode::NotEmpty.into()),
-            (Kind::Folder, Kind::File) => return Err(ErrorCode::IsDirectory.into()),
-            (Kind::File, Kind::Folder) => return Err(ErrorCode::NotDirectory.into()),
-        }
-        self.inner.lock().moves.remove(path);
-        if self.view.files.metadata(path).is_ok() {
-            self.stage(path, Entry::Removed(kind))?;
-        } else {
-            self.inner.lock().overlay.remove(path);
-        }
-        Ok(())
-    }
-
-    pub fn rename(&self, from: &WsPath, to: &WsPath) -> Result<(), Fault> {
-        let kind = self.stat(from)?.kind;
-        self.view.check(Access::Write, from, kind)?;
-        self.view.check(Access::Write, to, kind)?;
-        // This error makes programs move the folder file by file, so the gate checks each file under both of its names.
-        if kind == Kind::Folder {
-            return Err(ErrorCode::CrossDevice.into());
-        }
-        match self.stat_unchecked(Access::Write, to)?.map(|stat| stat.kind) {
-            Some(Kind::Folder) => return Err(ErrorCode::IsDirectory.into()),
-            Some(Kind::File) if from == to => return Ok(()),
-            Some(Kind::File) => {}
-            None => self.check_can_create(to, Kind::File)?,
-        }
-        let buffer = self.load(from)?;
-        buffer.mark_as_replacement();
-        // A target that the call never opened must be absent, or the record reports a conflict.
-        self.record_base_version(to, None);
-        self.stage(to, Entry::File(buffer))?;
-        self.inner.lock().moves.rename(from, to, self.view.files.metadata(from).is_ok());
-        self.remove(from, Kind::File)
+    pub fn new(view: View, scratch: StoredScratch) -> Self {
+        let exceeded = || Failure::limit_exceeded(format!("wrote more than {MAX_STAGED_BYTES} bytes in one call"));
+        let (scratch, quota) = (Scratch::new(scratch), Quota::new(MAX_STAGED_BYTES, 0, exceeded));
+        Self { tracks_reads: !view.is_read_only, view, scratch, quota, inner: Mutex::default() }
     }
 
     /// Stages a whole file that the host composed. The caller has checked that the view may write it.
     pub fn put_unchecked(&self, path: &WsPath, base: Option<Version>, content: Vec<u8>) -> Result<(), Failure> {
-        let buffer = Buffer::new(&self.staged_bytes, content)?;
+        let buffer = Buffer::new(&self.quota, content)?;
         buffer.mark_as_replacement();
         self.record_base_version(path, base);
         self.stage(path, Entry::File(buffer))
@@ -217,7 +77,7 @@ impl Transaction {
     /// Like `put_unchecked`, for an addition to a file that held `before`.
     pub fn append_unchecked(&self, path: &WsPath, before: Vec<u8>, addition: &[u8]) -> Result<(), Failure> {
         let base = version_of(&before);
-        let buffer = Buffer::new(&self.staged_bytes, before)?;
+        let buffer = Buffer::new(&self.quota, before)?;
         buffer.write(None, addition)?;
         self.record_base_version(path, Some(base));
         self.stage(path, Entry::File(buffer))
@@ -233,16 +93,21 @@ impl Transaction {
         self.inner.lock().opened.entry(path.clone()).or_insert(version);
     }
 
-    /// Lets the call load a script that no rule allows it to read, and checks that the script can be loaded.
-    pub fn admit_script(&self, path: &WsPath) -> anyhow::Result<()> {
+    /// Lets the call load a script that no rule allows it to read, until this is next called.
+    pub fn set_script(&self, path: Option<&WsPath>) {
         // Python's errors quote the line that it can't parse, which would reveal any other file, so only a `.py` file
         // gets this exception.
-        self.inner.lock().script = Some(path.clone()).filter(|path| path.name().ends_with(".py"));
-        match self.stat(path) {
-            Ok(Stat { kind: Kind::File, .. }) => Ok(()),
-            Err(Fault::Refused(refusal)) => Err(refusal.into()),
-            _ => Err(Failure::not_found(format!("there is no script {path}")).into()),
-        }
+        self.inner.lock().script = path.filter(|path| path.name().ends_with(".py")).cloned();
+    }
+
+    /// The paths in the workspace that the call has changed so far.
+    pub fn changed_paths(&self) -> Vec<WsPath> {
+        let Inner { overlay, opened, .. } = &*self.inner.lock();
+        let is_changed = |(path, entry): &(&WsPath, &Entry)| match entry {
+            Entry::File(buffer) => !buffer.is_untouched() || opened.get(path).is_none_or(Option::is_none),
+            Entry::Folder | Entry::Removed(_) => true,
+        };
+        overlay.iter().filter(is_changed).map(|(path, _)| path.clone()).collect()
     }
 
     /// Records that a program failed. Its writes may be incomplete, so `finish` then refuses all of the call's changes.
@@ -302,21 +167,12 @@ impl Transaction {
     }
 
     fn stat_unchecked(&self, access: Access, path: &WsPath) -> Result<Option<Stat>, Fault> {
-        let staged = |kind, size| Some(Stat { kind, size, modified: SystemTime::now() });
-        Ok(match self.entry(path) {
-            Some(Entry::File(buffer)) => staged(Kind::File, buffer.size()),
-            Some(Entry::Folder) => staged(Kind::Folder, 0),
-            Some(Entry::Removed(_)) => None,
-            None => {
-                let found = if_present(self.view.files.metadata(path))
-                    .map_err(|error| Fault::from_file_error(access, path, error))?;
-                found.map(|metadata| Stat {
-                    kind: kind_of(&metadata),
-                    size: metadata.len(),
-                    modified: modified(&metadata),
-                })
-            }
-        })
+        if let Some(entry) = self.entry(path) {
+            return Ok(entry.stat());
+        }
+        let found =
+            if_present(self.view.files.metadata(path)).map_err(|error| Fault::from_file_error(access, path, error))?;
+        Ok(found.as_ref().map(Stat::of))
     }
 
     /// Returns an existing file's buffer, reading it from disk if the call hasn't staged it yet.
@@ -330,7 +186,7 @@ impl Transaction {
             .read(path, MAX_FILE_BYTES as u64)
             .map_err(|error| Fault::from_file_error(Access::Write, path, error))?;
         self.record_base_version(path, Some(version_of(&bytes)));
-        Ok(Buffer::new(&self.staged_bytes, bytes)?)
+        Ok(Buffer::new(&self.quota, bytes)?)
     }
 
     /// Checks that `path` can be created as `kind`. A change set has one change per path, so a call can't replace a
@@ -354,10 +210,156 @@ impl Transaction {
     }
 }
 
-fn kind_of(metadata: &cap_std::fs::Metadata) -> Kind {
-    if metadata.is_dir() { Kind::Folder } else { Kind::File }
+impl Volume for Transaction {
+    /// Returns a path's metadata. The gate is checked before the disk, so that a refusal doesn't reveal whether the
+    /// path exists.
+    fn stat(&self, path: &WsPath) -> Result<Stat, Fault> {
+        let as_file = self.check_read(path, Kind::File);
+        let as_folder = self.check_read(path, Kind::Folder);
+        if as_folder.is_err() {
+            as_file.clone()?;
+        }
+        match self.stat_unchecked(Access::Read, path) {
+            Ok(Some(stat)) if stat.kind == Kind::Folder => Ok(as_folder.map(|()| stat)?),
+            Ok(Some(stat)) => Ok(as_file.map(|()| stat)?),
+            absent => {
+                // Only a guest that may read the path as either kind learns that it is missing, or why the lookup failed.
+                as_file?;
+                as_folder?;
+                absent?;
+                Err(ErrorCode::NoEntry.into())
+            }
+        }
+    }
+
+    fn list(&self, folder: &WsPath) -> Result<Vec<(WsPath, Stat)>, Fault> {
+        let on_disk = if_present(self.view.files.list(folder))
+            .map_err(|error| Fault::from_file_error(Access::Read, folder, error))?;
+        let mut entries: BTreeMap<_, _> =
+            on_disk.into_iter().flatten().map(|(path, metadata)| (path, Stat::of(&metadata))).collect();
+        for (path, entry) in self.staged_in(folder) {
+            match entry.stat() {
+                Some(stat) => entries.insert(path, stat),
+                None => entries.remove(&path),
+            };
+        }
+        Ok(entries.into_iter().filter(|(path, stat)| self.check_read(path, stat.kind).is_ok()).collect())
+    }
+
+    fn open_to_read(&self, path: &WsPath) -> Result<OpenFile, Fault> {
+        self.check_read(path, Kind::File)?;
+        match self.entry(path) {
+            Some(Entry::File(buffer)) => return Ok(OpenFile::Staged(buffer)),
+            Some(Entry::Folder | Entry::Removed(_)) => return Err(ErrorCode::NoEntry.into()),
+            None => {}
+        }
+        // The metadata is checked before the file is opened, since even opening a pipe has effects.
+        let files = &self.view.files;
+        let (mut file, metadata) = files
+            .metadata(path)
+            .and_then(|_| files.open(path))
+            .map_err(|error| Fault::from_file_error(Access::Read, path, error))?;
+        let needs_version = path.in_okf().is_some() && metadata.len() <= MAX_FILE_BYTES as u64 && self.tracks_reads;
+        if needs_version || metadata.len() <= CHUNK_BYTES as u64 {
+            let mut bytes = Vec::with_capacity(metadata.len() as usize);
+            (&mut file).take(metadata.len()).read_to_end(&mut bytes).map_err(ErrorCode::from)?;
+            if needs_version {
+                self.record_base_version(path, Some(version_of(&bytes)));
+            }
+            if bytes.len() <= CHUNK_BYTES {
+                return Ok(OpenFile::Snapshot(bytes.into(), Stat::of(&metadata).modified));
+            }
+        }
+        Ok(OpenFile::OnDisk(Arc::new(file.into_std())))
+    }
+
+    fn open_to_write(&self, path: &WsPath, flags: OpenFlags) -> Result<Arc<Buffer>, Fault> {
+        self.view.check(Access::Write, path, Kind::File)?;
+        let buffer = match self.stat_unchecked(Access::Write, path)?.map(|stat| stat.kind) {
+            Some(_) if flags.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE) => return Err(ErrorCode::Exist.into()),
+            Some(Kind::Folder) => return Err(ErrorCode::IsDirectory.into()),
+            Some(Kind::File) => self.load(path)?,
+            None if flags.contains(OpenFlags::CREATE) => {
+                self.check_can_create(path, Kind::File)?;
+                self.record_base_version(path, None);
+                Buffer::new(&self.quota, Vec::new())?
+            }
+            None => return Err(ErrorCode::NoEntry.into()),
+        };
+        let was_removed = matches!(self.entry(path), Some(Entry::Removed(_)));
+        if flags.intersects(OpenFlags::TRUNCATE | OpenFlags::EXCLUSIVE) || was_removed {
+            buffer.set_size(0)?;
+        }
+        self.stage(path, Entry::File(buffer.clone()))?;
+        Ok(buffer)
+    }
+
+    fn make_folder(&self, path: &WsPath) -> Result<(), Fault> {
+        // `mkdir -p` also tries the parent folders, which it may not be allowed to write. It must be told that they
+        // exist.
+        if self.stat(path).is_ok() {
+            return Err(ErrorCode::Exist.into());
+        }
+        self.view.check(Access::Write, path, Kind::Folder)?;
+        if self.stat_unchecked(Access::Write, path)?.is_some() {
+            return Err(ErrorCode::Exist.into());
+        }
+        self.check_can_create(path, Kind::Folder)?;
+        Ok(self.stage(path, Entry::Folder)?)
+    }
+
+    fn remove(&self, path: &WsPath, kind: Kind) -> Result<(), Fault> {
+        self.view.check(Access::Write, path, kind)?;
+        match (self.stat_unchecked(Access::Write, path)?.ok_or(ErrorCode::NoEntry)?.kind, kind) {
+            (Kind::File, Kind::File) => _ = self.load(path)?,
+            (Kind::Folder, Kind::Folder) if self.is_empty(path) => {}
+            (Kind::Folder, Kind::Folder) => return Err(ErrorCode::NotEmpty.into()),
+            (Kind::Folder, Kind::File) => return Err(ErrorCode::IsDirectory.into()),
+            (Kind::File, Kind::Folder) => return Err(ErrorCode::NotDirectory.into()),
+        }
+        self.inner.lock().moves.remove(path);
+        if self.view.files.metadata(path).is_ok() {
+            self.stage(path, Entry::Removed(kind))?;
+        } else {
+            self.inner.lock().overlay.remove(path);
+        }
+        Ok(())
+    }
+
+    fn rename(&self, from: &WsPath, to: &WsPath) -> Result<(), Fault> {
+        let kind = self.stat(from)?.kind;
+        self.view.check(Access::Write, from, kind)?;
+        self.view.check(Access::Write, to, kind)?;
+        // This error makes programs move the folder file by file, so the gate checks each file under both of its names.
+        if kind == Kind::Folder {
+            return Err(ErrorCode::CrossDevice.into());
+        }
+        match self.stat_unchecked(Access::Write, to)?.map(|stat| stat.kind) {
+            Some(Kind::Folder) => return Err(ErrorCode::IsDirectory.into()),
+            Some(Kind::File) if from == to => return Ok(()),
+            Some(Kind::File) => {}
+            None => self.check_can_create(to, Kind::File)?,
+        }
+        let buffer = self.load(from)?;
+        buffer.mark_as_replacement();
+        // A target that the call never opened must be absent, or the record reports a conflict.
+        self.record_base_version(to, None);
+        self.stage(to, Entry::File(buffer))?;
+        self.inner.lock().moves.rename(from, to, self.view.files.metadata(from).is_ok());
+        self.remove(from, Kind::File)
+    }
+
+    fn check_writable(&self, path: &WsPath) -> Result<(), Fault> {
+        Ok(self.view.check(Access::Write, path, self.stat(path)?.kind)?)
+    }
 }
 
-fn modified(metadata: &cap_std::fs::Metadata) -> SystemTime {
-    metadata.modified().map_or(SystemTime::UNIX_EPOCH, |time| time.into_std())
+impl Entry {
+    fn stat(&self) -> Option<Stat> {
+        match self {
+            Self::File(buffer) => Some(Stat::in_memory(Kind::File, buffer.size())),
+            Self::Folder => Some(Stat::in_memory(Kind::Folder, 0)),
+            Self::Removed(_) => None,
+        }
+    }
 }

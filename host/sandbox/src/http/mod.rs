@@ -66,7 +66,7 @@ impl WasiHttpHooks for Network {
 
 impl Network {
     pub fn new(sandbox: &Arc<Sandbox>, plugin: &Arc<Plugin>, call: &Arc<Call>, task: &Task) -> Self {
-        let is_read_only = task.transaction().is_some_and(|transaction| transaction.view.is_read_only);
+        let is_read_only = task.mounts().is_some_and(|mounts| mounts.transaction.view.is_read_only);
         let meter = if let Task::Executor(turn) = task { Some(turn.meter()) } else { None };
         Self {
             sandbox: sandbox.clone(),

@@ -17,13 +17,17 @@ pub fn run(what: &str, request: &Request) -> Result<String> {
     }
 
     let commands = commands(request)?;
+    let allows_any = request.context["commands"].as_array().is_some_and(|rules| rules.contains(&json!("*")));
     let words = words(what);
     let mut named: Vec<_> = commands.iter().filter(|command| is_named(command, &words)).collect();
     // "run stats report" means stats_report.py, though it names stats.py too.
     let longest = named.iter().map(|command| name_of(command).len()).max();
     named.retain(|command| Some(name_of(command).len()) == longest);
     match named[..] {
+        // A whole command line, such as `cat tools/stats.py`, may hold a script's name too.
+        _ if allows_any && what.contains(['|', '/', '>', ';', '$']) => bash(what),
         [command] => bash(command),
+        [] if allows_any => bash(what),
         [] if commands.is_empty() => Ok("The gate allows no script. To call a tool, say: run NAME {JSON}".into()),
         [] => Ok(choices("That names no script that I may run. These are allowed:", commands.iter())),
         _ => Ok(choices("That could be any of these:", named.into_iter())),

@@ -1,45 +1,62 @@
-//! The `Bash` tool, which runs one sandboxed command. It has the same name as Claude Code's tool, so that the same
-//! permission rules work for both.
+//! The `Bash` tool: bashkit's shell, on the files and programs that the host hands it. It has the same name as Claude
+//! Code's tool, so that the same permission rules work for both.
+//!
+//! - `shell` sets bashkit up, and has the host judge each command as it starts.
+//! - `filesystem` is what the shell sees on disk, `prefilter` speeds up `grep -r`, and `programs` starts whatever isn't
+//!   built in.
+//! - `attributed` runs a command so that the host knows which writes are that command's.
+//! - `arguments` adjusts, and `replacements` replaces, the commands that would otherwise differ from a terminal's.
+//! - `transcript` collects the output, and `outline` parses a line without running it.
 
-use openstation_sdk::{Error, Result, commands, export_tools, tool};
+mod arguments;
+mod attributed;
+mod filesystem;
+mod outline;
+mod prefilter;
+mod programs;
+mod replacements;
+mod shell;
+mod transcript;
+
+use openstation_sdk::{Error, Result, export_outline, export_tools, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// Keeps one result from filling a model's context.
-const MAX_SHOWN_BYTES: usize = 30_000;
+use crate::shell::Shell;
+
+const MAX_LINE_BYTES: usize = 1 << 20;
 
 // Claude Code's other arguments (timeout, description) are accepted and unused.
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
-    /// For example `python3 tools/stats.py`.
     command: String,
 }
 
-/// Runs one command, `python3 SCRIPT [ARGUMENTS]` or an installed program, in a sandbox at the workspace root.
-/// There is no shell: no system programs, pipes, redirects, variables or wildcards.
-/// Its writes are kept only if it exits with status 0.
+/// Runs bash in a sandbox, starting at the workspace root each time. It has the usual file and text tools, rg, jq, and
+/// python3 with the standard library and yaml. There is no git, network or package manager. Only okf/ and /tmp are
+/// writable. Changes to okf/ are kept only if the line ends with status 0. /tmp is this conversation's scratch space.
 #[tool(name = "Bash", destructive)]
 fn bash(arguments: Arguments) -> Result<String> {
-    let finished = commands::run(&arguments.command)?;
-    let output = shorten(&finished.stdout) + &shorten(&finished.stderr);
-    match finished.status {
-        0 if output.is_empty() => Ok("(no output)".into()),
-        0 => Ok(output),
-        status => Err(Error::failed(
-            format!("the command exited with status {status}, so it changed no file\n{output}").trim_end(),
-        )),
+    if arguments.command.trim().is_empty() {
+        return Err(Error::invalid("the command is empty"));
     }
-}
-
-/// Cuts the middle out of long output. The end is kept because errors and totals come last.
-fn shorten(bytes: &[u8]) -> String {
-    let text = String::from_utf8_lossy(bytes);
-    if text.len() <= MAX_SHOWN_BYTES {
-        return text.into_owned();
+    if arguments.command.len() > MAX_LINE_BYTES {
+        return Err(Error::invalid(format!(
+            "the command is longer than {MAX_LINE_BYTES} bytes; write the text in parts"
+        )));
     }
-    let head = text.floor_char_boundary(MAX_SHOWN_BYTES / 2);
-    let tail = text.ceil_char_boundary(text.len() - MAX_SHOWN_BYTES / 2);
-    format!("{}\n({} bytes left out)\n{}", &text[..head], tail - head, &text[tail..])
+    let (ended, output) = Shell::new()?.run(&arguments.command)?;
+    let mut error = match ended {
+        Ok(0) if output.is_empty() => return Ok("(no output)".into()),
+        Ok(0) => return Ok(output),
+        Ok(status) => Error::failed(format!("the command exited with status {status}")),
+        Err(error) => error,
+    };
+    if !output.is_empty() {
+        error.message = format!("{}\n{}", error.message, output.strip_suffix('\n').unwrap_or(&output));
+    }
+    Err(error)
 }
 
 export_tools!(bash);
+export_outline!(outline::describe);

@@ -15,7 +15,7 @@ pub struct Arguments {
     content: String,
 }
 
-/// Creates a file under okf/, or replaces one that you have read. Missing folders are made.
+/// Creates a file under okf/ or /tmp, or replaces one that you have read. Missing folders are made.
 #[tool(name = "Write", destructive, idempotent)]
 pub fn write(Arguments { file_path, content }: Arguments) -> Result<String> {
     // Try the write before creating folders, so that a refusal is about the file rather than a parent folder.

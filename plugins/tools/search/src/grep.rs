@@ -1,5 +1,5 @@
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{self, BufRead, BufReader, Cursor, ErrorKind};
 use std::ops::ControlFlow;
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
 use ignore::overrides::{Override, OverrideBuilder};
 use ignore::types::{Types, TypesBuilder};
-use openstation_sdk::{Error, Result, tool};
+use openstation_sdk::{Error, Result, files, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -20,6 +20,9 @@ const DEFAULT_LINES: usize = 250;
 const MAX_COLUMNS: u64 = 500;
 /// The most of one file that a search may hold in memory. It holds a few lines, or the whole file if it is multiline.
 const MAX_HELD_BYTES: usize = 64 << 20;
+/// A file up to this size is read in one call to the host. A larger one is read in pieces of this size; with smaller
+/// pieces, the searcher would check less of it for binary content.
+const BUFFER_BYTES: usize = 64 << 10;
 
 enum Searched {
     Whole,
@@ -118,6 +121,15 @@ pub fn grep(arguments: Arguments) -> Result<String> {
     Ok(page.finish(|next| format!("continue with offset {next}")))
 }
 
+fn open(file: &Path) -> io::Result<Box<dyn BufRead>> {
+    match files::read(file, BUFFER_BYTES as u64) {
+        Err(error) if error.kind() == ErrorKind::FileTooLarge => {
+            Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, File::open(file)?)))
+        }
+        content => Ok(Box::new(Cursor::new(content?))),
+    }
+}
+
 impl Arguments {
     fn matcher(&self) -> Result<RegexMatcher> {
         let mut builder = RegexMatcherBuilder::new();
@@ -160,10 +172,8 @@ impl Arguments {
         matcher: &RegexMatcher,
         file: &Path,
         page: &mut Page,
-    ) -> std::io::Result<Searched> {
-        // The file is buffered because the searcher starts by reading three bytes, and each read is a call to the host.
-        // With a smaller buffer, the searcher would check less of the file for binary content.
-        let mut content = ShortLines::new(BufReader::with_capacity(64 << 10, File::open(file)?), !self.multiline);
+    ) -> io::Result<Searched> {
+        let mut content = ShortLines::new(open(file)?, !self.multiline);
         let summary = match self.output_mode {
             Mode::Content => None,
             Mode::FilesWithMatches => Some(SummaryKind::PathWithMatch),

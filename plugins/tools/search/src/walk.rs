@@ -1,9 +1,8 @@
-use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::Gitignore;
-use openstation_sdk::{Error, Result};
+use openstation_sdk::{Error, Result, files};
 
 /// Visits files in name order. It opens only entries that a folder listing showed, so the host has nothing to refuse.
 pub struct Walk {
@@ -18,32 +17,21 @@ impl Walk {
 
     /// `start` is a file or a folder, and empty for the workspace root.
     pub fn run(&mut self, start: &Path, mut visit: impl FnMut(&Path) -> ControlFlow<()>) -> Result<()> {
-        let metadata =
-            fs::metadata(Path::new(".").join(start)).map_err(|error| Error::at_path(start.display(), error))?;
-        let _ = if metadata.is_dir() { self.folder(start, &mut visit) } else { visit(start) };
+        let metadata = files::stat(start).map_err(|error| Error::at_path(start.display(), error))?;
+        let _ = if metadata.is_folder { self.folder(start, &mut visit) } else { visit(start) };
         Ok(())
     }
 
     fn folder(&mut self, folder: &Path, visit: &mut impl FnMut(&Path) -> ControlFlow<()>) -> ControlFlow<()> {
-        let listing = fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
-        let mut entries: Vec<(PathBuf, fs::FileType)> =
-            listing.filter_map(|entry| Some((folder.join(entry.file_name()), entry.file_type().ok()?))).collect();
-        entries.sort_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
-
+        let entries = files::list_folder(folder).unwrap_or_default();
         let depth = self.ignores.len();
-        if self.obeys_gitignore
-            && let Some((file, _)) = entries.iter().find(|(path, kind)| kind.is_file() && path.ends_with(".gitignore"))
-        {
-            self.ignores.push(Gitignore::new(file).0);
+        if self.obeys_gitignore && entries.iter().any(|(name, metadata)| name == ".gitignore" && !metadata.is_folder) {
+            self.ignores.push(Gitignore::new(folder.join(".gitignore")).0);
         }
-        for (path, kind) in &entries {
-            if self.is_ignored(path, kind.is_dir()) {
-                continue;
-            }
-            if kind.is_dir() {
-                self.folder(path, visit)?;
-            } else if kind.is_file() {
-                visit(path)?;
+        for (name, metadata) in entries {
+            let path = folder.join(name);
+            if !self.is_ignored(&path, metadata.is_folder) {
+                if metadata.is_folder { self.folder(&path, visit)? } else { visit(&path)? }
             }
         }
         self.ignores.truncate(depth);

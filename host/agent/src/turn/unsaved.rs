@@ -1,0 +1,29 @@
+//! Decides what is left of a shell's line that failed, and tells the caller.
+
+use errors::{Failure, with_fix};
+use sandbox::Transaction;
+
+const MAX_PATHS_SHOWN: usize = 5;
+
+/// Keeps what the line wrote to scratch space, as a terminal would, and adds to `failure` which of its writes to the
+/// workspace were dropped. A line that was stopped at a limit keeps nothing, so that it can't leave scratch space full.
+pub fn settle_failed_line(files: &Transaction, changed: &[String], mut failure: Failure) -> Failure {
+    let was_stopped = failure.is_limit_exceeded();
+    // A file that was moved from scratch space to the workspace mustn't be lost in both.
+    if !was_stopped && let Err(error) = files.scratch.save(changed.is_empty()) {
+        failure.message += &format!("\n{}", scratch_problem(&error));
+    }
+    if !changed.is_empty() {
+        let mut paths = changed[..changed.len().min(MAX_PATHS_SHOWN)].join(", ");
+        if changed.len() > MAX_PATHS_SHOWN {
+            paths += &format!(" and {} more", changed.len() - MAX_PATHS_SHOWN);
+        }
+        failure.message +=
+            &format!("\nThe line failed, so its changes were dropped, and these are as they were: {paths}");
+    }
+    failure
+}
+
+pub fn scratch_problem(error: &anyhow::Error) -> String {
+    format!("What it wrote to {} wasn't kept: {}", gate::SCRATCH, with_fix(error))
+}

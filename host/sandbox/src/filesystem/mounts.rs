@@ -1,0 +1,186 @@
+//! Works out where a guest's path leads, and hands the operation to the volume that is there.
+//!
+//! A guest has one preopened folder, `/`. Its C library removes a path's leading slash before the host sees it, so
+//! what a path means depends on whether the guest keeps track of its current folder.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use access::Authority;
+use config::Workspace;
+use errors::Failure;
+use gate::{Access, BadPath, Kind, OKF, Place, Refusal, SCRATCH, WsPath};
+use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
+
+use super::packages::{PACKAGES, Packages};
+use super::scratch_rights::ScratchRights;
+use super::volume::{AboveRoot, Stat, Volume};
+use super::{Fault, Transaction};
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Location {
+    Place(Place),
+    Package(WsPath),
+}
+
+pub enum PathStyle {
+    /// The guest starts in its folder's real path, and every path that it gives is absolute.
+    Absolute,
+    /// The guest takes its folder for `/`. These are the texts among its arguments.
+    Relative(Vec<String>),
+}
+
+pub struct Mounts {
+    pub transaction: Arc<Transaction>,
+    pub style: PathStyle,
+    /// The guest's current folder when it starts.
+    pub folder: Place,
+    pub scratch_rights: ScratchRights,
+    pub packages: Option<Packages>,
+    pub workspace: Arc<Workspace>,
+}
+
+impl Mounts {
+    /// Mounts everything that the transaction allows, for a guest that starts at the root.
+    pub fn new(workspace: &Arc<Workspace>, transaction: Arc<Transaction>, style: PathStyle) -> Self {
+        let scratch_rights = ScratchRights::whole(transaction.view.is_read_only);
+        Self {
+            transaction,
+            style,
+            folder: Place::default(),
+            scratch_rights,
+            packages: None,
+            workspace: workspace.clone(),
+        }
+    }
+
+    /// Keeps only as much of scratch space as a plugin with this authority and these arguments should have.
+    pub fn narrow_scratch(&mut self, authority: &Authority, arguments: &[String]) {
+        // The second form is the value in `--out=/tmp/a`.
+        let texts = arguments.iter().flat_map(|text| [Some(&**text), text.split_once('=').map(|(_, value)| value)]);
+        let handed = texts.flatten().filter(|text| !text.is_empty()).filter_map(|text| {
+            match self.workspace.locate(&self.folder, text) {
+                Ok(Place::Scratch(path)) => Some(path),
+                _ => None,
+            }
+        });
+        self.scratch_rights = self.scratch_rights.for_plugin(authority, &Vec::from_iter(handed));
+    }
+
+    /// Lets the interpreter load a script that a rule allows it to run, and checks that the script is there.
+    pub fn admit_script(&self, script: &str) -> anyhow::Result<()> {
+        let location = self.locate(script).map_err(|cause| Refusal::new(format!("open {script}"), cause))?;
+        if let Location::Place(Place::Workspace(path)) = &location {
+            self.transaction.set_script(Some(path));
+        }
+        let problem = match self.stat(&location) {
+            Ok(Stat { kind: Kind::File, .. }) => return Ok(()),
+            Err(Fault::Refused(refusal)) => refusal.into(),
+            _ => Failure::not_found(format!("there is no script {script}")).into(),
+        };
+        self.transaction.set_script(None);
+        Err(problem)
+    }
+
+    /// The starting folder's absolute path.
+    pub fn absolute_folder(&self) -> String {
+        match &self.folder {
+            Place::Workspace(path) if path.is_root() => self.workspace.root().to_string_lossy().into(),
+            Place::Workspace(path) => self.workspace.root().join(path.as_str()).to_string_lossy().into(),
+            elsewhere => elsewhere.to_string(),
+        }
+    }
+
+    /// Resolves a path that was given with the preopened folder, and so has lost its leading slash.
+    pub fn locate_preopened(&self, path: &str) -> Result<Location, BadPath> {
+        match &self.style {
+            _ if path.starts_with('/') => Err(BadPath::Outside),
+            PathStyle::Relative(arguments) if !self.was_absolute(path, arguments) => self.locate(path),
+            _ => self.locate(&format!("/{path}")),
+        }
+    }
+
+    /// Resolves a path that is absolute, or from the starting folder.
+    pub fn locate(&self, path: &str) -> Result<Location, BadPath> {
+        if self.packages.is_some()
+            && let Some(inside) = Path::new(path).strip_prefix(PACKAGES).ok().and_then(Path::to_str)
+        {
+            return WsPath::parse(inside).map(Location::Package);
+        }
+        self.workspace.locate(&self.folder, path).map(Location::Place)
+    }
+
+    /// Resolves a path from a folder that the guest has opened.
+    pub fn locate_in(&self, folder: &Location, path: &str) -> Result<Location, BadPath> {
+        match folder {
+            _ if path.starts_with('/') => Err(BadPath::Outside),
+            Location::Package(folder) => folder.join(path).map(Location::Package),
+            Location::Place(folder) => self.workspace.locate(folder, path).map(Location::Place),
+        }
+    }
+
+    /// Tells `/tmp/a` from `tmp/a`. The arguments show which was meant. Failing that, the folder's own `tmp` wins, so
+    /// that no mount hides a real file. The same goes for the workspace's real path, and for `/okf`.
+    fn was_absolute(&self, path: &str, arguments: &[String]) -> bool {
+        let path = Path::new(path);
+        let mounts = [self.workspace.root(), Path::new(SCRATCH)].map(|mount| mount.strip_prefix("/").unwrap_or(mount));
+        let okf = (!self.folder.is_workspace_root()).then_some(Path::new(OKF));
+        let Some(mount) = mounts.into_iter().chain(okf).find(|mount| path.starts_with(mount)) else { return false };
+
+        let is_related =
+            |argument: &Path| argument.starts_with(mount) && (path.starts_with(argument) || argument.starts_with(path));
+        let arguments = || arguments.iter().map(Path::new);
+        let absolute_arguments = || arguments().filter_map(|argument| argument.strip_prefix("/").ok());
+        if absolute_arguments().any(is_related) {
+            return true;
+        }
+        if arguments().any(|argument| is_related(argument.strip_prefix(".").unwrap_or(argument))) {
+            return false;
+        }
+        match self.locate(&mount.to_string_lossy()) {
+            Ok(Location::Place(Place::Workspace(own))) => self.transaction.view.files.metadata(&own).is_err(),
+            Ok(own) => self.stat(&own).is_err(),
+            Err(_) => true,
+        }
+    }
+
+    /// Runs an operation on the volume that `location` is in.
+    pub fn on<T>(
+        &self,
+        location: &Location,
+        access: Access,
+        operation: impl FnOnce(&dyn Volume, &WsPath) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        match (location, &self.packages) {
+            (Location::Place(Place::Workspace(path)), _) => operation(&*self.transaction, path),
+            (Location::Place(Place::Scratch(path)), _) => {
+                self.scratch_rights.check(access, path)?;
+                operation(&self.transaction.scratch, path)
+            }
+            (Location::Package(path), Some(packages)) => operation(packages, path),
+            (Location::Place(Place::AboveRoot(path)) | Location::Package(path), _) => operation(&AboveRoot, path),
+        }
+    }
+
+    pub fn stat(&self, location: &Location) -> Result<Stat, Fault> {
+        self.on(location, Access::Read, |volume, path| volume.stat(path))
+    }
+
+    pub fn list(&self, folder: &Location) -> Result<Vec<(WsPath, Stat)>, Fault> {
+        let mut entries = self.on(folder, Access::Read, |volume, path| volume.list(path))?;
+        if matches!(folder, Location::Place(Place::Scratch(_))) {
+            entries.retain(|(path, _)| self.scratch_rights.check(Access::Read, path).is_ok());
+        }
+        Ok(entries)
+    }
+
+    pub fn rename(&self, from: &Location, to: &Location) -> Result<(), Fault> {
+        match (from, to) {
+            (Location::Place(Place::Workspace(_)), Location::Place(Place::Workspace(_)))
+            | (Location::Place(Place::Scratch(_)), Location::Place(Place::Scratch(_))) => {
+                self.on(to, Access::Write, |_, to| self.on(from, Access::Write, |volume, from| volume.rename(from, to)))
+            }
+            _ => Err(ErrorCode::CrossDevice.into()),
+        }
+    }
+}
