@@ -41,7 +41,9 @@ fn rule(line: &str) -> (Effect, &str) {
 fn verdicts(gate: &Gate, subject: &str, path: &WsPath) -> Vec<Option<RefusalKind>> {
     let mut verdicts = vec![gate.check_tool(&Tool::named(subject)), gate.check_skill(subject), gate.check_redirect()];
     let command = gate::Command::at_root(subject.split(' ').map(String::from).collect());
-    verdicts.extend([gate::CommandUse::AsProgram, gate::CommandUse::Writing].map(|usage| gate.check_command(&command, usage)));
+    verdicts.extend(
+        [gate::CommandUse::AsProgram, gate::CommandUse::Writing].map(|usage| gate.check_command(&command, usage)),
+    );
     for (tool, access) in [("Read", Access::Read), ("Grep", Access::Read), ("Edit", Access::Write)] {
         verdicts.extend([Kind::File, Kind::Folder].map(|kind| gate.check_path(&Tool::named(tool), access, path, kind)));
     }

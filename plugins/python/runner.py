@@ -10,6 +10,7 @@ import sys
 import traceback
 import types
 import warnings
+from typing import Any
 
 import command_line
 import library
@@ -20,6 +21,9 @@ from wit_world.imports import exit as wasi_exit
 
 # Where the host mounts the packages that the operator has added.
 PACKAGES = "/site-packages"
+# These turn off what needs `dup`, a user id, or a cache beside the tests.
+PYTEST_OPTIONS = "--capture=sys -p no:faulthandler -p no:cacheprovider --basetemp=/tmp/pytest"
+DEVICES = {"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
 
 
 class Run(exports.Run):
@@ -46,12 +50,24 @@ def run_to_status(main: types.ModuleType) -> int:
         print(request.code, file=sys.stderr)
         return 1
     except BaseException as error:
-        frames = error.__traceback__
-        while frames and frames.tb_frame.f_globals is globals():
-            frames = frames.tb_next
-        traceback.print_exception(error.with_traceback(frames))
+        if isinstance(error, ModuleNotFoundError):
+            error.add_note(
+                "The operator can add a pure-Python package with `openstation python add NAME`."
+            )
+        traceback.print_exception(error.with_traceback(without_own_frames(error.__traceback__)))
         return 1
     return 0
+
+
+def without_own_frames(entry: types.TracebackType | None) -> types.TracebackType | None:
+    kept = []
+    while entry:
+        if entry.tb_frame.f_globals is not globals():
+            kept.append(entry)
+        entry = entry.tb_next
+    for outer in reversed(kept):
+        outer.tb_next, entry = entry, outer
+    return entry
 
 
 def run_program(line: command_line.CommandLine, main: types.ModuleType) -> None:
@@ -69,6 +85,8 @@ def run_program(line: command_line.CommandLine, main: types.ModuleType) -> None:
             # These are run to check syntax, and need somewhere to write.
             if line.target in ("compileall", "py_compile"):
                 sys.pycache_prefix = "/tmp/.bytecode"
+            if line.target == "pytest":
+                sys.argv[1:1] = PYTEST_OPTIONS.split()
             vars(runpy)["_run_module_as_main"](line.target)
             return
         case "-c":
@@ -95,6 +113,13 @@ def open_standard_stream(descriptor: int) -> io.TextIOWrapper:
     return open(descriptor, "w", encoding="utf-8", errors="backslashreplace", closefd=False)
 
 
+def open_file_or_device(file: Any, *arguments: Any, **options: Any) -> Any:
+    """The sandbox has no files for the standard streams."""
+    if isinstance(file, str) and file in DEVICES:
+        file, options = DEVICES[file], {**options, "closefd": False}
+    return io.open(file, *arguments, **options)  # noqa: UP020
+
+
 FILE_TYPES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 STANDARD_STREAMS = sys.stdout, sys.stderr = open_standard_stream(1), open_standard_stream(2)
 sys.stdin = open(0, encoding="utf-8", errors="surrogateescape", closefd=False)  # noqa: SIM115
@@ -108,6 +133,8 @@ library.install()
 for own_module in ("command_line", "library", "preload"):
     del sys.modules[own_module]
 os.environ.clear()
+# As with the real `open`, storing this in a class mustn't make it a method.
+vars(builtins)["open"] = staticmethod(open_file_or_device)
 # Only packages have bytecode, so an import never looks for any in the workspace.
 sys.pycache_prefix = f"{PACKAGES}/.bytecode"
 sys.dont_write_bytecode = True

@@ -13,7 +13,7 @@ fn ls_shows_the_workspace_and_nothing_imaginary() {
     Shell::open(&workspace)
         .prints("ls", "bin\netc\nokf\ntmp\ntools")
         .prints("pwd", &root.to_string())
-        .prints("ls /tmp", NOTHING)
+        .prints("\u{feff}cd /tmp\r\nls\r\n", NOTHING)
         .prints("ls tmp bin etc | wc -l; cat tmp/own.txt bin/cat etc/passwd", "8\nown tmpown binown etc")
         .prints(&format!("cat {root}/tmp/own.txt; cd {root}/okf && ls /okf/issues -A"), "own tmp.notebook.yaml")
         .prints(
@@ -59,6 +59,8 @@ fn the_replaced_commands_give_the_right_result_where_bashkits_own_dont() {
         .prints("cd /tmp; wc -l * 2>/dev/null; ls a nothing 2>/dev/null; true", "1 a\n1 total\na")
         .prints("cd /tmp; tree -I 'a|d' --noreport", ".\n└── e\n    └── b")
         .prints("tee /tmp/copy < bytes | cmp - bytes && cmp bytes /tmp/copy", NOTHING)
+        .prints("realpath --relative-to=okf/issues okf/index.md okf/issues", "../index.md\n.")
+        .prints("find bytes -newermt 2001-01-01", "bytes")
         .prints("diff <(seq 6000) <(seq 6001) || true", "6000a6001\n> 6001")
         .prints(
             "diff -wU0 --label a --label b <(echo 'x y'; echo 1) <(echo xy; printf 2) || true",
@@ -70,6 +72,36 @@ fn the_replaced_commands_give_the_right_result_where_bashkits_own_dont() {
         )
         .prints("[ $(stat -c %y bytes | cut -c1-4) -gt 2000 ] && ls -l bytes | awk '{print NF, $5}'", "9 3");
     assert!(workspace.events("refusal").is_empty());
+}
+
+#[test]
+fn a_slip_that_real_tools_refuse_removes_nothing() {
+    let workspace = Workspace::new();
+    workspace.write("okf/p/a.txt", "a").write("okf/p/secrets/b.txt", "b").write("okf/q/c.txt", "c");
+    let before = workspace.snapshot();
+    let mut shell = Shell::open(&workspace);
+    for slip in [
+        "rm -rf \"$UNSET\"",
+        "rm -rf .",
+        "rm -rf ../q/.",
+        "rm -i c.txt <<< n",
+        "find '' -delete",
+        "mv '' ../r",
+        "mv c.txt ''",
+        "cp -r '' ../r",
+        "mv ../p ../r",
+    ] {
+        let text = shell.run(&format!("cd okf/q; {slip}; true"));
+        assert_eq!(workspace.snapshot(), before, "{slip}: {text}");
+    }
+}
+
+#[test]
+fn the_first_file_can_be_written_to_a_workspace_that_has_no_okf_yet() {
+    let workspace = Workspace::new();
+    fs::remove_dir_all(workspace.path("okf")).unwrap();
+    workspace.bash("echo a > okf/a.txt").succeeds();
+    assert_eq!(workspace.read("okf/a.txt"), "a\n");
 }
 
 #[test]

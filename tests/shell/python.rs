@@ -15,6 +15,10 @@ fn the_interpreter_takes_its_usual_options() {
         .prints("echo '{\"a\":1}' | python3 -m json.tool --compact", "{\"a\":1}")
         .prints("echo aGk= | python3 -m base64 -d; python3 -m py_compile tools/a.py", "hi")
         .prints("PYTHONPATH=tools python3 -c 'import a'", "['-c'] a")
+        .prints("python3 -c 'import os, sys; print(1, file=open(os.devnull, \"w\")); print(open(sys.argv[1]).read())' <(echo a)", "a")
+        .prints("echo b | python3 -c 'print(open(\"/dev/stdin\").read())'", "b")
+        .fails("python3 -c 'open(\"none\")'", "last):\n  File \"<string>\", line 1, in <module>\nFileNotFoundError")
+        .fails("python3 -c 'import numpy'", "python add")
         .fails("python3 -Z", "Unknown option")
         .fails("python3 -m nothing", "No module named nothing")
         .fails("python3 nothing.py", "there is no script nothing.py");

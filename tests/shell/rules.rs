@@ -97,6 +97,51 @@ fn a_rule_for_a_command_covers_its_own_writes_within_the_path_rules() {
 }
 
 #[test]
+fn a_path_that_leaves_the_workspace_and_comes_back_is_judged_as_what_it_opens() {
+    let workspace = Workspace::new();
+    workspace.write("okf/x.txt", "x").write("okf/drafts/a.txt", "a");
+    let mut shell = Shell::open(workspace.gate(&["Read", "Edit", "Bash"], &["Bash(rm okf/x.txt)"]));
+    for line in
+        ["rm ../notes/okf/x.txt", "rm /tmp/../okf/x.txt", "cd /tmp; rm ../okf/x.txt", "cd /okf; rm ../../okf/x.txt"]
+    {
+        shell.fails(line, "deny rule");
+    }
+    Shell::open(workspace.gate(&["Read", "Edit", "Bash(rm okf/drafts/*)"], &[]))
+        .fails("rm okf/drafts/../../../notes/okf/x.txt", "needs a rule")
+        .prints("rm okf/drafts/a.txt; ls okf/x.txt", "okf/x.txt");
+}
+
+#[test]
+fn a_deny_rule_stops_a_script_that_is_run_by_its_path_and_no_other_command() {
+    let workspace = Workspace::new();
+    workspace.gate(&["Read", "Bash"], &["Bash(/tmp/denied/*)", "Bash(./deploy.sh *)", "Bash(* | sh)"]);
+    Shell::open(&workspace)
+        .prints(
+            "cd /tmp; mkdir denied; for s in denied/a deploy.sh other; do echo 'echo ran' > $s; done; ./other",
+            "ran",
+        )
+        .fails("/tmp/denied/a", "Permission denied")
+        .fails("ls /tmp > /dev/null; /tmp/deploy.sh now", "Permission denied");
+    workspace.sh("doctor").prints("deny rule Bash(* | sh) in .claude/settings.notes.json has no effect");
+}
+
+#[test]
+fn a_rule_for_a_module_doesnt_run_the_models_own_file_of_that_name() {
+    let workspace = Workspace::new();
+    let line = "cd /tmp; echo 'print(\"OWN\")' > this.py; python3 -m this | head -1";
+    workspace.bash(line).prints("OWN");
+    workspace.gate(&["Read", "Bash(python3 -m this)"], &[]).bash(line).prints("The Zen of Python");
+}
+
+#[test]
+fn sed_edits_in_place_under_a_rule_for_that_file_alone() {
+    let workspace = Workspace::new();
+    workspace.gate(&["Edit(okf/a.txt)", "Bash(sed *)"], &[]).write("okf/a.txt", "a\r\n");
+    Shell::open(&workspace).prints("sed -i s/a/b/ okf/a.txt", NOTHING);
+    assert_eq!(workspace.read("okf/a.txt"), "b\r\n");
+}
+
+#[test]
 fn a_gate_with_no_bash_rule_has_no_shell() {
     let workspace = Workspace::new();
     workspace.gate(&["Read", "Edit"], &[]).bash("ls").fails("no rule").lacks("tools");
@@ -110,7 +155,11 @@ fn a_hook_that_allows_a_line_by_its_start_doesnt_allow_the_rest() {
     let settings = json!({"permissions": {"allow": ["Read", "Edit", "Bash(true)"]}, "hooks": {"PreToolUse": hooks}});
     workspace.write("tools/hook.py", allow).write(SETTINGS, settings.to_string()).write("okf/x.txt", "x");
     workspace.bash("python3 tools/stats.py").succeeds();
-    workspace.bash("python3 tools/stats.py; rm okf/x.txt").fails("no rule");
+    for line in
+        ["python3 tools/stats.py; rm okf/x.txt", "python3 tools/.{.,}/tools/stats.py", "A=1 python3 tools/stats.py"]
+    {
+        workspace.bash(line).fails("no rule");
+    }
     assert!(workspace.has("okf/x.txt"));
 }
 

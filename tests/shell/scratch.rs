@@ -6,7 +6,7 @@ use crate::support::{Workspace, fixture, run};
 #[test]
 fn every_tool_sees_scratch_space_and_the_record_doesnt() {
     let workspace = Workspace::new();
-    let before = workspace.write("tmp/own.txt", "own").commit_everything().snapshot();
+    let before = workspace.write("tmp/own.txt", "own /tmp").commit_everything().snapshot();
     let mut shell = Shell::open(&workspace);
     let script = json!({"file_path": "/tmp/work/s.py", "content": "print('one')\n"});
     assert!(shell.0.call("Write", script).starts_with("Wrote"));
@@ -15,6 +15,7 @@ fn every_tool_sees_scratch_space_and_the_record_doesnt() {
     shell.prints("cd /tmp/work && python3 s.py", "two");
     assert!(shell.0.call("Read", json!({"file_path": "/tmp/out.txt"})).contains("one"));
     assert!(shell.0.call("Read", json!({"file_path": "tmp/own.txt"})).contains("own"));
+    assert_eq!(shell.0.call("Grep", json!({"pattern": "/tmp", "glob": "own.txt"})).trim(), "tmp/own.txt");
     assert_eq!(shell.0.call("Grep", json!({"pattern": "two", "path": "/tmp"})).trim(), "/tmp/work/s.py");
     assert_eq!(shell.0.call("Glob", json!({"pattern": "*.txt", "path": "/tmp"})).trim(), "/tmp/out.txt");
     assert_eq!(shell.0.call("Glob", json!({"pattern": "/tmp/*.txt"})).trim(), "/tmp/out.txt");
@@ -27,7 +28,9 @@ fn a_line_that_fails_keeps_its_scratch_files_and_loses_none_that_it_moved() {
     Shell::open(&Workspace::new())
         .fails("echo a > /tmp/a; grep b /tmp/a", "status 1")
         .fails("mv /tmp/a okf/a.txt; false", "dropped")
-        .prints("cat /tmp/a; rm /tmp/a", "a")
+        .fails("mv /tmp/a okf/a.txt; echo b > /tmp/a; false", "Nothing in /tmp was changed")
+        .fails("echo c | tee /tmp/c > okf/c.txt; false", "dropped")
+        .prints("cat /tmp/a /tmp/c; rm /tmp/?", "a\nc")
         .prints("ls /tmp", NOTHING);
 }
 

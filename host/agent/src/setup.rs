@@ -5,7 +5,7 @@ use std::sync::Arc;
 use access::NotebookUser;
 use config::{Capabilities, Config, ConfigError, Name, PYTHON_LOCK, PluginKind, Sharing, Sources};
 use errors::with_fix;
-use gate::command::could_run;
+use gate::command::{could_run, has_operator};
 use gate::{Effect, PYTHON, rule_text};
 use sandbox::{Plugin, Programs};
 use tokio::task::block_in_place;
@@ -114,6 +114,14 @@ impl Setup {
             for rule in gate.rules_with(Effect::Allow) {
                 if rule_text::command_line(rule).is_some_and(|line| !self.has_program_for(line)) {
                     warnings.push(format!("allow rule {rule} in {} has no effect: {why}", gate.path));
+                }
+            }
+            for effect in [Effect::Allow, Effect::Ask, Effect::Deny] {
+                for rule in
+                    gate.rules_with(effect).filter(|rule| rule_text::command_line(rule).is_some_and(has_operator))
+                {
+                    let why = "each command of a line is judged by itself, so name one command, or a path";
+                    warnings.push(format!("{} rule {rule} in {} has no effect: {why}", effect.key(), gate.path));
                 }
             }
         }

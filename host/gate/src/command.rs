@@ -44,6 +44,17 @@ pub fn split(line: &str) -> Result<Vec<String>, String> {
     }
 }
 
+/// Whether a shell would run the line as one command, with its words as they are written.
+pub fn is_literal(line: &str) -> bool {
+    // `split` refuses a `|` just where a shell would expand one of these.
+    split(&line.replace(['*', '?', '[', '{', '~'], "|")).is_ok_and(|words| !words[0].contains('='))
+}
+
+/// Whether a rule's text has a pipe, a list or a redirect, and so can match no single command.
+pub fn has_operator(rule: &str) -> bool {
+    split(rule).is_err() && split(&rule.replace(['|', ';', '&', '<', '>'], "x")).is_ok()
+}
+
 fn needs_shell(operator: char) -> String {
     format!(
         "{operator:?} needs a shell, and there is none; run one command, and put the character in single quotes to pass it as text"

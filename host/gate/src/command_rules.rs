@@ -3,10 +3,12 @@
 use std::fmt;
 
 use crate::command::{plain_wildcard_match, split, wildcard_match};
-use crate::{Anchors, PYTHON, Place, fold};
+use crate::{Anchors, BadPath, PYTHON, Place, fold};
 
 /// Joins words for an allow rule. No word holds it, so a space inside a word can't pass for the end of one.
 const WORD_BREAK: &str = "\0";
+/// Stands for a path that leaves the workspace, so that only a rule for any path covers it.
+const OUTSIDE: &str = "\u{1}";
 
 #[derive(Clone, Default, PartialEq, Debug)]
 pub struct Command {
@@ -43,12 +45,20 @@ impl Command {
         script_index(&self.words).filter(|_| self.program() == PYTHON)
     }
 
-    /// The words, with each one that `is_path` picks rewritten as a path from the workspace root.
-    fn resolved(&self, anchors: &Anchors, is_path: impl Fn(usize, &str) -> bool) -> Vec<String> {
-        let resolve = |(index, word): (usize, &String)| {
-            let place = is_path(index, word).then(|| anchors.locate(&self.folder, word).ok()).flatten();
-            place.map_or_else(|| word.replace('\0', r"\0"), |place| place.to_string())
-        };
+    /// The words, with each one that `is_path` picks rewritten as a path from the workspace root. `otherwise` gives
+    /// what stands for a path that leaves the workspace, even if only for a step.
+    fn resolved(
+        &self,
+        anchors: &Anchors,
+        is_path: impl Fn(usize, &str) -> bool,
+        otherwise: impl Fn(&str) -> String,
+    ) -> Vec<String> {
+        let resolve =
+            |(index, word): (usize, &String)| match is_path(index, word).then(|| anchors.locate(&self.folder, word)) {
+                Some(Ok(place)) => place.to_string(),
+                Some(Err(BadPath::Outside)) => otherwise(word),
+                _ => word.replace('\0', r"\0"),
+            };
         self.words.iter().enumerate().map(resolve).collect()
     }
 
@@ -61,10 +71,11 @@ impl Command {
         let rule_script = script_index(&rule.words).filter(|_| self.program() == PYTHON);
         [false, true].into_iter().all(|resolves_dots| {
             let [wanted, given] = [(&rule, rule_script), (self, self.script_index())].map(|(command, script)| {
-                command.resolved(anchors, |index, word| {
+                let is_path = |index, word: &str| {
                     let is_from_root = command.folder.is_workspace_root() && !word.starts_with('/');
                     (Some(index) == script && !is_from_root) || (resolves_dots && word.split('/').any(|it| it == ".."))
-                })
+                };
+                command.resolved(anchors, is_path, |_| OUTSIDE.into())
             });
             // A `*` in the script's name mustn't reach into the arguments, as `*/a.py` would in `x.py ./a.py`.
             let script_matches = rule_script.filter(|index| wanted[*index] != "*").is_none_or(|index| {
@@ -85,16 +96,45 @@ impl Command {
             forms.push(Self { words: [&self.words[..1], &self.words[index..]].concat(), ..self.clone() });
         }
         forms.dedup();
-        forms.iter().map(|form| form.canonical(anchors)).chain([fold(&self.words.join(" "))]).collect()
+        // A shell may know the current folder by any of these names, and `..` leads elsewhere from each.
+        let roots = || anchors.roots.iter().map(String::as_str).chain(["/"]);
+        let canonical = forms.iter().flat_map(|form| roots().map(|root| form.canonical(anchors, root)));
+        canonical.chain([fold(&self.words.join(" "))]).collect()
     }
 
-    fn canonical(&self, anchors: &Anchors) -> String {
-        let mut words = self.resolved(anchors, |index, word| index > 0 && !word.is_empty() && !word.starts_with('-'));
+    fn canonical(&self, anchors: &Anchors, root: &str) -> String {
+        let is_path = |index, word: &str| index > 0 && !word.is_empty() && !word.starts_with('-');
+        let as_shell_would = |word: &str| {
+            let place = anchors.locate_as_shell(root, &self.folder, word);
+            place.map_or_else(|_| word.into(), |place| place.to_string())
+        };
+        let mut words = self.resolved(anchors, is_path, as_shell_would);
         if let Some(program) = words.first_mut() {
-            *program = program.rsplit('/').next().unwrap_or_default().into();
+            *program = name_of_program(program).into();
         }
         fold(&words.join(" "))
     }
+}
+
+/// Drops a program's folder, unless a wildcard would then match programs in every folder.
+fn name_of_program(word: &str) -> &str {
+    word.rsplit('/').next().filter(|name| !name.contains('*')).unwrap_or(word)
+}
+
+/// Whether a deny or an ask rule might match a command that runs this file by its path.
+pub(crate) fn may_restrict_running(rule: &str, file: &Place, anchors: &Anchors) -> bool {
+    let program = words_of_rule(rule).into_iter().next().unwrap_or_default();
+    let (pattern, path) = (name_of_program(&program), fold(&file.to_string()));
+    if !pattern.contains('/') {
+        return plain_wildcard_match(pattern, path.rsplit('/').next().unwrap_or_default());
+    }
+    let located = folded(anchors).locate(&Place::default(), pattern);
+    located.is_ok_and(|pattern| plain_wildcard_match(&pattern.to_string(), &path))
+}
+
+/// An absolute path in a deny or an ask rule is folded, so it matches only a folded root.
+fn folded(anchors: &Anchors) -> Anchors {
+    Anchors { roots: anchors.roots.iter().map(|root| fold(root)).collect(), home: None }
 }
 
 /// Gives the command as someone could type it.
@@ -111,10 +151,8 @@ impl fmt::Display for Command {
 
 /// Whether a deny or an ask rule, whose text is case-folded already, matches one of a command's `spellings`.
 pub(crate) fn restricts(rule: &str, spellings: &[String], anchors: &Anchors) -> bool {
-    // An absolute path in the rule is folded too, so it matches only a folded root.
-    let anchors = Anchors { roots: anchors.roots.iter().map(|root| fold(root)).collect(), home: None };
     let words = Command::at_root(words_of_rule(rule));
-    let forms = [rule.to_owned(), words.words.join(" "), words.canonical(&anchors)];
+    let forms = [rule.to_owned(), words.words.join(" "), words.canonical(&folded(anchors), "/")];
     forms.iter().any(|form| spellings.iter().any(|spelling| wildcard_match(form, spelling)))
 }
 

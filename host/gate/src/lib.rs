@@ -112,7 +112,17 @@ impl Gate {
 
     /// Whether a deny or an ask rule names any command.
     pub fn restricts_commands(&self) -> bool {
-        self.limits.iter().chain([&self.own]).any(|rules| rules.restricts_commands())
+        self.command_restrictions().next().is_some()
+    }
+
+    /// Whether a deny or an ask rule might match a command that runs this file by its path.
+    pub fn may_restrict_running(&self, file: &Place) -> bool {
+        let mut rules = self.command_restrictions().filter(|rule| !command::has_operator(rule));
+        rules.any(|rule| command_rules::may_restrict_running(rule, file, &self.own.anchors))
+    }
+
+    fn command_restrictions(&self) -> impl Iterator<Item = &str> {
+        self.limits.iter().chain([&self.own]).flat_map(|rules| rules.command_restrictions())
     }
 
     pub fn check_skill(&self, name: &str) -> Verdict<'_> {

@@ -2,9 +2,9 @@
 //! a rule is matched against is the path that is opened.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
-use crate::{Anchors, BadPath, WsPath};
+use crate::{Anchors, BadPath, OKF, WsPath};
 
 /// The path of a conversation's scratch space.
 pub const SCRATCH: &str = "/tmp";
@@ -24,6 +24,15 @@ impl Default for Place {
 }
 
 impl Place {
+    /// Whether any gate could let a tool write there.
+    pub fn may_be_written(&self) -> bool {
+        match self {
+            Self::Workspace(path) => path.parts().next() == Some(OKF),
+            Self::Scratch(_) => true,
+            Self::AboveRoot(_) => false,
+        }
+    }
+
     pub fn is_workspace_root(&self) -> bool {
         matches!(self, Self::Workspace(path) if path.is_root())
     }
@@ -49,6 +58,16 @@ impl Anchors {
             Place::Workspace(folder) => folder.join(text).map(Place::Workspace),
             _ => self.locate_absolute(&Path::new(&folder.to_string()).join(text)),
         }
+    }
+
+    /// Like `locate`, but removes each `..` first, as a shell that knows the workspace as `root` does. A path can then
+    /// leave the workspace and come back.
+    pub(crate) fn locate_as_shell(&self, root: &str, folder: &Place, text: &str) -> Result<Place, BadPath> {
+        let mut path = PathBuf::new();
+        for part in Path::new(root).join(folder.to_string()).join(text).components() {
+            if part == Component::ParentDir { _ = path.pop() } else { path.push(part) }
+        }
+        self.locate_absolute(&path)
     }
 
     /// The workspace is at its real path, and also at `/` wherever nothing else is, so that `/okf/a.md` is a note.

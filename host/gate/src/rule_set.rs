@@ -198,9 +198,12 @@ impl RuleSet {
         })
     }
 
-    pub fn restricts_commands(&self) -> bool {
-        let names_command = |rule: &Rule| matches!(rule.subject, Some((ToolKind::RunsCommands, _)));
-        self.first_match(|written, rule| written.effect != Effect::Allow && names_command(rule)).is_some()
+    /// The text of each deny or ask rule that names a command.
+    pub fn command_restrictions(&self) -> impl Iterator<Item = &str> {
+        self.rules.iter().filter_map(|(written, rule)| match &rule.subject {
+            Some((ToolKind::RunsCommands, text)) if written.effect != Effect::Allow => Some(text.as_str()),
+            _ => None,
+        })
     }
 
     /// An allow rule must match the exact name. A deny or an ask rule ignores case.

@@ -134,8 +134,13 @@ impl Caller<'_> {
             scratch_rights: self.mounts.scratch_rights.clone(),
             ..Mounts::new(&self.sandbox.workspace, transaction.clone(), PathStyle::Absolute)
         };
+        let mut arguments = command.words.clone();
         let (program, authority) = if command.program() == PYTHON {
             self.check_import_path(&launch.variables)?;
+            // Without a script, Python imports from the current folder, where the model may have put its own code.
+            if command.script().is_none() && command.folder.may_be_written() && self.check_any_code().is_err() {
+                arguments.insert(1, "-P".into());
+            }
             mounts.packages = Some(Packages::open(&self.programs.packages));
             if let Some(script) = command.script() {
                 mounts.admit_script(script)?;
@@ -149,7 +154,7 @@ impl Caller<'_> {
             let names = Vec::from_iter(self.programs.names()).join(", ");
             bail!(Failure::not_found(format!("there is no program `{}`; what runs here is {names}", command.program())))
         };
-        let launch = Launch { arguments: command.words.clone(), ..launch };
+        let launch = Launch { arguments, ..launch };
         Ok(async move {
             // The tool waits while the program runs, so this applies only to the program's file operations.
             transaction.view.set_command(Some(RunningCommand { command, authority }));
@@ -160,13 +165,17 @@ impl Caller<'_> {
         })
     }
 
+    fn check_any_code(&self) -> Result<(), Refusal> {
+        let any_code = Command::at_root(vec![PYTHON.into(), "-c".into(), format!("# with {IMPORT_PATH} set")]);
+        self.mounts.transaction.view.check_command(&any_code, CommandUse::AsProgram)
+    }
+
     /// With its own import path, an allowed script would run any code that the model put there.
     fn check_import_path(&self, variables: &[(String, String)]) -> Result<(), Refusal> {
         if !variables.iter().any(|(name, value)| name == IMPORT_PATH && !value.is_empty()) {
             return Ok(());
         }
-        let any_code = Command::at_root(vec![PYTHON.into(), "-c".into(), format!("# with {IMPORT_PATH} set")]);
-        self.mounts.transaction.view.check_command(&any_code, CommandUse::AsProgram).map_err(|mut refusal| {
+        self.check_any_code().map_err(|mut refusal| {
             if !refusal.needs_approval() {
                 refusal.action = format!("set {IMPORT_PATH}, which lets {PYTHON} run any code");
             }

@@ -35,6 +35,8 @@ pub struct ListedTool {
 #[derive(Clone)]
 pub struct ToolContext {
     pub files: Arc<Transaction>,
+    /// The arguments that are paths. If this is unknown, any text may be one.
+    pub paths: Option<Vec<String>>,
     pub programs: Arc<Programs>,
     pub notebooks: Arc<dyn NotebookHost>,
 }
@@ -139,7 +141,7 @@ impl Sandbox {
     }
 
     fn mounts_for(&self, plugin: &Plugin, context: &ToolContext, tool: &str, arguments: &Value) -> Mounts {
-        let paths = paths_among(arguments);
+        let paths = context.paths.clone().unwrap_or_else(|| paths_among(arguments));
         let mut mounts = Mounts::new(&self.workspace, context.files.clone(), PathStyle::Absolute);
         // The tools that the gate's own rules govern already reach whatever the agent may.
         if context.files.view.tool.kind == ToolKind::Other {

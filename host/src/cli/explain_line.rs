@@ -81,7 +81,7 @@ impl Judge<'_> {
         if effect == Effect::Allow && text.contains(UNKNOWN) {
             reasons.push(format!("what {UNKNOWN} stands for is judged when the line runs"));
         } else if reasons.is_empty() {
-            reasons.push("the shell needs no rule to read what the gate allows, or to write scratch space".into());
+            reasons.push(format!("`{text}` needs no rule"));
         }
         ExplainedStep { text, effect, reasons }
     }
@@ -90,10 +90,14 @@ impl Judge<'_> {
         match command.program() {
             UNKNOWN => Ok(None),
             name if self.programs.contains(&name) => self.gate.check_command(command, CommandUse::AsProgram),
+            name if self.shell_commands.contains(&name) => self.gate.check_command(command, CommandUse::InShell),
             // A script that is run by its path is read as more commands.
-            name if self.shell_commands.contains(&name) || name.contains('/') => {
-                self.gate.check_command(command, CommandUse::InShell)
-            }
+            name if name.contains('/') => match self.workspace.locate(&command.folder, name) {
+                Ok(script) if self.gate.may_restrict_running(&script) => {
+                    Err(Refusal::new(format!("run {name}"), "a deny or an ask rule names it, so it isn't executable"))
+                }
+                _ => Ok(None),
+            },
             name => Err(Refusal::new(format!("run {name}"), format!("{name} isn't in the sandbox"))),
         }
     }

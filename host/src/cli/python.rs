@@ -92,7 +92,10 @@ fn with_removed(lock: &PythonLock, names: &[String]) -> Result<PythonLock> {
         let name = package_name(name).map_err(ConfigError::new)?;
         match lock.packages.get(&name) {
             Some(pin) if pin.requested.is_some() => requested.remove(&name),
-            Some(_) => bail!(ConfigError::new(format!("another package needs {name}; remove that one instead"))),
+            Some(_) => bail!(ConfigError::new(format!(
+                "another package needs {name}; remove one of {} instead",
+                Vec::from_iter(requested.into_keys()).join(", ")
+            ))),
             None => {
                 let advice = did_you_mean(&name, lock.packages.keys().map(String::as_str));
                 bail!(ConfigError::new(format!("{PYTHON_LOCK} has no package {name}{advice}")))

@@ -35,7 +35,7 @@ pub async fn install(
         ensure!(
             native.trim().is_empty(),
             "{} can't work without native code, which doesn't run in the sandbox, so nothing was changed; choose a \
-             package that is pure Python",
+             package that is pure Python, and needs only such packages",
             Vec::from_iter(native.lines()).join(" and ")
         );
     }

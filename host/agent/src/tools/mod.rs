@@ -91,6 +91,12 @@ impl Tool {
         info
     }
 
+    pub(crate) fn takes_paths(&self) -> bool {
+        self.info.input_schema["properties"]
+            .as_object()
+            .is_some_and(|all| all.values().any(|it| it["format"] == "path"))
+    }
+
     /// Returns the arguments that the tool's schema marks as paths.
     pub(crate) fn paths_in<'a>(&self, arguments: &'a mut Value) -> impl Iterator<Item = &'a mut String> {
         arguments.as_object_mut().into_iter().flatten().filter_map(|(key, value)| match value {

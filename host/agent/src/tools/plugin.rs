@@ -52,6 +52,7 @@ impl Provider for PluginProvider {
     async fn call(&self, tool: &str, arguments: &Value, context: &CallContext) -> Result<ToolOutput, Failure> {
         let tool_context = ToolContext {
             files: context.files.clone(),
+            paths: context.paths.clone(),
             programs: context.programs.clone(),
             notebooks: context.changes.clone(),
         };

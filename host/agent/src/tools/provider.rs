@@ -50,6 +50,8 @@ pub struct CallContext {
     pub call: Arc<Call>,
     /// The workspace's files, checked by the gate. Writes are staged here until the call succeeds.
     pub files: Arc<Transaction>,
+    /// The arguments that are paths, if the tool's schema marks any so.
+    pub paths: Option<Vec<String>>,
     pub programs: Arc<Programs>,
     pub(crate) changes: Arc<CallChanges>,
 }

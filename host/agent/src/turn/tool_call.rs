@@ -120,8 +120,8 @@ impl Turn {
 
         tool.check_arguments(&hook_outcome.arguments)?;
 
-        // A hook that checks how a line starts would otherwise also allow whatever follows a `;`.
-        let is_one_command = || hook_outcome.arguments["command"].as_str().is_some_and(|it| command::split(it).is_ok());
+        // A hook that checks how a line starts would otherwise also allow whatever follows a `;`, or a word expands to.
+        let is_one_command = || hook_outcome.arguments["command"].as_str().is_some_and(command::is_literal);
         let is_whole_call_allowed = hook_outcome.allows && (!tool.is_shell() || is_one_command());
         let clearance = Clearance { is_whole_call_allowed, approved: Vec::new() };
         let mut call = AdmittedCall { tool, arguments: hook_outcome.arguments, clearance };
@@ -195,7 +195,7 @@ impl Turn {
             applied => applied?,
         };
         let mut lines = Vec::from_iter(warnings.iter().map(|warning| format!("Note: {warning}.")));
-        lines.extend(context.files.scratch.save(true).err().as_ref().map(scratch_problem));
+        lines.extend(context.files.scratch.save().err().as_ref().map(scratch_problem));
         // A line can succeed although one of its commands was told "permission denied".
         if tool.is_shell() {
             lines.extend(context.call.refusals().iter().map(Refusal::to_string));
@@ -207,7 +207,10 @@ impl Turn {
         Ok(Some(output))
     }
 
-    fn context_for(self: &Arc<Self>, AdmittedCall { tool, clearance, .. }: &AdmittedCall<'_>) -> Result<CallContext> {
+    fn context_for(
+        self: &Arc<Self>,
+        AdmittedCall { tool, clearance, arguments }: &AdmittedCall<'_>,
+    ) -> Result<CallContext> {
         let principal = &self.principal;
         let mut view = principal.view(tool.provider.authority().clone(), tool.for_gate.clone())?;
         view.clearance = clearance.clone();
@@ -218,7 +221,8 @@ impl Turn {
 
         let call = Call::new(tool.name(), &principal.gate_label, principal.manifest().limits, self.clone());
         let changes = CallChanges::new(&self.backend.notebooks, &call, &files, principal.generated());
-        Ok(CallContext { call, files, programs: principal.setup.programs.clone(), changes: Arc::new(changes) })
+        let paths = tool.takes_paths().then(|| tool.paths_in(&mut arguments.clone()).map(std::mem::take).collect());
+        Ok(CallContext { call, files, paths, programs: principal.setup.programs.clone(), changes: Arc::new(changes) })
     }
 
     /// Resolves a path argument, which is in the workspace or in scratch space.

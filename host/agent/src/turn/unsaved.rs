@@ -1,6 +1,7 @@
 //! Decides what is left of a shell's line that failed, and tells the caller.
 
 use errors::{Failure, with_fix};
+use gate::SCRATCH;
 use sandbox::Transaction;
 
 const MAX_PATHS_SHOWN: usize = 5;
@@ -8,9 +9,12 @@ const MAX_PATHS_SHOWN: usize = 5;
 /// Keeps what the line wrote to scratch space, as a terminal would, and adds to `failure` which of its writes to the
 /// workspace were dropped. A line that was stopped at a limit keeps nothing, so that it can't leave scratch space full.
 pub fn settle_failed_line(files: &Transaction, changed: &[String], mut failure: Failure) -> Failure {
-    let was_stopped = failure.is_limit_exceeded();
     // A file that was moved from scratch space to the workspace mustn't be lost in both.
-    if !was_stopped && let Err(error) = files.scratch.save(changed.is_empty()) {
+    if !changed.is_empty() && files.scratch.has_replaced_any() {
+        failure.message += &format!("\nNothing in {SCRATCH} was changed.");
+    } else if !failure.is_limit_exceeded()
+        && let Err(error) = files.scratch.save()
+    {
         failure.message += &format!("\n{}", scratch_problem(&error));
     }
     if !changed.is_empty() {
@@ -25,5 +29,5 @@ pub fn settle_failed_line(files: &Transaction, changed: &[String], mut failure: 
 }
 
 pub fn scratch_problem(error: &anyhow::Error) -> String {
-    format!("What it wrote to {} wasn't kept: {}", gate::SCRATCH, with_fix(error))
+    format!("What it wrote to {SCRATCH} wasn't kept: {}", with_fix(error))
 }

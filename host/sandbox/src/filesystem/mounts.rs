@@ -14,13 +14,14 @@ use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 
 use super::packages::{PACKAGES, Packages};
 use super::scratch_rights::ScratchRights;
-use super::volume::{AboveRoot, Stat, Volume};
+use super::volume::{AboveRoot, NULL_DEVICE, NullDevice, Stat, Volume};
 use super::{Fault, Transaction};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Location {
     Place(Place),
     Package(WsPath),
+    NullDevice,
 }
 
 pub enum PathStyle {
@@ -102,6 +103,9 @@ impl Mounts {
 
     /// Resolves a path that is absolute, or from the starting folder.
     pub fn locate(&self, path: &str) -> Result<Location, BadPath> {
+        if path == NULL_DEVICE {
+            return Ok(Location::NullDevice);
+        }
         if self.packages.is_some()
             && let Some(inside) = Path::new(path).strip_prefix(PACKAGES).ok().and_then(Path::to_str)
         {
@@ -114,6 +118,7 @@ impl Mounts {
     pub fn locate_in(&self, folder: &Location, path: &str) -> Result<Location, BadPath> {
         match folder {
             _ if path.starts_with('/') => Err(BadPath::Outside),
+            Location::NullDevice => Err(BadPath::Outside),
             Location::Package(folder) => folder.join(path).map(Location::Package),
             Location::Place(folder) => self.workspace.locate(folder, path).map(Location::Place),
         }
@@ -157,20 +162,31 @@ impl Mounts {
                 self.scratch_rights.check(access, path)?;
                 operation(&self.transaction.scratch, path)
             }
+            (Location::NullDevice, _) => operation(&NullDevice(&self.transaction.quota), &WsPath::default()),
             (Location::Package(path), Some(packages)) => operation(packages, path),
             (Location::Place(Place::AboveRoot(path)) | Location::Package(path), _) => operation(&AboveRoot, path),
         }
     }
 
     pub fn stat(&self, location: &Location) -> Result<Stat, Fault> {
-        self.on(location, Access::Read, |volume, path| volume.stat(path))
+        let mut stat = self.on(location, Access::Read, |volume, path| volume.stat(path))?;
+        if let Location::Place(place) = location {
+            self.stop_restricted_script(&mut stat, || place.clone());
+        }
+        Ok(stat)
+    }
+
+    /// A shell runs a script by its path without asking, so one that a deny or an ask rule names isn't executable.
+    fn stop_restricted_script(&self, stat: &mut Stat, place: impl FnOnce() -> Place) {
+        stat.is_executable = stat.is_executable && !self.transaction.view.gate.may_restrict_running(&place());
     }
 
     pub fn list(&self, folder: &Location) -> Result<Vec<(WsPath, Stat)>, Fault> {
         let mut entries = self.on(folder, Access::Read, |volume, path| volume.list(path))?;
-        if matches!(folder, Location::Place(Place::Scratch(_))) {
-            entries.retain(|(path, _)| self.scratch_rights.check(Access::Read, path).is_ok());
-        }
+        let is_scratch = matches!(folder, Location::Place(Place::Scratch(_)));
+        entries.retain(|(path, _)| !is_scratch || self.scratch_rights.check(Access::Read, path).is_ok());
+        let place = if is_scratch { Place::Scratch } else { Place::Workspace };
+        entries.iter_mut().for_each(|(path, stat)| self.stop_restricted_script(stat, || place(path.clone())));
         Ok(entries)
     }
 

@@ -26,6 +26,7 @@ pub struct Scratch {
 struct Contents {
     entries: BTreeMap<WsPath, Entry>,
     changed: BTreeSet<WsPath>,
+    has_replaced_any: bool,
     quota: Arc<Quota>,
 }
 
@@ -45,15 +46,20 @@ impl Scratch {
         Self { stored, contents: Mutex::default() }
     }
 
-    /// Stores the call's changes. Without `with_removals`, whatever it removed stays.
-    pub fn save(&self, with_removals: bool) -> anyhow::Result<()> {
+    /// Whether the call has removed or rewritten anything that an earlier call left.
+    pub fn has_replaced_any(&self) -> bool {
+        self.contents.lock().as_ref().is_some_and(|contents| contents.has_replaced_any)
+    }
+
+    /// Stores the call's changes.
+    pub fn save(&self) -> anyhow::Result<()> {
         let Some(Contents { entries, changed, .. }) = self.contents.lock().take() else { return Ok(()) };
         let change = |path: WsPath| {
             let change = match entries.get(&path) {
                 Some(Entry::Written(buffer)) => ScratchChange::Write(buffer.read(0, usize::MAX)),
                 Some(Entry::Folder) => ScratchChange::MakeFolder,
-                None if with_removals => ScratchChange::Remove,
-                None | Some(Entry::Stored { .. }) => return None,
+                None => ScratchChange::Remove,
+                Some(Entry::Stored { .. }) => return None,
             };
             Some((path.to_string(), change))
         };
@@ -99,7 +105,7 @@ impl Contents {
             used += stored.size.unwrap_or(0) as usize;
         }
         let quota = Quota::new(MAX_SCRATCH_BYTES, used, || full(&format!("{} MB", MAX_SCRATCH_BYTES >> 20)));
-        Ok(Self { entries, changed: BTreeSet::new(), quota })
+        Ok(Self { entries, changed: BTreeSet::new(), has_replaced_any: false, quota })
     }
 
     fn kind(&self, path: &WsPath) -> Option<Kind> {
@@ -130,7 +136,7 @@ impl Contents {
             Some(_) => {}
             None => return,
         }
-        self.changed.insert(path.clone());
+        self.has_replaced_any |= self.changed.insert(path.clone());
     }
 }
 

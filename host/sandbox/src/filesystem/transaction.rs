@@ -7,7 +7,7 @@ use std::sync::Arc;
 use access::View;
 use errors::Failure;
 use files::if_present;
-use gate::{Access, Kind, Refusal, WsPath};
+use gate::{Access, Kind, OKF, Refusal, WsPath};
 use parking_lot::Mutex;
 use record::rules::MAX_FILE_BYTES;
 use record::state::StoredScratch;
@@ -27,7 +27,7 @@ pub struct Transaction {
     /// Whether to record the version of each file that is read. Hashing would slow a search of thousands of files.
     pub tracks_reads: bool,
     pub scratch: Scratch,
-    quota: Arc<Quota>,
+    pub(super) quota: Arc<Quota>,
     inner: Mutex<Inner>,
 }
 
@@ -192,6 +192,10 @@ impl Transaction {
     /// Checks that `path` can be created as `kind`. A change set has one change per path, so a call can't replace a
     /// file with a folder or the reverse.
     fn check_can_create(&self, path: &WsPath, kind: Kind) -> Result<(), Fault> {
+        // A workspace that has no notes yet may lack the one folder that can be written.
+        if path.parent().as_str() == OKF && self.stat_unchecked(Access::Write, &path.parent())?.is_none() {
+            self.stage(&path.parent(), Entry::Folder)?;
+        }
         match self.stat_unchecked(Access::Write, &path.parent())?.ok_or(ErrorCode::NoEntry)?.kind {
             Kind::File => Err(ErrorCode::NotDirectory.into()),
             _ if matches!(self.entry(path), Some(Entry::Removed(was)) if was != kind) => {

@@ -8,7 +8,7 @@ use gate::{Kind, WsPath};
 use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
 
 use super::Fault;
-use super::buffer::Buffer;
+use super::buffer::{Buffer, Quota};
 use super::stream::OpenFile;
 
 #[derive(Clone, Copy)]
@@ -73,6 +73,29 @@ pub trait Volume {
     /// Succeeds if the path exists and may be changed.
     fn check_writable(&self, _: &WsPath) -> Result<(), Fault> {
         Err(ErrorCode::ReadOnly.into())
+    }
+}
+
+pub const NULL_DEVICE: &str = "/dev/null";
+
+/// An empty file. What is written to it counts towards the quota until it is closed, and is then dropped.
+pub struct NullDevice<'a>(pub &'a Arc<Quota>);
+
+impl Volume for NullDevice<'_> {
+    fn stat(&self, _: &WsPath) -> Result<Stat, Fault> {
+        Ok(Stat::in_memory(Kind::File, 0))
+    }
+
+    fn list(&self, _: &WsPath) -> Result<Vec<(WsPath, Stat)>, Fault> {
+        Err(ErrorCode::NotDirectory.into())
+    }
+
+    fn open_to_read(&self, _: &WsPath) -> Result<OpenFile, Fault> {
+        Ok(OpenFile::Snapshot(Default::default(), SystemTime::now()))
+    }
+
+    fn open_to_write(&self, _: &WsPath, _: OpenFlags) -> Result<Arc<Buffer>, Fault> {
+        Ok(Buffer::new(self.0, Vec::new())?)
     }
 }
 

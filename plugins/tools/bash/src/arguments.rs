@@ -13,9 +13,19 @@ pub fn adjust(name: &str, arguments: Vec<String>) -> Vec<String> {
     match name {
         // The floor hides `.git`, and without it `rg` would disregard `.gitignore`.
         "rg" => [vec!["--no-require-git".into()], arguments].concat(),
-        "find" => print_without_limit(arguments),
+        "find" => print_without_limit(without_empty_paths(arguments)),
+        "du" | "rmdir" => without_empty_paths(arguments),
         _ => arguments,
     }
+}
+
+/// bashkit takes an empty path, such as an unset variable gives, for the current folder.
+fn without_empty_paths(mut arguments: Vec<String>) -> Vec<String> {
+    let is_expression = |word: &str| word.len() > 3 && word.starts_with('-');
+    for word in arguments.iter_mut().take_while(|word| !is_expression(word)).filter(|word| word.is_empty()) {
+        *word = "<empty path>".into();
+    }
+    arguments
 }
 
 /// bashkit's `find` stops after printing 1 MiB, but doesn't count what `-exec` prints. So where printing is the only

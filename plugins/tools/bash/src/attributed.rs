@@ -11,10 +11,9 @@ use openstation_sdk::commands;
 use crate::shell::{Shell, command};
 
 /// Under narrow rules, a command that isn't listed here can't change `okf/`.
-pub const WRITING_COMMANDS: [&str; 29] = [
+pub const WRITING_COMMANDS: [&str; 25] = [
     "awk", "bunzip2", "bzip2", "chmod", "cp", "dd", "find", "gawk", "gunzip", "gzip", "iconv", "mkdir", "mktemp", "mv",
-    "patch", "rm", "rmdir", "sed", "shuf", "sort", "split", "tar", "tee", "touch", "truncate", "uniq", "unlink",
-    "unzip", "yq",
+    "rm", "rmdir", "sed", "shuf", "sort", "tar", "tee", "touch", "truncate", "uniq", "unlink",
 ];
 
 pub struct Attributed {

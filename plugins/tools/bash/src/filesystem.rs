@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use bashkit::{DirEntry, FileSystem, FileSystemExt, FileType, Metadata, Result, async_trait};
@@ -13,6 +13,8 @@ use openstation_sdk::files as host;
 
 /// Where `which` finds commands. It can't be listed.
 pub const PROGRAM_FOLDER: &str = "/usr/bin";
+/// A path that never exists, and can't be made.
+pub const NOWHERE: &str = "/dev/null/nothing";
 const NULL_DEVICE: &str = "/dev/null";
 /// What `rg` looks for in every folder.
 const IGNORE_FILES: [&str; 4] = [".git", ".gitignore", ".ignore", ".rgignore"];
@@ -26,11 +28,19 @@ pub struct Files {
     listings: Mutex<HashMap<PathBuf, Listing>>,
     /// This stays set for the rest of the line, since a pipeline's commands take turns.
     has_run_rg: AtomicBool,
+    /// A folder that was moved only in part. The line must then keep none of its changes.
+    pub half_moved: OnceLock<PathBuf>,
 }
 
 impl Files {
     pub fn new(root: PathBuf, commands: HashSet<String>) -> Self {
-        Self { root, commands, listings: Mutex::default(), has_run_rg: AtomicBool::new(false) }
+        Self {
+            root,
+            commands,
+            listings: Mutex::default(),
+            has_run_rg: AtomicBool::new(false),
+            half_moved: OnceLock::new(),
+        }
     }
 
     pub fn prepare_for(&self, command: &str) {
@@ -69,6 +79,9 @@ impl Files {
         if path == NULL_DEVICE {
             return Some(Ok(Vec::new()));
         }
+        if path.starts_with(NOWHERE) {
+            return Some(not_found());
+        }
         let is_program = matches!(path.parent()?.to_str()?, PROGRAM_FOLDER | "/bin" | "/usr/local/bin");
         let name = path.file_name().filter(|_| is_program && !path.starts_with(&self.root))?.to_str()?;
         Some(if self.commands.contains(name) { Ok(format!("exec {name} \"$@\"\n").into()) } else { not_found() })
@@ -98,7 +111,7 @@ impl Files {
         if path == NULL_DEVICE {
             return Ok(());
         }
-        let changed = operation();
+        let changed = if path.starts_with(NOWHERE) { self.read(path).map(drop) } else { operation() };
         self.forget_listings();
         // Real tools print the message without its number.
         let without_number = |error: io::Error| {
@@ -178,6 +191,10 @@ impl FileSystem for Files {
     }
 
     async fn exists(&self, path: &Path) -> Result<bool> {
+        // This makes `sed -i` write in place. A rule may cover its file but not a temporary one beside it.
+        if path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".bashkit-")) {
+            return Err(io::Error::from(ErrorKind::Unsupported).into());
+        }
         Ok(self.metadata(path).is_ok())
     }
 
@@ -203,7 +220,12 @@ impl FileSystem for Files {
     }
 
     async fn rename(&self, from: &Path, to: &Path) -> Result<()> {
-        self.change(from, || rename(from, to))
+        let (is_folder, was_taken) = (self.metadata(from)?.is_folder, host::stat(to).is_ok());
+        let renamed = self.change(to, || rename(from, to));
+        if is_folder && renamed.is_err() && !was_taken && host::stat(to).is_ok() {
+            self.half_moved.get_or_init(|| from.into());
+        }
+        renamed
     }
 
     async fn copy(&self, from: &Path, to: &Path) -> Result<()> {

@@ -6,6 +6,7 @@
 //!   built in.
 //! - `attributed` runs a command so that the host knows which writes are that command's.
 //! - `arguments` adjusts, and `replacements` replaces, the commands that would otherwise differ from a terminal's.
+//! - `substitutions` passes `<(…)` to a program, or to a command in a shell of its own.
 //! - `transcript` collects the output, and `outline` parses a line without running it.
 
 mod arguments;
@@ -16,6 +17,7 @@ mod prefilter;
 mod programs;
 mod replacements;
 mod shell;
+mod substitutions;
 mod transcript;
 
 use openstation_sdk::{Error, Result, export_outline, export_tools, tool};
@@ -45,7 +47,10 @@ fn bash(arguments: Arguments) -> Result<String> {
             "the command is longer than {MAX_LINE_BYTES} bytes; write the text in parts"
         )));
     }
-    let (ended, output) = Shell::new()?.run(&arguments.command)?;
+    // Only a heredoc can mean a carriage return, so one that ends the first line shows how all of them were typed.
+    let line = arguments.command.trim_start_matches('\u{feff}');
+    let has_crlf = line.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r'));
+    let (ended, output) = Shell::new()?.run(&if has_crlf { line.replace("\r\n", "\n") } else { line.into() })?;
     let mut error = match ended {
         Ok(0) if output.is_empty() => return Ok("(no output)".into()),
         Ok(0) => return Ok(output),

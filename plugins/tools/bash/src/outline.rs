@@ -111,7 +111,7 @@ fn named_files(name: &str, arguments: &[Word]) -> (Vec<Word>, Vec<Word>) {
         }
         "sed" if has_option("-i") || has_option("--in-place") => (Vec::new(), after_first()),
         "find" if has_option("-delete") => (Vec::new(), vec![None]),
-        "awk" | "grep" | "jq" | "rg" | "sed" | "yq" => (after_first(), Vec::new()),
+        "awk" | "grep" | "jq" | "rg" | "sed" => (after_first(), Vec::new()),
         _ if READERS.split(' ').any(|reader| reader == name) => (operands, Vec::new()),
         _ => Default::default(),
     }

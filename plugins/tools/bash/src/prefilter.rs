@@ -61,6 +61,9 @@ fn narrow(arguments: &[String], current_folder: &Path) -> Option<Vec<String>> {
         filter.visit(current_folder, "")?;
     }
     for folder in folders {
+        if folder.is_empty() {
+            return None;
+        }
         filter.visit(&normalize_path(&current_folder.join(folder)), &format!("{}/", folder.trim_end_matches('/')))?;
     }
     // With no file at all, `grep` would search the current folder.

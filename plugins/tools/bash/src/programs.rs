@@ -6,6 +6,7 @@ use bashkit::{Builtin, BuiltinContext, CommandResolver, ExecResult, async_trait}
 use openstation_sdk::commands;
 
 use crate::shell::{Shell, command};
+use crate::substitutions::Substitutions;
 
 pub const PYTHON: &str = "python3";
 /// Another name for `PYTHON`. Rules see the real one.
@@ -23,11 +24,13 @@ pub struct Program {
 #[async_trait]
 impl Builtin for Program {
     async fn execute(&self, context: BuiltinContext<'_>) -> bashkit::Result<ExecResult> {
-        let command = command(real_name(&self.name), context.args, context.cwd);
+        let substitutions = Substitutions::copy(context.args, &context).await?;
+        let command = command(real_name(&self.name), &substitutions.arguments, context.cwd);
         let mut variables = Vec::from_iter(context.env.clone());
         variables.sort();
         let finished = commands::start(&command, &variables, context.stdin_bytes().unwrap_or_default());
         self.shell.files.forget_listings();
+        substitutions.finish(&context).await?;
         match finished {
             Ok(finished) => Ok(ExecResult {
                 stdout: finished.stdout.into(),
@@ -75,9 +78,12 @@ fn instead_of(name: &str) -> &'static str {
         "pip" | "pip3" | "uv" | "pipx" | "conda" => {
             "the operator adds Python packages with `openstation notes python add NAME`"
         }
-        "pytest" => "use `python3 -m unittest`",
+        "pytest" => "use `python3 -m unittest`, or `python3 -m pytest` if that package has been added",
+        "zip" | "unzip" => "use `python3 -m zipfile`",
+        "zcat" => "use `gunzip -c`",
+        "yq" => "use python3, which has yaml",
         "sqlite3" => "use `python3 -m sqlite3`",
-        "vi" | "vim" | "nano" | "emacs" | "ed" => "use `sed -i`, a heredoc or the Edit tool",
+        "vi" | "vim" | "nano" | "emacs" | "ed" | "patch" => "use `sed -i`, a heredoc or the Edit tool",
         "ln" => "links can't be made, so use cp",
         "sudo" | "su" => "run the command by itself",
         "make" | "cmake" | "cargo" | "go" | "gcc" | "cc" | "npm" | "npx" | "docker" | "apt" | "apt-get" | "brew" => {

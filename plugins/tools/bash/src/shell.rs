@@ -18,11 +18,17 @@ use crate::attributed::{Attributed, WRITING_COMMANDS};
 use crate::filesystem::{Files, PROGRAM_FOLDER};
 use crate::prefilter::{self, FilteredGrep, GREP};
 use crate::programs::{MissingCommands, PYTHON_ALIAS, Program};
+use crate::substitutions::Substitutions;
 use crate::transcript::Transcript;
 use crate::{arguments, replacements};
 
 /// The most that a line may print, and that one command may pass to the next.
 const MAX_STREAM_BYTES: usize = 64 << 20;
+
+/// bashkit gives piped input to a command with one of these names only if it is bashkit's own. So any other is
+/// registered with `FORWARDED` after its name, and an alias leads to it.
+const STREAMED: [&str; 3] = ["cat", GREP, "tr"];
+const FORWARDED: &str = ".forwarded";
 
 #[derive(Deserialize)]
 struct Settings {
@@ -64,16 +70,29 @@ impl Shell {
     /// Returns the line's exit status, or why it was stopped, with what it printed until then.
     pub fn run(self: &Arc<Self>, line: &str) -> Result<(Result<i32>, String)> {
         let mut builder = self.builder(None).fs(self.files.clone()).cwd(&self.files.root);
-        if prefilter::may_help(line) && self.own_commands.contains(GREP) && !self.programs.iter().any(|it| it == GREP) {
-            builder = builder.builtin(GREP, Box::new(FilteredGrep(self.clone())));
+        let mut forwarded = Vec::from_iter(self.programs.iter().map(String::as_str).filter(|it| STREAMED.contains(it)));
+        if prefilter::may_help(line) && self.own_commands.contains(GREP) && !forwarded.contains(&GREP) {
+            builder = builder.builtin(registered_name(GREP), Box::new(FilteredGrep(self.clone())));
+            forwarded.push(GREP);
         }
         let builder = builder.env("HOME", "/tmp").env("TMPDIR", "/tmp").env("PATH", PROGRAM_FOLDER);
         let mut bash = std::env::vars().fold(builder, |builder, (name, value)| builder.env(name, value)).build();
         self.cancellation.get_or_init(|| bash.cancellation_token());
 
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+        for name in forwarded {
+            let alias = format!("shopt -s expand_aliases; alias {name}={}", registered_name(name));
+            runtime.block_on(bash.exec(&alias)).map_err(Error::failed)?;
+        }
         let shell = self.clone();
         let running = bash.exec_streaming(line, Box::new(move |out, err| shell.print(out.as_bytes(), err.as_bytes())));
-        let ended = tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(running);
+        let ended = runtime.block_on(running);
+        if let Some(folder) = self.files.half_moved.get() {
+            let folder = folder.strip_prefix(&self.files.root).unwrap_or(folder).display();
+            self.stop(Error::failed(format!(
+                "{folder} can't be moved whole, since it holds something that you may not move"
+            )));
+        }
         let ended = match (self.stopped_by.get(), ended) {
             (Some(error), _) => Err(error.clone()),
             (None, Ok(ended)) if ended.stdout_truncated || ended.stderr_truncated => Err(printed_too_much()),
@@ -104,12 +123,14 @@ impl Shell {
     ) -> bashkit::Result<ExecResult> {
         let builder = self.builder(Some(name)).fs(context.fs.clone()).cwd(context.cwd.clone());
         let mut inner = context.env.iter().fold(builder, |builder, (name, value)| builder.env(name, value)).build();
-        let mut options = ExecOptions::new().positional(arguments);
+        let substitutions = Substitutions::copy(arguments, context).await?;
+        let mut options = ExecOptions::new().positional(&substitutions.arguments);
         if let Some(input) = context.stdin {
             options = options.stdin(input.clone());
         }
         let ExecResult { stdout, stderr, exit_code, stdout_truncated, .. } =
             inner.exec_with_options(&format!("{name} \"$@\""), options).await?;
+        substitutions.finish(context).await?;
         if stdout_truncated {
             self.stop(printed_too_much());
         }
@@ -134,13 +155,15 @@ impl Shell {
             builder = builder.builtin(name, Box::new(Attributed { shell: self.clone(), name }));
         }
         for name in &self.programs {
-            builder = builder.builtin(name, Box::new(Program { shell: self.clone(), name: name.clone() }));
+            builder =
+                builder.builtin(registered_name(name), Box::new(Program { shell: self.clone(), name: name.clone() }));
         }
         builder
     }
 
     fn start(&self, event: ToolEvent, alone: Option<&str>, is_first: bool) -> HookAction<ToolEvent> {
         let ToolEvent { name, mut args } = event;
+        let name = name.trim_end_matches(FORWARDED).to_owned();
         let is_own = self.own_commands.contains(&name) && !self.programs.contains(&name);
         let is_judged_already = alone.is_some() && is_first;
         if self.has_narrow_rules && !is_judged_already {
@@ -182,6 +205,10 @@ impl Shell {
             }
         }
     }
+}
+
+fn registered_name(name: &str) -> String {
+    format!("{name}{}", if STREAMED.contains(&name) { FORWARDED } else { "" })
 }
 
 fn printed_too_much() -> Error {

@@ -5,6 +5,8 @@ mod copy;
 mod date;
 mod diff;
 mod ls;
+mod realpath;
+mod rm;
 mod stat;
 mod tee;
 mod tree;
@@ -20,6 +22,8 @@ use clap::{Arg, ArgAction, Parser};
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 use jiff::{Timestamp, ZonedDateTime};
 
+use crate::filesystem::NOWHERE;
+
 pub fn add_to(builder: BashBuilder, is_offered: impl Fn(&str) -> bool) -> BashBuilder {
     let all = [
         builtin::<copy::Cp>("cp"),
@@ -27,6 +31,8 @@ pub fn add_to(builder: BashBuilder, is_offered: impl Fn(&str) -> bool) -> BashBu
         builtin::<date::Date>("date"),
         builtin::<diff::Diff>("diff"),
         builtin::<ls::Ls>("ls"),
+        builtin::<realpath::Realpath>("realpath"),
+        builtin::<rm::Rm>("rm"),
         builtin::<stat::Stat>("stat"),
         builtin::<tee::Tee>("tee"),
         builtin::<tree::Tree>("tree"),
@@ -93,8 +99,9 @@ impl Run<'_> {
         outcome.inspect_err(|problem| self.stderr.extend(format!("{}: {problem}\n", self.name).bytes())).ok()
     }
 
+    /// An empty name, such as an unset variable gives, leads to nothing.
     fn path(&self, name: &str) -> PathBuf {
-        bashkit::normalize_path(&self.context.cwd.join(name))
+        if name.is_empty() { NOWHERE.into() } else { bashkit::normalize_path(&self.context.cwd.join(name)) }
     }
 
     /// `-` is standard input.
