@@ -190,6 +190,9 @@ fn the_shell_works_as_a_third_partys_plugin_and_lists_the_tool_that_is_built_in(
         .succeeds()
         .prints("index.md");
 
+    workspace.configure("plugins.sh.grant.uses", "[]");
+    workspace.call("mcp__sh__Bash", json!({"command": "python -c 'print(1)'"})).fails("commands");
+
     let listed = workspace.sh("tool list --json").json();
     let mut tool = listed.as_array().unwrap().iter().find(|tool| tool["name"] == "mcp__sh__Bash").unwrap().clone();
     tool["name"] = "Bash".into();

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{NOTHING, Shell};
-use crate::support::{Workspace, fixture, run};
+use crate::support::{SETTINGS, Workspace, fixture, run};
 
 #[test]
 fn every_tool_sees_scratch_space_and_the_record_doesnt() {
@@ -62,6 +62,16 @@ fn scratch_space_ends_with_its_conversation_or_after_a_week_unused() {
     workspace.bash("touch /tmp/old").succeeds();
     Shell::open(workspace.sql("UPDATE scratch SET modified = modified - 8 * 86400")).prints("touch /tmp/new", NOTHING);
     workspace.bash("ls /tmp").prints(NOTHING);
+}
+
+#[test]
+fn a_hook_can_read_scratch_space_but_not_change_it() {
+    let workspace = Workspace::new();
+    let hook = "import os, sys\nif os.path.exists('/tmp/a'): open('/tmp/a', 'w')";
+    let hooks = json!([{"matcher": "Bash", "hooks": [{"type": "command", "command": "python3 tools/hook.py"}]}]);
+    let settings = json!({"permissions": {"allow": ["Read", "Bash"]}, "hooks": {"PreToolUse": hooks}});
+    workspace.write("tools/hook.py", hook).write(SETTINGS, settings.to_string());
+    Shell::open(&workspace).prints("touch /tmp/a", NOTHING).fails("true", "PermissionError");
 }
 
 #[test]
