@@ -55,6 +55,8 @@ fn everyday_lines_give_what_real_bash_gives_and_the_docs_list_those_that_dont() 
     let (on_notes, on_code) = (lines_under("[notes]\n"), lines_under("[code]\n"));
     let mut different = differences(&on_notes, |workspace| copy_tree(&bundle, &workspace.path("okf")));
     different.extend(differences(&on_code, |workspace| {
+        // A deny rule has the host judge each command, so these lines take the shell's other path.
+        workspace.gate(&["Read", "Edit(okf/**)", "Bash"], &["Bash(git push *)"]);
         for folder in ["host/gate", "host/access", "host/errors", "schemas"] {
             copy_tree(&repository().join(folder), &workspace.path(folder));
         }

@@ -141,6 +141,11 @@ fn grep_finds_the_same_with_and_without_its_prefilter() {
         let mut grep = |paths| shell.run(&format!("grep {options} {paths} 2>&1; echo $?"));
         assert_eq!(grep("-r d"), grep("-r d --exclude=turns-off-the-filter"), "{options}");
     }
+    shell.prints("grep -rl one d | grep -v /e/", "d/a.md");
+    shell.prints(
+        "printf 'last\\nÉ\\n' | while read -r word; do grep -rl $word d; grep -c Two d/a.md; done",
+        "d/b.txt\n1\nd/e/g.md\n1",
+    );
 }
 
 #[test]
@@ -175,6 +180,9 @@ fn an_installed_program_takes_part_in_a_pipeline_within_its_own_grant() {
         .fails("scribe okf/issues/a.txt okf/b.txt", "the plugin doesn't hold that path")
         .prints("scribe okf/issues/a.txt > okf/b.txt; cat tools/stats.py | wc -l | scribe - > /dev/null", NOTHING);
     assert_eq!(workspace.read("okf/b.txt"), "b\na\n");
+
+    workspace.sh("plugin add scribe.wasm --yes --name tr").succeeds();
+    workspace.bash("echo piped | tr -").succeeds().prints("piped");
 }
 
 #[test]

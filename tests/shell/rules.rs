@@ -90,6 +90,7 @@ fn a_rule_for_a_command_covers_its_own_writes_within_the_path_rules() {
     workspace.gate(&["Read", "Edit(okf/issues/**)", "Bash(mv *)", "Bash(echo *)"], &[]).write("okf/issues/a.txt", "a");
     Shell::open(&workspace)
         .prints("cd okf/issues && mv a.txt b.txt && ls", "b.txt")
+        .prints("sort -r <(seq 2) | tee >(cat > /tmp/t) > /dev/null; wait; cat /tmp/t; ls -A /tmp", "2\n1\nt")
         .fails("mv okf/issues/b.txt okf/b.txt", "write okf/b.txt")
         .fails("echo x > okf/issues/c.txt", "doesn't cover a redirect")
         .fails("mv --help > okf/issues/c.txt", "doesn't cover a redirect");
@@ -139,6 +140,11 @@ fn sed_edits_in_place_under_a_rule_for_that_file_alone() {
     workspace.gate(&["Edit(okf/a.txt)", "Bash(sed *)"], &[]).write("okf/a.txt", "a\r\n");
     Shell::open(&workspace).prints("sed -i s/a/b/ okf/a.txt", NOTHING);
     assert_eq!(workspace.read("okf/a.txt"), "b\r\n");
+}
+
+#[test]
+fn a_deny_rule_holds_for_a_grep_that_is_prefiltered() {
+    Workspace::new().gate(&["Read", "Bash"], &["Bash(grep *)"]).bash("grep -r Notebooks okf").fails("deny rule");
 }
 
 #[test]

@@ -29,9 +29,9 @@ const WIT: Files = files!["wit" => "":
     "membership/membership.wit"
 ];
 const RUST_KIT: Files = files!["sdk" => "vendor/sdk/":
-    "Cargo.toml" + ".in", "macros/Cargo.toml" + ".in", "macros/src/lib.rs", "src/bindings.rs", "src/connector/export.rs",
-    "src/connector/mod.rs", "src/error.rs", "src/executor.rs", "src/host.rs", "src/http.rs", "src/lib.rs", "src/mail.rs",
-    "src/tools.rs", "src/websocket.rs"
+    "Cargo.toml" + ".in", "macros/Cargo.toml" + ".in", "macros/src/lib.rs", "src/bindings.rs", "src/commands.rs",
+    "src/connector/export.rs", "src/connector/mod.rs", "src/error.rs", "src/executor.rs", "src/files.rs", "src/host.rs",
+    "src/http.rs", "src/lib.rs", "src/mail.rs", "src/tools.rs", "src/websocket.rs"
 ];
 const PYTHON_KIT: Files = files!["kits/python" => "":
     "vendor/entry.py", "vendor/openstation.py", "wit/world.wit", "wit/deps/wasi-http.wit", "wit/deps/wasi-io.wit"
@@ -104,4 +104,22 @@ fn write(folder: &Path, path: &str, text: &str) -> Result<()> {
     let file = folder.join(path);
     let written = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&file, text));
     written.with_context(|| format!("can't write {}", file.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_rust_kit_has_each_module_that_its_root_declares() {
+        let text_of =
+            |path: String| super::RUST_KIT.iter().find(|(file, _)| file.ends_with(&path)).map(|(_, text)| text);
+        let root = text_of("sdk/src/lib.rs".into()).unwrap();
+        let modules =
+            root.lines().filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';'));
+        for module in modules {
+            assert!(
+                text_of(format!("src/{module}.rs")).or(text_of(format!("src/{module}/mod.rs"))).is_some(),
+                "{module}"
+            );
+        }
+    }
 }
