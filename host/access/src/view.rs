@@ -6,7 +6,7 @@ use std::sync::Arc;
 use config::Zone;
 use files::Files;
 use formats::okf::notebook_at;
-use gate::{Access, Clearance, Command, CommandUse, Gate, Kind, Refusal, Tool, ToolKind, WsPath, floor, fold};
+use gate::{Access, Clearance, Command, CommandUse, Gate, Kind, Refusal, Tool, WsPath, floor, fold};
 use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 
@@ -124,7 +124,7 @@ impl View {
     }
 
     pub fn check_command(&self, command: &Command, usage: CommandUse) -> Result<(), Refusal> {
-        self.clearance.lift(self.gate.check_command(command, usage), self.is_shell())
+        self.clearance.lift(self.gate.check_command(command, usage), self.tool.is_shell())
     }
 
     /// Whether no command needs judging, since all would be allowed to do anything that the path rules allow.
@@ -143,17 +143,13 @@ impl View {
     fn check_command_may_write(&self) -> Result<(), Refusal> {
         match &*self.command.lock() {
             Some((_, may_write)) => may_write.clone(),
-            None if self.is_shell() => self.check_redirect(),
+            None if self.tool.is_shell() => self.check_redirect(),
             None => Ok(()),
         }
     }
 
     fn check_redirect(&self) -> Result<(), Refusal> {
-        self.clearance.lift(self.gate.check_redirect(), self.is_shell())
-    }
-
-    fn is_shell(&self) -> bool {
-        self.tool.kind == ToolKind::RunsCommands
+        self.clearance.lift(self.gate.check_redirect(), self.tool.is_shell())
     }
 
     pub fn can_read(&self, path: &WsPath, kind: Kind) -> bool {

@@ -54,9 +54,10 @@ impl Setup {
         if !config.python_lock.is_installed_in(&programs.packages) {
             warnings.push(format!("the packages in {PYTHON_LOCK} aren't the ones installed; run `python install`"));
         }
+        let description: Arc<str> = describe_installed(&programs, &config).into();
         let provider = |plugin: &Arc<Plugin>| -> Arc<dyn Provider> {
             let (sandbox, limits) = (backend.sandbox.clone(), config.manifest.limits);
-            let installed = describe_installed(&programs, &config);
+            let installed = description.clone();
             Arc::new(PluginProvider { sandbox, plugin: plugin.clone(), limits, observer: observer.clone(), installed })
         };
         let mut providers = Vec::from_iter(of_kind(PluginKind::Tool).filter(|it| it.is_builtin()).map(provider));

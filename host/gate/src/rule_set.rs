@@ -147,9 +147,7 @@ impl RuleSet {
     pub fn check_tool(&self, tool: &Tool) -> Verdict<'_> {
         match self.first_match(|_, rule| covers_whole_tool(rule, tool)) {
             // A shell reads files without any command, so it needs some rule before it may start at all.
-            None if tool.kind == ToolKind::RunsCommands && !self.offers(tool) => {
-                self.unlisted(format!("call {}", tool.name))
-            }
+            None if tool.is_shell() && !self.offers(tool) => self.unlisted(format!("call {}", tool.name)),
             None if tool.kind != ToolKind::Other => Ok(None),
             rule => self.decide(rule, format!("call {}", tool.name), Subject::Call),
         }

@@ -39,6 +39,10 @@ impl Tool {
         !matches!(self.kind, ToolKind::RunsCommands | ToolKind::LoadsSkills | ToolKind::Other)
     }
 
+    pub fn is_shell(&self) -> bool {
+        self.kind == ToolKind::RunsCommands
+    }
+
     pub fn writes(&self) -> bool {
         matches!(self.kind, ToolKind::WritesFiles | ToolKind::WritesNotes)
     }

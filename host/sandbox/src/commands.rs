@@ -132,7 +132,7 @@ impl Caller<'_> {
         let mut mounts = Mounts {
             folder: command.folder.clone(),
             scratch_rights: self.mounts.scratch_rights.clone(),
-            ..Mounts::new(&self.sandbox.workspace, transaction.clone(), PathStyle::Absolute)
+            ..Mounts::new(&self.sandbox.workspace, transaction.clone())
         };
         let mut arguments = command.words.clone();
         let (program, authority) = if command.program() == PYTHON {

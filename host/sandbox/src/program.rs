@@ -10,7 +10,7 @@ use gate::{Hook, Place, WsPath};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::bindings::CommandPre;
 
-use crate::filesystem::{Mounts, Packages, PathStyle, Transaction};
+use crate::filesystem::{Mounts, Packages, Transaction};
 use crate::guest::{Guest, Launch, Task};
 use crate::limits::MAX_OUTPUT_BYTES;
 use crate::{Call, Finished, Plugin, Programs, Sandbox};
@@ -39,10 +39,8 @@ impl Sandbox {
             input: input.into(),
             max_output_bytes: MAX_OUTPUT_BYTES,
         };
-        let run = async { Ok(self.run_program(&programs.interpreter, call, mounts, launch).await) };
         let limit = hook.timeout.unwrap_or(call.limits.tool_time());
-        let ran = call.clock.limit(limit, "timeout", run).await;
-        ran.map_err(|_| Failure::limit_exceeded(format!("it ran for more than {} s", limit.as_secs())))?
+        self.run_program_within(limit, &programs.interpreter, call, mounts, launch).await
     }
 
     /// Runs one of the interpreter's modules on the packages in a folder, for the operator.
@@ -58,13 +56,25 @@ impl Sandbox {
         let launch = Launch { arguments, max_output_bytes: MAX_PACKAGES_OUTPUT_BYTES, ..Launch::default() };
         let mounts =
             Mounts { folder: Place::Scratch(WsPath::default()), ..self.interpreter_mounts(transaction, packages) };
-        let run = async { Ok(self.run_program(interpreter, call, mounts, launch).await) };
-        let ran = call.clock.limit(PACKAGES_TIME, "timeout", run).await;
-        ran.map_err(|_| Failure::limit_exceeded(format!("it ran for more than {} s", PACKAGES_TIME.as_secs())))?
+        self.run_program_within(PACKAGES_TIME, interpreter, call, mounts, launch).await
+    }
+
+    /// Runs a program that no tool started, so that the call's clock isn't running yet.
+    async fn run_program_within(
+        self: &Arc<Self>,
+        limit: Duration,
+        plugin: &Arc<Plugin>,
+        call: &Arc<Call>,
+        mounts: Mounts,
+        launch: Launch,
+    ) -> Result<Finished> {
+        let run = async { Ok(self.run_program(plugin, call, mounts, launch).await) };
+        let ran = call.clock.limit(limit, "timeout", run).await;
+        ran.map_err(|_| Failure::limit_exceeded(format!("it ran for more than {} s", limit.as_secs())))?
     }
 
     fn interpreter_mounts(&self, transaction: Transaction, packages: &Path) -> Mounts {
-        let mounts = Mounts::new(&self.workspace, Arc::new(transaction), PathStyle::Absolute);
+        let mounts = Mounts::new(&self.workspace, Arc::new(transaction));
         Mounts { packages: Some(Packages::open(packages)), ..mounts }
     }
 

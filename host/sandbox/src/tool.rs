@@ -142,7 +142,7 @@ impl Sandbox {
 
     fn mounts_for(&self, plugin: &Plugin, context: &ToolContext, tool: &str, arguments: &Value) -> Mounts {
         let paths = context.paths.clone().unwrap_or_else(|| paths_among(arguments));
-        let mut mounts = Mounts::new(&self.workspace, context.files.clone(), PathStyle::Absolute);
+        let mut mounts = Mounts::new(&self.workspace, context.files.clone());
         // The tools that the gate's own rules govern already reach whatever the agent may.
         if context.files.view.tool.kind == ToolKind::Other {
             mounts.narrow_scratch(&plugin.authority, &paths);

@@ -111,7 +111,7 @@ fn metadata(workspace: &Path) -> Result<Metadata> {
     Ok(serde_json::from_str(&run(&mut command, "the crates in Cargo.lock")?)?)
 }
 
-fn copy(from: &Path, to: &Path) -> Result<()> {
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
     fs::create_dir_all(to.parent().context("a file is in a folder")?)?;
     fs::copy(from, to).with_context(|| format!("can't copy {}", from.display()))?;
     Ok(())

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 use xtask::{Component, components, repository};
 
+use crate::archive::copy;
 use crate::{cargo, run};
 
 pub fn rebuild(even_if_fresh: bool) -> Result<()> {
@@ -47,10 +48,11 @@ fn build_python(component: &Component) -> Result<Vec<u8>> {
         run(command.current_dir(&scratch).args(arguments.split(' ')), "pip install -r plugins/python/requirements.txt")
     };
     let source = repository().join(&component.source);
-    for file in WalkDir::new(&source).min_depth(1) {
+    for file in WalkDir::new(&source) {
         let file = file?;
-        let copy = scratch.path().join(file.path().strip_prefix(&source)?);
-        if file.file_type().is_dir() { fs::create_dir(copy)? } else { _ = fs::copy(file.path(), copy)? }
+        if file.file_type().is_file() {
+            copy(file.path(), &scratch.path().join(file.path().strip_prefix(&source)?))?;
+        }
     }
     run_there("pip", "install --quiet --no-deps --no-compile --only-binary :all: --target bundled -r bundled.txt")?;
     run_there("componentize-py", "-d command.wit componentize pack -o pack.wasm")?;

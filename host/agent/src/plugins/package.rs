@@ -133,7 +133,7 @@ impl Package {
 
     /// Returns the Python interpreter. It has no authority of its own: a script gets the authority of the tool that
     /// runs it.
-    pub fn interpreter() -> Result<Plugin, ConfigError> {
+    pub(crate) fn interpreter() -> Result<Plugin, ConfigError> {
         let package = Self::built_in("Python", "kind: command", Some(&builtin::PYTHON))?;
         package.prepare(&PluginEntry::default(), None, &Environment::default())
     }

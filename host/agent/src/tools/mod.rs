@@ -15,7 +15,7 @@ use access::Need;
 pub(crate) use changes::{CallChanges, GatheredChanges};
 use config::Behaviour;
 use errors::Failure;
-use gate::{Gate, ToolKind};
+use gate::Gate;
 use indexmap::IndexMap;
 use mcp::ToolInfo;
 pub(crate) use notebooks::NotebookProvider;
@@ -63,7 +63,7 @@ impl Tool {
     }
 
     pub fn is_shell(&self) -> bool {
-        self.for_gate.kind == ToolKind::RunsCommands
+        self.for_gate.is_shell()
     }
 
     pub fn declares(&self, behaviour: Behaviour) -> bool {

@@ -23,7 +23,7 @@ pub struct PluginProvider {
     pub limits: Limits,
     pub observer: Arc<dyn Observer>,
     /// What the operator has installed for a shell to run. It is added to a shell's description.
-    pub installed: String,
+    pub installed: Arc<str>,
 }
 
 #[async_trait]
@@ -65,7 +65,7 @@ impl PluginProvider {
     fn declare(&self, ListedTool { mut info, bad_schema }: ListedTool) -> Declaration {
         let prefix = if self.plugin.is_builtin() { String::new() } else { format!("mcp__{}__", self.name()) };
         let for_gate = gate::Tool::named(&(prefix + &info.name));
-        if for_gate.kind == gate::ToolKind::RunsCommands {
+        if for_gate.is_shell() {
             info.description += &self.installed;
         }
         Declaration {

@@ -162,12 +162,16 @@ impl Turn {
                 admitted.clearance.approve(need);
                 continue;
             }
-            let changed = Vec::from_iter(context.files.changed_paths().iter().map(ToString::to_string));
+            // Keeping the changes uses them up, so a shell's are listed first, in case they are then dropped.
+            let changed_by_line = tool.is_shell().then(|| context.files.changed_paths());
             let may_rerun = !call.has_lasting_effect() && attempts < MAX_ATTEMPTS;
             match self.keep_changes(&admitted, &context, returned, may_rerun).await {
                 Ok(Some(output)) => return Ok(output),
                 Ok(None) => attempts += 1,
-                Err(error) if tool.is_shell() && !error.is::<Refusal>() => {
+                Err(error)
+                    if let Some(changed) = changed_by_line
+                        && !error.is::<Refusal>() =>
+                {
                     bail!(settle_failed_line(&context.files, &changed, error.into()))
                 }
                 Err(error) => return Err(error),

@@ -1,14 +1,14 @@
 //! Decides what is left of a shell's line that failed, and tells the caller.
 
 use errors::{Failure, with_fix};
-use gate::SCRATCH;
+use gate::{SCRATCH, WsPath};
 use sandbox::Transaction;
 
 const MAX_PATHS_SHOWN: usize = 5;
 
 /// Keeps what the line wrote to scratch space, as a terminal would, and adds to `failure` which of its writes to the
 /// workspace were dropped. A line that was stopped at a limit keeps nothing, so that it can't leave scratch space full.
-pub fn settle_failed_line(files: &Transaction, changed: &[String], mut failure: Failure) -> Failure {
+pub fn settle_failed_line(files: &Transaction, changed: &[WsPath], mut failure: Failure) -> Failure {
     // A file that was moved from scratch space to the workspace mustn't be lost in both.
     if !changed.is_empty() && files.scratch.has_replaced_any() {
         failure.message += &format!("\nNothing in {SCRATCH} was changed.");
@@ -18,7 +18,7 @@ pub fn settle_failed_line(files: &Transaction, changed: &[String], mut failure: 
         failure.message += &format!("\n{}", scratch_problem(&error));
     }
     if !changed.is_empty() {
-        let mut paths = changed[..changed.len().min(MAX_PATHS_SHOWN)].join(", ");
+        let mut paths = Vec::from_iter(changed.iter().take(MAX_PATHS_SHOWN).map(WsPath::to_string)).join(", ");
         if changed.len() > MAX_PATHS_SHOWN {
             paths += &format!(" and {} more", changed.len() - MAX_PATHS_SHOWN);
         }

@@ -42,12 +42,12 @@ pub struct Mounts {
 }
 
 impl Mounts {
-    /// Mounts everything that the transaction allows, for a guest that starts at the root.
-    pub fn new(workspace: &Arc<Workspace>, transaction: Arc<Transaction>, style: PathStyle) -> Self {
+    /// Mounts everything that the transaction allows, for a guest that starts at the root and gives absolute paths.
+    pub fn new(workspace: &Arc<Workspace>, transaction: Arc<Transaction>) -> Self {
         let scratch_rights = ScratchRights::whole(transaction.view.is_read_only);
         Self {
             transaction,
-            style,
+            style: PathStyle::Absolute,
             folder: Place::default(),
             scratch_rights,
             packages: None,
