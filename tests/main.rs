@@ -34,4 +34,5 @@ mod serving;
 mod shared;
 mod shell;
 mod support;
+mod tending;
 mod tools;

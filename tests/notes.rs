@@ -66,7 +66,7 @@ fn bad_arguments_name_the_field_and_the_fix() {
         (json!({"notebook": "../tools"}), "not the name of a folder"),
         (json!({"type": "Decison"}), "did you mean `Decision`?"),
         (json!({"title": " "}), "title must have"),
-        (json!({"tags": "ops"}), "tags: invalid type"),
+        (json!({"links": "/a, /b"}), "links: invalid type"),
         (json!({"titel": "x"}), "unknown field `titel`"),
         (json!({"links": ["/retris"]}), "did you mean `/retries`?"),
         (json!({"fields": {"Verified": "me"}}), "can't set `Verified`"),
@@ -271,9 +271,9 @@ fn a_status_that_is_not_okfs_is_the_persons_and_stays() {
         let text = workspace.read("okf/issues/a.md");
         assert!(text.contains(&format!("\n{line}\n")) && text.to_lowercase().matches("status").count() == 1, "{text}");
     }
-    workspace.put("okf/issues/a.md", "---\nstatus: stable\n---\n").prints("only a person sets `status`");
+    workspace.put("okf/issues/a.md", "---\nstatus: stable\n---\n").prints("only a person sets a `status`");
     assert_eq!(read(&workspace, "/a")["status"], "3");
-    workspace.put("okf/issues/new.md", "---\nstatus: accepted\n---\n").prints("only a person sets `status`");
+    workspace.put("okf/issues/new.md", "---\nstatus: accepted\n---\n").prints("only a person sets a `status`");
     assert_eq!(read(&workspace, "/new")["status"], "draft");
 }
 

@@ -26,7 +26,7 @@ fn natural_questions_find_their_notes_in_real_bundles() {
     assert!(questions.count() == 30 && missed.len() <= 6, "missed: {missed:#?}");
 
     let doctor = workspace.run(&["doctor"]).succeeds();
-    assert_eq!(doctor.stdout.matches("not valid YAML").count(), 8);
+    assert_eq!(doctor.prints("8 notes in all").stdout.matches("not valid YAML").count(), 3);
     assert_eq!(workspace.snapshot(), before, "indexing should change no byte");
     workspace.dev(&["a new thought"]).succeeds().prints("Filed as okf/issues/a-new-thought.md");
 }
@@ -107,12 +107,8 @@ fn a_broken_note_is_reported_and_stops_nothing() {
         .call("notebook_read", json!({"notebook": "issues", "id": "/a"}))
         .prints(r#""title":"Kept""#)
         .prints("line 3");
-    workspace
-        .run(&["doctor"])
-        .succeeds()
-        .prints("b.md: it is not UTF-8")
-        .prints("aliases expand too far")
-        .prints("nested over 64 deep");
+    workspace.run(&["doctor"]).succeeds().prints("b.md: it is not UTF-8").prints("aliases expand too far");
+    workspace.sh("validate").prints("nested over 64 deep");
 }
 
 #[test]
@@ -142,9 +138,9 @@ fn an_open_chat_follows_hand_edits_moves_and_reverts() {
 fn a_damaged_index_is_rebuilt() {
     let workspace = Workspace::new();
     assert_eq!(workspace.note("okf/a.md", "A", "zebra").search("zebra"), ["okf/a.md"]);
-    assert!(workspace.has("var/index-4.db"));
-    let _ = fs::remove_file(workspace.path("var/index-4.db-wal"));
-    assert_eq!(workspace.write("var/index-4.db", "rubbish".repeat(999)).search("zebra"), ["okf/a.md"]);
+    assert!(workspace.has("var/index-5.db"));
+    let _ = fs::remove_file(workspace.path("var/index-5.db-wal"));
+    assert_eq!(workspace.write("var/index-5.db", "rubbish".repeat(999)).search("zebra"), ["okf/a.md"]);
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod corpus;
 mod gateway;
 mod growth;
 mod measure;
+mod moves;
 mod notebook_calls;
 mod plugins;
 mod review;
@@ -33,6 +34,7 @@ fn main() {
         ("shell", shell::run),
         ("turn", turn::run),
         ("commits", commits::run),
+        ("moves", moves::run),
         ("contention", contention::run),
         ("basic-memory", basic_memory::run),
         ("growth", growth::run),

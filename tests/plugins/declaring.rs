@@ -43,7 +43,7 @@ fn a_tool_that_checks_its_own_arguments_is_handed_them_unchecked() {
     for (tools, complaint) in
         [("{}", "bad arguments for mcp__probe__run"), ("{run: [checks-arguments]}", "bad arguments for run")]
     {
-        probe_declaring(tools).call("mcp__probe__run", json!({"steps": 3})).fails(complaint);
+        probe_declaring(tools).call("mcp__probe__run", json!({"steps": "a, b"})).fails(complaint);
     }
 }
 

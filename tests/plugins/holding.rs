@@ -122,7 +122,7 @@ fn a_wildcard_does_not_reach_other_plugins_settings() {
 fn arguments_are_checked_against_the_schema_before_the_plugin_runs() {
     let workspace = Workspace::wide_open();
     workspace
-        .call("mcp__probe__run", json!({"steps": [["set", 5]]}))
+        .call("mcp__probe__run", json!({"steps": [["set", 5.5]]}))
         .fails("mcp__probe__run: steps/0/1: want string, but got number");
     workspace.call("mcp__probe__run", json!({})).fails("missing properties 'steps'");
 }

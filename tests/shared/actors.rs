@@ -7,7 +7,7 @@ use crate::support::{Workspace, shared};
 
 /// How many tools there are for reading, writing, creating and comments.
 const TOOLS: [(&str, usize); 4] =
-    [("notebook_read", 9), ("notebook_write", 2), ("notebook_create", 2), ("comments_list", 3)];
+    [("notebook_read", 9), ("notebook_write", 4), ("notebook_create", 2), ("comments_list", 3)];
 
 #[track_caller]
 fn assert_holds(workspace: &Workspace, settings: &str, actors: &[(&str, [bool; 4])]) {

@@ -118,7 +118,7 @@ fn links_never_cost_a_body_its_own_lines_and_a_missed_commit_is_said() {
         "notebook_update",
         on("okf/issues/a.md", json!({"fields": {"links": ["/b"]}, "base_etag": written["etag"]})),
     );
-    assert!(workspace.read("okf/issues/a.md").ends_with(&format!("{own}\n\n## Related\n\n* [B](b.md)\n")));
+    assert!(workspace.read("okf/issues/a.md").ends_with(&format!("{own}\n\n* [B](b.md)\n")));
 }
 
 #[test]

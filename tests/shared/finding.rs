@@ -82,7 +82,7 @@ fn links_from_a_bundles_root_and_wikilinks_go_both_ways() {
     );
     let served = workspace.serve("");
     let mut client = workspace.connect(&served, "other");
-    assert_eq!(each(&client.read("issues", "/a")["links"]["outgoing"], "id"), json!(["/deep/b", "/c", "/x/my note"]));
+    assert_eq!(each(&client.read("issues", "/a")["links"]["outgoing"], "id"), json!(["/deep/b", "/x/my note", "/c"]));
     for (notebook, id) in [("issues", "/deep/b"), ("issues", "/x/my note"), ("other", "/c")] {
         assert_eq!(client.read(notebook, id)["links"]["incoming"], json!([{"notebook": "issues", "id": "/a"}]));
     }

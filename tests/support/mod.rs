@@ -328,3 +328,18 @@ pub fn ranked(found: &Value) -> Vec<String> {
     hits.sort_by_key(|hit| hit["rank"].as_u64());
     hits.iter().map(|hit| hit["path"].as_str().unwrap().into()).collect()
 }
+
+/// The names of the files directly in `folders` that any program opened during `work`.
+#[cfg(target_os = "linux")]
+pub fn opened_in(folders: &[PathBuf], work: impl FnOnce()) -> Vec<String> {
+    use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
+
+    let inotify = Inotify::init(InitFlags::IN_NONBLOCK).unwrap();
+    for folder in folders {
+        inotify.add_watch(folder, AddWatchFlags::IN_OPEN).unwrap();
+    }
+    work();
+    let events = std::iter::from_fn(|| inotify.read_events().ok()).flatten();
+    let of_files = events.filter(|event| !event.mask.contains(AddWatchFlags::IN_ISDIR));
+    of_files.map(|event| event.name.expect("no event was lost").into_string().unwrap()).collect()
+}

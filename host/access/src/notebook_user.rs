@@ -7,13 +7,14 @@ use config::{Creation, HUMAN, Right, Sharing};
 use files::Files;
 use gate::WsPath;
 
-const EVERY_RIGHT: [Right; 4] = [Right::Read, Right::Write, Right::NotebookCreation, Right::Comments];
+const EVERY_RIGHT: [Right; 5] = [Right::Read, Right::Write, Right::Delete, Right::NotebookCreation, Right::Comments];
 
 /// What a caller must have to use a tool.
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Need {
     Read,
     Write,
+    Delete,
     Creation,
     Comments,
 }
@@ -75,6 +76,7 @@ impl NotebookUser {
         match need {
             Need::Read => holds(Right::Read),
             Need::Write => holds(Right::Write),
+            Need::Delete => holds(Right::Delete),
             Need::Comments => holds(Right::Comments),
             Need::Creation => self.creation != Creation::Off && (holds(Right::Write) || holds(Right::NotebookCreation)),
         }
@@ -117,6 +119,7 @@ impl NotebookUser {
             }
             Need::Read => "read",
             Need::Write => "write",
+            Need::Delete => "delete",
             Need::Creation => "write` or `notebook_creation",
             Need::Comments => "comments",
         };

@@ -152,6 +152,14 @@ impl View {
         self.clearance.lift(self.gate.check_redirect(), self.tool.is_shell())
     }
 
+    /// The name that opens the file which `path` means. Check that name, and not `path`.
+    pub fn stored_spelling(&self, path: WsPath) -> WsPath {
+        let stored = self.files.stored_spelling(&path);
+        let is_denied = |path| self.check(Access::Read, path, Kind::File).is_err_and(|it| !it.needs_approval());
+        // If both are refused, the refusal mustn't show by its spelling that the file exists.
+        if stored != path && is_denied(&stored) && is_denied(&path) { path } else { stored }
+    }
+
     pub fn can_read(&self, path: &WsPath, kind: Kind) -> bool {
         self.check(Access::Read, path, kind).is_ok()
     }

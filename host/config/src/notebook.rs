@@ -43,10 +43,9 @@ pub struct NoteType {
     /// Their subfolder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dir: Option<String>,
-    /// Frontmatter keys allowed.
+    /// Keys allowed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fields: Option<Vec<String>>,
-    /// Keys required.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub required: Option<Vec<String>>,
     /// A span such as `180d`.
@@ -117,6 +116,10 @@ impl NotebookSettings {
     /// the same if they have the same creator.
     pub fn is_same_notebook(&self, other: &Self) -> bool {
         self.created.as_ref().map(|origin| &origin.by) == other.created.as_ref().map(|origin| &origin.by)
+    }
+
+    pub fn takes_any_type(&self) -> bool {
+        self.types.is_empty() || self.any_type
     }
 
     pub fn find_type(&self, name: &str) -> Option<&NoteType> {

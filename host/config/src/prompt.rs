@@ -85,7 +85,7 @@ impl ToolFilter {
     }
 
     pub fn admits(&self, tool: &str) -> bool {
-        let lists = |names: &Vec<String>| names.iter().any(|name| gate::names_tool(name, tool));
-        self.kept.as_ref().is_none_or(lists) && !lists(&self.dropped)
+        let is_kept = self.kept.as_ref().is_none_or(|names| names.iter().any(|name| gate::names_tool(name, tool)));
+        is_kept && !self.dropped.iter().any(|name| gate::restricts_tool(name, tool))
     }
 }

@@ -51,6 +51,7 @@ pub struct ActorEntry {
 pub enum Right {
     Read,
     Write,
+    Delete,
     NotebookCreation,
     Comments,
 }
@@ -59,10 +60,10 @@ impl TryFrom<String> for Right {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        const NAMES: [&str; 4] = ["read", "write", "notebook_creation", "comments"];
+        const NAMES: [&str; 5] = ["read", "write", "delete", "notebook_creation", "comments"];
         let word = text.trim().to_lowercase();
         match NAMES.iter().position(|name| *name == word) {
-            Some(index) => Ok([Self::Read, Self::Write, Self::NotebookCreation, Self::Comments][index]),
+            Some(index) => Ok([Self::Read, Self::Write, Self::Delete, Self::NotebookCreation, Self::Comments][index]),
             None if ["verify", "archive"].contains(&&*word) => Err(format!("only a person can {word}; remove it")),
             None => Err(format!("there is no permission `{text}`{}", base::suggest::did_you_mean(&text, NAMES))),
         }

@@ -8,6 +8,7 @@ use cap_fs_ext::{DirExt, FollowSymlinks, MetadataExt, OpenOptionsFollowExt, Open
 use cap_std::fs::{Dir, File, Metadata, OpenOptions};
 use gate::WsPath;
 use parking_lot::Mutex;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::private::{PrivateFiles, is_state_database, is_state_folder};
 
@@ -138,6 +139,25 @@ impl Files {
             .collect();
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(entries)
+    }
+
+    /// Spells each part of `path` as it is stored, if that differs only in Unicode form. macOS often stores `é` as two
+    /// characters, and people type one.
+    pub fn stored_spelling(&self, path: &WsPath) -> WsPath {
+        if path.as_str().is_ascii() {
+            return path.clone();
+        }
+        let respell = |folder: WsPath, name: &str| {
+            let twin = || {
+                let has_two_forms = name.nfc().ne(name.nfd());
+                let entries =
+                    self.folder(&folder).ok().filter(|it| has_two_forms && it.symlink_metadata(name).is_err())?;
+                let names = entries.entries().ok()?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+                names.filter(|stored| !stored.is_ascii() && stored.nfc().eq(name.nfc())).min()
+            };
+            folder.join(twin().as_deref().unwrap_or(name))
+        };
+        path.parts().try_fold(WsPath::default(), respell).unwrap_or_else(|_| path.clone())
     }
 
     fn check_entry(&self, parent: &Dir, path: &WsPath, metadata: &Metadata) -> Result<(), FileError> {

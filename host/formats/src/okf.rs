@@ -2,6 +2,9 @@
 
 use gate::{Kind, WsPath};
 
+/// The type of a note that names none.
+pub const DEFAULT_TYPE: &str = "Note";
+
 /// The slug of the notebook that holds a file. A file directly under `okf/` is in no notebook.
 pub fn notebook_of(path: &WsPath) -> Option<&str> {
     path.in_okf()?.split_once('/').map(|(slug, _)| slug)

@@ -37,7 +37,7 @@ pub use rule_set::Rules;
 pub use syntax::{
     BASH, Effect, Hook, PYTHON, RuleContext, WrittenHook, WrittenRule, check_rule, has_effect, rule_text,
 };
-pub use tool::{Tool, ToolKind, names_tool};
+pub use tool::{Tool, ToolKind, names_tool, restricts_tool};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Access {

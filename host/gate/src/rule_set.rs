@@ -8,7 +8,7 @@ use crate::pattern::{PatternSet, Purpose, Restrictions};
 use crate::syntax::{BASH, Rule, RuleProblem, SKILL, Scope};
 use crate::{
     Access, Anchors, Command, CommandUse, Effect, Kind, OKF, Refusal, RefusalKind, RuleContext, Subject, Tool,
-    ToolKind, Verdict, WrittenRule, WsPath, command, floor, fold, names_tool,
+    ToolKind, Verdict, WrittenRule, WsPath, command, floor, fold, restricts_tool,
 };
 
 /// Parsed rules. Compiling them into a `Gate` is slower than parsing, so that is left until the gate is needed.
@@ -145,12 +145,22 @@ impl RuleSet {
 
     /// Judges a call by the tool's name alone, before anything runs.
     pub fn check_tool(&self, tool: &Tool) -> Verdict<'_> {
+        if self.lacks_rule_to_delete(tool) {
+            // This is no `NoMatchingRule`, since a hook that allows every call must not give this right.
+            let reason = format!("deleting needs a rule of its own; add \"{}\" to `allow` in {}", tool.name, self.file);
+            return Err(Refusal::new(format!("call {}", tool.name), reason));
+        }
         match self.first_match(|_, rule| covers_whole_tool(rule, tool)) {
             // A shell reads files without any command, so it needs some rule before it may start at all.
             None if tool.is_shell() && !self.offers(tool) => self.unlisted(format!("call {}", tool.name)),
             None if tool.kind != ToolKind::Other => Ok(None),
             rule => self.decide(rule, format!("call {}", tool.name), Subject::Call),
         }
+    }
+
+    fn lacks_rule_to_delete(&self, tool: &Tool) -> bool {
+        let names_it = |_: &WrittenRule, rule: &Rule| rule.tool.as_ref() == Some(&tool.name);
+        tool.kind == ToolKind::DeletesNotes && !self.only_restricts && self.first_match(names_it).is_none()
     }
 
     pub fn check_command(&self, command: &Command, usage: CommandUse) -> Verdict<'_> {
@@ -218,7 +228,7 @@ impl RuleSet {
         if self.first_match(|_, rule| covers_whole_tool(rule, tool)).is_some_and(|rule| rule.effect == Effect::Deny) {
             return false;
         }
-        if (tool.writes() || tool.is_for_notes()) && self.denies_all_notes(tool) {
+        if self.lacks_rule_to_delete(tool) || ((tool.writes() || tool.is_for_notes()) && self.denies_all_notes(tool)) {
             return false;
         }
         let mut permitting = self.rules.iter().filter(|(written, _)| written.effect != Effect::Deny);
@@ -280,7 +290,8 @@ impl RuleSet {
 }
 
 fn covers_whole_tool(rule: &Rule, tool: &Tool) -> bool {
-    rule.tool.as_ref().is_some_and(|name| names_tool(name, &tool.name))
+    // An allow rule for a notebook tool that has no effect is never parsed, so it can't cover another tool here.
+    rule.tool.as_ref().is_some_and(|name| restricts_tool(name, &tool.name))
 }
 
 /// Whether an allow or ask rule lets `tool` do anything.

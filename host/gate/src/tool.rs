@@ -1,6 +1,7 @@
 //! Describes a tool to the gate: its name, and the kind of rule that governs it.
 
 use crate::command::wildcard_match;
+use crate::rule_text::{MOVE_TOOL, UPDATE_MANY_TOOL, UPDATE_TOOL};
 
 /// The default stands for no tool in particular, as when a person or the host itself opens a file.
 #[derive(Clone, Default, PartialEq, Debug)]
@@ -9,7 +10,7 @@ pub struct Tool {
     pub kind: ToolKind,
 }
 
-/// Which rules decide what a tool may do. Only the host sets this, never a plugin, because every kind except `Other`
+/// Which rules decide what a tool may do. Only the host sets this, never a plugin, because most kinds
 /// can run without an allow rule that names the tool.
 #[derive(Clone, Copy, Default, PartialEq, Debug)]
 pub enum ToolKind {
@@ -20,6 +21,8 @@ pub enum ToolKind {
     /// Like `ReadsFiles`, but only under `okf/`.
     ReadsNotes,
     WritesNotes,
+    /// Like `WritesNotes`, and it also needs a rule that names it.
+    DeletesNotes,
     /// The gate checks each command line that the tool runs.
     RunsCommands,
     /// The gate checks each skill that the tool loads.
@@ -44,11 +47,11 @@ impl Tool {
     }
 
     pub fn writes(&self) -> bool {
-        matches!(self.kind, ToolKind::WritesFiles | ToolKind::WritesNotes)
+        matches!(self.kind, ToolKind::WritesFiles | ToolKind::WritesNotes | ToolKind::DeletesNotes)
     }
 
     pub fn is_for_notes(&self) -> bool {
-        matches!(self.kind, ToolKind::ReadsNotes | ToolKind::WritesNotes)
+        matches!(self.kind, ToolKind::ReadsNotes | ToolKind::WritesNotes | ToolKind::DeletesNotes)
     }
 }
 
@@ -56,4 +59,9 @@ impl Tool {
 pub fn names_tool(name: &str, tool: &str) -> bool {
     let plugin = tool.strip_prefix("mcp__").and_then(|rest| rest.find("__")).map(|end| &tool[.."mcp__".len() + end]);
     wildcard_match(name, tool) || plugin.is_some_and(|plugin| wildcard_match(name, plugin))
+}
+
+/// Like `names_tool`, for a name in a restriction. Whoever may not update a note may not do so by another tool either.
+pub fn restricts_tool(name: &str, tool: &str) -> bool {
+    names_tool(name, tool) || (name == UPDATE_TOOL && [UPDATE_MANY_TOOL, MOVE_TOOL].contains(&tool))
 }

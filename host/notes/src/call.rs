@@ -1,5 +1,6 @@
 //! What an operation runs with: one caller's view of the notebooks, and somewhere to leave its changes.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use access::{Need, View};
@@ -11,11 +12,12 @@ use errors::Failure;
 use files::if_present;
 use gate::{Access, Kind, WsPath};
 use record::state::TypeProposal;
-use record::{Generated, Version};
+use record::{Change, Generated, Version, rules};
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::index::Index;
+use crate::links::Resolver;
 use crate::marker::Marker;
 use crate::{Notebooks, id, tools, truncation};
 
@@ -55,9 +57,18 @@ pub enum SideEffect {
         base: Option<Version>,
         text: String,
     },
+    /// Changes that belong together, and may be many.
+    Edits(Edits),
     Propose(TypeProposal),
     /// A comment thread has been changed already. Discarding the call won't take that back.
     ChangedThread,
+}
+
+#[derive(Default)]
+pub struct Edits {
+    pub changes: BTreeMap<WsPath, Change>,
+    /// Maps the new path of each moved file to its old path.
+    pub moves: BTreeMap<WsPath, WsPath>,
 }
 
 pub struct NotebookCall<'a> {
@@ -115,6 +126,26 @@ impl<'a> NotebookCall<'a> {
         self.view.can_read(file, Kind::File)
     }
 
+    /// Runs `query` on the links between the files that the caller can read.
+    pub(crate) fn with_links<T>(&self, mut query: impl FnMut(&Resolver<'_>) -> Result<T>) -> Result<T> {
+        self.with_index(|index| query(&Resolver::new(index, &|path| self.can_read(path))))
+    }
+
+    /// Checks that the caller may change what is at `path`, and returns its notebook's settings. A person may change
+    /// anything, as they could in an editor.
+    pub(crate) fn check_writable(&self, path: &WsPath, kind: Kind) -> Result<NotebookSettings> {
+        if self.view.user.is_person() {
+            return Ok(NotebookSettings::default());
+        }
+        self.view.check(Access::Write, path, kind)?;
+        Ok(rules::check_place(&self.view.files, path, kind, &self.view.user)?)
+    }
+
+    /// The path of a note, spelt as it is stored.
+    pub(crate) fn path_of(&self, notebook: &str, id: &str) -> Result<WsPath, Failure> {
+        Ok(self.view.stored_spelling(id::path_of(notebook, id)?))
+    }
+
     pub(crate) fn visible_notebooks(&self) -> Vec<WsPath> {
         let mut folders = notebook_folders(&self.view.files);
         folders.retain(|folder| self.view.can_read(folder, Kind::Folder));
@@ -123,8 +154,8 @@ impl<'a> NotebookCall<'a> {
 
     /// The folder of a notebook that the caller can see. The empty name stands for all of `okf/`.
     pub(crate) fn existing_notebook(&self, notebook: &str) -> Result<WsPath> {
-        let folder = id::notebook_folder(notebook)?;
-        if !self.view.hides(notebook) {
+        let folder = self.view.stored_spelling(id::notebook_folder(notebook)?);
+        if !self.view.hides(folder.in_okf().unwrap_or_default()) {
             self.view.check(Access::Read, &folder, Kind::Folder)?;
             match self.view.files.folder(&folder) {
                 Err(error) if !error.is_absent() => bail!(error),
@@ -150,8 +181,8 @@ impl<'a> NotebookCall<'a> {
 
     /// A note's path and bytes, or an error that suggests the note that was probably meant.
     pub(crate) fn fetch(&self, notebook: &str, id: &str) -> Result<(WsPath, Vec<u8>)> {
-        let path = id::path_of(notebook, id)?;
-        if !self.view.hides(notebook) {
+        let path = self.path_of(notebook, id)?;
+        if !self.view.hides(id::address_of(&path).0) {
             self.view.check(Access::Read, &path, Kind::File)?;
             let read = if_present(self.view.files.read(&path, MAX_READ_BYTES));
             if let Some(bytes) = read.with_context(|| format!("can't read {path}"))? {

@@ -40,11 +40,22 @@ pub fn notebook_folder(notebook: &str) -> Result<WsPath, Failure> {
     }
 }
 
+/// An id without its leading slash. Models often pass a result's `path` instead of its `id`.
+fn inside<'a>(folder: &WsPath, id: &'a str) -> &'a str {
+    let id = id.trim().trim_start_matches('/');
+    id.strip_prefix(&format!("{folder}/")).unwrap_or(id)
+}
+
+/// The path that an id spells if nothing is added to it, as for a folder or an attachment. `/` is the notebook.
+pub fn literal_path_of(notebook: &str, id: &str) -> Result<WsPath, Failure> {
+    let folder = notebook_folder(notebook)?;
+    let path = folder.join(inside(&folder, id)).ok().filter(|path| *path == folder || path.below(&folder).is_some());
+    path.ok_or_else(|| Failure::invalid(format!("id: {id:?} is not a path inside the notebook")))
+}
+
 pub fn path_of(notebook: &str, id: &str) -> Result<WsPath, Failure> {
     let folder = notebook_folder(notebook)?;
-    let id = id.trim().trim_start_matches('/');
-    // Models often pass a result's `path` instead of its `id`.
-    let id = id.strip_prefix(&format!("{folder}/")).unwrap_or(id);
+    let id = inside(&folder, id);
     let as_given = folder.join(id).ok().filter(is_note);
     as_given
         .or_else(|| folder.join(&format!("{}.md", id.strip_suffix(".md").unwrap_or(id))).ok())

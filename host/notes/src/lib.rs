@@ -5,23 +5,28 @@
 //! - [`NotebookCall`] is what an operation runs with: one caller's view of the notebooks.
 //! - [`curator`] is what only a person can do, such as verifying a note or approving a notebook.
 //! - [`Notebooks`] keeps the search index up to date.
+//! - `links` finds, resolves and rewrites the links between notes.
 //! - [`Note`] is a parsed note, and [`id`] maps notes' ids to paths.
 
 mod call;
 pub mod curator;
+mod dates;
 pub mod id;
 mod index;
 mod links;
 mod marker;
+mod mending;
 mod note;
 mod notebooks;
 pub mod operations;
+mod tags;
 #[cfg(test)]
 mod tests;
 pub mod tools;
 mod truncation;
 
-pub use call::{NotebookCall, Operation, SideEffect, Staging};
+pub use call::{Edits, NotebookCall, Operation, SideEffect, Staging};
 pub use index::{Hit, MAX_COUNT};
+pub use links::MARKDOWN;
 pub use note::{Note, STATUSES, Summary, facet};
 pub use notebooks::{Freshness, Notebooks};

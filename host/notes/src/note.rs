@@ -1,15 +1,17 @@
 //! Parses a stored note. People and other tools write notes too, so a broken one still gives what can be read.
 
 use config::parse_span;
-use formats::okf::is_note;
+use formats::okf::{DEFAULT_TYPE, is_note};
+use formats::template::is_template;
 use formats::{Document, Fields};
 use gate::{WsPath, fold};
 use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
 use record::rules::Violation;
-use record::stamp::{Verification, is_host_key, verification};
+use record::stamp::{Verification, is_deprecated_by_agent, is_host_key, verification};
 use serde::{Deserialize, Serialize};
+
+use crate::dates::parse_date;
+use crate::tags;
 
 pub const STATUSES: [&str; 3] = ["draft", "stable", "deprecated"];
 
@@ -23,6 +25,9 @@ pub struct Summary {
     pub status: String,
     pub verification: Verification,
     pub frontmatter: serde_json::Value,
+    /// Whether an agent deprecated the note, and no person has answered that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_deprecation_open: bool,
     stale_after: Option<Timestamp>,
 }
 
@@ -34,7 +39,7 @@ impl Summary {
     /// The time from which a person should review the note. An unverified note has always been due.
     pub fn due(&self) -> Option<Timestamp> {
         match self.verification {
-            _ if self.status == "deprecated" => None,
+            _ if self.status == "deprecated" && !self.is_deprecation_open => None,
             Verification::Verified => self.stale_after,
             _ => Some(Timestamp::UNIX_EPOCH),
         }
@@ -51,7 +56,7 @@ impl Summary {
         let verified = if self.verification == Verification::Verified { "yes" } else { "no" };
         let own = [("type", &*self.kind), ("status", &self.status), ("verified", verified)];
         own.into_iter()
-            .chain(self.tags.iter().map(|tag| ("tag", &**tag)))
+            .chain(self.tags.iter().flat_map(|tag| tags::with_parents(tag)).map(|tag| ("tag", tag)))
             .map(|(key, value)| facet(key, value))
             .collect()
     }
@@ -66,7 +71,9 @@ pub struct Note {
     pub fields: Fields,
     /// Its line ends are `\n`, whatever the file's are.
     pub body: String,
-    /// Why it isn't a valid OKF note, if it isn't.
+    /// Whether it is an editor's template, whose frontmatter needn't be valid until it is filled in.
+    pub is_template: bool,
+    /// Why it can't be read as a note, if it can't.
     pub problem: Option<Violation>,
 }
 
@@ -86,12 +93,11 @@ impl Note {
         let written = || parse_date(fields.get("generated")?["at"].as_str()?);
         let expiry = |text: &str| parse_date(text).or_else(|| written()?.checked_add(parse_span(text)?).ok());
         let stale_after = fields.text("stale_after").map(|text| expiry(&text).ok_or(text));
+        let is_template = is_template(path, &text);
         let problem = match &stale_after {
             _ if str::from_utf8(bytes).is_err() => Some(("utf8", "it is not UTF-8; save it as UTF-8".into())),
+            _ if is_template => None,
             _ if invalid.is_some() => invalid.map(|cause| ("yaml", cause)),
-            _ if fields.text("type").is_none() => {
-                Some(("type", "its frontmatter has no `type`; add one, such as `type: Note`".into()))
-            }
             Some(Err(text)) => {
                 Some(("stale-after", format!("`stale_after: {text}` is not a date; write it as 2027-01-31")))
             }
@@ -100,13 +106,15 @@ impl Note {
 
         let heading = || document.body.lines().find_map(|line| line.strip_prefix("# ")).map(str::to_owned);
         let file_stem = || path.name().rsplit_once('.').unwrap_or_default().0.to_owned();
+        let verification = verification(&text, &fields);
         let summary = Summary {
-            title: fields.text("title").or_else(heading).unwrap_or_else(file_stem),
-            kind: fields.text("type").unwrap_or_default(),
+            title: fields.text("title").or_else(heading).filter(|_| !is_template).unwrap_or_else(file_stem),
+            kind: fields.text("type").or_else(|| fields.list("type").into_iter().next()).unwrap_or(DEFAULT_TYPE.into()),
             description: fields.text("description").unwrap_or_default(),
-            tags: fields.list("tags"),
+            tags: tags::all(&fields, document.body),
             status: fields.text("status").map_or("stable".into(), |status| status.to_lowercase()),
-            verification: verification(&text, &fields),
+            verification,
+            is_deprecation_open: verification != Verification::Verified && is_deprecated_by_agent(&fields),
             frontmatter: serde_json::to_value(&fields.0).unwrap_or_default(),
             stale_after: stale_after.and_then(Result::ok),
         };
@@ -114,20 +122,10 @@ impl Note {
             summary,
             body: document.body.into(),
             fields,
+            is_template,
             problem: problem.map(|(rule, message)| Violation::error(rule, message)),
         }
     }
-}
-
-/// Parses a date in a note. With no offset it is in UTC, so that it means the same in every clone.
-pub fn parse_date(text: &str) -> Option<Timestamp> {
-    parse_date_in(&TimeZone::UTC, text)
-}
-
-/// Parses a date, year first, with or without a time. With no offset it is in `zone`.
-pub fn parse_date_in(zone: &TimeZone, text: &str) -> Option<Timestamp> {
-    let text = text.replace('/', "-");
-    text.parse().ok().or_else(|| zone.to_timestamp(text.parse::<DateTime>().ok()?).ok())
 }
 
 #[cfg(test)]
@@ -151,8 +149,7 @@ mod tests {
     #[test]
     fn a_broken_note_has_a_title_and_names_its_problem() {
         for (text, title, rule) in [
-            (&b"# Heading\n"[..], "Heading", "type"),
-            (b"caf\xe9", "plan", "utf8"),
+            (&b"# Heading\ncaf\xe9"[..], "Heading", "utf8"),
             (b"---\ntype: Note\ntitle: Kept\ntags: [a\n---\n", "Kept", "yaml"),
             (b"---\ntype: Note\nstale_after: soon\n---\n", "plan", "stale-after"),
         ] {

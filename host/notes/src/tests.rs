@@ -207,7 +207,7 @@ fn no_result_reveals_a_denied_note() {
         assert!(result.contains("team") && !result.contains("salaries") && !result.contains("\"hr\""), "{result}");
     }
     let report = fixture.call(&tools::VALIDATE, json!({})).unwrap();
-    assert_eq!(report["violations"][0]["message"], "it links to okf/hr/other.md, which isn't there");
+    assert_eq!(report["violations"][0]["message"], "the link [more](../hr/other.md) leads nowhere");
     assert_eq!(fixture.call(&tools::READ, json!({"notebook": "hr", "id": "/salaries"})).unwrap_err().code, "forbidden");
 }
 

@@ -1,26 +1,29 @@
-//! The sixteen notebook tools. Each gives an operation a name, a description and the right that it needs.
+//! The notebook tools. Each gives an operation a name, a description and the right that it needs.
 
 use access::Need;
 use anyhow::Result;
 use errors::Failure;
-use gate::{Tool, ToolKind};
+use gate::{Tool, ToolKind, rule_text};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::operations::{
-    CreateNotebook, DefineType, DescribeNotebook, History, List, ListNotebooks, ListPresets, ListThreads, Read, Recent,
-    Reply, Search, SetThreadState, Update, Validate, Write,
+    CreateNotebook, DefineType, Delete, DescribeNotebook, History, List, ListNotebooks, ListPresets, ListThreads, Move,
+    Read, Recent, Reply, Search, SetThreadState, Update, UpdateMany, Validate, Write,
 };
 use crate::{NotebookCall, Operation};
 
 /// Models are shown the tools in this order.
-pub const ALL: [NotebookTool; 16] = [
+pub const ALL: [NotebookTool; 19] = [
     SEARCH,
     READ,
     WRITE,
     UPDATE,
+    UPDATE_MANY,
+    MOVE,
+    DELETE,
     LIST,
     LIST_NOTEBOOKS,
     DESCRIBE,
@@ -39,36 +42,52 @@ pub const SEARCH: NotebookTool = declare::<Search>(
     "notebook_search",
     Need::Read,
     Impact::Nothing,
-    "Finds the notes that best match a question or keywords.\n\
-     `rank` orders the hits across notebooks.",
+    "Finds the notes that best match a question or keywords.",
 );
 
 pub const READ: NotebookTool = declare::<Read>(
     "notebook_read",
     Need::Read,
     Impact::Nothing,
-    "Reads one note: its frontmatter, body, etag, and links in both directions.",
+    "Reads one note, with its etag and its links both ways.",
 )
 .showing_text();
 
-pub const WRITE: NotebookTool = declare::<Write>(
-    "notebook_write",
-    Need::Write,
-    Impact::Adds,
-    "Files a new note. It gets a name of its own, so it never replaces another.",
-)
-.showing_text();
+pub const WRITE: NotebookTool =
+    declare::<Write>("notebook_write", Need::Write, Impact::Adds, "Files a new note. It never replaces another.")
+        .showing_text();
 
 pub const UPDATE: NotebookTool = declare::<Update>(
-    "notebook_update",
+    rule_text::UPDATE_TOOL,
     Need::Write,
     Impact::Overwrites,
-    "Changes a note, by exactly one of `body`, `append`, `fields` and `replace`.\n\
+    "Changes a note, by one of `body`, `append`, `fields` and `replace`.\n\
      On a conflict, merge your change into `current` and try again.",
 );
 
+pub const UPDATE_MANY: NotebookTool = declare::<UpdateMany>(
+    rule_text::UPDATE_MANY_TOOL,
+    Need::Write,
+    Impact::Overwrites,
+    "Changes the tags or fields of many notes at once.",
+);
+
+pub const MOVE: NotebookTool = declare::<Move>(
+    rule_text::MOVE_TOOL,
+    Need::Write,
+    Impact::Overwrites,
+    "Moves or renames, and rewrites every link to match.",
+);
+
+pub const DELETE: NotebookTool = declare::<Delete>(
+    rule_text::DELETE_TOOL,
+    Need::Delete,
+    Impact::Overwrites,
+    "Deletes a note that you have read. If it is only outdated, deprecate it.",
+);
+
 pub const LIST: NotebookTool =
-    declare::<List>("notebook_list", Need::Read, Impact::Nothing, "Lists notes by id, a page at a time.");
+    declare::<List>("notebook_list", Need::Read, Impact::Nothing, "Lists notes, a page at a time.");
 
 pub const LIST_NOTEBOOKS: NotebookTool = declare::<ListNotebooks>(
     "notebooks_list",
@@ -81,52 +100,40 @@ pub const DESCRIBE: NotebookTool = declare::<DescribeNotebook>(
     "notebook_describe",
     Need::Read,
     Impact::Nothing,
-    "Gives one notebook's scope, types, common tags and index.",
+    "Gives a notebook's scope, types, tags and index.",
 );
 
-pub const RECENT: NotebookTool = declare::<Recent>(
-    "notebook_recent",
-    Need::Read,
-    Impact::Nothing,
-    "Lists which notes changed lately, when and by whom, newest first.",
-);
+pub const RECENT: NotebookTool =
+    declare::<Recent>("notebook_recent", Need::Read, Impact::Nothing, "Lists who changed which notes, newest first.");
 
 pub const HISTORY: NotebookTool = declare::<History>(
     "notebook_history",
     Need::Read,
     Impact::Nothing,
-    "Gives a note's versions, newest first, each with its diff.",
+    "Gives a note's versions and diffs, newest first.",
 );
 
 pub const VALIDATE: NotebookTool =
     declare::<Validate>("notebook_validate", Need::Read, Impact::Nothing, "Checks stored notes against the rules.");
 
-pub const LIST_PRESETS: NotebookTool = declare::<ListPresets>(
-    "presets_list",
-    Need::Read,
-    Impact::Nothing,
-    "Lists the ready-made sets of types for a new notebook.",
-);
+pub const LIST_PRESETS: NotebookTool =
+    declare::<ListPresets>("presets_list", Need::Read, Impact::Nothing, "Lists sets of types for a new notebook.");
 
 pub const CREATE: NotebookTool = declare::<CreateNotebook>(
     record::CREATION_TOOL,
     Need::Creation,
     Impact::Adds,
-    "Creates a notebook, or proposes it to a person. You can write in your own proposal at once.",
+    "Creates or proposes a notebook. You can write in it at once.",
 );
 
-pub const DEFINE_TYPE: NotebookTool = declare::<DefineType>(
-    "notebook_type_define",
-    Need::Creation,
-    Impact::Adds,
-    "Adds a type of note to a notebook, or proposes it to a person.",
-);
+pub const DEFINE_TYPE: NotebookTool =
+    declare::<DefineType>("notebook_type_define", Need::Creation, Impact::Adds, "Adds or proposes a type of note.");
 
 pub const LIST_THREADS: NotebookTool = declare::<ListThreads>(
     "comments_list",
     Need::Comments,
     Impact::Nothing,
-    "Lists the threads that people have opened on notes.",
+    "Lists people's threads on notes.",
 );
 
 pub const REPLY: NotebookTool = declare::<Reply>("comment_reply", Need::Comments, Impact::Adds, "Replies in a thread.");
@@ -170,8 +177,12 @@ impl NotebookTool {
 
     /// Comment threads aren't files, so changing one takes only the right to read its note.
     pub fn for_gate(&self) -> Tool {
-        let writes = matches!(self.need, Need::Write | Need::Creation);
-        Tool::new(self.name, if writes { ToolKind::WritesNotes } else { ToolKind::ReadsNotes })
+        let kind = match self.need {
+            Need::Read | Need::Comments => ToolKind::ReadsNotes,
+            Need::Write | Need::Creation => ToolKind::WritesNotes,
+            Need::Delete => ToolKind::DeletesNotes,
+        };
+        Tool::new(self.name, kind)
     }
 
     /// The caller has checked `need`, and the rules on the tool's name.

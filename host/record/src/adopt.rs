@@ -10,9 +10,9 @@ use files::Files;
 use gate::{OKF, WsPath};
 use git2::Oid;
 
+use crate::commit_message::one_line;
 use crate::disk::OkfFolder;
 use crate::git::{Edits, Git, NewCommit};
-use crate::history::one_line;
 use crate::state::JournalEntry;
 use crate::{Author, Batch, Change, ChangeSet, Outcome, Record, Rights};
 

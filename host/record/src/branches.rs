@@ -8,9 +8,10 @@ use gate::WsPath;
 use git2::{FileMode, Oid};
 
 use crate::Record;
+use crate::commit_message::is_our_message;
 use crate::discarded::{Unreplayed, is_any_lost, set_aside};
 use crate::git::{DETACHED, Git};
-use crate::history::{Step, is_our_message};
+use crate::history::Step;
 use crate::past::{follow_moves, revisions_between};
 use crate::state::{Event, Seen, State};
 use crate::sync::published_tips;

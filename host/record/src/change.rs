@@ -103,6 +103,12 @@ pub enum Change {
         base: Option<Version>,
         content: Option<Vec<u8>>,
     },
+    /// Like `Replace`, for a move: the host has kept the text or only rewritten its links, so it isn't stamped. No
+    /// plugin can stage this.
+    Relink {
+        base: Option<Version>,
+        content: Vec<u8>,
+    },
     /// A notebook's settings, as the host itself composed them. No plugin can stage this.
     Settings {
         base: Option<Version>,
@@ -124,6 +130,11 @@ impl Change {
 
     pub fn restore(before: Option<&[u8]>, content: Option<Vec<u8>>) -> Self {
         Self::Restore { base: before.map(version_of), content }
+    }
+
+    /// Whether this deletes a file.
+    pub fn is_removal(&self) -> bool {
+        matches!(self, Self::Replace { content: None, .. } | Self::Restore { content: None, .. })
     }
 
     pub fn kind(&self) -> Kind {

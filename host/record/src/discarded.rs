@@ -7,9 +7,10 @@ use formats::Document;
 use gate::WsPath;
 use git2::Oid;
 
+use crate::commit_message::one_line;
 use crate::current_content;
 use crate::git::{Edits, Git, NewCommit};
-use crate::history::{Step, one_line};
+use crate::history::Step;
 use crate::merge::{merge_files, shows_change};
 use crate::state::{Event, JournalEntry, State};
 

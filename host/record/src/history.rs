@@ -7,16 +7,11 @@ use files::Files;
 use gate::WsPath;
 use git2::Oid;
 
+use crate::commit_message::{self, Line};
 use crate::discarded::Unreplayed;
 use crate::git::{Git, NewCommit};
 use crate::state::JournalEntry;
-use crate::{Author, Outcome, StoredNotebook, adopt, current_content, discarded};
-
-/// The domains of the email addresses in commits by agents and by actors.
-pub const AGENTS_DOMAIN: &str = "agents.openstation.invalid";
-pub const ACTORS_DOMAIN: &str = "actors.openstation.invalid";
-
-const HAND_EDITS_REASON: &str = "OpenStation was about to change them.";
+use crate::{Outcome, StoredNotebook, adopt, current_content, discarded};
 
 pub struct Commit {
     pub id: String,
@@ -49,6 +44,10 @@ pub struct Step {
 struct Group<'a> {
     entry: Option<&'a JournalEntry>,
     steps: BTreeMap<&'a WsPath, Step>,
+    /// Maps the latest path of each moved file to its first.
+    moves: BTreeMap<&'a WsPath, &'a WsPath>,
+    /// The files in which more than links has changed.
+    edited: HashSet<&'a WsPath>,
 }
 
 /// Commits `entries`, and sets aside any changes that a person has discarded meanwhile. Passing `stored` avoids reading
@@ -166,64 +165,42 @@ fn group<'a>(steps: Vec<(&'a JournalEntry, Step)>, mut blobs: HashMap<&'a WsPath
                     groups.len() - 1
                 }
             };
-            groups[place].steps.entry(path).or_insert(step).to = step.to;
+            let group = &mut groups[place];
+            group.steps.entry(path).or_insert(step).to = step.to;
+            if let Some(from) = owner.and_then(|entry| entry.moved_from.as_ref()) {
+                let first = group.moves.remove(from).unwrap_or(from);
+                group.moves.insert(path, first);
+            }
+            if !owner.is_some_and(|entry| entry.is_relink) {
+                group.edited.insert(path);
+            }
         }
     }
     groups
 }
 
-/// Builds the commit for a group, or returns `None` if the group changes nothing. The message holds paths and names,
-/// but never any text from a conversation.
+/// Builds the commit for a group, or returns `None` if the group changes nothing.
 fn build_commit(git: &Git, group: &Group<'_>) -> Result<Option<NewCommit>> {
-    let steps: Vec<_> = group.steps.iter().filter(|(_, step)| step.from != step.to).collect();
-    let verb = |step: &Step| match (step.from, step.to) {
-        (None, _) => "Add",
-        (_, None) => "Remove",
-        _ => "Update",
+    let mut steps = group.steps.clone();
+    steps.retain(|_, step| step.from != step.to);
+    if steps.is_empty() {
+        return Ok(None);
+    }
+    let mut moves = group.moves.clone();
+    moves.retain(|to, from| {
+        steps.get(to).is_some_and(|step| step.from.is_none()) && steps.get(from).is_some_and(|step| step.to.is_none())
+    });
+    let origins: HashSet<_> = moves.values().collect();
+    let line = |(&path, step): (&&WsPath, &Step)| match (moves.get(path), step.from, step.to) {
+        (Some(&from), ..) => Line::Move(from.clone(), path.clone()),
+        (_, None, _) => Line::Add(path.clone()),
+        (_, _, None) => Line::Remove(path.clone()),
+        _ if group.edited.contains(path) => Line::Update(path.clone()),
+        _ => Line::Relink(path.clone()),
     };
-    let (action, what, list) = match steps[..] {
-        [] => return Ok(None),
-        [(path, step)] => (verb(step), path.to_string(), String::new()),
-        _ => {
-            let list: String = steps.iter().map(|(path, step)| format!("{} {path}\n", verb(step))).collect();
-            ("Change", format!("{} files in okf/", steps.len()), list + "\n")
-        }
-    };
-    let (author, message) = match group.entry.map(|entry| serde_json::from_str(&entry.author)).transpose()? {
-        None | Some(Author::Remote) => {
-            (None, format!("Keep edits made by hand to {what}\n\n{list}{HAND_EDITS_REASON}\n"))
-        }
-        Some(Author::Host { action }) => (None, format!("{action} {what}\n\n{list}By: OpenStation\n")),
-        Some(Author::Undo { asked_by }) => {
-            (None, format!("Undo changes to {what}\n\n{list}Asked-by: {}\n", one_line(&asked_by)))
-        }
-        Some(Author::Person { action, name }) => {
-            (git.fallback_author(&name), format!("{action} {what}\n\n{list}By: {}\n", one_line(&name)))
-        }
-        Some(Author::Actor { name, label, token }) => {
-            let label = one_line(&label);
-            let message =
-                format!("{action} {what} ({name}, {label})\n\n{list}Actor: {name}\nLabel: {label}\nToken: {token}\n");
-            (Some((name.clone(), format!("{name}@{ACTORS_DOMAIN}"))), message)
-        }
-        Some(Author::Agent { name, identity, asked_by, turn }) => {
-            let trailers = format!("Agent: {}\nAsked-by: {}\nTurn: {turn}\n", one_line(&identity), one_line(&asked_by));
-            let email = format!("{name}@{AGENTS_DOMAIN}");
-            (Some((name, email)), format!("{action} {what}\n\n{list}{trailers}"))
-        }
-    };
+    let lines = Vec::from_iter(steps.iter().filter(|(path, _)| !origins.contains(path)).map(line));
+    let author = group.entry.map(|entry| serde_json::from_str(&entry.author)).transpose()?;
+    let (author, message) = commit_message::compose(git, author, &lines);
     let edits = steps.iter().map(|(path, step)| (git.path_of(path), step.to)).collect();
     Ok(Some(NewCommit { author, message, edits }))
-}
-
-/// Replaces control characters, so that a name can't add a line to a commit message.
-pub fn one_line(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
-
-/// Whether OpenStation wrote this commit message. Such a commit holds changes that someone was told were saved.
-pub fn is_our_message(message: &str) -> bool {
-    message
-        .lines()
-        .any(|line| ["Asked-by: ", "Actor: ", "By: ", HAND_EDITS_REASON].iter().any(|start| line.starts_with(start)))
 }

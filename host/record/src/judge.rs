@@ -20,6 +20,8 @@ pub struct Plan {
     pub files: Vec<FileChange>,
     /// Maps the new path of each moved file to its old path.
     pub moves: BTreeMap<WsPath, WsPath>,
+    /// The files in which only links are rewritten.
+    pub relinked: BTreeSet<WsPath>,
     pub new_folders: Vec<WsPath>,
     pub old_folders: BTreeSet<WsPath>,
     /// The notebook to adopt, and the folder that holds the copy of its files, if there is one.
@@ -65,6 +67,7 @@ pub fn judge(files: &Files, state: &State, git: Option<&Git>, set: &ChangeSet) -
             Change::Replace { base, content } | Change::Restore { base, content } => {
                 (read_version(files, path, base)?, content.clone())
             }
+            Change::Relink { base, content } => (read_version(files, path, base)?, Some(content.clone())),
             Change::Settings { base, text } => (read_version(files, path, base)?, Some(text.clone().into_bytes())),
         };
         if before == after {
@@ -77,6 +80,13 @@ pub fn judge(files: &Files, state: &State, git: Option<&Git>, set: &ChangeSet) -
         let mut file = FileChange { path: path.clone(), before, after };
         match change {
             Change::Restore { .. } => proposals::keep_hidden(files, set, &mut file, &mut plan.old_folders)?,
+            Change::Relink { content, .. } => match origin {
+                Some((from, _)) if matches!(set.rights, Rights::Agent { .. }) => {
+                    rules::check_move(&settings, from, path, content)?;
+                }
+                Some(_) => {}
+                None => _ = plan.relinked.insert(path.clone()),
+            },
             _ => plan.warnings.extend(apply_note_rules(&mut file, origin, &settings, &set.rights)?),
         }
         if file.before != file.after {

@@ -7,7 +7,7 @@
 //! - `change` describes a change and its author. `judge`, [`rules`], `growth` and [`stamp`] decide what is written.
 //! - `write` and `disk` write the change. People edit the same files without taking our lock, so `disk` takes care
 //!   never to overwrite their saves.
-//! - `settle`, `history` and `git` turn the journal into commits.
+//! - `settle`, `history`, `commit_message` and `git` turn the journal into commits.
 //! - `reapply` brings back changes that a person's git command dropped by accident. `branches` and `discarded` find
 //!   other lost changes and keep a copy of them.
 //! - `adopt` imports a folder as a notebook, and `proposals` keeps unapproved notebooks hidden.
@@ -17,6 +17,7 @@
 mod adopt;
 mod branches;
 mod change;
+mod commit_message;
 pub mod diff;
 mod discarded;
 mod disk;
@@ -228,5 +229,5 @@ impl Record {
 }
 
 fn current_content(files: &Files, path: &WsPath) -> Result<Option<Vec<u8>>, FileError> {
-    if_present(files.read(path, rules::MAX_FILE_BYTES as u64))
+    if_present(files.read(path, rules::MAX_MOVED_BYTES))
 }

@@ -7,18 +7,22 @@ use base::suggest::did_you_mean;
 use config::notebook::{NotebookSettings, NotebookStatus};
 use errors::Failure;
 use files::Files;
-use formats::okf::{is_markdown, is_note, notebook_at, notebook_of};
+use formats::okf::{DEFAULT_TYPE, is_markdown, is_note, notebook_at, notebook_of};
+use formats::template::{is_in_templates_folder, is_template};
 use formats::{Document, Fields, frontmatter};
 use gate::{Kind, WsPath, fold};
 use serde::Serialize;
 use serde_json::json;
 use serde_yaml::Value;
 
+use crate::stamp::Status;
 use crate::{Generated, stamp};
 
 const MAX_NAME_BYTES: usize = 255;
 /// The size limit for a file that isn't a note, such as an index or an attachment.
 pub const MAX_FILE_BYTES: usize = 4 << 20;
+/// The most that one move or deletion may cover, since the journal keeps a copy of it all.
+pub const MAX_MOVED_BYTES: u64 = 256 << 20;
 /// Files that coding agents load as instructions. They are compared in lower case, since a clone may be on a filesystem
 /// that ignores case. Names that start with a dot aren't listed, because all of those are refused.
 const INSTRUCTION_FILES: [&str; 12] = [
@@ -128,6 +132,13 @@ pub fn accept(
     }
     let text =
         str::from_utf8(&content).map_err(|_| rule_failure("utf8", format!("{path}: a note must be UTF-8 text")))?;
+    let may_be_template = match before {
+        Some(bytes) => is_template(path, &String::from_utf8_lossy(bytes)),
+        None => is_in_templates_folder(path),
+    };
+    if may_be_template && is_template(path, text) {
+        return Ok(Accepted { content, warnings: Vec::new() });
+    }
     let previous = before.map(|bytes| Document::split(&String::from_utf8_lossy(bytes)).loose_fields());
     let bad_yaml = |cause| rule_failure("yaml", format!("{path}: {cause}"));
     if !is_note(path) {
@@ -143,16 +154,19 @@ pub fn accept(
 
     let mut warnings = Vec::new();
     let given = Document::split(text).loose_fields();
-    let is_as_given = |fields: &Fields| fields.get("status") == given.get("status");
+    let status_of = |fields: &Fields| fields.text("status").map(|status| status.to_lowercase());
+    let is_as_given = |fields: &Fields| status_of(fields) == status_of(&given);
     if given.text("status").is_some() && !is_as_given(&stamped.fields) && !previous.as_ref().is_some_and(is_as_given) {
-        let message = format!("only a person sets `status`, so {path} doesn't have the one that was given");
+        let message =
+            format!("only a person sets a `status` other than deprecated, so {path} doesn't have the one given");
         warnings.push(Violation::warning("status-ignored", message));
     }
     if let Some(previous) = previous {
         if previous.get("verified").is_some() {
             warnings.push(Violation::warning("verified-reset", format!("{path} is no longer marked as verified")));
         }
-        if previous.text("status").is_some_and(|status| status.eq_ignore_ascii_case("stable")) {
+        if status_of(&previous).is_some_and(|status| status == "stable") && Status::of(&stamped.fields) == Status::Draft
+        {
             warnings.push(Violation::warning("status-reset", format!("{path} is a draft again")));
         }
     }
@@ -164,14 +178,27 @@ pub fn is_same_kind(from: &WsPath, to: &WsPath) -> bool {
     (is_note(from), is_markdown(from)) == (is_note(to), is_markdown(to))
 }
 
-/// Checks that a moved note's type fits its new notebook. Nothing else needs checking, since a move keeps every byte.
+/// Checks that a moved note's type fits its new notebook. Nothing else needs checking, since a move keeps the text.
 pub fn check_move(settings: &NotebookSettings, from: &WsPath, to: &WsPath, content: &[u8]) -> Result<(), Violation> {
     if !is_note(to) || notebook_of(from) == notebook_of(to) {
         return Ok(());
     }
-    let fields = Document::split(&String::from_utf8_lossy(content)).loose_fields();
-    let takes_any = settings.types.is_empty() || settings.any_type;
-    if takes_any && fields.text("type").is_none() { Ok(()) } else { check_type(settings, to, &fields, None) }
+    let text = String::from_utf8_lossy(content);
+    let fields = Document::split(&text).loose_fields();
+    let name = fields.text("type").unwrap_or(DEFAULT_TYPE.into());
+    if is_template(to, &text) { Ok(()) } else { check_named_type(settings, to, &name, &fields, false) }
+}
+
+/// Like `check_type`, for a note that a person may have written. It needs no `type` where any type is accepted.
+pub fn check_stored_type(settings: &NotebookSettings, path: &WsPath, fields: &Fields) -> Result<(), Violation> {
+    match fields.text("type") {
+        None if settings.takes_any_type() => Ok(()),
+        None => {
+            let names = Vec::from_iter(settings.types.iter().map(|kind| kind.name.as_str())).join(", ");
+            Err(Violation::error("type", format!("{path}: its frontmatter has no `type`; add one of {names}")))
+        }
+        Some(name) => check_named_type(settings, path, &name, fields, false),
+    }
 }
 
 /// Returns `before` followed by `addition`. In a note, the addition is converted to the note's line endings.
@@ -248,10 +275,24 @@ pub fn check_type(
     previous: Option<&Fields>,
 ) -> Result<(), Violation> {
     let name = fields.0.get("type").and_then(|kind| kind.as_str()).filter(|name| !name.trim().is_empty());
-    let name =
-        name.ok_or_else(|| Violation::error("type", format!("{path}: `type` must be a word or two, such as Note")))?;
+    let Some(name) = name else {
+        // People's notes have other things under this key, such as a list.
+        let is_unchanged = previous.is_some_and(|previous| previous.get("type") == fields.get("type"));
+        let violation = Violation::error("type", format!("{path}: `type` must be a word or two, such as Note"));
+        return if is_unchanged { Ok(()) } else { Err(violation) };
+    };
     let is_unchanged = previous.is_some_and(|previous| previous.text("type").as_deref() == Some(name.trim()));
-    if settings.find_type(name).is_none() && (settings.types.is_empty() || settings.any_type || is_unchanged) {
+    check_named_type(settings, path, name, fields, is_unchanged)
+}
+
+fn check_named_type(
+    settings: &NotebookSettings,
+    path: &WsPath,
+    name: &str,
+    fields: &Fields,
+    is_unchanged: bool,
+) -> Result<(), Violation> {
+    if settings.find_type(name).is_none() && (settings.takes_any_type() || is_unchanged) {
         return Ok(());
     }
     let kind = settings.find_type(name).ok_or_else(|| {

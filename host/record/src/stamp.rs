@@ -2,27 +2,64 @@
 
 use access::is_person_key;
 use formats::frontmatter::{Edited, edit, format_value};
+use formats::okf::DEFAULT_TYPE;
 use formats::{Document, Fields};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{Generated, version_of};
 
 const HOST_KEYS: [&str; 3] = ["status", "generated", "verified"];
+const DIGEST_PREFIX: &str = "sha256:";
+
+/// This key in `generated` says that the agent left the note deprecated, which hides it from searches.
+const DEPRECATION_FLAG: &str = "deprecated";
 
 /// Marks a note as an agent's work. `previous` is the frontmatter of the version that it replaces.
 pub fn stamp(text: &str, previous: Option<&Fields>, generated: &Generated) -> Result<Edited, String> {
     let given = Document::split(text).fields()?;
     let [by, at] = [&generated.by, &generated.at].map(|text| format_value(&json!(text)));
-    let mut changes = vec![
-        status_change(previous, "draft"),
-        ("generated", Some(format!("{{ by: {by}, at: {at} }}"))),
-        ("verified", None),
-    ];
+    let is_deprecated = [&given].into_iter().chain(previous).any(|fields| Status::of(fields) == Status::Deprecated);
+    let (status, flag) = match is_deprecated {
+        true => (("status", Some("deprecated".into())), format!(", {DEPRECATION_FLAG}: true")),
+        false => (status_change(previous, "draft"), String::new()),
+    };
+    let mut changes = vec![status, ("generated", Some(format!("{{ by: {by}, at: {at}{flag} }}"))), ("verified", None)];
     if !given.0.contains_key("type") {
-        changes.insert(0, ("type", Some(given.text("type").map_or("Note".into(), |kind| format_value(&json!(kind))))));
+        changes.insert(
+            0,
+            ("type", Some(given.text("type").map_or(DEFAULT_TYPE.into(), |kind| format_value(&json!(kind))))),
+        );
     }
     edit(text, &changes)
+}
+
+/// Whether an agent left the note deprecated, and no person has set its status since.
+pub fn is_deprecated_by_agent(fields: &Fields) -> bool {
+    Status::of(fields) == Status::Deprecated && fields.get("generated").is_some_and(|it| it[DEPRECATION_FLAG] == true)
+}
+
+/// Sets the status that a person chose, which also answers an agent's deprecation.
+pub fn mark(text: &str, status: &str) -> Result<String, String> {
+    let mut changes = vec![("status", Some(status.into()))];
+    let generated = Document::split(text).fields()?.get("generated").and_then(|it| serde_json::to_value(it).ok());
+    if let Some(Value::Object(mut generated)) = generated
+        && generated.shift_remove(DEPRECATION_FLAG).is_some()
+    {
+        changes.push(("generated", Some(format_value(&generated.into()))));
+    }
+    Ok(keep_verified(text.as_bytes(), edit(text, &changes)?.text))
+}
+
+/// Carries a verification over to `after`, which the host made from `before` without changing what the note says.
+pub fn keep_verified(before: &[u8], after: String) -> String {
+    let before = String::from_utf8_lossy(before);
+    let old = Document::split(&before).frontmatter.filter(|block| block.yaml.contains(DIGEST_PREFIX));
+    let (Some(_), Some(block)) = (old, Document::split(&after).frontmatter) else { return after };
+    let marks = block.entries().into_iter().find(|(key, _)| *key == Some("verified"));
+    let Some((_, marks)) = marks else { return after };
+    // A mark that was for some other text doesn't hold the old digest, and so it stays out of date.
+    after.replacen(marks, &marks.replace(&digest(&before), &digest(&after)), 1)
 }
 
 /// Removes `generated` and `verified` from a Markdown file that isn't a note, and keeps its previous `status`. Such a
@@ -154,5 +191,5 @@ fn digest(text: &str) -> String {
     let entries = document.frontmatter.iter().flat_map(|block| block.entries());
     let kept: String =
         entries.filter(|(key, _)| !matches!(key, Some("verified" | "status"))).map(|(_, entry)| entry).collect();
-    format!("sha256:{}", version_of(format!("{kept}---\n{}", document.body).as_bytes()))
+    format!("{DIGEST_PREFIX}{}", version_of(format!("{kept}---\n{}", document.body).as_bytes()))
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
 use errors::Failure;
+use formats::okf::notebook_of;
 use gate::WsPath;
 
 use crate::state::{BatchId, ConversationId, FileChange};
@@ -19,7 +20,10 @@ impl Record {
                 "there is nothing to undo in this conversation; for an earlier change, use `git log` and `git revert`"
             ))
         };
-        let set = ChangeSet { moves: self.moves_back(target)?, ..ChangeSet::new(rights, self.reversal(target)?) };
+        let mut set = ChangeSet { moves: self.moves_back(target)?, ..ChangeSet::new(rights, self.reversal(target)?) };
+        for folder in set.moves.values().flat_map(folders_inside_notebook) {
+            set.changes.entry(folder).or_insert(Change::RemoveFolder);
+        }
         let restored = self.apply_locked(git.as_ref(), batch, &set)?.files;
         self.state.journal().mark_undone(target)?;
         ensure!(
@@ -65,4 +69,10 @@ impl Record {
         }
         Ok(first_names.into_iter().map(|(now, first)| (first, now)).collect())
     }
+}
+
+/// The folders that a move may have made for `file`. Removing one has no effect unless it is empty.
+fn folders_inside_notebook(file: &WsPath) -> impl Iterator<Item = WsPath> + use<> {
+    std::iter::successors(Some(file.parent()), |folder| Some(folder.parent()))
+        .take_while(|folder| notebook_of(folder).is_some())
 }

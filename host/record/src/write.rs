@@ -83,6 +83,9 @@ impl Record {
             let mut versions = entries.iter().flat_map(|it| [&it.change.before, &it.change.after]).flatten();
             versions.any(|version| version.starts_with(scratch))
         };
+        if let Ok(okf) = OkfFolder::open(&files) {
+            okf.clear_prepared();
+        }
         let (mut made, mut impossible) = (Vec::new(), Vec::new());
         for entry in &entries {
             if complete(&files, entry, is_ours)? { made.push(entry.id) } else { impossible.push(entry.id) }
@@ -99,6 +102,7 @@ impl Record {
         let promise = Promise {
             files: &plan.files,
             moves: &plan.moves,
+            relinked: &plan.relinked,
             adopted: plan.adopted.as_ref().map(|(notebook, _)| notebook),
             head: git.and_then(|git| git.head),
             is_at_risk: git
@@ -141,10 +145,7 @@ impl Record {
 /// Makes the plan's changes on disk. `made` counts the files written, so that the caller can roll them back after a
 /// failure.
 fn write_to_disk(okf: &OkfFolder, plan: &Plan, made: &mut usize) -> Result<()> {
-    for FileChange { path, before, after } in &plan.files {
-        okf.put(path, before.as_deref(), after.as_deref()).with_context(|| format!("can't write {path}"))?;
-        *made += 1;
-    }
+    okf.put_each(&plan.files, made)?;
     for path in plan.old_folders.iter().rev() {
         okf.remove_folder(path).with_context(|| format!("can't remove the folder {path}"))?;
     }

@@ -28,19 +28,27 @@ notes notebook approve runbooks
 notes notebook reject runbooks --reason "Use issues"
 notes notebook archive ops
 notes notebook restore ops
+notes notebook rename ops operations
+notes notebook delete ops
 notes notebook adopt ~/vault --slug wiki
 notes notebook index ops
 notes type approve ops Incident
 notes type reject ops Incident --reason "Use Playbook"
 notes search "what did we decide about retries?" --notebook issues
 notes verify issues /retry-policy
-notes mark issues /retry-policy deprecated
+notes mark issues /retry-policy deprecated --successor /backoff-policy
+notes move issues /retry-policy /decisions/retries
+notes move issues /decisions --to-notebook ops
+notes delete issues /retry-policy
+notes update issues --rename-tag db=database
+notes update issues --tag database --add-tag backend --set owner=ops
 notes comment add issues /retry-policy "Is this still true?"
 notes comment list
 notes comment reply 12 "It changed in May."
 notes comment resolve 12
 notes comment delete 12
 notes validate issues
+notes validate wiki --fix
 print-agent-guide >> AGENTS.md
 notes sync
 notes sync accept

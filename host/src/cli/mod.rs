@@ -24,6 +24,7 @@ mod plugin;
 mod python;
 #[cfg(test)]
 mod reference;
+mod reorganise;
 mod review;
 mod scaffold;
 mod search;
@@ -90,7 +91,7 @@ enum Command {
     /// Create, list and revoke the tokens with which outside agents use the notebooks
     #[command(subcommand)]
     Token(token::Command),
-    /// List, create, import and archive notebooks, and approve or reject proposed ones
+    /// List, create, import, rename, archive and delete notebooks, and approve or reject proposed ones
     #[command(subcommand)]
     Notebook(notebook::Command),
     /// Approve or reject a type of note that an agent has proposed
@@ -102,6 +103,14 @@ enum Command {
     Verify(note::Verify),
     /// Set a note's status
     Mark(note::Mark),
+    /// Move or rename a note, a folder or an attachment, and rewrite the links to match
+    #[command(alias = "mv", alias = "rename")]
+    Move(reorganise::Move),
+    /// Delete a note, a folder or an attachment, and list the links that this breaks
+    #[command(alias = "rm")]
+    Delete(reorganise::Delete),
+    /// Change the tags or other frontmatter of many notes at once
+    Update(reorganise::Update),
     /// Add, list, reply to and resolve comments on notes
     #[command(subcommand)]
     Comment(comment::Command),
@@ -177,6 +186,9 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
             Command::Search(args) => with_curator(&path, |curator| search::run(curator, args)),
             Command::Verify(args) => with_curator(&path, |curator| note::verify(curator, args)),
             Command::Mark(args) => with_curator(&path, |curator| note::mark(curator, args)),
+            Command::Move(args) => with_curator(&path, |curator| reorganise::relocate(curator, args)),
+            Command::Delete(args) => with_curator(&path, |curator| reorganise::delete(curator, args)),
+            Command::Update(args) => with_curator(&path, |curator| reorganise::update(curator, args)),
             Command::Comment(command) => with_curator(&path, |curator| comment::run(curator, command)),
             Command::Validate(args) => with_curator(&path, |curator| validate::run(curator, args)),
             Command::PrintAgentGuide => {

@@ -30,6 +30,9 @@ pub struct Mark {
     /// The note's new status
     #[arg(value_parser = STATUSES, ignore_case = true)]
     status: String,
+    /// The note that replaces a deprecated one: its id, or its path if it is in another notebook
+    #[arg(long, value_name = "ID", alias = "superseded-by")]
+    successor: Option<String>,
 }
 
 pub fn verify(curator: &Curator<'_>, Verify { notebook, id, etag }: Verify) -> Result<()> {
@@ -46,9 +49,9 @@ pub fn verify(curator: &Curator<'_>, Verify { notebook, id, etag }: Verify) -> R
     Ok(terminal::print_outcome(format!("verified {path}"), &outcome)?)
 }
 
-pub fn mark(curator: &Curator<'_>, Mark { notebook, id, status }: Mark) -> Result<()> {
+pub fn mark(curator: &Curator<'_>, Mark { notebook, id, status, successor }: Mark) -> Result<()> {
     let (path, _) = curator.fetch(&notebook, &id)?;
     let status = status.to_lowercase();
-    let outcome = curator.mark(&path, &status)?;
+    let outcome = curator.mark(&path, &status, successor.as_deref())?;
     Ok(terminal::print_outcome(format!("marked {path} as {status}"), &outcome)?)
 }

@@ -9,7 +9,7 @@ use notes::curator::{Curator, NewNotebook, Request, RequestKind};
 use notes::operations::{ListNotebooks, Validate};
 
 use super::terminal::print_outcome;
-use super::{terminal, validate};
+use super::{reorganise, terminal, validate};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -54,6 +54,21 @@ pub enum Command {
     Restore {
         /// The notebook's folder name, from `notebook list`
         slug: String,
+    },
+    /// Give a notebook's folder a new name, and rewrite the links into it
+    Rename {
+        /// The notebook's folder name, from `notebook list`
+        slug: String,
+        /// Its new folder name
+        new_slug: String,
+    },
+    /// Delete a notebook with all its files. Git's history keeps them
+    Delete {
+        /// The notebook's folder name, from `notebook list`
+        slug: String,
+        /// Delete it without asking
+        #[arg(long, short)]
+        yes: bool,
     },
     /// Copy a folder of Markdown notes, such as an Obsidian vault or an OKF bundle, into a new notebook without
     /// changing them
@@ -112,6 +127,17 @@ pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
         }
         Command::Archive { slug } => print_outcome(format!("archived {slug}"), &curator.archive(&slug)?)?,
         Command::Restore { slug } => print_outcome(format!("restored {slug}"), &curator.restore(&slug)?)?,
+        Command::Rename { slug, new_slug } => {
+            let (moved, outcome) = curator.rename_notebook(&slug, &new_slug)?;
+            reorganise::report_move(&moved, &outcome)?;
+        }
+        Command::Delete { slug, yes } => {
+            if !yes {
+                reorganise::confirm_deletion(&curator.plan_notebook_deletion(&slug)?)?;
+            }
+            let (deleted, outcome) = curator.delete_notebook(&slug)?;
+            reorganise::report_deletion(&deleted, &outcome)?;
+        }
         Command::Adopt { path, slug, about } => adopt(curator, &path, slug.as_deref(), about)?,
         Command::Index { slug, force } => {
             let listed = curator.write_listings(slug.as_deref().unwrap_or_default(), force)?;
@@ -183,13 +209,12 @@ fn adopt(curator: &Curator<'_>, path: &Path, slug: Option<&str>, about: About) -
     bar.finish_and_clear();
 
     report.violations.iter().filter(|problem| problem.is_error()).map(validate::describe).for_each(terminal::highlight);
-    let (count, notebook) = (adoption.files.len(), &adoption.notebook);
-    let files = if count == 1 { "file" } else { "files" };
+    let (files, notebook) = (reorganise::count(adoption.files.len(), "file"), &adoption.notebook);
     let problems = format!(
         "errors {}, warnings {}; `validate {}` lists them",
         report.error_count,
         report.warning_count,
         notebook.name()
     );
-    Ok(print_outcome(format!("adopted {count} {files} as {notebook} ({problems})"), &outcome)?)
+    Ok(print_outcome(format!("adopted {files} as {notebook} ({problems})"), &outcome)?)
 }

@@ -52,7 +52,8 @@ pub fn run(path: &Path, command: Command) -> Result<ExitCode> {
             let user = NotebookUser::of_actor(&actor, &Config::load(&workspace)?.sharing);
             let (id, secret) = state.tokens().create(&actor, &label)?;
             terminal::print(format!("id: {id}\nactor: {actor}\ntoken: {secret}"))?;
-            let needs = [(Need::Read, "read"), (Need::Write, "write"), (Need::Comments, "comment")];
+            let needs =
+                [(Need::Read, "read"), (Need::Write, "write"), (Need::Delete, "delete"), (Need::Comments, "comment")];
             let held: Vec<_> = needs.into_iter().filter(|(need, _)| user.has(*need)).map(|(_, verb)| verb).collect();
             let held = if held.is_empty() { "do nothing yet".into() } else { held.join(", ") };
             terminal::inform(format!(

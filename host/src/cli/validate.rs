@@ -5,6 +5,7 @@ use notes::curator::Curator;
 use notes::operations::{Problem, Validate};
 use record::rules::Violation;
 
+use super::reorganise::count;
 use super::terminal;
 
 #[derive(clap::Args)]
@@ -13,12 +14,21 @@ pub struct Args {
     notebook: Option<String>,
     /// Check only this note, such as /retry-policy
     id: Option<String>,
+    /// First add `type: Note` where it is missing, and quote values that hold a colon, in one commit
+    #[arg(long)]
+    fix: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(curator: &Curator<'_>, Args { notebook, id, json }: Args) -> Result<()> {
+pub fn run(curator: &Curator<'_>, Args { notebook, id, fix, json }: Args) -> Result<()> {
+    if fix {
+        let (mended, outcome) = curator.mend(notebook.as_deref().unwrap_or_default(), id.as_deref())?;
+        outcome.warnings.iter().for_each(terminal::warn);
+        let commit = outcome.commits.last().map(|commit| format!(" in commit {:.7}", commit.id)).unwrap_or_default();
+        terminal::inform(format!("mended {}{commit}", count(mended, "note")));
+    }
     let report = curator.run(Validate { notebook, id })?;
     if json {
         terminal::print_json(&report)?;

@@ -29,7 +29,14 @@ pub fn act(request: &PageRequest<'_>, action: &str) -> Result<String> {
             let renewal = (!field("renew").is_empty()).then_some(until);
             (format!("Verified {}.", note()?), curator.verify(&note()?, field("etag"), renewal)?)
         }
-        "mark" => (format!("Marked {} as {}.", note()?, field("status")), curator.mark(&note()?, field("status"))?),
+        "mark" => {
+            (format!("Marked {} as {}.", note()?, field("status")), curator.mark(&note()?, field("status"), None)?)
+        }
+        "restore-note" => (format!("Restored {}.", note()?), curator.restore_deleted(field("commit"), &note()?)?),
+        "accept-deletion" => {
+            curator.accept_deletion(field("commit"), &note()?)?;
+            (format!("{} stays deleted.", note()?), Outcome::default())
+        }
         "comment" => {
             let note = note()?;
             let (notebook, id) = address_of(&note);

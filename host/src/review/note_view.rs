@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 
 use maud::{Markup, html};
+use notes::MARKDOWN;
 use notes::curator::{Curator, StoredNote};
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 use record::stamp::without_host_keys;
@@ -37,7 +38,7 @@ fn leaves_words_out(shown: &StoredNote, html: &str) -> bool {
     let above = ["type title description tags", &summary.title, &summary.title, &summary.kind, &summary.description];
     between_tags.chain(above).for_each(|text| count(text, -1));
 
-    for event in Parser::new_ext(&shown.note.body, markdown::OPTIONS) {
+    for event in Parser::new_ext(&shown.note.body, MARKDOWN) {
         let syntax = match event {
             Event::Start(Tag::Link { dest_url, id, .. }) => vec![dest_url, id.clone(), id],
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(name)) | Tag::FootnoteDefinition(name))

@@ -82,7 +82,7 @@ pub fn byline(path: &WsPath, summary: &Summary) -> Markup {
     let generated = &summary.frontmatter["generated"];
     html! {
         p.meta {
-            @if !summary.kind.is_empty() { span { (summary.kind) } }
+            span { (summary.kind) }
             @if let Some(author) = generated["by"].as_str() { span { (author) } }
             @if let Some(moment) = generated["at"].as_str().and_then(|at| at.parse().ok()) { (relative_time(moment)) }
             span.path { (path) }
@@ -150,7 +150,9 @@ pub fn note_actions(shown: &StoredNote, back: &str, after_comment: &str) -> Mark
             form method="post" action="/mark" {
                 (about)
                 @for (status, label) in [("deprecated", "Deprecate"), ("draft", "Mark as draft"), ("stable", "Mark as stable")] {
-                    @if summary.status != status && (status == "deprecated" || back.starts_with("/okf/")) {
+                    @if summary.is_deprecation_open && status != "stable" {
+                        button name="status" value=(status) { @if status == "draft" { "Bring it back as a draft" } @else { "Keep it deprecated" } }
+                    } @else if summary.status != status && (status == "deprecated" || back.starts_with("/okf/")) {
                         button name="status" value=(status) { (label) }
                     }
                 }

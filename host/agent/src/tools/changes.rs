@@ -6,14 +6,16 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use errors::Failure;
 use gate::{Refusal, WsPath};
+use notes::operations::{BrokenLink, links_broken_by};
 use notes::tools::NotebookTool;
-use notes::{NotebookCall, Notebooks, SideEffect, Staging};
+use notes::{Edits, NotebookCall, Notebooks, SideEffect, Staging};
 use parking_lot::Mutex;
 use record::state::TypeProposal;
 use record::{Change, ChangeSet, Generated, Rights, Version};
 use sandbox::{Call, NotebookHost, Staged, Transaction};
 use serde_json::Value;
 
+use super::loose_arguments;
 use super::notebooks::{check_size, find};
 
 pub struct CallChanges {
@@ -28,6 +30,8 @@ pub struct CallChanges {
 #[derive(Default)]
 struct OperationChanges {
     settings: Option<(WsPath, Change)>,
+    /// These can be more than a guest may stage, so they are kept apart from its files.
+    edits: Edits,
     type_proposal: Option<TypeProposal>,
     has_composed_a_write: bool,
 }
@@ -55,17 +59,29 @@ impl CallChanges {
     /// Runs a notebook tool and stages its changes. The caller must have checked the tool's `need`, and the gate's
     /// rules on its name.
     pub fn run_operation(&self, tool: &NotebookTool, arguments: &Value) -> Result<Value> {
-        let time_left = Some(self.call.time_left());
-        let call = NotebookCall::new(&self.notebooks, &self.files.view, &self.generated, self, time_left);
+        let call = self.notebook_call();
         let result = tool.run(&call, arguments);
         self.call.extend_time(call.indexing_time());
         result
     }
 
+    /// The links that the call's own moves and deletions of files are about to break.
+    pub fn broken_links(&self, set: &ChangeSet) -> Result<Vec<BrokenLink>> {
+        links_broken_by(&self.notebook_call(), set)
+    }
+
+    fn notebook_call(&self) -> NotebookCall<'_> {
+        NotebookCall::new(&self.notebooks, &self.files.view, &self.generated, self, Some(self.call.time_left()))
+    }
+
     pub fn finish(&self) -> Result<GatheredChanges, Failure> {
-        let OperationChanges { settings, type_proposal, has_composed_a_write } =
+        let OperationChanges { settings, edits, type_proposal, has_composed_a_write } =
             std::mem::take(&mut *self.operation_changes.lock());
-        let Staged { mut changes, moves, opened } = self.files.finish(settings.is_some() || type_proposal.is_some())?;
+        let has_own_changes = settings.is_some() || type_proposal.is_some() || !edits.changes.is_empty();
+        let Staged { changes, moves, opened } = self.files.finish(has_own_changes)?;
+        let mut all = Edits { changes, moves };
+        merge(&mut all, edits)?;
+        let Edits { mut changes, moves } = all;
         changes.extend(settings);
         let rights = Rights::Agent { user: self.files.view.user.clone(), generated: self.generated.clone() };
         Ok(GatheredChanges {
@@ -89,20 +105,23 @@ impl NotebookHost for CallChanges {
         view.gate
             .check_tool(&tool.for_gate())
             .map_err(|refusal| Refusal::new(refusal.action, refusal.reasons.join("; ")))?;
-        let arguments = serde_json::from_str(arguments).map_err(Failure::invalid)?;
+        let mut arguments = serde_json::from_str(arguments).map_err(Failure::invalid)?;
+        loose_arguments::conform(&mut arguments, &tool.input_schema());
         Ok(self.run_operation(tool, &arguments)?.to_string())
     }
 }
 
 impl Staging for CallChanges {
     fn is_staged(&self, path: &WsPath) -> bool {
-        self.files.is_staged(path)
+        self.files.is_staged(path) || self.operation_changes.lock().edits.changes.contains_key(path)
     }
 
     fn stage(&self, effect: SideEffect) -> Result<(), Failure> {
         let mut operation_changes = self.operation_changes.lock();
-        operation_changes.has_composed_a_write |=
-            matches!(effect, SideEffect::Put { .. } | SideEffect::Append { .. } | SideEffect::Settings { .. });
+        operation_changes.has_composed_a_write |= matches!(
+            effect,
+            SideEffect::Put { .. } | SideEffect::Append { .. } | SideEffect::Settings { .. } | SideEffect::Edits(_)
+        );
         match effect {
             SideEffect::Read(path, version) => self.files.record_base_version(&path, Some(version)),
             SideEffect::Put { path, base, content } => self.files.put_unchecked(&path, base, content)?,
@@ -112,6 +131,7 @@ impl Staging for CallChanges {
                     return Err(Failure::invalid("one call can change only one notebook's settings"));
                 }
             }
+            SideEffect::Edits(edits) => merge(&mut operation_changes.edits, edits)?,
             SideEffect::Propose(proposal) => {
                 if operation_changes.type_proposal.replace(proposal).is_some() {
                     return Err(Failure::invalid("one call can propose only one type"));
@@ -121,4 +141,16 @@ impl Staging for CallChanges {
         }
         Ok(())
     }
+}
+
+/// Each operation works from what is on disk, so two that change one file would lose the first's change.
+fn merge(edits: &mut Edits, more: Edits) -> Result<(), Failure> {
+    if let Some(path) = more.changes.keys().find(|path| edits.changes.contains_key(path)) {
+        return Err(Failure::invalid(format!(
+            "this call has changed {path} already; make that change in another call"
+        )));
+    }
+    edits.changes.extend(more.changes);
+    edits.moves.extend(more.moves);
+    Ok(())
 }

@@ -4,6 +4,7 @@
 //! the log and the commit then apply to its tools as to any other.
 
 mod changes;
+pub(crate) mod loose_arguments;
 mod model_schema;
 pub(crate) mod notebooks;
 mod plugin;

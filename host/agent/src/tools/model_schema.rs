@@ -21,7 +21,7 @@ pub fn shorten(schema: &mut Value) {
         let Some(keys) = schema.as_object_mut() else { return };
         keys.retain(|key, value| match &**key {
             "format" => false,
-            "additionalProperties" => *value != false,
+            "additionalProperties" => !value.is_boolean(),
             "minimum" | "default" => ![json!(0), json!(false), json!(""), Value::Null].contains(value),
             _ => true,
         });

@@ -8,15 +8,16 @@ use base::secrets;
 use base::suggest::did_you_mean;
 use config::Behaviour;
 use errors::Failure;
-use gate::{Access, BadPath, Clearance, Place, Refusal, RefusalKind, command};
+use gate::{Access, BadPath, Clearance, Place, Refusal, RefusalKind, WsPath, command};
 use mcp::ToolOutput;
+use notes::operations::BrokenLink;
 use record::rules::Violation;
 use record::state::Event;
 use record::{Change, ChangeSet};
 use sandbox::{Call, Listener, MAX_OUTPUT_BYTES, Transaction};
 use serde_json::{Value, json};
 
-use crate::tools::{CallChanges, CallContext, GatheredChanges, Tool};
+use crate::tools::{CallChanges, CallContext, GatheredChanges, Tool, loose_arguments};
 use crate::turn::unsaved::{scratch_problem, settle_failed_line};
 use crate::{Question, Turn};
 
@@ -24,6 +25,8 @@ use crate::{Question, Turn};
 const MAX_ATTEMPTS: u32 = 3;
 /// Each approval of a read or a command runs the call again, so the number of approvals is limited.
 const MAX_APPROVALS: usize = 16;
+
+const MAX_BROKEN_LINKS_SHOWN: usize = 20;
 
 /// A call that has passed the hooks and the gate's rules on its tool's name.
 struct AdmittedCall<'a> {
@@ -99,7 +102,7 @@ impl Turn {
     async fn admit_and_run(
         self: &Arc<Self>,
         name: &str,
-        arguments: Value,
+        mut arguments: Value,
         refusals: &mut Vec<Refusal>,
     ) -> Result<ToolOutput> {
         let principal = &self.principal;
@@ -114,6 +117,7 @@ impl Turn {
         if let Some(need) = tool.need.filter(|need| !principal.user.has(*need)) {
             bail!(Refusal::new(format!("call {name}"), principal.user.explain_missing_right(need)));
         }
+        loose_arguments::conform(&mut arguments, &tool.info.input_schema);
         ensure!(arguments.is_object(), Failure::invalid(format!("the arguments for {name} must be a JSON object")));
         self.backend.record.check_new_notebooks()?;
         let hook_outcome = self.run_hooks(tool, self.with_relative_paths(tool, arguments)?).await?;
@@ -193,12 +197,16 @@ impl Turn {
         self.require_seen_versions(tool, &mut gathered.set)?;
         self.authorise_writes(admitted, &gathered.set).await?;
 
+        // The notebook tools report broken links themselves. A failure to find them is no reason to lose the writes.
+        let find_broken = || context.changes.broken_links(&gathered.set).ok().filter(|links| !links.is_empty());
+        let broken_links = if gathered.may_retry { None } else { tokio::task::block_in_place(find_broken) };
         let may_rerun = may_rerun && gathered.may_retry;
         let warnings = match self.apply_changes(tool, gathered) {
             Err(failure) if failure.code == "conflict" && may_rerun => return Ok(None),
             applied => applied?,
         };
         let mut lines = Vec::from_iter(warnings.iter().map(|warning| format!("Note: {warning}.")));
+        lines.extend(broken_links.as_deref().map(describe_broken_links));
         lines.extend(context.files.scratch.save().err().as_ref().map(scratch_problem));
         // A line can succeed although one of its commands was told "permission denied".
         if tool.is_shell() {
@@ -238,10 +246,21 @@ impl Turn {
         }
     }
 
-    /// Makes absolute paths into the workspace relative to it, so that a tool and a hook see one spelling.
+    /// Makes absolute paths into the workspace relative to it, and spells names as they are stored, so that a tool and
+    /// a hook see the one name that is opened.
     pub(crate) fn with_relative_paths(&self, tool: &Tool, mut arguments: Value) -> Result<Value, Refusal> {
-        for path in tool.paths_in(&mut arguments).filter(|path| path.starts_with('/')) {
-            *path = self.locate(path).map_err(|bad| Refusal::new(format!("open {path}"), bad))?.to_string();
+        for path in tool.paths_in(&mut arguments) {
+            if path.starts_with('/') {
+                *path = self.locate(path).map_err(|bad| Refusal::new(format!("open {path}"), bad))?.to_string();
+            }
+            if !path.is_ascii()
+                && let Ok(typed) = WsPath::parse(path)
+                && let Ok(view) = self.principal.view(tool.provider.authority().clone(), tool.for_gate.clone())
+                && let stored = view.stored_spelling(typed.clone())
+                && stored != typed
+            {
+                *path = stored.to_string();
+            }
         }
         Ok(arguments)
     }
@@ -310,6 +329,17 @@ impl Turn {
         }
         Ok(warnings)
     }
+}
+
+fn describe_broken_links(links: &[BrokenLink]) -> String {
+    let (count, tool) = (links.len(), notes::tools::MOVE.name);
+    let noun = if count == 1 { "link" } else { "links" };
+    let listed = links.iter().take(MAX_BROKEN_LINKS_SHOWN).map(|it| format!("\n  {}: {}", it.path, it.link));
+    let more = if count > MAX_BROKEN_LINKS_SHOWN { "\n  …" } else { "" };
+    format!(
+        "Note: this broke {count} {noun}. {tool} moves a file and keeps its links.{}{more}",
+        String::from_iter(listed)
+    )
 }
 
 /// Applies the limits on a result's size here, so that they hold for every provider.

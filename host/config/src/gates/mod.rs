@@ -50,7 +50,11 @@ impl Declared {
         let mut declared = Self::default();
         match named.and_then(GateFile::policy) {
             Some(policy) => declared.policy = policy.clone(),
-            None => _ = declared.policy.rules.insert((Effect::Allow, rule_text::WRITE_EVERY_NOTE.into())),
+            // The actor's own rights decide whether it may write or delete at all.
+            None => declared
+                .policy
+                .rules
+                .extend([rule_text::WRITE_EVERY_NOTE, rule_text::DELETE_TOOL].map(|rule| (Effect::Allow, rule.into()))),
         }
         for (name, role) in roles.into_iter().flat_map(Roles::required) {
             declared.add(Effect::Deny, role.rules(Effect::Deny), Some(name));

@@ -30,7 +30,8 @@ const CLAUDE_CODE_ONLY_TOOLS: &str = "Agent AskUserQuestion BashOutput EnterPlan
 #[derive(Default, Clone)]
 pub struct RuleContext {
     pub anchors: Anchors,
-    /// The names of the host's notebook tools. A rule can deny such a tool by name, but only path rules can allow it.
+    /// The names of the host's notebook tools. A rule can deny such a tool by name. Path rules allow them, except
+    /// that deleting needs a rule of its own too.
     pub note_tools: Vec<&'static str>,
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::RuleContext;
 use super::names::is_claude_code_only;
+use super::rule_text::DELETE_TOOL;
 use crate::pattern::{Pattern, Purpose};
 use crate::{OKF, Tool, ToolKind, fold};
 
@@ -146,6 +147,8 @@ fn check_other_tool(
         Err(RuleProblem::UnknownTool(context.unknown_tool(name)))
     } else if argument.is_some() {
         Err(RuleProblem::Malformed(format!("{name} takes nothing in brackets")))
+    } else if name == DELETE_TOOL {
+        Ok(())
     } else if effect == Effect::Allow && context.note_tools.contains(&name) {
         Err(RuleProblem::NoEffect("the notebook tools follow Read and Edit rules"))
     } else if effect == Effect::Allow && !names_one_plugin(name) {

@@ -5,12 +5,18 @@ use crate::{Tool, ToolKind};
 pub const READ_EVERY_FILE: &str = "Read";
 pub const WRITE_EVERY_NOTE: &str = "Edit(okf/**)";
 
+/// The notebook tools that rules treat in a way of their own.
+pub const UPDATE_TOOL: &str = "notebook_update";
+pub const UPDATE_MANY_TOOL: &str = "notebook_update_many";
+pub const MOVE_TOOL: &str = "notebook_move";
+pub const DELETE_TOOL: &str = "notebook_delete";
+
 /// What a newly added agent may do.
 pub const STARTER_ALLOW: [&str; 5] = [READ_EVERY_FILE, "Glob", "Grep", "Skill", WRITE_EVERY_NOTE];
 pub const STARTER_DENY: [&str; 4] = ["Read(var/**)", "Read(.env)", "Read(.env.*)", "Read(**/secrets/**)"];
 
 /// Everything that the built-in tools can be allowed to do.
-pub const ALLOW_BUILT_INS: [&str; 4] = [READ_EVERY_FILE, WRITE_EVERY_NOTE, "Skill", "Bash"];
+pub const ALLOW_BUILT_INS: [&str; 5] = [READ_EVERY_FILE, WRITE_EVERY_NOTE, DELETE_TOOL, "Skill", "Bash"];
 
 /// The rule that covers all of a plugin's tools.
 pub fn for_plugin(name: &str) -> String {

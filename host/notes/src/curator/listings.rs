@@ -27,9 +27,7 @@ pub struct Listed {
 impl Curator<'_> {
     /// Writes one notebook's files or, given an empty name, those of every notebook and of `okf/` itself.
     pub fn write_listings(&self, slug: &str, force: bool) -> Result<Listed> {
-        let (call, config) = (self.call(), &self.config);
-        let gates = config.gates.values().chain(config.actor_gates.values()).chain(config.role_gates.values());
-        let gates = gates.map(|file| file.gate(self.workspace)).collect::<Result<Vec<_>, _>>()?;
+        let (call, gates) = (self.call(), self.all_gates()?);
         let is_shared = |path: &WsPath, kind| !gates.iter().any(|gate| gate.restricts_reading(path, kind));
         let top = call.existing_notebook(slug)?;
         ensure!(!call.shown_settings(slug).status.is_private(), "{slug} isn't approved, so it gets no index");
@@ -71,8 +69,7 @@ impl Curator<'_> {
         let notes = self.call().with_index(|index| index.list(folder, "", usize::MAX, |hit| is_shared(&hit.path)))?;
         let mut sections = BTreeMap::<&str, String>::new();
         for note in &notes {
-            let kind = if note.summary.kind.is_empty() { "Other" } else { &note.summary.kind };
-            *sections.entry(kind).or_default() +=
+            *sections.entry(&note.summary.kind).or_default() +=
                 &entry(&link(folder, &note.path, &note.summary.title), &note.summary.description);
         }
         let page: String =
@@ -85,7 +82,9 @@ impl Curator<'_> {
         let is_listed = |path: &WsPath| is_shared(path) && self.view.files.metadata(path).is_ok();
         let zone = self.view.zone();
         let (mut page, mut last_day) = (String::from("# Log\n"), String::new());
-        for revision in revisions_since(&self.call(), i64::MIN, LOG_ENTRIES, |revision| is_listed(&revision.path))? {
+        for (_, revision) in
+            revisions_since(&self.call(), i64::MIN, (i64::MAX, 0), LOG_ENTRIES, |revision| is_listed(&revision.path))?
+        {
             let day = zone.to_datetime(Timestamp::from_second(revision.seconds)?).date().to_string();
             if day != last_day {
                 page += &format!("\n## {day}\n");

@@ -1,8 +1,10 @@
 //! What only a person can do: verify notes, answer requests, and manage notebooks. No tool reaches this module.
 
 mod adopt;
+mod deletions;
 mod listings;
 mod reading;
+mod reorganising;
 mod requests;
 
 use std::collections::BTreeSet;
@@ -12,20 +14,22 @@ use access::{Authority, NotebookUser, View};
 use anyhow::{Result, anyhow, bail, ensure};
 use base::suggest::did_you_mean;
 use config::{Config, MAX_READ_BYTES, Workspace};
+pub use deletions::Deletion;
 use errors::Failure;
 use files::Files;
 use formats::frontmatter;
-use gate::{Tool, WsPath};
+use gate::{Gate, Tool, WsPath};
 use jiff::civil::Date;
-use pulldown_cmark::{Event as Markdown, Options, Parser};
-pub use reading::{PastChange, StoredNote};
+use pulldown_cmark::{Event as Markdown, Parser};
+pub use reading::{PastChange, Reached, StoredNote};
 use record::state::Event;
 use record::{Author, Batch, Change, ChangeSet, Generated, Outcome, Past, Record, Rights, stamp, version_of};
 pub use requests::{NewNotebook, Request, RequestKind};
 
 use crate::operations::Reply;
 use crate::operations::comments::{changeable_thread, check_comment, mentions};
-use crate::{NotebookCall, Notebooks, Operation, STATUSES, SideEffect, Staging};
+use crate::operations::related::{NoteName, with_successor};
+use crate::{MARKDOWN, NotebookCall, Notebooks, Operation, STATUSES, SideEffect, Staging};
 
 const ATTEMPTS: u32 = 3;
 
@@ -38,7 +42,7 @@ pub struct Curator<'a> {
     signature: Generated,
 }
 
-/// A person's changes to files are made by `Curator::change`, so an operation that tries to stage one fails.
+/// This is for operations that only read, so one that tries to change a file fails.
 struct NoStaging;
 
 impl Staging for NoStaging {
@@ -96,12 +100,19 @@ impl<'a> Curator<'a> {
         })
     }
 
-    pub fn mark(&self, path: &WsPath, status: &str) -> Result<Outcome> {
+    /// `successor` names the note that replaces a deprecated one.
+    pub fn mark(&self, path: &WsPath, status: &str, successor: Option<&str>) -> Result<Outcome> {
         ensure!(
             STATUSES.contains(&status),
             Failure::invalid(format!("there is no status `{status}`{}", did_you_mean(status, STATUSES)))
         );
-        self.edit_note(&format!("Mark as {status}"), path, |text| set_field(path, text, "status", status.into()))
+        self.edit_note(&format!("Mark as {status}"), path, |text| {
+            let marked = stamp::mark(text, status).map_err(|cause| anyhow!("{path}: {cause}"))?;
+            let Some(name) = successor else { return Ok(marked) };
+            ensure!(status == "deprecated", "only a deprecated note has a successor");
+            let named = with_successor(&self.call(), &marked, path, &NoteName::Text(name.into()))?;
+            Ok(stamp::keep_verified(marked.as_bytes(), named))
+        })
     }
 
     /// Undoes one commit by making a new one.
@@ -152,6 +163,13 @@ impl<'a> Curator<'a> {
         NotebookCall::new(self.notebooks, &self.view, &self.signature, &NoStaging, None)
     }
 
+    /// The gate of every agent, actor and role.
+    fn all_gates(&self) -> Result<Vec<Arc<Gate>>> {
+        let Config { gates, actor_gates, role_gates, .. } = &self.config;
+        let files = gates.values().chain(actor_gates.values()).chain(role_gates.values());
+        Ok(files.map(|file| file.gate(self.workspace)).collect::<Result<_, _>>()?)
+    }
+
     fn edit_note(&self, action: &str, path: &WsPath, edit: impl Fn(&str) -> Result<String>) -> Result<Outcome> {
         ensure!(formats::okf::is_note(path), "{path} is a folder's index or log, not a note");
         self.change(action, path, |files| {
@@ -171,7 +189,12 @@ impl<'a> Curator<'a> {
     }
 
     /// Makes one commit and one line in the log. `compose` runs again if someone changes one of its files meanwhile.
-    fn apply(&self, action: &str, what: &WsPath, compose: impl Fn(&Files) -> Result<ChangeSet>) -> Result<Outcome> {
+    fn apply(
+        &self,
+        action: &str,
+        what: &WsPath,
+        mut compose: impl FnMut(&Files) -> Result<ChangeSet>,
+    ) -> Result<Outcome> {
         let (mut batch, mut attempts) = (self.batch(action), 1);
         let applied = loop {
             match self.record.apply(&mut batch, &compose(&self.workspace.files()?)?) {
@@ -206,7 +229,7 @@ fn single_spaced(text: &str) -> String {
 /// A quote that was selected on a review page has lost its Markdown, so it is also compared with the rendered text.
 fn has_quote(note: &str, quote: &str) -> bool {
     let letters = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "");
-    let rendered = Parser::new_ext(note, Options::ENABLE_TABLES).filter_map(|event| match event {
+    let rendered = Parser::new_ext(note, MARKDOWN).filter_map(|event| match event {
         Markdown::Text(text) | Markdown::Code(text) | Markdown::Html(text) | Markdown::InlineHtml(text) => {
             Some(letters(&text))
         }

@@ -15,13 +15,11 @@ use super::Curator;
 use crate::call::TimeLimit;
 use crate::index::Index;
 use crate::index::query::Query;
-use crate::links::Target;
+use crate::links::{Found, Reference};
 use crate::operations::history::{change_of, diff_of};
+use crate::operations::read;
 use crate::operations::search::MAX_QUERY_BYTES;
-use crate::{Hit, Note, links};
-
-/// A verified version is looked for among this many of a note's latest revisions.
-const MAX_LOOK_BACK: usize = 50;
+use crate::{Hit, MAX_COUNT, Note};
 
 /// One version of a note, with the etag that is needed to verify it.
 pub struct StoredNote {
@@ -29,6 +27,20 @@ pub struct StoredNote {
     pub etag: String,
     pub text: String,
     pub note: Note,
+}
+
+impl StoredNote {
+    pub(super) fn new(path: &WsPath, bytes: &[u8]) -> Self {
+        let (etag, text) = (version_of(bytes), String::from_utf8_lossy(bytes).into());
+        Self { path: path.clone(), note: Note::parse(path, bytes), etag, text }
+    }
+}
+
+/// What a link leads to. A folder leads to its index.
+pub enum Reached {
+    Page(WsPath),
+    /// An attachment, or a folder with no index.
+    Other(WsPath),
 }
 
 pub struct PastChange {
@@ -44,8 +56,7 @@ impl Curator<'_> {
         let absent = || Failure::not_found(format!("there is no note at {path}"));
         ensure!(path.in_okf().is_some() && path.name().to_lowercase().ends_with(".md"), absent());
         let bytes = if_present(self.view.files.read(path, MAX_READ_BYTES))?.ok_or_else(absent)?;
-        let (etag, text) = (version_of(&bytes), String::from_utf8_lossy(&bytes).into());
-        Ok(StoredNote { path: path.clone(), note: Note::parse(path, &bytes), etag, text })
+        Ok(StoredNote::new(path, &bytes))
     }
 
     /// The notes in active notebooks that are due for review. Pass a note's position as `before` for the next page.
@@ -54,9 +65,14 @@ impl Curator<'_> {
         self.index(|index| index.due(&closed, before, limit))
     }
 
+    /// Counts the notes that are due, and the deletions that wait for an answer.
     pub fn count_due(&self) -> Result<u32> {
         let closed = self.closed_notebooks();
-        self.index(|index| index.count_due(&closed))
+        let deletions = match Past::open(&self.notebooks.root) {
+            Ok(past) => self.open_deletions(&past, MAX_COUNT as usize)?.len() as u32,
+            Err(_) => 0,
+        };
+        Ok(deletions + self.index(|index| index.count_due(&closed))?)
     }
 
     pub fn notebooks(&self) -> Vec<(WsPath, NotebookSettings)> {
@@ -98,20 +114,35 @@ impl Curator<'_> {
         self.index(|index| index.search(&query, limit, mark, &TimeLimit::none(), accept))
     }
 
-    /// The Markdown file that a link leads to, if it is there. A folder leads to its index.
-    pub fn follow(&self, from: &WsPath, link_type: LinkType, destination: &str) -> Option<WsPath> {
-        let is_page =
-            |path: &WsPath| path.name().ends_with(".md") && self.view.files.metadata(path).is_ok_and(|it| it.is_file());
-        match links::target(from, link_type, destination)? {
-            Target::Path(paths) => {
-                paths.into_iter().flat_map(|path| [path.join("index.md").ok(), Some(path)]).flatten().find(is_page)
-            }
-            named => self.index(|index| index.resolve(&named)).ok()?.into_iter().next(),
-        }
+    /// Where each link in the note `from` leads, if anywhere.
+    pub fn follow(&self, from: &WsPath, links: &[(LinkType, &str)]) -> Result<Vec<Option<Reached>>> {
+        let page_in = |folder: &WsPath| {
+            let mut pages = ["index.md", "README.md"].into_iter().filter_map(|name| folder.join(name).ok());
+            pages.find(|page| self.view.files.metadata(page).is_ok())
+        };
+        let reach = |found: Found| match found.is_folder.then(|| page_in(&found.path)).flatten() {
+            Some(page) => Reached::Page(page),
+            None if !found.is_folder && found.path.name().to_lowercase().ends_with(".md") => Reached::Page(found.path),
+            None => Reached::Other(found.path),
+        };
+        self.call().with_links(|resolver| {
+            let follow = |&(link_type, destination)| match Reference::parse(link_type, destination) {
+                Some(reference) if reference.target.is_empty() => Ok(Some(Reached::Page(from.clone()))),
+                Some(reference) => Ok(resolver.resolve(from, &reference)?.map(reach)),
+                None => Ok(None),
+            };
+            links.iter().map(follow).collect()
+        })
     }
 
     pub fn backlinks(&self, path: &WsPath) -> Result<Vec<WsPath>> {
-        self.index(|index| index.linking_to(path))
+        let mut sources = self.call().with_links(|resolver| resolver.backlinks(path))?;
+        sources.retain(|source| source.name().to_lowercase().ends_with(".md"));
+        Ok(sources)
+    }
+
+    pub fn successor(&self, shown: &StoredNote) -> Result<Option<WsPath>> {
+        self.call().with_links(|resolver| read::successor(resolver, &shown.path, &shown.note.fields))
     }
 
     /// Lists one note's changes with their diffs, or every note's without. The newest comes first.
@@ -138,21 +169,13 @@ impl Curator<'_> {
             return Ok(None);
         }
         let Ok(past) = Past::open(&self.notebooks.root) else { return Ok(None) };
-        let revisions: Vec<_> = self.notebooks.with_history(&self.view.files, Some(&past), |index| {
-            index.revisions_of(&shown.path, i64::MAX).take(MAX_LOOK_BACK).collect::<Result<_>>()
-        })?;
-        // What came before a removal was another note that had this name.
-        for blob in revisions.into_iter().map_while(|(_, revision)| revision.after) {
-            let is_verified =
-                |bytes: &Vec<u8>| Note::parse(&shown.path, bytes).summary.verification == Verification::Verified;
-            if let Some(old) = past.content(&blob)?.filter(is_verified) {
-                let [before, after] =
-                    [&*String::from_utf8_lossy(&old), &*shown.text].map(|text| Some(without_host_keys(text).into()));
-                let change = FileChange { path: shown.path.clone(), before, after };
-                return Ok(Some(diff::of_file(&change, diff::TIMEOUT / 20)));
-            }
-        }
-        Ok(None)
+        let old =
+            self.notebooks.with_history(&self.view.files, Some(&past), |it| it.last_verified(&past, &shown.path))?;
+        Ok(old.map(|old| {
+            let [before, after] =
+                [&*String::from_utf8_lossy(&old), &*shown.text].map(|text| Some(without_host_keys(text).into()));
+            diff::of_file(&FileChange { path: shown.path.clone(), before, after }, diff::TIMEOUT / 20)
+        }))
     }
 
     /// The names of the notebooks that aren't active, as a JSON list for SQLite.

@@ -1,5 +1,6 @@
-//! An SQLite cache of every note's words, links and history. No gate applies here, so callers filter the results.
+//! An SQLite cache of every file's name, and every note's words, links and history. No gate applies here, so callers filter the results.
 
+pub mod links;
 mod pages;
 pub mod query;
 pub mod revisions;
@@ -13,10 +14,11 @@ use anyhow::Result;
 use base::file_stamp::{FileId, file_id};
 use cap_std::fs::{Metadata, MetadataExt};
 use config::MAX_READ_BYTES;
-use files::Files;
+use config::notebook::is_settings;
+use files::{FileError, Files};
 use formats::okf::{is_note, notebook_of};
 use gate::WsPath;
-use record::rules::Violation;
+use record::rules::{MAX_FILE_BYTES, Violation};
 use record::state::configure_shared_database;
 use rusqlite::{Connection, Params, Row, TransactionBehavior, params};
 
@@ -24,26 +26,21 @@ pub use self::pages::MAX_COUNT;
 use self::query::Query;
 use self::snippet::Snippets;
 use crate::call::TimeLimit;
-use crate::links;
-use crate::links::Target;
+use crate::links::may_have_links;
 use crate::note::{Note, Summary};
 
 /// Raise the number when the schema or the rules for filling it change. The index is then rebuilt.
-pub const FILE: &str = "index-4.db";
+pub const FILE: &str = "index-5.db";
 
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS notes (
-        id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, name TEXT NOT NULL, stamp TEXT NOT NULL,
+        id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE,
         modified INTEGER NOT NULL, summary TEXT NOT NULL, problem TEXT, notebook TEXT NOT NULL,
         due INTEGER); -- from when it needs a person, if ever
     CREATE INDEX IF NOT EXISTS notes_due ON notes (modified, id, due, notebook) WHERE due IS NOT NULL;
     CREATE TABLE IF NOT EXISTS facets (
         facet TEXT, path TEXT REFERENCES notes (path) ON DELETE CASCADE, PRIMARY KEY (facet, path)) WITHOUT ROWID;
     CREATE INDEX IF NOT EXISTS facets_by_path ON facets (path);
-    CREATE INDEX IF NOT EXISTS notes_by_name ON notes (name);
-    CREATE TABLE IF NOT EXISTS links (
-        source INTEGER REFERENCES notes ON DELETE CASCADE, target TEXT, PRIMARY KEY (source, target)) WITHOUT ROWID;
-    CREATE INDEX IF NOT EXISTS links_by_target ON links (target);
     CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
         title, tags, description, body, place, tokenize = 'porter unicode61 remove_diacritics 2');";
 
@@ -84,6 +81,7 @@ impl Index {
         // Ranking looks up each match's length, and at 100,000 notes those outgrow the default of 2 MB.
         database.pragma_update(None, "cache_size", -8000)?;
         database.execute_batch(SCHEMA)?;
+        database.execute_batch(links::SCHEMA)?;
         database.execute_batch(revisions::SCHEMA)?;
         Ok(Self { database, file: file_id(&folder.join(FILE)).ok() })
     }
@@ -93,16 +91,17 @@ impl Index {
     pub fn refresh(&mut self, files: &Files, places: &BTreeSet<WsPath>) -> Result<bool> {
         let mut changed = BTreeSet::new();
         for place in places {
-            let mut query = self.database.prepare_cached(&format!("SELECT path, stamp FROM notes WHERE {WITHIN}"))?;
+            let mut query = self.database.prepare_cached(&format!("SELECT path, stamp FROM files WHERE {WITHIN}"))?;
             let mut known: HashMap<String, String> =
                 query.query_map([place.as_str()], |row| row.try_into())?.collect::<Result<_, _>>()?;
             let mut pending = Vec::from_iter(files.metadata(place).ok().map(|metadata| (place.clone(), metadata)));
             while let Some((path, metadata)) = pending.pop() {
-                if path.parts().any(|name| name.starts_with('.')) {
+                // Its settings make a notebook exist before it has any notes.
+                if path.parts().any(|name| name.starts_with('.')) && !is_settings(&path) {
                     continue;
                 } else if metadata.is_dir() {
                     pending.extend(files.list(&path).unwrap_or_default());
-                } else if is_note(&path) && known.remove(path.as_str()) != Some(stamp(&metadata)) {
+                } else if known.remove(path.as_str()) != Some(stamp(&metadata)) {
                     changed.insert(path);
                 }
             }
@@ -189,17 +188,6 @@ impl Index {
             .collect()
     }
 
-    pub fn linking_to(&self, target: &WsPath) -> Result<Vec<WsPath>> {
-        let query = "SELECT DISTINCT path FROM links JOIN notes ON id = source WHERE target IN (?, ?) ORDER BY path";
-        self.paths(query, [target.as_str(), &links::name_of(target)])
-    }
-
-    /// The stored notes that a link may mean, the likeliest first.
-    pub fn resolve(&self, target: &Target) -> Result<Vec<WsPath>> {
-        let find = |key| self.paths("SELECT path FROM notes WHERE path = ?1 OR name = ?1 ORDER BY length(path)", [key]);
-        Ok(target.keys().into_iter().map(find).collect::<Result<Vec<_>>>()?.concat())
-    }
-
     /// Each broken note's path, and what is wrong with it.
     pub fn problems(&self) -> Result<Vec<(String, String)>> {
         let mut query =
@@ -217,10 +205,16 @@ fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
     database
         .prepare_cached("DELETE FROM words WHERE rowid = (SELECT id FROM notes WHERE path = ?)")?
         .execute([path.as_str()])?;
-    database.prepare_cached("DELETE FROM notes WHERE path = ?")?.execute([path.as_str()])?;
+    for delete in ["DELETE FROM notes WHERE path = ?", "DELETE FROM files WHERE path = ?"] {
+        database.prepare_cached(delete)?.execute([path.as_str()])?;
+    }
     // The metadata is taken before the file is read, so that an edit in between is noticed next time.
     let Some(metadata) = files.metadata(path).ok().filter(Metadata::is_file) else { return Ok(()) };
-    let note = match files.read(path, MAX_READ_BYTES) {
+    let content = may_have_links(path).then(|| files.read(path, MAX_FILE_BYTES as u64));
+    let file = links::add_file(database, path, &stamp(&metadata), content.as_ref().and_then(|it| it.as_deref().ok()))?;
+    let Some(content) = content.filter(|_| is_note(path)) else { return Ok(()) };
+    let is_too_large = metadata.len() > MAX_READ_BYTES;
+    let note = match if is_too_large { Err(FileError::TooLarge(MAX_READ_BYTES)) } else { content } {
         Ok(bytes) => Note::parse(path, &bytes),
         Err(cause) => Note {
             problem: Some(Violation::error("size", format!("only its name is searched: {cause}"))),
@@ -230,11 +224,11 @@ fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
 
     let summary = &note.summary;
     let row = database
-        .prepare_cached("INSERT INTO notes (path, name, stamp, modified, summary, problem, notebook, due) VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?
+        .prepare_cached(
+            "INSERT INTO notes (path, modified, summary, problem, notebook, due) VALUES (?, ?, ?, ?, ?, ?)",
+        )?
         .insert(params![
             path.as_str(),
-            links::name_of(path),
-            stamp(&metadata),
             metadata.mtime(),
             serde_json::to_string(summary)?,
             note.problem.as_ref().map(|it| &it.message),
@@ -251,10 +245,7 @@ fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
     database
         .prepare_cached("INSERT INTO words (rowid, title, tags, description, body, place) VALUES (?, ?, ?, ?, ?, ?)")?
         .execute(params![row, title, tags, description, body, place])?;
-    for target in links::targets(path, &note.body).iter().flat_map(Target::keys) {
-        database.prepare_cached("INSERT OR IGNORE INTO links VALUES (?, ?)")?.execute(params![row, target])?;
-    }
-    Ok(())
+    links::add_aliases(database, file, &note.fields)
 }
 
 /// The change time can't be set back, so this notices an edit that keeps size and modification time.
@@ -272,7 +263,7 @@ mod tests {
         let [ours, theirs] = [(); 2].map(|()| Index::open(folder.path()).unwrap());
         let summary = serde_json::to_string(&Note::parse(&WsPath::parse("okf/a.md").unwrap(), b"").summary).unwrap();
         theirs.database.execute("INSERT INTO words (rowid, body) VALUES (1, 'zebra'), (2, 'zebra')", []).unwrap();
-        let notes = "INSERT INTO notes SELECT rowid, 'okf/' || rowid, '', '', 0, ?, NULL, '', NULL FROM words";
+        let notes = "INSERT INTO notes SELECT rowid, 'okf/' || rowid, 0, ?, NULL, '', NULL FROM words";
         theirs.database.execute(notes, [summary]).unwrap();
 
         let found = ours.search(&Query::parse("zebra").unwrap(), 10, "", &TimeLimit::none(), |_| {

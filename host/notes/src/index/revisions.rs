@@ -2,20 +2,27 @@
 
 use anyhow::Result;
 use gate::WsPath;
+use record::stamp::Verification;
 use record::{Past, Revision};
 use rusqlite::{OptionalExtension, Params, Row, Transaction, TransactionBehavior, params};
 
 use super::Index;
+use crate::Note;
 
 pub const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS revisions (
         seq INTEGER PRIMARY KEY, commit_id TEXT NOT NULL, seconds INTEGER NOT NULL, author TEXT NOT NULL,
-        path TEXT NOT NULL, moved_from TEXT, before TEXT, after TEXT, proposer TEXT);
+        path TEXT NOT NULL, moved_from TEXT, before TEXT, after TEXT, proposer TEXT, is_by_agent INTEGER NOT NULL,
+        asked_by TEXT, is_relink INTEGER NOT NULL, removes_verified INTEGER NOT NULL);
+    CREATE INDEX IF NOT EXISTS revisions_to_answer ON revisions (seq) WHERE removes_verified;
     CREATE INDEX IF NOT EXISTS revisions_by_path ON revisions (path);
     CREATE INDEX IF NOT EXISTS revisions_by_origin ON revisions (moved_from) WHERE moved_from IS NOT NULL;
     CREATE INDEX IF NOT EXISTS revisions_by_content ON revisions (after);
     CREATE INDEX IF NOT EXISTS revisions_by_time ON revisions (seconds);
     CREATE TABLE IF NOT EXISTS followed (head TEXT);";
+
+/// A verified version is looked for among this many of a note's latest revisions.
+const MAX_LOOK_BACK: usize = 50;
 
 /// A revision, and its place in the history.
 pub type Numbered = (i64, Revision);
@@ -45,18 +52,23 @@ impl Index {
         } else {
             "DELETE FROM followed; DELETE FROM revisions"
         })?;
-        past.walk(earlier.as_deref(), |revision| self.add_revision(&revision))?;
+        past.walk(earlier.as_deref(), |revision| self.add_revision(past, &revision))?;
         self.database.execute("INSERT INTO followed VALUES (?)", [past.head()])?;
         transaction.commit()?;
         Ok(true)
     }
 
-    fn add_revision(&self, revision: &Revision) -> Result<()> {
-        let Revision { commit, seconds, author, path, moved_from, before, after, proposer } = revision;
+    fn add_revision(&self, past: &Past, revision: &Revision) -> Result<()> {
+        let Revision { commit, seconds, author, is_by_agent, asked_by, is_relink, path, .. } = revision;
+        let Revision { moved_from, before, after, proposer, .. } = revision;
+        // An agent's edit removes the mark, so an earlier version counts too.
+        let removes_verified = *is_by_agent && after.is_none() && self.last_verified(past, path)?.is_some();
         let overtaking_move = if before.is_some() && moved_from.is_none() { self.last_move_from(path)? } else { None };
         let moved_from = moved_from.as_ref().map(WsPath::as_str);
-        let values = params![commit, seconds, author, path.as_str(), moved_from, before, after, proposer];
-        self.database.prepare_cached("INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
+        let insert = "INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let what = params![commit, seconds, author, path.as_str(), moved_from, before, after, proposer];
+        let how = params![is_by_agent, asked_by, is_relink, removes_verified];
+        self.database.prepare_cached(insert)?.execute(&*[what, how].concat())?;
 
         // One branch may edit a note while another moves it. The move, and all that followed it, is then renumbered to
         // come after the edit, so that the note has a single line of revisions.
@@ -78,14 +90,36 @@ impl Index {
         Ok(self.database.prepare_cached(query)?.query_row([path.as_str()], |row| row.get(0))?)
     }
 
-    /// Every note's revisions by their time, newest first.
+    /// The text of the latest committed version of the note that a person verified.
+    pub fn last_verified(&self, past: &Past, path: &WsPath) -> Result<Option<Vec<u8>>> {
+        for found in self.revisions_of(path, i64::MAX).take(MAX_LOOK_BACK) {
+            // What came before a removal was another note that had this name.
+            let Some(blob) = found?.1.after else { break };
+            let is_verified = |text: &Vec<u8>| Note::parse(path, text).summary.verification == Verification::Verified;
+            if let Some(text) = past.content(&blob)?.filter(is_verified) {
+                return Ok(Some(text));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The revisions in which an agent deleted a verified note that hasn't come back since, newest first.
+    pub fn verified_removals(&self, limit: usize, accept: impl FnMut(&Numbered) -> bool) -> Result<Vec<Numbered>> {
+        let condition = "removes_verified AND NOT EXISTS (SELECT 1 FROM revisions AS later
+                         WHERE later.after = revisions.before AND later.seq > revisions.seq) ORDER BY seq DESC";
+        self.revisions(condition, [], limit, accept)
+    }
+
+    /// Every note's revisions by their time, newest first. `before` is the time and the place of the last page's end.
     pub fn revisions_since(
         &self,
         seconds: i64,
+        before: (i64, i64),
         limit: usize,
         accept: impl FnMut(&Numbered) -> bool,
     ) -> Result<Vec<Numbered>> {
-        self.revisions("seconds >= ? ORDER BY seconds DESC, seq DESC", [seconds], limit, accept)
+        let condition = "seconds >= ? AND (seconds, seq) < (?, ?) ORDER BY seconds DESC, seq DESC";
+        self.revisions(condition, [seconds, before.0, before.1], limit, accept)
     }
 
     /// Every note's revisions in git's order, newest first.
@@ -102,7 +136,11 @@ impl Index {
     }
 
     fn revision_before(&self, path: &WsPath, seq: i64) -> Result<Option<Numbered>> {
-        Ok(self.revisions("path = ? AND seq < ? ORDER BY seq DESC", params![path.as_str(), seq], 1, |_| true)?.pop())
+        // Whatever was at this path before it was last moved away is another note's history now.
+        let condition = "path = ?1 AND seq < ?2
+                         AND seq > (SELECT coalesce(max(seq), 0) FROM revisions WHERE moved_from = ?1 AND seq < ?2)
+                         ORDER BY seq DESC";
+        Ok(self.revisions(condition, params![path.as_str(), seq], 1, |_| true)?.pop())
     }
 
     /// Follows the note that was at `path` from revision `seq` on.
@@ -153,6 +191,9 @@ fn read_revision(row: &Row<'_>) -> Result<Numbered> {
         before: row.get(6)?,
         after: row.get(7)?,
         proposer: row.get(8)?,
+        is_by_agent: row.get(9)?,
+        asked_by: row.get(10)?,
+        is_relink: row.get(11)?,
     };
     Ok((row.get(0)?, revision))
 }

@@ -24,7 +24,6 @@ const MAX_INDEX_BYTES: usize = 32 << 10;
 #[derive(Deserialize, JsonSchema, Default)]
 #[serde(deny_unknown_fields)]
 pub struct ListNotebooks {
-    /// Also your unapproved proposals.
     pub include_own_proposed: Option<bool>,
 }
 
@@ -210,7 +209,7 @@ fn summarise<Type>(
 
 /// The notebook's own types come first, and then any others that its notes use.
 fn count_types(defined: &[NoteType], notes: &[Hit], truncations: &mut Truncations) -> Vec<CountedType> {
-    let mut used = tally(notes.iter().map(|note| &note.summary.kind).filter(|kind| !kind.is_empty()));
+    let mut used = tally(notes.iter().map(|note| &note.summary.kind));
     let mut types = Vec::new();
     for kind in defined {
         let position = used.iter().position(|(name, _)| fold(name) == fold(&kind.name));

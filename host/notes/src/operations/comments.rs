@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::limit;
 use crate::id::Address;
 use crate::truncation::Truncations;
-use crate::{NotebookCall, Operation, SideEffect, id, tools};
+use crate::{NotebookCall, Operation, SideEffect, tools};
 
 const MAX_COMMENT_CHARS: usize = 4000;
 const MAX_COMMENTS: usize = 50;
@@ -24,11 +24,9 @@ const MAX_LIST_BYTES: usize = 100_000;
 #[serde(deny_unknown_fields)]
 pub struct ListThreads {
     pub notebook: Option<String>,
-    /// Needs `notebook`.
     pub id: Option<String>,
-    /// `open` (the default), `resolved` or `all`.
+    /// `open`, `resolved` or `all`.
     pub state: Option<String>,
-    /// At most 200.
     pub limit: Option<usize>,
 }
 
@@ -67,7 +65,7 @@ impl Operation for ListThreads {
         ensure!(self.id.is_none() || self.notebook.is_some(), Failure::invalid("id needs notebook too"));
         let notebook = self.notebook.unwrap_or_default();
         let folder = call.existing_notebook(&notebook)?;
-        let note = self.id.map(|id| id::path_of(&notebook, &id)).transpose()?;
+        let note = self.id.map(|id| call.path_of(&notebook, &id)).transpose()?;
         let is_open = match self.state.as_deref().unwrap_or("open") {
             "all" => None,
             state => Some(is_open(state)?),
@@ -98,9 +96,7 @@ impl Operation for ListThreads {
 #[serde(deny_unknown_fields)]
 pub struct Reply {
     pub thread_id: i64,
-    /// Up to 4000 characters.
     pub body: String,
-    /// The comment that this answers.
     pub parent_id: Option<i64>,
 }
 

@@ -1,11 +1,10 @@
-//! Turns an operation's arguments into a note's frontmatter, body and list of related notes.
+//! Turns an operation's arguments into a note's frontmatter and body.
 
 use anyhow::{Result, bail, ensure};
 use config::parse_span;
 use errors::Failure;
 use formats::frontmatter;
 use formats::frontmatter::format_value;
-use gate::WsPath;
 use indexmap::IndexSet;
 use jiff::Timestamp;
 use record::rules::rule_failure;
@@ -14,27 +13,32 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::related::NoteName;
+use crate::dates::parse_date;
 use crate::marker::unmarked;
-use crate::note::{Note, parse_date};
-use crate::{NotebookCall, links};
 
 const MAX_TITLE_CHARS: usize = 200;
-const MAX_LINKS: usize = 100;
+const DEPRECATED: &str = "deprecated";
 const MAX_CUSTOM_FIELDS: usize = 100;
 /// These keys have an argument of their own, so they can't be set as custom fields.
 const ARGUMENT_KEYS: [&str; 5] = ["type", "title", "description", "tags", "sources"];
-const RELATED: &str = "## Related";
 
 #[derive(Deserialize, JsonSchema, Default)]
 pub struct FieldChanges {
     pub title: Option<String>,
     pub description: Option<String>,
+    #[schemars(extend("format" = "comma-separated"))]
     pub tags: Option<Vec<String>>,
     /// Replaces the "Related" list.
-    pub links: Option<Vec<String>>,
+    pub links: Option<Vec<NoteName>>,
     pub sources: Option<Vec<Source>>,
-    /// A date, or a span such as `180d`. Empty removes it.
+    /// A date or `180d`. Empty removes it.
     pub stale_after: Option<String>,
+    /// Only `deprecated`.
+    pub status: Option<String>,
+    /// Its successor's id.
+    #[serde(alias = "successor")]
+    pub superseded_by: Option<NoteName>,
     /// Other keys. A null removes one.
     pub custom: Option<Map<String, Value>>,
     /// Unknown keys are kept so that the error can say why each is refused.
@@ -50,7 +54,7 @@ pub enum Source {
     Described(Map<String, Value>),
 }
 
-/// Applies the changes to the frontmatter of `text`. Links are in the body, so [`with_links`] applies those.
+/// Applies the changes to the frontmatter of `text`. The caller applies those that name other notes.
 pub fn with_fields(text: &str, changes: &FieldChanges) -> Result<String> {
     // A null removes its key.
     let mut entries: Vec<(&str, Value)> = Vec::new();
@@ -76,6 +80,13 @@ pub fn with_fields(text: &str, changes: &FieldChanges) -> Result<String> {
         entries.push(("stale_after", stale_after(expiry)?));
     }
 
+    if let Some(status) = changes.status.as_deref().or(changes.superseded_by.as_ref().map(|_| DEPRECATED)) {
+        let problem =
+            || rule_failure("forbidden-field", format!("fields can't set `status` to anything but {DEPRECATED}"));
+        ensure!(status.trim().eq_ignore_ascii_case(DEPRECATED), problem());
+        entries.push(("status", DEPRECATED.into()));
+    }
+
     if let Some(key) = changes.unknown.keys().next() {
         check_not_reserved(key)?;
         bail!(Failure::invalid(format!("fields has no `{key}`; put other keys under `custom`")));
@@ -95,38 +106,9 @@ pub fn with_fields(text: &str, changes: &FieldChanges) -> Result<String> {
     Ok(frontmatter::edit(text, &entries).map_err(|cause| rule_failure("yaml", cause))?.text)
 }
 
-/// Ends `text` with a "Related" list of links to `ids`, for a note in `folder`. An existing list is replaced only
-/// if it has nothing but links to notes, since otherwise a person may have written in it.
-pub fn with_links(
-    call: &NotebookCall<'_>,
-    text: &str,
-    notebook: &str,
-    folder: &WsPath,
-    ids: &[String],
-) -> Result<String> {
-    ensure!(ids.len() <= MAX_LINKS, rule_failure("link", format!("a note takes at most {MAX_LINKS} links")));
-    let kept = match text.rsplit_once(&format!("\n{RELATED}")) {
-        Some((kept, list)) if list.lines().all(|line| line.trim().is_empty() || is_link_to_note(line)) => kept,
-        _ => text,
-    };
-    let mut list = if ids.is_empty() { "\n".into() } else { format!("\n\n{RELATED}\n\n") };
-    for id in ids {
-        let (target, bytes) =
-            call.fetch(notebook, id).map_err(|cause| rule_failure("link", format!("links: {cause}")))?;
-        list += &format!("* {}\n", links::link(folder, &target, &Note::parse(&target, &bytes).summary.title));
-    }
-    Ok(kept.trim_end_matches(['\r', '\n']).to_owned() + &list.replace('\n', frontmatter::line_end(text)))
-}
-
 /// Tidies a body that a model sent: no markers, the note's own line ends, and one line end at the end.
 pub fn body(given: &str, line_end: &str) -> String {
     format!("{}\n", unmarked(given).replace("\r\n", "\n").trim_matches('\n')).replace('\n', line_end)
-}
-
-fn is_link_to_note(line: &str) -> bool {
-    let inside = line.strip_prefix("* [").and_then(|rest| rest.trim_end().strip_suffix(".md)"));
-    let label_and_target = inside.and_then(|inside| inside.split_once("]("));
-    label_and_target.is_some_and(|(_, target)| !target.contains([':', ' ', ')']))
 }
 
 fn one_line(text: &str) -> String {

@@ -31,19 +31,17 @@ const SIMILARITY: f64 = 0.6;
 pub struct CreateNotebook {
     /// Lower-case letters, digits and `-`.
     pub slug: String,
-    /// 3 to 80 characters.
     pub name: String,
-    /// What it holds, in 40 to 300 characters.
+    /// 40 to 300 characters.
     pub description: String,
-    /// What belongs in it and what doesn't.
+    /// What belongs in it.
     pub scope: String,
-    /// Why no existing notebook will do.
+    /// Why no other will do.
     pub rationale: String,
-    /// A name from `presets_list`. Give this or `types`.
+    /// From `presets_list`. Or give `types`.
     pub preset: Option<String>,
-    /// Up to 12.
     pub types: Option<Vec<NoteType>>,
-    /// Go ahead although a similar notebook exists.
+    /// Though a similar one exists.
     pub confirm_distinct: Option<bool>,
 }
 
@@ -107,13 +105,12 @@ pub struct DefineType {
     pub notebook: String,
     pub name: String,
     pub description: String,
-    /// Frontmatter keys allowed.
+    /// Keys allowed.
     pub fields: Option<Vec<String>>,
-    /// Keys required.
     pub required: Option<Vec<String>>,
     /// A span such as `180d`.
     pub stale_after: Option<String>,
-    /// Why no existing type will do.
+    /// Why no other will do.
     pub rationale: Option<String>,
 }
 

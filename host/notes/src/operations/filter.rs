@@ -8,10 +8,12 @@ use config::notebook::NotebookStatus;
 use errors::Failure;
 use formats::okf::notebook_of;
 use gate::{WsPath, fold};
-use record::stamp::{Verification, is_host_key};
+use record::rules::Violation;
+use record::stamp::Verification;
 use serde_json::{Map, Value, json};
 
-use crate::{Hit, NotebookCall, STATUSES, Summary};
+use super::conditions::Conditions;
+use crate::{Hit, NotebookCall, STATUSES, Summary, tags};
 
 /// Each filter is tried on every note, so their size is limited.
 const MAX_FILTER_BYTES: usize = 1024;
@@ -20,27 +22,27 @@ const MAX_FILTER_BYTES: usize = 1024;
 /// since it doesn't work with `deny_unknown_fields`.
 macro_rules! with_filters {
     (pub struct $name:ident { $($own_fields:tt)* }) => {
-        #[derive(serde::Deserialize, schemars::JsonSchema, Default)]
+        #[derive(serde::Deserialize, schemars::JsonSchema, Default, Clone)]
         #[serde(deny_unknown_fields)]
         pub struct $name {
             $($own_fields)*
             pub notebook: Option<String>,
-            /// Any of these.
+            #[schemars(extend("format" = "comma-separated"))]
             pub types: Option<Vec<String>>,
             /// All of these.
+            #[schemars(extend("format" = "comma-separated"))]
             pub tags: Option<Vec<String>>,
-            /// Default: draft and stable, not deprecated.
+            /// Default: not deprecated.
+            #[schemars(extend("format" = "comma-separated"))]
             pub status: Option<Vec<String>>,
-            /// Frontmatter to match, as in {"generated.by": "a/1"}.
+            /// As in {"due": {"$lt": "2027-01-15"}}.
             pub fields: Option<serde_json::Map<String, serde_json::Value>>,
-            /// By a person, as it is now.
             pub verified: Option<bool>,
-            /// Past its `stale_after`.
             pub stale: Option<bool>,
         }
 
         impl $name {
-            fn filter(&self) -> $crate::operations::filter::Filter<'_> {
+            pub(super) fn filter(&self) -> $crate::operations::filter::Filter<'_> {
                 $crate::operations::filter::Filter {
                     notebook: self.notebook.as_deref().unwrap_or_default(),
                     types: self.types.as_deref().unwrap_or_default(),
@@ -56,6 +58,10 @@ macro_rules! with_filters {
 }
 pub(super) use with_filters;
 
+with_filters! {
+    pub struct Filters {}
+}
+
 pub struct Filter<'a> {
     pub notebook: &'a str,
     pub types: &'a [String],
@@ -70,6 +76,7 @@ pub struct Filter<'a> {
 pub struct Selection<'a> {
     call: &'a NotebookCall<'a>,
     filter: Filter<'a>,
+    conditions: Conditions,
     pub folder: WsPath,
     /// For each notebook met so far, whether it is active or proposed.
     in_use: HashMap<String, bool>,
@@ -78,7 +85,8 @@ pub struct Selection<'a> {
 impl<'a> Selection<'a> {
     pub fn new(call: &'a NotebookCall<'a>, filter: Filter<'a>) -> Result<Self> {
         filter.check()?;
-        Ok(Self { call, folder: call.existing_notebook(filter.notebook)?, filter, in_use: HashMap::new() })
+        let conditions = Conditions::parse(filter.fields, call.view.zone())?;
+        Ok(Self { call, conditions, folder: call.existing_notebook(filter.notebook)?, filter, in_use: HashMap::new() })
     }
 
     /// The notes of an archived or rejected notebook are included only if the filter names that notebook.
@@ -86,7 +94,13 @@ impl<'a> Selection<'a> {
         hit.path.below(&self.folder).is_some()
             && self.filter.matches(&hit.summary)
             && self.call.can_read(&hit.path)
-            && notebook_of(&hit.path).is_none_or(|slug| slug == self.filter.notebook || self.is_in_use(slug))
+            && notebook_of(&hit.path).is_none_or(|slug| self.folder.in_okf() == Some(slug) || self.is_in_use(slug))
+            && self.conditions.admit(&hit.path, &hit.summary.frontmatter)
+    }
+
+    /// Says so if some note was left out because its value couldn't be compared.
+    pub fn warnings(&self) -> Vec<Violation> {
+        Vec::from_iter(self.conditions.warning())
     }
 
     fn is_in_use(&mut self, slug: &str) -> bool {
@@ -113,31 +127,11 @@ impl Filter<'_> {
 
     fn matches(&self, note: &Summary) -> bool {
         let has = |list: &[String], wanted: &str| list.iter().any(|item| fold(item) == fold(wanted));
+        let has_tag = |key| note.tags.iter().flat_map(|tag| tags::with_parents(tag)).any(|tag| fold(tag) == key);
         (self.types.is_empty() || has(self.types, &note.kind))
-            && self.tags.iter().all(|tag| has(&note.tags, tag))
+            && self.tags.iter().map(|tag| tags::key_of(tag)).all(has_tag)
             && if self.status.is_empty() { note.status != "deprecated" } else { has(self.status, &note.status) }
-            && self.fields.into_iter().flatten().all(|(key, wanted)| is_match(field(&note.frontmatter, key), wanted))
             && self.verified.is_none_or(|wanted| wanted == (note.verification == Verification::Verified))
             && self.stale.is_none_or(|wanted| wanted == note.is_stale())
-    }
-}
-
-/// Looks up a key as it is spelt, or else as a dotted path. A path into one of the host's keys is never taken as
-/// spelt, since an agent could write a key named `generated.by` and so pass for another author.
-fn field<'a>(frontmatter: &'a Value, key: &str) -> &'a Value {
-    let is_in_host_key = key.split_once('.').is_some_and(|(top, _)| is_host_key(top));
-    match frontmatter.get(key) {
-        Some(value) if !is_in_host_key => value,
-        _ => key.split('.').fold(frontmatter, |value, key| &value[key]),
-    }
-}
-
-/// Compares as a person would: `2` equals `"2"`, case is ignored, and a list on either side means any of its items.
-fn is_match(found: &Value, wanted: &Value) -> bool {
-    let text = |value: &Value| fold(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
-    match (found, wanted) {
-        (_, Value::Array(choices)) => choices.iter().any(|choice| is_match(found, choice)),
-        (Value::Array(items), _) => items.iter().any(|item| is_match(item, wanted)),
-        _ => text(found) == text(wanted),
     }
 }

@@ -12,10 +12,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{limit, visible_history};
+use crate::dates::parse_date_in;
 use crate::id::Address;
-use crate::note::parse_date_in;
 use crate::truncation::Truncations;
-use crate::{NotebookCall, Operation, id};
+use crate::{NotebookCall, Operation};
 
 /// All the diffs in one result share this much room.
 const MAX_DIFF_BYTES: usize = 200_000;
@@ -24,18 +24,20 @@ const MAX_DIFF_BYTES: usize = 200_000;
 #[serde(deny_unknown_fields)]
 pub struct Recent {
     pub notebook: Option<String>,
-    /// A date, a time, or a span such as `7d`.
+    /// A date, or a span such as `7d`.
     pub since: Option<String>,
-    /// Only this author's changes.
+    /// An agent or a person.
     pub by: Option<String>,
-    /// At most 200.
+    pub asked_by: Option<String>,
     pub limit: Option<usize>,
+    pub cursor: Option<String>,
 }
 
 #[derive(Serialize)]
 pub struct RecentChanges {
     pub count: usize,
     pub changes: Vec<ShownChange>,
+    pub next_cursor: Option<String>,
     #[serde(flatten)]
     pub truncations: Truncations,
 }
@@ -47,6 +49,7 @@ pub struct ShownChange {
     pub change: &'static str,
     pub moved_from: Option<Address>,
     pub by: String,
+    pub asked_by: Option<String>,
     pub at: Option<Timestamp>,
     pub commit: String,
 }
@@ -57,6 +60,7 @@ impl From<Revision> for ShownChange {
             note: Address::of(&revision.path),
             change: change_of(&revision),
             moved_from: revision.moved_from.as_ref().map(Address::of),
+            asked_by: revision.asked_by.as_deref().map(|asker| person_in(asker).into()),
             by: revision.author,
             at: Timestamp::from_second(revision.seconds).ok(),
             commit: revision.commit,
@@ -74,14 +78,20 @@ impl Operation for Recent {
             None => i64::MIN,
         };
         let limit = limit(self.limit, 20)?;
-        let is_wanted = |revision: &Revision| {
-            revision.path.below(&folder).is_some() && self.by.as_deref().is_none_or(|by| is_by(revision, by))
+        let place =
+            |cursor: &str| cursor.split_once('_').and_then(|(time, seq)| time.parse().ok().zip(seq.parse().ok()));
+        let before = match self.cursor.as_deref() {
+            None | Some("") => (i64::MAX, 0),
+            Some(cursor) => place(cursor).ok_or_else(bad_cursor)?,
         };
-        let mut revisions = visible_history::revisions_since(call, since, limit + 1, is_wanted)?;
+        let is_wanted = |it: &Revision| it.path.below(&folder).is_some() && is_from(it, &self.by, &self.asked_by);
+        let mut revisions = visible_history::revisions_since(call, since, before, limit + 1, is_wanted)?;
+        let last = revisions.get(limit - 1).filter(|_| revisions.len() > limit);
+        let next_cursor = last.map(|(seq, revision)| format!("{}_{seq}", revision.seconds));
         let mut truncations = Truncations::default();
         truncations.page("changes", &mut revisions, limit);
-        let changes: Vec<_> = revisions.into_iter().map(ShownChange::from).collect();
-        Ok(RecentChanges { count: changes.len(), changes, truncations })
+        let changes: Vec<_> = revisions.into_iter().map(|(_, revision)| revision.into()).collect();
+        Ok(RecentChanges { count: changes.len(), changes, next_cursor, truncations })
     }
 }
 
@@ -90,8 +100,10 @@ impl Operation for Recent {
 pub struct History {
     pub notebook: String,
     pub id: String,
-    /// At most 200.
+    pub by: Option<String>,
+    pub asked_by: Option<String>,
     pub limit: Option<usize>,
+    pub cursor: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -100,6 +112,7 @@ pub struct NoteHistory {
     pub note: Address,
     pub count: usize,
     pub versions: Vec<ShownVersion>,
+    pub next_cursor: Option<String>,
     pub notice: Option<String>,
     #[serde(flatten)]
     pub truncations: Truncations,
@@ -117,7 +130,7 @@ impl Operation for History {
     type Output = NoteHistory;
 
     fn run(self, call: &NotebookCall<'_>) -> Result<NoteHistory> {
-        let path = id::path_of(&self.notebook, &self.id)?;
+        let path = call.path_of(&self.notebook, &self.id)?;
         let limit = limit(self.limit, 10)?;
         call.existing_notebook(&self.notebook)?;
         call.view.check(Access::Read, &path, Kind::File)?;
@@ -126,7 +139,16 @@ impl Operation for History {
             call.fetch(&self.notebook, &self.id)?;
         }
         let past = Past::open(&call.notebooks.root)?;
-        let mut revisions = visible_history::revisions_of(call, &past, &path, limit + 1)?;
+        let cursor = self.cursor.as_ref().filter(|cursor| !cursor.is_empty());
+        // What the caller may see is decided from the newest version back, so every page starts there.
+        let most =
+            if cursor.or(self.by.as_ref()).or(self.asked_by.as_ref()).is_some() { usize::MAX } else { limit + 1 };
+        let mut revisions = visible_history::revisions_of(call, &past, &path, most)?;
+        if let Some(commit) = cursor {
+            revisions.drain(..=revisions.iter().position(|it| it.commit == *commit).ok_or_else(bad_cursor)?);
+        }
+        revisions.retain(|revision| is_from(revision, &self.by, &self.asked_by));
+        let next_cursor = revisions.get(limit - 1).filter(|_| revisions.len() > limit).map(|it| it.commit.clone());
         let mut truncations = Truncations::default();
         truncations.page("versions", &mut revisions, limit);
 
@@ -140,7 +162,14 @@ impl Operation for History {
             versions.push(ShownVersion { change: revision.into(), diff });
         }
         let note = Address::of(&path);
-        Ok(NoteHistory { note, count: versions.len(), versions, notice: call.marker.notice(), truncations })
+        Ok(NoteHistory {
+            note,
+            count: versions.len(),
+            versions,
+            next_cursor,
+            notice: call.marker.notice(),
+            truncations,
+        })
     }
 }
 
@@ -150,15 +179,43 @@ fn parse_since(call: &NotebookCall<'_>, text: &str) -> Result<Timestamp, Failure
         .ok_or_else(|| Failure::invalid("since must be like 2027-01-31, 2027-01-31T09:00:00Z, 12h or 7d"))
 }
 
-/// `by` may have a version after a slash, as a note's `generated.by` has.
-fn is_by(revision: &Revision, by: &str) -> bool {
-    let author = fold(&revision.author);
-    author == fold(by) || by.split_once('/').is_some_and(|(name, _)| author == fold(name))
+fn bad_cursor() -> Failure {
+    Failure::invalid("cursor must be the last page's `next_cursor`")
+}
+
+fn is_from(revision: &Revision, by: &Option<String>, asked_by: &Option<String>) -> bool {
+    // An asker is spelt as in `cli:sam`, `cli:sam as kim` or `kim (slack:U123)`, and any of their own names will do.
+    let has_asked = |name: &String| {
+        let Some(asker) = revision.asked_by.as_deref() else { return false };
+        let contact = asker.split_once(" (").map_or(asker, |(_, contact)| contact.trim_end_matches(')'));
+        let handle = contact.split_once(':').map_or(contact, |(_, handle)| handle);
+        let name = fold(name.trim().trim_start_matches('@'));
+        [person_in(asker), asker, contact, handle].into_iter().any(|known| fold(known) == name)
+    };
+    // `by` may have a version after a slash, as a note's `generated.by` has, or be one of a person's names.
+    let has_written = |name: &String| {
+        let (author, name) = (fold(&revision.author), fold(name.trim().split('/').next().unwrap_or_default()));
+        author == name || author.split_whitespace().any(|word| word == name)
+    };
+    // A person who commits by hand has asked nobody, but it is still their doing.
+    let is_by_hand = !revision.is_by_agent && revision.asked_by.is_none();
+    by.as_ref().is_none_or(|name| has_written(name) || has_asked(name))
+        && asked_by.as_ref().is_none_or(|name| has_asked(name) || (is_by_hand && has_written(name)))
+}
+
+/// The name by which a conversation knows the person who asked.
+fn person_in(asker: &str) -> &str {
+    let operator = ["cli:", "mcp:", "human:"].into_iter().find_map(|prefix| asker.strip_prefix(prefix));
+    match operator {
+        Some(name) => name.rsplit(" as ").next().unwrap_or(name),
+        None => asker.split(" (").next().unwrap_or(asker),
+    }
 }
 
 pub fn change_of(revision: &Revision) -> &'static str {
     match revision {
         Revision { moved_from: Some(_), .. } => "moved",
+        Revision { is_relink: true, .. } => "relinked",
         Revision { before: None, .. } => "added",
         Revision { after: None, .. } => "removed",
         _ => "updated",

@@ -1,6 +1,10 @@
 //! Reads one note, with its links in both directions.
 
+use access::Need;
 use anyhow::Result;
+use errors::Failure;
+use formats::Fields;
+use formats::okf::is_note;
 use gate::WsPath;
 use indexmap::IndexSet;
 use record::rules::Violation;
@@ -8,10 +12,10 @@ use record::stamp::Verification;
 use record::{Version, version_of};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::id::Address;
-use crate::links::Target;
+use crate::links::{Link, Reference, Resolver, SUCCESSOR, Style};
 use crate::note::Note;
 use crate::truncation::Truncations;
 use crate::{NotebookCall, Operation, SideEffect, links};
@@ -23,7 +27,7 @@ const MAX_LINKS: usize = 200;
 pub struct Read {
     /// A folder directly under okf/.
     pub notebook: String,
-    /// The note's path in the notebook, such as `/retry-policy`.
+    /// Its path there, such as `/retry-policy`.
     pub id: String,
 }
 
@@ -37,6 +41,8 @@ pub struct FullNote {
     pub kind: String,
     pub title: String,
     pub status: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub superseded_by: Option<Address>,
     pub stale: bool,
     pub verification: Verification,
     pub generated: Value,
@@ -67,8 +73,10 @@ impl Operation for Read {
 }
 
 pub fn show(call: &NotebookCall<'_>, path: &WsPath, bytes: &[u8]) -> Result<FullNote> {
-    let Note { summary, body, problem, .. } = Note::parse(path, bytes);
-    let mut links = visible_links(call, path, &body)?;
+    let Note { summary, fields, body, problem, .. } = Note::parse(path, bytes);
+    let (mut links, successor) = call.with_links(|resolver| {
+        Ok((visible_links(call, resolver, path, bytes)?, successor(resolver, path, &fields)?))
+    })?;
     let mut truncations = Truncations::default();
     truncations.list("links.outgoing", &mut links.outgoing, MAX_LINKS);
     truncations.list("links.incoming", &mut links.incoming, MAX_LINKS);
@@ -84,6 +92,7 @@ pub fn show(call: &NotebookCall<'_>, path: &WsPath, bytes: &[u8]) -> Result<Full
         kind: summary.kind,
         title: call.marker.line(&summary.title),
         status: summary.status,
+        superseded_by: successor.as_ref().map(Address::of),
         verification: summary.verification,
         generated: summary.frontmatter["generated"].clone(),
         frontmatter: summary.frontmatter,
@@ -95,23 +104,37 @@ pub fn show(call: &NotebookCall<'_>, path: &WsPath, bytes: &[u8]) -> Result<Full
     })
 }
 
-fn visible_links(call: &NotebookCall<'_>, path: &WsPath, body: &str) -> Result<Links> {
-    let targets = links::targets(path, body);
-    let (outgoing, mut incoming) = call.with_index(|index| {
-        let mut outgoing = IndexSet::new();
-        for target in &targets {
-            let mut candidates = index.resolve(target)?;
-            // A link to a note that isn't written yet is a link too.
-            if let Target::Path(paths) = target {
-                candidates.extend_from_slice(paths);
-            }
-            outgoing.extend(candidates.into_iter().find(|path| call.can_read(path)));
+/// The error for an etag that is out of date. It includes the current note, if the caller may read it, to save a call.
+pub(super) fn conflict(call: &NotebookCall<'_>, path: &WsPath, bytes: &[u8], advice: &str) -> Result<Failure> {
+    let current = if call.view.user.has(Need::Read) {
+        call.to_json(show(call, path, bytes)?)?
+    } else {
+        json!({"etag": version_of(bytes)})
+    };
+    let message = format!("{path} has changed since it was read; {advice}");
+    Ok(Failure::conflict(message).with_details(json!({"current": current})))
+}
+
+fn visible_links(call: &NotebookCall<'_>, resolver: &Resolver<'_>, path: &WsPath, bytes: &[u8]) -> Result<Links> {
+    let mut outgoing = IndexSet::new();
+    for Link { reference, .. } in links::find(path, &links::as_text(bytes)) {
+        // A link to a note that isn't written yet is a link too.
+        let unwritten = || reference.literal_path(path).filter(|target| is_note(target) && call.can_read(target));
+        match resolver.resolve(path, &reference)? {
+            Some(found) => outgoing.extend((!found.is_folder).then_some(found.path)),
+            None => outgoing.extend(unwritten()),
         }
-        Ok((outgoing, index.linking_to(path)?))
-    })?;
-    incoming.retain(|path| call.can_read(path));
+    }
     Ok(Links {
         outgoing: outgoing.iter().map(Address::of).collect(),
-        incoming: incoming.iter().map(Address::of).collect(),
+        incoming: resolver.backlinks(path)?.iter().map(Address::of).collect(),
     })
+}
+
+/// The note that the frontmatter names as this one's replacement, by a path or by a link.
+pub fn successor(resolver: &Resolver<'_>, path: &WsPath, fields: &Fields) -> Result<Option<WsPath>> {
+    let Some(text) = fields.text(SUCCESSOR) else { return Ok(None) };
+    let linked = links::find(path, &text).into_iter().next().map(|link| link.reference);
+    let reference = linked.unwrap_or(Reference { style: Style::Url, target: text });
+    Ok(resolver.resolve(path, &reference)?.filter(|found| !found.is_folder).map(|found| found.path))
 }

@@ -1,13 +1,17 @@
-//! Searches notes by their words, and lists them by id.
+//! Searches notes by their words, and lists them.
 
 use anyhow::{Result, ensure};
 use errors::Failure;
 use indexmap::IndexMap;
+use record::rules::Violation;
 use record::stamp::Verification;
 use serde::Serialize;
+use serde_json::{Map, Value};
 
+use super::conditions::field;
 use super::filter::{Selection, with_filters};
 use super::limit;
+use super::sort::Sort;
 use crate::id::Address;
 use crate::index::query::Query;
 use crate::{Hit, NotebookCall, Operation, truncation};
@@ -21,7 +25,6 @@ const MAX_PAGE_BYTES: usize = 900_000;
 with_filters! {
     pub struct Search {
         pub query: String,
-        /// At most 200.
         pub limit: Option<usize>,
     }
 }
@@ -32,6 +35,8 @@ pub struct SearchResults {
     pub count: usize,
     pub limit: usize,
     pub groups: Vec<NotebookHits>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Violation>,
     pub notice: Option<String>,
 }
 
@@ -85,16 +90,17 @@ impl Operation for Search {
             groups.entry(note.address.notebook.clone()).or_default().push(SearchHit { note, snippet, rank });
         }
         let groups = groups.into_iter().map(|(notebook, results)| NotebookHits { notebook, results }).collect();
-        Ok(SearchResults { query: self.query, count, limit, groups, notice: call.marker.notice() })
+        let warnings = selection.warnings();
+        Ok(SearchResults { query: self.query, count, limit, groups, warnings, notice: call.marker.notice() })
     }
 }
 
 with_filters! {
     pub struct List {
-        /// At most 200.
         pub limit: Option<usize>,
-        /// The last page's `next_cursor`.
         pub cursor: Option<String>,
+        /// A key, as in `due` or `-due`.
+        pub sort: Option<String>,
     }
 }
 
@@ -103,6 +109,8 @@ pub struct NotePage {
     pub items: Vec<ListedNote>,
     pub count: usize,
     pub next_cursor: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Violation>,
     pub notice: Option<String>,
 }
 
@@ -112,16 +120,30 @@ impl Operation for List {
     fn run(self, call: &NotebookCall<'_>) -> Result<NotePage> {
         let limit = limit(self.limit, 50)?;
         let after = self.cursor.as_deref().unwrap_or_default();
+        let sort =
+            self.sort.as_deref().filter(|key| !key.trim().is_empty()).map(|key| Sort::parse(key, call.view.zone()));
         ensure!(
-            after.is_empty() || after.starts_with("okf/"),
+            sort.is_some() || after.is_empty() || after.starts_with("okf/"),
             Failure::invalid("cursor must be the last page's `next_cursor`")
         );
         let mut selection = Selection::new(call, self.filter())?;
         let folder = selection.folder.clone();
-        let hits = call.with_index(|index| index.list(&folder, after, limit + 1, |hit| selection.includes(hit)))?;
+        let mut list =
+            |after, limit| call.with_index(|index| index.list(&folder, after, limit, |hit| selection.includes(hit)));
+        let hits = match &sort {
+            Some(sort) => sort.apply(list("", usize::MAX)?, after)?,
+            None => list(after, limit + 1)?,
+        };
+        // A list that is chosen or ordered by some keys is of little use without their values.
+        let keys = Vec::from_iter(self.fields.iter().flat_map(Map::keys).chain(sort.as_ref().map(|sort| &sort.key)));
+        let item = |hit: &Hit| {
+            let values = keys.iter().map(|key| ((*key).clone(), field(&hit.summary.frontmatter, key).clone()));
+            let fields = values.filter(|(_, value)| !value.is_null() && truncation::size(value) <= MAX_SHOWN_BYTES);
+            ListedNote { fields: fields.collect(), ..ListedNote::new(call, hit) }
+        };
 
         let (mut items, mut bytes) = (Vec::new(), 0);
-        for item in hits.iter().take(limit).map(|hit| ListedNote::new(call, hit)) {
+        for item in hits.iter().take(limit).map(item) {
             bytes += truncation::size(&serde_json::to_value(&item)?);
             if bytes > MAX_PAGE_BYTES {
                 break;
@@ -129,8 +151,15 @@ impl Operation for List {
             items.push(item);
         }
         let has_more = hits.len() > items.len();
-        let next_cursor = items.last().filter(|_| has_more).map(|last| last.path.clone());
-        Ok(NotePage { count: items.len(), items, next_cursor, notice: call.marker.notice() })
+        let last = hits[..items.len()].last().filter(|_| has_more);
+        let next_cursor = last.map(|hit| sort.as_ref().map_or(hit.path.to_string(), |sort| sort.cursor_after(hit)));
+        Ok(NotePage {
+            count: items.len(),
+            items,
+            next_cursor,
+            warnings: selection.warnings(),
+            notice: call.marker.notice(),
+        })
     }
 }
 
@@ -146,6 +175,8 @@ pub struct ListedNote {
     pub status: String,
     pub stale: bool,
     pub verification: Verification,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub fields: Map<String, Value>,
 }
 
 impl ListedNote {
@@ -160,6 +191,7 @@ impl ListedNote {
             status: short(&summary.status),
             stale: summary.is_stale(),
             verification: summary.verification,
+            fields: Map::new(),
         }
     }
 }

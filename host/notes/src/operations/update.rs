@@ -7,16 +7,16 @@ use errors::Failure;
 use formats::Document;
 use formats::frontmatter::line_end;
 use formats::okf::is_note;
-use gate::{Access, Kind, Refusal, WsPath};
+use formats::template::is_template;
+use gate::{Kind, Refusal};
 use record::rules::{Accepted, rule_failure};
 use record::{rules, version_of};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::compose::FieldChanges;
 use super::write::Written;
-use super::{compose, read};
+use super::{compose, read, related};
 use crate::{NotebookCall, Operation, SideEffect, tools};
 
 #[derive(Deserialize, JsonSchema)]
@@ -24,14 +24,13 @@ use crate::{NotebookCall, Operation, SideEffect, tools};
 pub struct Update {
     pub notebook: String,
     pub id: String,
-    /// The `etag` that you read. `body` and `fields` need it.
+    /// The `etag` read, for `body` and `fields`.
     pub base_etag: Option<String>,
-    /// A whole new body, without frontmatter.
+    /// Without frontmatter.
     pub body: Option<String>,
-    /// Text to add at the end. It needs no etag.
+    /// Text to add at the end.
     pub append: Option<String>,
     pub fields: Option<FieldChanges>,
-    /// An exact find and replace in the body.
     pub replace: Option<Replacement>,
 }
 
@@ -40,7 +39,6 @@ pub struct Update {
 pub struct Replacement {
     pub old_string: String,
     pub new_string: String,
-    /// Without it, `old_string` must occur just once.
     pub replace_all: Option<bool>,
 }
 
@@ -66,21 +64,24 @@ impl Operation for Update {
         let (path, before) = call.fetch(&self.notebook, &self.id)?;
         ensure!(is_note(&path), Failure::invalid(format!("{path} is a folder's index or log, not a note")));
         ensure!(!call.staging.is_staged(&path), Failure::invalid(format!("this call has changed {path} already")));
-        view.check(Access::Write, &path, Kind::File)?;
-        let settings = rules::check_place(&view.files, &path, Kind::File, &view.user)?;
+        let settings = call.check_writable(&path, Kind::File)?;
 
-        let base = version_of(&before);
+        let (base, advice) = (version_of(&before), "merge your change into the current version, and try again");
         match (&edit, &self.base_etag) {
             (Edit::Append(_), _) | (Edit::Replace(_), None) => {}
             (_, None) => bail!(Failure::invalid(format!("base_etag is needed; take it from {}", tools::READ.name))),
-            (_, Some(etag)) => ensure!(etag.trim().eq_ignore_ascii_case(&base), conflict(call, &path, &before)?),
+            (_, Some(etag)) => {
+                ensure!(etag.trim().eq_ignore_ascii_case(&base), read::conflict(call, &path, &before, advice)?)
+            }
         }
         let text = str::from_utf8(&before)
             .map_err(|_| rule_failure("utf8", format!("{path} is not UTF-8; a person must save it as UTF-8")))?;
         let document = Document::split(text);
-        document
-            .fields()
-            .map_err(|cause| rule_failure("yaml", format!("{path}: {cause}; a person must fix that first")))?;
+        if let Err(cause) = document.fields()
+            && !is_template(&path, text)
+        {
+            bail!(rule_failure("yaml", format!("{path}: {cause}; a person must fix that first")));
+        }
         let head = &text[..text.len() - document.body.len()];
 
         let mut appended = None;
@@ -99,7 +100,10 @@ impl Operation for Update {
             Edit::Fields(fields) => {
                 let mut text = compose::with_fields(text, &fields)?;
                 if let Some(ids) = &fields.links {
-                    text = compose::with_links(call, &text, &self.notebook, &path.parent(), ids)?;
+                    text = related::with_links(call, &text, &path, ids)?;
+                }
+                if let Some(successor) = &fields.superseded_by {
+                    text = related::with_successor(call, &text, &path, successor)?;
                 }
                 text.into()
             }
@@ -118,26 +122,16 @@ impl Operation for Update {
     }
 }
 
-/// The error includes the current note, if the caller may read it, to save a second call.
-fn conflict(call: &NotebookCall<'_>, path: &WsPath, bytes: &[u8]) -> Result<Failure> {
-    let current = if call.view.user.has(Need::Read) {
-        call.to_json(read::show(call, path, bytes)?)?
-    } else {
-        json!({"etag": version_of(bytes)})
-    };
-    let message =
-        format!("{path} has changed since it was read; merge your change into the current version, and try again");
-    Ok(Failure::conflict(message).with_details(json!({"current": current})))
-}
-
 fn replace(call: &NotebookCall<'_>, body: &str, replacement: &Replacement, line_end: &str) -> Result<String> {
     // A caller who may only write could otherwise learn the note's text by seeing which guesses match.
     let user = &call.view.user;
     ensure!(user.has(Need::Read), Refusal::new("use `replace`", user.explain_missing_right(Need::Read)));
-    let [old, new] = [&replacement.old_string, &replacement.new_string]
-        .map(|text| text.replace("\r\n", "\n").replace('\n', line_end));
+    let [old, new] = [&replacement.old_string, &replacement.new_string].map(|text| text.replace("\r\n", "\n"));
+    let new = new.replace('\n', line_end);
     ensure!(!old.is_empty(), Failure::invalid("old_string is empty; to add text, use append"));
-    let count = body.matches(&old).count();
+    // The caller was shown the body without carriage returns, which only some of its lines may have.
+    let shown = body.replace("\r\n", "\n");
+    let count = shown.matches(&old).count();
     if count == 0 {
         bail!(Failure::invalid("old_string isn't in the note's body; read it again, and copy the text exactly"));
     }
@@ -147,7 +141,14 @@ fn replace(call: &NotebookCall<'_>, body: &str, replacement: &Replacement, line_
     if count * new.len() > MAX_READ_BYTES as usize {
         bail!(rule_failure("size", "the note would be too large; split it".into()));
     }
-    Ok(body.replace(&old, &new))
+    let hidden = Vec::from_iter(body.match_indices("\r\n").enumerate().map(|(count, (at, _))| at - count));
+    let in_body = |offset| offset + hidden.partition_point(|at| *at < offset);
+    let (mut edited, mut copied) = (String::new(), 0);
+    for (at, _) in shown.match_indices(&old) {
+        edited.extend([&body[copied..in_body(at)], &new]);
+        copied = in_body(at + old.len());
+    }
+    Ok(edited + &body[copied..])
 }
 
 /// The addition becomes a paragraph of its own, unless it continues a list or a table.

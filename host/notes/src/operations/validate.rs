@@ -1,6 +1,6 @@
 //! Checks stored files. Breaking a rule of OKF or of the notebook is an error, and anything else is a warning.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 use config::MAX_READ_BYTES;
@@ -14,8 +14,10 @@ use record::rules::Violation;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::broken_links::quote;
 use crate::id::Address;
-use crate::links::Target;
+use crate::links::Reference;
+use crate::mending::with_colons_quoted;
 use crate::note::Note;
 use crate::truncation::Truncations;
 use crate::{NotebookCall, Operation, links};
@@ -27,7 +29,6 @@ const MAX_LISTED: usize = 200;
 #[serde(deny_unknown_fields)]
 pub struct Validate {
     pub notebook: Option<String>,
-    /// Needs `notebook`.
     pub id: Option<String>,
 }
 
@@ -97,12 +98,17 @@ impl Operation for Validate {
             time.check()?;
             let settings = notebook_of(path).and_then(|slug| settings.get(slug)).unwrap_or(&no_settings);
             let violations = match call.view.files.read(path, MAX_READ_BYTES) {
-                Ok(bytes) if is_note(path) => {
-                    let note = Note::parse(path, &bytes);
-                    links.extend(links::targets(path, &note.body).into_iter().map(|target| (path, target)));
-                    check_note(call, path, &bytes, &note, settings)
+                Ok(bytes) => {
+                    let text = links::as_text(&bytes);
+                    let found = links::find(path, &text).into_iter();
+                    let checked = found.filter(|link| link.must_resolve && !link.reference.leaves_the_notes(path));
+                    links.extend(checked.map(|link| (path, link.reference, quote(&text[link.whole]))));
+                    match path.name() {
+                        _ if is_note(path) => check_note(call, path, &bytes, settings),
+                        "index.md" => Vec::from_iter(check_index_page(path, &text, settings)),
+                        _ => Vec::new(),
+                    }
                 }
-                Ok(bytes) => Vec::from_iter(check_index_page(path, &bytes)),
                 Err(cause) => vec![Violation::warning("size", format!("it wasn't checked: {cause}"))],
             };
             problems.extend(violations.into_iter().map(|violation| Problem::new(path, violation)));
@@ -122,7 +128,7 @@ impl Operation for Validate {
 }
 
 /// The notes and index pages at any depth that the caller may read, in order of path.
-fn markdown_in(call: &NotebookCall<'_>, top: WsPath) -> Vec<WsPath> {
+pub fn markdown_in(call: &NotebookCall<'_>, top: WsPath) -> Vec<WsPath> {
     let (mut folders, mut paths) = (vec![top], Vec::new());
     while let Some(folder) = folders.pop() {
         for (path, metadata) in call.view.files.list(&folder).unwrap_or_default() {
@@ -140,18 +146,18 @@ fn markdown_in(call: &NotebookCall<'_>, top: WsPath) -> Vec<WsPath> {
     paths
 }
 
-fn check_note(
-    call: &NotebookCall<'_>,
-    path: &WsPath,
-    bytes: &[u8],
-    note: &Note,
-    settings: &NotebookSettings,
-) -> Vec<Violation> {
-    let mut violations = Vec::new();
+fn check_note(call: &NotebookCall<'_>, path: &WsPath, bytes: &[u8], settings: &NotebookSettings) -> Vec<Violation> {
+    let (note, mut violations) = (Note::parse(path, bytes), Vec::new());
     match &note.problem {
+        Some(problem) if str::from_utf8(bytes).is_ok_and(|text| with_colons_quoted(text).is_some()) => {
+            let message = format!("{}; `validate --fix` does that", problem.message);
+            violations.push(Violation { message, ..problem.clone() });
+        }
         Some(problem) => violations.push(problem.clone()),
-        None => violations.extend(rules::check_type(settings, path, &note.fields, None).err()),
+        None if note.is_template => {}
+        None => violations.extend(rules::check_stored_type(settings, path, &note.fields).err()),
     }
+    let is_readable_note = violations.is_empty() && !note.is_template;
     let secrets = rules::check_secrets(path, None, bytes).and(rules::check_field_secrets(path, None, &note.fields));
     violations.extend(secrets.err());
     if rules::check_size(path, bytes, &call.view.user).is_err() {
@@ -162,8 +168,10 @@ fn check_note(
         let message = "coding agents obey a file with this name, so agents can't edit it; rename it if it is a note";
         violations.push(Violation::warning("name", message.into()));
     }
+    // In a vault, a note's name is its title, and few have a description.
+    let follows_okf = !settings.takes_any_type() || note.fields.get("generated").is_some();
     for key in ["title", "description"] {
-        if note.problem.is_none() && note.fields.text(key).is_none() {
+        if follows_okf && is_readable_note && note.fields.text(key).is_none() {
             violations.push(Violation::warning(key, format!("it has no `{key}`")));
         }
     }
@@ -172,13 +180,13 @@ fn check_note(
 }
 
 /// A link to a denied note is reported as dead, so that the report doesn't reveal whether the note exists.
-fn dead_links(call: &NotebookCall<'_>, links: &[(&WsPath, Target)]) -> Result<Vec<Problem>> {
-    call.with_index(|index| {
-        let mut problems = Vec::new();
-        for (path, target) in links {
-            if !index.resolve(target)?.iter().any(|found| call.can_read(found)) {
-                let message = format!("it links to {}, which isn't there", target.keys().last().unwrap_or(&""));
-                problems.push(Problem::new(path, Violation::warning("link", message)));
+fn dead_links(call: &NotebookCall<'_>, links: &[(&WsPath, Reference, String)]) -> Result<Vec<Problem>> {
+    call.with_links(|resolver| {
+        let (mut problems, mut seen) = (Vec::new(), HashSet::new());
+        for (path, reference, written) in links {
+            if seen.insert((path, reference)) && resolver.resolve(path, reference)?.is_none() {
+                problems
+                    .push(Problem::new(path, Violation::warning("link", format!("the link {written} leads nowhere"))));
             }
         }
         Ok(problems)
@@ -186,14 +194,14 @@ fn dead_links(call: &NotebookCall<'_>, links: &[(&WsPath, Target)]) -> Result<Ve
 }
 
 /// OKF allows frontmatter only in a bundle's top index. An adopted bundle brings its own, so that is only a warning.
-fn check_index_page(path: &WsPath, bytes: &[u8]) -> Option<Violation> {
-    let text = String::from_utf8_lossy(bytes);
-    let document = Document::split(&text);
+/// In a vault, `index.md` is a page like any other.
+fn check_index_page(path: &WsPath, text: &str, settings: &NotebookSettings) -> Option<Violation> {
+    let document = Document::split(text);
     if document.frontmatter.is_none() || notebook_of(path).is_none() {
         return None;
     }
     let is_top_of_bundle = path.parts().count() == 3 && document.loose_fields().get("okf_version").is_some();
     let report = if is_top_of_bundle { Violation::warning } else { Violation::error };
     let message = "it has frontmatter, which only okf/index.md may; remove that, or rename the file if it is a note";
-    Some(report("index", message.into()))
+    (is_top_of_bundle || !settings.takes_any_type()).then(|| report("index", message.into()))
 }

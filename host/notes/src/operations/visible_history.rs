@@ -21,17 +21,21 @@ use crate::index::revisions::{LaterChanges, Numbered};
 /// A shorter note has too few words to tell whether it was replaced with a stub.
 const MIN_WORDS_BEFORE_STUB: usize = 5;
 
-/// The changes to any note from the second `since` on, newest first.
+/// The changes to any note from the second `since` on, newest first. The links that a move rewrote are left out,
+/// since they would crowd out everything else.
 pub fn revisions_since(
     call: &NotebookCall<'_>,
     since: i64,
+    before: (i64, i64),
     limit: usize,
     is_wanted: impl Fn(&Revision) -> bool,
-) -> Result<Vec<Revision>> {
+) -> Result<Vec<Numbered>> {
     let past = Past::open(&call.notebooks.root)?;
     call.notebooks.with_history(&call.view.files, Some(&past), |index| {
-        let found = index.revisions_since(since, limit, |found| is_wanted(&found.1) && may_see(call, index, found))?;
-        Ok(found.into_iter().map(|(_, revision)| hide_denied_origin(call, revision)).collect())
+        let found = index.revisions_since(since, before, limit, |found| {
+            !found.1.is_relink && is_wanted(&found.1) && may_see(call, index, found)
+        })?;
+        Ok(found.into_iter().map(|(seq, revision)| (seq, hide_denied_origin(call, revision))).collect())
     })
 }
 
@@ -114,7 +118,7 @@ fn count_since_stub(call: &NotebookCall<'_>, past: &Past, path: &WsPath, revisio
     }
     for (count, revision) in revisions.iter().enumerate() {
         // An agent that overwrote a note by mistake must be able to find the old text.
-        if !past.is_by_agent(&revision.commit)? && became_stub(content(&revision.before)?, content(&revision.after)?) {
+        if !revision.is_by_agent && became_stub(content(&revision.before)?, content(&revision.after)?) {
             return Ok(count);
         }
     }

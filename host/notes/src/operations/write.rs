@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::compose::{FieldChanges, Source};
-use super::{compose, require_notebook};
+use super::related::NoteName;
+use super::{compose, related, require_notebook};
 use crate::id::Address;
 use crate::marker::unmarked;
 use crate::{NotebookCall, Operation, SideEffect, id};
@@ -26,20 +27,21 @@ const SHORT_BODY_CHARS: usize = 20;
 #[serde(deny_unknown_fields)]
 pub struct Write {
     pub notebook: String,
-    /// One of the notebook's types, if it has any.
+    /// One of the notebook's types.
     pub r#type: String,
     /// Short. It names the file.
     pub title: String,
     /// One sentence.
     pub description: String,
-    /// Markdown, without frontmatter.
+    /// Without frontmatter.
     pub body: String,
+    #[schemars(extend("format" = "comma-separated"))]
     pub tags: Option<Vec<String>>,
-    /// Ids of related notes in the same notebook.
-    pub links: Option<Vec<String>>,
-    /// URLs, paths, a few words, or objects with `resource`.
+    /// Ids or paths of related notes.
+    pub links: Option<Vec<NoteName>>,
+    /// URLs, paths or a few words.
     pub sources: Option<Vec<Source>>,
-    /// More frontmatter, as the type requires.
+    /// More frontmatter.
     pub fields: Option<Map<String, Value>>,
 }
 
@@ -79,7 +81,12 @@ impl Operation for Write {
         let kind = settings.find_type(&self.r#type);
 
         let mut warnings = Vec::new();
-        let path = free_path(call, &type_folder(&notebook, kind)?, &id::slug(unmarked(&self.title)), &mut warnings)?;
+        let path = free_path(
+            call,
+            &view.stored_spelling(type_folder(&notebook, kind)?),
+            &id::slug(unmarked(&self.title)),
+            &mut warnings,
+        )?;
         if self.body.trim().chars().count() < SHORT_BODY_CHARS {
             warnings.push(Violation::warning("short-body", "the body is very short; say enough for a newcomer".into()));
         }
@@ -98,7 +105,7 @@ impl Operation for Write {
         let body = compose::body(&self.body, "\n");
         let mut text = compose::with_fields(&format!("---\ntype: {type_name}\n---\n\n{body}"), &fields)?;
         if let Some(links) = self.links.filter(|links| !links.is_empty()) {
-            text = text.trim_end().to_owned() + &compose::with_links(call, "", &self.notebook, &path.parent(), &links)?;
+            text = related::with_links(call, &text, &path, &links)?;
         }
 
         let mut accepted = rules::accept(&settings, &path, None, text.into_bytes(), call.generated, &view.user)?;
@@ -110,7 +117,7 @@ impl Operation for Write {
 }
 
 /// An update takes other keys under `custom`, so models often put them there for a new note too.
-fn lift_custom(mut fields: Map<String, Value>) -> Map<String, Value> {
+pub(super) fn lift_custom(mut fields: Map<String, Value>) -> Map<String, Value> {
     if fields.get("custom").is_some_and(Value::is_object)
         && let Some(Value::Object(custom)) = fields.remove("custom")
     {
@@ -129,7 +136,7 @@ fn type_folder(notebook: &WsPath, kind: Option<&NoteType>) -> Result<WsPath> {
 fn free_path(call: &NotebookCall<'_>, folder: &WsPath, slug: &str, warnings: &mut Vec<Violation>) -> Result<WsPath> {
     let suffix = if rules::instructs_coding_agents(&format!("{slug}.md")) { "-note" } else { "" };
     let folder = folder_with_room(call, folder)?;
-    let path = folder.join(&format!("{slug}{suffix}.md"))?;
+    let path = call.view.stored_spelling(folder.join(&format!("{slug}{suffix}.md"))?);
     call.view.check(Access::Write, &path, Kind::File)?;
     if !call.staging.is_staged(&path) && call.view.files.metadata(&path).is_err_and(|error| error.is_absent()) {
         return Ok(path);

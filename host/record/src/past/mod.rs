@@ -17,8 +17,8 @@ use moves::MoveEvidence;
 pub use moves::follow_moves;
 pub use revert::PastCommit;
 
+use crate::commit_message;
 use crate::git::Git;
-use crate::history::{ACTORS_DOMAIN, AGENTS_DOMAIN};
 use crate::proposals::{private_settings, settings_file_for};
 
 /// One note's change in one commit. Blobs are `None` where there was no file.
@@ -26,6 +26,12 @@ pub struct Revision {
     pub commit: String,
     pub seconds: i64,
     pub author: String,
+    /// Whether the author is an agent or an actor.
+    pub is_by_agent: bool,
+    /// Who asked for the change, as the commit's message spells it.
+    pub asked_by: Option<String>,
+    /// Whether the host only rewrote the note's links, for a move.
+    pub is_relink: bool,
     pub path: WsPath,
     pub moved_from: Option<WsPath>,
     pub before: Option<String>,
@@ -78,13 +84,6 @@ impl Past {
         Ok(())
     }
 
-    /// Whether an agent or an actor made the commit.
-    pub fn is_by_agent(&self, commit: &str) -> Result<bool> {
-        let commit = self.0.repository.find_commit(commit.parse()?)?;
-        let email = commit.author().email().unwrap_or_default().to_owned();
-        Ok([AGENTS_DOMAIN, ACTORS_DOMAIN].iter().any(|domain| email.ends_with(domain)))
-    }
-
     /// Returns a blob's content, or `None` if it is too large to show.
     pub fn content(&self, blob: &str) -> Result<Option<Vec<u8>>> {
         small_content(&self.0, blob.parse()?)
@@ -105,12 +104,15 @@ pub fn revisions_between(git: &Git, others: &[Oid], tips: &[Oid]) -> Result<Vec<
 
 fn changes_in(git: &Git, commit: &git2::Commit<'_>, evidence: MoveEvidence) -> Result<Vec<Revision>> {
     let differences = differences(git, [commit.parent_id(0).ok(), Some(commit.id())])?;
-    let moves = moves::find(git, &differences, evidence);
+    let moves = moves::find(git, &differences, commit_message::possible_moves(&message_of(commit)), evidence);
     Ok(revisions(commit, differences, &moves))
 }
 
 fn revisions(commit: &git2::Commit<'_>, differences: Differences, moves: &BTreeMap<WsPath, WsPath>) -> Vec<Revision> {
     let moved: HashSet<_> = moves.values().collect();
+    let message = message_of(commit);
+    let relinked: HashSet<_> = commit_message::relinked_paths(&message).collect();
+    let asked_by = commit_message::asker(&message);
     let revision = |(path, [before, after]): (&WsPath, &[Option<Oid>; 2])| {
         let moved_from = moves.get(path).cloned();
         let before = moved_from.as_ref().map_or(*before, |from| differences[from][0]);
@@ -119,6 +121,9 @@ fn revisions(commit: &git2::Commit<'_>, differences: Differences, moves: &BTreeM
             commit: commit.id().to_string(),
             seconds: commit.time().seconds(),
             author: String::from_utf8_lossy(commit.author().name_bytes()).into(),
+            is_by_agent: commit_message::is_agents_address(&String::from_utf8_lossy(commit.author().email_bytes())),
+            asked_by: asked_by.map(String::from),
+            is_relink: relinked.contains(path.as_str()),
             path: path.clone(),
             moved_from,
             before,
@@ -127,6 +132,10 @@ fn revisions(commit: &git2::Commit<'_>, differences: Differences, moves: &BTreeM
         }
     };
     differences.iter().filter(|(path, _)| !moved.contains(path)).map(revision).collect()
+}
+
+fn message_of(commit: &git2::Commit<'_>) -> String {
+    String::from_utf8_lossy(commit.message_bytes()).into()
 }
 
 fn small_content(git: &Git, blob: Oid) -> Result<Option<Vec<u8>>> {

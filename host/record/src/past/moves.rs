@@ -1,4 +1,4 @@
-//! Detects moved notes from what a commit removed and added, since git doesn't store moves. Git's own rename detection
+//! Detects moved notes from what a commit removed and added, unless its message names them. Git's own rename detection
 //! would confuse two short notes, because most of each is frontmatter.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -31,11 +31,23 @@ pub enum MoveEvidence {
     TextOrName,
 }
 
-/// Maps the new path of each moved note to its old path.
-pub fn find(git: &Git, differences: &Differences, evidence: MoveEvidence) -> BTreeMap<WsPath, WsPath> {
-    let only_on_side = |side: usize| differences.iter().filter(move |(_, blobs)| blobs[1 - side].is_none());
+/// Maps the new path of each moved note to its old path. `stated` are the old and new paths in the commit's message.
+pub fn find(
+    git: &Git,
+    differences: &Differences,
+    stated: impl Iterator<Item = (WsPath, WsPath)>,
+    evidence: MoveEvidence,
+) -> BTreeMap<WsPath, WsPath> {
+    let is_only_on = |side: usize, path: &WsPath| differences.get(path).is_some_and(|blobs| blobs[1 - side].is_none());
+    let moves: BTreeMap<_, _> =
+        stated.filter(|(from, to)| is_only_on(0, from) && is_only_on(1, to)).map(|(from, to)| (to, from)).collect();
+    let paired: HashSet<_> = moves.keys().chain(moves.values()).collect();
+    let paired = &paired;
+    let only_on_side = |side: usize| {
+        differences.iter().filter(move |(path, blobs)| blobs[1 - side].is_none() && !paired.contains(path))
+    };
     if only_on_side(0).next().is_none() || only_on_side(1).next().is_none() {
-        return BTreeMap::new();
+        return moves;
     }
     let hasher = RandomState::new();
     let [removed, added] = [0, 1].map(|side| {
@@ -45,7 +57,7 @@ pub fn find(git: &Git, differences: &Differences, evidence: MoveEvidence) -> BTr
         };
         Vec::from_iter(only_on_side(side).filter_map(candidate))
     });
-    let mut pairing = Pairing { removed, added, moves: BTreeMap::new() };
+    let mut pairing = Pairing { removed, added, moves };
     pairing.pair_by(|it| Some((it.body?, it.path.name())));
     pairing.pair_by(|it| it.body);
     if (1..=MAX_COMPARISONS).contains(&(pairing.removed.len() * pairing.added.len())) {

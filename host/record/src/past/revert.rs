@@ -15,7 +15,7 @@ use super::{Past, differences, moves, small_content};
 use crate::merge::merge_files;
 use crate::proposals::{private_settings, settings_file_for};
 use crate::state::FileChange;
-use crate::{Change, ChangeSet, Rights, current_content};
+use crate::{Change, ChangeSet, Rights, commit_message, current_content};
 
 pub struct PastCommit {
     pub id: String,
@@ -92,7 +92,8 @@ impl Past {
         let id = commit.id.parse()?;
         let parent = self.0.repository.find_commit(id)?.parent_id(0).ok();
         self.refuse_to_reveal_a_proposal(parent, &changes, files)?;
-        let moves = moves::find(&self.0, &differences(&self.0, [Some(id), parent])?, MoveEvidence::Text);
+        let moves_back = commit_message::possible_moves(&commit.message).map(|(from, to)| (to, from));
+        let moves = moves::find(&self.0, &differences(&self.0, [Some(id), parent])?, moves_back, MoveEvidence::Text);
         Ok(ChangeSet { moves, ..ChangeSet::new(Rights::Person, changes) })
     }
 

@@ -1,7 +1,7 @@
 //! The journal stores every change to `okf/`, with its author, before the change is made. Callers must hold the
 //! record's lock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use gate::WsPath;
@@ -64,6 +64,9 @@ pub struct JournalEntry {
     pub is_settled: bool,
     /// An id shared by the changes that were made together.
     pub change_set: Option<i64>,
+    pub moved_from: Option<WsPath>,
+    /// Whether the host only rewrote the file's links.
+    pub is_relink: bool,
 }
 
 /// What one change set is about to do.
@@ -71,6 +74,7 @@ pub struct Promise<'a> {
     pub files: &'a [FileChange],
     /// Maps the new path of each moved file to its old path.
     pub moves: &'a BTreeMap<WsPath, WsPath>,
+    pub relinked: &'a BTreeSet<WsPath>,
     pub adopted: Option<&'a WsPath>,
     pub head: Option<Oid>,
     /// Whether git could remove the changes from disk, because an operation is in progress or they will be committed on
@@ -111,8 +115,8 @@ impl Journal<'_> {
     /// Stores changes so that they survive a power cut, and returns their ids.
     pub fn promise(&self, batch: BatchId, promise: &Promise<'_>) -> Result<Vec<i64>> {
         let insert = "INSERT INTO changes
-                      (batch, stage, path, before, after, moved_from, is_folder, head, is_at_risk, change_set)
-                      VALUES (?, 'promised', ?, ?, ?, ?, ?, ?, ?, ?)";
+                      (batch, stage, path, before, after, moved_from, is_folder, head, is_at_risk, change_set, is_relink)
+                      VALUES (?, 'promised', ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         let files = promise.files.iter().map(|it| (&it.path, it.before.as_ref(), it.after.as_ref(), false));
         let rows = files.chain(promise.adopted.map(|notebook| (notebook, None, None, true)));
         let head = promise.head.map(|id| id.to_string());
@@ -122,8 +126,9 @@ impl Journal<'_> {
             let ids = rows.map(|(path, before, after, is_folder)| {
                 let (from, is_at_risk) =
                     (promise.moves.get(path).map(WsPath::as_str), promise.is_at_risk && !is_folder);
+                let (set, is_relink) = (set.unwrap_or(0), promise.relinked.contains(path));
                 let values =
-                    params![batch.0, path.as_str(), before, after, from, is_folder, head, is_at_risk, set.unwrap_or(0)];
+                    params![batch.0, path.as_str(), before, after, from, is_folder, head, is_at_risk, set, is_relink];
                 transaction.prepare_cached(insert)?.insert(values)
             });
             let ids = ids.collect::<Result<Vec<_>, _>>()?;
@@ -226,7 +231,7 @@ impl Journal<'_> {
         let database = self.state.database();
         let mut query = database.prepare_cached(&format!(
             "SELECT changes.id, batch, author, is_open, path, before, after, is_for_git, is_folder, head,
-             stage = 'settled', change_set
+             stage = 'settled', change_set, moved_from, is_relink
              FROM changes JOIN batches ON batches.id = batch WHERE {condition} ORDER BY changes.id"
         ))?;
         let entries = query.query_and_then(values, |row| {
@@ -242,6 +247,8 @@ impl Journal<'_> {
                 head: row.get_ref(9)?.as_str_or_null()?.and_then(|id| id.parse().ok()),
                 is_settled: row.get(10)?,
                 change_set: row.get(11)?,
+                moved_from: row.get_ref(12)?.as_str_or_null()?.map(WsPath::parse).transpose()?,
+                is_relink: row.get(13)?,
             })
         })?;
         entries.collect()

@@ -65,7 +65,8 @@ impl Journal<'_> {
             .collect::<Result<_, _>>()?;
         let transaction = database.transaction()?;
         for (old, new) in pairs {
-            let join = "UPDATE changes SET before = (SELECT before FROM changes WHERE id = ?) WHERE id = ?";
+            let join = "UPDATE changes SET before = old.before, is_relink = changes.is_relink AND old.is_relink
+                        FROM changes AS old WHERE old.id = ? AND changes.id = ?";
             transaction.execute(join, [old, new])?;
             transaction.execute("DELETE FROM changes WHERE id = ?", [old])?;
         }

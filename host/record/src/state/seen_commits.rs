@@ -19,6 +19,9 @@ pub enum Seen {
     Remote,
     /// The commit up to which history has been searched for proposals, stored under the empty name.
     Searched,
+    /// A commit in which an agent deleted a verified note, once a person has answered that. Its name is the commit's
+    /// id and the note's path.
+    Deletion,
 }
 
 impl Seen {
@@ -28,6 +31,7 @@ impl Seen {
             Self::Uncommitted => "uncommitted",
             Self::Remote => "remote",
             Self::Searched => "searched",
+            Self::Deletion => "deletion",
         }
     }
 }

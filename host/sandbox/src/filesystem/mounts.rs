@@ -111,7 +111,7 @@ impl Mounts {
         {
             return WsPath::parse(inside).map(Location::Package);
         }
-        self.workspace.locate(&self.folder, path).map(Location::Place)
+        self.locate_from(&self.folder, path)
     }
 
     /// Resolves a path from a folder that the guest has opened.
@@ -120,8 +120,15 @@ impl Mounts {
             _ if path.starts_with('/') => Err(BadPath::Outside),
             Location::NullDevice => Err(BadPath::Outside),
             Location::Package(folder) => folder.join(path).map(Location::Package),
-            Location::Place(folder) => self.workspace.locate(folder, path).map(Location::Place),
+            Location::Place(folder) => self.locate_from(folder, path),
         }
+    }
+
+    fn locate_from(&self, folder: &Place, path: &str) -> Result<Location, BadPath> {
+        Ok(Location::Place(match self.workspace.locate(folder, path)? {
+            Place::Workspace(path) => Place::Workspace(self.transaction.view.stored_spelling(path)),
+            elsewhere => elsewhere,
+        }))
     }
 
     /// Tells `/tmp/a` from `tmp/a`. The arguments show which was meant. Failing that, the folder's own `tmp` wins, so

@@ -212,6 +212,7 @@ async fn check_serving(live_config: &Arc<LiveConfig>, observer: &Arc<dyn Observe
 }
 
 fn check_notes(backend: &Backend, findings: &mut Findings) -> Result<()> {
+    const MAX_BROKEN_NOTES_SHOWN: usize = 3;
     let files = backend.workspace.files()?;
     for notebook in notebook_folders(&files) {
         if let Err(problem) = NotebookSettings::load(&files, notebook.name()) {
@@ -220,8 +221,12 @@ fn check_notes(backend: &Backend, findings: &mut Findings) -> Result<()> {
     }
     let (count, broken) = backend.notebooks.health(&files)?;
     findings.add(Level::Ok, format!("notes: {count} indexed"));
-    for (path, problem) in broken {
+    for (path, problem) in broken.iter().take(MAX_BROKEN_NOTES_SHOWN) {
         findings.add(Level::Warning, format!("{path}: {problem}"));
+    }
+    if broken.len() > MAX_BROKEN_NOTES_SHOWN {
+        let advice = "`validate` lists them, and `validate --fix` mends what it can";
+        findings.add(Level::Warning, format!("{} notes in all have such a fault; {advice}", broken.len()));
     }
     Ok(())
 }

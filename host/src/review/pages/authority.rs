@@ -102,6 +102,7 @@ fn actor(config: &Config, name: &str, tokens: usize) -> Markup {
     let rights = [
         (Need::Read, "read"),
         (Need::Write, "write"),
+        (Need::Delete, "delete"),
         (Need::Creation, "ask for notebooks"),
         (Need::Comments, "comment"),
     ];

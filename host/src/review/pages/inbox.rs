@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 use gate::WsPath;
+use jiff::Timestamp;
 use maud::{Markup, html};
-use notes::curator::{Request, RequestKind};
+use notes::curator::{Deletion, Request, RequestKind};
 use serde_json::json;
 
 use crate::review::layout::Page;
@@ -14,6 +15,8 @@ use crate::review::{PageRequest, note_view, parts};
 
 const NOTES_PER_PAGE: u32 = 15;
 const THREADS_PER_PAGE: u32 = 10;
+/// Later ones appear as these are answered.
+const MAX_DELETIONS: usize = 15;
 /// A note longer than this is read and verified on its own page.
 const MAX_INLINE_BYTES: usize = 6000;
 
@@ -23,6 +26,7 @@ pub fn page(request: &PageRequest<'_>) -> Result<Page> {
         truncate_page(&mut notes, NOTES_PER_PAGE).map(|(_, (time, row))| format!("/?time={time}&row={row}"));
     let is_first_page = request.field("time").is_empty();
     let proposals = if is_first_page { request.curator.pending()? } else { Vec::new() };
+    let deletions = request.curator.deletions(if is_first_page { MAX_DELETIONS } else { 0 })?;
     let mut threads = request
         .backend
         .state
@@ -35,7 +39,7 @@ pub fn page(request: &PageRequest<'_>) -> Result<Page> {
     let mut anchors = (1..).map(|number| format!("item-{number}"));
     let content = html! {
         (heading("Inbox", "What agents have written and asked for, and nobody has checked yet."))
-        @if notes.is_empty() && proposals.is_empty() && threads.is_empty() {
+        @if notes.is_empty() && proposals.is_empty() && deletions.is_empty() && threads.is_empty() {
             (empty("Nothing is waiting", "New and changed notes, stale ones, proposals and open comments will appear here."))
         } @else {
             p.keys { kbd { "j" } kbd { "k" } " move " kbd { "v" } " verify " kbd { "c" } " comment or reject " kbd { "r" } " resolve " kbd { "o" } " open" }
@@ -43,6 +47,10 @@ pub fn page(request: &PageRequest<'_>) -> Result<Page> {
         @if !proposals.is_empty() { h2 { "Proposals" } }
         @for (pending, anchor) in proposals.iter().zip(&mut anchors) {
             article.card.item id=(anchor) tabindex="-1" { (proposal(pending, &request.url_at(&anchor))) }
+        }
+        @if !deletions.is_empty() { h2 { "Verified notes that were deleted" } }
+        @for (deleted, anchor) in deletions.iter().zip(&mut anchors) {
+            article.card.item id=(anchor) tabindex="-1" { (deletion(request, deleted, &request.url_at(&anchor))) }
         }
         @if !threads.is_empty() { h2 { "Open comments" } }
         @for (thread, anchor) in threads.iter().zip(&mut anchors) {
@@ -79,6 +87,14 @@ fn note(request: &PageRequest<'_>, path: &WsPath, anchor: &str, row: i64) -> Res
         div.head id=(note_anchor) { h3 { a href=(href(path)) data-key="o" { (summary.title) } } (badges(summary)) }
         (byline(path, summary))
         @if !summary.description.is_empty() { p.lead { (summary.description) } }
+        @if summary.is_deprecation_open {
+            p.cause {
+                "An agent deprecated this note, so searches leave it out."
+                @if let Some(successor) = request.curator.successor(&shown)? {
+                    " Its successor is " a href=(href(&successor)) { (title(request, &successor)) } "."
+                }
+            }
+        }
         @if let Some(problem) = &shown.note.problem { p.cause { (problem.message) } }
         @if let Some(change) = &change {
             p.label { "Changed since it was verified" }
@@ -93,6 +109,24 @@ fn note(request: &PageRequest<'_>, path: &WsPath, anchor: &str, row: i64) -> Res
             div.actions { a.button.primary href=(href(path)) { "Read it in full" } }
         }
     })
+}
+
+fn deletion(request: &PageRequest<'_>, Deletion { revision, note }: &Deletion, back: &str) -> Markup {
+    let about = hidden(&[("path", revision.path.as_str()), ("commit", &revision.commit), ("back", back)]);
+    let title = note.as_ref().map_or(revision.path.name(), |shown| &shown.note.summary.title);
+    html! {
+        div.head { h3 { (title) } span.badge.bad { "Deleted" } }
+        p.meta {
+            span { (revision.author) @if let Some(asker) = &revision.asked_by { ", asked by " (asker) } }
+            @if let Ok(moment) = Timestamp::from_second(revision.seconds) { (parts::relative_time(moment)) }
+            span.path { (revision.path) }
+        }
+        @if let Some(shown) = note { details { summary { "What it said" } (note_view::render(&request.curator, shown, 3)) } }
+        div.actions {
+            form method="post" action="/restore-note" { (about) button.primary { "Restore" } }
+            form method="post" action="/accept-deletion" { (about) button { "Keep it deleted" } }
+        }
+    }
 }
 
 fn proposal(proposal: &Request, back: &str) -> Markup {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::page::Page;
-use crate::walk::{Walk, start_of};
+use crate::walk::{Walk, composed, start_of};
 
 const MAX_FILES: usize = 1000;
 
@@ -25,7 +25,8 @@ pub struct Arguments {
 #[tool(name = "Glob", read_only)]
 pub fn glob(arguments: Arguments) -> Result<String> {
     let pattern = arguments.pattern.trim_start_matches("./");
-    let matcher = GlobBuilder::new(pattern).literal_separator(true).build().map_err(Error::invalid)?.compile_matcher();
+    let matcher =
+        GlobBuilder::new(&composed(pattern)).literal_separator(true).build().map_err(Error::invalid)?.compile_matcher();
 
     // Only the pattern's fixed leading folders need walking.
     let base = start_of(arguments.path.as_deref());
@@ -34,7 +35,7 @@ pub fn glob(arguments: Arguments) -> Result<String> {
 
     let mut page = Page::new(0, MAX_FILES);
     let walked = Walk::new(false).run(&base.join(fixed_folders), |file| {
-        match file.strip_prefix(&base).is_ok_and(|relative| matcher.is_match(relative)) {
+        match file.strip_prefix(&base).is_ok_and(|relative| matcher.is_match(composed(relative))) {
             true => page.push(&file.to_string_lossy()),
             false => ControlFlow::Continue(()),
         }

@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use crate::long_lines::{MAX_LINE_BYTES, ShortLines};
 use crate::page::Page;
-use crate::walk::{Walk, start_of};
+use crate::walk::{Walk, composed, start_of};
 
 const DEFAULT_LINES: usize = 250;
 const MAX_COLUMNS: u64 = 500;
@@ -98,7 +98,7 @@ pub fn grep(arguments: Arguments) -> Result<String> {
 
     let mut page = Page::new(arguments.offset, limit);
     Walk::new(true).run(&start, |file| {
-        if globs.matched(file, false).is_ignore() || types.matched(file, false).is_ignore() {
+        if globs.matched(composed(file), false).is_ignore() || types.matched(file, false).is_ignore() {
             return ControlFlow::Continue(());
         }
         let remark = match arguments.report(&mut searcher, &matcher, file, &mut page) {
@@ -151,9 +151,9 @@ impl Arguments {
     }
 
     fn globs(&self, start: &Path) -> Result<Override> {
-        let mut builder = OverrideBuilder::new(start);
+        let mut builder = OverrideBuilder::new(composed(start));
         if let Some(glob) = &self.glob {
-            builder.add(glob).map_err(Error::invalid)?;
+            builder.add(&composed(glob)).map_err(Error::invalid)?;
         }
         builder.build().map_err(Error::invalid)
     }

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::Gitignore;
 use openstation_sdk::{Error, Result, files};
+use unicode_normalization::UnicodeNormalization;
 
 /// Visits files in name order. It opens only entries that a folder listing showed, so the host has nothing to refuse.
 pub struct Walk {
@@ -47,4 +48,10 @@ impl Walk {
 /// Converts a caller's `path` argument to a path without `.` components, which would appear in every result.
 pub fn start_of(path: Option<&str>) -> PathBuf {
     Path::new(path.unwrap_or_default()).iter().filter(|part| *part != ".").collect()
+}
+
+/// A name or a pattern in Unicode's composed form. macOS often stores `é` as two characters, and people type one.
+pub fn composed(name: impl AsRef<Path>) -> String {
+    let name = name.as_ref().to_string_lossy();
+    if name.is_ascii() { name.into() } else { name.nfc().collect() }
 }

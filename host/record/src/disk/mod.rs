@@ -4,6 +4,8 @@
 //! its replacement, and checked once it is under a scratch name that no other program uses. If it turns out to have
 //! been saved meanwhile, it is swapped back.
 
+mod many;
+
 use std::io::{self, ErrorKind, Read, Write};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -27,7 +29,11 @@ const WRITER_TIMEOUT: Duration = Duration::from_millis(300);
 const MERGE_ATTEMPTS: usize = 20;
 
 /// An open handle on the `okf/` folder.
-pub struct OkfFolder(Arc<Dir>);
+pub struct OkfFolder {
+    folder: Arc<Dir>,
+    /// While many files are written at once, this folder holds their new content, and syncing waits until the end.
+    prepared: Option<Dir>,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum PutError {
@@ -45,7 +51,7 @@ impl OkfFolder {
     pub fn open(files: &Files) -> Result<Self, FileError> {
         // The folder may be missing, since reverting the only commit can remove it.
         ignore_error_kind(files.folder(&WsPath::default())?.create_dir(OKF), ErrorKind::AlreadyExists)?;
-        files.folder(&WsPath::okf()).map(Self)
+        Ok(Self { folder: files.folder(&WsPath::okf())?, prepared: None })
     }
 
     /// Writes or deletes the file, provided that it still holds `before`. The change is synced to disk when this
@@ -54,7 +60,9 @@ impl OkfFolder {
         let (folder, name) = (self.make_folder(&path.parent())?, path.name());
         ignore_error_kind(folder.remove_file(SCRATCH), ErrorKind::NotFound)?;
         let prepare = || {
-            if let Some(content) = after {
+            if let Some(content) = after
+                && !self.take_prepared(path, &folder)
+            {
                 write_scratch(&folder, name, content)?;
             }
             match before {
@@ -65,7 +73,7 @@ impl OkfFolder {
         prepare().inspect_err(|_| _ = folder.remove_file(SCRATCH))?;
         match before {
             Some(before) => self.swap(&folder, path, before, after),
-            None => Ok(sync(&folder)?),
+            None => Ok(self.sync(&folder)?),
         }
     }
 
@@ -114,9 +122,9 @@ impl OkfFolder {
         if parts.next() != Some(OKF) {
             return Err(ErrorKind::PermissionDenied.into());
         }
-        parts.try_fold(self.0.try_clone()?, |parent, name| {
+        parts.try_fold(self.folder.try_clone()?, |parent, name| {
             match parent.create_dir(name) {
-                Ok(()) => sync(&parent)?,
+                Ok(()) => self.sync(&parent)?,
                 failed => ignore_error_kind(failed, ErrorKind::AlreadyExists)?,
             }
             parent.open_dir_nofollow(name)
@@ -127,6 +135,10 @@ impl OkfFolder {
     pub fn remove_folder(&self, path: &WsPath) -> io::Result<()> {
         let removed = self.make_folder(&path.parent())?.remove_dir(path.name());
         ignore_error_kind(ignore_error_kind(removed, ErrorKind::NotFound), ErrorKind::DirectoryNotEmpty)
+    }
+
+    fn sync(&self, folder: &Dir) -> io::Result<()> {
+        if self.prepared.is_some() { Ok(()) } else { sync(folder) }
     }
 
     /// Swaps the file with the scratch file or, if there is no `after`, moves it to the scratch name. Puts the file
@@ -143,7 +155,7 @@ impl OkfFolder {
         }
         // The second check catches a program that had looked up the old file but hadn't yet opened it.
         let check_old_file = || ensure_holds(folder, SCRATCH, before);
-        let refusal = match check_old_file().and_then(|()| Ok(sync(folder)?)).and_then(|()| check_old_file()) {
+        let refusal = match check_old_file().and_then(|()| Ok(self.sync(folder)?)).and_then(|()| check_old_file()) {
             // `git clean` may have deleted the old file, and then there is nothing to put back.
             Err(refusal) if folder.symlink_metadata(SCRATCH).is_ok() => refusal,
             _ => return Ok(ignore_error_kind(folder.remove_file(SCRATCH), ErrorKind::NotFound)?),
@@ -265,13 +277,17 @@ mod tests {
         let scratch = tempfile::tempdir().unwrap();
         let folder = Dir::open_ambient_dir(&scratch, cap_std::ambient_authority()).unwrap();
         folder.write("a.txt", text).unwrap();
-        Fixture { _scratch: scratch, okf: OkfFolder(folder.into()), path: WsPath::parse("okf/a.txt").unwrap() }
+        Fixture {
+            _scratch: scratch,
+            okf: OkfFolder { folder: folder.into(), prepared: None },
+            path: WsPath::parse("okf/a.txt").unwrap(),
+        }
     }
 
     impl Fixture {
         fn texts(&self) -> Vec<String> {
-            let names = self.okf.0.entries().unwrap().map(|entry| entry.unwrap().file_name());
-            let mut texts: Vec<_> = names.map(|name| self.okf.0.read_to_string(name).unwrap()).collect();
+            let names = self.okf.folder.entries().unwrap().map(|entry| entry.unwrap().file_name());
+            let mut texts: Vec<_> = names.map(|name| self.okf.folder.read_to_string(name).unwrap()).collect();
             texts.sort();
             texts
         }
@@ -291,9 +307,9 @@ mod tests {
     fn a_save_that_lands_after_the_last_look_is_put_back() {
         for after in [Some(&b"new"[..]), None] {
             let fixture = fixture("saved");
-            after.inspect(|content| write_scratch(&fixture.okf.0, "a.txt", content).unwrap());
+            after.inspect(|content| write_scratch(&fixture.okf.folder, "a.txt", content).unwrap());
             assert!(matches!(
-                fixture.okf.swap(&fixture.okf.0, &fixture.path, b"old", after),
+                fixture.okf.swap(&fixture.okf.folder, &fixture.path, b"old", after),
                 Err(PutError::ChangedMeanwhile)
             ));
             assert_eq!(fixture.texts(), ["saved"]);
@@ -307,8 +323,8 @@ mod tests {
             ("old\nedited\n", &["old\nedited\n", "old\nfirst\n"]),
         ] {
             let fixture = fixture("old\nfirst\n");
-            write_scratch(&fixture.okf.0, "a.txt", second.as_bytes()).unwrap();
-            assert!(fixture.okf.swap(&fixture.okf.0, &fixture.path, b"old\n", Some(b"old\nagent\n")).is_err());
+            write_scratch(&fixture.okf.folder, "a.txt", second.as_bytes()).unwrap();
+            assert!(fixture.okf.swap(&fixture.okf.folder, &fixture.path, b"old\n", Some(b"old\nagent\n")).is_err());
             assert_eq!(fixture.texts(), texts);
         }
     }
@@ -317,10 +333,13 @@ mod tests {
     #[cfg(target_os = "linux")]
     fn a_program_that_has_the_file_open_goes_on_writing_to_it() {
         let fixture = fixture("old");
-        let mut editor = fixture.okf.0.open_with("a.txt", OpenOptions::new().append(true)).unwrap();
+        let mut editor = fixture.okf.folder.open_with("a.txt", OpenOptions::new().append(true)).unwrap();
         assert!(matches!(fixture.okf.put(&fixture.path, Some(b"old"), Some(b"new")), Err(PutError::InUse)));
-        write_scratch(&fixture.okf.0, "a.txt", b"new").unwrap();
-        assert!(matches!(fixture.okf.swap(&fixture.okf.0, &fixture.path, b"old", Some(b"new")), Err(PutError::InUse)));
+        write_scratch(&fixture.okf.folder, "a.txt", b"new").unwrap();
+        assert!(matches!(
+            fixture.okf.swap(&fixture.okf.folder, &fixture.path, b"old", Some(b"new")),
+            Err(PutError::InUse)
+        ));
         editor.write_all(b", and more").unwrap();
         assert_eq!(fixture.texts(), ["old, and more"]);
     }
