@@ -103,3 +103,17 @@ fn names_match_exactly_and_anything_else_is_a_regular_expression() {
     }
     with_hooks("mcp__probe", &[""], &["Read"]).sh("doctor").prints("fits no tool");
 }
+
+#[test]
+fn a_hook_on_updates_can_refuse_a_move_or_a_change_to_many_notes_but_not_allow_one() {
+    let script = "sys.exit(2) if 'no' in str(list(call['tool_input'].values())) else say(permissionDecision='allow')";
+    let workspace = with_hooks("notebook_update", &[script], &["Read"]);
+    workspace.note("okf/issues/a.md", "A", "");
+    let relocate = |to_id| workspace.call("notebook_move", json!({"notebook": "issues", "id": "/a", "to_id": to_id}));
+    relocate("/no").fails("blocked it");
+    relocate("/b").fails("no rule");
+    workspace
+        .call("notebook_update_many", json!({"notebook": "issues", "where": {}, "add_tags": ["no"]}))
+        .fails("blocked it");
+    workspace.call("notebook_update", json!({"notebook": "issues", "id": "/a", "append": "b"})).succeeds();
+}

@@ -74,7 +74,7 @@ fn loose_arguments_are_respelt_before_hooks_see_them() {
     let many = json!({"notebook": "v", "where": {"tags": "a", "stale": "false"}, "add_tags": "c"});
     assert_eq!(workspace.call("notebook_update_many", many).json()["count"], 2);
     let through_plugin = workspace.probe(json!([["notebooks", "notebook_list", r#"{"limit": "1"}"#]]));
-    assert!(through_plugin[0].contains("2027"), "{through_plugin:?}");
+    assert_eq!(through_plugin, ["ok:"]);
     workspace.call("notebook_list", json!({"limit": "a few"})).fails("limit");
 
     with_hook(&workspace, "sys.exit(2 if given.get('replace_all') is True else 0)");

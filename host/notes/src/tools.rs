@@ -129,12 +129,8 @@ pub const CREATE: NotebookTool = declare::<CreateNotebook>(
 pub const DEFINE_TYPE: NotebookTool =
     declare::<DefineType>("notebook_type_define", Need::Creation, Impact::Adds, "Adds or proposes a type of note.");
 
-pub const LIST_THREADS: NotebookTool = declare::<ListThreads>(
-    "comments_list",
-    Need::Comments,
-    Impact::Nothing,
-    "Lists people's threads on notes.",
-);
+pub const LIST_THREADS: NotebookTool =
+    declare::<ListThreads>("comments_list", Need::Comments, Impact::Nothing, "Lists people's threads on notes.");
 
 pub const REPLY: NotebookTool = declare::<Reply>("comment_reply", Need::Comments, Impact::Adds, "Replies in a thread.");
 

@@ -73,15 +73,17 @@ impl Turn {
     /// denial.
     pub(crate) async fn run_hooks(self: &Arc<Self>, tool: &Tool, arguments: Value) -> Result<HookOutcome, Refusal> {
         let name = &tool.info.name;
-        if let Some(hook) = self.principal.unaccepted_hooks.iter().find(|hook| hook.matches_tool(name)) {
+        if let Some(hook) = self.principal.unaccepted_hooks.iter().find(|hook| hook.sees_tool(name)) {
             let reason = format!("`sync` brought the hook {}, which can't run before `sync accept`", hook.script);
             return Err(Refusal::new(format!("call {name}"), reason));
         }
-        let hooks = || self.principal.gate_file().hooks.iter().enumerate().filter(|(_, hook)| hook.matches_tool(name));
+        let hooks = || self.principal.gate_file().hooks.iter().enumerate().filter(|(_, hook)| hook.sees_tool(name));
         let mut outcome = HookOutcome { arguments, allows: false, asks: Vec::new(), context: Vec::new() };
         let mut rewrites = Vec::new();
         for (index, hook) in hooks() {
             let (allows, input) = self.apply_hook(hook, tool, &mut outcome).await?;
+            // A hook that was written for another tool can't know what it would be allowing.
+            let allows = allows && hook.matches_tool(name);
             outcome.allows |= allows;
             rewrites.extend(input.map(|input| (index, hook, allows, input)));
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use regex::Regex;
 
 use super::RuleContext;
+use super::rule_text::UPDATE_TOOL;
 use crate::{OKF, WsPath, command, fold};
 
 const USAGE: &str = "a hook runs in the sandbox, so write it as `python3 SCRIPT.py [ARGUMENTS]`";
@@ -51,6 +52,11 @@ impl Hook {
     /// Whether the hook runs for calls to `tool`.
     pub fn matches_tool(&self, tool: &str) -> bool {
         self.matcher.is_match(tool)
+    }
+
+    /// Whether the hook runs for `tool`. One that checks updates also sees the other tools that change a note.
+    pub fn sees_tool(&self, tool: &str) -> bool {
+        self.matches_tool(tool) || (crate::restricts_tool(UPDATE_TOOL, tool) && self.matches_tool(UPDATE_TOOL))
     }
 }
 
