@@ -90,7 +90,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
                 verdict: it.effect.key(),
                 reasons: it.reasons,
             });
-            let hooks = agent.principal.gate_file().hooks.iter().filter(|hook| hook.matches_tool(tool));
+            let hooks = agent.principal.gate_file().hooks.iter().filter(|hook| hook.sees_tool(tool));
             let hooks = hooks.map(|hook| hook.script.to_string()).collect();
             Explanation {
                 verdict: effect.key(),

@@ -82,8 +82,6 @@ impl Turn {
         let mut rewrites = Vec::new();
         for (index, hook) in hooks() {
             let (allows, input) = self.apply_hook(hook, tool, &mut outcome).await?;
-            // A hook that was written for another tool can't know what it would be allowing.
-            let allows = allows && hook.matches_tool(name);
             outcome.allows |= allows;
             rewrites.extend(input.map(|input| (index, hook, allows, input)));
         }
@@ -147,7 +145,9 @@ impl Turn {
             Some(Decision::Allow) | None => {}
         }
         outcome.context.extend(specific.additional_context.filter(|text| !outcome.context.contains(text)));
-        Ok((decision == Some(Decision::Allow), specific.updated_input.map(Value::Object)))
+        // A hook that was written for another tool can't know what it would be allowing.
+        let allows = decision == Some(Decision::Allow) && hook.matches_tool(tool.name());
+        Ok((allows, specific.updated_input.map(Value::Object)))
     }
 
     async fn run_hook_script(self: &Arc<Self>, hook: &Hook, tool: &Tool, arguments: &Value) -> Result<Finished> {
