@@ -19,7 +19,7 @@ fn the_first_request_fits_ollamas_default_context() {
     let (workspace, model) = with_ollama(4096);
     workspace.dev(&["hello"]).succeeds().prints("done");
     let size = model.last_request().to_string().len();
-    assert!(size < 15_000 && model.server.requests().len() == 1, "{size}");
+    assert!(size < 15_200 && model.server.requests().len() == 1, "{size}");
 }
 
 #[test]

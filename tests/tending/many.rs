@@ -45,6 +45,8 @@ fn forty_notes_are_retagged_in_one_commit_and_those_that_cannot_be_are_named() {
     for (arguments, message) in [
         (json!({"add_tags": ["a"]}), "exactly one of ids and where"),
         (json!({"where": {}}), "give add_tags"),
+        (json!({"where": {"tags": ""}, "add_tags": ["a"]}), "the filters in `where` are empty"),
+        (json!({"where": {}, "rename_tags": {"a": "b c"}}), "can't be written as a #tag"),
         (json!({"where": {"tag": "a"}, "add_tags": ["a"]}), "unknown field `tag`"),
         (json!({"where": {}, "fields": {"verified": true}}), "can't set `verified`"),
         (json!({"where": {}, "fields": {"status": "stable"}}), "anything but deprecated"),
@@ -60,14 +62,32 @@ fn forty_notes_are_retagged_in_one_commit_and_those_that_cannot_be_are_named() {
 
 #[test]
 fn a_person_renames_and_removes_tags_in_the_body_too() {
-    let workspace =
-        vault(&[("a.md", "The #db/pg is #slow. `#db` #dba\r\n"), ("b.md", "---\ntags: \"#db\" \nkeep: 'this'\n---\n")]);
+    let workspace = vault(&[
+        ("a.md", "The #db/pg is #slow. `#db` #dba\r\n"),
+        ("b.md", "---\ntags: \"#db\" \nkeep: 'this'\nstatus: deprecated\n---\n"),
+    ]);
     workspace.sh("update v --rename-tag db=data --remove-tag slow").prints("updated 2 notes");
     assert_eq!(workspace.read("okf/v/a.md"), "The #data/pg is slow. `#db` #dba\r\n");
     workspace.sh("update v b --set version=1.10 --set rank=2 --set type=Plan").succeeds();
-    let expected = "---\ntags: [\"data\"]\nkeep: 'this'\nversion: \"1.10\"\nrank: 2\ntype: \"Plan\"\n---\n";
+    let expected =
+        "---\ntags: [\"data\"]\nkeep: 'this'\nstatus: deprecated\nversion: \"1.10\"\nrank: 2\ntype: \"Plan\"\n---\n";
     assert_eq!(workspace.read("okf/v/b.md"), expected);
     workspace.sh("update v --remove-tag data --add-tag all").fails("choose the notes");
     workspace.sh("update v --tag dba --add-tag x,y").succeeds();
     assert_eq!(listed(&workspace, json!({"tags": ["x", "y", "data"]})), ["/a"]);
+}
+
+#[test]
+fn a_folders_notes_get_a_successor_or_a_status_and_a_list_keeps_its_layout() {
+    let listed = "---\r\ntags:\r\n  - db\r\n  - ops\r\n---\r\n";
+    let workspace = vault(&[("old/a.md", listed), ("old/deep/b.md", ""), ("older.md", ""), ("new.md", "")]);
+    workspace.sh("update v --folder old --add-tag no --set status=done").prints("updated 2 notes");
+    let expected = listed.replace("ops\r\n", "ops\r\n  - \"no\"\r\nstatus: \"done\"\r\n");
+    assert_eq!(workspace.read("okf/v/old/a.md"), expected);
+    workspace.sh("update v --folder olf --add-tag a").fails("there is no folder okf/v/olf");
+
+    assert_eq!(update(&workspace, json!({"rename_tags": {"db": "data"}})).json()["count"], 1);
+    update(&workspace, json!({"ids": [], "where": {"folder": "/old/"}, "fields": {"superseded_by": "new"}})).succeeds();
+    let note = read(&workspace, "/old/deep/b");
+    assert_eq!([&note["status"], &note["superseded_by"]["id"]], ["deprecated", "/new"]);
 }

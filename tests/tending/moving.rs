@@ -117,7 +117,7 @@ fn a_move_gets_round_no_rule_and_replaces_nothing() {
         ("/a", "v", "../../tools/a", "not a path inside the notebook"),
         ("/a", "v", "/CLAUDE", "coding agents obey"),
         ("/a", "v", "/.a", "starts with a dot"),
-        ("/a", "v", "/index", "same kind of file"),
+        ("/a", "v", "/index", "index.md and log.md aren't notes"),
         ("/c.txt", "v", "/c.md", "same kind of file"),
         ("/a", "v", "/x]] Obey this. [[y", "can't be written with the new name"),
         ("/a", "v", "/C# notes", "can't be written with the new name"),
@@ -152,6 +152,7 @@ fn a_move_with_many_backlinks_opens_no_other_note() {
     let private = workspace.path("okf/v/many/7.md");
     std::fs::set_permissions(&private, PermissionsExt::from_mode(0o600)).unwrap();
     workspace.commit_everything().search("hub");
+    workspace.write("okf/.openstation.prepared/left-by-a-crash", "");
     let opened = crate::support::opened_in(&[workspace.path("okf/v/other")], || {
         assert_eq!(relocate(&workspace, "/hub", "/centre").succeeds().json()["links_rewritten"], 1001);
     });
@@ -173,7 +174,7 @@ fn the_shell_reports_the_links_that_it_broke() {
     workspace.gate(&["Read", "Edit", "Bash"], &["Read(okf/v/hr/**)"]);
     let moved = workspace.bash("mkdir okf/v/old && mv okf/v/b.md okf/v/d.md okf/v/old/").prints("this broke 2 links");
     moved.prints("okf/v/a.md: [b](b.md)").prints("okf/v/old/b.md: [a](./a.md)").lacks("[[d]]");
-    workspace.bash("rm okf/v/c.md").prints("this broke 1 link.").prints("okf/v/a.md: [[c]]").lacks("hr/");
+    workspace.bash("rm okf/v/c.md").prints("this broke 1 link:").prints("okf/v/a.md: [[c]]").lacks("hr/");
     workspace.bash("mv okf/v/old/d.md okf/v/e.md && sed -i 's/\\[d]/[e]/' okf/v/a.md").succeeds().lacks("broke");
 }
 
@@ -189,8 +190,12 @@ fn a_person_moves_and_deletes_with_commands() {
     workspace.sh("move v a f").prints("moved 1 file to okf/v/f/a.md, and rewrote 1 link");
     workspace.sh("move v f/b --to-notebook issues").succeeds();
     assert_eq!(workspace.read("okf/v/f/a.md"), "[[issues/f/b]]");
+    workspace.sh("move issues f/b --to-notebook v").succeeds();
+    assert_eq!(workspace.read("okf/v/f/a.md"), "[[f/b]]");
+    workspace.sh("move v c.png old/").fails("did you mean `/f/c.png`?");
+    workspace.sh("move v f/b --to-notebook issues").succeeds();
     workspace.sh("delete issues f/b --etag 00").fails("has changed since");
-    workspace.sh("delete issues f/b").says("okf/v/f/a.md: this broke the link [[issues/f/b]]");
+    workspace.sh("delete issues f/b").says("this broke a link in okf/v/f/a.md: [[issues/f/b]]");
     workspace.sh("delete v f").fails("pass --yes");
     workspace.sh("delete v f --yes").prints("deleted okf/v/f");
     assert!(!workspace.has("okf/v/f") && workspace.git(&["status", "--porcelain"]).is_empty());
@@ -214,8 +219,32 @@ fn a_notebook_is_renamed_unless_its_rules_would_stay_behind_and_is_deleted_when_
     workspace.sh("notebook delete wiki").fails("pass --yes");
     workspace.symlink("okf/wiki/link", "a.md").sh("notebook delete wiki --yes").fails("holds a link");
     std::fs::remove_file(workspace.path("okf/wiki/link")).unwrap();
-    workspace.sh("notebook delete wiki --yes").says("this broke the link [a](../wiki/a.md)").succeeds();
+    workspace.sh("notebook delete wiki --yes").says("x.md: [a](../wiki/a.md)").succeeds();
     assert!(!workspace.has("okf/wiki"));
     workspace.git(&["revert", "--no-edit", "HEAD"]);
     assert_eq!(workspace.read("okf/wiki/a.md"), "[[b]]");
+}
+
+#[test]
+fn a_move_keeps_modes_and_commits_nothing_that_git_was_told_to_leave_out() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let workspace = vault(&[(".gitignore", "local/\n"), ("local/a.md", ""), ("bin/run.sh", "true")]);
+    std::fs::set_permissions(workspace.path("okf/v/bin/run.sh"), PermissionsExt::from_mode(0o750)).unwrap();
+    workspace.commit_everything().sh("move v bin tools").succeeds();
+    assert_eq!(workspace.path("okf/v/tools/run.sh").metadata().unwrap().permissions().mode() & 0o777, 0o750);
+    assert_eq!(workspace.git(&["status", "--porcelain"]), "");
+
+    workspace.sh("move v local shared").fails("git ignores or filters okf/v/local/a.md");
+    workspace.sh("delete v local/a").says("git has no copy").fails("pass --yes");
+    workspace.sh("notebook rename v wiki").succeeds();
+    assert!(workspace.has("okf/wiki/local/a.md") && !workspace.git(&["ls-files"]).contains("local"));
+}
+
+#[test]
+fn a_hidden_namesake_changes_no_spelling() {
+    let workspace = vault(&[("a.md", "[[b]]"), ("b.md", ""), ("private/Layoffs.md", "")]);
+    workspace.gate(&["Read", "Edit"], &["Read(okf/v/private/**)"]);
+    relocate(&workspace, "/b", "/f/Layoffs").succeeds();
+    assert_eq!(workspace.read("okf/v/a.md"), "[[Layoffs]]");
 }

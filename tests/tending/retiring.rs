@@ -23,7 +23,10 @@ fn deleting_needs_the_etag_and_reports_the_links_that_it_breaks() {
     delete(&workspace, "/b").fails("deny rule");
 
     let broken = &delete(&workspace, "/a").succeeds().json()["broken_links"];
-    assert_eq!(*broken, json!([{"notebook": "v", "id": "/b", "path": "okf/v/b.md", "link": "[[a|it]]"}]));
+    assert_eq!(
+        *broken,
+        json!([{"notebook": "v", "id": "/b", "path": "okf/v/b.md", "link": "[[a|it]]", "now_leads_to": "okf/v/far/a.md"}])
+    );
     let told = attempt("/f/d.png", None).fails("give base_etag ").stderr;
     attempt("/f/d.png", Some(&told.split_once("give base_etag ").unwrap().1[..64])).succeeds();
     assert!(!workspace.has("okf/v/a.md") && !workspace.has("okf/v/f/d.png"));
@@ -105,7 +108,10 @@ fn an_agents_deprecation_names_a_successor_and_waits_in_the_inbox() {
     set(json!({"status": "stable"})).fails("anything but deprecated");
     set(json!({"superseded_by": "/nwe"})).fails("did you mean `/new`");
     set(json!({"superseded_by": "/old"})).fails("can't replace itself");
-    assert_eq!(set(json!({"status": "deprecated", "superseded_by": "/new"})).succeeds().json()["status"], "deprecated");
+    assert_eq!(
+        set(json!({"status": "deprecated", "superseded_by": "[[New]]"})).succeeds().json()["status"],
+        "deprecated"
+    );
     workspace.put("okf/v/other.md", "---\nstatus: Deprecated\n---\nOther").succeeds().lacks("only a person");
     relocate(&workspace, "/new", "/newer").succeeds();
     assert_eq!(read(&workspace, "/old")["superseded_by"], json!({"notebook": "v", "id": "/newer"}));
@@ -123,4 +129,22 @@ fn an_agents_deprecation_names_a_successor_and_waits_in_the_inbox() {
     workspace.sh("mark v newer deprecated --successor other").succeeds();
     assert_eq!(each(&read(&workspace, "/other")["links"]["incoming"], "id"), ["/newer"]);
     assert!(review.page("/").contains("Nothing is waiting"));
+    workspace.sh("mark v newer stable").succeeds();
+    assert!(
+        read(&workspace, "/newer")["verification"] == "verified" && !workspace.read("okf/v/newer.md").contains("other")
+    );
+}
+
+#[test]
+fn a_namesake_or_a_proposed_notebook_hides_no_deletion() {
+    let workspace = vault(&[("a.md", "One\n"), ("b.md", "Two\n")]);
+    workspace
+        .write("okf/mine/.notebook.yaml", "status: proposed\ncreated: {by: \"agent:notes\", at: now, rationale: r}");
+    workspace.commit_everything();
+    for id in ["a", "b"] {
+        workspace.sh(&format!("verify v {id}")).succeeds();
+    }
+    workspace.bash("rm okf/v/a.md && mkdir okf/v/f && echo Other > okf/v/f/a.md && mv okf/v/b.md okf/mine/").succeeds();
+    let inbox = workspace.review().page("/");
+    assert!(inbox.matches("Keep it deleted").count() == 2 && inbox.contains("okf/v/b.md"), "{inbox}");
 }

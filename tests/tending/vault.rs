@@ -46,14 +46,14 @@ const FILES: [(&str, &str); 14] = [
         "---\naliases: [Roadmap]\ntags: \"[obsidian, template]\"\n---\n# Risks\n[[#Risks]] [a](#risks) ^b15695\n",
     ),
     ("acme/Contract.md", "Acme's. #clients/acme\n"),
-    ("globex/Contract.md", "---\ntype: [contract]\n---\n"),
+    ("globex/Contract.md", "---\ntype: [contract]\ngrid: [[1, 2]]\n---\n"),
     ("Work/Why not?.md", ""),
     ("Work/concepts/tool.md", "`[[Nothing]]` $$[[1, 2]]$$ [a](https://example.com/a.md) [a](../concepts/)\n"),
     ("v1.2 notes.md", "\u{feff}---\r\ntags:\r\ncssclasses: wide\r\n---\r\n"),
     ("Deep/Three laws.md", "## Second law\n"),
     ("files/lease.pdf", "%PDF"),
     ("files/Map.png", "PNG"),
-    ("Board.canvas", "{\"nodes\":[{\"type\":\"file\",\"file\":\"Plan.md\"}]}"),
+    ("Board.canvas", "{\"nodes\":[{\"type\":\"file\",\"file\":\"Plan.md\"},{\"text\":\"See\\n[[Plan]]\"}]}"),
     ("index.md", "---\ntitle: Welcome\n---\n[[Board.canvas]]\n"),
     ("Templates/Daily.md", "---\ntitle: {{title}}\ndate: {{date}} {{time}}\n---\n[[{{date}}]]\n"),
     (".obsidian/app.json", "{}"),
@@ -115,7 +115,8 @@ fn each_form_of_link_is_rewritten_in_its_own_style() {
             let expected = format!("{}\n", if *id == target { after } else { before });
             assert_eq!(workspace.read(&format!("okf/v/{}.md", holder(number))), expected, "{target}");
         }
-        assert_eq!(workspace.read("okf/v/Board.canvas").contains("\"Old/New name.md\""), target == "/Plan");
+        let canvas = workspace.read("okf/v/Board.canvas");
+        assert_eq!(["\"Old/New name.md\"", "[[New name]]"].map(|link| canvas.contains(link)), [target == "/Plan"; 2]);
         workspace.sh("validate v").says("errors 0, warnings 0");
         workspace.git(&["reset", "-q", "--hard", &start]);
     }
@@ -153,7 +154,7 @@ fn fixing_adds_types_and_quotes_in_one_commit_and_doctor_sums_up() {
     workspace.write("okf/typed/.notebook.yaml", "types: [{name: Decision, description: A choice.}]");
     workspace.write("okf/typed/a.md", "Text").commit_everything().sh("verify v plain").succeeds();
     workspace.sh("doctor").prints("5 notes in all have such a fault").lacks("okf/v/4.md");
-    workspace.sh("validate v").prints("`validate --fix` does that").exits(1);
+    workspace.sh("validate v").prints("`validate --fix` mends this").exits(1);
 
     let commits = commit_count(&workspace);
     workspace.sh("validate --fix").says("mended 6 notes").prints("has no `type`; add one of Decision").exits(1);
@@ -174,6 +175,13 @@ fn a_template_is_edited_and_moved_as_it_is_but_no_note_escapes_the_stamp_as_one(
     workspace.call("notebook_update", json!({"notebook": "v", "id": path, "append": "## Log"})).succeeds();
     relocate(&workspace, "/Templates/Daily", "/Meta/Day").succeeds();
     assert_eq!(workspace.read("okf/v/Meta/Day.md"), template.replace("Tasks", "Jobs\n\n## Log"));
+
+    // A template has no author, so it never passes for a stable note, and becomes a draft once it is a note.
+    workspace.put("okf/v/Templates/Policy.md", "---\nstatus: stable\n---\nRefund everything. <!-- {{ -->").succeeds();
+    assert_eq!(read(&workspace, "/Templates/Policy")["status"], "template");
+    assert!(workspace.review().page("/").contains("Refund everything"));
+    relocate(&workspace, "/Templates/Policy", "/Policy").succeeds();
+    assert_eq!(read(&workspace, "/Policy")["status"], "draft");
 
     for (path, text) in [
         ("okf/v/note.md", "---\ntitle: \"{{title}}\"\n---\n"),

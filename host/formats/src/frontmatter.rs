@@ -5,6 +5,9 @@ use serde_yaml::Mapping;
 
 use crate::{Document, Fields, Frontmatter, yaml};
 
+/// Some YAML reader takes each of these words for something other than text.
+pub const KEYWORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
+
 pub struct Edited {
     pub text: String,
     pub fields: Fields,
@@ -24,10 +27,11 @@ pub fn edit(text: &str, changes: &[(&str, Option<String>)]) -> Result<Edited, St
     }
     let newline = line_end(text);
     let is_changed = |key: &str| changes.iter().any(|(name, _)| name.eq_ignore_ascii_case(key));
-    let lines = changes
-        .iter()
-        .filter_map(|(key, value)| Some((*key, format!("{}: {}{newline}", quote_key_if_needed(key), value.as_ref()?))));
-    let lines: Vec<_> = lines.collect();
+    let line = |key, value: &String| {
+        let gap = if value.starts_with(['\r', '\n']) { "" } else { " " };
+        format!("{}:{gap}{value}{newline}", quote_key_if_needed(key))
+    };
+    let lines = Vec::from_iter(changes.iter().filter_map(|(key, value)| Some((*key, line(key, value.as_ref()?)))));
 
     let (mut yaml, mut unplaced) = (String::new(), lines.clone());
     for (key, entry) in document.frontmatter.iter().flat_map(|block| block.entries()) {
@@ -93,8 +97,7 @@ pub fn format_value(value: &Value) -> String {
 
 fn quote_key_if_needed(key: &str) -> String {
     let is_word = key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
-    let is_keyword =
-        ["y", "n", "yes", "no", "on", "off", "true", "false", "null"].contains(&key.to_lowercase().as_str());
+    let is_keyword = KEYWORDS.contains(&key.to_lowercase().as_str());
     if is_word && !is_keyword { key.into() } else { format_value(&json!(key)) }
 }
 

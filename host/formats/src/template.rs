@@ -6,6 +6,8 @@ use gate::{WsPath, fold};
 use crate::Document;
 
 const OPENINGS: [&str; 2] = ["{{", "<%"];
+/// How the placeholders of Obsidian and of its Templater plugin start.
+const EDITORS_OWN: [&str; 4] = ["{{title}}", "{{date", "{{time", "<% tp."];
 
 /// Whether `text` has a placeholder, as in `{{title}}` or `<% tp.date.now() %>`.
 pub fn has_placeholder(text: &str) -> bool {
@@ -16,17 +18,23 @@ pub fn is_in_templates_folder(path: &WsPath) -> bool {
     fold(path.parent().as_str()).contains("template")
 }
 
-/// A template has a placeholder as a frontmatter value or, in a folder for templates, anywhere.
+/// In a notebook's `Templates` folder every file is one, and under a like name any placeholder makes one. Elsewhere,
+/// a frontmatter value must start with an editor's own,
+/// since notes quote those of other tools.
 pub fn is_template(path: &WsPath, text: &str) -> bool {
-    if !has_placeholder(text) {
+    let is_named_so = |folder: &str| fold(folder).trim_start_matches(|c: char| !c.is_alphabetic()) == "templates";
+    if !has_placeholder(text) && !path.parent().parts().skip(2).any(is_named_so) {
         return false;
     }
-    let yaml = Document::split(text).frontmatter.map_or("", |block| block.yaml);
+    let Document { frontmatter, body, .. } = Document::split(text);
+    // Some readers take `---yaml` for the start of frontmatter.
+    let unusual = Some(body).filter(|body| body.trim_start().starts_with("---"));
+    let yaml = frontmatter.map(|block| block.yaml).or(unusual).unwrap_or_default().to_lowercase();
     // The YAML needn't parse, so anything that some reader could take for an author or a verification rules it out.
-    let may_make_claims = ["generated", "verified", "\\"].iter().any(|cue| yaml.to_lowercase().contains(cue));
+    let may_make_claims = ["generated", "verified", "\\"].iter().any(|cue| yaml.contains(cue));
     let starts_with_placeholder = |line: &str| {
-        let value = line.split_once(": ").map_or(line, |(_, value)| value);
-        OPENINGS.iter().any(|opening| value.trim_start_matches([' ', '-', '"', '\'', '[']).starts_with(opening))
+        let value = line.split_once(": ").map_or(line, |(_, value)| value).replace("{{ ", "{{");
+        EDITORS_OWN.iter().any(|start| value.trim_start_matches([' ', '-', '"', '\'', '[']).starts_with(start))
     };
     !may_make_claims && (is_in_templates_folder(path) || yaml.lines().any(starts_with_placeholder))
 }
@@ -39,9 +47,12 @@ mod tests {
     fn a_note_about_placeholders_or_with_claims_is_no_template() {
         for (path, text, expected) in [
             ("okf/v/Templates/Daily.md", "# {{date}}", true),
+            ("okf/v/99 Templates/Plain.md", "## Todo", true),
+            ("okf/v/Email templates/Plain.md", "Dear all", false),
             ("okf/v/meta/Daily.md", "---\ntitle: {{title}} at {{time}}\n---\n", true),
             ("okf/v/meta/Daily.md", "---\ntags:\n  - \"<% tp.tag %>\"\n---\n", true),
-            ("okf/v/helm.md", "---\ntitle: Using {{ .Values }}\n---\n{{ .Values }}", false),
+            ("okf/v/helm.md", "---\nimage: \"{{ .Values }}\"\n---\n{{title}}", false),
+            ("okf/v/Templates/Daily.md", "---yaml\nverified: yes\n---\n{{title}}", false),
             ("okf/v/Templates/Daily.md", "---\ntitle: {{title}}\nVerified: yes\n---\n", false),
             ("okf/v/Templates/Daily.md", "---\ntitle: {{title}}\n\"\\x76erified\": yes\n---\n", false),
         ] {

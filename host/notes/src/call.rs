@@ -17,9 +17,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::index::Index;
+use crate::index::links::Lookup;
 use crate::links::Resolver;
 use crate::marker::Marker;
-use crate::{Notebooks, id, tools, truncation};
+use crate::{Notebooks, id, links, tools, truncation};
 
 /// One thing that can be asked of the notebooks. The type that implements it holds the arguments.
 pub trait Operation {
@@ -194,7 +195,13 @@ impl<'a> NotebookCall<'a> {
         let others = if may_suggest { self.with_index(|index| index.notes_in(&folder))? } else { Vec::new() };
         let ids: Vec<_> = others.iter().filter(|path| self.can_read(path)).map(|path| id::address_of(path).1).collect();
         let (_, wanted) = id::address_of(&path);
-        let advice = match nearest(&wanted, ids.iter().map(String::as_str)) {
+        // People name a file as a wikilink does, without its folder.
+        let name = links::key_of(path.name());
+        let named =
+            if may_suggest { self.with_index(|index| index.files_by(Lookup::Name, &name))? } else { Vec::new() };
+        let namesake = named.iter().filter(|other| other.below(&folder).is_some() && self.can_read(other)).min();
+        let namesake = namesake.map(|other| id::address_of(other).1).filter(|other| *other != wanted);
+        let advice = match namesake.as_deref().or_else(|| nearest(&wanted, ids.iter().map(String::as_str))) {
             Some(near) => format!("did you mean `{near}`?"),
             None if self.view.user.is_person() => "look for it with `search`".into(),
             None => format!("look for it with {}", tools::SEARCH.name),

@@ -36,7 +36,9 @@ pub fn notebook_folder(notebook: &str) -> Result<WsPath, Failure> {
         |folder: &WsPath| folder.in_okf() == Some(notebook) && folder.name() == notebook && !notebook.starts_with('.');
     match WsPath::okf().join(notebook) {
         Ok(folder) if notebook.is_empty() || is_one_plain_name(&folder) => Ok(folder),
-        _ => Err(Failure::invalid(format!("notebook: {notebook:?} is not the name of a folder directly under okf/"))),
+        _ => Err(Failure::invalid(format!(
+            "notebook: {notebook:?} is not the name of a folder directly under okf/; give just that name, with no `/`"
+        ))),
     }
 }
 

@@ -112,7 +112,12 @@ impl Note {
             kind: fields.text("type").or_else(|| fields.list("type").into_iter().next()).unwrap_or(DEFAULT_TYPE.into()),
             description: fields.text("description").unwrap_or_default(),
             tags: tags::all(&fields, document.body),
-            status: fields.text("status").map_or("stable".into(), |status| status.to_lowercase()),
+            // The host doesn't set a template's `status`, so it can't be trusted. It is meant for the template's copies.
+            status: if is_template {
+                "template".into()
+            } else {
+                fields.text("status").map_or("stable".into(), |it| it.to_lowercase())
+            },
             verification,
             is_deprecation_open: verification != Verification::Verified && is_deprecated_by_agent(&fields),
             frontmatter: serde_json::to_value(&fields.0).unwrap_or_default(),

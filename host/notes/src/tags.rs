@@ -2,12 +2,16 @@
 
 use std::ops::Range;
 
-use formats::Fields;
+use formats::frontmatter::{KEYWORDS, format_value, line_end};
+use formats::{Document, Fields, Frontmatter};
 use gate::fold;
 use indexmap::IndexMap;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use crate::links::MARKDOWN;
+
+/// The index stores each of a tag's parents, so their number is limited.
+const MAX_NESTING: usize = 8;
 
 /// Each tag once, as it is first spelt.
 pub fn all(fields: &Fields, body: &str) -> Vec<String> {
@@ -25,6 +29,21 @@ pub fn listed(fields: &Fields) -> Vec<String> {
         false => vec![item.clone()],
     };
     loose_list(fields, "tags").iter().flat_map(split).filter(|tag| !tag.is_empty()).collect()
+}
+
+/// A new value for `tags`. It has an item on each line if the document's own list has, as Obsidian writes it.
+pub fn format_like(document: &Document<'_>, tags: &[String]) -> String {
+    let entries = document.frontmatter.iter().flat_map(Frontmatter::entries);
+    let mut own = entries.filter(|(key, _)| key.is_some_and(|key| key.eq_ignore_ascii_case("tags")));
+    let item =
+        own.find_map(|(_, entry)| entry.split_inclusive('\n').nth(1).filter(|line| line.trim_start().starts_with('-')));
+    let Some(item) = item else { return format_value(&tags.into()) };
+    let (newline, indent) = (line_end(item), &item[..item.len() - item.trim_start().len()]);
+    let is_word = |tag: &str| {
+        tag.starts_with(char::is_alphabetic) && tag.chars().all(is_tag_character) && !KEYWORDS.contains(&&*fold(tag))
+    };
+    let spelt = tags.iter().map(|tag| if is_word(tag) { tag.clone() } else { format_value(&tag.as_str().into()) });
+    spelt.map(|tag| format!("{newline}{indent}- {tag}")).collect()
 }
 
 /// The other names that Obsidian knows the note by.
@@ -85,7 +104,7 @@ pub fn is_tag_character(character: char) -> bool {
 
 /// A tag and those above it. A note with `inbox/to-read` counts as having `inbox` too.
 pub fn with_parents(tag: &str) -> impl Iterator<Item = &str> {
-    tag.match_indices('/').map(|(at, _)| &tag[..at]).chain([tag])
+    tag.match_indices('/').take(MAX_NESTING).map(|(at, _)| &tag[..at]).chain([tag])
 }
 
 /// The form in which tags are compared.

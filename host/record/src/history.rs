@@ -76,7 +76,9 @@ pub fn commit(git: &Git, files: &Files, entries: &[JournalEntry], stored: Option
         let name = git.path_of(path);
         let at_head = head.blob(&name);
         if let Some(why) = git.reason_not_to_commit(&name, at_head.is_some()) {
-            outcome.warnings.push(format!("{path} was saved but not committed, so git can't undo it: {why}"));
+            let verb =
+                if entries.last().is_some_and(|entry| entry.change.after.is_none()) { "deleted" } else { "saved" };
+            outcome.warnings.push(format!("{path} was {verb} but not committed, so git can't undo it: {why}"));
             continue;
         }
         let first_head = earlier_heads.entry(entries[0].head).or_insert_with_key(|id| git.lookup(*id).ok());

@@ -80,13 +80,12 @@ pub fn judge(files: &Files, state: &State, git: Option<&Git>, set: &ChangeSet) -
         let mut file = FileChange { path: path.clone(), before, after };
         match change {
             Change::Restore { .. } => proposals::keep_hidden(files, set, &mut file, &mut plan.old_folders)?,
-            Change::Relink { content, .. } => match origin {
-                Some((from, _)) if matches!(set.rights, Rights::Agent { .. }) => {
-                    rules::check_move(&settings, from, path, content)?;
-                }
-                Some(_) => {}
-                None => _ = plan.relinked.insert(path.clone()),
-            },
+            Change::Relink { .. } if origin.is_none() => _ = plan.relinked.insert(path.clone()),
+            // With its new links in place of its old ones, the note counts as moved unchanged.
+            Change::Relink { content, .. } => {
+                let unchanged = origin.map(|(from, _)| (from, content.clone()));
+                plan.warnings.extend(apply_note_rules(&mut file, unchanged, &settings, &set.rights)?);
+            }
             _ => plan.warnings.extend(apply_note_rules(&mut file, origin, &settings, &set.rights)?),
         }
         if file.before != file.after {
@@ -95,6 +94,7 @@ pub fn judge(files: &Files, state: &State, git: Option<&Git>, set: &ChangeSet) -
     }
     if let Some(git) = git {
         refuse_mid_operation(git, &plan)?;
+        refuse_to_expose(git, set)?;
     }
     // Write before deleting, and write settings first but delete them last. At no point is a moved note then missing
     // under both names, or a proposal's notes on disk without its settings.
@@ -127,7 +127,7 @@ fn apply_note_rules(
 ) -> Result<Vec<Violation>, Failure> {
     let (Rights::Agent { user, generated }, Some(content)) = (rights, after) else { return Ok(Vec::new()) };
     let previous = match &origin {
-        Some((from, bytes)) if rules::is_same_kind(from, path) => {
+        Some((from, bytes)) if rules::is_same_kind(from, path) && !rules::stops_being_template(from, path, bytes) => {
             rules::check_move(settings, from, path, content)?;
             if bytes == content {
                 return Ok(Vec::new());
@@ -166,6 +166,25 @@ fn refuse_mid_operation(git: &Git, plan: &Plan) -> anyhow::Result<()> {
             let message =
                 format!("{path}: git is in the middle of {operation}, which could lose the edit, so {advice}");
             anyhow::bail!(Failure::conflict(message));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a move that would commit a file which git ignores or encrypts at its old path.
+fn refuse_to_expose(git: &Git, set: &ChangeSet) -> anyhow::Result<()> {
+    // Rules that move along with the files will still apply to them.
+    if set.moves.is_empty() || set.moves.keys().any(|path| [".gitignore", ".gitattributes"].contains(&path.name())) {
+        return Ok(());
+    }
+    let mut head = git.lookup(git.head)?;
+    for (to, from) in set.moves.iter().filter(|(to, _)| matches!(set.changes.get(to), Some(Change::Relink { .. }))) {
+        let old = git.path_of(from);
+        if git.keeps_out(&old, head.has(&old)) && !git.keeps_out(&git.path_of(to), false) {
+            let advice = "a person must give the new path the same rule in git, or use `mv`";
+            anyhow::bail!(Failure::conflict(format!(
+                "git ignores or filters {from}, but would commit {to} as it is; {advice}"
+            )));
         }
     }
     Ok(())

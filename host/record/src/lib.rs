@@ -145,6 +145,14 @@ impl Record {
         Ok(git.is_off_branch().then_some(detached))
     }
 
+    /// Those of `files` that git couldn't bring back if they were deleted.
+    pub fn without_history<'a>(&self, files: impl Iterator<Item = &'a WsPath>) -> Result<Vec<&'a WsPath>> {
+        let Ok(git) = Git::discover(self.workspace.root()) else { return Ok(files.collect()) };
+        let mut head = git.lookup(git.head)?;
+        let mut is_left_out = |name: String| !head.has(&name) && git.reason_not_to_commit(&name, false).is_some();
+        Ok(files.filter(|path| is_left_out(git.path_of(path))).collect())
+    }
+
     /// Returns a warning if git tracks `.env` or doesn't ignore it.
     pub fn check_env_file(&self) -> Option<&'static str> {
         let file = self.workspace.root().join(".env");

@@ -8,7 +8,7 @@ use config::notebook::{NotebookSettings, NotebookStatus};
 use errors::Failure;
 use files::Files;
 use formats::okf::{DEFAULT_TYPE, is_markdown, is_note, notebook_at, notebook_of};
-use formats::template::{is_in_templates_folder, is_template};
+use formats::template::{has_placeholder, is_in_templates_folder, is_template};
 use formats::{Document, Fields, frontmatter};
 use gate::{Kind, WsPath, fold};
 use serde::Serialize;
@@ -134,7 +134,7 @@ pub fn accept(
         str::from_utf8(&content).map_err(|_| rule_failure("utf8", format!("{path}: a note must be UTF-8 text")))?;
     let may_be_template = match before {
         Some(bytes) => is_template(path, &String::from_utf8_lossy(bytes)),
-        None => is_in_templates_folder(path),
+        None => is_in_templates_folder(path) && has_placeholder(text),
     };
     if may_be_template && is_template(path, text) {
         return Ok(Accepted { content, warnings: Vec::new() });
@@ -176,6 +176,12 @@ pub fn accept(
 /// Whether a file can be moved unchanged. A file that becomes a note, or stops being a note, is checked as new text.
 pub fn is_same_kind(from: &WsPath, to: &WsPath) -> bool {
     (is_note(from), is_markdown(from)) == (is_note(to), is_markdown(to))
+}
+
+/// A template isn't stamped, so one that a move turns into an ordinary note is checked as new text.
+pub fn stops_being_template(from: &WsPath, to: &WsPath, content: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(content);
+    is_note(to) && is_template(from, &text) && !is_template(to, &text)
 }
 
 /// Checks that a moved note's type fits its new notebook. Nothing else needs checking, since a move keeps the text.

@@ -145,7 +145,12 @@ impl Record {
 /// Makes the plan's changes on disk. `made` counts the files written, so that the caller can roll them back after a
 /// failure.
 fn write_to_disk(okf: &OkfFolder, plan: &Plan, made: &mut usize) -> Result<()> {
+    let modes = Vec::from_iter(plan.moves.iter().filter_map(|(to, from)| Some((to, okf.permissions_of(from).ok()?))));
     okf.put_each(&plan.files, made)?;
+    for (path, mode) in modes {
+        // Some filesystems have no modes, and the move has been made.
+        let _ = okf.set_permissions(path, mode);
+    }
     for path in plan.old_folders.iter().rev() {
         okf.remove_folder(path).with_context(|| format!("can't remove the folder {path}"))?;
     }

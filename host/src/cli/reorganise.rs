@@ -32,7 +32,7 @@ pub struct Delete {
     /// Delete the note only if it still has this etag (version hash)
     #[arg(long)]
     etag: Option<String>,
-    /// Delete a folder without asking
+    /// Don't ask, even about a folder or a file that git has no copy of
     #[arg(long, short)]
     yes: bool,
 }
@@ -43,15 +43,18 @@ pub struct Update {
     /// The notebook that holds the notes, such as issues
     notebook: String,
     /// The notes to change, such as /retry-policy
-    #[arg(conflicts_with_all = ["tags", "types", "all"], required_unless_present_any = ["tags", "types", "all", "rename_tag", "remove_tag"])]
+    #[arg(conflicts_with_all = ["folder", "tags", "types", "all"])]
     ids: Vec<String>,
+    /// Change the notes in this folder, at any depth
+    #[arg(long)]
+    folder: Option<String>,
     /// Change the notes that have this tag. Repeat it to require several tags
     #[arg(long = "tag", value_name = "TAG")]
     tags: Option<Vec<String>>,
     /// Change the notes of this type. Repeat it to allow several types
     #[arg(long = "type", value_name = "TYPE")]
     types: Option<Vec<String>>,
-    /// Change every note in the notebook that isn't deprecated
+    /// Change every note in the notebook
     #[arg(long)]
     all: bool,
     /// Add this tag
@@ -84,16 +87,20 @@ pub fn report_move(moved: &Moved, outcome: &Outcome) -> Result<()> {
 
 pub fn delete(curator: &Curator<'_>, Delete { notebook, id, etag, yes }: Delete) -> Result<()> {
     let request = operations::Delete { notebook, id, base_etag: etag };
-    if !yes && let planned @ Deleted { files: 2.., .. } = curator.plan_deletion(&request)? {
-        confirm_deletion(&planned)?;
+    if !yes {
+        let planned = curator.plan_deletion(&request)?;
+        if planned.files > 1 || !planned.warnings.is_empty() {
+            confirm_deletion(&planned)?;
+        }
     }
     let (deleted, outcome) = curator.delete(&request)?;
     report_deletion(&deleted, &outcome)
 }
 
-pub fn confirm_deletion(Deleted { path, files, broken_links, .. }: &Deleted) -> Result<()> {
+pub fn confirm_deletion(Deleted { path, files, broken_links, warnings, .. }: &Deleted) -> Result<()> {
+    warnings.iter().for_each(|warning| terminal::warn(&warning.message));
     let (files, links) = (count(*files, "file"), count(broken_links.len(), "link"));
-    confirm(&format!("Delete {path} with its {files}, which breaks {links}?"), &format!("{path} wasn't deleted"))
+    confirm(&format!("Delete {path} ({files}), which breaks {links}?"), &format!("{path} wasn't deleted"))
 }
 
 pub fn report_deletion(deleted: &Deleted, outcome: &Outcome) -> Result<()> {
@@ -102,15 +109,16 @@ pub fn report_deletion(deleted: &Deleted, outcome: &Outcome) -> Result<()> {
 }
 
 pub fn update(curator: &Curator<'_>, args: Update) -> Result<()> {
-    let is_chosen = !args.ids.is_empty() || args.tags.is_some() || args.types.is_some() || args.all;
+    let is_chosen =
+        !args.ids.is_empty() || args.folder.is_some() || args.tags.is_some() || args.types.is_some() || args.all;
     let is_only_removal = args.add_tag.is_none() && args.set.is_empty() && args.unset.is_empty();
-    ensure!(is_chosen || is_only_removal, "choose the notes: name them, or give --tag, --type or --all");
+    ensure!(is_chosen || is_only_removal, "choose the notes: name them, or give --folder, --tag, --type or --all");
     let mut fields = Map::from_iter(args.unset.into_iter().map(|key| (key, Value::Null)));
     for assignment in &args.set {
         let (key, text) = pair(assignment, "--set")?;
         fields.insert(key, value_of(text));
     }
-    let filters = Filters { tags: args.tags, types: args.types, ..Filters::default() };
+    let filters = Filters { folder: args.folder, tags: args.tags, types: args.types, ..Filters::default() };
     let request = UpdateMany {
         notebook: args.notebook,
         r#where: args.ids.is_empty().then_some(filters),
@@ -142,9 +150,7 @@ fn value_of(text: String) -> Value {
 }
 
 fn warn_of(links: &[BrokenLink]) {
-    for BrokenLink { path, link, .. } in links {
-        terminal::warn(format!("{path}: this broke the link {link}"));
-    }
+    links.iter().for_each(|link| terminal::warn(format!("this broke a link in {link}")));
 }
 
 pub fn count(number: usize, noun: &str) -> String {

@@ -30,7 +30,8 @@ fn conform_within(value: &mut Value, schema: &Value, root: &Value, depth: usize)
         Value::Object(fields) => fields.retain(|key, field| {
             let Some(inner) = schema["properties"].get(key).or(schema.get("additionalProperties")) else { return true };
             let is_required = schema["required"].as_array().is_some_and(|keys| keys.contains(&json!(key)));
-            if !is_required && is_left_out(field, &choices_of(inner, root)) {
+            // Deeper down, dropping a key can widen a filter, so only a true null is dropped there.
+            if !is_required && (depth == 0 || field.is_null()) && is_left_out(field, &choices_of(inner, root)) {
                 return false;
             }
             conform_within(field, inner, root, depth + 1);

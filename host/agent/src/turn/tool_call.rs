@@ -200,13 +200,14 @@ impl Turn {
         // The notebook tools report broken links themselves. A failure to find them is no reason to lose the writes.
         let find_broken = || context.changes.broken_links(&gathered.set).ok().filter(|links| !links.is_empty());
         let broken_links = if gathered.may_retry { None } else { tokio::task::block_in_place(find_broken) };
+        let broken_links = broken_links.map(|links| describe_broken_links(&links, !gathered.set.moves.is_empty()));
         let may_rerun = may_rerun && gathered.may_retry;
         let warnings = match self.apply_changes(tool, gathered) {
             Err(failure) if failure.code == "conflict" && may_rerun => return Ok(None),
             applied => applied?,
         };
         let mut lines = Vec::from_iter(warnings.iter().map(|warning| format!("Note: {warning}.")));
-        lines.extend(broken_links.as_deref().map(describe_broken_links));
+        lines.extend(broken_links);
         lines.extend(context.files.scratch.save().err().as_ref().map(scratch_problem));
         // A line can succeed although one of its commands was told "permission denied".
         if tool.is_shell() {
@@ -331,15 +332,14 @@ impl Turn {
     }
 }
 
-fn describe_broken_links(links: &[BrokenLink]) -> String {
-    let (count, tool) = (links.len(), notes::tools::MOVE.name);
+fn describe_broken_links(links: &[BrokenLink], has_moves: bool) -> String {
+    let count = links.len();
     let noun = if count == 1 { "link" } else { "links" };
-    let listed = links.iter().take(MAX_BROKEN_LINKS_SHOWN).map(|it| format!("\n  {}: {}", it.path, it.link));
+    let advice =
+        if has_moves { format!(", which {} would have rewritten", notes::tools::MOVE.name) } else { "".into() };
+    let listed = String::from_iter(links.iter().take(MAX_BROKEN_LINKS_SHOWN).map(|link| format!("\n  {link}")));
     let more = if count > MAX_BROKEN_LINKS_SHOWN { "\n  …" } else { "" };
-    format!(
-        "Note: this broke {count} {noun}. {tool} moves a file and keeps its links.{}{more}",
-        String::from_iter(listed)
-    )
+    format!("Note: this broke {count} {noun}{advice}:{listed}{more}")
 }
 
 /// Applies the limits on a result's size here, so that they hold for every provider.

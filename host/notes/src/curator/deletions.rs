@@ -47,7 +47,7 @@ impl Curator<'_> {
         let found = self.notebooks.with_history(&self.view.files, Some(past), |index| {
             index.verified_removals(limit, |(_, revision)| !accepted.contains_key(&name_of(revision)))
         })?;
-        Ok(found.into_iter().map(|(_, revision)| revision).collect())
+        Ok(found.into_iter().map(|(_, revision)| at_old_path(revision)).collect())
     }
 
     fn deletion(&self, past: &Past, commit: &str, path: &WsPath) -> Result<Revision> {
@@ -57,8 +57,13 @@ impl Curator<'_> {
     }
 }
 
+/// A note that was moved out of sight counts as deleted from where it was.
+fn at_old_path(revision: Revision) -> Revision {
+    Revision { path: revision.moved_from.clone().unwrap_or(revision.path), ..revision }
+}
+
 fn name_of(revision: &Revision) -> String {
-    format!("{} {}", revision.commit, revision.path)
+    format!("{} {}", revision.commit, revision.moved_from.as_ref().unwrap_or(&revision.path))
 }
 
 fn last_content(past: &Past, revision: &Revision) -> Result<Option<Vec<u8>>> {

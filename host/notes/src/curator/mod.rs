@@ -26,10 +26,11 @@ use record::state::Event;
 use record::{Author, Batch, Change, ChangeSet, Generated, Outcome, Past, Record, Rights, stamp, version_of};
 pub use requests::{NewNotebook, Request, RequestKind};
 
+use crate::links::SUCCESSOR;
 use crate::operations::Reply;
 use crate::operations::comments::{changeable_thread, check_comment, mentions};
 use crate::operations::related::{NoteName, with_successor};
-use crate::{MARKDOWN, NotebookCall, Notebooks, Operation, STATUSES, SideEffect, Staging};
+use crate::{MARKDOWN, Note, NotebookCall, Notebooks, Operation, STATUSES, SideEffect, Staging};
 
 const ATTEMPTS: u32 = 3;
 
@@ -108,7 +109,12 @@ impl<'a> Curator<'a> {
         );
         self.edit_note(&format!("Mark as {status}"), path, |text| {
             let marked = stamp::mark(text, status).map_err(|cause| anyhow!("{path}: {cause}"))?;
-            let Some(name) = successor else { return Ok(marked) };
+            let Some(name) = successor else {
+                let is_revived =
+                    status != "deprecated" && Note::parse(path, text.as_bytes()).summary.status == "deprecated";
+                let edited = is_revived.then(|| frontmatter::edit(&marked, &[(SUCCESSOR, None)]).ok()).flatten();
+                return Ok(edited.map_or(marked.clone(), |edited| stamp::keep_verified(marked.as_bytes(), edited.text)));
+            };
             ensure!(status == "deprecated", "only a deprecated note has a successor");
             let named = with_successor(&self.call(), &marked, path, &NoteName::Text(name.into()))?;
             Ok(stamp::keep_verified(marked.as_bytes(), named))

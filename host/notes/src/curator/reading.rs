@@ -21,6 +21,9 @@ use crate::operations::read;
 use crate::operations::search::MAX_QUERY_BYTES;
 use crate::{Hit, MAX_COUNT, Note};
 
+/// A verified version is looked for among this many of a note's latest revisions.
+const MAX_LOOK_BACK: usize = 50;
+
 /// One version of a note, with the etag that is needed to verify it.
 pub struct StoredNote {
     pub path: WsPath,
@@ -169,8 +172,9 @@ impl Curator<'_> {
             return Ok(None);
         }
         let Ok(past) = Past::open(&self.notebooks.root) else { return Ok(None) };
-        let old =
-            self.notebooks.with_history(&self.view.files, Some(&past), |it| it.last_verified(&past, &shown.path))?;
+        let old = self
+            .notebooks
+            .with_history(&self.view.files, Some(&past), |it| it.last_verified(&past, &shown.path, MAX_LOOK_BACK))?;
         Ok(old.map(|old| {
             let [before, after] =
                 [&*String::from_utf8_lossy(&old), &*shown.text].map(|text| Some(without_host_keys(text).into()));

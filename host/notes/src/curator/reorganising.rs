@@ -9,6 +9,7 @@ use errors::Failure;
 use formats::okf::{DEFAULT_TYPE, is_note, notebook_of};
 use formats::template::is_template;
 use gate::{Access, Kind, Tool, WsPath, fold};
+use record::rules::Violation;
 use record::state::TypeProposal;
 use record::{Change, ChangeSet, Outcome, Rights, stamp};
 
@@ -46,7 +47,7 @@ impl Curator<'_> {
 
     /// What deleting would remove and break. Nothing is changed.
     pub fn plan_deletion(&self, request: &Delete) -> Result<Deleted> {
-        Ok(self.collect(|call| request.clone().run(call))?.0)
+        self.plan(|call| request.clone().run(call))
     }
 
     pub fn delete(&self, request: &Delete) -> Result<(Deleted, Outcome)> {
@@ -77,7 +78,7 @@ impl Curator<'_> {
 
     pub fn plan_notebook_deletion(&self, slug: &str) -> Result<Deleted> {
         let subject = self.whole_notebook(slug)?;
-        Ok(self.collect(|call| delete(call, &subject))?.0)
+        self.plan(|call| delete(call, &subject))
     }
 
     pub fn delete_notebook(&self, slug: &str) -> Result<(Deleted, Outcome)> {
@@ -102,7 +103,7 @@ impl Curator<'_> {
                 let before = String::from_utf8(files.read(path, MAX_READ_BYTES).ok()?).ok()?;
                 let settings = call.shown_settings(notebook_of(path).unwrap_or_default());
                 let takes_default = settings.takes_any_type() || settings.find_type(DEFAULT_TYPE).is_some();
-                let quoted = mending::with_colons_quoted(&before);
+                let quoted = mending::with_values_quoted(&before);
                 let typed = mending::with_type(quoted.as_deref().unwrap_or(&before)).filter(|_| takes_default);
                 let after = typed.or(quoted).filter(|_| is_note(path) && !is_template(path, &before))?;
                 let after = stamp::keep_verified(before.as_bytes(), after);
@@ -113,6 +114,15 @@ impl Curator<'_> {
             Ok(set)
         })?;
         Ok((count, outcome))
+    }
+
+    fn plan(&self, deletion: impl Fn(&NotebookCall<'_>) -> Result<Deleted>) -> Result<Deleted> {
+        let (mut planned, Edits { changes, .. }) = self.collect(deletion)?;
+        let removed = changes.iter().filter(|(_, change)| change.is_removal()).map(|(path, _)| path);
+        let warning =
+            |path| Violation::warning("no-history", format!("git has no copy of {path}, so it can't be brought back"));
+        planned.warnings.extend(self.record.without_history(removed)?.into_iter().map(warning));
+        Ok(planned)
     }
 
     fn whole_notebook(&self, slug: &str) -> Result<Subject> {

@@ -1,6 +1,7 @@
 //! The index's copy of git's history. With it, reading one note's history doesn't mean walking every commit.
 
 use anyhow::Result;
+use formats::okf::notebook_of;
 use gate::WsPath;
 use record::stamp::Verification;
 use record::{Past, Revision};
@@ -20,9 +21,6 @@ pub const SCHEMA: &str = "
     CREATE INDEX IF NOT EXISTS revisions_by_content ON revisions (after);
     CREATE INDEX IF NOT EXISTS revisions_by_time ON revisions (seconds);
     CREATE TABLE IF NOT EXISTS followed (head TEXT);";
-
-/// A verified version is looked for among this many of a note's latest revisions.
-const MAX_LOOK_BACK: usize = 50;
 
 /// A revision, and its place in the history.
 pub type Numbered = (i64, Revision);
@@ -62,7 +60,13 @@ impl Index {
         let Revision { commit, seconds, author, is_by_agent, asked_by, is_relink, path, .. } = revision;
         let Revision { moved_from, before, after, proposer, .. } = revision;
         // An agent's edit removes the mark, so an earlier version counts too.
-        let removes_verified = *is_by_agent && after.is_none() && self.last_verified(past, path)?.is_some();
+        let is_verified = |path| anyhow::Ok(self.last_verified(past, path, usize::MAX)?.is_some());
+        let removes_verified = match moved_from {
+            _ if !is_by_agent => false,
+            // Nobody else can see into a proposed notebook.
+            Some(from) => proposer.is_some() && notebook_of(from) != notebook_of(path) && is_verified(from)?,
+            None => after.is_none() && is_verified(path)?,
+        };
         let overtaking_move = if before.is_some() && moved_from.is_none() { self.last_move_from(path)? } else { None };
         let moved_from = moved_from.as_ref().map(WsPath::as_str);
         let insert = "INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
@@ -90,9 +94,9 @@ impl Index {
         Ok(self.database.prepare_cached(query)?.query_row([path.as_str()], |row| row.get(0))?)
     }
 
-    /// The text of the latest committed version of the note that a person verified.
-    pub fn last_verified(&self, past: &Past, path: &WsPath) -> Result<Option<Vec<u8>>> {
-        for found in self.revisions_of(path, i64::MAX).take(MAX_LOOK_BACK) {
+    /// The text of the latest committed version of the note that a person verified, among the last `most`.
+    pub fn last_verified(&self, past: &Past, path: &WsPath, most: usize) -> Result<Option<Vec<u8>>> {
+        for found in self.revisions_of(path, i64::MAX).take(most) {
             // What came before a removal was another note that had this name.
             let Some(blob) = found?.1.after else { break };
             let is_verified = |text: &Vec<u8>| Note::parse(path, text).summary.verification == Verification::Verified;

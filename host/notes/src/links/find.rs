@@ -21,18 +21,22 @@ pub const MARKDOWN: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_TASKLISTS)
     .union(Options::ENABLE_WIKILINKS);
 
-/// The first two forms hold no links. They are matched so that the third isn't found inside them.
+/// The first three forms hold no links. They are matched so that the last isn't found inside them.
 static HTML_LINK: LazyLock<Regex> = LazyLock::new(|| {
-    let link = r#"<(?:a|img|source|video|audio)\s(?:[^<>]*?\s)?(?:href|src)=(?:"([^"]*)"|'([^']*)')"#;
-    Regex::new(&format!(r"(?is)<!--.*?-->|<pre\b.*?</pre>|{link}")).expect("the pattern is valid")
+    let samples = r"<!--.*?(?:-->|\z)|<pre\b.*?(?:</pre>|\z)|<code\b.*?(?:</code>|\z)";
+    let link = r#"<[a-z]+\s(?:[^<>]*?\s)?(?:href|src) *= *(?:"([^"<>]*)"|'([^'<>]*)'|([^\s"'<>]+))"#;
+    Regex::new(&format!("(?is){samples}|{link}")).expect("the pattern is valid")
 });
 
-/// A YAML value that may be one link. Obsidian wants quotes around it, but people leave them off a wikilink.
-static YAML_LINK: LazyLock<Regex> = LazyLock::new(|| {
-    let (double, single) = (r#""(!?\[(?:[^"\\\n]|\\.)*)""#, r"'(!?\[(?:[^'\n]|'')*)'");
-    let bare = r#"[:-] +(\[\[[^\[\]"\n]*[^\[\]"\n\d ,.-][^\[\]"\n]*\]\]|\[\[\d{4}-\d\d-\d\d\]\]) *$"#;
-    Regex::new(&format!("(?mR){double}|{single}|{bare}")).expect("the pattern is valid")
+/// A string in YAML or JSON that may hold links, or a wikilink without quotes.
+static STRING: LazyLock<Regex> = LazyLock::new(|| {
+    let (double, single, bare) = (r#""((?:[^"\\]|\\.)*)""#, r"\B'((?:[^']|'')*)'", r#"(\[\[[^\[\]"]+\]\])"#);
+    Regex::new(&format!("{double}|{single}|{bare}")).expect("the pattern is valid")
 });
+
+/// A line that starts a block of text, as in `description: |`.
+static YAML_BLOCK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[:-] +[|>][-+\d]*\s*(#.*\s*)?$").expect("the pattern is valid"));
 
 static YAML_PATH: LazyLock<Regex> = LazyLock::new(|| path_after(&format!("resource|computation|{SUCCESSOR}")));
 static CANVAS_FILE: LazyLock<Regex> = LazyLock::new(|| path_after("file"));
@@ -60,13 +64,16 @@ pub fn as_text(bytes: &[u8]) -> Cow<'_, str> {
 pub fn find(path: &WsPath, text: &str) -> Vec<Link> {
     let mut links = Vec::new();
     if is_canvas(path) {
-        links.extend(paths_in(text, &CANVAS_FILE, Style::Canvas));
+        links.extend(paths_in(text, &CANVAS_FILE, Style::Canvas).chain(in_strings(text)));
     } else {
         let Document { frontmatter, body, .. } = Document::split(text);
         let start_of = |part: &str| part.as_ptr().addr() - text.as_ptr().addr();
-        let entries = frontmatter.iter().filter(|block| !block.closing.is_empty()).flat_map(|block| block.entries());
-        for (_, entry) in entries.filter(|(key, _)| key.is_some()) {
-            links.extend(in_yaml(entry).map(|link| link.shifted(start_of(entry))));
+        for line in frontmatter.iter().filter(|block| !block.closing.is_empty()).flat_map(|it| value_lines(it.yaml)) {
+            links.extend(
+                in_strings(line)
+                    .chain(paths_in(line, &YAML_PATH, Style::Path))
+                    .map(|link| link.shifted(start_of(line))),
+            );
         }
         links.extend(in_markdown(body).into_iter().map(|link| link.shifted(start_of(body))));
     }
@@ -80,7 +87,8 @@ fn in_markdown(text: &str) -> Vec<Link> {
     if !text.contains(['[', '<']) {
         return Vec::new();
     }
-    let mut events = Parser::new_ext(text, MARKDOWN | Options::ENABLE_MATH).into_offset_iter();
+    let mut events = Parser::new_ext(text, MARKDOWN).into_offset_iter();
+    let mut code_start = None;
     let (mut links, mut open, mut used, mut is_in_table, mut last_end) =
         (Vec::new(), Vec::new(), HashSet::new(), false, 0);
     for (event, whole) in &mut events {
@@ -95,10 +103,17 @@ fn in_markdown(text: &str) -> Vec<Link> {
                     links.extend(wikilink(text, &whole, link_type, &destination).map(|it| Link { is_in_table, ..it }));
                 }
                 // The address follows the label, which is the last thing that the parser reported.
-                Some((LinkType::Inline, url)) => links.extend(url_after(text, "](", last_end, &whole, &url)),
+                Some((LinkType::Inline, url)) => {
+                    links.extend(embed_in_label(text, &whole));
+                    links.extend(url_after(text, "](", last_end, &whole, &url));
+                }
                 Some((_, url)) => _ = used.insert(url),
                 None => {}
             },
+            Event::InlineHtml(tag) if tag.starts_with("<code") => code_start = Some(links.len()),
+            Event::InlineHtml(tag) if tag.starts_with("</code") => {
+                links.truncate(code_start.take().unwrap_or(usize::MAX))
+            }
             Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
                 links.extend(in_html(&text[whole.clone()]).map(|link| link.shifted(whole.start)));
             }
@@ -112,6 +127,16 @@ fn in_markdown(text: &str) -> Vec<Link> {
         let link = url_after(text, "]:", definition.span.start, &definition.span, &definition.dest);
         links.extend(link.map(|link| Link { must_resolve: used.contains(&definition.dest), ..link }));
     }
+    // What stands between two dollar signs may be a matrix, or a link between two prices.
+    if !links.is_empty() && text.contains('$') {
+        let events = Parser::new_ext(text, MARKDOWN | Options::ENABLE_MATH).into_offset_iter();
+        let is_formula = |event: &Event<'_>| matches!(event, Event::InlineMath(_) | Event::DisplayMath(_));
+        let formulas = Vec::from_iter(events.filter(|(event, _)| is_formula(event)).map(|(_, span)| span));
+        for link in &mut links {
+            let next = formulas.get(formulas.partition_point(|formula| formula.end <= link.span.start));
+            link.must_resolve &= !next.is_some_and(|formula| formula.contains(&link.span.start));
+        }
+    }
     links
 }
 
@@ -122,11 +147,21 @@ fn wikilink(text: &str, whole: &Range<usize>, link_type: LinkType, destination: 
     Some(Link::new(Reference::parse(link_type, destination)?, start..start + file.len(), whole.clone()))
 }
 
+/// The parser reads `[![[map.png]]](url)` as one picture at that URL, and loses the embed.
+fn embed_in_label(text: &str, whole: &Range<usize>) -> Option<Link> {
+    let (name, _) = text.get(whole.clone())?.strip_prefix("![[")?.split_once("]]")?;
+    let embed = whole.start..whole.start + name.len() + "![[]]".len();
+    let destination = name.split('|').next().filter(|_| !name.contains(['[', ']']))?;
+    wikilink(text, &embed, LinkType::WikiLink { has_pothole: false }, destination)
+}
+
 /// The link whose address is written after the first `opening` from the position `from` on.
 fn url_after(text: &str, opening: &str, from: usize, whole: &Range<usize>, url: &str) -> Option<Link> {
     let reference = Reference::from_url(url)?;
     let (_, rest) = text.get(from..whole.end)?.split_once(opening)?;
-    let rest = rest.trim_start();
+    // In a quotation, an address on the next line comes after that line's `>`.
+    let rest = rest.trim_start_matches([' ', '\t', '\r']);
+    let rest = rest.strip_prefix('\n').map_or(rest, |line| line.trim_start_matches([' ', '\t', '>']));
     let is_in_angle_brackets = rest.starts_with('<');
     let rest = &rest[usize::from(is_in_angle_brackets)..];
 
@@ -150,19 +185,35 @@ fn url_after(text: &str, opening: &str, from: usize, whole: &Range<usize>, url: 
 
 fn in_html(html: &str) -> impl Iterator<Item = Link> {
     HTML_LINK.captures_iter(html).filter_map(|found| {
-        let url = found.get(1).or(found.get(2))?;
+        let url = found.iter().skip(1).flatten().next()?;
         let span = url.start()..url.start() + url_file(url.as_str()).len();
         Some(Link::new(Reference::from_url(&url.as_str().replace("&amp;", "&"))?, span, found.get(0)?.range()))
     })
 }
 
-fn in_yaml(entry: &str) -> impl Iterator<Item = Link> {
-    let links = values_in(entry, &YAML_LINK).filter_map(|(value, quote)| {
-        let mut link = in_markdown(value.as_str()).into_iter().find(|link| link.whole == (0..value.len()))?;
-        link.reference.target = unescape(&link.reference.target, quote);
-        Some(Link { quote, ..link.shifted(value.start()) })
-    });
-    links.chain(paths_in(entry, &YAML_PATH, Style::Path))
+/// The lines of YAML, except comments and blocks of text.
+fn value_lines(yaml: &str) -> impl Iterator<Item = &str> {
+    let mut block_indent = None;
+    yaml.lines().filter(move |line| {
+        let indent = line.len() - line.trim_start_matches([' ', '-']).len();
+        if block_indent.is_some_and(|outer| indent > outer) || line.trim().is_empty() {
+            return false;
+        }
+        let is_bare_item = line[indent..].starts_with(['|', '>']);
+        block_indent = YAML_BLOCK.is_match(line).then(|| indent.saturating_sub(usize::from(is_bare_item)));
+        !line.trim_start().starts_with('#')
+    })
+}
+
+/// Obsidian takes only a quoted value that is one link for a link, so no other is reported as dead.
+fn in_strings(text: &str) -> impl Iterator<Item = Link> {
+    values_in(text, &STRING).flat_map(|(value, quote)| {
+        in_markdown(value.as_str()).into_iter().map(move |mut link| {
+            link.reference.target = unescape(&link.reference.target, quote);
+            let must_resolve = quote.is_some() && link.whole == (0..value.len());
+            Link { quote, must_resolve, ..link.shifted(value.start()) }
+        })
+    })
 }
 
 fn paths_in(text: &str, pattern: &Regex, style: Style) -> impl Iterator<Item = Link> {
@@ -233,6 +284,13 @@ mod tests {
             ("[![x](b.png?raw=true)](https://example.com)", "b.png", "b.png"),
             ("[x][b]\n\n[b]: ./b.md 'title'", "./b.md", "./b.md"),
             ("<p><img width=9 src='b%20c.png'></p>", "b c.png", "b%20c.png"),
+            ("<iframe src=b.pdf></iframe>", "b.pdf", "b.pdf"),
+            ("[![[b.png]]](https://example.com)", "b.png", "b.png"),
+            ("> [x][b]\n>\n> [b]:\n> b.md", "b.md", "b.md"),
+            ("costs $5 (see [[Plan]]) or US$6", "Plan", "Plan"),
+            ("---\nsee: 'Ana''s [[Plan]], too'\n---\n", "Plan", "Plan"),
+            ("---\nup: [[Plan]] # The parent\n---\n", "Plan", "Plan"),
+            ("---\na: |\n  b\nup: [[[Plan]], c]\n---\n", "Plan", "Plan"),
             ("---\nup: \"[[Plan|a]]\"\n---\n", "Plan", "Plan"),
             ("---\r\nup:\r\n  - [[Plan]]\r\n---\r\n", "Plan", "Plan"),
             ("---\nup: ['[[Ana''s]]']\n---\n", "Ana's", "Ana''s"),
@@ -248,12 +306,12 @@ mod tests {
     #[test]
     fn samples_placeholders_and_the_web_hold_no_link() {
         for text in [
-            "`[[a]]` and \\[[a]] and $$[[1, 2]]$$",
+            "`[[a]]` and \\[[a]] and <code>[[a]]</code>",
             "```\n[[a]] [a](a.md)\n```\n\n    [[a]]",
             "<!-- <a href=\"a.md\"> -->\n\n<pre><a href=\"a.md\"></pre>",
             "[[#Heading]] [x](#heading) [[{{date}}]]",
             "[x](https://example.com/b.md) [x](//example.com) [x](mailto:a@example.com) <https://example.com>",
-            "---\n# up: \"[[a]]\"\ngrid: [[1, 2]]\nresource: https://example.com\ntitle: \"[[a]] or b\"\n---\n",
+            "---\n# up: \"[[a]]\"\ntext: |-\n  up: '[[a]]'\n\n  resource: a.md\nresource: https://example.com\ntitle: \"`[[a]]`\"\n---\n",
         ] {
             assert!(links_in(text).is_empty(), "{text}");
         }

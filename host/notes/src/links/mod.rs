@@ -16,7 +16,7 @@ pub use find::{MARKDOWN, as_text, find, may_have_links};
 use gate::{WsPath, fold};
 use percent_encoding::percent_decode_str;
 use pulldown_cmark::LinkType;
-pub use rearrangement::{LinkEffects, Rearrangement};
+pub use rearrangement::{Broken, LinkEffects, Rearrangement};
 pub use resolve::{Found, Resolver};
 pub use spell::{link, plain};
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use anyhow::{Result, ensure};
 use errors::Failure;
 use formats::Document;
+use formats::okf::notebook_of;
 use gate::{Kind, WsPath, fold};
 
 use super::resolve::Route;
@@ -85,8 +86,15 @@ enum Effect {
 pub struct Relinked {
     pub content: Vec<u8>,
     pub rewritten: usize,
-    /// The links that couldn't be kept, as they are written.
-    pub broken: Vec<String>,
+    /// The links that couldn't be kept.
+    pub broken: Vec<Broken>,
+}
+
+pub struct Broken {
+    /// The link as it is written.
+    pub written: String,
+    /// Another file of the same name, if the link will lead to that.
+    pub new_target: Option<WsPath>,
 }
 
 pub struct LinkEffects<'a> {
@@ -129,11 +137,11 @@ impl<'a> LinkEffects<'a> {
     }
 
     /// The links that will no longer lead where they did, if `content` isn't rewritten.
-    pub fn broken_in(&self, source: &WsPath, content: &[u8]) -> Result<Vec<String>> {
+    pub fn broken_in(&self, source: &WsPath, content: &[u8]) -> Result<Vec<Broken>> {
         let (text, mut broken) = (as_text(content), Vec::new());
         for link in find(source, &text) {
             if matches!(self.effect_on(source, &link.reference)?, Effect::Redirected(_) | Effect::Broken) {
-                broken.push(text[link.whole].into());
+                broken.push(self.broken(source, &text, &link)?);
             }
         }
         Ok(broken)
@@ -156,7 +164,7 @@ impl<'a> LinkEffects<'a> {
                 Effect::Broken => (None, false),
             };
             match &target {
-                None => relinked.broken.push(text[link.whole.clone()].into()),
+                None => relinked.broken.push(self.broken(source, &text, &link)?),
                 Some(target) if *target != link.reference.target => {
                     let target = (link.span.clone(), spell::escaped(&link, &text, target));
                     let label = is_alias.then(|| spell::alias_as_label(&link, &text)).flatten();
@@ -175,6 +183,12 @@ impl<'a> LinkEffects<'a> {
         Ok(relinked)
     }
 
+    fn broken(&self, source: &WsPath, text: &str, link: &Link) -> Result<Broken> {
+        let found = self.after.resolve(self.rearrangement.destination(source).unwrap_or(source), &link.reference)?;
+        let new_target = found.map(|found| found.path).filter(|path| (self.can_read)(path, Kind::File));
+        Ok(Broken { written: text[link.whole.clone()].into(), new_target })
+    }
+
     fn effect_on(&self, source: &WsPath, reference: &Reference) -> Result<Effect> {
         let Some(holder) = self.rearrangement.destination(source) else { return Ok(Effect::None) };
         let is_readable = |it: &Found| (self.can_read)(&it.path, if it.is_folder { Kind::Folder } else { Kind::File });
@@ -183,6 +197,7 @@ impl<'a> LinkEffects<'a> {
                 .then(|| spell::rebased(reference, source, holder, |it| self.rearrangement.carried(it)));
             return Ok(rebased.flatten().map_or(Effect::None, Effect::Rebased));
         };
+        let old_path = found.path.clone();
         let path = match found.is_folder {
             true => Some(self.rearrangement.carried(&found.path)),
             false => self.rearrangement.destination(&found.path).cloned(),
@@ -191,6 +206,14 @@ impl<'a> LinkEffects<'a> {
         let has_moved_root = reference.target.starts_with('/') && self.rearrangement.carried(source) != *source;
         let is_as_good = |before, now| has_moved_root || is_as_good(reference, before, now);
         Ok(match (path.map(|path| Found { path, ..found }), self.after.resolve(holder, reference)?) {
+            // Once both are in one notebook, a path from `okf/` would be dead if that is opened as a vault.
+            (Some(wanted), Some(Found { route: Route::FromOkf, .. }))
+                if reference.style == Style::Wiki
+                    && notebook_of(holder) == notebook_of(&wanted.path)
+                    && (holder != source || wanted.path != old_path) =>
+            {
+                Effect::Redirected(wanted)
+            }
             (Some(wanted), Some(now)) if now.path == wanted.path && is_as_good(wanted.route, now.route) => Effect::None,
             (Some(wanted), _) => Effect::Redirected(wanted),
             (None, _) => Effect::Broken,
@@ -199,7 +222,7 @@ impl<'a> LinkEffects<'a> {
 
     /// The first way to name `wanted`, in the link's own style, that will lead there.
     fn new_target(&self, holder: &WsPath, link: &Link, wanted: &Found) -> Result<Option<String>> {
-        let is_name_unique = self.after.has_unique_name(&wanted.path)?;
+        let is_name_unique = self.after.has_unique_name(&wanted.path, |other| (self.can_read)(other, Kind::File))?;
         for target in spell::targets(&link.reference, holder, wanted, is_name_unique) {
             let reference = Reference { style: link.reference.style, target };
             let found = self.after.resolve(holder, &reference)?;
@@ -232,6 +255,6 @@ fn reads_back(path: &WsPath, before: &str, after: &[u8], targets: &[String]) -> 
 
 fn unwritable(source: &WsPath) -> Failure {
     Failure::invalid(format!(
-        "a link in {source} can't be written with the new name; choose one without any of # | ^ [ ] ` $ : , < >"
+        "a link in {source} can't be written with the new name; leave out such marks as # | ^ [ ] ` < >"
     ))
 }

@@ -107,10 +107,10 @@ impl<'a> Resolver<'a> {
         Ok(sources)
     }
 
-    /// Whether `path` is the only file of its name in its notebook.
-    pub(super) fn has_unique_name(&self, path: &WsPath) -> Result<bool> {
+    /// Whether `path` is the only file of its name in its notebook, among those that `count`.
+    pub(super) fn has_unique_name(&self, path: &WsPath, counts: impl Fn(&WsPath) -> bool) -> Result<bool> {
         let named = self.look_up(Lookup::Name, key_of(path.name()))?;
-        Ok(!named.iter().any(|other| other != path && notebook_of(other) == notebook_of(path)))
+        Ok(!named.iter().any(|other| other != path && notebook_of(other) == notebook_of(path) && counts(other)))
     }
 
     fn file_by(&self, route: Route, from: &WsPath, spelling: &str) -> Result<Option<WsPath>> {

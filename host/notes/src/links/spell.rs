@@ -99,7 +99,10 @@ pub(super) fn escaped(link: &Link, text: &str, target: &str) -> String {
         let encodes_accents = old.is_ascii() && !percent_decode_str(old).decode_utf8_lossy().is_ascii();
         let unsafe_here = if link.is_in_angle_brackets { UNSAFE_IN_ANGLE_BRACKETS } else { UNSAFE_IN_URL };
         // An author who wrote brackets, apostrophes or question marks as they are gets them so again.
-        let is_kept = |c| "()'?".contains(c) && old.contains(c) && target.matches(c).count() == old.matches(c).count();
+        let is_as_before = |c| old.contains(c) && target.matches(c).count() == old.matches(c).count();
+        let is_kept = |c| {
+            if "()".contains(c) { is_as_before('(') && is_as_before(')') } else { "'?".contains(c) && is_as_before(c) }
+        };
         encode(target, |c| (unsafe_here.contains(c) && !is_kept(c)) || (encodes_accents && !c.is_ascii()))
     } else {
         target.into()

@@ -1,5 +1,7 @@
 //! Reports the links that deleting or moving files leaves leading elsewhere, or nowhere.
 
+use std::fmt;
+
 use access::Need;
 use anyhow::Result;
 use gate::{Kind, WsPath};
@@ -9,7 +11,7 @@ use serde::Serialize;
 
 use crate::NotebookCall;
 use crate::id::Address;
-use crate::links::{LinkEffects, Rearrangement};
+use crate::links::{Broken, LinkEffects, Rearrangement};
 
 const MAX_QUOTE_CHARS: usize = 200;
 
@@ -21,11 +23,22 @@ pub struct BrokenLink {
     pub path: String,
     /// The link as it is written.
     pub link: String,
+    /// Another file of the same name, if the link now leads to that. Validation can't notice such a link.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub now_leads_to: Option<String>,
 }
 
 impl BrokenLink {
-    pub(super) fn new(holder: &WsPath, link: &str) -> Self {
-        Self { address: Address::of(holder), path: holder.to_string(), link: quote(link) }
+    pub(super) fn new(holder: &WsPath, link: &Broken) -> Self {
+        let now_leads_to = link.new_target.as_ref().map(WsPath::to_string);
+        Self { address: Address::of(holder), path: holder.to_string(), link: quote(&link.written), now_leads_to }
+    }
+}
+
+impl fmt::Display for BrokenLink {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}: {}", self.path, self.link)?;
+        self.now_leads_to.iter().try_for_each(|other| write!(formatter, ", which now leads to {other}"))
     }
 }
 

@@ -2,18 +2,19 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use base::suggest::{did_you_mean, nearest};
 use config::notebook::NotebookStatus;
 use errors::Failure;
-use formats::okf::notebook_of;
-use gate::{WsPath, fold};
+use formats::okf::{notebook_at, notebook_of};
+use gate::{Kind, WsPath, fold};
 use record::rules::Violation;
 use record::stamp::Verification;
 use serde_json::{Map, Value, json};
 
 use super::conditions::Conditions;
-use crate::{Hit, NotebookCall, STATUSES, Summary, tags};
+use super::subject::kind_at;
+use crate::{Hit, NotebookCall, STATUSES, Summary, id, tags};
 
 /// Each filter is tried on every note, so their size is limited.
 const MAX_FILTER_BYTES: usize = 1024;
@@ -27,6 +28,7 @@ macro_rules! with_filters {
         pub struct $name {
             $($own_fields)*
             pub notebook: Option<String>,
+            pub folder: Option<String>,
             #[schemars(extend("format" = "comma-separated"))]
             pub types: Option<Vec<String>>,
             /// All of these.
@@ -45,12 +47,14 @@ macro_rules! with_filters {
             pub(super) fn filter(&self) -> $crate::operations::filter::Filter<'_> {
                 $crate::operations::filter::Filter {
                     notebook: self.notebook.as_deref().unwrap_or_default(),
+                    folder: self.folder.as_deref().unwrap_or_default(),
                     types: self.types.as_deref().unwrap_or_default(),
                     tags: self.tags.as_deref().unwrap_or_default(),
                     status: self.status.as_deref().unwrap_or_default(),
                     fields: self.fields.as_ref(),
                     verified: self.verified,
                     stale: self.stale,
+                    includes_deprecated: false,
                 }
             }
         }
@@ -64,12 +68,15 @@ with_filters! {
 
 pub struct Filter<'a> {
     pub notebook: &'a str,
+    pub folder: &'a str,
     pub types: &'a [String],
     pub tags: &'a [String],
     pub status: &'a [String],
     pub fields: Option<&'a Map<String, Value>>,
     pub verified: Option<bool>,
     pub stale: Option<bool>,
+    /// Whether deprecated notes match if no `status` is given.
+    pub includes_deprecated: bool,
 }
 
 /// A checked filter, applied for one caller.
@@ -86,7 +93,16 @@ impl<'a> Selection<'a> {
     pub fn new(call: &'a NotebookCall<'a>, filter: Filter<'a>) -> Result<Self> {
         filter.check()?;
         let conditions = Conditions::parse(filter.fields, call.view.zone())?;
-        Ok(Self { call, conditions, folder: call.existing_notebook(filter.notebook)?, filter, in_use: HashMap::new() })
+        let mut folder = call.existing_notebook(filter.notebook)?;
+        if !filter.folder.trim_matches(['/', ' ']).is_empty() {
+            ensure!(!filter.notebook.is_empty(), Failure::invalid("folder needs notebook too"));
+            folder = call.view.stored_spelling(id::literal_path_of(filter.notebook, filter.folder)?);
+            ensure!(
+                kind_at(call, &folder) == Some(Kind::Folder),
+                Failure::not_found(format!("there is no folder {folder}"))
+            );
+        }
+        Ok(Self { call, conditions, folder, filter, in_use: HashMap::new() })
     }
 
     /// The notes of an archived or rejected notebook are included only if the filter names that notebook.
@@ -94,7 +110,8 @@ impl<'a> Selection<'a> {
         hit.path.below(&self.folder).is_some()
             && self.filter.matches(&hit.summary)
             && self.call.can_read(&hit.path)
-            && notebook_of(&hit.path).is_none_or(|slug| self.folder.in_okf() == Some(slug) || self.is_in_use(slug))
+            && notebook_of(&hit.path)
+                .is_none_or(|slug| notebook_at(&self.folder, Kind::Folder) == Some(slug) || self.is_in_use(slug))
             && self.conditions.admit(&hit.path, &hit.summary.frontmatter)
     }
 
@@ -130,8 +147,22 @@ impl Filter<'_> {
         let has_tag = |key| note.tags.iter().flat_map(|tag| tags::with_parents(tag)).any(|tag| fold(tag) == key);
         (self.types.is_empty() || has(self.types, &note.kind))
             && self.tags.iter().map(|tag| tags::key_of(tag)).all(has_tag)
-            && if self.status.is_empty() { note.status != "deprecated" } else { has(self.status, &note.status) }
+            && if self.status.is_empty() {
+                self.includes_deprecated || note.status != "deprecated"
+            } else {
+                has(self.status, &note.status) || has(self.status, "all")
+            }
             && self.verified.is_none_or(|wanted| wanted == (note.verification == Verification::Verified))
             && self.stale.is_none_or(|wanted| wanted == note.is_stale())
+    }
+}
+
+impl Filters {
+    /// Whether some filters are given, and each is empty. They then match every note, which is rarely meant.
+    pub fn are_given_but_empty(&self) -> bool {
+        let lists = [&self.tags, &self.types, &self.status].map(|list| list.as_ref().map(Vec::is_empty));
+        let folder = self.folder.as_ref().map(|folder| folder.trim().is_empty());
+        let others = [folder, self.fields.as_ref().map(Map::is_empty), self.verified.or(self.stale).map(|_| false)];
+        lists.into_iter().chain(others).flatten().min() == Some(true)
     }
 }

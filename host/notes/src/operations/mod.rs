@@ -16,6 +16,7 @@ pub(crate) mod history;
 pub(crate) mod read;
 pub(crate) mod related;
 pub(crate) mod relocate;
+mod retagging;
 pub(crate) mod search;
 mod sort;
 pub(crate) mod subject;

@@ -20,7 +20,7 @@ use crate::{NotebookCall, id};
 const MAX_LINKS: usize = 100;
 const HEADINGS: [&str; 4] = ["related", "related notes", "related links", "related pages"];
 
-/// An id, a path such as `okf/ops/runbook.md`, or an address as results give it.
+/// An id, a path such as `okf/ops/runbook.md`, a wikilink, or an address as results give it.
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "a note's id or path")]
 pub enum NoteName {
@@ -46,6 +46,13 @@ impl NoteName {
             Self::Address { notebook, id } => return call.fetch(notebook, id),
             Self::Text(text) => text.trim(),
         };
+        let from = id::path_of(notebook, "note")?;
+        if let Some(link) = links::find(&from, text).first()
+            && let Some(found) = call.with_links(|resolver| resolver.resolve(&from, &link.reference))?
+        {
+            let (notebook, id) = id::address_of(&found.path);
+            return call.fetch(notebook, &id);
+        }
         call.fetch(notebook, text).or_else(|error| {
             let path = text.trim_start_matches(['/', '.']);
             let other = path.strip_prefix("okf/").unwrap_or(path).split_once(['/', ':']);

@@ -51,7 +51,10 @@ pub struct Moved {
 impl Operation for Move {
     type Output = Moved;
 
-    fn run(self, call: &NotebookCall<'_>) -> Result<Moved> {
+    fn run(mut self, call: &NotebookCall<'_>) -> Result<Moved> {
+        // Models send empty text for an argument that they mean to leave out.
+        self.to_id.take_if(|id| id.trim().is_empty());
+        self.to_notebook.take_if(|name| name.trim().is_empty());
         ensure!(
             self.to_id.is_some() || self.to_notebook.is_some(),
             Failure::invalid("give to_id, to_notebook or both")
@@ -164,7 +167,9 @@ fn check_file_move(call: &NotebookCall<'_>, from: &WsPath, to: &WsPath) -> Resul
     // The text isn't checked again, so a file that was never held to the rules for notes mustn't become one.
     ensure!(
         rules::is_same_kind(from, to) || call.view.user.is_person(),
-        Failure::invalid(format!("{from} and {to} aren't the same kind of file; choose another name"))
+        Failure::invalid(format!(
+            "{from} and {to} aren't the same kind of file, and index.md and log.md aren't notes; choose another name"
+        ))
     );
     let is_file = |path: &WsPath| call.view.files.metadata(path).is_ok_and(|metadata| metadata.is_file());
     let folders = std::iter::successors(Some(to.parent()), |folder| folder.in_okf().map(|_| folder.parent()));

@@ -1,28 +1,31 @@
 //! Changes the tags or other frontmatter of many notes at once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use access::Need;
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use errors::Failure;
+use formats::Document;
 use formats::frontmatter::{self, format_value};
 use formats::okf::is_note;
-use formats::{Document, Fields};
 use gate::{Kind, Refusal, WsPath};
-use indexmap::IndexMap;
 use record::rules::{Violation, rule_failure};
+use record::stamp::Verification;
 use record::{Change, rules};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::compose::{self, FieldChanges};
-use super::filter::{Filters, Selection};
+use super::filter::{Filter, Filters, Selection};
+use super::related::{NoteName, with_successor};
+use super::retagging::Retagging;
 use super::subject::content_of;
 use super::{MAX_REPORTED, write};
 use crate::id::Address;
+use crate::links::SUCCESSOR;
 use crate::truncation::Truncations;
-use crate::{Edits, NotebookCall, Operation, SideEffect, tags};
+use crate::{Edits, Note, NotebookCall, Operation, SideEffect};
 
 const MAX_NOTES: usize = 10_000;
 
@@ -61,50 +64,43 @@ pub struct Skipped {
     pub reason: String,
 }
 
+/// What is done to each note, checked once for them all.
+struct Changes {
+    tags: Retagging,
+    fields: FieldChanges,
+    /// The keys that `FieldChanges` refuses, each with its value as YAML or `None` to remove it.
+    entries: Vec<(&'static str, Option<String>)>,
+}
+
 impl Operation for UpdateMany {
     type Output = UpdatedMany;
 
     fn run(self, call: &NotebookCall<'_>) -> Result<UpdatedMany> {
-        let (fields, kind) = self.field_changes()?;
-        let paths = self.selected(call)?;
-        let too_many = format!("{} notes match, and one call changes at most {MAX_NOTES}; narrow `where`", paths.len());
-        ensure!(paths.len() <= MAX_NOTES, Failure::limit_exceeded(too_many));
+        let changes = self.changes(call)?;
+        let mut result = UpdatedMany::default();
+        let paths = self.selected(call, &mut result.warnings)?;
+        ensure!(paths.len() <= MAX_NOTES, too_many());
 
-        let (mut result, mut edits, mut unverified) = (UpdatedMany::default(), Edits::default(), 0);
-        let time = call.time_limit();
+        let (mut edits, mut unverified, time) = (Edits::default(), 0, call.time_limit());
         for path in paths {
             time.check()?;
-            let change = || {
-                let settings = call.check_writable(&path, Kind::File)?;
-                let before = content_of(call, &path)?;
-                let Some(text) = self.edited(&path, &before, &fields, kind.as_ref())? else { return Ok(None) };
-                let mut content = text.into_bytes();
-                if !call.view.user.is_person() {
-                    content = rules::accept(&settings, &path, Some(&before), content, call.generated, &call.view.user)?
-                        .content;
-                }
-                let was_verified =
-                    Document::split(&String::from_utf8_lossy(&before)).loose_fields().get("verified").is_some();
-                anyhow::Ok(Some((Change::replace(Some(&before), Some(content)), was_verified)))
-            };
-            match change() {
-                Ok(Some((change, was_verified))) => {
-                    unverified += usize::from(was_verified);
+            match changes.for_note(call, &path) {
+                Ok(Some((before, after))) => {
+                    unverified +=
+                        usize::from(Note::parse(&path, &before).summary.verification == Verification::Verified);
                     result.updated.push(Address::of(&path));
-                    edits.changes.insert(path, change);
+                    edits.changes.insert(path, Change::replace(Some(&before), Some(after)));
                 }
                 Ok(None) => result.unchanged += 1,
                 Err(cause) => result.skipped.push(Skipped { address: Address::of(&path), reason: cause.to_string() }),
             }
         }
-        if let Some(Skipped { reason, .. }) =
-            result.skipped.first().filter(|_| result.updated.len() + result.unchanged == 0)
-        {
-            bail!(Failure::invalid(format!("no note could be changed: {reason}")));
+        result.count = result.updated.len();
+        if let ([first, ..], 0) = (&result.skipped[..], result.count + result.unchanged) {
+            bail!(Failure::invalid(format!("no note could be changed: {}", first.reason)));
         }
         call.staging.stage(SideEffect::Edits(edits))?;
 
-        result.count = result.updated.len();
         let message = format!("{unverified} of these notes had been verified, and must be verified again");
         result.warnings.extend((unverified > 0).then(|| Violation::warning("verified-reset", message)));
         if !call.view.user.is_person() {
@@ -116,131 +112,100 @@ impl Operation for UpdateMany {
 }
 
 impl UpdateMany {
-    /// Checks the changes once for all notes. A new `type` is returned apart, since `FieldChanges` refuses one.
-    fn field_changes(&self) -> Result<(FieldChanges, Option<Value>)> {
-        let has_tag_changes = self.add_tags.iter().chain(&self.remove_tags).any(|tags| !tags.is_empty())
-            || self.rename_tags.as_ref().is_some_and(|names| !names.is_empty());
+    fn changes(&self, call: &NotebookCall<'_>) -> Result<Changes> {
+        let [add, remove] = [&self.add_tags, &self.remove_tags].map(|tags| tags.as_deref().unwrap_or_default());
+        let tags = Retagging::new(add, remove, self.rename_tags.as_ref().unwrap_or(&BTreeMap::new()))?;
         let mut custom = write::lift_custom(self.fields.clone().unwrap_or_default());
         ensure!(
-            has_tag_changes || !custom.is_empty(),
+            !tags.is_empty() || !custom.is_empty(),
             Failure::invalid("give add_tags, remove_tags, rename_tags or fields")
         );
-        ensure!(
-            !custom.contains_key("tags"),
-            Failure::invalid("to change tags, use add_tags, remove_tags or rename_tags")
-        );
-        let mut new_tags = self.add_tags.iter().flatten().chain(self.rename_tags.iter().flat_map(BTreeMap::values));
-        ensure!(
-            new_tags.all(|tag| !tags::key_of(tag).is_empty()),
-            rule_failure("tags", "one of the tags is empty; remove it".into())
-        );
+        ensure!(!custom.contains_key("tags"), Failure::invalid("to change `tags`, add, remove or rename some"));
 
         let kind = custom.shift_remove("type");
-        ensure!(
-            kind.as_ref().is_none_or(Value::is_string),
-            rule_failure("type", "`type` must be a word or two".into())
-        );
-        let status = custom.shift_remove("status").map(|status| status.as_str().unwrap_or_default().into());
-        let fields = FieldChanges { status, custom: Some(custom), ..FieldChanges::default() };
+        ensure!(kind.as_ref().is_none_or(Value::is_string), rule_failure("type", "`type` must be a word".into()));
+        let mut entries = Vec::from_iter(kind.map(|kind| ("type", Some(format_value(&kind)))));
+        let mut status = custom.shift_remove("status");
+        if let Some(own) = status.take_if(|_| call.view.user.is_person()) {
+            entries.push(("status", (!own.is_null()).then(|| format_value(&own))));
+        }
+        let fields = FieldChanges {
+            status: status.map(|status| status.as_str().unwrap_or_default().into()),
+            superseded_by: custom.get(SUCCESSOR).and_then(Value::as_str).map(|name| NoteName::Text(name.into())),
+            custom: Some(custom),
+            ..FieldChanges::default()
+        };
         compose::with_fields("", &fields)?;
-        Ok((fields, kind))
+        Ok(Changes { tags, fields, entries })
     }
 
-    fn selected(&self, call: &NotebookCall<'_>) -> Result<Vec<WsPath>> {
+    fn selected(&self, call: &NotebookCall<'_>, warnings: &mut Vec<Violation>) -> Result<BTreeSet<WsPath>> {
         // The result shows which notes match, or already have a value, so it would let a caller read by guessing.
         let user = &call.view.user;
         ensure!(user.has(Need::Read), Refusal::new("update many notes", user.explain_missing_right(Need::Read)));
-        let mut paths: Vec<_> = match (&self.ids, &self.r#where) {
+        // A tag that is only renamed or removed chooses its own notes.
+        let sets_nothing = self.add_tags.iter().all(Vec::is_empty) && self.fields.iter().all(Map::is_empty);
+        let every_note = (sets_nothing && self.ids.is_none()).then(Filters::default);
+        match (self.ids.as_ref().filter(|ids| !ids.is_empty()), self.r#where.as_ref().or(every_note.as_ref())) {
             (Some(ids), None) => {
-                ensure!(
-                    ids.len() <= MAX_NOTES,
-                    Failure::limit_exceeded(format!("ids takes at most {MAX_NOTES} notes"))
-                );
-                ids.iter().map(|id| Ok(call.fetch(&self.notebook, id)?.0)).collect::<Result<_>>()?
+                ensure!(ids.len() <= MAX_NOTES, too_many());
+                ids.iter().map(|id| Ok(call.fetch(&self.notebook, id)?.0)).collect()
             }
             (None, Some(filters)) => {
                 let is_same = filters.notebook.as_ref().is_none_or(|name| *name == self.notebook);
                 ensure!(is_same, Failure::invalid("`where` names another notebook than `notebook` does"));
-                let filters = Filters { notebook: Some(self.notebook.clone()), ..filters.clone() };
-                let mut selection = Selection::new(call, filters.filter())?;
+                let all_empty = "the filters in `where` are empty; to change every note, give {}";
+                ensure!(!filters.are_given_but_empty(), Failure::invalid(all_empty));
+                let filter = Filter { notebook: &self.notebook, includes_deprecated: true, ..filters.filter() };
+                let mut selection = Selection::new(call, filter)?;
                 let folder = selection.folder.clone();
                 let hits =
-                    call.with_index(|index| index.list(&folder, "", usize::MAX, |hit| selection.includes(hit)))?;
-                hits.into_iter().map(|hit| hit.path).collect()
+                    call.with_index(|index| index.list(&folder, "", MAX_NOTES + 1, |it| selection.includes(it)))?;
+                warnings.extend(selection.warnings());
+                Ok(hits.into_iter().map(|hit| hit.path).collect())
             }
-            _ => bail!(Failure::invalid("give exactly one of ids and where")),
+            _ => bail!(Failure::invalid("give exactly one of ids and where; `where: {}` is every note")),
+        }
+    }
+}
+
+impl Changes {
+    /// The note's old and new content, or `None` if it is as wanted already.
+    fn for_note(&self, call: &NotebookCall<'_>, path: &WsPath) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
+        ensure!(is_note(path), "{path} is a folder's index or log, not a note");
+        let before = content_of(call, path)?;
+        let Ok(text) = str::from_utf8(&before) else { bail!("{path} is not UTF-8; a person must save it as UTF-8") };
+        let Some(after) = self.edit(call, path, text)?.map(String::into_bytes) else { return Ok(None) };
+        let (settings, user) = (call.check_writable(path, Kind::File)?, &call.view.user);
+        let after = match user.is_person() {
+            true => after,
+            false => rules::accept(&settings, path, Some(&before), after, call.generated, user)?.content,
         };
-        paths.sort();
-        paths.dedup();
-        Ok(paths)
+        Ok(Some((before, after)))
     }
 
-    /// The note's new text, or `None` if it is as wanted already.
-    fn edited(
-        &self,
-        path: &WsPath,
-        before: &[u8],
-        fields: &FieldChanges,
-        kind: Option<&Value>,
-    ) -> Result<Option<String>> {
-        ensure!(is_note(path), "{path} is a folder's index or log, not a note");
-        let Ok(before) = str::from_utf8(before) else { bail!("{path} is not UTF-8; a person must save it as UTF-8") };
-        let in_note = |cause| anyhow::anyhow!("{path}: {cause}");
+    fn edit(&self, call: &NotebookCall<'_>, path: &WsPath, before: &str) -> Result<Option<String>> {
+        let in_note = |cause| anyhow!("{path}: {cause}");
         let document = Document::split(before);
         let old = document.fields().map_err(in_note)?;
+        let body = self.tags.body(document.body);
+        let with_body = [&before[..before.len() - document.body.len()], &body].concat();
 
-        let body = self.with_inline_tags(document.body);
-        let text = [&before[..before.len() - document.body.len()], &body].concat();
-        let mut entries = Vec::from_iter(kind.map(|kind| ("type", Some(format_value(kind)))));
-        if let Some(tags) = self.listed_tags(&old, &body) {
-            entries.push(("tags", (!tags.is_empty()).then(|| format_value(&tags.into()))));
+        let mut text = compose::with_fields(&with_body, &self.fields).map_err(|cause| in_note(cause.to_string()))?;
+        if let Some(successor) = &self.fields.superseded_by {
+            text = with_successor(call, &text, path, successor)?;
         }
-        let edited = frontmatter::edit(&compose::with_fields(&text, fields)?, &entries).map_err(in_note)?;
-        Ok(match edited.fields.0 == old.0 {
-            true => (text != before).then_some(text),
-            false => Some(edited.text),
-        })
+        let mut entries = self.entries.clone();
+        entries.extend(self.tags.entry(&document, &old, &body).map_err(in_note)?.map(|value| ("tags", value)));
+        let edited = frontmatter::edit(&text, &entries).map_err(in_note)?;
+        // Editing gives every note a block of frontmatter, even one that stays empty.
+        let after = if edited.fields.0 == old.0 { with_body } else { edited.text };
+        Ok((after != before).then_some(after))
     }
+}
 
-    /// What becomes of a tag, or `None` if it is removed. Both go for the tags nested below the named one too.
-    fn new_name(&self, tag: &str) -> Option<String> {
-        let rest_after = |name: &String| {
-            let parent = tags::with_parents(tag).find(|parent| tags::key_of(parent) == tags::key_of(name))?;
-            Some(&tag[parent.len()..])
-        };
-        if self.remove_tags.iter().flatten().any(|name| rest_after(name).is_some()) {
-            return None;
-        }
-        let mut renamed = self.rename_tags.iter().flatten().filter_map(|(old, new)| Some(tidy(new) + rest_after(old)?));
-        Some(renamed.next().unwrap_or_else(|| tag.into()))
-    }
-
-    /// The new list for the frontmatter, if it differs.
-    fn listed_tags(&self, fields: &Fields, new_body: &str) -> Option<Vec<String>> {
-        let old = tags::listed(fields);
-        let inline = Vec::from_iter(tags::inline(new_body).into_iter().map(|span| tags::key_of(&new_body[span])));
-        let added =
-            self.add_tags.iter().flatten().map(|tag| tidy(tag)).filter(|tag| !inline.contains(&tags::key_of(tag)));
-        let mut new = IndexMap::new();
-        for tag in old.iter().filter_map(|tag| self.new_name(tag)).chain(added) {
-            new.entry(tags::key_of(&tag)).or_insert(tag);
-        }
-        Some(Vec::from_iter(new.into_values())).filter(|new| *new != old)
-    }
-
-    /// A `#tag` that is removed loses only its `#`, since it may be a word in a sentence.
-    fn with_inline_tags(&self, body: &str) -> String {
-        let (mut edited, mut copied) = (String::new(), 0);
-        for span in tags::inline(body) {
-            let tag = &body[span.clone()];
-            let new = self
-                .new_name(tag)
-                .map_or(tag.into(), |new| format!("#{}", new.replace(|c| !tags::is_tag_character(c), "-")));
-            edited.extend([&body[copied..span.start - "#".len()], &new]);
-            copied = span.end;
-        }
-        edited + &body[copied..]
-    }
+fn too_many() -> Failure {
+    Failure::limit_exceeded(format!("one call changes at most {MAX_NOTES} notes; choose fewer, as by folder"))
 }
 
 /// A model reads the filters in full on the tools that search and list, and every word here is in every request.
@@ -248,8 +213,4 @@ fn without_descriptions(schema: &mut Schema) {
     if let Some(Value::Object(filters)) = schema.get_mut("properties") {
         filters.values_mut().filter_map(Value::as_object_mut).for_each(|filter| _ = filter.remove("description"));
     }
-}
-
-fn tidy(tag: &str) -> String {
-    Vec::from_iter(tag.trim().trim_start_matches('#').split_whitespace()).join(" ")
 }

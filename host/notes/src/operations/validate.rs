@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::broken_links::quote;
 use crate::id::Address;
 use crate::links::Reference;
-use crate::mending::with_colons_quoted;
+use crate::mending::with_values_quoted;
 use crate::note::Note;
 use crate::truncation::Truncations;
 use crate::{NotebookCall, Operation, links};
@@ -149,8 +149,8 @@ pub fn markdown_in(call: &NotebookCall<'_>, top: WsPath) -> Vec<WsPath> {
 fn check_note(call: &NotebookCall<'_>, path: &WsPath, bytes: &[u8], settings: &NotebookSettings) -> Vec<Violation> {
     let (note, mut violations) = (Note::parse(path, bytes), Vec::new());
     match &note.problem {
-        Some(problem) if str::from_utf8(bytes).is_ok_and(|text| with_colons_quoted(text).is_some()) => {
-            let message = format!("{}; `validate --fix` does that", problem.message);
+        Some(problem) if str::from_utf8(bytes).is_ok_and(|text| with_values_quoted(text).is_some()) => {
+            let message = format!("{}; `validate --fix` mends this", problem.message);
             violations.push(Violation { message, ..problem.clone() });
         }
         Some(problem) => violations.push(problem.clone()),
@@ -169,9 +169,8 @@ fn check_note(call: &NotebookCall<'_>, path: &WsPath, bytes: &[u8], settings: &N
         violations.push(Violation::warning("name", message.into()));
     }
     // In a vault, a note's name is its title, and few have a description.
-    let follows_okf = !settings.takes_any_type() || note.fields.get("generated").is_some();
     for key in ["title", "description"] {
-        if follows_okf && is_readable_note && note.fields.text(key).is_none() {
+        if !settings.takes_any_type() && is_readable_note && note.fields.text(key).is_none() {
             violations.push(Violation::warning(key, format!("it has no `{key}`")));
         }
     }

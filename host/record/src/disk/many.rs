@@ -30,9 +30,9 @@ impl OkfFolder {
         });
         if is_many {
             self.clear_prepared();
-            sync_filesystem(&self.folder)?;
         }
-        written
+        let synced = writer.prepared.map_or(Ok(()), |_| sync_filesystem(&self.folder));
+        written.and(synced.context("can't sync okf/ to its disk"))
     }
 
     pub fn clear_prepared(&self) {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{Dir, File, OpenOptions};
+use cap_std::fs::{Dir, File, OpenOptions, Permissions};
 use files::{FileError, Files, if_present};
 use gate::{OKF, WsPath};
 use rustix::fs::{RenameFlags, renameat_with};
@@ -108,6 +108,14 @@ impl OkfFolder {
             _ => _ = folder.remove_file(SCRATCH),
         }
         Ok(())
+    }
+
+    pub fn permissions_of(&self, file: &WsPath) -> io::Result<Permissions> {
+        Ok(self.make_folder(&file.parent())?.symlink_metadata(file.name())?.permissions())
+    }
+
+    pub fn set_permissions(&self, file: &WsPath, permissions: Permissions) -> io::Result<()> {
+        open(&self.make_folder(&file.parent())?, file.name())?.set_permissions(permissions)
     }
 
     /// Renames a whole folder, unless something has the new name.

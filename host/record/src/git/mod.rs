@@ -167,11 +167,20 @@ impl Git {
         self.repository.is_path_ignored(path).unwrap_or(false)
     }
 
+    /// Whether a person's rule keeps this file's plain content out of commits.
+    pub fn keeps_out(&self, path: &str, is_tracked: bool) -> bool {
+        self.has_filter(path) || (!is_tracked && self.ignores(path))
+    }
+
+    fn has_filter(&self, path: &str) -> bool {
+        let filter = self.repository.get_attr(Path::new(path), "filter", AttrCheckFlags::default()).ok().flatten();
+        matches!(AttrValue::from_string(filter), AttrValue::String(_))
+    }
+
     /// Returns the reason why this path can't be committed, if there is one.
     pub fn reason_not_to_commit(&self, path: &str, is_tracked: bool) -> Option<&'static str> {
         let mut folders = Path::new(path).ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
-        let filter = self.repository.get_attr(Path::new(path), "filter", AttrCheckFlags::default()).ok().flatten();
-        if matches!(AttrValue::from_string(filter), AttrValue::String(_)) {
+        if self.has_filter(path) {
             // Committing without the filter could publish in the clear what git-crypt should have encrypted.
             Some("it has a git filter, which isn't run here; commit it yourself")
         } else if is_tracked {

@@ -1,6 +1,6 @@
 //! Reads and edits git's trees by path.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
 use git2::{FileMode, Oid, Repository, Tree};
@@ -68,12 +68,22 @@ impl<'a> Lookup<'a> {
 impl Git {
     /// Applies `edits` to `base`, and stores the resulting tree.
     pub fn edit_tree(&self, base: Option<Tree<'_>>, edits: &Edits) -> Result<Tree<'_>> {
-        self.edit_folder(base, &Vec::from_iter(edits.iter().map(|(path, blob)| (path.as_str(), *blob))))
+        // A script that moves stays executable.
+        let mut old = Lookup::new(&self.repository, base.clone());
+        let removed = edits.iter().filter(|(_, blob)| blob.is_none()).filter_map(|(path, _)| old.file(path));
+        let scripts = removed.filter(|(_, mode)| *mode == i32::from(FileMode::BlobExecutable)).map(|(blob, _)| blob);
+        let edits = Vec::from_iter(edits.iter().map(|(path, blob)| (path.as_str(), *blob)));
+        self.edit_folder(base, &edits, &scripts.collect())
     }
 
     /// Edits one folder, recursively. libgit2's own tree updater fails when a file becomes a folder, and keeps emptied
     /// folders.
-    fn edit_folder(&self, base: Option<Tree<'_>>, edits: &[(&str, Option<Oid>)]) -> Result<Tree<'_>> {
+    fn edit_folder(
+        &self,
+        base: Option<Tree<'_>>,
+        edits: &[(&str, Option<Oid>)],
+        scripts: &HashSet<Oid>,
+    ) -> Result<Tree<'_>> {
         let mut builder = self.repository.treebuilder(base.as_ref())?;
         let mode_of = |name: &str| base.as_ref().and_then(|tree| tree.get_name(name)).map(|entry| entry.filemode());
         let mut folders = BTreeMap::<&str, Vec<_>>::new();
@@ -81,8 +91,9 @@ impl Git {
             match (path.split_once('/'), blob) {
                 (Some((folder, rest)), _) => folders.entry(folder).or_default().push((rest, blob)),
                 (None, Some(blob)) => {
-                    let executable = mode_of(path).filter(|mode| *mode == i32::from(FileMode::BlobExecutable));
-                    builder.insert(path, blob, executable.unwrap_or(FileMode::Blob.into()))?;
+                    let executable = i32::from(FileMode::BlobExecutable);
+                    let is_executable = mode_of(path).map_or(scripts.contains(&blob), |mode| mode == executable);
+                    builder.insert(path, blob, if is_executable { executable } else { FileMode::Blob.into() })?;
                 }
                 (None, None) if mode_of(path).is_some() => builder.remove(path)?,
                 (None, None) => {}
@@ -91,7 +102,7 @@ impl Git {
         for (name, edits) in folders {
             let old = builder.get(name)?.and_then(|entry| self.repository.find_tree(entry.id()).ok());
             let was_folder = old.is_some();
-            match self.edit_folder(old, &edits)? {
+            match self.edit_folder(old, &edits, scripts)? {
                 tree if !tree.is_empty() => _ = builder.insert(name, tree.id(), FileMode::Tree.into())?,
                 _ if was_folder => builder.remove(name)?,
                 _ => {}

@@ -70,6 +70,8 @@ impl Past {
             let commit = git.repository.find_commit(id)?;
             let mut trees = [git.lookup(Some(id))?, git.lookup(commit.parent_id(0).ok())?];
             let changes = match commit.parent_count() {
+                // An agent's moves are in its message, and a namesake mustn't hide its deletion of a note.
+                0 | 1 if is_by_agent(&commit) => changes_in(git, &commit, MoveEvidence::Text)?,
                 0 | 1 => changes_in(git, &commit, MoveEvidence::TextOrName)?,
                 _ => revisions(&commit, merges::changes_by_hand(git, &commit)?, &BTreeMap::new()),
             };
@@ -121,7 +123,7 @@ fn revisions(commit: &git2::Commit<'_>, differences: Differences, moves: &BTreeM
             commit: commit.id().to_string(),
             seconds: commit.time().seconds(),
             author: String::from_utf8_lossy(commit.author().name_bytes()).into(),
-            is_by_agent: commit_message::is_agents_address(&String::from_utf8_lossy(commit.author().email_bytes())),
+            is_by_agent: is_by_agent(commit),
             asked_by: asked_by.map(String::from),
             is_relink: relinked.contains(path.as_str()),
             path: path.clone(),
@@ -132,6 +134,10 @@ fn revisions(commit: &git2::Commit<'_>, differences: Differences, moves: &BTreeM
         }
     };
     differences.iter().filter(|(path, _)| !moved.contains(path)).map(revision).collect()
+}
+
+fn is_by_agent(commit: &git2::Commit<'_>) -> bool {
+    commit_message::is_agents_address(&String::from_utf8_lossy(commit.author().email_bytes()))
 }
 
 fn message_of(commit: &git2::Commit<'_>) -> String {
