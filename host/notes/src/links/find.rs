@@ -62,6 +62,8 @@ pub fn as_text(bytes: &[u8]) -> Cow<'_, str> {
 
 /// The links from the file at `path` to other files, in the order in which they are written.
 pub fn find(path: &WsPath, text: &str) -> Vec<Link> {
+    // The parser doesn't see a code block in a file whose lines end in CR alone.
+    let text = if text.contains('\n') { text } else { &text.replace('\r', "\n") };
     let mut links = Vec::new();
     if is_canvas(path) {
         links.extend(paths_in(text, &CANVAS_FILE, Style::Canvas).chain(in_strings(text)));
@@ -309,6 +311,7 @@ mod tests {
             "`[[a]]` and \\[[a]] and <code>[[a]]</code>",
             "```\n[[a]] [a](a.md)\n```\n\n    [[a]]",
             "<!-- <a href=\"a.md\"> -->\n\n<pre><a href=\"a.md\"></pre>",
+            "```\r[[a]]\r```\r",
             "[[#Heading]] [x](#heading) [[{{date}}]]",
             "[x](https://example.com/b.md) [x](//example.com) [x](mailto:a@example.com) <https://example.com>",
             "---\n# up: \"[[a]]\"\ntext: |-\n  up: '[[a]]'\n\n  resource: a.md\nresource: https://example.com\ntitle: \"`[[a]]`\"\n---\n",

@@ -35,12 +35,15 @@ pub struct Found {
     pub(super) route: Route,
 }
 
+/// What to look files up by, and the key.
+type Question = (Lookup, String);
+
 pub struct Resolver<'a> {
     pub(super) index: &'a Index,
     is_visible: &'a dyn Fn(&WsPath) -> bool,
     /// If given, links are resolved as they will be once this has been made.
     rearrangement: Option<&'a Rearrangement>,
-    answers: RefCell<HashMap<(Lookup, String), Rc<[WsPath]>>>,
+    answers: RefCell<HashMap<Question, Rc<[WsPath]>>>,
 }
 
 impl<'a> Resolver<'a> {
