@@ -164,6 +164,7 @@ fn a_move_with_many_backlinks_opens_no_other_note() {
     assert_eq!(workspace.read("okf/v/many/1000.md"), "[hub](../centre.md)");
     assert_eq!(private.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(workspace.git(&["status", "--porcelain", "--ignored", "okf"]), "");
+    workspace.wait_for_packing().git(&["fsck", "--strict"]);
 }
 
 #[test]

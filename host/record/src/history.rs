@@ -72,15 +72,17 @@ pub fn commit(git: &Git, files: &Files, entries: &[JournalEntry], stored: Option
     let (mut steps, mut blobs, mut unreplayed) = (Vec::new(), HashMap::new(), Vec::new());
     let (draft, mut staged) = (git.draft_index()?, Group::default());
     let (mut head, mut earlier_heads) = (git.lookup(git.head)?, HashMap::new());
+    by_path.retain(|path, entries| {
+        let name = git.path_of(path);
+        let Some(why) = git.reason_not_to_commit(&name, head.blob(&name).is_some()) else { return true };
+        let verb = if entries.last().is_some_and(|entry| entry.change.after.is_none()) { "deleted" } else { "saved" };
+        outcome.warnings.push(format!("{path} was {verb} but not committed, so git can't undo it: {why}"));
+        false
+    });
+    git.store_together(by_path.values().flatten().filter_map(|entry| entry.change.after.as_deref()))?;
     for (path, entries) in by_path {
         let name = git.path_of(path);
         let at_head = head.blob(&name);
-        if let Some(why) = git.reason_not_to_commit(&name, at_head.is_some()) {
-            let verb =
-                if entries.last().is_some_and(|entry| entry.change.after.is_none()) { "deleted" } else { "saved" };
-            outcome.warnings.push(format!("{path} was {verb} but not committed, so git can't undo it: {why}"));
-            continue;
-        }
         let first_head = earlier_heads.entry(entries[0].head).or_insert_with_key(|id| git.lookup(*id).ok());
         let committed_then = first_head.as_mut().and_then(|head| head.blob(&name));
 

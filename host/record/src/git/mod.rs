@@ -154,6 +154,9 @@ impl Git {
     /// Stores content as `git add` would, with the repository's line-end conversion.
     pub fn store(&self, path: &str, content: Option<&[u8]>) -> Result<Option<Oid>> {
         let Some(content) = content else { return Ok(None) };
+        if is_stored_as_it_is(content) {
+            return Ok(Some(self.repository.blob(content)?));
+        }
         let mut writer = self.repository.blob_writer(Some(Path::new(path)))?;
         writer.write_all(content)?;
         Ok(Some(writer.commit()?))
@@ -220,6 +223,11 @@ impl Git {
         }
         error
     }
+}
+
+/// Git converts only line ends and `$Id$`, and finding out whether it would takes dozens of system calls for each file.
+fn is_stored_as_it_is(content: &[u8]) -> bool {
+    !content.contains(&b'\r') && memchr::memmem::find(content, b"$Id").is_none()
 }
 
 /// Returns the branch that is checked out and its commit, which is `None` before the first commit.

@@ -5,14 +5,45 @@ use std::fs::File;
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
+use git2::{ObjectType, OdbLookupFlags, Oid, Repository};
 
-use super::Git;
+use super::{Git, is_stored_as_it_is};
 
 /// Loose objects are spread evenly over 256 folders, so this many in one folder means about 3,000 in all, or 500
 /// commits.
 const MAX_IN_ONE_FOLDER: usize = 12;
 
+/// From this many new files on, one pack is quicker to write than an object for each.
+const MANY: usize = 32;
+/// Packing compares each file with others, which is slow for large ones.
+const MAX_PACKED_BYTES: usize = 64 << 10;
+
 impl Git {
+    /// If there are many of these contents, stores them in one pack. That takes one sync, and each object would take
+    /// two. Storing them afterwards only finds them.
+    pub fn store_together<'a>(&self, contents: impl Iterator<Item = &'a [u8]>) -> Result<()> {
+        let contents =
+            Vec::from_iter(contents.filter(|content| content.len() <= MAX_PACKED_BYTES && is_stored_as_it_is(content)));
+        if contents.len() < MANY {
+            return Ok(());
+        }
+        // Whatever is written through this second handle stays in memory.
+        let repository = Repository::open(self.repository.path())?;
+        let objects = repository.odb()?;
+        objects.add_new_mempack_backend(i32::MAX)?;
+        let mut pack = repository.packbuilder()?;
+        for content in contents {
+            let id = Oid::hash_object(ObjectType::Blob, content)?;
+            if !objects.exists_ext(id, OdbLookupFlags::NO_REFRESH) {
+                pack.insert_object(objects.write(ObjectType::Blob, content)?, None)?;
+            }
+        }
+        if pack.object_count() > 0 {
+            pack.write(&self.repository.commondir().join("objects/pack"), 0)?;
+        }
+        Ok(())
+    }
+
     /// Whether there are enough loose objects to pack. `gc.auto = 0` turns packing off, as it does for git itself.
     pub fn needs_packing(&self) -> bool {
         let sample = self.repository.commondir().join("objects/17").read_dir();
