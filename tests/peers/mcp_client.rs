@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::support::anthropic::example_note;
 use crate::support::{Workspace, repository, run};
@@ -25,6 +26,9 @@ fn calls() -> Value {
         ["comment_state", {"thread_id": 1, "state": "resolved"}],
         ["notebooks_list", {}], ["presets_list", {}], ["notebook_list", {}], ["notebook_recent", {}],
         ["notebook_validate", {}], ["comments_list", {}],
+        ["notebook_update_many", {"notebook": "issues", "ids": ["/old"], "add_tags": ["kept"]}],
+        ["notebook_move", {"notebook": "issues", "id": "/old", "to_id": "/older"}],
+        ["notebook_delete", {"notebook": "issues", "id": "/spare", "base_etag": hex::encode(Sha256::digest(""))}],
         ["Write", {"file_path": "okf/a.txt", "content": "one"}],
         ["Edit", {"file_path": "okf/a.txt", "old_string": "one", "new_string": "two"}],
         ["Read", {"file_path": "okf/a.txt"}],
@@ -37,7 +41,11 @@ fn calls() -> Value {
 
 /// Calls the first `count` tools, which must be all that are listed. Gives their results.
 fn call_all(workspace: &Workspace, (mode, protocol): (&str, &str), count: usize, target: &[&str]) -> Value {
-    workspace.note("okf/issues/old.md", "Old", "").sh("comment add issues old Why?").succeeds();
+    workspace
+        .write("okf/issues/spare.md", "")
+        .note("okf/issues/old.md", "Old", "")
+        .sh("comment add issues old Why?")
+        .succeeds();
     let mut client = Command::new("python3");
     client.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", &workspace.home);
     client.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")).arg(repository().join("tests/peers/mcp_client.py"));
@@ -58,7 +66,7 @@ fn call_all(workspace: &Workspace, (mode, protocol): (&str, &str), count: usize,
 fn it_lists_and_calls_every_tool_over_stdio() {
     for era in ERAS {
         let workspace = Workspace::new();
-        call_all(&workspace, era, 23, &[env!("CARGO_BIN_EXE_openstation"), "notes", "mcp"]);
+        call_all(&workspace, era, 26, &[env!("CARGO_BIN_EXE_openstation"), "notes", "mcp"]);
         assert_eq!(workspace.git(&["show", "HEAD:okf/a.txt"]), "two");
     }
 }
@@ -69,7 +77,7 @@ fn it_lists_and_calls_every_tool_over_http_with_a_token() {
     for era in ERAS {
         let workspace = Workspace::new();
         let (served, token) = (workspace.serve(""), workspace.token("opencode"));
-        let results = call_all(&workspace, era, 16, &[&format!("http://{}/mcp", served.address), &token]);
+        let results = call_all(&workspace, era, 18, &[&format!("http://{}/mcp", served.address), &token]);
         let read = &results["notebook_read"]["structuredContent"];
         assert!(read["body"].as_str().unwrap().contains("Since May."), "{read}");
         assert!(read["generated"]["by"].as_str().unwrap().starts_with("opencode/0."), "{read}");

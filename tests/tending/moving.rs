@@ -249,3 +249,23 @@ fn a_hidden_namesake_changes_no_spelling() {
     relocate(&workspace, "/b", "/f/Layoffs").succeeds();
     assert_eq!(workspace.read("okf/v/a.md"), "[[Layoffs]]");
 }
+
+#[test]
+fn an_actor_that_cannot_read_learns_nothing_of_the_notes_that_link() {
+    let workspace = vault(&[("a.md", ""), ("linking.md", "[[a]]")]);
+    let served = workspace.serve("actors: {blind: {allow: [write, delete]}}");
+    let mut client = workspace.connect(&served, "blind");
+    let moved = client.call("notebook_move", json!({"notebook": "v", "id": "/a", "to_id": "/b", "to_notebook": ""}));
+    let deleted = client.call("notebook_delete", json!({"notebook": "v", "id": "/b", "base_etag": moved["etag"]}));
+    assert!(!format!("{moved}{deleted}").contains("linking") && workspace.read("okf/v/linking.md") == "[[b]]");
+}
+
+#[test]
+fn a_plugins_second_move_is_refused_if_it_would_undo_the_firsts_links() {
+    let workspace = vault(&[("a.md", ""), ("b.md", ""), ("c.md", "[[a]] [[b]]")]);
+    let step = |id: &str| {
+        json!(["notebooks", "notebook_move", json!({"notebook": "v", "id": id, "to_id": format!("{id}2")}).to_string()])
+    };
+    assert_eq!(workspace.probe(json!([step("a"), step("b")])), ["ok:", "err:invalid"]);
+    assert_eq!(workspace.read("okf/v/c.md"), "[[a2]] [[b]]");
+}

@@ -171,7 +171,10 @@ fn after_random_moves_each_link_leads_where_it_did_and_undo_restores_everything(
         for _ in 0..turns {
             chat.send("/undo").until("committed");
         }
-        assert_eq!(workspace.snapshot(), before);
+        // Like git, undo doesn't keep track of empty folders.
+        let [before, after] =
+            [before, workspace.snapshot()].map(|all| Vec::from_iter(all.into_iter().filter(|it| it.1.is_some())));
+        assert_eq!(after, before);
         assert_eq!(workspace.git(&["status", "--porcelain"]), "");
         Ok(())
     });
