@@ -112,7 +112,7 @@ impl Note {
             kind: fields.text("type").or_else(|| fields.list("type").into_iter().next()).unwrap_or(DEFAULT_TYPE.into()),
             description: fields.text("description").unwrap_or_default(),
             tags: tags::all(&fields, document.body),
-            // The host doesn't set a template's `status`, so it can't be trusted. It is meant for the template's copies.
+            // A template's own `status` is meant for its copies, and the host doesn't check it.
             status: if is_template {
                 "template".into()
             } else {

@@ -1,4 +1,5 @@
-//! An SQLite cache of every file's name, and every note's words, links and history. No gate applies here, so callers filter the results.
+//! An SQLite cache of every file's name, and every note's words, links and history. No gate applies here, so callers
+//! filter the results.
 
 pub mod links;
 mod pages;
