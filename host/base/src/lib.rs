@@ -6,6 +6,7 @@
 //! - [`random`] makes ids that can't be guessed.
 //! - [`secrets`] finds credentials in text, and redacts them.
 //! - [`suggest`] guesses what a mistyped name meant.
+//! - [`text`] puts text on one line, and counts things in words.
 
 pub mod atomic;
 pub mod file_stamp;
@@ -13,3 +14,4 @@ pub mod own_folder;
 pub mod random;
 pub mod secrets;
 pub mod suggest;
+pub mod text;

@@ -25,6 +25,7 @@ pub fn is_markdown(path: &WsPath) -> bool {
     ["md", "markdown", "mdown", "mdx", "mkd"].iter().any(|extension| has_extension(path, extension))
 }
 
-fn has_extension(path: &WsPath, wanted: &str) -> bool {
+/// Letter case is ignored.
+pub fn has_extension(path: &WsPath, wanted: &str) -> bool {
     path.name().rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case(wanted))
 }

@@ -19,8 +19,7 @@ pub fn is_in_templates_folder(path: &WsPath) -> bool {
 }
 
 /// In a notebook's `Templates` folder every file is one, and under a like name any placeholder makes one. Elsewhere,
-/// a frontmatter value must start with an editor's own,
-/// since notes quote those of other tools.
+/// a frontmatter value must start with an editor's own, since notes quote those of other tools.
 pub fn is_template(path: &WsPath, text: &str) -> bool {
     let is_named_so = |folder: &str| fold(folder).trim_start_matches(|c: char| !c.is_alphabetic()) == "templates";
     if !has_placeholder(text) && !path.parent().parts().skip(2).any(is_named_so) {

@@ -191,22 +191,28 @@ impl<'a> NotebookCall<'a> {
             }
         }
         let folder = self.existing_notebook(notebook)?;
-        let may_suggest = self.view.user.has(Need::Read);
-        let others = if may_suggest { self.with_index(|index| index.notes_in(&folder))? } else { Vec::new() };
-        let ids: Vec<_> = others.iter().filter(|path| self.can_read(path)).map(|path| id::address_of(path).1).collect();
         let (_, wanted) = id::address_of(&path);
-        // People name a file as a wikilink does, without its folder.
-        let name = links::key_of(path.name());
-        let named =
-            if may_suggest { self.with_index(|index| index.files_by(Lookup::Name, &name))? } else { Vec::new() };
-        let namesake = named.iter().filter(|other| other.below(&folder).is_some() && self.can_read(other)).min();
-        let namesake = namesake.map(|other| id::address_of(other).1).filter(|other| *other != wanted);
-        let advice = match namesake.as_deref().or_else(|| nearest(&wanted, ids.iter().map(String::as_str))) {
+        let advice = match self.nearest_id(&folder, &path)? {
             Some(near) => format!("did you mean `{near}`?"),
             None if self.view.user.is_person() => "look for it with `search`".into(),
             None => format!("look for it with {}", tools::SEARCH.name),
         };
         bail!(Failure::not_found(format!("{folder} has no note `{wanted}`; {advice}")))
+    }
+
+    /// The id of the note in `folder` that was probably meant by the `absent` one.
+    fn nearest_id(&self, folder: &WsPath, absent: &WsPath) -> Result<Option<String>> {
+        if !self.view.user.has(Need::Read) {
+            return Ok(None);
+        }
+        // People name a file as a wikilink does, without its folder.
+        let (name, (_, wanted)) = (links::key_of(absent.name()), id::address_of(absent));
+        let (named, all) =
+            self.with_index(|index| Ok((index.files_by(Lookup::Name, &name)?, index.notes_in(folder)?)))?;
+        let namesake = named.iter().filter(|other| other.below(folder).is_some() && self.can_read(other)).min();
+        let namesake = namesake.map(|other| id::address_of(other).1).filter(|other| *other != wanted);
+        let ids = Vec::from_iter(all.iter().filter(|path| self.can_read(path)).map(|path| id::address_of(path).1));
+        Ok(namesake.or_else(|| nearest(&wanted, ids.iter().map(String::as_str)).map(String::from)))
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use base::text::count;
 use indicatif::{ProgressBar, ProgressStyle};
 use notes::curator::{Curator, NewNotebook, Request, RequestKind};
 use notes::operations::{ListNotebooks, Validate};
@@ -209,7 +210,7 @@ fn adopt(curator: &Curator<'_>, path: &Path, slug: Option<&str>, about: About) -
     bar.finish_and_clear();
 
     report.violations.iter().filter(|problem| problem.is_error()).map(validate::describe).for_each(terminal::highlight);
-    let (files, notebook) = (reorganise::count(adoption.files.len(), "file"), &adoption.notebook);
+    let (files, notebook) = (count(adoption.files.len(), "file"), &adoption.notebook);
     let problems = format!(
         "errors {}, warnings {}; `validate {}` lists them",
         report.error_count,

@@ -1,6 +1,7 @@
 //! The `move`, `delete` and `update` commands, which reorganise notes.
 
 use anyhow::{Context, Result, ensure};
+use base::text::count;
 use notes::curator::Curator;
 use notes::operations::{self, BrokenLink, Deleted, Filters, Moved, UpdateMany};
 use record::Outcome;
@@ -151,8 +152,4 @@ fn value_of(text: String) -> Value {
 
 fn warn_of(links: &[BrokenLink]) {
     links.iter().for_each(|link| terminal::warn(format!("this broke a link in {link}")));
-}
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

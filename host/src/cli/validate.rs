@@ -1,11 +1,11 @@
 //! The `validate` command, which checks stored notes against the note rules.
 
 use anyhow::{Result, ensure};
+use base::text::count;
 use notes::curator::Curator;
 use notes::operations::{Problem, Validate};
 use record::rules::Violation;
 
-use super::reorganise::count;
 use super::terminal;
 
 #[derive(clap::Args)]

@@ -91,7 +91,7 @@ fn is_left_out(value: &Value, choices: &[&Value]) -> bool {
 
 fn read_as(value: &Value, kind: &str, schema: &Value) -> Option<Value> {
     let text = value.as_str().map(str::trim);
-    // YAML takes JSON, and Python's single quotes too.
+    // Text that isn't JSON may have Python's single quotes, which YAML takes.
     let parsed = |opening| {
         let text = text.filter(|text| text.starts_with(opening))?;
         serde_json::from_str::<Value>(text).ok().or_else(|| formats::yaml::parse(text).ok())

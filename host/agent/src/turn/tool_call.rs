@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use base::secrets;
 use base::suggest::did_you_mean;
+use base::text::count;
 use config::Behaviour;
 use errors::Failure;
 use gate::{Access, BadPath, Clearance, Place, Refusal, RefusalKind, WsPath, command};
@@ -199,7 +200,8 @@ impl Turn {
 
         // The notebook tools report broken links themselves. A failure to find them is no reason to lose the writes.
         let find_broken = || context.changes.broken_links(&gathered.set).ok().filter(|links| !links.is_empty());
-        let broken_links = if gathered.may_retry { None } else { tokio::task::block_in_place(find_broken) };
+        let may_break_links = !gathered.may_retry && gathered.set.changes.values().any(Change::is_removal);
+        let broken_links = if may_break_links { tokio::task::block_in_place(find_broken) } else { None };
         let broken_links = broken_links.map(|links| describe_broken_links(&links, !gathered.set.moves.is_empty()));
         let may_rerun = may_rerun && gathered.may_retry;
         let warnings = match self.apply_changes(tool, gathered) {
@@ -333,13 +335,11 @@ impl Turn {
 }
 
 fn describe_broken_links(links: &[BrokenLink], has_moves: bool) -> String {
-    let count = links.len();
-    let noun = if count == 1 { "link" } else { "links" };
     let advice =
         if has_moves { format!(", which {} would have rewritten", notes::tools::MOVE.name) } else { "".into() };
     let listed = String::from_iter(links.iter().take(MAX_BROKEN_LINKS_SHOWN).map(|link| format!("\n  {link}")));
-    let more = if count > MAX_BROKEN_LINKS_SHOWN { "\n  …" } else { "" };
-    format!("Note: this broke {count} {noun}{advice}:{listed}{more}")
+    let more = if links.len() > MAX_BROKEN_LINKS_SHOWN { "\n  …" } else { "" };
+    format!("Note: this broke {}{advice}:{listed}{more}", count(links.len(), "link"))
 }
 
 /// Applies the limits on a result's size here, so that they hold for every provider.

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use access::{Authority, NotebookUser, View};
 use anyhow::{Result, anyhow, bail, ensure};
 use base::suggest::did_you_mean;
+use base::text::single_spaced;
 use config::{Config, MAX_READ_BYTES, Workspace};
 pub use deletions::Deletion;
 use errors::Failure;
@@ -26,10 +27,11 @@ use record::state::Event;
 use record::{Author, Batch, Change, ChangeSet, Generated, Outcome, Past, Record, Rights, stamp, version_of};
 pub use requests::{NewNotebook, Request, RequestKind};
 
+use crate::id::address_of;
 use crate::links::SUCCESSOR;
 use crate::operations::Reply;
 use crate::operations::comments::{changeable_thread, check_comment, mentions};
-use crate::operations::related::{NoteName, with_successor};
+use crate::operations::related::{NoteName, find_successor, with_successor};
 use crate::{MARKDOWN, Note, NotebookCall, Notebooks, Operation, STATUSES, SideEffect, Staging};
 
 const ATTEMPTS: u32 = 3;
@@ -109,15 +111,19 @@ impl<'a> Curator<'a> {
         );
         self.edit_note(&format!("Mark as {status}"), path, |text| {
             let marked = stamp::mark(text, status).map_err(|cause| anyhow!("{path}: {cause}"))?;
-            let Some(name) = successor else {
-                let is_revived =
-                    status != "deprecated" && Note::parse(path, text.as_bytes()).summary.status == "deprecated";
-                let edited = is_revived.then(|| frontmatter::edit(&marked, &[(SUCCESSOR, None)]).ok()).flatten();
-                return Ok(edited.map_or(marked.clone(), |edited| stamp::keep_verified(marked.as_bytes(), edited.text)));
+            let was_deprecated = || Note::parse(path, text.as_bytes()).summary.status == "deprecated";
+            let edited = match successor {
+                Some(name) => {
+                    ensure!(status == "deprecated", "only a deprecated note has a successor");
+                    let successor = find_successor(&self.call(), address_of(path).0, &NoteName::Text(name.into()))?;
+                    with_successor(&marked, path, &successor)?
+                }
+                None if status != "deprecated" && was_deprecated() => {
+                    frontmatter::edit(&marked, &[(SUCCESSOR, None)]).map_or(marked.clone(), |edited| edited.text)
+                }
+                None => return Ok(marked),
             };
-            ensure!(status == "deprecated", "only a deprecated note has a successor");
-            let named = with_successor(&self.call(), &marked, path, &NoteName::Text(name.into()))?;
-            Ok(stamp::keep_verified(marked.as_bytes(), named))
+            Ok(stamp::keep_verified(marked.as_bytes(), edited))
         })
     }
 
@@ -226,10 +232,6 @@ impl<'a> Curator<'a> {
 fn set_field(path: &WsPath, text: &str, key: &str, value: String) -> Result<String> {
     let edited = frontmatter::edit(text, &[(key, Some(value))]).map_err(|cause| anyhow!("{path}: {cause}"))?;
     Ok(edited.text)
-}
-
-fn single_spaced(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// A quote that was selected on a review page has lost its Markdown, so it is also compared with the rendered text.

@@ -5,6 +5,7 @@ use config::MAX_READ_BYTES;
 use config::notebook::{NotebookSettings, NotebookStatus, notebook_folders};
 use errors::Failure;
 use files::if_present;
+use formats::okf::has_extension;
 use gate::WsPath;
 use pulldown_cmark::LinkType;
 use record::stamp::{Verification, without_host_keys};
@@ -57,7 +58,7 @@ pub struct PastChange {
 impl Curator<'_> {
     pub fn show(&self, path: &WsPath) -> Result<StoredNote> {
         let absent = || Failure::not_found(format!("there is no note at {path}"));
-        ensure!(path.in_okf().is_some() && path.name().to_lowercase().ends_with(".md"), absent());
+        ensure!(path.in_okf().is_some() && has_extension(path, "md"), absent());
         let bytes = if_present(self.view.files.read(path, MAX_READ_BYTES))?.ok_or_else(absent)?;
         Ok(StoredNote::new(path, &bytes))
     }
@@ -125,7 +126,7 @@ impl Curator<'_> {
         };
         let reach = |found: Found| match found.is_folder.then(|| page_in(&found.path)).flatten() {
             Some(page) => Reached::Page(page),
-            None if !found.is_folder && found.path.name().to_lowercase().ends_with(".md") => Reached::Page(found.path),
+            None if !found.is_folder && has_extension(&found.path, "md") => Reached::Page(found.path),
             None => Reached::Other(found.path),
         };
         self.call().with_links(|resolver| {
@@ -140,7 +141,7 @@ impl Curator<'_> {
 
     pub fn backlinks(&self, path: &WsPath) -> Result<Vec<WsPath>> {
         let mut sources = self.call().with_links(|resolver| resolver.backlinks(path))?;
-        sources.retain(|source| source.name().to_lowercase().ends_with(".md"));
+        sources.retain(|source| has_extension(source, "md"));
         Ok(sources)
     }
 

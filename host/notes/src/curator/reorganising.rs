@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use config::MAX_READ_BYTES;
 use config::notebook::notebook_folders;
 use errors::Failure;
@@ -97,14 +97,16 @@ impl Curator<'_> {
             Some(id) => vec![call.fetch(notebook, id)?.0],
             None => markdown_in(&call, folder.clone()),
         };
+        let takes_default = |path: &WsPath| {
+            let settings = call.shown_settings(notebook_of(path).unwrap_or_default());
+            settings.takes_any_type() || settings.find_type(DEFAULT_TYPE).is_some()
+        };
         let mut count = 0;
         let outcome = self.apply("Mend the frontmatter of", &folder, |files| {
             let mend = |path: &WsPath| {
                 let before = String::from_utf8(files.read(path, MAX_READ_BYTES).ok()?).ok()?;
-                let settings = call.shown_settings(notebook_of(path).unwrap_or_default());
-                let takes_default = settings.takes_any_type() || settings.find_type(DEFAULT_TYPE).is_some();
                 let quoted = mending::with_values_quoted(&before);
-                let typed = mending::with_type(quoted.as_deref().unwrap_or(&before)).filter(|_| takes_default);
+                let typed = mending::with_type(quoted.as_deref().unwrap_or(&before)).filter(|_| takes_default(path));
                 let after = typed.or(quoted).filter(|_| is_note(path) && !is_template(path, &before))?;
                 let after = stamp::keep_verified(before.as_bytes(), after);
                 Some((path.clone(), Change::replace(Some(before.as_bytes()), Some(after.into()))))
@@ -136,22 +138,16 @@ impl Curator<'_> {
             for old in &subject.files {
                 let new = to.join(old.below(&subject.path).unwrap_or_default())?;
                 for access in [Access::Read, Access::Write] {
-                    let [before, after] =
-                        [old, &new].map(|path| gate.check_path(&Tool::default(), access, path, Kind::File));
-                    match (before, after) {
-                        (Err(refusal), Ok(_)) => {
-                            let why = refusal.reasons.join("; ");
-                            anyhow::bail!(
-                                "agents could then {access} {new}, which this stops now: {why}. First give {to} the same rule"
-                            )
-                        }
-                        (Ok(_), Err(refusal)) => {
-                            let why = refusal.reasons.join("; ");
-                            anyhow::bail!(
-                                "agents could then no longer {access} {new}: {why}. First give {to} the rules that {} has",
-                                subject.path
-                            )
-                        }
+                    match [old, &new].map(|path| gate.check_path(&Tool::default(), access, path, Kind::File)) {
+                        [Err(refusal), Ok(_)] => bail!(
+                            "agents could then {access} {new}, which this stops now: {}. First give {to} the same rule",
+                            refusal.reasons.join("; ")
+                        ),
+                        [Ok(_), Err(refusal)] => bail!(
+                            "agents could then no longer {access} {new}: {}. First give {to} the rules that {} has",
+                            refusal.reasons.join("; "),
+                            subject.path
+                        ),
                         _ => {}
                     }
                 }

@@ -27,8 +27,9 @@ pub const SCHEMA: &str = "
 pub enum Lookup {
     /// Its whole path, folded.
     Path,
-    /// The key of its name, or of an alias.
+    /// The key of its name.
     Name,
+    /// The key of one of its aliases.
     Alias,
 }
 

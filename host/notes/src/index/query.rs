@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use base::text::single_spaced;
+
 const MAX_TERMS: usize = 48;
 
 /// This invisible character separates tokens in scripts that are written without spaces.
@@ -100,7 +102,7 @@ pub fn tokenisable(text: &str) -> String {
 
 /// Indexed text as one readable line.
 pub fn readable(indexed: &str) -> String {
-    indexed.replace(TOKEN_BREAK, "").split_whitespace().collect::<Vec<_>>().join(" ")
+    single_spaced(&indexed.replace(TOKEN_BREAK, ""))
 }
 
 fn is_unspaced(character: char) -> bool {

@@ -26,18 +26,14 @@ pub struct Rearrangement {
 
 impl Rearrangement {
     pub fn move_file(&mut self, from: WsPath, to: WsPath) {
-        self.add_file(&to);
+        for key in [(Lookup::Path, fold(to.as_str())), (Lookup::Name, key_of(to.name()))] {
+            self.arrivals.entry(key).or_default().push(to.clone());
+        }
         self.departures.insert(from, Some(to));
     }
 
     pub fn remove_file(&mut self, path: WsPath) {
         self.departures.insert(path, None);
-    }
-
-    pub fn add_file(&mut self, path: &WsPath) {
-        for key in [(Lookup::Path, fold(path.as_str())), (Lookup::Name, key_of(path.name()))] {
-            self.arrivals.entry(key).or_default().push(path.clone());
-        }
     }
 
     pub fn takes_away(&self, file: &WsPath) -> bool {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use access::Need;
 use anyhow::Result;
+use base::text::single_spaced;
 use gate::{Kind, WsPath};
 use record::rules::MAX_FILE_BYTES;
 use record::{Change, ChangeSet};
@@ -44,16 +45,13 @@ impl fmt::Display for BrokenLink {
 
 /// A link on one line, and short enough for a message.
 pub(super) fn quote(link: &str) -> String {
-    format!("{:.MAX_QUOTE_CHARS$}", Vec::from_iter(link.split_whitespace()).join(" "))
+    format!("{:.MAX_QUOTE_CHARS$}", single_spaced(link))
 }
 
 /// The links that `set` breaks. Call this before the set is applied.
 pub fn links_broken_by(call: &NotebookCall<'_>, set: &ChangeSet) -> Result<Vec<BrokenLink>> {
     let mut rearrangement = Rearrangement::default();
-    let mut removed = set.changes.iter().filter(|(_, change)| change.is_removal()).peekable();
-    if removed.peek().is_none() {
-        return Ok(Vec::new());
-    }
+    let removed = set.changes.iter().filter(|(_, change)| change.is_removal());
     removed.for_each(|(path, _)| rearrangement.remove_file(path.clone()));
     for (to, from) in &set.moves {
         if rearrangement.takes_away(from) {

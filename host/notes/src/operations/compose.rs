@@ -1,6 +1,7 @@
 //! Turns an operation's arguments into a note's frontmatter and body.
 
 use anyhow::{Result, bail, ensure};
+use base::text::single_spaced;
 use config::parse_span;
 use errors::Failure;
 use formats::frontmatter;
@@ -112,7 +113,7 @@ pub fn body(given: &str, line_end: &str) -> String {
 }
 
 fn one_line(text: &str) -> String {
-    unmarked(text).split_whitespace().collect::<Vec<_>>().join(" ")
+    single_spaced(unmarked(text))
 }
 
 fn check_not_reserved(key: &str) -> Result<(), Failure> {

@@ -16,7 +16,7 @@ use super::{MAX_REPORTED, read};
 use crate::id::Address;
 use crate::links::Rearrangement;
 use crate::truncation::Truncations;
-use crate::{Edits, NotebookCall, Operation, SideEffect, tools};
+use crate::{Edits, NotebookCall, Operation, SideEffect};
 
 #[derive(Deserialize, JsonSchema, Clone)]
 #[serde(deny_unknown_fields)]
@@ -61,7 +61,7 @@ impl Operation for Delete {
                 bail!(Failure::conflict(message).with_details(json!({"current": {"etag": etag}})));
             }
             Some(_) => bail!(read::conflict(call, path, &content, "look at the current version first")?),
-            None => bail!(Failure::invalid(format!("base_etag is needed; take it from {}", tools::READ.name))),
+            None => bail!(read::missing_etag()),
         }
         let edits =
             Edits { changes: [(path.clone(), Change::replace(Some(&content), None))].into(), ..Edits::default() };

@@ -11,7 +11,7 @@ use record::{Past, Revision, diff};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{limit, visible_history};
+use super::{bad_cursor, limit, visible_history};
 use crate::dates::parse_date_in;
 use crate::id::Address;
 use crate::truncation::Truncations;
@@ -177,10 +177,6 @@ fn parse_since(call: &NotebookCall<'_>, text: &str) -> Result<Timestamp, Failure
     parse_date_in(&call.view.zone(), text)
         .or_else(|| Timestamp::now().checked_sub(parse_span(text)?).ok())
         .ok_or_else(|| Failure::invalid("since must be like 2027-01-31, 2027-01-31T09:00:00Z, 12h or 7d"))
-}
-
-fn bad_cursor() -> Failure {
-    Failure::invalid("cursor must be the last page's `next_cursor`")
 }
 
 fn is_from(revision: &Revision, by: &Option<String>, asked_by: &Option<String>) -> bool {

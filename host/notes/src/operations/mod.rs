@@ -54,6 +54,10 @@ fn limit(given: Option<usize>, default: usize) -> Result<usize, Failure> {
     }
 }
 
+fn bad_cursor() -> Failure {
+    Failure::invalid("cursor must be the last page's `next_cursor`")
+}
+
 /// The empty name stands for all of `okf/`, which some operations can't take.
 fn require_notebook(name: &str) -> Result<(), Failure> {
     if name.is_empty() {

@@ -18,7 +18,7 @@ use crate::id::Address;
 use crate::links::{Link, Reference, Resolver, SUCCESSOR, Style};
 use crate::note::Note;
 use crate::truncation::Truncations;
-use crate::{NotebookCall, Operation, SideEffect, links};
+use crate::{NotebookCall, Operation, SideEffect, links, tools};
 
 const MAX_LINKS: usize = 200;
 
@@ -102,6 +102,10 @@ pub fn show(call: &NotebookCall<'_>, path: &WsPath, bytes: &[u8]) -> Result<Full
         warnings,
         truncations,
     })
+}
+
+pub(super) fn missing_etag() -> Failure {
+    Failure::invalid(format!("base_etag is needed; take it from {}", tools::READ.name))
 }
 
 /// The error for an etag that is out of date. It includes the current note, if the caller may read it, to save a call.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
+use errors::Failure;
 use formats::Document;
 use formats::frontmatter::{self, format_value, line_end};
 use gate::WsPath;
@@ -64,11 +65,15 @@ impl NoteName {
     }
 }
 
+/// Finds the note that `name` gives as the successor of a note in `notebook`.
+pub fn find_successor(call: &NotebookCall<'_>, notebook: &str, name: &NoteName) -> Result<WsPath, Failure> {
+    let fetched = name.fetch(call, notebook).map_err(|cause| rule_failure("link", format!("{SUCCESSOR}: {cause}")))?;
+    Ok(fetched.0)
+}
+
 /// Names the note that replaces the one at `path`. The value is a path from `okf/`, as OKF writes them.
-pub fn with_successor(call: &NotebookCall<'_>, text: &str, path: &WsPath, successor: &NoteName) -> Result<String> {
-    let failure = |cause: &dyn std::fmt::Display| rule_failure("link", format!("{SUCCESSOR}: {cause}"));
-    let (successor, _) = successor.fetch(call, id::address_of(path).0).map_err(|cause| failure(&cause))?;
-    ensure!(successor != *path, failure(&"a note can't replace itself"));
+pub fn with_successor(text: &str, path: &WsPath, successor: &WsPath) -> Result<String> {
+    ensure!(successor != path, rule_failure("link", format!("{SUCCESSOR}: a note can't replace itself")));
     let value = format_value(&format!("/{}", successor.in_okf().unwrap_or_default()).into());
     Ok(frontmatter::edit(text, &[(SUCCESSOR, Some(value))]).map_err(|cause| rule_failure("yaml", cause))?.text)
 }
@@ -87,12 +92,16 @@ pub fn with_links(call: &NotebookCall<'_>, text: &str, path: &WsPath, names: &[N
     let newline = line_end(text);
     let (heading, content) = section_in(text).unwrap_or((text.len(), text.len()..text.len()));
     let own_text = String::from_iter(text[content.clone()].split_inclusive('\n').filter(|line| !is_generated(line)));
-    call.with_links(|resolver| {
-        for link in links::find(path, &own_text) {
-            resolver.resolve(path, &link.reference)?.and_then(|found| wanted.shift_remove(&found.path));
-        }
-        Ok(())
-    })?;
+    let own_links = links::find(path, &own_text);
+    // Resolving brings the index up to date first, which a new note's list has no need of.
+    if !own_links.is_empty() {
+        call.with_links(|resolver| {
+            for link in &own_links {
+                resolver.resolve(path, &link.reference)?.and_then(|found| wanted.shift_remove(&found.path));
+            }
+            Ok(())
+        })?;
+    }
 
     let own_text = own_text.trim_matches(['\r', '\n']);
     let list = Vec::from_iter(wanted.values().map(|link| format!("* {link}"))).join(newline);

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Result, ensure};
+use base::text::single_spaced;
 use formats::{Document, Fields};
 use indexmap::IndexMap;
 use record::rules::rule_failure;
@@ -24,7 +25,7 @@ impl Retagging {
             add.len() + remove.len() + rename.len() <= MAX_TAGS,
             failure(format!("one call changes at most {MAX_TAGS} tags"))
         );
-        let tidy = |tag: &String| Vec::from_iter(tag.trim().trim_start_matches('#').split_whitespace()).join(" ");
+        let tidy = |tag: &String| single_spaced(tag.trim().trim_start_matches('#'));
         let added = Vec::from_iter(add.iter().map(tidy));
         ensure!(!added.iter().any(String::is_empty), failure("one of the tags is empty; remove it".into()));
 

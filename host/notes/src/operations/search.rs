@@ -10,8 +10,8 @@ use serde_json::{Map, Value};
 
 use super::conditions::field;
 use super::filter::{Selection, with_filters};
-use super::limit;
 use super::sort::Sort;
+use super::{bad_cursor, limit};
 use crate::id::Address;
 use crate::index::query::Query;
 use crate::{Hit, NotebookCall, Operation, truncation};
@@ -122,10 +122,7 @@ impl Operation for List {
         let after = self.cursor.as_deref().unwrap_or_default();
         let sort =
             self.sort.as_deref().filter(|key| !key.trim().is_empty()).map(|key| Sort::parse(key, call.view.zone()));
-        ensure!(
-            sort.is_some() || after.is_empty() || after.starts_with("okf/"),
-            Failure::invalid("cursor must be the last page's `next_cursor`")
-        );
+        ensure!(sort.is_some() || after.is_empty() || after.starts_with("okf/"), bad_cursor());
         let mut selection = Selection::new(call, self.filter())?;
         let folder = selection.folder.clone();
         let mut list =

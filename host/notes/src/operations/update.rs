@@ -17,7 +17,8 @@ use serde::Deserialize;
 use super::compose::FieldChanges;
 use super::write::Written;
 use super::{compose, read, related};
-use crate::{NotebookCall, Operation, SideEffect, tools};
+use crate::id::address_of;
+use crate::{NotebookCall, Operation, SideEffect};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -69,7 +70,7 @@ impl Operation for Update {
         let (base, advice) = (version_of(&before), "merge your change into the current version, and try again");
         match (&edit, &self.base_etag) {
             (Edit::Append(_), _) | (Edit::Replace(_), None) => {}
-            (_, None) => bail!(Failure::invalid(format!("base_etag is needed; take it from {}", tools::READ.name))),
+            (_, None) => bail!(read::missing_etag()),
             (_, Some(etag)) => {
                 ensure!(etag.trim().eq_ignore_ascii_case(&base), read::conflict(call, &path, &before, advice)?)
             }
@@ -102,8 +103,9 @@ impl Operation for Update {
                 if let Some(ids) = &fields.links {
                     text = related::with_links(call, &text, &path, ids)?;
                 }
-                if let Some(successor) = &fields.superseded_by {
-                    text = related::with_successor(call, &text, &path, successor)?;
+                if let Some(name) = &fields.superseded_by {
+                    let successor = related::find_successor(call, address_of(&path).0, name)?;
+                    text = related::with_successor(&text, &path, &successor)?;
                 }
                 text.into()
             }

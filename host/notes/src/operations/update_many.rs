@@ -1,6 +1,6 @@
 //! Changes the tags or other frontmatter of many notes at once.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use access::Need;
 use anyhow::{Result, anyhow, bail, ensure};
@@ -18,11 +18,11 @@ use serde_json::{Map, Value};
 
 use super::compose::{self, FieldChanges};
 use super::filter::{Filter, Filters, Selection};
-use super::related::{NoteName, with_successor};
+use super::related::{NoteName, find_successor, with_successor};
 use super::retagging::Retagging;
 use super::subject::content_of;
 use super::{MAX_REPORTED, write};
-use crate::id::Address;
+use crate::id::{Address, address_of};
 use crate::links::SUCCESSOR;
 use crate::truncation::Truncations;
 use crate::{Edits, Note, NotebookCall, Operation, SideEffect};
@@ -70,13 +70,15 @@ struct Changes {
     fields: FieldChanges,
     /// The keys that `FieldChanges` refuses, each with its value as YAML or `None` to remove it.
     entries: Vec<(&'static str, Option<String>)>,
+    /// What the successor's name leads to from each notebook. A name that leads nowhere costs a search of the index.
+    successors: HashMap<String, Result<WsPath, Failure>>,
 }
 
 impl Operation for UpdateMany {
     type Output = UpdatedMany;
 
     fn run(self, call: &NotebookCall<'_>) -> Result<UpdatedMany> {
-        let changes = self.changes(call)?;
+        let mut changes = self.changes(call)?;
         let mut result = UpdatedMany::default();
         let paths = self.selected(call, &mut result.warnings)?;
         ensure!(paths.len() <= MAX_NOTES, too_many());
@@ -136,7 +138,7 @@ impl UpdateMany {
             ..FieldChanges::default()
         };
         compose::with_fields("", &fields)?;
-        Ok(Changes { tags, fields, entries })
+        Ok(Changes { tags, fields, entries, successors: HashMap::new() })
     }
 
     fn selected(&self, call: &NotebookCall<'_>, warnings: &mut Vec<Violation>) -> Result<BTreeSet<WsPath>> {
@@ -171,7 +173,7 @@ impl UpdateMany {
 
 impl Changes {
     /// The note's old and new content, or `None` if it is as wanted already.
-    fn for_note(&self, call: &NotebookCall<'_>, path: &WsPath) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
+    fn for_note(&mut self, call: &NotebookCall<'_>, path: &WsPath) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
         ensure!(is_note(path), "{path} is a folder's index or log, not a note");
         let before = content_of(call, path)?;
         let Ok(text) = str::from_utf8(&before) else { bail!("{path} is not UTF-8; a person must save it as UTF-8") };
@@ -184,7 +186,7 @@ impl Changes {
         Ok(Some((before, after)))
     }
 
-    fn edit(&self, call: &NotebookCall<'_>, path: &WsPath, before: &str) -> Result<Option<String>> {
+    fn edit(&mut self, call: &NotebookCall<'_>, path: &WsPath, before: &str) -> Result<Option<String>> {
         let in_note = |cause| anyhow!("{path}: {cause}");
         let document = Document::split(before);
         let old = document.fields().map_err(in_note)?;
@@ -192,8 +194,11 @@ impl Changes {
         let with_body = [&before[..before.len() - document.body.len()], &body].concat();
 
         let mut text = compose::with_fields(&with_body, &self.fields).map_err(|cause| in_note(cause.to_string()))?;
-        if let Some(successor) = &self.fields.superseded_by {
-            text = with_successor(call, &text, path, successor)?;
+        if let Some(name) = &self.fields.superseded_by {
+            let (notebook, _) = address_of(path);
+            let successor =
+                self.successors.entry(notebook.into()).or_insert_with(|| find_successor(call, notebook, name));
+            text = with_successor(&text, path, &successor.clone()?)?;
         }
         let mut entries = self.entries.clone();
         entries.extend(self.tags.entry(&document, &old, &body).map_err(in_note)?.map(|value| ("tags", value)));

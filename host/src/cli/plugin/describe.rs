@@ -1,5 +1,6 @@
 //! Describes a plugin for `inspect` and `add`. The operator sees everything that a model will be told about its tools.
 
+use base::text::single_spaced;
 use config::PluginManifest;
 use mcp::ToolInfo;
 use serde_json::Value;
@@ -81,7 +82,7 @@ fn describe_named(place: &str, schema: &Value, lines: &mut Vec<String>) {
 fn one_line(text: &str) -> String {
     let is_invisible = |c: char| matches!(c, '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}');
     let spell = |c: char| if is_invisible(c) { c.escape_unicode().collect() } else { String::from(c) };
-    Vec::from_iter(text.split_whitespace()).join(" ").chars().map(spell).collect()
+    single_spaced(text).chars().map(spell).collect()
 }
 
 #[cfg(test)]
