@@ -69,3 +69,12 @@ fn the_usage_in_its_log_counts_from_the_first_start() {
     assert_eq!([&rows[0]["person"], &rows[1]["person"], &rows[1]["tokens"]], [&json!("-"), &json!("kim"), &json!(30)]);
     workspace.sh("log").succeeds().prints("used 1 input and 2 output tokens of m");
 }
+
+#[test]
+fn its_threads_and_turns_are_on_the_review_pages() {
+    let workspace = released();
+    let mut review = workspace.review();
+    assert!(review.page("/activity?outcome=wrote&notebook=issues").contains("interval schedules"));
+    assert!(review.page("/").contains("Is three still right?"));
+    assert!(!review.act("/", "resolve", &[]).page("/").contains("Is three still right?"));
+}

@@ -18,9 +18,14 @@ pub fn run() {
         ("A note", "/okf/issues/part0/note-5.md"),
         ("Its history", "/history/okf/issues/part0/note-5.md"),
         ("History", "/history"),
+        ("History of one agent in one notebook", "/history?agent=notes&notebook=issues"),
+        ("History with no match", "/history?agent=notes&outcome=verified"),
         ("A commit", "/commit/HEAD"),
         ("Notebooks", "/notebooks"),
         ("Activity", "/activity"),
+        ("Activity of one person in one notebook", "/activity?person=sam&notebook=issues"),
+        ("Activity with no match", "/activity?agent=notes&outcome=refused"),
+        ("The editor", "/edit/okf/issues/part0/note-5.md"),
         ("Authority", "/authority"),
     ] {
         let time = |(_, review, head): &mut (Workspace, Review, String)| {

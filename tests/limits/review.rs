@@ -31,7 +31,7 @@ fn a_search_its_results_and_a_notes_backlinks() {
     let has_more = [240, 270].map(|skip| review.page(&format!("/notes?q=zebra&skip={skip}")).contains("More notes"));
     assert_eq!(has_more, [true, false]);
     assert_limit(&workspace, 4 * KIB, "the search is over 4096 bytes", |size| {
-        let answer = review.client.http(&format!("GET /notes?q={}", letters(size)), "");
+        let answer = review.get(&format!("/notes?q={}", letters(size)));
         if answer.status == 200 { Ok(()) } else { Err(answer.body) }
     });
 }

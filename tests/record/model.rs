@@ -220,7 +220,7 @@ impl Model {
         let Checkout { workspace, review, words, .. } = &mut self.clones[clone];
         // A revert doesn't follow a note that has been moved since.
         if workspace.has(&workspace.git(&["show", "--name-only", "--format=", commit])) {
-            review.act("revert", &[("commit", commit)]);
+            review.revert(commit);
             words.taken_back.extend(added);
         }
     }
@@ -305,10 +305,10 @@ impl Model {
         let (answer, commit_id) = (self.random.random_range(0..3), self.unapproved[slug].clone());
         let Checkout { workspace, review, .. } = &mut self.clones[0];
         match answer {
-            0 => _ = review.act("revert", &[("commit", &commit_id)]),
+            0 => _ = review.revert(&commit_id),
             1 => _ = commit(workspace).git(&["revert", "--no-edit", &commit_id]),
             _ => {
-                review.act("approve", &[("notebook", slug)]);
+                review.act("/notebooks", "approve", &[("notebook", slug)]);
                 self.unapproved.remove(slug);
             }
         }

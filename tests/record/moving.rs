@@ -30,7 +30,7 @@ fn a_rename_keeps_every_byte_and_takes_the_comments_and_so_does_its_undo() {
 
     chat.send("/undo").until("committed");
     assert_eq!((workspace.read(PLAN), commented_ids(&workspace)), (text, vec![json!("/plan")]));
-    workspace.review().act("revert", &[("commit", &workspace.head())]);
+    workspace.review().revert(&workspace.head());
     assert_eq!(commented_ids(&workspace), ["/c"]);
 }
 

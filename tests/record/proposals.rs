@@ -60,7 +60,7 @@ fn taking_back_a_proposal_withdraws_it_and_its_notes_stay_hidden() {
         workspace.call("notebook_write", note_in("hr", "Pay", "CANARY")).succeeds();
         match way {
             "undo" => _ = chat.send("/undo").until("committed"),
-            "review" => _ = workspace.review().act("revert", &[("commit", &commit)]),
+            "review" => _ = workspace.review().revert(&commit),
             _ => _ = workspace.git(&["revert", "--no-edit", &commit]),
         }
         assert_hidden(&mut other);
@@ -88,7 +88,7 @@ fn no_revert_approves_a_proposal_or_brings_back_a_deleted_ones_note() {
     workspace.call("notebook_write", note_in("hr", "Pay", "CANARY")).succeeds();
     workspace.sh("notebook approve hr").succeeds();
     let mut review = workspace.review();
-    review.act("revert", &[("commit", &workspace.head())]);
+    review.revert(&workspace.head());
     assert!(review.post("revert", &[("commit", &workspace.head())]).body.contains("notebook approve hr"));
 
     chat.call("mcp__probe__run", json!({"steps": [["remove", "okf/hr/pay.md"]]}));

@@ -22,7 +22,7 @@ fn a_revert_merges_with_agents_later_edits_and_the_result_is_not_verified() {
     let addition = (append(&workspace, "four").succeeds(), workspace.head()).1;
     append(&workspace, "five").succeeds();
     workspace.sh("verify issues plan").succeeds();
-    workspace.review().act("revert", &[("commit", &edit)]).act("revert", &[("commit", &addition)]);
+    workspace.review().revert(&edit).revert(&addition);
     assert!(workspace.read(PLAN).ends_with("one\ntwo\nthree\n\nfive\n"));
     let note = read(&workspace, "/plan");
     assert_eq!([&note["status"], &note["verification"]], ["draft", "unverified"]);

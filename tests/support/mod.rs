@@ -28,7 +28,7 @@ use std::process::Command;
 
 pub use chat::{Chat, eventually};
 pub use repositories::{clones, clones_of};
-pub use review::Review;
+pub use review::{Review, unescaped};
 pub use run::{Run, run};
 use serde_json::{Value, json};
 pub use served::{Client, Served, unmarked};

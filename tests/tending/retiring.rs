@@ -78,18 +78,17 @@ fn a_deleted_verified_note_waits_in_the_inbox_until_it_is_restored_or_accepted()
     let mut review = workspace.review();
     let inbox = review.page("/");
     assert_eq!(inbox.matches("Keep it deleted").count(), 3, "{inbox}");
-    assert!(
-        inbox.contains(r#"<span class="count">3</span>"#)
-            && !inbox.contains("by-person")
-            && !inbox.contains("draft.md")
-    );
+    assert!(inbox.contains(r#"<span class="count">5</span>"#) && !inbox.contains("by-person"), "{inbox}");
 
+    // The move and the draft's deletion are listed as other changes.
+    assert!(inbox.contains("okf/v/moved.md → ") && inbox.contains("okf/v/draft.md"));
+    review.act("/", "accept", &[]).act("/", "accept", &[]);
     for (action, name) in
         [("restore-note", "by-tool"), ("accept-deletion", "edited-first"), ("accept-deletion", "by-shell")]
     {
         let (commit, path) = (review.find("/", r#"name="commit" value=""#).unwrap(), format!("okf/v/{name}.md"));
         let fields = [("commit", &*commit), ("path", &path)];
-        assert_eq!(review.act(action, &fields).post(action, &fields).status, 409);
+        assert_eq!(review.act("/", action, &fields).post(action, &fields).status, 409);
     }
     assert!(review.page("/").contains("Nothing is waiting"));
     assert_eq!(read(&workspace, "/by-tool")["verification"], "verified");
@@ -122,9 +121,9 @@ fn an_agents_deprecation_names_a_successor_and_waits_in_the_inbox() {
     let mut review = workspace.review();
     let inbox = review.page("/");
     assert_eq!(inbox.matches("An agent deprecated this note").count(), 2);
-    assert!(inbox.contains(r#"Its successor is <a href="/okf/v/newer.md">The new way</a>"#), "{inbox}");
-    review.act("mark", &[("path", "okf/v/old.md"), ("status", "deprecated")]).verify("okf/v/other.md");
-    assert!(review.page("/").contains("Nothing is waiting"));
+    assert!(inbox.contains(r#"Its successor is <a href="okf/v/newer.md">The new way</a>"#), "{inbox}");
+    review.act("/", "mark", &[("path", "okf/v/old.md"), ("status", "deprecated")]).verify("okf/v/other.md");
+    assert!(review.act("/", "accept", &[]).page("/").contains("Nothing is waiting"));
 
     workspace.sh("mark v newer deprecated --successor other").succeeds();
     assert_eq!(each(&read(&workspace, "/other")["links"]["incoming"], "id"), ["/newer"]);

@@ -99,10 +99,11 @@ fn a_vault_with_every_form_of_link_is_adopted_cleanly_and_each_link_is_known_at_
         let page = review.page(&format!("/okf/v/Work/Home%20{number}.md"));
         assert!(!page.contains("leads to no note"), "{link}");
     }
-    let anchor = review.find("/okf/v/Work/Home%2019.md", "href=\"/okf/v/Deep/Three%20laws.md#").unwrap();
+    let anchor = review.find("/okf/v/Work/Home%2019.md", "href=\"okf/v/Deep/Three%20laws.md#").unwrap();
     assert!(review.page("/okf/v/Deep/Three%20laws.md").contains(&format!("id=\"{anchor}\"")));
-    let anchor = review.find("/okf/v/Plan.md", "href=\"/okf/v/Plan.md#").unwrap();
-    assert!(anchor.ends_with("-risks") && !review.page("/okf/v/Plan.md").contains("leads to no note"));
+    let page = review.page("/okf/v/Plan.md");
+    assert!(page.contains(r#"id="risks""#) && !page.contains("leads to no note"));
+    assert_eq!(page.matches(r#"<a href="okf/v/Plan.md#risks">"#).count(), 2);
 }
 
 #[test]

@@ -61,7 +61,7 @@ impl<'a> Balance<'a> {
         self.resets.strftime("%A %Y-%m-%d at %H:%M (%:Q)").to_string()
     }
 
-    fn fraction_used(&self) -> f64 {
+    pub fn fraction_used(&self) -> f64 {
         let of_tokens = self.budget.tokens.map_or(0.0, |limit| self.tokens as f64 / limit.get() as f64);
         of_tokens.max(self.budget.usd.map_or(0.0, |limit| self.usd / limit.0))
     }

@@ -8,15 +8,18 @@
 //! - A [`Turn`] runs the executor, each tool call with its hooks and approvals, and the commit. It reports its progress
 //!   to an [`Observer`].
 //! - [`tools`] has the providers that tools come from, and [`plugins`] finds plugins and gives them their authority.
+//! - `explain` and `audiences` say what callers may do, without running anything.
 //! - `budgets` and `rate` limit spending and requests.
 //! - [`BackgroundRecovery`] finishes the record's pending work between turns.
 
 mod admission;
 mod agent;
+mod audiences;
 mod backend;
 mod background_recovery;
 mod budgets;
 mod conversation;
+mod explain;
 mod live_config;
 mod observer;
 pub mod plugins;
@@ -29,10 +32,12 @@ mod turn;
 
 pub use admission::{Caller, Placement, Sender, TurnedAway};
 pub use agent::Agent;
+pub use audiences::Audience;
 pub use backend::{Backend, open_workspace};
 pub use background_recovery::BackgroundRecovery;
 pub use budgets::{Balance, cost};
 pub use conversation::Conversation;
+pub use explain::Explained;
 pub use live_config::{LiveConfig, LoadedConfig};
 pub use observer::{Observer, Update, call_outside_turn};
 pub use plugins::executors::Executor;

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use config::{Config, ConfigError, Name, Sources};
-use record::state::Event;
+use errors::Failure;
+use record::state::{Event, NO_AGENT};
 use sandbox::Plugin;
 use tokio::sync::watch;
 
@@ -74,6 +75,16 @@ impl LiveConfig {
         self.latest().error.clone().map_or(Ok(()), Err)
     }
 
+    /// Like [`Self::refresh`], for a call by `by` as `agent`. A mistake refuses the call, and that is logged.
+    pub async fn refresh_for_call(&self, agent: &str, by: &str, via: &str) -> Result<(), Failure> {
+        let Err(mistake) = self.refresh().await else { return Ok(()) };
+        let failure = Failure::invalid_config(mistake);
+        let event = Event::TurnedAway { by: by.into(), via: via.into(), reason: failure.message.clone() };
+        // The call is refused whether or not the log can be written.
+        let _ = self.backend.state.events().append_alone(agent, &event);
+        Err(failure)
+    }
+
     /// Reads the files again, whether or not they seem to have changed.
     pub async fn reload(&self) {
         let _guard = self.reload_lock.lock().await;
@@ -102,11 +113,7 @@ impl LiveConfig {
             if let Some(TurnedAway(reason)) = error.downcast_ref() {
                 let event =
                     Event::TurnedAway { by: caller.by.clone(), via: caller.space.to_string(), reason: reason.clone() };
-                self.backend.state.events().append(
-                    &base::random::hex(6),
-                    caller.agent.as_deref().unwrap_or("-"),
-                    &event,
-                )?;
+                self.backend.state.events().append_alone(caller.agent.as_deref().unwrap_or(NO_AGENT), &event)?;
             }
             Err(error)
         })

@@ -75,7 +75,7 @@ impl Principal {
             CombinedGates::combine(&live_config.backend.workspace, &setup.config.actor_gates[&label], limits)?;
         Ok(Arc::new(Self {
             name: token.actor.clone(),
-            by: format!("{} ({})", token.actor, token.label),
+            by: token.holder(),
             gate,
             fingerprint,
             gate_label: label.as_deref().unwrap_or_default().into(),
@@ -120,10 +120,12 @@ impl Principal {
 
     /// Returns the tools that this principal could use, given its gate and its notebook rights.
     pub fn offered_tools(&self) -> impl Iterator<Item = &Tool> {
-        self.tools.offered(&self.gate).filter(|tool| {
-            let for_files = if tool.for_gate.writes() { Need::Write } else { Need::Read };
-            self.user.has(tool.need.unwrap_or(for_files))
-        })
+        self.tools.offered(&self.gate).filter(|tool| self.user.has(tool.right_needed()))
+    }
+
+    /// The name of every tool in the workspace, whether or not this principal has it.
+    pub fn all_tool_names(&self) -> impl Iterator<Item = &str> {
+        self.setup.tools.names()
     }
 
     pub(crate) fn view(&self, authority: Arc<Authority>, tool: gate::Tool) -> Result<View> {

@@ -94,7 +94,7 @@ impl Setup {
     /// The plugin that runs command lines.
     pub fn shell(&self) -> Option<&Arc<Plugin>> {
         let tool = self.tools.iter().find(|tool| tool.is_shell())?;
-        self.plugins.iter().find(|plugin| plugin.name() == tool.provider.name())
+        self.plugins.iter().find(|plugin| plugin.name() == tool.plugin())
     }
 
     /// The commands that the shell carries out itself.

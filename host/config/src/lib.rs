@@ -38,7 +38,7 @@ pub use gates::inherit::{PROJECT_SETTINGS, inherit_restrictions};
 pub use gates::roles::{ROLES, Roles};
 pub use gates::settings::{SettingsFile, settings_path};
 pub use gates::{Drift, GateFile};
-pub use manifest::budget::Budget;
+pub use manifest::budget::{Budget, Period};
 pub use manifest::price::{Dollars, Prices};
 pub use manifest::schedule::{SCHEDULE, Schedule, Timing};
 pub use manifest::zone::Zone;

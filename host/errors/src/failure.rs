@@ -68,6 +68,16 @@ impl Failure {
         self
     }
 
+    /// Whether a failure with this code means that the host wouldn't do what was asked.
+    pub fn is_refusal_code(code: &str) -> bool {
+        ["forbidden", "limit_exceeded", "over_budget"].contains(&code)
+    }
+
+    /// The first rule for notes that the call broke, if it failed for that reason.
+    pub fn broken_rule(&self) -> Option<&str> {
+        self.details.as_ref()?["violations"][0]["rule"].as_str()
+    }
+
     pub fn is_limit_exceeded(&self) -> bool {
         self.code == "limit_exceeded"
     }

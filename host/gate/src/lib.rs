@@ -134,6 +134,12 @@ impl Gate {
         self.own.offers(tool) && self.limits.iter().all(|limit| limit.offers(tool))
     }
 
+    /// The rules that have an effect on a caller who is offered only `tools`.
+    pub fn rules_in_force(&self, tools: &[&Tool]) -> Vec<&WrittenRule> {
+        let of_limits = self.limits.iter().flat_map(|limit| limit.rules_in_force(tools));
+        self.own.rules_in_force(tools).chain(of_limits.filter(|rule| rule.effect != Effect::Allow)).collect()
+    }
+
     /// The command lines that allow rules name, in which `*` is any text.
     pub fn allowed_commands(&self) -> Vec<&str> {
         if self.offers(&Tool::named(syntax::BASH)) { self.own.allowed_commands() } else { Vec::new() }

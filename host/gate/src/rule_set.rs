@@ -235,6 +235,14 @@ impl RuleSet {
         self.only_restricts || permitting.any(|(_, rule)| enables_tool(rule, tool))
     }
 
+    /// Every deny rule, and each other rule that lets one of `tools` do something.
+    pub fn rules_in_force(&self, tools: &[&Tool]) -> impl Iterator<Item = &WrittenRule> {
+        let has_effect = |(written, rule): &&(WrittenRule, Rule)| {
+            written.effect == Effect::Deny || tools.iter().any(|tool| enables_tool(rule, tool))
+        };
+        self.rules.iter().filter(has_effect).map(|(written, _)| written)
+    }
+
     fn denies_all_notes(&self, tool: &Tool) -> bool {
         let applies = |(scope, _): &(Scope, usize)| match scope {
             Scope::Writing => tool.writes(),

@@ -6,6 +6,7 @@
 //! - [`curator`] is what only a person can do, such as verifying a note or approving a notebook.
 //! - [`Notebooks`] keeps the search index up to date.
 //! - `links` finds, resolves and rewrites the links between notes.
+//! - [`markdown`] parses a note as a person reads it.
 //! - [`Note`] is a parsed note, and [`id`] maps notes' ids to paths.
 
 mod call;
@@ -14,6 +15,7 @@ mod dates;
 pub mod id;
 mod index;
 mod links;
+pub mod markdown;
 mod marker;
 mod mending;
 mod note;
@@ -26,7 +28,7 @@ pub mod tools;
 mod truncation;
 
 pub use call::{Edits, NotebookCall, Operation, SideEffect, Staging};
-pub use index::{Hit, MAX_COUNT};
+pub use index::{HISTORY_FILTERS, Hit, MAX_COUNT};
 pub use links::MARKDOWN;
 pub use note::{Note, STATUSES, Summary, facet};
 pub use notebooks::{Freshness, Notebooks};

@@ -97,6 +97,9 @@ pub fn build_commit(
     outcome: &mut Outcome,
 ) -> Result<Option<NewCommit>> {
     let notebook = &entry.change.path;
+    // Files that were in git already get an empty commit, which tells every clone that they are adopted. After a crash
+    // that commit may exist, so it is made only at the first attempt.
+    let may_be_empty = stored.is_some_and(|stored| stored.notebook == *notebook && !stored.blobs.is_empty());
     let stored = match stored.filter(|stored| stored.notebook == *notebook) {
         Some(stored) => stored,
         None => &store(git, files, notebook, None, |_| {})?,
@@ -110,7 +113,7 @@ pub fn build_commit(
         .collect();
     let Author::Person { name, .. } = serde_json::from_str(&entry.author)? else { return Ok(None) };
     let message = format!("Adopt {notebook}\n\nBy: {}\n", one_line(&name));
-    Ok((!edits.is_empty()).then(|| NewCommit { author: git.fallback_author(&name), message, edits }))
+    Ok((may_be_empty || !edits.is_empty()).then(|| NewCommit { author: git.fallback_author(&name), message, edits }))
 }
 
 /// Stores a notebook's blobs and trees in git. The files are read from `copy` if given, or else from `notebook`.

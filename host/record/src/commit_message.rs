@@ -101,6 +101,18 @@ pub fn asker(message: &str) -> Option<&str> {
     asker.filter(|name| !["", "OpenStation"].contains(name))
 }
 
+/// The first word of the subject, such as "Verify", if a person made the commit with one of our commands or pages.
+pub fn action(message: &str) -> Option<&str> {
+    let is_undo = message.starts_with("Undo ") && objects_of("Asked-by: ", message).next().is_some();
+    message.split(' ').next().filter(|_| is_undo || objects_of("By: ", message).next().is_some())
+}
+
+/// The notebook that the commit adopts, if it is an adoption.
+pub fn adopted_notebook(message: &str) -> Option<WsPath> {
+    action(message)?;
+    WsPath::parse(message.lines().next()?.strip_prefix("Adopt ")?).ok()
+}
+
 fn objects_of<'a>(start: &'static str, message: &'a str) -> impl Iterator<Item = &'a str> {
     message.lines().skip(1).filter_map(move |line| line.strip_prefix(start))
 }

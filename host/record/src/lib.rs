@@ -15,6 +15,7 @@
 //! - [`state`] is `var/state.db`: the journal, the event log, conversations, messages, tokens and spending.
 
 mod adopt;
+mod asker;
 mod branches;
 mod change;
 mod commit_message;
@@ -43,6 +44,7 @@ use std::sync::Arc;
 
 use adopt::StoredNotebook;
 use anyhow::Result;
+pub use asker::person_in;
 use base::file_stamp::FileStamp;
 pub use change::{Author, Change, ChangeSet, Generated, Rights, Version, version_of};
 use config::{Config, Workspace};

@@ -18,7 +18,7 @@ use serde_yaml::Value;
 use crate::stamp::Status;
 use crate::{Generated, stamp};
 
-const MAX_NAME_BYTES: usize = 255;
+pub(crate) const MAX_NAME_BYTES: usize = 255;
 /// The size limit for a file that isn't a note, such as an index or an attachment.
 pub const MAX_FILE_BYTES: usize = 4 << 20;
 /// The most that one move or deletion may cover, since the journal keeps a copy of it all.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use notes::curator::Curator;
-use notes::operations::{ListThreads, SetThreadState, ShownThread};
+use notes::operations::{ListThreads, ShownThread};
 
 use super::terminal;
 
@@ -62,7 +62,7 @@ pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
             format!("replied in thread {thread}")
         }
         Command::Resolve { thread } => {
-            curator.run(SetThreadState { thread_id: thread, state: "resolved".into() })?;
+            curator.resolve(thread, String::new())?;
             format!("resolved thread {thread}")
         }
         Command::Delete { thread } => {
@@ -84,8 +84,9 @@ pub fn run(curator: &Curator<'_>, command: Command) -> Result<()> {
     Ok(terminal::print(done)?)
 }
 
-fn show(ShownThread { thread_id, note, quote, state, comments }: &ShownThread) -> std::io::Result<()> {
-    terminal::print(format!("thread {thread_id} ({state}) on {} {}", note.notebook, note.id))?;
+fn show(ShownThread { thread_id, note, quote, state, resolved_by, comments }: &ShownThread) -> std::io::Result<()> {
+    let by = resolved_by.as_ref().map(|name| format!(" by {name}")).unwrap_or_default();
+    terminal::print(format!("thread {thread_id} ({state}{by}) on {} {}", note.notebook, note.id))?;
     if !quote.is_empty() {
         terminal::print(format!("  > {quote}"))?;
     }

@@ -31,7 +31,7 @@ pub fn describe(event: &Event) -> String {
             }
         }
         Event::Replied { reply } => format!("replied: {}", truncate(reply)),
-        Event::TurnFailed { message } => format!("failed: {}", truncate(message)),
+        Event::TurnFailed { message, .. } => format!("failed: {}", truncate(message)),
         Event::Undelivered { to, reason } => format!("gave up on a reply to {to}: {}", truncate(reason)),
         Event::Undone { paths, .. } => format!("undid the changes to {}", truncate(&paths.join(", "))),
         Event::Curated { by, action } => format!("{by} {action}"),

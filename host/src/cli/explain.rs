@@ -4,11 +4,11 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use agent::{Agent, Backend, LiveConfig, Observer, Placement, TurnedAway};
+use agent::{Backend, LiveConfig, Observer, Placement, TurnedAway};
 use anyhow::{Result, bail};
 use base::suggest::did_you_mean;
-use config::{CLI, ConfigError, Workspace};
-use gate::{Effect, Kind, Refusal, WsPath};
+use config::{CLI, ConfigError};
+use gate::Effect;
 use indexmap::IndexSet;
 use notes::Freshness;
 use serde::Serialize;
@@ -73,7 +73,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
 
     let explanation = match live_config.agent_for(&args.caller.caller(CLI, agent)) {
         Ok(agent) => {
-            let (mut effect, mut reasons) = decide(&live_config.backend.workspace, &agent, tool, argument)?;
+            let (mut effect, mut reasons) = agent.explain(tool, argument)?;
             let mut steps = Vec::new();
             if let (Some(shell), Some(line)) = (agent.principal.tools.get(tool).filter(|it| it.is_shell()), argument)
                 && effect != Effect::Deny
@@ -116,36 +116,6 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
     }
     terminal::print(if args.json { serde_json::to_string(&explanation)? } else { explanation.lines().join("\n") })?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn decide(workspace: &Workspace, agent: &Agent, tool: &str, argument: Option<&str>) -> Result<(Effect, Vec<String>)> {
-    let deny = |reason: String| Ok((Effect::Deny, vec![reason]));
-    let Some(for_gate) = agent.principal.tools.get(tool).map(|tool| &tool.for_gate) else {
-        let part = if agent.charter().tool_filter.admits(tool) { "profile" } else { "charter" };
-        return deny(format!("the {part}'s `tools` or `disallowedTools` leaves {tool} out"));
-    };
-    let files = workspace.files()?;
-    let kind_of =
-        |path: &WsPath| if files.metadata(path).is_ok_and(|it| it.is_dir()) { Kind::Folder } else { Kind::File };
-    let verdict = match argument {
-        Some(argument) => agent.principal.gate.explain(for_gate, argument, kind_of),
-        None => agent.principal.gate.check_tool(for_gate),
-    };
-    let path = argument.filter(|_| for_gate.follows_paths()).and_then(|argument| workspace.resolve(argument).ok());
-    let on_disk = path.and_then(|path| files.metadata(&path).err()).filter(|error| error.is_refusal());
-    match (verdict, on_disk) {
-        (Err(refusal), _) if !refusal.needs_approval() => Ok((Effect::Deny, refusal.reasons)),
-        (_, Some(link)) => deny(link.to_string()),
-        (Err(Refusal { reasons, .. }), _) => Ok((Effect::Ask, reasons)),
-        (Ok(Some(rule)), _) => Ok((Effect::Allow, vec![rule.to_string()])),
-        _ if !agent.principal.gate.offers(for_gate) => {
-            deny(format!("no rule in {} leaves {tool} anything to do", agent.principal.gate_file().path))
-        }
-        _ => Ok((
-            Effect::Allow,
-            vec![format!("{tool} is offered; each file, command or skill is then judged by itself")],
-        )),
-    }
 }
 
 impl Explanation {

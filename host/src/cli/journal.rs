@@ -48,7 +48,7 @@ impl Observer for Journal {
                 Event::NotCommitted { message } => warn!(error = message, "not committed"),
                 Event::Discarded { .. } => warn!(detail = describe(event), "discarded"),
                 Event::Reapplied { .. } => info!(detail = describe(event), "brought back"),
-                Event::TurnFailed { message } => error!(error = message, "a turn failed"),
+                Event::TurnFailed { message, .. } => error!(error = message, "a turn failed"),
                 Event::Undelivered { to, reason } => error!(space = to, error = reason, "gave up on a reply"),
                 _ => {}
             },

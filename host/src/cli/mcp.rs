@@ -7,6 +7,7 @@ use std::sync::Arc;
 use agent::{Agent, Backend, BackgroundRecovery, Caller, Conversation, LiveConfig, Observer, Turn};
 use anyhow::Result;
 use async_trait::async_trait;
+use config::Name;
 use errors::Failure;
 use mcp::{self, ToolInfo, ToolOutput, Tools};
 use notes::Freshness;
@@ -34,6 +35,8 @@ struct Connection {
     id: String,
     live_config: Arc<LiveConfig>,
     caller: Caller,
+    /// The agent that the connection started with. The log names it while the configuration can't be read.
+    first_agent: Name,
     observer: Arc<dyn Observer>,
     call_slots: Semaphore,
 }
@@ -49,8 +52,8 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
     terminal::inform(format!("Serving the tools of the agent {} over MCP, on standard input and output.", agent.name));
 
     let id = format!("mcp:{}", base::random::hex(8));
-    let connection =
-        Arc::new(Connection { id, live_config, caller, observer, call_slots: Semaphore::new(CALLS_AT_ONCE) });
+    let (first_agent, call_slots) = (agent.name.clone(), Semaphore::new(CALLS_AT_ONCE));
+    let connection = Arc::new(Connection { id, live_config, caller, first_agent, observer, call_slots });
     // Catch these signals, because being killed could interrupt a commit and leave git's lock file behind.
     let stop = on_signals([SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()])?;
     if let Some(served) = stop.run_until_cancelled(mcp::serve_stdio(connection)).await {
@@ -77,7 +80,7 @@ impl Tools for Connection {
 
     async fn call(&self, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
         let _permit = self.call_slots.acquire().await.map_err(Failure::failed)?;
-        self.live_config.refresh().await.map_err(Failure::invalid_config)?;
+        self.live_config.refresh_for_call(&self.first_agent, &self.caller.by, "mcp").await?;
         let agent = self.agent().map_err(Failure::forbidden)?;
         Conversation::resume(&agent, &self.id, &self.observer)?.call_tool(name, arguments).await
     }

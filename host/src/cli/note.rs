@@ -45,13 +45,13 @@ pub fn verify(curator: &Curator<'_>, Verify { notebook, id, etag }: Verify) -> R
             "it wasn't verified"
         );
     }
-    let outcome = curator.verify(&path, &etag.unwrap_or_else(|| version_of(&bytes)), None)?;
+    let outcome = curator.verify(&path, &etag.unwrap_or_else(|| version_of(&bytes)), None)?.outcome;
     Ok(terminal::print_outcome(format!("verified {path}"), &outcome)?)
 }
 
 pub fn mark(curator: &Curator<'_>, Mark { notebook, id, status, successor }: Mark) -> Result<()> {
     let (path, _) = curator.fetch(&notebook, &id)?;
     let status = status.to_lowercase();
-    let outcome = curator.mark(&path, &status, successor.as_deref())?;
+    let outcome = curator.mark(&path, &status, successor.as_deref())?.outcome;
     Ok(terminal::print_outcome(format!("marked {path} as {status}"), &outcome)?)
 }

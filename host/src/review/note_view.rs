@@ -1,25 +1,68 @@
-//! Renders a note for a person to verify. Agents read the note's source, so if rendering leaves any words out, the
-//! source is shown too.
+//! Renders a note for a person to verify, and the forms that act on it. Agents read the note's source, so if rendering
+//! leaves any words out, the source is shown too.
 
 use std::collections::HashMap;
 
 use maud::{Markup, html};
-use notes::MARKDOWN;
-use notes::curator::{Curator, StoredNote};
-use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
-use record::stamp::without_host_keys;
+use notes::curator::StoredNote;
+use notes::markdown::{is_line_break, parse};
+use pulldown_cmark::{CodeBlockKind, Event, Tag};
+use record::stamp::{Verification, without_host_keys};
 
-use super::markdown;
-use super::parts::facts;
+use super::actions::RENEWAL_DAYS;
+use super::forms::{draft, hidden};
+use super::markdown::{self, Setting};
+use super::parts::{facts, href};
+use super::request::PageRequest;
 
-pub fn render(curator: &Curator<'_>, shown: &StoredNote, depth: usize) -> Markup {
-    let rendered = html! { (markdown::render(curator, shown, depth)) (facts(&shown.note.summary)) };
+pub fn render(request: &PageRequest<'_>, shown: &StoredNote, setting: Setting) -> Markup {
+    let rendered = html! { (markdown::note(request, shown, setting)) (facts(&shown.note.summary)) };
     let is_partial = leaves_words_out(shown, &rendered.0);
     html! {
         (rendered)
         @if is_partial { p.label { "Some of its words appear only in its source" } }
-        details open[is_partial] { summary { "Source" } pre { (shown.text) } }
+        details open[is_partial] { summary { "Source" } pre data-quotable { (shown.text) } }
     }
+}
+
+/// Renders the forms to verify, mark and comment on a note. Each names the version that is shown.
+pub fn actions(shown: &StoredNote, setting: Setting, back: &str, after_comment: &str) -> Markup {
+    let (summary, path) = (&shown.note.summary, &shown.path);
+    let about = |back| hidden(&[("path", path.as_str()), ("version", &shown.etag), ("back", back)]);
+    html! {
+        @if summary.verification != Verification::Verified || summary.is_stale() {
+            form method="post" action="verify" {
+                (about(back))
+                @if summary.is_stale() { input type="hidden" name="renew" value="yes"; }
+                button.primary data-key="v" { "Verify" @if summary.is_stale() { " for " (RENEWAL_DAYS) " more days" } }
+            }
+        }
+        form method="post" action="mark" {
+            (about(back))
+            @for (status, label) in [("deprecated", "Deprecate"), ("draft", "Mark as draft"), ("stable", "Mark as stable")] {
+                @if summary.is_deprecation_open && status != "stable" {
+                    button name="status" value=(status) { @if status == "draft" { "Bring it back as a draft" } @else { "Keep it deprecated" } }
+                } @else if summary.status != status && (status == "deprecated" || setting == Setting::Page) {
+                    button name="status" value=(status) { (label) }
+                }
+            }
+        }
+        (edit_link(shown))
+        details.compose {
+            summary.button data-key="c" { "Comment" }
+            form method="post" action="comment" {
+                (about(after_comment))
+                (draft(&format!("comment {path}"), &format!("Comment on {}", summary.title), &href(path)))
+                label { "About" input name="quote" placeholder="The whole note, unless you select some of it"; }
+                label { "Your comment" textarea name="text" rows="3" required {} }
+                button.primary { "Add comment" }
+            }
+        }
+    }
+}
+
+pub fn edit_link(shown: &StoredNote) -> Markup {
+    html! { a.button href={ "edit/" (href(&shown.path)) } data-key="e" { "Edit text" } }
 }
 
 /// Returns whether the source has words that the HTML doesn't show. Counting words catches every way to hide text: link
@@ -38,11 +81,14 @@ fn leaves_words_out(shown: &StoredNote, html: &str) -> bool {
     let above = ["type title description tags", &summary.title, &summary.title, &summary.kind, &summary.description];
     between_tags.chain(above).for_each(|text| count(text, -1));
 
-    for event in Parser::new_ext(&shown.note.body, MARKDOWN) {
+    for event in parse(&shown.note.body) {
         let syntax = match event {
             Event::Start(Tag::Link { dest_url, id, .. }) => vec![dest_url, id.clone(), id],
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(name)) | Tag::FootnoteDefinition(name))
             | Event::FootnoteReference(name) => vec![name],
+            // A picture stands for its file's name, and anything else that is embedded has its name shown.
+            Event::Start(Tag::Image { dest_url, id, .. }) => vec![dest_url.replace(' ', "_").into(), id.clone(), id],
+            Event::InlineHtml(tag) if is_line_break(&tag) => vec![tag.replace(' ', "").into()],
             Event::TaskListMarker(_) => vec!["x".into()],
             _ => continue,
         };

@@ -3,25 +3,42 @@
 use gate::WsPath;
 use jiff::Timestamp;
 use maud::{Markup, html};
-use notes::curator::StoredNote;
-use notes::{MAX_COUNT, Summary};
+use notes::{MAX_COUNT, Note, Summary};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use record::stamp::{Verification, is_host_key};
-use record::state::Thread;
+use record::{Revision, version_of};
 use serde_json::Value;
 
-use super::actions::RENEWAL_DAYS;
 use super::markdown::is_web;
 
 const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
 
 pub fn href(path: &WsPath) -> String {
-    format!("/{}", utf8_percent_encode(path.as_str(), NOT_IN_PATH))
+    utf8_percent_encode(path.as_str(), NOT_IN_PATH).to_string()
+}
+
+/// Returns the URL of a page, narrowed by `filters`.
+pub fn filtered_url(page: &str, filters: &[(&str, &str)]) -> String {
+    format!("{page}?{}", url::form_urlencoded::Serializer::new(String::new()).extend_pairs(filters).finish())
 }
 
 /// Returns the URL of the list of notes, with one filter applied.
 pub fn notes_url(key: &str, value: &str) -> String {
-    format!("/notes?{key}={}", utf8_percent_encode(value, NON_ALPHANUMERIC))
+    filtered_url("notes", &[(key, value)])
+}
+
+/// The id of a note's card, wherever in the inbox it is.
+pub fn note_anchor(path: &WsPath) -> String {
+    format!("item:{:.12}", version_of(path.as_str().as_bytes()))
+}
+
+/// The ids of a page's items. They go by position, so after an action the page returns to where the next item now is.
+pub fn item_anchors() -> impl Iterator<Item = String> {
+    (1..).map(|number| format!("item:{number}"))
+}
+
+pub fn count_of_notes(count: u32) -> String {
+    format!("{} {}", format_count(count), if count == 1 { "note" } else { "notes" })
 }
 
 pub fn format_count(count: u32) -> String {
@@ -58,10 +75,6 @@ pub fn truncate_page<T>(items: &mut Vec<T>, size: u32) -> Option<&T> {
     items.last().filter(|_| has_more)
 }
 
-pub fn hidden(fields: &[(&str, &str)]) -> Markup {
-    html! { @for (name, value) in fields { input type="hidden" name=(name) value=(value); } }
-}
-
 pub fn badges(summary: &Summary) -> Markup {
     let (tone, label) = match summary.verification {
         Verification::Verified => ("good", "Verified"),
@@ -75,6 +88,14 @@ pub fn badges(summary: &Summary) -> Markup {
             @if summary.is_stale() { span.badge.bad { "Stale" } }
             @if summary.status == "deprecated" { span.badge { "Deprecated" } }
         }
+    }
+}
+
+/// Renders a note's description, and why it can't be read if it can't.
+pub fn lead(note: &Note) -> Markup {
+    html! {
+        @if !note.summary.description.is_empty() { p.lead data-quotable { (note.summary.description) } }
+        @if let Some(problem) = &note.problem { p.cause { (problem.message) } }
     }
 }
 
@@ -101,86 +122,42 @@ pub fn facts(summary: &Summary) -> Markup {
                 @if !summary.tags.is_empty() {
                     dt { "tags" } dd.badges { @for tag in &summary.tags { a.badge href=(notes_url("tag", tag)) { (tag) } } }
                 }
-                @for (key, fact) in others { dt { (key) } dd { (value(fact, &[])) } }
+                @for (key, fact) in others { dt { (key) } dd data-quotable { (value(fact, &[])) } }
             }
         }
     }
 }
 
 pub fn value(fact: &Value, left_out: &[&str]) -> Markup {
-    html! {
-           @match fact {
-               Value::String(text) => { @if is_web(text) && !text.contains(' ') { a href=(text) { (text) } } @else { (text) } }
-               Value::Array(items) => { @for item in items { div { (value(item, &[])) } } }
-               Value::Object(fields) => { @for (key, field) in fields.iter().filter(|(key, field)| !field.is_null() && !left_out.contains(&key.as_str())) {
-    div.pair { span.muted { (key) } div { (value(field, &[])) } }
-    } }
-               other => { (other) }
-           }
-       }
+    match fact {
+        Value::String(text) if is_web(text) && !text.contains(' ') => html! { a href=(text) { (text) } },
+        Value::String(text) => html! { (text) },
+        Value::Array(items) => html! { @for item in items { div { (value(item, &[])) } } },
+        Value::Object(fields) => {
+            let shown = fields.iter().filter(|(key, field)| !field.is_null() && !left_out.contains(&key.as_str()));
+            html! { @for (key, field) in shown { div.pair { span.muted { (key) } div { (value(field, &[])) } } } }
+        }
+        other => html! { (other) },
+    }
 }
 
-/// Renders a unified diff of one file.
-pub fn diff(text: &str) -> Markup {
+/// Says who made a revision and when, and links to its commit.
+pub fn signature(revision: &Revision) -> Markup {
+    let asker = revision.asked_by.as_ref().filter(|_| revision.is_by_agent);
     html! {
-        div.diff {
-            @for line in text.lines().skip(2) {
-                @match line.chars().next() {
-                    Some('+') => { ins { (line) } }
-                    Some('-') => { del { (line) } }
-                    Some('@') => { div.hunk { (line) } }
-                    _ => { div { (line) } }
-                }
-            }
+        p.meta {
+            span { (revision.author) @if let Some(asker) = asker { ", asked by " (asker) } }
+            (time_of_commit(revision.seconds))
+            a.path href={ "commit/" (revision.commit) } { (format!("{:.7}", revision.commit)) }
         }
     }
 }
 
-/// Renders the forms to verify, mark and comment on a note. The verify form carries the etag of the text shown.
-pub fn note_actions(shown: &StoredNote, back: &str, after_comment: &str) -> Markup {
-    let (summary, about) = (&shown.note.summary, hidden(&[("path", shown.path.as_str()), ("back", back)]));
-    html! {
-        div.actions {
-            @if summary.verification != Verification::Verified || summary.is_stale() {
-                form method="post" action="/verify" {
-                    (about) (hidden(&[("etag", &shown.etag), ("renew", if summary.is_stale() { "yes" } else { "" })]))
-                    button.primary data-key="v" { "Verify" @if summary.is_stale() { " for " (RENEWAL_DAYS) " more days" } }
-                }
-            }
-            form method="post" action="/mark" {
-                (about)
-                @for (status, label) in [("deprecated", "Deprecate"), ("draft", "Mark as draft"), ("stable", "Mark as stable")] {
-                    @if summary.is_deprecation_open && status != "stable" {
-                        button name="status" value=(status) { @if status == "draft" { "Bring it back as a draft" } @else { "Keep it deprecated" } }
-                    } @else if summary.status != status && (status == "deprecated" || back.starts_with("/okf/")) {
-                        button name="status" value=(status) { (label) }
-                    }
-                }
-            }
-            details.compose {
-                summary.button data-key="c" { "Comment" }
-                form method="post" action="/comment" {
-                    (hidden(&[("path", shown.path.as_str()), ("back", after_comment)]))
-                    label { "About" input name="quote" placeholder="The whole note, unless you select some of it"; }
-                    label { "Your comment" textarea name="text" rows="3" maxlength="4000" required {} }
-                    button.primary { "Add comment" }
-                }
-            }
-        }
-    }
+pub fn time_of_commit(seconds: i64) -> Markup {
+    relative_time(Timestamp::from_second(seconds).unwrap_or_default())
 }
 
-pub fn thread(thread: &Thread, back: &str) -> Markup {
-    html! {
-        @if !thread.quote.is_empty() { blockquote { (thread.quote) } }
-        @for comment in &thread.comments {
-            div.comment { p.meta { strong { (comment.author) } (relative_time(comment.at)) } p.said { (comment.body) } }
-        }
-        form.reply method="post" action="/reply" {
-            (hidden(&[("thread", &thread.id.to_string()), ("back", back)]))
-            textarea name="text" rows="1" maxlength="4000" required aria-label="Your reply" placeholder="Reply…" data-key="c" {}
-            button { @if thread.is_open { "Reply" } @else { "Reply and reopen" } }
-            @if thread.is_open { button formaction="/resolve" formnovalidate data-key="r" { "Resolve" } }
-        }
-    }
+/// Renders a file's path, as a link if there is a page for it.
+pub fn file_link(path: &WsPath) -> Markup {
+    html! { @if path.name().starts_with('.') { (path) } @else { a href=(href(path)) { (path) } } }
 }

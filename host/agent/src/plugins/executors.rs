@@ -95,6 +95,14 @@ impl Executor {
         Ok(Self { summary: format!("{name}{}{reason}", model.unwrap_or_default()), plugin })
     }
 
+    /// The name of the executor that the agent would run on here.
+    pub async fn name_for(agent: &Agent) -> &str {
+        match agent.entry().executor.as_deref().unwrap_or(AUTO) {
+            AUTO => choose_automatically(agent.backend(), agent.env()).await.0,
+            name => name,
+        }
+    }
+
     pub fn can_reach_a_model(&self) -> bool {
         self.plugin.authority.claude.is_some() || self.plugin.authority.holds_any_host()
     }

@@ -63,6 +63,16 @@ impl Tool {
         &self.info.name
     }
 
+    /// The name of the plugin that it comes from.
+    pub fn plugin(&self) -> &str {
+        self.provider.name()
+    }
+
+    /// The notebook right without which the tool is of no use.
+    pub(crate) fn right_needed(&self) -> Need {
+        self.need.unwrap_or(if self.for_gate.writes() { Need::Write } else { Need::Read })
+    }
+
     pub fn is_shell(&self) -> bool {
         self.for_gate.is_shell()
     }

@@ -112,7 +112,7 @@ impl Turn {
         state.conversations().update_turn(turn_row, &reply, None)?;
         self.log_or_warn(match &outcome {
             Ok(()) => Event::Replied { reply: reply.clone() },
-            Err(failure) => Event::TurnFailed { message: failure.message.clone() },
+            Err(failure) => Event::TurnFailed { message: failure.message.clone(), code: Some(failure.code.clone()) },
         });
         outcome.map(|()| reply)
     }

@@ -76,6 +76,7 @@ impl Turn {
                     tool: name.into(),
                     code: failure.code.clone(),
                     message: failure.message.clone(),
+                    rule: failure.broken_rule().map(String::from),
                 });
             }
             failure

@@ -44,3 +44,12 @@ pub fn command_line(rule: &str) -> Option<&str> {
 pub fn tool_kind(rule: &str) -> ToolKind {
     Tool::named(rule.split('(').next().unwrap_or_default()).kind
 }
+
+/// The paths that a rule about files covers. Unlike the rule's own text, this names no tool that the caller may lack.
+pub fn paths(rule: &str) -> &str {
+    match (rule.split_once('('), tool_kind(rule)) {
+        (Some((_, pattern)), _) => pattern.strip_suffix(')').unwrap_or(pattern),
+        (None, ToolKind::WritesFiles) => "okf/**",
+        (None, _) => "every file",
+    }
+}

@@ -7,6 +7,7 @@ use record::state::Seen;
 use record::{Change, Outcome, Past, Revision};
 
 use super::{Curator, StoredNote};
+use crate::index::Index;
 
 pub struct Deletion {
     pub revision: Revision,
@@ -17,17 +18,18 @@ pub struct Deletion {
 impl Curator<'_> {
     /// The newest come first.
     pub fn deletions(&self, limit: usize) -> Result<Vec<Deletion>> {
-        let Ok(past) = Past::open(&self.notebooks.root) else { return Ok(Vec::new()) };
-        let show = |revision: Revision| {
-            let note = last_content(&past, &revision)?.map(|bytes| StoredNote::new(&revision.path, &bytes));
-            Ok(Deletion { revision, note })
-        };
-        self.open_deletions(&past, limit)?.into_iter().map(show).collect()
+        self.history(|index, past| {
+            let show = |revision: Revision| {
+                let note = last_content(past, &revision)?.map(|bytes| StoredNote::new(&revision.path, &bytes));
+                Ok(Deletion { revision, note })
+            };
+            self.open_deletions(index, limit)?.into_iter().map(show).collect()
+        })
     }
 
     pub fn restore_deleted(&self, commit: &str, path: &WsPath) -> Result<Outcome> {
         let past = Past::open(&self.notebooks.root)?;
-        let revision = self.deletion(&past, commit, path)?;
+        let revision = self.deletion(commit, path)?;
         let content = last_content(&past, &revision)?.context("it is too large to restore here; use `git revert`")?;
         self.change("Restore", path, |files| {
             let taken = format!("another note is at {path} now; move that first");
@@ -37,22 +39,20 @@ impl Curator<'_> {
     }
 
     pub fn accept_deletion(&self, commit: &str, path: &WsPath) -> Result<()> {
-        let revision = self.deletion(&Past::open(&self.notebooks.root)?, commit, path)?;
+        let revision = self.deletion(commit, path)?;
         self.notebooks.state.seen_commits().set(Seen::Deletion, &name_of(&revision), Some(commit.parse()?))?;
         self.log(format!("Accept the deletion of {path}"))
     }
 
-    pub(super) fn open_deletions(&self, past: &Past, limit: usize) -> Result<Vec<Revision>> {
+    pub(super) fn open_deletions(&self, index: &Index, limit: usize) -> Result<Vec<Revision>> {
         let accepted = self.notebooks.state.seen_commits().get(Seen::Deletion)?;
-        let found = self.notebooks.with_history(&self.view.files, Some(past), |index| {
-            index.verified_removals(limit, |(_, revision)| !accepted.contains_key(&name_of(revision)))
-        })?;
+        let found = index.verified_removals(limit, |(_, revision)| !accepted.contains_key(&name_of(revision)))?;
         Ok(found.into_iter().map(|(_, revision)| at_old_path(revision)).collect())
     }
 
-    fn deletion(&self, past: &Past, commit: &str, path: &WsPath) -> Result<Revision> {
-        let found =
-            self.open_deletions(past, usize::MAX)?.into_iter().find(|it| it.commit == commit && it.path == *path);
+    fn deletion(&self, commit: &str, path: &WsPath) -> Result<Revision> {
+        let open = self.history(|index, _| self.open_deletions(index, usize::MAX))?;
+        let found = open.into_iter().find(|it| it.commit == commit && it.path == *path);
         Ok(found.ok_or_else(|| Failure::conflict(format!("the deletion of {path} has been answered already")))?)
     }
 }

@@ -2,37 +2,35 @@
 
 mod adopt;
 mod deletions;
+mod editing;
+mod history;
+mod inbox;
 mod listings;
 mod reading;
 mod reorganising;
 mod requests;
+mod threads;
 
-use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use access::{Authority, NotebookUser, View};
-use anyhow::{Result, anyhow, bail, ensure};
-use base::suggest::did_you_mean;
-use base::text::single_spaced;
-use config::{Config, MAX_READ_BYTES, Workspace};
+use anyhow::{Result, ensure};
+use config::{Config, Workspace};
 pub use deletions::Deletion;
+pub use editing::Edited;
 use errors::Failure;
 use files::Files;
-use formats::frontmatter;
 use gate::{Gate, Tool, WsPath};
-use jiff::civil::Date;
-use pulldown_cmark::{Event as Markdown, Parser};
-pub use reading::{PastChange, Reached, StoredNote};
+pub use history::PastChange;
+pub use inbox::UnseenCommit;
+pub use reading::{Reached, StoredNote};
 use record::state::Event;
-use record::{Author, Batch, Change, ChangeSet, Generated, Outcome, Past, Record, Rights, stamp, version_of};
-pub use requests::{NewNotebook, Request, RequestKind};
+use record::{Author, Batch, Change, ChangeSet, Generated, Outcome, Record, Rights};
+pub use requests::{NewNotebook, Notebook, Request, RequestKind};
 
-use crate::id::address_of;
-use crate::links::SUCCESSOR;
-use crate::operations::Reply;
-use crate::operations::comments::{changeable_thread, check_comment, mentions};
-use crate::operations::related::{NoteName, find_successor, with_successor};
-use crate::{MARKDOWN, Note, NotebookCall, Notebooks, Operation, STATUSES, SideEffect, Staging};
+use crate::index::Index;
+use crate::{NotebookCall, Notebooks, Operation, SideEffect, Staging};
 
 const ATTEMPTS: u32 = 3;
 
@@ -43,6 +41,7 @@ pub struct Curator<'a> {
     pub config: Config,
     view: View,
     signature: Generated,
+    shown_version: Option<String>,
 }
 
 /// This is for operations that only read, so one that tries to change a file fails.
@@ -74,7 +73,20 @@ impl<'a> Curator<'a> {
         let mut view =
             View::new(workspace.files()?, &workspace.operator_gate()?, &user, authority, Tool::default(), timezone);
         view.is_read_only = false;
-        Ok(Self { workspace, notebooks, record, config, view, signature: Generated::now(&user.key) })
+        Ok(Self {
+            workspace,
+            notebooks,
+            record,
+            config,
+            view,
+            signature: Generated::now(&user.key),
+            shown_version: None,
+        })
+    }
+
+    /// Makes the next action apply only to this version of its note, notebook, proposal or thread.
+    pub fn for_version(self, shown: &str) -> Self {
+        Self { shown_version: Some(shown.into()), ..self }
     }
 
     /// Runs an operation that changes no file. A person's result has nothing hidden, and no markers.
@@ -87,92 +99,12 @@ impl<'a> Curator<'a> {
         self.call().fetch(notebook, id)
     }
 
-    /// Marks the note as verified, if it is still the version `etag`. `fresh_until` becomes its `stale_after`.
-    pub fn verify(&self, path: &WsPath, etag: &str, fresh_until: Option<Date>) -> Result<Outcome> {
-        self.edit_note("Verify", path, |text| {
-            let changed = || {
-                Failure::conflict(format!("{path} has changed since it was shown, so it wasn't verified; look again"))
-            };
-            ensure!(version_of(text.as_bytes()).eq_ignore_ascii_case(etag), changed());
-            let renewed = match fresh_until {
-                Some(day) => set_field(path, text, "stale_after", day.to_string())?,
-                None => text.into(),
-            };
-            let verified = stamp::verify(&renewed, &self.signature).map_err(|cause| anyhow!("{path}: {cause}"))?;
-            Ok(verified.text)
-        })
-    }
-
-    /// `successor` names the note that replaces a deprecated one.
-    pub fn mark(&self, path: &WsPath, status: &str, successor: Option<&str>) -> Result<Outcome> {
-        ensure!(
-            STATUSES.contains(&status),
-            Failure::invalid(format!("there is no status `{status}`{}", did_you_mean(status, STATUSES)))
-        );
-        self.edit_note(&format!("Mark as {status}"), path, |text| {
-            let marked = stamp::mark(text, status).map_err(|cause| anyhow!("{path}: {cause}"))?;
-            let was_deprecated = || Note::parse(path, text.as_bytes()).summary.status == "deprecated";
-            let edited = match successor {
-                Some(name) => {
-                    ensure!(status == "deprecated", "only a deprecated note has a successor");
-                    let successor = find_successor(&self.call(), address_of(path).0, &NoteName::Text(name.into()))?;
-                    with_successor(&marked, path, &successor)?
-                }
-                None if status != "deprecated" && was_deprecated() => {
-                    frontmatter::edit(&marked, &[(SUCCESSOR, None)]).map_or(marked.clone(), |edited| edited.text)
-                }
-                None => return Ok(marked),
-            };
-            Ok(stamp::keep_verified(marked.as_bytes(), edited))
-        })
-    }
-
-    /// Undoes one commit by making a new one.
-    pub fn revert(&self, id: &str) -> Result<Outcome> {
-        let past = Past::open(&self.notebooks.root)?;
-        let commit = past.commit(id)?;
-        self.apply(&format!("Revert {:.7} in", commit.id), &WsPath::okf(), |files| past.reversal(&commit, files))
-    }
-
-    pub fn open_thread(&self, notebook: &str, id: &str, quote: &str, body: &str) -> Result<i64> {
-        let (path, bytes) = self.fetch(notebook, id)?;
-        check_comment(&path, body)?;
-        self.check_mentions(body)?;
-        let quote = single_spaced(quote);
-        ensure!(has_quote(&String::from_utf8_lossy(&bytes), &quote), "the quote isn't in {path}; copy it exactly");
-        let id = self.notebooks.state.threads().open(&path, &quote, &self.signature.by, body.trim())?;
-        // This records where the branch is now, so that the thread can follow its note through any later move.
-        self.record.recover_within(std::time::Duration::MAX)?;
-        Ok(id)
-    }
-
-    pub fn reply(&self, thread_id: i64, body: String) -> Result<()> {
-        self.check_mentions(&body)?;
-        self.run(Reply { thread_id, body, parent_id: None })?;
-        Ok(())
-    }
-
-    /// A mistyped name, or code such as `@decorator`, would hide the thread from every agent.
-    fn check_mentions(&self, body: &str) -> Result<()> {
-        let tokens = self.notebooks.state.tokens().list()?;
-        let configured =
-            self.config.sharing.actors.keys().chain(self.config.manifest.agents.keys()).map(|name| &**name);
-        let known: BTreeSet<_> = configured.chain(tokens.iter().map(|token| &*token.actor)).collect();
-        match mentions(body).find(|name| !known.iter().any(|it| it.eq_ignore_ascii_case(name))) {
-            Some(name) => bail!(
-                "@{name} is no actor or agent (to mean no mention, put it in backticks){}",
-                did_you_mean(name, known)
-            ),
-            None => Ok(()),
-        }
-    }
-
-    pub fn delete_thread(&self, id: i64) -> Result<()> {
-        self.notebooks.state.threads().delete(changeable_thread(&self.call(), id)?.id)
-    }
-
     fn call(&self) -> NotebookCall<'_> {
         NotebookCall::new(self.notebooks, &self.view, &self.signature, &NoStaging, None)
+    }
+
+    fn index<T>(&self, query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
+        self.notebooks.with_index(&self.view.files, query)
     }
 
     /// The gate of every agent, actor and role.
@@ -182,20 +114,19 @@ impl<'a> Curator<'a> {
         Ok(files.map(|file| file.gate(self.workspace)).collect::<Result<_, _>>()?)
     }
 
-    fn edit_note(&self, action: &str, path: &WsPath, edit: impl Fn(&str) -> Result<String>) -> Result<Outcome> {
-        ensure!(formats::okf::is_note(path), "{path} is a folder's index or log, not a note");
-        self.change(action, path, |files| {
-            let bytes = files.read(path, MAX_READ_BYTES)?;
-            let text = str::from_utf8(&bytes).map_err(|_| anyhow!("{path} is not UTF-8; save it as UTF-8"))?;
-            Ok(vec![(path.clone(), Change::replace(Some(&bytes), Some(edit(text)?.into())))])
-        })
+    /// Refuses to go on if `what` is no longer at the version that the person was shown.
+    fn check_shown(&self, what: impl Display, version: impl FnOnce() -> Result<String>) -> Result<()> {
+        match &self.shown_version {
+            Some(shown) => check_version(what, shown, &version()?),
+            None => Ok(()),
+        }
     }
 
     fn change(
         &self,
         action: &str,
         what: &WsPath,
-        compose: impl Fn(&Files) -> Result<Vec<(WsPath, Change)>>,
+        mut compose: impl FnMut(&Files) -> Result<Vec<(WsPath, Change)>>,
     ) -> Result<Outcome> {
         self.apply(action, what, |files| Ok(ChangeSet::new(Rights::Person, compose(files)?)))
     }
@@ -229,20 +160,9 @@ impl<'a> Curator<'a> {
     }
 }
 
-fn set_field(path: &WsPath, text: &str, key: &str, value: String) -> Result<String> {
-    let edited = frontmatter::edit(text, &[(key, Some(value))]).map_err(|cause| anyhow!("{path}: {cause}"))?;
-    Ok(edited.text)
-}
-
-/// A quote that was selected on a review page has lost its Markdown, so it is also compared with the rendered text.
-fn has_quote(note: &str, quote: &str) -> bool {
-    let letters = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "");
-    let rendered = Parser::new_ext(note, MARKDOWN).filter_map(|event| match event {
-        Markdown::Text(text) | Markdown::Code(text) | Markdown::Html(text) | Markdown::InlineHtml(text) => {
-            Some(letters(&text))
-        }
-        _ => None,
-    });
-    single_spaced(note).contains(quote)
-        || (!letters(quote).is_empty() && String::from_iter(rendered).contains(&letters(quote)))
+fn check_version(what: impl Display, shown: &str, current: &str) -> Result<()> {
+    let changed =
+        || Failure::conflict(format!("{what} has changed since it was shown, so nothing was done; look again"));
+    ensure!(shown.eq_ignore_ascii_case(current), changed());
+    Ok(())
 }

@@ -1,29 +1,22 @@
-//! What a person reads before acting: the notes that are due, lists, a note's links and its past.
+//! What a person reads before acting: notes and other files, lists, searches and links.
+
+use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use config::MAX_READ_BYTES;
-use config::notebook::{NotebookSettings, NotebookStatus, notebook_folders};
 use errors::Failure;
 use files::if_present;
 use formats::okf::has_extension;
 use gate::WsPath;
 use pulldown_cmark::LinkType;
-use record::stamp::{Verification, without_host_keys};
-use record::state::FileChange;
-use record::{Past, PastCommit, Revision, diff, version_of};
+use record::version_of;
 
 use super::Curator;
-use crate::call::TimeLimit;
-use crate::index::Index;
 use crate::index::query::Query;
 use crate::links::{Found, Reference};
-use crate::operations::history::{change_of, diff_of};
 use crate::operations::read;
 use crate::operations::search::MAX_QUERY_BYTES;
-use crate::{Hit, MAX_COUNT, Note};
-
-/// A verified version is looked for among this many of a note's latest revisions.
-const MAX_LOOK_BACK: usize = 50;
+use crate::{Hit, Note};
 
 /// One version of a note, with the etag that is needed to verify it.
 pub struct StoredNote {
@@ -34,7 +27,7 @@ pub struct StoredNote {
 }
 
 impl StoredNote {
-    pub(super) fn new(path: &WsPath, bytes: &[u8]) -> Self {
+    pub fn new(path: &WsPath, bytes: &[u8]) -> Self {
         let (etag, text) = (version_of(bytes), String::from_utf8_lossy(bytes).into());
         Self { path: path.clone(), note: Note::parse(path, bytes), etag, text }
     }
@@ -43,52 +36,34 @@ impl StoredNote {
 /// What a link leads to. A folder leads to its index.
 pub enum Reached {
     Page(WsPath),
-    /// An attachment, or a folder with no index.
-    Other(WsPath),
-}
-
-pub struct PastChange {
-    /// Pass this as `before` to get the next page.
-    pub seq: i64,
-    pub verb: &'static str,
-    pub revision: Revision,
-    pub diff: Option<String>,
+    Attachment(WsPath),
+    /// A folder with no index.
+    Folder(WsPath),
 }
 
 impl Curator<'_> {
     pub fn show(&self, path: &WsPath) -> Result<StoredNote> {
-        let absent = || Failure::not_found(format!("there is no note at {path}"));
-        ensure!(path.in_okf().is_some() && has_extension(path, "md"), absent());
-        let bytes = if_present(self.view.files.read(path, MAX_READ_BYTES))?.ok_or_else(absent)?;
-        Ok(StoredNote::new(path, &bytes))
+        ensure!(has_extension(path, "md"), Failure::not_found(format!("{path} is not a note")));
+        Ok(StoredNote::new(path, &self.content(path, MAX_READ_BYTES)?))
     }
 
-    /// The notes in active notebooks that are due for review. Pass a note's position as `before` for the next page.
-    pub fn due(&self, before: (i64, i64), limit: u32) -> Result<Vec<(WsPath, (i64, i64))>> {
-        let closed = self.closed_notebooks();
-        self.index(|index| index.due(&closed, before, limit))
+    /// The content of a file under `okf/`. Names that start with a dot belong to other programs, and aren't shown.
+    pub fn content(&self, path: &WsPath, most_bytes: u64) -> Result<Vec<u8>> {
+        let absent = || Failure::not_found(format!("there is nothing at {path}"));
+        ensure!(path.in_okf().is_some() && !path.parts().any(|name| name.starts_with('.')), absent());
+        let read = if_present(self.view.files.read(path, most_bytes));
+        Ok(read.map_err(|cause| Failure::invalid(format!("{path} can't be shown: {cause}")))?.ok_or_else(absent)?)
     }
 
-    /// Counts the notes that are due, and the deletions that wait for an answer.
-    pub fn count_due(&self) -> Result<u32> {
-        let closed = self.closed_notebooks();
-        let deletions = match Past::open(&self.notebooks.root) {
-            Ok(past) => self.open_deletions(&past, MAX_COUNT as usize)?.len() as u32,
-            Err(_) => 0,
-        };
-        Ok(deletions + self.index(|index| index.count_due(&closed))?)
+    /// A note's title, or the path of any other file.
+    pub fn title(&self, path: &WsPath) -> Result<String> {
+        Ok(self.index(|index| index.title_of(path))?.unwrap_or_else(|| path.to_string()))
     }
 
-    pub fn notebooks(&self) -> Vec<(WsPath, NotebookSettings)> {
-        let call = self.call();
-        notebook_folders(&self.view.files)
-            .into_iter()
-            .map(|folder| (folder.clone(), call.shown_settings(folder.name())))
-            .collect()
-    }
-
-    pub fn count_in(&self, folder: &WsPath) -> Result<u32> {
-        self.index(|index| index.count_in(folder))
+    /// Counts the notes that have all of `facets`, up to [`crate::MAX_COUNT`].
+    pub fn count(&self, notebook: &str, facets: &[String]) -> Result<u32> {
+        let folder = self.call().existing_notebook(notebook)?;
+        self.index(|index| index.count_with(&folder, facets))
     }
 
     pub fn browse(&self, notebook: &str, facets: &[String], after: &str, limit: u32) -> Result<Vec<Hit>> {
@@ -96,26 +71,23 @@ impl Curator<'_> {
         self.index(|index| index.browse(&folder, facets, after, limit))
     }
 
-    /// Returns the best hits first, each with a snippet in which `mark` stands on either side of every match.
+    /// Returns the number of hits, and those at the places `page`, best first. Each has a snippet in which `mark`
+    /// stands on either side of every match.
     pub fn search(
         &self,
         words: &str,
         notebook: &str,
         facets: &[String],
-        limit: usize,
+        page: Range<usize>,
         mark: &str,
-    ) -> Result<Vec<(Hit, String)>> {
+    ) -> Result<(usize, Vec<(Hit, String)>)> {
         ensure!(
             words.len() <= MAX_QUERY_BYTES,
             Failure::invalid(format!("the search is over {MAX_QUERY_BYTES} bytes; shorten it"))
         );
         let folder = self.call().existing_notebook(notebook)?;
-        let Some(query) = Query::parse(words) else { return Ok(Vec::new()) };
-        let accept = |hit: &Hit| {
-            let own = hit.summary.facets();
-            hit.path.below(&folder).is_some() && facets.iter().all(|facet| own.contains(facet))
-        };
-        self.index(|index| index.search(&query, limit, mark, &TimeLimit::none(), accept))
+        let Some(query) = Query::parse(words) else { return Ok(Default::default()) };
+        self.index(|index| index.search_page(&query, (&folder, facets), page.clone(), mark))
     }
 
     /// Where each link in the note `from` leads, if anywhere.
@@ -126,8 +98,9 @@ impl Curator<'_> {
         };
         let reach = |found: Found| match found.is_folder.then(|| page_in(&found.path)).flatten() {
             Some(page) => Reached::Page(page),
-            None if !found.is_folder && has_extension(&found.path, "md") => Reached::Page(found.path),
-            None => Reached::Other(found.path),
+            None if found.is_folder => Reached::Folder(found.path),
+            None if has_extension(&found.path, "md") => Reached::Page(found.path),
+            None => Reached::Attachment(found.path),
         };
         self.call().with_links(|resolver| {
             let follow = |&(link_type, destination)| match Reference::parse(link_type, destination) {
@@ -147,49 +120,5 @@ impl Curator<'_> {
 
     pub fn successor(&self, shown: &StoredNote) -> Result<Option<WsPath>> {
         self.call().with_links(|resolver| read::successor(resolver, &shown.path, &shown.note.fields))
-    }
-
-    /// Lists one note's changes with their diffs, or every note's without. The newest comes first.
-    pub fn changes(&self, path: Option<&WsPath>, before: i64, limit: usize) -> Result<Vec<PastChange>> {
-        let Ok(past) = Past::open(&self.notebooks.root) else { return Ok(Vec::new()) };
-        let revisions = self.notebooks.with_history(&self.view.files, Some(&past), |index| match path {
-            Some(path) => index.revisions_of(path, before).take(limit).collect(),
-            None => index.revisions_before(before, limit),
-        })?;
-        let change = |(seq, revision): (i64, Revision)| {
-            let diff = if path.is_some() { diff_of(&past, &revision)? } else { None };
-            Ok(PastChange { seq, verb: change_of(&revision), revision, diff })
-        };
-        revisions.into_iter().map(change).collect()
-    }
-
-    pub fn commit(&self, id: &str) -> Result<PastCommit> {
-        Past::open(&self.notebooks.root)?.commit(id)
-    }
-
-    /// The diff from the last version that a person verified, leaving out the keys that the host sets.
-    pub fn since_verified(&self, shown: &StoredNote) -> Result<Option<String>> {
-        if shown.note.summary.verification == Verification::Verified {
-            return Ok(None);
-        }
-        let Ok(past) = Past::open(&self.notebooks.root) else { return Ok(None) };
-        let old = self
-            .notebooks
-            .with_history(&self.view.files, Some(&past), |it| it.last_verified(&past, &shown.path, MAX_LOOK_BACK))?;
-        Ok(old.map(|old| {
-            let [before, after] =
-                [&*String::from_utf8_lossy(&old), &*shown.text].map(|text| Some(without_host_keys(text).into()));
-            diff::of_file(&FileChange { path: shown.path.clone(), before, after }, diff::TIMEOUT / 20)
-        }))
-    }
-
-    /// The names of the notebooks that aren't active, as a JSON list for SQLite.
-    fn closed_notebooks(&self) -> String {
-        let closed = self.notebooks().into_iter().filter(|(_, settings)| settings.status != NotebookStatus::Active);
-        serde_json::Value::from_iter(closed.map(|(folder, _)| folder.name().to_owned())).to_string()
-    }
-
-    fn index<T>(&self, query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
-        self.notebooks.with_index(&self.view.files, query)
     }
 }

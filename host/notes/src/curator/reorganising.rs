@@ -11,13 +11,13 @@ use formats::template::is_template;
 use gate::{Access, Kind, Tool, WsPath, fold};
 use record::rules::Violation;
 use record::state::TypeProposal;
-use record::{Change, ChangeSet, Outcome, Rights, stamp};
+use record::{Change, ChangeSet, Outcome, Rights, stamp, version_of};
 
 use super::Curator;
 use crate::operations::create::check_slug;
 use crate::operations::delete::delete;
 use crate::operations::relocate::relocate;
-use crate::operations::subject::Subject;
+use crate::operations::subject::{Subject, content_of};
 use crate::operations::validate::markdown_in;
 use crate::operations::{Delete, Deleted, Move, Moved, UpdateMany, UpdatedMany};
 use crate::{Edits, NotebookCall, Operation, SideEffect, Staging, id, mending};
@@ -42,7 +42,10 @@ impl Staging for Collected {
 impl Curator<'_> {
     pub fn relocate(&self, request: &Move) -> Result<(Moved, Outcome)> {
         let subject = Subject::find(&self.call(), &request.notebook, &request.id)?;
-        self.commit_edits("Move", &subject.path, |call| request.clone().run(call))
+        self.commit_edits("Move", &subject.path, |call| {
+            self.check_shown_file(call, &subject.path)?;
+            request.clone().run(call)
+        })
     }
 
     /// What deleting would remove and break. Nothing is changed.
@@ -52,7 +55,10 @@ impl Curator<'_> {
 
     pub fn delete(&self, request: &Delete) -> Result<(Deleted, Outcome)> {
         let subject = Subject::find(&self.call(), &request.notebook, &request.id)?;
-        self.commit_edits("Delete", &subject.path, |call| request.clone().run(call))
+        self.commit_edits("Delete", &subject.path, |call| {
+            self.check_shown_file(call, &subject.path)?;
+            request.clone().run(call)
+        })
     }
 
     pub fn update_many(&self, request: &UpdateMany) -> Result<(UpdatedMany, Outcome)> {
@@ -116,6 +122,10 @@ impl Curator<'_> {
             Ok(set)
         })?;
         Ok((count, outcome))
+    }
+
+    fn check_shown_file(&self, call: &NotebookCall<'_>, path: &WsPath) -> Result<()> {
+        self.check_shown(path, || Ok(version_of(&content_of(call, path)?)))
     }
 
     fn plan(&self, deletion: impl Fn(&NotebookCall<'_>) -> Result<Deleted>) -> Result<Deleted> {

@@ -6,7 +6,7 @@ use config::notebook::{CreatedBy, NoteType, NotebookSettings, NotebookStatus, no
 use formats::yaml::Step::Key;
 use gate::{WsPath, fold};
 use record::state::TypeProposal;
-use record::{Change, Outcome};
+use record::{Change, Outcome, version_of};
 use serde::Serialize;
 
 use super::Curator;
@@ -32,6 +32,17 @@ pub struct Request {
     pub scope: Option<String>,
     pub rationale: Option<String>,
     pub types: Vec<NoteType>,
+    /// Pass this to [`Curator::for_version`], to answer only the request as it is here.
+    #[serde(skip)]
+    pub version: String,
+}
+
+pub struct Notebook {
+    pub folder: WsPath,
+    /// The settings, or what is wrong with them.
+    pub settings: Result<NotebookSettings, String>,
+    /// Pass this to [`Curator::for_version`], to act only on the notebook as it is here.
+    pub version: String,
 }
 
 #[derive(Serialize, Clone, Copy, PartialEq)]
@@ -97,11 +108,27 @@ impl Curator<'_> {
         self.change_status("Restore", slug, &[Archived], Active, None)
     }
 
+    pub fn notebook_folders(&self) -> Vec<WsPath> {
+        notebook_folders(&self.view.files)
+    }
+
+    pub fn notebooks(&self) -> Result<Vec<Notebook>> {
+        let describe = |folder: WsPath| {
+            let text = NotebookSettings::text(&self.view.files, folder.name());
+            let version =
+                self.notebook_version(&folder, text.as_ref().ok().and_then(Option::as_deref).unwrap_or_default())?;
+            let parse = |text: String| NotebookSettings::parse(folder.name(), &text);
+            let settings = text.and_then(|text| text.map(parse).transpose()).map(Option::unwrap_or_default);
+            Ok(Notebook { folder, settings, version })
+        };
+        self.notebook_folders().into_iter().map(describe).collect()
+    }
+
     /// Every open request, notebooks first.
     pub fn pending(&self) -> Result<Vec<Request>> {
         let mut requests = Vec::new();
-        for folder in notebook_folders(&self.view.files) {
-            if let Ok(Some(settings)) = NotebookSettings::load(&self.view.files, folder.name())
+        for Notebook { folder, settings, version } in self.notebooks()? {
+            if let Ok(settings) = settings
                 && settings.status == Proposed
             {
                 let (by, rationale) = settings.created.map(|created| (created.by, created.rationale)).unzip();
@@ -114,12 +141,14 @@ impl Curator<'_> {
                     scope: Some(settings.scope),
                     rationale,
                     types: settings.types,
+                    version,
                 });
             }
         }
         let proposals = self.notebooks.state.type_proposals().list()?;
         for proposal in proposals.into_iter().filter(|proposal| proposal.rejection.is_none()) {
             requests.push(Request {
+                version: proposal_version(&proposal)?,
                 kind: RequestKind::Type,
                 notebook: proposal.notebook,
                 name: proposal.definition.name.clone(),
@@ -150,9 +179,19 @@ impl Curator<'_> {
 
     fn type_proposal(&self, slug: &str, name: &str) -> Result<TypeProposal> {
         let found = self.notebooks.state.type_proposals().list()?.into_iter().find(|it| it.is_for(slug, name));
+        self.check_shown("the proposal", || found.as_ref().map_or(Ok("answered".into()), proposal_version))?;
         found.with_context(|| {
             format!("nobody has proposed the type {name} for {slug}; `notebook pending` lists the requests")
         })
+    }
+
+    /// Approving a notebook shows its files to everyone, so until then they are part of its version.
+    fn notebook_version(&self, folder: &WsPath, settings: &str) -> Result<String> {
+        let files = match NotebookSettings::parse(folder.name(), settings) {
+            Ok(settings) if settings.status.is_private() => self.index(|index| index.stamps_in(folder))?,
+            _ => Vec::new(),
+        };
+        Ok(version_of(&serde_json::to_vec(&(settings, files))?))
     }
 
     fn change_status(
@@ -164,6 +203,8 @@ impl Curator<'_> {
         reason: Option<&str>,
     ) -> Result<Outcome> {
         self.edit_settings(action, slug, |text| {
+            let folder = id::notebook_folder(slug)?;
+            self.check_shown(&folder, || self.notebook_version(&folder, text))?;
             let status = NotebookSettings::parse(slug, text).map_err(|cause| anyhow!(cause))?.status;
             ensure!(
                 from.contains(&status),
@@ -189,6 +230,10 @@ impl Curator<'_> {
             Ok(vec![(file, Change::replace(text.as_deref().map(str::as_bytes), Some(edited.into())))])
         })
     }
+}
+
+fn proposal_version(TypeProposal { author, definition, rationale, rejection, .. }: &TypeProposal) -> Result<String> {
+    Ok(version_of(&serde_json::to_vec(&(author, definition, rationale, rejection))?))
 }
 
 fn checked_reason(reason: &str) -> Result<&str> {

@@ -1,6 +1,8 @@
 //! An SQLite cache of every file's name, and every note's words, links and history. No gate applies here, so callers
 //! filter the results.
 
+pub mod history;
+mod inbox;
 pub mod links;
 mod pages;
 pub mod query;
@@ -18,11 +20,12 @@ use config::MAX_READ_BYTES;
 use config::notebook::is_settings;
 use files::{FileError, Files};
 use formats::okf::{is_note, notebook_of};
-use gate::WsPath;
+use gate::{WsPath, fold};
 use record::rules::{MAX_FILE_BYTES, Violation};
 use record::state::configure_shared_database;
-use rusqlite::{Connection, Params, Row, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior, params};
 
+pub use self::history::HISTORY_FILTERS;
 pub use self::pages::MAX_COUNT;
 use self::query::Query;
 use self::snippet::Snippets;
@@ -31,14 +34,15 @@ use crate::links::may_have_links;
 use crate::note::{Note, Summary};
 
 /// Raise the number when the schema or the rules for filling it change. The index is then rebuilt.
-pub const FILE: &str = "index-5.db";
+pub const FILE: &str = "index-6.db";
 
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS notes (
         id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE,
         modified INTEGER NOT NULL, summary TEXT NOT NULL, problem TEXT, notebook TEXT NOT NULL,
-        due INTEGER); -- from when it needs a person, if ever
-    CREATE INDEX IF NOT EXISTS notes_due ON notes (modified, id, due, notebook) WHERE due IS NOT NULL;
+        due INTEGER, -- from when it needs a person, if ever
+        written INTEGER, -- when an agent last wrote it, or 0; NULL once a person has verified any version
+        is_as_adopted INTEGER NOT NULL DEFAULT 0);
     CREATE TABLE IF NOT EXISTS facets (
         facet TEXT, path TEXT REFERENCES notes (path) ON DELETE CASCADE, PRIMARY KEY (facet, path)) WITHOUT ROWID;
     CREATE INDEX IF NOT EXISTS facets_by_path ON facets (path);
@@ -84,6 +88,8 @@ impl Index {
         database.execute_batch(SCHEMA)?;
         database.execute_batch(links::SCHEMA)?;
         database.execute_batch(revisions::SCHEMA)?;
+        database.execute_batch(history::SCHEMA)?;
+        database.execute_batch(inbox::SCHEMA)?;
         Ok(Self { database, file: file_id(&folder.join(FILE)).ok() })
     }
 
@@ -92,9 +98,7 @@ impl Index {
     pub fn refresh(&mut self, files: &Files, places: &BTreeSet<WsPath>) -> Result<bool> {
         let mut changed = BTreeSet::new();
         for place in places {
-            let mut query = self.database.prepare_cached(&format!("SELECT path, stamp FROM files WHERE {WITHIN}"))?;
-            let mut known: HashMap<String, String> =
-                query.query_map([place.as_str()], |row| row.try_into())?.collect::<Result<_, _>>()?;
+            let mut known = HashMap::<_, _>::from_iter(self.stamps_in(place)?);
             let mut pending = Vec::from_iter(files.metadata(place).ok().map(|metadata| (place.clone(), metadata)));
             while let Some((path, metadata)) = pending.pop() {
                 // Its settings make a notebook exist before it has any notes.
@@ -128,13 +132,17 @@ impl Index {
         // Another process may index a note again between these queries, and that gives it a new row.
         let _snapshot = self.database.unchecked_transaction()?;
         let snippets = Snippets::new(&query.terms);
-        let mut body = self.database.prepare_cached("SELECT body FROM words WHERE rowid = ?")?;
         let with_snippet = |hit: Hit| {
             time.check()?;
-            let snippet = snippets.of(&body.query_row([hit.row], |row| row.get::<_, String>(0))?, mark);
+            let snippet = snippets.of(&self.body_of(&hit)?, mark);
             Ok((hit, snippet))
         };
         self.rank(&query.expression, limit, time, accept)?.into_iter().map(with_snippet).collect()
+    }
+
+    fn body_of(&self, hit: &Hit) -> Result<String> {
+        let mut query = self.database.prepare_cached("SELECT body FROM words WHERE rowid = ?")?;
+        Ok(query.query_row([hit.row], |row| row.get(0))?)
     }
 
     fn rank(
@@ -164,6 +172,18 @@ impl Index {
 
     pub fn notes_in(&self, folder: &WsPath) -> Result<Vec<WsPath>> {
         self.paths(&format!("SELECT path FROM notes WHERE {WITHIN}"), [folder.as_str()])
+    }
+
+    pub fn title_of(&self, path: &WsPath) -> Result<Option<String>> {
+        let mut query = self.database.prepare_cached("SELECT summary ->> 'title' FROM notes WHERE path = ?")?;
+        Ok(query.query_row([path.as_str()], |row| row.get(0)).optional()?)
+    }
+
+    /// Each file in the folder, with a value that changes whenever the file does.
+    pub fn stamps_in(&self, folder: &WsPath) -> Result<Vec<(String, String)>> {
+        let mut query =
+            self.database.prepare_cached(&format!("SELECT path, stamp FROM files WHERE {WITHIN} ORDER BY path"))?;
+        Ok(query.query_map([folder.as_str()], |row| row.try_into())?.collect::<Result<_, _>>()?)
     }
 
     /// Lists notes in order of path, starting just after `after`.
@@ -226,15 +246,16 @@ fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
     let summary = &note.summary;
     let row = database
         .prepare_cached(
-            "INSERT INTO notes (path, modified, summary, problem, notebook, due) VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT INTO notes (path, modified, summary, problem, notebook, due, written) VALUES (?, ?, ?, ?, ?, ?, ?)",
         )?
         .insert(params![
             path.as_str(),
             metadata.mtime(),
             serde_json::to_string(summary)?,
             note.problem.as_ref().map(|it| &it.message),
-            notebook_of(path).unwrap_or_default(),
+            fold(notebook_of(path).unwrap_or_default()),
             summary.due().map(|due| due.as_second()),
+            inbox::written(summary),
         ])?;
     for facet in summary.facets() {
         database.prepare_cached("INSERT OR IGNORE INTO facets VALUES (?, ?)")?.execute([&facet, path.as_str()])?;
@@ -264,7 +285,7 @@ mod tests {
         let [ours, theirs] = [(); 2].map(|()| Index::open(folder.path()).unwrap());
         let summary = serde_json::to_string(&Note::parse(&WsPath::parse("okf/a.md").unwrap(), b"").summary).unwrap();
         theirs.database.execute("INSERT INTO words (rowid, body) VALUES (1, 'zebra'), (2, 'zebra')", []).unwrap();
-        let notes = "INSERT INTO notes SELECT rowid, 'okf/' || rowid, 0, ?, NULL, '', NULL FROM words";
+        let notes = "INSERT INTO notes SELECT rowid, 'okf/' || rowid, 0, ?, NULL, '', NULL, NULL, 0 FROM words";
         theirs.database.execute(notes, [summary]).unwrap();
 
         let found = ours.search(&Query::parse("zebra").unwrap(), 10, "", &TimeLimit::none(), |_| {

@@ -1,58 +1,84 @@
-//! Queries for the review pages. The cost of each depends on the page's length, not on the number of notes.
+//! Lists and searches notes for the review pages. A list's cost depends on the page's length, not on the number of notes.
+
+use std::collections::HashSet;
+use std::ops::Range;
 
 use anyhow::Result;
 use gate::WsPath;
 use rusqlite::{Params, params};
 
+use super::query::{Query, as_typed, tokenisable};
+use super::snippet::Snippets;
 use super::{Hit, Index};
+use crate::call::TimeLimit;
+use crate::markdown::plain_text;
 
 /// Counting stops at this number, so that it stays quick.
 pub const MAX_COUNT: u32 = 1000;
 
-const DUE: &str =
-    "notes INDEXED BY notes_due WHERE due <= unixepoch() AND notebook NOT IN (SELECT value FROM json_each(?1))";
+/// Whether the note `lead` is in the folder `?2`, and has each of the facets in the JSON list `?3`.
+const IS_WANTED: &str = "lead.path > ?2 || '/' AND lead.path < ?2 || '0'
+    AND NOT EXISTS (SELECT 1 FROM json_each(?3) AS wanted WHERE NOT EXISTS
+        (SELECT 1 FROM facets WHERE facet = wanted.value AND facets.path = lead.path))";
 
 impl Index {
-    /// The notes that are due for review, last changed first. Pass a note's position as `before` for the next page.
-    pub fn due(&self, closed_notebooks: &str, before: (i64, i64), limit: u32) -> Result<Vec<(WsPath, (i64, i64))>> {
-        let query = format!(
-            "SELECT path, modified, id FROM {DUE} AND (modified, id) < (?2, ?3) ORDER BY modified DESC, id DESC LIMIT ?4"
-        );
-        let mut query = self.database.prepare_cached(&query)?;
-        let rows = query.query_and_then(params![closed_notebooks, before.0, before.1, limit], |row| {
-            Ok((WsPath::parse(row.get_ref(0)?.as_str()?)?, (row.get(1)?, row.get(2)?)))
-        })?;
-        rows.collect()
-    }
-
-    pub fn count_due(&self, closed_notebooks: &str) -> Result<u32> {
-        self.count(&format!("SELECT 1 FROM {DUE}"), [closed_notebooks])
-    }
-
-    pub fn count_in(&self, folder: &WsPath) -> Result<u32> {
+    fn count_in(&self, folder: &WsPath) -> Result<u32> {
         self.count("SELECT 1 FROM notes WHERE path > ?1 || '/' AND path < ?1 || '0'", [folder.as_str()])
     }
 
     /// Lists the notes that have all of `facets`, in order of path, starting just after `after`.
     /// The query walks the rarest facet and checks the others.
     pub fn browse(&self, folder: &WsPath, facets: &[String], after: &str, limit: u32) -> Result<Vec<Hit>> {
-        let counts =
-            facets.iter().map(|facet| Ok((self.count("SELECT 1 FROM facets WHERE facet = ?", [facet])?, facet)));
-        let Some((_, rarest)) = counts.collect::<Result<Vec<_>>>()?.into_iter().min() else {
-            return self.list(folder, after, limit as usize, |_| true);
-        };
-        let mut query = self.database.prepare_cached(
+        let Some(rarest) = self.rarest(facets)? else { return self.list(folder, after, limit as usize, |_| true) };
+        let mut query = self.database.prepare_cached(&format!(
             "SELECT id, notes.path, summary FROM facets AS lead CROSS JOIN notes ON notes.path = lead.path
-             WHERE lead.facet = ?1 AND lead.path > max(?2 || '/', ?3) AND lead.path < ?2 || '0'
-             AND NOT EXISTS (SELECT 1 FROM json_each(?4) AS wanted WHERE NOT EXISTS
-                 (SELECT 1 FROM facets WHERE facet = wanted.value AND facets.path = lead.path))
-             ORDER BY lead.path LIMIT ?5",
-        )?;
-        let values = params![rarest, folder.as_str(), after, serde_json::to_string(facets)?, limit];
+             WHERE lead.facet = ?1 AND lead.path > max(?2 || '/', ?4) AND {IS_WANTED} ORDER BY lead.path LIMIT ?5"
+        ))?;
+        let values = params![rarest, folder.as_str(), serde_json::to_string(facets)?, after, limit];
         query.query_and_then(values, Hit::from_row)?.collect()
     }
 
-    fn count(&self, rows: &str, values: impl Params) -> Result<u32> {
+    /// The number of notes in `folder` that have all of `facets`.
+    pub fn count_with(&self, folder: &WsPath, facets: &[String]) -> Result<u32> {
+        let Some(rarest) = self.rarest(facets)? else { return self.count_in(folder) };
+        let rows = format!("SELECT 1 FROM facets AS lead WHERE lead.facet = ?1 AND {IS_WANTED}");
+        self.count(&rows, params![rarest, folder.as_str(), serde_json::to_string(facets)?])
+    }
+
+    /// The number of notes in `folder` that match and have all of `facets`, and the best of them at the places `page`.
+    /// Each has a snippet of its plain text, with `mark` around each match.
+    pub fn search_page(
+        &self,
+        query: &Query,
+        (folder, facets): (&WsPath, &[String]),
+        page: Range<usize>,
+        mark: &str,
+    ) -> Result<(usize, Vec<(Hit, String)>)> {
+        // Another process may index a note again between these queries, and that gives it a new row.
+        let _snapshot = self.database.unchecked_transaction()?;
+        let mut wanted = self.database.prepare_cached(&format!(
+            "SELECT id FROM words CROSS JOIN notes AS lead ON id = words.rowid WHERE words MATCH ?1 AND {IS_WANTED}"
+        ))?;
+        let values = params![query.expression, folder.as_str(), serde_json::to_string(facets)?];
+        let wanted: HashSet<i64> = wanted.query_map(values, |row| row.get(0))?.collect::<Result<_, _>>()?;
+        let end = page.end.min(wanted.len());
+        let hits = self.rank(&query.expression, end, &TimeLimit::none(), |hit| wanted.contains(&hit.row))?;
+
+        let snippets = Snippets::new(&query.terms);
+        let with_snippet = |hit: Hit| {
+            let text = tokenisable(&plain_text(&as_typed(&self.body_of(&hit)?)));
+            Ok((hit, snippets.of(&text, mark)))
+        };
+        Ok((wanted.len(), hits.into_iter().skip(page.start).map(with_snippet).collect::<Result<_>>()?))
+    }
+
+    fn rarest<'a>(&self, facets: &'a [String]) -> Result<Option<&'a String>> {
+        let counts =
+            facets.iter().map(|facet| Ok((self.count("SELECT 1 FROM facets WHERE facet = ?", [facet])?, facet)));
+        Ok(counts.collect::<Result<Vec<_>>>()?.into_iter().min().map(|(_, facet)| facet))
+    }
+
+    pub(super) fn count(&self, rows: &str, values: impl Params) -> Result<u32> {
         Ok(self
             .database
             .prepare_cached(&format!("SELECT count(*) FROM ({rows} LIMIT {MAX_COUNT})"))?

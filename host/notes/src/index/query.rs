@@ -102,7 +102,11 @@ pub fn tokenisable(text: &str) -> String {
 
 /// Indexed text as one readable line.
 pub fn readable(indexed: &str) -> String {
-    single_spaced(&indexed.replace(TOKEN_BREAK, ""))
+    single_spaced(&as_typed(indexed))
+}
+
+pub fn as_typed(indexed: &str) -> String {
+    indexed.replace(TOKEN_BREAK, "")
 }
 
 fn is_unspaced(character: char) -> bool {

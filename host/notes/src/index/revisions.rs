@@ -1,20 +1,23 @@
 //! The index's copy of git's history. With it, reading one note's history doesn't mean walking every commit.
 
 use anyhow::Result;
-use formats::okf::notebook_of;
+use formats::okf::{is_note, notebook_of};
 use gate::WsPath;
 use record::stamp::Verification;
 use record::{Past, Revision};
 use rusqlite::{OptionalExtension, Params, Row, Transaction, TransactionBehavior, params};
 
-use super::Index;
+use super::{Index, history, inbox};
 use crate::Note;
 
 pub const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS revisions (
         seq INTEGER PRIMARY KEY, commit_id TEXT NOT NULL, seconds INTEGER NOT NULL, author TEXT NOT NULL,
         path TEXT NOT NULL, moved_from TEXT, before TEXT, after TEXT, proposer TEXT, is_by_agent INTEGER NOT NULL,
-        asked_by TEXT, is_relink INTEGER NOT NULL, removes_verified INTEGER NOT NULL);
+        asked_by TEXT, is_relink INTEGER NOT NULL, action TEXT,
+        removes_verified INTEGER NOT NULL, is_note INTEGER NOT NULL,
+        is_unseen INTEGER NOT NULL, -- see `inbox`
+        agent TEXT, person TEXT, notebook TEXT NOT NULL, outcome TEXT NOT NULL); -- see `history`
     CREATE INDEX IF NOT EXISTS revisions_to_answer ON revisions (seq) WHERE removes_verified;
     CREATE INDEX IF NOT EXISTS revisions_by_path ON revisions (path);
     CREATE INDEX IF NOT EXISTS revisions_by_origin ON revisions (moved_from) WHERE moved_from IS NOT NULL;
@@ -48,7 +51,7 @@ impl Index {
         self.database.execute_batch(if earlier.is_some() {
             "DELETE FROM followed"
         } else {
-            "DELETE FROM followed; DELETE FROM revisions"
+            "DELETE FROM followed; DELETE FROM revisions; DELETE FROM adopted"
         })?;
         past.walk(earlier.as_deref(), |revision| self.add_revision(past, &revision))?;
         self.database.execute("INSERT INTO followed VALUES (?)", [past.head()])?;
@@ -58,21 +61,26 @@ impl Index {
 
     fn add_revision(&self, past: &Past, revision: &Revision) -> Result<()> {
         let Revision { commit, seconds, author, is_by_agent, asked_by, is_relink, path, .. } = revision;
-        let Revision { moved_from, before, after, proposer, .. } = revision;
+        let Revision { moved_from, before, after, proposer, action, .. } = revision;
         // An agent's edit removes the mark, so an earlier version counts too.
         let is_verified = |path| anyhow::Ok(self.last_verified(past, path, usize::MAX)?.is_some());
         let removes_verified = match moved_from {
-            _ if !is_by_agent => false,
+            _ if !is_by_agent || !is_note(path) => false,
             // Nobody else can see into a proposed notebook.
             Some(from) => proposer.is_some() && notebook_of(from) != notebook_of(path) && is_verified(from)?,
             None => after.is_none() && is_verified(path)?,
         };
         let overtaking_move = if before.is_some() && moved_from.is_none() { self.last_move_from(path)? } else { None };
         let moved_from = moved_from.as_ref().map(WsPath::as_str);
-        let insert = "INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let insert = "INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         let what = params![commit, seconds, author, path.as_str(), moved_from, before, after, proposer];
-        let how = params![is_by_agent, asked_by, is_relink, removes_verified];
-        self.database.prepare_cached(insert)?.execute(&*[what, how].concat())?;
+        let is_unseen = !removes_verified && inbox::is_shown_as_change(revision);
+        let how = params![is_by_agent, asked_by, is_relink, action, removes_verified, is_note(path), is_unseen];
+        let [agent, person, notebook, outcome] = history::filter_values(revision);
+        self.database
+            .prepare_cached(insert)?
+            .execute(&*[what, how, params![agent, person, notebook, outcome]].concat())?;
+        self.update_inbox(revision)?;
 
         // One branch may edit a note while another moves it. The move, and all that followed it, is then renumbered to
         // come after the edit, so that the note has a single line of revisions.
@@ -88,7 +96,7 @@ impl Index {
     }
 
     /// The revision that moved a note away from `path`, unless another has had that name since.
-    fn last_move_from(&self, path: &WsPath) -> Result<Option<i64>> {
+    pub fn last_move_from(&self, path: &WsPath) -> Result<Option<i64>> {
         let query = "SELECT max(seq) FROM revisions WHERE moved_from = ?1
                      AND seq > (SELECT coalesce(max(seq), 0) FROM revisions WHERE path = ?1)";
         Ok(self.database.prepare_cached(query)?.query_row([path.as_str()], |row| row.get(0))?)
@@ -110,11 +118,12 @@ impl Index {
     /// The revisions in which an agent deleted a verified note that hasn't come back since, newest first.
     pub fn verified_removals(&self, limit: usize, accept: impl FnMut(&Numbered) -> bool) -> Result<Vec<Numbered>> {
         let condition = "removes_verified AND NOT EXISTS (SELECT 1 FROM revisions AS later
-                         WHERE later.after = revisions.before AND later.seq > revisions.seq) ORDER BY seq DESC";
+                         WHERE later.after = revisions.before AND later.seq > revisions.seq AND later.is_note)
+                         ORDER BY seq DESC";
         self.revisions(condition, [], limit, accept)
     }
 
-    /// Every note's revisions by their time, newest first. `before` is the time and the place of the last page's end.
+    /// Every file's revisions by their time, newest first. `before` is the time and the place of the last page's end.
     pub fn revisions_since(
         &self,
         seconds: i64,
@@ -124,11 +133,6 @@ impl Index {
     ) -> Result<Vec<Numbered>> {
         let condition = "seconds >= ? AND (seconds, seq) < (?, ?) ORDER BY seconds DESC, seq DESC";
         self.revisions(condition, [seconds, before.0, before.1], limit, accept)
-    }
-
-    /// Every note's revisions in git's order, newest first.
-    pub fn revisions_before(&self, seq: i64, limit: usize) -> Result<Vec<Numbered>> {
-        self.revisions("seq < ? ORDER BY seq DESC", [seq], limit, |_| true)
     }
 
     /// One note's revisions, under whatever names it had, newest first.
@@ -171,7 +175,7 @@ impl Index {
         query.query_and_then([blob], |row| Ok(WsPath::parse(row.get_ref(0)?.as_str()?)?))?.collect()
     }
 
-    fn revisions(
+    pub(super) fn revisions(
         &self,
         condition: &str,
         values: impl Params,
@@ -198,6 +202,7 @@ fn read_revision(row: &Row<'_>) -> Result<Numbered> {
         is_by_agent: row.get(9)?,
         asked_by: row.get(10)?,
         is_relink: row.get(11)?,
+        action: row.get(12)?,
     };
     Ok((row.get(0)?, revision))
 }

@@ -5,6 +5,7 @@ use anyhow::{Result, bail, ensure};
 use errors::Failure;
 use gate::{Refusal, WsPath};
 use jiff::Timestamp;
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 use record::rules;
 use record::state::Thread;
 use schemars::JsonSchema;
@@ -46,6 +47,8 @@ pub struct ShownThread {
     pub note: Address,
     pub quote: String,
     pub state: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resolved_by: Option<String>,
     pub comments: Vec<ShownComment>,
 }
 
@@ -124,7 +127,7 @@ impl Operation for Reply {
         let threads = call.notebooks.state.threads();
         threads.add_comment(thread.id, self.parent_id, &user.key, self.body.trim())?;
         if user.is_person() {
-            threads.set_open(thread.id, true)?;
+            threads.set_open(thread.id, true, &user.key)?;
         }
         report_change(call, thread.id)
     }
@@ -143,7 +146,7 @@ impl Operation for SetThreadState {
 
     fn run(self, call: &NotebookCall<'_>) -> Result<ChangedThread> {
         let thread = changeable_thread(call, self.thread_id)?;
-        call.notebooks.state.threads().set_open(thread.id, is_open(&self.state)?)?;
+        call.notebooks.state.threads().set_open(thread.id, is_open(&self.state)?, &call.view.user.key)?;
         report_change(call, thread.id)
     }
 }
@@ -186,18 +189,26 @@ fn show(call: &NotebookCall<'_>, thread: Thread) -> ShownThread {
         note: Address::of(&thread.path),
         quote: call.marker.line(&thread.quote),
         state: if thread.is_open { "open" } else { "resolved" },
+        resolved_by: thread.resolved_by,
         comments: comments.collect(),
     }
 }
 
-/// Finds each `@name` that starts a word. An email address, or a name in backticks, is no mention.
-pub fn mentions(body: &str) -> impl Iterator<Item = &str> {
-    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-    let starts_a_word = |at: usize| !body[..at].ends_with(|c: char| c.is_alphanumeric() || c == '`');
-    body.match_indices('@')
-        .filter(move |(at, _)| starts_a_word(*at))
-        .filter_map(move |(at, _)| body[at + 1..].split(|c| !is_in_name(c)).next())
-        .filter(|name| !name.is_empty())
+/// Finds each `@name` that is a word by itself. One in code, in an address or in a package's name is no mention.
+pub fn mentions(body: &str) -> Vec<&str> {
+    let code = Vec::from_iter(Parser::new(body).into_offset_iter().filter_map(|(event, range)| {
+        matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)))).then_some(range)
+    }));
+    let mention = |(at, _): (usize, _)| {
+        let (before, rest) = (&body[..at], &body[at + 1..]);
+        let after = rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "-_".contains(c));
+        let is_package = after.strip_prefix('/').is_some_and(|name| name.starts_with(char::is_alphanumeric));
+        let is_in_address = before.ends_with(char::is_alphanumeric)
+            || before.rsplit(char::is_whitespace).next().is_some_and(|word| word.contains("://"));
+        let is_mention = !is_package && !is_in_address && !code.iter().any(|range| range.contains(&at));
+        Some(&rest[..rest.len() - after.len()]).filter(|name| is_mention && !name.is_empty())
+    };
+    body.match_indices('@').filter_map(mention).collect()
 }
 
 pub fn check_comment(note: &WsPath, body: &str) -> Result<(), Failure> {
@@ -225,7 +236,8 @@ mod tests {
 
     #[test]
     fn a_mention_starts_a_word() {
-        let body = "@codex, ask (@claude-code) or ops@example.com about `@cache` @";
-        assert_eq!(Vec::from_iter(mentions(body)), ["codex", "claude-code"]);
+        let body = "@codex, ask (@claude-code) or ops@example.com about `@cache`, `npm i @types/node`, \
+                    @scope/package, https://example.com/@kim and\n```\n@decorator\n```\n@";
+        assert_eq!(mentions(body), ["codex", "claude-code"]);
     }
 }

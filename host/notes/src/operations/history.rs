@@ -7,7 +7,7 @@ use errors::Failure;
 use gate::{Access, Kind, fold};
 use jiff::Timestamp;
 use record::state::FileChange;
-use record::{Past, Revision, diff};
+use record::{Past, Revision, diff, person_in};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -154,8 +154,9 @@ impl Operation for History {
 
         let (mut versions, mut room) = (Vec::new(), MAX_DIFF_BYTES);
         for revision in revisions {
-            let diff = if room == 0 { None } else { diff_of(&past, &revision)? };
-            let diff = diff.filter(|diff| diff.len() <= room);
+            let change = if room == 0 { None } else { texts_of(&past, &revision)? };
+            let diff =
+                change.map(|change| diff::of_file(&change, diff::TIMEOUT / 20)).filter(|diff| diff.len() <= room);
             // A diff that doesn't fit halves the room, so that only a few such diffs are ever computed.
             room = diff.as_ref().map_or(room / 2, |diff| room - diff.len());
             let diff = diff.map(|diff| call.marker.block(&secrets::redact(&diff)));
@@ -199,15 +200,6 @@ fn is_from(revision: &Revision, by: &Option<String>, asked_by: &Option<String>) 
         && asked_by.as_ref().is_none_or(|name| has_asked(name) || (is_by_hand && has_written(name)))
 }
 
-/// The name by which a conversation knows the person who asked.
-fn person_in(asker: &str) -> &str {
-    let operator = ["cli:", "mcp:", "human:"].into_iter().find_map(|prefix| asker.strip_prefix(prefix));
-    match operator {
-        Some(name) => name.rsplit(" as ").next().unwrap_or(name),
-        None => asker.split(" (").next().unwrap_or(asker),
-    }
-}
-
 pub fn change_of(revision: &Revision) -> &'static str {
     match revision {
         Revision { moved_from: Some(_), .. } => "moved",
@@ -219,7 +211,7 @@ pub fn change_of(revision: &Revision) -> &'static str {
 }
 
 /// Returns `None` if either version is too large to read.
-pub fn diff_of(past: &Past, revision: &Revision) -> Result<Option<String>> {
+pub fn texts_of(past: &Past, revision: &Revision) -> Result<Option<FileChange>> {
     let mut change = FileChange { path: revision.path.clone(), before: None, after: None };
     for (blob, side) in [(&revision.before, &mut change.before), (&revision.after, &mut change.after)] {
         if let Some(blob) = blob {
@@ -227,5 +219,5 @@ pub fn diff_of(past: &Past, revision: &Revision) -> Result<Option<String>> {
             *side = Some(content);
         }
     }
-    Ok(Some(diff::of_file(&change, diff::TIMEOUT / 20)))
+    Ok(Some(change))
 }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use config::MAX_READ_BYTES;
 use config::notebook::NotebookSettings;
 use formats::Document;
-use formats::okf::notebook_of;
+use formats::okf::{is_note, notebook_of};
 use gate::WsPath;
 use record::{Past, Revision};
 
@@ -63,7 +63,7 @@ pub fn exists(call: &NotebookCall<'_>, path: &WsPath) -> bool {
 }
 
 fn may_see(call: &NotebookCall<'_>, index: &Index, (seq, revision): &Numbered) -> bool {
-    if !call.can_read(&revision.path) || !is_in_same_proposal(call, revision) {
+    if !is_note(&revision.path) || !call.can_read(&revision.path) || !is_in_same_proposal(call, revision) {
         return false;
     }
     let Ok(LaterChanges { names, removed_blob }) = index.later_changes(&revision.path, *seq) else { return false };

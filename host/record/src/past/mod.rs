@@ -9,6 +9,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use config::MAX_READ_BYTES;
+use config::notebook::is_settings;
 use formats::okf::is_note;
 use gate::WsPath;
 use git2::{FileMode, Oid, Tree};
@@ -21,7 +22,7 @@ use crate::commit_message;
 use crate::git::Git;
 use crate::proposals::{private_settings, settings_file_for};
 
-/// One note's change in one commit. Blobs are `None` where there was no file.
+/// One file's change in one commit. Blobs are `None` where there was no file.
 pub struct Revision {
     pub commit: String,
     pub seconds: i64,
@@ -30,6 +31,8 @@ pub struct Revision {
     pub is_by_agent: bool,
     /// Who asked for the change, as the commit's message spells it.
     pub asked_by: Option<String>,
+    /// What a person did with one of our commands or pages, as the first word of the commit's subject.
+    pub action: Option<String>,
     /// Whether the host only rewrote the note's links, for a move.
     pub is_relink: bool,
     pub path: WsPath,
@@ -43,7 +46,14 @@ pub struct Revision {
 /// Read access to the git history of `okf/`.
 pub struct Past(Git);
 
-/// Each note that differs between two commits, with its blob in each of them.
+impl Revision {
+    /// Whether this stands for the adoption of the whole notebook at `path`.
+    pub fn adopts_notebook(&self) -> bool {
+        self.before.is_none() && self.after.is_none() && self.action.as_deref() == Some("Adopt")
+    }
+}
+
+/// Each file that differs between two commits, with its blob in each of them.
 type Differences = BTreeMap<WsPath, [Option<Oid>; 2]>;
 
 impl Past {
@@ -62,7 +72,7 @@ impl Past {
     }
 
     /// Calls `visit` with each revision since the commit `earlier`, oldest first. For a merge, only the changes made by
-    /// hand count.
+    /// hand to notes count. An adoption ends with a revision of the notebook's folder.
     pub fn walk(&self, earlier: Option<&str>, mut visit: impl FnMut(Revision) -> Result<()>) -> Result<()> {
         let (git, earlier) = (&self.0, earlier.map(str::parse).transpose()?);
         let mut proposers = HashMap::new();
@@ -71,8 +81,8 @@ impl Past {
             let mut trees = [git.lookup(Some(id))?, git.lookup(commit.parent_id(0).ok())?];
             let changes = match commit.parent_count() {
                 // An agent's moves are in its message, and a namesake mustn't hide its deletion of a note.
-                0 | 1 if is_by_agent(&commit) => changes_in(git, &commit, MoveEvidence::Text)?,
-                0 | 1 => changes_in(git, &commit, MoveEvidence::TextOrName)?,
+                0 | 1 if is_by_agent(&commit) => changes_to_files(git, &commit, MoveEvidence::Text)?,
+                0 | 1 => changes_to_files(git, &commit, MoveEvidence::TextOrName)?,
                 _ => revisions(&commit, merges::changes_by_hand(git, &commit)?, &BTreeMap::new()),
             };
             for revision in changes {
@@ -92,29 +102,40 @@ impl Past {
     }
 }
 
-/// Returns the revisions in the commits reachable from `tips` but not from `others`, oldest first. Merges are skipped.
+/// Returns the notes' revisions in the commits reachable from `tips` but not from `others`, oldest first. Merges are skipped.
 pub fn revisions_between(git: &Git, others: &[Oid], tips: &[Oid]) -> Result<Vec<Revision>> {
     let mut revisions = Vec::new();
     for id in git.commits_between(others, tips)? {
         let commit = git.repository.find_commit(id)?;
         if commit.parent_count() < 2 {
-            revisions.extend(changes_in(git, &commit, MoveEvidence::Text)?);
+            let notes = differences(git, [commit.parent_id(0).ok(), Some(id)])?;
+            revisions.extend(with_moves(git, &commit, notes, MoveEvidence::Text));
         }
     }
     Ok(revisions)
 }
 
-fn changes_in(git: &Git, commit: &git2::Commit<'_>, evidence: MoveEvidence) -> Result<Vec<Revision>> {
-    let differences = differences(git, [commit.parent_id(0).ok(), Some(commit.id())])?;
+fn changes_to_files(git: &Git, commit: &git2::Commit<'_>, evidence: MoveEvidence) -> Result<Vec<Revision>> {
+    // The two kinds are paired apart, since a note that becomes another kind of file counts as removed.
+    let (notes, others) = differences_by_kind(git, [commit.parent_id(0).ok(), Some(commit.id())])?;
+    let mut changes = with_moves(git, commit, others, evidence);
+    changes.extend(with_moves(git, commit, notes, evidence));
+    if let Some(folder) = commit_message::adopted_notebook(&message_of(commit)) {
+        changes.extend(revisions(commit, [(folder, [None, None])].into(), &BTreeMap::new()));
+    }
+    Ok(changes)
+}
+
+fn with_moves(git: &Git, commit: &git2::Commit<'_>, differences: Differences, evidence: MoveEvidence) -> Vec<Revision> {
     let moves = moves::find(git, &differences, commit_message::possible_moves(&message_of(commit)), evidence);
-    Ok(revisions(commit, differences, &moves))
+    revisions(commit, differences, &moves)
 }
 
 fn revisions(commit: &git2::Commit<'_>, differences: Differences, moves: &BTreeMap<WsPath, WsPath>) -> Vec<Revision> {
     let moved: HashSet<_> = moves.values().collect();
     let message = message_of(commit);
     let relinked: HashSet<_> = commit_message::relinked_paths(&message).collect();
-    let asked_by = commit_message::asker(&message);
+    let (asked_by, action) = (commit_message::asker(&message), commit_message::action(&message));
     let revision = |(path, [before, after]): (&WsPath, &[Option<Oid>; 2])| {
         let moved_from = moves.get(path).cloned();
         let before = moved_from.as_ref().map_or(*before, |from| differences[from][0]);
@@ -125,6 +146,7 @@ fn revisions(commit: &git2::Commit<'_>, differences: Differences, moves: &BTreeM
             author: String::from_utf8_lossy(commit.author().name_bytes()).into(),
             is_by_agent: is_by_agent(commit),
             asked_by: asked_by.map(String::from),
+            action: action.map(String::from),
             is_relink: relinked.contains(path.as_str()),
             path: path.clone(),
             moved_from,
@@ -154,17 +176,23 @@ fn proposer(git: &Git, settings: Oid) -> Option<String> {
     Some(settings.created.map(|origin| origin.by).unwrap_or_default())
 }
 
-fn differences(git: &Git, [old, new]: [Option<Oid>; 2]) -> Result<Differences> {
+/// The notes that differ between two commits.
+fn differences(git: &Git, commits: [Option<Oid>; 2]) -> Result<Differences> {
+    differences_by_kind(git, commits).map(|(notes, _)| notes)
+}
+
+/// The notes that differ between two commits, and the other files that do.
+fn differences_by_kind(git: &Git, [old, new]: [Option<Oid>; 2]) -> Result<(Differences, Differences)> {
     let okf_in = |root: Option<Tree<'_>>| match git.okf.trim_end_matches('/') {
         "" => Some(root?.id()),
         okf => Some(root?.get_path(Path::new(okf)).ok()?.id()),
     };
     let mut differences = Differences::new();
     compare(git, &WsPath::okf(), [okf_in(git.tree_of(old)?), okf_in(git.tree_of(new)?)], &mut differences);
-    Ok(differences)
+    Ok(differences.into_iter().partition(|(path, _)| is_note(path)))
 }
 
-/// Adds the notes that differ between two trees to `differences`. Entries with the same id on both sides are skipped,
+/// Adds the files that differ between two trees to `differences`. Entries with the same id on both sides are skipped,
 /// so only the folders that changed are read.
 fn compare(git: &Git, folder: &WsPath, trees: [Option<Oid>; 2], differences: &mut Differences) {
     let trees = trees.map(|id| git.repository.find_tree(id?).ok());
@@ -175,8 +203,8 @@ fn compare(git: &Git, folder: &WsPath, trees: [Option<Oid>; 2], differences: &mu
                 trees[1 - side].as_ref().and_then(|other| other.get_name_bytes(entry.name_bytes()).map(|it| it.id()));
             if other != Some(entry.id())
                 && let Ok(name) = str::from_utf8(entry.name_bytes())
-                && let Some(path) =
-                    folder.join(name).ok().filter(|path| path.parent() == *folder && !name.starts_with('.'))
+                && let Some(path) = folder.join(name).ok().filter(|path| path.parent() == *folder)
+                && (!name.starts_with('.') || is_settings(&path))
             {
                 changed.entry(path).or_default()[side] = Some((entry.id(), entry.filemode()));
             }
@@ -191,7 +219,7 @@ fn compare(git: &Git, folder: &WsPath, trees: [Option<Oid>; 2], differences: &mu
         if folders != [None, None] {
             compare(git, &path, folders, differences);
         }
-        if blobs != [None, None] && is_note(&path) {
+        if blobs != [None, None] {
             differences.insert(path, blobs);
         }
     }

@@ -1,6 +1,6 @@
 //! Reads one commit's changes to `okf/`, and works out the change set that reverts them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, ensure};
 use config::notebook::NotebookSettings;
@@ -8,10 +8,10 @@ use errors::Failure;
 use files::Files;
 use formats::okf::notebook_of;
 use gate::WsPath;
-use git2::{DiffFile, FileMode, Oid};
+use git2::{DiffFile, ErrorCode, FileMode, Oid};
 
 use super::moves::MoveEvidence;
-use super::{Past, differences, moves, small_content};
+use super::{Past, Revision, differences, moves, small_content};
 use crate::merge::merge_files;
 use crate::proposals::{private_settings, settings_file_for};
 use crate::state::FileChange;
@@ -31,10 +31,13 @@ pub struct PastCommit {
 const MAX_FILES: usize = 200;
 
 impl Past {
+    /// `id` may be shortened, as git allows.
     pub fn commit(&self, id: &str) -> Result<PastCommit> {
         let repository = &self.0.repository;
-        let found = id.parse().ok().and_then(|id| repository.find_commit(id).ok());
-        let commit = found.ok_or_else(|| Failure::not_found("there is no such commit"))?;
+        let commit = repository.find_commit_by_prefix(id).map_err(|error| match error.code() {
+            ErrorCode::Ambiguous => Failure::not_found(format!("{id} could be several commits; give more of the id")),
+            _ => Failure::not_found("there is no such commit"),
+        })?;
         let before = commit.parent(0).ok().map(|parent| parent.tree()).transpose()?;
         let diff = repository.diff_tree_to_tree(before.as_ref(), Some(&commit.tree()?), None)?;
 
@@ -63,16 +66,24 @@ impl Past {
         })
     }
 
-    /// Returns the change set that reverts `commit` while keeping later edits to other lines. Fails if any file
-    /// conflicts.
+    /// Returns the change set that reverts `commit` while keeping later edits to other lines, and follows
+    /// files that have been moved since. Fails if any file conflicts.
     pub fn reversal(&self, commit: &PastCommit, files: &Files) -> Result<ChangeSet> {
         if let Some(reason) = commit.incomplete_reason {
             let advice = format!("use `git revert {:.12}`", commit.id);
             Err(Failure::invalid(format!("this commit can't be reverted here, as {reason}; {advice}")))?;
         }
-        let mut changes = BTreeMap::new();
+        let (mut changes, names) = (BTreeMap::new(), self.names_now(commit)?);
+        let mut head = self.0.lookup(self.0.head)?;
         for FileChange { path, before, after } in &commit.changes {
+            let path = names.get(path).unwrap_or(path);
             let now = current_content(files, path).with_context(|| format!("can't read {path}"))?;
+            ensure!(
+                now.is_some() || after.is_none() || !head.has(&self.0.path_of(path)),
+                Failure::conflict(format!(
+                    "{path} has been moved or deleted by hand, so nothing was changed; commit that first"
+                ))
+            );
             let merged = merge_files(path, [after, &now, before].map(Option::as_deref)).map_err(|_| {
                 let advice = "Nothing was changed. Revert its later commits first, or edit it by hand.";
                 Failure::conflict(format!(
@@ -94,7 +105,23 @@ impl Past {
         self.refuse_to_reveal_a_proposal(parent, &changes, files)?;
         let moves_back = commit_message::possible_moves(&commit.message).map(|(from, to)| (to, from));
         let moves = moves::find(&self.0, &differences(&self.0, [Some(id), parent])?, moves_back, MoveEvidence::Text);
+        let moves = moves.into_iter().map(|(to, from)| (to, names.get(&from).cloned().unwrap_or(from))).collect();
         Ok(ChangeSet { moves, ..ChangeSet::new(Rights::Person, changes) })
+    }
+
+    /// Maps each file that `commit` left to its name at HEAD, unless it has been removed since.
+    fn names_now(&self, commit: &PastCommit) -> Result<HashMap<WsPath, WsPath>> {
+        let left = commit.changes.iter().filter(|change| change.after.is_some());
+        let mut first_names: HashMap<_, _> = left.map(|change| (change.path.clone(), change.path.clone())).collect();
+        self.walk(Some(&commit.id), |Revision { path, moved_from, after, .. }| {
+            if let Some(first) = first_names.remove(moved_from.as_ref().unwrap_or(&path))
+                && after.is_some()
+            {
+                first_names.insert(path, first);
+            }
+            Ok(())
+        })?;
+        Ok(first_names.into_iter().map(|(now, first)| (first, now)).collect())
     }
 
     /// Refuses to restore a note into a proposal that has since been deleted. The note would come back without the

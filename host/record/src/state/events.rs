@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use base::secrets;
+use errors::Failure;
 use jiff::Timestamp;
 use rusqlite::{Params, params};
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,9 @@ use super::{State, Usage};
 
 /// Longer text is truncated in the log. The full text of a write is in git.
 const MAX_LOGGED_BYTES: usize = 64 << 10;
+
+/// What the log has in place of an agent's name, for an event that concerns none.
+pub const NO_AGENT: &str = "-";
 
 /// This shape is both stored and printed by `log --json`, so it can only gain kinds and fields.
 #[derive(Serialize, Deserialize, Debug, Clone)]
@@ -22,11 +26,11 @@ pub enum Event {
     Rewritten { tool: String, hook: String, arguments: Value },
     Approval { by: String, tool: String, actions: Vec<String>, approved: bool },
     Refusal { tool: String, action: String, reasons: Vec<String> },
-    ToolFailed { tool: String, code: String, message: String },
+    ToolFailed { tool: String, code: String, message: String, rule: Option<String> },
     Changed { paths: Vec<String> },
     Usage(Usage),
     Replied { reply: String },
-    TurnFailed { message: String },
+    TurnFailed { message: String, code: Option<String> },
     Undelivered { to: String, reason: String },
     Undone { by: String, paths: Vec<String> },
     Curated { by: String, action: String },
@@ -40,6 +44,29 @@ pub enum Event {
 }
 
 impl Event {
+    /// Whether the host wouldn't do what was asked, as opposed to trying and failing.
+    pub fn is_refusal(&self) -> bool {
+        match self {
+            Self::Refusal { .. } | Self::TurnedAway { .. } | Self::ToolFailed { rule: Some(_), .. } => true,
+            Self::ToolFailed { code, .. } | Self::TurnFailed { code: Some(code), .. } => Failure::is_refusal_code(code),
+            _ => false,
+        }
+    }
+
+    /// Who asked for this or decided it, if the event says.
+    pub fn by(&self) -> Option<&str> {
+        match self {
+            Self::Asked { by, .. }
+            | Self::TurnedAway { by, .. }
+            | Self::ToolCall { by, .. }
+            | Self::Approval { by, .. }
+            | Self::Undone { by, .. }
+            | Self::Curated { by, .. }
+            | Self::Joined { by, .. } => Some(by),
+            _ => None,
+        }
+    }
+
     /// Returns the event with its secrets redacted and its long text truncated.
     pub fn redacted_and_truncated(self) -> Result<Self> {
         let json = serde_json::to_string(&self)?;
@@ -74,13 +101,6 @@ pub struct LoggedEvent {
     pub event: Event,
 }
 
-/// The number of writes and refusals for one agent.
-pub struct Tally {
-    pub agent: String,
-    pub writes: u32,
-    pub refusals: u32,
-}
-
 pub struct Events<'a> {
     pub(super) state: &'a State,
 }
@@ -95,7 +115,12 @@ impl Events<'_> {
 
     /// Logs an event that belongs to no turn.
     pub fn append_outside_turn(&self, event: &Event) -> Result<()> {
-        self.append(&base::random::hex(6), "-", &event.clone().redacted_and_truncated()?)
+        self.append_alone(NO_AGENT, event)
+    }
+
+    /// Logs an event of `agent` that no turn was started for.
+    pub fn append_alone(&self, agent: &str, event: &Event) -> Result<()> {
+        self.append(&base::random::hex(6), agent, &event.clone().redacted_and_truncated()?)
     }
 
     /// Returns the `seq` to pass to `after` in order to read the last `count` events.
@@ -115,33 +140,7 @@ impl Events<'_> {
         self.select("id > ?1 AND (?2 IS NULL OR agent = ?2) ORDER BY id LIMIT 500", params![seq, agent])
     }
 
-    /// Returns up to `count` turns that began before `seq`, newest first. Each is a list of its first `most_events`
-    /// events.
-    pub fn turns_before(&self, seq: i64, count: u32, most_events: u32) -> Result<Vec<Vec<LoggedEvent>>> {
-        let is_first =
-            "NOT EXISTS (SELECT 1 FROM events AS other WHERE other.turn = events.turn AND other.id < events.id)";
-        let firsts = self.select(&format!("id < ? AND {is_first} ORDER BY id DESC LIMIT ?"), params![seq, count])?;
-        firsts
-            .iter()
-            .map(|first| self.select("turn = ? ORDER BY id LIMIT ?", params![first.turn, most_events]))
-            .collect()
-    }
-
-    /// Counts the last `count` writes and refusals by agent, with the busiest agent first.
-    pub fn tallies(&self, count: u32) -> Result<Vec<Tally>> {
-        let database = self.state.database();
-        let mut query = database.prepare_cached(
-            "SELECT agent, sum(kind = 'changed'), sum(kind = 'refusal') FROM (
-                 SELECT agent, kind FROM events INDEXED BY counted_events
-                 WHERE kind IN ('changed', 'refusal') ORDER BY id DESC LIMIT ?)
-             GROUP BY agent ORDER BY count(*) DESC",
-        )?;
-        let tallies = query
-            .query_map([count], |row| Ok(Tally { agent: row.get(0)?, writes: row.get(1)?, refusals: row.get(2)? }))?;
-        Ok(tallies.collect::<Result<_, _>>()?)
-    }
-
-    fn select(&self, condition: &str, values: impl Params) -> Result<Vec<LoggedEvent>> {
+    pub(super) fn select(&self, condition: &str, values: impl Params) -> Result<Vec<LoggedEvent>> {
         let database = self.state.database();
         let mut query =
             database.prepare_cached(&format!("SELECT id, at, turn, agent, event FROM events WHERE {condition}"))?;

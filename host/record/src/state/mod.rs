@@ -16,6 +16,7 @@ mod space_names;
 mod spending;
 mod threads;
 mod tokens;
+mod turns;
 mod type_proposals;
 
 use std::fs::{self, File};
@@ -27,7 +28,7 @@ use anyhow::{Context, Result, ensure};
 use base::file_stamp::{FileId, file_id};
 use config::Workspace;
 pub use conversations::ConversationId;
-pub use events::{Event, LoggedEvent, Tally};
+pub use events::{Event, LoggedEvent, NO_AGENT};
 pub use invitations::{Invitation, invitation_code_in};
 pub use journal::{BatchId, FileChange, JournalEntry, Promise, Stage};
 pub use messages::{Incoming, Message, MessageId, NewMessage, QueueKey, Reply};
@@ -41,6 +42,7 @@ pub use spending::{Entry, EntryId, Ledger, Selection, Tokens, Usage};
 pub use threads::Thread;
 pub use tokens::Token;
 use tokio::task::block_in_place;
+pub use turns::{TURN_OUTCOMES, Tally, Turns};
 pub use type_proposals::TypeProposal;
 
 const FILE: &str = "state.db";

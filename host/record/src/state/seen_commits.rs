@@ -22,6 +22,8 @@ pub enum Seen {
     /// A commit in which an agent deleted a verified note, once a person has answered that. Its name is the commit's
     /// id and the note's path.
     Deletion,
+    /// An agent's commit that a person has looked at in the inbox, stored under its own id.
+    Accepted,
 }
 
 impl Seen {
@@ -32,6 +34,7 @@ impl Seen {
             Self::Remote => "remote",
             Self::Searched => "searched",
             Self::Deletion => "deletion",
+            Self::Accepted => "accepted",
         }
     }
 }
@@ -52,6 +55,11 @@ impl SeenCommits<'_> {
         let database = self.state.database();
         let mut query = database.prepare_cached("SELECT name, id FROM seen_commits WHERE kind = ?")?;
         query.query_and_then([kind.name()], |row| Ok((row.get(0)?, row.get_ref(1)?.as_str()?.parse()?)))?.collect()
+    }
+
+    pub fn has(&self, kind: Seen, name: &str) -> Result<bool> {
+        let query = "SELECT 1 FROM seen_commits WHERE kind = ? AND name = ?";
+        Ok(self.state.database().prepare_cached(query)?.exists([kind.name(), name])?)
     }
 
     /// Stores `commit` under `name`, or forgets the name if `commit` is `None`.

@@ -1,5 +1,6 @@
 //! Stores comment threads on notes. Callers check who may read and change them.
 
+use access::is_person_key;
 use anyhow::Result;
 use gate::WsPath;
 use jiff::Timestamp;
@@ -7,13 +8,26 @@ use rusqlite::{Connection, Params, params};
 
 use super::State;
 
+const WAITING: &str = "threads WHERE (is_open OR has_news)";
+
 pub struct Thread {
     pub id: i64,
     pub path: WsPath,
     /// The text that the thread is about. It is empty if the thread is about the whole note.
     pub quote: String,
     pub is_open: bool,
+    pub resolved_by: Option<String>,
+    /// Whether an agent has replied or changed the thread's state since a person last did.
+    pub has_news: bool,
     pub comments: Vec<Comment>,
+}
+
+impl Thread {
+    /// Changes with each reply, and each change of state.
+    pub fn version(&self) -> String {
+        let last = self.comments.last().map_or(0, |comment| comment.id);
+        format!("{last} {} {} {}", self.is_open, self.has_news, self.resolved_by.as_deref().unwrap_or("-"))
+    }
 }
 
 pub struct Comment {
@@ -41,11 +55,18 @@ impl Threads<'_> {
     }
 
     pub fn add_comment(&self, thread: i64, parent: Option<i64>, author: &str, body: &str) -> Result<()> {
-        self.state.durably(|database| add(database, thread, parent, author, body))
+        self.state.durably(|database| {
+            let transaction = database.transaction()?;
+            add(&transaction, thread, parent, author, body)?;
+            transaction.commit()
+        })
     }
 
-    pub fn set_open(&self, thread: i64, is_open: bool) -> Result<()> {
-        self.state.database().execute("UPDATE threads SET is_open = ? WHERE id = ?", params![is_open, thread])?;
+    /// A person who resolves a thread that is resolved already has read it, and whoever resolved it keeps the credit.
+    pub fn set_open(&self, thread: i64, is_open: bool, by: &str) -> Result<()> {
+        let update = "UPDATE threads SET is_open = ?2, has_news = NOT ?4 AND (has_news OR is_open != ?2),
+                      resolved_by = CASE WHEN ?2 THEN NULL WHEN is_open THEN ?3 ELSE resolved_by END WHERE id = ?1";
+        self.state.database().execute(update, params![thread, is_open, by, is_person_key(by)])?;
         Ok(())
     }
 
@@ -79,18 +100,22 @@ impl Threads<'_> {
         self.select("path = ?", [path.as_str()])
     }
 
-    /// Returns up to `count` open threads that are older than the thread `id`, newest first.
-    pub fn open_before(&self, id: i64, count: u32) -> Result<Vec<Thread>> {
+    /// Returns up to `count` threads that wait for a person and are older than the thread `id`, newest first.
+    pub fn waiting_before(&self, id: i64, count: u32) -> Result<Vec<Thread>> {
         self.select(
-            "id IN (SELECT id FROM threads WHERE is_open AND id < ? ORDER BY id DESC LIMIT ?)",
+            &format!("id IN (SELECT id FROM {WAITING} AND id < ? ORDER BY id DESC LIMIT ?)"),
             params![id, count],
         )
+    }
+
+    pub fn count_waiting(&self) -> Result<u32> {
+        Ok(self.state.database().query_row(&format!("SELECT count(*) FROM {WAITING}"), [], |row| row.get(0))?)
     }
 
     fn select(&self, condition: &str, values: impl Params) -> Result<Vec<Thread>> {
         let database = self.state.database();
         let mut threads = database.prepare_cached(&format!(
-            "SELECT id, path, quote, is_open FROM threads WHERE {condition} ORDER BY id DESC"
+            "SELECT id, path, quote, is_open, resolved_by, has_news FROM threads WHERE {condition} ORDER BY id DESC"
         ))?;
         let mut comments = database
             .prepare_cached("SELECT id, parent, author, at, body FROM comments WHERE thread = ? ORDER BY id")?;
@@ -106,6 +131,8 @@ impl Threads<'_> {
                 path,
                 quote: row.get(2)?,
                 is_open: row.get(3)?,
+                resolved_by: row.get(4)?,
+                has_news: row.get(5)?,
                 comments: comments.collect::<Result<_>>()?,
             })
         })?;
@@ -115,5 +142,6 @@ impl Threads<'_> {
 
 fn add(database: &Connection, thread: i64, parent: Option<i64>, author: &str, body: &str) -> rusqlite::Result<()> {
     let insert = "INSERT INTO comments (thread, parent, author, at, body) VALUES (?, ?, ?, unixepoch(), ?)";
-    database.execute(insert, params![thread, parent, author, body]).map(drop)
+    database.execute(insert, params![thread, parent, author, body])?;
+    database.execute("UPDATE threads SET has_news = ? WHERE id = ?", params![!is_person_key(author), thread]).map(drop)
 }

@@ -12,7 +12,7 @@ const COLUMNS: &str = "id, actor, label, created, last_used, revoked";
 /// `last_used` is updated at most this often, so that most requests write nothing.
 const LAST_USE_RESOLUTION_SECONDS: i64 = 60;
 
-#[derive(Serialize, Clone)]
+#[derive(Serialize, Clone, Default)]
 pub struct Token {
     pub id: String,
     pub actor: String,
@@ -23,6 +23,11 @@ pub struct Token {
 }
 
 impl Token {
+    /// How the log names whoever holds this token.
+    pub fn holder(&self) -> String {
+        format!("{} ({})", self.actor, self.label)
+    }
+
     fn from_row(row: &Row<'_>) -> rusqlite::Result<Self> {
         let time = |index| {
             Ok::<_, rusqlite::Error>(row.get::<_, Option<i64>>(index)?.and_then(|it| Timestamp::from_second(it).ok()))
@@ -62,6 +67,12 @@ impl ActorTokens<'_> {
     pub fn revoke(&self, id: &str) -> Result<bool> {
         let update = "UPDATE tokens SET revoked = coalesce(revoked, unixepoch()) WHERE id = ?";
         Ok(self.state.durably(|database| database.execute(update, [id]))? > 0)
+    }
+
+    /// Finds the revoked token with this secret, so that the log can say who tried to use it.
+    pub fn find_revoked(&self, secret: &str) -> Result<Option<Token>> {
+        let query = format!("SELECT {COLUMNS} FROM tokens WHERE digest = ? AND revoked IS NOT NULL");
+        Ok(self.state.database().query_row(&query, [digest(secret)], Token::from_row).optional()?)
     }
 
     /// Finds the unrevoked token with this secret. Nothing is cached, so revoking a token takes effect at once.

@@ -1,59 +1,93 @@
-// Keys and text selection. Every page works without them.
+// The keys. Every page works without them.
 
 const items = [.../** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll(".item"))];
+/** The note, on a page that is about one. */
+const only = document.querySelector(".item.only");
+/** These keys change something, so they act only on what is on the screen. */
+const ACTING_KEYS = ["v", "r", "u"];
+/** This many pixels of what is above a button must be on the screen too. */
+const CONTEXT = 120;
 
-/** @returns {Element | null} */
-function current() {
-  return document.activeElement?.closest(".item") ?? document.querySelector(".item.only");
+const focused = () => /** @type {HTMLElement | null | undefined} */ (document.activeElement?.closest(".item"));
+
+/** @param {Element} element */
+function isOnScreen(element) {
+  const { top, bottom } = element.getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
 }
 
-/** @param {HTMLElement | undefined} item */
+/** @param {HTMLElement | null | undefined} item */
 function show(item) {
   item?.focus({ preventScroll: true });
   item?.scrollIntoView({ block: "start" });
 }
 
+/** Goes on from the current item or, if the page has been scrolled away from it, starts with what is on the screen.
+ * @param {number} step */
+function move(step) {
+  const current = focused() ?? only;
+  if (current instanceof HTMLElement && isOnScreen(current)) show(items[items.indexOf(current) + step] ?? current);
+  else show(items.find(isOnScreen) ?? items[0]);
+}
+
+/** @param {string} key */
+function controlFor(key) {
+  const selector = `[data-key="${key}"]`;
+  if (key === "/" || key === "u") return document.querySelector(selector);
+  // On a note's page, a key that the current item lacks is for the note or its first open thread.
+  return focused()?.querySelector(selector) ?? (only && document.querySelector(selector));
+}
+
+/** Scrolls towards a button that can't be seen with its item, at most a screen at a time. Returns whether it had to.
+ * @param {HTMLElement} button */
+function scrollTowards(button) {
+  const item = /** @type {HTMLElement | null} */ (button.closest(".item"));
+  if (!item) return !button.checkVisibility();
+  const { top, bottom } = button.getBoundingClientRect();
+  if (!isOnScreen(item) || (top < CONTEXT && item.getBoundingClientRect().top < 0)) show(item);
+  else if (bottom > innerHeight) scrollBy(0, Math.min(bottom - innerHeight + CONTEXT / 2, innerHeight - CONTEXT));
+  else return false;
+  return true;
+}
+
+/** @param {KeyboardEvent} event @param {HTMLElement} field */
+function pressInField(event, field) {
+  if (event.key === "Enter" && (event.metaKey || event.ctrlKey)) field.closest("form")?.requestSubmit();
+  if (event.key !== "Escape" || event.isComposing) return;
+  field.blur();
+  /** @type {HTMLElement | null} */ (field.closest(".item"))?.focus({ preventScroll: true });
+}
+
 document.addEventListener("keydown", (event) => {
   const target = /** @type {HTMLElement} */ (event.target);
-  if (target.matches("input, textarea, select")) {
-    if (event.key === "Escape") /** @type {HTMLElement | null} */ (target.closest(".item"))?.focus();
-    if (event.key === "Enter" && (event.metaKey || event.ctrlKey)) target.closest("form")?.requestSubmit();
-    return;
-  }
+  if (target.matches("input:not([type=checkbox]), textarea, select")) return pressInField(event, target);
   if (event.metaKey || event.ctrlKey || event.altKey) return;
-  if (event.key === "j" || event.key === "k") {
-    const index = items.indexOf(/** @type {HTMLElement} */ (current()));
-    show(items[index < 0 ? 0 : index + (event.key === "j" ? 1 : -1)]);
-    return;
-  }
+  if (event.key === "j" || event.key === "k") return move(event.key === "j" ? 1 : -1);
   // A held key would verify notes that nobody has seen.
-  if (event.repeat || !/^[a-z/]$/.test(event.key)) return;
-  const control = (event.key === "/" ? document : current())?.querySelector(`[data-key="${event.key}"]`);
-  if (control instanceof HTMLElement) {
-    event.preventDefault();
-    const draft = control.closest("details.compose[open]")?.querySelector("textarea");
-    if (draft) draft.focus();
-    else if (control.matches("input, textarea")) control.focus();
-    else control.click();
-  }
+  const control = !event.repeat && /^[a-z/]$/.test(event.key) && controlFor(event.key);
+  if (!(control instanceof HTMLElement)) return;
+  event.preventDefault();
+  const isPaused = document.body.getAnimations().length > 0 && event.key !== "u";
+  if (ACTING_KEYS.includes(event.key) && (isPaused || scrollTowards(control))) return;
+
+  const compose = /** @type {HTMLDetailsElement | null} */ (control.closest("details.compose"));
+  if (compose) compose.open = true;
+  const field = compose?.querySelector("textarea") ?? (control.matches("input, textarea") && control);
+  if (field) field.focus();
+  else control.click();
 });
 
-for (const compose of /** @type {NodeListOf<HTMLDetailsElement>} */ (document.querySelectorAll("details.compose"))) {
-  compose.addEventListener("toggle", () => compose.open && compose.querySelector("textarea")?.focus());
+for (const summary of document.querySelectorAll("details.compose > summary")) {
+  summary.addEventListener("click", () => setTimeout(() => summary.parentElement?.querySelector("textarea")?.focus()));
 }
 
-// What is selected in a note becomes what its next comment is about.
-document.addEventListener("selectionchange", () => {
-  const selection = document.getSelection();
-  const prose = selection?.anchorNode?.parentElement?.closest(".prose");
-  const quote = prose?.closest(".item")?.querySelector("input[name=quote]");
-  if (selection && quote instanceof HTMLInputElement && prose?.contains(selection.focusNode)) {
-    quote.value = selection.toString().replace(/\s+/g, " ").trim();
-  }
-});
-
-// An action returns to its item's place, which the next item has taken.
-if (location.hash.startsWith("#item-")) {
+// An action returns to its item's place, which the next item may have taken.
+if (location.hash.startsWith("#item:")) {
   const anchor = document.getElementById(location.hash.slice(1));
-  show(items.find((item) => item.contains(anchor)) ?? items.at(-1));
+  const item = items.find((item) => item.contains(anchor)) ?? items.at(-1);
+  // The browser moves the focus to the anchor too, by the time that the page has loaded.
+  show(item);
+  addEventListener("load", () => focused() || item?.focus({ preventScroll: true }));
 }
+
+export {};

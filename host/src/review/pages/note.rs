@@ -1,60 +1,95 @@
-//! The page for one note, with its comments and backlinks.
+//! The page for one note, with its comments and backlinks, or for one attachment.
+
+use std::time::Instant;
 
 use anyhow::Result;
-use formats::okf::{is_note, notebook_of};
+use config::MAX_READ_BYTES;
+use formats::okf::{has_extension, is_note, notebook_of};
 use gate::WsPath;
-use maud::html;
+use maud::{Markup, html};
+use record::diff::TIMEOUT;
 
 use crate::review::layout::Page;
-use crate::review::parts::{badges, byline, href, note_actions, notes_url};
-use crate::review::{PageRequest, note_view, parts};
+use crate::review::markdown::Setting;
+use crate::review::parts::{badges, byline, href, item_anchors, lead, note_anchor, notes_url};
+use crate::review::request::PageRequest;
+use crate::review::{diff, files, note_view, thread_view};
 
 const MAX_BACKLINKS: usize = 50;
 
 pub fn page(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
-    let curator = &request.curator;
-    let shown = curator.show(path)?;
-    let summary = &shown.note.summary;
-    let backlinks = curator.backlinks(path)?;
-    let threads = request.backend.state.threads().on_note(path)?;
-    let change = curator.since_verified(&shown)?.filter(|diff| diff.lines().count() > 2);
-    let verifiers =
-        summary.frontmatter["verified"].as_array().into_iter().flatten().filter_map(|mark| mark["by"].as_str());
+    let (title, body) = if has_extension(path, "md") { note(request, path)? } else { attachment(request, path)? };
+    let backlinks = request.curator.backlinks(path)?;
     let content = html! {
         p.crumbs {
-            a href="/notes" { "Notes" }
+            a href="notes" { "Notes" }
             @if let Some(notebook) = notebook_of(path) { " / " a href=(notes_url("notebook", notebook)) { (notebook) } }
         }
-        article.item.only #note {
-            div.head { h1 { (summary.title) } @if is_note(path) { (badges(summary)) } }
-            (byline(path, summary))
-            @if !summary.description.is_empty() { p.lead { (summary.description) } }
-            @if let Some(problem) = shown.note.problem.as_ref().filter(|_| is_note(path)) { p.cause { (problem.message) } }
-            @if let Some(change) = &change { p.label { "Changed since it was verified" } (parts::diff(change)) }
-            div.card.sheet { (note_view::render(curator, &shown, 1)) }
-            @if is_note(path) {
-                p.meta {
-                    span { "Status: " (summary.status) }
-                    @for verifier in verifiers { span { "Marked verified by " (verifier) } }
-                    a href={ "/history" (href(path)) } { "History" }
-                }
-                (note_actions(&shown, &request.url_at("note"), &request.url_at("note")))
-            }
-        }
-        @if !threads.is_empty() { h2 #comments { "Comments" } }
-        @for thread in &threads {
-            article.card {
-                @if !thread.is_open { span.badge.good { "Resolved" } }
-                (parts::thread(thread, &request.url_at("comments")))
-            }
-        }
+        (body)
         @if !backlinks.is_empty() {
             h2 { "Linked from" }
             ul.rows.card {
-                @for source in backlinks.iter().take(MAX_BACKLINKS) { li { a href=(href(source)) { (source) } } }
+                @for source in backlinks.iter().take(MAX_BACKLINKS) {
+                    li.head { a.title href=(href(source)) { (request.curator.title(source)?) } span.path.muted { (source) } }
+                }
                 @if backlinks.len() > MAX_BACKLINKS { li.muted { "and " (backlinks.len() - MAX_BACKLINKS) " more" } }
             }
         }
     };
-    Ok(Page { section: "/notes", title: summary.title.clone(), content })
+    Ok(Page { section: "notes", title, content })
+}
+
+fn note(request: &PageRequest<'_>, path: &WsPath) -> Result<(String, Markup)> {
+    let shown = request.curator.show(path)?;
+    let (summary, own_place) = (&shown.note.summary, note_anchor(path));
+    let threads = request.site.backend.state.threads().on_note(path)?;
+    let change = if is_note(path) { request.curator.since_verified(&shown)? } else { None };
+    let verifiers =
+        summary.frontmatter["verified"].as_array().into_iter().flatten().filter_map(|mark| mark["by"].as_str());
+    // The newest thread comes first.
+    let new_thread = request.url_at(&item_anchors().next().unwrap_or_default());
+    let content = html! {
+        article.item.only id=(own_place) tabindex="-1" {
+            div.head { h1 data-quotable { (summary.title) } @if is_note(path) { (badges(summary)) } }
+            (byline(path, summary))
+            (lead(&shown.note))
+            @if let Some(change) = &change {
+                p.label { "Changed since it was verified" }
+                (diff::render(change, Instant::now() + TIMEOUT))
+            }
+            div.card.sheet { (note_view::render(request, &shown, Setting::Page)) }
+            p.meta {
+                @if is_note(path) { span { "Status: " (summary.status) } }
+                @for verifier in verifiers { span { "Marked verified by " (verifier) } }
+                @for (page, label) in [("history", "History"), ("move", "Move"), ("delete", "Delete")] {
+                    a href={ (page) "/" (href(path)) } { (label) }
+                }
+            }
+            div.actions {
+                @if is_note(path) {
+                    (note_view::actions(&shown, Setting::Page, &request.url_at(&own_place), &new_thread))
+                } @else {
+                    (note_view::edit_link(&shown))
+                }
+            }
+        }
+        @if !threads.is_empty() { h2 { "Comments" } }
+        @for (thread, anchor) in threads.iter().zip(item_anchors()) {
+            article.card.item id=(anchor) tabindex="-1" { (thread_view::render(request, thread, &summary.title, &request.url_at(&anchor))) }
+        }
+    };
+    Ok((summary.title.clone(), content))
+}
+
+fn attachment(request: &PageRequest<'_>, path: &WsPath) -> Result<(String, Markup)> {
+    let (bytes, address) = (request.curator.content(path, files::MAX_FILE_BYTES)?, files::address(path));
+    let text = str::from_utf8(&bytes).ok().filter(|text| text.len() as u64 <= MAX_READ_BYTES);
+    let content = html! {
+        h1 { (path.name()) }
+        p.meta { span { (bytes.len()) " bytes" } span.path { (path) } a href={ "history/" (href(path)) } { "History" } }
+        @if files::picture_type(path).is_some() { span.picture { img src=(address) alt=(path.name()); } }
+        @if let Some(text) = text { pre { (text) } }
+        p.actions { a.button href=(address) download { "Download" } }
+    };
+    Ok((path.name().into(), content))
 }

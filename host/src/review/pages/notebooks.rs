@@ -2,40 +2,56 @@
 
 use anyhow::Result;
 use config::notebook::NotebookStatus::{Active, Archived, Proposed, Rejected};
-use maud::html;
+use maud::{Markup, html};
+use notes::curator::Notebook;
 
-use crate::review::PageRequest;
+use crate::review::forms::hidden;
 use crate::review::layout::Page;
-use crate::review::parts::{empty, format_count, heading, hidden, notes_url};
+use crate::review::parts::{count_of_notes, empty, heading, notes_url};
+use crate::review::request::PageRequest;
 
 pub fn page(request: &PageRequest<'_>) -> Result<Page> {
-    let notebooks = request.curator.notebooks();
+    let notebooks = request.curator.notebooks()?;
     let content = html! {
         (heading("Notebooks", "Each is a folder under okf/. An archived one can be read, and takes no more notes."))
         @if notebooks.is_empty() { (empty("No notebooks yet", "Make one with notebook create, or let an agent propose one.")) }
-        div.grid {
-            @for (folder, settings) in &notebooks {
-                @let (slug, count) = (folder.name(), request.curator.count_in(folder)?);
-                @let (tone, action, label) = match settings.status {
-                    Active => ("good", "/archive", "Archive"),
-                    Archived => ("", "/restore", "Restore"),
-                    Proposed => ("warn", "/approve", "Approve"),
-                    Rejected => ("bad", "/reconsider", "Approve after all"),
-                };
-                article.card.item tabindex="-1" {
-                    div.head {
-                        h2 { a href=(notes_url("notebook", slug)) data-key="o" { @if settings.name.is_empty() { (slug) } @else { (settings.name) } } }
-                        span.badge.(tone) { (settings.status.name()) }
-                    }
-                    p.meta { span { (format_count(count)) @if count == 1 { " note" } @else { " notes" } } span.path { (folder) } }
-                    p { (settings.description) }
-                    @if let Some(reason) = settings.rejection_reason.as_ref().filter(|_| settings.status == Rejected) { p.cause { (reason) } }
-                    form.actions method="post" action=(action) {
-                        (hidden(&[("notebook", slug), ("back", "/notebooks")])) button aria-label={ (label) " " (slug) } { (label) }
-                    }
-                }
+        div.grid { @for notebook in &notebooks { article.card.item tabindex="-1" { (card(request, notebook)?) } } }
+    };
+    Ok(Page { section: "notebooks", title: "Notebooks".into(), content })
+}
+
+fn card(request: &PageRequest<'_>, Notebook { folder, settings, version }: &Notebook) -> Result<Markup> {
+    let slug = folder.name();
+    let size = html! { p.meta { span { (count_of_notes(request.curator.count(slug, &[])?)) } span.path { (folder) } } };
+    let head = |name: &str, tone: &str, status: &str| {
+        html! {
+            div.head {
+                h2 { a href=(notes_url("notebook", slug)) data-key="o" { (if name.is_empty() { slug } else { name }) } }
+                span.badge.(tone) { (status) }
             }
+            (size)
         }
     };
-    Ok(Page { section: "/notebooks", title: "Notebooks".into(), content })
+    let settings = match settings {
+        Ok(settings) => settings,
+        Err(problem) => {
+            let effect = "Agents can't write in it until you mend that file.";
+            return Ok(html! { (head("", "bad", "broken")) p.cause { (problem) } p { (effect) } });
+        }
+    };
+    let (tone, action, label) = match settings.status {
+        Active => ("good", "archive", "Archive"),
+        Archived => ("", "restore", "Restore"),
+        Proposed => ("warn", "approve", "Approve"),
+        Rejected => ("bad", "approve", "Approve after all"),
+    };
+    Ok(html! {
+        (head(&settings.name, tone, settings.status.name()))
+        p { (settings.description) }
+        @if let Some(reason) = settings.rejection_reason.as_ref().filter(|_| settings.status == Rejected) { p.cause { (reason) } }
+        form.actions method="post" action=(action) {
+            (hidden(&[("notebook", slug), ("version", version), ("back", "notebooks")]))
+            button aria-label={ (label) " " (slug) } { (label) }
+        }
+    })
 }

@@ -1,12 +1,15 @@
 //! The page for browsing and searching notes.
 
 use anyhow::Result;
+use base::text::count;
+use gate::WsPath;
 use maud::{Markup, html};
 use notes::{Hit, STATUSES, facet};
 
-use crate::review::PageRequest;
+use crate::review::forms::{filter, filter_buttons};
 use crate::review::layout::Page;
-use crate::review::parts::{badges, byline, empty, heading, href, next_page_link, truncate_page};
+use crate::review::parts::{badges, byline, count_of_notes, empty, heading, href, next_page_link, truncate_page};
+use crate::review::request::PageRequest;
 
 const NOTES_PER_PAGE: u32 = 30;
 const MAX_HITS: usize = 300;
@@ -17,52 +20,45 @@ pub fn page(request: &PageRequest<'_>) -> Result<Page> {
     let (words, notebook) = (request.field("q"), request.field("notebook"));
     let chosen = ["type", "tag", "status", "verified"].into_iter().filter(|key| !request.field(key).is_empty());
     let facets: Vec<_> = chosen.map(|key| facet(key, request.field(key))).collect();
-    let (found, next) = if words.is_empty() {
+    let (total, found, next) = if words.is_empty() {
         let mut hits = request.curator.browse(notebook, &facets, request.field("after"), NOTES_PER_PAGE + 1)?;
         let next = truncate_page(&mut hits, NOTES_PER_PAGE).map(|hit| request.url_with("after", &hit.path));
-        (hits.into_iter().map(|hit| (hit, String::new())).collect(), next)
+        let total = count_of_notes(request.curator.count(notebook, &facets)?);
+        (total, hits.into_iter().map(|hit| (hit, String::new())).collect(), next)
     } else {
-        let skipped = request.field("skip").parse().unwrap_or(0).min(MAX_HITS);
-        let end = skipped + NOTES_PER_PAGE as usize;
-        let mut hits =
-            Vec::from_iter(request.curator.search(words, notebook, &facets, end + 1, MARK)?.into_iter().skip(skipped));
-        let next =
-            truncate_page(&mut hits, NOTES_PER_PAGE).filter(|_| end < MAX_HITS).map(|_| request.url_with("skip", end));
-        (hits, next)
+        let start = request.field("skip").parse().unwrap_or(0).min(MAX_HITS);
+        let end = start + NOTES_PER_PAGE as usize;
+        let (total, hits) = request.curator.search(words, notebook, &facets, start..end, MARK)?;
+        let cut = if total > MAX_HITS { format!(", of which the best {MAX_HITS} are listed") } else { String::new() };
+        let next = (end < total.min(MAX_HITS)).then(|| request.url_with("skip", end));
+        (format!("{} found{cut}", count(total, "note")), hits, next)
     };
 
-    let notebooks = request.curator.notebooks();
-    let select = |name: &str, label: &str, options: Vec<&str>| {
-        html! {
-            label { (label) select name=(name) {
-                option value="" { "Any" }
-                @for option in options { option selected[option == request.field(name)] { (option) } }
-            } }
-        }
-    };
+    let is_narrowed = !words.is_empty() || !notebook.is_empty() || !facets.is_empty();
     let content = html! {
         (heading("Notes", "Everything on record. Ask a question, or narrow the list."))
-        form.filters action="/notes" role="search" {
+        form.filters action="notes" role="search" {
             div.query {
                 input type="search" name="q" value=(words) aria-label="Search" placeholder="What did we decide about…" data-key="/";
                 button.primary { "Search" }
             }
-            (select("notebook", "Notebook", notebooks.iter().map(|(folder, _)| folder.name()).collect()))
-            (select("status", "Status", STATUSES.into()))
-            (select("verified", "Verified", vec!["yes", "no"]))
-            label { "Type" input name="type" value=(request.field("type")) placeholder="Any"; }
-            label { "Tag" input name="tag" value=(request.field("tag")) placeholder="Any"; }
+            (filter(request, "notebook", request.curator.notebook_folders().iter().map(WsPath::name)))
+            (filter(request, "status", STATUSES))
+            (filter(request, "verified", ["yes", "no"]))
+            @for name in ["type", "tag"] { label { span.key { (name) } input name=(name) value=(request.field(name)) placeholder="Any"; } }
+            (filter_buttons(request, is_narrowed))
         }
         @if !found.is_empty() {
+            p.total { (total) }
             ul.rows.card { @for (hit, snippet) in &found { li.item tabindex="-1" { (row(hit, snippet)) } } }
-        } @else if words.is_empty() && facets.is_empty() {
+        } @else if !is_narrowed {
             (empty("No notes yet", "Tell an agent something to keep, or bring in a folder with notebook adopt."))
         } @else {
             (empty("No note matches", "Try other words, or fewer filters."))
         }
         (next_page_link(next, "More notes"))
     };
-    Ok(Page { section: "/notes", title: if words.is_empty() { "Notes" } else { words }.into(), content })
+    Ok(Page { section: "notes", title: if words.is_empty() { "Notes" } else { words }.into(), content })
 }
 
 fn row(Hit { path, summary, .. }: &Hit, snippet: &str) -> Markup {

@@ -30,7 +30,7 @@ impl ChatService {
         if message.has_acted || message.starts >= max_starts {
             let message =
                 format!("a turn for {}:{} was cut off, and isn't run again", message.source, message.incoming.sender);
-            self.log_event(Event::TurnFailed { message });
+            self.log_event(Event::TurnFailed { message, code: None });
             return Ok(words::INTERRUPTED.into());
         }
         let (agent, _permit) = match self.admit(message).await? {
@@ -94,7 +94,7 @@ impl ChatService {
             Some(LoggedFailure(failure)) if failure.code == "forbidden" => return words::REFUSED.into(),
             Some(LoggedFailure(failure)) if failure.is_over_budget() => return failure.message.clone().into(),
             Some(_) => {}
-            None => self.log_event(Event::TurnFailed { message: with_fix(error) }),
+            None => self.log_event(Event::TurnFailed { message: with_fix(error), code: None }),
         }
         if has_acted { words::FAILED_MIDWAY } else { words::FAILED }.into()
     }

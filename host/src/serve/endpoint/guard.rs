@@ -9,13 +9,13 @@ use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use config::Server;
+use config::{Rate, Server};
 use errors::with_fix;
 use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::uri::Authority;
 use http::{HeaderName, HeaderValue, StatusCode};
-use record::state::Token;
+use record::state::{Event, NO_AGENT, Token};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use url::Url;
@@ -24,11 +24,14 @@ const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 const TOKEN_CHECKS_AT_ONCE: usize = 8;
 const MAX_VERSION_BYTES: usize = 40;
+/// How many refused requests are logged for one token, and for all without one. A flood mustn't fill the disk.
+const LOGGED_REFUSALS: Rate = Rate { count: 30, period: Duration::from_secs(60) };
 
 pub struct RequestGuard {
     live_config: Arc<LiveConfig>,
     is_on_loopback: bool,
     limiter: RateLimiter,
+    log_limiter: RateLimiter,
     /// Limits concurrent token checks. While the database is busy each check blocks a thread, so a flood of requests
     /// waits here instead.
     token_checks: Semaphore,
@@ -68,8 +71,8 @@ pub async fn admit(
     let setup = guard.live_config.setup();
     let (mut parts, body) = request.into_parts();
     let server = &setup.config.sharing.server;
-    guard.check_source(&parts, server)?;
     let permit = guard.token_checks.acquire().await;
+    guard.check_source(&parts, server).map_err(|rejection| guard.log(None, rejection))?;
     let token = guard.check_token(&parts, server)?;
     drop(permit);
 
@@ -77,7 +80,7 @@ pub async fn admit(
     let body = tokio::time::timeout(BODY_TIMEOUT, to_bytes(body, max_bytes)).await;
     let body = body.map_err(|_| reject(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive"))?;
     let too_large = || format!("the body is over {max_bytes} bytes (server.max_body_bytes); send less at once");
-    let body = body.map_err(|_| reject(StatusCode::PAYLOAD_TOO_LARGE, &too_large()))?;
+    let body = body.map_err(|_| guard.log(Some(&token), reject(StatusCode::PAYLOAD_TOO_LARGE, &too_large())))?;
 
     // An older client gives its version only once. It is put in the session id, so the server needn't store sessions.
     let session = parts.headers.remove(SESSION);
@@ -96,6 +99,7 @@ impl RequestGuard {
             live_config,
             is_on_loopback,
             limiter: RateLimiter::default(),
+            log_limiter: RateLimiter::default(),
             token_checks: Semaphore::new(TOKEN_CHECKS_AT_ONCE),
         }
     }
@@ -132,25 +136,38 @@ impl RequestGuard {
         let given = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let secret =
             given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, secret)| secret.trim());
-        let found = self.live_config.backend.state.tokens().authenticate(secret);
-        let token = found.map_err(|error| {
+        let tokens = self.live_config.backend.state.tokens();
+        let token = tokens.authenticate(secret).map_err(|error| {
             reject(StatusCode::SERVICE_UNAVAILABLE, &format!("tokens can't be checked just now: {}", with_fix(&error)))
         })?;
         let token = token.ok_or_else(|| {
             let message =
                 "the token is missing, unknown or revoked; send `Authorization: Bearer TOKEN`, from `token create`";
-            Rejection(
-                StatusCode::UNAUTHORIZED,
-                message.into(),
-                Some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
-            )
+            let challenge = Some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")));
+            let revoked = tokens.find_revoked(secret).ok().flatten();
+            self.log(revoked.as_ref(), Rejection(StatusCode::UNAUTHORIZED, message.into(), challenge))
         })?;
-        self.limiter.take(&token.id, server.rate_limit_per_token).map(|()| token).map_err(|wait| {
-            let seconds = wait.as_secs() + 1;
-            let message =
-                format!("this token is over its rate (server.rate_limit_per_token); try again in {seconds} s");
-            Rejection(StatusCode::TOO_MANY_REQUESTS, message, Some((RETRY_AFTER, seconds.into())))
-        })
+        let Err(wait) = self.limiter.take(&token.id, server.rate_limit_per_token) else { return Ok(token) };
+        let seconds = wait.as_secs() + 1;
+        let message = format!("this token is over its rate (server.rate_limit_per_token); try again in {seconds} s");
+        Err(self
+            .log(Some(&token), Rejection(StatusCode::TOO_MANY_REQUESTS, message, Some((RETRY_AFTER, seconds.into())))))
+    }
+
+    /// Logs the refusal of a request that came with `token`, and returns it.
+    fn log(&self, token: Option<&Token>, rejection: Rejection) -> Rejection {
+        if self.log_limiter.take(token.map_or("", |token| &token.id), LOGGED_REFUSALS).is_ok() {
+            let reason = match token {
+                Some(Token { id, revoked: Some(_), .. }) => format!("the token {id} is revoked"),
+                _ => rejection.1.clone(),
+            };
+            let event =
+                Event::TurnedAway { by: token.map_or("someone".into(), Token::holder), via: "mcp".into(), reason };
+            // The request is refused whether or not the log can be written.
+            let _ =
+                self.live_config.backend.state.events().append_alone(token.map_or(NO_AGENT, |it| &it.actor), &event);
+        }
+        rejection
     }
 }
 

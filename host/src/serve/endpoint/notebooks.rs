@@ -44,9 +44,7 @@ impl Handler {
 
     /// Returns the principal that the request acts as, and the id of its token.
     fn principal(&self, context: &McpContext) -> anyhow::Result<(Arc<Principal>, String)> {
-        let authenticated = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Authenticated>());
-        let Authenticated { token, client_version } =
-            authenticated.context("the request wasn't authenticated")?.clone();
+        let Authenticated { token, client_version } = authenticated(context)?.clone();
         let version = context.meta.client_info().map(|client| client.version).or(client_version);
         let id = token.id.clone();
         Ok((Principal::of_actor(&self.live_config, token, sanitize_version(&version.unwrap_or_default()))?, id))
@@ -54,7 +52,8 @@ impl Handler {
 
     async fn call(&self, context: &McpContext, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
         let _permit = self.call_slots.acquire().await.map_err(Failure::failed)?;
-        self.live_config.refresh().await.map_err(Failure::invalid_config)?;
+        let Authenticated { token, .. } = authenticated(context)?;
+        self.live_config.refresh_for_call(&token.actor, &token.holder(), "mcp").await?;
         let (principal, token) = self.principal(context)?;
         // File tools may replace only what the same token has read.
         let key = json!(["token", token, principal.fingerprint]).to_string();
@@ -142,6 +141,11 @@ impl ServerHandler for Handler {
         let contents = vec![resources::contents(&request.uri, output)];
         Ok(ReadResourceResult::new(contents).with_ttl_ms(0).with_cache_scope(CacheScope::Private).into())
     }
+}
+
+fn authenticated(context: &McpContext) -> anyhow::Result<&Authenticated> {
+    let parts = context.extensions.get::<Parts>();
+    parts.and_then(|parts| parts.extensions.get()).context("the request wasn't authenticated")
 }
 
 /// Converts a failure to the JSON error format that clients of okf-notebooks expect.

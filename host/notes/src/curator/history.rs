@@ -1,0 +1,100 @@
+//! Shows a person the history of the files, and reverts a commit.
+
+use anyhow::Result;
+use gate::WsPath;
+use record::stamp::{Verification, without_host_keys};
+use record::state::FileChange;
+use record::{Outcome, Past, PastCommit, Revision};
+
+use super::{Curator, StoredNote};
+use crate::index::Index;
+use crate::index::history::outcome_of;
+use crate::index::revisions::Numbered;
+use crate::operations::history::texts_of;
+
+/// A verified version is looked for among this many of a note's latest revisions.
+const MAX_LOOK_BACK: usize = 50;
+
+pub struct PastChange {
+    /// Pass this as `before` to get the next page.
+    pub seq: i64,
+    pub outcome: &'static str,
+    pub revision: Revision,
+    /// The file before and after, if that was asked for and neither is too large to show.
+    pub texts: Option<FileChange>,
+}
+
+impl PastChange {
+    fn new((seq, revision): Numbered) -> Self {
+        Self { seq, outcome: outcome_of(&revision), revision, texts: None }
+    }
+
+    pub(super) fn with_texts(past: &Past, found: Numbered) -> Result<Self> {
+        Ok(Self { texts: texts_of(past, &found.1)?, ..Self::new(found) })
+    }
+}
+
+impl Curator<'_> {
+    /// Lists every file's changes, newest first. `wanted` has a value for each of [`crate::HISTORY_FILTERS`], which is
+    /// empty if any will do.
+    pub fn changes(&self, wanted: [&str; 4], before: i64, limit: usize) -> Result<Vec<PastChange>> {
+        let revisions = self.history(|index, _| index.revisions_before(before, wanted, limit))?;
+        Ok(revisions.into_iter().map(PastChange::new).collect())
+    }
+
+    /// The values that the history has for each of [`crate::HISTORY_FILTERS`].
+    pub fn history_choices(&self) -> Result<[Vec<String>; 4]> {
+        self.history(|index, _| index.history_choices())
+    }
+
+    /// Lists one file's changes with their texts, newest first.
+    pub fn changes_to(&self, path: &WsPath, before: i64, limit: usize) -> Result<Vec<PastChange>> {
+        self.history(|index, past| {
+            index.revisions_of(path, before).take(limit).map(|found| PastChange::with_texts(past, found?)).collect()
+        })
+    }
+
+    /// Where the file that was last moved away from `path` is now, unless it has been removed.
+    pub fn moved_to(&self, path: &WsPath) -> Result<Option<WsPath>> {
+        self.history(|index, _| {
+            let Some(seq) = index.last_move_from(path)? else { return Ok(None) };
+            let mut later = index.later_changes(path, seq)?;
+            Ok(later.names.pop().filter(|_| later.removed_blob.is_none()))
+        })
+    }
+
+    pub fn commit(&self, id: &str) -> Result<PastCommit> {
+        Past::open(&self.notebooks.root)?.commit(id)
+    }
+
+    /// Undoes one commit by making a new one.
+    pub fn revert(&self, id: &str) -> Result<Outcome> {
+        let past = Past::open(&self.notebooks.root)?;
+        let commit = past.commit(id)?;
+        let action = format!("Revert {:.7} in", commit.id);
+        let outcome = self.apply(&action, &WsPath::okf(), |files| past.reversal(&commit, files))?;
+        self.take_out_of_inbox(&commit.id).map(|()| outcome)
+    }
+
+    /// The last version that a person verified, and the note as it is, both without the keys that the host sets.
+    /// Returns `None` if no version was verified, or if they are the same.
+    pub fn since_verified(&self, shown: &StoredNote) -> Result<Option<FileChange>> {
+        if shown.note.summary.verification == Verification::Verified {
+            return Ok(None);
+        }
+        let Some(old) = self.last_verified(&shown.path)? else { return Ok(None) };
+        let [before, after] =
+            [&*String::from_utf8_lossy(&old), &*shown.text].map(|text| Some(without_host_keys(text).into()));
+        Ok((before != after).then(|| FileChange { path: shown.path.clone(), before, after }))
+    }
+
+    pub(super) fn last_verified(&self, path: &WsPath) -> Result<Option<Vec<u8>>> {
+        self.history(|index, past| index.last_verified(past, path, MAX_LOOK_BACK))
+    }
+
+    /// Runs `query` on the history. A workspace that isn't a git repository has none, and gives an empty answer.
+    pub(super) fn history<T: Default>(&self, mut query: impl FnMut(&Index, &Past) -> Result<T>) -> Result<T> {
+        let Ok(past) = Past::open(&self.notebooks.root) else { return Ok(T::default()) };
+        self.notebooks.with_history(&self.view.files, Some(&past), |index| query(index, &past))
+    }
+}

@@ -1,0 +1,147 @@
+//! The pages on which a person edits, moves or deletes a note.
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use base::text::count;
+use errors::Failure;
+use gate::WsPath;
+use maud::{Markup, html};
+use notes::curator::StoredNote;
+use notes::id::address_of;
+use record::diff::TIMEOUT;
+use record::state::FileChange;
+
+use crate::review::actions::deletion_of;
+use crate::review::forms::{draft, hidden};
+use crate::review::layout::Page;
+use crate::review::markdown::Setting;
+use crate::review::parts::{heading, href, lead};
+use crate::review::request::PageRequest;
+use crate::review::{diff, note_view};
+
+pub fn editor(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
+    let shown = request.curator.show(path)?;
+    let is_text = shown.note.problem.as_ref().is_none_or(|problem| problem.rule != "utf8");
+    ensure!(is_text, Failure::invalid(format!("{path} is not UTF-8; save it as UTF-8 with another editor")));
+    Ok(frame(&shown, "Editing", form(&shown, &as_typed(&shown), false, "Save")))
+}
+
+/// The editor with the text that was posted, as it would look and what it would change. `refusal` says why it wasn't
+/// saved.
+pub fn preview(request: &PageRequest<'_>, path: &WsPath, refusal: Option<&Failure>) -> Result<Page> {
+    let (stored, text) = (request.curator.show(path)?, request.fields.typed());
+    let typed = StoredNote::new(path, text.as_bytes());
+    let change =
+        FileChange { path: path.clone(), before: Some(as_typed(&stored).into()), after: Some(text.clone().into()) };
+    // The diff is against the note as it is now, so the form may name that version once it has said so.
+    let has_changed = request.field("version") != stored.etag;
+    let changes = html! {
+        h2 { "What saving would change" }
+        @if change.before == change.after { p.muted { "Nothing." } } @else { (diff::render(&change, Instant::now() + TIMEOUT)) }
+    };
+    let content = html! {
+        @if has_changed {
+            p.cause role="alert" {
+                "Someone has changed this note since you started, so yours isn't saved. Their change is among those below, \
+                 and would be lost. Copy what you want to keep of it into your text."
+            }
+            (changes)
+        } @else if let Some(refusal) = refusal {
+            p.cause role="alert" { "It isn't saved: " (refusal.message) }
+        }
+        (form(&stored, &text, true, if has_changed { "Save over their change" } else { "Save" }))
+        h2 id="page:preview" { "Preview" }
+        article.card.sheet {
+            h3 { (typed.note.summary.title) }
+            (lead(&typed.note))
+            (note_view::render(request, &typed, Setting::Card))
+        }
+        @if !has_changed { (changes) }
+    };
+    Ok(frame(&stored, "Editing", content))
+}
+
+pub fn moving(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
+    let (shown, (notebook, id)) = (request.curator.show(path)?, address_of(path));
+    let content = html! {
+        p { "The links to this note and from it are rewritten, and its comments and verification go with it." }
+        form.stack method="post" action="move" {
+            (about(&shown, "move"))
+            label {
+                "Notebook"
+                select name="notebook" {
+                    @if notebook.is_empty() { option value="" { "None" } }
+                    @for folder in request.curator.notebook_folders() { option selected[folder.name() == notebook] { (folder.name()) } }
+                }
+            }
+            label { "Its path in the notebook" input name="text" value=(id) required; }
+            p.actions { button.primary { "Move" } (cancel(&shown)) }
+        }
+    };
+    Ok(frame(&shown, "Moving", content))
+}
+
+pub fn deleting(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
+    let (shown, plan) = (request.curator.show(path)?, request.curator.plan_deletion(&deletion_of(path))?);
+    let content = html! {
+        @if plan.warnings.is_empty() { p { "You can bring it back by reverting the commit, under History." } }
+        @for warning in &plan.warnings { p.cause { (warning.message) } }
+        @if !plan.broken_links.is_empty() {
+            p.label { "This breaks " (count(plan.broken_links.len(), "link")) }
+            ul.may { @for link in &plan.broken_links { li { (link) } } }
+        }
+        form.actions method="post" action="delete" {
+            (hidden(&[("path", path.as_str()), ("version", &shown.etag), ("back", &href(path))]))
+            button.danger { "Delete" }
+            (cancel(&shown))
+        }
+        article.card.sheet { (note_view::render(request, &shown, Setting::Page)) }
+    };
+    Ok(frame(&shown, "Deleting", content))
+}
+
+/// `is_unsaved` says that `text` was posted, so the browser must keep it as the draft.
+fn form(stored: &StoredNote, text: &str, is_unsaved: bool, save: &str) -> Markup {
+    let address = format!("edit/{}", href(&stored.path));
+    html! {
+        form.stack.editor method="post" action=(address) data-unsaved[is_unsaved] data-keeps-version {
+            (about(stored, "edit"))
+            // A browser drops the first line break in a text area.
+            textarea name="text" rows="18" aria-label="The note's source" spellcheck="false" autofocus[!is_unsaved] { "\n" (text) }
+            p.actions {
+                button.primary { (save) }
+                button name="preview" value="yes" { "Preview" }
+                (cancel(stored))
+            }
+        }
+    }
+}
+
+/// The hidden fields of the form on `page`.
+fn about(shown: &StoredNote, page: &str) -> Markup {
+    let (path, address) = (shown.path.as_str(), format!("{page}/{}", href(&shown.path)));
+    html! {
+        (hidden(&[("path", path), ("version", &shown.etag), ("back", &address)]))
+        (draft(&format!("{page} {path}"), &format!("Your {page} of {}", shown.note.summary.title), &address))
+    }
+}
+
+fn cancel(shown: &StoredNote) -> Markup {
+    html! { a.button href=(href(&shown.path)) data-discard { "Cancel" } }
+}
+
+/// The note's text as an editor shows it. Saving puts back its BOM and its line ends.
+fn as_typed(shown: &StoredNote) -> String {
+    shown.text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+}
+
+fn frame(shown: &StoredNote, doing: &str, content: Markup) -> Page {
+    let title = format!("{doing} {}", shown.note.summary.title);
+    let content = html! {
+        p.crumbs { a href="notes" { "Notes" } " / " a href=(href(&shown.path)) { (shown.path) } }
+        (heading(&title, "The change is made in your name."))
+        (content)
+    };
+    Page { section: "notes", title, content }
+}

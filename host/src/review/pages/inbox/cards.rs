@@ -1,0 +1,173 @@
+//! Renders each kind of card in the inbox. `back` is the address that a card's forms return to.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use gate::WsPath;
+use maud::{Markup, html};
+use notes::curator::{Deletion, PastChange, Request, RequestKind, UnseenCommit};
+use record::diff::TIMEOUT;
+use record::state::Thread;
+use serde_json::json;
+
+use crate::review::forms::{draft, hidden};
+use crate::review::layout::INBOX;
+use crate::review::markdown::Setting;
+use crate::review::parts::{
+    badges, byline, count_of_notes, file_link, href, lead, note_anchor, notes_url, signature, value,
+};
+use crate::review::request::PageRequest;
+use crate::review::{diff, files, note_view, thread_view};
+
+/// A note or a diff that is longer than this is read on a page of its own.
+const MAX_INLINE_BYTES: usize = 6000;
+/// A proposal's card names this many of the notes that it holds.
+const NOTES_NAMED: u32 = 5;
+
+pub fn note(request: &PageRequest<'_>, path: &WsPath, back: &str) -> Result<Markup> {
+    let (curator, own_place) = (&request.curator, note_anchor(path));
+    let shown = curator.show(path)?;
+    let (summary, is_short) = (&shown.note.summary, shown.text.len() <= MAX_INLINE_BYTES);
+    let change = curator.since_verified(&shown)?.map(|change| diff::render(&change, deadline()));
+    let change = change.filter(|diff| diff.0.len() <= MAX_INLINE_BYTES);
+    let whole = || note_view::render(request, &shown, Setting::Card);
+    Ok(html! {
+        div.head id=(own_place) { h3 data-quotable { a href=(href(path)) data-key="o" { (summary.title) } } (badges(summary)) }
+        (byline(path, summary))
+        (lead(&shown.note))
+        @if summary.is_deprecation_open {
+            p.cause {
+                "An agent deprecated this note, so searches leave it out."
+                @if let Some(successor) = curator.successor(&shown)? {
+                    " Its successor is " a href=(href(&successor)) { (curator.title(&successor)?) } "."
+                }
+            }
+        }
+        @if let Some(change) = &change {
+            p.label { "Changed since it was verified" }
+            (change)
+            @if is_short { details { summary { "The whole note" } (whole()) } }
+        } @else if is_short {
+            (whole())
+        }
+        div.actions {
+            @if is_short || change.is_some() {
+                // A new comment pushes the notes down, so its form returns to this note rather than to its position.
+                (note_view::actions(&shown, Setting::Card, back, &request.url_at(&own_place)))
+            } @else {
+                a.button.primary href=(href(path)) { "Read it in full" }
+            }
+        }
+    })
+}
+
+pub fn thread(request: &PageRequest<'_>, thread: &Thread, back: &str) -> Result<Markup> {
+    let title = request.curator.title(&thread.path)?;
+    Ok(html! {
+        div.head {
+            h3 { a href=(href(&thread.path)) data-key="o" { (title) } }
+            @if thread.has_news { span.badge.warn { "Answered" } }
+        }
+        (thread_view::render(request, thread, &title, back))
+    })
+}
+
+pub fn deletion(request: &PageRequest<'_>, Deletion { revision, note }: &Deletion, back: &str) -> Result<Markup> {
+    let about = || hidden(&[("path", revision.path.as_str()), ("commit", &revision.commit), ("back", back)]);
+    let title = note.as_ref().map_or(revision.path.name(), |shown| &shown.note.summary.title);
+    Ok(html! {
+        div.head { h3 { (title) } span.badge.bad { "Deleted" } }
+        (signature(revision))
+        p.path { (revision.path) }
+        @if let Some(shown) = note { details { summary { "What it said" } (note_view::render(request, shown, Setting::Card)) } }
+        div.actions {
+            form method="post" action="restore-note" { (about()) button.primary { "Restore" } }
+            form method="post" action="accept-deletion" { (about()) button { "Keep it deleted" } }
+        }
+    })
+}
+
+pub fn commit(_: &PageRequest<'_>, UnseenCommit { changes, count }: &UnseenCommit, back: &str) -> Result<Markup> {
+    let first = &changes.first().context("the commit has changed nothing")?.revision;
+    let (page, about) = (format!("commit/{}", first.commit), || hidden(&[("commit", &first.commit), ("back", back)]));
+    let deadline = deadline();
+    Ok(html! {
+        div.head { h3 { a href=(page) data-key="o" { @if *count == 1 { (first.path.name()) } @else { (count) " files" } } } }
+        (signature(first))
+        @for PastChange { outcome, revision, texts, .. } in changes {
+            p.meta {
+                span.badge { (outcome) }
+                span.path {
+                    @if let Some(origin) = &revision.moved_from { (origin) " → " }
+                    @if revision.after.is_some() { (file_link(&revision.path)) } @else { (revision.path) }
+                }
+            }
+            @match texts.as_ref().map(|texts| diff::render(texts, deadline)).filter(|diff| diff.0.len() <= MAX_INLINE_BYTES) {
+                _ if revision.before == revision.after => {}
+                Some(diff) => (diff),
+                None => p { "This change is long. " a href=(page) { "Read it in full" } "." },
+            }
+            @if revision.after.is_some() && files::picture_type(&revision.path).is_some() {
+                span.picture { img src=(files::address(&revision.path)) alt=(revision.path.name()); }
+            }
+        }
+        @if *count > changes.len() { p { a href=(page) { "And " (count - changes.len()) " more" } } }
+        div.actions {
+            form method="post" action="accept" { (about()) button.primary data-key="v" { "Accept" } }
+            form method="post" action="revert" { (about()) button.danger { "Revert the commit" } }
+        }
+    })
+}
+
+pub fn proposal(request: &PageRequest<'_>, proposal: &Request, back: &str) -> Result<Markup> {
+    let Request { kind, notebook, name, version, .. } = proposal;
+    // A proposed type's description is already the card's lead, so it isn't repeated among the type's facts.
+    let (suffix, left_out) = match kind {
+        RequestKind::Notebook => ("", &["name"][..]),
+        RequestKind::Type => ("-type", &["name", "description"][..]),
+    };
+    let about = || hidden(&[("notebook", notebook), ("name", name), ("version", version), ("back", back)]);
+    Ok(html! {
+        div.head { h3 { @if name.is_empty() { (notebook) } @else { (name) } } span.badge.warn { "New " (kind.name()) } }
+        p.meta {
+            span { (proposal.by.as_deref().unwrap_or_default()) }
+            a.path href=(notes_url("notebook", notebook)) data-key="o" { "okf/" (notebook) }
+        }
+        p.lead { (proposal.description) }
+        dl.facts {
+            @for (label, text) in [("scope", &proposal.scope), ("rationale", &proposal.rationale)] {
+                @if let Some(text) = text.as_ref().filter(|text| !text.is_empty()) { dt { (label) } dd { (text) } }
+            }
+            @for kind in &proposal.types { dt { "type " (kind.name) } dd { (value(&json!(kind), left_out)) } }
+        }
+        @if *kind == RequestKind::Notebook { (held_notes(request, notebook)?) }
+        div.actions {
+            form method="post" action={ "approve" (suffix) } { (about()) button.primary { "Approve" } }
+            details.compose {
+                summary.button data-key="c" { "Reject" }
+                form method="post" action={ "reject" (suffix) } {
+                    (about())
+                    (draft(&format!("reject{suffix} {notebook} {name}"), &format!("Reason to reject {name}"), INBOX))
+                    label { "Why? Its author will see this." textarea name="text" rows="2" required {} }
+                    button.danger { "Reject with this reason" }
+                }
+            }
+        }
+    })
+}
+
+fn held_notes(request: &PageRequest<'_>, notebook: &str) -> Result<Markup> {
+    let (count, first) =
+        (request.curator.count(notebook, &[])?, request.curator.browse(notebook, &[], "", NOTES_NAMED)?);
+    Ok(html! {
+        @if count > 0 {
+            p.label { "It already holds " a href=(notes_url("notebook", notebook)) { (count_of_notes(count)) } ", which other agents will see if you approve it" }
+            ul.may { @for hit in first { li { a href=(href(&hit.path)) { (hit.summary.title) } } } }
+        }
+    })
+}
+
+/// A page has many cards, so each gets a part of the time for diffs.
+fn deadline() -> Instant {
+    Instant::now() + TIMEOUT / 20
+}

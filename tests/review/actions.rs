@@ -1,0 +1,185 @@
+//! What the pages' forms do.
+
+use serde_json::json;
+
+use super::{NOTE, with_note};
+use crate::support::Workspace;
+
+fn replace(workspace: &Workspace, old: &str, new: &str) {
+    workspace.call("Edit", json!({"file_path": NOTE, "old_string": old, "new_string": new})).succeeds();
+}
+
+#[test]
+fn verifying_is_for_the_text_that_was_shown_and_a_later_edit_shows_as_a_diff() {
+    let workspace = with_note("Ship on Friday.");
+    let mut review = workspace.review();
+    let form = review.form("/", "verify", &[]);
+    replace(&workspace, "Friday", "Monday");
+    let refusal = review.send("verify", &form);
+    assert!(
+        refusal.status == 409
+            && refusal.body.contains("has changed since it was shown")
+            && !workspace.read(NOTE).contains("verified")
+    );
+
+    assert!(review.verify(NOTE).page("/").contains("Nothing is waiting"));
+    replace(&workspace, "Monday", "Tuesday");
+    replace(&workspace, "Tuesday", "Sunday");
+    let inbox = review.page("/");
+    assert!(inbox.contains("on <del>Monday</del><ins>Sunday</ins>.") && inbox.matches("<ins").count() == 1, "{inbox}");
+}
+
+#[test]
+fn the_inbox_has_stale_notes_until_renewed_and_nothing_deprecated_or_archived() {
+    let workspace = with_note("");
+    workspace.replace(NOTE, "type:", "stale_after: 2020-01-01\ntype:").sh("verify issues /plan").succeeds();
+    workspace.note("okf/issues/old.md", "Old", "").note("okf/attic/a.md", "Attic", "").note(
+        "okf/issues/long.md",
+        "Long",
+        &"word ".repeat(2000),
+    );
+    let mut review = workspace.review();
+    review.act("/", "mark", &[("path", "okf/issues/old.md"), ("status", "deprecated")]).act(
+        "/notebooks",
+        "archive",
+        &[("notebook", "attic")],
+    );
+    let inbox = review.page("/");
+    assert!(inbox.contains("Verify for 90 more days") && !inbox.contains("old.md<") && !inbox.contains("Attic"));
+    assert_eq!(
+        (inbox.matches("\"verify\"").count(), inbox.matches("Read it in full").count()),
+        (1, 1),
+        "only what is shown can be verified"
+    );
+
+    review.verify(NOTE).act("/notebooks", "restore", &[("notebook", "attic")]);
+    let inbox = review.page("/");
+    assert!(!inbox.contains(">Plan<") && inbox.contains("Attic"));
+}
+
+#[test]
+fn a_revert_keeps_later_edits_to_other_lines_and_a_conflict_changes_nothing() {
+    let workspace = with_note("one\n\n\n\ntwo\n\n\n\nthree");
+    let [first, second] = ["one", "two"].map(|word| {
+        workspace.note(&format!("okf/issues/also-{word}.md"), word, "");
+        workspace.replace(NOTE, word, &word.to_uppercase()).commit_everything().git(&["rev-parse", "HEAD"])
+    });
+    workspace.replace(NOTE, "TWO", "2").commit_everything();
+    let mut review = workspace.review();
+    let before = (workspace.snapshot(), workspace.git(&["log"]));
+    let conflict = review.post("revert", &[("commit", &second)]);
+    assert!(conflict.status == 409 && conflict.body.contains("okf/issues/plan.md has been changed since"));
+    let start = workspace.git(&["rev-list", "--max-parents=0", "HEAD"]);
+    assert!(review.post("revert", &[("commit", &start)]).body.contains("files outside okf/"));
+    assert_eq!((workspace.snapshot(), workspace.git(&["log"])), before);
+
+    review.revert(&first);
+    assert!(workspace.read(NOTE).ends_with("one\n\n\n\n2\n\n\n\nthree\n"));
+    assert!(review.post("revert", &[("commit", &first)]).body.contains("already gone"));
+
+    workspace.file_note("Mistake", "Oops.").succeeds();
+    for is_there in [false, true] {
+        review.revert(&workspace.git(&["rev-parse", "HEAD"]));
+        assert_eq!(
+            (workspace.has("okf/issues/mistake.md"), &*workspace.git(&["status", "--porcelain"])),
+            (is_there, "")
+        );
+    }
+}
+
+#[test]
+fn proposals_and_threads_are_answered_from_the_inbox_and_a_refusal_keeps_what_was_typed() {
+    let workspace = with_note("We **chose** [intervals](https://example.com), not cron.");
+    let served = workspace.serve("");
+    let (mut client, mut review) = (workspace.connect(&served, "opencode"), workspace.review());
+    for (slug, description) in [
+        ("ops", "Steps for whoever is on call, one page for each alert."),
+        ("food", "Recipes that the kitchen has tried, and would cook again."),
+    ] {
+        client.call("notebook_create", json!({"slug": slug, "name": slug, "description": description, "scope": slug, "rationale": "New", "preset": "core"}));
+    }
+    let mut client = workspace.connect(&served, "claude-code");
+    for name in ["Risk", "Rumour"] {
+        client.call(
+            "notebook_type_define",
+            json!({"notebook": "issues", "name": name, "description": "One of them.", "rationale": "Needed"}),
+        );
+    }
+    assert_eq!(review.page("/").matches("Reject with this reason").count(), 4);
+    assert_eq!(review.attempt("/", "reject", &[("notebook", "food"), ("text", " ")]).status, 400);
+    let stale = review.form("/", "approve", &[("notebook", "food")]);
+    review.act("/", "approve", &[("notebook", "ops")]).act(
+        "/",
+        "reject",
+        &[("notebook", "food"), ("text", "Off topic")],
+    );
+    assert_eq!(review.send("approve", &stale).status, 409, "from a page loaded before the rejection");
+    review.act("/", "approve-type", &[("notebook", "issues"), ("name", "Risk")]);
+    review.act("/", "reject-type", &[("notebook", "issues"), ("name", "Rumour"), ("text", "No")]);
+    assert!(
+        workspace.sh("notebook pending --json").json() == json!([]) && review.page("/notebooks").contains("Off topic")
+    );
+
+    let refusal =
+        review.attempt("/", "comment", &[("path", NOTE), ("quote", "not in it"), ("text", "My long comment")]);
+    assert!(refusal.status == 400 && refusal.body.contains("My long comment"));
+    review.act("/", "comment", &[("path", NOTE), ("quote", "chose intervals, not"), ("text", "Why?")]);
+    let own_place = review.find("/", r#"class="head" id=""#).unwrap();
+    assert_eq!(review.form("/", "comment", &[])["back"], format!("#{own_place}"), "a comment returns to its note");
+    assert!(review.page("/").contains("<blockquote>chose intervals, not</blockquote>"));
+    review.act("/", "resolve", &[("thread", "1"), ("text", "Never mind.")]);
+    assert!(!review.page("/").contains("Why?") && review.page(&format!("/{NOTE}")).contains("Never mind."));
+}
+
+#[test]
+fn every_form_about_a_note_acts_only_on_its_version_and_only_once() {
+    let (page, editor) = (format!("/{NOTE}"), format!("edit/{NOTE}"));
+    for (page, action, fields) in [
+        (&*page, "verify", &[][..]),
+        (&page, "mark", &[("status", "deprecated")]),
+        (&page, "comment", &[("text", "Why?")]),
+        (&format!("/{editor}"), &editor, &[("text", "Mine")]),
+        (&format!("/move/{NOTE}"), "move", &[("notebook", "issues"), ("text", "/other")]),
+        (&format!("/delete/{NOTE}"), "delete", &[]),
+    ] {
+        let workspace = with_note("Friday");
+        let mut review = workspace.review();
+        let state = || (workspace.snapshot(), workspace.git(&["log"]), workspace.sh("comment list").stdout);
+        let mut stale = review.form(page, action, fields);
+        replace(&workspace, "Friday", "Monday");
+        let before = state();
+        assert_eq!(review.send(action, &stale).status, 409, "{action}");
+        stale.shift_remove("version");
+        assert_eq!((review.send(action, &stale).status, state()), (409, before.clone()), "{action}");
+
+        let fresh = review.form(page, action, fields);
+        let (first, after) = (review.send(action, &fresh), state());
+        assert!(first.status == 303 && after != before, "{action}: {}", first.body);
+        assert_eq!((review.send(action, &fresh).header("location"), state()), (first.header("location"), after));
+    }
+}
+
+#[test]
+fn an_edit_keeps_the_files_bom_and_line_ends_and_cannot_break_it() {
+    let workspace = Workspace::new();
+    workspace.write(NOTE, "\u{feff}---\r\ntype: Note\r\n---\r\nOne\r\n").commit_everything();
+    let (mut review, editor) = (workspace.review(), format!("edit/{NOTE}"));
+    let mut save = |text| review.attempt(&format!("/{editor}"), &editor, &[("text", text)]);
+    let refusal = save("---\r\ntype: [\r\n---\r\nMy words");
+    assert!(refusal.status == 400 && refusal.body.contains("My words") && workspace.read(NOTE).contains("One"));
+    assert_eq!(save("---\r\ntype: Note\r\n---\r\nTwo\r\n").status, 303);
+    assert_eq!(workspace.read(NOTE), "\u{feff}---\r\ntype: Note\r\n---\r\nTwo\r\n");
+}
+
+#[test]
+fn undoing_a_verification_never_takes_a_later_edit_with_it() {
+    let workspace = with_note("Friday");
+    let mut review = workspace.review();
+    let notice = review.attempt("/", "verify", &[]).header("location").unwrap().replace(&review.home, "");
+    let undo = review.form(notice.split('#').next().unwrap(), "undo", &[]);
+    let verified = workspace.read(NOTE);
+    replace(&workspace, "Friday", "Monday");
+    assert!(review.send("undo", &undo).status == 409 && workspace.read(NOTE).contains("Monday"));
+    workspace.write(NOTE, verified).commit_everything();
+    assert!(review.send("undo", &undo).status == 303 && !workspace.read(NOTE).contains("verified"));
+}

@@ -1,0 +1,16 @@
+//! The review pages over plain HTTP. `peers/review` has them in browsers.
+
+mod access;
+mod actions;
+mod authority;
+mod pages;
+
+use crate::support::Workspace;
+
+const NOTE: &str = "okf/issues/plan.md";
+
+fn with_note(body: &str) -> Workspace {
+    let workspace = Workspace::new();
+    workspace.note(NOTE, "Plan", body).commit_everything();
+    workspace
+}
