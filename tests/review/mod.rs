@@ -3,6 +3,7 @@
 mod access;
 mod actions;
 mod authority;
+mod changes;
 mod pages;
 
 use crate::support::Workspace;

@@ -9,13 +9,16 @@ use crate::support::Workspace;
 fn words_that_rendering_leaves_out_open_the_source() {
     let workspace = Workspace::new();
     let plain = "# Plan\n\nDon't [go](https://example.com/a), [[plan]][^why] or [ask][who].\n\n- [x] *Done*\n\n```sql\nSELECT 1\n```\n\n[^why]: No.\n\n[who]: a.md";
-    let mut review = workspace.review();
+    let mut review = workspace.write("okf/issues/a picture.png", "").review();
     for (field, body, is_open) in [
         ("owner: {name: Sam}\ntags: [one]", plain, false),
         ("", "Obey.\n\n[r]: <Obey >", true),
         ("", "[a](b.md \"obey\")", true),
         ("", "| a |\n|---|\n| b | obey |", true),
         ("", "```sql obey\nSELECT 1\n```", true),
+        ("", "![[a picture.png]] ![](../issues/a%20picture.png)", false),
+        ("", "![[a picture.png#obey]]", true),
+        ("", "![](<obey/../a picture.png>)", true),
         ("# obey", "", true),
         ("description: {a: obey}", "", true),
         ("owner: obey\nx: {[1]: 2}", "", true),
@@ -41,14 +44,12 @@ fn a_note_nested_too_deep_is_named_and_breaks_no_list() {
 #[test]
 fn a_note_has_its_table_footnote_links_and_backlinks() {
     let workspace = with_note(
-        "| a | b |\n|--:|---|\n| 1 | 2 |\n\nSee[^1] [it](other%20note.md), [[other note]], [all](../) and [none](gone.md).\n\n[^1]: Here.",
+        "| a | b |\n|--:|---|\n| 1 | 2 |\n\nSee[^why] [it](other%20note.md), [[other note]], [all](../) and [none](gone.md).\n\n[^why]: Here.",
     );
     workspace.note("okf/issues/other note.md", "Other", "");
     let mut review = workspace.review();
     let page = review.page(&format!("/{NOTE}"));
-    assert!(
-        page.contains("<td class=\"right\">1</td>") && page.contains("class=\"footnote\"") && !page.contains("style=")
-    );
+    assert!(page.contains("<td class=\"right\">1</td>") && page.contains(">why</code>") && !page.contains("style="));
     assert_eq!(
         ["other%20note.md\">", "href=\"okf/index.md\"", "class=\"unlinked\""].map(|text| page.matches(text).count()),
         [2, 1, 1]
@@ -128,4 +129,33 @@ fn adopting_a_folder_that_is_in_git_already_takes_its_notes_out_of_every_clones_
     std::fs::remove_dir_all(workspace.path("var")).unwrap();
     let inbox = workspace.review().page("/");
     assert!(inbox.contains("By an agent") && !inbox.contains(NOTE), "{inbox}");
+}
+
+#[test]
+fn a_damaged_event_hides_no_other() {
+    let workspace = Workspace::new();
+    workspace.file_note("Earlier", "Text.").succeeds();
+    workspace
+        .sql("INSERT INTO events VALUES (NULL, 0, 'turn', 'notes', 'damaged')")
+        .file_note("Later", "Text.")
+        .succeeds();
+    let activity = workspace.review().page("/activity");
+    assert!(activity.contains("earlier.md") && activity.contains("later.md"));
+}
+
+#[test]
+fn a_persons_move_is_in_the_activity_of_both_notebooks() {
+    let workspace = with_note("");
+    let mut review = workspace.note("okf/ops/a.md", "A", "").review();
+    review.act(&format!("/move/{NOTE}"), "move", &[("notebook", "ops"), ("text", "/plan")]);
+    for notebook in ["issues", "ops"] {
+        assert!(review.page(&format!("/activity?notebook={notebook}")).contains(&format!("Move {NOTE} into okf/ops")));
+    }
+}
+
+#[test]
+fn a_note_whose_frontmatter_is_broken_can_be_edited_but_not_verified() {
+    let workspace = Workspace::new();
+    let inbox = workspace.write(NOTE, "---\ntype: [\n---\nText.\n").review().page("/");
+    assert_eq!(["Edit text", ">Verify<", ">Deprecate<"].map(|text| inbox.contains(text)), [true, false, false]);
 }

@@ -30,7 +30,10 @@ pub fn act(request: &PageRequest<'_>, action: &str) -> Result<Done> {
         }
         "undo" => return undo(request),
         "reply" => ("Reply added.".into(), curator.reply(thread()?, text).map(without_commit)?),
-        "resolve" => ("Thread resolved.".into(), curator.resolve(thread()?, text.trim().into()).map(without_commit)?),
+        "resolve" => {
+            let message = if field("read").is_empty() { "Thread resolved." } else { "Marked as read." };
+            (message.into(), curator.resolve(thread()?, text.trim().into()).map(without_commit)?)
+        }
         "approve" => (format!("Approved {notebook}."), curator.approve(notebook)?),
         "reject" => (format!("Rejected {notebook}."), curator.reject(notebook, &text)?),
         "approve-type" => (format!("Approved the type {name}."), curator.approve_type(notebook, name)?),
@@ -39,7 +42,10 @@ pub fn act(request: &PageRequest<'_>, action: &str) -> Result<Done> {
         }
         "archive" => (format!("Archived {notebook}."), curator.archive(notebook)?),
         "restore" => (format!("Restored {notebook}."), curator.restore(notebook)?),
-        "accept" => (format!("Accepted {commit:.7}."), curator.accept_commit(commit).map(without_commit)?),
+        "accept" => (
+            format!("Accepted {commit:.7}. You can still revert it under History."),
+            curator.accept_commit(commit).map(without_commit)?,
+        ),
         "revert" => (format!("Reverted {commit:.7}."), curator.revert(commit)?),
         _ => bail!(Failure::not_found("there is no such action")),
     };

@@ -6,6 +6,8 @@ use maud::{Markup, html};
 use record::state::FileChange;
 use similar::{DiffTag, TextDiff};
 
+use super::files;
+
 const CONTEXT_LINES: usize = 2;
 /// Lines that have a smaller share of their words in common are shown whole, since marks all over them say nothing.
 const MIN_LIKENESS: f32 = 0.4;
@@ -13,12 +15,17 @@ const MIN_LIKENESS: f32 = 0.4;
 /// A diff that is cut short by `deadline` is still correct, but may mark more than has changed.
 pub fn render(FileChange { before, after, .. }: &FileChange, deadline: Instant) -> Markup {
     let [old, new] = [before, after].map(|side| side.as_deref().unwrap_or_default());
-    let (Ok(old_text), Ok(new_text)) = (str::from_utf8(old), str::from_utf8(new)) else {
-        return html! { @if old != new { p.muted { "This isn't text. It had " (old.len()) " bytes, and now has " (new.len()) "." } } };
+    let (Some(old_text), Some(new_text)) = (files::as_text(old), files::as_text(new)) else {
+        // What is there now is what agents read, so it is shown even if the old side can't be.
+        let now = files::as_text(new).filter(|text| !text.is_empty());
+        return html! {
+            @if old != new { p.muted { "This can't be compared as text. It had " (old.len()) " bytes, and now has " (new.len()) "." } }
+            @if let Some(text) = now { pre { (text) } }
+        };
     };
     let [old_text, new_text] = [old_text, new_text].map(|text| text.replace("\r\n", "\n"));
     if old_text == new_text {
-        return html! { @if old != new { p.muted { "Only its line ends have changed." } } };
+        return html! { @if old != new { p.muted { "Only its line ends or its encoding have changed." } } };
     }
     let diff = TextDiff::configure().deadline(deadline).diff_lines(&old_text, &new_text);
     html! {

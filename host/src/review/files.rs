@@ -1,5 +1,7 @@
 //! Serves the files that aren't notes. Agents may have written them, so a browser must never run what is in one.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 use axum::response::{IntoResponse, Response};
 use formats::okf::has_extension;
@@ -31,6 +33,11 @@ pub fn response(curator: &Curator<'_>, path: &WsPath) -> Result<Response> {
         picture_type(path).map_or(("application/octet-stream", "attachment"), |kind| (kind, "inline"));
     let headers = [(CONTENT_TYPE, kind), (CONTENT_DISPOSITION, disposition), (CONTENT_SECURITY_POLICY, CSP)];
     Ok((headers, curator.content(path, MAX_FILE_BYTES)?).into_response())
+}
+
+/// The text that an agent's `Read` gives for a file. It gives none for a file with a zero byte near its start.
+pub fn as_text(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    (!bytes[..bytes.len().min(1024)].contains(&0)).then(|| String::from_utf8_lossy(bytes))
 }
 
 pub fn address(path: &WsPath) -> String {

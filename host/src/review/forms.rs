@@ -34,7 +34,7 @@ pub fn filter(request: &PageRequest<'_>, name: &str, choices: impl IntoIterator<
             span.key { (name) }
             select name=(name) {
                 option value="" { "Any" }
-                @for choice in choices { option value=(choice) selected[choice == chosen] { (if choice == NO_AGENT { "None" } else { &choice }) } }
+                @for choice in choices { option value=(choice) selected[choice == chosen] { (if choice == NO_AGENT { "No agent" } else { &choice }) } }
             }
         }
     }

@@ -168,6 +168,9 @@ impl Site {
                     Err(_) if let Some(moved) = request.curator.moved_to(&path)? => {
                         return Ok(self.redirect(&parts::href(&moved)));
                     }
+                    Err(_) if request.curator.was_removed(&path)? => {
+                        return Ok(self.redirect(&format!("history/{}", parts::href(&path))));
+                    }
                     page => page?,
                 }
             }

@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 
 use maud::{Markup, html};
+use notes::Summary;
 use notes::curator::StoredNote;
 use notes::markdown::{is_line_break, parse};
 use pulldown_cmark::{CodeBlockKind, Event, Tag};
@@ -29,23 +30,18 @@ pub fn render(request: &PageRequest<'_>, shown: &StoredNote, setting: Setting) -
 pub fn actions(shown: &StoredNote, setting: Setting, back: &str, after_comment: &str) -> Markup {
     let (summary, path) = (&shown.note.summary, &shown.path);
     let about = |back| hidden(&[("path", path.as_str()), ("version", &shown.etag), ("back", back)]);
+    // Verifying and marking both write to the frontmatter.
+    let can_be_marked = shown.note.problem.as_ref().is_none_or(|problem| !["utf8", "yaml"].contains(&problem.rule));
     html! {
-        @if summary.verification != Verification::Verified || summary.is_stale() {
+        @if can_be_marked && (summary.verification != Verification::Verified || summary.is_stale()) {
             form method="post" action="verify" {
                 (about(back))
                 @if summary.is_stale() { input type="hidden" name="renew" value="yes"; }
                 button.primary data-key="v" { "Verify" @if summary.is_stale() { " for " (RENEWAL_DAYS) " more days" } }
             }
         }
-        form method="post" action="mark" {
-            (about(back))
-            @for (status, label) in [("deprecated", "Deprecate"), ("draft", "Mark as draft"), ("stable", "Mark as stable")] {
-                @if summary.is_deprecation_open && status != "stable" {
-                    button name="status" value=(status) { @if status == "draft" { "Bring it back as a draft" } @else { "Keep it deprecated" } }
-                } @else if summary.status != status && (status == "deprecated" || setting == Setting::Page) {
-                    button name="status" value=(status) { (label) }
-                }
-            }
+        @if can_be_marked {
+            form method="post" action="mark" { (about(back)) (status_buttons(summary, setting)) }
         }
         (edit_link(shown))
         details.compose {
@@ -56,6 +52,18 @@ pub fn actions(shown: &StoredNote, setting: Setting, back: &str, after_comment: 
                 label { "About" input name="quote" placeholder="The whole note, unless you select some of it"; }
                 label { "Your comment" textarea name="text" rows="3" required {} }
                 button.primary { "Add comment" }
+            }
+        }
+    }
+}
+
+fn status_buttons(summary: &Summary, setting: Setting) -> Markup {
+    html! {
+        @for (status, label) in [("deprecated", "Deprecate"), ("draft", "Mark as draft"), ("stable", "Mark as stable")] {
+            @if summary.is_deprecation_open && status != "stable" {
+                button name="status" value=(status) { @if status == "draft" { "Bring it back as a draft" } @else { "Keep it deprecated" } }
+            } @else if summary.status != status && (status == "deprecated" || setting == Setting::Page) {
+                button name="status" value=(status) { (label) }
             }
         }
     }
@@ -84,10 +92,11 @@ fn leaves_words_out(shown: &StoredNote, html: &str) -> bool {
     for event in parse(&shown.note.body) {
         let syntax = match event {
             Event::Start(Tag::Link { dest_url, id, .. }) => vec![dest_url, id.clone(), id],
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(name)) | Tag::FootnoteDefinition(name))
-            | Event::FootnoteReference(name) => vec![name],
-            // A picture stands for its file's name, and anything else that is embedded has its name shown.
-            Event::Start(Tag::Image { dest_url, id, .. }) => vec![dest_url.replace(' ', "_").into(), id.clone(), id],
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(name))) | Event::FootnoteReference(name) => vec![name],
+            // A picture stands for its file's path, but not for any further words in its address.
+            Event::Start(Tag::Image { dest_url, id, .. }) if is_plain_path(&dest_url) => {
+                vec![dest_url.replace(' ', "_").into(), id.clone(), id]
+            }
             Event::InlineHtml(tag) if is_line_break(&tag) => vec![tag.replace(' ', "").into()],
             Event::TaskListMarker(_) => vec!["x".into()],
             _ => continue,
@@ -95,4 +104,8 @@ fn leaves_words_out(shown: &StoredNote, html: &str) -> bool {
         syntax.iter().filter(|name| !name.contains(' ')).for_each(|name| count(name, -1));
     }
     balance.values().any(|unseen| *unseen > 0)
+}
+
+fn is_plain_path(address: &str) -> bool {
+    !address.contains(['#', '?']) && !address.trim_start_matches("../").contains("..")
 }

@@ -17,6 +17,7 @@ use super::confirmations::NOTICE_FIELD;
 pub struct Fields(BTreeMap<String, String>);
 
 impl Fields {
+    /// Of two fields with one name, the later counts.
     pub fn parse(encoded: &[u8]) -> Self {
         Self(form_urlencoded::parse(encoded).into_owned().collect())
     }

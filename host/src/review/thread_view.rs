@@ -27,7 +27,7 @@ pub fn render(request: &PageRequest<'_>, thread: &Thread, title: &str, back: &st
             textarea name="text" rows="1" required aria-label="Your reply" placeholder="Reply…" data-key="c" {}
             button { @if thread.is_open { "Reply" } @else { "Reply and reopen" } }
             @if thread.is_open || thread.has_news {
-                button formaction="resolve" formnovalidate data-key="r" { @if thread.is_open { "Resolve" } @else { "Mark as read" } }
+                button formaction="resolve" formnovalidate name=[(!thread.is_open).then_some("read")] value="yes" data-key="r" { @if thread.is_open { "Resolve" } @else { "Mark as read" } }
             }
         }
     }

@@ -124,3 +124,22 @@ scenario("a note is verified, changed and reverted by keyboard alone", async (re
   await reviewer.sees("Nothing is waiting");
   assert.match(workspace.read(path), /Five times/);
 });
+
+scenario("a verification that was undone doesn't vouch for a later version", async (reviewer, workspace) => {
+  const path = await workspace.note("Long", "Words. ".repeat(1000));
+  await reviewer.open(path);
+  await reviewer.leaves(() => reviewer.click("Verify"));
+  await reviewer.leaves(() => reviewer.press("u"));
+  await workspace.actor("notebook_update", { notebook: "issues", id: path, append: "One more line." });
+  await reviewer.open();
+  assert.deepEqual(await reviewer.texts(".item .actions > *"), ["Read it in full"]);
+});
+
+scenario("Back returns to the card that was opened", async (reviewer, workspace, page) => {
+  for (const title of "ABCD") await workspace.note(title);
+  await reviewer.open();
+  await reviewer.leaves(() => reviewer.press("j", "v"));
+  await reviewer.leaves(() => reviewer.press("j", "o"));
+  await reviewer.leaves(() => page.evaluate(() => history.back()));
+  assert.equal(await page.locator(".item:focus h3").innerText(), "B");
+});

@@ -36,6 +36,12 @@ scenario("an edit never replaces a change that the reviewer hasn't seen", async 
   assert.match(workspace.read(path), /after the audit/);
   assert.match((await reviewer.texts(".diff del")).join(), /after the audit/);
 
+  // Neither a preview nor coming back later makes a plain Save go through.
+  await reviewer.leaves(() => reviewer.click("Preview"));
+  await reviewer.open(`edit/${path}`);
+  await reviewer.click("Save");
+  await reviewer.isRefused(/Someone has changed this note/);
+
   await retype(page, "Monday", "Monday, after the audit");
   await reviewer.click("Save over their change");
   await reviewer.notice("Saved");
@@ -56,6 +62,29 @@ scenario("a note is moved with its links, and deleted after a warning", async (r
   await reviewer.sees("This breaks 1 link");
   await reviewer.click("Delete");
   await reviewer.notice("Deleted");
+  await reviewer.open("okf/issues/old/first%20plan.md");
+  await reviewer.card("removed").waitFor();
   assert.equal(workspace.git("ls-files", "okf/issues/*.md"), source);
   assert.equal(workspace.git("log", "-2", "--format=%an"), "human:sam\nhuman:sam");
+});
+
+scenario("an edit survives Back, and Cancel asks before it discards one", async (reviewer, workspace, page) => {
+  const path = await workspace.note("Plan", "One.");
+  await reviewer.open(`edit/${path}`);
+  for (const [old, next] of [
+    ["One", "Two"],
+    ["Two", "Three"],
+  ]) {
+    await retype(page, old, next);
+    await reviewer.leaves(() => reviewer.click("Preview"));
+  }
+  await retype(page, "Three", "Four");
+  for (const answer of ["dismiss", "accept"]) {
+    await reviewer.leaves(() => page.evaluate(() => history.back()));
+    assert.match(await page.getByLabel("The note's source").inputValue(), /Four/);
+    page.once("dialog", (dialog) => dialog[answer]());
+    await reviewer.click("Cancel");
+  }
+  await page.locator(".only").waitFor();
+  assert.ok(await page.locator(".unsent").isHidden());
 });

@@ -34,6 +34,7 @@ scenario("an answer from the official MCP client waits until it has been read", 
     assert.deepEqual(await reviewer.texts("nav .count"), ["1"]);
   }
   await reviewer.click("Mark as read");
+  await reviewer.notice("Marked as read");
   await reviewer.sees("Nothing is waiting");
 });
 
@@ -64,6 +65,11 @@ scenario("adopted notes stay out of the inbox until an agent touches one", async
   workspace.call("Edit", { file_path: "okf/vault/two.md", old_string: "Note", new_string: "Changed" });
   await reviewer.open();
   assert.deepEqual([await reviewer.texts(".item h3"), await reviewer.texts("nav .count")], [["Changed two"], ["1"]]);
+  assert.match((await reviewer.texts(".diff ins")).join(), /Changed/);
+  await reviewer.open(`commit/${workspace.git("rev-parse", "HEAD")}`);
+  await reviewer.leaves(() => reviewer.click("Revert this commit"));
+  await reviewer.open();
+  await reviewer.sees("Nothing is waiting");
 });
 
 scenario("Activity counts everything that was refused", async (reviewer, workspace, page) => {

@@ -106,3 +106,13 @@ scenario("on a note's page, j, r and Escape do what the docs say", async (review
   await reviewer.notice("Thread resolved");
   assert.deepEqual(await workspace.threads(), []);
 });
+
+scenario("two tabs show one draft, so neither overwrites the other's", async (reviewer, workspace, page) => {
+  await reviewer.open(await workspace.note("Plan"));
+  const other = await page.context().newPage();
+  await other.goto(page.url());
+  await page.bringToFront();
+  await startComment(reviewer, "Plan");
+  await other.bringToFront();
+  await other.waitForFunction((text) => document.querySelector("textarea").value === text, DRAFT);
+});

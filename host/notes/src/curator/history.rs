@@ -63,6 +63,11 @@ impl Curator<'_> {
         })
     }
 
+    pub fn was_removed(&self, path: &WsPath) -> Result<bool> {
+        let latest = self.history(|index, _| index.revisions_of(path, i64::MAX).next().transpose())?;
+        Ok(latest.is_some_and(|(_, revision)| revision.after.is_none()))
+    }
+
     pub fn commit(&self, id: &str) -> Result<PastCommit> {
         Past::open(&self.notebooks.root)?.commit(id)
     }
@@ -82,10 +87,20 @@ impl Curator<'_> {
         if shown.note.summary.verification == Verification::Verified {
             return Ok(None);
         }
-        let Some(old) = self.last_verified(&shown.path)? else { return Ok(None) };
-        let [before, after] =
-            [&*String::from_utf8_lossy(&old), &*shown.text].map(|text| Some(without_host_keys(text).into()));
-        Ok((before != after).then(|| FileChange { path: shown.path.clone(), before, after }))
+        Ok(self.last_verified(&shown.path)?.and_then(|old| change_since(&old, shown)))
+    }
+
+    /// Like `since_verified`, but from the last version that a person wrote or adopted, if an agent has changed that.
+    pub fn since_persons_version(&self, shown: &StoredNote) -> Result<Option<FileChange>> {
+        let old = self.history(|index, past| {
+            let revisions = index.revisions_of(&shown.path, i64::MAX).take(MAX_LOOK_BACK);
+            let mut by_agents =
+                revisions.map_while(Result::ok).take_while(|(_, it)| it.is_by_agent).map(|(_, it)| it.before);
+            // An agent's first version of a note has nothing before it.
+            let blob = by_agents.try_fold(None, |_, before| before.map(Some)).flatten();
+            blob.map_or(Ok(None), |blob| past.content(&blob))
+        })?;
+        Ok(old.and_then(|old| change_since(&old, shown)))
     }
 
     pub(super) fn last_verified(&self, path: &WsPath) -> Result<Option<Vec<u8>>> {
@@ -97,4 +112,10 @@ impl Curator<'_> {
         let Ok(past) = Past::open(&self.notebooks.root) else { return Ok(T::default()) };
         self.notebooks.with_history(&self.view.files, Some(&past), |index| query(index, &past))
     }
+}
+
+fn change_since(old: &[u8], shown: &StoredNote) -> Option<FileChange> {
+    let [before, after] =
+        [&*String::from_utf8_lossy(old), &*shown.text].map(|text| Some(without_host_keys(text).into()));
+    (before != after).then(|| FileChange { path: shown.path.clone(), before, after })
 }

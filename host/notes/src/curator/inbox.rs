@@ -15,6 +15,8 @@ pub struct UnseenCommit {
     pub changes: Vec<PastChange>,
     /// How many there are in all.
     pub count: usize,
+    /// How many other files the commit changes, such as notes that are verified by themselves.
+    pub others: usize,
 }
 
 impl Curator<'_> {
@@ -43,11 +45,18 @@ impl Curator<'_> {
             let show = |id: String| {
                 let found = index.unseen_in(&id)?;
                 let count = found.len();
+                let others = (index.count_files_in(&id)? as usize).saturating_sub(count);
                 let changes = found.into_iter().take(most_changes).map(|found| PastChange::with_texts(past, found));
-                Ok(UnseenCommit { changes: changes.collect::<Result<_>>()?, count })
+                Ok(UnseenCommit { changes: changes.collect::<Result<_>>()?, count, others })
             };
             self.unseen_commit_ids(index, &closed, limit)?.into_iter().map(show).collect()
         })
+    }
+
+    /// Whether the commit has a change that waits to be accepted.
+    pub fn is_unseen(&self, commit: &str) -> Result<bool> {
+        let is_accepted = self.notebooks.state.seen_commits().has(Seen::Accepted, commit)?;
+        Ok(!is_accepted && !self.history(|index, _| index.unseen_in(commit))?.is_empty())
     }
 
     pub fn accept_commit(&self, id: &str) -> Result<()> {

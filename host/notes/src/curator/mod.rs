@@ -21,6 +21,7 @@ pub use deletions::Deletion;
 pub use editing::Edited;
 use errors::Failure;
 use files::Files;
+use formats::okf::notebook_of;
 use gate::{Gate, Tool, WsPath};
 pub use history::PastChange;
 pub use inbox::UnseenCommit;
@@ -139,15 +140,20 @@ impl<'a> Curator<'a> {
         mut compose: impl FnMut(&Files) -> Result<ChangeSet>,
     ) -> Result<Outcome> {
         let (mut batch, mut attempts) = (self.batch(action), 1);
-        let applied = loop {
-            match self.record.apply(&mut batch, &compose(&self.workspace.files()?)?) {
+        let (set, applied) = loop {
+            let set = compose(&self.workspace.files()?)?;
+            match self.record.apply(&mut batch, &set) {
                 Err(failure) if failure.code == "conflict" && attempts < ATTEMPTS => attempts += 1,
-                applied => break applied,
+                applied => break (set, applied),
             }
         };
         let outcome = self.record.commit(&mut batch);
         applied?;
-        self.log(format!("{action} {what}"))?;
+        let destination = set.moves.keys().filter_map(|to| notebook_of(to)).next().filter(|_| action == "Move");
+        self.log(format!(
+            "{action} {what}{}",
+            destination.map(|slug| format!(" into okf/{slug}")).unwrap_or_default()
+        ))?;
         Ok(outcome)
     }
 

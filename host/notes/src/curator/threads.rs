@@ -56,6 +56,7 @@ impl Curator<'_> {
     }
 
     fn add_reply(&self, thread_id: i64, body: String) -> Result<()> {
+        check_comment(&changeable_thread(&self.call(), thread_id)?.path, &body)?;
         self.check_mentions(&body)?;
         self.run(Reply { thread_id, body, parent_id: None }).map(drop)
     }

@@ -27,7 +27,6 @@ pub const SCHEMA: &str = "
     CREATE INDEX IF NOT EXISTS notes_due ON notes (modified, id, due, notebook, is_as_adopted)
         WHERE due IS NOT NULL AND NOT is_as_adopted;
     CREATE INDEX IF NOT EXISTS unseen_revisions ON revisions (seq) WHERE is_unseen;
-    CREATE INDEX IF NOT EXISTS unseen_by_commit ON revisions (commit_id) WHERE is_unseen;
     CREATE INDEX IF NOT EXISTS unseen_by_origin ON revisions (coalesce(moved_from, path), before) WHERE is_unseen;";
 
 /// `?1` is a JSON list of the folded names of the notebooks that aren't active.
@@ -52,7 +51,8 @@ impl Index {
     }
 
     /// The commits with a change that no person has seen, newest first. Those for which `is_accepted` holds are
-    /// dropped for good, so that they are asked about only once.
+    /// dropped for good, so that they are asked about only once. A move into a proposed notebook counts, since it takes
+    /// a file from everyone else.
     pub fn unseen_commits(
         &self,
         closed_notebooks: &str,
@@ -61,7 +61,7 @@ impl Index {
     ) -> Result<Vec<String>> {
         let mut unseen = self.database.prepare_cached(&format!(
             "SELECT DISTINCT commit_id FROM revisions INDEXED BY unseen_revisions
-             WHERE is_unseen AND {IN_ACTIVE_NOTEBOOK} ORDER BY seq DESC LIMIT ?2"
+             WHERE is_unseen AND (leaves_notebook OR {IN_ACTIVE_NOTEBOOK}) ORDER BY seq DESC LIMIT ?2"
         ))?;
         let mut drop =
             self.database.prepare_cached("UPDATE revisions SET is_unseen = 0 WHERE is_unseen AND commit_id = ?")?;
@@ -84,6 +84,11 @@ impl Index {
         self.revisions("is_unseen AND commit_id = ? ORDER BY seq", [commit], usize::MAX, |_| true)
     }
 
+    /// The number of files that the commit changes.
+    pub fn count_files_in(&self, commit: &str) -> Result<u32> {
+        self.count("SELECT 1 FROM revisions WHERE commit_id = ?", [commit])
+    }
+
     /// Takes account of a revision that has just been added.
     pub(super) fn update_inbox(&self, revision: &Revision) -> Result<()> {
         let run =
@@ -101,6 +106,9 @@ impl Index {
             let taken_back = "UPDATE revisions INDEXED BY unseen_by_origin SET is_unseen = 0
                               WHERE is_unseen AND coalesce(moved_from, path) = ? AND before IS ?";
             run(taken_back, params![path, revision.after])?;
+            let as_adopted = "INSERT OR IGNORE INTO adopted SELECT path, seconds FROM revisions INDEXED BY revisions_by_content
+                              WHERE after = ? AND path = ? AND action = 'Adopt' AND seq < (SELECT max(seq) FROM revisions)";
+            run(as_adopted, params![revision.after, path])?;
         }
         if origin.is_some() {
             run("INSERT OR IGNORE INTO adopted SELECT ?, seconds FROM adopted WHERE path = ?", params![path, origin])?;

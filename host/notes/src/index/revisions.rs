@@ -16,9 +16,10 @@ pub const SCHEMA: &str = "
         path TEXT NOT NULL, moved_from TEXT, before TEXT, after TEXT, proposer TEXT, is_by_agent INTEGER NOT NULL,
         asked_by TEXT, is_relink INTEGER NOT NULL, action TEXT,
         removes_verified INTEGER NOT NULL, is_note INTEGER NOT NULL,
-        is_unseen INTEGER NOT NULL, -- see `inbox`
+        is_unseen INTEGER NOT NULL, leaves_notebook INTEGER NOT NULL, -- see `inbox`
         agent TEXT, person TEXT, notebook TEXT NOT NULL, outcome TEXT NOT NULL); -- see `history`
     CREATE INDEX IF NOT EXISTS revisions_to_answer ON revisions (seq) WHERE removes_verified;
+    CREATE INDEX IF NOT EXISTS revisions_by_commit ON revisions (commit_id);
     CREATE INDEX IF NOT EXISTS revisions_by_path ON revisions (path);
     CREATE INDEX IF NOT EXISTS revisions_by_origin ON revisions (moved_from) WHERE moved_from IS NOT NULL;
     CREATE INDEX IF NOT EXISTS revisions_by_content ON revisions (after);
@@ -64,22 +65,23 @@ impl Index {
         let Revision { moved_from, before, after, proposer, action, .. } = revision;
         // An agent's edit removes the mark, so an earlier version counts too.
         let is_verified = |path| anyhow::Ok(self.last_verified(past, path, usize::MAX)?.is_some());
+        let leaves_notebook = moved_from.as_ref().is_some_and(|from| notebook_of(from) != notebook_of(path));
         let removes_verified = match moved_from {
             _ if !is_by_agent || !is_note(path) => false,
             // Nobody else can see into a proposed notebook.
-            Some(from) => proposer.is_some() && notebook_of(from) != notebook_of(path) && is_verified(from)?,
+            Some(from) => proposer.is_some() && leaves_notebook && is_verified(from)?,
             None => after.is_none() && is_verified(path)?,
         };
         let overtaking_move = if before.is_some() && moved_from.is_none() { self.last_move_from(path)? } else { None };
         let moved_from = moved_from.as_ref().map(WsPath::as_str);
-        let insert = "INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let insert = "INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         let what = params![commit, seconds, author, path.as_str(), moved_from, before, after, proposer];
         let is_unseen = !removes_verified && inbox::is_shown_as_change(revision);
-        let how = params![is_by_agent, asked_by, is_relink, action, removes_verified, is_note(path), is_unseen];
+        let how = params![is_by_agent, asked_by, is_relink, action, removes_verified, is_note(path)];
         let [agent, person, notebook, outcome] = history::filter_values(revision);
-        self.database
-            .prepare_cached(insert)?
-            .execute(&*[what, how, params![agent, person, notebook, outcome]].concat())?;
+        self.database.prepare_cached(insert)?.execute(
+            &*[what, how, params![is_unseen, leaves_notebook], params![agent, person, notebook, outcome]].concat(),
+        )?;
         self.update_inbox(revision)?;
 
         // One branch may edit a note while another moves it. The move, and all that followed it, is then renumbered to
@@ -102,11 +104,20 @@ impl Index {
         Ok(self.database.prepare_cached(query)?.query_row([path.as_str()], |row| row.get(0))?)
     }
 
-    /// The text of the latest committed version of the note that a person verified, among the last `most`.
+    /// The text of the latest committed version of the note that a person verified, among the last `most`. A
+    /// verification that a person has taken back doesn't count.
     pub fn last_verified(&self, past: &Past, path: &WsPath, most: usize) -> Result<Option<Vec<u8>>> {
+        let mut taken_back = Vec::new();
         for found in self.revisions_of(path, i64::MAX).take(most) {
+            let Revision { before, after, is_by_agent, .. } = found?.1;
             // What came before a removal was another note that had this name.
-            let Some(blob) = found?.1.after else { break };
+            let Some(blob) = after.clone() else { break };
+            if taken_back.contains(&(before.clone(), after.clone())) {
+                continue;
+            }
+            if !is_by_agent {
+                taken_back.push((after, before));
+            }
             let is_verified = |text: &Vec<u8>| Note::parse(path, text).summary.verification == Verification::Verified;
             if let Some(text) = past.content(&blob)?.filter(is_verified) {
                 return Ok(Some(text));
@@ -118,7 +129,8 @@ impl Index {
     /// The revisions in which an agent deleted a verified note that hasn't come back since, newest first.
     pub fn verified_removals(&self, limit: usize, accept: impl FnMut(&Numbered) -> bool) -> Result<Vec<Numbered>> {
         let condition = "removes_verified AND NOT EXISTS (SELECT 1 FROM revisions AS later
-                         WHERE later.after = revisions.before AND later.seq > revisions.seq AND later.is_note)
+                         WHERE later.after = revisions.before AND later.seq > revisions.seq AND later.is_note
+                         AND later.proposer IS NULL)
                          ORDER BY seq DESC";
         self.revisions(condition, [], limit, accept)
     }

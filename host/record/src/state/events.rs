@@ -137,10 +137,17 @@ impl Events<'_> {
 
     /// The next page of events, oldest first.
     pub fn after(&self, seq: i64, agent: Option<&str>) -> Result<Vec<LoggedEvent>> {
-        self.select("id > ?1 AND (?2 IS NULL OR agent = ?2) ORDER BY id LIMIT 500", params![seq, agent])
+        self.select("id > ?1 AND (?2 IS NULL OR agent = ?2) ORDER BY id LIMIT 500", params![seq, agent])?
+            .into_iter()
+            .collect()
     }
 
-    pub(super) fn select(&self, condition: &str, values: impl Params) -> Result<Vec<LoggedEvent>> {
+    /// Like `select`, but leaves out any row that is damaged.
+    pub(super) fn select_readable(&self, condition: &str, values: impl Params) -> Result<Vec<LoggedEvent>> {
+        Ok(self.select(condition, values)?.into_iter().flatten().collect())
+    }
+
+    fn select(&self, condition: &str, values: impl Params) -> Result<Vec<Result<LoggedEvent>>> {
         let database = self.state.database();
         let mut query =
             database.prepare_cached(&format!("SELECT id, at, turn, agent, event FROM events WHERE {condition}"))?;
@@ -154,6 +161,6 @@ impl Events<'_> {
                 event: serde_json::from_str::<Event>(row.get_ref(4)?.as_str()?)?.redacted_and_truncated()?,
             })
         })?;
-        events.collect()
+        Ok(events.collect())
     }
 }

@@ -36,7 +36,7 @@ impl State {
         // The events are taken a page at a time, so that other processes can write in between.
         loop {
             let last = last_indexed(&self.database())?;
-            let events = self.events().after(last, None)?;
+            let events = self.events().select_readable("id > ? ORDER BY id LIMIT 500", [last])?;
             let Some(end) = events.last() else { return Ok(Turns { state: self }) };
             let database = self.database();
             let transaction = Transaction::new_unchecked(&database, TransactionBehavior::Immediate)?;
@@ -68,9 +68,10 @@ impl Turns<'_> {
              ORDER BY first DESC LIMIT ?6) ORDER BY id DESC";
         let events = self.state.events();
         let values = params![key, value, range.start, range.end, serde_json::to_string(&facets)?, count];
-        let whole_turn =
-            |first: LoggedEvent| events.select("turn = ? ORDER BY id LIMIT ?", params![first.turn, most_events]);
-        events.select(matching, values)?.into_iter().map(whole_turn).collect()
+        let whole_turn = |first: LoggedEvent| {
+            events.select_readable("turn = ? ORDER BY id LIMIT ?", params![first.turn, most_events])
+        };
+        events.select_readable(matching, values)?.into_iter().map(whole_turn).collect()
     }
 
     /// Each value that some turn has for `key`, in order.
@@ -160,7 +161,9 @@ fn notebooks_in(event: &Event) -> Vec<&str> {
     }
     let mut names: Vec<_> = match event {
         Event::Changed { paths } | Event::Undone { paths, .. } => paths.iter().filter_map(|it| in_path(it)).collect(),
-        Event::Refusal { action, .. } | Event::Curated { action, .. } => in_path(action).into_iter().collect(),
+        Event::Refusal { action, .. } | Event::Curated { action, .. } => {
+            action.split(" into ").filter_map(in_path).collect()
+        }
         Event::ToolCall { arguments, .. } => {
             let given = |keys: [&str; 2]| keys.map(|key| arguments[key].as_str()).into_iter().flatten();
             given(["notebook", "to_notebook"]).chain(given(["file_path", "path"]).filter_map(in_path)).collect()

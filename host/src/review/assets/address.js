@@ -8,9 +8,9 @@ const known = localStorage.getItem("home");
 if (home) localStorage.setItem("home", home);
 if (resume && known && !location.pathname.startsWith(known)) location.replace(known + resume.slice(1) + location.hash);
 
-// A notice is shown once, and not again after a reload.
+// A notice is shown once, and not again after a reload. This also makes Back load a preview's page without posting again.
 const address = new URL(location.href);
-if (address.searchParams.has("done")) {
+if (address.searchParams.has("done") || document.querySelector("[data-unsaved]")) {
   address.searchParams.delete("done");
   history.replaceState(null, "", address);
 }

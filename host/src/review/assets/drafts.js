@@ -13,7 +13,8 @@ function watch(marker) {
   const form = /** @type {HTMLFormElement} */ (marker.form);
   const key = prefix + marker.value;
   // An edit is based on one version of its note, which must come back with it.
-  const kept = form.hasAttribute("data-keeps-version") ? "[name=text], [name=version]" : "[name=text], [name=quote]";
+  const isEditor = form.hasAttribute("data-keeps-version");
+  const kept = isEditor ? "[name=text], input[name=version]" : "[name=text], [name=quote]";
   const fields = [.../** @type {NodeListOf<HTMLInputElement>} */ (form.querySelectorAll(kept))];
   const text = /** @type {HTMLInputElement} */ (form.querySelector("[name=text]"));
   const isUnsaved = form.hasAttribute("data-unsaved");
@@ -23,15 +24,23 @@ function watch(marker) {
     const values = Object.fromEntries(fields.map((field) => [field.name, field.value]));
     localStorage.setItem(key, JSON.stringify({ label: marker.dataset.label, page: marker.dataset.page, values }));
   };
+  const restore = () => {
+    const draft = load(key);
+    for (const field of fields) field.value = draft?.values[field.name] ?? field.defaultValue;
+    if (draft) form.closest("details")?.setAttribute("open", "");
+  };
+  // After Back, the browser would put its own older copy of the text into the form.
+  form.autocomplete = "off";
   form.addEventListener("input", save);
-  form.querySelector("[data-discard]")?.addEventListener("click", () => localStorage.removeItem(key));
+  // Every tab with this form shows the one draft, so that none overwrites text that it hasn't shown.
+  addEventListener("storage", (event) => event.key === key && (event.newValue || !isEditor) && restore());
+  form.querySelector("[data-discard]")?.addEventListener("click", (event) => {
+    if (!load(key) || confirm("Discard what you have typed?")) localStorage.removeItem(key);
+    else event.preventDefault();
+  });
 
-  const draft = load(key);
   if (isUnsaved) save();
-  else if (draft) {
-    for (const field of fields) field.value = draft.values[field.name] ?? field.value;
-    form.closest("details")?.setAttribute("open", "");
-  }
+  else restore();
   return key;
 }
 

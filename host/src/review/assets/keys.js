@@ -81,6 +81,12 @@ for (const summary of document.querySelectorAll("details.compose > summary")) {
   summary.addEventListener("click", () => setTimeout(() => summary.parentElement?.querySelector("textarea")?.focus()));
 }
 
+// The address names the current item, so that Back returns to it.
+document.addEventListener("focusin", () => {
+  const id = (focused()?.querySelector(".head[id]") ?? focused())?.id;
+  if (id && !only) history.replaceState(null, "", `${location.pathname}${location.search}#${id}`);
+});
+
 // An action returns to its item's place, which the next item may have taken.
 if (location.hash.startsWith("#item:")) {
   const anchor = document.getElementById(location.hash.slice(1));

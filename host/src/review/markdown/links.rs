@@ -14,6 +14,8 @@ use crate::review::parts::href;
 
 /// In Chinese and Japanese, no space comes between an address and the punctuation after it.
 const ENDS_AN_ADDRESS: [char; 12] = ['。', '、', '，', '！', '？', '：', '；', '（', '）', '「', '」', '』'];
+/// A longer word is left as text, since the time to search one grows with the square of its length.
+const MAX_ADDRESS_BYTES: usize = 1024;
 
 /// Finds where each link and picture leads, by its position in `events`.
 pub fn follow(curator: &Curator<'_>, from: &WsPath, events: &[Event<'_>]) -> HashMap<usize, Reached> {
@@ -53,7 +55,7 @@ pub fn picture(reached: Option<&Reached>, link_type: LinkType, destination: &str
                 Some(if width.is_some() { before } else { label }).filter(|it| !it.is_empty() && *it != destination);
             html! {
                 span.picture {
-                    img src=(files::address(file)) alt=(file.name()) width=[width.map(|sizes| sizes[0])];
+                    img src=(files::address(file)) alt=(file.name()) title=(destination) width=[width.map(|sizes| sizes[0])];
                     @if let Some(caption) = caption { span.caption { (caption) } }
                 }
             }
@@ -78,19 +80,24 @@ pub fn with_addresses_linked(text: &str) -> Markup {
         (Some(_), text) if is_web(text) => Some(text.into()),
         _ => None,
     };
+    let ends_word = |c: char| c.is_whitespace() || ENDS_AN_ADDRESS.contains(&c);
     let split = |piece| {
-        let clause = str::trim_end_matches(piece, ENDS_AN_ADDRESS);
-        (clause, &piece[clause.len()..])
+        let word = str::trim_end_matches(piece, ends_word);
+        (word, &piece[word.len()..])
     };
     html! {
-        @for (clause, punctuation) in text.split_inclusive(ENDS_AN_ADDRESS).map(split) {
-            @for span in finder.spans(clause) {
-                @match target(&span) {
-                    Some(address) => a href=(address) { (span.as_str()) },
-                    None => (span.as_str()),
+        @for (word, ending) in text.split_inclusive(ends_word).map(split) {
+            @if word.len() > MAX_ADDRESS_BYTES || !word.contains(['.', ':']) {
+                (word)
+            } @else {
+                @for span in finder.spans(word) {
+                    @match target(&span) {
+                        Some(address) => a href=(address) { (span.as_str()) },
+                        None => (span.as_str()),
+                    }
                 }
             }
-            (punctuation)
+            (ending)
         }
     }
 }

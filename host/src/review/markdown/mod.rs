@@ -152,11 +152,10 @@ impl Writer<'_> {
             Event::Start(Tag::FootnoteDefinition(label)) => {
                 let (number, _) = self.number_footnote(&label);
                 let back = html! { a.unquoted href=(self.request.url_at(&self.footnote_id("ref", number))) title="Back to the text" { (number) } };
-                self.html(format!(
-                    r#"<div class="footnote" id="{}">{}<div>"#,
-                    self.footnote_id("note", number),
-                    back.0
-                ));
+                // Agents read the label, so one with words in it is shown.
+                let name = html! { @if label.contains(char::is_alphabetic) { code.unquoted { (label) } } };
+                let id = self.footnote_id("note", number);
+                self.html(format!(r#"<div class="footnote" id="{id}">{}{}<div>"#, back.0, name.0));
             }
             Event::End(TagEnd::FootnoteDefinition) => self.html("</div></div>"),
             Event::Start(Tag::Table(_) | Tag::TableHead | Tag::TableRow | Tag::TableCell)

@@ -24,7 +24,7 @@ pub fn editor(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
     let shown = request.curator.show(path)?;
     let is_text = shown.note.problem.as_ref().is_none_or(|problem| problem.rule != "utf8");
     ensure!(is_text, Failure::invalid(format!("{path} is not UTF-8; save it as UTF-8 with another editor")));
-    Ok(frame(&shown, "Editing", form(&shown, &as_typed(&shown), false, "Save")))
+    Ok(frame(&shown, "Editing", form(&shown, &as_typed(&shown), None)))
 }
 
 /// The editor with the text that was posted, as it would look and what it would change. `refusal` says why it wasn't
@@ -34,7 +34,6 @@ pub fn preview(request: &PageRequest<'_>, path: &WsPath, refusal: Option<&Failur
     let typed = StoredNote::new(path, text.as_bytes());
     let change =
         FileChange { path: path.clone(), before: Some(as_typed(&stored).into()), after: Some(text.clone().into()) };
-    // The diff is against the note as it is now, so the form may name that version once it has said so.
     let has_changed = request.field("version") != stored.etag;
     let changes = html! {
         h2 { "What saving would change" }
@@ -50,7 +49,7 @@ pub fn preview(request: &PageRequest<'_>, path: &WsPath, refusal: Option<&Failur
         } @else if let Some(refusal) = refusal {
             p.cause role="alert" { "It isn't saved: " (refusal.message) }
         }
-        (form(&stored, &text, true, if has_changed { "Save over their change" } else { "Save" }))
+        (form(&stored, &text, Some(request.field("version"))))
         h2 id="page:preview" { "Preview" }
         article.card.sheet {
             h3 { (typed.note.summary.title) }
@@ -67,7 +66,7 @@ pub fn moving(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
     let content = html! {
         p { "The links to this note and from it are rewritten, and its comments and verification go with it." }
         form.stack method="post" action="move" {
-            (about(&shown, "move"))
+            (about(&shown, &shown.etag, "move"))
             label {
                 "Notebook"
                 select name="notebook" {
@@ -101,16 +100,22 @@ pub fn deleting(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
     Ok(frame(&shown, "Deleting", content))
 }
 
-/// `is_unsaved` says that `text` was posted, so the browser must keep it as the draft.
-fn form(stored: &StoredNote, text: &str, is_unsaved: bool, save: &str) -> Markup {
-    let address = format!("edit/{}", href(&stored.path));
+/// If `text` was posted, `based_on` is the version that it is an edit of. The form and its draft keep naming that
+/// version, so that a later one is replaced only by the button that says so.
+fn form(stored: &StoredNote, text: &str, based_on: Option<&str>) -> Markup {
+    let (address, is_unsaved) = (format!("edit/{}", href(&stored.path)), based_on.is_some());
+    let version = based_on.unwrap_or(&stored.etag);
     html! {
         form.stack.editor method="post" action=(address) data-unsaved[is_unsaved] data-keeps-version {
-            (about(stored, "edit"))
+            (about(stored, version, "edit"))
             // A browser drops the first line break in a text area.
             textarea name="text" rows="18" aria-label="The note's source" spellcheck="false" autofocus[!is_unsaved] { "\n" (text) }
             p.actions {
-                button.primary { (save) }
+                @if version == stored.etag {
+                    button.primary { "Save" }
+                } @else {
+                    button.danger name="version" value=(stored.etag) { "Save over their change" }
+                }
                 button name="preview" value="yes" { "Preview" }
                 (cancel(stored))
             }
@@ -119,10 +124,10 @@ fn form(stored: &StoredNote, text: &str, is_unsaved: bool, save: &str) -> Markup
 }
 
 /// The hidden fields of the form on `page`.
-fn about(shown: &StoredNote, page: &str) -> Markup {
+fn about(shown: &StoredNote, version: &str, page: &str) -> Markup {
     let (path, address) = (shown.path.as_str(), format!("{page}/{}", href(&shown.path)));
     html! {
-        (hidden(&[("path", path), ("version", &shown.etag), ("back", &address)]))
+        (hidden(&[("path", path), ("version", version), ("back", &address)]))
         (draft(&format!("{page} {path}"), &format!("Your {page} of {}", shown.note.summary.title), &address))
     }
 }

@@ -11,7 +11,7 @@ use record::diff::TIMEOUT;
 
 use crate::review::diff;
 use crate::review::forms::{filter, filter_buttons, hidden};
-use crate::review::layout::Page;
+use crate::review::layout::{INBOX, Page};
 use crate::review::parts::{empty, file_link, heading, href, next_page_link, signature, time_of_commit, truncate_page};
 use crate::review::request::PageRequest;
 
@@ -86,6 +86,13 @@ pub fn commit(request: &PageRequest<'_>, id: &str) -> Result<Page> {
         h1 { (subject) }
         p.meta { span { (commit.author) } (time_of_commit(commit.seconds)) }
         @if !body.trim().is_empty() { pre.trailers { (body.trim()) } }
+        @if request.curator.is_unseen(&commit.id)? {
+            form.actions method="post" action="accept" {
+                (hidden(&[("commit", &commit.id), ("back", INBOX)]))
+                button.primary { "Accept" }
+                span.muted { "This takes the commit out of the inbox. Its notes are verified by themselves." }
+            }
+        }
         @if let Some(reason) = commit.incomplete_reason {
             p.cause { "Not all of this commit is shown, and it can't be reverted here, as " (reason) ". Use git for it." }
         } @else if !commit.changes.is_empty() {

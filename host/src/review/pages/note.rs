@@ -43,7 +43,10 @@ fn note(request: &PageRequest<'_>, path: &WsPath) -> Result<(String, Markup)> {
     let shown = request.curator.show(path)?;
     let (summary, own_place) = (&shown.note.summary, note_anchor(path));
     let threads = request.site.backend.state.threads().on_note(path)?;
-    let change = if is_note(path) { request.curator.since_verified(&shown)? } else { None };
+    let change = match request.curator.since_verified(&shown)?.filter(|_| is_note(path)) {
+        Some(change) => Some(("Changed since it was verified", change)),
+        None => request.curator.since_persons_version(&shown)?.map(|change| ("What agents have changed", change)),
+    };
     let verifiers =
         summary.frontmatter["verified"].as_array().into_iter().flatten().filter_map(|mark| mark["by"].as_str());
     // The newest thread comes first.
@@ -53,8 +56,8 @@ fn note(request: &PageRequest<'_>, path: &WsPath) -> Result<(String, Markup)> {
             div.head { h1 data-quotable { (summary.title) } @if is_note(path) { (badges(summary)) } }
             (byline(path, summary))
             (lead(&shown.note))
-            @if let Some(change) = &change {
-                p.label { "Changed since it was verified" }
+            @if let Some((label, change)) = &change {
+                p.label { (label) }
                 (diff::render(change, Instant::now() + TIMEOUT))
             }
             div.card.sheet { (note_view::render(request, &shown, Setting::Page)) }
@@ -83,7 +86,7 @@ fn note(request: &PageRequest<'_>, path: &WsPath) -> Result<(String, Markup)> {
 
 fn attachment(request: &PageRequest<'_>, path: &WsPath) -> Result<(String, Markup)> {
     let (bytes, address) = (request.curator.content(path, files::MAX_FILE_BYTES)?, files::address(path));
-    let text = str::from_utf8(&bytes).ok().filter(|text| text.len() as u64 <= MAX_READ_BYTES);
+    let text = files::as_text(&bytes).filter(|text| text.len() as u64 <= MAX_READ_BYTES);
     let content = html! {
         h1 { (path.name()) }
         p.meta { span { (bytes.len()) " bytes" } span.path { (path) } a href={ "history/" (href(path)) } { "History" } }

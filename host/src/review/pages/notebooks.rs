@@ -4,10 +4,11 @@ use anyhow::Result;
 use config::notebook::NotebookStatus::{Active, Archived, Proposed, Rejected};
 use maud::{Markup, html};
 use notes::curator::Notebook;
+use serde_json::json;
 
 use crate::review::forms::hidden;
 use crate::review::layout::Page;
-use crate::review::parts::{count_of_notes, empty, heading, notes_url};
+use crate::review::parts::{count_of_notes, empty, heading, notes_url, value};
 use crate::review::request::PageRequest;
 
 pub fn page(request: &PageRequest<'_>) -> Result<Page> {
@@ -48,6 +49,12 @@ fn card(request: &PageRequest<'_>, Notebook { folder, settings, version }: &Note
     Ok(html! {
         (head(&settings.name, tone, settings.status.name()))
         p { (settings.description) }
+        @if settings.status.is_private() {
+            dl.facts {
+                dt { "scope" } dd { (settings.scope) }
+                @for kind in &settings.types { dt { "type " (kind.name) } dd { (value(&json!(kind), &["name"])) } }
+            }
+        }
         @if let Some(reason) = settings.rejection_reason.as_ref().filter(|_| settings.status == Rejected) { p.cause { (reason) } }
         form.actions method="post" action=(action) {
             (hidden(&[("notebook", slug), ("version", version), ("back", "notebooks")]))

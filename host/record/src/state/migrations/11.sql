@@ -16,3 +16,4 @@ CREATE INDEX turn_facets_by_turn ON turn_facets (first);
 CREATE TABLE last_indexed_event (id INTEGER NOT NULL) STRICT;
 INSERT INTO last_indexed_event VALUES (0);
 DROP INDEX counted_events;
+ALTER TABLE events DROP COLUMN kind;

@@ -28,8 +28,8 @@ pub fn note(request: &PageRequest<'_>, path: &WsPath, back: &str) -> Result<Mark
     let (curator, own_place) = (&request.curator, note_anchor(path));
     let shown = curator.show(path)?;
     let (summary, is_short) = (&shown.note.summary, shown.text.len() <= MAX_INLINE_BYTES);
-    let change = curator.since_verified(&shown)?.map(|change| diff::render(&change, deadline()));
-    let change = change.filter(|diff| diff.0.len() <= MAX_INLINE_BYTES);
+    let short = |change| Some(diff::render(&change, deadline())).filter(|diff| diff.0.len() <= MAX_INLINE_BYTES);
+    let change = curator.since_verified(&shown)?.and_then(short);
     let whole = || note_view::render(request, &shown, Setting::Card);
     Ok(html! {
         div.head id=(own_place) { h3 data-quotable { a href=(href(path)) data-key="o" { (summary.title) } } (badges(summary)) }
@@ -37,7 +37,7 @@ pub fn note(request: &PageRequest<'_>, path: &WsPath, back: &str) -> Result<Mark
         (lead(&shown.note))
         @if summary.is_deprecation_open {
             p.cause {
-                "An agent deprecated this note, so searches leave it out."
+                "An agent deprecated this note, or has changed it since it was deprecated. Searches leave it out."
                 @if let Some(successor) = curator.successor(&shown)? {
                     " Its successor is " a href=(href(&successor)) { (curator.title(&successor)?) } "."
                 }
@@ -47,8 +47,13 @@ pub fn note(request: &PageRequest<'_>, path: &WsPath, back: &str) -> Result<Mark
             p.label { "Changed since it was verified" }
             (change)
             @if is_short { details { summary { "The whole note" } (whole()) } }
-        } @else if is_short {
-            (whole())
+        } @else {
+            // Nobody has verified the rest, so this diff doesn't stand in for the note.
+            @if let Some(change) = curator.since_persons_version(&shown)?.and_then(short) {
+                p.label { "What agents have changed" }
+                (change)
+            }
+            @if is_short { (whole()) }
         }
         div.actions {
             @if is_short || change.is_some() {
@@ -79,7 +84,10 @@ pub fn deletion(request: &PageRequest<'_>, Deletion { revision, note }: &Deletio
         div.head { h3 { (title) } span.badge.bad { "Deleted" } }
         (signature(revision))
         p.path { (revision.path) }
-        @if let Some(shown) = note { details { summary { "What it said" } (note_view::render(request, shown, Setting::Card)) } }
+        @match note.as_ref().filter(|shown| shown.text.len() <= MAX_INLINE_BYTES) {
+            Some(shown) => details { summary { "What it said" } (note_view::render(request, shown, Setting::Card)) },
+            None => p { a href={ "commit/" (revision.commit) } { "What it said" } },
+        }
         div.actions {
             form method="post" action="restore-note" { (about()) button.primary { "Restore" } }
             form method="post" action="accept-deletion" { (about()) button { "Keep it deleted" } }
@@ -87,14 +95,18 @@ pub fn deletion(request: &PageRequest<'_>, Deletion { revision, note }: &Deletio
     })
 }
 
-pub fn commit(_: &PageRequest<'_>, UnseenCommit { changes, count }: &UnseenCommit, back: &str) -> Result<Markup> {
+/// Each button is offered only if the card shows all that it would act on. The commit's own page has both.
+pub fn commit(_: &PageRequest<'_>, unseen: &UnseenCommit, back: &str) -> Result<Markup> {
+    let UnseenCommit { changes, count, others } = unseen;
     let first = &changes.first().context("the commit has changed nothing")?.revision;
     let (page, about) = (format!("commit/{}", first.commit), || hidden(&[("commit", &first.commit), ("back", back)]));
     let deadline = deadline();
+    let diffs = Vec::from_iter(changes.iter().map(|change| short_diff(change, deadline)));
+    let is_all_shown = *count == changes.len() && diffs.iter().all(Option::is_some);
     Ok(html! {
         div.head { h3 { a href=(page) data-key="o" { @if *count == 1 { (first.path.name()) } @else { (count) " files" } } } }
         (signature(first))
-        @for PastChange { outcome, revision, texts, .. } in changes {
+        @for (PastChange { outcome, revision, .. }, diff) in changes.iter().zip(diffs) {
             p.meta {
                 span.badge { (outcome) }
                 span.path {
@@ -102,21 +114,34 @@ pub fn commit(_: &PageRequest<'_>, UnseenCommit { changes, count }: &UnseenCommi
                     @if revision.after.is_some() { (file_link(&revision.path)) } @else { (revision.path) }
                 }
             }
-            @match texts.as_ref().map(|texts| diff::render(texts, deadline)).filter(|diff| diff.0.len() <= MAX_INLINE_BYTES) {
-                _ if revision.before == revision.after => {}
-                Some(diff) => (diff),
-                None => p { "This change is long. " a href=(page) { "Read it in full" } "." },
-            }
+            (diff.unwrap_or(html! { p.muted { "This change is long." } }))
             @if revision.after.is_some() && files::picture_type(&revision.path).is_some() {
                 span.picture { img src=(files::address(&revision.path)) alt=(revision.path.name()); }
             }
         }
-        @if *count > changes.len() { p { a href=(page) { "And " (count - changes.len()) " more" } } }
+        @if *count > changes.len() { p.muted { "And " (count - changes.len()) " more." } }
+        @if *others > 0 { p.muted { "The commit also changes " (base::text::count(*others, "note")) "." } }
         div.actions {
-            form method="post" action="accept" { (about()) button.primary data-key="v" { "Accept" } }
-            form method="post" action="revert" { (about()) button.danger { "Revert the commit" } }
+            @if is_all_shown {
+                form method="post" action="accept" { (about()) button.primary data-key="v" { "Accept" } }
+                @if *others == 0 {
+                    form method="post" action="revert" { (about()) button.danger { "Revert the commit" } }
+                } @else {
+                    a.button href=(page) { "See the commit, or revert it" }
+                }
+            } @else {
+                a.button.primary href=(page) { "Read it in full" }
+            }
         }
     })
+}
+
+/// Returns `None` if the diff is too long for a card.
+fn short_diff(PastChange { revision, texts, .. }: &PastChange, deadline: Instant) -> Option<Markup> {
+    if revision.before == revision.after {
+        return Some(html! {});
+    }
+    Some(diff::render(texts.as_ref()?, deadline)).filter(|diff| diff.0.len() <= MAX_INLINE_BYTES)
 }
 
 pub fn proposal(request: &PageRequest<'_>, proposal: &Request, back: &str) -> Result<Markup> {
