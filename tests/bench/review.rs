@@ -56,7 +56,7 @@ fn filled(count: usize) -> (Workspace, Review, String) {
         let text = format!("---\ntype: Note\ntitle: Note {number}\ntags: [{tag}]\n---\n{}\n", body(number, NOTE_BYTES));
         let parent = if number == 0 { format!("from {branch}^0\n") } else { String::new() };
         script += &format!(
-            "commit {branch}\ncommitter notes <notes@example.com> {} +0000\ndata 3\nAdd\n{parent}",
+            "commit {branch}\ncommitter notes <notes@agents.openstation.invalid> {} +0000\ndata 3\nAdd\n{parent}",
             1_700_000_000 + number
         );
         script += &format!("M 644 inline {path}\ndata {}\n{text}\n", text.len());

@@ -1,5 +1,6 @@
 //! The review pages in real Chromium and Firefox. Each script here is a suite, and `session.mjs` says what it is given.
 //! With `OPENSTATION_TEST_SCREENSHOTS` set to a folder, `accessibility.mjs` saves a picture of each page there.
+//! `OPENSTATION_TEST_PATIENCE_MS` shortens the wait for something that never appears.
 
 use std::collections::BTreeMap;
 use std::process::Command;
