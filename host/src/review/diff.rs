@@ -15,9 +15,10 @@ const MIN_LIKENESS: f32 = 0.4;
 /// A diff that is cut short by `deadline` is still correct, but may mark more than has changed.
 pub fn render(FileChange { before, after, .. }: &FileChange, deadline: Instant) -> Markup {
     let [old, new] = [before, after].map(|side| side.as_deref().unwrap_or_default());
-    let (Some(old_text), Some(new_text)) = (files::as_text(old), files::as_text(new)) else {
+    let [old_text, new_text] = [old, new].map(files::as_text);
+    let (Some(old_text), Some(new_text)) = (&old_text, &new_text) else {
         // What is there now is what agents read, so it is shown even if the old side can't be.
-        let now = files::as_text(new).filter(|text| !text.is_empty());
+        let now = new_text.as_ref().filter(|text| !text.is_empty());
         return html! {
             @if old != new { p.muted { "This can't be compared as text. It had " (old.len()) " bytes, and now has " (new.len()) "." } }
             @if let Some(text) = now { pre { (text) } }

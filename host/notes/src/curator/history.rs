@@ -93,11 +93,16 @@ impl Curator<'_> {
     /// Like `since_verified`, but from the last version that a person wrote or adopted, if an agent has changed that.
     pub fn since_persons_version(&self, shown: &StoredNote) -> Result<Option<FileChange>> {
         let old = self.history(|index, past| {
-            let revisions = index.revisions_of(&shown.path, i64::MAX).take(MAX_LOOK_BACK);
-            let mut by_agents =
-                revisions.map_while(Result::ok).take_while(|(_, it)| it.is_by_agent).map(|(_, it)| it.before);
-            // An agent's first version of a note has nothing before it.
-            let blob = by_agents.try_fold(None, |_, before| before.map(Some)).flatten();
+            let mut blob = None;
+            for found in index.revisions_of(&shown.path, i64::MAX).take(MAX_LOOK_BACK) {
+                let (_, revision) = found?;
+                if !revision.is_by_agent {
+                    break;
+                }
+                // An agent's first version of a note has nothing before it.
+                let Some(before) = revision.before else { return Ok(None) };
+                blob = Some(before);
+            }
             blob.map_or(Ok(None), |blob| past.content(&blob))
         })?;
         Ok(old.and_then(|old| change_since(&old, shown)))

@@ -1,7 +1,7 @@
 //! What waits for a person in the active notebooks: notes that are due, and agents' other changes.
 
 use anyhow::Result;
-use config::notebook::{NotebookStatus, notebook_folders};
+use config::notebook::NotebookStatus;
 use gate::{WsPath, fold};
 use record::state::Seen;
 
@@ -80,7 +80,7 @@ impl Curator<'_> {
 
     /// The folded names of the notebooks that aren't active, as a JSON list for SQLite.
     fn closed_notebooks(&self) -> String {
-        let (call, folders) = (self.call(), notebook_folders(&self.view.files));
+        let (call, folders) = (self.call(), self.notebook_folders());
         let closed =
             folders.iter().map(WsPath::name).filter(|slug| call.shown_settings(slug).status != NotebookStatus::Active);
         serde_json::Value::from_iter(closed.map(fold)).to_string()

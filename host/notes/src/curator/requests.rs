@@ -115,10 +115,10 @@ impl Curator<'_> {
     pub fn notebooks(&self) -> Result<Vec<Notebook>> {
         let describe = |folder: WsPath| {
             let text = NotebookSettings::text(&self.view.files, folder.name());
-            let version =
-                self.notebook_version(&folder, text.as_ref().ok().and_then(Option::as_deref).unwrap_or_default())?;
-            let parse = |text: String| NotebookSettings::parse(folder.name(), &text);
-            let settings = text.and_then(|text| text.map(parse).transpose()).map(Option::unwrap_or_default);
+            let stored = text.as_ref().ok().and_then(Option::as_deref);
+            let parsed = stored.map(|text| NotebookSettings::parse(folder.name(), text)).transpose();
+            let settings = text.as_ref().map_err(Clone::clone).and(parsed).map(Option::unwrap_or_default);
+            let version = self.notebook_version(&folder, stored.unwrap_or_default(), &settings)?;
             Ok(Notebook { folder, settings, version })
         };
         self.notebook_folders().into_iter().map(describe).collect()
@@ -186,12 +186,17 @@ impl Curator<'_> {
     }
 
     /// Approving a notebook shows its files to everyone, so until then they are part of its version.
-    fn notebook_version(&self, folder: &WsPath, settings: &str) -> Result<String> {
-        let files = match NotebookSettings::parse(folder.name(), settings) {
+    fn notebook_version(
+        &self,
+        folder: &WsPath,
+        text: &str,
+        settings: &Result<NotebookSettings, String>,
+    ) -> Result<String> {
+        let files = match settings {
             Ok(settings) if settings.status.is_private() => self.index(|index| index.stamps_in(folder))?,
             _ => Vec::new(),
         };
-        Ok(version_of(&serde_json::to_vec(&(settings, files))?))
+        Ok(version_of(&serde_json::to_vec(&(text, files))?))
     }
 
     fn change_status(
@@ -203,9 +208,9 @@ impl Curator<'_> {
         reason: Option<&str>,
     ) -> Result<Outcome> {
         self.edit_settings(action, slug, |text| {
-            let folder = id::notebook_folder(slug)?;
-            self.check_shown(&folder, || self.notebook_version(&folder, text))?;
-            let status = NotebookSettings::parse(slug, text).map_err(|cause| anyhow!(cause))?.status;
+            let (folder, settings) = (id::notebook_folder(slug)?, NotebookSettings::parse(slug, text));
+            self.check_shown(&folder, || self.notebook_version(&folder, text, &settings))?;
+            let status = settings.map_err(|cause| anyhow!(cause))?.status;
             ensure!(
                 from.contains(&status),
                 "{slug} is {}, and this is for a notebook that is {}",

@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use base::suggest::did_you_mean;
 use base::text::single_spaced;
 use record::stamp::without_host_keys;
+use record::state::Thread;
 use record::version_of;
 
 use super::Curator;
@@ -33,16 +34,15 @@ impl Curator<'_> {
     }
 
     pub fn reply(&self, thread_id: i64, body: String) -> Result<()> {
-        self.check_thread(thread_id)?;
-        self.add_reply(thread_id, body)
+        self.add_reply(&self.shown_thread(thread_id)?, body)
     }
 
     /// Resolves a thread, after adding `last_word` unless that is empty. If an agent has resolved the thread, this
     /// records that a person has read its answer.
     pub fn resolve(&self, thread_id: i64, last_word: String) -> Result<()> {
-        self.check_thread(thread_id)?;
+        let thread = self.shown_thread(thread_id)?;
         if !last_word.is_empty() {
-            self.add_reply(thread_id, last_word)?;
+            self.add_reply(&thread, last_word)?;
         }
         self.run(SetThreadState { thread_id, state: "resolved".into() }).map(drop)
     }
@@ -51,14 +51,17 @@ impl Curator<'_> {
         self.notebooks.state.threads().delete(changeable_thread(&self.call(), id)?.id)
     }
 
-    fn check_thread(&self, id: i64) -> Result<()> {
-        self.check_shown("the thread", || Ok(changeable_thread(&self.call(), id)?.version()))
+    /// Finds a thread, and refuses it if it has changed since it was shown.
+    fn shown_thread(&self, id: i64) -> Result<Thread> {
+        let thread = changeable_thread(&self.call(), id)?;
+        self.check_shown("the thread", || Ok(thread.version()))?;
+        Ok(thread)
     }
 
-    fn add_reply(&self, thread_id: i64, body: String) -> Result<()> {
-        check_comment(&changeable_thread(&self.call(), thread_id)?.path, &body)?;
+    fn add_reply(&self, thread: &Thread, body: String) -> Result<()> {
+        check_comment(&thread.path, &body)?;
         self.check_mentions(&body)?;
-        self.run(Reply { thread_id, body, parent_id: None }).map(drop)
+        self.run(Reply { thread_id: thread.id, body, parent_id: None }).map(drop)
     }
 
     /// A mistyped name, or code such as `@decorator`, would hide the thread from every agent.

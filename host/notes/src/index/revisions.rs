@@ -1,5 +1,7 @@
 //! The index's copy of git's history. With it, reading one note's history doesn't mean walking every commit.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use formats::okf::{is_note, notebook_of};
 use gate::WsPath;
@@ -107,7 +109,7 @@ impl Index {
     /// The text of the latest committed version of the note that a person verified, among the last `most`. A
     /// verification that a person has taken back doesn't count.
     pub fn last_verified(&self, past: &Past, path: &WsPath, most: usize) -> Result<Option<Vec<u8>>> {
-        let mut taken_back = Vec::new();
+        let mut taken_back = HashSet::new();
         for found in self.revisions_of(path, i64::MAX).take(most) {
             let Revision { before, after, is_by_agent, .. } = found?.1;
             // What came before a removal was another note that had this name.
@@ -116,7 +118,7 @@ impl Index {
                 continue;
             }
             if !is_by_agent {
-                taken_back.push((after, before));
+                taken_back.insert((after, before));
             }
             let is_verified = |text: &Vec<u8>| Note::parse(path, text).summary.verification == Verification::Verified;
             if let Some(text) = past.content(&blob)?.filter(is_verified) {

@@ -13,7 +13,7 @@ function watch(marker) {
   const form = /** @type {HTMLFormElement} */ (marker.form);
   const key = prefix + marker.value;
   // An edit is based on one version of its note, which must come back with it.
-  const isEditor = form.hasAttribute("data-keeps-version");
+  const isEditor = form.matches(".editor");
   const kept = isEditor ? "[name=text], input[name=version]" : "[name=text], [name=quote]";
   const fields = [.../** @type {NodeListOf<HTMLInputElement>} */ (form.querySelectorAll(kept))];
   const text = /** @type {HTMLInputElement} */ (form.querySelector("[name=text]"));

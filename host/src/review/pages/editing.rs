@@ -106,7 +106,7 @@ fn form(stored: &StoredNote, text: &str, based_on: Option<&str>) -> Markup {
     let (address, is_unsaved) = (format!("edit/{}", href(&stored.path)), based_on.is_some());
     let version = based_on.unwrap_or(&stored.etag);
     html! {
-        form.stack.editor method="post" action=(address) data-unsaved[is_unsaved] data-keeps-version {
+        form.stack.editor method="post" action=(address) data-unsaved[is_unsaved] {
             (about(stored, version, "edit"))
             // A browser drops the first line break in a text area.
             textarea name="text" rows="18" aria-label="The note's source" spellcheck="false" autofocus[!is_unsaved] { "\n" (text) }
