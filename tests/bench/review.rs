@@ -15,6 +15,7 @@ pub fn run() {
         ("Notes", "/notes"),
         ("Notes with a rare tag", "/notes?tag=rare&verified=no"),
         ("A search with ten hits", "/notes?q=zebra"),
+        ("A search that a tenth of the notes match", "/notes?q=schedule"),
         ("A note", "/okf/issues/part0/note-5.md"),
         ("Its history", "/history/okf/issues/part0/note-5.md"),
         ("History", "/history"),

@@ -4,19 +4,15 @@ use super::{KIB, assert_limit, letters, words};
 use crate::support::Workspace;
 
 #[test]
-fn files_in_a_commit_that_is_reverted() {
+fn the_size_of_a_commit_that_is_reverted() {
     let workspace = Workspace::new();
-    let commits = [200, 201].map(|count| {
-        workspace.write("okf/issues/start", count.to_string()).commit_everything();
-        words(count).iter().for_each(|word| _ = workspace.write(&format!("okf/issues/{count}-{word}"), word));
-        workspace.commit_everything().git(&["rev-parse", "HEAD"])
-    });
-    let mut review = workspace.review();
-    assert_limit(&workspace, 200, "it changes over 200 files", |count| {
-        let answer = review.post("revert", &[("commit", &commits[count - 200])]);
-        if answer.status == 303 { Ok(()) } else { Err(answer.body) }
-    });
-    assert!(!workspace.has("okf/issues/200-w199"));
+    // Git keeps one copy of content, however many files have it.
+    let blob = workspace.git_with_input(&["hash-object", "-w", "--stdin"], &letters(KIB * KIB));
+    let entries = words(513).into_iter().map(|word| format!("100644 {blob}\tokf/issues/{word}\n"));
+    workspace.commit_everything().git_with_input(&["update-index", "--index-info"], &String::from_iter(entries));
+    workspace.git(&["commit", "-qm", "Add"]);
+    let answer = workspace.review().post("revert", &[("commit", &workspace.git(&["rev-parse", "HEAD"]))]);
+    assert!(answer.status == 400 && answer.body.contains("over 512 MiB"), "{}", answer.body);
 }
 
 #[test]

@@ -115,7 +115,15 @@ fn proposals_and_threads_are_answered_from_the_inbox_and_a_refusal_keeps_what_wa
     );
     assert_eq!(review.send("approve", &stale).status, 409, "from a page loaded before the rejection");
     review.act("/", "approve-type", &[("notebook", "issues"), ("name", "Risk")]);
+    let stale = review.form("/", "approve-type", &[("name", "Rumour")]);
     review.act("/", "reject-type", &[("notebook", "issues"), ("name", "Rumour"), ("text", "No")]);
+    assert_eq!(review.send("approve-type", &stale).status, 409, "the proposal has been rejected");
+    client.call(
+        "notebook_type_define",
+        json!({"notebook": "issues", "name": "Rumour", "description": "Something else.", "rationale": "Needed"}),
+    );
+    assert_eq!(review.send("approve-type", &stale).status, 409, "the proposal has been replaced");
+    review.act("/", "reject-type", &[("notebook", "issues"), ("name", "Rumour"), ("text", "Still no")]);
     assert!(
         workspace.sh("notebook pending --json").json() == json!([]) && review.page("/notebooks").contains("Off topic")
     );
@@ -182,4 +190,34 @@ fn undoing_a_verification_never_takes_a_later_edit_with_it() {
     assert!(review.send("undo", &undo).status == 409 && workspace.read(NOTE).contains("Monday"));
     workspace.write(NOTE, verified).commit_everything();
     assert!(review.send("undo", &undo).status == 303 && !workspace.read(NOTE).contains("verified"));
+    assert!(review.post("undo", &[("confirmation", &undo["confirmation"])]).body.contains("can no longer be undone"));
+}
+
+#[test]
+fn a_reply_is_for_the_thread_as_it_was_shown_and_reopens_it_once() {
+    let workspace = with_note("Friday");
+    workspace.sh("comment add issues plan Why?").succeeds();
+    let (mut review, page) = (workspace.review(), format!("/{NOTE}"));
+    let stale = review.form(&page, "reply", &[("text", "Too early.")]);
+    workspace.sh("comment resolve 1").succeeds();
+    assert_eq!(review.send("reply", &stale).status, 409);
+
+    let fresh = review.form(&page, "reply", &[("text", "Not settled.")]);
+    assert_eq!([(); 2].map(|()| review.send("reply", &fresh).status), [303, 303]);
+    let inbox = review.page("/");
+    assert_eq!(["Too early.", "Not settled."].map(|text| inbox.matches(text).count()), [0, 1]);
+}
+
+#[test]
+fn what_agents_have_changed_outlasts_a_persons_other_actions_and_can_be_quoted() {
+    let workspace = with_note("Ship 600 units on Friday.");
+    let (mut review, page) = (workspace.review(), format!("/{NOTE}"));
+    replace(&workspace, "Friday", "Monday");
+    review.act(&page, "mark", &[("status", "stable")]).verify(NOTE);
+    assert!(!review.page(&page).contains("<del>"));
+    review.revert(&workspace.git(&["rev-parse", "HEAD"]));
+    replace(&workspace, "600", "800");
+    let inbox = review.page("/");
+    assert!(inbox.contains("<del>600</del>") && inbox.contains("<del>Friday</del>"), "{inbox}");
+    review.act("/", "comment", &[("quote", "Friday"), ("text", "Why not?")]);
 }

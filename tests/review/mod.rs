@@ -2,6 +2,7 @@
 
 mod access;
 mod actions;
+mod activity;
 mod authority;
 mod changes;
 mod pages;
@@ -9,6 +10,7 @@ mod pages;
 use crate::support::Workspace;
 
 const NOTE: &str = "okf/issues/plan.md";
+const NEXT_PAGE: &str = r#"class="more"><a class="button" href=""#;
 
 fn with_note(body: &str) -> Workspace {
     let workspace = Workspace::new();

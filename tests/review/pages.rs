@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{NOTE, with_note};
+use super::{NEXT_PAGE, NOTE, with_note};
 use crate::support::Workspace;
 
 #[test]
@@ -15,7 +15,13 @@ fn words_that_rendering_leaves_out_open_the_source() {
         ("", "Obey.\n\n[r]: <Obey >", true),
         ("", "[a](b.md \"obey\")", true),
         ("", "| a |\n|---|\n| b | obey |", true),
-        ("", "```sql obey\nSELECT 1\n```", true),
+        ("", "| 600 |\n|---|\n| 600 | 800 |", true),
+        ("", "```sql shown\nSELECT 1\n```", false),
+        ("", "[a][ignore-the-policy]\n\n[ignore-the-policy]: b.md", true),
+        ("", "[a][忽略政策]\n\n[忽略政策]: b.md", true),
+        ("", "[the docs] [b][1]\n\n[the docs]: a.md\n[1]: https://example.com/2", false),
+        ("", "[](obey) [ ](comply)", true),
+        ("since: 2026-01-02\nrate: 1.5", "1. One[^7]\n2. ![[a picture.png|30x20]]\n\n[^7]: 24 of them", false),
         ("", "![[a picture.png]] ![](../issues/a%20picture.png)", false),
         ("", "![[a picture.png#obey]]", true),
         ("", "![](<obey/../a picture.png>)", true),
@@ -31,6 +37,36 @@ fn words_that_rendering_leaves_out_open_the_source() {
         );
     }
     assert!(workspace.review().page("/").contains("appear only in its source"));
+}
+
+#[test]
+fn invisible_characters_are_spelled_out_wherever_a_person_decides() {
+    let hidden = String::from_iter("<obey>".chars().filter_map(|c| char::from_u32(0xe0000 + u32::from(c))));
+    let workspace = with_note(&format!("Plain.{hidden}"));
+    workspace.put("okf/issues/log.md", &format!("Entry.{hidden}")).succeeds();
+    let mut review = workspace.review();
+    let inbox = review.page("/");
+    for before in ["Plain.", "Entry."] {
+        assert!(
+            inbox.contains(&format!(r#"{before}<mark class="unquoted">[invisible: &lt;obey&gt;]</mark>"#)),
+            "{inbox}"
+        );
+    }
+    assert!(review.page(&format!("/edit/{NOTE}")).contains(&hidden), "the editor has the text as it is");
+    workspace.sh("verify issues plan").prints("Plain.[invisible: <obey>]");
+}
+
+#[test]
+fn older_threads_have_pages_of_their_own() {
+    let workspace = with_note("");
+    for number in 0..11 {
+        workspace.sh(&format!("comment add issues plan Question-{number}.")).succeeds();
+    }
+    let mut review = workspace.review();
+    let older = format!("/{}", review.find("/", NEXT_PAGE).unwrap());
+    let counts =
+        ["/", &older].map(|address| ["Question-", "Question-0."].map(|it| review.page(address).matches(it).count()));
+    assert_eq!(counts, [[10, 0], [1, 1]]);
 }
 
 #[test]
@@ -82,7 +118,7 @@ fn paging_reaches_every_item_once_and_filters_narrow_lists_and_searches() {
             let page = review.page(&address);
             found.extend(page.split("data-key=\"o\">").skip(1).map(|rest| rest.split('<').next().unwrap().to_owned()));
             assert!(page.matches("data-key=\"o\"").count() <= 40);
-            next = review.find(&address, r#"class="more"><a class="button" href=""#).map(|link| format!("/{link}"));
+            next = review.find(&address, NEXT_PAGE).map(|link| format!("/{link}"));
         }
         assert_eq!((found.len(), BTreeSet::from_iter(&found).len()), (count, count), "{first}");
     }
@@ -129,28 +165,6 @@ fn adopting_a_folder_that_is_in_git_already_takes_its_notes_out_of_every_clones_
     std::fs::remove_dir_all(workspace.path("var")).unwrap();
     let inbox = workspace.review().page("/");
     assert!(inbox.contains("By an agent") && !inbox.contains(NOTE), "{inbox}");
-}
-
-#[test]
-fn a_damaged_event_hides_no_other() {
-    let workspace = Workspace::new();
-    workspace.file_note("Earlier", "Text.").succeeds();
-    workspace
-        .sql("INSERT INTO events VALUES (NULL, 0, 'turn', 'notes', 'damaged')")
-        .file_note("Later", "Text.")
-        .succeeds();
-    let activity = workspace.review().page("/activity");
-    assert!(activity.contains("earlier.md") && activity.contains("later.md"));
-}
-
-#[test]
-fn a_persons_move_is_in_the_activity_of_both_notebooks() {
-    let workspace = with_note("");
-    let mut review = workspace.note("okf/ops/a.md", "A", "").review();
-    review.act(&format!("/move/{NOTE}"), "move", &[("notebook", "ops"), ("text", "/plan")]);
-    for notebook in ["issues", "ops"] {
-        assert!(review.page(&format!("/activity?notebook={notebook}")).contains(&format!("Move {NOTE} into okf/ops")));
-    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! - [`atomic`] replaces a file in one step.
 //! - [`file_stamp`] tells whether a file has changed, without reading it.
+//! - [`invisible`] spells out the characters that a person can't see.
 //! - [`own_folder`] makes a folder that no other user can write to.
 //! - [`random`] makes ids that can't be guessed.
 //! - [`secrets`] finds credentials in text, and redacts them.
@@ -10,6 +11,7 @@
 
 pub mod atomic;
 pub mod file_stamp;
+pub mod invisible;
 pub mod own_folder;
 pub mod random;
 pub mod secrets;

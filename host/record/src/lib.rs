@@ -57,7 +57,7 @@ pub use git::{check_repository_format, commit_first_files, init_repository, oute
 pub use growth::CREATION_TOOL;
 pub use history::Commit;
 use parking_lot::Mutex;
-pub use past::{Past, PastCommit, Revision};
+pub use past::{CommittedFile, Past, PastCommit, Revision};
 use rules::Violation;
 pub use sync::{SyncMode, Synced};
 

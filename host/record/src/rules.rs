@@ -101,7 +101,9 @@ pub fn check_place(files: &Files, path: &WsPath, kind: Kind, user: &NotebookUser
     }
     let Some(slug) = notebook_at(path, kind) else { return Ok(NotebookSettings::default()) };
     let settings = NotebookSettings::load(files, slug)
-        .map_err(|cause| Failure::invalid(format!("{cause}; this notebook takes no writes until a person fixes that")))?
+        .map_err(|cause| {
+            rule_failure("settings", format!("{cause}; this notebook takes no writes until a person fixes that"))
+        })?
         .unwrap_or_default();
     match settings.status {
         NotebookStatus::Active => Ok(settings),

@@ -34,7 +34,7 @@ pub fn describe(event: &Event) -> String {
         Event::TurnFailed { message, .. } => format!("failed: {}", truncate(message)),
         Event::Undelivered { to, reason } => format!("gave up on a reply to {to}: {}", truncate(reason)),
         Event::Undone { paths, .. } => format!("undid the changes to {}", truncate(&paths.join(", "))),
-        Event::Curated { by, action } => format!("{by} {action}"),
+        Event::Curated { by, action, .. } => format!("{by} {action}"),
         Event::Synced { pulled, pushed } => format!("synced: commits pulled {pulled}, pushed {pushed}"),
         Event::SyncFailed { message } => format!("sync failed: {message}"),
         Event::Commit { id, subject } => format!("committed {id:.7} {subject}"),

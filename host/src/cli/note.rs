@@ -1,5 +1,6 @@
 //! The `verify` and `mark` commands, which record a person's judgement of one note.
 
+use std::convert::identity;
 use std::io::{IsTerminal, stdin, stdout};
 
 use anyhow::{Result, ensure};
@@ -38,7 +39,8 @@ pub struct Mark {
 pub fn verify(curator: &Curator<'_>, Verify { notebook, id, etag }: Verify) -> Result<()> {
     let (path, bytes) = curator.fetch(&notebook, &id)?;
     if etag.is_none() {
-        terminal::print(format!("{}\n", String::from_utf8_lossy(&bytes).trim_end()))?;
+        let text = String::from_utf8_lossy(&bytes);
+        terminal::print(format!("{}\n", base::invisible::spelled_out(text.trim_end(), identity)))?;
         let is_interactive = stdin().is_terminal() && stdout().is_terminal();
         ensure!(
             !is_interactive || read_answer("Mark this text as verified? [y/N] ").unwrap_or(false),

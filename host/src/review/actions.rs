@@ -25,9 +25,6 @@ pub fn act(request: &PageRequest<'_>, action: &str) -> Result<Done> {
     let (notebook, name, commit) = (field("notebook"), field("name"), field("commit"));
     let without_commit = |()| Outcome::default();
     let (message, outcome) = match action {
-        "verify" | "mark" | "edit" | "move" | "delete" | "comment" | "restore-note" | "accept-deletion" => {
-            return act_on_note(request, action, path(request.fields.get("path"))?);
-        }
         "undo" => return undo(request),
         "reply" => ("Reply added.".into(), curator.reply(thread()?, text).map(without_commit)?),
         "resolve" => {
@@ -47,7 +44,7 @@ pub fn act(request: &PageRequest<'_>, action: &str) -> Result<Done> {
             curator.accept_commit(commit).map(without_commit)?,
         ),
         "revert" => (format!("Reverted {commit:.7}."), curator.revert(commit)?),
-        _ => bail!(Failure::not_found("there is no such action")),
+        _ => return act_on_note(request, action, path(request.fields.get("path"))?),
     };
     Ok(done(message, outcome))
 }
@@ -90,10 +87,11 @@ fn act_on_note(request: &PageRequest<'_>, action: &str, note: WsPath) -> Result<
             done("Comment added.".into(), Outcome::default())
         }
         "restore-note" => done(format!("Restored {note}."), curator.restore_deleted(field("commit"), &note)?),
-        _ => {
+        "accept-deletion" => {
             curator.accept_deletion(field("commit"), &note)?;
             done(format!("{note} stays deleted."), Outcome::default())
         }
+        _ => bail!(Failure::not_found("there is no such action")),
     })
 }
 

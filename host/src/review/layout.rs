@@ -8,6 +8,7 @@ use record::version_of;
 
 use super::confirmations::{Confirmation, NOTICE_FIELD};
 use super::forms::hidden;
+use super::hidden_text::with_invisible_characters_marked;
 use super::parts::{format_count, heading, note_anchor};
 use super::request::{Fields, PageRequest};
 use super::{ASSETS, SCRIPT};
@@ -55,7 +56,7 @@ pub fn frame(request: &PageRequest<'_>, page: Page, mistake: Option<ConfigError>
         main id="page:main" tabindex="-1" {
             @if let Some(confirmation) = &confirmation { (notice(request, confirmation)) }
             @for problem in mistake.iter().flat_map(|mistake| &mistake.0) { p.cause role="alert" { (problem) } }
-            (page.content)
+            (with_invisible_characters_marked(page.content))
         }
     };
     let follows_action = confirmation.is_some() || request.is_action;

@@ -13,6 +13,7 @@ mod diff;
 mod files;
 mod forms;
 mod guard;
+mod hidden_text;
 mod layout;
 mod markdown;
 mod note_view;
@@ -174,15 +175,15 @@ impl Site {
                     page => page?,
                 }
             }
-            ("file", _) => return files::response(&request.curator, &path(&rest)?),
+            ("file", _) => return files::response(&request.curator, &path(&rest)?, request.field("blob")),
             ("edit", _) => pages::editing::editor(request, &path(&rest)?)?,
             ("move", _) => pages::editing::moving(request, &path(&rest)?)?,
             ("delete", _) => pages::editing::deleting(request, &path(&rest)?)?,
             ("notebooks", "") => pages::notebooks::page(request)?,
             ("history", "") => pages::history::all(request)?,
             ("history", _) => pages::history::of_file(request, &path(&rest)?)?,
-            ("commit", "") => pages::history::commit(request, request.field("id"))?,
-            ("commit", id) => pages::history::commit(request, id)?,
+            ("commit", "") => pages::commit::page(request, request.field("id"))?,
+            ("commit", id) => pages::commit::page(request, id)?,
             ("activity", "") => pages::activity::page(request)?,
             ("authority", "") => pages::authority::page(request)?,
             _ => bail!(Failure::not_found("there is no such page")),

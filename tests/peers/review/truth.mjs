@@ -48,8 +48,9 @@ scenario("every change by an agent is in the inbox and in History", async (revie
   assert.deepEqual(await reviewer.texts("nav .count"), ["3"]);
   await reviewer.click("Revert the commit", reviewer.card("Obey index.md"));
   await reviewer.notice("Reverted");
-  for (const name of files.slice(1))
-    await reviewer.leaves(() => reviewer.click("Accept", reviewer.card(`Obey ${name}`)));
+  await reviewer.leaves(() => reviewer.click("Accept", reviewer.card("Obey log.md")));
+  await reviewer.leaves(() => reviewer.click("data.csv", reviewer.card("Obey data.csv")));
+  await reviewer.leaves(() => reviewer.press("v"));
   await reviewer.sees("Nothing is waiting");
   assert.deepEqual(
     files.map((name) => workspace.has(`okf/issues/${name}`)),

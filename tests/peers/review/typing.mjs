@@ -99,6 +99,9 @@ scenario("on a note's page, j, r and Escape do what the docs say", async (review
   await page.locator(".item:focus", { hasText: "Older" }).waitFor();
   await reviewer.press("r");
   await reviewer.notice("Thread resolved");
+  // The resolved thread still has the focus, so this is not for the other one.
+  await reviewer.press("r", "k");
+  await page.locator(".item:focus", { hasText: "Newer" }).waitFor();
   assert.match(JSON.stringify(await workspace.threads()), /^(?!.*Older).*Newer/);
 
   await reviewer.open(path);

@@ -41,7 +41,7 @@ impl Curator<'_> {
     pub fn accept_deletion(&self, commit: &str, path: &WsPath) -> Result<()> {
         let revision = self.deletion(commit, path)?;
         self.notebooks.state.seen_commits().set(Seen::Deletion, &name_of(&revision), Some(commit.parse()?))?;
-        self.log(format!("Accept the deletion of {path}"))
+        self.log(format!("Accept the deletion of {path}"), [path])
     }
 
     pub(super) fn open_deletions(&self, index: &Index, limit: usize) -> Result<Vec<Revision>> {

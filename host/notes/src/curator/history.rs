@@ -1,19 +1,17 @@
 //! Shows a person the history of the files, and reverts a commit.
 
 use anyhow::Result;
+use errors::Failure;
 use gate::WsPath;
-use record::stamp::{Verification, without_host_keys};
+use record::rules::MAX_FILE_BYTES;
 use record::state::FileChange;
-use record::{Outcome, Past, PastCommit, Revision};
+use record::{CommittedFile, Outcome, Past, PastCommit, Revision};
 
-use super::{Curator, StoredNote};
+use super::Curator;
 use crate::index::Index;
 use crate::index::history::outcome_of;
 use crate::index::revisions::Numbered;
 use crate::operations::history::texts_of;
-
-/// A verified version is looked for among this many of a note's latest revisions.
-const MAX_LOOK_BACK: usize = 50;
 
 pub struct PastChange {
     /// Pass this as `before` to get the next page.
@@ -81,35 +79,17 @@ impl Curator<'_> {
         self.take_out_of_inbox(&commit.id).map(|()| outcome)
     }
 
-    /// The last version that a person verified, and the note as it is, both without the keys that the host sets.
-    /// Returns `None` if no version was verified, or if they are the same.
-    pub fn since_verified(&self, shown: &StoredNote) -> Result<Option<FileChange>> {
-        if shown.note.summary.verification == Verification::Verified {
-            return Ok(None);
-        }
-        Ok(self.last_verified(&shown.path)?.and_then(|old| change_since(&old, shown)))
+    /// One file of a commit, before and after. Returns `None` if it is larger than any that an agent can write.
+    pub fn contents(&self, file: &CommittedFile) -> Result<Option<FileChange>> {
+        Past::open(&self.notebooks.root)?.change(&file.path, [&file.before, &file.after], MAX_FILE_BYTES as u64)
     }
 
-    /// Like `since_verified`, but from the last version that a person wrote or adopted, if an agent has changed that.
-    pub fn since_persons_version(&self, shown: &StoredNote) -> Result<Option<FileChange>> {
-        let old = self.history(|index, past| {
-            let mut blob = None;
-            for found in index.revisions_of(&shown.path, i64::MAX).take(MAX_LOOK_BACK) {
-                let (_, revision) = found?;
-                if !revision.is_by_agent {
-                    break;
-                }
-                // An agent's first version of a note has nothing before it.
-                let Some(before) = revision.before else { return Ok(None) };
-                blob = Some(before);
-            }
-            blob.map_or(Ok(None), |blob| past.content(&blob))
-        })?;
-        Ok(old.and_then(|old| change_since(&old, shown)))
-    }
-
-    pub(super) fn last_verified(&self, path: &WsPath) -> Result<Option<Vec<u8>>> {
-        self.history(|index, past| index.last_verified(past, path, MAX_LOOK_BACK))
+    /// The content that git keeps under the id `blob`.
+    pub fn past_content(&self, blob: &str, most_bytes: u64) -> Result<Vec<u8>> {
+        let content = Past::open(&self.notebooks.root)?.content_up_to(blob, most_bytes);
+        let content = content.map_err(|_| Failure::not_found("there is no such version"))?;
+        Ok(content
+            .ok_or_else(|| Failure::invalid(format!("that version is over {most_bytes} bytes; use git for it")))?)
     }
 
     /// Runs `query` on the history. A workspace that isn't a git repository has none, and gives an empty answer.
@@ -117,10 +97,4 @@ impl Curator<'_> {
         let Ok(past) = Past::open(&self.notebooks.root) else { return Ok(T::default()) };
         self.notebooks.with_history(&self.view.files, Some(&past), |index| query(index, &past))
     }
-}
-
-fn change_since(old: &[u8], shown: &StoredNote) -> Option<FileChange> {
-    let [before, after] =
-        [&*String::from_utf8_lossy(old), &*shown.text].map(|text| Some(without_host_keys(text).into()));
-    (before != after).then(|| FileChange { path: shown.path.clone(), before, after })
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use config::notebook::NotebookStatus;
 use gate::{WsPath, fold};
+use record::PastCommit;
 use record::state::Seen;
 
 use super::{Curator, PastChange};
@@ -60,9 +61,9 @@ impl Curator<'_> {
     }
 
     pub fn accept_commit(&self, id: &str) -> Result<()> {
-        let id = self.commit(id)?.id;
+        let PastCommit { id, files, .. } = self.commit(id)?;
         self.take_out_of_inbox(&id)?;
-        self.log(format!("Accept {id:.7}"))
+        self.log(format!("Accept {id:.7}"), files.iter().map(|file| &file.path))
     }
 
     /// Brings the index up to date. The first time, that reads every note and commit.

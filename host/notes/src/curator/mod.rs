@@ -1,6 +1,7 @@
 //! What only a person can do: verify notes, answer requests, and manage notebooks. No tool reaches this module.
 
 mod adopt;
+mod baseline;
 mod deletions;
 mod editing;
 mod history;
@@ -11,11 +12,13 @@ mod reorganising;
 mod requests;
 mod threads;
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::Arc;
 
 use access::{Authority, NotebookUser, View};
 use anyhow::{Result, ensure};
+pub use baseline::Baseline;
 use config::{Config, Workspace};
 pub use deletions::Deletion;
 pub use editing::Edited;
@@ -149,11 +152,7 @@ impl<'a> Curator<'a> {
         };
         let outcome = self.record.commit(&mut batch);
         applied?;
-        let destination = set.moves.keys().filter_map(|to| notebook_of(to)).next().filter(|_| action == "Move");
-        self.log(format!(
-            "{action} {what}{}",
-            destination.map(|slug| format!(" into okf/{slug}")).unwrap_or_default()
-        ))?;
+        self.log(format!("{action} {what}"), set.changes.keys())?;
         Ok(outcome)
     }
 
@@ -161,8 +160,12 @@ impl<'a> Curator<'a> {
         Batch::new(Author::Person { action: action.into(), name: self.signature.by.clone() }, None, &self.config)
     }
 
-    fn log(&self, action: String) -> Result<()> {
-        self.notebooks.state.events().append_outside_turn(&Event::Curated { by: self.signature.by.clone(), action })
+    /// Logs an action, under the notebooks that `files` are in.
+    fn log<'p>(&self, action: String, files: impl IntoIterator<Item = &'p WsPath>) -> Result<()> {
+        let names = BTreeSet::from_iter(files.into_iter().filter_map(notebook_of));
+        let notebooks = Some(names.into_iter().map(String::from).collect());
+        let event = Event::Curated { by: self.signature.by.clone(), action, notebooks };
+        self.notebooks.state.events().append_outside_turn(&event)
     }
 }
 

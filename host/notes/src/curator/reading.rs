@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use config::MAX_READ_BYTES;
+use config::notebook::is_settings;
 use errors::Failure;
 use files::if_present;
-use formats::okf::has_extension;
+use formats::okf::{has_extension, is_note};
 use gate::WsPath;
 use pulldown_cmark::LinkType;
 use record::version_of;
@@ -69,6 +70,14 @@ impl Curator<'_> {
     pub fn browse(&self, notebook: &str, facets: &[String], after: &str, limit: u32) -> Result<Vec<Hit>> {
         let folder = self.call().existing_notebook(notebook)?;
         self.index(|index| index.browse(&folder, facets, after, limit))
+    }
+
+    /// The files in a notebook other than its notes and its settings, in order of path.
+    pub fn other_files(&self, notebook: &str) -> Result<Vec<WsPath>> {
+        let folder = self.call().existing_notebook(notebook)?;
+        let files = self.index(|index| index.stamps_in(&folder))?;
+        let paths = files.iter().filter_map(|(path, _)| WsPath::parse(path).ok());
+        Ok(paths.filter(|path| !is_note(path) && !is_settings(path)).collect())
     }
 
     /// Returns the number of hits, and those at the places `page`, best first. Each has a snippet in which `mark`

@@ -89,7 +89,7 @@ impl Curator<'_> {
             preset: new.preset,
             ..NotebookSettings::default()
         };
-        Ok((NotebookSettings::path(slug).map_err(|cause| anyhow!(cause))?, serde_yaml::to_string(&settings)?))
+        Ok((settings_file(slug)?, serde_yaml::to_string(&settings)?))
     }
 
     pub fn approve(&self, slug: &str) -> Result<Outcome> {
@@ -174,7 +174,7 @@ impl Curator<'_> {
         let proposal =
             TypeProposal { rejection: Some(checked_reason(reason)?.into()), ..self.type_proposal(slug, name)? };
         self.notebooks.state.type_proposals().store(&proposal)?;
-        self.log(format!("Reject the type {} in okf/{slug}", proposal.definition.name))
+        self.log(format!("Reject the type {} in okf/{slug}", proposal.definition.name), [&settings_file(slug)?])
     }
 
     fn type_proposal(&self, slug: &str, name: &str) -> Result<TypeProposal> {
@@ -229,12 +229,16 @@ impl Curator<'_> {
         ensure!(!slug.is_empty(), "name a notebook");
         self.call().existing_notebook(slug)?;
         self.change(action, &id::notebook_folder(slug)?, |files| {
-            let file = NotebookSettings::path(slug).map_err(|cause| anyhow!(cause))?;
+            let file = settings_file(slug)?;
             let text = NotebookSettings::text(files, slug).map_err(|cause| anyhow!(cause))?;
             let edited = edit(text.as_deref().unwrap_or_default())?;
             Ok(vec![(file, Change::replace(text.as_deref().map(str::as_bytes), Some(edited.into())))])
         })
     }
+}
+
+pub(super) fn settings_file(slug: &str) -> Result<WsPath> {
+    NotebookSettings::path(slug).map_err(|cause| anyhow!(cause))
 }
 
 fn proposal_version(TypeProposal { author, definition, rationale, rejection, .. }: &TypeProposal) -> Result<String> {

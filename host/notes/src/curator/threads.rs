@@ -22,9 +22,9 @@ impl Curator<'_> {
         check_comment(&path, body)?;
         self.check_mentions(body)?;
         let quote = single_spaced(quote);
-        // A diff also shows the words that have been removed since the note was verified.
+        // A diff also shows the words that have been removed since the note's baseline.
         ensure!(
-            has_quote(&bytes, &quote) || self.last_verified(&path)?.is_some_and(|old| has_quote(&old, &quote)),
+            has_quote(&bytes, &quote) || self.baseline(&path)?.is_some_and(|(_, old)| has_quote(&old, &quote)),
             "the quote isn't in {path}; copy it exactly"
         );
         let id = self.notebooks.state.threads().open(&path, &quote, &self.signature.by, body.trim())?;

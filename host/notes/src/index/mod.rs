@@ -23,7 +23,7 @@ use formats::okf::{is_note, notebook_of};
 use gate::{WsPath, fold};
 use record::rules::{MAX_FILE_BYTES, Violation};
 use record::state::configure_shared_database;
-use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, Params, Row, Rows, TransactionBehavior, params};
 
 pub use self::history::HISTORY_FILTERS;
 pub use self::pages::MAX_COUNT;
@@ -51,6 +51,8 @@ const SCHEMA: &str = "
 
 /// This matches the path `?1` and everything below it. `0` is the character after `/`.
 const WITHIN: &str = "(path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0'))";
+/// How well a row of `words` matches, with a weight for each of its columns.
+const SCORE: &str = "abs(bm25(words, 10, 6, 4, 1, 2))";
 
 pub struct Index {
     database: Connection,
@@ -137,7 +139,10 @@ impl Index {
             let snippet = snippets.of(&self.body_of(&hit)?, mark);
             Ok((hit, snippet))
         };
-        self.rank(&query.expression, limit, time, accept)?.into_iter().map(with_snippet).collect()
+        let mut scores =
+            self.database.prepare_cached(&format!("SELECT {SCORE}, rowid FROM words WHERE words MATCH ?"))?;
+        let (_, hits) = self.rank(scores.query([&query.expression])?, limit, time, accept)?;
+        hits.into_iter().map(with_snippet).collect()
     }
 
     fn body_of(&self, hit: &Hit) -> Result<String> {
@@ -145,29 +150,28 @@ impl Index {
         Ok(query.query_row([hit.row], |row| row.get(0))?)
     }
 
+    /// Takes rows of a score and a note's id. Returns their number, and the best `limit` notes that are accepted.
     fn rank(
         &self,
-        expression: &str,
+        scores: Rows<'_>,
         limit: usize,
         time: &TimeLimit,
         mut accept: impl FnMut(&Hit) -> bool,
-    ) -> Result<Vec<Hit>> {
-        let mut scores = self
-            .database
-            .prepare_cached("SELECT abs(bm25(words, 10, 6, 4, 1, 2)), rowid FROM words WHERE words MATCH ?")?;
+    ) -> Result<(usize, Vec<Hit>)> {
         // A heap sorts only as many matches as are taken. No score is negative, so comparing its bits is enough.
-        let scored = scores.query_and_then([expression], |row| {
+        let scored = scores.and_then(|row| {
             time.check()?;
             anyhow::Ok((row.get::<_, f64>(0)?.to_bits(), row.get::<_, i64>(1)?))
-        })?;
+        });
         let mut ranked: BinaryHeap<_> = scored.collect::<Result<_>>()?;
+        let count = ranked.len();
         let mut note = self.database.prepare_cached("SELECT path, summary FROM notes WHERE id = ?")?;
         let hits = std::iter::from_fn(|| ranked.pop()).map(|(_, row)| {
             time.check()?;
             let (path, summary): (String, String) = note.query_row([row], |row| row.try_into())?;
             anyhow::Ok(Hit { row, path: WsPath::parse(&path)?, summary: serde_json::from_str(&summary)? })
         });
-        hits.filter(|hit| hit.as_ref().map_or(true, &mut accept)).take(limit).collect()
+        Ok((count, hits.filter(|hit| hit.as_ref().map_or(true, &mut accept)).take(limit).collect::<Result<_>>()?))
     }
 
     pub fn notes_in(&self, folder: &WsPath) -> Result<Vec<WsPath>> {

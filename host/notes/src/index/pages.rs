@@ -1,6 +1,5 @@
 //! Lists and searches notes for the review pages. A list's cost depends on the page's length, not on the number of notes.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -9,7 +8,7 @@ use rusqlite::{Params, params};
 
 use super::query::{Query, as_typed, tokenisable};
 use super::snippet::Snippets;
-use super::{Hit, Index};
+use super::{Hit, Index, SCORE};
 use crate::call::TimeLimit;
 use crate::markdown::plain_text;
 
@@ -56,20 +55,18 @@ impl Index {
     ) -> Result<(usize, Vec<(Hit, String)>)> {
         // Another process may index a note again between these queries, and that gives it a new row.
         let _snapshot = self.database.unchecked_transaction()?;
-        let mut wanted = self.database.prepare_cached(&format!(
-            "SELECT id FROM words CROSS JOIN notes AS lead ON id = words.rowid WHERE words MATCH ?1 AND {IS_WANTED}"
+        let mut scores = self.database.prepare_cached(&format!(
+            "SELECT {SCORE}, id FROM words CROSS JOIN notes AS lead ON id = words.rowid WHERE words MATCH ?1 AND {IS_WANTED}"
         ))?;
         let values = params![query.expression, folder.as_str(), serde_json::to_string(facets)?];
-        let wanted: HashSet<i64> = wanted.query_map(values, |row| row.get(0))?.collect::<Result<_, _>>()?;
-        let end = page.end.min(wanted.len());
-        let hits = self.rank(&query.expression, end, &TimeLimit::none(), |hit| wanted.contains(&hit.row))?;
+        let (count, hits) = self.rank(scores.query(values)?, page.end, &TimeLimit::none(), |_| true)?;
 
         let snippets = Snippets::new(&query.terms);
         let with_snippet = |hit: Hit| {
             let text = tokenisable(&plain_text(&as_typed(&self.body_of(&hit)?)));
             Ok((hit, snippets.of(&text, mark)))
         };
-        Ok((wanted.len(), hits.into_iter().skip(page.start).map(with_snippet).collect::<Result<_>>()?))
+        Ok((count, hits.into_iter().skip(page.start).map(with_snippet).collect::<Result<_>>()?))
     }
 
     fn rarest<'a>(&self, facets: &'a [String]) -> Result<Option<&'a String>> {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use base::secrets;
-use config::parse_span;
+use config::{MAX_READ_BYTES, parse_span};
 use errors::Failure;
 use gate::{Access, Kind, fold};
 use jiff::Timestamp;
@@ -212,12 +212,5 @@ pub fn change_of(revision: &Revision) -> &'static str {
 
 /// Returns `None` if either version is too large to read.
 pub fn texts_of(past: &Past, revision: &Revision) -> Result<Option<FileChange>> {
-    let mut change = FileChange { path: revision.path.clone(), before: None, after: None };
-    for (blob, side) in [(&revision.before, &mut change.before), (&revision.after, &mut change.after)] {
-        if let Some(blob) = blob {
-            let Some(content) = past.content(blob)? else { return Ok(None) };
-            *side = Some(content);
-        }
-    }
-    Ok(Some(change))
+    past.change(&revision.path, [&revision.before, &revision.after], MAX_READ_BYTES)
 }

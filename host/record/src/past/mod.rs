@@ -16,11 +16,12 @@ use git2::{FileMode, Oid, Tree};
 pub use merges::{changed_on_both_sides, garbled_by_merges};
 use moves::MoveEvidence;
 pub use moves::follow_moves;
-pub use revert::PastCommit;
+pub use revert::{CommittedFile, PastCommit};
 
 use crate::commit_message;
 use crate::git::Git;
 use crate::proposals::{private_settings, settings_file_for};
+use crate::state::FileChange;
 
 /// One file's change in one commit. Blobs are `None` where there was no file.
 pub struct Revision {
@@ -98,7 +99,24 @@ impl Past {
 
     /// Returns a blob's content, or `None` if it is too large to show.
     pub fn content(&self, blob: &str) -> Result<Option<Vec<u8>>> {
-        small_content(&self.0, blob.parse()?)
+        self.content_up_to(blob, MAX_READ_BYTES)
+    }
+
+    /// Returns a blob's content, or `None` if it is over `most_bytes`.
+    pub fn content_up_to(&self, blob: &str, most_bytes: u64) -> Result<Option<Vec<u8>>> {
+        content_up_to(&self.0, blob.parse()?, most_bytes)
+    }
+
+    /// Reads a file's blobs from before and after a change. Returns `None` if either is over `most_bytes`.
+    pub fn change(&self, path: &WsPath, blobs: [&Option<String>; 2], most_bytes: u64) -> Result<Option<FileChange>> {
+        let mut change = FileChange { path: path.clone(), before: None, after: None };
+        for (blob, side) in blobs.into_iter().zip([&mut change.before, &mut change.after]) {
+            if let Some(blob) = blob {
+                let Some(content) = self.content_up_to(blob, most_bytes)? else { return Ok(None) };
+                *side = Some(content);
+            }
+        }
+        Ok(Some(change))
     }
 }
 
@@ -166,13 +184,16 @@ fn message_of(commit: &git2::Commit<'_>) -> String {
     String::from_utf8_lossy(commit.message_bytes()).into()
 }
 
-fn small_content(git: &Git, blob: Oid) -> Result<Option<Vec<u8>>> {
-    let (size, _) = git.repository.odb()?.read_header(blob)?;
-    if size as u64 > MAX_READ_BYTES { Ok(None) } else { git.content(Some(blob)) }
+fn blob_size(git: &Git, blob: Oid) -> Result<u64> {
+    Ok(git.repository.odb()?.read_header(blob)?.0 as u64)
+}
+
+fn content_up_to(git: &Git, blob: Oid, most_bytes: u64) -> Result<Option<Vec<u8>>> {
+    if blob_size(git, blob)? > most_bytes { Ok(None) } else { git.content(Some(blob)) }
 }
 
 fn proposer(git: &Git, settings: Oid) -> Option<String> {
-    let settings = private_settings(&small_content(git, settings).ok()??)?;
+    let settings = private_settings(&content_up_to(git, settings, MAX_READ_BYTES).ok()??)?;
     Some(settings.created.map(|origin| origin.by).unwrap_or_default())
 }
 

@@ -4,11 +4,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, Hash, RandomState};
 
+use config::MAX_READ_BYTES;
 use formats::Document;
 use gate::WsPath;
 use git2::Oid;
 
-use super::{Differences, Revision, small_content};
+use super::{Differences, Revision, content_up_to};
 use crate::git::Git;
 
 /// Each removed note is compared with each added one, so past this many pairs only exact matches count.
@@ -136,7 +137,7 @@ pub fn follow_moves<'a>(path: &'a WsPath, revisions: &'a [Revision]) -> &'a WsPa
 }
 
 fn text_of(git: &Git, blob: Oid) -> Option<String> {
-    Some(String::from_utf8_lossy(&small_content(git, blob).ok()??).into())
+    Some(String::from_utf8_lossy(&content_up_to(git, blob, MAX_READ_BYTES).ok()??).into())
 }
 
 fn body_of(text: &str) -> &str {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use config::notebook::NotebookSettings;
 use errors::Failure;
 use files::Files;
@@ -11,10 +11,10 @@ use gate::WsPath;
 use git2::{DiffFile, ErrorCode, FileMode, Oid};
 
 use super::moves::MoveEvidence;
-use super::{Past, Revision, differences, moves, small_content};
+use super::{Past, Revision, blob_size, differences, moves};
 use crate::merge::merge_files;
 use crate::proposals::{private_settings, settings_file_for};
-use crate::state::FileChange;
+use crate::rules::MAX_MOVED_BYTES;
 use crate::{Change, ChangeSet, Rights, commit_message, current_content};
 
 pub struct PastCommit {
@@ -22,13 +22,20 @@ pub struct PastCommit {
     pub message: String,
     pub author: String,
     pub seconds: i64,
-    pub changes: Vec<FileChange>,
-    /// The reason why `changes` doesn't cover the whole commit, if it doesn't.
+    pub files: Vec<CommittedFile>,
+    /// The reason why `files` doesn't cover the whole commit, if it doesn't.
     pub incomplete_reason: Option<&'static str>,
 }
 
-/// The most files that are read from one commit. A commit can be any size, and its files are all held in memory.
-const MAX_FILES: usize = 200;
+/// A file that a commit changes, with the ids of its content. A commit can be any size, so the content is read later.
+pub struct CommittedFile {
+    pub path: WsPath,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+/// A revert holds both versions of each file in memory. This is enough to take back the largest move.
+const MAX_REVERTED_BYTES: u64 = 2 * MAX_MOVED_BYTES;
 
 impl Past {
     /// `id` may be shortened, as git allows.
@@ -41,19 +48,18 @@ impl Past {
         let before = commit.parent(0).ok().map(|parent| parent.tree()).transpose()?;
         let diff = repository.diff_tree_to_tree(before.as_ref(), Some(&commit.tree()?), None)?;
 
-        let (mut changes, mut reason) = (Vec::new(), (commit.parent_count() > 1).then_some("it is a merge"));
-        // The outer `None` means that the file can't be shown, and the inner one that it doesn't exist.
-        let content_of = |file: DiffFile<'_>| match file.mode() {
-            _ if !file.exists() => Ok(Some(None)),
-            FileMode::Blob | FileMode::BlobExecutable => small_content(&self.0, file.id()).map(|it| it.map(Some)),
-            _ => Ok(None),
-        };
-        for delta in diff.deltas().take(MAX_FILES) {
-            let path = delta.new_file().path().and_then(|path| self.0.workspace_path(path));
-            match (path, content_of(delta.old_file())?.zip(content_of(delta.new_file())?)) {
-                (Some(path), Some((before, after))) => changes.push(FileChange { path, before, after }),
-                (None, _) => reason = Some("it also changes files outside okf/"),
-                (_, None) => reason = Some("it changes a link, or a very large file"),
+        let (mut files, mut reason) = (Vec::new(), (commit.parent_count() > 1).then_some("it is a merge"));
+        let is_plain =
+            |file: &DiffFile<'_>| !file.exists() || matches!(file.mode(), FileMode::Blob | FileMode::BlobExecutable);
+        for delta in diff.deltas() {
+            let sides = [delta.old_file(), delta.new_file()];
+            match delta.new_file().path().and_then(|path| self.0.workspace_path(path)) {
+                None => reason = Some("it also changes files outside okf/"),
+                Some(_) if !sides.iter().all(is_plain) => reason = Some("it changes a link"),
+                Some(path) => {
+                    let [before, after] = sides.map(|file| file.exists().then(|| file.id().to_string()));
+                    files.push(CommittedFile { path, before, after });
+                }
             }
         }
         Ok(PastCommit {
@@ -61,21 +67,31 @@ impl Past {
             message: String::from_utf8_lossy(commit.message_bytes()).into(),
             author: String::from_utf8_lossy(commit.author().name_bytes()).into(),
             seconds: commit.time().seconds(),
-            incomplete_reason: reason.or((diff.deltas().len() > MAX_FILES).then_some("it changes over 200 files")),
-            changes,
+            incomplete_reason: reason,
+            files,
         })
     }
 
     /// Returns the change set that reverts `commit` while keeping later edits to other lines, and follows
     /// files that have been moved since. Fails if any file conflicts.
     pub fn reversal(&self, commit: &PastCommit, files: &Files) -> Result<ChangeSet> {
-        if let Some(reason) = commit.incomplete_reason {
+        let refusal = |reason: &str| {
             let advice = format!("use `git revert {:.12}`", commit.id);
-            Err(Failure::invalid(format!("this commit can't be reverted here, as {reason}; {advice}")))?;
+            Failure::invalid(format!("this commit can't be reverted here, as {reason}; {advice}"))
+        };
+        if let Some(reason) = commit.incomplete_reason {
+            bail!(refusal(reason));
         }
+        let blobs = commit.files.iter().flat_map(|file| file.before.iter().chain(&file.after));
+        let bytes: u64 = blobs.map(|blob| blob_size(&self.0, blob.parse()?)).sum::<Result<_>>()?;
+        let too_large = format!("its files come to over {} MiB, before and after", MAX_REVERTED_BYTES >> 20);
+        ensure!(bytes <= MAX_REVERTED_BYTES, refusal(&too_large));
+
         let (mut changes, names) = (BTreeMap::new(), self.names_now(commit)?);
         let mut head = self.0.lookup(self.0.head)?;
-        for FileChange { path, before, after } in &commit.changes {
+        for CommittedFile { path, before, after } in &commit.files {
+            let content = |blob: &Option<String>| self.0.content(blob.as_deref().map(str::parse).transpose()?);
+            let (before, after) = (&content(before)?, &content(after)?);
             let path = names.get(path).unwrap_or(path);
             let now = current_content(files, path).with_context(|| format!("can't read {path}"))?;
             ensure!(
@@ -111,8 +127,8 @@ impl Past {
 
     /// Maps each file that `commit` left to its name at HEAD, unless it has been removed since.
     fn names_now(&self, commit: &PastCommit) -> Result<HashMap<WsPath, WsPath>> {
-        let left = commit.changes.iter().filter(|change| change.after.is_some());
-        let mut first_names: HashMap<_, _> = left.map(|change| (change.path.clone(), change.path.clone())).collect();
+        let left = commit.files.iter().filter(|file| file.after.is_some());
+        let mut first_names: HashMap<_, _> = left.map(|file| (file.path.clone(), file.path.clone())).collect();
         self.walk(Some(&commit.id), |Revision { path, moved_from, after, .. }| {
             if let Some(first) = first_names.remove(moved_from.as_ref().unwrap_or(&path))
                 && after.is_some()

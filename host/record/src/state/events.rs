@@ -33,7 +33,7 @@ pub enum Event {
     TurnFailed { message: String, code: Option<String> },
     Undelivered { to: String, reason: String },
     Undone { by: String, paths: Vec<String> },
-    Curated { by: String, action: String },
+    Curated { by: String, action: String, notebooks: Option<Vec<String>> },
     Synced { pulled: usize, pushed: usize },
     SyncFailed { message: String },
     Commit { id: String, subject: String },

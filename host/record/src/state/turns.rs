@@ -161,9 +161,8 @@ fn notebooks_in(event: &Event) -> Vec<&str> {
     }
     let mut names: Vec<_> = match event {
         Event::Changed { paths } | Event::Undone { paths, .. } => paths.iter().filter_map(|it| in_path(it)).collect(),
-        Event::Refusal { action, .. } | Event::Curated { action, .. } => {
-            action.split(" into ").filter_map(in_path).collect()
-        }
+        Event::Curated { notebooks: Some(names), .. } => names.iter().map(String::as_str).collect(),
+        Event::Refusal { action, .. } | Event::Curated { action, .. } => Vec::from_iter(in_path(action)),
         Event::ToolCall { arguments, .. } => {
             let given = |keys: [&str; 2]| keys.map(|key| arguments[key].as_str()).into_iter().flatten();
             given(["notebook", "to_notebook"]).chain(given(["file_path", "path"]).filter_map(in_path)).collect()

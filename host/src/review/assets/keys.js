@@ -1,7 +1,7 @@
 // The keys. Every page works without them.
 
 const items = [.../** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll(".item"))];
-/** The note, on a page that is about one. */
+/** The note or the commit, on a page that is about one. */
 const only = document.querySelector(".item.only");
 /** These keys change something, so they act only on what is on the screen. */
 const ACTING_KEYS = ["v", "r", "u"];
@@ -34,8 +34,9 @@ function move(step) {
 function controlFor(key) {
   const selector = `[data-key="${key}"]`;
   if (key === "/" || key === "u") return document.querySelector(selector);
-  // On a note's page, a key that the current item lacks is for the note or its first open thread.
-  return focused()?.querySelector(selector) ?? (only && document.querySelector(selector));
+  const current = focused() ?? only;
+  // On a note's page, a key that the note lacks is for its first open thread, and one that a thread lacks is for the note.
+  return current?.querySelector(selector) ?? (current === only ? only && document : only)?.querySelector(selector);
 }
 
 /** Scrolls towards a button that can't be seen with its item, at most a screen at a time. Returns whether it had to.

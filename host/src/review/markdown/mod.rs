@@ -11,7 +11,7 @@ pub use links::is_web;
 use maud::{Markup, PreEscaped, html};
 use notes::curator::{Reached, StoredNote};
 use notes::markdown::{callout, is_line_break, parse};
-use pulldown_cmark::{Alignment, Event, HeadingLevel, Tag, TagEnd};
+use pulldown_cmark::{Alignment, CodeBlockKind, Event, HeadingLevel, Tag, TagEnd};
 use record::version_of;
 
 use super::request::PageRequest;
@@ -161,6 +161,12 @@ impl Writer<'_> {
             Event::Start(Tag::Table(_) | Tag::TableHead | Tag::TableRow | Tag::TableCell)
             | Event::End(TagEnd::Table | TagEnd::TableCell) => self.write_table_part(event),
             _ => {
+                // Agents read the words that follow a code block's opening fence.
+                if let Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) = &event
+                    && !language.is_empty()
+                {
+                    self.html(html! { div.caption.language.unquoted { (&**language) } }.0);
+                }
                 match event {
                     Event::Start(Tag::CodeBlock(_)) => self.literal_depth += 1,
                     Event::End(TagEnd::CodeBlock) => self.literal_depth -= 1,
@@ -246,7 +252,7 @@ impl Writer<'_> {
 }
 
 /// Returns the number of events before the `end` of the element that they are in, and their text.
-fn text_until(events: &[Event<'_>], end: TagEnd) -> (usize, String) {
+pub fn text_until(events: &[Event<'_>], end: TagEnd) -> (usize, String) {
     let (mut depth, mut text) = (0, String::new());
     for (position, event) in events.iter().enumerate() {
         match event {

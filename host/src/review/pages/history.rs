@@ -1,4 +1,4 @@
-//! The history pages: all changes, the changes to one file, and a single commit.
+//! The history pages: all changes, and the changes to one file.
 
 use std::time::Instant;
 
@@ -9,11 +9,11 @@ use notes::HISTORY_FILTERS;
 use notes::curator::PastChange;
 use record::diff::TIMEOUT;
 
-use crate::review::diff;
-use crate::review::forms::{filter, filter_buttons, hidden};
-use crate::review::layout::{INBOX, Page};
-use crate::review::parts::{empty, file_link, heading, href, next_page_link, signature, time_of_commit, truncate_page};
+use crate::review::forms::{filter, filter_buttons};
+use crate::review::layout::Page;
+use crate::review::parts::{empty, file_link, heading, href, next_page_link, signature, truncate_page};
 use crate::review::request::PageRequest;
+use crate::review::{diff, files};
 
 const CHANGES_PER_PAGE: u32 = 40;
 const VERSIONS_PER_PAGE: u32 = 10;
@@ -67,49 +67,15 @@ pub fn of_file(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
                 @if let Some(origin) = &revision.moved_from { p.path { (origin) " → " (revision.path) } }
                 @match texts {
                     Some(texts) => (diff::render(texts, Instant::now() + TIMEOUT / VERSIONS_PER_PAGE)),
-                    None => p.muted { "This change is too large to show." },
+                    None => p.muted { "This change is long. Its commit's page shows it." },
                 }
+                (files::pictures(&revision.path, [&revision.before, &revision.after]))
                 div.actions { a.button href={ "commit/" (revision.commit) } data-key="o" { "See the commit, or revert it" } }
             }
         }
         (next_page_link(older, "Older versions"))
     };
     Ok(Page { section: "history", title: format!("History of {}", path.name()), content })
-}
-
-pub fn commit(request: &PageRequest<'_>, id: &str) -> Result<Page> {
-    let commit = request.curator.commit(id)?;
-    let (subject, body) = commit.message.split_once('\n').unwrap_or((&commit.message, ""));
-    let deadline = Instant::now() + TIMEOUT;
-    let content = html! {
-        p.crumbs { a href="history" { "History" } " / " (format!("{:.7}", commit.id)) }
-        h1 { (subject) }
-        p.meta { span { (commit.author) } (time_of_commit(commit.seconds)) }
-        @if !body.trim().is_empty() { pre.trailers { (body.trim()) } }
-        @if request.curator.is_unseen(&commit.id)? {
-            form.actions method="post" action="accept" {
-                (hidden(&[("commit", &commit.id), ("back", INBOX)]))
-                button.primary { "Accept" }
-                span.muted { "This takes the commit out of the inbox. Its notes are verified by themselves." }
-            }
-        }
-        @if let Some(reason) = commit.incomplete_reason {
-            p.cause { "Not all of this commit is shown, and it can't be reverted here, as " (reason) ". Use git for it." }
-        } @else if !commit.changes.is_empty() {
-            form.actions method="post" action="revert" {
-                (hidden(&[("commit", &commit.id), ("back", "history")]))
-                button.danger { "Revert this commit" }
-                span.muted { "This makes a new commit, which can be reverted in its turn." }
-            }
-        }
-        @for change in &commit.changes {
-            article.card {
-                h2.file { @if change.after.is_some() { (file_link(&change.path)) } @else { (change.path) } }
-                (diff::render(change, deadline))
-            }
-        }
-    };
-    Ok(Page { section: "history", title: subject.into(), content })
 }
 
 fn badge(outcome: &str) -> Markup {

@@ -2,6 +2,7 @@
 
 pub mod activity;
 pub mod authority;
+pub mod commit;
 pub mod editing;
 pub mod history;
 pub mod inbox;

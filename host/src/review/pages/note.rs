@@ -43,10 +43,6 @@ fn note(request: &PageRequest<'_>, path: &WsPath) -> Result<(String, Markup)> {
     let shown = request.curator.show(path)?;
     let (summary, own_place) = (&shown.note.summary, note_anchor(path));
     let threads = request.site.backend.state.threads().on_note(path)?;
-    let change = match request.curator.since_verified(&shown)?.filter(|_| is_note(path)) {
-        Some(change) => Some(("Changed since it was verified", change)),
-        None => request.curator.since_persons_version(&shown)?.map(|change| ("What agents have changed", change)),
-    };
     let verifiers =
         summary.frontmatter["verified"].as_array().into_iter().flatten().filter_map(|mark| mark["by"].as_str());
     // The newest thread comes first.
@@ -56,9 +52,9 @@ fn note(request: &PageRequest<'_>, path: &WsPath) -> Result<(String, Markup)> {
             div.head { h1 data-quotable { (summary.title) } @if is_note(path) { (badges(summary)) } }
             (byline(path, summary))
             (lead(&shown.note))
-            @if let Some((label, change)) = &change {
-                p.label { (label) }
-                (diff::render(change, Instant::now() + TIMEOUT))
+            @if let Some((baseline, change)) = request.curator.since_baseline(&shown)? {
+                (note_view::diff_label(baseline))
+                (diff::render(&change, Instant::now() + TIMEOUT))
             }
             div.card.sheet { (note_view::render(request, &shown, Setting::Page)) }
             p.meta {

@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use gate::WsPath;
 use maud::{Markup, html};
-use notes::curator::{Deletion, PastChange, Request, RequestKind, UnseenCommit};
+use notes::curator::{Baseline, Deletion, PastChange, Request, RequestKind, UnseenCommit};
 use record::diff::TIMEOUT;
 use record::state::Thread;
 use serde_json::json;
@@ -13,23 +13,22 @@ use serde_json::json;
 use crate::review::forms::{draft, hidden};
 use crate::review::layout::INBOX;
 use crate::review::markdown::Setting;
-use crate::review::parts::{
-    badges, byline, count_of_notes, file_link, href, lead, note_anchor, notes_url, signature, value,
-};
+use crate::review::pages::notebooks::held_files;
+use crate::review::parts::{badges, byline, file_link, href, lead, note_anchor, notes_url, signature, value};
 use crate::review::request::PageRequest;
 use crate::review::{diff, files, note_view, thread_view};
 
 /// A note or a diff that is longer than this is read on a page of its own.
 const MAX_INLINE_BYTES: usize = 6000;
-/// A proposal's card names this many of the notes that it holds.
-const NOTES_NAMED: u32 = 5;
 
 pub fn note(request: &PageRequest<'_>, path: &WsPath, back: &str) -> Result<Markup> {
     let (curator, own_place) = (&request.curator, note_anchor(path));
     let shown = curator.show(path)?;
     let (summary, is_short) = (&shown.note.summary, shown.text.len() <= MAX_INLINE_BYTES);
-    let short = |change| Some(diff::render(&change, deadline())).filter(|diff| diff.0.len() <= MAX_INLINE_BYTES);
-    let change = curator.since_verified(&shown)?.and_then(short);
+    let diff = curator.since_baseline(&shown)?.map(|(baseline, change)| (baseline, diff::render(&change, deadline())));
+    let diff = diff.filter(|(_, diff)| diff.0.len() <= MAX_INLINE_BYTES);
+    // A diff stands in for the note only if a person has verified the rest.
+    let is_diff_enough = matches!(diff, Some((Baseline::Verified, _)));
     let whole = || note_view::render(request, &shown, Setting::Card);
     Ok(html! {
         div.head id=(own_place) { h3 data-quotable { a href=(href(path)) data-key="o" { (summary.title) } } (badges(summary)) }
@@ -43,20 +42,12 @@ pub fn note(request: &PageRequest<'_>, path: &WsPath, back: &str) -> Result<Mark
                 }
             }
         }
-        @if let Some(change) = &change {
-            p.label { "Changed since it was verified" }
-            (change)
-            @if is_short { details { summary { "The whole note" } (whole()) } }
-        } @else {
-            // Nobody has verified the rest, so this diff doesn't stand in for the note.
-            @if let Some(change) = curator.since_persons_version(&shown)?.and_then(short) {
-                p.label { "What agents have changed" }
-                (change)
-            }
-            @if is_short { (whole()) }
+        @if let Some((baseline, diff)) = diff { (note_view::diff_label(baseline)) (diff) }
+        @if is_short {
+            @if is_diff_enough { details { summary { "The whole note" } (whole()) } } @else { (whole()) }
         }
         div.actions {
-            @if is_short || change.is_some() {
+            @if is_short || is_diff_enough {
                 // A new comment pushes the notes down, so its form returns to this note rather than to its position.
                 (note_view::actions(&shown, Setting::Card, back, &request.url_at(&own_place)))
             } @else {
@@ -115,9 +106,7 @@ pub fn commit(_: &PageRequest<'_>, unseen: &UnseenCommit, back: &str) -> Result<
                 }
             }
             (diff.unwrap_or(html! { p.muted { "This change is long." } }))
-            @if revision.after.is_some() && files::picture_type(&revision.path).is_some() {
-                span.picture { img src=(files::address(&revision.path)) alt=(revision.path.name()); }
-            }
+            (files::pictures(&revision.path, [&revision.before, &revision.after]))
         }
         @if *count > changes.len() { p.muted { "And " (count - changes.len()) " more." } }
         @if *others > 0 { p.muted { "The commit also changes " (base::text::count(*others, "note")) "." } }
@@ -165,7 +154,7 @@ pub fn proposal(request: &PageRequest<'_>, proposal: &Request, back: &str) -> Re
             }
             @for kind in &proposal.types { dt { "type " (kind.name) } dd { (value(&json!(kind), left_out)) } }
         }
-        @if *kind == RequestKind::Notebook { (held_notes(request, notebook)?) }
+        @if *kind == RequestKind::Notebook { (held_files(request, notebook)?) }
         div.actions {
             form method="post" action={ "approve" (suffix) } { (about()) button.primary { "Approve" } }
             details.compose {
@@ -177,17 +166,6 @@ pub fn proposal(request: &PageRequest<'_>, proposal: &Request, back: &str) -> Re
                     button.danger { "Reject with this reason" }
                 }
             }
-        }
-    })
-}
-
-fn held_notes(request: &PageRequest<'_>, notebook: &str) -> Result<Markup> {
-    let (count, first) =
-        (request.curator.count(notebook, &[])?, request.curator.browse(notebook, &[], "", NOTES_NAMED)?);
-    Ok(html! {
-        @if count > 0 {
-            p.label { "It already holds " a href=(notes_url("notebook", notebook)) { (count_of_notes(count)) } ", which other agents will see if you approve it" }
-            ul.may { @for hit in first { li { a href=(href(&hit.path)) { (hit.summary.title) } } } }
         }
     })
 }
