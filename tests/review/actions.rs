@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{NOTE, with_note};
+use super::{NEXT_PAGE, NOTE, with_note};
 use crate::support::Workspace;
 
 fn replace(workspace: &Workspace, old: &str, new: &str) {
@@ -220,4 +220,37 @@ fn what_agents_have_changed_outlasts_a_persons_other_actions_and_can_be_quoted()
     let inbox = review.page("/");
     assert!(inbox.contains("<del>600</del>") && inbox.contains("<del>Friday</del>"), "{inbox}");
     review.act("/", "comment", &[("quote", "Friday"), ("text", "Why not?")]);
+}
+
+#[test]
+fn an_answer_comes_before_newer_threads_and_a_thread_says_that_its_note_is_gone() {
+    let workspace = with_note("Text.");
+    for number in 1..=12 {
+        workspace.sh(&format!("comment add issues plan Question-{number}?")).succeeds();
+    }
+    workspace.call("comment_reply", json!({"thread_id": 1, "body": "Because."})).succeeds();
+    let mut review = workspace.review();
+    let first = review.page("/");
+    assert!(first.split_once("Because.").unwrap().1.contains("Question-12?") && !first.contains("Question-3?"));
+    assert_eq!(review.find("/", NEXT_PAGE).unwrap(), "?threads=10#item:1");
+    assert_eq!(review.page("/?threads=10").matches("Question-").count(), 2);
+
+    assert!(review.page(&format!("/delete/{NOTE}")).contains("12 open threads") && !first.contains("was deleted"));
+    assert!(review.act(&format!("/delete/{NOTE}"), "delete", &[]).page("/").contains("Its note was deleted"));
+}
+
+#[test]
+fn a_move_offers_only_active_notebooks_and_is_mended_in_its_form() {
+    let workspace = with_note("Text.");
+    workspace.note("okf/ops/taken.md", "Taken", "").note("okf/attic/old.md", "Old", "").commit_everything();
+    workspace.sh("notebook archive attic").succeeds();
+    let (mut review, form) = (workspace.review(), format!("/move/{NOTE}"));
+    assert!(!review.page(&form).contains(">attic<") && review.page("/okf/attic/old.md").contains("archived notebook"));
+
+    let refusal = review.attempt(&form, "move", &[("notebook", "ops"), ("text", "/taken")]).body;
+    for kept in ["It isn't moved", "<option selected>ops<", r#"name="text" value="/taken""#] {
+        assert!(refusal.contains(kept), "{refusal}");
+    }
+    review.act(&form, "move", &[("notebook", "ops"), ("text", "/plan")]);
+    assert!(review.page("/activity").contains("Move okf/issues/plan.md to okf/ops/plan.md"));
 }

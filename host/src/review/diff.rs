@@ -20,12 +20,17 @@ pub fn render(FileChange { before, after, .. }: &FileChange, deadline: Instant) 
         // What is there now is what agents read, so it is shown even if the old side can't be.
         let now = new_text.as_ref().filter(|text| !text.is_empty());
         return html! {
-            @if old != new { p.muted { "This can't be compared as text. It had " (old.len()) " bytes, and now has " (new.len()) "." } }
+            @match (before, after) {
+                (Some(_), Some(_)) if old == new => {},
+                (Some(_), Some(_)) => p.muted { "This can't be compared as text. It had " (old.len()) " bytes, and now has " (new.len()) "." },
+                (None, _) => p.muted { "A new file of " (new.len()) " bytes." },
+                (_, None) => p.muted { "A file of " (old.len()) " bytes was removed." },
+            }
             @if let Some(text) = now { pre { (text) } }
         };
     };
     let [old_text, new_text] = [old_text, new_text].map(|text| text.replace("\r\n", "\n"));
-    if old_text == new_text {
+    if old_text.trim_end_matches('\n') == new_text.trim_end_matches('\n') {
         return html! { @if old != new { p.muted { "Only its line ends or its encoding have changed." } } };
     }
     let diff = TextDiff::configure().deadline(deadline).diff_lines(&old_text, &new_text);
@@ -114,7 +119,7 @@ mod tests {
         );
         assert!(html("上限は六百です", "上限は八百です").contains("は<del>六</del><ins>八</ins>百"));
         assert!(html("Alpha beta.\n", "Something else.\n").contains("<del class=\"lines\">Alpha beta.\n</del>"));
-        assert!(html("a\n", "a\r\n").contains("line ends"));
+        assert!(html("a\n", "a\r\n").contains("line ends") && html("a\r\nb\r\n", "a\nb").contains("line ends"));
     }
 
     proptest! {

@@ -58,10 +58,14 @@ pub fn address_of_version(path: &WsPath, blob: &str) -> String {
 /// Renders a picture as it was before a commit and after it, whatever has become of it since.
 pub fn pictures(path: &WsPath, [before, after]: [&Option<String>; 2]) -> Markup {
     let versions = [("Before", before.as_ref().filter(|_| before != after)), ("After", after.as_ref())];
+    let is_replaced = versions.iter().all(|(_, blob)| blob.is_some());
     html! {
         @for (label, blob) in versions {
             @if let Some(blob) = blob.filter(|_| picture_type(path).is_some()) {
-                span.picture { span.caption { (label) } img src=(address_of_version(path, blob)) alt=(path.name()); }
+                span.picture {
+                    @if is_replaced { span.caption { (label) } }
+                    img src=(address_of_version(path, blob)) alt=(path.name());
+                }
             }
         }
     }

@@ -145,10 +145,11 @@ impl Site {
         }
         match self.confirmations.once(&action, request.fields, || actions::act(request, &action)) {
             Ok(confirmation) => Ok(self.redirect(&confirmation.address())),
-            // The editor shows its own refusal, so that the text can be mended there.
-            Err(error) if action == "edit" => {
-                let failure = Failure::from(error);
-                let page = pages::editing::preview(request, &path(&rest)?, Some(&failure))?;
+            // These forms show their own refusals, so that the text can be mended there.
+            Err(error) if action == "edit" || action == "move" => {
+                let (failure, note) = (Failure::from(error), path(request.fields.get("path"))?);
+                let form = if action == "edit" { pages::editing::preview } else { pages::editing::moving };
+                let page = form(request, &note, Some(&failure))?;
                 Ok((status_of(&failure, true), layout::frame(request, page, None)?).into_response())
             }
             Err(error) => Err(error),
@@ -177,7 +178,7 @@ impl Site {
             }
             ("file", _) => return files::response(&request.curator, &path(&rest)?, request.field("blob")),
             ("edit", _) => pages::editing::editor(request, &path(&rest)?)?,
-            ("move", _) => pages::editing::moving(request, &path(&rest)?)?,
+            ("move", _) => pages::editing::moving(request, &path(&rest)?, None)?,
             ("delete", _) => pages::editing::deleting(request, &path(&rest)?)?,
             ("notebooks", "") => pages::notebooks::page(request)?,
             ("history", "") => pages::history::all(request)?,

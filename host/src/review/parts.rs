@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use notes::{MAX_COUNT, Note, Summary};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use record::stamp::{Verification, is_host_key};
-use record::{Revision, version_of};
+use record::{Revision, person_in, version_of};
 use serde_json::Value;
 
 use super::markdown::is_web;
@@ -143,10 +143,15 @@ pub fn value(fact: &Value, left_out: &[&str]) -> Markup {
 
 /// Says who made a revision and when, and links to its commit.
 pub fn signature(revision: &Revision) -> Markup {
-    let asker = revision.asked_by.as_ref().filter(|_| revision.is_by_agent);
+    // A person's name in git may differ from the one that the filters offer.
+    let asker = match revision.asked_by.as_deref() {
+        Some(asker) if revision.is_by_agent => format!(", asked by {asker}"),
+        Some(asker) if person_in(asker) != revision.author => format!(", as {}", person_in(asker)),
+        _ => String::new(),
+    };
     html! {
         p.meta {
-            span { (revision.author) @if let Some(asker) = asker { ", asked by " (asker) } }
+            span { (revision.author) (asker) }
             (time_of_commit(revision.seconds))
             a.path href={ "commit/" (revision.commit) } { (format!("{:.7}", revision.commit)) }
         }

@@ -81,9 +81,9 @@ impl Curator<'_> {
 
     /// The folded names of the notebooks that aren't active, as a JSON list for SQLite.
     fn closed_notebooks(&self) -> String {
-        let (call, folders) = (self.call(), self.notebook_folders());
+        let folders = self.notebook_folders();
         let closed =
-            folders.iter().map(WsPath::name).filter(|slug| call.shown_settings(slug).status != NotebookStatus::Active);
+            folders.iter().map(WsPath::name).filter(|slug| self.status_of_notebook(slug) != NotebookStatus::Active);
         serde_json::Value::from_iter(closed.map(fold)).to_string()
     }
 }

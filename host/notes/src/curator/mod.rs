@@ -152,7 +152,8 @@ impl<'a> Curator<'a> {
         };
         let outcome = self.record.commit(&mut batch);
         applied?;
-        self.log(format!("{action} {what}"), set.changes.keys())?;
+        let destination = set.moves.iter().find(|(_, from)| *from == what).map(|(to, _)| format!(" to {to}"));
+        self.log(format!("{action} {what}{}", destination.unwrap_or_default()), set.changes.keys())?;
         Ok(outcome)
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use config::MAX_READ_BYTES;
-use config::notebook::is_settings;
+use config::notebook::{NotebookStatus, is_settings};
 use errors::Failure;
 use files::if_present;
 use formats::okf::{has_extension, is_note};
@@ -59,6 +59,10 @@ impl Curator<'_> {
     /// A note's title, or the path of any other file.
     pub fn title(&self, path: &WsPath) -> Result<String> {
         Ok(self.index(|index| index.title_of(path))?.unwrap_or_else(|| path.to_string()))
+    }
+
+    pub fn status_of_notebook(&self, slug: &str) -> NotebookStatus {
+        self.call().shown_settings(slug).status
     }
 
     /// Counts the notes that have all of `facets`, up to [`crate::MAX_COUNT`].

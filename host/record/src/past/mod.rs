@@ -3,20 +3,20 @@
 mod merges;
 mod moves;
 mod revert;
+mod trees;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
 use config::MAX_READ_BYTES;
-use config::notebook::is_settings;
-use formats::okf::is_note;
 use gate::WsPath;
-use git2::{FileMode, Oid, Tree};
+use git2::Oid;
 pub use merges::{changed_on_both_sides, garbled_by_merges};
 use moves::MoveEvidence;
 pub use moves::follow_moves;
 pub use revert::{CommittedFile, PastCommit};
+use trees::{Differences, differences, differences_by_kind};
 
 use crate::commit_message;
 use crate::git::Git;
@@ -53,9 +53,6 @@ impl Revision {
         self.before.is_none() && self.after.is_none() && self.action.as_deref() == Some("Adopt")
     }
 }
-
-/// Each file that differs between two commits, with its blob in each of them.
-type Differences = BTreeMap<WsPath, [Option<Oid>; 2]>;
 
 impl Past {
     pub fn open(root: &Path) -> Result<Self> {
@@ -195,53 +192,4 @@ fn content_up_to(git: &Git, blob: Oid, most_bytes: u64) -> Result<Option<Vec<u8>
 fn proposer(git: &Git, settings: Oid) -> Option<String> {
     let settings = private_settings(&content_up_to(git, settings, MAX_READ_BYTES).ok()??)?;
     Some(settings.created.map(|origin| origin.by).unwrap_or_default())
-}
-
-/// The notes that differ between two commits.
-fn differences(git: &Git, commits: [Option<Oid>; 2]) -> Result<Differences> {
-    differences_by_kind(git, commits).map(|(notes, _)| notes)
-}
-
-/// The notes that differ between two commits, and the other files that do.
-fn differences_by_kind(git: &Git, [old, new]: [Option<Oid>; 2]) -> Result<(Differences, Differences)> {
-    let okf_in = |root: Option<Tree<'_>>| match git.okf.trim_end_matches('/') {
-        "" => Some(root?.id()),
-        okf => Some(root?.get_path(Path::new(okf)).ok()?.id()),
-    };
-    let mut differences = Differences::new();
-    compare(git, &WsPath::okf(), [okf_in(git.tree_of(old)?), okf_in(git.tree_of(new)?)], &mut differences);
-    Ok(differences.into_iter().partition(|(path, _)| is_note(path)))
-}
-
-/// Adds the files that differ between two trees to `differences`. Entries with the same id on both sides are skipped,
-/// so only the folders that changed are read.
-fn compare(git: &Git, folder: &WsPath, trees: [Option<Oid>; 2], differences: &mut Differences) {
-    let trees = trees.map(|id| git.repository.find_tree(id?).ok());
-    let mut changed = BTreeMap::<WsPath, [Option<(Oid, i32)>; 2]>::new();
-    for (side, tree) in trees.iter().enumerate() {
-        for entry in tree.iter().flatten() {
-            let other =
-                trees[1 - side].as_ref().and_then(|other| other.get_name_bytes(entry.name_bytes()).map(|it| it.id()));
-            if other != Some(entry.id())
-                && let Ok(name) = str::from_utf8(entry.name_bytes())
-                && let Some(path) = folder.join(name).ok().filter(|path| path.parent() == *folder)
-                && (!name.starts_with('.') || is_settings(&path))
-            {
-                changed.entry(path).or_default()[side] = Some((entry.id(), entry.filemode()));
-            }
-        }
-    }
-    for (path, sides) in changed {
-        let ids_with_mode = |modes: &[FileMode]| {
-            sides.map(|side| side.filter(|(_, mode)| modes.iter().any(|it| i32::from(*it) == *mode)).map(|(id, _)| id))
-        };
-        let (folders, blobs) =
-            (ids_with_mode(&[FileMode::Tree]), ids_with_mode(&[FileMode::Blob, FileMode::BlobExecutable]));
-        if folders != [None, None] {
-            compare(git, &path, folders, differences);
-        }
-        if blobs != [None, None] {
-            differences.insert(path, blobs);
-        }
-    }
 }

@@ -1,6 +1,6 @@
 //! Reads one commit's changes to `okf/`, and works out the change set that reverts them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use config::notebook::NotebookSettings;
@@ -8,14 +8,15 @@ use errors::Failure;
 use files::Files;
 use formats::okf::notebook_of;
 use gate::WsPath;
-use git2::{DiffFile, ErrorCode, FileMode, Oid};
+use git2::{ErrorCode, Oid};
 
 use super::moves::MoveEvidence;
-use super::{Past, Revision, blob_size, differences, moves};
+use super::trees::changed_paths;
+use super::{Past, Revision, blob_size, changes_to_files};
 use crate::merge::merge_files;
 use crate::proposals::{private_settings, settings_file_for};
 use crate::rules::MAX_MOVED_BYTES;
-use crate::{Change, ChangeSet, Rights, commit_message, current_content};
+use crate::{Change, ChangeSet, Rights, current_content};
 
 pub struct PastCommit {
     pub id: String,
@@ -45,19 +46,15 @@ impl Past {
             ErrorCode::Ambiguous => Failure::not_found(format!("{id} could be several commits; give more of the id")),
             _ => Failure::not_found("there is no such commit"),
         })?;
-        let before = commit.parent(0).ok().map(|parent| parent.tree()).transpose()?;
-        let diff = repository.diff_tree_to_tree(before.as_ref(), Some(&commit.tree()?), None)?;
+        let roots = [commit.parent(0).ok().map(|parent| parent.tree_id()), Some(commit.tree_id())];
 
         let (mut files, mut reason) = (Vec::new(), (commit.parent_count() > 1).then_some("it is a merge"));
-        let is_plain =
-            |file: &DiffFile<'_>| !file.exists() || matches!(file.mode(), FileMode::Blob | FileMode::BlobExecutable);
-        for delta in diff.deltas() {
-            let sides = [delta.old_file(), delta.new_file()];
-            match delta.new_file().path().and_then(|path| self.0.workspace_path(path)) {
+        for (path, sides) in changed_paths(&self.0, roots)? {
+            match self.0.workspace_path(&path) {
                 None => reason = Some("it also changes files outside okf/"),
-                Some(_) if !sides.iter().all(is_plain) => reason = Some("it changes a link"),
+                Some(_) if sides.has_link() => reason = Some("it changes a link"),
                 Some(path) => {
-                    let [before, after] = sides.map(|file| file.exists().then(|| file.id().to_string()));
+                    let [before, after] = sides.blobs().map(|blob| blob.map(|id| id.to_string()));
                     files.push(CommittedFile { path, before, after });
                 }
             }
@@ -75,6 +72,56 @@ impl Past {
     /// Returns the change set that reverts `commit` while keeping later edits to other lines, and follows
     /// files that have been moved since. Fails if any file conflicts.
     pub fn reversal(&self, commit: &PastCommit, files: &Files) -> Result<ChangeSet> {
+        self.check_can_revert(commit)?;
+        let original = self.0.repository.find_commit(commit.id.parse()?)?;
+        let moves = changes_to_files(&self.0, &original, MoveEvidence::Text)?;
+        let moves: HashMap<_, _> =
+            moves.iter().filter_map(|it| Some((&it.path, (it.moved_from.as_ref()?, &it.before)))).collect();
+        let origins: HashSet<_> = moves.values().map(|(origin, _)| *origin).collect();
+
+        let (mut set, names) = (ChangeSet::new(Rights::Person, []), self.names_now(commit)?);
+        let mut head = self.0.lookup(self.0.head)?;
+        // A move's two paths are taken together, so that the file ends up in exactly one place, or stays deleted.
+        for file in commit.files.iter().filter(|file| !origins.contains(&file.path)) {
+            let (origin, before) =
+                moves.get(&file.path).map_or((None, &file.before), |(origin, before)| (Some(*origin), *before));
+            let content = |blob: &Option<String>| self.0.content(blob.as_deref().map(str::parse).transpose()?);
+            let (before, after) = (&content(before)?, &content(&file.after)?);
+            let path = names.get(&file.path).unwrap_or(&file.path);
+            let on_disk = |path| current_content(files, path).with_context(|| format!("can't read {path}"));
+            let now = on_disk(path)?;
+            ensure!(
+                now.is_some() || after.is_none() || !head.has(&self.0.path_of(path)),
+                Failure::conflict(format!(
+                    "{path} has been moved or deleted by hand, so nothing was changed; commit that first"
+                ))
+            );
+            if origin.is_some() && !names.contains_key(&file.path) && now != *after {
+                // The moved file has been deleted since, and any that has its name now is another.
+                continue;
+            }
+            let merged =
+                merge_files(path, [after, &now, before].map(Option::as_deref)).map_err(|_| changed_since(path))?;
+            if let Some(origin) = origin.filter(|origin| *origin != path) {
+                ensure!(on_disk(origin)?.is_none(), changed_since(origin));
+                set.changes.insert(path.clone(), Change::restore(now.as_deref(), None));
+                set.changes.insert(origin.clone(), Change::restore(None, merged));
+                set.moves.insert(origin.clone(), path.clone());
+            } else if merged != now {
+                set.changes.insert(path.clone(), Change::restore(now.as_deref(), merged));
+            }
+        }
+        ensure!(
+            !set.changes.is_empty(),
+            Failure::conflict(
+                "this commit's changes are already gone from the paths that it touched, so nothing was changed"
+            )
+        );
+        self.refuse_to_reveal_a_proposal(original.parent_id(0).ok(), &set.changes, files)?;
+        Ok(set)
+    }
+
+    fn check_can_revert(&self, commit: &PastCommit) -> Result<()> {
         let refusal = |reason: &str| {
             let advice = format!("use `git revert {:.12}`", commit.id);
             Failure::invalid(format!("this commit can't be reverted here, as {reason}; {advice}"))
@@ -86,43 +133,7 @@ impl Past {
         let bytes: u64 = blobs.map(|blob| blob_size(&self.0, blob.parse()?)).sum::<Result<_>>()?;
         let too_large = format!("its files come to over {} MiB, before and after", MAX_REVERTED_BYTES >> 20);
         ensure!(bytes <= MAX_REVERTED_BYTES, refusal(&too_large));
-
-        let (mut changes, names) = (BTreeMap::new(), self.names_now(commit)?);
-        let mut head = self.0.lookup(self.0.head)?;
-        for CommittedFile { path, before, after } in &commit.files {
-            let content = |blob: &Option<String>| self.0.content(blob.as_deref().map(str::parse).transpose()?);
-            let (before, after) = (&content(before)?, &content(after)?);
-            let path = names.get(path).unwrap_or(path);
-            let now = current_content(files, path).with_context(|| format!("can't read {path}"))?;
-            ensure!(
-                now.is_some() || after.is_none() || !head.has(&self.0.path_of(path)),
-                Failure::conflict(format!(
-                    "{path} has been moved or deleted by hand, so nothing was changed; commit that first"
-                ))
-            );
-            let merged = merge_files(path, [after, &now, before].map(Option::as_deref)).map_err(|_| {
-                let advice = "Nothing was changed. Revert its later commits first, or edit it by hand.";
-                Failure::conflict(format!(
-                    "{path} has been changed since, in a way that depends on this commit. {advice}"
-                ))
-            })?;
-            if merged != now {
-                changes.insert(path.clone(), Change::restore(now.as_deref(), merged));
-            }
-        }
-        ensure!(
-            !changes.is_empty(),
-            Failure::conflict(
-                "this commit's changes are already gone from the paths that it touched, so nothing was changed"
-            )
-        );
-        let id = commit.id.parse()?;
-        let parent = self.0.repository.find_commit(id)?.parent_id(0).ok();
-        self.refuse_to_reveal_a_proposal(parent, &changes, files)?;
-        let moves_back = commit_message::possible_moves(&commit.message).map(|(from, to)| (to, from));
-        let moves = moves::find(&self.0, &differences(&self.0, [Some(id), parent])?, moves_back, MoveEvidence::Text);
-        let moves = moves.into_iter().map(|(to, from)| (to, names.get(&from).cloned().unwrap_or(from))).collect();
-        Ok(ChangeSet { moves, ..ChangeSet::new(Rights::Person, changes) })
+        Ok(())
     }
 
     /// Maps each file that `commit` left to its name at HEAD, unless it has been removed since.
@@ -163,4 +174,9 @@ impl Past {
         }
         Ok(())
     }
+}
+
+fn changed_since(path: &WsPath) -> Failure {
+    let advice = "Nothing was changed. Revert its later commits first, or edit it by hand.";
+    Failure::conflict(format!("{path} has been changed since, in a way that depends on this commit. {advice}"))
 }

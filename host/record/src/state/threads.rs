@@ -100,12 +100,13 @@ impl Threads<'_> {
         self.select("path = ?", [path.as_str()])
     }
 
-    /// Returns up to `count` threads that wait for a person and are older than the thread `id`, newest first.
-    pub fn waiting_before(&self, id: i64, count: u32) -> Result<Vec<Thread>> {
-        self.select(
-            &format!("id IN (SELECT id FROM {WAITING} AND id < ? ORDER BY id DESC LIMIT ?)"),
-            params![id, count],
-        )
+    /// Returns up to `count` of the threads that wait for a person, after the first `skip`. Those that an agent has
+    /// answered come first, and otherwise the newest do.
+    pub fn waiting(&self, skip: u32, count: u32) -> Result<Vec<Thread>> {
+        let page = format!("id IN (SELECT id FROM {WAITING} ORDER BY has_news DESC, id DESC LIMIT ? OFFSET ?)");
+        let mut threads = self.select(&page, [count, skip])?;
+        threads.sort_by_key(|thread| !thread.has_news);
+        Ok(threads)
     }
 
     pub fn count_waiting(&self) -> Result<u32> {

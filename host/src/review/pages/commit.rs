@@ -17,6 +17,8 @@ use crate::review::{diff, files};
 const FILES_PER_PAGE: usize = 100;
 /// A page ends after the file that takes it past this size.
 const BYTES_PER_PAGE: usize = 2 << 20;
+/// A longer message, which mostly lists the files, is folded away.
+const MAX_OPEN_MESSAGE_LINES: usize = 15;
 
 pub fn page(request: &PageRequest<'_>, id: &str) -> Result<Page> {
     let commit = request.curator.commit(id)?;
@@ -30,7 +32,11 @@ pub fn page(request: &PageRequest<'_>, id: &str) -> Result<Page> {
         article.item.only tabindex="-1" {
             h1 { (subject) }
             p.meta { span { (commit.author) } (time_of_commit(commit.seconds)) span { (count(commit.files.len(), "file")) } }
-            @if !body.trim().is_empty() { pre.trailers { (body.trim()) } }
+            @match body.trim().lines().count() {
+                0 => {},
+                1..=MAX_OPEN_MESSAGE_LINES => pre.trailers { (body.trim()) },
+                _ => details { summary { "Its message" } pre.trailers { (body.trim()) } },
+            }
             @if let Some(reason) = commit.incomplete_reason {
                 p.cause { "Not all of this commit is shown, and it can't be reverted here, as " (reason) ". Use git for it." }
             } @else if !commit.files.is_empty() {

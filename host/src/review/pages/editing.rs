@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use base::text::count;
+use config::notebook::NotebookStatus;
 use errors::Failure;
 use gate::WsPath;
 use maud::{Markup, html};
@@ -61,20 +62,28 @@ pub fn preview(request: &PageRequest<'_>, path: &WsPath, refusal: Option<&Failur
     Ok(frame(&stored, "Editing", content))
 }
 
-pub fn moving(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
+/// `refusal` says why the move that was posted wasn't made.
+pub fn moving(request: &PageRequest<'_>, path: &WsPath, refusal: Option<&Failure>) -> Result<Page> {
     let (shown, (notebook, id)) = (request.curator.show(path)?, address_of(path));
+    let (chosen, typed) =
+        if refusal.is_some() { (request.field("notebook"), request.field("text")) } else { (notebook, &*id) };
+    // In a notebook that isn't active, the note would drop out of the inbox and of agents' searches.
+    let is_offered =
+        |name: &&str| *name == notebook || request.curator.status_of_notebook(name) == NotebookStatus::Active;
+    let folders = request.curator.notebook_folders();
     let content = html! {
+        @if let Some(refusal) = refusal { p.cause role="alert" { "It isn't moved: " (refusal.message) } }
         p { "The links to this note and from it are rewritten, and its comments and verification go with it." }
-        form.stack method="post" action="move" {
+        form.stack method="post" action="move" data-unsaved[refusal.is_some()] {
             (about(&shown, &shown.etag, "move"))
             label {
                 "Notebook"
                 select name="notebook" {
                     @if notebook.is_empty() { option value="" { "None" } }
-                    @for folder in request.curator.notebook_folders() { option selected[folder.name() == notebook] { (folder.name()) } }
+                    @for name in folders.iter().map(WsPath::name).filter(is_offered) { option selected[name == chosen] { (name) } }
                 }
             }
-            label { "Its path in the notebook" input name="text" value=(id) required; }
+            label { "Its path in the notebook" input name="text" value=(typed) required; }
             p.actions { button.primary { "Move" } (cancel(&shown)) }
         }
     };
@@ -83,8 +92,10 @@ pub fn moving(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
 
 pub fn deleting(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
     let (shown, plan) = (request.curator.show(path)?, request.curator.plan_deletion(&deletion_of(path))?);
+    let open_threads = request.site.backend.state.threads().on_note(path)?.iter().filter(|it| it.is_open).count();
     let content = html! {
         @if plan.warnings.is_empty() { p { "You can bring it back by reverting the commit, under History." } }
+        @if open_threads > 0 { p { "It has " (count(open_threads, "open thread")) ", which will stay in the inbox until resolved." } }
         @for warning in &plan.warnings { p.cause { (warning.message) } }
         @if !plan.broken_links.is_empty() {
             p.label { "This breaks " (count(plan.broken_links.len(), "link")) }

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use config::MAX_READ_BYTES;
+use config::notebook::NotebookStatus;
 use formats::okf::{has_extension, is_note, notebook_of};
 use gate::WsPath;
 use maud::{Markup, html};
@@ -23,7 +24,11 @@ pub fn page(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
     let content = html! {
         p.crumbs {
             a href="notes" { "Notes" }
-            @if let Some(notebook) = notebook_of(path) { " / " a href=(notes_url("notebook", notebook)) { (notebook) } }
+            @if let Some(notebook) = notebook_of(path) {
+                " / " a href=(notes_url("notebook", notebook)) { (notebook) }
+                @let status = request.curator.status_of_notebook(notebook);
+                @if status != NotebookStatus::Active { " " span.badge.warn { (status.name()) " notebook" } }
+            }
         }
         (body)
         @if !backlinks.is_empty() {

@@ -60,7 +60,7 @@ fn card(request: &PageRequest<'_>, Notebook { folder, settings, version }: &Note
             }
             (held_files(request, slug)?)
         }
-        @if let Some(reason) = settings.rejection_reason.as_ref().filter(|_| settings.status == Rejected) { p.cause { (reason) } }
+        @if let Some(reason) = settings.rejection_reason.as_ref().filter(|_| settings.status == Rejected) { p { strong { "Why it was rejected: " } (reason) } }
         form.actions method="post" action=(action) {
             (hidden(&[("notebook", slug), ("version", version), ("back", "notebooks")]))
             button aria-label={ (label) " " (slug) } { (label) }

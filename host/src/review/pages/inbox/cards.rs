@@ -62,7 +62,10 @@ pub fn thread(request: &PageRequest<'_>, thread: &Thread, back: &str) -> Result<
     Ok(html! {
         div.head {
             h3 { a href=(href(&thread.path)) data-key="o" { (title) } }
-            @if thread.has_news { span.badge.warn { "Answered" } }
+            span.badges {
+                @if request.curator.was_removed(&thread.path)? { span.badge { "Its note was deleted" } }
+                @if thread.has_news { span.badge.warn { "Answered" } }
+            }
         }
         (thread_view::render(request, thread, &title, back))
     })
@@ -105,8 +108,10 @@ pub fn commit(_: &PageRequest<'_>, unseen: &UnseenCommit, back: &str) -> Result<
                     @if revision.after.is_some() { (file_link(&revision.path)) } @else { (revision.path) }
                 }
             }
-            (diff.unwrap_or(html! { p.muted { "This change is long." } }))
-            (files::pictures(&revision.path, [&revision.before, &revision.after]))
+            @if is_all_shown {
+                (diff.unwrap_or_default())
+                (files::pictures(&revision.path, [&revision.before, &revision.after]))
+            }
         }
         @if *count > changes.len() { p.muted { "And " (count - changes.len()) " more." } }
         @if *others > 0 { p.muted { "The commit also changes " (base::text::count(*others, "note")) "." } }

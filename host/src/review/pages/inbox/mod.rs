@@ -39,19 +39,12 @@ pub fn page(request: &PageRequest<'_>) -> Result<Page> {
 
     let mut sections = Vec::new();
     if is_first_page {
-        let store = request.site.backend.state.threads();
-        let mut threads = store.waiting_before(request.cursor("thread"), THREADS_PER_PAGE + 1)?;
-        if threads.is_empty() {
-            threads = store.waiting_before(i64::MAX, THREADS_PER_PAGE + 1)?;
-        }
-        let older = truncate_page(&mut threads, THREADS_PER_PAGE).map(|thread| format!("?thread={}", thread.id));
         let (deletions, commits) =
             (curator.deletions(MAX_CHANGES as usize)?, curator.unseen_commits(MAX_CHANGES, FILES_PER_CHANGE)?);
         sections.extend([
             page.section("Proposals", &curator.pending()?, cards::proposal),
             page.section("Verified notes that were deleted", &deletions, cards::deletion),
-            page.section("Comments", &threads, cards::thread),
-            next_page_link(older, "Older comments"),
+            page.threads()?,
             page.section("Other changes by agents", &commits, cards::commit),
         ]);
     }
@@ -78,6 +71,18 @@ struct Cards<'a> {
 }
 
 impl Cards<'_> {
+    /// Threads have pages of their own within the inbox. One that has been emptied gives way to the first.
+    fn threads(&mut self) -> Result<Markup> {
+        let store = self.request.site.backend.state.threads();
+        let waiting = store.count_waiting()?;
+        let skip = self.request.field("threads").parse().ok().filter(|skip| *skip < waiting).unwrap_or(0);
+        let (next, first_anchor) = (skip + THREADS_PER_PAGE, item_anchors().nth(self.count).unwrap_or_default());
+        Ok(html! {
+            (self.section("Comments", &store.waiting(skip, THREADS_PER_PAGE)?, cards::thread))
+            (next_page_link((next < waiting).then(|| format!("?threads={next}#{first_anchor}")), "More comments"))
+        })
+    }
+
     /// `render` is given the address of the card's own place, for its forms to return to.
     fn section<T>(
         &mut self,
