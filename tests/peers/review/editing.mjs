@@ -53,6 +53,9 @@ scenario("a note is moved with its links, and deleted after a warning", async (r
   const source = await workspace.note("Minutes", "See [the plan](plan.md).");
   await reviewer.open(path);
   await reviewer.click("Move");
+  await page.getByLabel("Its path in the notebook").fill("minutes");
+  await reviewer.leaves(() => reviewer.press("Enter"));
+  await reviewer.sees("It isn't moved");
   await page.getByLabel("Its path in the notebook").fill("old/first plan");
   await reviewer.press("Enter");
   await reviewer.notice("rewrote 1 link");
