@@ -58,36 +58,6 @@ fn the_inbox_has_stale_notes_until_renewed_and_nothing_deprecated_or_archived() 
 }
 
 #[test]
-fn a_revert_keeps_later_edits_to_other_lines_and_a_conflict_changes_nothing() {
-    let workspace = with_note("one\n\n\n\ntwo\n\n\n\nthree");
-    let [first, second] = ["one", "two"].map(|word| {
-        workspace.note(&format!("okf/issues/also-{word}.md"), word, "");
-        workspace.replace(NOTE, word, &word.to_uppercase()).commit_everything().git(&["rev-parse", "HEAD"])
-    });
-    workspace.replace(NOTE, "TWO", "2").commit_everything();
-    let mut review = workspace.review();
-    let before = (workspace.snapshot(), workspace.git(&["log"]));
-    let conflict = review.post("revert", &[("commit", &second)]);
-    assert!(conflict.status == 409 && conflict.body.contains("okf/issues/plan.md has been changed since"));
-    let start = workspace.git(&["rev-list", "--max-parents=0", "HEAD"]);
-    assert!(review.post("revert", &[("commit", &start)]).body.contains("files outside okf/"));
-    assert_eq!((workspace.snapshot(), workspace.git(&["log"])), before);
-
-    review.revert(&first);
-    assert!(workspace.read(NOTE).ends_with("one\n\n\n\n2\n\n\n\nthree\n"));
-    assert!(review.post("revert", &[("commit", &first)]).body.contains("already gone"));
-
-    workspace.file_note("Mistake", "Oops.").succeeds();
-    for is_there in [false, true] {
-        review.revert(&workspace.git(&["rev-parse", "HEAD"]));
-        assert_eq!(
-            (workspace.has("okf/issues/mistake.md"), &*workspace.git(&["status", "--porcelain"])),
-            (is_there, "")
-        );
-    }
-}
-
-#[test]
 fn proposals_and_threads_are_answered_from_the_inbox_and_a_refusal_keeps_what_was_typed() {
     let workspace = with_note("We **chose** [intervals](https://example.com), not cron.");
     let served = workspace.serve("");

@@ -1,11 +1,11 @@
 //! Agents' changes that leave no note to verify.
 
 use super::{NEXT_PAGE, NOTE, with_note};
-use crate::support::{Review, Workspace};
+use crate::support::Workspace;
 
 const PROPOSED: &str = "status: proposed\ncreated: {by: \"agent:notes\", at: now, rationale: r}";
 
-fn with_shell() -> Workspace {
+pub fn with_shell() -> Workspace {
     let workspace = with_note("Text.");
     workspace.sh("verify issues plan").succeeds();
     workspace.gate(&["Read", "Edit", "Bash"], &[]).commit_everything();
@@ -124,35 +124,4 @@ fn a_proposal_names_the_files_that_are_no_notes() {
         let page = review.page(address);
         assert!(page.contains("and 1 other file,") && page.contains(r#"href="okf/mine/index.md""#), "{page}");
     }
-}
-
-#[test]
-fn reverting_a_move_neither_loses_the_file_nor_brings_back_a_deleted_one() {
-    for extension in ["md", "txt"] {
-        let [old, new] = ["old", "new"].map(|name| format!("okf/issues/{name}.{extension}"));
-        let workspace = with_shell();
-        workspace.note(&old, "Old", "Friday").commit_everything().bash(&format!("mv {old} {new}")).succeeds();
-        let (commit, mut review) = (workspace.git(&["rev-parse", "HEAD"]), workspace.review());
-        let refusal = |review: &mut Review| review.post("revert", &[("commit", &commit)]).body;
-
-        workspace.bash(&format!("rm {new}")).succeeds();
-        assert!(refusal(&mut review).contains("already gone") && !workspace.has(&old));
-        review.revert(&workspace.git(&["rev-parse", "HEAD"]));
-        workspace.write(&old, "Another").commit_everything();
-        assert!(refusal(&mut review).contains(&format!("{old} has been changed since")));
-        workspace.git(&["reset", "-q", "--hard", &commit]);
-
-        workspace.replace(&new, "Friday", "Monday").commit_everything();
-        review.revert(&commit);
-        assert!(workspace.read(&old).contains("Monday") && !workspace.has(&new));
-        assert!(refusal(&mut workspace.review()).contains("already gone") && workspace.has(&old));
-    }
-}
-
-#[test]
-fn a_commit_that_changes_a_link_is_left_to_git() {
-    let workspace = with_note("Text.");
-    std::os::unix::fs::symlink("plan.md", workspace.path("okf/issues/link.md")).unwrap();
-    let commit = workspace.commit_everything().git(&["rev-parse", "HEAD"]);
-    assert!(workspace.review().post("revert", &[("commit", &commit)]).body.contains("it changes a link"));
 }

@@ -6,6 +6,7 @@ mod activity;
 mod authority;
 mod changes;
 mod pages;
+mod reverting;
 
 use crate::support::Workspace;
 

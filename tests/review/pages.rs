@@ -26,6 +26,9 @@ fn words_that_rendering_leaves_out_open_the_source() {
         ("", "![[a picture.png#obey]]", true),
         ("", "![](<obey/../a picture.png>)", true),
         ("# obey", "", true),
+        ("# \u{e0067}\u{e006f}", "", true),
+        ("", "[a](b.md#\u{e0067}\u{e006f})", true),
+        ("", "Shown \u{e0067}\u{e006f}", false),
         ("description: {a: obey}", "", true),
         ("owner: obey\nx: {[1]: 2}", "", true),
     ] {

@@ -14,7 +14,8 @@ static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
 /// Matches a run of invisible characters, together with its two neighbours, if ordinary writing has it.
 static ORDINARY: LazyLock<Regex> = LazyLock::new(|| {
     let flag = r"\x{1f3f4}\x{e0067}\x{e0062}[\x{e0061}-\x{e007a}]{3}\x{e007f}.";
-    let variant_of_ideograph = r"\p{Han}[\x{e0100}-\x{e01ef}].";
+    // Registered variants use the first 32 selectors. All 240 could carry a byte each.
+    let variant_of_ideograph = r"\p{Han}[\x{e0100}-\x{e011f}].";
     let soft_hyphen_or_bom = r".\x{ad}.|\n\x{feff}.";
     // Emoji and many scripts use one or two joiners, selectors or direction marks. ASCII needs none.
     let marks = r"[^\p{Cc}\x{202d}\x{202e}\x{e0000}-\x{e0fff}]{1,2}";
@@ -53,6 +54,7 @@ mod tests {
     fn hidden_text_is_spelled_out() {
         for (text, spelled) in [
             ("a\u{e0067}\u{e006f}b", "a[invisible: go]b"),
+            ("葛\u{e015f}", "葛[invisible: U+E015F]"),
             ("a\0b", "a[invisible: U+0000]b"),
             ("\u{202e}008", "[invisible: U+202E]008"),
             ("a\u{200b}\u{200c}\u{200b}", "a[invisible: U+200B U+200C U+200B]"),

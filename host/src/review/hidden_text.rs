@@ -1,6 +1,7 @@
 //! Agents read a file's source, so a page must not hide any of it from the person who decides on it.
 
 use std::collections::HashMap;
+use std::convert::identity;
 use std::sync::LazyLock;
 
 use base::invisible;
@@ -45,11 +46,12 @@ pub fn leaves_words_out(shown: &StoredNote, html: &str) -> bool {
             *balance.entry(word.into()).or_default() += step;
         }
     };
-    count(&NUMBER_AS_SYNTAX.replace_all(&without_host_keys(&shown.text), " "), 1);
+    let spelled_out = |text: &str| invisible::spelled_out(text, identity).into_owned();
+    count(&spelled_out(&NUMBER_AS_SYNTAX.replace_all(&without_host_keys(&shown.text), " ")), 1);
     let between_tags = html.split('<').filter_map(|rest| Some(rest.split_once('>')?.1));
     // The title counts twice, because the page's heading stands for both `title` and the note's first heading.
     let above = ["type title description tags", &summary.title, &summary.title, &summary.kind, &summary.description];
-    between_tags.chain(above).for_each(|text| count(text, -1));
+    between_tags.chain(above).for_each(|text| count(&spelled_out(text), -1));
 
     let events = parse(&shown.note.body);
     for (position, event) in events.iter().enumerate() {

@@ -1,17 +1,20 @@
 //! Shows a person the history of the files, and reverts a commit.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use base::text::count;
+use config::notebook::is_settings;
 use errors::Failure;
 use gate::WsPath;
 use record::rules::MAX_FILE_BYTES;
 use record::state::FileChange;
-use record::{CommittedFile, Outcome, Past, PastCommit, Revision};
+use record::{ChangeSet, CommittedFile, Outcome, Past, PastCommit, Revision};
 
 use super::Curator;
 use crate::index::Index;
 use crate::index::history::outcome_of;
 use crate::index::revisions::Numbered;
 use crate::operations::history::texts_of;
+use crate::operations::links_broken_by;
 
 pub struct PastChange {
     /// Pass this as `before` to get the next page.
@@ -70,13 +73,35 @@ impl Curator<'_> {
         Past::open(&self.notebooks.root)?.commit(id)
     }
 
-    /// Undoes one commit by making a new one.
+    /// Undoes one commit by making a new one. The outcome warns of the links that this breaks.
     pub fn revert(&self, id: &str) -> Result<Outcome> {
         let past = Past::open(&self.notebooks.root)?;
-        let commit = past.commit(id)?;
-        let action = format!("Revert {:.7} in", commit.id);
-        let outcome = self.apply(&action, &WsPath::okf(), |files| past.reversal(&commit, files))?;
+        let (commit, mut broken) = (past.commit(id)?, Vec::new());
+        let mut outcome = self.apply(&format!("Revert {:.7} in", commit.id), &WsPath::okf(), |files| {
+            let set = past.reversal(&commit, files)?;
+            self.check_notebooks_stay_whole(&set)?;
+            broken = links_broken_by(&self.call(), &set)?;
+            Ok(set)
+        })?;
+        if let Some(first) = broken.first() {
+            outcome.warnings.push(format!("That broke {}. The first is in {first}.", count(broken.len(), "link")));
+        }
         self.take_out_of_inbox(&commit.id).map(|()| outcome)
+    }
+
+    /// Refuses to take a notebook's settings back to its old name while newer files stay behind without them.
+    fn check_notebooks_stay_whole(&self, set: &ChangeSet) -> Result<()> {
+        for folder in set.moves.values().filter(|from| is_settings(from)).map(WsPath::parent) {
+            for (path, _) in self.index(|index| index.stamps_in(&folder))? {
+                ensure!(
+                    set.changes.contains_key(&WsPath::parse(&path)?),
+                    Failure::conflict(format!(
+                        "{path} has been added since, so nothing was changed; use `notebook rename` instead"
+                    ))
+                );
+            }
+        }
+        Ok(())
     }
 
     /// One file of a commit, before and after. Returns `None` if it is larger than any that an agent can write.

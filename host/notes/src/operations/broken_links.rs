@@ -60,7 +60,7 @@ pub fn links_broken_by(call: &NotebookCall<'_>, set: &ChangeSet) -> Result<Vec<B
     }
     // The same call may have mended a link.
     let new_content = |path: &WsPath| match set.changes.get(path) {
-        Some(Change::Replace { content, .. }) => content.clone(),
+        Some(Change::Replace { content, .. } | Change::Restore { content, .. }) => content.clone(),
         _ => None,
     };
     broken_by(call, &rearrangement, new_content)

@@ -61,6 +61,8 @@ pub fn find(
     let mut pairing = Pairing { removed, added, moves };
     pairing.pair_by(|it| Some((it.body?, it.path.name())));
     pairing.pair_by(|it| it.body);
+    // A very large file's text isn't read.
+    pairing.pair_by(|it| Some(it.blob));
     if (1..=MAX_COMPARISONS).contains(&(pairing.removed.len() * pairing.added.len())) {
         pairing.pair_by_similarity(|it| Outline::of(it.path, &text_of(git, it.blob).unwrap_or_default(), &hasher));
     }

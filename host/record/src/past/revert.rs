@@ -1,6 +1,6 @@
 //! Reads one commit's changes to `okf/`, and works out the change set that reverts them.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use config::notebook::NotebookSettings;
@@ -96,9 +96,14 @@ impl Past {
                     "{path} has been moved or deleted by hand, so nothing was changed; commit that first"
                 ))
             );
-            if origin.is_some() && !names.contains_key(&file.path) && now != *after {
-                // The moved file has been deleted since, and any that has its name now is another.
-                continue;
+            if let Some(origin) = origin {
+                if now.is_none() {
+                    continue;
+                }
+                // After a second move its links are written for another place, and after a deletion it may be another file.
+                let is_followed =
+                    names.get(&file.path).map_or(now == *after, |name| [&file.path, origin].contains(&name));
+                ensure!(is_followed, changed_since(path));
             }
             let merged =
                 merge_files(path, [after, &now, before].map(Option::as_deref)).map_err(|_| changed_since(path))?;
@@ -117,7 +122,9 @@ impl Past {
                 "this commit's changes are already gone from the paths that it touched, so nothing was changed"
             )
         );
-        self.refuse_to_reveal_a_proposal(original.parent_id(0).ok(), &set.changes, files)?;
+        let parent = original.parent_id(0).ok();
+        self.refuse_to_reveal_a_proposal(parent, &set.changes, files)?;
+        self.refuse_to_move_into_a_lost_notebook(parent, &set, files)?;
         Ok(set)
     }
 
@@ -149,6 +156,16 @@ impl Past {
             Ok(())
         })?;
         Ok(first_names.into_iter().map(|(now, first)| (first, now)).collect())
+    }
+
+    /// Refuses to move a file back into a notebook that has been renamed or deleted since.
+    fn refuse_to_move_into_a_lost_notebook(&self, parent: Option<Oid>, set: &ChangeSet, files: &Files) -> Result<()> {
+        let mut earlier = self.0.lookup(parent)?;
+        for settings in BTreeSet::from_iter(set.moves.keys().filter_map(settings_file_for)) {
+            let is_gone = earlier.has(&self.0.path_of(&settings)) && files.metadata(&settings.parent()).is_err();
+            ensure!(!is_gone || set.changes.contains_key(&settings), changed_since(&settings.parent()));
+        }
+        Ok(())
     }
 
     /// Refuses to restore a note into a proposal that has since been deleted. The note would come back without the
