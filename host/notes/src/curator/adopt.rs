@@ -8,7 +8,6 @@ use formats::okf::is_note;
 use gate::WsPath;
 use record::{Change, Outcome};
 
-use super::requests::settings_file;
 use super::{Curator, NewNotebook};
 use crate::id;
 use crate::operations::create::check_slug;
@@ -98,7 +97,7 @@ impl Curator<'_> {
                 .map_err(|cause| anyhow!("it would take no writes: {cause}"))?;
         }
         let mut outcome = self.record.adopt(&mut self.batch("Adopt"), source, files, notebook, progress)?;
-        self.log(format!("Adopt {notebook}"), [&settings_file(notebook.name())?])?;
+        self.log(format!("Adopt {notebook}"), [notebook.name()])?;
         if let Some((file, text)) = settings {
             let change = Change::replace(None, Some(text.into()));
             let described = self.change("Describe", notebook, |_| Ok(vec![(file.clone(), change.clone())]))?;

@@ -37,9 +37,13 @@ impl Curator<'_> {
     }
 
     pub(super) fn baseline(&self, path: &WsPath) -> Result<Option<(Baseline, Vec<u8>)>> {
-        self.history(|index, past| match index.last_verified(past, path, MAX_LOOK_BACK)?.filter(|_| is_note(path)) {
-            Some(text) => Ok(Some((Baseline::Verified, text))),
-            None => Ok(before_agents_changed(index, past, path)?.map(|text| (Baseline::Written, text))),
+        self.history(|index, past| {
+            if is_note(path)
+                && let Some(text) = index.last_verified(past, path, MAX_LOOK_BACK)?
+            {
+                return Ok(Some((Baseline::Verified, text)));
+            }
+            Ok(before_agents_changed(index, past, path)?.map(|text| (Baseline::Written, text)))
         })
     }
 }

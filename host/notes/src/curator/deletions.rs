@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use errors::Failure;
+use formats::okf::notebook_of;
 use gate::WsPath;
 use record::state::Seen;
 use record::{Change, Outcome, Past, Revision};
@@ -41,7 +42,7 @@ impl Curator<'_> {
     pub fn accept_deletion(&self, commit: &str, path: &WsPath) -> Result<()> {
         let revision = self.deletion(commit, path)?;
         self.notebooks.state.seen_commits().set(Seen::Deletion, &name_of(&revision), Some(commit.parse()?))?;
-        self.log(format!("Accept the deletion of {path}"), [path])
+        self.log(format!("Accept the deletion of {path}"), notebook_of(path))
     }
 
     pub(super) fn open_deletions(&self, index: &Index, limit: usize) -> Result<Vec<Revision>> {

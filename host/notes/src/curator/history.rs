@@ -104,9 +104,11 @@ impl Curator<'_> {
         Ok(())
     }
 
-    /// One file of a commit, before and after. Returns `None` if it is larger than any that an agent can write.
-    pub fn contents(&self, file: &CommittedFile) -> Result<Option<FileChange>> {
-        Past::open(&self.notebooks.root)?.change(&file.path, [&file.before, &file.after], MAX_FILE_BYTES as u64)
+    /// Each of a commit's files before and after, read as it is asked for. One that is larger than any that an agent
+    /// can write gives `None`.
+    pub fn contents(&self, files: &[CommittedFile]) -> Result<impl Iterator<Item = Result<Option<FileChange>>>> {
+        let past = Past::open(&self.notebooks.root)?;
+        Ok(files.iter().map(move |file| past.change(&file.path, [&file.before, &file.after], MAX_FILE_BYTES as u64)))
     }
 
     /// The content that git keeps under the id `blob`.

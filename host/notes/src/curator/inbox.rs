@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use config::notebook::NotebookStatus;
+use formats::okf::notebook_of;
 use gate::{WsPath, fold};
 use record::PastCommit;
 use record::state::Seen;
@@ -63,7 +64,7 @@ impl Curator<'_> {
     pub fn accept_commit(&self, id: &str) -> Result<()> {
         let PastCommit { id, files, .. } = self.commit(id)?;
         self.take_out_of_inbox(&id)?;
-        self.log(format!("Accept {id:.7}"), files.iter().map(|file| &file.path))
+        self.log(format!("Accept {id:.7}"), files.iter().filter_map(|file| notebook_of(&file.path)))
     }
 
     /// Brings the index up to date. The first time, that reads every note and commit.

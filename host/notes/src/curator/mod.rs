@@ -153,7 +153,10 @@ impl<'a> Curator<'a> {
         let outcome = self.record.commit(&mut batch);
         applied?;
         let destination = set.moves.iter().find(|(_, from)| *from == what).map(|(to, _)| format!(" to {to}"));
-        self.log(format!("{action} {what}{}", destination.unwrap_or_default()), set.changes.keys())?;
+        self.log(
+            format!("{action} {what}{}", destination.unwrap_or_default()),
+            set.changes.keys().filter_map(notebook_of),
+        )?;
         Ok(outcome)
     }
 
@@ -161,10 +164,9 @@ impl<'a> Curator<'a> {
         Batch::new(Author::Person { action: action.into(), name: self.signature.by.clone() }, None, &self.config)
     }
 
-    /// Logs an action, under the notebooks that `files` are in.
-    fn log<'p>(&self, action: String, files: impl IntoIterator<Item = &'p WsPath>) -> Result<()> {
-        let names = BTreeSet::from_iter(files.into_iter().filter_map(notebook_of));
-        let notebooks = Some(names.into_iter().map(String::from).collect());
+    /// Logs an action, under the notebooks that it touches.
+    fn log<'n>(&self, action: String, notebooks: impl IntoIterator<Item = &'n str>) -> Result<()> {
+        let notebooks = Some(BTreeSet::from_iter(notebooks).into_iter().map(String::from).collect());
         let event = Event::Curated { by: self.signature.by.clone(), action, notebooks };
         self.notebooks.state.events().append_outside_turn(&event)
     }

@@ -174,7 +174,7 @@ impl Curator<'_> {
         let proposal =
             TypeProposal { rejection: Some(checked_reason(reason)?.into()), ..self.type_proposal(slug, name)? };
         self.notebooks.state.type_proposals().store(&proposal)?;
-        self.log(format!("Reject the type {} in okf/{slug}", proposal.definition.name), [&settings_file(slug)?])
+        self.log(format!("Reject the type {} in okf/{slug}", proposal.definition.name), [slug])
     }
 
     fn type_proposal(&self, slug: &str, name: &str) -> Result<TypeProposal> {
@@ -237,7 +237,7 @@ impl Curator<'_> {
     }
 }
 
-pub(super) fn settings_file(slug: &str) -> Result<WsPath> {
+fn settings_file(slug: &str) -> Result<WsPath> {
     NotebookSettings::path(slug).map_err(|cause| anyhow!(cause))
 }
 

@@ -53,33 +53,33 @@ pub fn differences_by_kind(git: &Git, [old, new]: [Option<Oid>; 2]) -> Result<(D
             .filter(|it| it.filemode() == i32::from(FileMode::Tree))
             .map(|it| it.id()),
     };
-    let mut folders = vec![(WsPath::okf(), [okf_in(git.tree_of(old)?), okf_in(git.tree_of(new)?)])];
-    let mut differences = Differences::new();
-    while let Some((folder, trees)) = folders.pop() {
-        for (name, sides) in changed_entries(git, trees)? {
-            if let Ok(name) = str::from_utf8(&name)
-                && let Some(path) = folder.join(name).ok().filter(|path| path.parent() == folder)
-                && (!name.starts_with('.') || is_settings(&path))
-            {
-                if sides.folders() != [None, None] {
-                    folders.push((path.clone(), sides.folders()));
-                }
-                let [before, after] = sides.blobs();
-                if before != after {
-                    differences.insert(path, [before, after]);
-                }
-            }
-        }
-    }
-    Ok(differences.into_iter().partition(|(path, _)| is_note(path)))
+    let path_in = |folder: &WsPath, name: &[u8]| {
+        let name = str::from_utf8(name).ok()?;
+        let path = folder.join(name).ok().filter(|path| path.parent() == *folder)?;
+        (!name.starts_with('.') || is_settings(&path)).then_some(path)
+    };
+    let changed = changed_below(git, WsPath::okf(), [okf_in(git.tree_of(old)?), okf_in(git.tree_of(new)?)], path_in)?;
+    let blobs = changed.into_iter().map(|(path, sides)| (path, sides.blobs()));
+    Ok(blobs.filter(|(_, [before, after])| before != after).partition(|(path, _)| is_note(path)))
 }
 
 /// Every file and link that differs between two trees, whatever its name, by its path in the repository.
 pub fn changed_paths(git: &Git, roots: [Option<Oid>; 2]) -> Result<BTreeMap<PathBuf, Sides>> {
-    let (mut folders, mut changed) = (vec![(PathBuf::new(), roots)], BTreeMap::new());
+    changed_below(git, PathBuf::new(), roots, |folder, name| Some(folder.join(OsStr::from_bytes(name))))
+}
+
+/// The files and links that differ between two trees of the folder `top`. `path_in` joins a name to its folder, or
+/// returns `None` to leave it out.
+fn changed_below<P: Ord + Clone>(
+    git: &Git,
+    top: P,
+    trees: [Option<Oid>; 2],
+    path_in: impl Fn(&P, &[u8]) -> Option<P>,
+) -> Result<BTreeMap<P, Sides>> {
+    let (mut folders, mut changed) = (vec![(top, trees)], BTreeMap::new());
     while let Some((folder, trees)) = folders.pop() {
         for (name, sides) in changed_entries(git, trees)? {
-            let path = folder.join(OsStr::from_bytes(&name));
+            let Some(path) = path_in(&folder, &name) else { continue };
             if sides.folders() != [None, None] {
                 folders.push((path.clone(), sides.folders()));
             }
@@ -95,12 +95,14 @@ pub fn changed_paths(git: &Git, roots: [Option<Oid>; 2]) -> Result<BTreeMap<Path
 fn changed_entries(git: &Git, trees: [Option<Oid>; 2]) -> Result<BTreeMap<Vec<u8>, Sides>> {
     let [old, new] = trees.map(|id| id.map(|id| git.repository.find_tree(id)).transpose());
     let (trees, mut changed) = ([old?, new?], BTreeMap::new());
-    let id_and_mode = |entry: TreeEntry<'_>| (entry.id(), entry.filemode());
-    for entry in trees.iter().flatten().flatten() {
-        let name = entry.name_bytes();
-        let sides = trees.each_ref().map(|tree| tree.as_ref()?.get_name_bytes(name).map(id_and_mode));
-        if sides[0] != sides[1] {
-            changed.insert(name.into(), Sides(sides));
+    let id_and_mode = |entry: &TreeEntry<'_>| (entry.id(), entry.filemode());
+    for (side, tree) in trees.iter().enumerate() {
+        for entry in tree.iter().flatten() {
+            let (name, own) = (entry.name_bytes(), Some(id_and_mode(&entry)));
+            let other = trees[1 - side].as_ref().and_then(|other| other.get_name_bytes(name));
+            if other.as_ref().map(id_and_mode) != own {
+                changed.entry(name.into()).or_insert(Sides([None; 2])).0[side] = own;
+            }
         }
     }
     Ok(changed)

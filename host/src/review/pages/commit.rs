@@ -7,6 +7,7 @@ use base::text::count;
 use maud::{Markup, html};
 use record::CommittedFile;
 use record::diff::TIMEOUT;
+use record::state::FileChange;
 
 use crate::review::forms::hidden;
 use crate::review::layout::{INBOX, Page};
@@ -63,8 +64,8 @@ pub fn page(request: &PageRequest<'_>, id: &str) -> Result<Page> {
 
 fn cards_for_one_page(request: &PageRequest<'_>, files: &[CommittedFile]) -> Result<Vec<Markup>> {
     let (mut cards, mut bytes, deadline) = (Vec::new(), 0, Instant::now() + TIMEOUT);
-    for file in files.iter().take(FILES_PER_PAGE) {
-        let card = card(request, file, deadline)?;
+    for (file, change) in files.iter().take(FILES_PER_PAGE).zip(request.curator.contents(files)?) {
+        let card = card(file, change?, deadline);
         bytes += card.0.len();
         cards.push(card);
         if bytes > BYTES_PER_PAGE {
@@ -74,12 +75,12 @@ fn cards_for_one_page(request: &PageRequest<'_>, files: &[CommittedFile]) -> Res
     Ok(cards)
 }
 
-fn card(request: &PageRequest<'_>, file: &CommittedFile, deadline: Instant) -> Result<Markup> {
+fn card(file: &CommittedFile, change: Option<FileChange>, deadline: Instant) -> Markup {
     let CommittedFile { path, before, after } = file;
-    Ok(html! {
+    html! {
         section.card {
             h2.file { @if after.is_some() { (file_link(path)) } @else { (path) } }
-            @match request.curator.contents(file)? {
+            @match change {
                 Some(change) => (diff::render(&change, deadline)),
                 None => p.meta {
                     span { "This file is too large to compare." }
@@ -90,5 +91,5 @@ fn card(request: &PageRequest<'_>, file: &CommittedFile, deadline: Instant) -> R
             }
             (files::pictures(path, [before, after]))
         }
-    })
+    }
 }

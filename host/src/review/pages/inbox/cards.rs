@@ -95,12 +95,16 @@ pub fn commit(_: &PageRequest<'_>, unseen: &UnseenCommit, back: &str) -> Result<
     let first = &changes.first().context("the commit has changed nothing")?.revision;
     let (page, about) = (format!("commit/{}", first.commit), || hidden(&[("commit", &first.commit), ("back", back)]));
     let deadline = deadline();
-    let diffs = Vec::from_iter(changes.iter().map(|change| short_diff(change, deadline)));
-    let is_all_shown = *count == changes.len() && diffs.iter().all(Option::is_some);
+    // A card has every diff of its commit, or none.
+    let diffs: Option<Vec<_>> = if *count == changes.len() {
+        changes.iter().map(|change| short_diff(change, deadline)).collect()
+    } else {
+        None
+    };
     Ok(html! {
         div.head { h3 { a href=(page) data-key="o" { @if *count == 1 { (first.path.name()) } @else { (count) " files" } } } }
         (signature(first))
-        @for (PastChange { outcome, revision, .. }, diff) in changes.iter().zip(diffs) {
+        @for (place, PastChange { outcome, revision, .. }) in changes.iter().enumerate() {
             p.meta {
                 span.badge { (outcome) }
                 span.path {
@@ -108,15 +112,15 @@ pub fn commit(_: &PageRequest<'_>, unseen: &UnseenCommit, back: &str) -> Result<
                     @if revision.after.is_some() { (file_link(&revision.path)) } @else { (revision.path) }
                 }
             }
-            @if is_all_shown {
-                (diff.unwrap_or_default())
+            @if let Some(diffs) = &diffs {
+                (diffs[place])
                 (files::pictures(&revision.path, [&revision.before, &revision.after]))
             }
         }
         @if *count > changes.len() { p.muted { "And " (count - changes.len()) " more." } }
         @if *others > 0 { p.muted { "The commit also changes " (base::text::count(*others, "note")) "." } }
         div.actions {
-            @if is_all_shown {
+            @if diffs.is_some() {
                 form method="post" action="accept" { (about()) button.primary data-key="v" { "Accept" } }
                 @if *others == 0 {
                     form method="post" action="revert" { (about()) button.danger { "Revert the commit" } }
