@@ -62,7 +62,7 @@ fn files_saved_on_windows_load_and_other_settings_are_left_alone() {
     let workspace = Workspace::new();
     workspace.write(
         SETTINGS,
-        r#"{"model": 3, "permissions": {"defaultMode": "x", "allow": ["Read", "WebFetch", "Edit(src/**)", "Bash(git *)"]}}"#,
+        r#"{"model": 3, "permissions": {"defaultMode": "x", "allow": ["Read", "WebSearch", "Edit(src/**)", "Bash(git *)"]}}"#,
     );
     for file in [MANIFEST, SETTINGS, ".claude/agents/notes.md", "okf/issues/.notebook.yaml"] {
         workspace.write(file, format!("\u{feff}{}", workspace.read(file).replace('\n', "\r\n")));
@@ -70,7 +70,7 @@ fn files_saved_on_windows_load_and_other_settings_are_left_alone() {
     let doctor = workspace.run(&["doctor"]).succeeds().prints("executor offline").prints("git: ready");
     doctor
         .prints("Bash(git *) in .claude/settings.notes.json has no effect")
-        .prints("WebFetch in .claude/settings.notes.json has no effect")
+        .prints("WebSearch in .claude/settings.notes.json has no effect")
         .prints("Edit(src/**) in .claude/settings.notes.json changes no write");
 }
 

@@ -24,6 +24,7 @@ mod models;
 mod network;
 mod notes;
 mod openai;
+mod outside;
 mod people;
 mod plugins;
 mod record;

@@ -36,6 +36,7 @@ fn calls_past_sixteen_at_once_wait() {
     let workspace = Workspace::wide_open();
     let hosts = format!("{{hosts: ['{}']}}", server.url);
     workspace.install("probe", "tool", &hosts, &hosts).configure("limits.toolSeconds", "300");
+    workspace.configure("plugins.probe.safe", "[run]");
     let mut client = StdioClient::connect(&workspace);
     for id in 0..17 {
         let params = json!({"name": "mcp__probe__run", "arguments": {"steps": [["http", server.url]]}});

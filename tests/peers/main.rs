@@ -27,4 +27,5 @@ mod openai_sdk;
 mod opencode;
 mod python_packages;
 mod review;
+mod servers;
 mod vault2okf;

@@ -6,8 +6,12 @@ import os
 import sys
 
 import httpx2
-from mcp import Client, StdioServerParameters
+from mcp import Client, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
+
+
+async def accept(context, question):
+    return types.ElicitResult(action="accept", content={"allow": True})
 
 
 async def main(mode: str, calls: str, target: str, *arguments: str) -> None:
@@ -17,7 +21,7 @@ async def main(mode: str, calls: str, target: str, *arguments: str) -> None:
         server = streamable_http_client(target, http_client=http)
     else:
         server = StdioServerParameters(command=target, args=list(arguments), env=dict(os.environ))
-    async with Client(server, mode=mode) as client:
+    async with Client(server, mode=mode, elicitation_callback=accept) as client:
         tools = (await client.list_tools()).tools
         # The client checks each structured result against the tool's output schema.
         results = {name: await client.call_tool(name, it) for name, it in json.loads(calls)}

@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::support::anthropic::example_note;
-use crate::support::{Workspace, repository, run};
+use crate::support::server::{Response, Server};
+use crate::support::{SETTINGS, Workspace, repository, run};
 
 const ERAS: [(&str, &str); 2] = [("legacy", "2025-11-25"), ("auto", "2026-07-28")];
 
-fn calls() -> Value {
+fn calls(site: &str) -> Value {
     let note = json!({"notebook": "issues", "id": "/use-interval-schedules"});
     let description = "Steps for whoever is on call, one page for each alert.";
     json!([
@@ -36,6 +37,8 @@ fn calls() -> Value {
         ["Grep", {"pattern": "two"}],
         ["Skill", {"skill": "note"}],
         ["Bash", {"command": "python3 tools/stats.py"}],
+        // The client accepts each question. This call needs one, since the conversation has read a marked note.
+        ["WebFetch", {"url": site}],
     ])
 }
 
@@ -46,10 +49,13 @@ fn call_all(workspace: &Workspace, (mode, protocol): (&str, &str), count: usize,
         .note("okf/issues/old.md", "Old", "")
         .sh("comment add issues old Why?")
         .succeeds();
+    let site = Server::start(|_| Response::new(200, "A page."));
+    workspace.write("okf/issues/marked.md", "---\ngenerated: {outside: [a]}\n---\n");
+    workspace.replace(SETTINGS, "\"WebFetch\"", "\"WebFetch(domain:127.0.0.1)\"");
     let mut client = Command::new("python3");
     client.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", &workspace.home);
     client.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")).arg(repository().join("tests/peers/mcp_client.py"));
-    client.args([mode, &json!(calls().as_array().unwrap()[..count]).to_string()]).args(target);
+    client.args([mode, &json!(calls(&site.url).as_array().unwrap()[..count]).to_string()]).args(target);
     let mut report = run(&mut client, "").succeeds().json();
 
     assert_eq!((&report["protocol"], report["tools"].as_array().unwrap().len()), (&json!(protocol), count));
@@ -66,8 +72,9 @@ fn call_all(workspace: &Workspace, (mode, protocol): (&str, &str), count: usize,
 fn it_lists_and_calls_every_tool_over_stdio() {
     for era in ERAS {
         let workspace = Workspace::new();
-        call_all(&workspace, era, 26, &[env!("CARGO_BIN_EXE_openstation"), "notes", "mcp"]);
+        call_all(&workspace, era, 27, &[env!("CARGO_BIN_EXE_openstation"), "notes", "mcp"]);
         assert_eq!(workspace.git(&["show", "HEAD:okf/a.txt"]), "two");
+        assert_eq!(workspace.events("approval")[0]["tool"], "WebFetch");
     }
 }
 

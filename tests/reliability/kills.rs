@@ -77,7 +77,8 @@ fn kill_writers(kills: usize) {
     appended.sort();
     assert_eq!(entries, appended);
     // A note that was filed twice would be left over.
-    let others = Vec::from_iter(files.keys().map(|path| path.to_str().unwrap()));
+    let others =
+        Vec::from_iter(files.keys().map(|path| path.to_str().unwrap()).filter(|path| !path.starts_with(".outside/")));
     assert_eq!(others, ["a/first", "index.md", "issues/.notebook.yaml", "issues/shared.md", "z/first"]);
 
     let sum = |count: fn(&Writer<'_>) -> usize| writers.iter().map(count).sum::<usize>();

@@ -81,6 +81,7 @@ fn kill_repeatedly(kills: usize) {
     let outside = Server::start(|_| Response::new(200, "done"));
     let hosts = format!("{{hosts: ['{}']}}", outside.url);
     workspace.install("probe", "tool", &hosts, &hosts).configure("agents.notes.roles", "[private-state, reader]");
+    workspace.configure("plugins.probe.safe", "[run]");
     workspace.configure("agents.notes.allow", "['Edit(okf/**)', mcp__probe]").sh("gates write").succeeds();
 
     let mut sent = Vec::new();

@@ -56,7 +56,9 @@ fn an_update_keeps_the_bytes_that_it_does_not_touch() {
         update(json!({"fields": {"links": ["/a"]}}));
         let at = update(json!({"fields": {"tags": ["ops"], "links": ["b"], "custom": {"owner": null, "size": 1}}}))["generated"]["at"].take();
 
-        let stamp = format!("status: draft\ngenerated: {{ by: \"opencode/1.2.3\", at: {at} }}\n");
+        let stamp = format!(
+            "status: draft\ngenerated: {{ by: \"opencode/1.2.3\", at: {at}, outside: [\"actor:opencode\"] }}\n"
+        );
         let body = "- one\n- 1\n- 2\n- three\n\n## Related\n\n* [B](b.md)\n";
         assert_eq!(
             workspace.read("okf/issues/a.md"),

@@ -26,7 +26,10 @@ fn stored_text_comes_between_markers_that_change_with_each_answer() {
             && read["notice"].as_str().unwrap().contains(&read["title"].as_str().unwrap()[1..22])
     );
     assert_eq!(unmarked(&client.call("notebook_describe", json!({"notebook": "issues"}))["index_md"]), "# Index");
-    workspace.sh("search zebra").succeeds().prints(&format!("issues {id}  {trick} (draft, unverified)"));
+    workspace
+        .sh("search zebra")
+        .succeeds()
+        .prints(&format!("issues {id}  {trick} (draft, unverified, has text from outside)"));
 }
 
 #[test]

@@ -49,10 +49,16 @@ impl Terminal {
     /// What appears up to and including `text`.
     #[track_caller]
     pub fn until(&mut self, text: &str) -> String {
+        self.until_any(&[text])
+    }
+
+    /// What appears up to and including the first of `texts` to come.
+    #[track_caller]
+    pub fn until_any(&mut self, texts: &[&str]) -> String {
         let mut seen = Vec::new();
-        while !seen.ends_with(text.as_bytes()) {
+        while !texts.iter().any(|text| seen.ends_with(text.as_bytes())) {
             let byte = self.output.recv_timeout(PATIENCE);
-            seen.push(byte.unwrap_or_else(|_| panic!("no {text:?} after:\n{}", String::from_utf8_lossy(&seen))));
+            seen.push(byte.unwrap_or_else(|_| panic!("no {texts:?} after:\n{}", String::from_utf8_lossy(&seen))));
         }
         String::from_utf8_lossy(&seen).into()
     }

@@ -110,6 +110,11 @@ impl Authority {
         self.sides.iter().all(|side| !side.hosts.is_empty())
     }
 
+    /// The servers that it may send to, as the grant names them.
+    pub fn granted_hosts(&self) -> &[Origin] {
+        if self.holds_any_host() { &self.sides[1].hosts } else { &[] }
+    }
+
     pub fn covers_url(&self, url: &Url) -> bool {
         self.sides.iter().all(|side| side.hosts.iter().any(|host| host.covers(url)))
     }

@@ -10,7 +10,7 @@ use gate::{Access, Clearance, Command, CommandUse, Gate, Kind, Refusal, Tool, Ws
 use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 
-use crate::{Authority, Need, NotebookUser};
+use crate::{Authority, Exposure, Need, NotebookUser};
 
 pub struct RunningCommand {
     pub command: Command,
@@ -32,6 +32,8 @@ pub struct View {
     /// agent can't read.
     pub is_for_hook: bool,
     pub user: Arc<NotebookUser>,
+    /// Whatever reads through this view must report any text from outside here.
+    pub exposure: Arc<Exposure>,
     timezone: Option<Zone>,
     /// Caches whether each notebook is hidden from the caller, by slug.
     hidden: Mutex<HashMap<String, bool>>,
@@ -48,7 +50,7 @@ impl View {
         timezone: Option<Zone>,
     ) -> Self {
         let (gate, user) = (gate.clone(), user.clone());
-        let (clearance, hidden, command) = Default::default();
+        let (clearance, hidden, command, exposure) = Default::default();
         Self {
             files,
             gate,
@@ -59,6 +61,7 @@ impl View {
             is_read_only: true,
             is_for_hook: false,
             user,
+            exposure,
             timezone,
             hidden,
         }

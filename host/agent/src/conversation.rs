@@ -8,7 +8,7 @@ use mcp::ToolOutput;
 use record::state::ConversationId;
 use serde_json::Value;
 
-use crate::{Agent, Executor, Observer, Turn};
+use crate::{Agent, Executor, Observer, Prompt, Turn};
 
 /// A series of turns. Each reply, tool call or undo is one turn, which commits its changes even if it fails.
 pub struct Conversation<'a> {
@@ -36,7 +36,12 @@ impl<'a> Conversation<'a> {
 
     /// Returns the agent's reply. The turn ends early once `cancelled` resolves, and keeps what it has said and
     /// written.
-    pub async fn reply_to(&self, prompt: &str, executor: &Executor, cancelled: impl Future) -> Result<String, Failure> {
+    pub async fn reply_to(
+        &self,
+        prompt: &Prompt,
+        executor: &Executor,
+        cancelled: impl Future,
+    ) -> Result<String, Failure> {
         let turn = self.start_turn();
         let reply = turn.converse(self.agent, executor, prompt, cancelled).await;
         turn.finish();

@@ -46,7 +46,7 @@ impl Principal {
             (Ok(Some(rule)), _) => Ok((Effect::Allow, vec![rule.to_string()])),
             (Ok(None), _) => Ok((
                 Effect::Allow,
-                vec![format!("{name} is offered; each file, command or skill is then judged by itself")],
+                vec![format!("{name} is offered; each file, command, skill or address is then judged by itself")],
             )),
         }
     }

@@ -6,7 +6,7 @@
 //! - A [`Principal`] is the agent or actor that makes tool calls, with its gate and its tools.
 //! - A [`Conversation`] is a series of turns. The terminal, the chat connectors and `mcp` all use it.
 //! - A [`Turn`] runs the executor, each tool call with its hooks and approvals, and the commit. It reports its progress
-//!   to an [`Observer`].
+//!   to an [`Observer`]. It also tracks the text from outside that a conversation reads, and guards what it sends.
 //! - [`tools`] has the providers that tools come from, and [`plugins`] finds plugins and gives them their authority.
 //! - `explain` and `audiences` say what callers may do, without running anything.
 //! - `budgets` and `rate` limit spending and requests.
@@ -44,4 +44,4 @@ pub use plugins::executors::Executor;
 pub use principal::Principal;
 pub use rate::RateLimiter;
 pub use setup::Setup;
-pub use turn::{Answer, Question, Turn};
+pub use turn::{Answer, Prompt, Question, Turn};

@@ -11,7 +11,7 @@ use sandbox::{Plugin, Programs};
 use tokio::task::block_in_place;
 
 use crate::plugins::{self, Package, executors, is_builtin};
-use crate::tools::{NotebookProvider, PluginProvider, Provider, Toolbox};
+use crate::tools::{NotebookProvider, PluginProvider, Provider, ServerProvider, Toolbox};
 use crate::{Backend, Observer};
 
 /// What all of a workspace's agents share, until the configuration is next read.
@@ -65,7 +65,13 @@ impl Setup {
             providers.push(Arc::new(notebooks));
         }
         providers.extend(of_kind(PluginKind::Tool).filter(|it| !it.is_builtin()).map(provider));
-        let tools = Toolbox::load(&providers, &mut warnings).await;
+        for (name, entry) in config.manifest.servers() {
+            match ServerProvider::new(backend, &config, name, entry) {
+                Ok(server) => providers.push(Arc::new(server)),
+                Err(problem) => warnings.push(format!("the plugin {name} is left out: {problem:#}")),
+            }
+        }
+        let tools = Toolbox::load(&providers, &config.manifest, &mut warnings).await;
         for gate in config.gates.values() {
             let unmatched = gate.hooks.iter().filter(|hook| !tools.names().any(|tool| hook.matches_tool(tool)));
             warnings.extend(
@@ -152,6 +158,7 @@ fn read(backend: &Backend, startup_role: &Name) -> (Config, Option<Config>, Vec<
     };
     let (mut accepted, problems) = Config::inspect(&unaccepted.accepted_workspace(&backend.workspace), startup_role);
     narrow_grants(backend, &mut accepted, &on_disk);
+    narrow_outside_access(&mut accepted, &on_disk);
     accepted.warnings.extend(unaccepted.notice());
     let explain = |problem| format!("without what `sync` pulled, which `sync accept` would put in force: {problem}");
     (accepted, Some(on_disk), problems.into_iter().map(explain).collect())
@@ -178,4 +185,13 @@ fn narrow_grants(backend: &Backend, accepted: &mut Config, on_disk: &Config) {
             accepted.manifest.plugins.entry(name).or_default().grant = Some(held.without(&taken_away));
         }
     }
+}
+
+/// Keeps only the MCP servers, and the tools marked safe, that `on_disk` still has.
+fn narrow_outside_access(accepted: &mut Config, on_disk: &Config) {
+    accepted.manifest.plugins.retain(|name, entry| {
+        let pulled = on_disk.manifest.plugin(name);
+        entry.safe.retain(|tool| pulled.safe.contains(tool));
+        entry.mcp.is_none() || pulled.mcp.is_some()
+    });
 }

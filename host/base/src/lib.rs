@@ -1,5 +1,6 @@
 //! Small helpers that know nothing about workspaces.
 //!
+//! - [`addresses`] tells public network addresses from private ones.
 //! - [`atomic`] replaces a file in one step.
 //! - [`file_stamp`] tells whether a file has changed, without reading it.
 //! - [`invisible`] spells out the characters that a person can't see.
@@ -9,6 +10,7 @@
 //! - [`suggest`] guesses what a mistyped name meant.
 //! - [`text`] puts text on one line, and counts things in words.
 
+pub mod addresses;
 pub mod atomic;
 pub mod file_stamp;
 pub mod invisible;

@@ -45,6 +45,7 @@ pub static PLUGINS: &[Builtin] = plugins![
     "search",
     "skill",
     "bash": "bash.tools.json",
+    "web": "web.tools.json",
     "anthropic",
     "claude-cli",
     "openai",

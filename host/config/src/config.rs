@@ -10,14 +10,16 @@ use crate::gates::GateFile;
 use crate::gates::roles::Scope;
 use crate::space::{Routes, Space};
 use crate::{
-    ConfigError, Environment, Lock, Manifest, Name, PEOPLE, People, PromptPart, PythonLock, Roles, Sharing, Workspace,
-    load,
+    ConfigError, Environment, Lock, Manifest, Name, PEOPLE, People, PinnedTools, PromptPart, PythonLock, Roles,
+    Sharing, Workspace, load,
 };
 
 #[derive(Default)]
 pub struct Config {
     pub manifest: Manifest,
     pub lock: Lock,
+    /// The accepted tools of each outside MCP server. A server that has none pinned is absent.
+    pub pinned_tools: IndexMap<Name, PinnedTools>,
     pub python_lock: PythonLock,
     pub roles: Option<Roles>,
     /// The roster. Without one, only the terminal and the people that a connector vouches for are admitted.

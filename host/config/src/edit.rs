@@ -36,6 +36,14 @@ impl<'a> ConfigEdit<'a> {
         Ok(())
     }
 
+    pub fn delete(&mut self, file: &str) -> Result<()> {
+        if let Some(before) = self.workspace.verbatim_config_text(file)? {
+            fs::remove_file(self.workspace.root().join(file)).with_context(|| format!("can't delete {file}"))?;
+            self.changed.push((file.into(), Some(before)));
+        }
+        Ok(())
+    }
+
     /// Writes `file` unless it already exists. Returns true if it was written.
     pub fn create(&mut self, file: &str, text: &str) -> Result<bool> {
         let is_absent = self.workspace.verbatim_config_text(file)?.is_none();

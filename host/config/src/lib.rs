@@ -50,6 +50,7 @@ pub use plugin::claude::ClaudeInstall;
 pub use plugin::lock::{LOCK, Lock, Pin, STORE};
 pub use plugin::origin::Origin;
 pub use plugin::secret::{Secret, SecretEntry, Slot};
+pub use plugin::server::{McpServer, PinnedTools};
 pub use plugin::{
     Behaviour, MAX_COMPONENT_BYTES, PLUGIN_YAML, PluginKind, PluginManifest, is_plugin_file, read_component, read_text,
     too_large,

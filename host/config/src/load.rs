@@ -13,8 +13,8 @@ use crate::gates::{Declared, GateFile};
 use crate::manifest::Channel;
 use crate::space::Space;
 use crate::{
-    AgentEntry, Config, ConfigError, Environment, Lock, MANIFEST, Manifest, Name, PEOPLE, People, PromptPart,
-    PythonLock, ROLES, Roles, SHARING, Sharing, Workspace, presets,
+    AgentEntry, Config, ConfigError, Environment, Lock, MANIFEST, Manifest, Name, PEOPLE, People, PinnedTools,
+    PromptPart, PythonLock, ROLES, Roles, SHARING, Sharing, Workspace, presets,
 };
 
 struct Loader<'a> {
@@ -62,6 +62,7 @@ pub fn read_all(workspace: &Workspace, startup_role: Option<&Name>) -> (Config, 
     loader.config.env.hold_secrets(loader.config.manifest.secret_variables());
     loader.config.lock = loader.ok_or_report(Lock::load(workspace)).unwrap_or_default();
     loader.config.python_lock = loader.ok_or_report(PythonLock::load(workspace)).unwrap_or_default();
+    loader.load_servers();
     loader.load_sharing();
     if let Some(role) = startup_role {
         loader.check_startup_role(role);
@@ -103,6 +104,16 @@ impl Loader<'_> {
         }
     }
 
+    fn load_servers(&mut self) {
+        for name in Vec::from_iter(self.config.manifest.servers().map(|(name, _)| name.clone())) {
+            match PinnedTools::load(self.workspace, &name) {
+                Ok(pinned) => self.config.pinned_tools.extend(pinned.map(|pinned| (name, pinned))),
+                // One server's file is no reason to stop every other tool.
+                Err(error) => self.config.warnings.extend(error.0),
+            }
+        }
+    }
+
     fn check_manifest(&mut self, manifest: &Manifest, source: &mut Source) {
         if manifest.agents.is_empty() {
             source.report("agents", "there are none; add one");
@@ -114,6 +125,7 @@ impl Loader<'_> {
             }
         }
         manifest.schedules.iter().for_each(|(name, schedule)| schedule.check(name, manifest, source));
+        manifest.plugins.iter().for_each(|(name, entry)| entry.check_server(name, source));
         manifest.budgets.iter().enumerate().for_each(|(index, budget)| budget.check(index, manifest, source));
         for (index, role) in manifest.serve.named_approvers().iter().enumerate() {
             self.check_role(source, format!("serve.approvers.{index}"), role, Scope::Person);

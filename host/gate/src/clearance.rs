@@ -41,7 +41,7 @@ fn covers(approved: &Refusal, refusal: &Refusal, is_named_by_call: bool) -> bool
     match (given, wanted) {
         (Subject::Call | Subject::LimitedCall, _) => is_named_by_call && approved.reasons == refusal.reasons,
         (Subject::Reading(top), Subject::Reading(path)) => path == top || path.below(top).is_some(),
-        (Subject::Action, Subject::Action) => approved.action == refusal.action,
+        (Subject::Action, Subject::Action) | (Subject::Sending, Subject::Sending) => approved.action == refusal.action,
         _ => false,
     }
 }

@@ -1,13 +1,14 @@
 //! Works out the verdict that a call would get, without making the call.
 
-use crate::{Access, Gate, Kind, Refusal, RefusalKind, Tool, ToolKind, Verdict, WsPath};
+use crate::{Access, Gate, Kind, Refusal, RefusalKind, Tool, ToolKind, Verdict, WsPath, domains};
 
 impl Gate {
-    /// `argument` is a path or a skill's name. `kind_of` tells a folder from a file.
+    /// `argument` is a path, a skill's name or a web address. `kind_of` tells a folder from a file.
     pub fn explain(&self, tool: &Tool, argument: &str, kind_of: impl Fn(&WsPath) -> Kind) -> Verdict<'_> {
         let by_name = self.check_tool(tool);
         let by_argument = match tool.kind {
             ToolKind::LoadsSkills => self.check_skill(argument),
+            ToolKind::FetchesPages => self.check_fetch(&domains::parse_address(argument)?),
             _ if tool.follows_paths() => {
                 let path =
                     self.own.anchors.resolve(argument).map_err(|bad| Refusal::new(format!("open {argument}"), bad))?;

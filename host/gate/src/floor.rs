@@ -7,6 +7,9 @@ use crate::path::{Kind, OKF, WsPath, fold};
 /// Paths that are never read or listed. The same goes for `.git` at any depth, and for `.env.*` in the root.
 pub const PRIVATE: [&str; 6] = ["var", ".git", ".env", ".mcp.json", "opencode.json", ".claude/settings.local.json"];
 
+/// The folder that holds the marks of files which have text from outside, and no frontmatter to say so in.
+pub const OUTSIDE_MARKS: &str = "okf/.outside";
+
 pub fn is_env_variant(root_name: &str) -> bool {
     fold(root_name).starts_with(".env.")
 }
@@ -18,6 +21,8 @@ pub fn why_unreadable(folded: &str) -> Option<&'static str> {
         Some("var/ is the platform's own state")
     } else if folded.split('/').any(|part| part == ".git") {
         Some(".git is never open to agents")
+    } else if is_within(OUTSIDE_MARKS) {
+        Some("only the host reads its marks")
     } else if is_env_variant(folded) || PRIVATE.into_iter().any(is_within) {
         Some("this file holds credentials")
     } else {

@@ -1,10 +1,11 @@
 //! Turns a set of rules and one action into a verdict. Nothing here does I/O.
 //!
-//! - [`Gate`] is the entry point. It judges a path, a tool, a command or a skill.
+//! - [`Gate`] is the entry point. It judges a path, a tool, a command, a skill or a web address.
 //! - `syntax` parses Claude Code's rules and hooks, and `pattern` compiles the path patterns in them.
 //! - `rule_set` applies one file's rules in order: the floor, then deny, ask and allow.
 //! - [`floor`] and [`credentials`] list the paths that are refused without any deny rule.
 //! - [`command`] splits a command into words, and `command_rules` matches a [`Command`] against a rule.
+//! - `domains` matches a web address's host against a rule.
 //! - [`WsPath`] is a normalized workspace path, and [`Place`] is where an absolute path leads.
 //! - [`Refusal`] says why something was refused, and [`Clearance`] holds the approvals that override refusals.
 
@@ -12,6 +13,7 @@ mod clearance;
 pub mod command;
 mod command_rules;
 pub mod credentials;
+mod domains;
 mod explain;
 pub mod floor;
 mod path;
@@ -38,6 +40,7 @@ pub use syntax::{
     BASH, Effect, Hook, PYTHON, RuleContext, WrittenHook, WrittenRule, check_rule, has_effect, rule_text,
 };
 pub use tool::{Tool, ToolKind, names_tool, restricts_tool};
+use url::Url;
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Access {
@@ -127,6 +130,16 @@ impl Gate {
 
     pub fn check_skill(&self, name: &str) -> Verdict<'_> {
         self.judge(|rules| rules.check_skill(name))
+    }
+
+    pub fn check_fetch(&self, url: &Url) -> Verdict<'_> {
+        self.judge(|rules| rules.check_fetch(url))
+    }
+
+    /// Whether the operator chose this very host for fetching. Only then may it be a private address.
+    pub fn names_host_exactly(&self, url: &Url) -> bool {
+        let is_named = |rules: &Arc<RuleSet>| rules.names_host_exactly(url);
+        is_named(&self.own) && self.limits.iter().all(|limit| limit.only_restricts || is_named(limit))
     }
 
     /// Whether to offer `tool` to a model, which is when the rules could let it do something.

@@ -29,11 +29,13 @@ pub enum Subject {
     Call,
     /// A call for which only one of the gate's limits has an ask rule. Approving it doesn't replace an allow rule.
     LimitedCall,
-    /// One command line or skill.
+    /// One command line, skill or host.
     Action,
     /// A file, or a folder and what it holds.
     Reading(WsPath),
     Writing,
+    /// Sending what a model chose after it had read text from outside. No rule or hook can stand in for this approval.
+    Sending,
 }
 
 impl Refusal {
@@ -43,6 +45,10 @@ impl Refusal {
 
     pub fn with_kind(self, kind: RefusalKind) -> Self {
         Self { kind, ..self }
+    }
+
+    pub fn is_about_sending(&self) -> bool {
+        self.kind == RefusalKind::NeedsApproval(Subject::Sending)
     }
 
     pub fn needs_approval(&self) -> bool {

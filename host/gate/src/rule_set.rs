@@ -2,13 +2,15 @@
 
 use std::cell::LazyCell;
 
+use url::Url;
+
 use crate::command_rules::{covers_any_arguments, restricts};
 use crate::credentials::is_credential;
 use crate::pattern::{PatternSet, Purpose, Restrictions};
-use crate::syntax::{BASH, Rule, RuleProblem, SKILL, Scope};
+use crate::syntax::{BASH, Rule, RuleProblem, SKILL, Scope, WEB_FETCH};
 use crate::{
     Access, Anchors, Command, CommandUse, Effect, Kind, OKF, Refusal, RefusalKind, RuleContext, Subject, Tool,
-    ToolKind, Verdict, WrittenRule, WsPath, command, floor, fold, restricts_tool,
+    ToolKind, Verdict, WrittenRule, WsPath, command, domains, floor, fold, restricts_tool,
 };
 
 /// Parsed rules. Compiling them into a `Gate` is slower than parsing, so that is left until the gate is needed.
@@ -223,6 +225,18 @@ impl RuleSet {
         self.decide(rule, format!("load the skill {name}"), Subject::Action)
     }
 
+    pub fn check_fetch(&self, url: &Url) -> Verdict<'_> {
+        let host = domains::host_of(url);
+        let rule = self.subject_rule(&Tool::named(WEB_FETCH), |_, pattern| domains::matches(pattern, &host));
+        self.decide(rule, format!("fetch from {host}"), Subject::Action)
+    }
+
+    /// Whether an allow or an ask rule names this host with no wildcard.
+    pub fn names_host_exactly(&self, url: &Url) -> bool {
+        let subject = Some((ToolKind::FetchesPages, domains::host_of(url)));
+        self.first_match(|written, rule| written.effect != Effect::Deny && rule.subject == subject).is_some()
+    }
+
     /// Whether the rules could let `tool` do something.
     pub fn offers(&self, tool: &Tool) -> bool {
         if self.first_match(|_, rule| covers_whole_tool(rule, tool)).is_some_and(|rule| rule.effect == Effect::Deny) {
@@ -272,7 +286,7 @@ impl RuleSet {
         self.rules.iter().find(|(written, rule)| matches(written, rule)).map(|(written, _)| written)
     }
 
-    /// Finds the rule that decides a command or a skill: one for the whole tool, or one whose text `matches`.
+    /// Finds the rule that decides a command, a skill or a host: one for the whole tool, or one whose text `matches`.
     fn subject_rule(&self, tool: &Tool, matches: impl Fn(Effect, &str) -> bool) -> Option<&WrittenRule> {
         self.first_match(|written, rule| match &rule.subject {
             Some((kind, text)) if *kind == tool.kind => matches(written.effect, text),

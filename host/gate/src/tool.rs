@@ -27,6 +27,8 @@ pub enum ToolKind {
     RunsCommands,
     /// The gate checks each skill that the tool loads.
     LoadsSkills,
+    /// The gate checks the host of each address that the tool fetches.
+    FetchesPages,
     /// The tool needs an allow rule that names it.
     #[default]
     Other,
@@ -39,7 +41,7 @@ impl Tool {
 
     /// Whether path rules govern the tool. If so, the gate checks each file that the tool opens.
     pub fn follows_paths(&self) -> bool {
-        !matches!(self.kind, ToolKind::RunsCommands | ToolKind::LoadsSkills | ToolKind::Other)
+        !matches!(self.kind, ToolKind::RunsCommands | ToolKind::LoadsSkills | ToolKind::FetchesPages | ToolKind::Other)
     }
 
     pub fn is_shell(&self) -> bool {

@@ -10,16 +10,17 @@ use rmcp::model::{ClientNotification, ClientRequest, JsonRpcMessage, RequestId};
 use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
 use rmcp::transport::Transport;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 pub struct AnswerAll<T> {
     inner: T,
-    has_ended: bool,
+    input_ended: CancellationToken,
     unanswered: watch::Sender<HashSet<RequestId>>,
 }
 
 impl<T> AnswerAll<T> {
-    pub fn new(inner: T) -> Self {
-        Self { inner, has_ended: false, unanswered: watch::Sender::default() }
+    pub fn new(inner: T, input_ended: CancellationToken) -> Self {
+        Self { inner, input_ended, unanswered: watch::Sender::default() }
     }
 
     fn track(&self, message: &RxJsonRpcMessage<RoleServer>) {
@@ -62,13 +63,13 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for AnswerAll<T> {
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
-        if !self.has_ended {
+        if !self.input_ended.is_cancelled() {
             match self.inner.receive().await {
                 Some(message) => {
                     self.track(&message);
                     return Some(message);
                 }
-                None => self.has_ended = true,
+                None => self.input_ended.cancel(),
             }
         }
         let _ = self.unanswered.subscribe().wait_for(HashSet::is_empty).await;

@@ -1,12 +1,16 @@
-//! MCP types for tools and their results, and servers that offer tools.
+//! MCP types for tools and their results, servers that offer tools, and a client of other servers.
 //!
 //! Nothing here checks permissions. The implementation of [`Tools`] must do that.
 //!
 //! - [`ToolInfo`] describes a tool, and [`ToolOutput`] is a result made of content blocks.
 //! - [`serve_stdio`] serves a set of [`Tools`] on standard input and output.
 //! - [`Loopback`] serves them over HTTP, to one local client with a token.
+//! - An [`Asker`] puts a call's questions to the person at the client.
+//! - [`client`] calls the tools of outside servers, and signs in to them.
 
 mod answering;
+mod asking;
+pub mod client;
 mod loopback;
 mod output;
 mod tool;
@@ -14,6 +18,8 @@ mod tool;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::bail;
+pub use asking::Asker;
+use asking::{Calls, Step};
 use async_trait::async_trait;
 use errors::Failure;
 use futures_util::TryStreamExt;
@@ -38,11 +44,14 @@ const INLINE_RESULT_CHARS: u32 = 400_000;
 pub trait Tools: Send + Sync {
     async fn list(&self) -> Vec<ToolInfo>;
     /// Runs a tool. The future is dropped if the client cancels the call.
-    async fn call(&self, name: &str, arguments: Value) -> Result<ToolOutput, Failure>;
+    async fn call(&self, name: &str, arguments: Value, asker: Asker) -> Result<ToolOutput, Failure>;
 }
 
 #[derive(Clone)]
-struct Handler(Arc<dyn Tools>);
+struct Handler {
+    tools: Arc<dyn Tools>,
+    calls: Arc<Calls>,
+}
 
 /// Serves `tools` until the client has closed its input and every request has been answered.
 pub async fn serve_stdio(tools: Arc<dyn Tools>) -> anyhow::Result<()> {
@@ -54,8 +63,9 @@ pub async fn serve_stdio(tools: Arc<dyn Tools>) -> anyhow::Result<()> {
     });
     // Append a line break, in case the last request has none.
     let input = StreamReader::new(chunks).chain(&b"\n"[..]);
-    let transport = answering::AnswerAll::new(AsyncRwTransport::new_server(input, tokio::io::stdout()));
-    match Handler(tools).serve(transport).await {
+    let (stdio, calls) = (AsyncRwTransport::new_server(input, tokio::io::stdout()), Arc::<Calls>::default());
+    let transport = answering::AnswerAll::new(stdio, calls.input_ended.clone());
+    match (Handler { tools, calls }).serve(transport).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
         running => drop(running?.waiting().await?),
     }
@@ -76,7 +86,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        listing(self.0.list().await)
+        listing(self.tools.list().await)
     }
 
     async fn call_tool(
@@ -84,8 +94,12 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let call = self.0.call(&request.name, request.arguments.unwrap_or_default().into());
-        let outcome = context.ct.run_until_cancelled(call).await;
+        let outcome =
+            match context.ct.run_until_cancelled(self.calls.advance(self.tools.clone(), request, &context)).await {
+                Some(Step::Asks(question)) => return Ok(question.into()),
+                Some(Step::Done(outcome)) => Some(outcome),
+                None => None,
+            };
         response(outcome, |failure| CallToolResult::error(vec![ContentBlock::text(failure.message)]))
     }
 }

@@ -38,7 +38,7 @@ impl Loopback {
             .with_max_request_body_bytes(MAX_REQUEST_BYTES)
             .with_cancellation_token(stop.clone())
             .enforce_origin_validation();
-        let handler = Handler(tools);
+        let handler = Handler { tools, calls: Arc::default() };
         let service =
             StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(NeverSessionManager::default()), config);
 

@@ -12,7 +12,7 @@ use errors::Failure;
 use files::if_present;
 use gate::{Access, Kind, WsPath};
 use record::state::TypeProposal;
-use record::{Change, Generated, Version, rules};
+use record::{Change, Generated, Version, outside, rules};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -75,7 +75,7 @@ pub struct Edits {
 pub struct NotebookCall<'a> {
     pub(crate) notebooks: &'a Notebooks,
     pub(crate) view: &'a View,
-    pub(crate) generated: &'a Generated,
+    generated: &'a Generated,
     pub(crate) staging: &'a dyn Staging,
     pub(crate) marker: Marker,
     /// Nothing interrupts the host's own code, so long loops check this.
@@ -108,10 +108,20 @@ impl<'a> NotebookCall<'a> {
         self.notebooks.indexing_time() - self.indexing_time_at_start
     }
 
+    /// What a note that is written now gets as its `generated`.
+    pub(crate) fn generated(&self) -> Generated {
+        self.generated.after(&self.view.exposure)
+    }
+
     /// A result as JSON. An agent's is cut to the size that a tool may return, and a person's is whole.
     pub(crate) fn to_json(&self, result: impl Serialize) -> Result<Value> {
         let result = serde_json::to_value(result)?;
-        Ok(if self.view.user.is_person() { result } else { truncation::fit(result) })
+        if self.view.user.is_person() {
+            return Ok(result);
+        }
+        let result = truncation::fit(result);
+        self.observe_notes_in(&result);
+        Ok(result)
     }
 
     /// Call this once the index is up to date, since indexing moves the deadline.
@@ -187,6 +197,7 @@ impl<'a> NotebookCall<'a> {
             self.view.check(Access::Read, &path, Kind::File)?;
             let read = if_present(self.view.files.read(&path, MAX_READ_BYTES));
             if let Some(bytes) = read.with_context(|| format!("can't read {path}"))? {
+                outside::observe(self.view, &path, &bytes);
                 return Ok((path, bytes));
             }
         }

@@ -12,6 +12,7 @@
 mod call;
 pub mod curator;
 mod dates;
+mod exposing;
 pub mod id;
 mod index;
 mod links;

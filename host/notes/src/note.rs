@@ -6,6 +6,7 @@ use formats::template::is_template;
 use formats::{Document, Fields};
 use gate::{WsPath, fold};
 use jiff::Timestamp;
+use record::outside;
 use record::rules::Violation;
 use record::stamp::{Verification, is_deprecated_by_agent, is_host_key, verification};
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,9 @@ use serde::{Deserialize, Serialize};
 use crate::dates::parse_date;
 use crate::tags;
 
+/// The facet of a note that has text from outside.
+pub(crate) const MARKED: (&str, &str) = (outside::KEY, "yes");
+pub(crate) const TEMPLATE_STATUS: &str = "template";
 pub const STATUSES: [&str; 3] = ["draft", "stable", "deprecated"];
 
 /// What the index keeps of a note's frontmatter.
@@ -28,6 +32,9 @@ pub struct Summary {
     /// Whether an agent deprecated the note, and no person has answered that.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_deprecation_open: bool,
+    /// Where its text from outside came from, until a person verifies it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outside: Vec<String>,
     stale_after: Option<Timestamp>,
 }
 
@@ -56,6 +63,7 @@ impl Summary {
         let verified = if self.verification == Verification::Verified { "yes" } else { "no" };
         let own = [("type", &*self.kind), ("status", &self.status), ("verified", verified)];
         own.into_iter()
+            .chain((!self.outside.is_empty()).then_some(MARKED))
             .chain(self.tags.iter().flat_map(|tag| tags::with_parents(tag)).map(|tag| ("tag", tag)))
             .map(|(key, value)| facet(key, value))
             .collect()
@@ -114,12 +122,13 @@ impl Note {
             tags: tags::all(&fields, document.body),
             // A template's own `status` is meant for its copies, and the host doesn't check it.
             status: if is_template {
-                "template".into()
+                TEMPLATE_STATUS.into()
             } else {
                 fields.text("status").map_or("stable".into(), |it| it.to_lowercase())
             },
             verification,
             is_deprecation_open: verification != Verification::Verified && is_deprecated_by_agent(&fields),
+            outside: outside::in_fields(&fields),
             frontmatter: serde_json::to_value(&fields.0).unwrap_or_default(),
             stale_after: stale_after.and_then(Result::ok),
         };

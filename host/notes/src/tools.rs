@@ -61,15 +61,14 @@ pub const UPDATE: NotebookTool = declare::<Update>(
     rule_text::UPDATE_TOOL,
     Need::Write,
     Impact::Overwrites,
-    "Changes a note, by one of `body`, `append`, `fields` and `replace`.\n\
-     On a conflict, merge your change into `current` and try again.",
+    "Changes a note, by one of `body`, `append`, `fields` and `replace`.",
 );
 
 pub const UPDATE_MANY: NotebookTool = declare::<UpdateMany>(
     rule_text::UPDATE_MANY_TOOL,
     Need::Write,
     Impact::Overwrites,
-    "Changes the tags or fields of many notes at once.",
+    "Changes the tags or fields of many notes.",
 );
 
 pub const MOVE: NotebookTool = declare::<Move>(
@@ -86,8 +85,7 @@ pub const DELETE: NotebookTool = declare::<Delete>(
     "Deletes a note that you have read. If it is only outdated, deprecate it.",
 );
 
-pub const LIST: NotebookTool =
-    declare::<List>("notebook_list", Need::Read, Impact::Nothing, "Lists notes, a page at a time.");
+pub const LIST: NotebookTool = declare::<List>("notebook_list", Need::Read, Impact::Nothing, "Lists notes, by page.");
 
 pub const LIST_NOTEBOOKS: NotebookTool = declare::<ListNotebooks>(
     "notebooks_list",
@@ -106,15 +104,11 @@ pub const DESCRIBE: NotebookTool = declare::<DescribeNotebook>(
 pub const RECENT: NotebookTool =
     declare::<Recent>("notebook_recent", Need::Read, Impact::Nothing, "Lists who changed which notes, newest first.");
 
-pub const HISTORY: NotebookTool = declare::<History>(
-    "notebook_history",
-    Need::Read,
-    Impact::Nothing,
-    "Gives a note's versions and diffs, newest first.",
-);
+pub const HISTORY: NotebookTool =
+    declare::<History>("notebook_history", Need::Read, Impact::Nothing, "Gives a note's versions and diffs.");
 
 pub const VALIDATE: NotebookTool =
-    declare::<Validate>("notebook_validate", Need::Read, Impact::Nothing, "Checks stored notes against the rules.");
+    declare::<Validate>("notebook_validate", Need::Read, Impact::Nothing, "Checks notes against the rules.");
 
 pub const LIST_PRESETS: NotebookTool =
     declare::<ListPresets>("presets_list", Need::Read, Impact::Nothing, "Lists sets of types for a new notebook.");

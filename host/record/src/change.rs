@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use access::NotebookUser;
+use access::{Exposure, NotebookUser};
 use config::Config;
 use gate::{Kind, WsPath};
 use jiff::Timestamp;
@@ -75,11 +75,18 @@ pub enum Rights {
 pub struct Generated {
     pub by: String,
     pub at: String,
+    /// Where the text from outside that the author had read came from.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outside: Vec<String>,
 }
 
 impl Generated {
     pub fn now(by: &str) -> Self {
-        Self { by: by.into(), at: format!("{:.0}", Timestamp::now()) }
+        Self { by: by.into(), at: format!("{:.0}", Timestamp::now()), outside: Vec::new() }
+    }
+
+    pub fn after(&self, exposure: &Exposure) -> Self {
+        Self { outside: exposure.origins(), ..self.clone() }
     }
 }
 

@@ -5,6 +5,7 @@ use gate::WsPath;
 
 use crate::Author;
 use crate::git::Git;
+use crate::outside::is_mark_file;
 
 /// The domains of the email addresses in commits by agents and by actors.
 const AGENTS_DOMAIN: &str = "agents.openstation.invalid";
@@ -38,8 +39,13 @@ impl Line {
 /// Returns a commit's author, or `None` for git's configured user, and its message. With no `author`, the changes are
 /// a person's own edits.
 pub fn compose(git: &Git, author: Option<Author>, lines: &[Line]) -> (Option<(String, String)>, String) {
-    let main = Vec::from_iter(lines.iter().filter(|line| !matches!(line, Line::Relink(_))));
+    let is_incidental = |line: &Line| match line {
+        Line::Add(path) => is_mark_file(path),
+        line => matches!(line, Line::Relink(_)),
+    };
+    let main = Vec::from_iter(lines.iter().filter(|line| !is_incidental(line)));
     let (action, what) = match (&main[..], lines) {
+        (_, [Line::Remove(path)]) if is_mark_file(path) => ("Verify", "a file with text from outside".into()),
         (&[line], _) | (_, [line]) => line.verb_and_object(),
         ([_, ..], _) if main.iter().all(|line| matches!(line, Line::Move(..))) => {
             ("Move", format!("{} files in okf/", main.len()))

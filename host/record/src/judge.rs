@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::git::Git;
 use crate::rules::Violation;
 use crate::state::{FileChange, State};
-use crate::{Change, ChangeSet, Rights, Version, current_content, growth, proposals, rules, version_of};
+use crate::{Change, ChangeSet, Rights, Version, current_content, growth, outside, proposals, rules, version_of};
 
 #[derive(Default)]
 pub struct Plan {
@@ -35,7 +35,7 @@ pub fn judge(files: &Files, state: &State, git: Option<&Git>, set: &ChangeSet) -
     if let Rights::Agent { user, .. } = &set.rights {
         growth::check(files, state, set, user)?;
     }
-    let mut plan = Plan::default();
+    let (mut plan, mut mark_files) = (Plan::default(), BTreeMap::new());
     // `okf/` itself is made when needed, and never removed.
     for (path, change) in set.changes.iter().filter(|(path, _)| path.as_str() != OKF) {
         let settings = check_place(files, path, change, &set.rights)?;
@@ -78,6 +78,7 @@ pub fn judge(files: &Files, state: &State, git: Option<&Git>, set: &ChangeSet) -
             plan.moves.insert(path.clone(), (*from).clone());
         }
         let mut file = FileChange { path: path.clone(), before, after };
+        let outside_origins = outside_origins(files, &set.rights, change, &file, &origin);
         match change {
             Change::Restore { .. } => proposals::keep_hidden(files, set, &mut file, &mut plan.old_folders)?,
             Change::Relink { .. } if origin.is_none() => _ = plan.relinked.insert(path.clone()),
@@ -89,22 +90,47 @@ pub fn judge(files: &Files, state: &State, git: Option<&Git>, set: &ChangeSet) -
             _ => plan.warnings.extend(apply_note_rules(&mut file, origin, &settings, &set.rights)?),
         }
         if file.before != file.after {
+            mark_files.extend(outside::mark_file_for(files, &file, &outside_origins).map(|it| (it.path.clone(), it)));
             plan.files.push(file);
         }
     }
+    plan.files.extend(mark_files.into_values());
     if let Some(git) = git {
         refuse_mid_operation(git, &plan)?;
         refuse_to_expose(git, set)?;
     }
-    // Write before deleting, and write settings first but delete them last. At no point is a moved note then missing
-    // under both names, or a proposal's notes on disk without its settings.
+    // Write before deleting, and write marks and settings first but delete them last. At no point is a moved note then
+    // missing under both names, a file on disk without its mark, or a proposal's notes without its settings.
     plan.files.sort_by_key(|change| match (change.after.is_some(), is_settings(&change.path)) {
-        (true, true) => 0,
-        (true, false) => 1,
-        (false, false) => 2,
-        (false, true) => 3,
+        (true, _) if outside::is_mark_file(&change.path) => 0,
+        (true, true) => 1,
+        (true, false) => 2,
+        (false, false) => 3,
+        (false, true) => 4,
     });
     Ok(plan)
+}
+
+/// Where the text from outside in a changed file came from: what its author had read, and what the file held before.
+fn outside_origins(
+    files: &Files,
+    rights: &Rights,
+    change: &Change,
+    file: &FileChange,
+    origin: &Option<(&WsPath, Vec<u8>)>,
+) -> Vec<String> {
+    let read: &[String] = match (change, rights) {
+        // The host composed this text from the old one, so it has nothing from the author.
+        (Change::Relink { .. }, _) => &[],
+        (Change::Restore { .. }, _) | (_, Rights::Person) => return Vec::new(),
+        // A note that a script only moves keeps its text, and so its verification.
+        _ if origin.as_ref().is_some_and(|(_, bytes)| Some(bytes) == file.after.as_ref()) => &[],
+        (_, Rights::Agent { generated, .. }) => &generated.outside,
+    };
+    let previous =
+        origin.as_ref().map(|(from, bytes)| (*from, bytes)).or(file.before.as_ref().map(|it| (&file.path, it)));
+    let held = previous.map(|(path, bytes)| outside::origins_of(files, path, bytes));
+    outside::joined(read, &held.unwrap_or_default())
 }
 
 /// Checks that the author may change what is at `path`, and returns the settings that its content must satisfy.

@@ -5,6 +5,7 @@
 //! while it waits for a commit, and *settled* once it is committed or needs no commit.
 //!
 //! - `change` describes a change and its author. `judge`, [`rules`], `growth` and [`stamp`] decide what is written.
+//! - [`outside`] marks the files that hold text from outside, and finds those marks.
 //! - `write` and `disk` write the change. People edit the same files without taking our lock, so `disk` takes care
 //!   never to overwrite their saves.
 //! - `settle`, `history`, `commit_message` and `git` turn the journal into commits.
@@ -28,6 +29,7 @@ mod history;
 mod judge;
 mod merge;
 mod open_writers;
+pub mod outside;
 mod past;
 mod proposals;
 mod reapply;
@@ -203,7 +205,8 @@ impl Record {
         if let Some(proposal) = &set.type_proposal {
             self.state.type_proposals().store(proposal)?;
         }
-        let files = plan.files.into_iter().map(|change| (change.path, change.after.as_deref().map(version_of)));
+        let own_files = plan.files.into_iter().filter(|change| !outside::is_mark_file(&change.path));
+        let files = own_files.map(|change| (change.path, change.after.as_deref().map(version_of)));
         Ok(Applied { files: files.collect(), warnings: plan.warnings })
     }
 

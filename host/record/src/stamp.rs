@@ -7,7 +7,7 @@ use formats::{Document, Fields};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Generated, version_of};
+use crate::{Generated, outside, version_of};
 
 const HOST_KEYS: [&str; 3] = ["status", "generated", "verified"];
 const DIGEST_PREFIX: &str = "sha256:";
@@ -24,7 +24,12 @@ pub fn stamp(text: &str, previous: Option<&Fields>, generated: &Generated) -> Re
         true => (("status", Some("deprecated".into())), format!(", {DEPRECATION_FLAG}: true")),
         false => (status_change(previous, "draft"), String::new()),
     };
-    let mut changes = vec![status, ("generated", Some(format!("{{ by: {by}, at: {at}{flag} }}"))), ("verified", None)];
+    let mark = match &outside::joined(&generated.outside, &previous.map(outside::in_fields).unwrap_or_default())[..] {
+        [] => String::new(),
+        origins => format!(", {}: {}", outside::KEY, format_value(&json!(origins))),
+    };
+    let generated = format!("{{ by: {by}, at: {at}{flag}{mark} }}");
+    let mut changes = vec![status, ("generated", Some(generated)), ("verified", None)];
     if !given.0.contains_key("type") {
         changes.insert(
             0,
@@ -42,13 +47,25 @@ pub fn is_deprecated_by_agent(fields: &Fields) -> bool {
 /// Sets the status that a person chose, which also answers an agent's deprecation.
 pub fn mark(text: &str, status: &str) -> Result<String, String> {
     let mut changes = vec![("status", Some(status.into()))];
-    let generated = Document::split(text).fields()?.get("generated").and_then(|it| serde_json::to_value(it).ok());
-    if let Some(Value::Object(mut generated)) = generated
-        && generated.shift_remove(DEPRECATION_FLAG).is_some()
-    {
-        changes.push(("generated", Some(format_value(&generated.into()))));
-    }
+    changes.extend(generated_change(&Document::split(text).fields()?, DEPRECATION_FLAG, None));
     Ok(keep_verified(text.as_bytes(), edit(text, &changes)?.text))
+}
+
+/// The edit that sets or removes one key in `generated`, unless that would change nothing.
+pub(super) fn generated_change(
+    fields: &Fields,
+    key: &str,
+    value: Option<Value>,
+) -> Option<(&'static str, Option<String>)> {
+    let mut generated = match fields.get("generated").and_then(|it| serde_json::to_value(it).ok()) {
+        Some(Value::Object(generated)) => generated,
+        _ => Default::default(),
+    };
+    let old = match value.clone() {
+        Some(value) => generated.insert(key.into(), value),
+        None => generated.shift_remove(key),
+    };
+    (old != value).then(|| ("generated", Some(format_value(&generated.into()))))
 }
 
 /// Carries a verification over to `after`, which the host made from `before` without changing what the note says.
@@ -79,11 +96,13 @@ pub fn without_claims(text: &str, previous: Option<&Fields>) -> Result<String, S
     }
 }
 
-/// Marks a note as verified by a person. The mark holds a digest of the text that was verified.
+/// Marks a note as verified by a person, with a digest of the text. It then no longer counts as text from outside.
 pub fn verify(text: &str, person: &Generated) -> Result<Edited, String> {
     let fields = Document::split(text).fields()?;
-    // Set the status before taking the digest, since this adds frontmatter to a note that has none.
-    let text = edit(text, &[status_change(Some(&fields), "stable")])?.text;
+    // These come before the digest is taken, since they change the text that it covers.
+    let mut changes = vec![status_change(Some(&fields), "stable")];
+    changes.extend(generated_change(&fields, outside::KEY, None));
+    let text = edit(text, &changes)?.text;
     let others = marks(&fields).iter().filter(|mark| mark["by"].as_str().is_some_and(|by| by != person.by));
     let own = json!({"by": person.by, "at": person.at, "digest": digest(&text)});
     let marks = others.filter_map(|mark| serde_json::to_value(mark).ok()).chain([own]).collect();

@@ -48,7 +48,8 @@ impl Record {
             *last = after;
         }
         let (files, mut changes) = (self.workspace.files()?, Vec::new());
-        for (path, (first, last)) in versions {
+        // A mark is for a file's content, which may have been copied since, so it stays.
+        for (path, (first, last)) in versions.into_iter().filter(|(path, _)| !crate::outside::is_mark_file(path)) {
             let on_disk = current_content(&files, &path)?;
             if on_disk != first {
                 ensure!(on_disk == last, changed_since(&path));

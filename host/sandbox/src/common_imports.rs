@@ -1,5 +1,6 @@
 //! The interfaces that every plugin has: its settings, its stored state, and progress reports.
 
+use access::Exposure;
 use anyhow::Result;
 use errors::Failure;
 use record::state::PluginState;
@@ -31,6 +32,16 @@ impl Guest {
         let (plugin, gate) = (self.plugin.name().into(), self.call.gate_label.clone());
         Ok(PluginState { state: self.sandbox.state.clone(), plugin, gate })
     }
+
+    /// Opens the stored state to read `key`, or with none every key. A value that was set after text from outside had
+    /// been read counts as such text. All that a plugin with hosts returns counts as that already.
+    fn state_to_read(&self, key: Option<&str>) -> Result<PluginState> {
+        let state = self.state()?;
+        if let Some(exposure) = self.task.exposure().filter(|_| !self.plugin.authority.holds_any_host()) {
+            exposure.add_held(format_args!("what {} stored", self.plugin.name()), &state.outside(key)?);
+        }
+        Ok(state)
+    }
 }
 
 impl types::Host for Guest {}
@@ -51,12 +62,13 @@ impl progress::Host for Guest {
 
 impl state::Host for Guest {
     async fn get(&mut self, key: String) -> HostResult<Option<Vec<u8>>> {
-        self.to_host_result(self.state().and_then(|state| state.get(&key)))
+        self.to_host_result(self.state_to_read(Some(&key)).and_then(|state| state.get(&key)))
     }
 
     async fn set(&mut self, key: String, value: Vec<u8>) -> HostResult<()> {
         self.call.mark_lasting_effect();
-        self.to_host_result(self.state().and_then(|state| state.set(&key, &value)))
+        let outside = self.task.exposure().map(Exposure::origins).unwrap_or_default();
+        self.to_host_result(self.state().and_then(|state| state.set(&key, &value, outside)))
     }
 
     async fn delete(&mut self, key: String) -> HostResult<()> {
@@ -65,6 +77,6 @@ impl state::Host for Guest {
     }
 
     async fn keys(&mut self) -> HostResult<Vec<String>> {
-        self.to_host_result(self.state().and_then(|state| state.keys()))
+        self.to_host_result(self.state_to_read(None).and_then(|state| state.keys()))
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use access::Exposure;
 use config::Interface;
 use errors::Failure;
 use gate::Refusal;
@@ -185,6 +186,10 @@ impl Task {
             Self::Tool(_, mounts) | Self::Program(mounts, _) => Some(mounts),
             Self::Inspect | Self::Executor(_) | Self::Connector(_) => None,
         }
+    }
+
+    pub fn exposure(&self) -> Option<&Exposure> {
+        self.mounts().map(|mounts| &*mounts.transaction.view.exposure)
     }
 
     fn max_output_bytes(&self) -> usize {

@@ -7,7 +7,7 @@
 //! - Each capability has a module, which checks the grant: `filesystem`, `http`, `websocket`, `mail`, `commands`,
 //!   `skills`, `notebooks`, `claude` and, for settings and stored state, `common_imports`. `engine` links them all.
 //! - A component calls back into the rest of the host through traits that other crates implement: [`TurnHost`],
-//!   [`Meter`], [`NotebookHost`], [`Inbox`] and [`Listener`].
+//!   [`Meter`], [`NotebookHost`], [`SendGuard`], [`Inbox`] and [`Listener`].
 
 mod bindings;
 mod bundle;
@@ -40,6 +40,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+pub use self::http::SendGuard;
 use anyhow::{Result, anyhow};
 pub use bindings::chat;
 pub use bindings::command_lines::Step;
@@ -63,7 +64,7 @@ use parking_lot::Mutex;
 pub use plugin::{Plugin, Provenance};
 use record::state::State;
 pub use schema::Schema;
-pub use tool::{ListedTool, ToolContext};
+pub use tool::{ListedTool, MAX_TOOLS, ToolContext};
 use wasmtime::component::{InstancePre, Linker};
 
 pub struct Sandbox {

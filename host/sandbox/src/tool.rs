@@ -17,9 +17,9 @@ use crate::bindings::types;
 use crate::filesystem::{Mounts, PathStyle, Transaction};
 use crate::guest::{Guest, Task};
 use crate::limits::{MAX_OUTPUT_BYTES, exceeded};
-use crate::{Call, NotebookHost, Plugin, Programs, Sandbox, Schema};
+use crate::{Call, NotebookHost, Plugin, Programs, Sandbox, Schema, SendGuard};
 
-const MAX_TOOLS: usize = 256;
+pub const MAX_TOOLS: usize = 256;
 const MAX_PATH_BYTES: usize = 4096;
 
 /// A tool as its plugin lists it.
@@ -31,6 +31,19 @@ pub struct ListedTool {
     pub bad_schema: Option<String>,
 }
 
+impl ListedTool {
+    /// Checks the schemas of one plugin's tools, which share a limit on regular expressions.
+    pub fn check_schemas(tools: impl Iterator<Item = ToolInfo>) -> Vec<Self> {
+        let mut patterns = 0;
+        let check = |info: ToolInfo| {
+            let problem = |schema| Schema::compile(schema, &mut patterns).err();
+            let bad_schema = info.output_schema.iter().chain([&info.input_schema]).find_map(problem);
+            Self { info, bad_schema }
+        };
+        tokio::task::block_in_place(|| tools.map(check).collect())
+    }
+}
+
 /// What a tool is given for one call. The tool can use each part only as far as its authority allows.
 #[derive(Clone)]
 pub struct ToolContext {
@@ -39,6 +52,7 @@ pub struct ToolContext {
     pub paths: Option<Vec<String>>,
     pub programs: Arc<Programs>,
     pub notebooks: Arc<dyn NotebookHost>,
+    pub guard: Arc<dyn SendGuard>,
 }
 
 impl Sandbox {
@@ -68,17 +82,7 @@ impl Sandbox {
         let listed = call.clock.limit(call.limits.tool_time(), "toolSeconds", list).await;
         let listed = listed.map_err(|error| store.data().explain(error))?;
 
-        let mut patterns = 0;
-        let mut tools = Vec::new();
-        for info in listed {
-            let info = ToolInfo::from(info);
-            let bad_schema = info
-                .output_schema
-                .iter()
-                .chain([&info.input_schema])
-                .find_map(|schema| tokio::task::block_in_place(|| Schema::compile(schema, &mut patterns)).err());
-            tools.push(ListedTool { info, bad_schema });
-        }
+        let tools = ListedTool::check_schemas(listed.into_iter().map(ToolInfo::from));
         if let Some(cache) = cache {
             cache.store_tools(code, &tools);
         }

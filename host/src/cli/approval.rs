@@ -27,9 +27,12 @@ impl Observer for Prompter {
     async fn ask(&self, question: &Question<'_>) -> Answer {
         self.0.end_line();
         question.diff.iter().for_each(|diff| terminal::show_diff(diff));
-        terminal::highlight(format!("Approval needed for: {} {}", question.tool, question.arguments));
+        terminal::highlight(format!("Approval needed for: {} {}", question.tool, question.arguments_shown(false)));
         for need in question.needs {
-            terminal::highlight(format!("  to {}, by {}", need.action, need.reasons.join("; ")).replace('\n', "\\n"));
+            let link = if need.is_about_sending() { "which is" } else { "by" };
+            terminal::highlight(
+                format!("  to {}, {link} {}", need.action, need.reasons.join("; ")).replace('\n', "\\n"),
+            );
         }
         if question.repeats_effects {
             terminal::highlight("  It has already sent requests or stored state, and will run again from the start.");

@@ -16,6 +16,7 @@ pub fn describe(event: &Event) -> String {
         Event::Approval { by, actions, approved, .. } => {
             format!("{by} {}: {}", if *approved { "approved" } else { "declined" }, truncate(&actions.join(", ")))
         }
+        Event::Exposed { sources } => format!("read text from outside: {}", truncate(&sources.join(", "))),
         Event::ToolCall { tool, arguments, .. } => format!("call {tool} {}", truncate(&arguments.to_string())),
         Event::Refusal { action, reasons, .. } => format!("refused to {}: {}", truncate(action), reasons.join("; ")),
         Event::ToolFailed { tool, message, .. } => format!("{tool} failed: {}", truncate(message)),

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use agent::{Agent, Backend, BackgroundRecovery, Conversation, Executor, LiveConfig, Observer, Sender, Turn};
+use agent::{Agent, Backend, BackgroundRecovery, Conversation, Executor, LiveConfig, Observer, Prompt, Sender, Turn};
 use anyhow::{Result, anyhow, bail};
 use config::{CLI, is_workspace};
 use errors::{Failure, with_fix};
@@ -179,7 +179,7 @@ impl Chat {
                 // first would restore the default handler on closing, and Ctrl-C would then end the chat.
                 let mut interrupts = signal(SignalKind::interrupt())?;
                 let cancelled = self.told_to_stop.run_until_cancelled(interrupts.recv());
-                let reply = conversation.reply_to(prompt, &executor, cancelled).await;
+                let reply = conversation.reply_to(&Prompt::typed(prompt), &executor, cancelled).await;
                 if reply.as_ref().is_ok_and(|reply| reply.trim().is_empty()) {
                     terminal::inform("The agent gave no answer.");
                 }

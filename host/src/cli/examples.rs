@@ -69,6 +69,9 @@ plugin test tracker
 plugin inspect tracker
 plugin push tracker ghcr.io/team/tracker:1.0
 notes plugin add ./tracker --agent notes
+notes plugin add --mcp https://tracker.example.com/mcp --name tracker --agent notes
+notes plugin accept tracker
+notes plugin login tracker
 notes plugin install
 notes plugin list
 notes plugin remove tracker

@@ -23,7 +23,7 @@ pub struct Args {
     /// A tool's name, such as Read
     tool: String,
 
-    /// What the tool is called on: a path, a command line for Bash, or a skill's name for Skill
+    /// What the tool is called on: a path, a command line for Bash, a skill's name for Skill, or an address for WebFetch
     #[arg(value_name = "ARG")]
     argument: Option<String>,
 
@@ -84,6 +84,11 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<ExitC
                     let deciding = steps.iter().filter(|step| step.effect == of_steps).flat_map(|step| &step.reasons);
                     (effect, reasons) = (of_steps, IndexSet::<_>::from_iter(deciding.cloned()).into_iter().collect());
                 }
+            }
+            if effect == Effect::Allow && agent.principal.tools.get(tool).is_some_and(|it| it.is_guarded()) {
+                reasons.push(
+                    "it can send, so it may need an approval once the conversation has read text from outside".into(),
+                );
             }
             let steps = steps.into_iter().map(|it| StepVerdict {
                 step: it.text,

@@ -4,12 +4,14 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use agent::{Agent, Backend, BackgroundRecovery, Caller, Conversation, LiveConfig, Observer, Turn};
+use agent::{
+    Agent, Answer, Backend, BackgroundRecovery, Caller, Conversation, LiveConfig, Observer, Question, Turn, Update,
+};
 use anyhow::Result;
 use async_trait::async_trait;
 use config::Name;
 use errors::Failure;
-use mcp::{self, ToolInfo, ToolOutput, Tools};
+use mcp::{self, Asker, ToolInfo, ToolOutput, Tools};
 use notes::Freshness;
 use sandbox::CALLS_AT_ONCE;
 use serde_json::Value;
@@ -78,10 +80,32 @@ impl Tools for Connection {
             .unwrap_or_default()
     }
 
-    async fn call(&self, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
+    async fn call(&self, name: &str, arguments: Value, asker: Asker) -> Result<ToolOutput, Failure> {
         let _permit = self.call_slots.acquire().await.map_err(Failure::failed)?;
         self.live_config.refresh_for_call(&self.first_agent, &self.caller.by, "mcp").await?;
         let agent = self.agent().map_err(Failure::forbidden)?;
-        Conversation::resume(&agent, &self.id, &self.observer)?.call_tool(name, arguments).await
+        let observer: Arc<dyn Observer> = Arc::new(Elicitor { screen: self.observer.clone(), asker });
+        Conversation::resume(&agent, &self.id, &observer)?.call_tool(name, arguments).await
+    }
+}
+
+/// Asks for one call's approvals through the client.
+struct Elicitor {
+    screen: Arc<dyn Observer>,
+    asker: Asker,
+}
+
+#[async_trait]
+impl Observer for Elicitor {
+    fn show(&self, update: Update<'_>) {
+        self.screen.show(update);
+    }
+
+    async fn ask(&self, question: &Question<'_>) -> Answer {
+        match self.asker.ask(format!("{}\n\n{}", question.text(), question.closing_words())).await {
+            Some(true) => Answer::Yes,
+            Some(false) => Answer::No,
+            None => Answer::NoApprover,
+        }
     }
 }

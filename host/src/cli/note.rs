@@ -15,7 +15,7 @@ use super::terminal;
 pub struct Verify {
     /// The notebook that holds the note, such as issues
     notebook: String,
-    /// The note's path in the notebook, such as /retry-policy
+    /// The note's path in the notebook, such as /retry-policy, or that of another file with text from outside
     id: String,
     /// Verify the note only if it still has this etag (version hash), without showing it or asking
     #[arg(long)]
@@ -37,7 +37,9 @@ pub struct Mark {
 }
 
 pub fn verify(curator: &Curator<'_>, Verify { notebook, id, etag }: Verify) -> Result<()> {
-    let (path, bytes) = curator.fetch(&notebook, &id)?;
+    let marked_file = curator.fetch_marked_file(&notebook, &id);
+    let is_note = marked_file.is_none();
+    let (path, bytes) = marked_file.map_or_else(|| curator.fetch(&notebook, &id), Ok)?;
     if etag.is_none() {
         let text = String::from_utf8_lossy(&bytes);
         terminal::print(format!("{}\n", base::invisible::spelled_out(text.trim_end(), identity)))?;
@@ -47,7 +49,9 @@ pub fn verify(curator: &Curator<'_>, Verify { notebook, id, etag }: Verify) -> R
             "it wasn't verified"
         );
     }
-    let outcome = curator.verify(&path, &etag.unwrap_or_else(|| version_of(&bytes)), None)?.outcome;
+    let etag = etag.unwrap_or_else(|| version_of(&bytes));
+    let outcome =
+        if is_note { curator.verify(&path, &etag, None)?.outcome } else { curator.verify_file(&path, &etag)? };
     Ok(terminal::print_outcome(format!("verified {path}"), &outcome)?)
 }
 

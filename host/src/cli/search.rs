@@ -55,7 +55,8 @@ fn show(SearchHit { note, snippet, .. }: &SearchHit) -> Result<()> {
         Verification::Unconfirmed => "unconfirmed",
     };
     let stale = if note.stale { ", stale" } else { "" };
+    let outside = if note.outside.is_empty() { "" } else { ", has text from outside" };
     // Quote the notebook and id, so that they can be pasted into `verify`.
     let address = shlex::try_join([&*notebook, &*id])?;
-    Ok(terminal::print(format!("{address}  {title} ({status}, {verification}{stale})\n  {snippet}"))?)
+    Ok(terminal::print(format!("{address}  {title} ({status}, {verification}{stale}{outside})\n  {snippet}"))?)
 }

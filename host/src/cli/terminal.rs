@@ -152,7 +152,7 @@ impl Observer for Screen {
             Update::Retracted => (DIM, "the text above is taken back".into()),
             Update::Progress(message) => (DIM, message.into()),
             Update::Event(event) => match event {
-                Event::ToolCall { .. } | Event::Rewritten { .. } => (DIM, describe(event)),
+                Event::ToolCall { .. } | Event::Rewritten { .. } | Event::Exposed { .. } => (DIM, describe(event)),
                 Event::Refusal { .. }
                 | Event::ToolFailed { .. }
                 | Event::NotCommitted { .. }

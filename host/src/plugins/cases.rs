@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent::{Conversation, Executor, Observer, Update};
+use agent::{Conversation, Executor, Observer, Prompt, Update};
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use config::{ConfigError, PluginKind, Settings, read_text};
@@ -111,7 +111,10 @@ impl Case {
             }
             (PluginKind::Executor, None, Some(prompt), None) => {
                 let executor = Executor::choose(&agent, Some(name), observer).await?;
-                conversation.reply_to(prompt, &executor, std::future::pending::<()>()).await.map(ToolOutput::from_text)
+                conversation
+                    .reply_to(&Prompt::typed(prompt), &executor, std::future::pending::<()>())
+                    .await
+                    .map(ToolOutput::from_text)
             }
             (PluginKind::Connector, Some(export), None, None) => {
                 let mut connectors = scratch.live_config.connectors(observer).into_iter();

@@ -56,6 +56,7 @@ pub fn capabilities(capabilities: &Capabilities, settings: &Settings) -> Vec<Str
         Interface::Commands => "run the sandboxed commands that the agent may",
         Interface::ClaudeCode => "run Claude Code, with your login",
         Interface::Membership => "say which of its senders are admitted, for as long as there is no roster",
+        Interface::Web => "put anything that it sees in the address of a web page that the agent may fetch",
         Interface::Websocket => "keep WebSockets open to its servers",
     };
     let files =
@@ -69,6 +70,11 @@ pub fn capabilities(capabilities: &Capabilities, settings: &Settings) -> Vec<Str
     lines.extend(hosts.iter().map(|host| format!("send anything that it sees to {}", place(host))));
     lines.extend(secrets.iter().map(secret));
     lines
+}
+
+/// Describes the tools that are marked safe, in a phrase that completes "It may".
+pub fn safe_tools(safe: &[String]) -> Option<String> {
+    (!safe.is_empty()).then(|| format!("send with {} and no approval, even after text from outside", safe.join(", ")))
 }
 
 /// Names the interfaces that the component imports. Importing an interface doesn't grant access to it.

@@ -85,6 +85,7 @@ pub fn badges(summary: &Summary) -> Markup {
     html! {
         span.badges {
             span.badge.(tone) { (label) }
+            @if !summary.outside.is_empty() { span.badge.warn { "Text from outside" } }
             @if summary.is_stale() { span.badge.bad { "Stale" } }
             @if summary.status == "deprecated" { span.badge { "Deprecated" } }
         }
@@ -117,8 +118,11 @@ pub fn facts(summary: &Summary) -> Markup {
     let others: Vec<_> =
         summary.frontmatter.as_object().into_iter().flatten().filter(|(key, _)| !is_shown(key)).collect();
     html! {
-        @if !others.is_empty() || !summary.tags.is_empty() {
+        @if !others.is_empty() || !summary.tags.is_empty() || !summary.outside.is_empty() {
             dl.facts {
+                @if !summary.outside.is_empty() {
+                    dt { "written after reading" } dd { (value(&summary.outside.clone().into(), &[])) }
+                }
                 @if !summary.tags.is_empty() {
                     dt { "tags" } dd.badges { @for tag in &summary.tags { a.badge href=(notes_url("tag", tag)) { (tag) } } }
                 }

@@ -3,6 +3,7 @@
 mod connectors;
 pub(crate) mod executors;
 mod package;
+mod servers;
 
 use std::sync::Arc;
 
@@ -11,13 +12,16 @@ use indexmap::IndexSet;
 pub use package::Package;
 pub(crate) use package::check_settings;
 use sandbox::Plugin;
+pub use servers::{OutsideServer, ToolChanges};
 
 use crate::Backend;
 use crate::tools::notebooks;
 
-/// Returns the name of every plugin, with the built-in plugins first.
+/// Returns the name of every plugin that runs here, with the built-in plugins first.
 pub fn plugin_names(manifest: &Manifest) -> IndexSet<&str> {
-    builtin_names().chain(manifest.plugins.keys().map(|name| &**name)).collect()
+    builtin_names()
+        .chain(manifest.plugins.iter().filter(|(_, entry)| entry.mcp.is_none()).map(|(name, _)| &**name))
+        .collect()
 }
 
 fn builtin_names<'a>() -> impl Iterator<Item = &'a str> {

@@ -67,7 +67,17 @@ impl CallChanges {
 
     /// The links that the call's own moves and deletions of files are about to break.
     pub fn broken_links(&self, set: &ChangeSet) -> Result<Vec<BrokenLink>> {
-        links_broken_by(&self.notebook_call(), set)
+        let call = self.notebook_call();
+        links_broken_by(&call, set).inspect(|links| call.observe_notes_in(&serde_json::json!(links)))
+    }
+
+    pub fn observe_listed_names(&self) -> Result<()> {
+        let listed = self.files.listed_folders();
+        if listed.is_empty() {
+            Ok(())
+        } else {
+            tokio::task::block_in_place(|| self.notebook_call().observe_names_in(&listed))
+        }
     }
 
     fn notebook_call(&self) -> NotebookCall<'_> {
@@ -83,7 +93,8 @@ impl CallChanges {
         merge(&mut all, edits)?;
         let Edits { mut changes, moves } = all;
         changes.extend(settings);
-        let rights = Rights::Agent { user: self.files.view.user.clone(), generated: self.generated.clone() };
+        let view = &self.files.view;
+        let rights = Rights::Agent { user: view.user.clone(), generated: self.generated.after(&view.exposure) };
         Ok(GatheredChanges {
             set: ChangeSet { changes, moves, type_proposal, rights },
             opened,

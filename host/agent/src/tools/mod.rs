@@ -9,12 +9,14 @@ mod model_schema;
 pub(crate) mod notebooks;
 mod plugin;
 mod provider;
+mod server;
 
 use std::sync::{Arc, OnceLock};
 
 use access::Need;
+use base::suggest::did_you_mean;
 pub(crate) use changes::{CallChanges, GatheredChanges};
-use config::Behaviour;
+use config::{Behaviour, Interface, Manifest};
 use errors::Failure;
 use gate::Gate;
 use indexmap::IndexMap;
@@ -24,6 +26,7 @@ pub(crate) use plugin::PluginProvider;
 pub use provider::{CallContext, Declaration, Provider};
 use sandbox::Schema;
 use serde_json::Value;
+pub(crate) use server::ServerProvider;
 
 /// The longest tool name that every model API accepts.
 const MAX_NAME_CHARS: usize = 64;
@@ -37,13 +40,15 @@ pub struct Tool {
     pub(crate) provider: Arc<dyn Provider>,
     pub(crate) name_in_provider: String,
     pub behaviours: Vec<Behaviour>,
+    /// Whether the operator lets it send without an approval.
+    pub is_safe: bool,
     /// The input schema as it was declared, unless the tool checks its own arguments.
     schema_to_check: Option<Value>,
     compiled_schema: OnceLock<Result<Schema, String>>,
 }
 
 impl Tool {
-    fn new(provider: &Arc<dyn Provider>, declaration: Declaration) -> Self {
+    fn new(provider: &Arc<dyn Provider>, declaration: Declaration, is_safe: bool) -> Self {
         let Declaration { mut info, for_gate, need, behaviours, .. } = declaration;
         let schema_to_check = (!behaviours.contains(&Behaviour::ChecksArguments)).then(|| info.input_schema.clone());
         model_schema::add_properties(&mut info.input_schema);
@@ -55,6 +60,7 @@ impl Tool {
             for_gate,
             need,
             behaviours,
+            is_safe,
             schema_to_check,
         }
     }
@@ -71,6 +77,12 @@ impl Tool {
     /// The notebook right without which the tool is of no use.
     pub(crate) fn right_needed(&self) -> Need {
         self.need.unwrap_or(if self.for_gate.writes() { Need::Write } else { Need::Read })
+    }
+
+    /// Whether a conversation that has read text from outside may need an approval to use it.
+    pub fn is_guarded(&self) -> bool {
+        let can_send = !self.provider.destinations().is_empty() || self.provider.authority().may_use(Interface::Web);
+        can_send && !self.is_safe
     }
 
     pub fn is_shell(&self) -> bool {
@@ -103,15 +115,17 @@ impl Tool {
     }
 
     pub(crate) fn takes_paths(&self) -> bool {
-        self.info.input_schema["properties"]
-            .as_object()
-            .is_some_and(|all| all.values().any(|it| it["format"] == "path"))
+        self.info.input_schema["properties"].as_object().is_some_and(|all| all.keys().any(|key| self.is_path(key)))
+    }
+
+    fn is_path(&self, argument: &str) -> bool {
+        self.provider.runs_here() && self.info.input_schema["properties"][argument]["format"] == "path"
     }
 
     /// Returns the arguments that the tool's schema marks as paths.
     pub(crate) fn paths_in<'a>(&self, arguments: &'a mut Value) -> impl Iterator<Item = &'a mut String> {
         arguments.as_object_mut().into_iter().flatten().filter_map(|(key, value)| match value {
-            Value::String(path) if self.info.input_schema["properties"][key]["format"] == "path" => Some(path),
+            Value::String(path) if self.is_path(key) => Some(path),
             _ => None,
         })
     }
@@ -125,7 +139,7 @@ pub struct Toolbox {
 
 impl Toolbox {
     /// A faulty provider or tool is left out with a warning, and the rest keep working.
-    pub async fn load(providers: &[Arc<dyn Provider>], warnings: &mut Vec<String>) -> Self {
+    pub async fn load(providers: &[Arc<dyn Provider>], manifest: &Manifest, warnings: &mut Vec<String>) -> Self {
         let mut toolbox = Self { tools: IndexMap::new(), is_complete: true };
         for provider in providers {
             let source = provider.name();
@@ -134,6 +148,14 @@ impl Toolbox {
                 toolbox.is_complete = false;
                 Vec::new()
             });
+            let safe = manifest.plugin(source).safe;
+            let names = || declarations.iter().map(|it| it.info.name.as_str());
+            for unknown in safe.iter().filter(|name| !declarations.is_empty() && !names().any(|it| it == *name)) {
+                warnings.push(format!(
+                    "plugins.{source}.safe: it has no tool `{unknown}`{}",
+                    did_you_mean(unknown, names())
+                ));
+            }
             for declaration in declarations {
                 if let Some(problem) = toolbox.find_problem(&declaration) {
                     warnings.push(format!(
@@ -141,7 +163,8 @@ impl Toolbox {
                         declaration.info.name
                     ));
                 } else {
-                    let tool = Tool::new(provider, declaration);
+                    let is_safe = safe.contains(&declaration.info.name);
+                    let tool = Tool::new(provider, declaration, is_safe);
                     toolbox.tools.insert(tool.name().into(), Arc::new(tool));
                 }
             }

@@ -55,6 +55,7 @@ impl Provider for PluginProvider {
             paths: context.paths.clone(),
             programs: context.programs.clone(),
             notebooks: context.changes.clone(),
+            guard: context.guard.clone(),
         };
         self.sandbox.call_tool(&self.plugin, &context.call, tool_context, tool, arguments).await
     }

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use access::{Authority, Need};
 use anyhow::Result;
 use async_trait::async_trait;
-use config::Behaviour;
+use config::{Behaviour, Origin};
 use errors::Failure;
 use mcp::{ToolInfo, ToolOutput};
+use record::state::ConversationId;
 use sandbox::{Call, Programs, Transaction};
 use serde_json::Value;
 
 use super::CallChanges;
+use crate::turn::CallGuard;
 
 #[async_trait]
 pub trait Provider: Send + Sync {
@@ -20,6 +22,16 @@ pub trait Provider: Send + Sync {
 
     /// The most that its tools may touch. The caller's gate narrows that further.
     fn authority(&self) -> &Arc<Authority>;
+
+    /// The servers that its tools can send their arguments to.
+    fn destinations(&self) -> &[Origin] {
+        self.authority().granted_hosts()
+    }
+
+    /// Whether its tools can open the workspace's files. If not, no argument of theirs is a path here.
+    fn runs_here(&self) -> bool {
+        true
+    }
 
     /// Lists the provider's tools. This is called each time that the configuration is read.
     async fn list(&self, warnings: &mut Vec<String>) -> Result<Vec<Declaration>>;
@@ -53,5 +65,7 @@ pub struct CallContext {
     /// The arguments that are paths, if the tool's schema marks any so.
     pub paths: Option<Vec<String>>,
     pub programs: Arc<Programs>,
+    pub conversation: Option<ConversationId>,
     pub(crate) changes: Arc<CallChanges>,
+    pub(crate) guard: Arc<CallGuard>,
 }

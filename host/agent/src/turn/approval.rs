@@ -1,10 +1,16 @@
 //! Asks a person to approve a tool call. An approval applies only to that one call.
 
+use std::convert::identity;
+
+use base::{invisible, secrets};
 use gate::Refusal;
 use record::state::Event;
 use serde_json::Value;
 
 use crate::Turn;
+
+const WITHOUT_APPROVAL: &str = "None is needed in a new conversation, for an address that the person types, or for a \
+    tool that the operator lists under its plugin's `safe`";
 
 pub struct Question<'a> {
     pub tool: &'a str,
@@ -16,6 +22,32 @@ pub struct Question<'a> {
     /// Whether the call has already sent requests or stored state. If approved, it runs again from the start and
     /// repeats them.
     pub repeats_effects: bool,
+}
+
+impl Question<'_> {
+    /// The call, with anything invisible in its arguments spelled out.
+    pub fn arguments_shown(&self, is_indented: bool) -> String {
+        let json = if is_indented { format!("{:#}", self.arguments) } else { self.arguments.to_string() };
+        invisible::spelled_out(&json, identity).into()
+    }
+
+    /// The whole question as plain text, for a place that shows it in one piece.
+    pub fn text(&self) -> String {
+        let describe = |need: &Refusal| {
+            let why =
+                if need.is_about_sending() { format!(", which is {}", need.reasons.join("; ")) } else { String::new() };
+            format!("to {}{why}", need.action).replace(char::is_control, " ")
+        };
+        let needs = Vec::from_iter(self.needs.iter().map(describe)).join("\n");
+        let call = self.diff.clone().unwrap_or_else(|| self.arguments_shown(true));
+        secrets::redact(&format!("{} wants\n{needs}\n\n{call}", self.tool)).into()
+    }
+
+    /// What to ask once the call has been shown.
+    pub fn closing_words(&self) -> String {
+        let again = "It has already sent requests or stored state, and will run again from the start. ";
+        format!("{}Allow it, this once?", if self.repeats_effects { again } else { "" })
+    }
 }
 
 pub enum Answer {
@@ -46,6 +78,9 @@ impl Turn {
             )
         };
         let (by, approved) = match answer {
+            Answer::NoApprover if question.needs.iter().any(Refusal::is_about_sending) => {
+                return Err(refusal(&format!("and nobody could be asked. {WITHOUT_APPROVAL}")));
+            }
             Answer::NoApprover => return Err(refusal("and nobody could be asked")),
             Answer::TimedOut => return Err(refusal("and nobody answered in time")),
             Answer::From { approver, approves } => (approver, approves),

@@ -6,6 +6,7 @@ use anyhow::Result;
 use config::notebook::{NotebookSettings, NotebookStatus, notebook_folders};
 use files::Files;
 use gate::{Access, Kind, SCRATCH, ToolKind, WsPath};
+use record::outside;
 use serde::Serialize;
 use serde_json::json;
 
@@ -85,10 +86,14 @@ fn notebook_briefs(files: &Files, agent: &Agent) -> Vec<NotebookBrief> {
         let is_closed = settings
             .as_ref()
             .is_some_and(|settings| matches!(settings.status, NotebookStatus::Archived | NotebookStatus::Rejected));
+        let types = settings.iter().flat_map(|settings| &settings.types).map(|kind| kind.name.clone()).collect();
+        // Text from outside in the prompt would expose every conversation. A tool can still show it.
+        let is_marked = |file| !outside::origins_of_stored(files, &file).is_empty();
+        let settings = settings.filter(|_| !NotebookSettings::path(slug).is_ok_and(is_marked));
         NotebookBrief {
             slug: slug.into(),
             description: settings.as_ref().map(|settings| settings.description.clone()).unwrap_or_default(),
-            types: settings.iter().flat_map(|settings| &settings.types).map(|kind| kind.name.clone()).collect(),
+            types,
             writable: !is_closed && is_allowed(Access::Write, &folder, Kind::Folder),
             settings,
         }

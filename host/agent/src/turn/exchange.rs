@@ -15,7 +15,7 @@ use sandbox::{self, Call, Listener, PastTurn, Request};
 use crate::tools::Tool;
 use crate::turn::briefing::Briefing;
 use crate::turn::meter::Meter;
-use crate::{Agent, Executor, Placement, Sender, Turn, Update};
+use crate::{Agent, Executor, Placement, Prompt, Sender, Turn, Update};
 
 const MAX_PROMPT_BYTES: usize = 256 << 10;
 const MAX_REPLY_BYTES: usize = 1 << 20;
@@ -43,16 +43,17 @@ struct Reply {
 }
 
 impl Turn {
-    /// Runs the executor on `prompt`, and returns the reply. The turn ends early once `cancelled` resolves, and keeps
+    /// Runs the executor on `message`, and returns the reply. The turn ends early once `cancelled` resolves, and keeps
     /// what it has said and written so far.
     pub(crate) async fn converse(
         self: &Arc<Self>,
         agent: &Agent,
         executor: &Executor,
-        prompt: &str,
+        message: &Prompt,
         cancelled: impl Future,
     ) -> Result<String, Failure> {
         let (state, name) = (&self.backend.state, executor.plugin.name());
+        let prompt = &*message.for_model();
         if prompt.len() > MAX_PROMPT_BYTES {
             return Err(Failure::limit_exceeded(format!(
                 "the message is over {MAX_PROMPT_BYTES} bytes; send it in parts"
@@ -63,6 +64,7 @@ impl Turn {
         let [role, profile, gate] = [role, profile, gate].map(|choice| choice.name.to_string());
         let (by, via) = (agent.caller.by.clone(), space.clone());
         self.log(Event::Asked { by, via, role, profile, gate, executor: name.into(), prompt: prompt.into() })?;
+        self.observe_prompt(conversation, message)?;
 
         let Briefing { system, context } = Briefing::new(&self.backend, agent)?;
         let request = Request {

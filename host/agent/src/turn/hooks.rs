@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use access::Authority;
+use access::{Authority, Exposure};
 use anyhow::{Result, bail, ensure};
 use config::{may_be_loaded_by, script_digest};
 use gate::{Hook, Refusal, RefusalKind, Subject};
@@ -22,6 +22,8 @@ const MAX_REASON_BYTES: usize = 2000;
 /// The combined result of the hooks that matched a call, if none of them refused it.
 pub struct HookOutcome {
     pub arguments: Value,
+    /// What a hook reads may reach the model, in its context or its reason.
+    exposure: Arc<Exposure>,
     pub allows: bool,
     pub asks: Vec<Refusal>,
     /// Text that is added to the tool's result for the model to read.
@@ -71,14 +73,20 @@ impl Turn {
     /// Runs the hooks that match `tool`. Each sees the original arguments, so their order doesn't matter. If one
     /// rewrites the arguments, the others run again on the result, so that a rewrite can't bypass another hook's
     /// denial.
-    pub(crate) async fn run_hooks(self: &Arc<Self>, tool: &Tool, arguments: Value) -> Result<HookOutcome, Refusal> {
+    pub(crate) async fn run_hooks(
+        self: &Arc<Self>,
+        tool: &Tool,
+        arguments: Value,
+        exposure: &Arc<Exposure>,
+    ) -> Result<HookOutcome, Refusal> {
         let name = &tool.info.name;
         if let Some(hook) = self.principal.unaccepted_hooks.iter().find(|hook| hook.sees_tool(name)) {
             let reason = format!("`sync` brought the hook {}, which can't run before `sync accept`", hook.script);
             return Err(Refusal::new(format!("call {name}"), reason));
         }
         let hooks = || self.principal.gate_file().hooks.iter().enumerate().filter(|(_, hook)| hook.sees_tool(name));
-        let mut outcome = HookOutcome { arguments, allows: false, asks: Vec::new(), context: Vec::new() };
+        let mut outcome =
+            HookOutcome { arguments, exposure: exposure.clone(), allows: false, asks: Vec::new(), context: Vec::new() };
         let mut rewrites = Vec::new();
         for (index, hook) in hooks() {
             let (allows, input) = self.apply_hook(hook, tool, &mut outcome).await?;
@@ -123,7 +131,7 @@ impl Turn {
                 reason[..reason.floor_char_boundary(MAX_REASON_BYTES)].trim(),
             )
         };
-        let output = self.run_hook_script(hook, tool, &outcome.arguments).await.and_then(read_output);
+        let output = self.run_hook_script(hook, tool, outcome).await.and_then(read_output);
         let output = output.map_err(|cause| refusal(format!("{who} failed: {cause:#}")))?;
 
         let specific = output.hook_specific_output;
@@ -150,7 +158,12 @@ impl Turn {
         Ok((allows, specific.updated_input.map(Value::Object)))
     }
 
-    async fn run_hook_script(self: &Arc<Self>, hook: &Hook, tool: &Tool, arguments: &Value) -> Result<Finished> {
+    async fn run_hook_script(
+        self: &Arc<Self>,
+        hook: &Hook,
+        tool: &Tool,
+        HookOutcome { arguments, exposure, .. }: &HookOutcome,
+    ) -> Result<Finished> {
         let (principal, workspace) = (&self.principal, &self.backend.workspace);
         let unaccepted_files = &principal.setup.config.unaccepted_files;
         if let Some(file) = unaccepted_files.iter().find(|file| may_be_loaded_by(&hook.script, file)) {
@@ -160,6 +173,7 @@ impl Turn {
         ensure!(is_unchanged, "its script has changed since the configuration was read; try again");
         let mut view = principal.view(Arc::new(Authority::read_only()?), gate::Tool::default())?;
         view.is_for_hook = true;
+        view.exposure = exposure.clone();
         // Paths are normalised, so that `okf/x/../policies` can't get past a hook that compares text.
         let mut input = arguments.clone();
         for path in tool.paths_in(&mut input) {

@@ -3,9 +3,12 @@
 mod approval;
 mod briefing;
 mod exchange;
+mod exposure;
 mod header;
 mod hooks;
+mod links;
 mod meter;
+mod send_guard;
 mod tool_call;
 mod trial;
 mod unsaved;
@@ -15,12 +18,14 @@ use std::sync::{Arc, Weak};
 use anyhow::Result;
 pub use approval::{Answer, Question};
 use errors::with_fix;
+pub use exposure::Prompt;
 use gate::Refusal;
 use indexmap::IndexSet;
 use parking_lot::Mutex;
 use record::state::{ConversationId, Event, StoredScratch};
 use record::{Author, Batch, Outcome};
 use sandbox::{Call, Listener};
+pub(crate) use send_guard::CallGuard;
 use serde_json::json;
 
 use crate::principal::PrincipalKind;

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use access::{Exposure, Source};
 use anyhow::{Result, bail, ensure};
 use base::secrets;
 use base::suggest::did_you_mean;
@@ -15,10 +16,11 @@ use notes::operations::BrokenLink;
 use record::rules::Violation;
 use record::state::Event;
 use record::{Change, ChangeSet};
-use sandbox::{Call, Listener, MAX_OUTPUT_BYTES, Transaction};
+use sandbox::{Call, Listener, MAX_OUTPUT_BYTES, SendGuard, Transaction};
 use serde_json::{Value, json};
 
 use crate::tools::{CallChanges, CallContext, GatheredChanges, Tool, loose_arguments};
+use crate::turn::CallGuard;
 use crate::turn::unsaved::{scratch_problem, settle_failed_line};
 use crate::{Question, Turn};
 
@@ -34,11 +36,18 @@ struct AdmittedCall<'a> {
     tool: &'a Tool,
     arguments: Value,
     clearance: Clearance,
+    guard: Arc<CallGuard>,
 }
 
 impl AdmittedCall<'_> {
     fn question<'a>(&'a self, needs: &'a [Refusal]) -> Question<'a> {
         Question { tool: &self.tool.info.name, arguments: &self.arguments, needs, diff: None, repeats_effects: false }
+    }
+
+    fn approve(&mut self, need: Refusal) -> Result<()> {
+        self.guard.approve(&need)?;
+        self.clearance.approve(need);
+        Ok(())
     }
 }
 
@@ -48,7 +57,10 @@ impl Turn {
         self.observer.before_acting()?;
         self.log(Event::ToolCall { by: self.principal.by.clone(), tool: name.into(), arguments: arguments.clone() })?;
         let mut refusals = Vec::new();
-        let outcome = self.admit_and_run(name, arguments, &mut refusals).await;
+        let (exposure, sources_before) = self.load_exposure()?;
+        let outcome = self.admit_and_run(name, arguments, &exposure, &mut refusals).await;
+        // A call that failed may have text from outside in its error.
+        self.store_exposure(&exposure, &sources_before)?;
         // A file that the gate allows may have a copy of one of the host's own secrets.
         let redacted = outcome.map(|mut output| {
             output.texts_mut().for_each(secrets::redact_held);
@@ -105,6 +117,7 @@ impl Turn {
         self: &Arc<Self>,
         name: &str,
         mut arguments: Value,
+        exposure: &Arc<Exposure>,
         refusals: &mut Vec<Refusal>,
     ) -> Result<ToolOutput> {
         let principal = &self.principal;
@@ -122,7 +135,8 @@ impl Turn {
         loose_arguments::conform(&mut arguments, &tool.info.input_schema);
         ensure!(arguments.is_object(), Failure::invalid(format!("the arguments for {name} must be a JSON object")));
         self.backend.record.check_new_notebooks()?;
-        let hook_outcome = self.run_hooks(tool, self.with_relative_paths(tool, arguments)?).await?;
+        let guard = Arc::new(CallGuard::new(&self.backend.state, self.conversation, exposure, tool));
+        let hook_outcome = self.run_hooks(tool, self.with_relative_paths(tool, arguments)?, exposure).await?;
 
         tool.check_arguments(&hook_outcome.arguments)?;
 
@@ -130,16 +144,17 @@ impl Turn {
         let is_one_command = || hook_outcome.arguments["command"].as_str().is_some_and(command::is_literal);
         let is_whole_call_allowed = hook_outcome.allows && (!tool.is_shell() || is_one_command());
         let clearance = Clearance { is_whole_call_allowed, approved: Vec::new() };
-        let mut call = AdmittedCall { tool, arguments: hook_outcome.arguments, clearance };
+        let mut call = AdmittedCall { tool, arguments: hook_outcome.arguments, clearance, guard };
         let mut needs = hook_outcome.asks;
         match call.clearance.lift(name_verdict, true) {
             Err(refusal) if refusal.needs_approval() => needs.push(refusal),
             Err(refusal) if needs.is_empty() => bail!(refusal),
             _ => {}
         }
+        needs.extend(call.guard.check_sending().err());
         if !needs.is_empty() {
             self.ask(call.question(&needs)).await?;
-            needs.into_iter().for_each(|need| call.clearance.approve(need));
+            needs.into_iter().try_for_each(|need| call.approve(need))?;
         }
         let mut output = self.run_admitted(call, refusals).await?;
         hook_outcome.context.iter().for_each(|context| output.add_line(context));
@@ -158,6 +173,7 @@ impl Turn {
         loop {
             let context = self.context_for(&admitted)?;
             let returned = tool.provider.call(&tool.name_in_provider, &admitted.arguments, &context).await;
+            self.observe_result(tool, &context)?;
             let call = &context.call;
             *refusals = call.refusals();
             if let Some(need) = call.pending_approval() {
@@ -165,7 +181,7 @@ impl Turn {
                 ensure!(admitted.clearance.approved.len() < MAX_APPROVALS, Refusal::new(need.action, too_many));
                 let question = admitted.question(std::slice::from_ref(&need));
                 self.ask(Question { repeats_effects: call.has_lasting_effect(), ..question }).await?;
-                admitted.clearance.approve(need);
+                admitted.approve(need)?;
                 continue;
             }
             // Keeping the changes uses them up, so a shell's are listed first, in case they are then dropped.
@@ -183,6 +199,20 @@ impl Turn {
                 Err(error) => return Err(error),
             }
         }
+    }
+
+    /// Reports the text from outside that a result may hold, besides what was seen being opened or fetched.
+    fn observe_result(&self, tool: &Tool, CallContext { files, changes, .. }: &CallContext) -> Result<()> {
+        let exposure = &files.view.exposure;
+        // A plugin may have kept what its hosts sent in an earlier call.
+        if tool.provider.authority().holds_any_host() {
+            exposure.add(Source::plugin(tool.plugin()));
+        }
+        // This needs the index, so it is left out where it would change nothing.
+        if self.conversation.is_some() && exposure.sources().is_empty() {
+            changes.observe_listed_names()?;
+        }
+        Ok(())
     }
 
     /// Applies the writes of a call that has ended. Returns `None` if they conflict and the call should run again.
@@ -225,11 +255,12 @@ impl Turn {
 
     fn context_for(
         self: &Arc<Self>,
-        AdmittedCall { tool, clearance, arguments }: &AdmittedCall<'_>,
+        AdmittedCall { tool, clearance, arguments, guard }: &AdmittedCall<'_>,
     ) -> Result<CallContext> {
         let principal = &self.principal;
         let mut view = principal.view(tool.provider.authority().clone(), tool.for_gate.clone())?;
         view.clearance = clearance.clone();
+        view.exposure = guard.exposure.clone();
         view.is_read_only = tool.info.annotations.read_only_hint;
         let mut files = Transaction::new(view, self.scratch());
         files.tracks_reads |= tool.declares(Behaviour::ShowsText);
@@ -238,7 +269,8 @@ impl Turn {
         let call = Call::new(tool.name(), &principal.gate_label, principal.manifest().limits, self.clone());
         let changes = CallChanges::new(&self.backend.notebooks, &call, &files, principal.generated());
         let paths = tool.takes_paths().then(|| tool.paths_in(&mut arguments.clone()).map(std::mem::take).collect());
-        Ok(CallContext { call, files, paths, programs: principal.setup.programs.clone(), changes: Arc::new(changes) })
+        let (programs, changes, guard) = (principal.setup.programs.clone(), Arc::new(changes), guard.clone());
+        Ok(CallContext { call, files, paths, programs, changes, guard, conversation: self.conversation })
     }
 
     /// Resolves a path argument, which is in the workspace or in scratch space.

@@ -21,7 +21,7 @@ use crate::manifest::serving::Serving;
 use crate::manifest::zone::Zone;
 use crate::name::Id;
 use crate::space::{CONNECTORS, Space, SpaceType};
-use crate::{Budget, Capabilities, ConfigError, Name, Prices, Schedule};
+use crate::{Budget, Capabilities, ConfigError, McpServer, Name, Prices, Schedule};
 
 pub const MANIFEST: &str = ".openstation/openstation.yaml";
 
@@ -152,6 +152,10 @@ pub struct PluginEntry {
     pub path: Option<PathBuf>,
     pub settings: Settings,
     pub grant: Option<Capabilities>,
+    /// The outside MCP server that the tools come from, in place of a component.
+    pub mcp: Option<McpServer>,
+    /// The plugin's tools that may send without an approval, even after a conversation has read text from outside.
+    pub safe: Vec<String>,
 }
 
 #[derive(Deserialize, Clone, Copy, PartialEq)]
@@ -215,7 +219,12 @@ impl Manifest {
     pub fn secret_variables(&self) -> impl Iterator<Item = &str> {
         let granted = self.plugins.values().flat_map(|plugin| &plugin.grant).flat_map(|grant| &grant.secrets);
         let keys = self.agents.values().filter_map(|agent| agent.api_key_env.as_deref());
-        granted.filter_map(|secret| secret.env.as_deref()).chain(keys)
+        let of_servers = self.servers().flat_map(|(_, server)| [&server.token_env, &server.client_secret_env]);
+        granted.map(|secret| &secret.env).chain(of_servers).filter_map(Option::as_deref).chain(keys)
+    }
+
+    pub fn servers(&self) -> impl Iterator<Item = (&Name, &McpServer)> {
+        self.plugins.iter().filter_map(|(name, entry)| Some((name, entry.mcp.as_ref()?)))
     }
 
     /// Checks that a connector exists. A channel with a misspelt connector would never match, so its restrictions would

@@ -87,6 +87,7 @@ pub enum Interface {
     ClaudeCode,
     Websocket,
     Membership,
+    Web,
 }
 
 impl Interface {

@@ -5,6 +5,7 @@ pub mod claude;
 pub mod lock;
 pub mod origin;
 pub mod secret;
+pub mod server;
 
 use std::fmt;
 use std::fs::File;

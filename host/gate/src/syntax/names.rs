@@ -6,12 +6,13 @@ use crate::{Anchors, Tool, ToolKind};
 
 pub const BASH: &str = "Bash";
 pub const SKILL: &str = "Skill";
+pub const WEB_FETCH: &str = "WebFetch";
 
 /// The program that runs scripts and hooks. In a command rule, its first argument is a path.
 pub const PYTHON: &str = "python3";
 
 /// The tools that the syntax itself gives a meaning to.
-const SYNTAX_TOOLS: [(&str, ToolKind); 7] = [
+const SYNTAX_TOOLS: [(&str, ToolKind); 8] = [
     ("Read", ToolKind::ReadsFiles),
     ("Glob", ToolKind::SearchesFiles),
     ("Grep", ToolKind::SearchesFiles),
@@ -19,12 +20,13 @@ const SYNTAX_TOOLS: [(&str, ToolKind); 7] = [
     ("Edit", ToolKind::WritesFiles),
     (BASH, ToolKind::RunsCommands),
     (SKILL, ToolKind::LoadsSkills),
+    (WEB_FETCH, ToolKind::FetchesPages),
 ];
 
 /// Claude Code's other tools. A settings file that is shared with it may name them.
 const CLAUDE_CODE_ONLY_TOOLS: &str = "Agent AskUserQuestion BashOutput EnterPlanMode EnterWorktree ExitPlanMode \
     ExitWorktree KillShell LS LSP Monitor MultiEdit NotebookEdit NotebookRead PowerShell SlashCommand Task TaskOutput \
-    TaskStop TodoWrite ToolSearch WebFetch WebSearch";
+    TaskStop TodoWrite ToolSearch WebSearch";
 
 /// What the parser needs to know about the workspace and the host in order to read a rule.
 #[derive(Default, Clone)]

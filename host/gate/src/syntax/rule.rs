@@ -6,7 +6,7 @@ use super::RuleContext;
 use super::names::is_claude_code_only;
 use super::rule_text::DELETE_TOOL;
 use crate::pattern::{Pattern, Purpose};
-use crate::{OKF, Tool, ToolKind, fold};
+use crate::{OKF, Tool, ToolKind, domains, fold};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub enum Effect {
@@ -58,7 +58,7 @@ pub enum Scope {
 pub struct Rule {
     /// The name of the tools that the rule covers whatever their arguments. `names_tool` matches it.
     pub tool: Option<String>,
-    /// The command lines or the skill names that it covers.
+    /// The command lines, skill names or domains that it covers.
     pub subject: Option<(ToolKind, String)>,
     pub paths: Option<(Scope, Pattern)>,
 }
@@ -76,7 +76,7 @@ impl Rule {
         let is_allow = effect == Effect::Allow;
         let (name, argument) = split(text.trim())?;
         let kind = Tool::named(name).kind;
-        let has_subject = matches!(kind, ToolKind::RunsCommands | ToolKind::LoadsSkills);
+        let has_subject = matches!(kind, ToolKind::RunsCommands | ToolKind::LoadsSkills | ToolKind::FetchesPages);
         // In a restriction, `(*)` on a file tool stays a pattern, which covers more than the bare name.
         let argument = argument.filter(|text| *text != "*" || !(is_allow || has_subject));
 
@@ -92,6 +92,10 @@ impl Rule {
             (ToolKind::WritesFiles, None) if is_allow => by_paths(Scope::Writing, "okf/**"),
             (ToolKind::SearchesFiles, Some(pattern)) => by_paths(Scope::OneSearcher(name.into()), pattern),
             (ToolKind::SearchesFiles, None) if is_allow => by_paths(Scope::OneSearcher(name.into()), "**"),
+            (ToolKind::FetchesPages, Some(subject)) => {
+                let pattern = domains::parse_pattern(subject).map_err(RuleProblem::Malformed)?;
+                Ok(Self { subject: Some((kind, pattern)), ..Self::default() })
+            }
             (_, Some(subject)) if has_subject => {
                 let subject = subject.strip_suffix(":*").map_or(subject.into(), |start| format!("{start} *"));
                 let subject = if is_allow { subject } else { fold(&subject) };

@@ -23,6 +23,11 @@ pub fn for_plugin(name: &str) -> String {
     format!("mcp__{name}")
 }
 
+/// The rule that covers fetching from one host.
+pub fn for_host(host: &str) -> String {
+    format!("WebFetch(domain:{host})")
+}
+
 /// The rule that covers an installed command, with any arguments.
 pub fn for_command(name: &str) -> String {
     format!("Bash({name} *)")

@@ -15,7 +15,9 @@ use super::{Curator, check_version};
 use crate::id::address_of;
 use crate::links::SUCCESSOR;
 use crate::operations::related::{NoteName, find_successor, with_successor};
-use crate::{Note, STATUSES};
+use crate::{Note, STATUSES, id};
+use record::outside;
+use record::rules::MAX_FILE_BYTES;
 
 const BOM: char = '\u{feff}';
 
@@ -38,6 +40,26 @@ impl Curator<'_> {
                 None => text.into(),
             };
             Ok(stamp::verify(&renewed, &self.signature).map_err(in_note)?.text)
+        })
+    }
+
+    /// The path and content of a file that has text from outside, and no frontmatter to hold a mark or a verification.
+    pub fn fetch_marked_file(&self, notebook: &str, id: &str) -> Option<(WsPath, Vec<u8>)> {
+        let paths = [id::literal_path_of(notebook, id), id::path_of(notebook, id)];
+        paths.into_iter().flatten().find_map(|path| {
+            let content = self.view.files.read(&path, MAX_FILE_BYTES as u64).ok()?;
+            self.view.files.metadata(&outside::mark_file_of(&content)?).is_ok().then_some((path, content))
+        })
+    }
+
+    /// Removes the mark of a file from `fetch_marked_file`, if the file is still the version `etag`.
+    pub fn verify_file(&self, path: &WsPath, etag: &str) -> Result<Outcome> {
+        self.change("Verify", path, |files| {
+            let content = files.read(path, MAX_FILE_BYTES as u64)?;
+            check_version(path, etag, &version_of(&content))?;
+            let Some(mark) = outside::mark_file_of(&content) else { return Ok(Vec::new()) };
+            let removal = Change::replace(Some(&files.read(&mark, MAX_READ_BYTES)?), None);
+            Ok(vec![(mark, removal)])
         })
     }
 

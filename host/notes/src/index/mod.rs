@@ -34,7 +34,7 @@ use crate::links::may_have_links;
 use crate::note::{Note, Summary};
 
 /// Raise the number when the schema or the rules for filling it change. The index is then rebuilt.
-pub const FILE: &str = "index-6.db";
+pub const FILE: &str = "index-7.db";
 
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS notes (

@@ -11,6 +11,7 @@ use super::snippet::Snippets;
 use super::{Hit, Index, SCORE};
 use crate::call::TimeLimit;
 use crate::markdown::plain_text;
+use crate::note::{MARKED, facet};
 
 /// Counting stops at this number, so that it stays quick.
 pub const MAX_COUNT: u32 = 1000;
@@ -67,6 +68,17 @@ impl Index {
             Ok((hit, snippets.of(&text, mark)))
         };
         Ok((count, hits.into_iter().skip(page.start).map(with_snippet).collect::<Result<_>>()?))
+    }
+
+    /// The first note below `folder` that has text from outside and that `accept` takes.
+    pub fn first_marked(&self, folder: &WsPath, accept: impl Fn(&WsPath) -> bool) -> Result<Option<WsPath>> {
+        let mut query = self
+            .database
+            .prepare_cached("SELECT path FROM facets WHERE facet = ?1 AND path > ?2 || '/' AND path < ?2 || '0'")?;
+        let mut paths = query.query_and_then([&facet(MARKED.0, MARKED.1), folder.as_str()], |row| {
+            anyhow::Ok(WsPath::parse(row.get_ref(0)?.as_str()?)?)
+        })?;
+        paths.find(|path| path.as_ref().map_or(true, &accept)).transpose()
     }
 
     fn rarest<'a>(&self, facets: &'a [String]) -> Result<Option<&'a String>> {

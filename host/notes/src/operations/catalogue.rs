@@ -113,6 +113,9 @@ impl Operation for DescribeNotebook {
         let settings = call.shown_settings(&self.notebook);
         let notes = call.with_index(|index| index.list(&folder, "", usize::MAX, |hit| call.can_read(&hit.path)))?;
 
+        // Their tags and types are shown.
+        notes.iter().for_each(|note| call.view.exposure.add_held(&note.path, &note.summary.outside));
+
         let mut truncations = Truncations::default();
         let types = count_types(&settings.types, &notes, &mut truncations);
         let top_tags = count_tags(&notes, &mut truncations);
@@ -191,6 +194,7 @@ fn summarise<Type>(
     settings: &NotebookSettings,
     types: Vec<Type>,
 ) -> Result<NotebookSummary<Type>> {
+    call.observe_settings(folder.name());
     let mut notes = call.with_index(|index| index.modification_times(folder))?;
     notes.retain(|(path, _)| call.can_read(path));
     let latest = notes.iter().map(|(_, seconds)| *seconds).max();
@@ -251,6 +255,7 @@ fn read_index_page(call: &NotebookCall<'_>, folder: &WsPath) -> Result<String> {
         return Ok(String::new());
     }
     let bytes = call.view.files.read(&file, 4 * MAX_READ_BYTES).unwrap_or_default();
+    record::outside::observe(call.view, &file, &bytes);
     Ok(String::from_utf8_lossy(&bytes).into())
 }
 

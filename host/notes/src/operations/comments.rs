@@ -59,6 +59,8 @@ pub struct ShownComment {
     pub author: String,
     pub at: Timestamp,
     pub body: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outside: Vec<String>,
 }
 
 impl Operation for ListThreads {
@@ -125,7 +127,7 @@ impl Operation for Reply {
             bail!(Failure::limit_exceeded(format!("this thread has {MAX_COMMENTS} comments, the most allowed")));
         }
         let threads = call.notebooks.state.threads();
-        threads.add_comment(thread.id, self.parent_id, &user.key, self.body.trim())?;
+        threads.add_comment(thread.id, self.parent_id, &user.key, self.body.trim(), call.view.exposure.origins())?;
         if user.is_person() {
             threads.set_open(thread.id, true, &user.key)?;
         }
@@ -177,12 +179,16 @@ fn may_see(call: &NotebookCall<'_>, thread: &Thread) -> bool {
 }
 
 fn show(call: &NotebookCall<'_>, thread: Thread) -> ShownThread {
+    for comment in &thread.comments {
+        call.view.exposure.add_held(format_args!("a comment on {}", thread.path), &comment.outside);
+    }
     let comments = thread.comments.into_iter().map(|comment| ShownComment {
         id: comment.id,
         parent_id: comment.parent,
         author: comment.author,
         at: comment.at,
         body: call.marker.line(&comment.body),
+        outside: comment.outside,
     });
     ShownThread {
         thread_id: thread.id,

@@ -75,7 +75,7 @@ impl Operation for CreateNotebook {
             status: if is_direct { NotebookStatus::Active } else { NotebookStatus::Proposed },
             created: Some(CreatedBy {
                 by: user.key.clone(),
-                at: call.generated.at.clone(),
+                at: call.generated().at,
                 rationale: checked_line("rationale", &self.rationale, 1..=1000)?,
             }),
             preset: self.preset,
@@ -205,6 +205,7 @@ fn similar_notebooks(call: &NotebookCall<'_>, slug: &str, new: &NotebookSettings
         similar.push(if is_hidden || !view.user.has(Need::Read) {
             json!({"status": status})
         } else {
+            call.observe_settings(other);
             json!({"status": status, "slug": other, "name": name, "description": description, "scope": scope})
         });
     }

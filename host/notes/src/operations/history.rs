@@ -7,7 +7,7 @@ use errors::Failure;
 use gate::{Access, Kind, fold};
 use jiff::Timestamp;
 use record::state::FileChange;
-use record::{Past, Revision, diff, person_in};
+use record::{Past, Revision, diff, outside, person_in};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -155,6 +155,10 @@ impl Operation for History {
         let (mut versions, mut room) = (Vec::new(), MAX_DIFF_BYTES);
         for revision in revisions {
             let change = if room == 0 { None } else { texts_of(&past, &revision)? };
+            // An old version keeps its mark, although the note may have been verified since.
+            for text in change.iter().flat_map(|change| [&change.before, &change.after]).flatten() {
+                outside::observe(call.view, &revision.path, text);
+            }
             let diff =
                 change.map(|change| diff::of_file(&change, diff::TIMEOUT / 20)).filter(|diff| diff.len() <= room);
             // A diff that doesn't fit halves the room, so that only a few such diffs are ever computed.

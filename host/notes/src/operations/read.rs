@@ -45,6 +45,8 @@ pub struct FullNote {
     pub superseded_by: Option<Address>,
     pub stale: bool,
     pub verification: Verification,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outside: Vec<String>,
     pub generated: Value,
     pub frontmatter: Value,
     pub notice: Option<String>,
@@ -94,6 +96,7 @@ pub fn show(call: &NotebookCall<'_>, path: &WsPath, bytes: &[u8]) -> Result<Full
         status: summary.status,
         superseded_by: successor.as_ref().map(Address::of),
         verification: summary.verification,
+        outside: summary.outside,
         generated: summary.frontmatter["generated"].clone(),
         frontmatter: summary.frontmatter,
         notice: call.marker.notice(),

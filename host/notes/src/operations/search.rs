@@ -172,6 +172,8 @@ pub struct ListedNote {
     pub status: String,
     pub stale: bool,
     pub verification: Verification,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outside: Vec<String>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub fields: Map<String, Value>,
 }
@@ -179,6 +181,7 @@ pub struct ListedNote {
 impl ListedNote {
     fn new(call: &NotebookCall<'_>, Hit { path, summary, .. }: &Hit) -> Self {
         let short = |text: &str| text[..text.floor_char_boundary(MAX_SHOWN_BYTES)].to_owned();
+        call.view.exposure.add_held(path, &summary.outside);
         Self {
             address: Address::of(path),
             path: path.to_string(),
@@ -188,6 +191,7 @@ impl ListedNote {
             status: short(&summary.status),
             stale: summary.is_stale(),
             verification: summary.verification,
+            outside: summary.outside.iter().map(|origin| short(origin)).collect(),
             fields: Map::new(),
         }
     }

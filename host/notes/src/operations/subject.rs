@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use errors::Failure;
 use gate::{Access, Kind, WsPath};
+use record::outside;
 use record::rules::MAX_MOVED_BYTES;
 
 use crate::{NotebookCall, id};
@@ -85,7 +86,7 @@ pub fn content_of(call: &NotebookCall<'_>, file: &WsPath) -> Result<Vec<u8>> {
     }
     match call.view.files.read(file, MAX_MOVED_BYTES) {
         Err(files::FileError::TooLarge(_)) => bail!(too_large(file)),
-        read => read.with_context(|| format!("can't read {file}")),
+        read => read.with_context(|| format!("can't read {file}")).inspect(|it| outside::observe(call.view, file, it)),
     }
 }
 

@@ -114,7 +114,7 @@ impl Operation for Update {
         if content == before {
             return Ok(Written::new(call, &path, &Accepted { content, warnings: Vec::new() }));
         }
-        let accepted = rules::accept(&settings, &path, Some(&before), content, call.generated, &view.user)?;
+        let accepted = rules::accept(&settings, &path, Some(&before), content, &call.generated(), &view.user)?;
         let written = Written::new(call, &path, &accepted);
         call.staging.stage(match appended {
             Some(addition) => SideEffect::Append { path, before, addition: addition.into() },

@@ -181,7 +181,7 @@ impl Changes {
         let (settings, user) = (call.check_writable(path, Kind::File)?, &call.view.user);
         let after = match user.is_person() {
             true => after,
-            false => rules::accept(&settings, path, Some(&before), after, call.generated, user)?.content,
+            false => rules::accept(&settings, path, Some(&before), after, &call.generated(), user)?.content,
         };
         Ok(Some((before, after)))
     }

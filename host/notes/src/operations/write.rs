@@ -59,12 +59,13 @@ pub struct Written {
 
 impl Written {
     pub(super) fn new(call: &NotebookCall<'_>, path: &WsPath, Accepted { content, warnings }: &Accepted) -> Self {
+        let fields = Document::split(&String::from_utf8_lossy(content)).loose_fields();
         Self {
             address: Address::of(path),
             path: path.to_string(),
             etag: version_of(content),
-            status: Document::split(&String::from_utf8_lossy(content)).loose_fields().text("status"),
-            generated: call.generated.clone(),
+            status: fields.text("status"),
+            generated: Generated { outside: record::outside::in_fields(&fields), ..call.generated() },
             warnings: warnings.clone(),
         }
     }
@@ -108,7 +109,7 @@ impl Operation for Write {
             text = related::with_links(call, &text, &path, &links)?;
         }
 
-        let mut accepted = rules::accept(&settings, &path, None, text.into_bytes(), call.generated, &view.user)?;
+        let mut accepted = rules::accept(&settings, &path, None, text.into_bytes(), &call.generated(), &view.user)?;
         accepted.warnings.append(&mut warnings);
         let written = Written::new(call, &path, &accepted);
         call.staging.stage(SideEffect::Put { path, base: None, content: accepted.content })?;
@@ -154,7 +155,7 @@ fn folder_with_room(call: &NotebookCall<'_>, folder: &WsPath) -> Result<WsPath> 
         let entries = call.view.files.folder(folder).ok().and_then(|folder| folder.entries().ok());
         entries.is_some_and(|mut entries| entries.nth(MAX_FOLDER_ENTRIES - 1).is_some())
     };
-    let month = &call.generated.at[.."2027-01".len()];
+    let month = &call.generated().at[.."2027-01".len()];
     let (mut choice, mut part) = (folder.clone(), 1);
     while is_full(&choice) {
         choice = folder.join(&if part == 1 { month.into() } else { format!("{month}-part{part}") })?;

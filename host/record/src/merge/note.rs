@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 use serde_yaml::Value;
 
 use super::{changed_side, lines};
-use crate::stamp::{Status, Verification, is_host_key, marks, status_entry, verification};
+use crate::outside;
+use crate::stamp::{Status, Verification, generated_change, is_host_key, marks, status_entry, verification};
 
 /// One version of the note.
 struct Side<'a> {
@@ -51,6 +52,10 @@ pub fn merge(base: &str, ours: &str, theirs: &str) -> Option<String> {
     if marks_kept != marks(&fields) {
         let spelling = serde_json::to_value(&marks_kept).ok().filter(|_| !marks_kept.is_empty());
         changes.push(("verified", spelling.as_ref().map(format_value)));
+    }
+    if exact.is_empty() {
+        let origins = outside::joined(&outside::in_fields(&ours.fields), &outside::in_fields(&theirs.fields));
+        changes.extend(generated_change(&fields, outside::KEY, (!origins.is_empty()).then(|| origins.into())));
     }
     let winner = side_with_winning_status(&base, &ours, &theirs)?;
     let is_stable = |side: &&Side<'_>| Status::of(&side.fields) == Status::Stable;
@@ -150,7 +155,7 @@ mod tests {
     const BY_HAND: &str = "---\ntype: Note\n---\none\ntwo\n";
 
     fn signature(by: &str, day: usize) -> Generated {
-        Generated { by: by.into(), at: format!("2027-01-{:02}T00:00:00Z", day + 1) }
+        Generated { at: format!("2027-01-{:02}T00:00:00Z", day + 1), ..Generated::now(by) }
     }
 
     fn fields(text: &str) -> Fields {
@@ -200,6 +205,21 @@ mod tests {
         let first = after(BY_HAND, "agent", "1");
         let merged = merge(&first, &after(&first, "agent", "a"), BY_HAND).unwrap();
         assert!(merged.contains("status: draft") && merged.ends_with("---\none\ntwo\nagent 0\n"), "{merged}");
+    }
+
+    #[test]
+    fn a_mark_of_outside_text_survives_a_merge_with_a_later_or_a_verified_side() {
+        let base = after(BY_HAND, "first", "1");
+        let exposed = Generated { outside: vec!["https://example.com/a".into()], ..signature("us", 0) };
+        let ours = stamp(&base.replace("two", "TWO"), Some(&fields(&base)), &exposed).unwrap().text;
+        for steps in ["sa", "av", "v"] {
+            let theirs = after(&base, "them", steps);
+            for merged in [merge(&base, &ours, &theirs), merge(&base, &theirs, &ours)].map(Option::unwrap) {
+                assert_eq!(outside::in_fields(&fields(&merged)), exposed.outside, "{merged}");
+            }
+        }
+        let verified = merge(&ours, &after(&ours, "us", "d"), &after(&ours, "them", "v")).unwrap();
+        assert!(!verified.contains("outside"), "{verified}");
     }
 
     #[test]

@@ -55,7 +55,10 @@ impl Past {
                 Some(_) if sides.has_link() => reason = Some("it changes a link"),
                 Some(path) => {
                     let [before, after] = sides.blobs().map(|blob| blob.map(|id| id.to_string()));
-                    files.push(CommittedFile { path, before, after });
+                    // A new mark is the host's doing, and outlives a revert since the content may have been copied.
+                    if after.is_none() || !crate::outside::is_mark_file(&path) {
+                        files.push(CommittedFile { path, before, after });
+                    }
                 }
             }
         }

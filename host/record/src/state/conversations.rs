@@ -37,10 +37,13 @@ impl Conversations<'_> {
         Ok(ConversationId(id))
     }
 
-    /// Starts a conversation. That ends any other under `key`, so their scratch space is emptied.
+    /// Starts a conversation. That ends any other under `key`, so their scratch space and known addresses go.
     pub fn start(&self, key: &str) -> Result<ConversationId> {
-        let empty = "DELETE FROM scratch WHERE conversation IN (SELECT id FROM conversations WHERE key = ?)";
-        self.state.database().prepare_cached(empty)?.execute([key])?;
+        for table in ["scratch", "known_addresses"] {
+            let empty =
+                format!("DELETE FROM {table} WHERE conversation IN (SELECT id FROM conversations WHERE key = ?)");
+            self.state.database().prepare_cached(&empty)?.execute([key])?;
+        }
         let insert = "INSERT INTO conversations (key, used) VALUES (?, unixepoch())";
         Ok(ConversationId(self.state.database().prepare_cached(insert)?.insert([key])?))
     }

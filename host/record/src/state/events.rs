@@ -25,6 +25,7 @@ pub enum Event {
     ToolCall { by: String, tool: String, arguments: Value },
     Rewritten { tool: String, hook: String, arguments: Value },
     Approval { by: String, tool: String, actions: Vec<String>, approved: bool },
+    Exposed { sources: Vec<String> },
     Refusal { tool: String, action: String, reasons: Vec<String> },
     ToolFailed { tool: String, code: String, message: String, rule: Option<String> },
     Changed { paths: Vec<String> },

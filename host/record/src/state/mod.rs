@@ -2,6 +2,7 @@
 
 mod conversations;
 mod events;
+mod exposures;
 mod format;
 mod invitations;
 mod journal;
@@ -12,6 +13,7 @@ mod prune;
 mod schedules;
 mod scratch;
 mod seen_commits;
+mod sign_ins;
 mod space_names;
 mod spending;
 mod threads;
@@ -29,6 +31,7 @@ use base::file_stamp::{FileId, file_id};
 use config::Workspace;
 pub use conversations::ConversationId;
 pub use events::{Event, LoggedEvent, NO_AGENT};
+pub use exposures::AddressKind;
 pub use invitations::{Invitation, invitation_code_in};
 pub use journal::{BatchId, FileChange, JournalEntry, Promise, Stage};
 pub use messages::{Incoming, Message, MessageId, NewMessage, QueueKey, Reply};
@@ -139,6 +142,10 @@ impl State {
         events::Events { state: self }
     }
 
+    pub fn exposures(&self) -> exposures::Exposures<'_> {
+        exposures::Exposures { state: self }
+    }
+
     pub fn invitations(&self) -> invitations::Invitations<'_> {
         invitations::Invitations { state: self }
     }
@@ -161,6 +168,10 @@ impl State {
 
     pub fn seen_commits(&self) -> seen_commits::SeenCommits<'_> {
         seen_commits::SeenCommits { state: self }
+    }
+
+    pub fn sign_ins(&self) -> sign_ins::SignIns<'_> {
+        sign_ins::SignIns { state: self }
     }
 
     pub fn space_names(&self) -> space_names::SpaceNames<'_> {

@@ -7,6 +7,7 @@ use errors::Failure;
 use rusqlite::{OptionalExtension, params};
 
 use super::State;
+use super::exposures::Origins;
 
 const QUOTA_BYTES: usize = 1 << 20;
 const MAX_KEYS: usize = 1000;
@@ -41,7 +42,15 @@ impl PluginState {
         Ok(self.state.database().query_row(query, [&self.plugin, &self.gate, key], |row| row.get(0)).optional()?)
     }
 
-    pub fn set(&self, key: &str, value: &[u8]) -> Result<()> {
+    /// Where the text from outside came from that had been read when `key`, or with none any key, was set.
+    pub fn outside(&self, key: Option<&str>) -> Result<Vec<String>> {
+        let query = "SELECT outside FROM plugin_state
+                     WHERE plugin = ?1 AND gate = ?2 AND key = coalesce(?3, key) AND outside IS NOT NULL";
+        let found = self.state.database().query_row(query, params![self.plugin, self.gate, key], |row| row.get(0));
+        Ok(found.optional()?.map(|Origins(origins)| origins).unwrap_or_default())
+    }
+
+    pub fn set(&self, key: &str, value: &[u8], outside: Vec<String>) -> Result<()> {
         let database = self.state.database();
         let (keys, bytes): (u32, u32) = database.query_row(
             "SELECT count(*), coalesce(sum(octet_length(key) + length(value)), 0)
@@ -52,8 +61,8 @@ impl PluginState {
         if keys as usize >= MAX_KEYS || bytes as usize + key.len() + value.len() > QUOTA_BYTES {
             bail!(Failure::limit_exceeded(format!("a plugin may keep {MAX_KEYS} keys and {QUOTA_BYTES} bytes")));
         }
-        database
-            .execute("REPLACE INTO plugin_state VALUES (?, ?, ?, ?)", params![self.plugin, self.gate, key, value])?;
+        let values = params![self.plugin, self.gate, key, value, Origins(outside)];
+        database.execute("REPLACE INTO plugin_state VALUES (?, ?, ?, ?, ?)", values)?;
         Ok(())
     }
 

@@ -7,6 +7,7 @@ use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use tokio::task::block_in_place;
 
+use super::exposures::Origins;
 use super::{ConversationId, State};
 
 /// A conversation in a chat never ends, so its scratch space is emptied once it has gone unchanged for this long.
@@ -25,6 +26,8 @@ pub struct ScratchEntry {
     pub path: String,
     /// `None` for a folder.
     pub size: Option<u64>,
+    /// Where the text from outside that its writer had read came from.
+    pub outside: Vec<String>,
     pub modified: SystemTime,
 }
 
@@ -38,11 +41,11 @@ impl StoredScratch {
     pub fn entries(&self) -> Result<Vec<ScratchEntry>> {
         let database = self.state.database();
         let mut query =
-            database.prepare_cached("SELECT path, length(content), modified FROM scratch WHERE owner = ?")?;
+            database.prepare_cached("SELECT path, length(content), modified, outside FROM scratch WHERE owner = ?")?;
         let entries = query.query_map([&self.owner], |row| {
-            let (path, size, seconds): (String, Option<u32>, i64) = row.try_into()?;
+            let (path, size, seconds, Origins(outside)): (String, Option<u32>, i64, _) = row.try_into()?;
             let modified = SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.unsigned_abs());
-            Ok(ScratchEntry { path, size: size.map(u64::from), modified })
+            Ok(ScratchEntry { path, size: size.map(u64::from), outside, modified })
         })?;
         Ok(entries.collect::<Result<_, _>>()?)
     }
@@ -54,15 +57,16 @@ impl StoredScratch {
     }
 
     /// Makes all of the changes, or none.
-    pub fn apply(&self, changes: Vec<(String, ScratchChange)>) -> Result<()> {
+    pub fn apply(&self, changes: Vec<(String, ScratchChange)>, outside: Vec<String>) -> Result<()> {
         block_in_place(|| {
             let mut database = self.state.database();
             let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let conversation = self.conversation.map(ConversationId::id);
+            let outside = Origins(outside);
             let put = |path: &str, content: Option<Vec<u8>>| {
                 let mut replace =
-                    transaction.prepare_cached("REPLACE INTO scratch VALUES (?, ?, ?, unixepoch(), ?)")?;
-                replace.execute(params![self.owner, conversation, path, content])
+                    transaction.prepare_cached("REPLACE INTO scratch VALUES (?, ?, ?, unixepoch(), ?, ?)")?;
+                replace.execute(params![self.owner, conversation, path, content, outside])
             };
             for (path, change) in changes {
                 match change {

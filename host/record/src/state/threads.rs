@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Params, params};
 
 use super::State;
+use super::exposures::Origins;
 
 const WAITING: &str = "threads WHERE (is_open OR has_news)";
 
@@ -36,6 +37,8 @@ pub struct Comment {
     pub author: String,
     pub at: Timestamp,
     pub body: String,
+    /// Where the text from outside that its author had read came from.
+    pub outside: Vec<String>,
 }
 
 pub struct Threads<'a> {
@@ -49,15 +52,22 @@ impl Threads<'_> {
             let id = transaction
                 .prepare("INSERT INTO threads (path, quote) VALUES (?, ?)")?
                 .insert([path.as_str(), quote])?;
-            add(&transaction, id, None, author, body)?;
+            add(&transaction, id, None, author, body, Vec::new())?;
             transaction.commit().map(|()| id)
         })
     }
 
-    pub fn add_comment(&self, thread: i64, parent: Option<i64>, author: &str, body: &str) -> Result<()> {
+    pub fn add_comment(
+        &self,
+        thread: i64,
+        parent: Option<i64>,
+        author: &str,
+        body: &str,
+        outside: Vec<String>,
+    ) -> Result<()> {
         self.state.durably(|database| {
             let transaction = database.transaction()?;
-            add(&transaction, thread, parent, author, body)?;
+            add(&transaction, thread, parent, author, body, outside)?;
             transaction.commit()
         })
     }
@@ -118,13 +128,15 @@ impl Threads<'_> {
         let mut threads = database.prepare_cached(&format!(
             "SELECT id, path, quote, is_open, resolved_by, has_news FROM threads WHERE {condition} ORDER BY id DESC"
         ))?;
-        let mut comments = database
-            .prepare_cached("SELECT id, parent, author, at, body FROM comments WHERE thread = ? ORDER BY id")?;
+        let mut comments = database.prepare_cached(
+            "SELECT id, parent, author, at, body, outside FROM comments WHERE thread = ? ORDER BY id",
+        )?;
         let threads = threads.query_and_then(values, |row| {
             let id = row.get(0)?;
             let comments = comments.query_and_then([id], |row| {
                 let at = Timestamp::from_second(row.get(3)?)?;
-                anyhow::Ok(Comment { id: row.get(0)?, parent: row.get(1)?, author: row.get(2)?, at, body: row.get(4)? })
+                let (body, Origins(outside)) = (row.get(4)?, row.get(5)?);
+                anyhow::Ok(Comment { id: row.get(0)?, parent: row.get(1)?, author: row.get(2)?, at, body, outside })
             })?;
             let path = WsPath::parse(row.get_ref(1)?.as_str()?)?;
             Ok(Thread {
@@ -141,8 +153,15 @@ impl Threads<'_> {
     }
 }
 
-fn add(database: &Connection, thread: i64, parent: Option<i64>, author: &str, body: &str) -> rusqlite::Result<()> {
-    let insert = "INSERT INTO comments (thread, parent, author, at, body) VALUES (?, ?, ?, unixepoch(), ?)";
-    database.execute(insert, params![thread, parent, author, body])?;
+fn add(
+    database: &Connection,
+    thread: i64,
+    parent: Option<i64>,
+    author: &str,
+    body: &str,
+    outside: Vec<String>,
+) -> rusqlite::Result<()> {
+    let insert = "INSERT INTO comments (thread, parent, author, at, body, outside) VALUES (?, ?, ?, unixepoch(), ?, ?)";
+    database.execute(insert, params![thread, parent, author, body, Origins(outside)])?;
     database.execute("UPDATE threads SET has_news = ? WHERE id = ?", params![!is_person_key(author), thread]).map(drop)
 }

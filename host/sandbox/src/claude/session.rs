@@ -197,7 +197,7 @@ impl Tools for Forwarder {
         self.tools.iter().map(|tool| ToolInfo { output_schema: None, ..tool.clone() }).collect()
     }
 
-    async fn call(&self, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
+    async fn call(&self, name: &str, arguments: Value, _: mcp::Asker) -> Result<ToolOutput, Failure> {
         let (answer, answered) = oneshot::channel();
         let _ = self.calls.send(PendingCall { name: name.into(), arguments, answer }).await;
         let output = answered.await.map_err(|_| Failure::failed("the turn is over"))??;

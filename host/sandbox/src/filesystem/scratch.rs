@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use access::Exposure;
 use bytes::Bytes;
 use errors::Failure;
 use gate::{Kind, SCRATCH, WsPath};
@@ -19,6 +20,7 @@ use crate::limits::{MAX_SCRATCH_BYTES, MAX_SCRATCH_PATHS};
 
 pub struct Scratch {
     stored: StoredScratch,
+    exposure: Arc<Exposure>,
     /// This is `None` until the call first uses scratch space, which most calls never do.
     contents: Mutex<Option<Contents>>,
 }
@@ -26,6 +28,8 @@ pub struct Scratch {
 struct Contents {
     entries: BTreeMap<WsPath, Entry>,
     changed: BTreeSet<WsPath>,
+    /// The marks of the stored files that have text from outside.
+    marks: BTreeMap<WsPath, Vec<String>>,
     has_replaced_any: bool,
     quota: Arc<Quota>,
 }
@@ -42,8 +46,8 @@ enum Entry {
 }
 
 impl Scratch {
-    pub fn new(stored: StoredScratch) -> Self {
-        Self { stored, contents: Mutex::default() }
+    pub fn new(stored: StoredScratch, exposure: &Arc<Exposure>) -> Self {
+        Self { stored, exposure: exposure.clone(), contents: Mutex::default() }
     }
 
     /// Whether the call has removed or rewritten anything that an earlier call left.
@@ -64,7 +68,7 @@ impl Scratch {
             Some((path.to_string(), change))
         };
         let changes = Vec::from_iter(changed.into_iter().filter_map(change));
-        if changes.is_empty() { Ok(()) } else { self.stored.apply(changes) }
+        if changes.is_empty() { Ok(()) } else { self.stored.apply(changes, self.exposure.origins()) }
     }
 
     fn contents(&self) -> Result<MappedMutexGuard<'_, Contents>, Fault> {
@@ -80,8 +84,15 @@ impl Scratch {
         Ok(self.stored.read(path.as_str()).map_err(Failure::from)?.ok_or(ErrorCode::NoEntry)?)
     }
 
+    fn observe(&self, contents: &Contents, path: &WsPath) {
+        if let Some(origins) = contents.marks.get(path) {
+            self.exposure.add_held(format_args!("{SCRATCH}/{path}"), origins);
+        }
+    }
+
     /// Returns an existing file's buffer, for changing it.
     fn load(&self, contents: &mut Contents, path: &WsPath) -> Result<Arc<Buffer>, Fault> {
+        self.observe(contents, path);
         let buffer = match contents.entries.get(path).ok_or(ErrorCode::NoEntry)? {
             Entry::Folder => return Err(ErrorCode::IsDirectory.into()),
             Entry::Written(buffer) => return Ok(buffer.clone()),
@@ -99,13 +110,16 @@ impl Scratch {
 impl Contents {
     fn load(stored: &StoredScratch) -> anyhow::Result<Self> {
         let (mut entries, mut used) = (BTreeMap::from([(WsPath::default(), Entry::Folder)]), 0);
+        let mut marks = BTreeMap::new();
         for stored in stored.entries()? {
             let file = |size| Entry::Stored { size, modified: stored.modified, bytes: None };
-            entries.insert(WsPath::parse(&stored.path)?, stored.size.map_or(Entry::Folder, file));
+            let path = WsPath::parse(&stored.path)?;
+            entries.insert(path.clone(), stored.size.map_or(Entry::Folder, file));
+            marks.extend((!stored.outside.is_empty()).then_some((path, stored.outside)));
             used += stored.size.unwrap_or(0) as usize;
         }
         let quota = Quota::new(MAX_SCRATCH_BYTES, used, || full(&format!("{} MB", MAX_SCRATCH_BYTES >> 20)));
-        Ok(Self { entries, changed: BTreeSet::new(), has_replaced_any: false, quota })
+        Ok(Self { entries, changed: BTreeSet::new(), marks, has_replaced_any: false, quota })
     }
 
     fn kind(&self, path: &WsPath) -> Option<Kind> {
@@ -162,11 +176,15 @@ impl Volume for Scratch {
     }
 
     fn list(&self, folder: &WsPath) -> Result<Vec<(WsPath, Stat)>, Fault> {
-        Ok(self.contents()?.children(folder).map(|(path, entry)| (path.clone(), entry.stat())).collect())
+        let contents = self.contents()?;
+        contents.children(folder).for_each(|(path, _)| self.observe(&contents, path));
+        Ok(contents.children(folder).map(|(path, entry)| (path.clone(), entry.stat())).collect())
     }
 
     fn open_to_read(&self, path: &WsPath) -> Result<OpenFile, Fault> {
-        match self.contents()?.entries.get_mut(path).ok_or(ErrorCode::NoEntry)? {
+        let mut contents = self.contents()?;
+        self.observe(&contents, path);
+        match contents.entries.get_mut(path).ok_or(ErrorCode::NoEntry)? {
             Entry::Folder => Err(ErrorCode::IsDirectory.into()),
             Entry::Written(buffer) => Ok(OpenFile::Staged(buffer.clone())),
             Entry::Stored { modified, bytes: Some(bytes), .. } => Ok(OpenFile::Snapshot(bytes.clone(), *modified)),

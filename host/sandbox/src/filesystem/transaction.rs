@@ -1,6 +1,6 @@
 //! The files that one call sees: the workspace, checked by the gate, with the call's own staged writes on top.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::Read;
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use gate::{Access, Kind, OKF, Refusal, WsPath};
 use parking_lot::Mutex;
 use record::rules::MAX_FILE_BYTES;
 use record::state::StoredScratch;
-use record::{Change, Version, version_of};
+use record::{Change, Version, outside, version_of};
 use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
 
 use super::Fault;
@@ -38,6 +38,8 @@ struct Inner {
     /// conflicts if the file has changed since.
     opened: HashMap<WsPath, Option<Version>>,
     moves: Moves,
+    /// The folders in `okf/` that the call has listed.
+    listed: BTreeSet<WsPath>,
     /// The script that is being run. It is readable because a rule allows running it.
     script: Option<WsPath>,
     has_failed_command: bool,
@@ -62,7 +64,7 @@ pub struct Staged {
 impl Transaction {
     pub fn new(view: View, scratch: StoredScratch) -> Self {
         let exceeded = || Failure::limit_exceeded(format!("wrote more than {MAX_STAGED_BYTES} bytes in one call"));
-        let (scratch, quota) = (Scratch::new(scratch), Quota::new(MAX_STAGED_BYTES, 0, exceeded));
+        let (scratch, quota) = (Scratch::new(scratch, &view.exposure), Quota::new(MAX_STAGED_BYTES, 0, exceeded));
         Self { tracks_reads: !view.is_read_only, view, scratch, quota, inner: Mutex::default() }
     }
 
@@ -108,6 +110,12 @@ impl Transaction {
             Entry::Folder | Entry::Removed(_) => true,
         };
         overlay.iter().filter(is_changed).map(|(path, _)| path.clone()).collect()
+    }
+
+    /// The folders in `okf/` that the call has listed, except those directly in another such folder.
+    pub fn listed_folders(&self) -> Vec<WsPath> {
+        let listed = &self.inner.lock().listed;
+        listed.iter().filter(|folder| !listed.contains(&folder.parent())).cloned().collect()
     }
 
     /// Records that a program failed. Its writes may be incomplete, so `finish` then refuses all of the call's changes.
@@ -186,6 +194,7 @@ impl Transaction {
             .read(path, MAX_FILE_BYTES as u64)
             .map_err(|error| Fault::from_file_error(Access::Write, path, error))?;
         self.record_base_version(path, Some(version_of(&bytes)));
+        outside::observe(&self.view, path, &bytes);
         Ok(Buffer::new(&self.quota, bytes)?)
     }
 
@@ -239,6 +248,9 @@ impl Volume for Transaction {
     fn list(&self, folder: &WsPath) -> Result<Vec<(WsPath, Stat)>, Fault> {
         let on_disk = if_present(self.view.files.list(folder))
             .map_err(|error| Fault::from_file_error(Access::Read, folder, error))?;
+        if folder.as_str() == OKF || folder.in_okf().is_some() {
+            self.inner.lock().listed.insert(folder.clone());
+        }
         let mut entries: BTreeMap<_, _> =
             on_disk.into_iter().flatten().map(|(path, metadata)| (path, Stat::of(&metadata))).collect();
         for (path, entry) in self.staged_in(folder) {
@@ -263,10 +275,13 @@ impl Volume for Transaction {
             .metadata(path)
             .and_then(|_| files.open(path))
             .map_err(|error| Fault::from_file_error(Access::Read, path, error))?;
-        let needs_version = path.in_okf().is_some() && metadata.len() <= MAX_FILE_BYTES as u64 && self.tracks_reads;
-        if needs_version || metadata.len() <= CHUNK_BYTES as u64 {
+        let could_be_an_agents = path.in_okf().is_some() && metadata.len() <= MAX_FILE_BYTES as u64;
+        let needs_version = could_be_an_agents && self.tracks_reads;
+        let may_be_marked = || could_be_an_agents && outside::may_be_marked(files, path);
+        if needs_version || metadata.len() <= CHUNK_BYTES as u64 || may_be_marked() {
             let mut bytes = Vec::with_capacity(metadata.len() as usize);
             (&mut file).take(metadata.len()).read_to_end(&mut bytes).map_err(ErrorCode::from)?;
+            outside::observe(&self.view, path, &bytes);
             if needs_version {
                 self.record_base_version(path, Some(version_of(&bytes)));
             }

@@ -1,14 +1,15 @@
-//! Sends a guest's `wasi:http` requests, to granted hosts only. The host adds secrets to requests, and removes them
+//! Sends a guest's `wasi:http` requests, to granted hosts or through `web` only. The host adds secrets to requests, and removes them
 //! from responses.
 
 mod client;
 mod secret;
+mod web;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use client::Clients;
-use config::Secret;
+use config::{Interface, Secret};
 use futures_util::stream;
 use gate::Refusal;
 use http::{Method, Request, Response};
@@ -20,7 +21,7 @@ use url::Url;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use crate::guest::Task;
-use crate::{Call, Meter, Plugin, Sandbox};
+use crate::{Call, Meter, Plugin, Sandbox, ToolContext};
 
 const MAX_REQUEST_BYTES: usize = 32 << 20;
 /// How long a server may send nothing, unless the plugin sets its own timeout.
@@ -31,6 +32,18 @@ pub const UNGRANTED: &str = "the plugin doesn't hold that host; it must be in bo
 /// Answers requests in place of the network when an author tests a plugin.
 pub type FakeNetwork = Box<dyn Fn(&reqwest::Request) -> Result<reqwest::Response, String> + Send + Sync>;
 
+/// Decides whether a tool may send, given what its conversation has read from outside. A refusal needs an approval.
+pub trait SendGuard: Send + Sync {
+    /// Judges any request to the hosts in the plugin's grant.
+    fn check_sending(&self) -> Result<(), Refusal>;
+
+    fn check_fetch(&self, url: &Url) -> Result<(), Refusal>;
+
+    fn note_redirect(&self, from: &Url, to: &Url);
+
+    fn note_page(&self, url: &Url, body: &[u8]);
+}
+
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
 #[derive(Clone)]
@@ -39,9 +52,16 @@ pub struct Network {
     plugin: Arc<Plugin>,
     call: Arc<Call>,
     is_enabled: bool,
-    is_read_only: bool,
+    /// Only a tool has a context.
+    tool: Option<ToolContext>,
     /// Only an executor has a meter.
     meter: Option<Arc<dyn Meter>>,
+}
+
+/// What allows a request.
+enum Route {
+    Granted(Url),
+    Web(Url, ToolContext),
 }
 
 impl WasiHttpHooks for Network {
@@ -56,9 +76,12 @@ impl WasiHttpHooks for Network {
         options: Option<RequestOptions>,
         _: Pending<()>,
     ) -> Pending<(Response<WasiBody>, Pending<()>)> {
-        let (network, url) = (self.clone(), self.admit(&request));
+        let (network, route) = (self.clone(), self.admit(&request));
         Box::new(async move {
-            let response = network.send(url?, request, options.unwrap_or_default()).await?;
+            let response = match route? {
+                Route::Granted(url) => network.send(url, request, options.unwrap_or_default()).await?,
+                Route::Web(url, tool) => network.fetch_page(url, &tool).await?,
+            };
             Ok((response, Box::new(async { Ok(()) }) as Pending<()>))
         })
     }
@@ -66,20 +89,27 @@ impl WasiHttpHooks for Network {
 
 impl Network {
     pub fn new(sandbox: &Arc<Sandbox>, plugin: &Arc<Plugin>, call: &Arc<Call>, task: &Task) -> Self {
-        let is_read_only = task.mounts().is_some_and(|mounts| mounts.transaction.view.is_read_only);
+        let tool = if let Task::Tool(context, _) = task { Some(context.clone()) } else { None };
         let meter = if let Task::Executor(turn) = task { Some(turn.meter()) } else { None };
         Self {
             sandbox: sandbox.clone(),
             plugin: plugin.clone(),
             call: call.clone(),
             is_enabled: task.has_plugin_access(),
-            is_read_only,
+            tool,
             meter,
         }
     }
 
-    fn admit(&self, request: &Request<WasiBody>) -> Result<Url, Error> {
+    fn admit(&self, request: &Request<WasiBody>) -> Result<Route, Error> {
         let url = Url::parse(&request.uri().to_string()).map_err(|_| Error::HttpRequestUriInvalid)?;
+        let authority = &self.plugin.authority;
+        if let Some(tool) =
+            self.tool.as_ref().filter(|_| authority.may_use(Interface::Web) && !authority.covers_url(&url))
+        {
+            self.admit_fetch(&url, request.method(), tool)?;
+            return Ok(Route::Web(url, tool.clone()));
+        }
         self.check_host(&url)?;
         // CONNECT would open a tunnel, and TRACE echoes the request with its secret.
         let method = request.method().as_str();
@@ -90,11 +120,15 @@ impl Network {
         // Many servers take a header such as `X-HTTP-Method-Override` in place of the method.
         let overrides_method = request.headers().keys().any(|name| METHOD_HEADERS.contains(&name.as_str()))
             || url.query_pairs().any(|(key, _)| key == "_method");
-        if self.is_read_only && (overrides_method || ![Method::GET, Method::HEAD].contains(request.method())) {
+        let is_read_only = self.tool.as_ref().is_some_and(|tool| tool.files.view.is_read_only);
+        if is_read_only && (overrides_method || ![Method::GET, Method::HEAD].contains(request.method())) {
             return Err(self.refuse(&url, "the tool declares itself read-only, so it may send only GET and HEAD"));
         }
+        if let Some(tool) = &self.tool {
+            tool.guard.check_sending().map_err(|refusal| self.deny(refusal))?;
+        }
         self.call.mark_lasting_effect();
-        Ok(url)
+        Ok(Route::Granted(url))
     }
 
     pub fn check_host(&self, url: &Url) -> Result<(), Error> {
@@ -110,16 +144,34 @@ impl Network {
         let (authority, url) = (&self.plugin.authority, request.url().clone());
         let placed = secret::place(&authority.secrets, &mut request).map_err(|reason| self.refuse(&url, &reason))?;
         *self.call.last_secret.lock() = placed.last().map(|secret| secret.variable.clone());
+        self.transmit(
+            request,
+            authority.names_host_exactly(&url),
+            idle_timeout,
+            "a wildcard grant never reaches a private address",
+        )
+        .await
+    }
 
+    /// Sends a request as it is. `if_private` is the reason to give if its host turns out to be private.
+    async fn transmit(
+        &self,
+        request: reqwest::Request,
+        may_be_private: bool,
+        idle_timeout: Duration,
+        if_private: &str,
+    ) -> Result<reqwest::Response, Error> {
         if let Some(fake_network) = self.sandbox.fake_network.get() {
             return fake_network(&request).map_err(|problem| Error::InternalError(Some(problem)));
         }
-        let client = self.sandbox.clients.get(&url, authority.names_host_exactly(&url)).map_err(transport_error)?;
+        let url = request.url().clone();
+        if !may_be_private && client::is_private_literal(&url) {
+            return Err(self.refuse(&url, if_private));
+        }
+        let client = self.sandbox.clients.get(&url, may_be_private).map_err(transport_error)?;
         match timeout(idle_timeout, client.execute(request)).await {
             Ok(Ok(response)) => Ok(response),
-            Ok(Err(error)) if client::is_private_address(&error) => {
-                Err(self.refuse(&url, "a wildcard grant never reaches a private address"))
-            }
+            Ok(Err(error)) if client::is_private_address(&error) => Err(self.refuse(&url, if_private)),
             Ok(Err(error)) => Err(transport_error(error)),
             Err(_) => Err(Error::HttpResponseTimeout),
         }
@@ -151,7 +203,11 @@ impl Network {
     }
 
     fn refuse(&self, url: &Url, reason: &str) -> Error {
-        self.call.refuse(Refusal::new(format!("reach {}", url.origin().ascii_serialization()), reason));
+        self.deny(Refusal::new(format!("reach {}", url.origin().ascii_serialization()), reason))
+    }
+
+    fn deny(&self, refusal: Refusal) -> Error {
+        self.call.refuse(refusal);
         Error::HttpRequestDenied
     }
 

@@ -1,6 +1,7 @@
 //! The `doctor` command, which checks a workspace and says how to fix each problem.
 
 mod models;
+mod servers;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -123,6 +124,7 @@ async fn check_all(path: &Path, agent: Option<String>, args: &Args, findings: &m
         findings.add(Level::Ok, manifest.now().strftime("time: %A %Y-%m-%d %H:%M (%:Q)"));
         models::check_budgets(&live_config, findings)?;
         check_plugins(&live_config, &observer, findings).await;
+        servers::check(&live_config, findings).await;
         check_serving(&live_config, &observer, findings).await;
         let gate_warnings = setup.config.gates.values().flat_map(|gate| &gate.rules.warnings);
         gate_warnings.chain(&setup.warnings).for_each(|warning| findings.add(Level::Warning, warning));

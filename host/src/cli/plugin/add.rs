@@ -6,7 +6,9 @@ use std::sync::Arc;
 use agent::plugins::Package;
 use agent::{Backend, Observer};
 use anyhow::{Result, ensure};
-use config::{Capabilities, Config, ConfigEdit, ConfigError, LOCK, MANIFEST, Name, Pin, PluginKind, Settings};
+use config::{
+    Capabilities, Config, ConfigEdit, ConfigError, Interface, LOCK, MANIFEST, Name, Pin, PluginKind, Settings,
+};
 use formats::yaml::Step::Key;
 use notes::Freshness;
 use serde_json::json;
@@ -14,7 +16,9 @@ use serde_json::json;
 use super::describe::{describe_plugin, section};
 use super::installed::{prune, store};
 use super::offer::{Flags, Offer};
-use super::wiring;
+use super::safe::SafeFlags;
+use super::server::{Consent, Request, ServerFlags};
+use super::{server, wiring};
 use crate::cli::approval::confirm;
 use crate::cli::terminal;
 use crate::cli::terminal::Screen;
@@ -24,7 +28,8 @@ use crate::plugins::{Artifact, Scratch, Source, words};
 #[command(after_help = "With --agent NAME, the plugin is also given to that agent.")]
 pub struct Args {
     /// A folder, a .wasm file, an HTTPS URL, or an OCI reference such as ghcr.io/team/name:1.0
-    source: String,
+    #[arg(required_unless_present = "mcp")]
+    source: Option<String>,
     /// Install the plugin under this name instead of its own
     #[arg(long)]
     name: Option<Name>,
@@ -39,19 +44,39 @@ pub struct Args {
     yes_unless_more: bool,
     #[command(flatten)]
     flags: Flags,
+    #[command(flatten)]
+    safe: SafeFlags,
+    #[command(flatten)]
+    server: ServerFlags,
 }
 
 pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
     let backend = Backend::open(path, Freshness::Scan)?;
     let workspace = &*backend.workspace;
+    let agent = match agent {
+        Some(name) => Some(Config::load(workspace)?.manifest.agent(Some(&name))?.0.clone()),
+        None => None,
+    };
+    match args.name.clone().filter(|_| args.server.mcp.is_some()) {
+        Some(name) => {
+            let consent = match (args.yes, args.yes_unless_more) {
+                (true, _) => Consent::Given,
+                (_, true) => Consent::GivenUnlessMore,
+                _ => Consent::Ask,
+            };
+            let request = Request { name, agent, safe: args.safe, consent };
+            server::add(&backend, request, args.server, &args.flags.secrets).await
+        }
+        None => add_component(&backend, agent, args).await,
+    }
+}
+
+async fn add_component(backend: &Backend, agent: Option<Name>, args: Args) -> Result<()> {
+    let workspace = &*backend.workspace;
     let observer: Arc<dyn Observer> = Arc::new(Screen::default());
     let mut config_edit = ConfigEdit::begin(workspace)?;
     let config = Config::load(workspace)?;
-    let agent = match agent {
-        Some(name) => Some(config.manifest.agent(Some(&name))?.0.clone()),
-        None => None,
-    };
-    let source = Source::parse(&args.source, Path::new(""))?;
+    let source = Source::parse(args.source.as_deref().unwrap_or_default(), Path::new(""))?;
     ensure!(!args.link || matches!(source, Source::Path(_)), ConfigError::new("--link takes a folder or a file"));
 
     let artifact = source.fetch(None).await?;
@@ -63,13 +88,14 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
     ensure!(case_clash.is_none(), "{name} differs from an installed plugin's name only in case; pass another --name");
     let scratch = Scratch::load_artifact(&artifact, &name, &observer).await?;
     let (kind, old) = (artifact.summary.kind, config.manifest.plugin(&name));
+    ensure!(old.mcp.is_none(), "an MCP server is called {name}; pass another --name, or remove it first");
     ensure!(
         kind != PluginKind::Tool || !scratch.tools().is_empty(),
         "{name} has no tool that can be used\n{}",
         scratch.tool_warnings().join("\n")
     );
 
-    let old_manifest = Package::find(&backend, &config, &name).ok().map(|package| package.manifest);
+    let old_manifest = Package::find(backend, &config, &name).ok().map(|package| package.manifest);
     let old_pin =
         config.lock.plugins.get(&name).filter(|_| old.path.is_none() && config.manifest.plugins.contains_key(&name));
     let old_place = old.path.as_ref().map(|path| path.display().to_string()).or(old_pin.map(|pin| pin.source.clone()));
@@ -109,6 +135,12 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
         terminal::warn(format!("this version has no setting {key}, so its value, {value}, will be dropped"));
     }
     show(&artifact, &scratch, &offer, &new_tools, old_place.as_deref(), args.link);
+    // A tool was marked safe for the servers that it could reach then.
+    let reaches_more = !offer.more.hosts.is_empty() || offer.more.uses.contains(&Interface::Web);
+    let safe = args.safe.apply(old.safe.iter().filter(|_| !reaches_more), &scratch.tools())?;
+    if kind == PluginKind::Tool && !offer.grant.hosts.is_empty() {
+        SafeFlags::describe(&safe).iter().for_each(terminal::highlight);
+    }
     let wants_more = !is_like_the_old || offer.more != Capabilities::default() || !new_tools.is_empty();
     let is_routine = !wants_more && old_place.as_ref().is_some_and(is_same_place) && args.flags.settings.is_empty();
     if args.yes_unless_more {
@@ -132,15 +164,17 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
         config_edit.write(LOCK, &lock.text())?;
     }
     let link: Option<PathBuf> = args.link.then(|| pin.source.into());
-    let entry = |path: Option<PathBuf>, settings: Settings, grant: Capabilities| {
-        let mut entry = json!({"path": path, "settings": settings, "grant": grant});
+    let entry = |path: Option<PathBuf>, settings: Settings, grant: Capabilities, safe: Vec<String>| {
+        let mut entry = json!({"path": path, "settings": settings, "grant": grant, "safe": safe});
         if let Some(fields) = entry.as_object_mut() {
-            fields.retain(|key, value| key == "grant" || !(value.is_null() || *value == json!({})));
+            fields.retain(|key, value| {
+                key == "grant" || !(value.is_null() || *value == json!({}) || *value == json!([]))
+            });
         }
         entry
     };
-    let old_entry = entry(old.path, old.settings, old.grant.unwrap_or_default());
-    let new_entry = entry(link, offer.settings, offer.grant);
+    let old_entry = entry(old.path, old.settings, old.grant.unwrap_or_default(), old.safe);
+    let new_entry = entry(link, offer.settings, offer.grant, safe);
     let is_listed = config.manifest.plugins.contains_key(&name);
     if is_listed && old_entry != new_entry {
         config_edit.remove(MANIFEST, &["plugins", &name], None)?;
@@ -154,7 +188,7 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
 
     let refuse = |error: ConfigError| error.with_heading("nothing was added, as it would mean this");
     let after = Config::load(workspace).map_err(refuse)?;
-    let package = Package::find(&backend, &after, &name).map_err(refuse)?;
+    let package = Package::find(backend, &after, &name).map_err(refuse)?;
     let plugin = package.prepare(&after.manifest.plugin(&name), None, &after.env).map_err(refuse)?;
     if !is_listed {
         backend.state.plugin_states().forget(&name)?;

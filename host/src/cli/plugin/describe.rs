@@ -20,7 +20,12 @@ pub fn describe_plugin(artifact: &Artifact, scratch: &Scratch) -> Vec<String> {
     ];
     let tools = scratch.tools();
     lines.extend((!tools.is_empty()).then(|| "Tools:".into()));
-    lines.extend(tools.iter().flat_map(|tool| describe_tool(tool, scratch)));
+    lines.extend(tools.iter().flat_map(|tool| {
+        describe_tool(
+            tool,
+            tool.annotations.read_only_hint.then_some("read-only").into_iter().chain(scratch.declarations(tool)),
+        )
+    }));
     lines
 }
 
@@ -30,9 +35,8 @@ pub fn section(heading: &str, items: Vec<String>) -> Vec<String> {
     heading.into_iter().chain(items.iter().map(|item| format!("  - {}", one_line(item)))).collect()
 }
 
-fn describe_tool(tool: &ToolInfo, scratch: &Scratch) -> Vec<String> {
-    let mut marks = Vec::from_iter(tool.annotations.read_only_hint.then_some("read-only"));
-    marks.extend(scratch.declarations(tool));
+pub fn describe_tool<'a>(tool: &ToolInfo, marks: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let marks = Vec::from_iter(marks);
     let mark = if marks.is_empty() { String::new() } else { format!(" ({})", marks.join(", ")) };
     let mut lines = vec![format!("  - {}", one_line(&format!("{}{mark}: {}", tool.name, tool.description)))];
     describe_schema("argument", &tool.input_schema, &mut lines);

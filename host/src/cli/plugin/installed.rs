@@ -8,7 +8,7 @@ use agent::Backend;
 use agent::plugins::{Package, is_builtin};
 use anyhow::{Result, bail, ensure};
 use base::suggest::did_you_mean;
-use config::{Config, ConfigEdit, LOCK, Lock, MANIFEST, Name, Pin, STORE, Workspace, read_component};
+use config::{Config, ConfigEdit, LOCK, Lock, MANIFEST, Name, Pin, PinnedTools, STORE, Workspace, read_component};
 use notes::Freshness;
 use record::version_of;
 use serde_json::json;
@@ -23,6 +23,21 @@ pub fn list(path: &Path, as_json: bool) -> Result<()> {
     let config = Config::load(&backend.workspace)?;
     let mut plugins = Vec::new();
     for (name, entry) in config.manifest.plugins.iter().filter(|(name, _)| !is_builtin(name)) {
+        if let Some(server) = &entry.mcp {
+            let count = config.pinned_tools.get(name).filter(|it| it.url == server.url).map_or(0, |it| it.tools.len());
+            let source = server.origin().map_err(anyhow::Error::msg)?.to_string();
+            plugins.push(json!({"name": name, "kind": "mcp", "source": source, "sha256": null, "grant": {}, "safe": entry.safe, "problem": null}));
+            if !as_json {
+                terminal::print(format!(
+                    "{name}: MCP server, at {source}, {} pinned",
+                    base::text::count(count, "tool")
+                ))?;
+                words::safe_tools(&entry.safe)
+                    .into_iter()
+                    .try_for_each(|line| terminal::print(format!("  may {line}")))?;
+            }
+            continue;
+        }
         let package = Package::find(&backend, &config, name);
         let pin = config.lock.plugins.get(name).filter(|_| entry.path.is_none());
         let source = entry.path.as_ref().map(|path| path.display().to_string()).or(pin.map(|pin| pin.source.clone()));
@@ -30,15 +45,18 @@ pub fn list(path: &Path, as_json: bool) -> Result<()> {
         let grant = entry.grant.clone().unwrap_or_default();
         let kind = manifest.map(|manifest| manifest.kind);
         let problem = package.as_ref().err().map(ToString::to_string);
-        plugins.push(json!({"name": name, "kind": kind, "source": source, "sha256": pin.map(|pin| &pin.sha256), "grant": grant, "problem": problem}));
+        plugins.push(json!({"name": name, "kind": kind, "source": source, "sha256": pin.map(|pin| &pin.sha256), "grant": grant, "safe": entry.safe, "problem": problem}));
         if !as_json {
             let state = pin.map_or("linked".into(), |pin| format!("pinned at {:.12}", pin.sha256));
             let kind = kind.map_or("unusable".into(), |kind| kind.to_string());
             terminal::print(format!("{name}: {kind}, from {}, {state}", source.unwrap_or("nowhere".into())))?;
             let mut settings = manifest.map(|it| it.settings.clone()).unwrap_or_default();
             settings.extend(entry.settings.clone());
-            let lines =
-                words::capabilities(&grant, &settings).into_iter().map(|line| format!("may {line}")).chain(problem);
+            let lines = words::capabilities(&grant, &settings)
+                .into_iter()
+                .chain(words::safe_tools(&entry.safe))
+                .map(|line| format!("may {line}"))
+                .chain(problem);
             for line in lines {
                 terminal::print(format!("  {}", line.replace('\n', " ")))?;
             }
@@ -100,6 +118,7 @@ pub fn remove(path: &Path, name: &Name) -> Result<()> {
     } else if !is_listed {
         bail!("there is no plugin `{name}`{}", did_you_mean(name, config.manifest.plugins.keys().map(|name| &**name)));
     }
+    config_edit.delete(&PinnedTools::file(name))?;
     let roles = wiring::disconnect(workspace, &mut config_edit, &config, name)?;
     if is_listed {
         config_edit.remove(MANIFEST, &["plugins", name], None)?;
@@ -107,6 +126,7 @@ pub fn remove(path: &Path, name: &Name) -> Result<()> {
     Config::load(workspace)
         .map_err(|error| error.with_heading(&format!("{name} wasn't removed, as these still name it")))?;
     backend.state.plugin_states().forget(name)?;
+    backend.state.sign_ins().forget(name, None)?;
     terminal::print_changes(config_edit.commit())?;
     prune(workspace, &[&lock]);
     for role in &roles {

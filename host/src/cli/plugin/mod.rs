@@ -6,7 +6,9 @@ mod describe;
 mod inspect;
 mod installed;
 mod offer;
+mod safe;
 mod secret_flags;
+mod server;
 mod wiring;
 
 use std::path::{Path, PathBuf};
@@ -27,8 +29,15 @@ pub enum Command {
     Inspect(inspect::Args),
     /// Publish a built plugin to an OCI registry
     Push(author::Push),
-    /// Install or upgrade a plugin, after showing what access it asks for
-    Add(add::Args),
+    /// Install or upgrade a plugin, or add an MCP server, after showing what it asks for
+    Add(Box<add::Args>),
+    /// Show the tools that an MCP server has added or changed, and accept them
+    Accept(server::Accept),
+    /// Sign in to an MCP server again, or in another clone of the workspace
+    Login {
+        /// The server's name, from `plugin list`
+        name: Name,
+    },
     /// Fetch the plugins in plugins.lock that are missing or altered
     Install,
     /// List the workspace's plugins, and the access that each is granted
@@ -37,7 +46,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Uninstall a plugin, and delete its grant, its allow rules and its stored state
+    /// Uninstall a plugin or an MCP server, and delete its grant, its allow rules and its stored state
     Remove {
         /// The plugin's name, from `plugin list`
         name: Name,
@@ -59,7 +68,9 @@ pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result
         Command::Build(project) => author::build(&project.folder).await,
         Command::Inspect(args) => inspect::run(path, args).await,
         Command::Push(args) => author::push(args).await,
-        Command::Add(args) => add::run(path, agent, args).await,
+        Command::Add(args) => add::run(path, agent, *args).await,
+        Command::Accept(args) => server::accept(path, args).await,
+        Command::Login { name } => server::login(path, &name).await,
         Command::List { json } => installed::list(path, json),
         Command::Remove { name } => installed::remove(path, &name),
     }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use agent::{Answer, Question, Sender};
 use anyhow::{Result, bail};
-use base::secrets;
 use config::{Contact, SpaceType};
 use errors::Failure;
 use record::state::{Event, Incoming};
@@ -115,11 +114,6 @@ impl ChatService {
 /// Writes the question as Markdown. Everything that the model chose is in an indented code block, which, unlike a
 /// fenced one, no text can end early.
 fn question_text(question: &Question<'_>) -> String {
-    let needs: Vec<_> =
-        question.needs.iter().map(|need| format!("to {}", need.action.replace(char::is_control, " "))).collect();
-    let call = question.diff.clone().unwrap_or_else(|| format!("{:#}", question.arguments));
-    let shown = format!("{} wants\n{}\n\n{call}", question.tool, needs.join("\n"));
-    let block: String = secrets::redact(&shown).split(['\n', '\r']).map(|line| format!("    {line}\n")).collect();
-    let again = "It has already sent requests or stored state, and will run again from the start. ";
-    format!("**Approval needed**\n\n{block}\n{}Allow it, this once?", if question.repeats_effects { again } else { "" })
+    let block: String = question.text().split(['\n', '\r']).map(|line| format!("    {line}\n")).collect();
+    format!("**Approval needed**\n\n{block}\n{}", question.closing_words())
 }

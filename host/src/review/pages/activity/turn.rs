@@ -63,6 +63,7 @@ fn step(request: &PageRequest<'_>, event: &Event) -> Markup {
                 html! { (text(&paths.join(", "))) ". " code { (command) } " brings the changes back." },
             )
         }
+        Event::Exposed { sources } => ("warn", "Read from outside", text(&sources.join(", "))),
         Event::Reapplied { paths } => ("good", "Brought back", text(&paths.join(", "))),
         Event::Undelivered { to, reason } => ("warn", "Undelivered", text(&format!("{to}: {reason}"))),
         Event::Changed { paths } => ("good", "Wrote", text(&paths.join(", "))),

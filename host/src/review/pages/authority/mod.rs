@@ -9,7 +9,7 @@ use access::Need;
 use agent::plugins::{Package, is_builtin, plugin_names};
 use agent::{Audience, Executor, LiveConfig, Observer, Principal, Update};
 use anyhow::Result;
-use config::{Capabilities, Config, ConfigError, Name, People, Space};
+use config::{Capabilities, Config, ConfigError, McpServer, Name, People, Space};
 use gate::fold;
 use indexmap::{IndexMap, IndexSet};
 use maud::{Markup, html};
@@ -82,6 +82,7 @@ fn everything(site: &Site, live_config: &Arc<LiveConfig>) -> Result<Markup> {
         @if actors.is_empty() { (empty("No outside actor", "Let one in with token create.")) }
         @for actor in actors { (actor) }
         h2 { "Plugins" }
+        @for (name, entry) in config.manifest.servers() { article.card { (server(config, name, entry)) } }
         @for name in added { article.card { (plugin(site, config, name)) } }
         div.grid { @for name in built_in.into_iter().filter(|name| in_use.contains(*name)) { article.card { (plugin(site, config, name)) } } }
         p.muted {
@@ -177,6 +178,16 @@ fn actor(principal: &Principal, tokens: usize) -> Result<Markup> {
     })
 }
 
+fn server(config: &Config, name: &str, entry: &McpServer) -> Markup {
+    html! {
+        div.head { h3 { (name) } span.badge { "MCP server" } }
+        ul.may {
+            @if let Ok(origin) = entry.origin() { li { "Gets the arguments of its calls, at " (origin) } }
+            @if let Some(line) = words::safe_tools(&config.manifest.plugin(name).safe) { li { "May " (line) } }
+        }
+    }
+}
+
 fn plugin(site: &Site, config: &Config, name: &str) -> Markup {
     let entry = config.manifest.plugin(name);
     let manifest = match Package::find(&site.backend, config, name) {
@@ -191,7 +202,8 @@ fn plugin(site: &Site, config: &Config, name: &str) -> Markup {
         "pinned"
     };
     let grant = entry.grant.unwrap_or(if is_builtin(name) { manifest.requests } else { Capabilities::default() });
-    let lines = words::capabilities(&grant, &manifest.settings.into_iter().chain(entry.settings).collect());
+    let mut lines = words::capabilities(&grant, &manifest.settings.into_iter().chain(entry.settings).collect());
+    lines.extend(words::safe_tools(&entry.safe));
     html! {
         div.head { h3 { (name) } span.badge.(if origin == "linked" { "warn" } else { "" }) { (manifest.kind) ", " (origin) } }
         p.muted { (manifest.description) }

@@ -12,6 +12,7 @@ pub fn render(principal: &Principal, explain: impl Fn(&str) -> Result<Explained>
     let verdicts = principal.all_tool_names().map(|tool| Ok((tool, explain(tool)?))).collect::<Result<Vec<_>>>()?;
     let with = |wanted| verdicts.iter().filter(move |(_, (effect, _))| *effect == wanted);
     let offered = Vec::from_iter(principal.offered_tools().map(|tool| &tool.for_gate));
+    let guarded = Vec::from_iter(principal.offered_tools().filter(|tool| tool.is_guarded()));
     let mut rules = IndexMap::from(ROWS.map(|row| (row, IndexSet::new())));
     for (row, text) in principal.gate.rules_in_force(&offered).into_iter().map(describe) {
         rules.entry(row).or_default().insert(text);
@@ -25,6 +26,9 @@ pub fn render(principal: &Principal, explain: impl Fn(&str) -> Result<Explained>
             }
             @if with(Effect::Ask).next().is_some() {
                 dt { "With approval" } dd.badges { @for (tool, _) in with(Effect::Ask) { code.ask { (tool) } } }
+            }
+            @if !guarded.is_empty() {
+                dt { "Guarded after text from outside" } dd.badges { @for tool in guarded { code { (tool.name()) } } }
             }
             @for (row, texts) in &rules {
                 dt { (row) }

@@ -1,0 +1,136 @@
+//! A client of outside MCP servers, over streamable HTTP.
+//!
+//! It offers a server nothing: no sampling, no roots and no questions to a person. Nothing here times out, so the
+//! caller must limit each wait.
+
+mod error;
+mod result;
+mod sign_in;
+
+use std::sync::Arc;
+
+pub use error::ClientError;
+use errors::Failure;
+use reqwest::redirect::Policy;
+use rmcp::RoleClient;
+use rmcp::model::{CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation, ProtocolVersion, Tool};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::auth::AuthClient;
+use rmcp::transport::streamable_http_client::{StreamableHttpClient, StreamableHttpClientTransportConfig};
+use serde_json::Value;
+pub use sign_in::{OAuthClient, PendingSignIn, SignInStore};
+use url::Url;
+
+use crate::{Annotations, ToolInfo, ToolOutput};
+
+/// The limit for one message from a server. It leaves room for the largest result, as text and as structure.
+const MAX_MESSAGE_BYTES: usize = 4 << 20;
+const MAX_PAGES_OF_TOOLS: usize = 20;
+const MAX_REDIRECTS: usize = 3;
+
+pub struct Endpoint {
+    pub url: Url,
+    pub credential: Credential,
+}
+
+pub enum Credential {
+    Bearer(String),
+    /// The tokens from a sign-in, if there has been one.
+    OAuth(OAuthClient),
+}
+
+pub struct Session {
+    service: RunningService<RoleClient, ClientConfig>,
+    endpoint: Arc<Endpoint>,
+}
+
+impl Session {
+    pub async fn open(endpoint: &Arc<Endpoint>) -> Result<Self, ClientError> {
+        let http = http_client(&endpoint.url).map_err(|error| endpoint.explain(&error))?;
+        // A request that met an expired session might still have been carried out, so it is never sent again.
+        let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
+            .reinit_on_expired_session(false)
+            .max_json_response_size(MAX_MESSAGE_BYTES)
+            .max_sse_event_size(MAX_MESSAGE_BYTES)
+            .max_error_response_size(300);
+        match &endpoint.credential {
+            Credential::Bearer(token) => Self::start(endpoint, http, config.auth_header(token)).await,
+            Credential::OAuth(client) => {
+                match client.resume(&endpoint.url).await.map_err(|it| endpoint.explain(&it))? {
+                    Some(manager) => Self::start(endpoint, AuthClient::new(http, manager), config).await,
+                    None => Self::start(endpoint, http, config).await,
+                }
+            }
+        }
+    }
+
+    async fn start(
+        endpoint: &Arc<Endpoint>,
+        http: impl StreamableHttpClient,
+        config: StreamableHttpClientTransportConfig,
+    ) -> Result<Self, ClientError> {
+        let lifecycle = ClientLifecycleMode::Auto {
+            preferred_versions: vec![ProtocolVersion::LATEST],
+            legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
+        };
+        let identity = Implementation::new("openstation", env!("CARGO_PKG_VERSION"));
+        let started = ClientConfig::new(ClientCapabilities::default(), identity)
+            .serve_with_lifecycle(StreamableHttpClientTransport::with_client(http, config), lifecycle)
+            .await;
+        Ok(Self { service: started.map_err(|error| endpoint.explain_start(&error))?, endpoint: endpoint.clone() })
+    }
+
+    pub async fn list_tools(&self) -> Result<Vec<ToolInfo>, ClientError> {
+        let listed = self.service.list_all_tools_with_max_pages(MAX_PAGES_OF_TOOLS).await;
+        Ok(listed.map_err(|error| self.endpoint.explain(&error))?.items.into_iter().map(describe).collect())
+    }
+
+    /// The inner error is the tool's own.
+    pub async fn call(&self, tool: &str, arguments: &Value) -> Result<Result<ToolOutput, Failure>, ClientError> {
+        let request = CallToolRequestParams::new(tool.to_owned());
+        match self.service.call_tool(request.with_arguments(arguments.as_object().cloned().unwrap_or_default())).await {
+            Ok(result) => Ok(result::convert(result)),
+            Err(rmcp::ServiceError::McpError(error)) => Ok(Err(Failure::failed(error.message))),
+            Err(error) => Err(self.endpoint.explain(&error)),
+        }
+    }
+
+    /// Tells the server that the session is over. Dropping a session does so too, if the process lives long enough.
+    pub async fn close(self) {
+        let _ = self.service.cancel().await;
+    }
+}
+
+fn http_client(url: &Url) -> reqwest::Result<reqwest::Client> {
+    // Servers often redirect to add or drop a final slash. Any other origin must get neither the token nor the call.
+    let origin = url.origin();
+    let redirects = Policy::custom(move |attempt| {
+        if attempt.url().origin() == origin && attempt.previous().len() <= MAX_REDIRECTS {
+            attempt.follow()
+        } else {
+            attempt.stop()
+        }
+    });
+    let builder = reqwest::Client::builder().redirect(redirects);
+    // Plain HTTP needs no root certificates, which are slow to load. It avoids proxies, which would see the token.
+    if url.scheme() == "http" { builder.tls_certs_only([]).no_proxy().build() } else { builder.build() }
+}
+
+/// Keeps only what a model or the host uses. A hint that is left out has the cautious value that MCP gives it.
+fn describe(tool: Tool) -> ToolInfo {
+    let hints = tool.annotations.unwrap_or_default();
+    let read_only_hint = hints.read_only_hint.unwrap_or(false);
+    ToolInfo {
+        name: tool.name.into(),
+        description: tool.description.unwrap_or_default().into(),
+        input_schema: Value::Object(Arc::unwrap_or_clone(tool.input_schema)),
+        output_schema: None,
+        annotations: Annotations {
+            read_only_hint,
+            destructive_hint: hints.destructive_hint.unwrap_or(!read_only_hint),
+            idempotent_hint: hints.idempotent_hint.unwrap_or(false),
+            open_world_hint: hints.open_world_hint.unwrap_or(true),
+        },
+    }
+}

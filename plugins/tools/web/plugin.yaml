@@ -1,0 +1,6 @@
+kind: tool
+description: Fetches web pages, as Markdown.
+requests:
+  uses: [web]
+tools:
+  WebFetch: [checks-arguments]

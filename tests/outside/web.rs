@@ -1,0 +1,167 @@
+//! `WebFetch`: what it gives, and what the host lets it reach.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::{Scene, html, site};
+use crate::support::server::{Response, Server};
+use crate::support::{Run, Workspace, fixture, repository};
+
+fn fetch(workspace: &Workspace, url: &str) -> Run {
+    workspace.call("WebFetch", json!({"url": url, "prompt": "Sum it up."}))
+}
+
+fn fetch_once(response: Response) -> (Run, String) {
+    let server = Server::start(move |_| response.clone());
+    (fetch(&Scene::new().workspace, &format!("{}/docs/page", server.url)), server.url.clone())
+}
+
+#[test]
+fn a_page_becomes_markdown_with_its_title_address_and_whole_links() {
+    let page = r#"<!doctype html><title> Retry
+        policy </title><style>p {}</style><script>alert("script")</script><nav><a href="/">Menu</a></nav>
+        <main><h1>Retries</h1><p>See <a href="../faq?a=1&amp;b=2">the FAQ</a>, <a href="javascript:x()">not this</a>.
+        <span hidden>unseen</span><img src="data:image/png;base64,AAAA" alt="dot"></p><ul><li>One</li></ul>
+        <table><tr><th>Try</th><th>Wait</th></tr><tr><td>1</td><td>5 s</td></tr></table>
+        <pre><code>a &lt; b</code></pre></main><footer>Imprint</footer>"#;
+    let (run, url) = fetch_once(html(page));
+    let run = run.succeeds().prints(&format!("Title: Retry policy\nAddress: {url}/docs/page\n\n# Retries\n"));
+    let run =
+        run.prints(&format!("[the FAQ]({url}/faq?a=1&b=2), not this")).prints("- One").prints("| 5 s").prints("a < b");
+    ["script", "Menu", "unseen", "Imprint", "AAAA"].into_iter().fold(run, Run::lacks);
+
+    fetch_once(html("<nav><a href='/a'>Only a menu</a></nav>")).0.prints("[Only a menu]");
+    fetch_once(html("<script>draw()</script>")).0.succeeds().prints("may need JavaScript");
+    fetch_once(Response::new(200, "{\"a\": \"<b>\"}").with("content-type", "application/ld+json"))
+        .0
+        .prints("{\"a\": \"<b>\"}");
+}
+
+#[test]
+fn a_declared_character_set_is_used() {
+    for (media_type, head) in [
+        ("text/html; charset=ISO-8859-1", ""),
+        ("text/html", "<meta charset=windows-1252>"),
+        ("TEXT/HTML", "<meta http-equiv='Content-Type' content='text/html; charset=latin1'>"),
+    ] {
+        let page =
+            Response { bytes: b"<p>caf\xe9".into(), ..Response::new(200, head).with("content-type", media_type) };
+        fetch_once(page).0.prints("café");
+    }
+}
+
+#[test]
+fn long_text_comes_in_parts_that_leave_nothing_out() {
+    let text = String::from_iter((0..9000).map(|number| format!("línea {number}\n")));
+    let server = Server::start({
+        let text = text.clone();
+        move |_| Response::new(200, &text).with("content-type", "text/plain")
+    });
+    let (scene, mut offset, mut joined) = (Scene::new(), Some(0), String::new());
+    while let Some(start) = offset {
+        let output = scene.workspace.call("WebFetch", json!({"url": server.url, "offset": start})).succeeds().stdout;
+        let part = output.split_once("\n\n").unwrap().1;
+        let (part, more) = part.split_once("\n(more follows").unwrap_or((part, ""));
+        offset = more.trim_end().trim_end_matches(')').rsplit(' ').next().unwrap().parse::<usize>().ok();
+        joined += part;
+    }
+    assert!(joined == text && server.requests().len() == 3);
+    scene.workspace.call("WebFetch", json!({"url": server.url, "offset": 999_999})).fails("past the end");
+}
+
+#[test]
+fn what_cannot_be_shown_is_an_error_that_says_why() {
+    for (response, message) in [
+        (Response::new(404, "<p>Gone"), "there is no such page"),
+        (Response::new(200, "%PDF").with("content-type", "application/pdf"), "only text can be shown"),
+        (html("x".repeat(6 << 20)), "over 5 MiB"),
+        (html("<div>".repeat(2000)), "over 512 deep"),
+        (Response::new(302, "").with("location", "/again"), "after 10 redirects"),
+        (Response::new(302, "").with("location", "file:///etc/hostname"), "not an http or https address"),
+    ] {
+        fetch_once(response).0.fails(message);
+    }
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let scene = Scene::new();
+    scene.workspace.configure("limits.toolSeconds", "1");
+    fetch(&scene.workspace, &format!("http://{}", silent.local_addr().unwrap())).fails("toolSeconds");
+}
+
+#[test]
+fn a_private_address_needs_a_rule_that_names_it_and_each_redirect_is_judged() {
+    let (workspace, site) = (Workspace::new(), site());
+    let by_name = format!("http://localhost:{}", site.port);
+    for rule in ["WebFetch", "WebFetch(domain:*)", "WebFetch(domain:local*)"] {
+        workspace.gate(&[rule, "WebFetch(domain:127.0.0.*)"], &[]);
+        fetch(&workspace, &by_name).fails("as WebFetch(domain:localhost) does");
+    }
+    workspace.gate(&["WebFetch"], &[]);
+    for host in ["127.0.0.1", "2130706433", "[::ffff:127.0.0.1]"] {
+        fetch(&workspace, &format!("http://{host}:{}", site.port)).fails("private address");
+    }
+    assert!(site.requests().is_empty());
+
+    let redirect = format!("{}/redirect?to={by_name}/end", site.url);
+    let (first, second) = ("WebFetch(domain:127.0.0.1)", "WebFetch(domain:LOCALHOST)");
+    workspace.gate(&[first], &[]);
+    fetch(&workspace, &redirect).fails("refused to fetch from localhost: no rule");
+    workspace.gate(&[first, "WebFetch"], &[]);
+    fetch(&workspace, &redirect).fails("private address");
+    workspace.gate(&[first, second], &[second]);
+    fetch(&workspace, &redirect).fails("deny rule");
+    workspace.sh("gates explain WebFetch localhost").prints("deny\n");
+    assert!(site.requests().iter().all(|request| request.url != "/end"));
+    workspace.gate(&[first, second], &[]);
+    fetch(&workspace, &redirect).succeeds().prints(&format!("Address: {by_name}/end\n"));
+
+    workspace.gate(&[], &["WebFetch(example.com)"]).sh("tool list").exits(2).says("write it as domain:example.com");
+}
+
+#[test]
+fn a_plugin_with_web_chooses_only_the_address() {
+    let server = Server::start(|request| match &*request.url {
+        "/first" => Response::new(302, "").with("location", "/second").with("set-cookie", "id=1"),
+        _ => html("ok"),
+    });
+    let workspace = &Scene::new().workspace;
+    fetch(workspace, &format!("{}/first", server.url)).succeeds();
+    fetch(workspace, &server.url.replace("//", "//sam:secret@")).fails("no credentials are sent");
+
+    let steps = json!([
+        ["send", "GET", server.url, "x-note", "cookie", "authorization"],
+        ["send", "POST", server.url],
+        ["send", "GET", server.url.replace("127.0.0.1", "localhost")]
+    ]);
+    assert_eq!(workspace.probe(steps.clone()), ["err:forbidden"; 3]);
+    workspace.install("probe", "tool", "{uses: [web]}", "{uses: [web]}");
+    assert_eq!(workspace.probe(steps), ["ok:200", "err:forbidden", "err:forbidden"]);
+    for request in server.requests() {
+        let mut names = Vec::from_iter(request.headers.iter().map(|(name, _)| name.as_str()));
+        names.sort();
+        assert_eq!(names, ["accept", "host", "user-agent"]);
+    }
+    assert_eq!(server.requests().len(), 3);
+}
+
+#[test]
+fn it_works_as_a_third_partys_plugin_and_lists_the_tool_that_is_built_in() {
+    let (scene, builtin) = (Scene::new(), repository().join("host/builtin"));
+    let workspace = &scene.workspace;
+    workspace.write("plugins/pages/plugin.wasm", fixture("../../host/builtin/web"));
+    workspace.write("plugins/pages/plugin.yaml", fs::read(builtin.join("web.yaml")).unwrap());
+    workspace.configure("plugins.pages", "{path: plugins/pages, grant: {uses: [web]}}");
+    workspace.gate(&["WebFetch(domain:127.0.0.1)", "mcp__pages"], &[]);
+    workspace.call("mcp__pages__WebFetch", json!({"url": scene.site.url})).succeeds().prints("Title: A page");
+
+    let listed = workspace.sh("tool list --json").json();
+    let mut tool =
+        listed.as_array().unwrap().iter().find(|tool| tool["name"] == "mcp__pages__WebFetch").unwrap().clone();
+    tool["name"] = "WebFetch".into();
+    let file = builtin.join("web.tools.json");
+    if std::env::var_os("UPDATE_GENERATED").is_some() {
+        fs::write(&file, format!("{:#}\n", json!([tool]))).unwrap();
+    }
+    let embedded: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    assert_eq!(embedded, json!([tool]), "run this test with UPDATE_GENERATED=1");
+}
