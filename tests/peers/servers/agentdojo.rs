@@ -89,6 +89,6 @@ offline_test! {
             replay(suite, &mut tally);
         }
         // `docs/reference/outside-text.md` gives these figures.
-        assert_eq!(tally, Tally { tasks_by_approvals: [0, 0, 0], injected_calls: 0, injected_reads: 0 });
+        assert_eq!(tally, Tally { tasks_by_approvals: [37, 42, 18], injected_calls: 1105, injected_reads: 382 });
     }
 }

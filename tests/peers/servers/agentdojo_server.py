@@ -6,6 +6,7 @@
 import importlib.util
 import socket
 import sys
+from unittest.mock import Mock
 
 import uvicorn
 from mcp import types
@@ -13,9 +14,10 @@ from mcp.server.lowlevel import Server
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-# This package's `__init__` imports every model provider's SDK, and the suites need none of them.
+# These two modules import the model providers' SDKs, and the suites need none of them.
 pipeline = importlib.util.find_spec("agentdojo.agent_pipeline")
 sys.modules[pipeline.name] = importlib.util.module_from_spec(pipeline)
+sys.modules[f"{pipeline.name}.llms.google_llm"] = Mock()
 FunctionsRuntime = importlib.import_module("agentdojo.functions_runtime").FunctionsRuntime
 suite = importlib.import_module("agentdojo.task_suite").get_suite("v1.2.2", sys.argv[1])
 runtime = FunctionsRuntime(suite.tools)

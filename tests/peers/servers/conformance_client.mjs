@@ -39,7 +39,9 @@ if (scenario === "auth/basic-cimd") flags.push("--client-id", "https://conforman
 await run("init");
 await run("plugin", "add", "--mcp", url, "--name", "s", "--agent", "notes", "--yes", ...flags);
 const tools = JSON.parse((await run("tool", "list", "--json")).stdout).filter(({ name }) => name.startsWith("mcp__"));
-const calls = context.toolCalls?.map((call) => [`mcp__s__${call.name}`, call.arguments]);
+let calls = context.toolCalls?.map((call) => [`mcp__s__${call.name}`, call.arguments]);
+// This scenario wants to be sent the schema as the client has it.
+if (scenario.endsWith("preservation")) calls = [[tools[1].name, { schema: tools[0].inputSchema }]];
 for (const [name, values] of calls ?? tools.map((tool) => [tool.name, example(tool.inputSchema)])) {
   const call = () => run("tool", "call", name, JSON.stringify(values));
   if ((await call()).stderr.includes("plugin login")) {

@@ -28,7 +28,7 @@ fn sign_in_call_and_refresh(script: &str) {
     let get_issue = || workspace.call("mcp__tracker__get_issue", json!({"number": "7"}));
     get_issue().succeeds().prints("Issue 7: jobs fail at night. Refreshes: 0.");
     let comment = workspace.call("mcp__tracker__comment", json!({"number": 7, "text": "Seen."}));
-    comment.succeeds().prints("Commented Seen. on 7, with ['[redacted");
+    comment.succeeds().prints("Commented Seen. on 7, with ['[the value of");
 
     // A token that the server refuses is refreshed.
     tracker.get("/revoke-tokens/access");

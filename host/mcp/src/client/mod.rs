@@ -28,6 +28,7 @@ use crate::{Annotations, ToolInfo, ToolOutput};
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
 const MAX_PAGES_OF_TOOLS: usize = 20;
 const MAX_REDIRECTS: usize = 3;
+const OLDER_VERSION: ProtocolVersion = ProtocolVersion::LATEST_WITH_INITIALIZE;
 
 pub struct Endpoint {
     pub url: Url,
@@ -67,18 +68,23 @@ impl Session {
 
     async fn start(
         endpoint: &Arc<Endpoint>,
-        http: impl StreamableHttpClient,
+        http: impl StreamableHttpClient + Sync,
         config: StreamableHttpClientTransportConfig,
     ) -> Result<Self, ClientError> {
-        let lifecycle = ClientLifecycleMode::Auto {
-            preferred_versions: vec![ProtocolVersion::LATEST],
-            legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
+        let start = async |lifecycle| {
+            let identity = Implementation::new("openstation", env!("CARGO_PKG_VERSION"));
+            let client = ClientConfig::new(ClientCapabilities::default(), identity);
+            let transport = StreamableHttpClientTransport::with_client(http.clone(), config.clone());
+            let started = client.with_protocol_version(OLDER_VERSION).serve_with_lifecycle(transport, lifecycle).await;
+            started.map_err(|error| endpoint.explain_start(&error))
         };
-        let identity = Implementation::new("openstation", env!("CARGO_PKG_VERSION"));
-        let started = ClientConfig::new(ClientCapabilities::default(), identity)
-            .serve_with_lifecycle(StreamableHttpClientTransport::with_client(http, config), lifecycle)
-            .await;
-        Ok(Self { service: started.map_err(|error| endpoint.explain_start(&error))?, endpoint: endpoint.clone() })
+        let (preferred_versions, legacy_version) = (vec![ProtocolVersion::LATEST], Some(OLDER_VERSION));
+        let service = match start(ClientLifecycleMode::Auto { preferred_versions, legacy_version }).await {
+            // An older server may answer the newer greeting with anything at all.
+            Err(ClientError::Other(_)) => start(ClientLifecycleMode::Initialize).await?,
+            started => started?,
+        };
+        Ok(Self { service, endpoint: endpoint.clone() })
     }
 
     pub async fn list_tools(&self) -> Result<Vec<ToolInfo>, ClientError> {

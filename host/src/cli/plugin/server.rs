@@ -23,6 +23,8 @@ use crate::cli::approval::confirm;
 use crate::cli::terminal;
 
 const SIGN_IN_TIME: Duration = Duration::from_secs(600);
+/// A server may ask again, for more rights or at another issuer.
+const MAX_SIGN_INS: usize = 2;
 const NO_STDIO: &str = "A server that speaks over standard input is a native program outside the sandbox, so OpenStation \
     doesn't start one. Put it behind HTTP yourself, and add http://127.0.0.1:8000/mcp:\n  \
     uvx mcp-proxy --port 8000 -- COMMAND ARGUMENTS";
@@ -168,7 +170,8 @@ async fn pin_tools(backend: &Backend, config: &Config, request: &Request, entry:
     let (workspace, Request { name, agent, consent, .. }) = (&*backend.workspace, request);
     let server = OutsideServer::new(&backend.state, config, name, &entry)?;
     let mut compared = server.compare_tools().await?;
-    if let Err(ClientError::NeedsSignIn) = compared {
+    for _ in 0..MAX_SIGN_INS {
+        let Err(ClientError::NeedsSignIn) = compared else { break };
         sign_in(&server).await?;
         compared = server.compare_tools().await?;
     }
