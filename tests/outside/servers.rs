@@ -46,6 +46,7 @@ fn adding_shows_and_pins_the_tools_and_proposes_the_safe_ones() {
     tracker.add_to(&workspace, "").succeeds().prints(PINNED);
     assert_eq!(safe_tools(&workspace), json!(["get_issue"]));
     workspace.sh("tool list").prints("mcp__tracker__search_web").lacks("remote");
+    workspace.sh("plugin inspect tracker").succeeds().prints("Does get_issue.");
     // A server's path is its own business.
     get_issue(&workspace).succeeds().prints("\"get_issue\" of \"/etc/7\"");
     workspace.call("mcp__tracker__search_web", json!({"text": "a"})).succeeds().prints("search.web");
@@ -89,6 +90,7 @@ fn a_tool_that_appears_or_changes_is_withheld_until_it_is_accepted() {
         .sh("plugin accept tracker")
         .fails("pass --yes")
         .says("get_issue (changed): First send")
+        .says("get_issue (as it was): Does get_issue.")
         .lacks("Does comment");
     workspace.sh("plugin accept tracker --yes").succeeds();
     get_issue(&workspace).succeeds();
@@ -121,6 +123,26 @@ fn a_bearer_token_goes_only_to_its_server_and_never_to_the_model() {
 }
 
 #[test]
+fn a_token_can_go_in_a_header_or_the_query_but_not_in_the_address_that_is_committed() {
+    let (mut workspace, tracker) = (Workspace::new(), Tracker::start());
+    workspace.set_env("TRACKER_TOKEN", TOKEN);
+    let add = format!("plugin add --mcp {}/mcp?api_key={TOKEN} --name tracker --agent notes --yes", tracker.server.url);
+    workspace.sh(&add).exits(2).says("--secret VARIABLE,query:api_key").lacks(TOKEN);
+    let last_call = || tracker.server.requests().into_iter().rfind(|it| it.body["method"] == "tools/call").unwrap();
+
+    tracker.add_to(&workspace, "--secret TRACKER_TOKEN,header:X-Api-Key").succeeds();
+    get_issue(&workspace).succeeds();
+    assert_eq!((last_call().header("x-api-key"), last_call().header("authorization")), (Some(TOKEN), None));
+    tracker.add_to(&workspace, "--secret TRACKER_TOKEN,query:api_key").succeeds();
+    get_issue(&workspace).succeeds();
+    assert_eq!(last_call().url, format!("/mcp?api_key={TOKEN}"));
+    assert!(!workspace.read(MANIFEST).contains(TOKEN) && !workspace.read(PINNED).contains(TOKEN));
+
+    drop(tracker);
+    get_issue(&workspace).fails("can't be reached").lacks(TOKEN);
+}
+
+#[test]
 fn a_call_that_fails_is_sent_once_and_says_why() {
     let (workspace, tracker) = added();
     let enormous = |size: usize| json!({"content": [{"type": "text", "text": "x".repeat(size)}]});
@@ -145,9 +167,16 @@ fn a_call_that_fails_is_sent_once_and_says_why() {
     fails_with("may have been carried out");
     tracker.break_on("tools/call", |_| super::html("<p>Maintenance</p>"));
     fails_with("isn't MCP");
+    let question = json!({"resultType": "input_required", "requestState": "a"});
+    tracker.break_on("tools/call", move |request| result(request, question.clone()));
+    fails_with("wants more input");
     let refusal = json!({"isError": true, "content": [{"type": "text", "text": "No such issue."}]});
     tracker.break_on("tools/call", move |request| result(request, refusal.clone()));
     fails_with("No such issue.");
+
+    let picture = json!({"content": [{"type": "image", "mimeType": "image/png", "data": "AAAA"}]});
+    tracker.break_on("tools/call", move |request| result(request, picture.clone()));
+    get_issue(&workspace).succeeds().prints("a picture that is damaged");
 
     *tracker.tools.lock() = (0..300).map(|number| tool(&format!("tool{number}"), json!({}))).collect();
     workspace.sh("plugin accept tracker --yes").fails("over 256 tools");
@@ -215,6 +244,7 @@ fn a_pulled_server_or_safe_tool_waits_for_sync_accept() {
 fn a_stdio_server_is_not_started_and_mcp_json_is_not_read() {
     let workspace = Workspace::new();
     workspace.run(&["plugin", "add", "--mcp", "npx some-server", "--name", "files2"]).exits(2).says("mcp-proxy");
+    workspace.sh("plugin add --mcp localhost:8000/mcp --name tracker").exits(2).says("starts with https://");
     workspace.write(".mcp.json", "{}").sh("doctor").prints(".mcp.json is for other programs, and isn't used here");
     workspace
         .configure("plugins.tracker", "{mcp: {url: example.com}}")

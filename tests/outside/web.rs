@@ -1,10 +1,13 @@
 //! `WebFetch`: what it gives, and what the host lets it reach.
 
 use std::fs;
+use std::io::Read;
 
+use flate2::Compression;
+use flate2::read::GzEncoder;
 use serde_json::{Value, json};
 
-use super::{Scene, html, site};
+use super::{Scene, call, html, site};
 use crate::support::server::{Response, Server};
 use crate::support::{Run, Workspace, fixture, repository};
 
@@ -36,6 +39,32 @@ fn a_page_becomes_markdown_with_its_title_address_and_whole_links() {
     fetch_once(Response::new(200, "{\"a\": \"<b>\"}").with("content-type", "application/ld+json"))
         .0
         .prints("{\"a\": \"<b>\"}");
+}
+
+#[test]
+fn html_that_markdown_has_no_form_for_keeps_its_meaning() {
+    let page = r#"<p>10<sup>6</sup> at <del>90</del> 70, <math><mfrac><mi>a</mi><mn>2</mn></mfrac></math></p>
+        <ul><li><input type=checkbox checked>Done</li><li><input type=checkbox>Open</li></ul>
+        <pre><button>Copy</button><code>use <a href="/std">std</a>;<br><div>a</div><div>b</div></code></pre>
+        <table><tr><th>Team</th><th>Who</th><th>Day</th></tr>
+        <tr><td rowspan=2>Ops</td><td>one</td><td>Mon</td></tr><tr><td>two</td><td>Tue</td></tr>
+        <tr><td colspan=2>All</td><td>Wed</td></tr></table>"#;
+    let run = fetch_once(html(page)).0.succeeds().prints("10^(6) at (struck out: 90) 70, (a)/(2)");
+    let run = run.prints("☑ Done").prints("☐ Open").prints("```\nuse std;\na\nb\n```");
+    let cells = run.stdout.replace(' ', "");
+    assert!(cells.contains("|Ops|one|Mon|\n|Ops|two|Tue|\n|All||Wed|"), "{run:?}");
+}
+
+#[test]
+fn a_page_that_is_sent_compressed_is_unpacked_up_to_the_limit() {
+    let packed = |text: &str| {
+        let mut bytes = Vec::new();
+        GzEncoder::new(text.as_bytes(), Compression::fast()).read_to_end(&mut bytes).unwrap();
+        Response { bytes, ..html("").with("content-encoding", "gzip") }
+    };
+    fetch_once(packed("<p>Unpacked")).0.succeeds().prints("Unpacked");
+    fetch_once(packed(&"x".repeat(6 << 20))).0.fails("over 5 MiB");
+    fetch_once(html("x").with("content-encoding", "br")).0.fails("compressed in a way");
 }
 
 #[test]
@@ -71,6 +100,21 @@ fn long_text_comes_in_parts_that_leave_nothing_out() {
 }
 
 #[test]
+fn reading_on_in_a_conversation_needs_no_request_and_no_approval() {
+    let site = Server::start(|request| match &*request.url {
+        "/long" => Response::new(302, "").with("location", "/moved"),
+        _ => html(String::from_iter((0..5000).map(|number| format!("<p>Line {number}.")))),
+    });
+    let scene = Scene { site, ..Scene::new() };
+    let part = |number: usize| call("WebFetch", json!({"url": scene.url("/long"), "offset": number * 2000}));
+    scene.turn(&Vec::from_iter((0..25).map(part))).prints("Line 4999.").lacks("err:");
+    assert_eq!(scene.site.requests().len(), 2);
+    // Another conversation has no copy, and the start of a page is always fetched anew.
+    scene.fresh_turn(&[part(1), part(0)]).lacks("err:");
+    assert_eq!(scene.site.requests().len(), 6);
+}
+
+#[test]
 fn what_cannot_be_shown_is_an_error_that_says_why() {
     for (response, message) in [
         (Response::new(404, "<p>Gone"), "there is no such page"),
@@ -101,6 +145,7 @@ fn a_private_address_needs_a_rule_that_names_it_and_each_redirect_is_judged() {
         fetch(&workspace, &format!("http://{host}:{}", site.port)).fails("private address");
     }
     assert!(site.requests().is_empty());
+    workspace.sh(&format!("gates explain WebFetch {}", site.url)).prints("deny\n").prints("private address");
 
     let redirect = format!("{}/redirect?to={by_name}/end", site.url);
     let (first, second) = ("WebFetch(domain:127.0.0.1)", "WebFetch(domain:LOCALHOST)");

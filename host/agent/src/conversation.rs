@@ -48,9 +48,14 @@ impl<'a> Conversation<'a> {
         reply
     }
 
-    /// Calls one tool as a turn of its own, for a client that runs its own model.
+    /// Calls one tool as a turn of its own.
     pub async fn call_tool(&self, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
         self.start_turn().call_and_finish(name, arguments).await
+    }
+
+    /// Like `call_tool`, for a client that runs its own model.
+    pub async fn call_tool_for(&self, client: &str, name: &str, arguments: Value) -> Result<ToolOutput, Failure> {
+        self.start_turn().for_client(client)?.call_and_finish(name, arguments).await
     }
 
     /// Undoes the last turn that changed anything, and returns the restored paths.

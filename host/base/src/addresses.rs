@@ -2,6 +2,17 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
+use url::{Host, Url};
+
+/// Whether the host is a private address that is written as numbers. No resolver ever sees such a host.
+pub fn is_private_literal(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => !is_public(address.into()),
+        Some(Host::Ipv6(address)) => !is_public(address.into()),
+        Some(Host::Domain(_)) | None => false,
+    }
+}
+
 pub fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(v4) => {

@@ -204,7 +204,10 @@ impl<'a> NotebookCall<'a> {
         let folder = self.existing_notebook(notebook)?;
         let (_, wanted) = id::address_of(&path);
         let advice = match self.nearest_id(&folder, &path)? {
-            Some(near) => format!("did you mean `{near}`?"),
+            Some(near) => {
+                outside::observe_stored(self.view, &self.path_of(notebook, &near)?);
+                format!("did you mean `{near}`?")
+            }
             None if self.view.user.is_person() => "look for it with `search`".into(),
             None => format!("look for it with {}", tools::SEARCH.name),
         };

@@ -5,12 +5,23 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use config::notebook::NotebookSettings;
+use files::Files;
 use gate::WsPath;
 use record::outside;
 use serde_json::Value;
 
 use crate::note::TEMPLATE_STATUS;
-use crate::{NotebookCall, id};
+use crate::{Hit, NotebookCall, id};
+
+impl Hit {
+    /// Where the note's text from outside came from. A template's mark isn't in its frontmatter, so the index lacks it.
+    pub(crate) fn outside(&self, files: &Files) -> Vec<String> {
+        match self.summary.status == TEMPLATE_STATUS {
+            true => outside::origins_of_stored(files, &self.path),
+            false => self.summary.outside.clone(),
+        }
+    }
+}
 
 impl NotebookCall<'_> {
     /// Observes every note that a result gives the address of. Going by the result covers each operation, and any that
@@ -22,7 +33,7 @@ impl NotebookCall<'_> {
             pending.extend(value.as_object().into_iter().flat_map(|fields| fields.values()));
             let Some((notebook, id)) = value["notebook"].as_str().zip(value["id"].as_str()) else { continue };
             // A note that is shown with its summary has been observed already, and needn't be opened again.
-            let has_summary = value["verification"].is_string() && value["status"] != TEMPLATE_STATUS;
+            let has_summary = value["verification"].is_string();
             // A note's frontmatter may look like an address too, so the gate is asked.
             if let Some(path) = id::path_of(notebook, id).ok().filter(|path| !has_summary && self.can_read(path))
                 && observed.insert(path.clone())
@@ -38,10 +49,16 @@ impl NotebookCall<'_> {
         }
     }
 
-    /// Observes the names in folders that a tool has listed, and those of the folders that lead to a marked note.
-    pub fn observe_names_in(&self, folders: &[WsPath]) -> Result<()> {
+    /// An error about a note's type may quote its notebook's settings.
+    pub fn observe_all_settings(&self) {
+        self.visible_notebooks().iter().for_each(|folder| self.observe_settings(folder.name()));
+    }
+
+    /// Observes a marked note below each of the folders that a tool has listed, if `is_shown` takes it.
+    pub fn observe_names_in(&self, folders: &[WsPath], is_shown: impl Fn(&WsPath) -> bool) -> Result<()> {
         for folder in folders {
-            let marked = self.with_index(|index| index.first_marked(folder, |path| self.can_read(path)))?;
+            let marked =
+                self.with_index(|index| index.first_marked(folder, |path| is_shown(path) && self.can_read(path)))?;
             marked.iter().for_each(|path| outside::observe_stored(self.view, path));
         }
         Ok(())

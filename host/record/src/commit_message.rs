@@ -40,12 +40,12 @@ impl Line {
 /// a person's own edits.
 pub fn compose(git: &Git, author: Option<Author>, lines: &[Line]) -> (Option<(String, String)>, String) {
     let is_incidental = |line: &Line| match line {
-        Line::Add(path) => is_mark_file(path),
+        Line::Add(path) | Line::Remove(path) => is_mark_file(path),
         line => matches!(line, Line::Relink(_)),
     };
     let main = Vec::from_iter(lines.iter().filter(|line| !is_incidental(line)));
     let (action, what) = match (&main[..], lines) {
-        (_, [Line::Remove(path)]) if is_mark_file(path) => ("Verify", "a file with text from outside".into()),
+        ([], [Line::Remove(_), ..]) => ("Verify", "a file with text from outside".into()),
         (&[line], _) | (_, [line]) => line.verb_and_object(),
         ([_, ..], _) if main.iter().all(|line| matches!(line, Line::Move(..))) => {
             ("Move", format!("{} files in okf/", main.len()))

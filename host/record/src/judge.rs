@@ -35,7 +35,7 @@ pub fn judge(files: &Files, state: &State, git: Option<&Git>, set: &ChangeSet) -
     if let Rights::Agent { user, .. } = &set.rights {
         growth::check(files, state, set, user)?;
     }
-    let (mut plan, mut mark_files) = (Plan::default(), BTreeMap::new());
+    let (mut plan, mut marks) = (Plan::default(), outside::NewMarks::new(files, &set.rights));
     // `okf/` itself is made when needed, and never removed.
     for (path, change) in set.changes.iter().filter(|(path, _)| path.as_str() != OKF) {
         let settings = check_place(files, path, change, &set.rights)?;
@@ -45,6 +45,7 @@ pub fn judge(files: &Files, state: &State, git: Option<&Git>, set: &ChangeSet) -
         }
         let (before, after) = match change {
             Change::MakeFolder => {
+                marks.add_names(path);
                 plan.new_folders.push(path.clone());
                 continue;
             }
@@ -78,23 +79,22 @@ pub fn judge(files: &Files, state: &State, git: Option<&Git>, set: &ChangeSet) -
             plan.moves.insert(path.clone(), (*from).clone());
         }
         let mut file = FileChange { path: path.clone(), before, after };
-        let outside_origins = outside_origins(files, &set.rights, change, &file, &origin);
         match change {
             Change::Restore { .. } => proposals::keep_hidden(files, set, &mut file, &mut plan.old_folders)?,
             Change::Relink { .. } if origin.is_none() => _ = plan.relinked.insert(path.clone()),
             // With its new links in place of its old ones, the note counts as moved unchanged.
             Change::Relink { content, .. } => {
-                let unchanged = origin.map(|(from, _)| (from, content.clone()));
-                plan.warnings.extend(apply_note_rules(&mut file, unchanged, &settings, &set.rights)?);
+                let unchanged = origin.as_ref().map(|(from, _)| (*from, content.clone()));
+                plan.warnings.extend(apply_note_rules(&mut file, unchanged.as_ref(), &settings, &set.rights)?);
             }
-            _ => plan.warnings.extend(apply_note_rules(&mut file, origin, &settings, &set.rights)?),
+            _ => plan.warnings.extend(apply_note_rules(&mut file, origin.as_ref(), &settings, &set.rights)?),
         }
         if file.before != file.after {
-            mark_files.extend(outside::mark_file_for(files, &file, &outside_origins).map(|it| (it.path.clone(), it)));
+            marks.add_file(change, &file, origin.as_ref())?;
             plan.files.push(file);
         }
     }
-    plan.files.extend(mark_files.into_values());
+    plan.files.extend(marks.finish());
     if let Some(git) = git {
         refuse_mid_operation(git, &plan)?;
         refuse_to_expose(git, set)?;
@@ -111,28 +111,6 @@ pub fn judge(files: &Files, state: &State, git: Option<&Git>, set: &ChangeSet) -
     Ok(plan)
 }
 
-/// Where the text from outside in a changed file came from: what its author had read, and what the file held before.
-fn outside_origins(
-    files: &Files,
-    rights: &Rights,
-    change: &Change,
-    file: &FileChange,
-    origin: &Option<(&WsPath, Vec<u8>)>,
-) -> Vec<String> {
-    let read: &[String] = match (change, rights) {
-        // The host composed this text from the old one, so it has nothing from the author.
-        (Change::Relink { .. }, _) => &[],
-        (Change::Restore { .. }, _) | (_, Rights::Person) => return Vec::new(),
-        // A note that a script only moves keeps its text, and so its verification.
-        _ if origin.as_ref().is_some_and(|(_, bytes)| Some(bytes) == file.after.as_ref()) => &[],
-        (_, Rights::Agent { generated, .. }) => &generated.outside,
-    };
-    let previous =
-        origin.as_ref().map(|(from, bytes)| (*from, bytes)).or(file.before.as_ref().map(|it| (&file.path, it)));
-    let held = previous.map(|(path, bytes)| outside::origins_of(files, path, bytes));
-    outside::joined(read, &held.unwrap_or_default())
-}
-
 /// Checks that the author may change what is at `path`, and returns the settings that its content must satisfy.
 fn check_place(files: &Files, path: &WsPath, change: &Change, rights: &Rights) -> Result<NotebookSettings, Failure> {
     let Rights::Agent { user, .. } = rights else { return Ok(NotebookSettings::default()) };
@@ -147,12 +125,12 @@ fn check_place(files: &Files, path: &WsPath, change: &Change, rights: &Rights) -
 /// Checks and stamps what an agent wrote, and returns the warnings.
 fn apply_note_rules(
     FileChange { path, before, after }: &mut FileChange,
-    origin: Option<(&WsPath, Vec<u8>)>,
+    origin: Option<&(&WsPath, Vec<u8>)>,
     settings: &NotebookSettings,
     rights: &Rights,
 ) -> Result<Vec<Violation>, Failure> {
     let (Rights::Agent { user, generated }, Some(content)) = (rights, after) else { return Ok(Vec::new()) };
-    let previous = match &origin {
+    let previous = match origin {
         Some((from, bytes)) if rules::is_same_kind(from, path) && !rules::stops_being_template(from, path, bytes) => {
             rules::check_move(settings, from, path, content)?;
             if bytes == content {

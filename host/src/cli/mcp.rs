@@ -85,7 +85,7 @@ impl Tools for Connection {
         self.live_config.refresh_for_call(&self.first_agent, &self.caller.by, "mcp").await?;
         let agent = self.agent().map_err(Failure::forbidden)?;
         let observer: Arc<dyn Observer> = Arc::new(Elicitor { screen: self.observer.clone(), asker });
-        Conversation::resume(&agent, &self.id, &observer)?.call_tool(name, arguments).await
+        Conversation::resume(&agent, &self.id, &observer)?.call_tool_for(&self.id, name, arguments).await
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use config::{Config, McpServer, Name, Origin, PinnedTools, PluginKind};
+use config::{Config, McpServer, Name, Origin, PinnedTools, PluginKind, Slot};
 use errors::Failure;
 use mcp::ToolInfo;
 use mcp::client::{ClientError, Credential, Endpoint, OAuthClient, PendingSignIn, Session, SignInStore};
@@ -56,7 +56,7 @@ impl OutsideServer {
             variable.as_deref().map(value).transpose()
         };
         let credential = || match read(&entry.token_env)? {
-            Some(token) => Ok(Credential::Bearer(token.trim_start_matches("Bearer ").into())),
+            Some(token) => place_token(token, entry.token_slot.clone()),
             None => {
                 let store = Arc::new(StoredSignIn { state: state.clone(), name: name.clone(), url: entry.url.clone() });
                 let (id, secret) = (entry.client_id.clone(), read(&entry.client_secret_env)?);
@@ -151,6 +151,17 @@ impl OutsideServer {
 
     fn token_variable(&self) -> &str {
         self.entry.token_env.as_deref().unwrap_or_default()
+    }
+}
+
+fn place_token(token: String, slot: Option<Slot>) -> Result<Credential, String> {
+    match slot.unwrap_or(Slot::Bearer) {
+        Slot::Bearer => Ok(Credential::Bearer(token.trim_start_matches("Bearer ").into())),
+        Slot::Header(name) => {
+            Ok(Credential::Header(name, token.try_into().map_err(|_| "its token can't go in a header")?))
+        }
+        Slot::Query(key) => Ok(Credential::Query(key, token)),
+        other => Err(format!("its token can't go in `{other}`; use bearer, header:NAME or query:KEY")),
     }
 }
 

@@ -71,12 +71,18 @@ impl CallChanges {
         links_broken_by(&call, set).inspect(|links| call.observe_notes_in(&serde_json::json!(links)))
     }
 
-    pub fn observe_listed_names(&self) -> Result<()> {
+    pub fn observe_listed_names(&self, is_shown: impl Fn(&WsPath) -> bool) -> Result<()> {
         let listed = self.files.listed_folders();
         if listed.is_empty() {
             Ok(())
         } else {
-            tokio::task::block_in_place(|| self.notebook_call().observe_names_in(&listed))
+            tokio::task::block_in_place(|| self.notebook_call().observe_names_in(&listed, is_shown))
+        }
+    }
+
+    pub fn observe_error(&self, error: &anyhow::Error) {
+        if error.downcast_ref().and_then(Failure::broken_rule).is_some() {
+            self.notebook_call().observe_all_settings();
         }
     }
 

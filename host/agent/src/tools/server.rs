@@ -144,7 +144,7 @@ impl Provider for ServerProvider {
 
         context.call.mark_lasting_effect();
         expose();
-        let uncertain = "It may have been carried out, so it wasn't sent again; check before you repeat it.";
+        let uncertain = "It may have been carried out, so check before you repeat it.";
         match timeout_at(deadline, session.call(tool, arguments)).await {
             Ok(Ok(result)) => {
                 self.keep_or_close(conversation, session).await;

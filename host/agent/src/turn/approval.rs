@@ -40,7 +40,13 @@ impl Question<'_> {
         };
         let needs = Vec::from_iter(self.needs.iter().map(describe)).join("\n");
         let call = self.diff.clone().unwrap_or_else(|| self.arguments_shown(true));
-        secrets::redact(&format!("{} wants\n{needs}\n\n{call}", self.tool)).into()
+        let mut text = format!("{} wants\n{needs}\n\n{call}", self.tool);
+        // A model could dress up what it sends as a key, so that the person wouldn't be shown it.
+        if self.needs.iter().any(Refusal::is_about_sending) {
+            secrets::redact_held(&mut text);
+            return text;
+        }
+        secrets::redact(&text).into()
     }
 
     /// What to ask once the call has been shown.

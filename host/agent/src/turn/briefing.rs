@@ -86,20 +86,21 @@ fn notebook_briefs(files: &Files, agent: &Agent) -> Vec<NotebookBrief> {
         let is_closed = settings
             .as_ref()
             .is_some_and(|settings| matches!(settings.status, NotebookStatus::Archived | NotebookStatus::Rejected));
-        let types = settings.iter().flat_map(|settings| &settings.types).map(|kind| kind.name.clone()).collect();
         // Text from outside in the prompt would expose every conversation. A tool can still show it.
         let is_marked = |file| !outside::origins_of_stored(files, &file).is_empty();
         let settings = settings.filter(|_| !NotebookSettings::path(slug).is_ok_and(is_marked));
         NotebookBrief {
             slug: slug.into(),
             description: settings.as_ref().map(|settings| settings.description.clone()).unwrap_or_default(),
-            types,
+            types: settings.iter().flat_map(|settings| &settings.types).map(|kind| kind.name.clone()).collect(),
             writable: !is_closed && is_allowed(Access::Write, &folder, Kind::Folder),
             settings,
         }
     };
     let is_visible = |folder: &WsPath| {
-        is_allowed(Access::Read, folder, Kind::Folder) && !agent.principal.user.cannot_see(files, folder.name())
+        is_allowed(Access::Read, folder, Kind::Folder)
+            && !agent.principal.user.cannot_see(files, folder.name())
+            && outside::names::marks_in(files, folder).is_empty()
     };
     let mut briefs: Vec<_> = notebook_folders(files).into_iter().filter(is_visible).map(brief).collect();
     briefs.sort_by_key(|brief| brief.settings.is_none());

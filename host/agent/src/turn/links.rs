@@ -12,6 +12,9 @@ use url::Url;
 /// Each is stored with the conversation. A later link on such a page needs an approval.
 const MAX_LINKS_IN_PAGE: usize = 10_000;
 
+/// Every relative link is joined to its base, so a long one would multiply the page's size.
+const MAX_BASE_BYTES: usize = 1024;
+
 /// The target of a link in HTML or in Markdown, which may be relative.
 static TARGET: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?i-u:(<base\s+)?href\s*=\s*)(?:"([^"]*)"|'([^']*)'|([^\s>]+))|\]\(([^\s)]+)"#;
@@ -30,14 +33,17 @@ pub fn typed_in(message: &str) -> Vec<String> {
         whole if whole.contains("://") => vec![whole.to_owned()],
         bare => vec![format!("https://{bare}"), format!("http://{bare}")],
     });
-    spellings.filter_map(|text| Url::parse(&text).ok()).map(|url| as_sent(&url)).collect()
+    let addresses = spellings.filter_map(|text| Url::parse(&text).ok()).map(|url| as_sent(&url));
+    // Models add or drop a final slash.
+    addresses.flat_map(|typed| [typed.strip_suffix('/').map_or(format!("{typed}/"), String::from), typed]).collect()
 }
 
 pub fn in_page(url: &Url, body: &[u8]) -> Vec<String> {
     let (text, mut base, mut found) = (String::from_utf8_lossy(body), url.clone(), IndexSet::new());
     for captures in TARGET.captures_iter(&text).take(MAX_LINKS_IN_PAGE) {
         let target = captures.iter().skip(2).flatten().next().map_or("", |target| target.as_str());
-        match base.join(&html_escape::decode_html_entities(target)) {
+        let base_to_use = Some(&base).filter(|base| base.as_str().len() <= MAX_BASE_BYTES);
+        match Url::options().base_url(base_to_use).parse(&html_escape::decode_html_entities(target)) {
             Ok(new_base) if captures.get(1).is_some() => base = new_base,
             target => found.extend(target.ok().as_ref().map(as_sent)),
         }
@@ -62,6 +68,13 @@ mod tests {
         ] {
             assert!(typed_in(message).contains(&"https://example.com/a?b=1".into()), "{message}");
         }
+    }
+
+    #[test]
+    fn a_long_base_does_not_multiply_a_page() {
+        let links = String::from_iter((0..1000).map(|number| format!("<a href={number}>")));
+        let page = format!("<base href=/{}/>{links}<a href=https://other.example>", "a".repeat(60_000));
+        assert_eq!(in_page(&"https://example.com".parse().unwrap(), page.as_bytes()), ["https://other.example/"]);
     }
 
     #[test]

@@ -37,6 +37,8 @@ pub struct Turn {
     principal: Arc<Principal>,
     id: String,
     conversation: Option<ConversationId>,
+    /// Where what the model has read is recorded. That is the conversation, unless a client runs the model.
+    model_memory: Option<ConversationId>,
     batch: Arc<Mutex<Batch>>,
     /// The paths that its calls have changed.
     changed: Arc<Mutex<IndexSet<String>>>,
@@ -60,8 +62,16 @@ impl Turn {
             executor_call: Arc::default(),
             observer: observer.clone(),
             conversation,
+            model_memory: conversation,
             id,
         })
+    }
+
+    /// Says that `client` runs the model. An edit to the gate starts a new conversation, but such a model still has
+    /// all that it has read.
+    pub fn for_client(self: Arc<Self>, client: &str) -> Result<Arc<Self>> {
+        let model_memory = Some(self.backend.state.conversations().resume(&json!(["client", client]).to_string())?);
+        Ok(Arc::new(Self { model_memory, ..Arc::unwrap_or_clone(self) }))
     }
 
     /// Returns the same turn with the caller's current permissions.

@@ -7,7 +7,7 @@ use access::Exposure;
 use anyhow::Result;
 use gate::{Refusal, RefusalKind, Subject};
 use parking_lot::Mutex;
-use record::state::{AddressKind, ConversationId, State};
+use record::state::{AddressKind, ConversationId, KeptPage, State};
 use sandbox::SendGuard;
 use url::Url;
 
@@ -16,12 +16,15 @@ use crate::tools::Tool;
 
 /// Each choice among a page's links tells that page's author a few bits, and enough choices could spell out a note.
 const MAX_LINKS_FOLLOWED: u32 = 20;
+/// A shorter page is read in one part.
+const MIN_KEPT_PAGE_BYTES: usize = 16 << 10;
 const MAX_SOURCES_SHOWN: usize = 3;
 
 /// Judges the requests of one call, through every attempt at it.
 pub struct CallGuard {
     pub exposure: Arc<Exposure>,
     state: Arc<State>,
+    /// Where the exposure and the known addresses are kept.
     conversation: Option<ConversationId>,
     /// Whether the model had read text from outside when it chose the call's arguments.
     was_exposed: bool,
@@ -36,8 +39,10 @@ struct Progress {
     approved: HashSet<String>,
     /// The addresses that may hold something which an exposed model chose.
     composed: HashSet<String>,
-    /// The addresses that this call may fetch with no further check.
-    cleared: HashSet<String>,
+    /// The targets of redirects, each of which may be fetched once with no further check.
+    redirected_to: HashSet<String>,
+    /// Where the redirects that are being followed began.
+    first_address: Option<String>,
 }
 
 impl CallGuard {
@@ -84,14 +89,8 @@ impl CallGuard {
 
     /// A database that fails knows no address, so a person is asked.
     fn is_known(&self, address: &str) -> bool {
-        let (exposures, Some(conversation)) = (self.state.exposures(), self.conversation) else { return false };
-        match exposures.find_address(conversation, address) {
-            Ok(Some(AddressKind::Typed)) => true,
-            Ok(Some(AddressKind::Linked)) => {
-                exposures.try_to_follow(conversation, address, MAX_LINKS_FOLLOWED).unwrap_or(false)
-            }
-            Ok(None) | Err(_) => false,
-        }
+        let follow = |conversation| self.state.exposures().try_to_follow(conversation, address, MAX_LINKS_FOLLOWED);
+        self.conversation.is_some_and(|conversation| follow(conversation).unwrap_or(false))
     }
 
     /// A server can echo an address back in a link. So one that was composed vouches for others only if a person saw it.
@@ -115,28 +114,29 @@ impl SendGuard for CallGuard {
     }
 
     fn check_fetch(&self, url: &Url) -> Result<(), Refusal> {
-        let address = links::as_sent(url);
-        if !self.may_carry_a_choice() || self.progress.lock().cleared.contains(&address) {
+        let (mut progress, address) = (self.progress.lock(), links::as_sent(url));
+        progress.first_address.get_or_insert_with(|| address.clone());
+        let is_free = !self.may_carry_a_choice()
+            || progress.redirected_to.remove(&address)
+            || (!progress.composed.contains(&address) && self.is_known(&address));
+        if is_free {
             return Ok(());
         }
-        if !self.progress.lock().composed.contains(&address) && self.is_known(&address) {
-            self.progress.lock().cleared.insert(address);
-            return Ok(());
-        }
-        self.progress.lock().composed.insert(address.clone());
+        progress.composed.insert(address.clone());
+        drop(progress);
         self.require_approval(format!("fetch {address}"))
     }
 
     /// The server chose the target, but may have copied into it what the model put in `from`. Approving one server
     /// doesn't approve the next.
-    fn note_redirect(&self, from: &Url, to: &Url) {
+    fn record_redirect(&self, from: &Url, to: &Url) {
         let (mut progress, target) = (self.progress.lock(), links::as_sent(to));
         let is_composed = progress.composed.contains(&links::as_sent(from));
         if is_composed {
             progress.composed.insert(target.clone());
         }
         if !is_composed || from.origin() == to.origin() {
-            progress.cleared.insert(target);
+            progress.redirected_to.insert(target);
         }
         drop(progress);
         if !is_composed {
@@ -144,7 +144,18 @@ impl SendGuard for CallGuard {
         }
     }
 
-    fn note_page(&self, url: &Url, body: &[u8]) {
+    fn record_page(&self, url: &Url, content_type: &[u8], body: &[u8]) {
         self.learn_from(url, || links::in_page(url, body));
+        let found_at = links::as_sent(url);
+        let asked_for = self.progress.lock().first_address.take().unwrap_or(found_at.clone());
+        if let Some(conversation) = self.conversation.filter(|_| body.len() >= MIN_KEPT_PAGE_BYTES) {
+            let page = KeptPage { asked_for, found_at, content_type: content_type.into(), body: body.into() };
+            // Without the copy, reading on fetches the page again.
+            let _ = self.state.exposures().keep_page(conversation, &page);
+        }
+    }
+
+    fn kept_page(&self, url: &Url) -> Option<KeptPage> {
+        self.state.exposures().kept_page(self.conversation?, &links::as_sent(url)).ok()?
     }
 }

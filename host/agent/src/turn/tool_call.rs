@@ -135,7 +135,7 @@ impl Turn {
         loose_arguments::conform(&mut arguments, &tool.info.input_schema);
         ensure!(arguments.is_object(), Failure::invalid(format!("the arguments for {name} must be a JSON object")));
         self.backend.record.check_new_notebooks()?;
-        let guard = Arc::new(CallGuard::new(&self.backend.state, self.conversation, exposure, tool));
+        let guard = Arc::new(CallGuard::new(&self.backend.state, self.model_memory, exposure, tool));
         let hook_outcome = self.run_hooks(tool, self.with_relative_paths(tool, arguments)?, exposure).await?;
 
         tool.check_arguments(&hook_outcome.arguments)?;
@@ -169,11 +169,15 @@ impl Turn {
         refusals: &mut Vec<Refusal>,
     ) -> Result<ToolOutput> {
         let tool = admitted.tool;
+        // Such a plugin may have kept what its hosts sent in an earlier call.
+        if tool.provider.authority().holds_any_host() {
+            admitted.guard.exposure.add(Source::plugin(tool.plugin()));
+        }
         let mut attempts = 1;
         loop {
             let context = self.context_for(&admitted)?;
             let returned = tool.provider.call(&tool.name_in_provider, &admitted.arguments, &context).await;
-            self.observe_result(tool, &context)?;
+            self.observe_outcome(tool, &context, &returned)?;
             let call = &context.call;
             *refusals = call.refusals();
             if let Some(need) = call.pending_approval() {
@@ -187,7 +191,8 @@ impl Turn {
             // Keeping the changes uses them up, so a shell's are listed first, in case they are then dropped.
             let changed_by_line = tool.is_shell().then(|| context.files.changed_paths());
             let may_rerun = !call.has_lasting_effect() && attempts < MAX_ATTEMPTS;
-            match self.keep_changes(&admitted, &context, returned, may_rerun).await {
+            let kept = self.keep_changes(&admitted, &context, returned, may_rerun).await;
+            match kept.inspect_err(|error| context.changes.observe_error(error)) {
                 Ok(Some(output)) => return Ok(output),
                 Ok(None) => attempts += 1,
                 Err(error)
@@ -199,20 +204,6 @@ impl Turn {
                 Err(error) => return Err(error),
             }
         }
-    }
-
-    /// Reports the text from outside that a result may hold, besides what was seen being opened or fetched.
-    fn observe_result(&self, tool: &Tool, CallContext { files, changes, .. }: &CallContext) -> Result<()> {
-        let exposure = &files.view.exposure;
-        // A plugin may have kept what its hosts sent in an earlier call.
-        if tool.provider.authority().holds_any_host() {
-            exposure.add(Source::plugin(tool.plugin()));
-        }
-        // This needs the index, so it is left out where it would change nothing.
-        if self.conversation.is_some() && exposure.sources().is_empty() {
-            changes.observe_listed_names()?;
-        }
-        Ok(())
     }
 
     /// Applies the writes of a call that has ended. Returns `None` if they conflict and the call should run again.

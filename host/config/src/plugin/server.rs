@@ -4,7 +4,7 @@ use formats::yaml::Source;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ConfigError, Origin, PluginEntry, Workspace};
+use crate::{ConfigError, Origin, PluginEntry, Slot, Workspace};
 
 #[derive(Deserialize, Serialize, Default, Clone, PartialEq)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -12,9 +12,13 @@ use crate::{ConfigError, Origin, PluginEntry, Workspace};
 pub struct McpServer {
     /// The server's streamable HTTP endpoint.
     pub url: String,
-    /// The variable that holds its bearer token. Without it, the server may ask for an OAuth sign-in.
+    /// The variable that holds its token. Without it, the server may ask for an OAuth sign-in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token_env: Option<String>,
+    /// Where that token goes: `bearer`, which is the default, `header:NAME` or `query:KEY`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
+    pub token_slot: Option<Slot>,
     /// The id of an OAuth client that was registered by hand, or the address of a client's metadata document.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client_id: Option<String>,

@@ -23,9 +23,9 @@ pub fn for_plugin(name: &str) -> String {
     format!("mcp__{name}")
 }
 
-/// The rule that covers fetching from one host.
-pub fn for_host(host: &str) -> String {
-    format!("WebFetch(domain:{host})")
+/// Says what rule a private host needs.
+pub fn why_private(host: &str) -> String {
+    format!("it is a private address, which needs a rule that names it exactly, as WebFetch(domain:{host}) does")
 }
 
 /// The rule that covers an installed command, with any arguments.

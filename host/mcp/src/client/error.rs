@@ -8,6 +8,8 @@ use rmcp::transport::streamable_http_client::StreamableHttpError;
 
 use super::{Credential, Endpoint, MAX_MESSAGE_BYTES};
 
+const WRONG_ADDRESS: &str =
+    "check the address, which usually ends in /mcp. The older transport, at /sse, isn't supported";
 const MAX_DETAIL_CHARS: usize = 400;
 
 pub enum ClientError {
@@ -26,7 +28,7 @@ impl Endpoint {
             ClientInitializeError::LegacyFallbackFailed { fallback, .. } => self.explain_start(fallback),
             ClientInitializeError::TransportError { error, .. } => self.explain(error),
             ClientInitializeError::ExpectedInitResponse(_) | ClientInitializeError::ExpectedInitResult(_) => {
-                ClientError::Other("its answer isn't MCP; check the address".into())
+                ClientError::Other(format!("its answer isn't MCP; {WRONG_ADDRESS}"))
             }
             other => self.explain(other),
         }
@@ -37,7 +39,15 @@ impl Endpoint {
         match transport {
             Some(error) if let Some(challenge) = error.auth_challenge() => self.refused(Some(challenge)),
             Some(StreamableHttpError::Auth(AuthError::AuthorizationRequired)) => self.refused(None),
-            // The library has no variant for a refusal that comes without a challenge.
+            // The library has no variants for the next three.
+            Some(StreamableHttpError::Auth(AuthError::TokenRefreshFailed(text))) if text.contains("invalid_client") => {
+                self.refused(None)
+            }
+            Some(StreamableHttpError::UnexpectedServerResponse(text))
+                if ["HTTP 404", "HTTP 405"].iter().any(|it| text.starts_with(it)) =>
+            {
+                ClientError::Other(format!("{text:.8} from {}; {WRONG_ADDRESS}", self.url.path()))
+            }
             Some(StreamableHttpError::UnexpectedServerResponse(text)) if text.starts_with("HTTP 401") => {
                 self.refused(None)
             }
@@ -49,7 +59,7 @@ impl Endpoint {
                 ClientError::Other(format!("its answer is over {} MiB", MAX_MESSAGE_BYTES >> 20))
             }
             Some(StreamableHttpError::UnexpectedContentType(_) | StreamableHttpError::Deserialize(_)) => {
-                ClientError::Other("its answer isn't MCP; check the address".into())
+                ClientError::Other(format!("its answer isn't MCP; {WRONG_ADDRESS}"))
             }
             _ if causes(error).filter_map(|it| it.downcast_ref()).any(reqwest::Error::is_connect) => {
                 ClientError::Unreachable(root_cause(error))
@@ -60,11 +70,11 @@ impl Endpoint {
 
     fn refused(&self, challenge: Option<&str>) -> ClientError {
         match &self.credential {
-            Credential::Bearer(_) => ClientError::RefusedToken,
             Credential::OAuth(client) => {
                 challenge.into_iter().for_each(|challenge| client.remember_challenge(challenge));
                 ClientError::NeedsSignIn
             }
+            _ => ClientError::RefusedToken,
         }
     }
 }

@@ -11,9 +11,12 @@ use std::sync::Arc;
 
 pub use error::ClientError;
 use errors::Failure;
+use http::{HeaderName, HeaderValue};
 use reqwest::redirect::Policy;
 use rmcp::RoleClient;
-use rmcp::model::{CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation, ProtocolVersion, Tool};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, ClientCapabilities, ClientConfig, Implementation, ProtocolVersion, Tool,
+};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::auth::AuthClient;
@@ -27,7 +30,6 @@ use crate::{Annotations, ToolInfo, ToolOutput};
 /// The limit for one message from a server. It leaves room for the largest result, as text and as structure.
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
 const MAX_PAGES_OF_TOOLS: usize = 20;
-const MAX_REDIRECTS: usize = 3;
 const OLDER_VERSION: ProtocolVersion = ProtocolVersion::LATEST_WITH_INITIALIZE;
 
 pub struct Endpoint {
@@ -37,6 +39,9 @@ pub struct Endpoint {
 
 pub enum Credential {
     Bearer(String),
+    Header(HeaderName, HeaderValue),
+    /// A query parameter's name and value.
+    Query(String, String),
     /// The tokens from a sign-in, if there has been one.
     OAuth(OAuthClient),
 }
@@ -50,13 +55,20 @@ impl Session {
     pub async fn open(endpoint: &Arc<Endpoint>) -> Result<Self, ClientError> {
         let http = http_client(&endpoint.url).map_err(|error| endpoint.explain(&error))?;
         // A request that met an expired session might still have been carried out, so it is never sent again.
-        let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
+        let mut config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
             .reinit_on_expired_session(false)
             .max_json_response_size(MAX_MESSAGE_BYTES)
             .max_sse_event_size(MAX_MESSAGE_BYTES)
             .max_error_response_size(300);
         match &endpoint.credential {
             Credential::Bearer(token) => Self::start(endpoint, http, config.auth_header(token)).await,
+            Credential::Header(name, value) => {
+                Self::start(endpoint, http, config.custom_headers([(name.clone(), value.clone())].into())).await
+            }
+            Credential::Query(key, token) => {
+                config.uri = endpoint.url.clone().query_pairs_mut().append_pair(key, token).finish().as_str().into();
+                Self::start(endpoint, http, config).await
+            }
             Credential::OAuth(client) => {
                 match client.resume(&endpoint.url).await.map_err(|it| endpoint.explain(&it))? {
                     Some(manager) => Self::start(endpoint, AuthClient::new(http, manager), config).await,
@@ -95,8 +107,12 @@ impl Session {
     /// The inner error is the tool's own.
     pub async fn call(&self, tool: &str, arguments: &Value) -> Result<Result<ToolOutput, Failure>, ClientError> {
         let request = CallToolRequestParams::new(tool.to_owned());
-        match self.service.call_tool(request.with_arguments(arguments.as_object().cloned().unwrap_or_default())).await {
-            Ok(result) => Ok(result::convert(result)),
+        let request = request.with_arguments(arguments.as_object().cloned().unwrap_or_default());
+        match self.service.call_tool_once(request).await {
+            Ok(CallToolResponse::Complete(result)) => Ok(result::convert(result)),
+            Ok(_) => {
+                Ok(Err(Failure::failed("the server wants more input or time for this call, which isn't supported")))
+            }
             Err(rmcp::ServiceError::McpError(error)) => Ok(Err(Failure::failed(error.message))),
             Err(error) => Err(self.endpoint.explain(&error)),
         }
@@ -112,7 +128,7 @@ fn http_client(url: &Url) -> reqwest::Result<reqwest::Client> {
     // Servers often redirect to add or drop a final slash. Any other origin must get neither the token nor the call.
     let origin = url.origin();
     let redirects = Policy::custom(move |attempt| {
-        if attempt.url().origin() == origin && attempt.previous().len() <= MAX_REDIRECTS {
+        if attempt.url().origin() == origin && attempt.previous().len() == 1 {
             attempt.follow()
         } else {
             attempt.stop()

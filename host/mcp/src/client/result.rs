@@ -22,8 +22,10 @@ fn convert_block(block: ContentBlock) -> Content {
     Content::Text(match block {
         ContentBlock::Text(block) => block.text,
         ContentBlock::Image(image) => match BASE64_STANDARD.decode(&image.data) {
-            Ok(bytes) => return Content::Image { media_type: image.mime_type, bytes },
-            Err(_) => "[a damaged picture, left out]".into(),
+            Ok(bytes) if is_picture(&image.mime_type, &bytes) => {
+                return Content::Image { media_type: image.mime_type, bytes };
+            }
+            _ => "[a picture that is damaged or of an unusual kind, left out]".into(),
         },
         ContentBlock::ResourceLink(link) => format!("[a link to {}: {}]", link.name, link.uri),
         ContentBlock::Resource(embedded) => match embedded.resource {
@@ -32,4 +34,11 @@ fn convert_block(block: ContentBlock) -> Content {
         },
         _ => "[sound or other media, left out]".into(),
     })
+}
+
+/// A model's API refuses the whole request over one picture that isn't of these kinds.
+fn is_picture(media_type: &str, bytes: &[u8]) -> bool {
+    let kinds: [(_, &[u8]); 4] =
+        [("image/png", b"\x89PNG"), ("image/jpeg", b"\xff\xd8"), ("image/gif", b"GIF8"), ("image/webp", b"RIFF")];
+    kinds.iter().any(|(kind, start)| *kind == media_type && bytes.starts_with(start))
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, ensure};
 use base::suggest::did_you_mean;
 use config::MAX_READ_BYTES;
 use errors::Failure;
-use files::if_present;
+use files::{Files, if_present};
 use formats::frontmatter::{self, line_end};
 use formats::okf::is_note;
 use gate::WsPath;
@@ -16,10 +16,11 @@ use crate::id::address_of;
 use crate::links::SUCCESSOR;
 use crate::operations::related::{NoteName, find_successor, with_successor};
 use crate::{Note, STATUSES, id};
-use record::outside;
-use record::rules::MAX_FILE_BYTES;
+use record::outside::{self, names};
+use record::rules::MAX_MOVED_BYTES;
 
 const BOM: char = '\u{feff}';
+const VERIFY: &str = "Verify";
 
 /// An edit that was made, with what is needed to take it back.
 #[derive(Default)]
@@ -32,7 +33,7 @@ pub struct Edited {
 impl Curator<'_> {
     /// Marks the note as verified, if it is still the version `etag`. `fresh_until` becomes its `stale_after`.
     pub fn verify(&self, path: &WsPath, etag: &str, fresh_until: Option<Date>) -> Result<Edited> {
-        self.edit_note("Verify", path, |text| {
+        self.edit_note(VERIFY, path, |text| {
             check_version(path, etag, &version_of(text.as_bytes()))?;
             let in_note = |cause| anyhow!("{path}: {cause}");
             let renewed = match fresh_until {
@@ -43,23 +44,23 @@ impl Curator<'_> {
         })
     }
 
-    /// The path and content of a file that has text from outside, and no frontmatter to hold a mark or a verification.
+    /// The path and content of a file that isn't a note, if its content or its name is marked as text from outside.
     pub fn fetch_marked_file(&self, notebook: &str, id: &str) -> Option<(WsPath, Vec<u8>)> {
-        let paths = [id::literal_path_of(notebook, id), id::path_of(notebook, id)];
+        let (files, paths) = (&self.view.files, [id::literal_path_of(notebook, id), id::path_of(notebook, id)]);
         paths.into_iter().flatten().find_map(|path| {
-            let content = self.view.files.read(&path, MAX_FILE_BYTES as u64).ok()?;
-            self.view.files.metadata(&outside::mark_file_of(&content)?).is_ok().then_some((path, content))
+            let content = files.read(&path, MAX_MOVED_BYTES).ok()?;
+            let is_marked = content_mark(files, &content).is_some()
+                || (!is_note(&path) && !names::marks_in(files, &path).is_empty());
+            is_marked.then_some((path, content))
         })
     }
 
-    /// Removes the mark of a file from `fetch_marked_file`, if the file is still the version `etag`.
+    /// Removes the marks of a file from `fetch_marked_file`, if the file is still the version `etag`.
     pub fn verify_file(&self, path: &WsPath, etag: &str) -> Result<Outcome> {
-        self.change("Verify", path, |files| {
-            let content = files.read(path, MAX_FILE_BYTES as u64)?;
+        self.change(VERIFY, path, |files| {
+            let content = files.read(path, MAX_MOVED_BYTES)?;
             check_version(path, etag, &version_of(&content))?;
-            let Some(mark) = outside::mark_file_of(&content) else { return Ok(Vec::new()) };
-            let removal = Change::replace(Some(&files.read(&mark, MAX_READ_BYTES)?), None);
-            Ok(vec![(mark, removal)])
+            removals(files, names::marks_in(files, path).into_iter().chain(content_mark(files, &content)))
         })
     }
 
@@ -122,8 +123,21 @@ impl Curator<'_> {
             let before = str::from_utf8(&bytes).map_err(|_| anyhow!("{path} is not UTF-8; save it as UTF-8"))?;
             let after = edit(before)?;
             (edited.text_before, edited.etag_after) = (before.into(), version_of(after.as_bytes()));
-            Ok(vec![(path.clone(), Change::replace(Some(&bytes), Some(after.into())))])
+            // Whoever verifies a note has seen its name too.
+            let mut changes =
+                if action == VERIFY { removals(files, names::marks_in(files, path))? } else { Vec::new() };
+            changes.push((path.clone(), Change::replace(Some(&bytes), Some(after.into()))));
+            Ok(changes)
         })?;
         Ok(edited)
     }
+}
+
+fn content_mark(files: &Files, content: &[u8]) -> Option<WsPath> {
+    outside::mark_file_of(content).filter(|mark| files.metadata(mark).is_ok())
+}
+
+fn removals(files: &Files, marks: impl IntoIterator<Item = WsPath>) -> Result<Vec<(WsPath, Change)>> {
+    let removal = |mark: WsPath| Ok((mark.clone(), Change::replace(Some(&files.read(&mark, MAX_READ_BYTES)?), None)));
+    marks.into_iter().map(removal).collect()
 }

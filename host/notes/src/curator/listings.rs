@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use config::MAX_READ_BYTES;
+use config::notebook::NotebookSettings;
 use files::if_present;
 use gate::{Kind, WsPath};
 use jiff::Timestamp;
-use record::{Change, Outcome};
+use record::{Change, Outcome, outside};
 
 use super::Curator;
 use crate::links::{link, plain};
@@ -33,7 +34,7 @@ impl Curator<'_> {
         ensure!(!call.shown_settings(slug).status.is_private(), "{slug} isn't approved, so it gets no index");
         let folders = if slug.is_empty() { call.visible_notebooks() } else { vec![top.clone()] };
 
-        let (mut pages, mut root) = (Vec::new(), String::new());
+        let (mut pages, mut root, mut root_origins) = (Vec::new(), String::new(), Vec::new());
         for folder in folders {
             let settings = call.shown_settings(folder.name());
             if !settings.status.is_private() && is_shared(&folder, Kind::Folder) {
@@ -41,22 +42,34 @@ impl Curator<'_> {
                 let page = folder.join("index.md")?;
                 let name = if settings.name.is_empty() { folder.name() } else { &settings.name };
                 root += &entry(&link(&top, &page, name), &settings.description);
-                pages.push((page, self.index_page(&folder, is_shared)?));
+                let (text, origins) = self.index_page(&folder, is_shared)?;
                 if let (Ok(file), Ok(text)) = (folder.join("log.md"), self.log_page(&folder, is_shared)) {
-                    pages.push((file, text));
+                    pages.push((file, text, origins.clone()));
                 }
+                pages.push((page, text, origins));
+                let of_settings = outside::origins_of_stored(
+                    &self.view.files,
+                    &NotebookSettings::path(folder.name()).map_err(anyhow::Error::msg)?,
+                );
+                root_origins = outside::joined(&root_origins, &of_settings);
             }
         }
         if slug.is_empty() {
-            pages.push((top.join("index.md")?, format!("---\nokf_version: \"0.2\"\n---\n# Notebooks\n\n{root}")));
+            pages.push((
+                top.join("index.md")?,
+                format!("---\nokf_version: \"0.2\"\n---\n# Notebooks\n\n{root}"),
+                root_origins,
+            ));
         }
 
         let (mut changes, mut kept) = (Vec::new(), Vec::new());
-        for (file, text) in pages {
+        for (file, text, origins) in pages {
             let is_ours = |bytes: &Vec<u8>| force || String::from_utf8_lossy(bytes).contains(MARK);
             match if_present(self.view.files.read(&file, 4 * MAX_READ_BYTES)) {
                 Ok(old) if old.as_ref().is_none_or(is_ours) => {
                     let text = format!("{}\n\n{MARK}\n", text.trim_end());
+                    let mark = outside::mark_file_for(&self.view.files, &file, text.as_bytes(), &origins);
+                    changes.extend(mark.map(|mark| (mark.path, Change::replace(None, mark.after))));
                     changes.push((file, Change::replace(old.as_deref(), Some(text.into()))));
                 }
                 _ => kept.push(file),
@@ -65,16 +78,18 @@ impl Curator<'_> {
         Ok(Listed { outcome: self.change("Index", &top, |_| Ok(changes.clone()))?, kept })
     }
 
-    fn index_page(&self, folder: &WsPath, is_shared: impl Fn(&WsPath) -> bool) -> Result<String> {
+    /// Returns the page, and the origins of any text from outside in the titles and descriptions that it repeats.
+    fn index_page(&self, folder: &WsPath, is_shared: impl Fn(&WsPath) -> bool) -> Result<(String, Vec<String>)> {
         let notes = self.call().with_index(|index| index.list(folder, "", usize::MAX, |hit| is_shared(&hit.path)))?;
-        let mut sections = BTreeMap::<&str, String>::new();
+        let (mut sections, mut origins) = (BTreeMap::<&str, String>::new(), Vec::new());
         for note in &notes {
+            origins = outside::joined(&origins, &note.outside(&self.view.files));
             *sections.entry(&note.summary.kind).or_default() +=
                 &entry(&link(folder, &note.path, &note.summary.title), &note.summary.description);
         }
         let page: String =
             sections.into_iter().map(|(kind, entries)| format!("# {}\n\n{entries}\n", plain(kind))).collect();
-        Ok(if page.is_empty() { "# Notes".into() } else { page })
+        Ok((if page.is_empty() { "# Notes".into() } else { page }, origins))
     }
 
     /// This fails if the workspace isn't a git repository, and there is then no log.

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use config::MAX_READ_BYTES;
 use config::notebook::{CreatedBy, NoteType, NotebookSettings, NotebookStatus};
+use formats::okf::DEFAULT_TYPE;
 use gate::{WsPath, fold};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -113,8 +114,11 @@ impl Operation for DescribeNotebook {
         let settings = call.shown_settings(&self.notebook);
         let notes = call.with_index(|index| index.list(&folder, "", usize::MAX, |hit| call.can_read(&hit.path)))?;
 
-        // Their tags and types are shown.
-        notes.iter().for_each(|note| call.view.exposure.add_held(&note.path, &note.summary.outside));
+        // Of each note, only its tags and any type of its own are shown.
+        let is_plain_type = |kind: &str| kind == DEFAULT_TYPE || settings.find_type(kind).is_some();
+        for note in notes.iter().filter(|note| !note.summary.tags.is_empty() || !is_plain_type(&note.summary.kind)) {
+            call.view.exposure.add_held(&note.path, &note.outside(&call.view.files));
+        }
 
         let mut truncations = Truncations::default();
         let types = count_types(&settings.types, &notes, &mut truncations);

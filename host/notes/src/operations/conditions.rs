@@ -19,7 +19,7 @@ pub struct Conditions {
     tests: Vec<(String, Test)>,
     zone: TimeZone,
     /// How many notes had a value that can't be compared, and a description of the first.
-    incomparable: Option<(usize, String)>,
+    incomparable: Option<(usize, WsPath, String)>,
 }
 
 enum Test {
@@ -57,7 +57,9 @@ impl Conditions {
                 let orders = Vec::from_iter(items.iter().filter_map(|item| bound.order_of(item, &self.zone)));
                 if orders.is_empty() && !is_blank(found) {
                     self.incomparable
-                        .get_or_insert_with(|| (0, format!("`{key}: {:.40}` in {path}", found.to_string())))
+                        .get_or_insert_with(|| {
+                            (0, path.clone(), format!("`{key}: {:.40}` in {path}", found.to_string()))
+                        })
                         .0 += 1;
                 }
                 orders.into_iter().any(accepts)
@@ -65,12 +67,13 @@ impl Conditions {
         })
     }
 
-    pub fn warning(&self) -> Option<Violation> {
-        let (count, example) = self.incomparable.as_ref()?;
+    /// Returns the note that the warning quotes, too.
+    pub fn warning(&self) -> Option<(&WsPath, Violation)> {
+        let (count, path, example) = self.incomparable.as_ref()?;
         let message = format!(
             "{count} left out for a value that can't be compared, such as {example}; write dates as 2027-01-31"
         );
-        Some(Violation::warning("incomparable", message))
+        Some((path, Violation::warning("incomparable", message)))
     }
 }
 

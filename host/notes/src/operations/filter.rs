@@ -117,7 +117,9 @@ impl<'a> Selection<'a> {
 
     /// Says so if some note was left out because its value couldn't be compared.
     pub fn warnings(&self) -> Vec<Violation> {
-        Vec::from_iter(self.conditions.warning())
+        let Some((example, warning)) = self.conditions.warning() else { return Vec::new() };
+        record::outside::observe_stored(self.call.view, example);
+        vec![warning]
     }
 
     fn is_in_use(&mut self, slug: &str) -> bool {

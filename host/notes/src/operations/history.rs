@@ -90,6 +90,7 @@ impl Operation for Recent {
         let next_cursor = last.map(|(seq, revision)| format!("{}_{seq}", revision.seconds));
         let mut truncations = Truncations::default();
         truncations.page("changes", &mut revisions, limit);
+        observe_former_names(call, revisions.iter().map(|(_, revision)| revision))?;
         let changes: Vec<_> = revisions.into_iter().map(|(_, revision)| revision.into()).collect();
         Ok(RecentChanges { count: changes.len(), changes, next_cursor, truncations })
     }
@@ -155,10 +156,7 @@ impl Operation for History {
         let (mut versions, mut room) = (Vec::new(), MAX_DIFF_BYTES);
         for revision in revisions {
             let change = if room == 0 { None } else { texts_of(&past, &revision)? };
-            // An old version keeps its mark, although the note may have been verified since.
-            for text in change.iter().flat_map(|change| [&change.before, &change.after]).flatten() {
-                outside::observe(call.view, &revision.path, text);
-            }
+            observe_texts(call, &change);
             let diff =
                 change.map(|change| diff::of_file(&change, diff::TIMEOUT / 20)).filter(|diff| diff.len() <= room);
             // A diff that doesn't fit halves the room, so that only a few such diffs are ever computed.
@@ -175,6 +173,25 @@ impl Operation for History {
             notice: call.marker.notice(),
             truncations,
         })
+    }
+}
+
+/// A note that has been removed or renamed has no mark on disk, but its old name is shown.
+fn observe_former_names<'a>(call: &NotebookCall<'_>, revisions: impl Iterator<Item = &'a Revision>) -> Result<()> {
+    let is_gone =
+        |revision: &&Revision| revision.moved_from.is_some() || !visible_history::exists(call, &revision.path);
+    let gone = Vec::from_iter(revisions.filter(is_gone));
+    if gone.is_empty() {
+        return Ok(());
+    }
+    let past = Past::open(&call.notebooks.root)?;
+    gone.into_iter().try_for_each(|revision| texts_of(&past, revision).map(|texts| observe_texts(call, &texts)))
+}
+
+/// An old version keeps its mark, although the note may have been verified since.
+fn observe_texts(call: &NotebookCall<'_>, change: &Option<FileChange>) {
+    if let Some(FileChange { path, before, after }) = change {
+        before.iter().chain(after).for_each(|text| outside::observe(call.view, path, text));
     }
 }
 

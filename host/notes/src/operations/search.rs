@@ -179,9 +179,10 @@ pub struct ListedNote {
 }
 
 impl ListedNote {
-    fn new(call: &NotebookCall<'_>, Hit { path, summary, .. }: &Hit) -> Self {
+    fn new(call: &NotebookCall<'_>, hit: &Hit) -> Self {
+        let (Hit { path, summary, .. }, outside) = (hit, hit.outside(&call.view.files));
         let short = |text: &str| text[..text.floor_char_boundary(MAX_SHOWN_BYTES)].to_owned();
-        call.view.exposure.add_held(path, &summary.outside);
+        call.view.exposure.add_held(path, &outside);
         Self {
             address: Address::of(path),
             path: path.to_string(),
@@ -191,7 +192,7 @@ impl ListedNote {
             status: short(&summary.status),
             stale: summary.is_stale(),
             verification: summary.verification,
-            outside: summary.outside.iter().map(|origin| short(origin)).collect(),
+            outside: outside.iter().map(|origin| short(origin)).collect(),
             fields: Map::new(),
         }
     }

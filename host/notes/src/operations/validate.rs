@@ -89,6 +89,7 @@ impl Operation for Validate {
             {
                 problems.push(Problem::new(&file, Violation::error("yaml", cause)));
             }
+            call.observe_settings(slug);
             settings.insert(slug.as_str(), call.shown_settings(slug));
         }
         let no_settings = NotebookSettings::default();

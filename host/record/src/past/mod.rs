@@ -16,6 +16,7 @@ pub use merges::{changed_on_both_sides, garbled_by_merges};
 use moves::MoveEvidence;
 pub use moves::follow_moves;
 pub use revert::{CommittedFile, PastCommit};
+pub(crate) use trees::changed_paths;
 use trees::{Differences, differences, differences_by_kind};
 
 use crate::commit_message;

@@ -14,6 +14,7 @@ use super::moves::MoveEvidence;
 use super::trees::changed_paths;
 use super::{Past, Revision, blob_size, changes_to_files};
 use crate::merge::merge_files;
+use crate::outside;
 use crate::proposals::{private_settings, settings_file_for};
 use crate::rules::MAX_MOVED_BYTES;
 use crate::{Change, ChangeSet, Rights, current_content};
@@ -56,7 +57,7 @@ impl Past {
                 Some(path) => {
                     let [before, after] = sides.blobs().map(|blob| blob.map(|id| id.to_string()));
                     // A new mark is the host's doing, and outlives a revert since the content may have been copied.
-                    if after.is_none() || !crate::outside::is_mark_file(&path) {
+                    if after.is_none() || !outside::is_mark_file(&path) {
                         files.push(CommittedFile { path, before, after });
                     }
                 }
@@ -110,6 +111,13 @@ impl Past {
             }
             let merged =
                 merge_files(path, [after, &now, before].map(Option::as_deref)).map_err(|_| changed_since(path))?;
+            // A text that is merged from two others is new, so neither's mark file names it.
+            if let Some(text) = merged.as_ref().filter(|_| merged != *before && merged != now) {
+                let [kept, restored] =
+                    [&now, before].map(|it| outside::origins_of(files, path, it.as_deref().unwrap_or_default()));
+                let mark = outside::mark_file_for(files, path, text, &outside::joined(&kept, &restored));
+                set.changes.extend(mark.map(|mark| (mark.path, Change::restore(None, mark.after))));
+            }
             if let Some(origin) = origin.filter(|origin| *origin != path) {
                 ensure!(on_disk(origin)?.is_none(), changed_since(origin));
                 set.changes.insert(path.clone(), Change::restore(now.as_deref(), None));

@@ -1,4 +1,4 @@
-//! Stores what has exposed each conversation, and the web addresses that it may still fetch without an approval.
+//! Stores what has exposed each conversation, the addresses that it may fetch unasked, and its latest long page.
 
 use access::Source;
 use anyhow::Result;
@@ -8,6 +8,16 @@ use sha2::{Digest, Sha256};
 use tokio::task::block_in_place;
 
 use super::{ConversationId, State};
+
+const PAGE_KEPT_SECONDS: u32 = 3600;
+
+pub struct KeptPage {
+    pub asked_for: String,
+    /// The address after any redirects.
+    pub found_at: String,
+    pub content_type: Vec<u8>,
+    pub body: Vec<u8>,
+}
 
 /// How a conversation came by an address that its model didn't compose.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,23 +60,37 @@ impl Exposures<'_> {
         })
     }
 
-    pub fn find_address(&self, conversation: ConversationId, address: &str) -> Result<Option<AddressKind>> {
-        let query = "SELECT is_typed FROM known_addresses WHERE conversation = ? AND digest = ?";
-        let found = self.state.database().query_row(query, params![conversation.0, digest(address)], |row| row.get(0));
-        Ok(found.optional()?.map(|is_typed| if is_typed { AddressKind::Typed } else { AddressKind::Linked }))
-    }
-
-    /// Counts a link as followed, unless `most` have been already. Reading on in the latest one isn't counted.
+    /// Whether a known address may be fetched. A typed one is free once. Every other fetch is counted, up to `most`,
+    /// since even repeating one tells its server something.
     pub fn try_to_follow(&self, conversation: ConversationId, address: &str, most: u32) -> Result<bool> {
-        let update = "UPDATE conversations SET links_followed = links_followed + (last_link IS NOT ?2), last_link = ?2
-                      WHERE id = ?1 AND (links_followed < ?3 OR last_link IS ?2)";
-        Ok(self.state.database().execute(update, params![conversation.0, digest(address), most])? > 0)
+        let (database, digest) = (self.state.database(), digest(address));
+        let use_typed = "UPDATE known_addresses SET is_typed = 0 WHERE conversation = ? AND digest = ? AND is_typed";
+        let count = "UPDATE conversations SET links_followed = links_followed + 1 WHERE id = ?1 AND links_followed < ?3
+                     AND EXISTS (SELECT 1 FROM known_addresses WHERE conversation = ?1 AND digest = ?2)";
+        Ok(database.execute(use_typed, params![conversation.0, digest])? > 0
+            || database.execute(count, params![conversation.0, digest, most])? > 0)
     }
 
     pub fn reset_followed_links(&self, conversation: ConversationId) -> Result<()> {
         let update = "UPDATE conversations SET links_followed = 0 WHERE id = ? AND links_followed > 0";
         self.state.database().prepare_cached(update)?.execute([conversation.0])?;
         Ok(())
+    }
+
+    /// Replaces the conversation's kept page, and drops those that others no longer need.
+    pub fn keep_page(&self, conversation: ConversationId, page: &KeptPage) -> Result<()> {
+        let (database, KeptPage { asked_for, found_at, content_type, body }) = (self.state.database(), page);
+        database.execute("DELETE FROM kept_pages WHERE fetched < unixepoch() - ?", [PAGE_KEPT_SECONDS])?;
+        let values = params![conversation.0, asked_for, found_at, content_type, body];
+        Ok(database.execute("REPLACE INTO kept_pages VALUES (?, unixepoch(), ?, ?, ?, ?)", values).map(drop)?)
+    }
+
+    pub fn kept_page(&self, conversation: ConversationId, address: &str) -> Result<Option<KeptPage>> {
+        let query = "SELECT asked_for, found_at, content_type, body FROM kept_pages
+                     WHERE conversation = ? AND ? IN (asked_for, found_at) AND fetched >= unixepoch() - ?";
+        let values = params![conversation.0, address, PAGE_KEPT_SECONDS];
+        let found = self.state.database().query_row(query, values, |row| row.try_into()).optional()?;
+        Ok(found.map(|(asked_for, found_at, content_type, body)| KeptPage { asked_for, found_at, content_type, body }))
     }
 }
 

@@ -31,7 +31,7 @@ use base::file_stamp::{FileId, file_id};
 use config::Workspace;
 pub use conversations::ConversationId;
 pub use events::{Event, LoggedEvent, NO_AGENT};
-pub use exposures::AddressKind;
+pub use exposures::{AddressKind, KeptPage};
 pub use invitations::{Invitation, invitation_code_in};
 pub use journal::{BatchId, FileChange, JournalEntry, Promise, Stage};
 pub use messages::{Incoming, Message, MessageId, NewMessage, QueueKey, Reply};

@@ -19,7 +19,8 @@ pub fn commit(git: &Git, ours: Oid, theirs: Oid, remote: &Remote) -> Result<Oid>
     let mut conflicts = BTreeSet::new();
     let mut tree = merge_trees(git, [base, ours, theirs], &mut conflicts)?;
     if conflicts.is_empty() {
-        let edits = check_notebooks(git, &tree, [ours, theirs], &mut conflicts)?;
+        let mut edits = check_notebooks(git, &tree, [ours, theirs], &mut conflicts)?;
+        edits.extend(super::marks::for_merged_files(git, &tree, [ours, theirs])?);
         tree = git.edit_tree(Some(tree), &edits)?;
     }
     // With `merge=union`, a plain `git merge` would silently keep both sides' lines, including both `generated` keys.

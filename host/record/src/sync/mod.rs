@@ -2,6 +2,7 @@
 
 mod checkout;
 mod command;
+mod marks;
 mod merge;
 mod private_files;
 mod remote;

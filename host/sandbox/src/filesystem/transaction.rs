@@ -7,7 +7,7 @@ use std::sync::Arc;
 use access::View;
 use errors::Failure;
 use files::if_present;
-use gate::{Access, Kind, OKF, Refusal, WsPath};
+use gate::{Access, Kind, OKF, Refusal, ToolKind, WsPath};
 use parking_lot::Mutex;
 use record::rules::MAX_FILE_BYTES;
 use record::state::StoredScratch;
@@ -40,6 +40,8 @@ struct Inner {
     moves: Moves,
     /// The folders in `okf/` that the call has listed.
     listed: BTreeSet<WsPath>,
+    /// The marked files that a search tool has opened, with their marks.
+    searched: Vec<(WsPath, Vec<String>)>,
     /// The script that is being run. It is readable because a rule allows running it.
     script: Option<WsPath>,
     has_failed_command: bool,
@@ -146,6 +148,25 @@ impl Transaction {
         };
         let changes = overlay.into_iter().filter_map(change).collect();
         Ok(Staged { moves: moves.finish(&changes), changes, opened })
+    }
+
+    /// A search opens every file and shows few, so what it opens is judged afterwards, by `observe_searched`.
+    fn observe(&self, path: &WsPath, content: &[u8]) {
+        if self.view.tool.kind != ToolKind::SearchesFiles {
+            return outside::observe(&self.view, path, content);
+        }
+        let origins = outside::origins_of(&self.view.files, path, content);
+        self.inner.lock().searched.extend((!origins.is_empty()).then(|| (path.clone(), origins)));
+    }
+
+    /// Observes each marked file that a search tool opened, if `is_shown` takes it.
+    pub fn observe_searched(&self, is_shown: impl Fn(&WsPath) -> bool) {
+        let (searched, exposure) = (std::mem::take(&mut self.inner.lock().searched), &self.view.exposure);
+        for (path, origins) in
+            searched.iter().take_while(|_| !exposure.is_saturated()).filter(|(path, _)| is_shown(path))
+        {
+            exposure.add_held(path, origins);
+        }
     }
 
     fn check_read(&self, path: &WsPath, kind: Kind) -> Result<(), Refusal> {
@@ -281,7 +302,7 @@ impl Volume for Transaction {
         if needs_version || metadata.len() <= CHUNK_BYTES as u64 || may_be_marked() {
             let mut bytes = Vec::with_capacity(metadata.len() as usize);
             (&mut file).take(metadata.len()).read_to_end(&mut bytes).map_err(ErrorCode::from)?;
-            outside::observe(&self.view, path, &bytes);
+            self.observe(path, &bytes);
             if needs_version {
                 self.record_base_version(path, Some(version_of(&bytes)));
             }

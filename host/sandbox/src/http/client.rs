@@ -7,7 +7,7 @@ use base::addresses::is_public;
 use parking_lot::Mutex;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, redirect};
-use url::{Host, Url};
+use url::Url;
 
 const CONNECT_TIME: Duration = Duration::from_secs(30);
 
@@ -46,15 +46,6 @@ struct PrivateAddress;
 pub fn is_private_address(error: &reqwest::Error) -> bool {
     let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
     causes.any(|cause| cause.is::<PrivateAddress>())
-}
-
-/// An address that is written as numbers never reaches the resolver.
-pub fn is_private_literal(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => !is_public(address.into()),
-        Some(Host::Ipv6(address)) => !is_public(address.into()),
-        Some(Host::Domain(_)) | None => false,
-    }
 }
 
 /// A resolver that refuses private addresses. The client connects to the same addresses that were checked, so a name

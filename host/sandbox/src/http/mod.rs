@@ -15,6 +15,7 @@ use gate::Refusal;
 use http::{Method, Request, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, Limited, StreamBody};
+use record::state::KeptPage;
 pub use secret::Scrubber;
 use tokio::time::timeout;
 use url::Url;
@@ -39,9 +40,12 @@ pub trait SendGuard: Send + Sync {
 
     fn check_fetch(&self, url: &Url) -> Result<(), Refusal>;
 
-    fn note_redirect(&self, from: &Url, to: &Url);
+    fn record_redirect(&self, from: &Url, to: &Url);
 
-    fn note_page(&self, url: &Url, body: &[u8]);
+    fn record_page(&self, url: &Url, content_type: &[u8], body: &[u8]);
+
+    /// The conversation's latest long page, if it was asked for or found at `url`.
+    fn kept_page(&self, url: &Url) -> Option<KeptPage>;
 }
 
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
@@ -62,6 +66,8 @@ pub struct Network {
 enum Route {
     Granted(Url),
     Web(Url, ToolContext),
+    /// Nothing is sent, since the host has the page.
+    Kept(Url, KeptPage),
 }
 
 impl WasiHttpHooks for Network {
@@ -81,6 +87,7 @@ impl WasiHttpHooks for Network {
             let response = match route? {
                 Route::Granted(url) => network.send(url, request, options.unwrap_or_default()).await?,
                 Route::Web(url, tool) => network.fetch_page(url, &tool).await?,
+                Route::Kept(url, page) => web::kept_response(&url, page)?,
             };
             Ok((response, Box::new(async { Ok(()) }) as Pending<()>))
         })
@@ -107,8 +114,7 @@ impl Network {
         if let Some(tool) =
             self.tool.as_ref().filter(|_| authority.may_use(Interface::Web) && !authority.covers_url(&url))
         {
-            self.admit_fetch(&url, request.method(), tool)?;
-            return Ok(Route::Web(url, tool.clone()));
+            return self.admit_fetch(url, request, tool);
         }
         self.check_host(&url)?;
         // CONNECT would open a tunnel, and TRACE echoes the request with its secret.
@@ -165,7 +171,7 @@ impl Network {
             return fake_network(&request).map_err(|problem| Error::InternalError(Some(problem)));
         }
         let url = request.url().clone();
-        if !may_be_private && client::is_private_literal(&url) {
+        if !may_be_private && base::addresses::is_private_literal(&url) {
             return Err(self.refuse(&url, if_private));
         }
         let client = self.sandbox.clients.get(&url, may_be_private).map_err(transport_error)?;

@@ -2,16 +2,21 @@
 //!
 //! The host writes the whole request itself, so the address is all that a guest can choose or send.
 
+use std::io::Read;
+
 use access::Source;
 use bytes::Bytes;
+use flate2::read::GzDecoder;
 use gate::{ToolKind, rule_text};
-use http::header::{ACCEPT, CONTENT_TYPE, LOCATION, USER_AGENT};
-use http::{HeaderValue, Method, Response};
+use http::header::{ACCEPT, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE, LOCATION, USER_AGENT};
+use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
+use record::state::KeptPage;
+use tokio::task::block_in_place;
 use url::Url;
 use wasmtime_wasi_http::{Error, WasiBody};
 
-use super::{IDLE_TIMEOUT, Network, transport_error};
+use super::{IDLE_TIMEOUT, Network, Route, transport_error};
 use crate::ToolContext;
 
 const MAX_PAGE_BYTES: usize = 5 << 20;
@@ -21,20 +26,29 @@ const AGENT: &str = concat!("OpenStation/", env!("CARGO_PKG_VERSION"));
 const ACCEPTED: &str = "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5";
 
 impl Network {
-    pub(super) fn admit_fetch(&self, url: &Url, method: &Method, tool: &ToolContext) -> Result<(), Error> {
-        if method != Method::GET || !url.username().is_empty() || url.password().is_some() {
-            return Err(self.refuse(url, "`web` allows only a GET, with no user or password"));
+    pub(super) fn admit_fetch(
+        &self,
+        url: Url,
+        request: &Request<WasiBody>,
+        tool: &ToolContext,
+    ) -> Result<Route, Error> {
+        if request.method() != Method::GET || !url.username().is_empty() || url.password().is_some() {
+            return Err(self.refuse(&url, "`web` allows only a GET, with no user or password"));
         }
         if url.as_str().len() > MAX_ADDRESS_BYTES {
-            return Err(self.refuse(url, &format!("the address is over {MAX_ADDRESS_BYTES} bytes")));
+            return Err(self.refuse(&url, &format!("the address is over {MAX_ADDRESS_BYTES} bytes")));
         }
         let view = &tool.files.view;
         // A hook or a person that allowed the call saw its first address, and none that it redirects to.
         let is_named_by_call = view.tool.kind == ToolKind::FetchesPages && !self.call.has_lasting_effect();
-        view.clearance.lift(view.gate.check_fetch(url), is_named_by_call).map_err(|refusal| self.deny(refusal))?;
-        tool.guard.check_fetch(url).map_err(|refusal| self.deny(refusal))?;
+        view.clearance.lift(view.gate.check_fetch(&url), is_named_by_call).map_err(|refusal| self.deny(refusal))?;
+        let takes_kept_page = request.headers().get(CACHE_CONTROL).is_some_and(|wish| wish == "max-stale");
+        if let Some(page) = takes_kept_page.then(|| tool.guard.kept_page(&url)).flatten() {
+            return Ok(Route::Kept(url, page));
+        }
+        tool.guard.check_fetch(&url).map_err(|refusal| self.deny(refusal))?;
         self.call.mark_lasting_effect();
-        Ok(())
+        Ok(Route::Web(url, tool.clone()))
     }
 
     /// The call's own time limit bounds the wait.
@@ -43,33 +57,62 @@ impl Network {
         let mut request = reqwest::Request::new(Method::GET, url.clone());
         request.headers_mut().insert(USER_AGENT, HeaderValue::from_static(AGENT));
         request.headers_mut().insert(ACCEPT, HeaderValue::from_static(ACCEPTED));
-        let rule = rule_text::for_host(url.host_str().unwrap_or_default());
-        let if_private = format!("it is a private address, which needs a rule that names it exactly, as {rule} does");
-        let mut response =
-            self.transmit(request, view.gate.names_host_exactly(&url), IDLE_TIMEOUT, &if_private).await?;
+        let if_private = rule_text::why_private(url.host_str().unwrap_or_default());
+        let response = self.transmit(request, view.gate.names_host_exactly(&url), IDLE_TIMEOUT, &if_private).await?;
         view.exposure.add(Source::page(&url));
 
-        let mut reply = Response::builder().status(response.status());
-        for name in [CONTENT_TYPE, LOCATION] {
-            if let Some(value) = response.headers().get(&name) {
-                reply = reply.header(name, value);
-            }
+        let header = |name| response.headers().get(name).map(HeaderValue::as_bytes).unwrap_or_default().to_vec();
+        let (status, location, content_type) = (response.status(), header(LOCATION), header(CONTENT_TYPE));
+        if status.is_redirection() {
+            let target = str::from_utf8(&location).ok().and_then(|location| url.join(location).ok());
+            target.into_iter().for_each(|target| tool.guard.record_redirect(&url, &target));
+            return respond(status, LOCATION, &location, Vec::new());
         }
-        let location =
-            response.headers().get(LOCATION).and_then(|it| url.join(str::from_utf8(it.as_bytes()).ok()?).ok());
-        let mut body = Vec::new();
-        if let Some(target) = location.filter(|_| response.status().is_redirection()) {
-            tool.guard.note_redirect(&url, &target);
-        } else {
-            while let Some(chunk) = response.chunk().await.map_err(transport_error)? {
-                if body.len() + chunk.len() > MAX_PAGE_BYTES {
-                    return Err(Error::InternalError(Some(format!("the page is over {} MiB", MAX_PAGE_BYTES >> 20))));
-                }
-                body.extend_from_slice(&chunk);
-            }
-            tokio::task::block_in_place(|| tool.guard.note_page(&url, &body));
+        let body = read_body(response).await?;
+        if status.is_success() {
+            block_in_place(|| tool.guard.record_page(&url, &content_type, &body));
         }
-        let body = Full::new(Bytes::from(body)).map_err(|never| match never {}).boxed_unsync();
-        reply.body(body).map_err(|cause| Error::InternalError(Some(cause.to_string())))
+        respond(status, CONTENT_TYPE, &content_type, body)
     }
+}
+
+pub(super) fn kept_response(url: &Url, page: KeptPage) -> Result<Response<WasiBody>, Error> {
+    match page.found_at == url.as_str() {
+        true => respond(StatusCode::OK, CONTENT_TYPE, &page.content_type, page.body),
+        false => respond(StatusCode::FOUND, LOCATION, page.found_at.as_bytes(), Vec::new()),
+    }
+}
+
+async fn read_body(mut response: reqwest::Response) -> Result<Vec<u8>, Error> {
+    let mut body = Vec::new();
+    while body.len() <= MAX_PAGE_BYTES
+        && let Some(chunk) = response.chunk().await.map_err(transport_error)?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    // No encoding is asked for, but a server of static files sends them as they were stored.
+    match response.headers().get(CONTENT_ENCODING).map(|encoding| encoding.as_bytes().to_ascii_lowercase()).as_deref() {
+        _ if body.len() > MAX_PAGE_BYTES => {}
+        None | Some(b"identity" | b"") => {}
+        Some(b"gzip") => {
+            let packed = std::mem::take(&mut body);
+            GzDecoder::new(&packed[..]).take(MAX_PAGE_BYTES as u64 + 1).read_to_end(&mut body).map_err(failure)?;
+        }
+        Some(_) => return Err(failure("the page is compressed in a way that wasn't asked for")),
+    }
+    if body.len() > MAX_PAGE_BYTES {
+        return Err(failure(format!("the page is over {} MiB", MAX_PAGE_BYTES >> 20)));
+    }
+    Ok(body)
+}
+
+/// Builds a response with one header, or with none if `value` is empty.
+fn respond(status: StatusCode, header: HeaderName, value: &[u8], body: Vec<u8>) -> Result<Response<WasiBody>, Error> {
+    let response = Response::builder().status(status);
+    let response = if value.is_empty() { response } else { response.header(header, value) };
+    response.body(Full::new(Bytes::from(body)).map_err(|never| match never {}).boxed_unsync()).map_err(failure)
+}
+
+fn failure(cause: impl ToString) -> Error {
+    Error::InternalError(Some(cause.to_string()))
 }

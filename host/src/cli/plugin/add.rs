@@ -79,7 +79,12 @@ async fn add_component(backend: &Backend, agent: Option<Name>, args: Args) -> Re
     let source = Source::parse(args.source.as_deref().unwrap_or_default(), Path::new(""))?;
     ensure!(!args.link || matches!(source, Source::Path(_)), ConfigError::new("--link takes a folder or a file"));
 
-    let artifact = source.fetch(None).await?;
+    let artifact = source.fetch(None).await.map_err(|error| match &args.source {
+        Some(address) if address.trim_end_matches('/').ends_with("/mcp") => {
+            error.context("to add an MCP server, pass --mcp URL")
+        }
+        _ => error,
+    })?;
     let name = match &args.name {
         Some(name) => name.clone(),
         None => artifact.name(&source)?,

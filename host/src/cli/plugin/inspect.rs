@@ -26,7 +26,11 @@ pub struct Args {
 }
 
 pub async fn run(workspace: &Path, args: Args) -> Result<()> {
-    let installed = installed_as(workspace, &args.source)?;
+    let may_be_installed = args.source.parse::<Name>().is_ok() && is_workspace(workspace);
+    if may_be_installed && super::server::inspect(workspace, &args.source, args.json)? {
+        return Ok(());
+    }
+    let installed = if may_be_installed { installed_as(workspace, &args.source)? } else { None };
     let (name, source) = match &installed {
         Some((place, _)) => (Some(args.source), Source::parse(place, workspace)?),
         None => (None, Source::parse(&args.source, Path::new(""))?),
@@ -73,9 +77,6 @@ pub async fn run(workspace: &Path, args: Args) -> Result<()> {
 /// Returns the path and the manifest entry of the installed plugin called `name`, if there is one. To inspect a folder
 /// with the same name, the user writes `./NAME`.
 fn installed_as(workspace: &Path, name: &str) -> Result<Option<(String, PluginEntry)>> {
-    if name.parse::<Name>().is_err() || !is_workspace(workspace) {
-        return Ok(None);
-    }
     let config = Config::load(&agent::open_workspace(workspace)?)?;
     let entry = config.manifest.plugins.get(name).cloned();
     let linked = entry.as_ref().and_then(|entry| entry.path.as_ref()).map(|path| path.display().to_string());

@@ -127,7 +127,9 @@ pub fn remove(path: &Path, name: &Name) -> Result<()> {
         .map_err(|error| error.with_heading(&format!("{name} wasn't removed, as these still name it")))?;
     backend.state.plugin_states().forget(name)?;
     backend.state.sign_ins().forget(name, None)?;
-    terminal::print_changes(config_edit.commit())?;
+    let (deleted, changed) = config_edit.commit().into_iter().partition(|(file, _)| *file == PinnedTools::file(name));
+    terminal::print_changes(changed)?;
+    Vec::into_iter(deleted).try_for_each(|(file, _)| terminal::print(format!("deleted {file}")))?;
     prune(workspace, &[&lock]);
     for role in &roles {
         terminal::warn(format!("the role {role} still allows it; take that rule out, and run `gates write`"));

@@ -25,7 +25,7 @@ pub struct Flags {
     hosts: Vec<String>,
     /// The environment variable that holds a secret for the plugin, as VARIABLE[,HOST]. A .wasm file that has no
     /// plugin.yaml built in also takes VARIABLE,HOST,SLOT, where SLOT says how to send the secret, such as bearer or
-    /// header:NAME. With --mcp, it is the server's bearer token
+    /// header:NAME. With --mcp, it is the server's token, as VARIABLE[,SLOT]
     #[arg(long = "secret", value_name = "VARIABLE")]
     pub secrets: Vec<String>,
 }

@@ -7,8 +7,9 @@ use agent::Backend;
 use agent::plugins::{OutsideServer, ToolChanges};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base::addresses::is_public;
+use base::secrets;
 use base::suggest::did_you_mean;
-use config::{Config, ConfigEdit, ConfigError, MANIFEST, McpServer, Name, PinnedTools, PluginKind};
+use config::{Config, ConfigEdit, ConfigError, MANIFEST, McpServer, Name, Origin, PinnedTools, PluginKind, Slot};
 use formats::yaml::Step::Key;
 use mcp::ToolInfo;
 use mcp::client::ClientError;
@@ -74,36 +75,37 @@ pub enum Consent {
 pub async fn add(backend: &Backend, request: Request, flags: ServerFlags, secrets: &[String]) -> Result<()> {
     let (config, name) = (Config::load(&backend.workspace)?, &request.name);
     let url = flags.mcp.unwrap_or_default().trim().to_owned();
-    ensure!(
-        url.contains("://"),
-        ConfigError::new(format!("--mcp takes an address that starts with https:// or http://. {NO_STDIO}"))
-    );
+    check_address(&url)?;
     let taken = config.manifest.plugins.iter().find(|(other, _)| other.eq_ignore_ascii_case(name));
     ensure!(
         taken.is_none_or(|(other, entry)| other == name && entry.mcp.is_some()),
         "another plugin is called {name}; pass another --name, or remove it first"
     );
-    let is_variable = |text: &&String| {
-        text.len() <= 64
-            && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-            && base::secrets::find(text.as_bytes()).is_empty()
+    let (token_env, token_slot) = match secrets.first().map(|flag| flag.split_once(',').unwrap_or((flag, "bearer"))) {
+        Some((variable, slot)) => {
+            (Some(variable.to_owned()), Some(Slot::try_from(slot.to_owned()).map_err(ConfigError::new)?))
+        }
+        None => (None, None),
+    };
+    // People paste the secret itself here, and it would be written to a file that is committed.
+    let is_variable = |text: &String| {
+        text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && secrets::find(text.as_bytes()).is_empty()
     };
     ensure!(
-        secrets.len() <= 1 && secrets.iter().chain(&flags.client_secret).all(|it| is_variable(&it)),
+        secrets.len() <= 1 && token_env.iter().chain(&flags.client_secret).all(is_variable),
         ConfigError::new("give the name of one environment variable that holds the secret, such as TRACKER_TOKEN")
     );
 
     // Credentials stay with the address that they were given for.
     let old = config.manifest.plugin(name).mcp.filter(|old| old.url == url).unwrap_or_default();
     let entry = McpServer {
-        token_env: secrets.first().cloned().or(old.token_env.filter(|_| flags.client_id.is_none())),
+        token_env: token_env.or(old.token_env.filter(|_| flags.client_id.is_none())),
+        token_slot: token_slot.or(old.token_slot).filter(|slot| *slot != Slot::Bearer),
         client_id: flags.client_id.or(old.client_id),
         client_secret_env: flags.client_secret.or(old.client_secret_env),
         callback_port: flags.callback_port.or(old.callback_port),
         url,
     };
-    entry.origin().map_err(|cause| ConfigError::new(format!("--mcp: {cause}")))?;
-    refuse_open_network(&entry.url.parse()?)?;
     let outcome = pin_tools(backend, &config, &request, entry).await;
     // Whether or not it was added, a sign-in to any address but the one in use must not be left behind.
     let in_use = Config::load(&backend.workspace)?.manifest.plugin(name).mcp.map(|entry| entry.url);
@@ -142,10 +144,26 @@ fn entry_of(config: &Config, name: &Name) -> Result<McpServer> {
         .ok_or_else(|| anyhow!("there is no MCP server `{name}`{}", did_you_mean(name, names)))
 }
 
-fn refuse_open_network(url: &Url) -> Result<()> {
+fn check_address(text: &str) -> Result<(), ConfigError> {
+    let refuse = |problem: &str| Err(ConfigError::new(format!("--mcp: {problem}")));
+    let url = match Url::parse(text).ok().filter(|_| Origin::parse_url(text).is_ok()) {
+        Some(url) => url,
+        None if text.contains(' ') || !text.contains([':', '.']) => {
+            return refuse(&format!("it takes an address. {NO_STDIO}"));
+        }
+        None => return refuse("give an address that starts with https:// or http://, with no user or password in it"),
+    };
+    let is_secret =
+        |key: &str| ["key", "token", "secret", "password"].iter().any(|word| key.to_lowercase().ends_with(word));
+    if let Some((key, _)) = url.query_pairs().find(|(key, _)| is_secret(key)) {
+        return refuse(&format!(
+            "the address is committed, and agents can read it; leave `{key}` out, and pass --secret VARIABLE,query:{key}"
+        ));
+    }
     let is_on_internet = || url.socket_addrs(|| None).is_ok_and(|all| all.iter().any(|it| is_public(it.ip())));
-    let problem = "--mcp: calls and tokens would cross the internet unencrypted; use its https:// address";
-    ensure!(url.scheme() == "https" || !is_on_internet(), ConfigError::new(problem));
+    if url.scheme() == "http" && is_on_internet() {
+        return refuse("calls and tokens would cross the internet unencrypted; use its https:// address");
+    }
     Ok(())
 }
 
@@ -162,7 +180,9 @@ async fn sign_in(server: &OutsideServer) -> Result<()> {
         );
         tokio::time::timeout(SIGN_IN_TIME, pending.finish()).await.context("the browser didn't come back in time")?
     };
-    attempt.await.with_context(|| format!("can't sign in to {}", server.origin))
+    attempt.await.with_context(|| {
+        format!("can't sign in to {} (if it takes a token, add it with --secret VARIABLE)", server.origin)
+    })
 }
 
 /// Shows the server's tools, or what has changed in them, and pins them once the operator agrees.
@@ -235,8 +255,29 @@ fn show(server: &OutsideServer, changes: &ToolChanges, to_show: Vec<&ToolInfo>, 
         let marks =
             [(changes.changed.contains(&tool.name), "changed"), (tool.annotations.read_only_hint, "it says read-only")];
         lines.extend(describe_tool(tool, marks.into_iter().filter(|(applies, _)| *applies).map(|(_, word)| word)));
+        if let Some(old) = server.pinned.iter().flatten().find(|old| old.name == tool.name) {
+            lines.extend(describe_tool(old, ["as it was"].into_iter()).iter().map(|line| format!("    {line}")));
+        }
     }
     lines.extend(section("It no longer has", changes.removed.clone()));
     lines.extend(SafeFlags::describe(safe));
     lines.iter().for_each(terminal::highlight);
+}
+
+/// Prints the pinned tools of the server `name`, and returns whether there is such a server.
+pub fn inspect(path: &Path, name: &str, as_json: bool) -> Result<bool> {
+    let config = Config::load(&agent::open_workspace(path)?)?;
+    let Some((entry, pinned)) = config.manifest.plugins.get(name).zip(config.pinned_tools.get(name)) else {
+        return Ok(false);
+    };
+    if as_json {
+        terminal::print(json!({"name": name, "kind": "mcp", "tools": pinned.tools, "safe": entry.safe}))?;
+        return Ok(true);
+    }
+    let tools: Vec<ToolInfo> = serde_json::from_value(json!(pinned.tools))?;
+    let mut lines = vec![format!("{name}, an MCP server. Its pinned tools:")];
+    lines.extend(tools.iter().flat_map(|tool| describe_tool(tool, std::iter::empty())));
+    lines.extend(SafeFlags::describe(&entry.safe));
+    lines.iter().try_for_each(terminal::print)?;
+    Ok(true)
 }

@@ -60,7 +60,11 @@ impl Handler {
         let can_replace_text = principal.tools.iter().any(|tool| tool.declares(Behaviour::ReplacesText));
         let conversations = self.live_config.backend.state.conversations();
         let conversation = if can_replace_text { Some(conversations.resume(&key)?) } else { None };
-        Turn::start(&principal, conversation, &self.observer).call_and_finish(name, arguments).await
+        let turn = Turn::start(&principal, conversation, &self.observer);
+        // An actor with only the notebook tools can send nothing, so what it reads needn't be recorded.
+        let has_other_tools = principal.tools.iter().any(|tool| !tool.for_gate.is_for_notes());
+        let turn = if has_other_tools { turn.for_client(&format!("token:{token}"))? } else { turn };
+        turn.call_and_finish(name, arguments).await
     }
 }
 

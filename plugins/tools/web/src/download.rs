@@ -19,13 +19,15 @@ pub struct Download {
 }
 
 impl Download {
-    pub fn follow_redirects(mut url: Url) -> Result<Self> {
+    /// To read on in a page, the copy that the host has kept is best: its offsets match, and it needs no request.
+    pub fn follow_redirects(mut url: Url, is_reading_on: bool) -> Result<Self> {
         for _ in 0..=MAX_REDIRECTS {
             url.set_fragment(None);
             if !["http", "https"].contains(&url.scheme()) {
                 return Err(Error::invalid(format!("{} is not an http or https address", short(&url))));
             }
-            let response = Request::new("GET", url.as_str()).send()?;
+            let request = Request::new("GET", url.as_str());
+            let response = if is_reading_on { request.header("cache-control", "max-stale") } else { request }.send()?;
             match (response.status(), response.header("location")) {
                 (200..300, _) => return Self::read(url, response),
                 (300..400, Some(location)) => {

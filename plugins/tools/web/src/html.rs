@@ -9,6 +9,7 @@ use openstation_sdk::{Error, Result};
 use url::Url;
 
 use crate::download::Download;
+use crate::simplify;
 
 const NOT_TEXT: &str = "script, style, template, noscript, svg, canvas, iframe, select, textarea, [hidden]";
 /// What surrounds every page of a site. An article's own footer or menu is kept.
@@ -31,6 +32,7 @@ pub fn convert(download: &Download) -> Result<Page> {
         return Err(Error::new("limit_exceeded", format!("the page nests its elements over {MAX_DEPTH} deep")));
     }
     document.select(NOT_TEXT).remove();
+    simplify::for_markdown(&document);
     let title = Vec::from_iter(document.select_single("title").text().split_whitespace()).join(" ");
     let base = document.select_single("base[href]").attr("href").and_then(|href| download.url.join(&href).ok());
     resolve_addresses(&document, base.as_ref().unwrap_or(&download.url));

@@ -2,6 +2,7 @@
 
 mod download;
 mod html;
+mod simplify;
 
 use download::Download;
 use openstation_sdk::{Error, Result, tool};
@@ -12,7 +13,7 @@ use url::Url;
 /// Keeps one result from filling a model's context.
 const PART_BYTES: usize = 40_000;
 
-/// Unknown arguments are ignored, since models that know Claude Code's tool add a `prompt`.
+// Unknown arguments are ignored, since models that know Claude Code's tool add a `prompt`.
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
     url: String,
@@ -22,13 +23,19 @@ struct Arguments {
 /// Gives a web page as Markdown.
 #[tool(name = "WebFetch", read_only, open_world)]
 fn fetch(Arguments { url, offset }: Arguments) -> Result<String> {
-    let page = Download::follow_redirects(parse_address(url.trim())?)?;
+    let offset = offset.unwrap_or(0);
+    let page = Download::follow_redirects(parse_address(url.trim())?, offset > 0).map_err(|mut error| {
+        if error.code == "network" && !url.contains("://") {
+            error.message += "; if the site has no HTTPS, start the address with http://";
+        }
+        error
+    })?;
     let html::Page { title, markdown } = match page.is_html() {
         true => html::convert(&page)?,
         false => html::Page { title: String::new(), markdown: page.text(None) },
     };
     let heading = if title.is_empty() { String::new() } else { format!("Title: {title:.300}\n") };
-    Ok(format!("{heading}Address: {}\n\n{}", page.url, part(markdown.trim(), offset.unwrap_or(0))?))
+    Ok(format!("{heading}Address: {}\n\n{}", page.url, part(markdown.trim(), offset)?))
 }
 
 fn parse_address(text: &str) -> Result<Url> {

@@ -2,6 +2,10 @@
 //!
 //! A note's mark is `generated.outside` in its frontmatter. Any other file's is a small file in `okf/.outside/`, named
 //! by the digest of the content that it marks. So both kinds sync, and follow a file that is moved or copied.
+//! [`names`] marks paths in the same folder.
+
+pub mod names;
+mod planning;
 
 use access::View;
 use files::Files;
@@ -11,6 +15,7 @@ use formats::{Document, Fields};
 use gate::WsPath;
 use gate::floor::OUTSIDE_MARKS;
 use memchr::memmem;
+pub(crate) use planning::NewMarks;
 use serde_yaml::Value;
 
 use crate::rules::MAX_FILE_BYTES;
@@ -31,7 +36,7 @@ pub fn observe(view: &View, path: &WsPath, content: &[u8]) {
     }
 }
 
-/// Like `observe`, for whatever is at `path` now. An agent can't write a larger file than this reads.
+/// Like `observe`, for whatever is at `path` now. No larger file than this reads is ever marked.
 pub fn observe_stored(view: &View, path: &WsPath) {
     if !view.exposure.is_saturated() {
         view.exposure.add_held(path, &origins_of_stored(&view.files, path));
@@ -82,20 +87,19 @@ pub fn in_fields(fields: &Fields) -> Vec<String> {
 }
 
 /// Joins two marks, and keeps the newer one's origins if there are too many.
-pub(crate) fn joined(newer: &[String], older: &[String]) -> Vec<String> {
+pub fn joined(newer: &[String], older: &[String]) -> Vec<String> {
     newer.iter().chain(older.iter().filter(|origin| !newer.contains(origin))).take(MAX_ORIGINS).cloned().collect()
 }
 
-/// Returns the file that must be written to mark a change's new content, unless that content is marked already.
-pub(crate) fn mark_file_for(files: &Files, change: &FileChange, origins: &[String]) -> Option<FileChange> {
-    let content =
-        change.after.as_ref().filter(|content| !origins.is_empty() && uses_mark_file(&change.path, content))?;
-    let path = mark_file_of(content).filter(|_| origins_of(files, &change.path, content).is_empty())?;
-    Some(FileChange { path, before: None, after: Some(format!("{}\n", origins.join("\n")).into_bytes()) })
+/// Returns the file that must be written to mark this content, unless it needs none.
+pub fn mark_file_for(files: &Files, path: &WsPath, content: &[u8], origins: &[String]) -> Option<FileChange> {
+    let is_needed = !origins.is_empty() && uses_mark_file(path, content) && origins_of(files, path, content).is_empty();
+    let mark = is_needed.then(|| mark_file_of(content))??;
+    Some(FileChange { path: mark, before: None, after: Some(format!("{}\n", origins.join("\n")).into_bytes()) })
 }
 
 /// Whether the content has no place of its own for a mark. The host stamps every note except a template.
-fn uses_mark_file(path: &WsPath, content: &[u8]) -> bool {
+pub(crate) fn uses_mark_file(path: &WsPath, content: &[u8]) -> bool {
     let is_unstamped = || !is_note(path) || is_template(path, &String::from_utf8_lossy(content));
     path.in_okf().is_some() && !content.is_empty() && is_unstamped()
 }
@@ -117,5 +121,5 @@ pub fn mark_file_of(content: &[u8]) -> Option<WsPath> {
 }
 
 pub fn is_mark_file(path: &WsPath) -> bool {
-    path.parent().as_str() == OUTSIDE_MARKS
+    path.as_str().strip_prefix(OUTSIDE_MARKS).is_some_and(|rest| rest.starts_with('/'))
 }
