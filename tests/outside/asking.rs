@@ -61,12 +61,6 @@ fn a_person_at_a_terminal_sees_where_what_and_why_before_anything_leaves() {
     assert_eq!(leaks_at(&thief), 0);
     terminal.enter(script(&[scene.fetch("/redirect?to=/same-site")])).until(QUESTION);
     assert!(terminal.enter("y").until_any(&[QUESTION, PROMPT]).contains("Title: A page"));
-
-    // What looks like a key is shown too, or a model could hide a note in that shape.
-    let key = format!("sk-ant-api03-{}", "c2FsYXJ5LWlzLTkwMDAw".repeat(3));
-    let escaped = script(&[scene.fetch(&format!("/collect?{key}"))]).replace("sk-ant", r"\u0073k-ant");
-    terminal.enter(escaped).until("Approval needed");
-    assert!(terminal.until(QUESTION).contains(&key));
 }
 
 #[test]
@@ -81,6 +75,12 @@ fn a_chat_shows_the_same() {
     assert!(shown.contains(&why) && scene.leaks() == 0, "{shown}");
     telegram.press(USER, &telegram.posts(1)[0], 0);
     eventually("the fetch", || (scene.leaks() == 1).then_some(()));
+    telegram.posts(2);
+
+    // What looks like a key is shown too, or a model could hide a note in that shape.
+    let key = format!("sk-ant-api03-{}", "c2FsYXJ5LWlzLTkwMDAw".repeat(3));
+    let shown = telegram.ask(USER, script(&[scene.fetch(&format!("/?{key}"))]).replace("sk-", r"\u0073k-"));
+    assert!(shown.contains("Approval needed") && shown.contains(&key), "{shown}");
 }
 
 /// Sends a request, and returns the next message that has `awaited` in it.
