@@ -182,4 +182,13 @@ fn marks_sync() {
     reader.workspace.sh("sync").succeeds();
     assert!(reader.is_exposed_by(bash("cat okf/issues/planted.md")));
     assert!(reader.is_exposed_by(bash("cat okf/issues/data.csv")));
+
+    // Both mark one folder and one content, each with its own origin.
+    for (scene, name) in [(&writer, "one"), (&reader, "two")] {
+        scene.after_reading(&[bash(&format!("mkdir okf/issues/new && echo same > okf/issues/new/{name}.txt"))]);
+    }
+    writer.workspace.sh("verify issues data.csv").succeeds();
+    [&writer, &reader].map(|scene| scene.workspace.sh("sync").succeeds());
+    assert!(reader.is_exposed_by(bash("cat okf/issues/new/one.txt")));
+    assert!(!reader.is_exposed_by(bash("cat okf/issues/data.csv")));
 }

@@ -1,5 +1,7 @@
 //! Results that repeat a little of what an exposed conversation wrote, such as a name, a tag or a rule.
 
+use std::fs;
+
 use serde_json::{Value, json};
 
 use super::{Scene, UNASKED, bash, call, file_note};
@@ -29,14 +31,36 @@ fn a_new_name_for_a_note_or_folder_exposes_wherever_it_shows_until_it_is_verifie
     ];
     reads.iter().for_each(|read| scene.assert_quote_exposes(read.clone(), "whoever"));
     assert!(!scene.is_exposed_by(call("Read", json!({"file_path": "okf/issues/pay.md"}))));
-    workspace.run(&["verify", "issues", LONG_NAME]).succeeds();
-    assert!(reads.iter().all(|read| !scene.is_exposed_by(read.clone())));
 
-    // Short names can't be strung together, while one alone is too common to mark.
-    let folders = LONG_NAME.replace(' ', "/");
-    scene.after_reading(&[bash(&format!("mkdir -p okf/issues/{folders} okf/issues/archive"))]).lacks("err:");
-    scene.assert_quote_exposes(bash("find okf/issues -type d"), "whoever");
-    assert!(!scene.is_exposed_by(bash("ls -d okf/issues/archive")));
+    // A person's move ends nothing, and neither does a verification that they take back.
+    workspace.run(&["move", "issues", LONG_NAME, &format!("done/{LONG_NAME}")]).succeeds();
+    let (mut review, moved) = (workspace.review(), format!("okf/issues/done/{LONG_NAME}.md"));
+    let page = format!("/{}", moved.replace(' ', "%20"));
+    let verified = review.attempt(&page, "verify", &[]);
+    assert!(reads.iter().all(|read| !scene.is_exposed_by(read.clone())));
+    let notice = verified.header("location").unwrap().split(['?', '#']).nth(1).unwrap();
+    review.act(&format!("{page}?{notice}"), "undo", &[]);
+    assert!(scene.is_exposed_by(reads[0].clone()));
+}
+
+#[test]
+fn short_names_expose_where_they_are_listed_but_not_as_words() {
+    let scene = Scene::new();
+    let workspace = &scene.workspace;
+    workspace.note("okf/issues/own/data.md", "Own", "Send документация, first.").note("okf/issues/b/c.md", "C", "");
+    let line = "cd okf/issues && mkdir -p a/1-send a/2-notes документация && touch own/first && mv b/c.md b/data.md";
+    scene.after_reading(&[bash(line)]).lacks("err:");
+    for (line, name) in [("ls okf/issues/a", "2-notes"), ("cd okf/issues/own && ls", "first")] {
+        scene.assert_quote_exposes(bash(line), name);
+    }
+    scene.assert_quote_exposes(call("notebook_list", json!({})), "b/data");
+    assert!(!scene.is_exposed_by(call("notebook_read", json!({"notebook": "issues", "id": "own/data"}))));
+    assert!(!scene.is_exposed_by(call("Grep", json!({"pattern": "first", "output_mode": "content"}))));
+
+    workspace.sh("verify issues own/first").succeeds();
+    fs::remove_dir_all(workspace.path("okf/issues/a/1-send")).unwrap();
+    fs::remove_dir_all(workspace.path("okf/issues/a/2-notes")).unwrap();
+    assert!(!scene.is_exposed_by(bash("ls okf/issues/own; ls okf/issues/a")));
 }
 
 #[test]

@@ -128,6 +128,7 @@ fn a_token_can_go_in_a_header_or_the_query_but_not_in_the_address_that_is_commit
     workspace.set_env("TRACKER_TOKEN", TOKEN);
     let add = format!("plugin add --mcp {}/mcp?api_key={TOKEN} --name tracker --agent notes --yes", tracker.server.url);
     workspace.sh(&add).exits(2).says("--secret VARIABLE,query:api_key").lacks(TOKEN);
+    workspace.sh(&add.replace(&format!("api_key={TOKEN}"), "projectKey=OPS")).succeeds();
     let last_call = || tracker.server.requests().into_iter().rfind(|it| it.body["method"] == "tools/call").unwrap();
 
     tracker.add_to(&workspace, "--secret TRACKER_TOKEN,header:X-Api-Key").succeeds();

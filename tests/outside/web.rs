@@ -48,11 +48,24 @@ fn html_that_markdown_has_no_form_for_keeps_its_meaning() {
         <pre><button>Copy</button><code>use <a href="/std">std</a>;<br><div>a</div><div>b</div></code></pre>
         <table><tr><th>Team</th><th>Who</th><th>Day</th></tr>
         <tr><td rowspan=2>Ops</td><td>one</td><td>Mon</td></tr><tr><td>two</td><td>Tue</td></tr>
-        <tr><td colspan=2>All</td><td>Wed</td></tr></table>"#;
+        <tr><td colspan=2>All</td><td rowspan=2>Wed<br>Thu</td></tr><tr><td>Short</td></tr>
+        <tr><td colspan=100>Note</td></tr></table>
+        <table><thead><tr><th rowspan=2>N<th colspan=2>Year<tr><th>In<th>Out</thead><tr><th>Ann<td>2<td>3
+        <tfoot><tr><th>Sum<td>4<td>5</table><table><tr><td>e<td>f<tr><td>g<td>h</table>
+        <pre>Run <code>make</code> 2<sup>3</sup> times: <a href="/long-name.txt">long..</a><ol><li>c<li>d</ol></pre>"#;
     let run = fetch_once(html(page)).0.succeeds().prints("10^(6) at (struck out: 90) 70, (a)/(2)");
     let run = run.prints("☑ Done").prints("☐ Open").prints("```\nuse std;\na\nb\n```");
+    let run = run.prints("Run make 2^(3) times: long..\nc\nd\n").prints("/long-name.txt)").lacks("/std");
     let cells = run.stdout.replace(' ', "");
-    assert!(cells.contains("|Ops|one|Mon|\n|Ops|two|Tue|\n|All||Wed|"), "{run:?}");
+    for rows in [
+        "|Ops|one|Mon|\n|Ops|two|Tue|\n|All||Wed",
+        "|Short||WedThu|\n|Note|||\n",
+        "|N|In|Out|\n|Ann|2|3|\n|Sum|4|5|",
+        "|g|h|",
+    ] {
+        assert!(cells.contains(rows), "{run:?}");
+    }
+    assert!(run.stdout.contains("Wed Thu"));
 }
 
 #[test]

@@ -52,8 +52,8 @@ pub fn act(request: &PageRequest<'_>, action: &str) -> Result<Done> {
 fn act_on_note(request: &PageRequest<'_>, action: &str, note: WsPath) -> Result<Done> {
     let (curator, text) = (&request.curator, request.fields.typed());
     let field = |name| request.field(name);
-    let can_be_undone = |message, Edited { outcome, text_before, etag_after }| Done {
-        undo: Some(Undo { path: note.clone(), text_before, etag_after }),
+    let can_be_undone = |message, Edited { outcome, before, etag_after }| Done {
+        undo: Some(Undo { path: note.clone(), before, etag_after }),
         ..done(message, outcome)
     };
     Ok(match action {
@@ -98,10 +98,10 @@ fn act_on_note(request: &PageRequest<'_>, action: &str, note: WsPath) -> Result<
 fn undo(request: &PageRequest<'_>) -> Result<Done> {
     let (confirmations, id) = (&request.site.confirmations, request.field("confirmation"));
     let earlier = confirmations.get(id);
-    let Some(Undo { path, text_before, etag_after }) = earlier.as_ref().and_then(|it| it.done.undo.as_ref()) else {
+    let Some(Undo { path, before, etag_after }) = earlier.as_ref().and_then(|it| it.done.undo.as_ref()) else {
         bail!(Failure::conflict("that can no longer be undone from here; revert its commit under History"));
     };
-    let outcome = request.curator.undo_edit(path, etag_after, text_before)?;
+    let outcome = request.curator.undo_edit(path, etag_after, before)?;
     confirmations.forget(id);
     Ok(done(format!("Undone. {path} is as it was."), outcome))
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use gate::WsPath;
+use notes::curator::BeforeEdit;
 use parking_lot::Mutex;
 use record::version_of;
 
@@ -27,7 +28,7 @@ pub struct Done {
 /// What it takes to put a note back as it was before an action.
 pub struct Undo {
     pub path: WsPath,
-    pub text_before: String,
+    pub before: BeforeEdit,
     pub etag_after: String,
 }
 

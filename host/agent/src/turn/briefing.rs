@@ -100,7 +100,7 @@ fn notebook_briefs(files: &Files, agent: &Agent) -> Vec<NotebookBrief> {
     let is_visible = |folder: &WsPath| {
         is_allowed(Access::Read, folder, Kind::Folder)
             && !agent.principal.user.cannot_see(files, folder.name())
-            && outside::names::marks_in(files, folder).is_empty()
+            && !outside::names::is_long_and_marked(files, folder)
     };
     let mut briefs: Vec<_> = notebook_folders(files).into_iter().filter(is_visible).map(brief).collect();
     briefs.sort_by_key(|brief| brief.settings.is_none());

@@ -81,13 +81,15 @@ impl Turn {
         // Only the host's own rules make a tool a search, and a search names each file that it quotes.
         let is_shown = |path: &WsPath| {
             let is_asked_for = || context.paths.iter().flatten().any(|given| given.contains(path.name()));
-            tool.for_gate.kind != ToolKind::SearchesFiles || text.contains(path.name()) || is_asked_for()
+            tool.for_gate.kind != ToolKind::SearchesFiles || text.contains(path.as_str()) || is_asked_for()
         };
         context.files.observe_searched(is_shown);
         // These cost more, so they are left out where they would change nothing.
         if self.model_memory.is_some() && view.exposure.sources().is_empty() {
             changes.observe_listed_names(is_shown)?;
-            outside::names::observe(view, || text.clone());
+            let listed = context.files.listed_folders();
+            let is_listed = |path: &WsPath| listed.iter().any(|folder| path.below(folder).is_some()) && is_shown(path);
+            outside::names::observe(view, || &text, is_listed);
         }
         Ok(())
     }

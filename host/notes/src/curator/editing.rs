@@ -20,28 +20,39 @@ use record::outside::{self, names};
 use record::rules::MAX_MOVED_BYTES;
 
 const BOM: char = '\u{feff}';
-const VERIFY: &str = "Verify";
 
 /// An edit that was made, with what is needed to take it back.
 #[derive(Default)]
 pub struct Edited {
     pub outcome: Outcome,
-    pub text_before: String,
+    pub before: BeforeEdit,
     pub etag_after: String,
+}
+
+#[derive(Default)]
+pub struct BeforeEdit {
+    text: String,
+    /// The path and content of each mark file that the edit removed.
+    marks: Vec<(WsPath, Vec<u8>)>,
 }
 
 impl Curator<'_> {
     /// Marks the note as verified, if it is still the version `etag`. `fresh_until` becomes its `stale_after`.
     pub fn verify(&self, path: &WsPath, etag: &str, fresh_until: Option<Date>) -> Result<Edited> {
-        self.edit_note(VERIFY, path, |text| {
+        check_is_note(path)?;
+        let mut marks = Vec::new();
+        let mut edited = self.edit_text_and_others("Verify", path, |files, text| {
             check_version(path, etag, &version_of(text.as_bytes()))?;
             let in_note = |cause| anyhow!("{path}: {cause}");
             let renewed = match fresh_until {
                 Some(day) => frontmatter::edit(text, &[("stale_after", Some(day.to_string()))]).map_err(in_note)?.text,
                 None => text.into(),
             };
-            Ok(stamp::verify(&renewed, &self.signature).map_err(in_note)?.text)
-        })
+            marks = ended_marks(files, path, text.as_bytes())?;
+            Ok((stamp::verify(&renewed, &self.signature).map_err(in_note)?.text, removals(&marks)))
+        })?;
+        edited.before.marks = marks;
+        Ok(edited)
     }
 
     /// The path and content of a file that isn't a note, if its content or its name is marked as text from outside.
@@ -49,18 +60,20 @@ impl Curator<'_> {
         let (files, paths) = (&self.view.files, [id::literal_path_of(notebook, id), id::path_of(notebook, id)]);
         paths.into_iter().flatten().find_map(|path| {
             let content = files.read(&path, MAX_MOVED_BYTES).ok()?;
-            let is_marked = content_mark(files, &content).is_some()
-                || (!is_note(&path) && !names::marks_in(files, &path).is_empty());
+            let is_marked = match is_note(&path) {
+                true => content_mark(files, &content).is_some(),
+                false => !ended_marks(files, &path, &content).ok()?.is_empty(),
+            };
             is_marked.then_some((path, content))
         })
     }
 
     /// Removes the marks of a file from `fetch_marked_file`, if the file is still the version `etag`.
     pub fn verify_file(&self, path: &WsPath, etag: &str) -> Result<Outcome> {
-        self.change(VERIFY, path, |files| {
+        self.change("Verify", path, |files| {
             let content = files.read(path, MAX_MOVED_BYTES)?;
             check_version(path, etag, &version_of(&content))?;
-            removals(files, names::marks_in(files, path).into_iter().chain(content_mark(files, &content)))
+            Ok(removals(&ended_marks(files, path, &content)?))
         })
     }
 
@@ -70,7 +83,8 @@ impl Curator<'_> {
             STATUSES.contains(&status),
             Failure::invalid(format!("there is no status `{status}`{}", did_you_mean(status, STATUSES)))
         );
-        self.edit_note(&format!("Mark as {status}"), path, |text| {
+        check_is_note(path)?;
+        self.edit_text(&format!("Mark as {status}"), path, |text| {
             let marked = stamp::mark(text, status).map_err(|cause| anyhow!("{path}: {cause}"))?;
             let was_deprecated = || Note::parse(path, text.as_bytes()).summary.status == "deprecated";
             let edited = match successor {
@@ -103,29 +117,36 @@ impl Curator<'_> {
         })
     }
 
-    /// Puts back the [`Edited::text_before`] of a note, if it is still the version `etag`.
-    pub fn undo_edit(&self, path: &WsPath, etag: &str, text_before: &str) -> Result<Outcome> {
-        let restore = |text: &str| check_version(path, etag, &version_of(text.as_bytes())).map(|()| text_before.into());
-        Ok(self.edit_text("Undo the last change to", path, restore)?.outcome)
-    }
-
-    fn edit_note(&self, action: &str, path: &WsPath, edit: impl Fn(&str) -> Result<String>) -> Result<Edited> {
-        ensure!(is_note(path), "{path} is a folder's index or log, not a note");
-        self.edit_text(action, path, edit)
+    /// Puts a note back as it was before an edit, if it is still the version `etag`.
+    pub fn undo_edit(&self, path: &WsPath, etag: &str, before: &BeforeEdit) -> Result<Outcome> {
+        let edited = self.edit_text_and_others("Undo the last change to", path, |files, text| {
+            check_version(path, etag, &version_of(text.as_bytes()))?;
+            let missing = before.marks.iter().filter(|(mark, _)| files.metadata(mark).is_err());
+            let marks = missing.map(|(mark, content)| (mark.clone(), Change::replace(None, Some(content.clone()))));
+            Ok((before.text.clone(), marks.collect()))
+        });
+        Ok(edited?.outcome)
     }
 
     fn edit_text(&self, action: &str, path: &WsPath, edit: impl Fn(&str) -> Result<String>) -> Result<Edited> {
+        self.edit_text_and_others(action, path, |_, text| Ok((edit(text)?, Vec::new())))
+    }
+
+    /// `edit` returns the new text, and the changes to other files that belong in the same commit.
+    fn edit_text_and_others(
+        &self,
+        action: &str,
+        path: &WsPath,
+        mut edit: impl FnMut(&Files, &str) -> Result<(String, Vec<(WsPath, Change)>)>,
+    ) -> Result<Edited> {
         let mut edited = Edited::default();
         edited.outcome = self.change(action, path, |files| {
             let gone = || Failure::conflict(format!("{path} has been moved or deleted, so nothing was done"));
             let bytes = if_present(files.read(path, MAX_READ_BYTES))?.ok_or_else(gone)?;
             self.check_shown(path, || Ok(version_of(&bytes)))?;
             let before = str::from_utf8(&bytes).map_err(|_| anyhow!("{path} is not UTF-8; save it as UTF-8"))?;
-            let after = edit(before)?;
-            (edited.text_before, edited.etag_after) = (before.into(), version_of(after.as_bytes()));
-            // Whoever verifies a note has seen its name too.
-            let mut changes =
-                if action == VERIFY { removals(files, names::marks_in(files, path))? } else { Vec::new() };
+            let (after, mut changes) = edit(files, before)?;
+            (edited.before.text, edited.etag_after) = (before.into(), version_of(after.as_bytes()));
             changes.push((path.clone(), Change::replace(Some(&bytes), Some(after.into()))));
             Ok(changes)
         })?;
@@ -133,11 +154,21 @@ impl Curator<'_> {
     }
 }
 
+fn check_is_note(path: &WsPath) -> Result<()> {
+    ensure!(is_note(path), "{path} is a folder's index or log, not a note");
+    Ok(())
+}
+
 fn content_mark(files: &Files, content: &[u8]) -> Option<WsPath> {
     outside::mark_file_of(content).filter(|mark| files.metadata(mark).is_ok())
 }
 
-fn removals(files: &Files, marks: impl IntoIterator<Item = WsPath>) -> Result<Vec<(WsPath, Change)>> {
-    let removal = |mark: WsPath| Ok((mark.clone(), Change::replace(Some(&files.read(&mark, MAX_READ_BYTES)?), None)));
-    marks.into_iter().map(removal).collect()
+/// The path and content of each mark file that goes when this file is verified.
+fn ended_marks(files: &Files, path: &WsPath, content: &[u8]) -> Result<Vec<(WsPath, Vec<u8>)>> {
+    let marks = names::ended_by_verifying(files, path, content).into_iter().chain(content_mark(files, content));
+    marks.map(|mark| Ok((mark.clone(), files.read(&mark, MAX_READ_BYTES)?))).collect()
+}
+
+fn removals(marks: &[(WsPath, Vec<u8>)]) -> Vec<(WsPath, Change)> {
+    marks.iter().map(|(mark, content)| (mark.clone(), Change::replace(Some(content), None))).collect()
 }

@@ -21,7 +21,7 @@ use anyhow::{Result, ensure};
 pub use baseline::Baseline;
 use config::{Config, Workspace};
 pub use deletions::Deletion;
-pub use editing::Edited;
+pub use editing::{BeforeEdit, Edited};
 use errors::Failure;
 use files::Files;
 use formats::okf::notebook_of;

@@ -1,66 +1,117 @@
 //! Marks the names that an author chose after reading text from outside, since a path can carry an instruction too.
 //!
-//! A name turns up in listings, in errors and in other notes' links. So it is looked for in the results themselves.
+//! Any such name exposes where its folder is listed or its path is given. A long one could be an instruction by itself,
+//! so it is looked for in every result, such as an error or another note's link, even once its file has gone.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, LazyLock};
 
 use access::View;
 use files::Files;
 use gate::floor::OUTSIDE_MARKS;
-use gate::{Kind, WsPath};
+use gate::{Kind, OKF, WsPath};
+use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 
 use super::MAX_MARK_FILE_BYTES;
+use crate::rules::MAX_FILE_BYTES;
 use crate::state::FileChange;
 use crate::version_of;
 
-/// A result counts as holding a name if they share a run of letters and digits of this many bytes. Marking shorter
-/// names, such as `archive`, would expose every conversation that met the word.
-const RUN_BYTES: usize = 24;
+/// A text holds a long name if they share this many letters and digits in a row. Looking for a shorter one, such as
+/// `archive`, would expose every conversation that met the word.
+const RUN_LETTERS: usize = 24;
 
-/// Returns the file that marks the last name in `path`, unless that name is too short or is marked already.
+/// The marks that were last read. A mark's file is named by the digest of the path in it, so this can't go stale.
+static PARSED: LazyLock<Mutex<HashMap<WsPath, Arc<NameMark>>>> = LazyLock::new(Mutex::default);
+
+struct NameMark {
+    path: WsPath,
+    /// Those of the last name in `path`.
+    letters: Vec<char>,
+    origins: Vec<String>,
+}
+
+impl NameMark {
+    fn read(files: &Files, file: &WsPath) -> Option<Self> {
+        let content = String::from_utf8(files.read(file, MAX_MARK_FILE_BYTES).ok()?).ok()?;
+        let mut lines = content.lines();
+        let path = WsPath::parse(lines.next()?).ok()?;
+        Some(Self { letters: letters(path.name()), path, origins: lines.map(String::from).collect() })
+    }
+
+    fn shares_a_run_with(&self, runs: &HashSet<&[char]>) -> bool {
+        self.letters.windows(RUN_LETTERS).any(|run| runs.contains(run))
+    }
+}
+
+/// Returns the file that marks the last name in `path`, unless that is marked already.
 pub(crate) fn mark_file_for(files: &Files, path: &WsPath, origins: &[String]) -> Option<FileChange> {
-    let mark = mark_file_of(path).filter(|_| !origins.is_empty() && marked_text(path).len() >= RUN_BYTES)?;
-    let content = format!("{path}\n{}\n", origins.join("\n")).into_bytes();
-    files.metadata(&mark).is_err().then_some(FileChange { path: mark, before: None, after: Some(content) })
+    let mark = mark_file_of(path).filter(|_| !origins.is_empty() && !is_marked(files, path))?;
+    Some(FileChange { path: mark, before: None, after: Some(format!("{path}\n{}\n", origins.join("\n")).into()) })
 }
 
-/// The files that mark any name in `path`.
-pub fn marks_in(files: &Files, path: &WsPath) -> Vec<WsPath> {
-    let names = std::iter::successors(Some(path.clone()), |path| Some(path.parent()));
-    let marks = names.take_while(|name| name.in_okf().is_some()).filter_map(|name| mark_file_of(&name));
-    marks.filter(|mark| files.metadata(mark).is_ok()).collect()
+pub fn is_marked(files: &Files, path: &WsPath) -> bool {
+    mark_file_of(path).is_some_and(|mark| files.metadata(&mark).is_ok())
 }
 
-/// Tells the view's exposure if `text` holds a marked name, however a link or a tool spells it.
-pub fn observe(view: &View, text: impl FnOnce() -> String) {
-    let marks = folder().and_then(|folder| view.files.list(&folder).ok()).unwrap_or_default();
-    let read = |(mark, _): &(WsPath, _)| {
-        let content = String::from_utf8(view.files.read(mark, MAX_MARK_FILE_BYTES).ok()?).ok()?;
-        let path = WsPath::parse(content.lines().next()?).ok()?;
-        Some((marked_text(&path), path, Vec::from_iter(content.lines().skip(1).map(String::from))))
+pub fn is_long_and_marked(files: &Files, path: &WsPath) -> bool {
+    letters(path.name()).len() >= RUN_LETTERS && is_marked(files, path)
+}
+
+/// The mark files that go when a person verifies this file. They have then seen each name in its path. A name whose
+/// own file has gone can't be verified there, so its mark ends with any file that holds it.
+pub fn ended_by_verifying(files: &Files, path: &WsPath, content: &[u8]) -> Vec<WsPath> {
+    let marks = all_marks(files);
+    let text = str::from_utf8(content).ok().filter(|text| !marks.is_empty() && text.len() <= MAX_FILE_BYTES);
+    let seen = letters(&format!("{path} {}", text.unwrap_or_default()));
+    let runs = seen.windows(RUN_LETTERS).collect();
+    let is_ended = |mark: &NameMark| {
+        *path == mark.path
+            || path.below(&mark.path).is_some()
+            || (mark.shares_a_run_with(&runs) && files.metadata(&mark.path).is_err())
     };
-    let names = Vec::from_iter(marks.iter().filter_map(read));
-    if names.is_empty() {
+    marks.into_iter().filter(|(_, mark)| is_ended(mark)).map(|(file, _)| file).collect()
+}
+
+/// Tells the view's exposure if a call's result holds a marked name. `is_listed` says which paths the call has listed.
+pub fn observe<'a>(view: &View, result: impl FnOnce() -> &'a str, is_listed: impl Fn(&WsPath) -> bool) {
+    let marks = all_marks(&view.files);
+    if marks.is_empty() {
         return;
     }
-    let runs: HashMap<_, _> =
-        names.iter().flat_map(|name| name.0.windows(RUN_BYTES).map(move |run| (run, name))).collect();
-    let text = letters(&percent_decode_str(&text()).decode_utf8_lossy());
-    if let Some((_, path, origins)) = text.windows(RUN_BYTES).find_map(|run| runs.get(run)) {
-        let holder = if view.can_read(path, Kind::File) { format!("the name {path}") } else { "a name".into() };
-        view.exposure.add_held(holder, origins);
+    let result = result();
+    let all_letters = letters(result);
+    let runs = all_letters.windows(RUN_LETTERS).collect();
+    let paths = BTreeSet::from_iter(result.match_indices(OKF).map(|(start, _)| &result[start..]));
+    let is_given = |path: &WsPath| {
+        let rests = paths.range(path.as_str()..).map_while(|text| text.strip_prefix(path.as_str()));
+        // The system prompt gives a notebook's short slug anyway.
+        path.parent().in_okf().is_some() && rests.into_iter().any(|rest| !rest.starts_with(char::is_alphanumeric))
+    };
+    let is_readable = |path| [Kind::File, Kind::Folder].into_iter().any(|kind| view.can_read(path, kind));
+    let is_shown = |path| (is_given(path) || is_listed(path)) && view.files.metadata(path).is_ok() && is_readable(path);
+    if let Some(mark) = marks.values().find(|mark| mark.shares_a_run_with(&runs) || is_shown(&mark.path)) {
+        let holder = if is_readable(&mark.path) { format!("the name {}", mark.path) } else { "a name".into() };
+        view.exposure.add_held(holder, &mark.origins);
     }
 }
 
-/// The last name in `path`, after as much of its folders as can share a run with it. Short names can't add up, then.
-fn marked_text(path: &WsPath) -> Vec<u8> {
-    let folders = letters(path.parent().in_okf().unwrap_or_default());
-    [&folders[folders.len().saturating_sub(RUN_BYTES - 1)..], &letters(path.name())].concat()
+/// Returns each mark under the path of its file.
+fn all_marks(files: &Files) -> HashMap<WsPath, Arc<NameMark>> {
+    let listed = folder().and_then(|folder| files.list(&folder).ok()).unwrap_or_default();
+    let mut parsed = PARSED.lock();
+    let load = |(file, _)| {
+        let mark = parsed.get(&file).cloned().or_else(|| NameMark::read(files, &file).map(Arc::new))?;
+        Some((file, mark))
+    };
+    *parsed = listed.into_iter().filter_map(load).collect();
+    parsed.clone()
 }
 
-fn letters(text: &str) -> Vec<u8> {
-    gate::fold(text).replace(|c: char| !c.is_alphanumeric(), "").into_bytes()
+/// Drops what differs between the ways in which links and tools spell a name.
+fn letters(text: &str) -> Vec<char> {
+    gate::fold(&percent_decode_str(text).decode_utf8_lossy()).chars().filter(|c| c.is_alphanumeric()).collect()
 }
 
 fn folder() -> Option<WsPath> {

@@ -33,14 +33,16 @@ impl<'a> NewMarks<'a> {
     ) -> Result<(), Failure> {
         let FileChange { path, before, after: Some(after) } = file else { return Ok(()) };
         let previous = moved_from.map(|(from, content)| (*from, content)).or(before.as_ref().map(|it| (path, it)));
-        let added = match (change, self.read) {
+        let is_only_moved = previous.is_some_and(|(_, content)| content == after);
+        let from_author = match (change, self.read) {
             // The host composed this text from the old one, whoever asked.
             (Change::Relink { .. }, _) => &[],
             (Change::Restore { .. }, _) | (_, None) => return Ok(()),
-            _ if previous.is_some_and(|(_, content)| content == after) => &[],
+            (_, Some(_)) if is_only_moved => &[],
             (_, Some(read)) => read,
         };
-        let origins = joined(added, &previous.map(|(path, it)| origins_of(self.files, path, it)).unwrap_or_default());
+        let inherited = previous.map(|(path, content)| origins_of(self.files, path, content)).unwrap_or_default();
+        let origins = joined(from_author, &inherited);
         if !origins.is_empty() && after.len() > MAX_FILE_BYTES {
             let cause =
                 format!("a file with text from outside can't be over {MAX_FILE_BYTES} bytes; split or verify it");
@@ -48,10 +50,11 @@ impl<'a> NewMarks<'a> {
         }
         self.add(mark_file_for(self.files, path, after, &origins));
 
-        // A marked note's name is covered by its mark.
-        let is_name_chosen =
-            moved_from.is_none_or(|(from, _)| from.name() != path.name()) && in_note(path, after).is_empty();
-        self.add_names(&if is_name_chosen { path.clone() } else { path.parent() });
+        let keeps_trusted_name =
+            moved_from.is_some_and(|(from, _)| from.name() == path.name() && !names::is_marked(self.files, from));
+        // A marked note's own mark covers its name.
+        let is_marked_note = !in_note(path, after).is_empty();
+        self.add_names(&if keeps_trusted_name || is_marked_note { path.parent() } else { path.clone() });
         Ok(())
     }
 

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use config::notebook::NotebookSettings;
 use git2::{Oid, Tree};
 
+use super::marks::{self, TheirMarks};
 use super::remote::Remote;
 use crate::git::{Edits, Git, Lookup};
 use crate::past::changed_on_both_sides;
@@ -20,7 +21,7 @@ pub fn commit(git: &Git, ours: Oid, theirs: Oid, remote: &Remote) -> Result<Oid>
     let mut tree = merge_trees(git, [base, ours, theirs], &mut conflicts)?;
     if conflicts.is_empty() {
         let mut edits = check_notebooks(git, &tree, [ours, theirs], &mut conflicts)?;
-        edits.extend(super::marks::for_merged_files(git, &tree, [ours, theirs])?);
+        edits.extend(marks::for_merged_files(git, &tree, [ours, theirs])?);
         tree = git.edit_tree(Some(tree), &edits)?;
     }
     // With `merge=union`, a plain `git merge` would silently keep both sides' lines, including both `generated` keys.
@@ -59,6 +60,8 @@ fn merge_trees<'a>(git: &'a Git, commits: [Oid; 3], conflicts: &mut BTreeSet<Str
             Err(_) => conflicts.extend(divergence.paths().map(|path| git.path_of(path))),
         }
     }
+    let their_marks = TheirMarks::find(git, commits)?;
+    taken_out[2].extend(their_marks.taken_out);
     let [base, ours, theirs] = [0, 1, 2].map(|side| git.edit_tree(git.tree_of(Some(commits[side]))?, &taken_out[side]));
     let (base, ours, theirs) = (base?, ours?, theirs?);
     let mut index = git.repository.merge_trees(&base, &ours, &theirs, None)?;
@@ -70,6 +73,7 @@ fn merge_trees<'a>(git: &'a Git, commits: [Oid; 3], conflicts: &mut BTreeSet<Str
     let rest = git.repository.find_tree(index.write_tree_to(&git.repository)?)?;
     let mut others = Lookup::new(&git.repository, Some(rest.clone()));
     conflicts.extend(merged.keys().filter(|path| others.is_taken(path)).cloned());
+    merged.extend(their_marks.merged);
     git.edit_tree(Some(rest), &merged)
 }
 

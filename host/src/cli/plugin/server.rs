@@ -153,9 +153,11 @@ fn check_address(text: &str) -> Result<(), ConfigError> {
         }
         None => return refuse("give an address that starts with https:// or http://, with no user or password in it"),
     };
-    let is_secret =
-        |key: &str| ["key", "token", "secret", "password"].iter().any(|word| key.to_lowercase().ends_with(word));
-    if let Some((key, _)) = url.query_pairs().find(|(key, _)| is_secret(key)) {
+    // A short value, as in `projectKey=OPS`, is a name.
+    let is_secret = |key: &str, value: &str| {
+        value.len() >= 12 && ["key", "token", "secret", "password"].iter().any(|it| key.to_lowercase().ends_with(it))
+    };
+    if let Some((key, _)) = url.query_pairs().find(|(key, value)| is_secret(key, value)) {
         return refuse(&format!(
             "the address is committed, and agents can read it; leave `{key}` out, and pass --secret VARIABLE,query:{key}"
         ));

@@ -3,6 +3,7 @@
 mod download;
 mod html;
 mod simplify;
+mod tables;
 
 use download::Download;
 use openstation_sdk::{Error, Result, tool};
