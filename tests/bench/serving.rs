@@ -8,7 +8,7 @@ use crate::support::anthropic::{self, parrot, prompt};
 use crate::support::mail::MailServers;
 use crate::support::slack::Slack;
 use crate::support::telegram::{self, Telegram};
-use crate::support::{Chat, Workspace, eventually};
+use crate::support::{Chat, PEOPLE, Workspace, eventually};
 
 const CONVERSATIONS: i64 = 200;
 const REST: Duration = Duration::from_secs(60);
@@ -20,7 +20,7 @@ pub fn run() {
         parrot(request)
     });
     let (_slack, telegram) = (Slack::join(&mut workspace), Telegram::join(&mut workspace));
-    workspace.configure("serve.ratePerSender", "9999/sec");
+    workspace.configure("serve.ratePerSender", "9999/sec").write(PEOPLE, "defaultRole: member");
     // One message from each of this many people, until all are answered. They are new, or histories would grow.
     let met = Cell::new(telegram::BOT);
     let round = |people: i64, text: &str| {
