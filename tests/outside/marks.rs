@@ -188,7 +188,8 @@ fn marks_sync() {
         scene.after_reading(&[bash(&format!("mkdir okf/issues/new && echo same > okf/issues/new/{name}.txt"))]);
     }
     writer.workspace.sh("verify issues data.csv").succeeds();
-    [&writer, &reader].map(|scene| scene.workspace.sh("sync").succeeds());
+    writer.workspace.sh("sync").succeeds();
+    reader.workspace.sh("sync").succeeds();
     assert!(reader.is_exposed_by(bash("cat okf/issues/new/one.txt")));
     assert!(!reader.is_exposed_by(bash("cat okf/issues/data.csv")));
 }
