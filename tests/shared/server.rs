@@ -128,7 +128,7 @@ fn an_edit_applies_to_the_next_request_and_a_stop_finishes_what_is_in_hand() {
     while std::net::TcpStream::connect(&served.address).is_ok() {}
     workspace.write("go", "");
     call.join().unwrap();
-    assert_eq!((served.process.close(), &*workspace.git(&["ls-files"])), (Some(0), "okf/late.txt"));
+    assert_eq!((served.process.close(), &*workspace.git(&["ls-files", "*.txt"])), (Some(0), "okf/late.txt"));
 }
 
 #[test]

@@ -132,7 +132,9 @@ fn answer(dialect: Dialect, request: &Request, number: u32, script: &mut Script)
     }
     // What a model makes of part of a request must never be acted on.
     let is_cut = tokens < tokens_in(&request.body);
-    let step = match script.steps.is_empty() {
+    // A count that happens to be round makes the executor check it with a padded request, whose reply it drops.
+    let is_padded = request.body.to_string().contains(&"hello ".repeat(16));
+    let step = match script.steps.is_empty() || is_padded {
         _ if is_cut => Step::call("Write", json!({"file_path": "okf/confused.md", "content": "What?"})),
         true => Step::say("done"),
         false => script.steps.remove(0),
