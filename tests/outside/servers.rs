@@ -57,7 +57,7 @@ fn adding_shows_and_pins_the_tools_and_proposes_the_safe_ones() {
     workspace.sh("plugin accept tracker --no-safe --safe comment").fails("pass --yes");
     workspace.sh("plugin accept tracker --no-safe --safe comment --yes").succeeds();
     assert_eq!(safe_tools(&workspace), json!(["comment"]));
-    workspace.sh("plugin remove tracker").succeeds();
+    workspace.sh("plugin remove tracker").succeeds().prints(&format!("changed {MANIFEST}\ndeleted {PINNED}"));
     assert!(!workspace.has(PINNED) && !workspace.read(SETTINGS).contains("tracker"));
 }
 

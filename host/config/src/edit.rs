@@ -18,6 +18,12 @@ pub struct ConfigEdit<'a> {
     _lock: File,
 }
 
+pub enum FileEdit {
+    Created,
+    Changed,
+    Deleted,
+}
+
 impl<'a> ConfigEdit<'a> {
     pub fn begin(workspace: &'a Workspace) -> Result<Self> {
         let lock = File::open(workspace.root().join(".openstation"))?;
@@ -84,9 +90,15 @@ impl<'a> ConfigEdit<'a> {
         self.write(file, &edited)
     }
 
-    /// Makes the edits permanent. Returns each file that was changed, and whether it is new.
-    pub fn commit(mut self) -> Vec<(String, bool)> {
-        self.changed.drain(..).map(|(file, before)| (file, before.is_none())).collect()
+    /// Makes the edits permanent. Returns each file that they touched, and what became of it.
+    pub fn commit(mut self) -> Vec<(String, FileEdit)> {
+        let root = self.workspace.root();
+        let describe = |(file, before): (String, Option<String>)| match before {
+            None => (file, FileEdit::Created),
+            Some(_) if root.join(&file).exists() => (file, FileEdit::Changed),
+            Some(_) => (file, FileEdit::Deleted),
+        };
+        self.changed.drain(..).map(describe).collect()
     }
 
     fn replace(&self, file: &str, text: &str) -> Result<()> {

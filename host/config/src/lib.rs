@@ -30,7 +30,7 @@ mod space;
 mod workspace;
 
 pub use config::Config;
-pub use edit::ConfigEdit;
+pub use edit::{ConfigEdit, FileEdit};
 pub use environment::Environment;
 pub use error::ConfigError;
 pub use gates::hooks::{may_be_loaded_by, script_digest};

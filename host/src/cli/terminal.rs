@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use agent::{Observer, Update};
+use config::FileEdit;
 use parking_lot::Mutex;
 use record::Outcome;
 use record::state::Event;
@@ -110,10 +111,15 @@ pub fn print_list<const N: usize>(items: &Value, as_json: bool, columns: [(&str,
     if as_json { print(items) } else { print_table(columns.map(|(head, _)| head), rows) }
 }
 
-/// Prints whether each file was created or changed.
-pub fn print_changes(files: Vec<(String, bool)>) -> io::Result<()> {
-    for (file, is_new) in files {
-        print(format!("{} {file}", if is_new { "created" } else { "changed" }))?;
+/// Prints what became of each file.
+pub fn print_changes(files: Vec<(String, FileEdit)>) -> io::Result<()> {
+    for (file, edit) in files {
+        let verb = match edit {
+            FileEdit::Created => "created",
+            FileEdit::Changed => "changed",
+            FileEdit::Deleted => "deleted",
+        };
+        print(format!("{verb} {file}"))?;
     }
     Ok(())
 }

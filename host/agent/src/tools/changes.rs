@@ -71,13 +71,11 @@ impl CallChanges {
         links_broken_by(&call, set).inspect(|links| call.observe_notes_in(&serde_json::json!(links)))
     }
 
-    pub fn observe_listed_names(&self, is_shown: impl Fn(&WsPath) -> bool) -> Result<()> {
-        let listed = self.files.listed_folders();
-        if listed.is_empty() {
-            Ok(())
-        } else {
-            tokio::task::block_in_place(|| self.notebook_call().observe_names_in(&listed, is_shown))
+    pub fn observe_names_in(&self, folders: &[WsPath], is_shown: impl Fn(&WsPath) -> bool) -> Result<()> {
+        if folders.is_empty() {
+            return Ok(());
         }
+        tokio::task::block_in_place(|| self.notebook_call().observe_names_in(folders, is_shown))
     }
 
     pub fn observe_error(&self, error: &anyhow::Error) {

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use config::MAX_READ_BYTES;
-use config::notebook::NotebookSettings;
 use files::if_present;
 use gate::{Kind, WsPath};
 use jiff::Timestamp;
 use record::{Change, Outcome, outside};
 
 use super::Curator;
+use super::requests::settings_file;
 use crate::links::{link, plain};
 use crate::operations::history::change_of;
 use crate::operations::visible_history::revisions_since;
@@ -47,10 +47,7 @@ impl Curator<'_> {
                     pages.push((file, text, origins.clone()));
                 }
                 pages.push((page, text, origins));
-                let of_settings = outside::origins_of_stored(
-                    &self.view.files,
-                    &NotebookSettings::path(folder.name()).map_err(anyhow::Error::msg)?,
-                );
+                let of_settings = outside::origins_of_stored(&self.view.files, &settings_file(folder.name())?);
                 root_origins = outside::joined(&root_origins, &of_settings);
             }
         }

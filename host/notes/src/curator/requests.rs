@@ -237,7 +237,7 @@ impl Curator<'_> {
     }
 }
 
-fn settings_file(slug: &str) -> Result<WsPath> {
+pub(super) fn settings_file(slug: &str) -> Result<WsPath> {
     NotebookSettings::path(slug).map_err(|cause| anyhow!(cause))
 }
 

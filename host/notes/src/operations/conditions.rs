@@ -18,7 +18,7 @@ const OPERATORS: &str = "$lt, $lte, $gt, $gte, $eq, $ne, $in, $nin and $exists";
 pub struct Conditions {
     tests: Vec<(String, Test)>,
     zone: TimeZone,
-    /// How many notes had a value that can't be compared, and a description of the first.
+    /// How many notes had a value that can't be compared, and the first one's path and value.
     incomparable: Option<(usize, WsPath, String)>,
 }
 
@@ -57,9 +57,7 @@ impl Conditions {
                 let orders = Vec::from_iter(items.iter().filter_map(|item| bound.order_of(item, &self.zone)));
                 if orders.is_empty() && !is_blank(found) {
                     self.incomparable
-                        .get_or_insert_with(|| {
-                            (0, path.clone(), format!("`{key}: {:.40}` in {path}", found.to_string()))
-                        })
+                        .get_or_insert_with(|| (0, path.clone(), format!("{key}: {:.40}", found.to_string())))
                         .0 += 1;
                 }
                 orders.into_iter().any(accepts)
@@ -71,7 +69,7 @@ impl Conditions {
     pub fn warning(&self) -> Option<(&WsPath, Violation)> {
         let (count, path, example) = self.incomparable.as_ref()?;
         let message = format!(
-            "{count} left out for a value that can't be compared, such as {example}; write dates as 2027-01-31"
+            "{count} left out for a value that can't be compared, such as `{example}` in {path}; write dates as 2027-01-31"
         );
         Some((path, Violation::warning("incomparable", message)))
     }

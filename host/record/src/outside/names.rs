@@ -47,7 +47,7 @@ impl NameMark {
 
 /// Returns the file that marks the last name in `path`, unless that is marked already.
 pub(crate) fn mark_file_for(files: &Files, path: &WsPath, origins: &[String]) -> Option<FileChange> {
-    let mark = mark_file_of(path).filter(|_| !origins.is_empty() && !is_marked(files, path))?;
+    let mark = mark_file_of(path).filter(|_| !origins.is_empty()).filter(|mark| files.metadata(mark).is_err())?;
     Some(FileChange { path: mark, before: None, after: Some(format!("{path}\n{}\n", origins.join("\n")).into()) })
 }
 

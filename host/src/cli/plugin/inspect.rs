@@ -27,10 +27,13 @@ pub struct Args {
 
 pub async fn run(workspace: &Path, args: Args) -> Result<()> {
     let may_be_installed = args.source.parse::<Name>().is_ok() && is_workspace(workspace);
-    if may_be_installed && super::server::inspect(workspace, &args.source, args.json)? {
-        return Ok(());
+    let config = if may_be_installed { Some(Config::load(&agent::open_workspace(workspace)?)?) } else { None };
+    if let Some(config) = &config
+        && let Some(pinned) = config.pinned_tools.get(&*args.source)
+    {
+        return super::server::inspect(&args.source, pinned, &config.manifest.plugin(&args.source).safe, args.json);
     }
-    let installed = if may_be_installed { installed_as(workspace, &args.source)? } else { None };
+    let installed = config.and_then(|config| installed_as(&config, &args.source));
     let (name, source) = match &installed {
         Some((place, _)) => (Some(args.source), Source::parse(place, workspace)?),
         None => (None, Source::parse(&args.source, Path::new(""))?),
@@ -76,9 +79,8 @@ pub async fn run(workspace: &Path, args: Args) -> Result<()> {
 
 /// Returns the path and the manifest entry of the installed plugin called `name`, if there is one. To inspect a folder
 /// with the same name, the user writes `./NAME`.
-fn installed_as(workspace: &Path, name: &str) -> Result<Option<(String, PluginEntry)>> {
-    let config = Config::load(&agent::open_workspace(workspace)?)?;
+fn installed_as(config: &Config, name: &str) -> Option<(String, PluginEntry)> {
     let entry = config.manifest.plugins.get(name).cloned();
     let linked = entry.as_ref().and_then(|entry| entry.path.as_ref()).map(|path| path.display().to_string());
-    Ok(linked.or(config.lock.plugins.get(name).map(|pin| pin.file(name))).zip(entry))
+    linked.or(config.lock.plugins.get(name).map(|pin| pin.file(name))).zip(entry)
 }

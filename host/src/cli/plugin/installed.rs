@@ -118,18 +118,16 @@ pub fn remove(path: &Path, name: &Name) -> Result<()> {
     } else if !is_listed {
         bail!("there is no plugin `{name}`{}", did_you_mean(name, config.manifest.plugins.keys().map(|name| &**name)));
     }
-    config_edit.delete(&PinnedTools::file(name))?;
     let roles = wiring::disconnect(workspace, &mut config_edit, &config, name)?;
     if is_listed {
         config_edit.remove(MANIFEST, &["plugins", name], None)?;
     }
+    config_edit.delete(&PinnedTools::file(name))?;
     Config::load(workspace)
         .map_err(|error| error.with_heading(&format!("{name} wasn't removed, as these still name it")))?;
     backend.state.plugin_states().forget(name)?;
     backend.state.sign_ins().forget(name, None)?;
-    let (deleted, changed) = config_edit.commit().into_iter().partition(|(file, _)| *file == PinnedTools::file(name));
-    terminal::print_changes(changed)?;
-    Vec::into_iter(deleted).try_for_each(|(file, _)| terminal::print(format!("deleted {file}")))?;
+    terminal::print_changes(config_edit.commit())?;
     prune(workspace, &[&lock]);
     for role in &roles {
         terminal::warn(format!("the role {role} still allows it; take that rule out, and run `gates write`"));

@@ -266,20 +266,14 @@ fn show(server: &OutsideServer, changes: &ToolChanges, to_show: Vec<&ToolInfo>, 
     lines.iter().for_each(terminal::highlight);
 }
 
-/// Prints the pinned tools of the server `name`, and returns whether there is such a server.
-pub fn inspect(path: &Path, name: &str, as_json: bool) -> Result<bool> {
-    let config = Config::load(&agent::open_workspace(path)?)?;
-    let Some((entry, pinned)) = config.manifest.plugins.get(name).zip(config.pinned_tools.get(name)) else {
-        return Ok(false);
-    };
+/// Prints a server's pinned tools.
+pub fn inspect(name: &str, pinned: &PinnedTools, safe: &[String], as_json: bool) -> Result<()> {
     if as_json {
-        terminal::print(json!({"name": name, "kind": "mcp", "tools": pinned.tools, "safe": entry.safe}))?;
-        return Ok(true);
+        return Ok(terminal::print(json!({"name": name, "kind": "mcp", "tools": pinned.tools, "safe": safe}))?);
     }
     let tools: Vec<ToolInfo> = serde_json::from_value(json!(pinned.tools))?;
     let mut lines = vec![format!("{name}, an MCP server. Its pinned tools:")];
     lines.extend(tools.iter().flat_map(|tool| describe_tool(tool, std::iter::empty())));
-    lines.extend(SafeFlags::describe(&entry.safe));
-    lines.iter().try_for_each(terminal::print)?;
-    Ok(true)
+    lines.extend(SafeFlags::describe(safe));
+    Ok(lines.iter().try_for_each(terminal::print)?)
 }
