@@ -220,7 +220,7 @@ fn inspect_says_what_a_plugin_is_with_no_workspace() {
         report.prints("probe, a plugin for the tool world. Probes. It asks").prints("mcp__probe__run").prints("HTTP");
     report.prints("to the address that you put in its setting url").prints("any public server").prints("- load skills");
     let report = workspace.sh("plugin inspect ./probe/plugin.wasm --json").succeeds().json();
-    assert_eq!((&report["exports"], &report["requests"]), (&json!(["openstation:plugin/tools@1.1.0"]), &json!({})));
+    assert_eq!((&report["exports"], &report["requests"]), (&json!(["openstation:plugin/tools@1.2.0"]), &json!({})));
 }
 
 #[test]

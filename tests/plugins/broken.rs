@@ -18,13 +18,13 @@ fn each_kind_of_broken_component_is_named_with_its_fix_and_harms_no_other() {
         ),
         (
             "tool",
-            patched(small(), "@1.0.0", "@1.2.0"),
-            &["@1.2.0, and this OpenStation has openstation:plugin@1.1.0; upgrade"],
+            patched(small(), "@1.0.0", "@1.3.0"),
+            &["@1.3.0, and this OpenStation has openstation:plugin@1.2.0; upgrade"],
         ),
         (
             "connector",
             fixture("one-case-short"),
-            &["another shape for openstation:plugin/", "@1.0.0 than openstation:plugin@1.1.0", "plugin build"],
+            &["another shape for openstation:plugin/", "@1.0.0 than openstation:plugin@1.2.0", "plugin build"],
         ),
         ("tool", Vec::new(), &["it is over 128 MiB", "build it for release"]),
     ];

@@ -24,6 +24,7 @@ pub mod executor {
             "openstation:plugin/settings": super::settings,
             "openstation:plugin/state": super::state,
             "openstation:plugin/progress": super::progress,
+            "openstation:plugin/pictures": super::pictures,
         },
     });
 }
@@ -41,6 +42,19 @@ pub mod connector {
             "openstation:plugin/progress": super::progress,
             "openstation:plugin/websocket.socket": crate::websocket::Socket,
             "openstation:plugin/mail.mailbox": crate::mail::Mailbox,
+        },
+    });
+}
+
+pub mod file_carrier {
+    wasmtime::component::bindgen!({
+        path: "wit",
+        world: "file-carrier",
+        imports: { default: trappable },
+        exports: { default: async },
+        with: {
+            "openstation:plugin/types": super::types,
+            "openstation:plugin/chat": super::chat,
         },
     });
 }
@@ -73,8 +87,10 @@ pub use connector::openstation::plugin::{chat, inbox, mail, websocket};
 pub use cost::openstation::cost::billing;
 pub use executor::exports::openstation::plugin::runner;
 pub use executor::openstation::plugin::{claude_code, turn};
+pub use file_carrier::exports::openstation::plugin::attachments;
+pub use file_carrier::openstation::plugin::downloads;
 pub use shell::exports::openstation::plugin::command_lines;
-pub use tool::openstation::plugin::{commands, files, notebooks, progress, settings, skills, state, types};
+pub use tool::openstation::plugin::{commands, files, notebooks, pictures, progress, settings, skills, state, types};
 
 impl From<types::ToolInfo> for ToolInfo {
     fn from(info: types::ToolInfo) -> Self {

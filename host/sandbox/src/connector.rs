@@ -28,10 +28,10 @@ pub trait Inbox: Send + Sync {
 
 pub struct Connector {
     pub plugin: Arc<Plugin>,
-    sandbox: Arc<Sandbox>,
+    pub(super) sandbox: Arc<Sandbox>,
     limits: Limits,
     listener: Arc<dyn Listener>,
-    call_slots: Semaphore,
+    pub(super) call_slots: Semaphore,
 }
 
 /// A new instance, and its exports.
@@ -123,7 +123,7 @@ impl Connector {
         explain_failure(call_export!(self.call_send(post)))
     }
 
-    fn new_call(&self) -> Arc<Call> {
+    pub(super) fn new_call(&self) -> Arc<Call> {
         Call::new(self.plugin.name(), "", self.limits, self.listener.clone())
     }
 
@@ -139,7 +139,7 @@ impl Connector {
 
 /// Adds to a connector's failure what only the host knows: which variable a rejected credential came from, or why the
 /// host refused a request.
-fn explain_failure<T>((outcome, call): (Result<T, impl Into<Failure>>, Arc<Call>)) -> Result<T, Failure> {
+pub(super) fn explain_failure<T>((outcome, call): (Result<T, impl Into<Failure>>, Arc<Call>)) -> Result<T, Failure> {
     outcome.map_err(Into::into).map_err(|mut failure| {
         match (&*failure.code, call.last_secret.lock().as_ref(), call.refusals().last()) {
             ("unauthorized", Some(variable), _) => failure.message += &format!("; check {variable}"),

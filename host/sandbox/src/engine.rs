@@ -7,7 +7,8 @@ use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use crate::bindings::{
-    billing, claude_code, commands, inbox, mail, notebooks, progress, settings, skills, state, turn, types, websocket,
+    billing, claude_code, commands, downloads, inbox, mail, notebooks, pictures, progress, settings, skills, state,
+    turn, types, websocket,
 };
 use crate::guest::Guest;
 use crate::{filesystem, limits};
@@ -75,5 +76,7 @@ pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     inbox::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
     websocket::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
     mail::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
+    downloads::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
+    pictures::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
     Ok(linker)
 }

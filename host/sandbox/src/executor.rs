@@ -9,7 +9,7 @@ use mcp::{ToolInfo, ToolOutput};
 use record::state::Tokens;
 
 use crate::bindings::executor::ExecutorPre;
-use crate::bindings::{billing, turn, types};
+use crate::bindings::{billing, pictures, turn, types};
 use crate::common_imports::HostResult;
 use crate::guest::{Guest, Task};
 use crate::limits::exceeded;
@@ -75,6 +75,15 @@ impl turn::Host for Guest {
     async fn call_tool(&mut self, name: String, arguments: String) -> HostResult<types::ToolOutput> {
         let turn = self.turn()?.clone();
         Ok(turn.call_tool(&name, &arguments).await.map(Into::into).map_err(Into::into))
+    }
+
+    async fn call_tool_with_pictures(
+        &mut self,
+        name: String,
+        arguments: String,
+    ) -> HostResult<(types::ToolOutput, Vec<pictures::Picture>)> {
+        let turn = self.turn()?.clone();
+        Ok(turn.call_tool(&name, &arguments).await.map(crate::pictures::take_from).map_err(Into::into))
     }
 
     async fn report_usage(&mut self, usage: turn::Usage) -> wasmtime::Result<()> {

@@ -7,12 +7,14 @@ use access::Exposure;
 use config::Interface;
 use errors::Failure;
 use gate::Refusal;
+use mcp::Content;
 use wasmtime::component::{ResourceTable, ResourceTableError};
 use wasmtime::{Store, Trap, UpdateDeadline};
 use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
 use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
+use crate::attachments::Download;
 use crate::executor::TurnHost;
 use crate::filesystem::{Mounts, PathStyle};
 use crate::http::Network;
@@ -58,6 +60,10 @@ pub struct Guest {
     pub stdout: MemoryOutputPipe,
     pub stderr: MemoryOutputPipe,
     pub claude: Option<claude::Session>,
+    /// The pictures for a tool's result.
+    pub pictures: Vec<Content>,
+    /// The file that a connector has been asked to download.
+    pub download: Option<Download>,
     wasi: WasiCtx,
     http: WasiHttpCtx,
     pub network: Network,
@@ -105,6 +111,8 @@ impl Guest {
             wasi: wasi.build(),
             http: WasiHttpCtx::new(),
             claude: None,
+            pictures: Vec::new(),
+            download: None,
             is_stderr_reported: AtomicBool::new(false),
             task,
             table,

@@ -9,6 +9,7 @@
 //! - A component calls back into the rest of the host through traits that other crates implement: [`TurnHost`],
 //!   [`Meter`], [`NotebookHost`], [`SendGuard`], [`Inbox`] and [`Listener`].
 
+mod attachments;
 mod bindings;
 mod bundle;
 mod cache;
@@ -29,6 +30,7 @@ mod load;
 mod mail;
 mod meter;
 mod notebooks;
+mod pictures;
 mod plugin;
 mod program;
 mod schema;
@@ -42,6 +44,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use self::http::SendGuard;
 use anyhow::{Result, anyhow};
+pub use bindings::attachments::{Attachment, OutgoingFile};
 pub use bindings::chat;
 pub use bindings::command_lines::Step;
 pub use bindings::commands::Finished;

@@ -17,7 +17,7 @@ use crate::{Call, Listener, Plugin, Sandbox, Summary};
 
 const PACKAGE: &str = "openstation:plugin";
 /// The version of the package in `wit/`.
-const VERSION: [u64; 3] = [1, 1, 0];
+const VERSION: [u64; 3] = [1, 2, 0];
 
 impl Sandbox {
     pub fn summarise(&self, file: &Path) -> Result<Summary, String> {

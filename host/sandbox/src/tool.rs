@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use config::Behaviour;
 use errors::Failure;
 use gate::ToolKind;
-use mcp::{ToolInfo, ToolOutput};
+use mcp::{Content, ToolInfo, ToolOutput};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -124,7 +124,8 @@ impl Sandbox {
             }
             None => None,
         };
-        Ok(ToolOutput { structured, ..ToolOutput::from_text(output.text) })
+        let content = [Content::Text(output.text)].into_iter().chain(store.into_data().pictures.drain(..)).collect();
+        Ok(ToolOutput { content, structured })
     }
 
     /// Has a tool that runs command lines parse one. The inner error says why the line can't be parsed.

@@ -18,10 +18,11 @@ pub mod executor {
         pub_export_macro: true,
         export_macro_name: "__export_executor_world",
         with: {
-            "openstation:plugin/types@1.1.0": super::tool::openstation::plugin::types,
-            "openstation:plugin/settings@1.1.0": super::tool::openstation::plugin::settings,
-            "openstation:plugin/state@1.1.0": super::tool::openstation::plugin::state,
-            "openstation:plugin/progress@1.1.0": super::tool::openstation::plugin::progress,
+            "openstation:plugin/pictures@1.2.0": super::tool::openstation::plugin::pictures,
+            "openstation:plugin/types@1.2.0": super::tool::openstation::plugin::types,
+            "openstation:plugin/settings@1.2.0": super::tool::openstation::plugin::settings,
+            "openstation:plugin/state@1.2.0": super::tool::openstation::plugin::state,
+            "openstation:plugin/progress@1.2.0": super::tool::openstation::plugin::progress,
         },
     });
 }
@@ -33,10 +34,23 @@ pub mod connector {
         pub_export_macro: true,
         export_macro_name: "__export_connector_world",
         with: {
-            "openstation:plugin/types@1.1.0": super::tool::openstation::plugin::types,
-            "openstation:plugin/settings@1.1.0": super::tool::openstation::plugin::settings,
-            "openstation:plugin/state@1.1.0": super::tool::openstation::plugin::state,
-            "openstation:plugin/progress@1.1.0": super::tool::openstation::plugin::progress,
+            "openstation:plugin/types@1.2.0": super::tool::openstation::plugin::types,
+            "openstation:plugin/settings@1.2.0": super::tool::openstation::plugin::settings,
+            "openstation:plugin/state@1.2.0": super::tool::openstation::plugin::state,
+            "openstation:plugin/progress@1.2.0": super::tool::openstation::plugin::progress,
+        },
+    });
+}
+
+pub mod file_carrier {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "file-carrier",
+        pub_export_macro: true,
+        export_macro_name: "__export_file_carrier_world",
+        with: {
+            "openstation:plugin/types@1.2.0": super::tool::openstation::plugin::types,
+            "openstation:plugin/chat@1.2.0": super::connector::openstation::plugin::chat,
         },
     });
 }

@@ -46,7 +46,7 @@ pub use tools::{Json, Output, RawJson};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::bindings::tool::openstation::plugin::types::{Failure, Hints, ToolInfo, ToolOutput};
-    pub use crate::bindings::{connector, executor, membership, shell, tool};
+    pub use crate::bindings::{connector, executor, file_carrier, membership, shell, tool};
     pub use crate::connector::export::Exported;
     pub use crate::executor::run_turn;
     pub use crate::tools::{Declared, Entry, call};

@@ -11,9 +11,9 @@ use xtask::{Component, components, repository};
 use crate::archive::copy;
 use crate::{cargo, run};
 
-pub fn rebuild(even_if_fresh: bool) -> Result<()> {
+pub fn rebuild(is_wanted: impl Fn(&Component) -> Result<bool>) -> Result<()> {
     for component in components()? {
-        if even_if_fresh || component.is_stale()? {
+        if is_wanted(&component)? {
             let wasm = if component.is_python() { build_python(&component)? } else { build_rust(&component)? };
             install(&component, &wasm)?;
         }

@@ -11,12 +11,14 @@ use anyhow::{Context, Result, bail, ensure};
 const USAGE: &str = "usage:
   cargo xtask          rebuild the components that have changed
   cargo xtask --all    rebuild every component
+  cargo xtask only A…  rebuild only the components with these names
   cargo xtask archive  build the release archive for this machine";
 
 fn main() -> Result<()> {
     match env::args().nth(1).as_deref() {
-        None => components::rebuild(false),
-        Some("--all") => components::rebuild(true),
+        None => components::rebuild(xtask::Component::is_stale),
+        Some("--all") => components::rebuild(|_| Ok(true)),
+        Some("only") => components::rebuild(|component| Ok(env::args().skip(2).any(|name| name == component.name))),
         Some("archive") => archive::build(),
         Some(_) => bail!(USAGE),
     }

@@ -4,10 +4,11 @@ use std::marker::PhantomData;
 
 use serde_json::Value;
 
-use super::{Connector, Place, Post, Purpose, SpaceKind};
+use super::{Attachment, Attachments, Connector, Download, OutgoingFile, Place, Post, Purpose, SpaceKind};
 use crate::Error;
 use crate::bindings::connector::exports::openstation::plugin::service;
 use crate::bindings::connector::openstation::plugin::chat;
+use crate::bindings::file_carrier::exports::openstation::plugin::attachments;
 use crate::bindings::imports::types::Failure;
 
 #[doc(hidden)]
@@ -38,15 +39,38 @@ impl<C: Connector> service::Guest for Exported<C> {
         C::split(&markdown)
     }
 
-    fn send(chat::Post { key, space, address, part, purpose }: chat::Post) -> Result<(), Failure> {
-        let purpose = match purpose {
-            chat::Purpose::Reply => Purpose::Reply,
-            chat::Purpose::TurnedAway => Purpose::TurnedAway,
-            chat::Purpose::Question(id) => Purpose::Question(id),
-        };
-        let address = address.as_deref().map(parse).unwrap_or_default();
-        C::send(Post { key, space, address, part, purpose }).map_err(Error::into_failure)
+    fn send(post: chat::Post) -> Result<(), Failure> {
+        C::send(parse_post(post)).map_err(Error::into_failure)
     }
+}
+
+impl<C: Attachments> attachments::Guest for Exported<C> {
+    fn list_attachments(address: String) -> Result<Vec<attachments::Attachment>, Failure> {
+        let export = |Attachment { id, name, size, source }| attachments::Attachment {
+            id,
+            name,
+            size,
+            source: source.to_string(),
+        };
+        Ok(C::list_attachments(parse(&address)).map_err(Error::into_failure)?.into_iter().map(export).collect())
+    }
+
+    fn download(source: String) -> Result<(), Failure> {
+        C::download(parse(&source), &mut Download(())).map_err(Error::into_failure)
+    }
+
+    fn send_with_files(post: chat::Post, files: Vec<OutgoingFile>) -> Result<(), Failure> {
+        C::send_with_files(parse_post(post), files).map_err(Error::into_failure)
+    }
+}
+
+fn parse_post(chat::Post { key, space, address, part, purpose }: chat::Post) -> Post {
+    let purpose = match purpose {
+        chat::Purpose::Reply => Purpose::Reply,
+        chat::Purpose::TurnedAway => Purpose::TurnedAway,
+        chat::Purpose::Question(id) => Purpose::Question(id),
+    };
+    Post { key, space, address: address.as_deref().map(parse).unwrap_or_default(), part, purpose }
 }
 
 fn parse(address: &str) -> Value {
@@ -72,6 +96,20 @@ macro_rules! export_connector {
             type Plugin = sdk::Exported<$connector>;
 
     sdk::connector::__export_connector_world!(Plugin with_types_in sdk::connector);
+        };
+    };
+}
+
+/// Exports a connector's [`Attachments`](crate::connector::Attachments), beside [`export_connector!`].
+#[macro_export]
+macro_rules! export_attachments {
+    ($connector:ty) => {
+        const _: () = {
+            use $crate::__private as sdk;
+
+            type Plugin = sdk::Exported<$connector>;
+
+    sdk::file_carrier::__export_file_carrier_world!(Plugin with_types_in sdk::file_carrier);
         };
     };
 }

@@ -4,8 +4,10 @@
 //! deduplicates, admits and orders messages, and retries what fails. An error with the code `rejected` isn't
 //! retried, and one with `unauthorized` tells the operator which credential to check.
 
+mod attachments;
 pub(crate) mod export;
 
+pub use attachments::{Attachment, Attachments, Download, OutgoingFile};
 use serde_json::Value;
 
 use crate::bindings::connector::openstation::plugin::{chat, inbox};
