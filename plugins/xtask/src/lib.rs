@@ -23,6 +23,9 @@ const RUST_INPUTS: [&str; 7] = [
     "plugins/Cargo.lock",
 ];
 
+/// The decoder uses none of our libraries, and is slow to build.
+const DECODER_INPUTS: [&str; 3] = ["wit", "plugins/Cargo.toml", "plugins/Cargo.lock"];
+
 #[derive(Serialize, Deserialize, PartialEq)]
 struct Stamp {
     source: String,
@@ -44,7 +47,8 @@ pub fn repository() -> &'static Path {
 
 pub fn components() -> Result<Vec<Component>> {
     let python = Component { name: "python".into(), source: "plugins/python".into(), destination: "host/builtin" };
-    let mut components = vec![python];
+    let decoder = Component { name: "decoder".into(), source: "plugins/decoder".into(), destination: "host/builtin" };
+    let mut components = vec![python, decoder];
     for (family, destination) in [
         ("plugins/tools", "host/builtin"),
         ("plugins/executors", "host/builtin"),
@@ -94,9 +98,13 @@ impl Component {
     }
 
     fn source_digest(&self) -> Result<String> {
-        let shared = RUST_INPUTS.iter().filter(|_| !self.is_python()).map(Path::new);
+        let shared = match self.name.as_str() {
+            "python" => &[][..],
+            "decoder" => &DECODER_INPUTS,
+            _ => &RUST_INPUTS,
+        };
         let mut digest = Sha256::new();
-        for input in shared.chain([self.source.as_path()]) {
+        for input in shared.iter().map(Path::new).chain([self.source.as_path()]) {
             let walk = WalkDir::new(repository().join(input)).sort_by_file_name().into_iter();
             for entry in walk.filter_entry(|entry| {
                 !entry.file_name().to_string_lossy().starts_with('.') && entry.file_name() != "__pycache__"
