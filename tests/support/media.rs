@@ -5,7 +5,7 @@ use std::io::Write;
 use flate2::write::{DeflateEncoder, ZlibEncoder};
 use flate2::{Compression, Crc};
 
-/// A PDF with this ASCII text on each page. A page holds 50 lines of 90 characters; what runs off it isn't read.
+/// A PDF with this ASCII text on each page. The pages are large enough for any text.
 pub fn pdf(pages: &[&str]) -> Vec<u8> {
     let draw = |text: &&str| {
         let escaped = text.replace('\\', r"\\").replace('(', r"\(").replace(')', r"\)");
@@ -73,9 +73,11 @@ pub fn sideways_jpeg() -> Vec<u8> {
 /// `pages` holds each page's drawing instructions.
 fn pdf_file(pages: &[String], more_trailer: &str) -> Vec<u8> {
     let kids: String = (0..pages.len()).map(|index| format!("{} 0 R ", 4 + 2 * index)).collect();
+    // Text that runs off a page isn't read. No character takes more than 14 points in either direction.
+    let reach = 612 + 14 * pages.iter().map(String::len).max().unwrap_or(0);
     let mut objects = vec![
         "<< /Type /Catalog /Pages 2 0 R >>".to_owned(),
-        format!("<< /Type /Pages /Kids [{kids}] /Count {} /MediaBox [0 0 612 792] >>", pages.len()),
+        format!("<< /Type /Pages /Kids [{kids}] /Count {} /MediaBox [0 -{reach} {reach} 792] >>", pages.len()),
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>".to_owned(),
     ];
     for page in pages {

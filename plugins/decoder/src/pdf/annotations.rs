@@ -9,8 +9,8 @@ use hayro_interpret::hayro_syntax::page::Page;
 use hayro_interpret::kurbo;
 
 use super::fragments::{Directions, Fragment};
-use super::glyphs::Glyph;
-use super::{meaning, strings};
+use super::glyphs::{Glyph, Reader};
+use super::{fragments, garbled, meaning, rows, strings};
 
 /// Each is compared with all the page's text, so their number is bounded.
 const MAX_ANNOTATIONS: usize = 2000;
@@ -22,19 +22,20 @@ const HIDDEN_OR_NOT_SHOWN: u32 = 1 << 1 | 1 << 5;
 const PASSWORD_OR_PUSH_BUTTON: u32 = 1 << 13 | 1 << 16;
 
 /// Puts each filled field after the text that is nearest to it, since its name is often meaningless.
-pub fn place_fields(page: &Page, directions: &mut Directions) {
+pub fn place_fields<'a>(page: &Page<'a>, reader: &mut Reader<'a>, directions: &mut Directions) {
     let to_page = page.initial_transform(true).to_kurbo();
     for widget in visible(page).filter(|annotation| kind(annotation) == "Widget") {
-        let (Some(text), Some(Rect { x0, y0, x1, y1 })) = (field(&widget), widget.get("Rect")) else { continue };
+        let text = field(&widget, || shown(page, reader, &widget));
+        let (Some(text), Some(Rect { x0, y0, x1, y1 })) = (text, widget.get("Rect")) else { continue };
         let area = to_page.transform_rect_bbox(kurbo::Rect::new(x0, y0, x1, y1));
         let field = Fragment::new(Glyph {
             text,
-            direction: 0,
             left: area.x0 as f32,
             right: area.x1 as f32,
             baseline: (area.center().y as f32).min(area.y0 as f32 + FIELD_FONT_SIZE) + 0.3 * FIELD_FONT_SIZE,
             size: FIELD_FONT_SIZE,
             follows_space: true,
+            ..Glyph::default()
         });
         let distance = |other: &Fragment| {
             let across = (field.left - other.right).max(other.left - field.right).max(0.0);
@@ -47,9 +48,9 @@ pub fn place_fields(page: &Page, directions: &mut Directions) {
 }
 
 /// Lists the comments, and the addresses of links that `text` doesn't spell out.
-pub fn remarks(page: &Page, text: &str) -> String {
+pub fn remarks<'a>(page: &Page<'a>, reader: &mut Reader<'a>, text: &str) -> String {
     let mut addresses = HashSet::new();
-    let remark = |annotation: Dict| match kind(&annotation).as_str() {
+    let remark = |annotation: Dict<'a>| match kind(&annotation).as_str() {
         "Widget" | "Popup" => None,
         "Link" => {
             let address = line(&annotation.get::<Dict>("A")?, "URI")?;
@@ -60,6 +61,11 @@ pub fn remarks(page: &Page, text: &str) -> String {
             let file = annotation.get::<Dict>("FS").unwrap_or_default();
             let name = line(&file, "UF").or_else(|| line(&file, "F")).unwrap_or_else(|| "unnamed".into());
             Some(format!("[Attached file, not read: {name}]"))
+        }
+        "Stamp" | "Watermark" => {
+            let words = shown(page, reader, &annotation).or_else(|| line(&annotation, "Contents"));
+            let words = words.or_else(|| line(&annotation, "Name"));
+            Some(words.map_or("[Stamp]".into(), |words| format!("[Stamp: {words}]")))
         }
         _ => {
             let author = line(&annotation, "T").map(|name| format!(" by {name}")).unwrap_or_default();
@@ -79,7 +85,15 @@ fn kind(annotation: &Dict) -> String {
     strings::get(annotation, "Subtype").unwrap_or_default()
 }
 
-fn field(widget: &Dict) -> Option<String> {
+/// The words that an annotation draws.
+fn shown<'a>(page: &Page<'a>, reader: &mut Reader<'a>, annotation: &Dict<'a>) -> Option<String> {
+    let mut glyphs = reader.appearance(page, &annotation.get::<Dict>("AP")?.get("N")?).glyphs;
+    garbled::review(&mut glyphs);
+    let lines: Vec<_> = fragments::by_direction(glyphs).into_values().map(rows::write).collect();
+    on_one_line(&lines.join(" ").split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+fn field(widget: &Dict, shown: impl FnOnce() -> Option<String>) -> Option<String> {
     let lineage: Vec<_> = successors(Some(widget.clone()), |field| field.get("Parent")).take(MAX_PARENTS).collect();
     let inherited = |key: &str| lineage.iter().find_map(|field| field.get::<Object>(key));
     if lineage.iter().find_map(|field| field.get::<u32>("Ff")).unwrap_or(0) & PASSWORD_OR_PUSH_BUTTON != 0 {
@@ -88,19 +102,18 @@ fn field(widget: &Dict) -> Option<String> {
     let value = match strings::text(&inherited("FT")?)?.as_str() {
         "Btn" => {
             let state = widget.get::<Name>("AS").or_else(|| inherited("V")?.into_name());
-            if state.is_none_or(|state| state.as_str() == "Off") {
-                return Some("[ ]".into());
-            }
-            return Some("[x]".into());
+            return Some(if state.is_none_or(|state| state.as_str() == "Off") { "[ ]" } else { "[x]" }.into());
         }
-        "Sig" => inherited("V")?.into_dict().map(|_| "signed".into())?,
-        _ => match inherited("V")? {
+        // Nothing here checks a signature, so it is only said to be there.
+        "Sig" => inherited("V").and_then(Object::into_dict).map(|_| shown().unwrap_or("has a signature".into()))?,
+        "Ch" => match inherited("V")? {
             Object::Array(choices) => {
                 let labels = choices.filter_iter::<Object>().filter_map(|choice| label(&choice, inherited("Opt")));
                 labels.collect::<Vec<_>>().join(", ")
             }
-            value => label(&value, inherited("Opt"))?,
+            choice => label(&choice, inherited("Opt"))?,
         },
+        _ => inherited("V").and_then(|value| strings::text(&value)).or_else(shown)?,
     };
     let value = on_one_line(&value)?;
     Some(match lineage.iter().find_map(|field| line(field, "T")) {

@@ -19,7 +19,13 @@ pub fn unpack(page: &Page) -> (Vec<u8>, Option<&'static str>) {
         Some(Object::Array(parts)) => (parts.filter_iter().collect(), parts.raw_iter().count()),
         _ => (Vec::new(), usize::from(page.raw().get_ref("Contents").is_some())),
     };
-    let (mut instructions, mut problem) = (Vec::new(), (streams.len() < expected).then_some(DAMAGED));
+    let missing = (streams.len() < expected).then_some(DAMAGED);
+    let (instructions, problem) = join(streams);
+    (instructions, problem.or(missing))
+}
+
+pub fn join<'a>(streams: impl IntoIterator<Item = Stream<'a>>) -> (Vec<u8>, Option<&'static str>) {
+    let (mut instructions, mut problem) = (Vec::new(), None);
     for stream in streams {
         let room = MAX_BYTES.saturating_sub(instructions.len());
         match inflated_length(&stream, room) {

@@ -7,16 +7,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use hayro_interpret::font::{self, GlyphRun};
 use hayro_interpret::hayro_cmap::WritingMode;
 use hayro_interpret::hayro_syntax::content::TypedIter;
-use hayro_interpret::hayro_syntax::object::Dict;
-use hayro_interpret::hayro_syntax::page::Page;
+use hayro_interpret::hayro_syntax::object::{Dict, Stream};
+use hayro_interpret::hayro_syntax::page::{Page, Resources};
 use hayro_interpret::kurbo::{Affine, BezPath, Point, Rect, Vec2};
 use hayro_interpret::{
     BlendMode, ClipPath, Context, Device, DrawMode, DrawProps, Image, ImageDrawProps, InterpreterCache,
-    InterpreterSettings, InterpreterWarning, SoftMask, TransformExt, interpret,
+    InterpreterSettings, InterpreterWarning, Paint, SoftMask, TransformExt, interpret,
 };
 
 use super::meaning::{self, Meanings};
-use super::strings;
+use super::{content, strings};
 
 /// A page of small print has about a twentieth of this.
 const MAX_GLYPHS: usize = 250_000;
@@ -25,6 +25,7 @@ const EM: f64 = 1000.0;
 
 /// Positions are in points, on a page that is turned so that the glyph's line runs to the right and `baseline` grows
 /// downwards.
+#[derive(Default)]
 pub struct Glyph {
     pub text: String,
     /// How far its line is turned clockwise, in degrees.
@@ -34,6 +35,9 @@ pub struct Glyph {
     pub baseline: f32,
     pub size: f32,
     pub follows_space: bool,
+    pub font: u64,
+    /// Its number, if it is from a Type 3 font.
+    pub bitmap_code: Option<u8>,
 }
 
 #[derive(Default)]
@@ -48,40 +52,64 @@ struct Collector<'m> {
     drawn: Drawn,
     meanings: &'m mut Meanings,
     page: Rect,
-    stretched_fonts: HashSet<u128>,
+    stretched_fonts: HashSet<u64>,
     /// For each open span of marked content, the text that stands for it and the index of its first glyph.
     spans: Vec<Option<(String, usize)>>,
 }
 
-pub fn collect<'a>(
-    page: &Page<'a>,
-    instructions: &[u8],
-    cache: &InterpreterCache<'a>,
-    meanings: &mut Meanings,
-) -> Drawn {
-    let has_bad_font = Arc::new(AtomicBool::new(false));
-    let flag = has_bad_font.clone();
-    let warning_sink = Arc::new(move |warning| {
-        flag.fetch_or(matches!(warning, InterpreterWarning::UnsupportedFont), Ordering::Relaxed);
-    });
-    let settings = InterpreterSettings { warning_sink, ..InterpreterSettings::default() };
+/// Keeps the fonts that one page has parsed for the next.
+#[derive(Default)]
+pub struct Reader<'a> {
+    cache: InterpreterCache<'a>,
+    meanings: Meanings,
+}
 
-    let (width, height) = page.render_dimensions();
-    let bounds = Rect::new(0.0, 0.0, width.into(), height.into());
-    let mut context = Context::new(page.initial_transform(true).to_kurbo(), bounds, cache, page.xref(), settings);
-    let mut collector = Collector {
-        drawn: Drawn::default(),
-        meanings,
-        page: bounds,
-        stretched_fonts: HashSet::new(),
-        spans: Vec::new(),
-    };
-    interpret(TypedIter::new(instructions), page.resources(), &mut context, &mut collector);
-
-    if has_bad_font.load(Ordering::Relaxed) {
-        collector.drawn.problem = Some("one of its fonts is damaged, so text may be missing or wrong");
+impl<'a> Reader<'a> {
+    /// Leaves out what lies off the page, which nobody sees.
+    pub fn page(&mut self, page: &Page<'a>, instructions: &[u8]) -> Drawn {
+        let (width, height) = page.render_dimensions();
+        let bounds = Rect::new(0.0, 0.0, width.into(), height.into());
+        self.run(page, instructions, page.resources(), page.initial_transform(true).to_kurbo(), bounds)
     }
-    collector.drawn
+
+    /// Reads what an annotation shows, in its own coordinates.
+    pub fn appearance(&mut self, page: &Page<'a>, appearance: &Stream<'a>) -> Drawn {
+        let resources = Resources::new(appearance.dict().get("Resources").unwrap_or_default());
+        let everywhere = Rect::new(-1e6, -1e6, 1e6, 1e6);
+        self.run(page, &content::join([appearance.clone()]).0, &resources, Affine::FLIP_Y, everywhere)
+    }
+
+    fn run(
+        &mut self,
+        page: &Page<'a>,
+        instructions: &[u8],
+        resources: &Resources<'a>,
+        start: Affine,
+        bounds: Rect,
+    ) -> Drawn {
+        let has_bad_font = Arc::new(AtomicBool::new(false));
+        let flag = has_bad_font.clone();
+        let warning_sink = Arc::new(move |warning| {
+            flag.fetch_or(matches!(warning, InterpreterWarning::UnsupportedFont), Ordering::Relaxed);
+        });
+        let settings = InterpreterSettings { warning_sink, ..InterpreterSettings::default() };
+
+        let mut context = Context::new(start, bounds, &self.cache, page.xref(), settings);
+        let meanings = &mut self.meanings;
+        let mut collector = Collector {
+            drawn: Drawn::default(),
+            meanings,
+            page: bounds,
+            stretched_fonts: HashSet::new(),
+            spans: Vec::new(),
+        };
+        interpret(TypedIter::new(instructions), resources, &mut context, &mut collector);
+
+        if has_bad_font.load(Ordering::Relaxed) {
+            collector.drawn.problem = Some("one of its fonts is damaged, so text may be missing or wrong");
+        }
+        collector.drawn
+    }
 }
 
 /// Where a point lies once the page is turned for text that runs in this direction.
@@ -94,6 +122,14 @@ fn direction(along: Vec2) -> u16 {
     let degrees = along.atan2().to_degrees();
     let square = (degrees / 90.0).round() * 90.0;
     (if (degrees - square).abs() < 8.0 { square } else { degrees.round() }).rem_euclid(360.0) as u16
+}
+
+/// Type 3 fonts can't be told apart.
+fn font_of(glyph: &font::Glyph) -> u64 {
+    match glyph {
+        font::Glyph::Outline(glyph) => glyph.identifier().font_key() as u64,
+        font::Glyph::Type3(_) => 0,
+    }
 }
 
 fn advance(glyph: &font::Glyph) -> f64 {
@@ -115,8 +151,7 @@ impl Collector<'_> {
     /// Each glyph of a stand-in font is stretched to the missing font's width, which its advance already allows for.
     fn is_stretched(&mut self, run: &GlyphRun) -> bool {
         let [first, others @ ..] = run.glyphs() else { return false };
-        let font::Glyph::Outline(outline) = &**first else { return false };
-        let font = outline.identifier().font_key();
+        let font = font_of(first);
         if others.iter().any(|other| other.transform().as_coeffs()[..2] != first.transform().as_coeffs()[..2]) {
             self.stretched_fonts.insert(font);
         }
@@ -152,6 +187,8 @@ impl<'a> Device<'a> for Collector<'_> {
                 baseline: start.y as f32,
                 size: size as f32,
                 follows_space: false,
+                font: font_of(glyph),
+                bitmap_code: matches!(**glyph, font::Glyph::Type3(_)).then(|| glyph.char_code() as u8),
             });
         }
     }
@@ -182,7 +219,7 @@ impl<'a> Device<'a> for Collector<'_> {
 
     /// A blank page often has a plain rectangle as its background.
     fn draw_rect(&mut self, _: &Rect, props: DrawProps<'a>, _: &DrawMode) {
-        self.drawn.has_shapes |= matches!(props.paint, hayro_interpret::Paint::Pattern(_));
+        self.drawn.has_shapes |= matches!(props.paint, Paint::Pattern(_));
     }
 
     fn push_clip_path(&mut self, _: &ClipPath) {}

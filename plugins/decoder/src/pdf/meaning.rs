@@ -1,4 +1,4 @@
-//! Finds the text that a glyph stands for, and never guesses it from the glyph's number.
+//! Finds the text that a glyph stands for.
 
 use std::char::REPLACEMENT_CHARACTER as UNKNOWN;
 use std::collections::HashMap;
@@ -8,25 +8,38 @@ use hayro_interpret::hayro_cmap::BfString;
 use skrifa::font::Kind;
 use unicode_normalization::UnicodeNormalization;
 
-use super::glyphs::Glyph;
+/// A font has a glyph or two for spaces. More blanks than that mean that its shapes are missing.
+const MAX_BLANKS: usize = 2;
 
 #[derive(Default)]
 pub struct Meanings {
     /// The letter that each glyph draws, for each embedded font that had to be asked.
     letters: HashMap<u128, HashMap<u32, char>>,
+    /// The codes that each font leaves blank and unexplained.
+    blanks: HashMap<u128, Vec<u32>>,
 }
 
 impl Meanings {
     pub fn of(&mut self, glyph: &font::Glyph) -> String {
         let text = match glyph.as_unicode() {
+            // Ghostscript gives bitmap glyphs arbitrary names, and `CR` happens to be that of a carriage return.
+            Some(BfString::Char('\r')) if matches!(glyph, font::Glyph::Type3(_)) => UNKNOWN.into(),
             Some(BfString::Char(letter)) => plain(letter.encode_utf8(&mut [0; 4])),
             Some(BfString::String(letters)) => plain(&letters),
             None => plain(self.according_to_font(glyph).unwrap_or(UNKNOWN).encode_utf8(&mut [0; 4])),
         };
         match glyph {
-            font::Glyph::Outline(glyph) if text.starts_with(UNKNOWN) && glyph.outline().is_empty() => " ".into(),
+            font::Glyph::Outline(glyph) if text.starts_with(UNKNOWN) && self.is_space(glyph) => " ".into(),
             _ => text,
         }
+    }
+
+    fn is_space(&mut self, glyph: &font::OutlineGlyph) -> bool {
+        let blanks = self.blanks.entry(glyph.identifier().font_key()).or_default();
+        if blanks.len() < MAX_BLANKS && !blanks.contains(&glyph.char_code()) && glyph.outline().is_empty() {
+            blanks.push(glyph.char_code());
+        }
+        blanks.contains(&glyph.char_code())
     }
 
     /// Where the PDF has no table of a font's letters, the embedded font may still have its own.
@@ -68,20 +81,4 @@ pub fn plain(text: &str) -> String {
         }
     }
     plain
-}
-
-/// Says how much of a page is unknown. Where that is most of it, the marks for unknown glyphs are dropped as noise.
-pub fn report_unknown(glyphs: &mut Vec<Glyph>) -> Option<String> {
-    let is_unknown = |glyph: &Glyph| glyph.text.contains(UNKNOWN);
-    let unknown = glyphs.iter().filter(|glyph| is_unknown(glyph)).count();
-    let all = glyphs.iter().filter(|glyph| !glyph.text.trim().is_empty()).count();
-    if unknown == 0 {
-        None
-    } else if unknown * 2 > all {
-        glyphs.retain(|glyph| !is_unknown(glyph));
-        let share = if unknown == all { "its text" } else { "most of its text" };
-        Some(format!("its fonts don't say which letters they draw, so {share} can't be read"))
-    } else {
-        Some(format!("its fonts don't identify {unknown} of its characters, shown as {UNKNOWN}"))
-    }
 }

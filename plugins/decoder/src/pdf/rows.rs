@@ -5,6 +5,8 @@ use super::spelling;
 
 /// Cells further right than this many characters are no longer lined up.
 const MAX_COLUMN: usize = 160;
+/// A row is part of a table if those within this many of it have several cells.
+const TABLE_REACH: usize = 6;
 /// Rows further apart than this many times the font's size have a blank line between them.
 const BLANK_LINE: f32 = 2.2;
 
@@ -17,10 +19,12 @@ pub fn write(section: Vec<Fragment>) -> String {
     let letter_width = sizes.get(sizes.len() / 2).map_or(1.0, |size| size * 0.45);
 
     let write_run = |run: &[Vec<Fragment>]| {
-        let is_table = run.iter().filter(|row| row.len() > 1).count() * 4 >= run.len();
-        let column =
-            |cell: &Fragment| if is_table { ((cell.left - margin) / letter_width).round() as usize } else { 0 };
-        run.iter().map(|row| write_row(row, column)).collect::<Vec<_>>().join("\n")
+        let write = |(index, row): (usize, &Vec<Fragment>)| {
+            let nearby = &run[index.saturating_sub(TABLE_REACH)..run.len().min(index + TABLE_REACH + 1)];
+            let is_table = nearby.iter().filter(|row| row.len() > 1).count() >= nearby.len().div_ceil(4).min(2);
+            write_row(row, |cell| if is_table { ((cell.left - margin) / letter_width).round() as usize } else { 0 })
+        };
+        run.iter().enumerate().map(write).collect::<Vec<_>>().join("\n")
     };
     runs.map(write_run).collect::<Vec<_>>().join("\n\n")
 }

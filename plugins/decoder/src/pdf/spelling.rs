@@ -17,6 +17,7 @@ struct Cluster<'g> {
 
 pub fn spell(glyphs: &[Glyph]) -> String {
     let mut clusters = clusters(glyphs);
+    raise_superscripts(&mut clusters);
     let has_right_to_left = clusters.iter().any(|cluster| cluster.text.chars().any(is_right_to_left));
     if has_right_to_left {
         clusters.sort_by(|a, b| a.glyph.left.total_cmp(&b.glyph.left));
@@ -46,6 +47,22 @@ pub fn spell(glyphs: &[Glyph]) -> String {
 
 fn gap(before: &Glyph, after: &Glyph) -> f32 {
     (after.left - before.right) / before.size.max(after.size)
+}
+
+/// A footnote's mark or an exponent would otherwise read as one more digit of the number before it.
+fn raise_superscripts(clusters: &mut [Cluster]) {
+    let Some(mut base) = clusters.first().map(|cluster| cluster.glyph) else { return };
+    let raised = |letter: char| match letter {
+        '-' | '−' => Some('⁻'),
+        _ => "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(letter.to_digit(10)? as usize),
+    };
+    for Cluster { glyph, text } in clusters {
+        if glyph.size > 0.85 * base.size || base.baseline - glyph.baseline < 0.2 * base.size {
+            base = glyph;
+        } else if let Some(superscript) = text.chars().map(raised).collect() {
+            *text = superscript;
+        }
+    }
 }
 
 /// Headings are often set with room between all their letters, which doesn't part words.

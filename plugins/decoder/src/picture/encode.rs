@@ -8,8 +8,10 @@ use crate::{Failure, failure};
 
 const PREFERRED_BYTES: usize = 1_000_000;
 
-/// Even noise at the largest size takes under 2 MB at the last of these, and models take 3.7 MB.
-const JPEG_QUALITIES: [u8; 3] = [88, 75, 60];
+/// Each JPEG quality, and the size at which it is good enough. Models take 3.7 MB, and even noise is far below that
+/// at the last quality.
+const JPEG_STEPS: [(u8, usize); 5] =
+    [(88, PREFERRED_BYTES), (75, PREFERRED_BYTES), (60, 2_000_000), (40, 2_000_000), (20, usize::MAX)];
 
 /// Returns the media type and the bytes.
 pub fn compactly(picture: &DynamicImage, source: ImageFormat) -> Result<(&'static str, Vec<u8>), Failure> {
@@ -20,10 +22,10 @@ pub fn compactly(picture: &DynamicImage, source: ImageFormat) -> Result<(&'stati
             return Ok(("image/png", bytes));
         }
     }
-    for quality in JPEG_QUALITIES {
+    for (quality, enough) in JPEG_STEPS {
         bytes.clear();
         write(picture, JpegEncoder::new_with_quality(&mut bytes, quality))?;
-        if bytes.len() <= PREFERRED_BYTES {
+        if bytes.len() <= enough {
             break;
         }
     }

@@ -10,13 +10,12 @@ use crate::{Failure, Size, failure};
 
 /// `working_bytes` is what the caller knows that the decoder needs besides the pixels.
 pub fn whole(bytes: &[u8], format: ImageFormat, working_bytes: u64) -> Result<Unpacked, Failure> {
-    let explain = |error| explain(&error, format);
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     let mut limits = Limits::no_limits();
     // A PNG's header can hold compressed text and colour profiles, which are unpacked before its size is known.
     limits.max_alloc = Some(if format == ImageFormat::Png { 32 << 20 } else { memory::BUDGET });
     reader.limits(limits);
-    let mut decoder = reader.into_decoder().map_err(explain)?;
+    let mut decoder = reader.into_decoder().map_err(|error| explain(&error, format, png_size(bytes)))?;
 
     let ((width, height), colour, length) = (decoder.dimensions(), decoder.color_type(), decoder.total_bytes());
     let size = Size { width, height };
@@ -36,14 +35,21 @@ pub fn whole(bytes: &[u8], format: ImageFormat, working_bytes: u64) -> Result<Un
 
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
     let mut samples = vec![0; length as usize];
-    decoder.read_image(&mut samples).map_err(explain)?;
+    decoder.read_image(&mut samples).map_err(|error| explain(&error, format, Some(size)))?;
     flatten::in_place(&mut samples, colour);
     Ok(Unpacked { samples, is_grey: !colour.has_color(), size, stored_size: size, orientation })
 }
 
-fn explain(error: &ImageError, format: ImageFormat) -> Failure {
+/// The decoder refuses a PNG of over 2 GiB without telling its size.
+fn png_size(bytes: &[u8]) -> Option<Size> {
+    let [width, height] = bytes.get(12..24)?.strip_prefix(b"IHDR")?.as_chunks().0 else { return None };
+    Some(Size { width: u32::from_be_bytes(*width), height: u32::from_be_bytes(*height) })
+}
+
+fn explain(error: &ImageError, format: ImageFormat, size: Option<Size>) -> Failure {
     let name = format::name(format);
     match error {
+        ImageError::Limits(_) if let Some(size) = size => memory::too_large(size),
         ImageError::Limits(_) => failure("limit_exceeded", "it is too large to open; scale it down"),
         ImageError::Unsupported(_) => {
             failure("unsupported", format!("it is a kind of {name} that can't be opened here; save it as a PNG"))
