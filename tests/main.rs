@@ -12,6 +12,7 @@ mod commits;
 mod compatibility;
 mod configuration;
 mod defaults;
+mod files;
 mod gate;
 mod gates;
 mod help;

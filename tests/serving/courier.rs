@@ -11,6 +11,8 @@ use crate::support::{Workspace, eventually};
 
 pub struct Courier {
     pub steps: Arc<Mutex<VecDeque<Value>>>,
+    /// The code that sending files fails with, if any.
+    pub answer_to_files: Arc<Mutex<&'static str>>,
     pub server: Server,
 }
 
@@ -18,15 +20,19 @@ impl Courier {
     /// `more` is the rest of both its requests and its grant, after its own server under `hosts`.
     pub fn install(workspace: &Workspace, more: &str) -> Self {
         let steps = Arc::<Mutex<VecDeque<Value>>>::default();
-        let pending = steps.clone();
+        let answer_to_files = Arc::<Mutex<&str>>::default();
+        let (pending, answer) = (steps.clone(), answer_to_files.clone());
         let server = Server::start(move |request| {
+            if request.url == "/files" {
+                return Response::new(200, json!([*answer.lock()]));
+            }
             let step = pending.lock().pop_front_if(|_| request.url != "/post");
             Response::new(200, step.unwrap_or(json!(["wait"])))
         });
         let capabilities = format!("{{hosts: [$colour{more}}}");
         workspace.install("courier", "connector", &capabilities, &capabilities);
         workspace.configure("plugins.courier.settings.colour", &server.url);
-        Self { steps, server }
+        Self { steps, answer_to_files, server }
     }
 
     pub fn bodies(&self, url: &str) -> Vec<Value> {

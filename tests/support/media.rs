@@ -36,6 +36,16 @@ pub fn png(width: u32, height: u32) -> Vec<u8> {
     png_file(width, height, [8, 0], &[(b"IDAT", &pixels.finish().unwrap())])
 }
 
+/// A square PNG that hardly compresses.
+pub fn speckled_png(edge: u32) -> Vec<u8> {
+    let speck = |at: u32| {
+        if at.is_multiple_of(edge + 1) { 0 } else { (at.wrapping_mul(at).wrapping_mul(2_654_435_761) >> 24) as u8 }
+    };
+    let mut pixels = ZlibEncoder::new(Vec::new(), Compression::fast());
+    pixels.write_all(&Vec::from_iter((0..edge * (edge + 1)).map(speck))).unwrap();
+    png_file(edge, edge, [8, 0], &[(b"IDAT", &pixels.finish().unwrap())])
+}
+
 /// A valid PNG of 40000x40000 pixels and under 300 KB, which unpacks to 4.8 GB.
 pub fn png_bomb() -> Vec<u8> {
     const EDGE: u32 = 40_000;

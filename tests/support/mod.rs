@@ -8,6 +8,7 @@ mod chat;
 pub mod claude;
 pub mod dialects;
 pub mod mail;
+pub mod media;
 pub mod openai;
 mod repositories;
 mod review;

@@ -8,7 +8,7 @@ use mcp::ToolOutput;
 use record::state::ConversationId;
 use serde_json::Value;
 
-use crate::{Agent, Executor, Observer, Prompt, Turn};
+use crate::{Agent, Attachments, Executor, Observer, Prompt, Turn};
 
 /// A series of turns. Each reply, tool call or undo is one turn, which commits its changes even if it fails.
 pub struct Conversation<'a> {
@@ -32,6 +32,11 @@ impl<'a> Conversation<'a> {
 
     pub fn count_turns(&self) -> Result<u32> {
         self.agent.backend().state.conversations().count_turns(self.id)
+    }
+
+    /// Starts to take in the files of a message that came over `connector`.
+    pub fn attachments(&self, connector: &str) -> Attachments {
+        Attachments::new(self.start_turn().scratch(), connector)
     }
 
     /// Returns the agent's reply. The turn ends early once `cancelled` resolves, and keeps what it has said and

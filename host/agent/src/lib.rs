@@ -14,6 +14,7 @@
 
 mod admission;
 mod agent;
+mod attachments;
 mod audiences;
 mod backend;
 mod background_recovery;
@@ -32,6 +33,7 @@ mod turn;
 
 pub use admission::{Caller, Placement, Sender, TurnedAway};
 pub use agent::Agent;
+pub use attachments::{Attachments, LeftOut};
 pub use audiences::Audience;
 pub use backend::{Backend, open_workspace};
 pub use background_recovery::BackgroundRecovery;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 use config::Limits;
+use errors::Failure;
 use gate::Refusal;
 use record::state::Event;
 use sandbox::{Call, Listener, Plugin};
@@ -31,6 +32,11 @@ pub trait Observer: Send + Sync {
 
     async fn ask(&self, _: &Question<'_>) -> Answer {
         Answer::NoApprover
+    }
+
+    /// Sends a file with the reply. `path` is where the agent had it.
+    async fn send_file(&self, _path: &str, _bytes: &[u8]) -> Result<()> {
+        bail!(Failure::unsupported("there is no reply here that could carry a file"))
     }
 }
 

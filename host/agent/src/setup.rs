@@ -40,17 +40,19 @@ impl Setup {
         let plugins = plugins::prepare_all(backend, &config, &mut problems, &mut warnings);
         problems.extend(executors::check_agents(backend, &config, &plugins).await);
         let notebooks = NotebookProvider::load(backend, &config, &mut warnings);
-        let (notebooks, interpreter) = match (notebooks, Package::interpreter()) {
-            (Ok(notebooks), Ok(interpreter)) if problems.is_empty() => (notebooks, Arc::new(interpreter)),
-            (notebooks, interpreter) => {
-                problems.extend([notebooks.err(), interpreter.err()].into_iter().flatten().flat_map(|error| error.0));
+        let runners = Package::interpreter().and_then(|interpreter| Ok([interpreter, Package::decoder()?]));
+        let (notebooks, [interpreter, decoder]) = match (notebooks, runners) {
+            (Ok(notebooks), Ok(runners)) if problems.is_empty() => (notebooks, runners.map(Arc::new)),
+            (notebooks, runners) => {
+                problems.extend([notebooks.err(), runners.err()].into_iter().flatten().flat_map(|error| error.0));
                 return (Err(ConfigError(problems)), sources);
             }
         };
 
         let of_kind = |kind| plugins.iter().filter(move |plugin| plugin.manifest.kind == kind);
         let installed = of_kind(PluginKind::Command).map(|plugin| (plugin.name().into(), plugin.clone())).collect();
-        let programs = Arc::new(Programs { interpreter, installed, packages: backend.state.packages_folder() });
+        let programs =
+            Arc::new(Programs { interpreter, decoder, installed, packages: backend.state.packages_folder() });
         if !config.python_lock.is_installed_in(&programs.packages) {
             warnings.push(format!("the packages in {PYTHON_LOCK} aren't the ones installed; run `python install`"));
         }

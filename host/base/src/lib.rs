@@ -12,6 +12,7 @@
 
 pub mod addresses;
 pub mod atomic;
+pub mod file_names;
 pub mod file_stamp;
 pub mod invisible;
 pub mod own_folder;

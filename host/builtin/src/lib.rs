@@ -1,7 +1,7 @@
 //! The components that the binary embeds. `cargo xtask` builds them from `plugins/` into this crate's folder.
 //!
 //! - [`PLUGINS`] are the built-in tools, executors and connectors, each with its `plugin.yaml`.
-//! - [`PYTHON`] is the interpreter.
+//! - [`PYTHON`] is the interpreter, and [`DECODER`] opens pictures and PDFs.
 
 /// A compiled component.
 pub struct Embedded {
@@ -57,3 +57,6 @@ pub static PLUGINS: &[Builtin] = plugins![
 
 /// The interpreter that runs scripts and hooks.
 pub static PYTHON: Embedded = embedded!("python");
+
+/// The component that opens pictures and PDFs.
+pub static DECODER: Embedded = embedded!("decoder");

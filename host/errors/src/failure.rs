@@ -100,6 +100,10 @@ impl Failure {
         Self::new("rejected", message)
     }
 
+    pub fn unsupported(message: impl fmt::Display) -> Self {
+        Self::new("unsupported", message)
+    }
+
     pub fn unknown_tool(message: impl fmt::Display) -> Self {
         Self::not_found(message).with_details(serde_json::json!({"missing": "tool"}))
     }

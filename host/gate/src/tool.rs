@@ -2,6 +2,7 @@
 
 use crate::command::wildcard_match;
 use crate::rule_text::{MOVE_TOOL, UPDATE_MANY_TOOL, UPDATE_TOOL};
+use crate::syntax::{READ, SEND_FILE};
 
 /// The default stands for no tool in particular, as when a person or the host itself opens a file.
 #[derive(Clone, Default, PartialEq, Debug)]
@@ -63,7 +64,10 @@ pub fn names_tool(name: &str, tool: &str) -> bool {
     wildcard_match(name, tool) || plugin.is_some_and(|plugin| wildcard_match(name, plugin))
 }
 
-/// Like `names_tool`, for a name in a restriction. Whoever may not update a note may not do so by another tool either.
+/// Like `names_tool`, for a name in a restriction. Whoever may not update a note may not do so by another tool either,
+/// and whoever may not read a file may not send it.
 pub fn restricts_tool(name: &str, tool: &str) -> bool {
-    names_tool(name, tool) || (name == UPDATE_TOOL && [UPDATE_MANY_TOOL, MOVE_TOOL].contains(&tool))
+    names_tool(name, tool)
+        || (name == UPDATE_TOOL && [UPDATE_MANY_TOOL, MOVE_TOOL].contains(&tool))
+        || (name, tool) == (READ, SEND_FILE)
 }

@@ -35,6 +35,11 @@ pub trait Staging {
     fn is_staged(&self, path: &WsPath) -> bool;
 
     fn stage(&self, effect: SideEffect) -> Result<(), Failure>;
+
+    /// Reads a file that the caller named, which may be in scratch space.
+    fn read_file(&self, path: &str) -> Result<Vec<u8>> {
+        bail!(Failure::invalid(format!("{path} can't be read from here; only an agent's call can keep a file")))
+    }
 }
 
 /// What an operation leaves for the caller to stage. The record checks it again when it is applied.

@@ -30,6 +30,6 @@ mod truncation;
 
 pub use call::{Edits, NotebookCall, Operation, SideEffect, Staging};
 pub use index::{HISTORY_FILTERS, Hit, MAX_COUNT};
-pub use links::MARKDOWN;
+pub use links::{MARKDOWN, plain};
 pub use note::{Note, STATUSES, Summary, facet};
 pub use notebooks::{Freshness, Notebooks};

@@ -21,6 +21,8 @@ use crate::{Generated, stamp};
 pub(crate) const MAX_NAME_BYTES: usize = 255;
 /// The size limit for a file that isn't a note, such as an index or an attachment.
 pub const MAX_FILE_BYTES: usize = 25 << 20;
+/// No larger file is searched for links or names, or shown as a diff.
+pub const MAX_TEXT_BYTES: usize = 4 << 20;
 /// The most that one move or deletion may cover, since the journal keeps a copy of it all.
 pub const MAX_MOVED_BYTES: u64 = 256 << 20;
 /// Files that coding agents load as instructions. They are compared in lower case, since a clone may be on a filesystem

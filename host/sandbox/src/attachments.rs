@@ -52,8 +52,7 @@ impl Connector {
     /// Downloads an attachment to a file that has no name, and so is gone once it is closed.
     pub async fn download(&self, source: &String) -> Result<File, Failure> {
         let (call, mut store, exports) = self.file_carrier().await?;
-        let file =
-            tempfile::tempfile_in(self.sandbox.workspace.root().join("var")).context("can't make a file in var/")?;
+        let file = tempfile::tempfile_in(self.sandbox.state.folder()).context("can't make a file in var/")?;
         store.data_mut().download = Some(Download { file, size: 0, failure: None });
         let ran = within_transfer_time(exports.call_download(&mut store, source)).await?;
         let ran = ran.map_err(|error| store.data().explain(error));

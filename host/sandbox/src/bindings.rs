@@ -59,6 +59,15 @@ pub mod file_carrier {
     });
 }
 
+pub mod decoder {
+    wasmtime::component::bindgen!({
+        path: "wit",
+        world: "decoder",
+        exports: { default: async },
+        with: { "openstation:plugin/types": super::types },
+    });
+}
+
 pub mod shell {
     wasmtime::component::bindgen!({
         path: "wit",
@@ -90,7 +99,9 @@ pub use executor::openstation::plugin::{claude_code, turn};
 pub use file_carrier::exports::openstation::plugin::attachments;
 pub use file_carrier::openstation::plugin::downloads;
 pub use shell::exports::openstation::plugin::command_lines;
-pub use tool::openstation::plugin::{commands, files, notebooks, pictures, progress, settings, skills, state, types};
+pub use tool::openstation::plugin::{
+    commands, decoding, files, notebooks, pictures, progress, reply, settings, skills, state, types,
+};
 
 impl From<types::ToolInfo> for ToolInfo {
     fn from(info: types::ToolInfo) -> Self {

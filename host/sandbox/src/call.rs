@@ -10,6 +10,7 @@ use files::FileError;
 use gate::Refusal;
 use parking_lot::Mutex;
 
+use crate::ReplyFile;
 use crate::limits::Clock;
 
 /// A plugin that probes in a loop must not fill the log or the terminal.
@@ -33,6 +34,7 @@ pub struct Call {
     /// The first action that needed an approval. Such an action ends the run.
     pending_approval: Mutex<Option<Refusal>>,
     has_lasting_effect: AtomicBool,
+    pub(super) reply_files: Mutex<Vec<ReplyFile>>,
     /// The environment variable of the secret that was sent last. It is named in the error if a server rejects the
     /// credential.
     pub(super) last_secret: Mutex<Option<String>>,
@@ -49,6 +51,7 @@ impl Call {
             refusals: Mutex::default(),
             pending_approval: Mutex::default(),
             has_lasting_effect: AtomicBool::new(false),
+            reply_files: Mutex::default(),
             last_secret: Mutex::default(),
         })
     }
@@ -56,6 +59,11 @@ impl Call {
     /// Whether the call did something that discarding its writes doesn't undo, such as sending a request.
     pub fn has_lasting_effect(&self) -> bool {
         self.has_lasting_effect.load(Ordering::Relaxed)
+    }
+
+    /// Takes the files that the call has attached to the reply.
+    pub fn take_reply_files(&self) -> Vec<ReplyFile> {
+        std::mem::take(&mut self.reply_files.lock())
     }
 
     pub fn refusals(&self) -> Vec<Refusal> {

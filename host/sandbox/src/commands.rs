@@ -20,7 +20,7 @@ use crate::{Call, Plugin, Sandbox};
 /// The variable that tells the interpreter where else to import from.
 const IMPORT_PATH: &str = "PYTHONPATH";
 
-/// Everything that a command line can start.
+/// Every other component that a tool can start.
 pub struct Programs {
     /// The interpreter runs with the authority of the tool that started it.
     pub interpreter: Arc<Plugin>,
@@ -28,6 +28,8 @@ pub struct Programs {
     pub packages: PathBuf,
     /// The installed commands, by name. Each is limited by its own authority as well as by the tool's.
     pub installed: BTreeMap<String, Arc<Plugin>>,
+    /// The component behind `decoding`. No command line can start it.
+    pub decoder: Arc<Plugin>,
 }
 
 impl Programs {

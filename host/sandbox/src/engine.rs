@@ -7,8 +7,8 @@ use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use crate::bindings::{
-    billing, claude_code, commands, downloads, inbox, mail, notebooks, pictures, progress, settings, skills, state,
-    turn, types, websocket,
+    billing, claude_code, commands, decoding, downloads, inbox, mail, notebooks, pictures, progress, reply, settings,
+    skills, state, turn, types, websocket,
 };
 use crate::guest::Guest;
 use crate::{filesystem, limits};
@@ -78,5 +78,7 @@ pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     mail::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
     downloads::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
     pictures::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
+    decoding::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
+    reply::add_to_linker::<_, HostData>(&mut linker, |guest| guest)?;
     Ok(linker)
 }

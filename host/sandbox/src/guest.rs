@@ -32,7 +32,7 @@ const MAX_TRANSFER_BYTES: usize = 64 << 20;
 
 /// What an instance is for, which decides what it may use.
 pub enum Task {
-    /// Listing a plugin's tools, or checking that it starts.
+    /// Work that needs no access at all: listing a plugin's tools, checking that it starts, or decoding a file.
     Inspect,
     Tool(ToolContext, Mounts),
     /// A command that a tool runs, or a hook.

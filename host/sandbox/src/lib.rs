@@ -5,7 +5,8 @@
 //! - `guest` is the host's side of one instance, [`Call`] records what happens during a run, and `limits` bounds what a
 //!   run may use.
 //! - Each capability has a module, which checks the grant: `filesystem`, `http`, `websocket`, `mail`, `commands`,
-//!   `skills`, `notebooks`, `claude` and, for settings and stored state, `common_imports`. `engine` links them all.
+//!   `skills`, `notebooks`, `reply`, `claude` and, for settings and stored state, `common_imports`. `engine` links them
+//!   all, with `decoding`, `pictures` and a connector's `attachments`, which need no grant.
 //! - A component calls back into the rest of the host through traits that other crates implement: [`TurnHost`],
 //!   [`Meter`], [`NotebookHost`], [`SendGuard`], [`Inbox`] and [`Listener`].
 
@@ -20,6 +21,7 @@ mod code;
 mod commands;
 mod common_imports;
 mod connector;
+mod decoding;
 mod engine;
 mod executor;
 mod filesystem;
@@ -33,6 +35,7 @@ mod notebooks;
 mod pictures;
 mod plugin;
 mod program;
+mod reply;
 mod schema;
 mod skills;
 mod tool;
@@ -58,7 +61,7 @@ use config::Workspace;
 pub use connector::{Connector, Inbox};
 pub use engine::CALLS_AT_ONCE;
 pub use executor::TurnHost;
-pub use filesystem::{Staged, Transaction};
+pub use filesystem::{Mounts, Staged, Transaction};
 use guest::Guest;
 pub use limits::MAX_OUTPUT_BYTES;
 pub use meter::Meter;
@@ -66,6 +69,7 @@ pub use notebooks::NotebookHost;
 use parking_lot::Mutex;
 pub use plugin::{Plugin, Provenance};
 use record::state::State;
+pub use reply::ReplyFile;
 pub use schema::Schema;
 pub use tool::{ListedTool, MAX_TOOLS, ToolContext};
 use wasmtime::component::{InstancePre, Linker};

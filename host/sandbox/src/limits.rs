@@ -11,7 +11,7 @@ use wasmtime::ResourceLimiter;
 pub const MAX_OUTPUT_BYTES: usize = 1 << 20;
 /// The limit on open files, streams and requests. It keeps one guest from using up the process's descriptors.
 pub const MAX_HANDLES: usize = 256;
-pub const MAX_STAGED_BYTES: usize = 16 << 20;
+pub const MAX_STAGED_BYTES: usize = 32 << 20;
 pub const MAX_STAGED_PATHS: usize = 1000;
 /// The limit for each of a program's two outputs, when a shell passes them on instead of showing them.
 pub const MAX_PIPED_BYTES: usize = 32 << 20;

@@ -1,11 +1,11 @@
 //! The `dev` command: a chat with an agent in the terminal.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use agent::{Agent, Backend, BackgroundRecovery, Conversation, Executor, LiveConfig, Observer, Prompt, Sender, Turn};
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use config::{CLI, is_workspace};
 use errors::{Failure, with_fix};
 use notes::Freshness;
@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::approval::Prompter;
 use super::caller::{CallerArgs, RoleArg};
+use super::dev_files::{self, SavingFiles};
 use super::input::Input;
 use super::scaffold::Template;
 use super::terminal::Screen;
@@ -23,6 +24,7 @@ const COMMANDS: [&str; 5] = ["/undo", "/new", "/help", "/quit", "/exit"];
 
 const HELP: &str = "/undo           take back the last turn that changed a note
 /new            start a new conversation
+/attach PATH    send a file with your next message; for a document or a picture, just name it in the message
 /person [ID]    speak as someone else, or as yourself again
 /space [SPACE]  speak in another space, such as slack:dm, or in the terminal's again
 /help           show this
@@ -57,6 +59,8 @@ struct Chat {
     told_to_stop: CancellationToken,
     /// The agent that took the last message, and the heading printed for it. A heading is printed only when it changes.
     last: Option<(Arc<Agent>, String)>,
+    /// The files that `/attach` has chosen for the next message.
+    to_attach: Vec<PathBuf>,
 }
 
 pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<ExitCode> {
@@ -69,6 +73,7 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
     let screen = Arc::new(Screen::default());
     let observer: Arc<dyn Observer> =
         if input.can_answer() { Arc::new(Prompter(screen.clone())) } else { screen.clone() };
+    let observer: Arc<dyn Observer> = Arc::new(SavingFiles { observer, folder: backend.state.folder().join("sent") });
     let live_config = LiveConfig::open(&backend, args.role.role, &observer).await?;
     let mut chat = Chat {
         live_config,
@@ -79,6 +84,7 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
         observer,
         told_to_stop: on_signals([SignalKind::terminate(), SignalKind::hangup()])?,
         last: None,
+        to_attach: Vec::new(),
     };
     chat.greet(input.is_interactive()).await?;
     let _recovery = BackgroundRecovery::start(&backend, None)?;
@@ -156,6 +162,11 @@ impl Chat {
         match first_word {
             "/person" => self.caller.person = argument.map(str::parse).transpose().map_err(mistake)?,
             "/space" => self.caller.space = argument.map(str::parse).transpose().map_err(mistake)?,
+            "/attach" => {
+                self.to_attach.push(dev_files::chosen(argument.context("/attach: give a file's path")?)?);
+                terminal::inform("It will go with your next message.");
+                return Ok(());
+            }
             _ if argument.is_some() && COMMANDS.contains(&first_word) => bail!("{first_word} takes no arguments"),
             "/help" => return Ok(terminal::print(HELP)?),
             _ => return self.take_turn(line).await,
@@ -174,12 +185,16 @@ impl Chat {
                 .map(|_| terminal::inform("Started a new conversation.")),
             "/undo" => conversation.undo().map(drop),
             _ if is_command => bail!("there is no command {line}; /help lists them"),
-            prompt => {
+            message => {
+                let (mut files, mut attachments) = (std::mem::take(&mut self.to_attach), conversation.attachments(CLI));
+                files.extend(dev_files::named_in(message, self.live_config.backend.workspace.root(), &agent));
+                dev_files::attach(&files, &mut attachments).await?;
+                let prompt = Prompt::typed(message).with_files(&attachments);
                 // `ctrl_c()` won't do, because it installs its handler only when polled. An approval prompt that opened
                 // first would restore the default handler on closing, and Ctrl-C would then end the chat.
                 let mut interrupts = signal(SignalKind::interrupt())?;
                 let cancelled = self.told_to_stop.run_until_cancelled(interrupts.recv());
-                let reply = conversation.reply_to(&Prompt::typed(prompt), &executor, cancelled).await;
+                let reply = conversation.reply_to(&prompt, &executor, cancelled).await;
                 if reply.as_ref().is_ok_and(|reply| reply.trim().is_empty()) {
                     terminal::inform("The agent gave no answer.");
                 }

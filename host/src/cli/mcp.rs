@@ -75,9 +75,9 @@ impl Tools for Connection {
     async fn list(&self) -> Vec<ToolInfo> {
         // If the configuration is broken, list the last valid tools. The client's call then tells it what is wrong.
         let _ = self.live_config.refresh().await;
-        self.agent()
-            .map(|agent| agent.principal.offered_tools().map(|tool| tool.info.clone()).collect())
-            .unwrap_or_default()
+        let Ok(agent) = self.agent() else { return Vec::new() };
+        let tools = agent.principal.offered_tools().filter(|tool| !tool.declares(config::Behaviour::AddsToReply));
+        tools.map(|tool| tool.info.clone()).collect()
     }
 
     async fn call(&self, name: &str, arguments: Value, asker: Asker) -> Result<ToolOutput, Failure> {

@@ -7,6 +7,7 @@ mod comment;
 mod completions;
 mod describe;
 mod dev;
+mod dev_files;
 mod doctor;
 mod examples;
 mod explain;

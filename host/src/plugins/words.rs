@@ -52,6 +52,7 @@ pub fn capabilities(capabilities: &Capabilities, settings: &Settings) -> Vec<Str
     };
     let interface = |interface: &Interface| match interface {
         Interface::Notebooks => "use the notebook tools, on the notes that it may read or write",
+        Interface::Reply => "send the files that it may read with the agent's reply",
         Interface::Skills => "load skills",
         Interface::Commands => "run the sandboxed commands that the agent may",
         Interface::ClaudeCode => "run Claude Code, with your login",

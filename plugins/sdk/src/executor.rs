@@ -17,7 +17,8 @@ use serde_json::Value;
 use crate::bindings::cost::openstation::cost::billing;
 use crate::bindings::executor::exports::openstation::plugin::runner;
 use crate::bindings::executor::openstation::plugin::turn;
-use crate::bindings::imports::types::Failure;
+use crate::bindings::imports::types::{Failure, ToolOutput};
+use crate::media::Picture;
 use crate::{Error, Output, Result};
 
 /// Everything a turn starts from.
@@ -92,9 +93,19 @@ pub fn retract() {
     turn::retract();
 }
 
-/// Calls a tool through the caller's gate.
+/// Calls a tool through the caller's gate. If the result has a picture, its text says that it can't be shown.
 pub fn call_tool(name: &str, arguments: &Value) -> Result<Output> {
-    let output = turn::call_tool(name, &arguments.to_string()).map_err(Error::from_failure)?;
+    parse_output(turn::call_tool(name, &arguments.to_string()).map_err(Error::from_failure)?)
+}
+
+/// Like [`call_tool`], for an executor that can show its model the result's pictures.
+pub fn call_tool_with_pictures(name: &str, arguments: &Value) -> Result<(Output, Vec<Picture>)> {
+    let (output, pictures) =
+        turn::call_tool_with_pictures(name, &arguments.to_string()).map_err(Error::from_failure)?;
+    Ok((parse_output(output)?, pictures))
+}
+
+fn parse_output(output: ToolOutput) -> Result<Output> {
     let structured = output.structured.map(|json| serde_json::from_str(&json)).transpose()?;
     Ok(Output { text: output.text, structured })
 }

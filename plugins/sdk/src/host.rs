@@ -74,3 +74,14 @@ pub mod skills {
         Ok(Skill { folder: skill.folder, body: skill.body })
     }
 }
+
+/// The reply of the turn that called the tool. The plugin's grant must list `reply` under `uses`.
+pub mod reply {
+    use crate::bindings::imports::reply as host;
+    use crate::{Error, Result};
+
+    /// Sends a file with the reply, as it is now, if this call succeeds. The plugin must be able to read the file.
+    pub fn attach(path: &str) -> Result<()> {
+        host::attach(path).map_err(Error::from_failure)
+    }
+}

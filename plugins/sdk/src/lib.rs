@@ -34,11 +34,12 @@ pub mod files;
 mod host;
 pub mod http;
 pub mod mail;
+pub mod media;
 mod tools;
 pub mod websocket;
 
 pub use error::{Error, Result};
-pub use host::{notebooks, progress, settings, skills, state};
+pub use host::{notebooks, progress, reply, settings, skills, state};
 pub use openstation_sdk_macros::tool;
 pub use tools::{Json, Output, RawJson};
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use openstation_sdk::executor;
 use openstation_sdk::{Error, Result, progress};
 
+use crate::pictures::Pictures;
 use crate::window::Window;
 use crate::{Incoming, Model, Rejection, Reply, Server, Setback, silent_cut};
 
@@ -16,11 +17,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const SHORTEST_REPLY_TOKENS: u32 = 16;
 
 /// Requests one reply. No tool runs until a whole reply has arrived, so a retry never repeats a tool call.
-pub fn ask(server: &Server, model: &mut impl Model, window: &mut Window) -> Result<Reply> {
+pub fn ask(server: &Server, model: &mut impl Model, window: &mut Window, pictures: &mut Pictures) -> Result<Reply> {
     window.fit(model);
     let (mut retries, mut has_shrunk) = (0, false);
     loop {
-        let setback = match attempt(server, model, window) {
+        let setback = match attempt(server, model, window, pictures) {
             Ok(reply) => {
                 window.note_success();
                 return Ok(reply);
@@ -35,6 +36,7 @@ pub fn ask(server: &Server, model: &mut impl Model, window: &mut Window) -> Resu
                     progress("the request is too long for the model; trying it with less of the conversation");
                 }
             }
+            Setback::TooLong(_) if pictures.withdraw(model) => {}
             Setback::TooLong(error) => {
                 let fix = "send a shorter message, offer fewer tools, or give the model a larger context";
                 return Err(give_up_on_size(model, format!("{error}; {fix}")));
@@ -46,7 +48,7 @@ pub fn ask(server: &Server, model: &mut impl Model, window: &mut Window) -> Resu
                      a larger context (for Ollama, start it with OLLAMA_CONTEXT_LENGTH=32768)",
                     server.name
                 );
-                if !window.forget_older_turns(model) {
+                if !window.forget_older_turns(model) && !pictures.withdraw(model) {
                     return Err(give_up_on_size(model, problem));
                 }
                 progress(&format!("{problem}; meanwhile, trying it with fewer earlier turns"));
@@ -67,12 +69,18 @@ pub fn ask(server: &Server, model: &mut impl Model, window: &mut Window) -> Resu
     }
 }
 
-fn attempt<M: Model>(server: &Server, model: &mut M, window: &mut Window) -> Result<Reply, Setback> {
-    let response = server.post(model.body(server.settings.max_tokens.map(Into::into)))?;
+fn attempt<M: Model>(
+    server: &Server,
+    model: &mut M,
+    window: &mut Window,
+    pictures: &mut Pictures,
+) -> Result<Reply, Setback> {
+    let response = server.post(pictures.body(model, server.settings.max_tokens.map(Into::into)))?;
     if response.status() != 200 {
         let rejection = Rejection::read(response);
         return Err(match rejection.setback(server.name) {
             _ if model.repair_request(&rejection) => Setback::Repaired,
+            _ if pictures.withdraw_if_refused(model, &rejection) => Setback::Repaired,
             Setback::Final(error) if rejection.status == 404 => {
                 Error::failed(format!("{error} ({})", server.advice_on_address())).into()
             }
@@ -90,15 +98,15 @@ fn attempt<M: Model>(server: &Server, model: &mut M, window: &mut Window) -> Res
         false => setback,
     })?;
     if let Some(tokens) = tokens.filter(|_| !server.settings.is_known_not_to_cut()) {
-        window.check_count(model, tokens, |model| count_with_padding(server, model))?;
+        window.check_count(model, tokens, |model| count_with_padding(server, model, pictures))?;
     }
     model.add_reply(message)
 }
 
 /// Repeats the request with padding, and returns the server's count of its input tokens. Any failure gives `None`
 /// rather than an error, because an unconfirmed suspicion doesn't justify discarding a complete reply.
-fn count_with_padding<M: Model>(server: &Server, model: &M) -> Option<u64> {
-    let mut body = model.body(Some(SHORTEST_REPLY_TOKENS));
+fn count_with_padding<M: Model>(server: &Server, model: &mut M, pictures: &Pictures) -> Option<u64> {
+    let mut body = pictures.body(model, Some(SHORTEST_REPLY_TOKENS));
     silent_cut::pad(&mut body[M::MESSAGES]);
     let response = server.post(body).ok().filter(|response| response.status() == 200)?;
     let mut incoming = Incoming::silent();

@@ -2,6 +2,7 @@
 
 mod asking;
 mod incoming;
+mod pictures;
 mod server;
 mod setback;
 mod silent_cut;
@@ -13,6 +14,8 @@ use openstation_sdk::{Error, Result, progress};
 use serde_json::Value;
 
 pub use incoming::Incoming;
+pub use pictures::Attached;
+use pictures::Pictures;
 pub use server::{OPENAI_HOST, Server, Settings};
 pub use setback::{Rejection, Setback};
 use window::Window;
@@ -34,6 +37,8 @@ pub trait Model {
     fn recall(&mut self, history: &[PastTurn]);
     /// Builds the body of the next request.
     fn body(&self, max_tokens: Option<u32>) -> Value;
+    /// Adds pictures to a request's `messages`. `pictures` has those of each of this turn's results, newest first.
+    fn attach(messages: &mut Vec<Value>, pictures: &[Vec<&Attached>]);
     /// Puts a reply together, passing its text and its usage to `incoming` as they come.
     fn read(response: Response, incoming: &mut Incoming) -> Result<Self::Message, Setback>;
     fn add_reply(&mut self, message: Self::Message) -> Result<Reply, Setback>;
@@ -72,11 +77,12 @@ pub fn run(request: &Request, server: &Server, mut model: impl Model) -> Result<
             "the prompt and tools take about {tokens} tokens, so maxInputTokens leaves no room for history"
         ));
     }
+    let mut pictures = Pictures::default();
     model.recall(&request.history);
     window.save(&model)?;
 
     for _ in 0..request.max_steps {
-        let reply = asking::ask(server, &mut model, &mut window);
+        let reply = asking::ask(server, &mut model, &mut window, &mut pictures);
         window.save(&model)?;
         let calls = match reply? {
             Reply::Calls(calls) if calls.is_empty() => return Ok(()),
@@ -91,7 +97,7 @@ pub fn run(request: &Request, server: &Server, mut model: impl Model) -> Result<
             let outcome = match &mut call.arguments {
                 Some(arguments) => {
                     model_text::drop_reasoning_from_arguments(arguments);
-                    executor::call_tool(&call.name, arguments)
+                    executor::call_tool_with_pictures(&call.name, arguments)
                 }
                 None => {
                     progress(&format!("the model's arguments for {} weren't a JSON object", call.name));
@@ -99,8 +105,11 @@ pub fn run(request: &Request, server: &Server, mut model: impl Model) -> Result<
                 }
             };
             match outcome {
-                Ok(output) if output.text.trim().is_empty() => model.add_result(&call, "(no output)", false),
-                Ok(output) => model.add_result(&call, &output.text, false),
+                Ok((output, shown)) => {
+                    let text = if output.text.trim().is_empty() { "(no output)" } else { &output.text };
+                    model.add_result(&call, text, false);
+                    window.has_had_pictures |= pictures.add(&mut model, shown);
+                }
                 Err(error) => model.add_result(&call, &error.message, true),
             }
             window.save(&model)?;

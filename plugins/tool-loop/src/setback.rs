@@ -70,6 +70,16 @@ impl Rejection {
         matches!(self.status, 400 | 404 | 422) && !self.is_overflow() && self.mentions(word)
     }
 
+    /// Whether a picture may be the cause. Servers word that in many ways, and some local ones answer with 500.
+    pub(crate) fn may_be_about_pictures(&self) -> bool {
+        let names_pictures = ["image", "vision", "multimodal"].iter().any(|word| self.mentions(word));
+        match self.status {
+            400 | 415 | 422 => !self.is_overflow(),
+            404 | 500 => names_pictures,
+            status => status == 413,
+        }
+    }
+
     pub fn setback(&self, service: &str) -> Setback {
         let status = self.status;
         let advice = match status {

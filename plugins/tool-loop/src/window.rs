@@ -45,6 +45,8 @@ pub struct Window<'a> {
     /// The baseline from this turn's first request, saved for the next turn. Later requests include reasoning, which
     /// servers leave out once the turn is over.
     first_baseline: Option<Baseline>,
+    /// Whether a request has had a picture, and so differed from what the checkpoint holds.
+    pub has_had_pictures: bool,
 }
 
 impl<'a> Window<'a> {
@@ -73,6 +75,7 @@ impl<'a> Window<'a> {
             fixed_words: words(&request.system) + words(&request.prompt) + tool_words.sum::<u64>(),
             baseline: baseline.unwrap_or_default(),
             first_baseline: None,
+            has_had_pictures: false,
         }
     }
 
@@ -90,6 +93,9 @@ impl<'a> Window<'a> {
         checkpoint["room"] = json!(self.learnt_limit);
         checkpoint["server"] = json!(self.server);
         checkpoint["baseline"] = json!(self.first_baseline);
+        if self.has_had_pictures {
+            checkpoint["hadPictures"] = json!(true);
+        }
         executor::checkpoint(&checkpoint)
     }
 
@@ -98,7 +104,7 @@ impl<'a> Window<'a> {
         &mut self,
         model: &mut M,
         tokens: u64,
-        count_with_padding: impl FnOnce(&M) -> Option<u64>,
+        count_with_padding: impl FnOnce(&mut M) -> Option<u64>,
     ) -> Result<(), Setback> {
         let results: u64 = model.results().map(|result| words(result.as_str().unwrap_or_default())).sum();
         let words = self.fixed_words + self.history.iter().map(words_of_turn).sum::<u64>() + results;

@@ -138,6 +138,12 @@ impl Package {
         package.prepare(&PluginEntry::default(), None, &Environment::default())
     }
 
+    /// Returns the component that opens pictures and PDFs. It has no authority at all.
+    pub(crate) fn decoder() -> Result<Plugin, ConfigError> {
+        let package = Self::built_in("the decoder of pictures and PDFs", "kind: command", Some(&builtin::DECODER))?;
+        package.prepare(&PluginEntry::default(), None, &Environment::default())
+    }
+
     fn built_in(name: &str, manifest: &str, component: Option<&builtin::Embedded>) -> Result<Self, ConfigError> {
         Ok(Self {
             manifest: PluginManifest::parse(name, manifest)?,

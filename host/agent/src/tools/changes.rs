@@ -12,7 +12,7 @@ use notes::{Edits, NotebookCall, Notebooks, SideEffect, Staging};
 use parking_lot::Mutex;
 use record::state::TypeProposal;
 use record::{Change, ChangeSet, Generated, Rights, Version};
-use sandbox::{Call, NotebookHost, Staged, Transaction};
+use sandbox::{Call, Mounts, NotebookHost, Staged, Transaction};
 use serde_json::Value;
 
 use super::loose_arguments;
@@ -58,8 +58,9 @@ impl CallChanges {
 
     /// Runs a notebook tool and stages its changes. The caller must have checked the tool's `need`, and the gate's
     /// rules on its name.
-    pub fn run_operation(&self, tool: &NotebookTool, arguments: &Value) -> Result<Value> {
-        let call = self.notebook_call();
+    pub fn run_operation(&self, tool: &NotebookTool, arguments: &Value, mounts: &Mounts) -> Result<Value> {
+        let staging = WithFiles { changes: self, mounts };
+        let call = self.notebook_call_on(&staging);
         let result = tool.run(&call, arguments);
         self.call.extend_time(call.indexing_time());
         result
@@ -85,7 +86,11 @@ impl CallChanges {
     }
 
     fn notebook_call(&self) -> NotebookCall<'_> {
-        NotebookCall::new(&self.notebooks, &self.files.view, &self.generated, self, Some(self.call.time_left()))
+        self.notebook_call_on(self)
+    }
+
+    fn notebook_call_on<'a>(&'a self, staging: &'a dyn Staging) -> NotebookCall<'a> {
+        NotebookCall::new(&self.notebooks, &self.files.view, &self.generated, staging, Some(self.call.time_left()))
     }
 
     pub fn finish(&self) -> Result<GatheredChanges, Failure> {
@@ -109,7 +114,7 @@ impl CallChanges {
 
 /// Runs a notebook operation for a plugin, with the same checks as a direct call to that notebook tool.
 impl NotebookHost for CallChanges {
-    fn call(&self, tool: &str, arguments: &str) -> Result<String> {
+    fn call(&self, tool: &str, arguments: &str, mounts: &Mounts) -> Result<String> {
         check_size(arguments)?;
         let (tool, view) = (find(tool)?, &self.files.view);
         ensure!(
@@ -122,7 +127,7 @@ impl NotebookHost for CallChanges {
             .map_err(|refusal| Refusal::new(refusal.action, refusal.reasons.join("; ")))?;
         let mut arguments = serde_json::from_str(arguments).map_err(Failure::invalid)?;
         loose_arguments::conform(&mut arguments, &tool.input_schema());
-        Ok(self.run_operation(tool, &arguments)?.to_string())
+        Ok(self.run_operation(tool, &arguments, mounts)?.to_string())
     }
 }
 
@@ -155,6 +160,26 @@ impl Staging for CallChanges {
             SideEffect::ChangedThread => self.call.mark_lasting_effect(),
         }
         Ok(())
+    }
+}
+
+/// The staging of an operation whose arguments may name files.
+struct WithFiles<'a> {
+    changes: &'a CallChanges,
+    mounts: &'a Mounts,
+}
+
+impl Staging for WithFiles<'_> {
+    fn is_staged(&self, path: &WsPath) -> bool {
+        self.changes.is_staged(path)
+    }
+
+    fn stage(&self, effect: SideEffect) -> Result<(), Failure> {
+        self.changes.stage(effect)
+    }
+
+    fn read_file(&self, path: &str) -> Result<Vec<u8>> {
+        self.mounts.read_file(path)
     }
 }
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use access::Authority;
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
-use config::{Behaviour, Config, ConfigError, Interface};
+use config::{Behaviour, Config, ConfigError, Interface, Workspace};
 use errors::Failure;
 use mcp::{Annotations, ToolInfo, ToolOutput};
 use notes::tools::{Impact, NotebookTool};
-use sandbox::MAX_OUTPUT_BYTES;
+use sandbox::{MAX_OUTPUT_BYTES, Mounts};
 use serde_json::Value;
 
 use super::{CallContext, Declaration, Provider};
@@ -26,6 +26,7 @@ requests: {read: [okf/**], write: [okf/**], uses: [notebooks]}
 
 pub struct NotebookProvider {
     authority: Arc<Authority>,
+    workspace: Arc<Workspace>,
 }
 
 impl NotebookProvider {
@@ -39,7 +40,7 @@ impl NotebookProvider {
             }
         };
         let granted = package.authorise(&config.manifest.plugin(NAME), None, &config.env)?;
-        Ok(Some(Self { authority: granted.authority }))
+        Ok(Some(Self { authority: granted.authority, workspace: backend.workspace.clone() }))
     }
 }
 
@@ -64,7 +65,7 @@ impl Provider for NotebookProvider {
             // Custom fields are then stored in one order, however the model ordered them.
             let mut arguments = arguments.clone();
             arguments.sort_all_objects();
-            context.changes.run_operation(find(tool)?, &arguments)
+            context.changes.run_operation(find(tool)?, &arguments, &Mounts::new(&self.workspace, context.files.clone()))
         });
         result.map(ToolOutput::from_json).map_err(|error| context.call.report(error))
     }

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::turn::header;
-use crate::{Agent, Backend};
+use crate::{Agent, Backend, Prompt};
 
 pub struct Briefing {
     pub system: String,
@@ -30,7 +30,7 @@ struct NotebookBrief {
 }
 
 impl Briefing {
-    pub fn new(backend: &Backend, agent: &Agent) -> Result<Self> {
+    pub fn new(backend: &Backend, agent: &Agent, prompt: &Prompt) -> Result<Self> {
         let files = backend.workspace.files()?;
         let (tools, gate) = (&agent.principal.tools, &agent.principal.gate);
         let offered = |kind| tools.offered(gate).find(|tool| tool.for_gate.kind == kind).map(|tool| tool.name());
@@ -62,7 +62,14 @@ impl Briefing {
         ];
         Ok(Self {
             system: sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n"),
-            context: json!({"agent": &*agent.name, "notebooks": notebooks, "commands": commands, "header": header::header(agent)}).to_string(),
+            context: json!({
+                "agent": &*agent.name,
+                "notebooks": notebooks,
+                "commands": commands,
+                "header": header::header(agent),
+                "attachments": prompt.file_paths,
+            })
+            .to_string(),
         })
     }
 }

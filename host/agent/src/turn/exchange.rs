@@ -66,7 +66,7 @@ impl Turn {
         self.log(Event::Asked { by, via, role, profile, gate, executor: name.into(), prompt: prompt.into() })?;
         self.observe_prompt(conversation, message)?;
 
-        let Briefing { system, context } = Briefing::new(&self.backend, agent)?;
+        let Briefing { system, context } = Briefing::new(&self.backend, agent, message)?;
         let request = Request {
             history: self.history(conversation, name)?,
             prompt: prompt.into(),
@@ -225,7 +225,8 @@ impl sandbox::TurnHost for Exchange {
             Failure::forbidden(refusal)
         })?;
         // Text that isn't JSON is logged as it came, and then refused for not being an object.
-        turn.call_tool(name, serde_json::from_str(arguments).unwrap_or_else(|_| arguments.into())).await
+        let outcome = turn.call_tool(name, serde_json::from_str(arguments).unwrap_or_else(|_| arguments.into())).await;
+        outcome.inspect(|output| self.meter.note_pictures_in(output))
     }
 
     fn meter(&self) -> Arc<dyn sandbox::Meter> {

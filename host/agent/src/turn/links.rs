@@ -14,6 +14,7 @@ const MAX_LINKS_IN_PAGE: usize = 10_000;
 
 /// Every relative link is joined to its base, so a long one would multiply the page's size.
 const MAX_BASE_BYTES: usize = 1024;
+const MAX_BYTES_SEARCHED: usize = 5 << 20;
 
 /// The target of a link in HTML or in Markdown, which may be relative.
 static TARGET: LazyLock<Regex> = LazyLock::new(|| {
@@ -39,6 +40,8 @@ pub fn typed_in(message: &str) -> Vec<String> {
 }
 
 pub fn in_page(url: &Url, body: &[u8]) -> Vec<String> {
+    // Only a picture or a PDF can be larger, and reading one as text takes several times its size.
+    let body = &body[..body.len().min(MAX_BYTES_SEARCHED)];
     let (text, mut base, mut found) = (String::from_utf8_lossy(body), url.clone(), IndexSet::new());
     for captures in TARGET.captures_iter(&text).take(MAX_LINKS_IN_PAGE) {
         let target = captures.iter().skip(2).flatten().next().map_or("", |target| target.as_str());

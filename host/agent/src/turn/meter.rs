@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 use errors::Failure;
+use mcp::{Content, ToolOutput};
 use parking_lot::Mutex;
 use record::state::{Entry, EntryId, Event, Ledger, Tokens, Usage};
 use tokio::task::block_in_place;
@@ -17,6 +18,8 @@ use crate::{Agent, Executor, Setup, Turn};
 
 /// This estimate is about right for English and for JSON.
 const BYTES_PER_TOKEN: usize = 4;
+/// A picture costs about this much, however many bytes it takes in a request.
+const TOKENS_PER_PICTURE: usize = 2000;
 
 pub struct Meter {
     turn: Arc<Turn>,
@@ -28,6 +31,8 @@ pub struct Meter {
     next_report: Mutex<ReportDetails>,
     last_written: Mutex<Option<(EntryId, Usage)>>,
     refusal: Mutex<Option<Failure>>,
+    /// The size in base64 of each picture that a tool has given in this turn.
+    pictures: Mutex<Vec<usize>>,
 }
 
 /// What a plugin reports about a request besides its tokens.
@@ -47,7 +52,25 @@ impl Meter {
             next_report: Mutex::default(),
             last_written: Mutex::default(),
             refusal: Mutex::default(),
+            pictures: Mutex::default(),
         })
+    }
+
+    pub fn note_pictures_in(&self, output: &ToolOutput) {
+        self.pictures.lock().extend(output.content.iter().filter_map(|block| match block {
+            Content::Image { bytes, .. } => Some(bytes.len().div_ceil(3) * 4),
+            Content::Text(_) => None,
+        }));
+    }
+
+    /// Estimates a request's tokens. It is taken to hold each of the newest pictures that it has room for.
+    fn estimate(&self, mut bytes: usize) -> u64 {
+        let mut tokens = 0;
+        for size in self.pictures.lock().iter().rev() {
+            let Some(rest) = bytes.checked_sub(*size) else { break };
+            (bytes, tokens) = (rest, tokens + TOKENS_PER_PICTURE);
+        }
+        (tokens + bytes.div_ceil(BYTES_PER_TOKEN)) as u64
     }
 
     /// Logs the requests whose usage was never reported. Fails if a request was refused during the turn.
@@ -161,7 +184,7 @@ impl sandbox::Meter for Meter {
     }
 
     async fn begin(&self, bytes: usize) -> Result<EntryId, Failure> {
-        let tokens = Tokens { input_tokens: bytes.div_ceil(BYTES_PER_TOKEN) as u64, ..Tokens::default() };
+        let tokens = Tokens { input_tokens: self.estimate(bytes), ..Tokens::default() };
         let reserve = |ledger: &Ledger<'_>, setup: &Setup| {
             let usage = self.with_cost(setup, Usage { model: self.model.clone(), tokens, usd: None, estimated: true });
             Ok((ledger.write(None, &self.entry(&usage, false))?, usage))

@@ -8,6 +8,7 @@ mod header;
 mod hooks;
 mod links;
 mod meter;
+mod prompt;
 mod send_guard;
 mod tool_call;
 mod trial;
@@ -18,10 +19,10 @@ use std::sync::{Arc, Weak};
 use anyhow::Result;
 pub use approval::{Answer, Question};
 use errors::with_fix;
-pub use exposure::Prompt;
 use gate::Refusal;
 use indexmap::IndexSet;
 use parking_lot::Mutex;
+pub use prompt::Prompt;
 use record::state::{ConversationId, Event, StoredScratch};
 use record::{Author, Batch, Outcome};
 use sandbox::{Call, Listener};
@@ -89,7 +90,7 @@ impl Turn {
 
     /// The caller's scratch space. It may hold a copy of anything that they can read, so a conversation has one for each
     /// person and each set of rules.
-    fn scratch(&self) -> StoredScratch {
+    pub(crate) fn scratch(&self) -> StoredScratch {
         let Principal { name, by, fingerprint, kind, .. } = &*self.principal;
         let sender = match kind {
             PrincipalKind::Agent { caller, .. } => format!("{:?}", caller.sender),

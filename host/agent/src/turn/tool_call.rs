@@ -219,6 +219,9 @@ impl Turn {
         let mut gathered = context.changes.finish()?;
         self.require_seen_versions(tool, &mut gathered.set)?;
         self.authorise_writes(admitted, &gathered.set).await?;
+        for file in context.call.take_reply_files() {
+            self.observer.send_file(&file.path, &file.bytes).await?;
+        }
 
         // The notebook tools report broken links themselves. A failure to find them is no reason to lose the writes.
         let find_broken = || context.changes.broken_links(&gathered.set).ok().filter(|links| !links.is_empty());

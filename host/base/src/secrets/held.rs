@@ -26,7 +26,8 @@ pub fn hold(variable: &str, value: &str) {
     }
 }
 
-pub(super) fn find(bytes: &[u8]) -> Vec<Finding<'_>> {
+/// Finds only the credentials that this process holds.
+pub fn find(bytes: &[u8]) -> Vec<Finding<'_>> {
     let mut findings = Vec::new();
     for (spelling, variable) in HELD.read().iter() {
         findings.extend(memmem::find_iter(bytes, spelling).map(|start| Finding {

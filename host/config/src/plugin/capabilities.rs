@@ -88,6 +88,7 @@ pub enum Interface {
     Websocket,
     Membership,
     Web,
+    Reply,
 }
 
 impl Interface {

@@ -60,6 +60,8 @@ pub enum Behaviour {
     /// It starts in the workspace's real path, which is in `PWD`, and gives only absolute paths. `/tmp` is then always
     /// scratch space. `TZ` names the workspace's time zone.
     AbsolutePaths,
+    /// It only adds to the agent's reply, so it isn't offered to an MCP client, which gets none.
+    AddsToReply,
 }
 
 impl Behaviour {
@@ -69,6 +71,7 @@ impl Behaviour {
             Self::ReplacesText => "replaces-text",
             Self::ChecksArguments => "checks-arguments",
             Self::AbsolutePaths => "absolute-paths",
+            Self::AddsToReply => "adds-to-reply",
         }
     }
 }

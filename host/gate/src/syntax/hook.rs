@@ -54,9 +54,11 @@ impl Hook {
         self.matcher.is_match(tool)
     }
 
-    /// Whether the hook runs for `tool`. One that checks updates also sees the other tools that change a note.
+    /// Whether the hook runs for `tool`. One that checks updates also sees the other tools that change a note, and one
+    /// that checks reading sees sending.
     pub fn sees_tool(&self, tool: &str) -> bool {
-        self.matches_tool(tool) || (crate::restricts_tool(UPDATE_TOOL, tool) && self.matches_tool(UPDATE_TOOL))
+        let stands_for = |name| crate::restricts_tool(name, tool) && self.matches_tool(name);
+        self.matches_tool(tool) || [UPDATE_TOOL, super::READ].into_iter().any(stands_for)
     }
 }
 

@@ -9,6 +9,6 @@ pub mod rule_text;
 
 pub use hook::{Hook, WrittenHook};
 pub use names::{BASH, PYTHON, RuleContext};
-pub(crate) use names::{SKILL, WEB_FETCH, readers};
+pub(crate) use names::{READ, SEND_FILE, SKILL, WEB_FETCH, readers};
 pub use rule::{Effect, WrittenRule, check_rule, has_effect};
 pub(crate) use rule::{Rule, RuleProblem, Scope};

@@ -5,6 +5,8 @@ use base::suggest::did_you_mean;
 use crate::{Anchors, Tool, ToolKind};
 
 pub const BASH: &str = "Bash";
+pub const READ: &str = "Read";
+pub const SEND_FILE: &str = "SendFile";
 pub const SKILL: &str = "Skill";
 pub const WEB_FETCH: &str = "WebFetch";
 
@@ -12,8 +14,9 @@ pub const WEB_FETCH: &str = "WebFetch";
 pub const PYTHON: &str = "python3";
 
 /// The tools that the syntax itself gives a meaning to.
-const SYNTAX_TOOLS: [(&str, ToolKind); 8] = [
-    ("Read", ToolKind::ReadsFiles),
+const SYNTAX_TOOLS: [(&str, ToolKind); 9] = [
+    (READ, ToolKind::ReadsFiles),
+    (SEND_FILE, ToolKind::ReadsFiles),
     ("Glob", ToolKind::SearchesFiles),
     ("Grep", ToolKind::SearchesFiles),
     ("Write", ToolKind::WritesFiles),
@@ -79,5 +82,5 @@ pub(super) fn is_claude_code_only(name: &str) -> bool {
 /// The reading tools that rules can tell apart: `Read`, `Glob` and `Grep`.
 pub fn readers() -> impl Iterator<Item = Tool> {
     let tools = SYNTAX_TOOLS.into_iter().map(|(name, kind)| Tool::new(name, kind));
-    tools.filter(|tool| tool.follows_paths() && !tool.writes())
+    tools.filter(|tool| tool.follows_paths() && !tool.writes() && tool.name != SEND_FILE)
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::RuleContext;
-use super::names::is_claude_code_only;
+use super::names::{READ, SEND_FILE, is_claude_code_only};
 use super::rule_text::DELETE_TOOL;
 use crate::pattern::{Pattern, Purpose};
 use crate::{OKF, Tool, ToolKind, domains, fold};
@@ -83,6 +83,13 @@ impl Rule {
         let by_name = Self { tool: Some(name.into()), ..Self::default() };
         let by_paths = |scope, pattern| Self::for_paths(effect, scope, pattern, context);
         match (kind, argument) {
+            (_, Some(_)) if name == SEND_FILE => Err(RuleProblem::Malformed(format!(
+                "{SEND_FILE} takes no path; write a rule for {READ}, which it obeys"
+            ))),
+            (_, None) if name == SEND_FILE && is_allow => {
+                Err(RuleProblem::NoEffect("it can send whatever may be read"))
+            }
+            (_, None) if name == SEND_FILE => Ok(by_name),
             (ToolKind::ReadsFiles, Some(pattern)) => by_paths(Scope::Reading, pattern),
             (ToolKind::ReadsFiles, None) if is_allow => by_paths(Scope::Reading, "**"),
             (ToolKind::ReadsFiles, None) => {

@@ -5,7 +5,7 @@ use base::text::count;
 use config::notebook::is_settings;
 use errors::Failure;
 use gate::WsPath;
-use record::rules::MAX_FILE_BYTES;
+use record::rules::MAX_TEXT_BYTES;
 use record::state::FileChange;
 use record::{ChangeSet, CommittedFile, Outcome, Past, PastCommit, Revision};
 
@@ -108,7 +108,7 @@ impl Curator<'_> {
     /// can write gives `None`.
     pub fn contents(&self, files: &[CommittedFile]) -> Result<impl Iterator<Item = Result<Option<FileChange>>>> {
         let past = Past::open(&self.notebooks.root)?;
-        Ok(files.iter().map(move |file| past.change(&file.path, [&file.before, &file.after], MAX_FILE_BYTES as u64)))
+        Ok(files.iter().map(move |file| past.change(&file.path, [&file.before, &file.after], MAX_TEXT_BYTES as u64)))
     }
 
     /// The content that git keeps under the id `blob`.

@@ -21,7 +21,7 @@ use config::notebook::is_settings;
 use files::{FileError, Files};
 use formats::okf::{is_note, notebook_of};
 use gate::{WsPath, fold};
-use record::rules::{MAX_FILE_BYTES, Violation};
+use record::rules::{MAX_TEXT_BYTES, Violation};
 use record::state::configure_shared_database;
 use rusqlite::{Connection, OptionalExtension, Params, Row, Rows, TransactionBehavior, params};
 
@@ -235,7 +235,7 @@ fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
     }
     // The metadata is taken before the file is read, so that an edit in between is noticed next time.
     let Some(metadata) = files.metadata(path).ok().filter(Metadata::is_file) else { return Ok(()) };
-    let content = may_have_links(path).then(|| files.read(path, MAX_FILE_BYTES as u64));
+    let content = may_have_links(path).then(|| files.read(path, MAX_TEXT_BYTES as u64));
     let file = links::add_file(database, path, &stamp(&metadata), content.as_ref().and_then(|it| it.as_deref().ok()))?;
     let Some(content) = content.filter(|_| is_note(path)) else { return Ok(()) };
     let is_too_large = metadata.len() > MAX_READ_BYTES;

@@ -18,7 +18,7 @@ use percent_encoding::percent_decode_str;
 use pulldown_cmark::LinkType;
 pub use rearrangement::{Broken, LinkEffects, Rearrangement};
 pub use resolve::{Found, Resolver};
-pub use spell::{link, plain};
+pub use spell::{link, plain, url};
 
 /// The frontmatter key that names the note which replaces a deprecated one.
 pub const SUCCESSOR: &str = "superseded_by";
@@ -108,6 +108,12 @@ pub struct Link {
     quote: Option<char>,
     is_in_angle_brackets: bool,
     is_in_table: bool,
+}
+
+impl Link {
+    pub fn target_span(&self) -> Range<usize> {
+        self.span.clone()
+    }
 }
 
 /// The form in which the index compares the names of files.

@@ -15,7 +15,12 @@ const UNSAFE_IN_WIKILINK: [char; 3] = ['#', '|', '^'];
 
 /// A relative link to `target`, for a note in `folder`.
 pub fn link(folder: &WsPath, target: &WsPath, label: &str) -> String {
-    format!("[{}]({})", plain(label), encode(&relative(folder, target), |c| !c.is_ascii() || UNSAFE_IN_URL.contains(c)))
+    format!("[{}]({})", plain(label), url(folder, target))
+}
+
+/// The address in such a link.
+pub fn url(folder: &WsPath, target: &WsPath) -> String {
+    encode(&relative(folder, target), |c| !c.is_ascii() || UNSAFE_IN_URL.contains(c))
 }
 
 /// Escapes text so that Markdown shows it as it is, on one line.

@@ -6,7 +6,7 @@ use access::Need;
 use anyhow::Result;
 use base::text::single_spaced;
 use gate::{Kind, WsPath};
-use record::rules::MAX_FILE_BYTES;
+use record::rules::MAX_TEXT_BYTES;
 use record::{Change, ChangeSet};
 use serde::Serialize;
 
@@ -79,7 +79,7 @@ pub(super) fn broken_by(
         let mut broken = Vec::new();
         for source in effects.sources()? {
             let holder = rearrangement.destination(&source).unwrap_or(&source);
-            let content = new_content(holder).or_else(|| call.view.files.read(&source, MAX_FILE_BYTES as u64).ok());
+            let content = new_content(holder).or_else(|| call.view.files.read(&source, MAX_TEXT_BYTES as u64).ok());
             let links = effects.broken_in(&source, &content.unwrap_or_default())?;
             broken.extend(links.iter().map(|link| BrokenLink::new(holder, link)));
         }

@@ -13,6 +13,7 @@ pub(crate) mod create;
 pub(crate) mod delete;
 mod filter;
 pub(crate) mod history;
+mod kept_files;
 pub(crate) mod read;
 pub(crate) mod related;
 pub(crate) mod relocate;

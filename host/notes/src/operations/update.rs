@@ -15,6 +15,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::compose::FieldChanges;
+use super::kept_files::{KeptFiles, with_paragraph};
 use super::write::Written;
 use super::{compose, read, related};
 use crate::id::address_of;
@@ -33,6 +34,7 @@ pub struct Update {
     pub append: Option<String>,
     pub fields: Option<FieldChanges>,
     pub replace: Option<Replacement>,
+    pub files: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -54,7 +56,9 @@ impl Operation for Update {
     type Output = Written;
 
     fn run(self, call: &NotebookCall<'_>) -> Result<Written> {
+        let files = self.files.unwrap_or_default();
         let edit = match (self.body, self.append, self.fields, self.replace) {
+            (None, None, None, None) if !files.is_empty() => Edit::Append(String::new()),
             (Some(body), None, None, None) => Edit::Body(body),
             (None, Some(addition), None, None) => Edit::Append(addition),
             (None, None, Some(fields), None) => Edit::Fields(fields.into()),
@@ -85,17 +89,22 @@ impl Operation for Update {
         }
         let head = &text[..text.len() - document.body.len()];
 
-        let mut appended = None;
-        let content = match edit {
+        let (mut kept, mut appended) = (KeptFiles::new(call, &path), None);
+        let mut content = match edit {
             Edit::Append(addition) => {
-                let addition = appended.insert(text_to_append(text, &addition)?);
-                rules::appended(&path, &before, addition.as_bytes())
+                let addition = kept.relink(&addition)?;
+                let addition = with_paragraph(&addition, &kept.missing_links(&files, &[text, &addition].join("\n\n"))?);
+                let is_linked_already = addition.trim().is_empty() && !files.is_empty();
+                let addition = if is_linked_already { String::new() } else { text_to_append(text, &addition)? };
+                rules::appended(&path, &before, appended.insert(addition).as_bytes())
             }
             Edit::Body(body) => {
+                let body = kept.relink(&body)?;
                 let gap = if document.frontmatter.is_some() { line_end(text) } else { "" };
                 [head, gap, &compose::body(&body, line_end(text))].concat().into()
             }
-            Edit::Replace(replacement) => {
+            Edit::Replace(mut replacement) => {
+                replacement.new_string = kept.relink(&replacement.new_string)?;
                 [head, &replace(call, document.body, &replacement, line_end(text))?].concat().into()
             }
             Edit::Fields(fields) => {
@@ -110,12 +119,20 @@ impl Operation for Update {
                 text.into()
             }
         };
+        if appended.is_none() && !files.is_empty() {
+            let edited = String::from_utf8_lossy(&content).into_owned();
+            let file_links = kept.missing_links(&files, &edited)?;
+            if !file_links.is_empty() {
+                content = rules::appended(&path, &content, text_to_append(&edited, &file_links)?.as_bytes());
+            }
+        }
+        let files = kept.stage()?;
         // Nothing is written if nothing changed, so that the note stays verified.
         if content == before {
-            return Ok(Written::new(call, &path, &Accepted { content, warnings: Vec::new() }));
+            return Ok(Written { files, ..Written::new(call, &path, &Accepted { content, warnings: Vec::new() }) });
         }
         let accepted = rules::accept(&settings, &path, Some(&before), content, &call.generated(), &view.user)?;
-        let written = Written::new(call, &path, &accepted);
+        let written = Written { files, ..Written::new(call, &path, &accepted) };
         call.staging.stage(match appended {
             Some(addition) => SideEffect::Append { path, before, addition: addition.into() },
             None => SideEffect::Put { path, base: Some(base), content: accepted.content },

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::compose::{FieldChanges, Source};
+use super::kept_files::{KeptFiles, with_paragraph};
 use super::related::NoteName;
 use super::{compose, related, require_notebook};
 use crate::id::Address;
@@ -43,6 +44,8 @@ pub struct Write {
     pub sources: Option<Vec<Source>>,
     /// More frontmatter.
     pub fields: Option<Map<String, Value>>,
+    /// Paths to keep beside it.
+    pub files: Option<Vec<String>>,
 }
 
 /// The result of writing or updating a note.
@@ -54,6 +57,9 @@ pub struct Written {
     pub etag: Version,
     pub status: Option<String>,
     pub generated: Generated,
+    /// The files that were kept beside the note.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
     pub warnings: Vec<Violation>,
 }
 
@@ -66,6 +72,7 @@ impl Written {
             etag: version_of(content),
             status: fields.text("status"),
             generated: Generated { outside: record::outside::in_fields(&fields), ..call.generated() },
+            files: Vec::new(),
             warnings: warnings.clone(),
         }
     }
@@ -103,7 +110,10 @@ impl Operation for Write {
             ..FieldChanges::default()
         };
         let type_name = format_value(&json!(kind.map_or(self.r#type.trim(), |kind| &kind.name)));
-        let body = compose::body(&self.body, "\n");
+        let mut kept = KeptFiles::new(call, &path);
+        let body = kept.relink(&self.body)?;
+        let file_links = kept.missing_links(&self.files.unwrap_or_default(), &body)?;
+        let body = compose::body(&with_paragraph(&body, &file_links), "\n");
         let mut text = compose::with_fields(&format!("---\ntype: {type_name}\n---\n\n{body}"), &fields)?;
         if let Some(links) = self.links.filter(|links| !links.is_empty()) {
             text = related::with_links(call, &text, &path, &links)?;
@@ -111,7 +121,7 @@ impl Operation for Write {
 
         let mut accepted = rules::accept(&settings, &path, None, text.into_bytes(), &call.generated(), &view.user)?;
         accepted.warnings.append(&mut warnings);
-        let written = Written::new(call, &path, &accepted);
+        let written = Written { files: kept.stage()?, ..Written::new(call, &path, &accepted) };
         call.staging.stage(SideEffect::Put { path, base: None, content: accepted.content })?;
         Ok(written)
     }

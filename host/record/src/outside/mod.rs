@@ -17,10 +17,10 @@ use gate::floor::OUTSIDE_MARKS;
 use memchr::memmem;
 pub(crate) use planning::NewMarks;
 use serde_yaml::Value;
+use sha2::{Digest, Sha256};
 
 use crate::rules::MAX_FILE_BYTES;
 use crate::state::FileChange;
-use crate::version_of;
 
 /// The key in `generated` that lists where a note's text from outside came from.
 pub const KEY: &str = "outside";
@@ -116,8 +116,12 @@ fn has_mark_files(files: &Files) -> bool {
 /// The path that a mark of this content has, whether or not there is one.
 pub fn mark_file_of(content: &[u8]) -> Option<WsPath> {
     // Line ends are normalised, so that the name is the same in every clone.
-    let lines = content.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end);
-    WsPath::parse(&format!("{OUTSIDE_MARKS}/{}", version_of(&Vec::from_iter(lines).join(&b'\n')))).ok()
+    let mut digest = Sha256::new();
+    for (number, line) in content.split(|byte| *byte == b'\n').enumerate() {
+        digest.update(if number == 0 { "" } else { "\n" });
+        digest.update(line.trim_ascii_end());
+    }
+    WsPath::parse(&format!("{OUTSIDE_MARKS}/{}", hex::encode(digest.finalize()))).ok()
 }
 
 pub fn is_mark_file(path: &WsPath) -> bool {

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 
 use super::MAX_MARK_FILE_BYTES;
-use crate::rules::MAX_FILE_BYTES;
+use crate::rules::MAX_TEXT_BYTES;
 use crate::state::FileChange;
 use crate::version_of;
 
@@ -63,7 +63,7 @@ pub fn is_long_and_marked(files: &Files, path: &WsPath) -> bool {
 /// own file has gone can't be verified there, so its mark ends with any file that holds it.
 pub fn ended_by_verifying(files: &Files, path: &WsPath, content: &[u8]) -> Vec<WsPath> {
     let marks = all_marks(files);
-    let text = str::from_utf8(content).ok().filter(|text| !marks.is_empty() && text.len() <= MAX_FILE_BYTES);
+    let text = str::from_utf8(content).ok().filter(|text| !marks.is_empty() && text.len() <= MAX_TEXT_BYTES);
     let seen = letters(&format!("{path} {}", text.unwrap_or_default()));
     let runs = seen.windows(RUN_LETTERS).collect();
     let is_ended = |mark: &NameMark| {

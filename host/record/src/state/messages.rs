@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::State;
 
 #[derive(Clone, Copy)]
-pub struct MessageId(i64);
+pub struct MessageId(pub(super) i64);
 
 /// What was said, by whom, and where. It is stored, so it can only gain fields.
 #[derive(Serialize, Deserialize, Default, Clone)]

@@ -1,5 +1,7 @@
 //! Stores the host's own state in `var/`, in a SQLite database.
 
+mod attachments;
+mod blobs;
 mod conversations;
 mod events;
 mod exposures;
@@ -10,6 +12,7 @@ mod journal_size;
 mod messages;
 mod plugin_state;
 mod prune;
+mod reply_files;
 mod schedules;
 mod scratch;
 mod seen_commits;
@@ -27,6 +30,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+pub use attachments::{MAX_ATTACHED_BYTES, StoredAttachment};
 use base::file_stamp::{FileId, file_id};
 use config::Workspace;
 pub use conversations::ConversationId;
@@ -50,7 +54,7 @@ pub use type_proposals::TypeProposal;
 
 const FILE: &str = "state.db";
 /// The `.gitignore` for a `var/` that also holds the project's files. It lists only ours.
-const OWN_FILES: &str = "/.gitignore\n/state.db*\n/index-*.db*\n/*.lock\n/dev-history\n/watch/\n/proposed/\n/python-packages*/\n/unaccepted.json\n";
+const OWN_FILES: &str = "/.gitignore\n/state.db*\n/index-*.db*\n/*.lock\n/dev-history\n/watch/\n/proposed/\n/sent/\n/python-packages*/\n/unaccepted.json\n";
 /// While another process has a database locked, we retry at this interval, for 30 s in all.
 const BUSY_STEP: Duration = Duration::from_millis(2);
 const BUSY_STEPS: i32 = 15_000;

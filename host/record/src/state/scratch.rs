@@ -8,7 +8,7 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use tokio::task::block_in_place;
 
 use super::exposures::Origins;
-use super::{ConversationId, State};
+use super::{ConversationId, State, blobs};
 
 /// A conversation in a chat never ends, so its scratch space is emptied once it has gone unchanged for this long.
 const KEPT_WHILE_IDLE: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -29,6 +29,7 @@ pub struct ScratchEntry {
     /// Where the text from outside that its writer had read came from.
     pub outside: Vec<String>,
     pub modified: SystemTime,
+    pub is_attachment: bool,
 }
 
 pub enum ScratchChange {
@@ -40,20 +41,23 @@ pub enum ScratchChange {
 impl StoredScratch {
     pub fn entries(&self) -> Result<Vec<ScratchEntry>> {
         let database = self.state.database();
-        let mut query =
-            database.prepare_cached("SELECT path, length(content), modified, outside FROM scratch WHERE owner = ?")?;
+        let mut query = database.prepare_cached(
+            "SELECT path, length(content), modified, outside, attachment IS NOT NULL FROM scratch WHERE owner = ?",
+        )?;
         let entries = query.query_map([&self.owner], |row| {
-            let (path, size, seconds, Origins(outside)): (String, Option<u32>, i64, _) = row.try_into()?;
+            let (path, size, seconds, Origins(outside), is_attachment): (_, Option<u32>, i64, _, _) = row.try_into()?;
             let modified = SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.unsigned_abs());
-            Ok(ScratchEntry { path, size: size.map(u64::from), outside, modified })
+            Ok(ScratchEntry { path, size: size.map(u64::from), outside, modified, is_attachment })
         })?;
         Ok(entries.collect::<Result<_, _>>()?)
     }
 
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let database = self.state.database();
-        let mut query = database.prepare_cached("SELECT content FROM scratch WHERE owner = ? AND path = ?")?;
-        Ok(query.query_row([&self.owner, path], |row| row.get(0)).optional()?.flatten())
+        let mut query = database
+            .prepare_cached("SELECT rowid FROM scratch WHERE owner = ? AND path = ? AND length(content) >= 0")?;
+        let row = query.query_row([&self.owner, path], |row| row.get(0)).optional()?;
+        row.map(|row| blobs::read(&database, "scratch", row)).transpose()
     }
 
     /// Makes all of the changes, or none.
@@ -65,8 +69,8 @@ impl StoredScratch {
             let outside = Origins(outside);
             let put = |path: &str, content: Option<Vec<u8>>| {
                 let mut replace =
-                    transaction.prepare_cached("REPLACE INTO scratch VALUES (?, ?, ?, unixepoch(), ?, ?)")?;
-                replace.execute(params![self.owner, conversation, path, content, outside])
+                    transaction.prepare_cached("REPLACE INTO scratch VALUES (?, ?, ?, unixepoch(), ?, NULL, ?)")?;
+                replace.execute(params![self.owner, conversation, path, outside, content])
             };
             for (path, change) in changes {
                 match change {

@@ -7,9 +7,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use access::Authority;
+use anyhow::bail;
 use config::Workspace;
 use errors::Failure;
 use gate::{Access, BadPath, Kind, OKF, Place, Refusal, SCRATCH, WsPath};
+use record::rules::MAX_FILE_BYTES;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 
 use super::packages::{PACKAGES, Packages};
@@ -32,13 +34,13 @@ pub enum PathStyle {
 }
 
 pub struct Mounts {
-    pub transaction: Arc<Transaction>,
-    pub style: PathStyle,
+    pub(crate) transaction: Arc<Transaction>,
+    pub(crate) style: PathStyle,
     /// The guest's current folder when it starts.
-    pub folder: Place,
-    pub scratch_rights: ScratchRights,
-    pub packages: Option<Packages>,
-    pub workspace: Arc<Workspace>,
+    pub(crate) folder: Place,
+    pub(crate) scratch_rights: ScratchRights,
+    pub(crate) packages: Option<Packages>,
+    pub(crate) workspace: Arc<Workspace>,
 }
 
 impl Mounts {
@@ -55,8 +57,23 @@ impl Mounts {
         }
     }
 
+    /// Reads a whole file for the host, under the checks that a guest's own reading would pass.
+    pub fn read_file(&self, path: &str) -> anyhow::Result<Vec<u8>> {
+        let location = self.locate(path).map_err(|cause| Refusal::new(format!("open {path:.300}"), cause))?;
+        let file = match self.on(&location, Access::Read, |volume, path| volume.open(path)) {
+            Ok(Some(file)) => file,
+            Ok(None) => bail!(Failure::invalid(format!("{path} is a folder, not a file"))),
+            Err(Fault::Refused(refusal)) => bail!(refusal),
+            Err(Fault::Limit(failure)) => bail!(failure),
+            Err(Fault::Code(ErrorCode::NoEntry)) => bail!(Failure::not_found(format!("there is no file {path}"))),
+            Err(Fault::Code(code)) => bail!("can't read {path}: {code}"),
+        };
+        let too_large = || Failure::limit_exceeded(format!("{path} is over the limit of {} MB", MAX_FILE_BYTES >> 20));
+        Ok(file.read_whole(MAX_FILE_BYTES as u64)?.ok_or_else(too_large)?)
+    }
+
     /// Keeps only as much of scratch space as a plugin with this authority and these arguments should have.
-    pub fn narrow_scratch(&mut self, authority: &Authority, arguments: &[String]) {
+    pub(crate) fn narrow_scratch(&mut self, authority: &Authority, arguments: &[String]) {
         // The second form is the value in `--out=/tmp/a`.
         let texts = arguments.iter().flat_map(|text| [Some(&**text), text.split_once('=').map(|(_, value)| value)]);
         let handed = texts.flatten().filter(|text| !text.is_empty()).filter_map(|text| {
@@ -69,7 +86,7 @@ impl Mounts {
     }
 
     /// Lets the interpreter load a script that a rule allows it to run, and checks that the script is there.
-    pub fn admit_script(&self, script: &str) -> anyhow::Result<()> {
+    pub(crate) fn admit_script(&self, script: &str) -> anyhow::Result<()> {
         let location = self.locate(script).map_err(|cause| Refusal::new(format!("open {script}"), cause))?;
         if let Location::Place(Place::Workspace(path)) = &location {
             self.transaction.set_script(Some(path));
@@ -84,7 +101,7 @@ impl Mounts {
     }
 
     /// The starting folder's absolute path.
-    pub fn absolute_folder(&self) -> String {
+    pub(crate) fn absolute_folder(&self) -> String {
         match &self.folder {
             Place::Workspace(path) if path.is_root() => self.workspace.root().to_string_lossy().into(),
             Place::Workspace(path) => self.workspace.root().join(path.as_str()).to_string_lossy().into(),
@@ -93,7 +110,7 @@ impl Mounts {
     }
 
     /// Resolves a path that was given with the preopened folder, and so has lost its leading slash.
-    pub fn locate_preopened(&self, path: &str) -> Result<Location, BadPath> {
+    pub(crate) fn locate_preopened(&self, path: &str) -> Result<Location, BadPath> {
         match &self.style {
             _ if path.starts_with('/') => Err(BadPath::Outside),
             PathStyle::Relative(arguments) if !self.was_absolute(path, arguments) => self.locate(path),
@@ -102,7 +119,7 @@ impl Mounts {
     }
 
     /// Resolves a path that is absolute, or from the starting folder.
-    pub fn locate(&self, path: &str) -> Result<Location, BadPath> {
+    pub(crate) fn locate(&self, path: &str) -> Result<Location, BadPath> {
         if path == NULL_DEVICE {
             return Ok(Location::NullDevice);
         }
@@ -115,7 +132,7 @@ impl Mounts {
     }
 
     /// Resolves a path from a folder that the guest has opened.
-    pub fn locate_in(&self, folder: &Location, path: &str) -> Result<Location, BadPath> {
+    pub(crate) fn locate_in(&self, folder: &Location, path: &str) -> Result<Location, BadPath> {
         match folder {
             _ if path.starts_with('/') => Err(BadPath::Outside),
             Location::NullDevice => Err(BadPath::Outside),
@@ -157,7 +174,7 @@ impl Mounts {
     }
 
     /// Runs an operation on the volume that `location` is in.
-    pub fn on<T>(
+    pub(crate) fn on<T>(
         &self,
         location: &Location,
         access: Access,
@@ -175,7 +192,7 @@ impl Mounts {
         }
     }
 
-    pub fn stat(&self, location: &Location) -> Result<Stat, Fault> {
+    pub(crate) fn stat(&self, location: &Location) -> Result<Stat, Fault> {
         let mut stat = self.on(location, Access::Read, |volume, path| volume.stat(path))?;
         if let Location::Place(place) = location {
             self.stop_restricted_script(&mut stat, || place.clone());
@@ -188,7 +205,7 @@ impl Mounts {
         stat.is_executable = stat.is_executable && !self.transaction.view.gate.may_restrict_running(&place());
     }
 
-    pub fn list(&self, folder: &Location) -> Result<Vec<(WsPath, Stat)>, Fault> {
+    pub(crate) fn list(&self, folder: &Location) -> Result<Vec<(WsPath, Stat)>, Fault> {
         let mut entries = self.on(folder, Access::Read, |volume, path| volume.list(path))?;
         let is_scratch = matches!(folder, Location::Place(Place::Scratch(_)));
         entries.retain(|(path, _)| !is_scratch || self.scratch_rights.check(Access::Read, path).is_ok());
@@ -197,7 +214,7 @@ impl Mounts {
         Ok(entries)
     }
 
-    pub fn rename(&self, from: &Location, to: &Location) -> Result<(), Fault> {
+    pub(crate) fn rename(&self, from: &Location, to: &Location) -> Result<(), Fault> {
         match (from, to) {
             (Location::Place(Place::Workspace(_)), Location::Place(Place::Workspace(_)))
             | (Location::Place(Place::Scratch(_)), Location::Place(Place::Scratch(_))) => {

@@ -39,6 +39,8 @@ enum Entry {
     /// A file that this call hasn't changed. Its bytes are fetched when it is first opened.
     Stored {
         size: u64,
+        /// How much of the quota it uses. An attachment uses none.
+        counted: usize,
         modified: SystemTime,
         bytes: Option<Bytes>,
     },
@@ -112,11 +114,12 @@ impl Contents {
         let (mut entries, mut used) = (BTreeMap::from([(WsPath::default(), Entry::Folder)]), 0);
         let mut marks = BTreeMap::new();
         for stored in stored.entries()? {
-            let file = |size| Entry::Stored { size, modified: stored.modified, bytes: None };
+            let counted = stored.size.filter(|_| !stored.is_attachment).unwrap_or(0) as usize;
+            let file = |size| Entry::Stored { size, counted, modified: stored.modified, bytes: None };
             let path = WsPath::parse(&stored.path)?;
             entries.insert(path.clone(), stored.size.map_or(Entry::Folder, file));
             marks.extend((!stored.outside.is_empty()).then_some((path, stored.outside)));
-            used += stored.size.unwrap_or(0) as usize;
+            used += counted;
         }
         let quota = Quota::new(MAX_SCRATCH_BYTES, used, || full(&format!("{} MB", MAX_SCRATCH_BYTES >> 20)));
         Ok(Self { entries, changed: BTreeSet::new(), marks, has_replaced_any: false, quota })
@@ -146,7 +149,7 @@ impl Contents {
 
     fn remove(&mut self, path: &WsPath) {
         match self.entries.remove(path) {
-            Some(Entry::Stored { size, .. }) => self.quota.release(size as usize),
+            Some(Entry::Stored { counted, .. }) => self.quota.release(counted),
             Some(_) => {}
             None => return,
         }

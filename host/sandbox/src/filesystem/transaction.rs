@@ -42,6 +42,8 @@ struct Inner {
     listed: BTreeSet<WsPath>,
     /// The marked files that a search tool has opened, with their marks.
     searched: Vec<(WsPath, Vec<String>)>,
+    /// The large files that it has opened, whose marks are costly to find.
+    searched_large: Vec<WsPath>,
     /// The script that is being run. It is readable because a rule allows running it.
     script: Option<WsPath>,
     has_failed_command: bool,
@@ -167,6 +169,8 @@ impl Transaction {
         {
             exposure.add_held(path, origins);
         }
+        let large = std::mem::take(&mut self.inner.lock().searched_large);
+        large.iter().filter(|path| is_shown(path)).for_each(|path| outside::observe_stored(&self.view, path));
     }
 
     fn check_read(&self, path: &WsPath, kind: Kind) -> Result<(), Refusal> {
@@ -299,7 +303,14 @@ impl Volume for Transaction {
         let could_be_an_agents = path.in_okf().is_some() && metadata.len() <= MAX_FILE_BYTES as u64;
         let needs_version = could_be_an_agents && self.tracks_reads;
         let may_be_marked = || could_be_an_agents && outside::may_be_marked(files, path);
-        if needs_version || metadata.len() <= CHUNK_BYTES as u64 || may_be_marked() {
+        let is_small = metadata.len() <= CHUNK_BYTES as u64;
+        if self.view.tool.kind == ToolKind::SearchesFiles
+            && !needs_version
+            && !is_small
+            && !path.name().ends_with(".md")
+        {
+            self.inner.lock().searched_large.extend(may_be_marked().then(|| path.clone()));
+        } else if needs_version || is_small || may_be_marked() {
             let mut bytes = Vec::with_capacity(metadata.len() as usize);
             (&mut file).take(metadata.len()).read_to_end(&mut bytes).map_err(ErrorCode::from)?;
             self.observe(path, &bytes);

@@ -11,6 +11,7 @@ use gate::{ToolKind, rule_text};
 use http::header::{ACCEPT, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE, LOCATION, USER_AGENT};
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
+use record::rules::MAX_FILE_BYTES;
 use record::state::KeptPage;
 use tokio::task::block_in_place;
 use url::Url;
@@ -20,6 +21,8 @@ use super::{IDLE_TIMEOUT, Network, Route, transport_error};
 use crate::ToolContext;
 
 const MAX_PAGE_BYTES: usize = 5 << 20;
+/// A response whose type has one of these parts may be a picture or a PDF, and so may be as large as any file.
+const FILE_TYPES: [&str; 3] = ["image/", "/pdf", "/octet-stream"];
 /// Servers refuse much longer ones, and a person has to read it to approve it.
 const MAX_ADDRESS_BYTES: usize = 8 << 10;
 const AGENT: &str = concat!("OpenStation/", env!("CARGO_PKG_VERSION"));
@@ -68,7 +71,9 @@ impl Network {
             target.into_iter().for_each(|target| tool.guard.record_redirect(&url, &target));
             return respond(status, LOCATION, &location, Vec::new());
         }
-        let body = read_body(response).await?;
+        let is_file =
+            FILE_TYPES.iter().any(|part| String::from_utf8_lossy(&content_type).to_lowercase().contains(part));
+        let body = read_body(response, if is_file { MAX_FILE_BYTES } else { MAX_PAGE_BYTES }).await?;
         if status.is_success() {
             block_in_place(|| tool.guard.record_page(&url, &content_type, &body));
         }
@@ -83,25 +88,25 @@ pub(super) fn kept_response(url: &Url, page: KeptPage) -> Result<Response<WasiBo
     }
 }
 
-async fn read_body(mut response: reqwest::Response) -> Result<Vec<u8>, Error> {
+async fn read_body(mut response: reqwest::Response, limit: usize) -> Result<Vec<u8>, Error> {
     let mut body = Vec::new();
-    while body.len() <= MAX_PAGE_BYTES
+    while body.len() <= limit
         && let Some(chunk) = response.chunk().await.map_err(transport_error)?
     {
         body.extend_from_slice(&chunk);
     }
     // No encoding is asked for, but a server of static files sends them as they were stored.
     match response.headers().get(CONTENT_ENCODING).map(|encoding| encoding.as_bytes().to_ascii_lowercase()).as_deref() {
-        _ if body.len() > MAX_PAGE_BYTES => {}
+        _ if body.len() > limit => {}
         None | Some(b"identity" | b"") => {}
         Some(b"gzip") => {
             let packed = std::mem::take(&mut body);
-            GzDecoder::new(&packed[..]).take(MAX_PAGE_BYTES as u64 + 1).read_to_end(&mut body).map_err(failure)?;
+            GzDecoder::new(&packed[..]).take(limit as u64 + 1).read_to_end(&mut body).map_err(failure)?;
         }
         Some(_) => return Err(failure("the page is compressed in a way that wasn't asked for")),
     }
-    if body.len() > MAX_PAGE_BYTES {
-        return Err(failure(format!("the page is over {} MiB", MAX_PAGE_BYTES >> 20)));
+    if body.len() > limit {
+        return Err(failure(format!("the page is over {} MiB", limit >> 20)));
     }
     Ok(body)
 }

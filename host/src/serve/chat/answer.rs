@@ -45,7 +45,7 @@ impl ChatService {
         Ok(match message_turn.respond(&agent).await {
             Ok(text) if text.trim().is_empty() => if is_scheduled { "" } else { words::NO_REPLY }.into(),
             Ok(text) => text.into(),
-            Err(_) if self.cut_off.is_cancelled() => bail!(Stopping),
+            Err(error) if self.cut_off.is_cancelled() || error.is::<Stopping>() => bail!(Stopping),
             Err(error) => self.failure_reply(&error, message_turn.has_acted.load(Ordering::Relaxed)),
         })
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use agent::{Agent, Answer, Conversation, Executor, Observer, Prompt, Question, Sender, Update};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use errors::Failure;
 use record::state::{Incoming, MessageId};
@@ -40,9 +40,8 @@ impl MessageTurn {
             Sender::Schedule(_) => Conversation::start(agent, &thread, &observer)?,
             _ => Conversation::resume(agent, &thread, &observer)?,
         };
-        match &*incoming.text.trim().trim_start_matches('/').trim_end_matches(['.', '!']).to_lowercase() {
+        match &*as_command(&incoming.text) {
             "help" | "start" => Ok(words::HELP.into()),
-            "" if incoming.quoted.is_none() => Ok(words::HELP.into()),
             "new" => Conversation::start(agent, &thread, &observer).map(|_| words::NEW_CONVERSATION.into()),
             "undo" => match conversation.undo().map_err(Failure::from) {
                 Ok(paths) => Ok(format!("Undid the changes to `{}`.", paths.join("`, `"))),
@@ -61,12 +60,15 @@ impl MessageTurn {
         observer: &Arc<dyn Observer>,
     ) -> Result<String> {
         let work = async {
+            let attachments = self.service.fetch_files(&self.incoming, conversation).await?;
+            let Incoming { text, quoted, .. } = &self.incoming;
+            if as_command(text).is_empty() && quoted.is_none() && attachments.is_empty() {
+                return Ok(words::HELP.into());
+            }
             let executor = Executor::choose(agent, None, observer).await?;
-            let prompt = self.prompt().await;
-            Ok(conversation
-                .reply_to(&prompt, &executor, self.service.cut_off.cancelled())
-                .await
-                .map_err(LoggedFailure)?)
+            let prompt = self.prompt().await.with_files(&attachments);
+            let reply = conversation.reply_to(&prompt, &executor, self.service.cut_off.cancelled()).await;
+            Ok(reply.map_err(LoggedFailure)? + &self.service.notices_about(&attachments, &self.incoming))
         };
         tokio::select! {
             reply = work => reply,
@@ -117,6 +119,20 @@ impl Observer for MessageTurn {
     async fn ask(&self, question: &Question<'_>) -> Answer {
         self.service.ask(&self.incoming, question).await
     }
+
+    async fn send_file(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        let name = self.incoming.space.connector.as_deref();
+        let name = name.ok_or_else(|| Failure::unsupported("this run's reply is posted nowhere"))?;
+        ensure!(
+            self.service.connector(name)?.carries_files().await?,
+            Failure::unsupported(format!("the connector {name} can't send files; put what matters in the reply"))
+        );
+        self.service.state().messages().add_reply_file(self.id, path, bytes)
+    }
+}
+
+fn as_command(text: &str) -> String {
+    text.trim().trim_start_matches('/').trim_end_matches(['.', '!']).to_lowercase()
 }
 
 /// Shortens a long text by leaving out its middle.

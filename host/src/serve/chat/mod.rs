@@ -2,6 +2,7 @@
 
 mod answer;
 mod approval;
+mod files;
 mod identity;
 mod inbox;
 mod joining;
@@ -47,7 +48,11 @@ pub struct ChatService {
     sender_rates: RateLimiter,
     /// Limits the notices to senders whose messages are being skipped, so that each is told only once a period.
     skip_notices: RateLimiter,
+    /// Limits the notices about files that were left out.
+    file_notices: RateLimiter,
     turns: Semaphore,
+    downloads: Semaphore,
+    uploads: Semaphore,
     reloaded: Notify,
     workers: TaskTracker,
     /// Cancelled when `serve` is told to stop. No new work starts after that.
@@ -72,6 +77,9 @@ impl ChatService {
             sender_rates: RateLimiter::default(),
             skip_notices: RateLimiter::default(),
             turns: Semaphore::new(TURNS_AT_ONCE as usize),
+            file_notices: RateLimiter::default(),
+            downloads: Semaphore::new(files::DOWNLOADS_AT_ONCE),
+            uploads: Semaphore::new(files::UPLOADS_AT_ONCE),
             reloaded: Notify::new(),
             workers: TaskTracker::new(),
             stopping,

@@ -28,3 +28,5 @@ pub const CANNOT_TAKE_ANSWER: &str = "I can't take an answer just now. Whoever r
 pub const JOINED: &str = "Welcome, you can talk to me now. Tell me something to keep, or ask me what is on record.";
 pub const ALREADY_JOINED: &str = "I know you already, so that code is still unused.";
 pub const BAD_CODE: &str = "Sorry, that code is wrong, used or expired. Ask whoever runs me for another.";
+pub const ONLY_FILES: &str = "See the attachment.";
+pub const FILES_NOT_SENT: &str = "The files for that reply couldn't be sent. The operator's log says why.";

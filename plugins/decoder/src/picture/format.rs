@@ -1,5 +1,7 @@
 //! Tells a picture's format from its first bytes.
 
+use std::io::Cursor;
+
 use image::ImageFormat::{self, Bmp, Gif, Jpeg, Png, Tiff, WebP};
 
 use crate::{Failure, failure};
@@ -16,6 +18,17 @@ pub fn detect(bytes: &[u8]) -> Result<ImageFormat, Failure> {
         None => "it isn't a PNG, JPEG, GIF, WebP, BMP or TIFF picture".into(),
     };
     Err(failure("unsupported", format!("{cause}; save it as a PNG or JPEG")))
+}
+
+/// Says what the file may hold besides its first picture.
+pub fn left_out(bytes: &[u8], format: ImageFormat) -> Option<&'static str> {
+    match format {
+        Gif => Some("If it is animated, this is its first frame."),
+        Tiff if tiff::decoder::Decoder::new(Cursor::new(bytes)).is_ok_and(|tiff| tiff.more_images()) => {
+            Some("This is its first page, and the others can't be shown.")
+        }
+        _ => None,
+    }
 }
 
 pub fn name(format: ImageFormat) -> &'static str {

@@ -31,6 +31,7 @@ struct Unpacked {
 pub fn fit(bytes: Vec<u8>) -> Result<FittedPicture, Failure> {
     let format = format::detect(&bytes)?;
     let unpacked = if format == ImageFormat::Jpeg { jpeg::unpack(&bytes)? } else { unpack::whole(&bytes, format, 0)? };
+    let left_out = format::left_out(&bytes, format);
     drop(bytes);
 
     let orientation = unpacked.orientation;
@@ -42,7 +43,9 @@ pub fn fit(bytes: Vec<u8>) -> Result<FittedPicture, Failure> {
 
     let (media_type, bytes) = encode::compactly(&picture, format)?;
     let size = Size { width: picture.width(), height: picture.height() };
-    Ok(FittedPicture { media_type: media_type.into(), bytes, size, original_size })
+    let remarks = Vec::from_iter(left_out.into_iter().chain(plan.remark()));
+    let remark = (!remarks.is_empty()).then(|| remarks.join(" "));
+    Ok(FittedPicture { media_type: media_type.into(), bytes, size, original_size, remark })
 }
 
 fn turned(size: Size, orientation: Orientation) -> Size {

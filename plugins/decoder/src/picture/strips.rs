@@ -41,6 +41,10 @@ impl Plan {
         Self { scaled: Size { width: scaled(width), height: scaled(height) }, strips }
     }
 
+    pub fn remark(&self) -> Option<&'static str> {
+        (self.strips > 1).then_some("It is cut into strips, which follow each other from left to right.")
+    }
+
     pub fn arrange(&self, picture: DynamicImage) -> DynamicImage {
         if self.strips == 1 {
             return picture;

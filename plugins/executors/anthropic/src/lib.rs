@@ -7,7 +7,7 @@ use openstation_sdk::executor::{PastTurn, Request};
 use openstation_sdk::http::Response;
 use openstation_sdk::{Error, Result, export_executor};
 use serde_json::{Value, json};
-use tool_loop::{Incoming, Model, Rejection, Reply, Server, Setback, Settings, ToolCall};
+use tool_loop::{Attached, Incoming, Model, Rejection, Reply, Server, Setback, Settings, ToolCall};
 
 use transcript::{Transcript, tool_calls};
 
@@ -54,6 +54,19 @@ impl Model for Claude {
             body["output_config"] = json!({"effort": effort});
         }
         body
+    }
+
+    fn attach(messages: &mut Vec<Value>, pictures: &[Vec<&Attached>]) {
+        let blocks = messages.iter_mut().filter_map(|message| message["content"].as_array_mut()).flatten();
+        let results = blocks.filter(|block| block["type"] == "tool_result").rev();
+        for (result, pictures) in results.zip(pictures).filter(|(_, pictures)| !pictures.is_empty()) {
+            let image = |picture: &&Attached| {
+                let source = json!({"type": "base64", "media_type": picture.media_type, "data": picture.base64});
+                json!({"type": "image", "source": source})
+            };
+            let text = json!({"type": "text", "text": result["content"]});
+            result["content"] = [text].into_iter().chain(pictures.iter().map(image)).collect();
+        }
     }
 
     fn read(response: Response, incoming: &mut Incoming) -> Result<Self::Message, Setback> {

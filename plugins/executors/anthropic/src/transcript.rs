@@ -39,8 +39,10 @@ impl Transcript {
         self.earlier.clear();
         for turn in history {
             let saved = turn.checkpoint.as_ref().and_then(|value| SavedTurn::deserialize(value).ok());
+            // A turn's pictures aren't replayed, so the signatures that follow one would no longer match.
+            let had_pictures = turn.checkpoint.as_ref().is_some_and(|saved| saved["hadPictures"] == true);
             let mut messages = match saved {
-                Some(saved) if saved.after == digest.finish().to_string() => saved.messages,
+                Some(saved) if saved.after == digest.finish().to_string() && !had_pictures => saved.messages,
                 Some(mut saved) => {
                     strip_thinking(&mut saved.messages);
                     saved.messages

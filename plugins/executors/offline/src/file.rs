@@ -61,6 +61,7 @@ pub fn file(text: &str, request: &Request) -> Result<String> {
             "title": opening(first_sentence(text), TITLE_CHARS),
             "description": opening(text, DESCRIPTION_CHARS),
             "body": text,
+            "files": request.context["attachments"],
         }),
     )?;
     Ok(format!("Filed as {}", written.structured.unwrap_or_default()["path"].as_str().unwrap_or_default()))

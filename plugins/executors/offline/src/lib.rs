@@ -14,16 +14,23 @@ const ASKING_WORDS: &[&str] = &[
 ];
 
 fn respond(request: Request) -> Result<()> {
-    let (message, quoted) = split_off_quote(request.prompt.trim());
+    let prompt = request.prompt.rsplit_once("\n\n<attached-").map_or(&*request.prompt, |(prompt, _)| prompt);
+    let (message, quoted) = split_off_quote(prompt);
+    let (message, first_file) = (message.trim(), request.context["attachments"][0].as_str());
     let (first_word, rest) = message.split_once(char::is_whitespace).unwrap_or((message, ""));
     let first_word = first_word.to_lowercase();
     let stem = first_word.split(['\'', '’']).next().unwrap_or_default();
 
+    let has_no_text = message.is_empty() || file::asks_to_file(message);
+
     // An explicit request to file wins, so that "when X fails, retry. Note that." is kept.
     let reply = match file::without_instruction(message) {
         Some(text) => file::file(text, &request)?,
-        None if let Some(quoted) = quoted.filter(|_| file::asks_to_file(message)) => file::file(quoted, &request)?,
-        None if file::asks_to_file(message) => "Say what to file in the same message, as in \"note: …\".".into(),
+        None if has_no_text && let Some(quoted) = quoted => file::file(quoted, &request)?,
+        None if has_no_text && let Some(path) = first_file => {
+            file::file(path.rsplit('/').next().unwrap_or(path), &request)?
+        }
+        None if has_no_text => "Say what to file in the same message, as in \"note: …\".".into(),
         None if first_word == "run" => run::run(rest.trim(), &request)?,
         None if message.ends_with(['?', '？']) || ASKING_WORDS.contains(&stem) => answer::answer(message)?,
         None => file::file(message, &request)?,

@@ -6,6 +6,8 @@ use openstation_sdk::{Error, Result, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::media;
+
 const DEFAULT_LINES: usize = 2000;
 /// Keeps one result from filling a model's context.
 const MAX_OUTPUT_BYTES: usize = 100_000;
@@ -16,23 +18,32 @@ pub struct Arguments {
     /// From the workspace root.
     #[schemars(extend("format" = "path"))]
     file_path: String,
-    /// The first line, from 1.
+    /// First line or page, from 1.
     offset: Option<usize>,
-    /// Lines. Default 2000.
     limit: Option<usize>,
+    // Models that know Claude Code's tool give a PDF's pages this way.
+    #[schemars(skip)]
+    pages: Option<String>,
 }
 
-/// Reads a text file, with line numbers.
+/// Reads text with line numbers, a picture or a PDF.
 #[tool(name = "Read", read_only)]
-pub fn read(Arguments { file_path, offset, limit }: Arguments) -> Result<String> {
+pub fn read(Arguments { file_path, offset, limit, pages }: Arguments) -> Result<String> {
     let failed = |error: std::io::Error| Error::at_path(&file_path, error);
     let file = File::open(&file_path).map_err(failed)?;
     if file.metadata().map_err(failed)?.is_dir() {
         return Err(Error::invalid(format!("{file_path} is a folder; list it with Glob")));
     }
     let mut reader = BufReader::new(file);
-    if reader.fill_buf().map_err(failed)?.contains(&0) {
-        return Err(Error::invalid(format!("{file_path} is not UTF-8 text, so Read can't show it")));
+    let start = reader.fill_buf().map_err(failed)?;
+    if let Some(kind) = media::kind_of(&file_path, start) {
+        let (first, count) = pages.as_deref().map(media::parse_pages).transpose()?.unzip();
+        return media::read(&file_path, kind, first.or(offset), count.or(limit));
+    }
+    if start.contains(&0) {
+        return Err(Error::invalid(format!(
+            "{file_path} is not UTF-8 text, a picture or a PDF, so Read can't show it"
+        )));
     }
 
     let first = offset.unwrap_or(1).max(1);

@@ -5,6 +5,7 @@ use std::io::Read;
 use encoding_rs::{Encoding, UTF_8};
 use mime::Mime;
 use openstation_sdk::http::{Request, Response};
+use openstation_sdk::media::Kind;
 use openstation_sdk::{Error, Result};
 use url::Url;
 
@@ -14,8 +15,10 @@ const MAX_QUOTED_ADDRESS_CHARS: usize = 300;
 pub struct Download {
     /// The address that the page was found at in the end.
     pub url: Url,
+    /// This is set for a picture or a PDF.
+    pub media: Option<Kind>,
     media_type: Mime,
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
 }
 
 impl Download {
@@ -43,16 +46,19 @@ impl Download {
     fn read(url: Url, mut response: Response) -> Result<Self> {
         let media_type: Mime =
             response.header("content-type").and_then(|it| it.parse().ok()).unwrap_or(mime::TEXT_HTML);
-        let format = media_type.suffix().unwrap_or(media_type.subtype());
-        if media_type.type_() != mime::TEXT
-            && !["json", "xml", "javascript", "yaml", "x-yaml"].contains(&format.as_str())
-        {
-            let kind = media_type.essence_str();
-            return Err(Error::invalid(format!("{} is {kind:.100}, and only text can be shown", short(&url))));
-        }
         let mut bytes = Vec::new();
         response.read_to_end(&mut bytes).map_err(|cause| Error::new("network", format!("{}: {cause}", short(&url))))?;
-        Ok(Self { url, media_type, bytes })
+        let format = media_type.suffix().unwrap_or(media_type.subtype());
+        let is_text = media_type.type_() == mime::TEXT
+            || ["json", "xml", "javascript", "yaml", "x-yaml"].contains(&format.as_str());
+        let is_pdf = media_type.subtype() == mime::PDF;
+        let media = Kind::of(&bytes).or(is_pdf.then_some(Kind::Pdf));
+        if !is_text && media.is_none() {
+            let kind = media_type.essence_str();
+            let cause = "and only text, pictures and PDFs can be shown";
+            return Err(Error::invalid(format!("{} is {kind:.100}, {cause}", short(&url))));
+        }
+        Ok(Self { url, media, media_type, bytes })
     }
 
     pub fn is_html(&self) -> bool {

@@ -1,4 +1,4 @@
-//! `WebFetch`, which gives a web page as Markdown, one part at a time.
+//! `WebFetch`, which gives a web page as Markdown, one part at a time, or a PDF or a picture as `Read` does.
 
 mod download;
 mod html;
@@ -6,6 +6,7 @@ mod simplify;
 mod tables;
 
 use download::Download;
+use openstation_sdk::media::{self, Kind};
 use openstation_sdk::{Error, Result, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,6 +14,7 @@ use url::Url;
 
 /// Keeps one result from filling a model's context.
 const PART_BYTES: usize = 40_000;
+const PART_PAGES: u32 = 50;
 
 // Unknown arguments are ignored, since models that know Claude Code's tool add a `prompt`.
 #[derive(Deserialize, JsonSchema)]
@@ -21,7 +23,7 @@ struct Arguments {
     offset: Option<usize>,
 }
 
-/// Gives a web page as Markdown.
+/// Gives a web page, PDF or picture.
 #[tool(name = "WebFetch", read_only, open_world)]
 fn fetch(Arguments { url, offset }: Arguments) -> Result<String> {
     let offset = offset.unwrap_or(0);
@@ -31,6 +33,16 @@ fn fetch(Arguments { url, offset }: Arguments) -> Result<String> {
         }
         error
     })?;
+    if let Some(kind) = page.media {
+        let shown = match kind {
+            Kind::Pdf => {
+                media::pdf_as_text(&page.bytes, offset.try_into().unwrap_or(u32::MAX), PART_PAGES, PART_BYTES as u32)
+            }
+            _ => media::fit_and_show(&page.bytes),
+        };
+        let shown = shown.map_err(|error| Error::new(&error.code, format!("{:.300}: {error}", page.url.as_str())))?;
+        return Ok(format!("Address: {}\n\n{shown}", page.url));
+    }
     let html::Page { title, markdown } = match page.is_html() {
         true => html::convert(&page)?,
         false => html::Page { title: String::new(), markdown: page.text(None) },

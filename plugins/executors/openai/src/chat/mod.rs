@@ -8,7 +8,7 @@ use openstation_sdk::Result;
 use openstation_sdk::executor::{PastTurn, Request};
 use openstation_sdk::http::Response;
 use serde_json::{Value, json};
-use tool_loop::{Incoming, Model, Rejection, Reply, Setback, Settings, ToolCall};
+use tool_loop::{Attached, Incoming, Model, Rejection, Reply, Setback, Settings, ToolCall};
 
 use crate::{call, filtered, is_openai, message, saved_turn, string};
 use stream::Completion;
@@ -73,6 +73,29 @@ impl Model for Chat {
             body["reasoning_effort"] = effort.into();
         }
         body
+    }
+
+    /// Only a user's message can hold a picture, and it can't come between the results of one reply's calls.
+    fn attach(messages: &mut Vec<Value>, pictures: &[Vec<&Attached>]) {
+        let is_result = |message: &Value| message["role"] == "tool";
+        let results = Vec::from_iter((0..messages.len()).rev().filter(|at| is_result(&messages[*at])));
+        for (at, pictures) in results.into_iter().zip(pictures).filter(|(_, pictures)| !pictures.is_empty()) {
+            let id = string(&messages[at]["tool_call_id"]);
+            let label =
+                json!({"type": "text", "text": format!("The result of the call {id}. The person didn't send this.")});
+            let image = |picture: &&Attached| json!({"type": "image_url", "image_url": {"url": picture.data_url()}});
+            let content = Vec::from_iter([label].into_iter().chain(pictures.iter().map(image)));
+            let end = at + messages[at..].iter().take_while(|message| is_result(message)).count();
+            // Strict chat templates want the assistant between a result and the user, and the roles to alternate.
+            let lead_in = message("assistant", "(The picture follows.)");
+            if messages.get(end) == Some(&lead_in)
+                && let Some(Value::Array(later)) = messages.get_mut(end + 1).map(|next| &mut next["content"])
+            {
+                later.splice(0..0, content);
+            } else {
+                messages.splice(end..end, [lead_in, json!({"role": "user", "content": content})]);
+            }
+        }
     }
 
     fn read(response: Response, incoming: &mut Incoming) -> Result<Completion, Setback> {

@@ -8,7 +8,7 @@ use openstation_sdk::Result;
 use openstation_sdk::executor::{PastTurn, Request};
 use openstation_sdk::http::Response;
 use serde_json::{Value, json};
-use tool_loop::{Incoming, Model, Rejection, Reply, Setback, Settings, ToolCall};
+use tool_loop::{Attached, Incoming, Model, Rejection, Reply, Setback, Settings, ToolCall};
 
 use crate::{call, filtered, message, saved_turn, string};
 use stream::Output;
@@ -69,6 +69,15 @@ impl Model for Responses {
             body["reasoning"] = json!({"effort": effort});
         }
         body
+    }
+
+    fn attach(items: &mut Vec<Value>, pictures: &[Vec<&Attached>]) {
+        let results = items.iter_mut().filter(|item| item["type"] == "function_call_output").rev();
+        for (result, pictures) in results.zip(pictures).filter(|(_, pictures)| !pictures.is_empty()) {
+            let image = |picture: &&Attached| json!({"type": "input_image", "image_url": picture.data_url()});
+            let text = json!({"type": "input_text", "text": result["output"]});
+            result["output"] = [text].into_iter().chain(pictures.iter().map(image)).collect();
+        }
     }
 
     fn read(response: Response, incoming: &mut Incoming) -> Result<Output, Setback> {

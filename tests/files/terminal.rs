@@ -1,0 +1,81 @@
+//! Files in `dev`.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::{assert_has, bash, call, stored_bytes};
+use crate::support::Workspace;
+use crate::support::media::pdf;
+
+fn put(workspace: &Workspace, path: &str, content: impl AsRef<[u8]>) -> String {
+    let file = workspace.home.join(path);
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    fs::write(&file, content).unwrap();
+    file.display().to_string()
+}
+
+#[test]
+fn a_newcomer_with_no_model_files_a_pdf_by_naming_it() {
+    let (workspace, report) = (Workspace::new(), pdf(&["Revenue rose."]));
+    put(&workspace, "Downloads/Q3 report.pdf", &report);
+    workspace.dev(&["note: the figures are in ~/Downloads/Q3 report.pdf"]).succeeds().says("committed");
+    assert_eq!(stored_bytes(&workspace, "okf/issues/Q3-report.pdf"), report);
+    assert_has(&workspace.git(&["show", "HEAD"]), "+[Q3-report.pdf](Q3-report.pdf)");
+}
+
+#[test]
+fn a_path_is_found_however_it_was_typed_or_dropped() {
+    let workspace = Workspace::wide_open();
+    let path = put(&workspace, "my files/it's 9\u{202f}AM.PNG", "a");
+    put(&workspace, "here.csv", "a");
+    workspace.write("dropped.pdf", "a");
+    for (typed, name) in [
+        (path.clone(), "it-s-9-AM.png"),
+        (format!("see \"{path}\", please"), "it-s-9-AM.png"),
+        (format!("'{}' ", path.replace('\'', r"'\''")), "it-s-9-AM.png"),
+        (path.replace(' ', r"\ ").replace('\'', r"\'"), "it-s-9-AM.png"),
+        (url::Url::from_file_path(&path).unwrap().into(), "it-s-9-AM.png"),
+        ("what is in here.csv?".into(), "here.csv"),
+        ("(@./here.csv)".into(), "here.csv"),
+        ("openstation/notes/dropped.pdf".into(), "dropped.pdf"),
+    ] {
+        let chat = workspace.puppet(&[json!(format!("[] {typed}"))]).succeeds();
+        chat.says(&format!("Attached as /tmp/attachments/{name}\n"));
+    }
+}
+
+#[test]
+fn mentioning_a_private_file_attaches_nothing() {
+    let workspace = Workspace::wide_open();
+    workspace.gate(&["Read"], &["Read(private/**)"]);
+    let outside = ["settings.json", ".config/app/tokens.txt", ".ssh/backup.pdf", "id_rsa.txt"];
+    let mut paths = outside.map(|path| put(&workspace, path, "private")).to_vec();
+    for path in ["private/a.pdf", "var/a.pdf", "okf/a.pdf", "README.md"] {
+        paths.push(workspace.write(path, "private").path(path).display().to_string());
+    }
+    std::os::unix::fs::symlink(&paths[0], workspace.home.join("link.pdf")).unwrap();
+    workspace.puppet(&[json!(format!("[] link.pdf absent.pdf {}", paths.join(" ")))]).succeeds().lacks("Attached");
+}
+
+#[test]
+fn attach_sends_any_file_with_the_next_message_only() {
+    let workspace = Workspace::wide_open();
+    put(&workspace, "my data.json", "{}");
+    fs::File::create(workspace.home.join("film.mov")).unwrap().set_len(1 << 30).unwrap();
+    let lines = ["/attach 'my data.json'", "/attach film.mov", r#"[["prompt"]]"#, r#"[["prompt"]]"#];
+    let chat = workspace.puppet(&lines.map(|line| json!(line))).succeeds();
+    let chat = chat.says("film.mov is left out: it is 1024.0 MB, over the limit of 25 MB");
+    assert_eq!(chat.stdout.matches("/tmp/attachments/my-data.json (2 bytes)").count(), 1);
+    workspace.puppet(&[json!("/attach absent.json")]).fails("/attach: there is no file absent.json");
+}
+
+#[test]
+fn a_replys_file_is_saved_where_the_terminal_says() {
+    let workspace = Workspace::wide_open();
+    let steps = json!([bash("echo a,b > /tmp/totals.csv"), call("SendFile", json!({"file_path": "/tmp/totals.csv"}))]);
+    let chat = workspace.puppet(&[steps]).succeeds();
+    let saved = chat.stderr.split_once("saved ").unwrap().1.lines().next().unwrap();
+    assert!(saved.starts_with(workspace.path("var/sent").to_str().unwrap()) && saved.ends_with("-totals.csv"));
+    assert_eq!(fs::read_to_string(saved).unwrap(), "a,b\n");
+}
