@@ -21,7 +21,7 @@ fn each_names_its_file_key_and_fix() {
         (ROLES, "python3 .claude", "bash .claude", "write it as `python3 SCRIPT.py"),
         (ROLES, "no_phone_numbers.py", "gone.py", "gone.py is missing"),
         (ROLES, ".claude/hooks/no_phone_numbers.py", "okf/hook.py", "no hook runs from there"),
-        (MANIFEST, "[private-state, reader]", "[private-state, admin]", "roles[1]: `admin` has `scope: person`"),
+        (MANIFEST, "reader, scheduler]", "admin, scheduler]", "roles[1]: `admin` has `scope: person`"),
         (MANIFEST, "roles: [admin]", "roles: [reader]", "channels[0].roles[0]: `reader` has `scope: agent`"),
         (MANIFEST, "roles: [admin]", "roles:", "channels[0].roles: it is empty"),
         (MANIFEST, "type: dm", "type:", "channels[0].type"),

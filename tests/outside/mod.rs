@@ -4,6 +4,7 @@ mod asking;
 mod canaries;
 mod marks;
 mod quoting;
+mod schedules;
 mod servers;
 mod tracker;
 mod web;

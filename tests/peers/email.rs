@@ -75,6 +75,24 @@ fn a_reply_is_threaded_marked_and_sent_to_the_checked_address_even_when_the_turn
 
 #[test]
 #[ignore = "needs Dovecot and aiosmtpd"]
+fn a_reminder_is_sent_in_the_thread_that_asked_for_it() {
+    let mut workspace = Workspace::team();
+    let mut mail = MailServers::join(&mut workspace);
+    workspace.install("puppet", "executor", "{}", "{}").configure("agents.notes.executor", "puppet");
+    let mut serve = connected(&workspace);
+    let script = json!([["call", "schedule_create", {"at": "friday", "text": "Send the invoice"}]]);
+    mail.write(ADMIN, "", "Message-ID: <1@example.com>\r\n", &script.to_string());
+    assert!(mail.sent()["plain"].as_str().unwrap().contains("Friday"));
+    serve.terminate();
+
+    let _serve = workspace.sql("UPDATE personal_schedules SET due = unixepoch()").start_serving();
+    let reminder = mail.sent();
+    assert_eq!((&reminder["recipients"], &reminder["in-reply-to"]), (&json!([ADMIN]), &json!("<1@example.com>")));
+    assert!(reminder["plain"].as_str().unwrap().starts_with("Reminder: Send the invoice"));
+}
+
+#[test]
+#[ignore = "needs Dovecot and aiosmtpd"]
 fn robots_strangers_forgeries_and_old_mail_get_nothing() {
     let (workspace, mut mail, model) = with_parrot();
     mail.write(ADMIN, "from before the first run", "", "old");

@@ -3,6 +3,7 @@
 mod damage;
 mod disks;
 mod kills;
+mod reminders;
 mod repositories;
 mod state;
 

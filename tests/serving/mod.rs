@@ -8,6 +8,7 @@ mod guards;
 mod operation;
 mod people;
 mod pulled;
+mod reminders;
 mod rendering;
 mod schedules;
 mod slack;

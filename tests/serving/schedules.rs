@@ -88,6 +88,29 @@ fn the_next_run_is_shown_in_the_schedules_own_zone() {
 }
 
 #[test]
+fn a_schedule_can_keep_to_weekdays_or_days_of_the_month() {
+    let Team { workspace, telegram, .. } = Team::with_puppet();
+    workspace.configure("timezone", "Asia/Tokyo");
+    for (name, timing, repeats) in [
+        ("monthly", "every: [1st, 15th], at: '09:00'", "on day 1 and 15"),
+        ("cron", "every: '0 9 * * 1-5'", "Monday"),
+        ("weekly", "every: Fridays, at: 9am", "at 09:00, on Friday"),
+    ] {
+        workspace.configure(
+            "schedules",
+            &format!("{{{name}: {{{timing}, space: 'telegram:{GROUP}', prompt: '[[\"say\", \"hi\"]]'}}}}"),
+        );
+        workspace.sh("schedules list").succeeds().prints(repeats).prints("at 09:00 (Asia/Tokyo)");
+    }
+    workspace.sh("schedules cancel weekly").fails("delete it there");
+    let mut serve = workspace.start_serving();
+    assert!(serve.until("09:00:00 Asia/Tokyo").lines().last().unwrap().contains("Fri "));
+    serve.terminate();
+    let _serve = workspace.sql("UPDATE schedules SET last = last - 7 * 86400").start_serving();
+    assert_eq!(telegram.text(1), "ok:hi");
+}
+
+#[test]
 fn a_mistake_in_a_schedule_names_its_key_and_the_fix() {
     let workspace = Workspace::new();
     for (entry, problem) in [
@@ -96,6 +119,10 @@ fn a_mistake_in_a_schedule_names_its_key_and_the_fix() {
         ("{at: '25:00', zone: UTC, prompt: a}", "not a time of day"),
         ("{every: 30, prompt: a}", "write it like 30m"),
         ("{every: 1h, at: '17:00', prompt: a}", "give either"),
+        ("{every: friday, zone: UTC, prompt: a}", "schedules.job.at: `every: friday` needs a time of day"),
+        ("{every: fryday, at: 9am, zone: UTC, prompt: a}", "`at` with days such as `friday`"),
+        ("{every: '0 9 * * 1', prompt: a}", "schedules.job.zone: a cron line needs it"),
+        ("{every: '0 9 31 4 *', zone: UTC, prompt: a}", "no date ever matches"),
         ("{every: 1h}", "schedules.job.prompt"),
         ("{every: 1h, prompt: a, agent: note}", "did you mean `notes`"),
         ("{every: 1h, prompt: a, space: review}", "write CONNECTOR:ID"),

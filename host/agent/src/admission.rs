@@ -25,6 +25,18 @@ pub struct Caller {
     pub agent: Option<String>,
     /// The sender's name in the log and in commits.
     pub by: String,
+    pub occasion: Occasion,
+}
+
+/// What a call comes from.
+#[derive(Clone)]
+pub enum Occasion {
+    /// A command such as `dev` or `mcp`, or anything else that no chat is waiting for.
+    Command,
+    /// A message in a chat. The space is as its connector delivered it, and `address` is for replying.
+    Chat { space: Space, space_name: Option<String>, address: String },
+    /// A run of the sender's own schedule. If a command made it, `role` is that command's `--as`.
+    Run { id: i64, role: Option<Name> },
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +57,17 @@ impl Sender {
         match self {
             Self::Contact(contact) | Self::Member(contact) => Some(contact),
             _ => None,
+        }
+    }
+
+    /// Returns their entry in the roster, if they have one.
+    pub fn in_roster<'a>(&self, config: &'a Config) -> Option<&'a Person> {
+        let people = config.people.as_ref()?;
+        match self {
+            Self::Operator(user) => people.with_contact(&Contact::new(CLI, user).ok()?),
+            Self::Person(id) => people.with_id(id),
+            Self::Contact(contact) | Self::Member(contact) => people.with_contact(contact),
+            Self::Schedule(_) => None,
         }
     }
 }
@@ -105,6 +128,7 @@ pub struct Placement {
 
 /// Decides the caller's placement. Fails with [`TurnedAway`] if the roster or the space doesn't admit them.
 pub fn place(config: &Config, startup_role: &Name, caller: &Caller) -> Result<Placement> {
+    let startup_role = if let Occasion::Run { role: Some(role), .. } = &caller.occasion { role } else { startup_role };
     let sender_connector = caller.sender.contact().map(|contact| &contact.connector);
     for connector in sender_connector.into_iter().chain(&caller.space.connector) {
         config.manifest.check_connector(connector).map_err(ConfigError::new)?;
@@ -165,15 +189,10 @@ pub fn identify<'a>(
             _ => with_startup_role,
         };
     };
-    let person = match sender {
-        Sender::Operator(user) => Contact::new(CLI, user).ok().and_then(|contact| people.with_contact(&contact)),
-        Sender::Person(id) => people.with_id(id),
-        Sender::Contact(contact) | Sender::Member(contact) => people.with_contact(contact),
-        Sender::Schedule(_) => return with_startup_role,
-    };
+    let person = sender.in_roster(config);
     let role = match (person, &people.default_role) {
         (Some(Person { role: Some(role), id, .. }), _) => choice(role, format!("{} in {PEOPLE}", id.0)),
-        _ if matches!(sender, Sender::Operator(_)) => return with_startup_role,
+        _ if matches!(sender, Sender::Operator(_) | Sender::Schedule(_)) => return with_startup_role,
         (None, Some(role)) => choice(role, format!("defaultRole in {PEOPLE}")),
         _ => {
             let near = nearest(&sender.to_string(), people.members.iter().map(|person| person.id.0.as_str()));

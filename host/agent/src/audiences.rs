@@ -6,7 +6,7 @@ use anyhow::Result;
 use config::{CLI, Channel, Config, Contact, Name, Space};
 use indexmap::IndexMap;
 
-use crate::{Agent, Caller, LiveConfig, Sender, TurnedAway};
+use crate::{Agent, Caller, LiveConfig, Occasion, Sender, TurnedAway};
 
 /// The callers who get an agent with the same profile and the same rules.
 pub struct Audience {
@@ -49,7 +49,15 @@ impl LiveConfig {
 
 fn caller(sender: &Sender, space: &Space, agent: Option<&str>) -> Caller {
     let (sender, space, agent) = (sender.clone(), space.clone(), agent.map(String::from));
-    Caller { by: sender.to_string(), sender, space, space_name: None, space_title: None, agent }
+    Caller {
+        by: sender.to_string(),
+        sender,
+        space,
+        space_name: None,
+        space_title: None,
+        agent,
+        occasion: Occasion::Command,
+    }
 }
 
 /// One sender for each way of being admitted, with the names of everyone who is admitted that way.

@@ -9,6 +9,7 @@
 //!   to an [`Observer`]. It also tracks the text from outside that a conversation reads, and guards what it sends.
 //! - [`tools`] has the providers that tools come from, and [`plugins`] finds plugins and gives them their authority.
 //! - `explain` and `audiences` say what callers may do, without running anything.
+//! - [`schedules`] has the reminders and routines that people ask for.
 //! - `budgets` and `rate` limit spending and requests.
 //! - [`BackgroundRecovery`] finishes the record's pending work between turns.
 
@@ -27,11 +28,12 @@ pub mod plugins;
 mod principal;
 mod python_packages;
 mod rate;
+pub mod schedules;
 mod setup;
 pub mod tools;
 mod turn;
 
-pub use admission::{Caller, Placement, Sender, TurnedAway};
+pub use admission::{Caller, Occasion, Placement, Sender, TurnedAway};
 pub use agent::Agent;
 pub use attachments::{Attachments, LeftOut};
 pub use audiences::Audience;

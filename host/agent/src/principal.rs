@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use access::{Authority, Need, NotebookUser, View};
 use anyhow::{Result, bail, ensure};
-use config::{Config, GateFile, Manifest, Name, Workspace};
+use config::{Config, GateFile, Manifest, Name, SCHEDULE, Workspace};
 use errors::Failure;
 use gate::{Gate, Hook};
 use indexmap::IndexSet;
@@ -80,7 +80,10 @@ impl Principal {
             fingerprint,
             gate_label: label.as_deref().unwrap_or_default().into(),
             unaccepted_hooks,
-            tools: setup.tools.filtered(|tool| may_use_other_tools || tool.for_gate.is_for_notes()),
+            // An actor isn't a person, and has nowhere to be reminded.
+            tools: setup
+                .tools
+                .filtered(|tool| (may_use_other_tools && tool.plugin() != SCHEDULE) || tool.for_gate.is_for_notes()),
             user,
             kind: PrincipalKind::Actor { token, client_version, gate: label },
             live_config: live_config.clone(),

@@ -11,7 +11,7 @@ use sandbox::{Plugin, Programs};
 use tokio::task::block_in_place;
 
 use crate::plugins::{self, Package, executors, is_builtin};
-use crate::tools::{NotebookProvider, PluginProvider, Provider, ServerProvider, Toolbox};
+use crate::tools::{NotebookProvider, PluginProvider, Provider, ScheduleProvider, ServerProvider, Toolbox};
 use crate::{Backend, Observer};
 
 /// What all of a workspace's agents share, until the configuration is next read.
@@ -65,6 +65,10 @@ impl Setup {
         let mut providers = Vec::from_iter(of_kind(PluginKind::Tool).filter(|it| it.is_builtin()).map(provider));
         if let Some(notebooks) = notebooks {
             providers.push(Arc::new(notebooks));
+        }
+        match ScheduleProvider::new() {
+            Ok(schedules) => providers.push(Arc::new(schedules)),
+            Err(problem) => warnings.push(format!("the schedule tools are left out: {problem}")),
         }
         providers.extend(of_kind(PluginKind::Tool).filter(|it| !it.is_builtin()).map(provider));
         for (name, entry) in config.manifest.servers() {

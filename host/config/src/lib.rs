@@ -5,7 +5,7 @@
 //! - Each file has a module: `manifest` (`openstation.yaml`), `people`, `sharing` (`notebooks.yaml`), `gates` (settings
 //!   files and roles), `plugin` (`plugin.yaml`, grants and the lock), `prompt` (charters and profiles), `environment`
 //!   (`.env`), `python_lock`, [`notebook`] (`.notebook.yaml`) and [`presets`].
-//! - `space` routes a message to an agent.
+//! - `space` routes a message to an agent, and `timing` says when a schedule runs.
 //! - [`ConfigEdit`] edits the files, and [`Sources`] tells when they need reading again.
 
 mod config;
@@ -27,6 +27,7 @@ mod schemas;
 mod sharing;
 mod sources;
 mod space;
+mod timing;
 mod workspace;
 
 pub use config::Config;
@@ -40,7 +41,7 @@ pub use gates::settings::{SettingsFile, settings_path};
 pub use gates::{Drift, GateFile};
 pub use manifest::budget::{Budget, Period};
 pub use manifest::price::{Dollars, Prices};
-pub use manifest::schedule::{SCHEDULE, Schedule, Timing};
+pub use manifest::schedule::{SCHEDULE, Schedule};
 pub use manifest::zone::Zone;
 pub use manifest::{AgentEntry, Channel, Limits, MANIFEST, Manifest, PluginEntry, Settings};
 pub use name::Name;
@@ -62,4 +63,5 @@ pub use sharing::{
 };
 pub use sources::{Sources, UNACCEPTED};
 pub use space::{CLI, Space, SpaceType};
+pub use timing::{Days, Repeat, Timing, parse_time_of_day};
 pub use workspace::{MAX_CONFIG_BYTES, Workspace, is_workspace, locate};

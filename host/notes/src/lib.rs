@@ -29,6 +29,7 @@ pub mod tools;
 mod truncation;
 
 pub use call::{Edits, NotebookCall, Operation, SideEffect, Staging};
+pub use dates::parse_day;
 pub use index::{HISTORY_FILTERS, Hit, MAX_COUNT};
 pub use links::{MARKDOWN, plain};
 pub use note::{Note, STATUSES, Summary, facet};

@@ -1,6 +1,6 @@
 //! The flags that say who is calling, and from where.
 
-use agent::{Caller, Sender};
+use agent::{Caller, Occasion, Sender};
 use config::{CLI, Name, Space};
 
 #[derive(clap::Args)]
@@ -33,6 +33,7 @@ impl CallerArgs {
             space_name: None,
             space_title: None,
             agent,
+            occasion: Occasion::Command,
         }
     }
 }

@@ -18,7 +18,7 @@ use super::dev_files::{self, SavingFiles};
 use super::input::Input;
 use super::scaffold::Template;
 use super::terminal::Screen;
-use super::{exit_code, init, on_signals, terminal};
+use super::{exit_code, init, on_signals, reminders, terminal};
 
 const COMMANDS: [&str; 5] = ["/undo", "/new", "/help", "/quit", "/exit"];
 
@@ -91,7 +91,8 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
 
     let mut all_went_well = true;
     loop {
-        let Some(read) = chat.told_to_stop.run_until_cancelled(input.next_line()).await else { break };
+        let next_line = reminders::show_during(chat.last.as_ref().map(|(agent, _)| &**agent), input.next_line());
+        let Some(read) = chat.told_to_stop.run_until_cancelled(next_line).await else { break };
         let Some(line) = read? else { break };
         let outcome = match line.trim() {
             "" => continue,

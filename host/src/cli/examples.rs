@@ -18,6 +18,8 @@ notes tool call Read '{"file_path": "okf/index.md"}'
 /path/to/my-project mcp
 notes serve --listen 127.0.0.1:8765
 notes review
+notes schedules list
+notes schedules cancel 12
 notes token create --actor claude-code --label laptop
 notes token list
 notes token revoke t-1a2b3c4d

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use agent::schedules::Owner;
 use anyhow::{Context, Result, bail, ensure};
 use base::suggest::did_you_mean;
 use config::{Config, ConfigEdit, Contact, Name, PEOPLE, People, ROLES, Workspace, check_person_id, parse_span};
@@ -50,7 +51,7 @@ pub enum Command {
         /// The new role
         role: Name,
     },
-    /// Remove a person from the roster, and cancel their invitation
+    /// Remove a person from the roster, and cancel their invitation and their schedules
     Remove {
         /// The person's id in the roster or in their invitation
         id: String,
@@ -188,6 +189,11 @@ fn remove(workspace: &Workspace, id: &str) -> Result<()> {
     }
     config_edit.remove_person(index)?;
     terminal::print_changes(config_edit.commit())?;
+    let state = State::open(workspace)?;
+    for schedule in Owner::listed(&people.members[index]).schedules(&state)? {
+        state.personal_schedules().cancel(schedule.id)?;
+        terminal::print(format!("cancelled their schedule {}", schedule.id))?;
+    }
     if let Some(default) = &people.default_role {
         terminal::warn(format!(
             "`defaultRole: {default}` admits anyone, {id} too; delete that line from {PEOPLE} to stop it"

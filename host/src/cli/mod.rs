@@ -25,9 +25,11 @@ mod plugin;
 mod python;
 #[cfg(test)]
 mod reference;
+mod reminders;
 mod reorganise;
 mod review;
 mod scaffold;
+mod schedules;
 mod search;
 mod serve;
 mod since;
@@ -87,6 +89,9 @@ enum Command {
     Mcp(mcp::Args),
     /// Answer on Slack, Telegram and email, run schedules, and serve the notebooks over MCP
     Serve(serve::Args),
+    /// List the schedules, and cancel the reminders and tasks that people have asked for
+    #[command(subcommand)]
+    Schedules(schedules::Command),
     /// Read, verify and revert what agents wrote, in a browser
     Review(review::Args),
     /// Create, list and revoke the tokens with which outside agents use the notebooks
@@ -180,6 +185,7 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
             Command::Tool(command) => tool::run(&path, agent, command).await,
             Command::Mcp(args) => mcp::run(&path, agent, args).await,
             Command::Serve(args) => serve::run(&path, args).await,
+            Command::Schedules(command) => schedules::run(&path, command),
             Command::Review(args) => review::run(&path, args).await,
             Command::Token(command) => token::run(&path, command),
             Command::Notebook(command) => with_curator(&path, |curator| notebook::run(curator, command)),

@@ -100,6 +100,7 @@ impl Scratch {
             space_name: None,
             space_title: None,
             agent: None,
+            occasion: agent::Occasion::Command,
         })
     }
 

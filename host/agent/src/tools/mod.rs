@@ -9,8 +9,10 @@ mod model_schema;
 pub(crate) mod notebooks;
 mod plugin;
 mod provider;
+mod schedules;
 mod server;
 
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 use access::Need;
@@ -25,6 +27,7 @@ pub(crate) use notebooks::NotebookProvider;
 pub(crate) use plugin::PluginProvider;
 pub use provider::{CallContext, Declaration, Provider};
 use sandbox::Schema;
+pub(crate) use schedules::ScheduleProvider;
 use serde_json::Value;
 pub(crate) use server::ServerProvider;
 
@@ -104,14 +107,19 @@ impl Tool {
         checked.map_err(|problem| Failure::invalid(format!("bad arguments for {}: {problem}", self.name())))
     }
 
-    /// Returns the description that a model gets in every request. The schema is shortened only if the tool checks its
+    /// Returns the descriptions that a model gets in every request. A schema is shortened only if the tool checks its
     /// own arguments; a schema that the host enforces is shown in full.
-    pub(crate) fn for_model(&self) -> ToolInfo {
-        let mut info = self.info.clone();
-        if self.declares(Behaviour::ChecksArguments) {
-            model_schema::shorten(&mut info.input_schema);
-        }
-        info
+    pub(crate) fn for_model<'a>(tools: impl Iterator<Item = &'a Self>) -> Vec<ToolInfo> {
+        let mut descriptions = HashSet::new();
+        let describe = |tool: &Self| {
+            let mut info = tool.info.clone();
+            if tool.declares(Behaviour::ChecksArguments) {
+                model_schema::shorten(&mut info.input_schema);
+                model_schema::drop_repeated_descriptions(&mut info.input_schema, &mut descriptions);
+            }
+            info
+        };
+        tools.map(describe).collect()
     }
 
     pub(crate) fn takes_paths(&self) -> bool {

@@ -1,6 +1,11 @@
 //! Adjusts a tool's input schema before it is shown to a model or a client.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
+
+/// This `format` says that an argument's description tells a model which keys it takes.
+const AS_DESCRIBED: &str = "as-described";
 
 /// Adds an empty `properties` to each object schema that lacks it, because some APIs require the key.
 pub fn add_properties(schema: &mut Value) {
@@ -18,6 +23,11 @@ pub fn add_properties(schema: &mut Value) {
 /// null as "not given".
 pub fn shorten(schema: &mut Value) {
     for_each_schema(schema, &mut |schema| {
+        if schema["format"] == AS_DESCRIBED {
+            let object = if schema.get("items").is_some() { &mut schema["items"] } else { &mut *schema };
+            object["properties"] = json!({});
+            object.as_object_mut().map(|keys| keys.shift_remove("required"));
+        }
         let Some(keys) = schema.as_object_mut() else { return };
         keys.retain(|key, value| match &**key {
             "format" => false,
@@ -31,6 +41,17 @@ pub fn shorten(schema: &mut Value) {
             keys["type"] = kind.clone();
         }
     });
+}
+
+/// Removes each argument's description if an earlier tool has given the same one for an argument of the same name.
+pub fn drop_repeated_descriptions(schema: &mut Value, seen: &mut HashSet<(String, Value)>) {
+    for (name, argument) in schema["properties"].as_object_mut().into_iter().flatten() {
+        if let Some(keys) = argument.as_object_mut()
+            && keys.get("description").is_some_and(|description| !seen.insert((name.clone(), description.clone())))
+        {
+            keys.shift_remove("description");
+        }
+    }
 }
 
 fn for_each_schema(schema: &mut Value, visit: &mut impl FnMut(&mut Value)) {
@@ -63,5 +84,13 @@ mod tests {
             "list": {"items": {"anyOf": [{"type": "object", "default": {"type": "object"}, "properties": {}}]}},
         }});
         assert_eq!(schema, expected);
+    }
+
+    #[test]
+    fn a_description_is_given_once_for_each_name() {
+        let schema = |name: &str| json!({"properties": {name: {"description": "A day."}}});
+        let (mut schemas, mut seen) = (["since", "until", "since"].map(schema), Default::default());
+        schemas.iter_mut().for_each(|schema| super::drop_repeated_descriptions(schema, &mut seen));
+        assert_eq!(schemas, [schema("since"), schema("until"), json!({"properties": {"since": {}}})]);
     }
 }

@@ -13,6 +13,7 @@ use sandbox::{Call, Programs, Transaction};
 use serde_json::Value;
 
 use super::CallChanges;
+use crate::Principal;
 use crate::turn::CallGuard;
 
 #[async_trait]
@@ -66,6 +67,7 @@ pub struct CallContext {
     pub paths: Option<Vec<String>>,
     pub programs: Arc<Programs>,
     pub conversation: Option<ConversationId>,
+    pub(crate) principal: Arc<Principal>,
     pub(crate) changes: Arc<CallChanges>,
     pub(crate) guard: Arc<CallGuard>,
 }

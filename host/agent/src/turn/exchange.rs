@@ -120,7 +120,7 @@ impl Turn {
     }
 
     fn tools_for_model(&self) -> Vec<ToolInfo> {
-        self.principal.offered_tools().map(Tool::for_model).collect()
+        Tool::for_model(self.principal.offered_tools())
     }
 
     /// Lists the changed paths as Markdown, or returns `None` if there are none. Each path is in a code span, so that

@@ -20,6 +20,11 @@ use crate::{Prompt, Turn};
 impl Turn {
     /// Runs before the model sees the prompt. A quoted address isn't known, since a thread quotes the model too.
     pub(super) fn observe_prompt(&self, conversation: ConversationId, prompt: &Prompt) -> Result<()> {
+        if let Some((holder, origins)) = &prompt.held {
+            let (exposure, before) = self.load_exposure()?;
+            exposure.add_held(holder, origins);
+            return self.store_exposure(&exposure, &before);
+        }
         let (exposures, typed) = (self.backend.state.exposures(), links::typed_in(&prompt.typed));
         exposures.reset_followed_links(conversation)?;
         if !typed.is_empty() {

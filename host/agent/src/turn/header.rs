@@ -5,7 +5,7 @@
 
 use serde_json::json;
 
-use crate::{Agent, Sender};
+use crate::{Agent, Occasion, Sender};
 
 /// The part of the system prompt that explains the header.
 pub const EXPLANATION: &str = "The host opens each message with a <context> line on who is speaking, where and when. \
@@ -22,6 +22,9 @@ pub fn header(agent: &Agent) -> String {
         (None, Sender::Schedule(name)) => json!({"from_schedule": name}),
         (None, unlisted) => json!({"from_untrusted_handle": truncate(&unlisted.to_string())}),
     };
+    if let Occasion::Run { id, .. } = agent.caller.occasion {
+        facts["schedule"] = json!(format!("They set this task earlier, as schedule {id}. It is due, so do it now."));
+    }
     facts["role"] = json!(&*agent.placement.role.name);
     facts["where"] = json!(match agent.caller.space.connector.as_deref() {
         // An email's space is its sender's address.

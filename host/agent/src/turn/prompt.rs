@@ -1,9 +1,11 @@
 //! What a person sent to an agent, and how a model is shown it.
 
 use access::Source;
+use record::state::PersonalSchedule;
 
 use crate::Attachments;
 
+#[derive(Default)]
 pub struct Prompt {
     /// The person's own words.
     pub(super) typed: String,
@@ -15,11 +17,18 @@ pub struct Prompt {
     pub(super) file_paths: Vec<String>,
     /// Where the quoted text and the files came from, if there are any.
     pub(super) source: Option<Source>,
+    /// If a model wrote `typed` for later, what has held it since, and the origins in its mark.
+    pub(super) held: Option<(String, Vec<String>)>,
 }
 
 impl Prompt {
     pub fn typed(text: &str) -> Self {
-        Self { typed: text.into(), quoted: None, files: Vec::new(), file_paths: Vec::new(), source: None }
+        Self { typed: text.into(), ..Self::default() }
+    }
+
+    /// The task of a person's schedule. A model wrote it, so no address in it counts as typed.
+    pub fn scheduled(PersonalSchedule { id, entry, .. }: &PersonalSchedule) -> Self {
+        Self { held: Some((format!("schedule {id}"), entry.outside.clone())), ..Self::typed(&entry.text) }
     }
 
     /// Adds what others said, which came over `connector`.

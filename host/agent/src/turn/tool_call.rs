@@ -264,7 +264,16 @@ impl Turn {
         let changes = CallChanges::new(&self.backend.notebooks, &call, &files, principal.generated());
         let paths = tool.takes_paths().then(|| tool.paths_in(&mut arguments.clone()).map(std::mem::take).collect());
         let (programs, changes, guard) = (principal.setup.programs.clone(), Arc::new(changes), guard.clone());
-        Ok(CallContext { call, files, paths, programs, changes, guard, conversation: self.conversation })
+        Ok(CallContext {
+            call,
+            files,
+            paths,
+            programs,
+            changes,
+            guard,
+            conversation: self.conversation,
+            principal: principal.clone(),
+        })
     }
 
     /// Resolves a path argument, which is in the workspace or in scratch space.

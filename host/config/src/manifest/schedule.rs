@@ -1,18 +1,13 @@
-//! An entry under `schedules`, and when it is next due.
-
-use std::fmt;
-use std::time::Duration;
+//! An entry under `schedules`.
 
 use base::suggest::did_you_mean;
 use formats::yaml::Source;
-use jiff::civil::Time;
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use super::zone::Zone;
 use crate::name::Id;
-use crate::{CLI, Manifest, Name, Space, parse_span};
+use crate::{CLI, Days, Manifest, Name, Repeat, Space, Timing, parse_span, parse_time_of_day};
 
 /// The connector name that is used for a turn started by a schedule.
 pub const SCHEDULE: &str = "schedule";
@@ -21,8 +16,8 @@ pub const SCHEDULE: &str = "schedule";
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(extend("required" = ["prompt"])))]
 #[serde(default, deny_unknown_fields, expecting = "a schedule's keys, such as `every` and `prompt`")]
 pub struct Schedule {
-    /// An interval, such as `30m` or `1d`.
-    every: Option<Id>,
+    /// An interval, such as `30m`; the days for `at`, such as `friday`, `[1st, 15th]` or `last day`; or a cron line.
+    every: Option<Every>,
     /// A time of day, such as `17:00`. It needs `zone`, or the workspace's `timezone`.
     at: Option<Id>,
     /// An IANA time zone, such as `America/Los_Angeles`.
@@ -34,38 +29,64 @@ pub struct Schedule {
     space: Option<Id>,
 }
 
-pub enum Timing {
-    Every(Duration),
-    Daily(Time, TimeZone),
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
+#[serde(untagged, expecting = "give an interval such as 30m, a day such as friday, or a list of days")]
+enum Every {
+    One(Id),
+    Many(Vec<Id>),
 }
 
 /// A key, and what is wrong with it.
 type Mistake = (&'static str, String);
 
 impl Schedule {
-    /// Uses `zone` for a daily schedule that names no time zone of its own.
+    /// Uses `zone` for a schedule that follows the calendar and names no time zone of its own.
     pub fn set_default_zone(&mut self, zone: Option<&Zone>) {
-        if self.at.is_some() && self.zone.is_none() {
+        if self.zone.is_none() && !matches!(self.repeat(), Ok(Repeat::Interval(_))) {
             self.zone = zone.cloned();
         }
     }
 
     pub fn timing(&self) -> Result<Timing, Mistake> {
-        match (&self.every, &self.at, &self.zone) {
-            (Some(Id(every)), None, None) => parse_span(every)
-                .filter(|span| span.as_secs() > 0)
-                .map(Timing::Every)
-                .ok_or(("every", format!("{every:?} is not an interval; write it like 30m, 6h or 1d"))),
-            (None, Some(Id(at)), Some(zone)) => {
-                let read = |format| Time::strptime(format, at.replace(' ', "")).ok();
-                let time = ["%H:%M", "%H:%M:%S", "%I:%M%p", "%I%p"].into_iter().find_map(read);
-                let time = time.ok_or(("at", format!("{at:?} is not a time of day; write it like \"17:00\"")))?;
-                Ok(Timing::Daily(time, zone.0.clone()))
+        match (self.repeat()?, &self.zone) {
+            (repeat @ Repeat::Interval(_), None) => Ok(Timing { repeat, zone: TimeZone::UTC }),
+            (Repeat::Interval(_), Some(_)) => Err(("zone", "an interval is the same in every zone; remove it".into())),
+            (repeat, Some(zone)) => Ok(Timing { repeat, zone: zone.0.clone() }),
+            (_, None) => {
+                let key = if self.at.is_some() { "`at`" } else { "a cron line" };
+                Err(("zone", format!("{key} needs it; write, for example, `zone: Europe/Paris`, or set `timezone`")))
             }
-            (None, Some(_), None) => {
-                Err(("zone", "`at` needs it; write, for example, `zone: Europe/Paris`, or set `timezone`".into()))
-            }
-            _ => Err(("every", "give either `every`, or `at` with `zone`".into())),
+        }
+    }
+
+    fn repeat(&self) -> Result<Repeat, Mistake> {
+        let every = self.every.as_ref().map(|every| match every {
+            Every::One(Id(text)) => text.clone(),
+            Every::Many(days) => Vec::from_iter(days.iter().map(|day| &*day.0)).join(", "),
+        });
+        let either = || {
+            let advice = "give either an interval or a cron line alone, or `at` with days such as";
+            ("every", format!("{advice} {}", Days::EXAMPLES))
+        };
+        if let Some(Id(at)) = &self.at {
+            let time = parse_time_of_day(at);
+            let time = time.ok_or(("at", format!("{at:?} is not a time of day; write it like \"17:00\"")))?;
+            return Ok(Days::parse(every.as_deref().unwrap_or("day")).ok_or_else(either)?.at(time));
+        }
+        let every = every.ok_or_else(either)?;
+        if let Some(interval) = parse_span(&every).filter(|span| span.as_secs() > 0) {
+            Ok(Repeat::Interval(interval))
+        } else if let Some(cron) = Repeat::from_cron_line(&every) {
+            cron.map_err(|cause| ("every", cause))
+        } else if Days::parse(&every).is_some() {
+            Err(("at", format!("`every: {every}` needs a time of day; write, for example, `at: \"09:00\"`")))
+        } else {
+            let days = Days::EXAMPLES;
+            Err((
+                "every",
+                format!("{every:?} is not an interval; write it like 30m, 6h or 1d, or give `at` and {days}"),
+            ))
         }
     }
 
@@ -90,53 +111,5 @@ impl Schedule {
         {
             source.report(format!("schedules.{name}.{key}"), problem);
         }
-    }
-}
-
-impl Timing {
-    /// The first time after `last` that the schedule is due. When the clocks change, a time that is skipped is delayed
-    /// by the length of the gap, and a time that is repeated is due only once.
-    pub fn next_after(&self, last: Timestamp) -> Timestamp {
-        let next = match self {
-            Self::Every(interval) => last.checked_add(*interval).ok(),
-            Self::Daily(time, zone) => {
-                let days = std::iter::successors(Some(zone.to_datetime(last).date()), |day| day.tomorrow().ok());
-                days.filter_map(|day| zone.to_timestamp(day.to_datetime(*time)).ok()).find(|due| *due > last)
-            }
-        };
-        next.unwrap_or(Timestamp::MAX)
-    }
-
-    /// Formats `moment` in the schedule's time zone, or in UTC for an interval.
-    pub fn show(&self, moment: Timestamp) -> String {
-        let zone = if let Self::Daily(_, zone) = self { zone.clone() } else { TimeZone::UTC };
-        moment.to_zoned_datetime(zone).strftime("%a %Y-%m-%d %H:%M:%S %Q").to_string()
-    }
-}
-
-impl fmt::Display for Timing {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Every(interval) => {
-                write!(formatter, "every {:#}", SignedDuration::try_from(*interval).unwrap_or_default())
-            }
-            Self::Daily(time, zone) => write!(formatter, "at {time} {}", zone.iana_name().unwrap_or_default()),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_time_of_day_comes_once_a_day_when_the_clocks_change() {
-        let runs = |at: &str, from: &str| {
-            let timing = Timing::Daily(at.parse().unwrap(), TimeZone::get("America/Los_Angeles").unwrap());
-            let first = timing.next_after(from.parse().unwrap());
-            [first, timing.next_after(first)].map(|run| run.to_string())
-        };
-        assert_eq!(runs("02:30", "2026-03-08T00:00Z"), ["2026-03-08T10:30:00Z", "2026-03-09T09:30:00Z"]);
-        assert_eq!(runs("01:30", "2026-11-01T00:00Z"), ["2026-11-01T08:30:00Z", "2026-11-02T09:30:00Z"]);
     }
 }

@@ -2,6 +2,7 @@
 
 use base::suggest::did_you_mean;
 
+use super::rule_text::SCHEDULE_TOOLS;
 use crate::{Anchors, Tool, ToolKind};
 
 pub const BASH: &str = "Bash";
@@ -71,7 +72,7 @@ impl RuleContext {
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
-        SYNTAX_TOOLS.into_iter().map(|(name, _)| name).chain(self.note_tools.iter().copied())
+        SYNTAX_TOOLS.into_iter().map(|(name, _)| name).chain(SCHEDULE_TOOLS).chain(self.note_tools.iter().copied())
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::RuleContext;
 use super::names::{READ, SEND_FILE, is_claude_code_only};
-use super::rule_text::DELETE_TOOL;
+use super::rule_text::{DELETE_TOOL, SCHEDULE_TOOLS};
 use crate::pattern::{Pattern, Purpose};
 use crate::{OKF, Tool, ToolKind, domains, fold};
 
@@ -158,7 +158,7 @@ fn check_other_tool(
         Err(RuleProblem::UnknownTool(context.unknown_tool(name)))
     } else if argument.is_some() {
         Err(RuleProblem::Malformed(format!("{name} takes nothing in brackets")))
-    } else if name == DELETE_TOOL {
+    } else if name == DELETE_TOOL || SCHEDULE_TOOLS.contains(&name) {
         Ok(())
     } else if effect == Effect::Allow && context.note_tools.contains(&name) {
         Err(RuleProblem::NoEffect("the notebook tools follow Read and Edit rules"))

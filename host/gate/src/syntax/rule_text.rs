@@ -11,8 +11,23 @@ pub const UPDATE_MANY_TOOL: &str = "notebook_update_many";
 pub const MOVE_TOOL: &str = "notebook_move";
 pub const DELETE_TOOL: &str = "notebook_delete";
 
+/// The tools for people's own schedules. Each needs an allow rule that names it.
+pub const CREATE_SCHEDULE_TOOL: &str = "schedule_create";
+pub const LIST_SCHEDULES_TOOL: &str = "schedule_list";
+pub const CANCEL_SCHEDULE_TOOL: &str = "schedule_cancel";
+pub const SCHEDULE_TOOLS: [&str; 3] = [CREATE_SCHEDULE_TOOL, LIST_SCHEDULES_TOOL, CANCEL_SCHEDULE_TOOL];
+
 /// What a newly added agent may do.
-pub const STARTER_ALLOW: [&str; 5] = [READ_EVERY_FILE, "Glob", "Grep", "Skill", WRITE_EVERY_NOTE];
+pub const STARTER_ALLOW: [&str; 8] = [
+    READ_EVERY_FILE,
+    "Glob",
+    "Grep",
+    "Skill",
+    WRITE_EVERY_NOTE,
+    CREATE_SCHEDULE_TOOL,
+    LIST_SCHEDULES_TOOL,
+    CANCEL_SCHEDULE_TOOL,
+];
 pub const STARTER_DENY: [&str; 4] = ["Read(var/**)", "Read(.env)", "Read(.env.*)", "Read(**/secrets/**)"];
 
 /// Everything that the built-in tools can be allowed to do.

@@ -40,6 +40,8 @@ pub struct CreateNotebook {
     pub rationale: String,
     /// From `presets_list`. Or give `types`.
     pub preset: Option<String>,
+    /// Each like a type that you define, with `dir`, its subfolder.
+    #[schemars(extend("format" = "as-described"))]
     pub types: Option<Vec<NoteType>>,
     /// Though a similar one exists.
     pub confirm_distinct: Option<bool>,

@@ -34,8 +34,8 @@ const MAX_NOTES: usize = 10_000;
 pub struct UpdateMany {
     pub notebook: String,
     pub ids: Option<Vec<String>>,
-    /// Instead of `ids`. {} is every note.
-    #[schemars(transform = without_descriptions)]
+    /// Instead of `ids`, the filters of a search. {} is every note.
+    #[schemars(transform = without_descriptions, extend("format" = "as-described"))]
     pub r#where: Option<Filters>,
     #[schemars(extend("format" = "comma-separated"))]
     pub add_tags: Option<Vec<String>>,

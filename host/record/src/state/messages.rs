@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
-use super::State;
+use super::{PersonalSchedule, State};
 
 #[derive(Clone, Copy)]
 pub struct MessageId(pub(super) i64);
@@ -22,6 +22,8 @@ pub struct Incoming {
     pub thread: String,
     /// The agent that a schedule names, if any.
     pub agent: Option<String>,
+    /// The sender's own schedule, if this is one of its runs. They then wrote nothing, and `text` is empty.
+    pub schedule: Option<Box<PersonalSchedule>>,
     pub text: String,
     pub quoted: Option<String>,
     pub address: Option<String>,

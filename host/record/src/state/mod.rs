@@ -10,6 +10,7 @@ mod invitations;
 mod journal;
 mod journal_size;
 mod messages;
+mod personal_schedules;
 mod plugin_state;
 mod prune;
 mod reply_files;
@@ -40,6 +41,7 @@ pub use invitations::{Invitation, invitation_code_in};
 pub use journal::{BatchId, FileChange, JournalEntry, Promise, Stage};
 pub use messages::{Incoming, Message, MessageId, NewMessage, QueueKey, Reply};
 use parking_lot::{Mutex, MutexGuard};
+pub use personal_schedules::{PersonalSchedule, ScheduleEntry, Via};
 pub use plugin_state::PluginState;
 pub use prune::prune;
 use rusqlite::{Connection, ffi};
@@ -160,6 +162,10 @@ impl State {
 
     pub fn messages(&self) -> messages::Messages<'_> {
         messages::Messages { state: self }
+    }
+
+    pub fn personal_schedules(&self) -> personal_schedules::PersonalSchedules<'_> {
+        personal_schedules::PersonalSchedules { state: self }
     }
 
     pub fn plugin_states(&self) -> plugin_state::PluginStates<'_> {

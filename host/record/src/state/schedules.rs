@@ -1,8 +1,8 @@
-//! Stores when each schedule last ran.
+//! Stores when each schedule in the manifest last ran.
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::params;
+use rusqlite::{OptionalExtension, params};
 
 use super::{MessageId, NewMessage, State, messages};
 
@@ -22,6 +22,13 @@ impl Schedules<'_> {
         database.execute(upsert, [name, timing])?;
         let last = database.query_row("SELECT last FROM schedules WHERE name = ?", [name], |row| row.get(0))?;
         Ok(Timestamp::from_second(last)?)
+    }
+
+    /// Like [`Self::last_slot`], but changes nothing. Returns `None` if `serve` hasn't seen the schedule with this timing.
+    pub fn recorded_slot(&self, name: &str, timing: &str) -> Result<Option<Timestamp>> {
+        let query = "SELECT last FROM schedules WHERE name = ? AND timing = ?";
+        let last = self.state.database().query_row(query, [name, timing], |row| row.get(0)).optional()?;
+        Ok(last.map(Timestamp::from_second).transpose()?)
     }
 
     /// Records `slot` as the schedule's last run time and queues `run`, if given, in one transaction.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use agent::{Agent, Backend, LiveConfig, Observer};
 use anyhow::Result;
 use config::notebook::{NotebookSettings, notebook_folders};
-use config::{ConfigError, Space, Timing};
+use config::{ConfigError, Repeat, Space};
 use errors::with_fix;
 use gate::BASH;
 use indexmap::IndexSet;
@@ -205,7 +205,11 @@ async fn check_serving(live_config: &Arc<LiveConfig>, observer: &Arc<dyn Observe
         match incoming.and_then(|incoming| live_config.agent_for(&scheduled_caller(&incoming))) {
             Ok(agent) => {
                 let (gate, next) = (&agent.placement.gate.name, timing.show(timing.next_after(jiff::Timestamp::now())));
-                let when = if let Timing::Daily(..) = timing { format!("next on {next}") } else { timing.to_string() };
+                let when = if let Repeat::Interval(_) = timing.repeat {
+                    timing.to_string()
+                } else {
+                    format!("next on {next}")
+                };
                 findings.add(Level::Ok, format!("schedule {name}: agent {}, gate {gate}, {when}", agent.name));
             }
             Err(problem) => findings.add(Level::Error, format!("schedule {name}: {problem}")),

@@ -31,7 +31,10 @@ impl ChatService {
     ) -> Result<Attachments> {
         let connector = incoming.space.connector.as_deref().unwrap_or_default();
         let mut attachments = conversation.attachments(connector);
-        let Some(address) = &incoming.address else { return Ok(attachments) };
+        // A schedule's run has the address of the message that asked for it, and none of that message's files.
+        let Some(address) = incoming.address.as_ref().filter(|_| incoming.schedule.is_none()) else {
+            return Ok(attachments);
+        };
         let listed =
             self.retry(incoming, FETCH_TIMEOUT, |it| async move { it.list_attachments(address).await }).await?;
         let listed = listed.unwrap_or_else(|failure| {

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use agent::{Caller, Sender, TurnedAway};
+use agent::schedules::command_caller;
+use agent::{Caller, Occasion, Sender, TurnedAway};
 use anyhow::Result;
 use config::{Contact, SCHEDULE};
 use errors::Failure;
@@ -22,8 +23,20 @@ impl ChatService {
         if message.source == SCHEDULE {
             return Ok(Ok(schedules::caller(incoming)));
         }
+        if let Some(caller) = incoming.schedule.as_deref().and_then(command_caller) {
+            return Ok(caller);
+        }
+        let (occasion, timeout) = match &incoming.schedule {
+            // Nobody would send a run again, so it waits out an outage.
+            Some(schedule) => (Occasion::Run { id: schedule.id, role: None }, RETRY_TIMEOUT),
+            None => {
+                let (space, space_name) = (incoming.space.clone(), incoming.space_name.clone());
+                let address = incoming.address.clone().unwrap_or_default();
+                (Occasion::Chat { space, space_name, address }, MEMBERSHIP_TIMEOUT)
+            }
+        };
         let contact = Contact { connector: message.source.clone(), handle: incoming.sender.clone() };
-        let sender = match self.retry(incoming, MEMBERSHIP_TIMEOUT, |_| self.sender(&contact)).await? {
+        let sender = match self.retry(incoming, timeout, |_| self.sender(&contact)).await? {
             Ok(sender) => sender,
             Err(failure) => return Ok(Err(failure.into())),
         };
@@ -38,7 +51,7 @@ impl ChatService {
         }
         let space_name = if is_known { self.name_for_routing(incoming, &by) } else { Ok(None) };
         let (space, space_title) = (incoming.space.clone(), incoming.space_name.clone());
-        Ok(space_name.map(|space_name| Caller { sender, space, space_name, space_title, agent: None, by }))
+        Ok(space_name.map(|space_name| Caller { sender, space, space_name, space_title, agent: None, by, occasion }))
     }
 
     /// Identifies the sender. The chat service is asked whether they are a member only when there is no roster.

@@ -36,10 +36,11 @@ impl MessageTurn {
         let observer: Arc<dyn Observer> = self.clone();
         // Each person in a thread has a separate conversation, so `undo` and `new` don't affect anyone else's.
         let thread = format!("{} {}", agent.caller.sender, incoming.thread);
-        let conversation = match agent.caller.sender {
-            Sender::Schedule(_) => Conversation::start(agent, &thread, &observer)?,
-            _ => Conversation::resume(agent, &thread, &observer)?,
-        };
+        // A schedule's text is never a command.
+        if matches!(agent.caller.sender, Sender::Schedule(_)) || incoming.schedule.is_some() {
+            return self.converse(agent, &Conversation::start(agent, &thread, &observer)?, &observer).await;
+        }
+        let conversation = Conversation::resume(agent, &thread, &observer)?;
         match &*as_command(&incoming.text) {
             "help" | "start" => Ok(words::HELP.into()),
             "new" => Conversation::start(agent, &thread, &observer).map(|_| words::NEW_CONVERSATION.into()),
@@ -61,8 +62,8 @@ impl MessageTurn {
     ) -> Result<String> {
         let work = async {
             let attachments = self.service.fetch_files(&self.incoming, conversation).await?;
-            let Incoming { text, quoted, .. } = &self.incoming;
-            if as_command(text).is_empty() && quoted.is_none() && attachments.is_empty() {
+            let Incoming { text, quoted, schedule, .. } = &self.incoming;
+            if as_command(text).is_empty() && quoted.is_none() && schedule.is_none() && attachments.is_empty() {
                 return Ok(words::HELP.into());
             }
             let executor = Executor::choose(agent, None, observer).await?;
@@ -86,6 +87,9 @@ impl MessageTurn {
     }
 
     async fn prompt(&self) -> Prompt {
+        if let Some(schedule) = &self.incoming.schedule {
+            return Prompt::scheduled(schedule);
+        }
         let Incoming { text, quoted, address, space, .. } = &self.incoming;
         let thread = async {
             let address = address.as_ref()?;

@@ -9,6 +9,7 @@ mod joining;
 mod listen;
 mod message_turn;
 mod outbox;
+mod personal_schedules;
 mod queues;
 mod schedules;
 mod words;
@@ -92,6 +93,7 @@ impl ChatService {
             service.start_worker(queue_key);
         }
         tokio::spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().run_schedules()));
+        tokio::spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().run_personal_schedules()));
         tokio::spawn(service.stopping.clone().run_until_cancelled_owned(service.clone().prune_periodically()));
         Ok(service)
     }

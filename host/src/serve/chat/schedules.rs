@@ -1,9 +1,9 @@
-//! Turns each schedule that is due into a message.
+//! Turns each schedule in the manifest that is due into a message.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent::{Caller, Sender};
+use agent::{Caller, Occasion, Sender};
 use anyhow::{Result, anyhow};
 use config::{Config, Name, SCHEDULE, Schedule, Space, Timing};
 use errors::with_fix;
@@ -18,7 +18,15 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 pub fn caller(incoming: &Incoming) -> Caller {
     let sender = Sender::Schedule(incoming.sender.clone());
     let Incoming { space, space_name, agent, .. } = incoming.clone();
-    Caller { by: sender.to_string(), sender, space, space_title: space_name.clone(), space_name, agent }
+    Caller {
+        by: sender.to_string(),
+        sender,
+        space,
+        space_title: space_name.clone(),
+        space_name,
+        agent,
+        occasion: Occasion::Command,
+    }
 }
 
 /// Builds the message for a schedule's run. A space given by name resolves to the space that the name is tied to, so

@@ -21,6 +21,11 @@ pub const FAILED_MIDWAY: &str = "Sorry, that failed partway, so some of it may b
 pub const INTERRUPTED: &str = "I was interrupted while working on this, and won't start over in case something is \
     done twice. Some of it may be done: check before you send it again.";
 
+pub const SCHEDULE_REFUSED: &str = "Something that you scheduled here was due, and I skipped it because it is no longer \
+    allowed. Ask whoever runs me to allow it or cancel it.";
+pub const SCHEDULE_FAILED: &str =
+    "Sorry, something that you scheduled here was due, and it didn't work. Whoever runs me can see why in the log.";
+
 pub const NOT_AN_APPROVER: &str = "Only an approver can answer this.";
 pub const QUESTION_CLOSED: &str = "This question is no longer open.";
 pub const CANNOT_TAKE_ANSWER: &str = "I can't take an answer just now. Whoever runs me can see why in the log.";

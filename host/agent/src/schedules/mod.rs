@@ -1,0 +1,59 @@
+//! The reminders and routines that people ask for: whose each one is, when it is next due, and as whom it runs.
+
+mod owner;
+mod when;
+
+use anyhow::{Result, anyhow};
+use config::{Timing, Zone};
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+pub use owner::{Owner, has_left, sender_of};
+use record::state::{PersonalSchedule, ScheduleEntry, Via};
+pub(crate) use when::When;
+
+use crate::{Caller, Occasion};
+
+/// A run that starts later than this says so.
+const LATE_AFTER: SignedDuration = SignedDuration::from_mins(2);
+
+/// Returns the run that follows the one that is due, however many have been missed by `now`.
+pub fn next_run(schedule: &PersonalSchedule, now: Timestamp) -> Option<Timestamp> {
+    let timing = Timing { repeat: schedule.entry.repeat.clone()?, zone: zone_of(&schedule.entry) };
+    let next = Some(timing.next_after(schedule.due)).filter(|next| *next > now);
+    Some(next.unwrap_or_else(|| timing.next_after(now))).filter(|next| *next < Timestamp::MAX)
+}
+
+/// Says when the schedule is due, as in `Friday 8 January 2027 at 09:00 (Europe/Paris)`.
+pub fn due_in_words(schedule: &PersonalSchedule) -> String {
+    in_words(schedule.due, &zone_of(&schedule.entry))
+}
+
+/// Returns a sentence for the person who asked, if the run that is due comes late.
+pub fn lateness(schedule: &PersonalSchedule) -> Option<String> {
+    let is_late = Timestamp::now().duration_since(schedule.due) > LATE_AFTER;
+    is_late.then(|| format!("This is late: it was due on {}.", due_in_words(schedule)))
+}
+
+/// Returns the caller for a run of a schedule that was made by a command, or `None` if it was made in a chat.
+pub fn command_caller(schedule: &PersonalSchedule) -> Option<Result<Caller>> {
+    let Via::Command { agent, role, .. } = &schedule.entry.via else { return None };
+    Some(sender_of(&schedule.entry).and_then(|sender| {
+        Ok(Caller {
+            by: sender.to_string(),
+            sender,
+            space: schedule.entry.space.clone(),
+            space_name: None,
+            space_title: None,
+            agent: agent.clone(),
+            occasion: Occasion::Run { id: schedule.id, role: Some(role.parse().map_err(|cause| anyhow!("{cause}"))?) },
+        })
+    }))
+}
+
+pub fn in_words(moment: Timestamp, zone: &TimeZone) -> String {
+    moment.to_zoned_datetime(zone.clone()).strftime("%A %-d %B %Y at %H:%M (%:Q)").to_string()
+}
+
+fn zone_of(entry: &ScheduleEntry) -> TimeZone {
+    Zone::or_system(entry.zone.clone().and_then(|name| name.try_into().ok()).as_ref())
+}

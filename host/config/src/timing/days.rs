@@ -1,0 +1,111 @@
+//! Turns days that are named in words, such as `mon-fri` or `the last day of the month`, into cron lines.
+
+use jiff::civil::Time;
+
+use super::Repeat;
+
+const WEEKDAYS: [&str; 7] = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"];
+const ORDINALS: [&str; 5] = ["first", "second", "third", "fourth", "fifth"];
+const FILLERS: [&str; 11] = ["", "every", "each", "on", "the", "of", "a", "and", "from", "month", "monthly"];
+
+/// Some days of the week or of the month.
+#[derive(Default)]
+pub struct Days {
+    /// The items of cron's field for the day of the month.
+    of_month: Vec<String>,
+    /// The items of cron's field for the day of the week.
+    of_week: Vec<String>,
+}
+
+impl Days {
+    pub const EXAMPLES: &str = "`friday`, `mon, thu`, `weekday`, `1st, 15th`, `last day` or `first monday`";
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.to_lowercase().replace(['-', '–'], " to ");
+        let words = Vec::from_iter(text.split([' ', ',', '&']).filter(|word| !FILLERS.contains(word)));
+        if let ["day" | "daily"] = words[..] {
+            return Some(Self::default());
+        }
+        let (mut days, mut rest) = (Self::default(), &words[..]);
+        while !rest.is_empty() {
+            rest = &rest[days.add_first(rest)?..];
+        }
+        (!words.is_empty()).then_some(days)
+    }
+
+    /// Adds the days that `words` starts with, and returns how many words name them.
+    fn add_first(&mut self, words: &[&str]) -> Option<usize> {
+        let (field, item, length) = match *words {
+            ["weekday" | "weekdays" | "workday" | "workdays", ..] => (&mut self.of_week, "1-5".into(), 1),
+            ["weekend" | "weekends", ..] => (&mut self.of_week, "0,6".into(), 1),
+            [first, "to" | "through", last, ..] => {
+                let (first, last) = (weekday(first)?, weekday(last)?);
+                let range = (first..=first + (last + 7 - first) % 7).map(|day| (day % 7).to_string());
+                (&mut self.of_week, Vec::from_iter(range).join(","), 3)
+            }
+            ["last", "weekday" | "workday", ..] => (&mut self.of_month, "LW".into(), 2),
+            ["first" | "1st", "weekday" | "workday", ..] => (&mut self.of_month, "1W".into(), 2),
+            ["last", day, ..] if let Some(day) = weekday(day) => (&mut self.of_week, format!("{day}#L"), 2),
+            [nth, day, ..] if let (Some(nth @ 1..=5), Some(day)) = (ordinal(nth), weekday(day)) => {
+                (&mut self.of_week, format!("{day}#{nth}"), 2)
+            }
+            [day, ..] if let Some(day) = weekday(day) => (&mut self.of_week, day.to_string(), 1),
+            ["day", number, ..] => (&mut self.of_month, day_of_month(number.parse().ok()?)?, 2),
+            // In `first and third monday`, the first word is no day of the month.
+            [nth, other, day, ..]
+                if ordinal(other).or((other == "last").then_some(0)).is_some()
+                    && let Some(day) = weekday(day) =>
+            {
+                (&mut self.of_week, format!("{day}#{}", ordinal(nth).filter(|nth| (1..=5).contains(nth))?), 1)
+            }
+            [day, ref rest @ ..] => {
+                let day = if ["last", "end"].contains(&day) { 31 } else { ordinal(day)? };
+                (&mut self.of_month, day_of_month(day)?, 1 + usize::from(rest.first() == Some(&"day")))
+            }
+            [] => return None,
+        };
+        field.push(item);
+        Some(length)
+    }
+
+    /// Repeats at `time` on each of these days. A month that is too short for one of them gets its last day.
+    pub fn at(&self, time: Time) -> Repeat {
+        if self.of_month.is_empty() && self.of_week.is_empty() {
+            return Repeat::Daily(time);
+        }
+        let line = |day: &str, month: &str, weekday: &str| {
+            format!("{} {} {} {day} {month} {weekday}", time.second(), time.minute(), time.hour())
+        };
+        // Cron takes an item with a letter or a `#` in it to qualify the whole field, so each gets its own line.
+        let fields = |items: &[String]| {
+            let (mut fields, plain): (Vec<_>, Vec<_>) =
+                items.iter().cloned().partition(|it| it.contains(['L', 'W', '#']));
+            fields.splice(..0, (!plain.is_empty()).then(|| plain.join(",")));
+            fields
+        };
+        let mut lines = Vec::from_iter(fields(&self.of_week).iter().map(|weekday| line("*", "*", weekday)));
+        lines.extend(fields(&self.of_month).iter().map(|day| line(day, "*", "*")));
+        lines.extend(self.of_month.iter().any(|day| day == "29" || day == "30").then(|| line("L", "2", "*")));
+        Repeat::Cron(lines)
+    }
+}
+
+/// Returns cron's number for a weekday's name, its plural, or its first three letters or more.
+fn weekday(word: &str) -> Option<usize> {
+    let word = word.trim_end_matches('.');
+    let word = word.strip_suffix('s').unwrap_or(word);
+    WEEKDAYS.iter().position(|name| word.len() >= 3 && name.starts_with(word))
+}
+
+fn ordinal(word: &str) -> Option<usize> {
+    let in_digits = || ["st", "nd", "rd", "th"].iter().find_map(|ending| word.strip_suffix(ending)?.parse().ok());
+    ORDINALS.iter().position(|name| *name == word).map(|index| index + 1).or_else(in_digits)
+}
+
+fn day_of_month(day: usize) -> Option<String> {
+    match day {
+        1..=30 => Some(day.to_string()),
+        31 => Some("L".into()),
+        _ => None,
+    }
+}

@@ -1,0 +1,114 @@
+//! The `schedules` commands, which list every schedule and cancel those that people have asked for.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use agent::schedules::due_in_words;
+use anyhow::{Result, bail};
+use base::secrets::redact;
+use base::text::single_spaced;
+use config::{Config, MANIFEST, Repeat, Schedule};
+use jiff::Timestamp;
+use record::state::{PersonalSchedule, State};
+use serde_json::{Value, json};
+
+use super::terminal;
+
+const MAX_SHOWN_CHARS: usize = 60;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the schedules in openstation.yaml, and the reminders and tasks that people have asked for
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Cancel reminders or tasks that people have asked for. They aren't told
+    Cancel {
+        /// Their ids, from `schedules list`
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
+}
+
+pub fn run(path: &Path, command: Command) -> Result<ExitCode> {
+    let workspace = agent::open_workspace(path)?;
+    // A mistake in the configuration mustn't keep the operator from stopping a schedule.
+    let (state, (config, mistake)) = (State::open(&workspace)?, Config::load_with_errors(&workspace));
+    match command {
+        Command::List { json } => {
+            if mistake.is_some() {
+                terminal::warn("nothing runs until the configuration is mended; `doctor` says how");
+            }
+            list(&state, &config, json)?;
+        }
+        Command::Cancel { ids } => ids.iter().try_for_each(|id| cancel(&state, &config, id.trim()))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list(state: &State, config: &Config, as_json: bool) -> Result<()> {
+    let mut rows = Vec::new();
+    for (name, schedule) in &config.manifest.schedules {
+        rows.extend(describe_configured(state, name, schedule)?);
+    }
+    rows.extend(state.personal_schedules().all()?.iter().map(describe_personal));
+    for row in rows.iter_mut().filter(|_| !as_json) {
+        row["text"] = format!("{:.MAX_SHOWN_CHARS$}", single_spaced(&terminal::cell(&row["text"]))).into();
+    }
+    let columns = [
+        ("ID", "id"),
+        ("KIND", "kind"),
+        ("PERSON", "person"),
+        ("SPACE", "space"),
+        ("NEXT", "next_in_words"),
+        ("REPEATS", "repeats"),
+        ("TEXT", "text"),
+    ];
+    Ok(terminal::print_list(&rows.into(), as_json, columns)?)
+}
+
+fn describe_configured(state: &State, name: &str, schedule: &Schedule) -> Result<Option<Value>> {
+    let (Ok(timing), Ok(space)) = (schedule.timing(), schedule.space()) else { return Ok(None) };
+    let next =
+        timing.next_after(state.schedules().recorded_slot(name, &timing.to_string())?.unwrap_or(Timestamp::now()));
+    Ok(Some(json!({
+        "id": name,
+        "kind": "configured",
+        "person": null,
+        "space": space.connector.is_some().then(|| space.to_string()),
+        "next": format!("{next:.0}"),
+        "next_in_words": agent::schedules::in_words(next, &timing.zone),
+        "repeats": timing.repeat.describe(),
+        "text": schedule.prompt,
+        "outside": [],
+    })))
+}
+
+fn describe_personal(schedule: &PersonalSchedule) -> Value {
+    let entry = &schedule.entry;
+    json!({
+        "id": schedule.id.to_string(),
+        "kind": if entry.is_task { "task" } else { "reminder" },
+        "person": entry.person.as_ref().unwrap_or(&entry.sender),
+        "space": entry.space.to_string(),
+        "next": schedule.due,
+        "next_in_words": due_in_words(schedule),
+        "repeats": entry.repeat.as_ref().map(Repeat::describe),
+        "text": redact(&entry.text),
+        "outside": entry.outside,
+    })
+}
+
+fn cancel(state: &State, config: &Config, id: &str) -> Result<()> {
+    if let Ok(number) = id.parse()
+        && state.personal_schedules().cancel(number)?
+    {
+        Ok(terminal::print(format!("cancelled {id}"))?)
+    } else if config.manifest.schedules.contains_key(id) {
+        bail!("{id} is in {MANIFEST}; delete it there, under `schedules`")
+    } else {
+        bail!("there is no schedule {id}; `schedules list` gives the ids")
+    }
+}
