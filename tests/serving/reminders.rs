@@ -158,7 +158,7 @@ fn a_task_is_charged_to_the_asker_and_a_reminder_comes_with_their_budget_used_up
     assert_eq!(replies_to_run(1), ["Reminder: new", "Scheduled: undo\n\nundo"]);
     let messages = model.requests().pop().unwrap().body["messages"].take();
     assert!(messages.as_array().unwrap().len() == 1 && messages.to_string().contains("as schedule 1"), "{messages}");
-    workspace.sh("usage").succeeds().prints("a-member").lacks("schedule");
+    workspace.sh("usage --by person").succeeds().prints("a-member").lacks("schedule");
 
     workspace.configure("budgets", "[{per: month, tokens: 1, each: person}]");
     let (asked, [reminder, task]) = (model.requests().len(), replies_to_run(3));
@@ -319,18 +319,22 @@ fn a_reminder_from_a_command_says_where_it_will_show_and_shows_there_once() {
 }
 
 #[test]
-fn a_task_from_a_command_says_whether_serve_is_running_and_keeps_that_commands_role() {
+fn a_task_from_a_command_says_whether_serve_is_running_and_runs_only_under_the_same_role() {
     let workspace = Workspace::new();
     workspace.install("puppet", "executor", "{}", "{}").configure("agents.notes.executor", "puppet");
-    let task = json!({"at": "friday", "task": write("okf/issues/week.txt").to_string()});
-    workspace.call("schedule_create", task.clone()).succeeds().prints("which is not running now");
+    let task = json!({"every": "friday", "task": write("okf/issues/week.txt").to_string()});
+    workspace.call("schedule_create", task.clone()).succeeds().prints("`serve` is not running now");
     let mut serve = Chat::start(workspace.command(&["serve", "--listen", "127.0.0.1:0", "--as", "admin"]));
-    serve.until("listening on");
+    make_due(&workspace);
+    serve.until("it was made with `--as member` and `serve` has `--as admin`");
+    serve.terminate();
+    assert!(workspace.events("asked").is_empty());
+
+    let _serve = workspace.start_serving();
     make_due(&workspace);
     settle(&workspace);
-    let asked = workspace.events("asked").remove(0);
-    assert!(asked["role"] == "member" && asked["by"] == "cli:sam" && workspace.has("okf/issues/week.txt"), "{asked}");
-    workspace.call("schedule_create", task).succeeds().prints("which is running now");
+    assert!(workspace.events("asked")[0]["by"] == "cli:sam" && workspace.has("okf/issues/week.txt"));
+    workspace.call("schedule_create", task).succeeds().prints("`serve` is running now");
 }
 
 #[test]
@@ -341,6 +345,22 @@ fn the_tools_need_a_rule_and_an_outside_actor_never_has_them() {
     assert!(tools.contains(&"Read".into()) && !tools.iter().any(|tool| tool.starts_with("schedule")), "{tools:?}");
     workspace.replace(SETTINGS, "\"schedule_create\",", "");
     workspace.call("schedule_create", json!({"at": "friday", "text": "a"})).fails("refused");
+}
+
+#[test]
+fn a_run_can_be_cancelled_while_it_waits_for_the_configuration_to_be_mended() {
+    let Team { workspace, telegram, .. } = Team::with_puppet();
+    let (mut serve, roster) = (workspace.start_serving(), workspace.read(PEOPLE));
+    telegram.ask(MEMBER.1, remind("First"));
+    telegram.ask(MEMBER.1, remind("Second"));
+    workspace.write(PEOPLE, "members: [");
+    serve.until("until the configuration is mended");
+    make_due(&workspace);
+    // This only gives `serve` the chance to queue the runs too early.
+    std::thread::sleep(std::time::Duration::from_millis(1500));
+    workspace.sh("schedules cancel 1").succeeds();
+    workspace.write(PEOPLE, roster);
+    assert!(telegram.text(3).starts_with("Reminder: Second"));
 }
 
 #[test]

@@ -100,7 +100,7 @@ fn a_schedule_can_keep_to_weekdays_or_days_of_the_month() {
             "schedules",
             &format!("{{{name}: {{{timing}, space: 'telegram:{GROUP}', prompt: '[[\"say\", \"hi\"]]'}}}}"),
         );
-        workspace.sh("schedules list").succeeds().prints(repeats).prints("at 09:00 (Asia/Tokyo)");
+        workspace.sh("schedules list").succeeds().prints(repeats).prints("09:00 Asia/Tokyo");
     }
     workspace.sh("schedules cancel weekly").fails("delete it there");
     let mut serve = workspace.start_serving();

@@ -35,8 +35,8 @@ pub enum Occasion {
     Command,
     /// A message in a chat. The space is as its connector delivered it, and `address` is for replying.
     Chat { space: Space, space_name: Option<String>, address: String },
-    /// A run of the sender's own schedule. If a command made it, `role` is that command's `--as`.
-    Run { id: i64, role: Option<Name> },
+    /// A run of the sender's own schedule.
+    Run { id: i64 },
 }
 
 #[derive(Clone, Debug)]
@@ -128,7 +128,6 @@ pub struct Placement {
 
 /// Decides the caller's placement. Fails with [`TurnedAway`] if the roster or the space doesn't admit them.
 pub fn place(config: &Config, startup_role: &Name, caller: &Caller) -> Result<Placement> {
-    let startup_role = if let Occasion::Run { role: Some(role), .. } = &caller.occasion { role } else { startup_role };
     let sender_connector = caller.sender.contact().map(|contact| &contact.connector);
     for connector in sender_connector.into_iter().chain(&caller.space.connector) {
         config.manifest.check_connector(connector).map_err(ConfigError::new)?;

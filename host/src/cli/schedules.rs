@@ -3,12 +3,13 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use agent::schedules::due_in_words;
+use agent::schedules::zone_of;
 use anyhow::{Result, bail};
 use base::secrets::redact;
 use base::text::single_spaced;
 use config::{Config, MANIFEST, Repeat, Schedule};
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use record::state::{PersonalSchedule, State};
 use serde_json::{Value, json};
 
@@ -62,7 +63,7 @@ fn list(state: &State, config: &Config, as_json: bool) -> Result<()> {
         ("KIND", "kind"),
         ("PERSON", "person"),
         ("SPACE", "space"),
-        ("NEXT", "next_in_words"),
+        ("NEXT", "next_local"),
         ("REPEATS", "repeats"),
         ("TEXT", "text"),
     ];
@@ -79,7 +80,7 @@ fn describe_configured(state: &State, name: &str, schedule: &Schedule) -> Result
         "person": null,
         "space": space.connector.is_some().then(|| space.to_string()),
         "next": format!("{next:.0}"),
-        "next_in_words": agent::schedules::in_words(next, &timing.zone),
+        "next_local": local(next, timing.zone.clone()),
         "repeats": timing.repeat.describe(),
         "text": schedule.prompt,
         "outside": [],
@@ -94,11 +95,15 @@ fn describe_personal(schedule: &PersonalSchedule) -> Value {
         "person": entry.person.as_ref().unwrap_or(&entry.sender),
         "space": entry.space.to_string(),
         "next": schedule.due,
-        "next_in_words": due_in_words(schedule),
+        "next_local": local(schedule.due, zone_of(entry)),
         "repeats": entry.repeat.as_ref().map(Repeat::describe),
         "text": redact(&entry.text),
         "outside": entry.outside,
     })
+}
+
+fn local(moment: Timestamp, zone: TimeZone) -> String {
+    moment.to_zoned_datetime(zone).strftime("%a %Y-%m-%d %H:%M %:Q").to_string()
 }
 
 fn cancel(state: &State, config: &Config, id: &str) -> Result<()> {

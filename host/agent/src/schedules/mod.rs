@@ -3,7 +3,7 @@
 mod owner;
 mod when;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, ensure};
 use config::{Timing, Zone};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -11,7 +11,7 @@ pub use owner::{Owner, has_left, sender_of};
 use record::state::{PersonalSchedule, ScheduleEntry, Via};
 pub(crate) use when::When;
 
-use crate::{Caller, Occasion};
+use crate::{Caller, LiveConfig, Occasion};
 
 /// A run that starts later than this says so.
 const LATE_AFTER: SignedDuration = SignedDuration::from_mins(2);
@@ -35,25 +35,25 @@ pub fn lateness(schedule: &PersonalSchedule) -> Option<String> {
 }
 
 /// Returns the caller for a run of a schedule that was made by a command, or `None` if it was made in a chat.
-pub fn command_caller(schedule: &PersonalSchedule) -> Option<Result<Caller>> {
+pub fn command_caller(schedule: &PersonalSchedule, live_config: &LiveConfig) -> Option<Result<Caller>> {
     let Via::Command { agent, role, .. } = &schedule.entry.via else { return None };
     Some(sender_of(&schedule.entry).and_then(|sender| {
-        Ok(Caller {
-            by: sender.to_string(),
-            sender,
-            space: schedule.entry.space.clone(),
-            space_name: None,
-            space_title: None,
-            agent: agent.clone(),
-            occasion: Occasion::Run { id: schedule.id, role: Some(role.parse().map_err(|cause| anyhow!("{cause}"))?) },
-        })
+        // The sender's role and profile may come from `--as`, so another value could give the run more than they had.
+        let serving_as = &live_config.startup_role;
+        ensure!(
+            **serving_as == **role,
+            "schedule {} was skipped, as it was made with `--as {role}` and `serve` has `--as {serving_as}`",
+            schedule.id
+        );
+        let (space, agent, occasion) = (schedule.entry.space.clone(), agent.clone(), Occasion::Run { id: schedule.id });
+        Ok(Caller { by: sender.to_string(), sender, space, space_name: None, space_title: None, agent, occasion })
     }))
 }
 
-pub fn in_words(moment: Timestamp, zone: &TimeZone) -> String {
+fn in_words(moment: Timestamp, zone: &TimeZone) -> String {
     moment.to_zoned_datetime(zone.clone()).strftime("%A %-d %B %Y at %H:%M (%:Q)").to_string()
 }
 
-fn zone_of(entry: &ScheduleEntry) -> TimeZone {
+pub fn zone_of(entry: &ScheduleEntry) -> TimeZone {
     Zone::or_system(entry.zone.clone().and_then(|name| name.try_into().ok()).as_ref())
 }

@@ -13,6 +13,8 @@ use super::in_words;
 const SHORTEST_GAP: Duration = Duration::from_secs(15 * 60);
 /// The time of day for a request that names only the day.
 const MORNING: Time = Time::constant(9, 0, 0, 0);
+/// A repeat is counted from its start, which may be in the past, as a birthday is.
+const FIRST_YEAR: i16 = 1900;
 const MAX_BYTES: usize = 200;
 const HOURS: [&str; 12] =
     ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"];
@@ -43,9 +45,13 @@ impl When {
                  `2027-01-31 17:00`, and give any time zone as `zone`"
             )
         };
-        let start = at.map(|text| parse_start(text, now).ok_or_else(|| unreadable(text))).transpose()?;
+        let start = at
+            .map(|text| {
+                parse_start(text, now).filter(|it| it.local.year() >= FIRST_YEAR).ok_or_else(|| unreadable(text))
+            })
+            .transpose()?;
         match (start, every) {
-            (start, Some(every)) => Self::repeating(start, every, now),
+            (start, Some(every)) => Self::repeating(at.unwrap_or_default(), start, every, now),
             (Some(Start { moment, .. }), None) if moment > now.timestamp() => Ok(Self { first: moment, repeat: None }),
             (Some(Start { moment, .. }), None) => {
                 let [then, now] = [moment, now.timestamp()].map(|moment| in_words(moment, now.time_zone()));
@@ -55,10 +61,10 @@ impl When {
         }
     }
 
-    fn repeating(start: Option<Start>, every: &str, now: &ZonedDateTime) -> Result<Self, String> {
+    fn repeating(at: &str, start: Option<Start>, every: &str, now: &ZonedDateTime) -> Result<Self, String> {
         let repeat = if let Some(cron) = Repeat::from_cron_line(every) {
             cron.map_err(|cause| format!("every: {cause}"))?
-        } else if let Some(days) = Days::parse(every) {
+        } else if let Some(days) = Days::parse(every).or_else(|| days_of_each_month(at, every)) {
             days.at(start.map_or(MORNING, |start| start.local.time()))
         } else if let Some(step) = parse_span(every) {
             // With no start, the run that is due now is left out, like any that has passed.
@@ -90,6 +96,15 @@ impl When {
             false => Err("every: it would never run; give a shorter time".into()),
         }
     }
+}
+
+/// Returns the days in `at` if `every` is a month. A step of a month from the first of them wouldn't keep to the last
+/// day, or to the first Monday.
+fn days_of_each_month(at: &str, every: &str) -> Option<Days> {
+    parse_span(every).filter(|span| span.fieldwise() == Span::new().months(1))?;
+    let words = Vec::from_iter(at.split_whitespace());
+    let mut parts = (1..=words.len()).rev().flat_map(|length| words.windows(length));
+    parts.find_map(|part| Days::parse(&part.join(" "))).filter(Days::is_monthly)
 }
 
 fn parse_start(text: &str, now: &ZonedDateTime) -> Option<Start> {
@@ -194,6 +209,9 @@ fn has_days(span: Span) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::RngExt;
+    use proptest::test_runner::{RngAlgorithm, TestRng};
+
     use super::*;
 
     /// A Saturday.
@@ -253,6 +271,9 @@ mod tests {
             ("2027-02-01 8:00", "monday", "2027-02-01 08:00, 2027-02-08 08:00"),
             ("today 8:00", "weekend", "2027-01-03 08:00, 2027-01-09 08:00"),
             ("friday 9:00", "other week", "2027-01-08 09:00, 2027-01-22 09:00"),
+            ("first monday at 8am", "month", "2027-01-04 08:00, 2027-02-01 08:00"),
+            ("2027-01-30", "monthly", "2027-01-30 09:00, 2027-02-28 09:00"),
+            ("1990-03-05", "1y", "2027-03-05 09:00, 2028-03-05 09:00"),
             ("5 march", "year", "2027-03-05 09:00, 2028-03-05 09:00"),
             ("", "weekly", "2027-01-09 10:15, 2027-01-16 10:15"),
             ("", "hour", "2027-01-02 11:15, 2027-01-02 12:15"),
@@ -278,6 +299,28 @@ mod tests {
         ] {
             assert_eq!(runs_from(now, at, every), expected, "{at} {every}");
         }
+    }
+
+    #[test]
+    fn whatever_is_accepted_runs_in_the_future() {
+        let words =
+            "* */0 0 9 31 99999999999 L 5#9 1W - , last first friday to in next 1d -1w 9999-12-31 23:59 29 feb é 0th";
+        let (words, now) = (Vec::from_iter(words.split(' ')), NOW.parse().unwrap());
+        let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+        let mut accepted = 0;
+        for _ in 0..2000 {
+            let mut pick =
+                |count| Vec::from_iter((0..count).map(|_| words[random.random_range(0..words.len())])).join(" ");
+            let (short, long, cron) = (pick(1), pick(2), format!("0 9 {} *", pick(2)));
+            for (at, every) in
+                [(Some(&long), None), (Some(&short), Some(&long)), (Some(&long), Some(&short)), (None, Some(&cron))]
+            {
+                let Ok(when) = When::parse(at.map(|it| &**it), every.map(|it| &**it), &now) else { continue };
+                assert!(when.first > now.timestamp(), "{at:?} {every:?}");
+                accepted += 1;
+            }
+        }
+        assert!(accepted > 100, "{accepted}");
     }
 
     #[test]

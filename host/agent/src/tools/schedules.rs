@@ -195,8 +195,9 @@ impl ScheduleCall<'_> {
         }
         let is_served = self.state.lock_file("serve.lock").is_ok_and(|lock| lock.try_lock_shared().is_err());
         format!(
-            "The task runs only while `openstation serve` does, which is {}running now. This isn't a chat, so its reply \
+            "The task runs only under `openstation serve --as {}`, and `serve` is {}running now. This isn't a chat, so its reply \
              goes to `openstation log`. To be sent it, ask on Slack, Telegram or email, or add it to {MANIFEST}.",
+            self.principal.live_config.startup_role,
             if is_served { "" } else { "not " }
         )
     }
@@ -209,7 +210,7 @@ impl ScheduleCall<'_> {
                 self.context.guard.exposure.add_held(format!("schedule {}", schedule.id), &entry.outside);
                 described[if entry.is_task { "task" } else { "text" }] = entry.text.clone().into();
             } else {
-                described["hidden"] = "It was made elsewhere. They can ask there to see what it says.".into();
+                described["hidden"] = "It was made elsewhere or under other rules, so its text isn't shown.".into();
             }
             described
         };

@@ -37,7 +37,7 @@ impl Briefing {
         let skill_section = offered(ToolKind::LoadsSkills).map(|tool| {
             let skills = available_skills(&files, gate, false);
             let lines = skills.iter().map(|skill| format!("{}: {}", skill.name, skill.description));
-            list_section(&format!("# Skills\n\nLoad one with the {tool} tool."), lines)
+            list_section(&format!("# Skills for the {tool} tool"), lines)
         });
         let command_tool = offered(ToolKind::RunsCommands);
         let mut commands = if command_tool.is_some() { gate.allowed_commands() } else { Vec::new() };

@@ -68,6 +68,11 @@ impl Days {
         Some(length)
     }
 
+    /// Whether each of the days comes once a month.
+    pub fn is_monthly(&self) -> bool {
+        self.of_month.len() + self.of_week.len() > 0 && self.of_week.iter().all(|item| item.contains('#'))
+    }
+
     /// Repeats at `time` on each of these days. A month that is too short for one of them gets its last day.
     pub fn at(&self, time: Time) -> Repeat {
         if self.of_month.is_empty() && self.of_week.is_empty() {

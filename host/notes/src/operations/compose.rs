@@ -37,7 +37,6 @@ pub struct FieldChanges {
     pub stale_after: Option<String>,
     /// Only `deprecated`.
     pub status: Option<String>,
-    /// Its successor's id.
     #[serde(alias = "successor")]
     pub superseded_by: Option<NoteName>,
     /// Other keys. A null removes one.

@@ -40,10 +40,10 @@ pub struct CreateNotebook {
     pub rationale: String,
     /// From `presets_list`. Or give `types`.
     pub preset: Option<String>,
-    /// Each like a type that you define, with `dir`, its subfolder.
+    /// Each has `name`, `description`, and maybe `dir`, `fields`, `required`, `stale_after`.
     #[schemars(extend("format" = "as-described"))]
     pub types: Option<Vec<NoteType>>,
-    /// Though a similar one exists.
+    // The refusal of a similar notebook explains this.
     pub confirm_distinct: Option<bool>,
 }
 

@@ -26,7 +26,6 @@ pub struct Recent {
     pub notebook: Option<String>,
     /// A date, or a span such as `7d`.
     pub since: Option<String>,
-    /// An agent or a person.
     pub by: Option<String>,
     pub asked_by: Option<String>,
     pub limit: Option<usize>,

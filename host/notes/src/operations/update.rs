@@ -30,9 +30,10 @@ pub struct Update {
     pub base_etag: Option<String>,
     /// Without frontmatter.
     pub body: Option<String>,
-    /// Text to add at the end.
     pub append: Option<String>,
     pub fields: Option<FieldChanges>,
+    /// Has `old_string`, `new_string`, and maybe `replace_all`.
+    #[schemars(extend("format" = "as-described"))]
     pub replace: Option<Replacement>,
     pub files: Option<Vec<String>>,
 }

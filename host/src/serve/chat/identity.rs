@@ -23,12 +23,12 @@ impl ChatService {
         if message.source == SCHEDULE {
             return Ok(Ok(schedules::caller(incoming)));
         }
-        if let Some(caller) = incoming.schedule.as_deref().and_then(command_caller) {
+        if let Some(caller) = incoming.schedule.as_deref().and_then(|it| command_caller(it, &self.live_config)) {
             return Ok(caller);
         }
         let (occasion, timeout) = match &incoming.schedule {
             // Nobody would send a run again, so it waits out an outage.
-            Some(schedule) => (Occasion::Run { id: schedule.id, role: None }, RETRY_TIMEOUT),
+            Some(schedule) => (Occasion::Run { id: schedule.id }, RETRY_TIMEOUT),
             None => {
                 let (space, space_name) = (incoming.space.clone(), incoming.space_name.clone());
                 let address = incoming.address.clone().unwrap_or_default();

@@ -32,6 +32,10 @@ impl ChatService {
     }
 
     fn queue_due_runs(self: &Arc<Self>) -> Result<()> {
+        // No run could start, and until one is queued it can still be cancelled.
+        if self.live_config.changes().borrow().error.is_some() {
+            return Ok(());
+        }
         let schedules = self.state().personal_schedules();
         // Many runs fall due at nine on a Monday, and they must leave room in the queue for people's messages.
         let room = self.live_config.setup().config.manifest.serve.queue.get().div_ceil(2);
