@@ -135,7 +135,7 @@ fn the_system_prompt_is_charter_profile_and_permitted_skills() {
     prompt
         .prints("You keep this team's")
         .prints("a member of the team")
-        .prints("- note: How to write")
+        .prints("- note: Load it before")
         .prints("`issues` (read-only)");
 }
 

@@ -34,7 +34,8 @@ fn write_unions_roles_and_inline_rules_and_keeps_what_it_does_not_own() {
 
     let written = settings(&workspace);
     let deny = ["Edit(okf/locked/**)", "Read(**/secrets/**)", "Read(.env)", "Read(.env.*)"];
-    let permissions = json!({"defaultMode": "plan", "allow": ["Edit(okf/**)", "Read"], "ask": ["Edit(okf/policies/**)"], "deny": deny});
+    let allow = ["Edit(okf/**)", "Read", "schedule_cancel", "schedule_create", "schedule_list"];
+    let permissions = json!({"defaultMode": "plan", "allow": allow, "ask": ["Edit(okf/policies/**)"], "deny": deny});
     assert_eq!(
         (&written["permissions"], &written["model"], &written["hooks"]["Stop"]),
         (&permissions, &json!("x"), &json!([1]))

@@ -65,7 +65,7 @@ fn the_tool_list_is_the_same_with_a_cold_cache_and_alone_on_stdout() {
     let list =
         || run(workspace.command(&["mcp"]).env_remove("XDG_CACHE_HOME"), &format!("{request}\n")).succeeds().json();
     let cold = list();
-    assert_eq!((cold["result"]["tools"].as_array().unwrap().len(), &cold), (27, &list()));
+    assert_eq!((cold["result"]["tools"].as_array().unwrap().len(), &cold), (30, &list()));
 }
 
 #[test]

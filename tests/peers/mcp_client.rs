@@ -37,6 +37,7 @@ fn calls(site: &str) -> Value {
         ["Grep", {"pattern": "two"}],
         ["Skill", {"skill": "note"}],
         ["Bash", {"command": "python3 tools/stats.py"}],
+        ["schedule_create", {"at": "friday", "text": "Send the invoice"}], ["schedule_list", {}], ["schedule_cancel", {"id": 1}],
         // The client accepts each question. This call needs one, since the conversation has read a marked note.
         ["WebFetch", {"url": site}],
     ])
@@ -72,7 +73,7 @@ fn call_all(workspace: &Workspace, (mode, protocol): (&str, &str), count: usize,
 fn it_lists_and_calls_every_tool_over_stdio() {
     for era in ERAS {
         let workspace = Workspace::new();
-        call_all(&workspace, era, 27, &[env!("CARGO_BIN_EXE_openstation"), "notes", "mcp"]);
+        call_all(&workspace, era, 30, &[env!("CARGO_BIN_EXE_openstation"), "notes", "mcp"]);
         assert_eq!(workspace.git(&["show", "HEAD:okf/a.txt"]), "two");
         assert_eq!(workspace.events("approval")[0]["tool"], "WebFetch");
     }
