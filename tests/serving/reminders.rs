@@ -34,8 +34,8 @@ fn stored(workspace: &Workspace) -> Vec<Value> {
 
 /// Makes every schedule due, at a moment when none has been due before.
 fn make_due(workspace: &Workspace) {
-    workspace
-        .sql("UPDATE personal_schedules SET due = coalesce((SELECT min(at) - count(*) FROM messages), unixepoch())");
+    let earliest_run = "SELECT min(unixepoch(substr(key, -20))) FROM messages WHERE key LIKE 'schedule %'";
+    workspace.sql(&format!("UPDATE personal_schedules SET due = coalesce(({earliest_run}) - 1, unixepoch())"));
 }
 
 /// Waits until each run that is due has been answered, and its reply sent.
