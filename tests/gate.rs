@@ -209,11 +209,11 @@ fn a_tool_is_offered_when_the_rules_leave_it_something_to_do() {
     let workspace = Workspace::new();
     for (allow, deny, offered) in [
         (&[][..], &[][..], ""),
-        (&["Read(docs/**)"], &[], "Read Glob Grep"),
+        (&["Read(docs/**)"], &[], "Read SendFile Glob Grep"),
         (&["Grep", "Skill(note)"], &[], "Grep Skill"),
-        (&["Read"], &["Glob", "notebook_read"], "Read Grep notebook_search"),
-        (&["Edit"], &["Write", "Grep"], "Read Edit Glob notebook_search notebook_read notebook_write"),
-        (&["Edit(**)"], &["Edit(okf/**)"], "Read Glob Grep notebook_search notebook_read"),
+        (&["Read"], &["Glob", "notebook_read"], "Read SendFile Grep notebook_search"),
+        (&["Edit"], &["Write", "Grep"], "Read Edit SendFile Glob notebook_search notebook_read notebook_write"),
+        (&["Edit(**)"], &["Edit(okf/**)"], "Read SendFile Glob Grep notebook_search notebook_read"),
         (&["Read", "Bash"], &["*"], ""),
     ] {
         let tools = workspace.gate(allow, deny).run(&["tool", "list", "--json"]).succeeds().json();

@@ -46,24 +46,24 @@ fn bytes_written() {
         &workspace,
         &[
             // What is removed again still counts while it is there, and leaves the record nothing to judge.
-            (16 * MIB, "wrote more than 16777216 bytes", "Bash", |size| {
+            (32 * MIB, "wrote more than 33554432 bytes", "Bash", |size| {
                 python(format!("open('okf/a', 'w').truncate({size}); os.remove('okf/a')"))
             }),
-            (4 * MIB, "over the limit of 4194304", "Bash", |size| {
+            (25 * MIB, "over the limit of 26214400", "Bash", |size| {
                 python(format!("open('okf/a', 'w').truncate({size})"))
             }),
         ],
     );
-    assert_eq!(workspace.read("okf/a").len(), 4 * MIB);
+    assert_eq!(workspace.read("okf/a").len(), 25 * MIB);
 }
 
 #[test]
 fn a_persons_file_that_an_agent_changes() {
     let workspace = with_python();
     workspace.configure("autoCommit", "false");
-    [4 * MIB, 4 * MIB + 1].iter().for_each(|&size| _ = workspace.write(&format!("okf/{size}"), vec![0; size]));
+    [25 * MIB, 25 * MIB + 1].iter().for_each(|&size| _ = workspace.write(&format!("okf/{size}"), vec![0; size]));
     let shrink = |size| python(format!("open('okf/{size}', 'r+').truncate(1)"));
-    assert_cases(&workspace, &[(4 * MIB, "4194304", "Bash", shrink)]);
+    assert_cases(&workspace, &[(25 * MIB, "26214400", "Bash", shrink)]);
 }
 
 #[test]

@@ -105,8 +105,8 @@ fn a_file_with_no_frontmatter_is_marked_too_through_moves_and_edits() {
 #[test]
 fn a_marked_file_cannot_grow_past_the_size_that_is_checked() {
     let scene = Scene::new();
-    let script = "open('okf/issues/log.md', 'w').write('[p](/issues/pay.md)\\n' * 200 + ('x' * 1020 + '\\n') * 4099)";
-    let moved = json!({"notebook": "issues", "id": "pay", "to_id": "p".repeat(100)});
+    let script = "open('okf/issues/log.md', 'w').write('[p](/issues/pay.md)\\n' * 27000)";
+    let moved = json!({"notebook": "issues", "id": "pay", "to_id": vec!["p".repeat(99); 10].join("/")});
     scene
         .after_reading(&[bash(&format!("python3 -c \"{script}\"")), call("notebook_move", moved)])
         .prints("split or verify");

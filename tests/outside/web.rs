@@ -131,7 +131,10 @@ fn reading_on_in_a_conversation_needs_no_request_and_no_approval() {
 fn what_cannot_be_shown_is_an_error_that_says_why() {
     for (response, message) in [
         (Response::new(404, "<p>Gone"), "there is no such page"),
-        (Response::new(200, "%PDF").with("content-type", "application/pdf"), "only text can be shown"),
+        (
+            Response::new(200, "%PDF").with("content-type", "application/zip"),
+            "only text, pictures and PDFs can be shown",
+        ),
         (html("x".repeat(6 << 20)), "over 5 MiB"),
         (html("<div>".repeat(2000)), "over 512 deep"),
         (Response::new(302, "").with("location", "/again"), "after 10 redirects"),

@@ -21,7 +21,7 @@ offline_test! {
 
         let last = last_request(&server);
         let tools: Vec<_> = last["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
-        assert!(tools.len() == 30 && tools.iter().all(|name| name.starts_with("mcp__host__")), "{tools:?}");
+        assert!(tools.len() == 31 && tools.iter().all(|name| name.starts_with("mcp__host__")), "{tools:?}");
         let all_blocks = last["messages"].as_array().unwrap().iter().flat_map(blocks);
         assert_eq!(all_blocks.filter(|block| block["type"] == "tool_result").count(), 3, "it should have resumed");
         assert_eq!(workspace.events("usage")[0]["output_tokens"], 14);

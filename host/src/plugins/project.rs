@@ -25,13 +25,14 @@ macro_rules! files {
 }
 
 const WIT: Files = files!["wit" => "":
-    "common.wit", "connector.wit", "executor.wit", "network.wit", "tool.wit", "worlds.wit", "cost/cost.wit",
-    "membership/membership.wit"
+    "common.wit", "connector.wit", "executor.wit", "media.wit", "network.wit", "tool.wit", "worlds.wit",
+    "cost/cost.wit", "membership/membership.wit"
 ];
 const RUST_KIT: Files = files!["sdk" => "vendor/sdk/":
     "Cargo.toml" + ".in", "macros/Cargo.toml" + ".in", "macros/src/lib.rs", "src/bindings.rs", "src/commands.rs",
-    "src/connector/export.rs", "src/connector/mod.rs", "src/error.rs", "src/executor.rs", "src/files.rs", "src/host.rs",
-    "src/http.rs", "src/lib.rs", "src/mail.rs", "src/tools.rs", "src/websocket.rs"
+    "src/connector/attachments.rs", "src/connector/export.rs", "src/connector/mod.rs", "src/error.rs",
+    "src/executor.rs", "src/files.rs", "src/host.rs", "src/http.rs", "src/lib.rs", "src/mail.rs", "src/media.rs",
+    "src/tools.rs", "src/websocket.rs"
 ];
 const PYTHON_KIT: Files = files!["kits/python" => "":
     "vendor/entry.py", "vendor/openstation.py", "wit/world.wit", "wit/deps/wasi-http.wit", "wit/deps/wasi-io.wit"
@@ -108,18 +109,19 @@ fn write(folder: &Path, path: &str, text: &str) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     #[test]
-    fn the_rust_kit_has_each_module_that_its_root_declares() {
-        let text_of =
-            |path: String| super::RUST_KIT.iter().find(|(file, _)| file.ends_with(&path)).map(|(_, text)| text);
-        let root = text_of("sdk/src/lib.rs".into()).unwrap();
-        let modules =
-            root.lines().filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';'));
-        for module in modules {
-            assert!(
-                text_of(format!("src/{module}.rs")).or(text_of(format!("src/{module}/mod.rs"))).is_some(),
-                "{module}"
-            );
+    fn the_kits_have_every_file_of_the_contract_and_the_sdk() {
+        for (folder, kit) in [("wit", super::WIT), ("sdk/src", super::RUST_KIT)] {
+            let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("embedded").join(folder);
+            let entries = walkdir::WalkDir::new(&folder).into_iter().map(Result::unwrap);
+            let files = Vec::from_iter(entries.filter(|entry| entry.file_type().is_file()));
+            assert!(files.len() > 5);
+            for file in files {
+                let path = file.path().strip_prefix(&folder).unwrap();
+                assert!(kit.iter().any(|(embedded, _)| Path::new(embedded).ends_with(path)), "{path:?}");
+            }
         }
     }
 }

@@ -106,7 +106,7 @@ impl Imitation {
     }
 
     pub fn last_request(&self) -> Value {
-        self.server.requests().pop().unwrap().body
+        self.server.requests().into_iter().rfind(|request| !is_padded(request)).unwrap().body
     }
 }
 
@@ -132,9 +132,7 @@ fn answer(dialect: Dialect, request: &Request, number: u32, script: &mut Script)
     }
     // What a model makes of part of a request must never be acted on.
     let is_cut = tokens < tokens_in(&request.body);
-    // A count that happens to be round makes the executor check it with a padded request, whose reply it drops.
-    let is_padded = request.body.to_string().contains(&"hello ".repeat(16));
-    let step = match script.steps.is_empty() || is_padded {
+    let step = match script.steps.is_empty() || is_padded(request) {
         _ if is_cut => Step::call("Write", json!({"file_path": "okf/confused.md", "content": "What?"})),
         true => Step::say("done"),
         false => script.steps.remove(0),
@@ -154,6 +152,11 @@ fn answer(dialect: Dialect, request: &Request, number: u32, script: &mut Script)
         false => script.streams.push(response.body.clone()),
     }
     response
+}
+
+/// A count that happens to be round makes the executor check it with a padded request, whose reply it drops.
+fn is_padded(request: &Request) -> bool {
+    request.body.to_string().contains(&"hello ".repeat(16))
 }
 
 fn overflow(dialect: Dialect) -> Response {

@@ -1,7 +1,7 @@
 //! The fixed messages that the host sends in a chat. None reveals how the host works or why something failed.
 
-pub const HELP: &str = "Tell me something to keep, or ask me what is on record. I read only text. Say `undo` to take back your last \
-    change in this conversation, or `new` to start afresh.";
+pub const HELP: &str = "Tell me something to keep, or ask me what is on record. You can also forward a message, send a \
+    file, or ask for a reminder. Say `undo` to take back your last change in this conversation, or `new` to start afresh.";
 pub const NEW_CONVERSATION: &str = "Started a new conversation.";
 pub const NOTHING_TO_UNDO: &str = "You have nothing to undo here. Say it in the thread where the change was made.";
 pub const NO_REPLY: &str = "I have nothing to say to that.";
