@@ -35,6 +35,17 @@ offline_test! {
 }
 
 offline_test! {
+    fn it_passes_a_picture_to_its_model() {
+        let mut workspace = Workspace::new();
+        let server = serve(&mut workspace, one_call("Read", json!({"file_path": "okf/a.png"})));
+        workspace.write("okf/a.png", crate::support::media::png(30, 20)).dev(&["look"]).succeeds().prints("30 × 20");
+        let last = last_request(&server);
+        let in_results = last["messages"].as_array().unwrap().iter().flat_map(blocks).flat_map(blocks);
+        assert_eq!(in_results.filter(|block| block["source"]["media_type"] == "image/png").count(), 1);
+    }
+}
+
+offline_test! {
     fn a_script_reads_var_under_plain_claude_code_and_not_under_openstation() {
         let mut workspace = Workspace::new();
         let server = serve(&mut workspace, one_call("Bash", json!({"command": "python3 tools/stats.py"})));
@@ -52,9 +63,9 @@ offline_test! {
         let server = serve(&mut workspace, |_| reply(&[text("done")]));
         let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch $HOME/hooked"}]}]}});
         workspace.write("../../.claude/settings.json", hooks.to_string()).write("../../.claude/CLAUDE.md", "CANARY");
-        workspace.write("../../private.txt", "CANARY").configure("agents.notes.model", "claude-opus-5-6");
+        workspace.write("../../private.cfg", "CANARY").configure("agents.notes.model", "claude-opus-5-6");
 
-        for prompt in [&*format!("@{}/private.txt @~/private.txt", workspace.home.display()), "/context now"] {
+        for prompt in [&*format!("@{}/private.cfg @~/private.cfg", workspace.home.display()), "/context now"] {
             workspace.dev(&[prompt]).succeeds().prints("done");
             let last = last_request(&server);
             let mut sent = last["messages"].as_array().unwrap().iter().flat_map(blocks);

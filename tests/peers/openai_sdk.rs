@@ -4,7 +4,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::dialects::{Dialect, Imitation, hold_conversation};
+use crate::support::dialects::{Dialect, Imitation, Step, hold_conversation};
+use crate::support::media::png;
 use crate::support::{Workspace, repository, run};
 
 fn judge(requests: &[Value], streams: &[String]) -> Value {
@@ -20,7 +21,9 @@ fn it_takes_our_requests_and_reads_our_imitations_streams() {
     let (model, mut workspace) = (hold_conversation(Dialect::Responses), Workspace::new());
     let tuned = Imitation::serve(Dialect::Responses, &mut workspace);
     workspace.configure("plugins.openai.settings", "{api: responses, reasoningEffort: high, maxTokens: 99}");
-    workspace.dev(&["hi"]).succeeds();
+    tuned.will([Step::call("Read", json!({"file_path": "okf/a.png"}))]);
+    workspace.write("okf/a.png", png(30, 20)).dev(&["look"]).succeeds();
+    assert!(tuned.last_request().to_string().contains("input_image"));
 
     let requests = Vec::from_iter(model.server.requests().into_iter().map(|it| it.body).chain([tuned.last_request()]));
     let verdicts = judge(&requests, &model.streams());
