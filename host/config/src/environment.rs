@@ -9,10 +9,11 @@ use std::{env, fs, io};
 use base::secrets;
 
 /// The variables that hold the credentials of the built-in plugins and of Claude Code.
-const CREDENTIALS: [&str; 8] = [
+const CREDENTIALS: [&str; 9] = [
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
     "CLAUDE_CODE_OAUTH_TOKEN",
+    "EMAIL_OAUTH_CLIENT_SECRET",
     "EMAIL_PASSWORD",
     "OPENAI_API_KEY",
     "SLACK_APP_TOKEN",

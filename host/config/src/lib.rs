@@ -49,6 +49,7 @@ pub use people::{Contact, PEOPLE, People, Person, check_person_id};
 pub use plugin::capabilities::{Capabilities, Interface, address};
 pub use plugin::claude::ClaudeInstall;
 pub use plugin::lock::{LOCK, Lock, Pin, STORE};
+pub use plugin::mail_oauth::MailOAuth;
 pub use plugin::origin::Origin;
 pub use plugin::secret::{Secret, SecretEntry, Slot};
 pub use plugin::server::{McpServer, PinnedTools};

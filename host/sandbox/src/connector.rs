@@ -66,9 +66,9 @@ impl Connector {
     /// Whether both connectors have the same code, settings, grant, secrets and limits.
     pub fn is_same_as(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(|connector| {
-            let Plugin { code, settings, grant, authority, .. } = &*connector.plugin;
+            let Plugin { code, settings, grant, authority, mail_oauth, .. } = &*connector.plugin;
             let secrets: Vec<_> = authority.secrets.iter().map(|secret| &secret.value).collect();
-            (code.digest(), settings, grant, secrets, connector.limits)
+            (code.digest(), settings, grant, secrets, mail_oauth, connector.limits)
         });
         ours == theirs
     }

@@ -64,6 +64,7 @@ pub use executor::TurnHost;
 pub use filesystem::{Mounts, Staged, Transaction};
 use guest::Guest;
 pub use limits::MAX_OUTPUT_BYTES;
+pub use mail::PendingMailSignIn;
 pub use meter::Meter;
 pub use notebooks::NotebookHost;
 use parking_lot::Mutex;

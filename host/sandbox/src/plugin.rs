@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use access::Authority;
-use config::{Capabilities, PluginManifest, Settings};
+use config::{Capabilities, MailOAuth, PluginManifest, Settings};
 
 use crate::Code;
 
@@ -22,6 +22,8 @@ pub struct Plugin {
     pub settings: Settings,
     pub grant: Capabilities,
     pub authority: Arc<Authority>,
+    /// If a connector has this, its mail servers get OAuth tokens in place of the secrets in its `login` slots.
+    pub mail_oauth: Option<MailOAuth>,
     pub code: Arc<Code>,
 }
 

@@ -3,12 +3,12 @@
 
 use std::sync::Arc;
 
-use config::{Config, ConfigError, Origin, PluginKind};
+use config::{Config, ConfigError, MailOAuth, Origin, PluginKind, Slot};
 use sandbox::{Connector, Plugin};
 
 use crate::observer::ProgressListener;
 use crate::plugins::{Package, plugin_names};
-use crate::{LiveConfig, Observer};
+use crate::{Backend, LiveConfig, Observer};
 
 /// The environment variables that override built-in connectors' settings, as (connector, setting, variable).
 const SETTING_VARIABLES: [(&str, &str, &str); 7] = [
@@ -22,29 +22,35 @@ const SETTING_VARIABLES: [(&str, &str, &str); 7] = [
 ];
 
 impl LiveConfig {
-    /// Returns the name of each enabled connector, with the connector or the reason that it can't run.
     pub fn connectors(&self, observer: &Arc<dyn Observer>) -> Vec<(String, Result<Connector, ConfigError>)> {
-        let (setup, backend) = (self.setup(), &self.backend);
-        let config = &setup.config;
-        let mut connectors: Vec<(String, Result<Connector, ConfigError>)> = Vec::new();
-        for name in plugin_names(&config.manifest) {
-            // A missing plugin was reported when the configuration was read.
-            let Ok(package) = Package::find(backend, config, name) else { continue };
-            if package.manifest.kind != PluginKind::Connector {
-                continue;
-            }
-            let connector = match install(config, name, package) {
-                Ok(Some(plugin)) => {
-                    let listener = Arc::new(ProgressListener(observer.clone()));
-                    Ok(Connector::new(&backend.sandbox, plugin, config.manifest.limits, listener))
-                }
-                Ok(None) => continue,
-                Err(error) => Err(error),
-            };
-            connectors.push((name.into(), connector));
-        }
-        connectors
+        enabled_connectors(&self.backend, &self.setup().config, observer)
     }
+}
+
+/// Returns the name of each enabled connector, with the connector or the reason that it can't run.
+pub fn enabled_connectors(
+    backend: &Backend,
+    config: &Config,
+    observer: &Arc<dyn Observer>,
+) -> Vec<(String, Result<Connector, ConfigError>)> {
+    let mut connectors: Vec<(String, Result<Connector, ConfigError>)> = Vec::new();
+    for name in plugin_names(&config.manifest) {
+        // A missing plugin was reported when the configuration was read.
+        let Ok(package) = Package::find(backend, config, name) else { continue };
+        if package.manifest.kind != PluginKind::Connector {
+            continue;
+        }
+        let connector = match install(config, name, package) {
+            Ok(Some(plugin)) => {
+                let listener = Arc::new(ProgressListener(observer.clone()));
+                Ok(Connector::new(&backend.sandbox, plugin, config.manifest.limits, listener))
+            }
+            Ok(None) => continue,
+            Err(error) => Err(error),
+        };
+        connectors.push((name.into(), connector));
+    }
+    connectors
 }
 
 /// Returns `None` if the connector isn't enabled.
@@ -60,11 +66,26 @@ fn install(config: &Config, name: &str, package: Package) -> Result<Option<Plugi
         checked.map_err(|cause| ConfigError::in_file(variable, cause))?;
         entry.settings.insert(key.into(), value.into());
     }
-    let plugin = package.prepare(&entry, None, &config.env)?;
-    let secrets = &plugin.authority.secrets;
-    if secrets.iter().all(|secret| secret.value.is_none()) && (plugin.is_builtin() || !secrets.is_empty()) {
+    let oauth = MailOAuth::is_wanted(name, &config.env).then(|| MailOAuth::load(name, &config.env)).transpose()?;
+    if let Some(provider) = oauth.as_ref().and_then(|oauth| oauth.provider).filter(|_| name == "email") {
+        let defaults =
+            [("imapUrl", provider.imap_url), ("smtpUrl", provider.smtp_url), ("authservId", provider.authserv_id)];
+        for (key, value) in defaults {
+            entry.settings.entry(key).or_insert(value.into());
+        }
+    }
+    let mut plugin = package.prepare(&entry, None, &config.env)?;
+    let (signed_in, secrets): (Vec<_>, Vec<_>) =
+        plugin.authority.secrets.iter().partition(|secret| oauth.is_some() && secret.slot == Slot::Login);
+    let has_credential = !signed_in.is_empty() || secrets.iter().any(|secret| secret.value.is_some());
+    if !has_credential && (plugin.is_builtin() || !secrets.is_empty()) {
         return Ok(None);
     }
+    if let Some(oauth) = &oauth {
+        let mut servers = signed_in.iter().flat_map(|secret| &secret.origin);
+        servers.try_for_each(|server| oauth.check_server(server)).map_err(ConfigError::new)?;
+    }
+    plugin.mail_oauth = oauth;
     // If an entry in `.env` was skipped, it may have been the server's address, and the token would then go to the
     // wrong server.
     let problem = config.env.problem.clone().or(secrets.iter().find_map(|secret| secret.value().err()));

@@ -8,6 +8,7 @@ mod servers;
 use std::sync::Arc;
 
 use config::{CLI, Config, Manifest, PluginKind, SCHEDULE};
+pub use connectors::enabled_connectors;
 use indexmap::IndexSet;
 pub use package::Package;
 pub(crate) use package::check_settings;

@@ -171,6 +171,7 @@ impl Package {
             settings,
             grant,
             authority,
+            mail_oauth: None,
             code: Arc::new(code),
         })
     }

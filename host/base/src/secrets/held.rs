@@ -2,12 +2,12 @@
 //!
 //! The list lasts as long as the process, so a key is still redacted after a new configuration replaces it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 use memchr::memmem;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Finding;
@@ -23,6 +23,24 @@ static HELD: RwLock<BTreeMap<String, String>> = RwLock::new(BTreeMap::new());
 pub fn hold(variable: &str, value: &str) {
     if !HELD.read().contains_key(value) {
         HELD.write().extend(spellings(value).into_iter().map(|spelling| (spelling, variable.into())));
+    }
+}
+
+/// Registers a secret that is replaced every hour or so. Only the last few values of `name` are kept, or the list would
+/// grow, and every search with it, for as long as the process runs.
+pub fn hold_renewed(name: &str, value: &str) {
+    const KEPT: usize = 3;
+    static RECENT: Mutex<BTreeMap<String, VecDeque<String>>> = Mutex::new(BTreeMap::new());
+    let mut recent = RECENT.lock();
+    let values = recent.entry(name.into()).or_default();
+    if values.iter().any(|known| known == value) {
+        return;
+    }
+    hold(name, value);
+    values.push_back(value.into());
+    if values.len() > KEPT {
+        let mut held = HELD.write();
+        values.pop_front().iter().flat_map(|oldest| spellings(oldest)).for_each(|spelling| _ = held.remove(&spelling));
     }
 }
 
@@ -91,6 +109,14 @@ mod tests {
     #[test]
     fn a_placeholder_is_no_secret() {
         assert!(["none", "ollama", "lm-studio", "Not-Needed"].iter().all(|value| spellings(value).is_empty()));
+    }
+
+    #[test]
+    fn only_the_last_values_of_a_renewed_secret_are_kept() {
+        let tokens = Vec::from_iter((0..5).map(|number| format!("{number}-renewed-token-{number}")));
+        tokens.iter().for_each(|token| hold_renewed("a token", token));
+        let found = Vec::from_iter(tokens.iter().map(|token| !find(token.as_bytes()).is_empty()));
+        assert_eq!(found, [false, false, true, true, true]);
     }
 
     proptest! {

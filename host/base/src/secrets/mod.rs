@@ -7,7 +7,7 @@ mod shapes;
 
 use std::borrow::Cow;
 
-pub use held::{find as find_held, hold, is_distinctive, spellings};
+pub use held::{find as find_held, hold, hold_renewed, is_distinctive, spellings};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 

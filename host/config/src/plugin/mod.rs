@@ -3,6 +3,7 @@
 pub mod capabilities;
 pub mod claude;
 pub mod lock;
+pub mod mail_oauth;
 pub mod origin;
 pub mod secret;
 pub mod server;

@@ -41,7 +41,7 @@ pub enum Slot {
     Query(String),
     /// The secret is appended to this word, when the word is the first path segment below the origin.
     Segment(String),
-    /// The password for IMAP or SMTP.
+    /// The password for IMAP or SMTP. A connector that signs in with OAuth has a token sent in its place.
     Login,
 }
 

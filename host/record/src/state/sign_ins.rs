@@ -1,5 +1,5 @@
-//! Stores what signing in to each outside MCP server gave. It is kept under the server's address as well as its name,
-//! so a token is never sent to another server that takes the name.
+//! Stores what signing in to each outside MCP server or mailbox gave. It is kept under the server's address as well as
+//! its name, so a token is never sent to another server that takes the name.
 
 use anyhow::Result;
 use rusqlite::OptionalExtension;

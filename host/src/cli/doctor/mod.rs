@@ -165,7 +165,9 @@ async fn check_plugins(live_config: &LiveConfig, observer: &Arc<dyn Observer>, f
                 .add(Level::Ok, format!("plugin {name} ({}): {}", plugin.manifest.kind, plugin.manifest.description)),
             Err(problem) => findings.add(Level::Warning, format!("the plugin {name} is left out: {problem:#}")),
         }
-        for problem in plugin.authority.secrets.iter().filter_map(|secret| secret.value().err()) {
+        let signs_in = config::MailOAuth::is_wanted(name, &live_config.setup().config.env);
+        let needed = plugin.authority.secrets.iter().filter(|secret| !signs_in || secret.slot != config::Slot::Login);
+        for problem in needed.filter_map(|secret| secret.value().err()) {
             findings.add(Level::Warning, format!("plugin {name}: {problem}"));
         }
     }
@@ -178,7 +180,7 @@ async fn check_serving(live_config: &Arc<LiveConfig>, observer: &Arc<dyn Observe
     if connectors.is_empty() {
         findings.add(
             Level::Ok,
-            "connectors: none, as SLACK_BOT_TOKEN, TELEGRAM_BOT_TOKEN and EMAIL_PASSWORD are all unset",
+            "connectors: none, as SLACK_BOT_TOKEN, TELEGRAM_BOT_TOKEN, EMAIL_PASSWORD and EMAIL_OAUTH_CLIENT_ID are all unset",
         );
     } else {
         findings.add(Level::Ok, format!("admission: {}", live_config.setup().config.describe_admission()));

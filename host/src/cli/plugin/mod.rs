@@ -5,6 +5,7 @@ mod author;
 mod describe;
 mod inspect;
 mod installed;
+mod login;
 mod offer;
 mod safe;
 mod secret_flags;
@@ -33,9 +34,9 @@ pub enum Command {
     Add(Box<add::Args>),
     /// Show the tools that an MCP server has added or changed, and accept them
     Accept(server::Accept),
-    /// Sign in to an MCP server again, or in another clone of the workspace
+    /// Sign in to a connector's mailbox, or to an MCP server
     Login {
-        /// The server's name, from `plugin list`
+        /// `email`, or the name of another connector or of a server, from `plugin list`
         name: Name,
     },
     /// Fetch the plugins in plugins.lock that are missing or altered
@@ -70,7 +71,7 @@ pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result
         Command::Push(args) => author::push(args).await,
         Command::Add(args) => add::run(path, agent, *args).await,
         Command::Accept(args) => server::accept(path, args).await,
-        Command::Login { name } => server::login(path, &name).await,
+        Command::Login { name } => login::run(path, &name).await,
         Command::List { json } => installed::list(path, json),
         Command::Remove { name } => installed::remove(path, &name),
     }

@@ -123,10 +123,8 @@ pub async fn accept(path: &Path, Accept { name, yes, safe }: Accept) -> Result<(
     pin_tools(&backend, &config, &Request { name, agent: None, safe, consent }, entry).await
 }
 
-pub async fn login(path: &Path, name: &Name) -> Result<()> {
-    let backend = Backend::open(path, Freshness::Scan)?;
-    let config = Config::load(&backend.workspace)?;
-    let server = OutsideServer::new(&backend.state, &config, name, &entry_of(&config, name)?)?;
+pub async fn login(backend: &Backend, config: &Config, name: &Name) -> Result<()> {
+    let server = OutsideServer::new(&backend.state, config, name, &entry_of(config, name)?)?;
     // A refusal says where to sign in. There may be none, as when only some tools need more rights.
     if let Err(error @ ClientError::Unreachable(_)) = server.compare_tools().await? {
         bail!(server.explain(error));
