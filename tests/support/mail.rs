@@ -28,6 +28,15 @@ pub struct MailServers {
 
 impl MailServers {
     pub fn join(workspace: &mut Workspace) -> Self {
+        Self::start(workspace.set_env("EMAIL_PASSWORD", PASSWORD), None)
+    }
+
+    /// Servers that take no password, and ask `introspection_url` about each OAuth token.
+    pub fn join_with_tokens(workspace: &mut Workspace, introspection_url: &str) -> Self {
+        Self::start(workspace, Some(introspection_url))
+    }
+
+    fn start(workspace: &mut Workspace, introspection_url: Option<&str>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().display().to_string();
         let outside = |program: &str, arguments: &str| {
@@ -55,15 +64,28 @@ impl MailServers {
         }
 
         let [tls_port, starttls_port] = [(); 2].map(|()| unclaimed_port());
-        fs::write(folder.path().join("dovecot.conf"), dovecot_settings(&path, tls_port, starttls_port)).unwrap();
+        let logins = match introspection_url {
+            None => format!("passdb {{\ndriver = static\nargs = password={PASSWORD}\n}}"),
+            Some(url) => {
+                let asking = "introspection_mode = post\nactive_attribute = active\nactive_value = true";
+                fs::write(folder.path().join("oauth2.conf"), format!("introspection_url = {url}\n{asking}\n")).unwrap();
+                format!("auth_mechanisms = xoauth2\npassdb {{\ndriver = oauth2\nargs = {path}/oauth2.conf\n}}")
+            }
+        };
+        fs::write(folder.path().join("dovecot.conf"), dovecot_settings(&path, tls_port, starttls_port, &logins))
+            .unwrap();
         let dovecot = Chat::start(outside("dovecot", "-F -c dovecot.conf"));
         let mut python = outside("python3", "-W ignore");
-        python.arg(repository().join("tests/support/smtp_server.py")).args(["cert.pem", "key.pem", PASSWORD]);
+        python.arg(repository().join("tests/support/smtp_server.py")).args([
+            "cert.pem",
+            "key.pem",
+            introspection_url.unwrap_or(PASSWORD),
+        ]);
         let mut smtp = Chat::start(python);
         let ports = last_json(&smtp.until("ports"))["ports"].take();
         eventually("Dovecot", || TcpStream::connect(("127.0.0.1", starttls_port)).ok());
 
-        workspace.set_env("EMAIL_ADDRESS", ADDRESS).set_env("EMAIL_PASSWORD", PASSWORD);
+        workspace.set_env("EMAIL_ADDRESS", ADDRESS);
         workspace.set_env("EMAIL_IMAP_URL", &format!("imaps://127.0.0.1:{tls_port}"));
         workspace.set_env("EMAIL_SMTP_URL", &format!("smtps://127.0.0.1:{}", ports[0]));
         workspace.set_env("EMAIL_AUTHSERV_ID", "mx.example.org").set_env("SSL_CERT_FILE", &format!("{path}/ca.pem"));
@@ -91,12 +113,25 @@ impl MailServers {
         }
     }
 
+    /// Deletes all the mail that is there.
+    pub fn empty(&self) {
+        let folders = ["mail/new", "mail/cur"].map(|name| fs::read_dir(self.folder.path().join(name)).unwrap());
+        folders.into_iter().flatten().for_each(|file| fs::remove_file(file.unwrap().path()).unwrap());
+    }
+
+    /// How many bytes of mail Dovecot sent in each session that has ended.
+    pub fn bytes_fetched(&self) -> Vec<usize> {
+        let log = fs::read_to_string(self.folder.path().join("log")).unwrap();
+        log.split("body_bytes=").skip(1).map(|rest| rest.split_whitespace().next().unwrap().parse().unwrap()).collect()
+    }
+
     /// An authenticated mail. `headers` end in a line break.
     pub fn write(&mut self, from: &str, subject: &str, headers: &str, body: &str) {
         self.deliver(format!("{PASSED}From: {from}\r\nTo: {ADDRESS}\r\nSubject: {subject}\r\n{headers}\r\n{body}\r\n"));
     }
 
-    /// The next mail that the SMTP server takes: its headers in lower case, `recipients`, `plain` and `html`.
+    /// The next mail that the SMTP server takes: its headers in lower case, `recipients`, `plain`, `html`, and
+    /// `files`, each with its `name`, `type` and `sha256`.
     #[track_caller]
     pub fn sent(&mut self) -> Value {
         last_json(&self.smtp.until("recipients"))
@@ -121,7 +156,7 @@ fn last_json(lines: &str) -> Value {
     serde_json::from_str(lines.lines().last().unwrap()).unwrap()
 }
 
-fn dovecot_settings(path: &str, tls_port: u16, starttls_port: u16) -> String {
+fn dovecot_settings(path: &str, tls_port: u16, starttls_port: u16, logins: &str) -> String {
     let own = |flag| run(Command::new("id").arg(flag), "").stdout.trim().to_owned();
     let (user, group, processes) = match (own("-un"), own("-gn")) {
         (user, _) if user == "root" => ("nobody".into(), "nogroup".into(), String::new()),
@@ -144,10 +179,7 @@ fn dovecot_settings(path: &str, tls_port: u16, starttls_port: u16) -> String {
         ssl_key = <{path}/key.pem
         auth_failure_delay = 0
         mail_location = maildir:{path}/mail
-        passdb {{
-          driver = static
-          args = password={PASSWORD}
-        }}
+        {logins}
         userdb {{
           driver = static
           args = uid={user} gid={group} home={path}/mail

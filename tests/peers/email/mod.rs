@@ -1,5 +1,12 @@
 //! The email connector against Dovecot and aiosmtpd, over TLS.
 
+mod content;
+mod microsoft;
+mod scripted_servers;
+mod sign_in;
+mod token_server;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use crate::support::anthropic::{self, parrot, prompt};
@@ -133,6 +140,9 @@ fn robots_strangers_forgeries_and_old_mail_get_nothing() {
         spread.clone() + "Received: from elsewhere\r\n" + &from_host("in-3", passed),
         results("dkim=pass header.d=ample.com; dkim=pass header.d=com; dmarc=pass header.from=example.net"),
         results(r#"spf=none smtp.mailfrom="x; dmarc=pass header.from=example.com "@example.net"#),
+        results("spf=none smtp.helo=x; dmarc=pass header.from=example.com (; dmarc=fail (p=none)"),
+        "Authentication-Results: spf=pass; dmarc=pass header.from=example.com\r\n".into(),
+        results("dmarc=fail") + "X-MS-Exchange-Organization-AuthAs: Internal\r\n",
         results("spf=none (a (b); dmarc=pass header.from=example.com )"),
     ] {
         mail.deliver(unproven(&forgery));
@@ -140,6 +150,8 @@ fn robots_strangers_forgeries_and_old_mail_get_nothing() {
     }
     mail.write(&format!("{ADMIN}, other@example.com"), "two senders", "", "hi");
     serve.until("exactly one From");
+    mail.write(ADMIN, "padded", &"X-Padding: 0123456789012345678901234567890123456789\r\n".repeat(21_000), "hi");
+    serve.until("its headers are too long");
     mail.write(&format!("Notes <{}>", ADDRESS.to_uppercase()), "to myself", "", "hi");
     serve.until("the agent's own address");
     for to in ["To: other@example.net".into(), format!("To: {ADDRESS}\r\nTo: other@example.net")] {
@@ -175,10 +187,7 @@ fn html_other_encodings_and_quotes_are_read_and_the_reply_carries_no_markup() {
         "Content-Type: text/html\r\n\r\n<style>p {}</style><div>mine</div><blockquote><p>theirs</p></blockquote>",
     ] {
         let asked = exchange(quoting.as_bytes()).1;
-        assert!(
-            asked.starts_with("mine\n\n<quoted-") && asked.contains("theirs") && !asked.contains("signature"),
-            "{asked}"
-        );
+        assert!(asked.starts_with("mine\n\n<quoted-") && asked.contains("theirs"), "{asked}");
     }
 
     let (reply, _) = exchange(
@@ -245,7 +254,13 @@ fn tls_is_checked_and_never_dropped_and_a_bad_password_names_its_variable() {
     doctor_with("EMAIL_SMTP_URL", &mail.starttls_smtp).succeeds();
     doctor_with("EMAIL_SMTP_URL", &mail.plain_smtp).exits(2).prints("STARTTLS");
     doctor_with("EMAIL_SMTP_URL", &mail.plain_smtp.replace("smtp:", "smtp+insecure:")).succeeds();
-    doctor_with("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt").exits(2).prints("certificate");
+    doctor_with("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt").exits(2).prints("certificate isn't trusted");
+    for (variable, url) in [("EMAIL_IMAP_URL", &mail.starttls_imap), ("EMAIL_SMTP_URL", &mail.starttls_smtp)] {
+        doctor_with(variable, &url.replace("p://", "ps://")).exits(2).prints("doesn't start with TLS on this port");
+        doctor_with(variable, &url.replace("127.0.0.1", "localhost"))
+            .exits(2)
+            .prints("certificate is for another name");
+    }
     doctor_with("EMAIL_PASSWORD", "dummy-wrong-credential")
         .exits(2)
         .prints("check EMAIL_PASSWORD")
@@ -261,6 +276,11 @@ fn the_password_is_blanked_in_a_mail_that_quotes_it() {
     mail.sent();
     let asked = model.requests()[0].body.to_string();
     assert!(asked.contains(&format!("Yours is {}.", "*".repeat(PASSWORD.len()))), "{asked}");
+
+    let encoded = BASE64_STANDARD.encode(format!("Yours: {PASSWORD}. Keep it."));
+    mail.write(ADMIN, "again", "MIME-Version: 1.0\r\nContent-Transfer-Encoding: base64\r\n", &encoded);
+    let reply = mail.sent()["html"].to_string();
+    assert!(reply.contains("Keep it.") && !reply.contains("credential"), "{reply}");
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! Reads the provider's verdict on a `From` address, from `Authentication-Results` (RFC 8601).
 
+/// The id that selects [`check_microsoft`].
+pub const MICROSOFT: &str = "mx.microsoft.com";
+
 /// Checks that the provider authenticated `sender`. `headers` holds the mail's topmost `Authentication-Results` header
 /// and those directly below it, in lower case. The provider adds its headers above whatever the sender wrote, so
 /// nothing further down is trusted.
@@ -10,7 +13,11 @@ pub fn check(headers: &[String], authserv_id: &str, sender: &str) -> Result<(), 
     let has_provider_id =
         |header: &&Vec<String>| server(header) == wanted || server(header).ends_with(&format!(".{wanted}"));
     let headers = &parsed[..parsed.iter().take_while(has_provider_id).count()];
-    if headers.is_empty() {
+    if headers.is_empty() && top.contains('=') {
+        return Err(format!(
+            "its topmost Authentication-Results has no id; on Microsoft 365, set EMAIL_AUTHSERV_ID to {MICROSOFT}"
+        ));
+    } else if headers.is_empty() {
         return Err(format!("its topmost Authentication-Results is from {top}, not {wanted}; check EMAIL_AUTHSERV_ID"));
     }
     let domain = sender.rsplit('@').next().unwrap_or_default();
@@ -19,6 +26,50 @@ pub fn check(headers: &[String], authserv_id: &str, sender: &str) -> Result<(), 
         true => Ok(()),
         false => Err(format!("neither DMARC nor DKIM passed for {domain}")),
     }
+}
+
+/// Checks that Microsoft 365 authenticated `sender`. `headers` holds all of the mail's `Authentication-Results`, and
+/// `standing` its `X-MS-Exchange-Organization-AuthAs`, which Exchange removes from mail that comes from outside.
+///
+/// Microsoft's header may have no id, and Exchange doesn't promise to keep headers in order. So every header that could
+/// be its verdict on mail from outside must pass, and a forged one can't outweigh the real one.
+pub fn check_microsoft(headers: &[String], standing: &[String], sender: &str) -> Result<(), String> {
+    let (parsed, domain) =
+        (Vec::from_iter(headers.iter().map(|header| clauses(header))), sender.rsplit('@').next().unwrap_or_default());
+    let could_be_microsofts =
+        |header: &&Vec<String>| ["", MICROSOFT].contains(&server(header)) || server(header).contains('=');
+    let top =
+        parsed.first().filter(could_be_microsofts).ok_or("its topmost Authentication-Results isn't Microsoft's")?;
+    // Only mail that came over the internet gets an SPF result. A header that can't be read may have had one.
+    let is_from_outside = |header: &&Vec<String>| header.is_empty() || !results(header, "spf").is_empty();
+    let verdicts = Vec::from_iter(parsed.iter().filter(could_be_microsofts).filter(is_from_outside));
+    if verdicts.is_empty() {
+        // Mail within one organisation is neither signed nor checked, because its sender has logged in.
+        let is_internal =
+            standing == ["internal"] && matches!(results(top, "dmarc")[..], [only] if is_about(only, domain));
+        return is_internal.then_some(()).ok_or("Microsoft neither checked it nor marked it as internal".into());
+    }
+    let passes = |header: &&Vec<String>| {
+        let (&[dmarc], composite) = (&results(header, "dmarc")[..], results(header, "compauth")) else { return false };
+        // `bestguesspass` is what DMARC would give if the domain had a record.
+        let is_aligned = (dmarc.starts_with("dmarc=bestguesspass") && is_about(dmarc, domain))
+            || results(header, "dkim").iter().any(|result| vouches_for(result, domain));
+        match composite[..] {
+            [only] if only.starts_with("compauth=pass") => is_aligned || vouches_for(dmarc, domain),
+            [only] if only.starts_with("compauth=fail") => false,
+            [] | [_] => vouches_for(dmarc, domain),
+            _ => false,
+        }
+    };
+    verdicts.iter().all(passes).then_some(()).ok_or(format!("neither DMARC nor DKIM passed for {domain}"))
+}
+
+fn results<'a>(header: &'a [String], method: &str) -> Vec<&'a str> {
+    header.iter().map(|clause| clause.trim()).filter(|clause| clause.split('=').next() == Some(method)).collect()
+}
+
+fn is_about(dmarc: &str, domain: &str) -> bool {
+    dmarc.split_whitespace().find_map(|word| word.strip_prefix("header.from=")) == Some(domain)
 }
 
 /// Returns the leading headers that the provider wrote. A header forged by the sender can sit directly below them and
@@ -52,7 +103,7 @@ fn vouches_for(result: &str, domain: &str) -> bool {
 }
 
 /// Splits a header at each `;`. The sender controls the text of comments and quoted strings, so that text can neither
-/// split a clause nor count as a result.
+/// split a clause nor count as a result. A header that ends inside either has no clauses.
 fn clauses(header: &str) -> Vec<String> {
     let mut bare = String::new();
     let (mut characters, mut comments, mut is_quoted) = (header.chars(), 0_usize, false);
@@ -71,6 +122,9 @@ fn clauses(header: &str) -> Vec<String> {
             _ if comments == 0 => bare.push(character),
             _ => {}
         }
+    }
+    if comments > 0 || is_quoted {
+        return Vec::new();
     }
     bare.split(';').map(Into::into).collect()
 }

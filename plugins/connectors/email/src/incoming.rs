@@ -1,19 +1,30 @@
 //! Decides whether to answer a mail, and which thread it belongs to.
 
 use mail_parser::{HeaderValue, MessageParser, MimeHeaders};
-use openstation_sdk::connector::{Message, SpaceKind};
 
 use crate::outgoing::Thread;
-use crate::{Account, authentication, body};
+use crate::{Account, authentication};
 
 const AUTOMATED_SENDERS: [&str; 5] = ["mailer-daemon", "postmaster", "noreply", "no-reply", "do-not-reply"];
+const RESULTS: &str = "Authentication-Results";
 const MAX_ADDRESS_BYTES: usize = 254;
 const MAX_REFERENCES: usize = 20;
 const MAX_SUBJECT_CHARS: usize = 200;
+const MAX_RECIPIENTS_SHOWN: usize = 50;
 
-/// Converts a mail to a message, or returns the reason not to answer it. `uid` stands in for a missing Message-ID.
-pub fn read(account: &Account, raw: &[u8], uid: &str) -> Result<Message, String> {
-    let mail = MessageParser::default().parse(raw).ok_or("it has no headers")?;
+/// What the headers say of a mail that is to be answered.
+pub struct Accepted {
+    pub sender: String,
+    pub thread: Thread,
+    pub subject: String,
+    /// The id of the mail that this one replies to.
+    pub answers: Option<String>,
+    pub other_recipients: Vec<String>,
+}
+
+/// Reads a mail's headers, or returns the reason not to answer it.
+pub fn accept(account: &Account, raw_headers: &[u8]) -> Result<Accepted, String> {
+    let mail = MessageParser::default().parse_headers(raw_headers).ok_or("it has no headers")?;
     let sender = sender(&mail).ok_or("it doesn't have exactly one From address")?;
     if account.is_own(&sender) {
         return Err("it is from the agent's own address".into());
@@ -21,17 +32,21 @@ pub fn read(account: &Account, raw: &[u8], uid: &str) -> Result<Message, String>
     if is_automatic(&mail, &sender) {
         return Err(format!("it is automatic, a bounce or from a list ({sender})"));
     }
-    authentication::check(&topmost_adjacent_headers(&mail, "Authentication-Results"), &account.authserv_id, &sender)
-        .map_err(|cause| format!("nothing proves that it is from {sender}: {cause}"))?;
+    let proof = if account.authserv_id.eq_ignore_ascii_case(authentication::MICROSOFT) {
+        let [results, standing] =
+            [RESULTS, "X-MS-Exchange-Organization-AuthAs"].map(|name| Vec::from_iter(headers(&mail, name)));
+        authentication::check_microsoft(&results, &standing, &sender)
+    } else {
+        authentication::check(&topmost_adjacent_headers(&mail, RESULTS), &account.authserv_id, &sender)
+    };
+    proof.map_err(|cause| format!("nothing proves that it is from {sender}: {cause}"))?;
 
     // A signed mail stays valid when someone else resends it, so accept it only if it is addressed to the agent.
     let lists =
         [("To", mail.to()), ("Cc", mail.cc())].into_iter().filter(|(name, _)| headers(&mail, name).count() == 1);
-    let is_addressed_to_agent = lists
-        .filter_map(|(_, list)| list)
-        .flat_map(|list| list.iter())
-        .any(|to| to.address().is_some_and(|to| account.is_own(to)));
-    if !is_addressed_to_agent {
+    let recipients = lists.filter_map(|(_, list)| list).flat_map(|list| list.iter()).filter_map(|to| to.address());
+    let (own, others): (Vec<_>, Vec<_>) = recipients.partition(|to| account.is_own(to));
+    if own.is_empty() {
         return Err(format!("neither its To nor its Cc is the agent's address, or one of its aliases ({sender})"));
     }
 
@@ -40,33 +55,22 @@ pub fn read(account: &Account, raw: &[u8], uid: &str) -> Result<Message, String>
     if references.is_empty() {
         references = ids(mail.in_reply_to());
     }
-    let is_reply = !references.is_empty();
+    let answers = ids(mail.in_reply_to()).pop().or(references.last().cloned());
     references.extend(own_id.map(Into::into));
     if references.len() > MAX_REFERENCES {
         references.drain(1..=references.len() - MAX_REFERENCES);
     }
-    let subject: String = mail.subject().unwrap_or_default().chars().take(MAX_SUBJECT_CHARS).collect();
-    let body::Body { mut text, quoted } = body::read(&mail);
-    // The subject of a new mail is often part of the message.
-    if !is_reply && !subject.trim().is_empty() {
-        text = format!("{subject}\n\n{text}").trim().into();
+    let subject = mail.subject().unwrap_or_default().to_owned();
+    let thread = Thread {
+        subject: subject.chars().take(MAX_SUBJECT_CHARS).collect(),
+        parent: own_id.map(Into::into),
+        references,
+    };
+    let mut other_recipients = Vec::from_iter(others.into_iter().filter(|to| is_header_safe(to)).map(String::from));
+    if let more @ 1.. = other_recipients.len().saturating_sub(MAX_RECIPIENTS_SHOWN) {
+        other_recipients.splice(MAX_RECIPIENTS_SHOWN.., [format!("and {more} more")]);
     }
-    if mail.attachment_count() > 0 && !text.is_empty() {
-        text += "\n\n(An attachment was left out: only text is read.)";
-    }
-    Ok(Message {
-        // The id includes the sender, since anyone can copy someone else's Message-ID.
-        id: format!("{sender} {}", own_id.unwrap_or(uid)),
-        thread: references.first().map_or(uid, String::as_str).into(),
-        address: serde_json::json!(Thread { subject, parent: own_id.map(Into::into), references }),
-        place: Some(SpaceKind::Dm.into()),
-        space: sender.clone(),
-        // The sender sets `Date`, so it can't be trusted.
-        sent_at: None,
-        sender,
-        text,
-        quoted,
-    })
+    Ok(Accepted { sender, thread, subject, answers, other_recipients })
 }
 
 /// Returns the values of the headers with this name, top first and in lower case. A header that isn't valid UTF-8 is

@@ -1,15 +1,26 @@
 //! The email connector, which reads one IMAP folder and replies over SMTP.
+//!
+//! `watch` finds each new mail. `incoming` checks its headers, `content` reads its parts, and `message` makes of both
+//! what the host gets. `files` downloads its files later, and `outgoing` writes the reply.
 
 mod authentication;
-mod body;
+mod calendar;
+mod content;
+mod decode;
+mod files;
+mod html;
 mod incoming;
+mod message;
 mod outgoing;
+mod quoting;
+mod subject;
 mod watch;
 
-use openstation_sdk::connector::{Connector, Post, Purpose};
+use openstation_sdk::connector::{Attachment, Attachments, Connector, Download, OutgoingFile, Post, Purpose};
 use openstation_sdk::mail::{self, Mailbox};
-use openstation_sdk::{Error, Result, export_connector};
+use openstation_sdk::{Error, Result, export_attachments, export_connector};
 use serde::Deserialize;
+use serde_json::Value;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -75,16 +86,32 @@ impl Connector for Email {
     }
 
     fn send(post: Post) -> Result<()> {
+        Self::send_with_files(post, Vec::new())
+    }
+}
+
+impl Attachments for Email {
+    fn list_attachments(address: Value) -> Result<Vec<Attachment>> {
+        let message::Address { mail, files, .. } = serde_json::from_value(address)?;
+        Ok(files.into_iter().map(|file| file.into_attachment(mail)).collect())
+    }
+
+    fn download(source: Value, file: &mut Download) -> Result<()> {
+        files::download(&Account::load()?, &serde_json::from_value(source)?, file)
+    }
+
+    fn send_with_files(post: Post, files: Vec<OutgoingFile>) -> Result<()> {
         match post.purpose {
             // An answer would tell a spammer that the address is read.
             Purpose::TurnedAway => Ok(()),
             Purpose::Question(_) => Err(Error::new("unsupported", "email has no buttons")),
             Purpose::Reply => {
                 let account = Account::load()?;
-                account.submit(std::slice::from_ref(&post.space), &outgoing::compose(&account, &post)?)
+                account.submit(std::slice::from_ref(&post.space), &outgoing::compose(&account, &post, &files)?)
             }
         }
     }
 }
 
 export_connector!(Email);
+export_attachments!(Email);

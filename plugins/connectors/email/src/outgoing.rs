@@ -1,11 +1,12 @@
 use mail_builder::MessageBuilder;
+use mail_builder::headers::content_type::ContentType;
 use mail_builder::headers::raw::Raw;
 use openstation_sdk::Result;
-use openstation_sdk::connector::Post;
+use openstation_sdk::connector::{OutgoingFile, Post};
 use pulldown_cmark::{Event, Tag, TagEnd};
 use serde::{Deserialize, Serialize};
 
-use crate::Account;
+use crate::{Account, subject};
 
 const MAX_SUBJECT_CHARS: usize = 70;
 
@@ -17,19 +18,21 @@ pub struct Thread {
     pub references: Vec<String>,
 }
 
-pub fn compose(account: &Account, post: &Post) -> Result<Vec<u8>> {
+pub fn compose(account: &Account, post: &Post, files: &[OutgoingFile]) -> Result<Vec<u8>> {
     let (thread, text) = (Option::<Thread>::deserialize(&post.address)?, plain(&post.part));
     let subject = match &thread {
         Some(thread) if thread.subject.to_lowercase().starts_with("re:") => thread.subject.clone(),
         Some(thread) => format!("Re: {}", thread.subject),
         None => text.lines().next().unwrap_or_default().chars().take(MAX_SUBJECT_CHARS).collect(),
     };
+    let subject = subject.replace(char::is_control, " ");
+    let domain = account.address.rsplit('@').next().unwrap_or_default();
     let mut mail = MessageBuilder::new()
         .from(account.address.as_str())
         .to(post.space.as_str())
-        .subject(subject.replace(char::is_control, " "))
+        .subject(subject.as_str())
         // The id is the same on every attempt, so that mail programs show a duplicate only once.
-        .message_id(format!("{}@{}", post.key, account.address.rsplit('@').next().unwrap_or_default()))
+        .message_id(format!("{}{}@{domain}", subject::mark(&subject), post.key))
         .header("Auto-Submitted", Raw::new(if thread.is_some() { "auto-replied" } else { "auto-generated" }))
         .header("X-Auto-Response-Suppress", Raw::new("All"))
         .text_body(text)
@@ -37,7 +40,27 @@ pub fn compose(account: &Account, post: &Post) -> Result<Vec<u8>> {
     if let Some(Thread { parent: Some(parent), references, .. }) = thread {
         mail = mail.in_reply_to(parent).references(references);
     }
-    Ok(mail.write_to_vec()?)
+    for file in files {
+        mail = mail.attachment(media_type(file), file.name.replace(char::is_control, " "), &file.bytes[..]);
+    }
+    // A buffer that had to grow would briefly need twice the memory.
+    let size: usize = files.iter().map(|file| file.bytes.len() / 57 * 78).sum();
+    let mut written = Vec::with_capacity(size + 4 * post.part.len() + (16 << 10));
+    mail.write_to(&mut written)?;
+    Ok(written)
+}
+
+/// A file goes in base64, which keeps every byte but which a mail or a multipart may not use.
+fn media_type(file: &OutgoingFile) -> ContentType<'_> {
+    let name = file.media_type.split(';').next().unwrap_or_default();
+    let is_plain = name.contains('/') && name.chars().all(|c| c.is_ascii_alphanumeric() || "/.+-".contains(c));
+    match name.split('/').next() {
+        Some("text") if is_plain && str::from_utf8(&file.bytes).is_ok() => {
+            ContentType::new(name).attribute("charset", "utf-8")
+        }
+        Some(kind) if is_plain && !["message", "multipart"].contains(&kind) => ContentType::new(name),
+        _ => ContentType::new("application/octet-stream"),
+    }
 }
 
 fn plain(markdown: &str) -> String {

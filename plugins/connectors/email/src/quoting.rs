@@ -1,82 +1,67 @@
 //! Separates what the sender wrote from what they quoted or forwarded.
 
-use mail_parser::decoders::html::html_to_text;
-use mail_parser::{Message, PartType};
-
-const MAX_QUOTED_BYTES: usize = 256 << 10;
-const BLOCKS: [&str; 8] = ["div", "li", "tr", "h1", "h2", "h3", "hr", "pre"];
 /// A line that contains one of these, ignoring spaces and case, starts someone else's mail. The lines after it have no
 /// `>`.
 const DIVIDERS: [&str; 4] =
     ["-originalmessage-", "-forwardedmessage-", "beginforwarded", "________________________________"];
+/// The first two labels above someone else's mail, in the languages that they are most often in.
+const FROM_LABELS: [&str; 10] = ["from", "von", "de", "da", "van", "från", "fra", "od", "发件人", "差出人"];
+const DATE_LABELS: [&str; 15] = [
+    "sent",
+    "date",
+    "gesendet",
+    "datum",
+    "envoyé",
+    "enviado",
+    "enviado el",
+    "enviada em",
+    "inviato",
+    "verzonden",
+    "skickat",
+    "sendt",
+    "wysłano",
+    "发送时间",
+    "送信日時",
+];
 
-pub struct Body {
-    pub text: String,
-    pub quoted: Option<String>,
+pub struct Split {
+    pub own: String,
+    pub signature: String,
+    pub quoted: String,
 }
 
-pub fn read(mail: &Message<'_>) -> Body {
-    let whole = plain_text(mail);
-    let lines: Vec<_> = whole.lines().collect();
+pub fn split(body: &str) -> Split {
+    let lines: Vec<_> = body.lines().collect();
     let forwarded_start = (0..lines.len()).find(|at| starts_another_mail(&lines[*at..]));
-    let (own, forwarded) = lines.split_at(forwarded_start.unwrap_or(lines.len()));
+    let (above, forwarded) = lines.split_at(forwarded_start.unwrap_or(lines.len()));
 
-    let (mut text, mut quoted, mut is_signature) = (Vec::new(), Vec::new(), false);
-    for (at, line) in own.iter().enumerate() {
-        is_signature |= *line == "-- ";
-        if line.starts_with('>') || introduces_quote(&own[at..]) {
-            quoted.push(line.to_string());
-        } else if !is_signature {
-            text.push(*line);
+    let (mut own, mut signature, mut quoted) = (Vec::new(), Vec::new(), Vec::new());
+    for (at, line) in above.iter().enumerate() {
+        if line.starts_with('>') || introduces_quote(&above[at..]) {
+            quoted.push(*line);
+        } else if line.trim_end() == "--" || !signature.is_empty() {
+            signature.push(*line);
+        } else if !line.is_empty() || own.last() != Some(line) {
+            own.push(*line);
         }
     }
-    quoted.extend(forwarded.iter().map(ToString::to_string));
-    quoted.extend(mail.attachments().filter_map(|part| part.message()).map(plain_text));
-    let mut quoted = quoted.join("\n");
-    quoted.truncate(quoted.floor_char_boundary(MAX_QUOTED_BYTES));
-    Body { text: text.join("\n").trim().into(), quoted: Some(quoted).filter(|quoted| !quoted.is_empty()) }
-}
-
-fn plain_text(mail: &Message<'_>) -> String {
-    let parts = mail.text_bodies().filter_map(|part| match &part.body {
-        PartType::Text(text) => Some(text.to_string()),
-        PartType::Html(html) => Some(from_html(html)),
-        _ => None,
-    });
-    parts.collect::<Vec<_>>().join("\n")
-}
-
-/// Converts HTML to text in one pass, without building a tree. A browser's parser takes minutes on deeply nested tags.
-fn from_html(html: &str) -> String {
-    let (mut text, mut pending_html, mut quote_depth) = (String::new(), String::new(), 0_usize);
-    let mut flush = |pending_html: &mut String, quote_depth: usize| {
-        let mark = if quote_depth > 0 { "> " } else { "" };
-        text.extend(html_to_text(&std::mem::take(pending_html)).lines().map(|line| format!("{mark}{line}\n")));
-    };
-    let mut pieces = html.split('<');
-    pending_html += pieces.next().unwrap_or_default();
-    for piece in pieces {
-        let name = piece.split(|c: char| c == '>' || c.is_whitespace()).next().unwrap_or_default().to_ascii_lowercase();
-        match name.trim_matches('/') {
-            "blockquote" => {
-                flush(&mut pending_html, quote_depth);
-                quote_depth = if name.starts_with('/') { quote_depth.saturating_sub(1) } else { quote_depth + 1 };
-            }
-            block if BLOCKS.contains(&block) && !name.starts_with('/') => pending_html += "<br>",
-            _ => {}
-        }
-        pending_html.extend(["<", piece]);
-    }
-    flush(&mut pending_html, quote_depth);
-    text
+    quoted.extend(forwarded);
+    Split { own: own.join("\n"), signature: signature.join("\n"), quoted: quoted.join("\n") }
 }
 
 fn starts_another_mail(lines: &[&str]) -> bool {
-    let label = |line: &str| line.trim_start_matches('*').split(':').next().unwrap_or_default().to_lowercase();
-    let squeezed = lines[0].to_lowercase().replace(' ', "");
-    let is_divider = DIVIDERS.iter().any(|divider| squeezed.contains(divider));
-    (is_divider && !lines[0].starts_with('>'))
-        || matches!(lines, [first, second, ..] if label(first) == "from" && ["sent", "date"].contains(&&*label(second)))
+    let has_label = |line: &str, labels: &[&str]| {
+        line.split_once([':', '：'])
+            .is_some_and(|(label, _)| labels.contains(&&*label.trim_matches(['*', ' ', '\u{a0}']).to_lowercase()))
+    };
+    let (first, second) = (lines[0].trim(), lines.get(1).unwrap_or(&""));
+    let squeezed = first.to_lowercase().replace(' ', "");
+    // Gmail's divider is in the sender's language, and the line after it says who wrote the mail.
+    let is_translated_divider =
+        first.starts_with("-----") && first.ends_with("-----") && second.contains([':', '：']) && second.contains('@');
+    (DIVIDERS.iter().any(|divider| squeezed.contains(divider)) && !first.starts_with('>'))
+        || is_translated_divider
+        || (has_label(first, &FROM_LABELS) && has_label(second, &DATE_LABELS))
 }
 
 /// Whether the first line introduces a quote, as "On Monday, Sam <sam@example.com> wrote:" does. The introduction may
