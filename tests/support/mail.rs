@@ -97,8 +97,8 @@ impl MailServers {
     /// Puts a whole message in the inbox, as a delivery agent would.
     pub fn deliver(&mut self, raw: impl AsRef<[u8]>) {
         self.delivered += 1;
-        let [draft, new] = ["tmp", "new"]
-            .map(|it| self.folder.path().join(format!("mail/{it}/{}.M1.test", 1_700_000_000 + self.delivered)));
+        let [draft, new] =
+            ["tmp", "new"].map(|it| self.folder.path().join(format!("mail/{it}/{}", file_name(self.delivered))));
         fs::write(&draft, raw).unwrap();
         fs::set_permissions(&draft, fs::Permissions::from_mode(0o666)).unwrap();
         fs::rename(draft, new).unwrap();
@@ -113,10 +113,11 @@ impl MailServers {
         }
     }
 
-    /// Deletes all the mail that is there.
-    pub fn empty(&self) {
+    /// Deletes one mail. The first that was delivered is number 1.
+    pub fn delete(&self, number: u32) {
         let folders = ["mail/new", "mail/cur"].map(|name| fs::read_dir(self.folder.path().join(name)).unwrap());
-        folders.into_iter().flatten().for_each(|file| fs::remove_file(file.unwrap().path()).unwrap());
+        let mut files = folders.into_iter().flatten().map(|file| file.unwrap().path());
+        fs::remove_file(files.find(|path| path.to_string_lossy().contains(&file_name(number))).unwrap()).unwrap();
     }
 
     /// How many bytes of mail Dovecot sent in each session that has ended.
@@ -150,6 +151,10 @@ fn unclaimed_port() -> u16 {
     static NEXT: AtomicU16 = AtomicU16::new(21_000);
     let mut untried = std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed));
     untried.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
+fn file_name(number: u32) -> String {
+    format!("{}.M1.test", 1_700_000_000 + number)
 }
 
 fn last_json(lines: &str) -> Value {

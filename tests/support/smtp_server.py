@@ -77,6 +77,7 @@ async def main():
 
     async def listen(wrapped=None, **options):
         options |= {"hostname": "localhost", "auth_required": True, "auth_require_tls": False}
+        options["data_size_limit"] = 50 << 20
         takes_tokens = password.startswith("http://")
         options["auth_exclude_mechanism"] = ["PLAIN", "LOGIN"] if takes_tokens else ["XOAUTH2"]
         server = await asyncio.get_running_loop().create_server(

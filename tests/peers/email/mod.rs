@@ -1,6 +1,7 @@
 //! The email connector against Dovecot and aiosmtpd, over TLS.
 
 mod content;
+mod files;
 mod microsoft;
 mod scripted_servers;
 mod sign_in;

@@ -31,6 +31,8 @@ pub struct Content {
     /// Attached mails and invitations.
     pub enclosed: Vec<String>,
     pub files: Vec<File>,
+    /// The pictures that are placed in the text. Many are only the logos in signatures.
+    pub placed_pictures: Vec<File>,
     /// The parts that hold the text, which become files if the text is too long to show.
     pub text_files: Vec<File>,
     pub is_cut: bool,
@@ -127,7 +129,11 @@ impl Reader<'_> {
             Some(_) => {
                 self.content.notices.extend(SEALED.contains(&media_type).then_some(IS_SEALED));
                 self.content.notices.extend(media_type.ends_with("ms-tnef").then_some(IS_TNEF));
-                self.content.files.extend(File::of(part));
+                let is_placed = media_type.starts_with("image/")
+                    && part.content_id.is_some()
+                    && part.disposition.as_deref() != Some("attachment");
+                if is_placed { &mut self.content.placed_pictures } else { &mut self.content.files }
+                    .extend(File::of(part));
             }
         }
         Ok(text)

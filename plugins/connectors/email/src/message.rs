@@ -16,7 +16,7 @@ const MAX_TEXT_BYTES: usize = 150 << 10;
 const MAX_QUOTED_BYTES: usize = 32 << 10;
 const MAX_ADDRESS_BYTES: usize = 15 << 10;
 
-const IS_CUT: &str = "This mail is too long to show in full. All of its text is in the files that come with it.";
+const IS_CUT: &str = "This mail is too long to show in full, so its text also comes as files.";
 const HAS_TOO_MANY_FILES: &str = "This mail has too many files, so the last ones were left out.";
 
 /// What the host keeps for the connector.
@@ -32,7 +32,7 @@ pub struct Address {
 
 pub fn assemble(accepted: Accepted, mail: MailId, content: Content) -> Message {
     let Accepted { sender, thread, subject, answers, other_recipients } = accepted;
-    let Content { body, enclosed, mut files, text_files, mut is_cut, mut notices } = content;
+    let Content { body, enclosed, mut files, placed_pictures, text_files, mut is_cut, mut notices } = content;
     let quoting::Split { own, signature, quoted } = quoting::split(&body);
     let (mut texts, mut quotes) = (vec![own], [vec![quoted], enclosed].concat());
 
@@ -55,8 +55,10 @@ pub fn assemble(accepted: Accepted, mail: MailId, content: Content) -> Message {
     text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
     if is_cut {
         notices.insert(if text_files.is_empty() { "This mail is too long to show in full." } else { IS_CUT });
-        files.splice(..0, text_files);
+        files.extend(text_files);
     }
+    // The host takes only so many files, so those that matter least come last.
+    files.extend(placed_pictures);
     let stand_in = format!("{}:{}", mail.validity, mail.uid);
     // The id includes the sender, since anyone can copy someone else's Message-ID.
     let id = format!("{sender} {}", thread.parent.as_ref().unwrap_or(&stand_in));

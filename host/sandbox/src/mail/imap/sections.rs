@@ -47,7 +47,8 @@ impl Listing<'_> {
             | BodyStructure::Text { common, other, .. }
             | BodyStructure::Message { common, other, .. } => (common, Some(other)),
         };
-        let scrub = |text: &str| self.scrubber.scrub_text(text);
+        // The library leaves the backslashes of IMAP's quoting in.
+        let scrub = |text: &str| self.scrubber.scrub_text(&text.replace("\\\"", "\"").replace("\\\\", "\\"));
         let pairs = |parameters: &BodyParams<'_>| {
             Vec::from_iter(parameters.iter().flatten().map(|(name, value)| (scrub(name).to_lowercase(), scrub(value))))
         };
