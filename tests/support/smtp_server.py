@@ -24,15 +24,20 @@ certificate, key, password = sys.argv[1:]
 SMTP.line_length_limit = 12288
 
 
+def introspect(token):
+    with urllib.request.urlopen(
+        password, urllib.parse.urlencode({"token": token}).encode()
+    ) as answer:
+        return json.load(answer)
+
+
 class Handler:
     has_deferred = False
 
     async def auth_XOAUTH2(self, server, arguments):
         login = base64.b64decode(arguments[1]) if arguments[1:] else await server.challenge_auth("")
         user, bearer, *_ = login.decode().split("\x01")
-        form = urllib.parse.urlencode({"token": bearer.removeprefix("auth=Bearer ")})
-        with urllib.request.urlopen(password, form.encode()) as answer:
-            token = json.load(answer)
+        token = await asyncio.to_thread(introspect, bearer.removeprefix("auth=Bearer "))
         if token["active"] and user == f"user={token['email']}":
             return AuthResult(success=True)
         # With STARTTLS it refuses as Gmail does, with a challenge first.

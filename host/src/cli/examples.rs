@@ -73,6 +73,7 @@ plugin push tracker ghcr.io/team/tracker:1.0
 notes plugin add ./tracker --agent notes
 notes plugin add --mcp https://tracker.example.com/mcp --name tracker --agent notes
 notes plugin accept tracker
+notes plugin login email
 notes plugin login tracker
 notes plugin install
 notes plugin list

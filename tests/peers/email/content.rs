@@ -56,6 +56,10 @@ fn links_tables_lists_and_pictures_in_html_become_text() {
             "Item | Q1 | Q2\nTea | | 2\n| 3 | 4\nAll | | 9\n\nend",
         ),
         ("<ol start=3><li><p>a</p><li>b<ul><li>c <s>d</s></ul></ol>", "3. a\n\n4. b\n  - c ~~d~~"),
+        (
+            "Mine:<blockquote style='margin:0 0 0 40px;border:none;padding:0px'>this too</blockquote>",
+            "Mine:\n\nthis too",
+        ),
         ("Code:<pre>a\n  b</pre>", "Code:\n\na\n  b"),
         (
             "<img alt='Sales by month' src='https://example.net/c.png'> <img src='https://example.net/t' width=1> <img alt=Map src='data:image/png;base64,AAAA'>",

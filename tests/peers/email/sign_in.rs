@@ -12,7 +12,7 @@ use crate::support::anthropic::{self, parrot};
 use crate::support::mail::{ADDRESS, MailServers};
 use crate::support::secrets::{guest_memory, holds};
 use crate::support::server::{Response, Server};
-use crate::support::{Chat, Workspace};
+use crate::support::{Chat, Terminal, Workspace};
 
 fn set_up() -> (Workspace, TokenServer, MailServers) {
     let mut workspace = Workspace::team();
@@ -198,6 +198,17 @@ fn a_third_partys_connector_signs_in_if_it_is_granted_a_login_and_cannot_piece_a
         .lacks("MGEwYTBh")
         .lacks("UNUSED");
     workspace.sh("doctor").prints("the user's name holds a control character");
+}
+
+#[test]
+#[ignore = "needs Dovecot and aiosmtpd"]
+fn an_address_longer_than_a_terminals_line_can_be_pasted() {
+    let (workspace, tokens, _mail) = set_up();
+    let mut login = Terminal::start(workspace.command(&["plugin", "login", "email"]));
+    let callback = tokens.consent(&login.until("address here."));
+    login.enter(callback.as_str().replace('?', &format!("?padding={}&", "a".repeat(5000))));
+    assert!(login.until_any(&["signed in to", "that isn't"]).ends_with("signed in to"));
+    assert_eq!(login.wait(), Some(0));
 }
 
 #[test]

@@ -42,12 +42,14 @@ pub async fn run(path: &Path, name: &Name) -> Result<()> {
 
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("can't listen for the browser")?;
     let pending = connector.begin_mail_sign_in(listener.local_addr()?.port())?;
+    let long_lines = LongLines::allow();
     terminal::inform(format!("The tokens will go only to {}.", pending.servers.join(" and ")));
     terminal::inform("Open this in a browser, and sign in to the agent's mailbox, not your own:");
     terminal::print(&pending.link)?;
     terminal::inform("If the browser is on another machine, its last page won't load. Paste that page's address here.");
 
     let fields = wait_for_browser(listener, &pending.state).await?;
+    drop(long_lines);
     let Some(code) = fields.get("code") else {
         let reason = fields.get("error_description").or(fields.get("error")).map_or("no code came", String::as_str);
         bail!("the provider didn't allow the sign-in: {reason:.400}");
@@ -72,7 +74,6 @@ async fn wait_for_browser(listener: TcpListener, state: &str) -> Result<Fields> 
     };
     tokio::spawn(axum::serve(listener, Router::new().route("/", get(callback))).into_future());
 
-    let _long_lines = LongLines::allow();
     // Unlike a blocking task, a thread doesn't keep the command running while it waits for a line.
     std::thread::spawn(move || {
         for line in stdin().lines().map_while(Result::ok).filter(|line| !line.trim().is_empty()) {

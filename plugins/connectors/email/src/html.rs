@@ -50,6 +50,8 @@ struct Writer {
     marker: Option<String>,
     /// Whether the row has no text yet. Its first cell's paragraph then starts no further line.
     is_row_empty: bool,
+    /// For each open `blockquote`, whether it counts in `quote_depth`.
+    blockquotes: Vec<bool>,
     quote_depth: usize,
     is_another_mail: bool,
     is_preformatted: bool,
@@ -92,6 +94,10 @@ fn attribute(tag: &StartTag<()>, name: &str) -> String {
     Vec::from_iter(value.split_whitespace()).join(" ")
 }
 
+fn style(tag: &StartTag<()>) -> String {
+    attribute(tag, "style").replace(' ', "").to_lowercase()
+}
+
 impl Writer {
     fn start(&mut self, tag: &StartTag<()>, pictures: &HashMap<String, String>) {
         let name = &*String::from_utf8_lossy(&tag.name);
@@ -99,13 +105,18 @@ impl Writer {
         match name {
             "div" => {
                 let names = attribute(tag, "id") + &attribute(tag, "class");
-                let style = attribute(tag, "style").replace(' ', "").to_lowercase();
+                let style = style(tag);
                 // Inside a quote, the end of the quote is the end of the other mail.
                 self.is_another_mail |= self.quote_depth == 0
                     && (ANOTHER_MAIL.iter().any(|name| names.contains(name))
                         || OUTLOOK_RULES.iter().any(|rule| style.contains(rule)));
             }
-            "blockquote" => self.quote_depth += 1,
+            "blockquote" => {
+                // Gmail and Apple Mail indent the sender's own text with a quote that has no border.
+                let is_quote = !style(tag).contains("border:none;padding:0");
+                self.blockquotes.push(is_quote);
+                self.quote_depth += usize::from(is_quote);
+            }
             "br" => self.breaks = (self.breaks + 1).min(2),
             "pre" => self.is_preformatted = true,
             "s" | "del" | "strike" => self.write("~~"),
@@ -134,7 +145,7 @@ impl Writer {
     fn end(&mut self, name: &str) {
         self.is_invisible = false;
         match name {
-            "blockquote" => self.quote_depth = self.quote_depth.saturating_sub(1),
+            "blockquote" => self.quote_depth -= usize::from(self.blockquotes.pop().unwrap_or(false)),
             "pre" => self.is_preformatted = false,
             "s" | "del" | "strike" => self.write("~~"),
             "ul" | "ol" => _ = self.lists.pop(),
