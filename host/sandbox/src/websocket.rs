@@ -25,6 +25,7 @@ use crate::http::{Network, Scrubber};
 
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Socket {
     stream: WebSocketStream<reqwest::Upgraded>,
@@ -37,10 +38,11 @@ impl Socket {
         let http_url = url.strip_prefix("ws").and_then(|rest| Url::parse(&format!("http{rest}")).ok());
         let url = http_url.ok_or(Failure::invalid("a WebSocket's URL starts with wss:// or ws://"))?;
         let origin = url.origin().ascii_serialization();
+        let advice = network.proxy_advice(&url);
         let explain = |error| match error {
             HttpError::HttpRequestDenied => Failure::forbidden(format!("the host refused a WebSocket to {origin}")),
-            HttpError::InternalError(Some(cause)) => Failure::failed(format!("{origin}: {cause}")),
-            _ => Failure::failed(format!("{origin} didn't answer")),
+            HttpError::InternalError(Some(cause)) => Failure::failed(format!("{origin}: {cause}{advice}")),
+            _ => Failure::failed(format!("{origin} didn't answer{advice}")),
         };
         network.check_host(&url).map_err(explain)?;
 
@@ -113,6 +115,8 @@ impl websocket::HostSocket for Guest {
     }
 
     async fn drop(&mut self, socket: Resource<Socket>) -> wasmtime::Result<()> {
-        Ok(self.table.delete(socket).map(drop)?)
+        // A server that is told stops sending to this socket at once, rather than when it times out.
+        let _ = timeout(CLOSE_TIMEOUT, self.table.delete(socket)?.stream.close(None)).await;
+        Ok(())
     }
 }

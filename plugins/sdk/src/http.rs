@@ -7,8 +7,9 @@ use std::time::Duration;
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
     ErrorCode, Fields, IncomingBody, IncomingResponse, Method, OutgoingBody, OutgoingRequest, RequestOptions, Scheme,
+    http_error_code,
 };
-use wasip2::io::streams::{InputStream, StreamError};
+use wasip2::io::streams::{InputStream, OutputStream, StreamError};
 
 use crate::{Error, Result};
 
@@ -62,7 +63,7 @@ impl Request {
 
         // A write fails only if the request has already failed, in which case the response reports the cause.
         let stream = body.write().expect("the stream is taken once");
-        let written = self.body.chunks(4096).try_for_each(|chunk| stream.blocking_write_and_flush(chunk));
+        let written = write_all(&stream, &self.body);
         drop(stream);
         if written.is_ok() {
             let _ = OutgoingBody::finish(body, None);
@@ -92,9 +93,32 @@ impl Request {
         let url = &self.url;
         match code {
             ErrorCode::HttpRequestDenied => Error::new("forbidden", format!("the host refused a request to {url}")),
-            ErrorCode::InternalError(Some(cause)) => Error::new("network", format!("{url}: {cause}")),
-            other => Error::new("network", format!("{url}: {other}")),
+            other => Error::new("network", format!("{url}: {}", describe(other))),
         }
+    }
+}
+
+/// Writes as much at a time as the host will take, since `blocking_write_and_flush` takes only 4,096 bytes.
+fn write_all(stream: &OutputStream, mut bytes: &[u8]) -> Result<(), StreamError> {
+    let ready = stream.subscribe();
+    while !bytes.is_empty() {
+        ready.block();
+        let room = usize::try_from(stream.check_write()?).unwrap_or(usize::MAX);
+        let (chunk, rest) = bytes.split_at(room.min(bytes.len()));
+        stream.write(chunk)?;
+        bytes = rest;
+    }
+    stream.blocking_flush()
+}
+
+fn describe(code: ErrorCode) -> String {
+    match code {
+        ErrorCode::InternalError(Some(cause)) => cause,
+        ErrorCode::HttpResponseTimeout => "the server didn't answer in time".into(),
+        ErrorCode::ConnectionReadTimeout => "the server stopped sending".into(),
+        ErrorCode::HttpRequestBodySize(_) => "the request is larger than the host allows".into(),
+        ErrorCode::HttpRequestUriInvalid => "the address isn't valid".into(),
+        _ => "the connection failed".into(),
     }
 }
 
@@ -159,7 +183,9 @@ impl Read for Response {
         match self.stream.blocking_read(buffer.len() as u64) {
             Ok(bytes) => bytes.as_slice().read(buffer),
             Err(StreamError::Closed) => Ok(0),
-            Err(StreamError::LastOperationFailed(error)) => Err(io::Error::other(error.to_debug_string())),
+            Err(StreamError::LastOperationFailed(error)) => {
+                Err(io::Error::other(describe(http_error_code(&error).unwrap_or(ErrorCode::ConnectionTerminated))))
+            }
         }
     }
 }

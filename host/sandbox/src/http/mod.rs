@@ -141,6 +141,15 @@ impl Network {
         if self.is_enabled && self.plugin.authority.covers_url(url) { Ok(()) } else { Err(self.refuse(url, UNGRANTED)) }
     }
 
+    /// What to add to a connection's failure if it went round the proxy, since a firewall is then the likely cause.
+    pub fn proxy_advice(&self, url: &Url) -> &'static str {
+        let has_proxy = ["HTTPS_PROXY", "https_proxy"].into_iter().any(|name| std::env::var_os(name).is_some());
+        match has_proxy && url.scheme() == "https" && !self.plugin.authority.names_host_exactly(url) {
+            true => "; HTTPS_PROXY wasn't used, because the plugin's grant doesn't name this host exactly",
+            false => "",
+        }
+    }
+
     /// Adds the secrets to the request and sends it. The caller must have checked the host.
     pub async fn execute(
         &self,
@@ -274,5 +283,17 @@ fn scrubbed_body(response: reqwest::Response, scrubber: Scrubber, idle_timeout: 
 
 /// Converts an error for the guest. It leaves out the URL, which may have had a secret added to it.
 fn transport_error(error: reqwest::Error) -> Error {
-    Error::InternalError(Some(anyhow::Error::from(error.without_url()).root_cause().to_string()))
+    let cause = anyhow::Error::from(error.without_url()).root_cause().to_string();
+    // The TLS library gives some reasons only as the names of its own types.
+    let explained = match cause.strip_prefix("invalid peer certificate: ") {
+        Some(reason) if reason.starts_with(char::is_uppercase) => {
+            "its certificate isn't trusted; to trust a private authority, such as a proxy's, export SSL_CERT_FILE"
+                .into()
+        }
+        _ if let Some(reason) = cause.strip_prefix("tunnel error: ") => {
+            format!("the proxy in HTTPS_PROXY didn't connect to it ({reason})")
+        }
+        _ => cause,
+    };
+    Error::InternalError(Some(explained))
 }
