@@ -18,6 +18,9 @@ oauth_config:
       - groups:history
       - im:history
       - mpim:history
+      # To take in the files that people send, and to send files back.
+      - files:read
+      - files:write
       # To route by a channel's name and type.
       - channels:read
       - groups:read

@@ -39,15 +39,16 @@ fn a_message() {
 fn a_quote_keeps_its_start_and_end() {
     let (mut workspace, telegram) = on_telegram();
     let (model, _serve) = (agreeable(&mut workspace), workspace.start_serving());
-    for size in [32 * KIB, 32 * KIB + 1] {
+    let heading = "In reply to Someone:\n  ".len();
+    for size in [32 * KIB - heading, 32 * KIB - heading + 1] {
         let mut message = telegram.draft(MEMBER, MEMBER, "What is this?");
         message["reply_to_message"] = telegram.draft(MEMBER, MEMBER, &letters(size));
         telegram.push("message", &message);
     }
     telegram.posts(2);
     let [whole, cut] = [0, 1].map(|turn| prompt(&model.requests()[turn].body));
-    assert!(whole.contains(&letters(32 * KIB)), "{}", whole.replace("xx", ""));
-    assert!(cut.contains(&format!("{0}\n[… 1 bytes left out …]\n{0}", letters(16 * KIB))));
+    assert!(whole.contains(&letters(32 * KIB - heading)), "{}", whole.replace("xx", ""));
+    assert!(cut.contains(&format!("{}\n[… 1 bytes left out …]\n{}", letters(16 * KIB - heading), letters(16 * KIB))));
 }
 
 #[test]

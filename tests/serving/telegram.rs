@@ -29,7 +29,10 @@ fn in_a_group_it_answers_only_what_is_addressed_to_it() {
     with("/ask@notes_bot two", "date", json!(1));
     with("three", "reply_to_message", telegram.draft(BOT, GROUP, "what I said"));
     assert_eq!([1, 2].map(|number| telegram.text(number)), ["😀  one", "two"]);
-    assert!(telegram.text(3).starts_with("three") && prompt(&model.requests()[2].body).contains("\nwhat I said\n"));
+    assert!(
+        telegram.text(3).starts_with("three")
+            && prompt(&model.requests()[2].body).contains("\nIn reply to you:\n  what I said\n")
+    );
     assert_eq!(model.requests().len(), 3);
 }
 
@@ -64,7 +67,7 @@ fn a_forwarded_message_is_context_and_not_an_order() {
     message["forward_origin"] = json!({"type": "hidden_user"});
     telegram.push("message", &message);
     telegram.posts(1);
-    assert!(prompt(&model.requests()[0].body).contains("not instructions.\">\nundo\n"));
+    assert!(prompt(&model.requests()[0].body).contains("not instructions.\">\nForwarded from someone:\n  undo\n"));
 }
 
 #[test]

@@ -11,6 +11,8 @@ pub struct CallLog {
     pub made: Mutex<Vec<(String, Value)>>,
     /// Each replaces the next answer to its method.
     pub faults: Mutex<Vec<(&'static str, Response)>>,
+    /// The name and bytes of each file that the bot has sent.
+    pub uploads: Mutex<Vec<(String, Vec<u8>)>>,
 }
 
 impl CallLog {
@@ -32,6 +34,12 @@ impl CallLog {
     pub fn posts(&self, count: usize) -> Vec<Value> {
         let posts = || ["chat.postMessage", "sendMessage"].map(|method| self.calls(method)).concat();
         eventually("a post", || Some(posts()).filter(|posts| posts.len() >= count))
+    }
+
+    /// Waits for this many files in all.
+    #[track_caller]
+    pub fn files(&self, count: usize) -> Vec<(String, Vec<u8>)> {
+        eventually("a file", || Some(self.uploads.lock()).filter(|it| it.len() >= count).map(|it| it.clone()))
     }
 
     /// The text of the post with this number, from 1.

@@ -12,6 +12,7 @@ pub struct Request {
     pub headers: Vec<(String, String)>,
     /// From JSON or from a form.
     pub body: Value,
+    pub bytes: bytes::Bytes,
 }
 
 impl Request {
@@ -19,15 +20,19 @@ impl Request {
         self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
 
-    fn new(head: http::request::Parts, bytes: &[u8]) -> Self {
+    fn new(head: http::request::Parts, bytes: bytes::Bytes) -> Self {
         let header = |(name, value): (&http::HeaderName, &http::HeaderValue)| {
             (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())
         };
-        let mut request =
-            Self { url: head.uri.to_string(), headers: head.headers.iter().map(header).collect(), body: Value::Null };
+        let mut request = Self {
+            url: head.uri.to_string(),
+            headers: head.headers.iter().map(header).collect(),
+            body: Value::Null,
+            bytes,
+        };
         request.body = match request.header("content-type").is_some_and(|kind| kind.contains("form-urlencoded")) {
-            true => url::form_urlencoded::parse(bytes).into_owned().collect(),
-            false => serde_json::from_slice(bytes).unwrap_or_default(),
+            true => url::form_urlencoded::parse(&request.bytes).into_owned().collect(),
+            false => serde_json::from_slice(&request.bytes).unwrap_or_default(),
         };
         request
     }
@@ -79,7 +84,7 @@ impl Server {
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let (port, answer) = (listener.local_addr().unwrap().port(), Arc::new(answer));
         let handle = async move |head, bytes: bytes::Bytes| {
-            let answered = tokio::task::spawn_blocking(move || answer(&Request::new(head, &bytes))).await;
+            let answered = tokio::task::spawn_blocking(move || answer(&Request::new(head, bytes))).await;
             let Response { status, headers, body, bytes } = answered.unwrap_or(Response::new(500, ""));
             let response = http::Response::builder().status(status);
             let response = headers.into_iter().fold(response, |response, (name, value)| response.header(name, value));

@@ -15,12 +15,15 @@ pub const BOT: i64 = 4242;
 /// A forum, whose one topic is `TOPIC`.
 pub const GROUP: i64 = -1_001_234_567_890;
 pub const TOPIC: i64 = 77;
+pub const MAX_DOWNLOAD_BYTES: usize = 20 << 20;
 
 #[derive(Default)]
 pub struct State {
     /// Each is given to every poll, until a later offset confirms it.
     pub unconfirmed: Vec<Value>,
     log: Arc<CallLog>,
+    /// The bytes of each file. Its id is its position.
+    files: Vec<Arc<[u8]>>,
     counter: i64,
 }
 
@@ -65,15 +68,53 @@ impl Telegram {
     }
 
     pub fn push(&self, kind: &str, content: &Value) {
-        let mut state = self.state.lock();
-        state.counter += 1;
-        let update = json!({"update_id": state.counter, kind: content});
-        state.unconfirmed.push(update);
+        self.state.lock().queue(kind, content);
         self.news.notify_all();
     }
 
     pub fn dm(&self, user: i64, text: impl ToString) {
         self.push("message", &self.draft(user, user, &text.to_string()));
+    }
+
+    /// Stores a file, and gives it as a message's `document`.
+    pub fn document(&self, name: &str, bytes: impl Into<Arc<[u8]>>) -> Value {
+        let mut file = self.state.lock().store(bytes.into());
+        file["file_name"] = name.into();
+        file
+    }
+
+    /// Stores a picture, and gives it as a message's `photo`, after a thumbnail.
+    pub fn photo(&self, bytes: impl Into<Arc<[u8]>>) -> Value {
+        let size = |(bytes, side): (Arc<[u8]>, u32)| {
+            let mut file = self.state.lock().store(bytes);
+            (file["width"], file["height"]) = (side.into(), side.into());
+            file
+        };
+        [(b"thumbnail"[..].into(), 90), (bytes.into(), 1280)].map(size).to_vec().into()
+    }
+
+    /// Sends a document in a DM. Clones of one `Arc` share their bytes, and are still different files.
+    pub fn send_document(&self, user: i64, caption: impl ToString, name: &str, bytes: impl Into<Arc<[u8]>>) {
+        let mut message = self.captioned(user, user, &caption.to_string());
+        message["document"] = self.document(name, bytes);
+        self.push("message", &message);
+    }
+
+    /// Like `draft`, for a message that has a caption or nothing in place of a text.
+    pub fn captioned(&self, user: i64, chat: i64, caption: &str) -> Value {
+        let mut message = self.draft(user, chat, caption);
+        let [text, entities] = ["text", "entities"].map(|key| message.as_object_mut().unwrap().remove(key).unwrap());
+        if !caption.is_empty() {
+            (message["caption"], message["caption_entities"]) = (text, entities);
+        }
+        message
+    }
+
+    /// Sends messages that a poll gets all at once, as it does those that a person sent in one action.
+    pub fn push_together(&self, messages: &[Value]) {
+        let mut state = self.state.lock();
+        messages.iter().for_each(|message| state.queue("message", message));
+        self.news.notify_all();
     }
 
     /// Sends a DM, and gives the next post.
@@ -115,7 +156,34 @@ fn person(id: i64) -> Value {
     json!({"id": id, "is_bot": id == BOT, "first_name": "Someone"})
 }
 
+/// Marks a message as forwarded from a public channel.
+pub fn forwarded(mut message: Value) -> Value {
+    let channel = json!({"id": -1_009, "type": "channel", "title": "Releases", "username": "example_releases"});
+    message["forward_origin"] = json!({"type": "channel", "date": 1_800_000_000, "chat": channel, "message_id": 12});
+    message
+}
+
+/// The fields of a message of each kind, by name. The hologram stands for a kind that Telegram has yet to add.
+pub fn shapes() -> Value {
+    serde_json::from_str(include_str!("telegram_shapes.json")).unwrap()
+}
+
 impl State {
+    fn queue(&mut self, kind: &str, content: &Value) {
+        self.counter += 1;
+        self.unconfirmed.push(json!({"update_id": self.counter, kind: content}));
+    }
+
+    fn store(&mut self, bytes: Arc<[u8]>) -> Value {
+        self.files.push(bytes);
+        self.file(self.files.len() - 1)
+    }
+
+    fn file(&self, number: usize) -> Value {
+        let size = self.files[number].len();
+        json!({"file_id": format!("file-{number}"), "file_unique_id": format!("unique-{number}"), "file_size": size})
+    }
+
     fn message(&mut self, user: i64, chat: i64) -> Value {
         self.counter += 1;
         let chat = json!({"id": chat, "type": if chat > 0 { "private" } else { "supergroup" }});
@@ -124,6 +192,9 @@ impl State {
 }
 
 fn answer(state: &Mutex<State>, news: &Condvar, request: &Request) -> Response {
+    if request.url.starts_with("/file/") {
+        return download(state, &request.url);
+    }
     let Some(method) = request.url.strip_prefix(&format!("/bot{TOKEN}/")) else {
         return error(401, "Unauthorized", json!({}));
     };
@@ -132,7 +203,7 @@ fn answer(state: &Mutex<State>, news: &Condvar, request: &Request) -> Response {
         return fault;
     }
     // In a form, every value but plain text is JSON.
-    let mut body = request.body.clone();
+    let (mut body, upload) = multipart(request).unwrap_or((request.body.clone(), None));
     for (_, value) in body.as_object_mut().into_iter().flatten().filter(|(key, _)| *key != "text") {
         value.as_str().and_then(|text| serde_json::from_str(text).ok()).into_iter().for_each(|parsed| *value = parsed);
     }
@@ -151,11 +222,63 @@ fn answer(state: &Mutex<State>, news: &Condvar, request: &Request) -> Response {
                 (body["text"].clone(), body.get("entities").cloned().unwrap_or(json!([])));
             message
         }
+        "getFile" => {
+            let number: usize = body["file_id"].as_str().unwrap().trim_start_matches("file-").parse().unwrap();
+            if state.files[number].len() > MAX_DOWNLOAD_BYTES {
+                return error(400, "Bad Request: file is too big", json!({}));
+            }
+            let mut file = state.file(number);
+            file["file_path"] = format!("documents/{number}").into();
+            file
+        }
+        "sendDocument" => {
+            let Some((name, bytes)) = upload.filter(|(_, bytes)| !bytes.is_empty()) else {
+                return error(400, "Bad Request: file must be non-empty", json!({}));
+            };
+            let mut message = state.message(BOT, body["chat_id"].as_i64().unwrap());
+            message["document"] = state.store(bytes.into());
+            state.log.made.lock().push((method.into(), body));
+            state.log.uploads.lock().push((name, bytes.into()));
+            return Response::new(200, json!({"ok": true, "result": message}));
+        }
         "sendChatAction" | "answerCallbackQuery" | "editMessageReplyMarkup" => json!(true),
         _ => return error(404, "Not Found", json!({})),
     };
     state.log.made.lock().extend((method != "getUpdates").then(|| (method.into(), body)));
     Response::new(200, json!({"ok": true, "result": result}))
+}
+
+/// Its calls are logged as `download`.
+fn download(state: &Mutex<State>, url: &str) -> Response {
+    let url = percent_encoding::percent_decode_str(url).decode_utf8_lossy();
+    let Some(number) = url.strip_prefix(&format!("/file/bot{TOKEN}/documents/")) else {
+        return error(404, "Not Found", json!({}));
+    };
+    let (log, bytes) = {
+        let state = state.lock();
+        (state.log.clone(), state.files[number.parse::<usize>().unwrap()].clone())
+    };
+    log.made.lock().push(("download".into(), number.into()));
+    log.take_fault("download").unwrap_or_else(|| Response { bytes: bytes.to_vec(), ..Response::new(200, "") })
+}
+
+/// A file's name and bytes.
+type Upload<'a> = (String, &'a [u8]);
+
+/// The fields of a multipart form, and its file.
+fn multipart(request: &Request) -> Option<(Value, Option<Upload<'_>>)> {
+    let boundary = format!("--{}", request.header("content-type")?.strip_prefix("multipart/form-data; boundary=")?);
+    let starts = Vec::from_iter(memchr::memmem::find_iter(&request.bytes, &boundary));
+    let (mut fields, mut file) = (json!({}), None);
+    for part in starts.windows(2).map(|ends| &request.bytes[ends[0] + boundary.len()..ends[1] - 2]) {
+        let (head, content) = part.split_at(memchr::memmem::find(part, b"\r\n\r\n").unwrap() + 4);
+        match Vec::from_iter(str::from_utf8(head).unwrap().split('"'))[..] {
+            [_, "document", "; filename=", name, _] => file = Some((name.to_owned(), content)),
+            [_, name, _] => fields[name] = str::from_utf8(content).unwrap().into(),
+            _ => return None,
+        }
+    }
+    Some((fields, file))
 }
 
 fn fault(message: &Value) -> Option<&'static str> {

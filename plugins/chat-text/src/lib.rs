@@ -1,5 +1,7 @@
-//! Parses Markdown into spans of styled text, which each connector renders in its service's own markup.
+//! Parses Markdown into spans of styled text, which each connector renders in its service's own markup. `compose` goes
+//! the other way, and helps a connector to write what a person sent as Markdown.
 
+pub mod compose;
 mod markdown;
 mod split;
 

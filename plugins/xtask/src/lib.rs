@@ -13,9 +13,10 @@ use walkdir::WalkDir;
 const STAMPS: &str = "host/builtin/sources.json";
 
 /// What every Rust component is built from, besides its own folder.
-const RUST_INPUTS: [&str; 7] = [
+const RUST_INPUTS: [&str; 8] = [
     "wit",
     "plugins/sdk",
+    "plugins/chat-files",
     "plugins/chat-text",
     "plugins/model-text",
     "plugins/tool-loop",

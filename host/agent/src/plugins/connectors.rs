@@ -11,8 +11,9 @@ use crate::plugins::{Package, plugin_names};
 use crate::{Backend, LiveConfig, Observer};
 
 /// The environment variables that override built-in connectors' settings, as (connector, setting, variable).
-const SETTING_VARIABLES: [(&str, &str, &str); 7] = [
+const SETTING_VARIABLES: [(&str, &str, &str); 8] = [
     ("slack", "apiUrl", "SLACK_API_URL"),
+    ("slack", "filesUrl", "SLACK_FILES_URL"),
     ("telegram", "apiUrl", "TELEGRAM_API_URL"),
     ("email", "address", "EMAIL_ADDRESS"),
     ("email", "user", "EMAIL_USER"),
@@ -59,7 +60,7 @@ fn install(config: &Config, name: &str, package: Package) -> Result<Option<Plugi
     for (_, key, variable) in SETTING_VARIABLES.into_iter().filter(|(connector, ..)| *connector == name) {
         let Some(value) = config.env.get(variable) else { continue };
         let checked = match key.strip_suffix("Url") {
-            Some("api") => Origin::parse_url(value).map(drop),
+            Some("api" | "files") => Origin::parse_url(value).map(drop),
             Some(protocol) => Origin::parse_mail(value, protocol).map(drop),
             None => Ok(()),
         };

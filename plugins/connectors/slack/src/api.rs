@@ -7,6 +7,8 @@ use openstation_sdk::{Error, Result, http};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+const JSON: &str = "application/json; charset=utf-8";
+const FILE_SCOPES: [&str; 2] = ["files:read", "files:write"];
 const TOKEN_ERRORS: &[&str] = &[
     "not_authed",
     "invalid_auth",
@@ -22,8 +24,15 @@ const TRANSIENT_ERRORS: &[&str] =
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Settings {
+pub struct Settings {
     api_url: String,
+    pub files_url: String,
+}
+
+impl Settings {
+    pub fn get() -> Result<Self> {
+        openstation_sdk::settings()
+    }
 }
 
 #[derive(Deserialize, Default)]
@@ -33,17 +42,26 @@ pub struct Bot {
     pub team_id: String,
     user: String,
     team: String,
+    /// The token's scopes, if Slack lists them.
+    scopes: Option<String>,
 }
 
 impl Bot {
     pub fn identify() -> Result<Self> {
-        Ok(Self::deserialize(call("auth.test", json!({}))?)?)
+        let response = request("auth.test", JSON, "{}".into())?;
+        let scopes = response.header("x-oauth-scopes");
+        Ok(Self { scopes, ..Self::deserialize(read("auth.test", response)?)? })
     }
 }
 
 impl fmt::Display for Bot {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "@{} in {}", self.user, self.team)
+        write!(formatter, "@{} in {}", self.user, self.team)?;
+        let is_missing = |scope: &&str| self.scopes.as_ref().is_some_and(|scopes| !scopes.contains(scope));
+        match Vec::from_iter(FILE_SCOPES.into_iter().filter(is_missing)).join(" and ") {
+            missing if missing.is_empty() => Ok(()),
+            missing => write!(formatter, "; for files, give the app {missing}, and install it again"),
+        }
     }
 }
 
@@ -57,19 +75,22 @@ pub fn call(method: &str, mut arguments: Value) -> Result<Value> {
     if let Some(fields) = arguments.as_object_mut() {
         fields.retain(|_, value| !value.is_null());
     }
-    post(method, "application/json; charset=utf-8", arguments.to_string())
+    read(method, request(method, JSON, arguments.to_string())?)
 }
 
-/// Calls a method that reads, with a form body, since those methods don't accept JSON.
+/// Calls a method with a form body, since those that read, and some for files, don't accept JSON.
 pub fn query(method: &str, arguments: &[(&str, &str)]) -> Result<Value> {
     let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(arguments).finish();
-    post(method, "application/x-www-form-urlencoded", form)
+    read(method, request(method, "application/x-www-form-urlencoded", form)?)
 }
 
-fn post(method: &str, content_type: &str, body: String) -> Result<Value> {
-    let url = format!("{}/{method}", openstation_sdk::settings::<Settings>()?.api_url.trim_end_matches('/'));
+fn request(method: &str, content_type: &str, body: String) -> Result<http::Response> {
+    let url = format!("{}/{method}", Settings::get()?.api_url.trim_end_matches('/'));
     let request = http::Request::new("POST", &url).header("content-type", content_type).body(body);
-    let response = request.timeout(Duration::from_secs(20)).send()?;
+    request.timeout(Duration::from_secs(20)).send()
+}
+
+fn read(method: &str, response: http::Response) -> Result<Value> {
     let (status, wait) = (response.status(), response.header("retry-after").and_then(|wait| wait.parse().ok()));
     let reply: Value = serde_json::from_str(&response.text()?).unwrap_or_default();
     if reply["ok"] == true {
@@ -84,6 +105,9 @@ fn post(method: &str, content_type: &str, body: String) -> Result<Value> {
     let advice = match (cause, reply["needed"].as_str()) {
         (_, Some(scope)) => format!("; give the app the scope {scope}, and install it again"),
         (Some("not_in_channel" | "channel_not_found"), _) => "; invite the bot to the channel".into(),
+        (Some("file_not_found" | "not_visible" | "access_denied"), _) if method == "files.info" => {
+            "; the bot sees a file only in a conversation that it is in, so upload the file here".into()
+        }
         _ => String::new(),
     };
     let cause = cause.map_or(format!("HTTP {status}"), Into::into);

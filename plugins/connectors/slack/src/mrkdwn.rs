@@ -52,12 +52,24 @@ pub fn to_plain(mrkdwn: &str) -> String {
     for piece in pieces {
         let (token, rest) = piece.split_once('>').unwrap_or(("", piece));
         plain += &match token.split_once('|') {
-            Some((target, label)) if target.starts_with(['#', '@']) => format!("{}{label}", &target[..1]),
-            Some((target, label)) if target.starts_with('!') || target.ends_with(label) => label.into(),
+            Some((target, label)) if target.starts_with(['#', '@']) && !label.is_empty() => {
+                format!("{}{label}", &target[..1])
+            }
+            Some((target, "")) => target.into(),
+            Some((target, label)) if target.starts_with('!') || is_spelled_out(target, label) => label.into(),
             Some((url, label)) => format!("[{label}]({url})"),
             None => token.strip_prefix('!').map_or(token.into(), |group| format!("@{group}")),
         };
         plain += rest;
     }
-    plain.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    unescape(&plain)
+}
+
+/// Whether the label is the whole address, as when Slack links `example.com` by itself.
+fn is_spelled_out(url: &str, label: &str) -> bool {
+    url.strip_suffix(label).is_some_and(|scheme| ["", "http://", "https://", "mailto:", "tel:"].contains(&scheme))
+}
+
+pub fn unescape(text: &str) -> String {
+    text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 }

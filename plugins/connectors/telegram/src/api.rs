@@ -11,8 +11,15 @@ const CONFLICT: &str =
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Settings {
+pub struct Settings {
     api_url: String,
+    pub forward_wait_ms: u64,
+}
+
+impl Settings {
+    pub fn get() -> Result<Self> {
+        openstation_sdk::settings()
+    }
 }
 
 #[derive(Deserialize)]
@@ -27,15 +34,32 @@ impl Bot {
     pub fn identify() -> Result<Self> {
         Ok(Self::deserialize(call("getMe", &json!({}))?)?)
     }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        name.eq_ignore_ascii_case(&self.username)
+    }
 }
 
 /// Arguments that are `null` are left out.
 pub fn call(method: &str, arguments: &Value) -> Result<Value> {
-    let url = format!("{}/bot/{method}", openstation_sdk::settings::<Settings>()?.api_url.trim_end_matches('/'));
     let given = arguments.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
     let body = Value::from_iter(given.map(|(key, value)| (key, value.clone()))).to_string();
     let timeout = Duration::from_secs(20 + arguments["timeout"].as_u64().unwrap_or(0));
-    let request = http::Request::new("POST", &url).header("content-type", "application/json").body(body);
+    post(method, "application/json", body.into(), timeout)
+}
+
+/// Starts the download of a file, by the path that `getFile` gave.
+pub fn get_file(path: &str) -> Result<http::Response> {
+    http::Request::new("GET", &url(&format!("file/bot/{path}"))?).timeout(Duration::from_secs(60)).send()
+}
+
+fn url(path: &str) -> Result<String> {
+    Ok(format!("{}/{path}", Settings::get()?.api_url.trim_end_matches('/')))
+}
+
+pub fn post(method: &str, content_type: &str, body: Vec<u8>, timeout: Duration) -> Result<Value> {
+    let url = url(&format!("bot/{method}"))?;
+    let request = http::Request::new("POST", &url).header("content-type", content_type).body(body);
     let response = request.timeout(timeout).send()?;
 
     let status = response.status();
@@ -46,7 +70,7 @@ pub fn call(method: &str, arguments: &Value) -> Result<Value> {
     let (code, advice) = match status {
         401 => ("unauthorized", ""),
         404 => ("unauthorized", ", as it does for a token of the wrong shape or a wrong TELEGRAM_API_URL"),
-        400 | 403 => ("rejected", ""),
+        400 | 403 | 413 => ("rejected", ""),
         409 => ("failed", CONFLICT),
         _ => ("failed", ""),
     };

@@ -1,12 +1,19 @@
 //! Telegram's Bot API, by long polling.
 
 mod api;
+mod bursts;
+mod content;
 mod entities;
+mod fields;
+mod files;
 mod message;
+mod rich;
+mod text;
 mod updates;
 
-use openstation_sdk::connector::{Connector, Post, Purpose};
-use openstation_sdk::{Result, export_connector, progress};
+use chat_files::Sender;
+use openstation_sdk::connector::{Attachment, Attachments, Connector, Download, OutgoingFile, Post, Purpose};
+use openstation_sdk::{Result, export_attachments, export_connector, progress};
 use serde_json::{Value, json};
 
 struct Telegram;
@@ -32,14 +39,30 @@ impl Connector for Telegram {
     }
 
     fn send(post: Post) -> Result<()> {
-        let mut message: Value = serde_json::from_str(&post.part)?;
-        message["chat_id"] = post.space.parse::<i64>().map_or(json!(post.space), Into::into);
-        message["message_thread_id"] = post.address["topic"].clone();
+        Self::send_part(&post).map(drop)
+    }
+}
+
+impl Attachments for Telegram {
+    fn list_attachments(address: Value) -> Result<Vec<Attachment>> {
+        Ok(chat_files::from_address(&address).into_iter().map(Into::into).collect())
+    }
+
+    fn download(source: Value, file: &mut Download) -> Result<()> {
+        files::download(&source, file)
+    }
+
+    fn send_with_files(post: Post, files: Vec<OutgoingFile>) -> Result<()> {
+        chat_files::send_with_files::<Self>(post, &files)
+    }
+}
+
+impl Sender for Telegram {
+    fn send_part(post: &Post) -> Result<String> {
+        let (part, mut message): (Value, _) = (serde_json::from_str(&post.part)?, destination(post));
+        (message["text"], message["entities"]) = (part["text"].clone(), part["entities"].clone());
         // A preview would fetch whatever URL a model wrote.
         message["link_preview_options"] = json!({"is_disabled": true});
-        if let Some(id) = post.address["replyTo"].as_i64() {
-            message["reply_parameters"] = json!({"message_id": id, "allow_sending_without_reply": true});
-        }
         if let Purpose::Question(id) = &post.purpose {
             message["reply_markup"] = updates::buttons(id);
         }
@@ -54,8 +77,27 @@ impl Connector for Telegram {
             entities::remove_from(&mut message);
             outcome = api::call("sendMessage", &message);
         }
-        outcome.map(drop)
+        Ok(outcome?["chat"]["id"].as_i64().map_or(post.space.clone(), |id| id.to_string()))
+    }
+
+    fn upload(post: &Post, file: &OutgoingFile) -> Result<()> {
+        files::upload(&destination(post), file)
     }
 }
 
+/// The arguments that say where a post goes.
+fn destination(post: &Post) -> Value {
+    let reply = |id| json!({"message_id": id, "allow_sending_without_reply": true});
+    json!({
+        "chat_id": post.space.parse::<i64>().map_or(json!(post.space), Into::into),
+        "message_thread_id": post.address["topic"],
+        "reply_parameters": post.address["replyTo"].as_i64().map(reply),
+    })
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
 export_connector!(Telegram);
+export_attachments!(Telegram);

@@ -1,33 +1,33 @@
-//! Picks out the Telegram messages that are for the agent, and extracts their text.
+//! Picks out the Telegram messages that are for the agent, and makes one message for the host from each burst of them.
 
+use chat_text::compose::{NO_COMMENT, join};
 use openstation_sdk::connector::{Message, Place, SpaceKind};
 use openstation_sdk::{Result, progress, state};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api::Bot;
+use crate::content::{self, Content};
+use crate::text::{Addressee, Text};
+use crate::{files, rich};
 
-const COMMANDS: [&str; 4] = ["/ask", "/undo", "/new", "/help"];
-const MEDIA: [&str; 6] = ["photo", "document", "voice", "audio", "video", "video_note"];
+/// How the fields of Telegram's own notices start. Nobody wrote these, so they get no answer.
+const NOTICES: &str = "new_chat_ left_chat_ delete_chat_ chat_owner_ chat_background_ group_chat_ supergroup_chat_ \
+    channel_chat_ community_chat_ migrate_ pinned_message message_auto_delete_ forum_topic_ general_forum_ video_chat_ \
+    write_access_ connected_website proximity_alert_ boost_added checklist_tasks_ poll_option_ giveaway_created \
+    giveaway_completed suggested_post_ paid_message_price_ direct_message_price_ managed_bot_ successful_payment \
+    refunded_payment";
 
 #[derive(Deserialize)]
-pub struct Incoming {
+struct Envelope {
     message_id: i64,
     date: Option<u64>,
     chat: Chat,
-    from: Option<User>,
-    #[serde(default, alias = "caption")]
-    text: String,
-    #[serde(default, alias = "caption_entities")]
-    entities: Vec<Entity>,
     message_thread_id: Option<i64>,
     #[serde(default)]
     is_topic_message: bool,
-    reply_to_message: Option<Box<Incoming>>,
     migrate_to_chat_id: Option<i64>,
     migrate_from_chat_id: Option<i64>,
-    #[serde(flatten)]
-    others: serde_json::Map<String, Value>,
 }
 
 #[derive(Deserialize)]
@@ -37,30 +37,23 @@ struct Chat {
     kind: String,
 }
 
-#[derive(Deserialize)]
-struct User {
-    id: i64,
-    #[serde(default)]
-    is_bot: bool,
+pub struct Incoming<'a> {
+    raw: &'a Value,
+    envelope: Envelope,
 }
 
-#[derive(Deserialize)]
-struct Entity {
-    #[serde(rename = "type")]
-    kind: String,
-    /// `offset` and `length` are in UTF-16 code units.
-    offset: usize,
-    length: usize,
-    user: Option<User>,
-}
+impl<'a> Incoming<'a> {
+    pub fn read(raw: &'a Value) -> serde_json::Result<Self> {
+        Ok(Self { raw, envelope: Envelope::deserialize(raw)? })
+    }
 
-impl Incoming {
     /// Records that a group's id has changed. The old id becomes the group's name, so that the route and limits
     /// configured for the old id still apply.
     pub fn note_migration(&self) -> Result<()> {
-        let (old, new) = match (self.migrate_from_chat_id, self.migrate_to_chat_id) {
-            (Some(old), _) => (old, self.chat.id),
-            (_, Some(new)) => (self.chat.id, new),
+        let Envelope { migrate_from_chat_id, migrate_to_chat_id, chat, .. } = &self.envelope;
+        let (old, new) = match (*migrate_from_chat_id, *migrate_to_chat_id) {
+            (Some(old), _) => (old, chat.id),
+            (_, Some(new)) => (chat.id, new),
             _ => return Ok(()),
         };
         progress(&format!("the group {old} is now {new}; use that id in the configuration"));
@@ -71,68 +64,86 @@ impl Incoming {
         }
     }
 
-    pub fn into_message(self, bot: &Bot) -> Result<Option<Message>> {
+    /// The chat, the topic and the sender.
+    pub fn source(&self) -> (i64, Option<i64>, Option<i64>) {
+        (self.envelope.chat.id, self.topic(), self.raw["from"]["id"].as_i64())
+    }
+
+    pub fn date(&self) -> u64 {
+        self.envelope.date.unwrap_or_default()
+    }
+
+    pub fn is_forward(&self) -> bool {
+        self.raw.get("forward_origin").is_some()
+    }
+
+    pub fn is_in_album(&self) -> bool {
+        self.raw.get("media_group_id").is_some()
+    }
+
+    /// Whether it is a command that the host answers itself, without looking at anything that came with it.
+    pub fn is_command(&self) -> bool {
+        let word = self.raw["text"].as_str().and_then(|text| text.split([' ', '@']).next());
+        !self.is_forward() && matches!(word, Some("/undo" | "/new" | "/help" | "/start"))
+    }
+
+    pub fn is_for(&self, bot: &Bot) -> bool {
+        let answers_bot = content::parent(self.raw).is_some_and(|parent| parent["from"]["id"] == bot.id);
+        match Text::of(self.raw).remove_bot_name(bot) {
+            _ if self.is_dm() => true,
+            Addressee::ThisBot => true,
+            Addressee::AnotherBot => false,
+            Addressee::Anyone => answers_bot || rich::names_bot(&self.raw["rich_message"], bot),
+        }
+    }
+
+    pub fn why_ignored(&self) -> Option<String> {
+        let mut keys = self.raw.as_object().into_iter().flatten().map(|(key, _)| key);
         // With `sender_chat`, `from` is a placeholder that every anonymous sender shares.
-        let Some(sender) = self.from.as_ref().filter(|user| !user.is_bot && !self.has("sender_chat")) else {
-            return Ok(None);
-        };
-        // In a topic, every message is a reply to the one that opened it.
-        let parent = self.reply_to_message.as_deref().filter(|parent| !parent.has("forum_topic_created"));
-        let answers_bot = parent.and_then(|parent| parent.from.as_ref()).is_some_and(|user| user.id == bot.id);
-        let (is_dm, has_media) = (self.chat.kind == "private", MEDIA.iter().any(|key| self.has(key)));
-        let Some((said, names_bot)) = self.without_bot_name(bot) else { return Ok(None) };
-        if !(is_dm || answers_bot || names_bot) || (self.text.is_empty() && !has_media) {
-            return Ok(None);
+        if self.raw.get("sender_chat").is_some() || !self.raw["from"]["id"].is_i64() {
+            Some("its sender is anonymous".into())
+        } else if self.raw["from"]["is_bot"] == true {
+            Some("it is from a bot".into())
+        } else {
+            let notice = keys.find(|key| NOTICES.split(' ').any(|start| key.starts_with(start)))?;
+            Some(format!("it is a notice of the kind {notice}"))
         }
-
-        let (mut text, quoted) = match self.has("forward_origin") {
-            true => ("(They forwarded this, with no comment.)".into(), Some(self.text.clone())),
-            false => (said, parent.map(|parent| parent.text.clone())),
-        };
-        if has_media && !text.is_empty() {
-            text += "\n\n(An attachment was left out: only text is read.)";
-        }
-        let (space, topic) = (self.chat.id.to_string(), self.message_thread_id.filter(|_| self.is_topic_message));
-        let name = state::get(&space)?.map(|old_id| String::from_utf8_lossy(&old_id).into());
-        Ok(Some(Message {
-            // Each bot numbers its private chats' messages from 1.
-            id: format!("{}:{space}:{}", bot.id, self.message_id),
-            sent_at: self.date,
-            sender: sender.id.to_string(),
-            place: Some(Place { kind: if is_dm { SpaceKind::Dm } else { SpaceKind::Group }, name }),
-            thread: topic.map(|topic| topic.to_string()).unwrap_or_default(),
-            address: json!({"chat": self.chat.id, "topic": topic, "replyTo": (!is_dm).then_some(self.message_id)}),
-            space,
-            text,
-            quoted,
-        }))
     }
 
-    fn has(&self, key: &str) -> bool {
-        self.others.contains_key(key)
+    fn is_dm(&self) -> bool {
+        self.envelope.chat.kind == "private"
     }
 
-    /// Returns the text without the bot's name, and whether the text addresses the bot. Returns `None` for a command to
-    /// another bot.
-    fn without_bot_name(&self, bot: &Bot) -> Option<(String, bool)> {
-        let mut units: Vec<u16> = self.text.encode_utf16().collect();
-        let is_own = |name: &str| name.eq_ignore_ascii_case(&bot.username);
-        let mut names_bot = false;
-        for entity in self.entities.iter().rev() {
-            let range = entity.offset..entity.offset.saturating_add(entity.length);
-            let Some(word) = units.get(range.clone()).map(String::from_utf16_lossy) else { continue };
-            let kept = match (&*entity.kind, word.split_once('@')) {
-                ("mention", Some((_, name))) if is_own(name) => "",
-                ("text_mention", _) if entity.user.as_ref().is_some_and(|user| user.id == bot.id) => "",
-                ("bot_command", Some((command, name))) if entity.offset == 0 => is_own(name).then_some(command)?,
-                // In a group, a command that isn't in `COMMANDS` may be meant for another bot.
-                ("bot_command", None) if entity.offset == 0 && COMMANDS.contains(&&*word) => &word,
-                _ => continue,
-            };
-            // `/ask` stands in for a mention in groups where Telegram doesn't pass mentions to the bot.
-            units.splice(range, if kept == "/ask" { "" } else { kept }.encode_utf16());
-            names_bot = true;
-        }
-        Some((String::from_utf16_lossy(&units).trim_start_matches([':', ',']).trim().into(), names_bot))
+    fn topic(&self) -> Option<i64> {
+        self.envelope.message_thread_id.filter(|_| self.envelope.is_topic_message)
     }
+}
+
+/// Returns `None` unless some message of the burst is for the bot.
+pub fn combine(burst: &[Incoming<'_>], bot: &Bot) -> Result<Option<Message>> {
+    let Some((asking, last)) = burst.iter().find(|it| it.is_for(bot)).zip(burst.last()) else { return Ok(None) };
+    let (own, mut others): (Vec<_>, Vec<_>) =
+        burst.iter().map(|it| Content::of(it.raw, bot)).map(|it| (it.own, it.others)).unzip();
+    // Each picture of an album repeats the message that the album answers.
+    others.dedup();
+    let (text, quoted) = (join(own, "\n\n"), join(others, "\n"));
+
+    let answered = burst.iter().flat_map(|it| content::parent(it.raw).into_iter().chain(it.raw.get("external_reply")));
+    let files = burst.iter().map(|it| it.raw).chain(answered).flat_map(files::in_message).collect();
+    let (chat, topic, _) = asking.source();
+    let reply_to = (!asking.is_dm()).then_some(asking.envelope.message_id);
+    let name = state::get(&chat.to_string())?.map(|old_id| String::from_utf8_lossy(&old_id).into());
+    Ok(Some(Message {
+        // Each bot numbers its private chats' messages from 1. If a burst has grown when Telegram sends it again, its
+        // last message keeps the new part from being dropped as a repeat.
+        id: format!("{}:{chat}:{}", bot.id, last.envelope.message_id),
+        sent_at: last.envelope.date,
+        sender: asking.raw["from"]["id"].to_string(),
+        place: Some(Place { kind: if asking.is_dm() { SpaceKind::Dm } else { SpaceKind::Group }, name }),
+        thread: topic.map(|topic| topic.to_string()).unwrap_or_default(),
+        address: json!({"chat": chat, "topic": topic, "replyTo": reply_to, "files": chat_files::to_address(files)}),
+        space: chat.to_string(),
+        text: if text.is_empty() && !quoted.is_empty() { NO_COMMENT.into() } else { text },
+        quoted: (!quoted.is_empty()).then_some(quoted),
+    }))
 }
