@@ -4,6 +4,7 @@ import asyncio
 import json
 import queue
 import sys
+import urllib.request
 
 import telegram
 from slack_sdk import WebClient
@@ -18,6 +19,21 @@ def refusal(call):
         call()
     except SlackApiError as error:
         return error.response["error"]
+
+
+def slack_files(web, event):
+    file = web.files_info(file=event["files"][0]["id"])["file"]
+    download = urllib.request.Request(file["url_private_download"], headers={"Authorization": f"Bearer {web.token}"})
+    web.files_upload_v2(channel=event["channel"], thread_ts=event["ts"], filename="a.csv", content="a,b")
+    return urllib.request.urlopen(download).read().decode()
+
+
+def slack_blocks(event):
+    """Gives the class that the SDK makes of each block, which it must find valid."""
+    blocks = Block.parse_all(event["blocks"] + event["attachments"][0]["blocks"])
+    for block in blocks:
+        block.validate_json()
+    return [type(block).__name__ for block in blocks]
 
 
 def slack(url, bot_token, app_token, our_post):
@@ -48,6 +64,8 @@ def slack(url, bot_token, app_token, our_post):
         "name": web.conversations_info(channel=channel)["channel"]["name"],
         "guest": web.users_info(user="U0GUEST000")["user"]["is_restricted"],
         "thread": len(web.conversations_replies(channel=channel, ts=event["ts"])["messages"]),
+        "file": slack_files(web, event),
+        "blocks": slack_blocks(event),
         "blank": refusal(lambda: web.chat_postMessage(channel=channel, text=" ")),
         "stranger": refusal(WebClient(token="dummy", base_url=url + "/").auth_test),
     }
@@ -58,6 +76,28 @@ async def failure(call):
         await call
     except telegram.error.TelegramError as error:
         return type(error).__name__
+
+
+def unknown_fields(value):
+    """Gives the fields that the library has no place for, at any depth."""
+    if isinstance(value, tuple):
+        return [name for item in value for name in unknown_fields(item)]
+    if not isinstance(value, telegram.TelegramObject):
+        return []
+    return [*value.api_kwargs, *unknown_fields(tuple(getattr(value, key, None) for key in value.to_dict(False)))]
+
+
+async def telegram_content(url, token):
+    async with telegram.Bot(token, base_url=url + "/bot", base_file_url=url + "/file/bot") as client:
+        document, photo, large, *shapes = (update.message for update in await client.get_updates())
+        await document.reply_document(b"a,b", filename="a.csv")
+        return {
+            "document": (await (await document.document.get_file()).download_as_bytearray()).decode(),
+            "photo": (await (await photo.photo[-1].get_file()).download_as_bytearray()).decode(),
+            "origin": photo.forward_origin.chat.title,
+            "large": await failure(large.document.get_file()),
+            "unknown": sorted(unknown_fields((document, photo, *shapes))),
+        }
 
 
 async def bot(url, token, our_post):
@@ -88,4 +128,7 @@ async def bot(url, token, our_post):
 
 
 service, *arguments = sys.argv[1:]
-print(json.dumps(slack(*arguments) if service == "slack" else asyncio.run(bot(*arguments))))
+if service == "slack":
+    print(json.dumps(slack(*arguments)))
+else:
+    print(json.dumps(asyncio.run((bot if service == "telegram" else telegram_content)(*arguments))))

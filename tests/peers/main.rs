@@ -28,4 +28,5 @@ mod opencode;
 mod python_packages;
 mod review;
 mod servers;
+mod slack_proxy;
 mod vault2okf;

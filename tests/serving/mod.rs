@@ -1,6 +1,7 @@
 //! `serve` as a chat host, against imitations of Slack and Telegram. Email is in the peer suite.
 
 mod approvals;
+mod chat_support;
 pub mod courier;
 mod crashes;
 mod credentials;
@@ -13,8 +14,10 @@ mod rendering;
 mod schedules;
 mod slack;
 mod slack_content;
+mod slack_files;
 mod telegram;
 mod telegram_content;
+mod telegram_files;
 
 use serde_json::{Value, json};
 
@@ -22,7 +25,7 @@ use crate::support::anthropic::{self, parrot};
 use crate::support::server::Server;
 use crate::support::slack::Slack;
 use crate::support::telegram::Telegram;
-use crate::support::{PEOPLE, Workspace, eventually};
+use crate::support::{PEOPLE, Workspace};
 
 /// Each person's handles on Slack and Telegram.
 const ADMIN: (&str, i64) = ("U0000000001", 1_000_000_001);
@@ -61,12 +64,4 @@ impl Team {
 
 fn write(path: &str) -> Value {
     json!([["call", "Write", {"file_path": path, "content": "Some text."}]])
-}
-
-/// Waits for the model's request with this number, from 0, and gives what the person said and what they quoted.
-#[track_caller]
-fn heard(model: &Server, number: usize) -> (String, String) {
-    let prompt = anthropic::prompt(&eventually("a turn", || model.requests().get(number).cloned()).body);
-    let Some((own, rest)) = prompt.split_once("\n\n<quoted-") else { return (prompt, String::new()) };
-    (own.into(), rest.split_once('\n').unwrap().1.split_once("\n</quoted-").unwrap().0.into())
 }

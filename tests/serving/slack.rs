@@ -124,3 +124,9 @@ fn it_reconnects_when_slack_asks() {
     slack.dm(ADMIN.0, "still there");
     assert_eq!(slack.text(1), "still there");
 }
+
+#[test]
+fn slacks_socket_hosts_are_named_exactly_so_that_a_proxy_is_used() {
+    let Team { workspace, .. } = Team::new();
+    workspace.sh("plugin list").succeeds().prints("wss-primary.slack.com").prints("wss-backup.slack.com");
+}

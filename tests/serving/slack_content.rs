@@ -1,42 +1,13 @@
 //! Whatever a person can see in a Slack message reaches the model, and only the sender's own words are orders.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{ADMIN, MEMBER, Team, heard};
+use super::chat_support::{heard, with};
+use super::{ADMIN, MEMBER, Team};
 use crate::support::slack::{BOT, GENERAL};
+use crate::support::slack_shapes::{alert_blocks, forward, rich, table, words};
 
 const DM: &str = "D0000000001";
-
-fn with(mut message: Value, fields: &Value) -> Value {
-    message.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-    message
-}
-
-fn rich(elements: Value) -> Value {
-    json!({"type": "rich_text", "block_id": "b1", "elements": [{"type": "rich_text_section", "elements": elements}]})
-}
-
-fn words(text: &str) -> Value {
-    rich(json!([{"type": "text", "text": text}]))
-}
-
-pub fn forward(text: &str) -> Value {
-    json!({
-        "id": 1, "is_share": true, "is_msg_unfurl": true, "ts": "1800000000.000100", "text": text, "fallback": text,
-        "author_id": ADMIN.0, "author_name": "An Admin", "author_icon": "https://example.com/face.png",
-        "channel_id": GENERAL, "channel_name": "general", "channel_team": "T0EXAMPLE0", "mrkdwn_in": ["text"],
-        "from_url": "https://example.com/archives/p1", "color": "D0D0D0",
-        "message_blocks": [{"channel": GENERAL, "message": {"blocks": [words(text)]}}],
-    })
-}
-
-fn table() -> Value {
-    let rows = json!([
-        [words("Item"), {"type": "raw_text", "text": "Cost"}],
-        [{"type": "raw_text", "text": "a|b"}, {"type": "raw_number", "value": 1200, "text": "1,200"}],
-    ]);
-    json!({"id": 1, "fallback": "[no preview available]", "blocks": [{"type": "table", "rows": rows}]})
-}
 
 const TABLE: &str = "| Item | Cost |\n|---|---|\n| a\\|b | 1,200 |";
 
@@ -105,19 +76,9 @@ fn each_part_of_a_message_arrives_as_the_senders_or_as_quoted() {
 fn a_thread_has_its_alerts_tables_forwards_and_reactions() {
     let (Team { workspace, slack, .. }, model) = Team::with_parrot();
     let _serve = workspace.start_serving();
-    let [plain, marked] = ["plain_text", "mrkdwn"].map(|kind| move |text: &str| json!({"type": kind, "text": text}));
-    let button = json!({"type": "button", "text": plain("Open"), "url": "https://example.com/1", "value": "UNSEEN"});
-    let item = |text: &str| words(text)["elements"][0].take();
-    let list = json!({"type": "rich_text_list", "style": "ordered", "elements": [item("drain"), item("restart")]});
-    let blocks = json!([
-        {"type": "header", "text": plain("Disk full"), "block_id": "UNSEEN"},
-        {"type": "section", "text": marked("On <https://example.com/db|db-1>"), "fields": [marked("*Used* 99%")], "accessory": button},
-        {"type": "image", "alt_text": "A graph", "image_url": "https://example.com/g.png"},
-        {"type": "rich_text", "elements": [list]},
-        {"type": "container", "title": plain("More"), "child_blocks": [{"type": "context", "elements": [plain("at noon")]}]},
-        {"type": "data_visualization", "title": "Use", "chart": {"type": "pie", "segments": [{"label": "logs", "value": 80}]}},
-        {"type": "not_invented_yet", "headline": plain("Still here")},
-    ]);
+    let mut blocks = alert_blocks();
+    let future = json!({"type": "not_invented_yet", "headline": {"type": "plain_text", "text": "Still here"}});
+    blocks.as_array_mut().unwrap().push(future);
     let legacy = json!({"pretext": "Paged", "fields": [{"title": "Severity", "value": "high"}], "footer": "Pager", "fallback": "UNSEEN"});
     let alert =
         json!({"bot_id": "B0ALERTS", "bot_profile": {"name": "Alerts"}, "blocks": blocks, "attachments": [legacy]});

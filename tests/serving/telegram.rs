@@ -1,3 +1,6 @@
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
 use serde_json::json;
 
 use super::{ADMIN, MEMBER, Team};
@@ -132,4 +135,17 @@ fn a_channel_that_could_never_match_is_a_mistake() {
         workspace.configure("agents.reviewer.channels", &format!("[{{connector: telegram, {channel}}}]"));
         workspace.sh("serve").exits(2).says(problem);
     }
+}
+
+#[test]
+fn a_response_that_breaks_off_is_described_in_words() {
+    let Team { mut workspace, .. } = Team::new();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    workspace.set_env("TELEGRAM_API_URL", &format!("http://{}", listener.local_addr().unwrap()));
+    std::thread::spawn(move || {
+        let mut stream = listener.accept().unwrap().0;
+        BufReader::new(&stream).skip_until(b'}').unwrap();
+        stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\n{").unwrap();
+    });
+    workspace.sh("doctor").prints("connector telegram: the response broke off: the server hung up or went silent\n");
 }

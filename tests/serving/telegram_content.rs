@@ -1,19 +1,15 @@
 //! Whatever a person can see in a Telegram message reaches the model, and only the sender's own words are orders.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{ADMIN, MEMBER, Team, heard};
+use super::chat_support::{heard, with};
+use super::{ADMIN, MEMBER, Team};
 use crate::support::server::Response;
 use crate::support::telegram::{GROUP, forwarded, shapes};
 
 const NO_COMMENT: &str = "(They sent this, with no comment.)";
 const FORWARDED: &str =
     "Forwarded from Releases (@example_releases), 2027-01-15T08:00:00Z, https://t.me/example_releases/12:";
-
-fn with(mut message: Value, fields: &Value) -> Value {
-    message.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-    message
-}
 
 #[test]
 fn each_part_of_a_message_arrives_as_the_senders_or_as_quoted() {

@@ -17,6 +17,7 @@ pub mod secrets;
 mod served;
 pub mod server;
 pub mod slack;
+pub mod slack_shapes;
 mod stdio;
 pub mod telegram;
 mod terminal;

@@ -4,4 +4,4 @@ mod listing;
 mod reply;
 
 pub use listing::{File, from_address, to_address};
-pub use reply::{Sender, UPLOAD_TIME, send_with_files};
+pub use reply::{Sender, UPLOAD_TIME, send, send_with_files};

@@ -7,7 +7,6 @@ use std::time::Duration;
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
     ErrorCode, Fields, IncomingBody, IncomingResponse, Method, OutgoingBody, OutgoingRequest, RequestOptions, Scheme,
-    http_error_code,
 };
 use wasip2::io::streams::{InputStream, OutputStream, StreamError};
 
@@ -115,7 +114,6 @@ fn describe(code: ErrorCode) -> String {
     match code {
         ErrorCode::InternalError(Some(cause)) => cause,
         ErrorCode::HttpResponseTimeout => "the server didn't answer in time".into(),
-        ErrorCode::ConnectionReadTimeout => "the server stopped sending".into(),
         ErrorCode::HttpRequestBodySize(_) => "the request is larger than the host allows".into(),
         ErrorCode::HttpRequestUriInvalid => "the address isn't valid".into(),
         _ => "the connection failed".into(),
@@ -183,9 +181,8 @@ impl Read for Response {
         match self.stream.blocking_read(buffer.len() as u64) {
             Ok(bytes) => bytes.as_slice().read(buffer),
             Err(StreamError::Closed) => Ok(0),
-            Err(StreamError::LastOperationFailed(error)) => {
-                Err(io::Error::other(describe(http_error_code(&error).unwrap_or(ErrorCode::ConnectionTerminated))))
-            }
+            // WASI describes this failure only in a form that is meant for debugging.
+            Err(StreamError::LastOperationFailed(_)) => Err(io::Error::other("the server hung up or went silent")),
         }
     }
 }

@@ -43,7 +43,7 @@ impl Connector for Slack {
     }
 
     fn send(post: Post) -> Result<()> {
-        Self::send_part(&post).map(drop)
+        chat_files::send::<Self>(&post)
     }
 }
 

@@ -39,7 +39,7 @@ impl Connector for Telegram {
     }
 
     fn send(post: Post) -> Result<()> {
-        Self::send_part(&post).map(drop)
+        chat_files::send::<Self>(&post)
     }
 }
 
