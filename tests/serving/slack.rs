@@ -2,9 +2,9 @@ use serde_json::json;
 
 use super::{ADMIN, MEMBER, Team, write};
 use crate::support::anthropic::prompt;
-use crate::support::eventually;
 use crate::support::server::Response;
 use crate::support::slack::{self, BOT, GENERAL, IMPOSTOR, REVIEW, as_mention};
+use crate::support::{eventually, repository};
 
 #[test]
 fn a_mention_is_one_turn_in_either_order_and_after_a_redelivery() {
@@ -125,8 +125,14 @@ fn it_reconnects_when_slack_asks() {
     assert_eq!(slack.text(1), "still there");
 }
 
+/// Trying these hosts could reach Slack itself, so `peers/slack_proxy.rs` tries the proxy with a host on loopback.
 #[test]
 fn slacks_socket_hosts_are_named_exactly_so_that_a_proxy_is_used() {
-    let Team { workspace, .. } = Team::new();
-    workspace.sh("plugin list").succeeds().prints("wss-primary.slack.com").prints("wss-backup.slack.com");
+    let text = std::fs::read_to_string(repository().join("host/builtin/slack.yaml")).unwrap();
+    let plugin = config::PluginManifest::parse("slack.yaml", &text).ok().unwrap();
+    let (requests, no_variables) = (&plugin.requests, config::Environment::default());
+    let authority = access::Authority::new(requests, requests, &plugin.settings, &no_variables).unwrap();
+    for host in ["wss-primary", "wss-backup", "wss", "files"] {
+        assert!(authority.names_host_exactly(&format!("https://{host}.slack.com/").parse().unwrap()), "{host}");
+    }
 }

@@ -21,6 +21,7 @@ fn each_part_of_a_message_arrives_as_the_senders_or_as_quoted() {
         | A |  | B |\n|---|---|---|\nCosts\n\n[hologram: title: new]";
     let cases = [
         ("link", "😀 [~~the~~ plan](https://example.com/plan)", ""),
+        ("preview", "see https://example.com/a", ""),
         ("rich_message", rich, ""),
         ("poll", poll, ""),
         ("checklist", "[checklist: Trip\n  - [x] pack (done by Someone)\n  - [ ] go]", ""),

@@ -24,7 +24,7 @@ impl Content {
     pub fn of(message: &Value) -> Self {
         let (tables, attached): (Vec<_>, Vec<_>) = items(&message["attachments"]).iter().partition(|it| is_table(it));
         let tables = tables.into_iter().map(|table| render(&table["blocks"]));
-        let body = body(&message["text"], &message["blocks"], message.get("bot_id").is_none());
+        let body = body(message);
         let files = items(&message["files"]).iter().filter(|file| files::shows_more_than_name(file));
         let others = attached.into_iter().map(attachment).chain(files.map(files::describe));
         Self { own: join([body].into_iter().chain(tables), "\n\n"), others: lines(others.chain(unknown(message))) }
@@ -43,8 +43,9 @@ pub fn in_thread(message: &Value, speaker: &str) -> String {
 }
 
 /// A person's `text` repeats their rich text. An app's `text` is only a summary of its blocks.
-fn body(text: &Value, blocks: &Value, is_by_person: bool) -> String {
-    let text = mrkdwn::to_plain(text.as_str().unwrap_or_default());
+fn body(message: &Value) -> String {
+    let (blocks, is_by_person) = (&message["blocks"], message.get("bot_id").is_none());
+    let text = mrkdwn::to_plain(message["text"].as_str().unwrap_or_default());
     let (rich, rest): (Vec<_>, Vec<_>) = items(blocks).iter().partition(|block| block["type"] == "rich_text");
     if is_by_person && !text.is_empty() && rich.iter().all(|block| blocks::is_plain(block)) {
         return join([text].into_iter().chain(rest.into_iter().map(render)), "\n\n");
@@ -80,13 +81,12 @@ fn attachment(node: &Value) -> String {
         let heading = if source.is_empty() { "Attached".into() } else { format!("A preview of {source}") };
         (heading, join([field("service_name"), link(&author, &field("author_link")), sent], ", "))
     };
-    let original = items(&node["message_blocks"]).iter().flat_map(|it| items(&it["message"]["blocks"]));
-    let is_by_person = node.get("msg_subtype").is_none();
+    let original = lines(items(&node["message_blocks"]).iter().map(|it| render(&it["message"]["blocks"])));
     let pair = |it: &Value| join([marked_up(&it["title"]), marked_up(&it["value"])], ": ");
     let shown = lines([
         marked_up(&node["pretext"]),
         link(&marked_up(&node["title"]), &field("title_link")),
-        body(&node["text"], &original.cloned().collect(), is_by_person),
+        if original.is_empty() { marked_up(&node["text"]) } else { original },
         lines(items(&node["fields"]).iter().map(pair)),
         field("blocks"),
         lines(items(&node["attachments"]).iter().map(attachment)),

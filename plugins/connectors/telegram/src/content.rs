@@ -16,7 +16,7 @@ const ENVELOPE: &str = "from chat sender_chat sender_tag sender_business_bot rec
     guest_bot_caller_user guest_bot_caller_chat reply_to_message external_reply quote text entities caption \
     caption_entities rich_message";
 /// The content that a sender composes, unlike a contact's card or a venue's name.
-const COMPOSED: [&str; 5] = ["poll", "checklist", "location", "sticker", "dice"];
+const COMPOSED: [&str; 6] = ["poll", "checklist", "location", "sticker", "dice", "link_preview_options"];
 
 pub struct Content {
     /// What the sender wrote.
@@ -44,8 +44,10 @@ impl Content {
 
 /// The fields of a message that hold content other than its text.
 pub fn parts(message: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    // Telegram repeats a venue as a location, and an animation as a document.
-    let is_repeat = |key: &str| match key {
+    // Telegram repeats a venue as a location, an animation as a document, and a link as its preview.
+    let previewed = message["link_preview_options"]["url"].as_str().unwrap_or_default();
+    let is_repeat = move |key: &str| match key {
+        "link_preview_options" => message["text"].as_str().unwrap_or_default().contains(previewed),
         "location" => message["venue"].is_object(),
         "document" => message["animation"].is_object(),
         _ => false,
@@ -76,7 +78,7 @@ fn part(key: &str, value: &Value) -> String {
         "checklist" => checklist(value),
         "sticker" => labelled(key, &outline(&value["emoji"])),
         "reply_markup" => keyboard(value),
-        "link_preview_options" => value["url"].as_str().map(|url| labelled("link preview", url)).unwrap_or_default(),
+        "link_preview_options" => labelled("link preview", &outline(&value["url"])),
         "story" | "reply_to_story" => labelled(key, &format!("by {}; bots can't see stories", name(&value["chat"]))),
         _ => labelled(key, &outline(value)),
     }
