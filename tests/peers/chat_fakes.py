@@ -23,8 +23,12 @@ def refusal(call):
 
 def slack_files(web, event):
     file = web.files_info(file=event["files"][0]["id"])["file"]
-    download = urllib.request.Request(file["url_private_download"], headers={"Authorization": f"Bearer {web.token}"})
-    web.files_upload_v2(channel=event["channel"], thread_ts=event["ts"], filename="a.csv", content="a,b")
+    download = urllib.request.Request(
+        file["url_private_download"], headers={"Authorization": f"Bearer {web.token}"}
+    )
+    web.files_upload_v2(
+        channel=event["channel"], thread_ts=event["ts"], filename="a.csv", content="a,b"
+    )
     return urllib.request.urlopen(download).read().decode()
 
 
@@ -84,15 +88,22 @@ def unknown_fields(value):
         return [name for item in value for name in unknown_fields(item)]
     if not isinstance(value, telegram.TelegramObject):
         return []
-    return [*value.api_kwargs, *unknown_fields(tuple(getattr(value, key, None) for key in value.to_dict(False)))]
+    return [
+        *value.api_kwargs,
+        *unknown_fields(tuple(getattr(value, key, None) for key in value.to_dict(False))),
+    ]
 
 
 async def telegram_content(url, token):
-    async with telegram.Bot(token, base_url=url + "/bot", base_file_url=url + "/file/bot") as client:
+    async with telegram.Bot(
+        token, base_url=url + "/bot", base_file_url=url + "/file/bot"
+    ) as client:
         document, photo, large, *shapes = (update.message for update in await client.get_updates())
         await document.reply_document(b"a,b", filename="a.csv")
         return {
-            "document": (await (await document.document.get_file()).download_as_bytearray()).decode(),
+            "document": (
+                await (await document.document.get_file()).download_as_bytearray()
+            ).decode(),
             "photo": (await (await photo.photo[-1].get_file()).download_as_bytearray()).decode(),
             "origin": photo.forward_origin.chat.title,
             "large": await failure(large.document.get_file()),

@@ -20,7 +20,9 @@ async def join(reader, writer, port):
 async def main(socket_port):
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain("cert.pem", "key.pem")
-    front = await asyncio.start_server(lambda *ends: join(*ends, socket_port), "127.0.0.1", 0, ssl=tls)
+    front = await asyncio.start_server(
+        lambda *ends: join(*ends, socket_port), "127.0.0.1", 0, ssl=tls
+    )
     front_port = front.sockets[0].getsockname()[1]
 
     async def tunnel(reader, writer):
