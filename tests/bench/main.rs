@@ -20,6 +20,7 @@ mod stdio;
 mod teams;
 mod tools;
 mod turn;
+mod uploads;
 
 use support::claude::reran_offline;
 
@@ -40,6 +41,7 @@ fn main() {
         ("growth", growth::run),
         ("teams", teams::run),
         ("serve", serving::run),
+        ("uploads", uploads::run),
         ("gateway", gateway::run),
         ("plugins", plugins::run),
         ("review", review::run),

@@ -95,6 +95,10 @@ impl<'a> KeptFiles<'a> {
         Ok(place)
     }
 
+    fn has_content(&self, path: &WsPath, bytes: &[u8]) -> bool {
+        self.call.can_read(path) && self.call.view.files.read(path, bytes.len() as u64).is_ok_and(|it| it == bytes)
+    }
+
     /// Finds a place beside the note that is free, or that has these very bytes already.
     fn copy(&mut self, name: &str, bytes: Vec<u8>) -> Result<WsPath> {
         let view = self.call.view;
@@ -117,11 +121,7 @@ impl<'a> KeptFiles<'a> {
                     self.copies.insert(path.clone(), bytes);
                     return Ok(path);
                 }
-                Ok(found) if found.len() == bytes.len() as u64 && self.call.can_read(&path) => {
-                    if view.files.read(&path, found.len()).is_ok_and(|stored| stored == bytes) {
-                        return Ok(path);
-                    }
-                }
+                Ok(found) if found.len() == bytes.len() as u64 && self.has_content(&path, &bytes) => return Ok(path),
                 _ => {}
             }
         }
