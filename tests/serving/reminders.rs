@@ -279,6 +279,7 @@ fn a_mistake_or_an_excess_is_refused_with_the_fix() {
         (json!({"at": "friday", "text": "a", "task": "b"}), "give either `text`"),
         (json!({"at": "friday", "text": "a".repeat(9000)}), "text: it is over 8192 bytes"),
         (json!({"at": "friday", "text": "a", "zone": "Mars"}), "zone: the system knows no zone"),
+        (json!({"at": "friday", "text": "a", "zone": "est"}), "name a place like America/New_York"),
         (json!({"when": "friday", "text": "a"}), "unknown field `when`"),
     ] {
         workspace.call("schedule_create", arguments).fails(problem);

@@ -146,7 +146,7 @@ impl ScheduleCall<'_> {
         ensure!(text.len() <= MAX_TEXT_BYTES, Failure::limit_exceeded(too_long));
 
         let named =
-            zone.map(Zone::try_from).transpose().map_err(|cause| Failure::invalid(format!("zone: {cause:.300}")))?;
+            zone.map(parse_zone).transpose().map_err(|cause| Failure::invalid(format!("zone: {cause:.300}")))?;
         let zone = Zone::or_system(named.as_ref().or(principal.manifest().timezone.as_ref()));
         let now = Timestamp::from_second(Timestamp::now().as_second())?.to_zoned_datetime(zone.clone());
         let When { first, repeat } = When::parse(at.as_deref(), every.as_deref(), &now).map_err(Failure::invalid)?;
@@ -237,6 +237,16 @@ impl ScheduleCall<'_> {
 fn summary(schedule: &PersonalSchedule) -> Value {
     let repeats = schedule.entry.repeat.as_ref().map_or("no".into(), Repeat::describe);
     json!({"id": schedule.id, "next": due_in_words(schedule), "repeats": repeats})
+}
+
+/// The database has some abbreviations, but its `EST` has no summer time, and its `Etc/GMT+5` is five hours behind.
+fn parse_zone(name: String) -> Result<Zone, String> {
+    match name.to_uppercase() {
+        upper if ["EST", "MST", "GMT"].contains(&&*upper) || upper.starts_with("ETC/GMT") => {
+            Err(format!("{name:?} ignores summer time; name a place like America/New_York, or UTC"))
+        }
+        _ => name.try_into(),
+    }
 }
 
 fn parse<T: DeserializeOwned>(tool: &str, arguments: &Value) -> Result<T, Failure> {

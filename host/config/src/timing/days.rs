@@ -1,12 +1,12 @@
 //! Turns days that are named in words, such as `mon-fri` or `the last day of the month`, into cron lines.
 
-use jiff::civil::Time;
+use jiff::civil::{Date, Time};
 
 use super::Repeat;
 
 const WEEKDAYS: [&str; 7] = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"];
 const ORDINALS: [&str; 5] = ["first", "second", "third", "fourth", "fifth"];
-const FILLERS: [&str; 11] = ["", "every", "each", "on", "the", "of", "a", "and", "from", "month", "monthly"];
+const FILLERS: [&str; 9] = ["every", "each", "on", "the", "of", "a", "from", "month", "monthly"];
 
 /// Some days of the week or of the month.
 #[derive(Default)]
@@ -21,16 +21,20 @@ impl Days {
     pub const EXAMPLES: &str = "`friday`, `mon, thu`, `weekday`, `1st, 15th`, `last day` or `first monday`";
 
     pub fn parse(text: &str) -> Option<Self> {
-        let text = text.to_lowercase().replace(['-', '–'], " to ");
-        let words = Vec::from_iter(text.split([' ', ',', '&']).filter(|word| !FILLERS.contains(word)));
-        if let ["day" | "daily"] = words[..] {
-            return Some(Self::default());
-        }
+        let text = text.to_lowercase().replace(['-', '–'], " to ").replace([',', '&'], " and ");
+        let mut words = Vec::from_iter(text.split_whitespace().filter(|word| !FILLERS.contains(word)));
+        let is_list = words.contains(&"and");
+        // `and` matters only before a weekday, where it tells `1st, monday` from `1st monday`.
+        let mut following = words.clone().into_iter().skip(1);
+        words.retain(|word| following.next().and_then(weekday).is_some() || *word != "and");
         let (mut days, mut rest) = (Self::default(), &words[..]);
-        while !rest.is_empty() {
-            rest = &rest[days.add_first(rest)?..];
+        while !rest.is_empty() && !matches!(words[..], ["day" | "daily"]) {
+            rest = &rest[if rest[0] == "and" { 1 } else { days.add_first(rest)? }..];
         }
-        (!words.is_empty()).then_some(days)
+        // `friday the 13th` isn't every Friday and every 13th, and `friday each month` isn't every Friday.
+        let is_unclear = (!is_list && !days.of_week.is_empty() && !days.of_month.is_empty())
+            || (text.contains("month") && days.of_month.is_empty() && !days.is_monthly());
+        (!words.is_empty() && !is_unclear).then_some(days)
     }
 
     /// Adds the days that `words` starts with, and returns how many words name them.
@@ -58,6 +62,7 @@ impl Days {
             {
                 (&mut self.of_week, format!("{day}#{}", ordinal(nth).filter(|nth| (1..=5).contains(nth))?), 1)
             }
+            ["end", "day", ..] => return None,
             [day, ref rest @ ..] => {
                 let day = if ["last", "end"].contains(&day) { 31 } else { ordinal(day)? };
                 (&mut self.of_month, day_of_month(day)?, 1 + usize::from(rest.first() == Some(&"day")))
@@ -73,9 +78,34 @@ impl Days {
         self.of_month.len() + self.of_week.len() > 0 && self.of_week.iter().all(|item| item.contains('#'))
     }
 
+    /// Whether it is one weekday of each month, such as the first Monday.
+    pub fn is_weekday_of_month(&self) -> bool {
+        self.of_month.is_empty() && self.is_monthly() && !self.is_several()
+    }
+
+    pub fn is_every_day(&self) -> bool {
+        self.of_month.is_empty() && self.of_week.is_empty()
+    }
+
+    /// Whether it is more than one day of each week or month.
+    pub fn is_several(&self) -> bool {
+        self.of_month.len() + self.of_week.len() != 1 || self.of_week.iter().any(|item| item.contains([',', '-']))
+    }
+
+    pub fn includes(&self, date: Date) -> bool {
+        self.dates_from(date).next() == Some(date)
+    }
+
+    /// Returns each of these days, starting at `from`.
+    pub fn dates_from(&self, from: Date) -> impl Iterator<Item = Date> {
+        let repeat = self.at(Time::constant(12, 0, 0, 0));
+        let first_from = move |from: Date| repeat.local_times(from.into()).next().map(|time| time.date());
+        std::iter::successors(first_from(from), move |last| first_from(last.tomorrow().ok()?))
+    }
+
     /// Repeats at `time` on each of these days. A month that is too short for one of them gets its last day.
     pub fn at(&self, time: Time) -> Repeat {
-        if self.of_month.is_empty() && self.of_week.is_empty() {
+        if self.is_every_day() {
             return Repeat::Daily(time);
         }
         let line = |day: &str, month: &str, weekday: &str| {

@@ -18,6 +18,9 @@ use serde::{Deserialize, Serialize};
 /// A time that the clocks skip comes late, so the search for the next run starts this far back.
 const LONGEST_CLOCK_CHANGE: SignedDuration = SignedDuration::from_hours(3);
 
+/// A person's runs are at least a quarter of an hour apart.
+const MOST_RUNS_A_DAY: usize = 96;
+
 /// How a schedule repeats. It is stored as JSON, so its names can't change.
 #[derive(Serialize, Deserialize, Clone)]
 #[serde(rename_all = "snake_case")]
@@ -89,6 +92,12 @@ impl Repeat {
         times.windows(2).map(|pair| pair[0].duration_until(pair[1]).unsigned_abs()).min().unwrap_or(Duration::MAX)
     }
 
+    /// Whether any run is at this time of day.
+    pub fn runs_at(&self, time: Time) -> bool {
+        let start = DateTime::default().saturating_sub(SignedDuration::from_secs(1));
+        self.local_times(start).take(MOST_RUNS_A_DAY).any(|run| run.time() == time)
+    }
+
     /// Says in words how it repeats.
     pub fn describe(&self) -> String {
         match self {
@@ -118,6 +127,15 @@ impl Timing {
             }
         };
         next.unwrap_or(Timestamp::MAX)
+    }
+
+    /// The first time after `now` that the schedule is due. An interval keeps in step with `run`, which may be on either
+    /// side of `now`.
+    pub fn next_in_step(&self, run: Timestamp, now: Timestamp) -> Timestamp {
+        let Repeat::Interval(interval) = self.repeat else { return self.next_after(now) };
+        let seconds = i64::try_from(interval.as_secs()).unwrap_or(i64::MAX).max(1);
+        let latest = now.as_second() - (now.as_second() - run.as_second()).rem_euclid(seconds);
+        Timestamp::from_second(latest.saturating_add(seconds)).unwrap_or(Timestamp::MAX)
     }
 
     /// Formats `moment` in the schedule's time zone.

@@ -74,13 +74,28 @@ fn days_are_read_as_people_write_them() {
         ("first and third monday", "01-04 01-18 02-01 02-15"),
         ("last weekday", "01-29 02-26 03-31 04-30"),
         ("first weekday", "02-01 03-01 04-01 05-03"),
+        ("1st, 15th, monday", "01-04 01-11 01-15 01-18"),
+        ("5th and friday", "01-05 01-08 01-15 01-22"),
         ("monday, 15th", "01-04 01-11 01-15 01-18"),
     ] {
         let timing = Timing { repeat: Days::parse(words).unwrap().at(time(9, 0, 0, 0)), zone: TimeZone::UTC };
         let days = Vec::from_iter(runs(&timing, from).take(4).map(|run| run.strftime("%m-%d").to_string()));
         assert_eq!(days.join(" "), expected, "{words}");
     }
-    for words in ["", "month", "30", "32nd", "0th", "fryday", "mon to", "other friday", "é"] {
+    for words in [
+        "",
+        "month",
+        "30",
+        "32nd",
+        "0th",
+        "fryday",
+        "mon to",
+        "other friday",
+        "friday the 13th",
+        "monthly on friday",
+        "end of day",
+        "é",
+    ] {
         assert!(Days::parse(words).is_none(), "{words}");
     }
 }
