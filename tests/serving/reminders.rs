@@ -28,6 +28,10 @@ fn cancel(id: u32) -> Value {
     json!([["call", "schedule_cancel", {"id": id}]])
 }
 
+fn next_run(workspace: &Workspace) -> i64 {
+    stored(workspace)[0]["next"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second()
+}
+
 fn stored(workspace: &Workspace) -> Vec<Value> {
     serde_json::from_value(workspace.sh("schedules list --json").succeeds().json()).unwrap()
 }
@@ -89,11 +93,24 @@ fn a_reminder_that_is_on_time_says_nothing_more_and_many_missed_runs_make_one() 
     assert!(telegram.posts(2).iter().any(|post| post["text"] == "Reminder: Stretch"));
 
     telegram.ask(MEMBER.1, create(json!({"every": "2h", "text": "Drink"})));
-    settle(workspace.sql("UPDATE personal_schedules SET due = due - 5 * 86400"));
+    // It ends up half an hour out of step, which shows that the next run isn't counted from the late one.
+    let first = next_run(&workspace);
+    settle(workspace.sql("UPDATE personal_schedules SET due = due - 5 * 86400 - 1800"));
     assert!(telegram.text(4).contains("This is late") && telegram.posts(4).len() == 4);
-    assert!(
-        stored(&workspace)[0]["next"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap() > jiff::Timestamp::now()
-    );
+    assert_eq!(next_run(&workspace), first - 1800);
+}
+
+#[test]
+fn a_repeat_carries_on_when_a_clock_that_was_ahead_is_put_back() {
+    let Team { workspace, telegram, .. } = Team::with_puppet();
+    let _serve = workspace.start_serving();
+    telegram.ask(MEMBER.1, create(json!({"at": "in 3 weeks", "every": "2h", "text": "Drink"})));
+    let first = next_run(&workspace);
+    make_due(&workspace);
+    settle(&workspace);
+    // This is what that run would have left, had the clock been a year ahead.
+    workspace.sql("UPDATE personal_schedules SET due = due + 365 * 86400, ran = ran + 365 * 86400");
+    eventually("the correction", || (next_run(&workspace) == first + 7200).then_some(()));
 }
 
 #[test]
@@ -293,7 +310,7 @@ fn a_mistake_or_an_excess_is_refused_with_the_fix() {
     }
     workspace.sql(
         "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT 20000)
-         INSERT INTO personal_schedules SELECT NULL, 'email:' || n, NULL, 0, '{}' FROM numbers",
+         INSERT INTO personal_schedules SELECT NULL, 'email:' || n, NULL, 0, '{}', NULL FROM numbers",
     );
     workspace.call("schedule_cancel", json!({"id": "1"})).succeeds();
     workspace.call("schedule_create", json!({"at": "friday", "text": "a"})).fails("this workspace has its");

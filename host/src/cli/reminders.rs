@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use agent::Agent;
-use agent::schedules::{Owner, lateness, next_run};
+use agent::schedules::{Owner, follow_corrected_clock, lateness, next_run};
 use anyhow::Result;
 use errors::with_fix;
 use jiff::Timestamp;
@@ -36,6 +36,7 @@ async fn keep_showing(agent: &Agent) -> Option<Infallible> {
 
 fn show_due(agent: &Agent, owner: &Owner, is_at_prompt: bool) -> Result<()> {
     let (state, now) = (&agent.backend().state, Timestamp::now());
+    follow_corrected_clock(state)?;
     for schedule in owner.schedules(state)?.iter().take_while(|schedule| schedule.due <= now) {
         let is_for_terminal = matches!(schedule.entry.via, Via::Command { .. }) && !schedule.entry.is_task;
         if is_for_terminal && state.personal_schedules().advance(schedule, next_run(schedule, now))? {

@@ -8,7 +8,7 @@ use config::{Timing, Zone};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 pub use owner::{Owner, has_left, sender_of};
-use record::state::{PersonalSchedule, ScheduleEntry, Via};
+use record::state::{PersonalSchedule, ScheduleEntry, State, Via};
 pub(crate) use when::When;
 
 use crate::{Caller, LiveConfig, Occasion};
@@ -18,9 +18,26 @@ const LATE_AFTER: SignedDuration = SignedDuration::from_mins(2);
 
 /// Returns the run that follows the one that is due, however many have been missed by `now`.
 pub fn next_run(schedule: &PersonalSchedule, now: Timestamp) -> Option<Timestamp> {
-    let timing = Timing { repeat: schedule.entry.repeat.clone()?, zone: zone_of(&schedule.entry) };
-    let next = Some(timing.next_after(schedule.due)).filter(|next| *next > now);
-    Some(next.unwrap_or_else(|| timing.next_after(now))).filter(|next| *next < Timestamp::MAX)
+    let next = timing_of(&schedule.entry)?.next_in_step(schedule.due, now.max(schedule.due));
+    (next < Timestamp::MAX).then_some(next)
+}
+
+/// Brings back each next run that was worked out while the clock was ahead.
+pub fn follow_corrected_clock(state: &State) -> Result<()> {
+    let schedules = state.personal_schedules();
+    for id in schedules.run_by_a_fast_clock()? {
+        // One that can't be read is dealt with when it is due.
+        let Ok(Some(schedule)) = schedules.get(id) else { continue };
+        let Some(timing) = timing_of(&schedule.entry) else { continue };
+        let (first, now) = (schedule.entry.first, Timestamp::now());
+        // The first run has been made, even if its time is still to come.
+        schedules.advance(&schedule, Some(timing.next_in_step(first, now.max(first)).min(schedule.due)))?;
+    }
+    Ok(())
+}
+
+fn timing_of(entry: &ScheduleEntry) -> Option<Timing> {
+    Some(Timing { repeat: entry.repeat.clone()?, zone: zone_of(entry) })
 }
 
 /// Says when the schedule is due, as in `Friday 8 January 2027 at 09:00 (Europe/Paris)`.

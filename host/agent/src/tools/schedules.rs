@@ -166,6 +166,7 @@ impl ScheduleCall<'_> {
             is_task,
             text,
             repeat,
+            first,
         };
         let schedule = PersonalSchedule { id: self.store(&entry, first)?, due: first, entry };
         let mut result = summary(&schedule);

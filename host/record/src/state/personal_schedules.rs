@@ -37,6 +37,9 @@ pub struct ScheduleEntry {
     /// An IANA name, or `None` for a system zone that has none.
     pub zone: Option<String>,
     pub repeat: Option<Repeat>,
+    /// When its first run is, or was.
+    #[serde(default)]
+    pub first: Timestamp,
 }
 
 /// How a schedule was asked for.
@@ -102,6 +105,13 @@ impl PersonalSchedules<'_> {
         Ok(database.prepare_cached(query)?.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
     }
 
+    /// Returns the id of each schedule whose last run is over a minute in the future, because the clock was ahead.
+    pub fn run_by_a_fast_clock(&self) -> Result<Vec<i64>> {
+        let (database, query) =
+            (self.state.database(), "SELECT id FROM personal_schedules WHERE ran > unixepoch() + 60");
+        Ok(database.prepare_cached(query)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
     /// Moves the schedule on to `next`, or deletes it if there is none. Returns whether this call did so: it fails if
     /// the schedule was cancelled, or another process got there first.
     pub fn advance(&self, schedule: &PersonalSchedule, next: Option<Timestamp>) -> Result<bool> {
@@ -146,9 +156,10 @@ fn advance(
 ) -> rusqlite::Result<bool> {
     let (id, due) = (schedule.id, schedule.due.as_second());
     let count = match next.map(Timestamp::as_second) {
-        Some(next) => {
-            database.execute("UPDATE personal_schedules SET due = ? WHERE id = ? AND due = ?", [next, id, due])
-        }
+        Some(next) => database.execute(
+            "UPDATE personal_schedules SET due = ?, ran = unixepoch() WHERE id = ? AND due = ?",
+            [next, id, due],
+        ),
         None => database.execute("DELETE FROM personal_schedules WHERE id = ? AND due = ?", [id, due]),
     };
     Ok(count? > 0)

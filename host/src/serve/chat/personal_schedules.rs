@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent::schedules::{has_left, lateness, next_run, sender_of};
+use agent::schedules::{follow_corrected_clock, has_left, lateness, next_run, sender_of};
 use agent::{Agent, Caller, Sender};
 use anyhow::Result;
 use base::text::single_spaced;
@@ -36,6 +36,7 @@ impl ChatService {
         if self.live_config.changes().borrow().error.is_some() {
             return Ok(());
         }
+        follow_corrected_clock(self.state())?;
         let schedules = self.state().personal_schedules();
         // Many runs fall due at nine on a Monday, and they must leave room in the queue for people's messages.
         let room = self.live_config.setup().config.manifest.serve.queue.get().div_ceil(2);
