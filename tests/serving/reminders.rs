@@ -74,10 +74,10 @@ fn a_reminder_comes_once_as_plain_text_in_the_thread_that_asked_and_needs_no_mod
     let mut serve = workspace.configure("agents.notes.executor", "anthropic").start_serving();
     let (on_slack, on_telegram) = (&slack.posts(2)[1], &telegram.posts(2)[1]);
     assert_eq!((&on_slack["channel"], &on_slack["thread_ts"]), (&json!(GENERAL), &json!(thread)));
-    assert!(slack.text(2).starts_with("Reminder: &lt;!channel&gt; [pay]("), "{on_slack}");
+    assert!(slack.text(2).starts_with("Reminder for a-member: &lt;!channel&gt; [pay]("), "{on_slack}");
     assert_eq!((&on_telegram["chat_id"], &on_telegram["message_thread_id"]), (&json!(GROUP), &json!(TOPIC)));
     assert!(
-        telegram.text(2).starts_with(&format!("Reminder: {text}\n\nThis is late: it was due on ")),
+        telegram.text(2).starts_with(&format!("Reminder for a-member: {text}\n\nThis is late: it was due on ")),
         "{on_telegram}"
     );
     settle(&workspace);
@@ -131,7 +131,7 @@ fn a_task_runs_with_the_askers_role_and_route_as_they_are_then() {
     assert!(run().contains("err:forbidden") && !workspace.has("okf/issues/week.txt"));
     workspace.sh("members set-role a-member admin").succeeds();
     let reply = run();
-    assert!(reply.starts_with("Scheduled: ") && reply.contains("ok:"), "{reply}");
+    assert!(reply.starts_with("Scheduled for a-member: ") && reply.contains("ok:"), "{reply}");
     assert!(workspace.git(&["log", "--", "okf/issues/week.txt"]).contains("a-member (slack:U0000000002)"));
 
     // The channel gets a name that the configuration gives to another agent.

@@ -8,6 +8,7 @@ use agent::schedules::{follow_corrected_clock, has_left, lateness, next_run, sen
 use agent::{Agent, Caller, Sender};
 use anyhow::Result;
 use base::text::single_spaced;
+use config::SpaceType;
 use errors::with_fix;
 use gate::rule_text::CREATE_SCHEDULE_TOOL;
 use jiff::Timestamp;
@@ -93,7 +94,7 @@ impl ChatService {
         if schedule.entry.is_task {
             return None;
         }
-        let mut reply = format!("Reminder: {}", as_markdown(&schedule.entry.text));
+        let mut reply = as_markdown(&format!("Reminder{}: {}", for_whom(schedule), schedule.entry.text));
         reply.extend(lateness(schedule).map(|late| format!("\n\n{}", as_markdown(&late))));
         self.log_event(Event::Replied { reply: reply.clone() });
         Some(reply.into())
@@ -122,7 +123,13 @@ pub fn heading(schedule: &PersonalSchedule) -> String {
     let task = single_spaced(&schedule.entry.text);
     let more = if task.chars().count() > MAX_HEADING_CHARS { "…" } else { "" };
     let late = lateness(schedule).map(|late| format!("\n{late}")).unwrap_or_default();
-    as_markdown(&format!("Scheduled: {task:.MAX_HEADING_CHARS$}{more}{late}")) + "\n\n"
+    as_markdown(&format!("Scheduled{}: {task:.MAX_HEADING_CHARS$}{more}{late}", for_whom(schedule))) + "\n\n"
+}
+
+/// Returns the words that name whoever asked, if others can read the run's post too.
+fn for_whom(PersonalSchedule { entry, .. }: &PersonalSchedule) -> String {
+    let is_shared = matches!(entry.via, Via::Chat { .. }) && entry.space.kind != Some(SpaceType::Dm);
+    if is_shared { format!(" for {}", entry.person.as_ref().unwrap_or(&entry.sender)) } else { String::new() }
 }
 
 /// Returns the Markdown that shows `text` as it is.
