@@ -194,6 +194,28 @@ fn a_run_stays_out_of_the_askers_conversation() {
 }
 
 #[test]
+fn undo_takes_back_whichever_came_last_of_a_run_and_the_askers_own_change() {
+    let Team { workspace, telegram, .. } = Team::with_puppet();
+    let _serve = workspace.start_serving();
+    let (own, weeks) = ("okf/issues/own.txt", "okf/issues/week.txt");
+    let run = || {
+        make_due(&workspace);
+        settle(&workspace);
+    };
+    telegram.ask(MEMBER.1, weekly(write(weeks)));
+    telegram.ask(MEMBER.1, write(own));
+    run();
+    assert!(telegram.ask(ADMIN.1, "undo").contains("nothing to undo"));
+    assert!(telegram.ask(MEMBER.1, "undo").contains("scheduled task's changes"));
+    assert!(workspace.has(own) && !workspace.has(weeks));
+    assert!(telegram.ask(MEMBER.1, "undo").contains("your own last changes") && !workspace.has(own));
+
+    run();
+    telegram.ask(MEMBER.1, write("okf/issues/later.txt"));
+    assert!(telegram.ask(MEMBER.1, "undo").contains("later.txt") && workspace.has(weeks));
+}
+
+#[test]
 fn schedules_stop_when_their_person_leaves_even_if_the_handle_is_still_admitted() {
     let Team { workspace, slack, telegram } = Team::with_puppet();
     let (_serve, roster) = (workspace.start_serving(), workspace.read(PEOPLE));

@@ -34,7 +34,7 @@ pub enum Occasion {
     /// A command such as `dev` or `mcp`, or anything else that no chat is waiting for.
     Command,
     /// A message in a chat. The space is as its connector delivered it, and `address` is for replying.
-    Chat { space: Space, space_name: Option<String>, address: String },
+    Chat { space: Space, space_name: Option<String>, thread: String, address: String },
     /// A run of the sender's own schedule.
     Run { id: i64 },
 }

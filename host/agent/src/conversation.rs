@@ -30,6 +30,19 @@ impl<'a> Conversation<'a> {
         Ok(Self { agent, id, observer: observer.clone() })
     }
 
+    /// Starts the conversation for a run of a schedule that reports to `thread`. The thread's own conversation goes on.
+    pub fn start_run(agent: &'a Agent, thread: &str, schedule: i64, observer: &Arc<dyn Observer>) -> Result<Self> {
+        let id =
+            agent.backend().state.conversations().start(&format!("{} {schedule}", agent.conversation_key(thread)))?;
+        Ok(Self { agent, id, observer: observer.clone() })
+    }
+
+    /// Returns the conversation of a schedule's run, if that had the latest turn in `thread`.
+    pub fn latest_run(agent: &'a Agent, thread: &str, observer: &Arc<dyn Observer>) -> Result<Option<Self>> {
+        let id = agent.backend().state.conversations().latest_beside(&agent.conversation_key(thread))?;
+        Ok(id.map(|id| Self { agent, id, observer: observer.clone() }))
+    }
+
     pub fn count_turns(&self) -> Result<u32> {
         self.agent.backend().state.conversations().count_turns(self.id)
     }

@@ -120,7 +120,7 @@ impl ScheduleCall<'_> {
                     "a scheduled run can't make a schedule; the person must ask for it themselves"
                 ))
             }
-            Occasion::Chat { space, space_name, address } => (space, space_name, Via::Chat { address }),
+            Occasion::Chat { space, space_name, thread, address } => (space, space_name, Via::Chat { thread, address }),
             Occasion::Command => {
                 let (is_operator, role) =
                     (matches!(caller.sender, Sender::Operator(_)), &principal.live_config.startup_role);

@@ -48,6 +48,18 @@ impl Conversations<'_> {
         Ok(ConversationId(self.state.database().prepare_cached(insert)?.insert([key])?))
     }
 
+    /// Among the conversations whose keys start with `key`, returns the one that had the latest turn, unless its key is
+    /// `key` itself or a conversation has been started under `key` since.
+    pub fn latest_beside(&self, key: &str) -> Result<Option<ConversationId>> {
+        let query = "SELECT conversations.id, key != ?1
+                            AND conversations.id > (SELECT coalesce(max(id), 0) FROM conversations WHERE key = ?1)
+                     FROM conversations JOIN turns ON turns.conversation = conversations.id
+                     WHERE key >= ?1 AND key < ?1 || '~' ORDER BY turns.id DESC LIMIT 1";
+        let latest: Option<(i64, bool)> =
+            self.state.database().query_row(query, [key], |row| row.try_into()).optional()?;
+        Ok(latest.filter(|(_, is_beside)| *is_beside).map(|(id, _)| ConversationId(id)))
+    }
+
     /// Clears the key of this conversation and of the others that share it, so that none of them can be resumed.
     pub fn retire(&self, conversation: ConversationId) -> Result<()> {
         let update = "UPDATE conversations SET key = '' WHERE key = (SELECT key FROM conversations WHERE id = ?)";

@@ -47,7 +47,11 @@ pub struct ScheduleEntry {
 #[serde(rename_all = "snake_case")]
 pub enum Via {
     /// `address` is what the connector needs to reply in the same thread.
-    Chat { address: String },
+    Chat {
+        #[serde(default)]
+        thread: String,
+        address: String,
+    },
     /// By `dev`, `mcp` or `tool`, with these values of `--agent` and `--as`. Without `--person`, the sender is the
     /// operator.
     Command { is_operator: bool, agent: Option<String>, role: String },

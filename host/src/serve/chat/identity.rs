@@ -32,7 +32,7 @@ impl ChatService {
             None => {
                 let (space, space_name) = (incoming.space.clone(), incoming.space_name.clone());
                 let address = incoming.address.clone().unwrap_or_default();
-                (Occasion::Chat { space, space_name, address }, MEMBERSHIP_TIMEOUT)
+                (Occasion::Chat { space, space_name, thread: incoming.thread.clone(), address }, MEMBERSHIP_TIMEOUT)
             }
         };
         let contact = Contact { connector: message.source.clone(), handle: incoming.sender.clone() };

@@ -37,20 +37,18 @@ impl MessageTurn {
         // Each person in a thread has a separate conversation, so `undo` and `new` don't affect anyone else's.
         let thread = format!("{} {}", agent.caller.sender, incoming.thread);
         // A schedule's text is never a command.
-        if matches!(agent.caller.sender, Sender::Schedule(_)) || incoming.schedule.is_some() {
+        if let Some(schedule) = &incoming.schedule {
+            let conversation = Conversation::start_run(agent, &thread, schedule.id, &observer)?;
+            return self.converse(agent, &conversation, &observer).await;
+        }
+        if matches!(agent.caller.sender, Sender::Schedule(_)) {
             return self.converse(agent, &Conversation::start(agent, &thread, &observer)?, &observer).await;
         }
-        let conversation = Conversation::resume(agent, &thread, &observer)?;
         match &*as_command(&incoming.text) {
             "help" | "start" => Ok(words::HELP.into()),
             "new" => Conversation::start(agent, &thread, &observer).map(|_| words::NEW_CONVERSATION.into()),
-            "undo" => match conversation.undo().map_err(Failure::from) {
-                Ok(paths) => Ok(format!("Undid the changes to `{}`.", paths.join("`, `"))),
-                Err(failure) if failure.code == "not_found" => Ok(words::NOTHING_TO_UNDO.into()),
-                Err(failure) if ["conflict", "forbidden"].contains(&&*failure.code) => Ok(format!("Sorry: {failure}.")),
-                Err(failure) => Err(failure.into()),
-            },
-            _ => self.converse(agent, &conversation, &observer).await,
+            "undo" => super::undo::undo(agent, &thread, &observer),
+            _ => self.converse(agent, &Conversation::resume(agent, &thread, &observer)?, &observer).await,
         }
     }
 

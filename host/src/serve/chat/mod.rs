@@ -12,6 +12,7 @@ mod outbox;
 mod personal_schedules;
 mod queues;
 mod schedules;
+mod undo;
 mod words;
 
 use std::collections::HashMap;

@@ -106,14 +106,12 @@ fn with_message(schedule: PersonalSchedule) -> Result<(PersonalSchedule, Incomin
     let (entry, sender) = (&schedule.entry, sender_of(&schedule.entry)?);
     let mut incoming = Incoming {
         sender: sender.contact().map_or(sender.to_string(), |contact| contact.handle.clone()),
-        // A thread of its own keeps the run out of the conversation that the person is having.
-        thread: format!("schedule {}", schedule.id),
         schedule: Some(Box::new(schedule.clone())),
         ..Incoming::default()
     };
-    if let Via::Chat { address } = &entry.via {
+    if let Via::Chat { thread, address } = &entry.via {
         (incoming.space, incoming.space_name) = (entry.space.clone(), entry.space_name.clone());
-        incoming.address = Some(address.clone());
+        (incoming.thread, incoming.address) = (thread.clone(), Some(address.clone()));
     }
     Ok((schedule, incoming))
 }
