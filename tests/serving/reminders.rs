@@ -6,7 +6,7 @@ use super::{ADMIN, MEMBER, Team, write};
 use crate::support::anthropic::{self, parrot, prompt};
 use crate::support::slack::{GENERAL, REVIEW};
 use crate::support::telegram::{GROUP, TOPIC};
-use crate::support::{Chat, PEOPLE, ROLES, SETTINGS, StdioClient, Workspace, eventually};
+use crate::support::{Chat, PEOPLE, ROLES, SETTINGS, StdioClient, Terminal, Workspace, eventually};
 
 fn create(arguments: Value) -> Value {
     json!([["call", "schedule_create", arguments]])
@@ -356,6 +356,17 @@ fn a_reminder_from_a_command_says_where_it_will_show_and_shows_there_once() {
     assert!(!chat.send("/help").until("Ctrl-C cancels").contains("Reminder"));
     make_due(&workspace);
     chat.until("Reminder: Water");
+}
+
+#[test]
+fn a_terminal_draws_its_prompt_again_below_a_reminder() {
+    let workspace = Workspace::new();
+    workspace.call("schedule_create", json!({"at": "friday", "text": "Water"})).succeeds();
+    let mut terminal = Terminal::start(workspace.command(&["dev"]));
+    terminal.until("you> ");
+    make_due(&workspace);
+    terminal.until("Reminder: Water");
+    terminal.until("you> ");
 }
 
 #[test]

@@ -91,7 +91,7 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
 
     let mut all_went_well = true;
     loop {
-        let next_line = reminders::show_during(chat.last.as_ref().map(|(agent, _)| &**agent), input.next_line());
+        let next_line = reminders::show_during(chat.last.as_ref().map(|(agent, _)| &**agent), &mut input);
         let Some(read) = chat.told_to_stop.run_until_cancelled(next_line).await else { break };
         let Some(line) = read? else { break };
         let outcome = match line.trim() {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use parking_lot::Mutex;
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
-use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
+use rustyline::{DefaultEditor, ExternalPrinter};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Stdin};
 
 use super::terminal;
@@ -42,6 +42,12 @@ impl Input {
     /// Returns whether the user can answer approval prompts, which needs standard error to be a terminal too.
     pub fn can_answer(&self) -> bool {
         self.is_interactive() && io::stderr().is_terminal()
+    }
+
+    /// Returns what prints above the line that is being typed, and then redraws that line. A pipe has none.
+    pub fn printer(&self) -> Option<Box<dyn ExternalPrinter + Send>> {
+        let Self::Editor { editor, .. } = self else { return None };
+        Some(Box::new(editor.lock().create_external_printer().ok()?))
     }
 
     /// Returns the next line, or `None` at the end of input.

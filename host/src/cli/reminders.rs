@@ -9,43 +9,49 @@ use anyhow::Result;
 use errors::with_fix;
 use jiff::Timestamp;
 use record::state::Via;
+use rustyline::ExternalPrinter;
 
+use super::input::Input;
 use super::terminal;
 
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 
-/// Waits for `input`, and meanwhile shows the reminders of the agent's caller as they fall due.
-pub async fn show_during<T>(agent: Option<&Agent>, input: impl Future<Output = T>) -> T {
+/// Waits for the next line of `input`, and meanwhile shows the reminders of the agent's caller as they fall due.
+pub async fn show_during(agent: Option<&Agent>, input: &mut Input) -> Result<Option<String>> {
+    let printer = input.printer();
     tokio::select! {
         // Those that are due already are shown before the prompt.
         biased;
-        Some(never) = async { keep_showing(agent?).await } => match never {},
-        input = input => input,
+        Some(never) = async { keep_showing(agent?, printer).await } => match never {},
+        line = input.next_line() => line,
     }
 }
 
 /// Returns only if the reminders can't be read.
-async fn keep_showing(agent: &Agent) -> Option<Infallible> {
-    let (owner, mut is_at_prompt) = (Owner::of_caller(agent), false);
+async fn keep_showing(agent: &Agent, mut printer: Option<Box<dyn ExternalPrinter + Send>>) -> Option<Infallible> {
+    let owner = Owner::of_caller(agent);
     loop {
-        show_due(agent, &owner, is_at_prompt).map_err(|error| terminal::warn(with_fix(&error))).ok()?;
+        let mut due = Vec::new();
+        let outcome = take_due(agent, &owner, &mut due);
+        // They are printed together, because the printer blocks until the editor has taken its last text.
+        let text = due.join("\n");
+        if !due.is_empty() && printer.as_mut().is_none_or(|it| it.print(terminal::highlighted(&text)).is_err()) {
+            terminal::highlight(text);
+        }
+        outcome.map_err(|error| terminal::warn(with_fix(&error))).ok()?;
         tokio::time::sleep(CHECK_EVERY).await;
-        is_at_prompt = true;
     }
 }
 
-fn show_due(agent: &Agent, owner: &Owner, is_at_prompt: bool) -> Result<()> {
+/// Moves on each reminder that is due, and adds what it says to `due`.
+fn take_due(agent: &Agent, owner: &Owner, due: &mut Vec<String>) -> Result<()> {
     let (state, now) = (&agent.backend().state, Timestamp::now());
     follow_corrected_clock(state)?;
     for schedule in owner.schedules(state)?.iter().take_while(|schedule| schedule.due <= now) {
         let is_for_terminal = matches!(schedule.entry.via, Via::Command { .. }) && !schedule.entry.is_task;
         if is_for_terminal && state.personal_schedules().advance(schedule, next_run(schedule, now))? {
             let late = lateness(schedule).map(|late| format!("\n{late}")).unwrap_or_default();
-            terminal::highlight(format!(
-                "{}Reminder: {}{late}",
-                if is_at_prompt { "\n" } else { "" },
-                schedule.entry.text
-            ));
+            due.push(format!("Reminder: {}{late}", schedule.entry.text));
         }
     }
     Ok(())

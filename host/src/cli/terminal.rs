@@ -55,6 +55,11 @@ pub fn highlight(text: impl Display) {
     print_to_stderr(YELLOW, &text.to_string());
 }
 
+/// Returns the line that [`highlight`] prints.
+pub fn highlighted(text: &str) -> String {
+    as_line(YELLOW, text)
+}
+
 pub fn show_diff(diff: &str) {
     for line in diff.lines() {
         let colour = match line.chars().next() {
@@ -125,10 +130,13 @@ pub fn print_changes(files: Vec<(String, FileEdit)>) -> io::Result<()> {
 }
 
 fn print_to_stderr(colour: &str, text: &str) {
+    let _ = io::stderr().write_all(as_line(colour, text).as_bytes());
+}
+
+fn as_line(colour: &str, text: &str) -> String {
     let text = escape_controls(text);
     let is_coloured = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let line = if is_coloured { format!("\x1b[{colour}m{text}\x1b[0m\n") } else { text + "\n" };
-    let _ = io::stderr().write_all(line.as_bytes());
+    if is_coloured { format!("\x1b[{colour}m{text}\x1b[0m\n") } else { text + "\n" }
 }
 
 /// Shows a turn as it happens: the reply on standard output, and tool calls and other events on standard error.
