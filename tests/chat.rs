@@ -165,3 +165,21 @@ fn text_cannot_drive_the_terminal() {
         .lacks("\x1b");
     workspace.run(&["log"]).succeeds().lacks("\x1b");
 }
+
+#[test]
+fn with_no_model_a_reminder_is_set_or_the_person_hears_that_it_was_not() {
+    let workspace = Workspace::new();
+    for (message, text, reply) in [
+        ("remind me on Friday at nine to send the invoice", "send the invoice", "I'll remind you on Friday"),
+        ("Please remind me to check in on the build in 2 hours.", "check in on the build", "I'll remind you on"),
+        ("can you remind me every monday at 10:00 about the rota?", "the rota", "at 10:00 ("),
+    ] {
+        workspace.dev(&[message]).succeeds().prints(reply).prints("This isn't a chat");
+        workspace.sh("schedules list").prints(text);
+    }
+    workspace.dev(&["remind me to water the plants"]).succeeds().prints("No reminder is set. Write it like");
+    workspace.dev(&["remind me at 5:30 to leave"]).succeeds().prints("No reminder is set (");
+    workspace.dev(&["remind me what we decided?"]).succeeds().prints("No note matches");
+    assert_eq!(workspace.sh("schedules list --json").json().as_array().unwrap().len(), 3);
+    assert_eq!(std::fs::read_dir(workspace.path("okf/issues")).unwrap().count(), 1);
+}

@@ -26,6 +26,7 @@ fn a_picture_and_a_pdf_are_read_and_kept_beside_a_note_in_one_commit() {
     assert_eq!(stored_bytes(workspace, "okf/issues/Q3-report.pdf"), report);
     let committed = workspace.git(&["show", "--name-only", "--format=", "HEAD", "--", "okf/issues"]);
     assert_eq!(committed, "okf/issues/Q3-report.pdf\nokf/issues/chart.png\nokf/issues/q3.md");
+    assert_eq!(workspace.git(&["log", "-1", "--format=%s"]), "Add okf/issues/q3.md with 2 files");
     assert_eq!(workspace.git(&["status", "--porcelain"]), "");
 }
 
@@ -87,7 +88,7 @@ fn the_model_and_the_sender_are_told_of_each_file_that_is_left_out() {
         ("unstated.zip", "it is over the limit of 25 MB"),
         ("gone.pdf", "the service answered 404"),
     ] {
-        assert_has(&reply, &format!("Left out: {name}: {reason}\n"));
+        assert_has(&reply, &format!("Left out: `{name}`: {reason}\n"));
         assert_has(&reply, &format!("I couldn't take in `{name}`: {reason}."));
     }
     assert_has(&reply, "ok:fine.txt\n");
@@ -99,9 +100,36 @@ fn the_model_and_the_sender_are_told_of_each_file_that_is_left_out() {
 fn a_message_brings_only_so_many_files() {
     let desk = Desk::new();
     let _serve = desk.workspace.start_serving();
-    let files = Vec::from_iter((1..=21).map(|number| desk.file(&format!("{number}.txt"), "text")));
-    assert_has(&desk.ask("[]", &files), "I couldn't take in `21.txt`: one message can bring 20 files");
+    let files = Vec::from_iter((1..=30).map(|number| desk.file(&format!("{number}.txt"), "text")));
+    assert_has(&desk.ask("[]", &files), "`25.txt` and 5 more: one message can bring 20 files");
     assert_eq!(desk.store.requests().len(), 20);
+    let known = [&files[20..21], &files[..20]].concat();
+    assert_has(&desk.ask(json!([["prompt"]]), &known), "Left out: `20.txt`: one message");
+}
+
+#[test]
+fn a_failing_service_is_waited_for_once_and_its_address_is_not_shown() {
+    let desk = Desk::new();
+    let _serve = desk.workspace.start_serving();
+    let mut failing = desk.file("a.txt", "");
+    failing["url"] = json!(format!("{}/busy?signature=private", desk.store.url));
+    let reply = desk.ask(json!([["prompt"]]), &[failing, desk.file("b.txt", "text")]);
+    assert_has(&reply, "I couldn't take in `a.txt`, `b.txt`: the service didn't hand it over; send it again later.");
+    assert!(!reply.contains("signature") && desk.store.requests().len() == 1, "{reply}");
+
+    let reply = desk.ask(json!([["prompt"]]), &[json!("unlistable")]);
+    assert!(reply.contains("If there are any files, they couldn't be listed") && !reply.contains("take in"), "{reply}");
+}
+
+#[test]
+fn a_caption_that_is_a_command_does_not_lose_its_file_in_silence() {
+    let desk = Desk::new();
+    let _serve = desk.workspace.start_serving();
+    let file = [desk.file("error.png", png(30, 20))];
+    desk.ask("Help!", &file);
+    assert_has(desk.workspace.events("asked")[0]["prompt"].as_str().unwrap(), "/tmp/attachments/error.png");
+    assert_eq!(desk.ask("new", &file), "Started a new conversation.");
+    assert_has(&desk.ask("New", &file), "I took in no files with it");
 }
 
 #[test]

@@ -40,13 +40,16 @@ fn an_update_adds_a_file_once_and_replaces_no_other() {
         .note("okf/issues/plan.md", "Plan", BODY)
         .write("okf/issues/a.csv", "a person's")
         .write("okf/ops/b c.pdf", "b");
-    let add = || update(json!({"files": ["/tmp/a.csv", "okf/ops/b c.pdf"]}));
+    let add = || update(json!({"files": ["/tmp/a.csv", workspace.path("okf/ops/b c.pdf")]}));
     let replace = update(json!({"replace": {"old_string": "some", "new_string": "great"}, "files": ["/tmp/d.txt"]}));
     after(&workspace, "echo new > /tmp/a.csv; echo d > /tmp/d.txt", &[add(), add(), replace]).lacks("err:");
-    let wanted = "great length.\n\n[a-2.csv](a-2.csv)\n\n[b c.pdf](../ops/b%20c.pdf)\n\n[d.txt](d.txt)\n";
+    let wanted = "great length.\n\n[a-7aa7a535.csv](a-7aa7a535.csv)\n\n[b c.pdf](../ops/b%20c.pdf)\n\n[d.txt](d.txt)\n";
     assert!(workspace.read("okf/issues/plan.md").ends_with(wanted), "{}", workspace.read("okf/issues/plan.md"));
-    assert_eq!([workspace.read("okf/issues/a.csv"), workspace.read("okf/issues/a-2.csv")], ["a person's", "new\n"]);
-    assert!(!workspace.has("okf/issues/a-3.csv"));
+    assert_eq!(
+        [workspace.read("okf/issues/a.csv"), workspace.read("okf/issues/a-7aa7a535.csv")],
+        ["a person's", "new\n"]
+    );
+    assert_eq!(std::fs::read_dir(workspace.path("okf/issues")).unwrap().count(), 5);
 }
 
 #[test]
@@ -98,4 +101,24 @@ fn a_plugin_keeps_only_the_scratch_files_that_it_was_handed() {
     assert!(!workspace.has("okf/issues/a.txt"));
     keep("/tmp/a.txt");
     assert!(workspace.has("okf/issues/a.txt"));
+}
+
+#[test]
+fn a_source_in_scratch_space_is_kept_and_a_missing_attachment_is_refused() {
+    let workspace = Workspace::wide_open();
+    let mut sourced = note("Plan", BODY, &[]);
+    sourced["sources"] = json!(["/tmp/a.pdf"]);
+    after(&workspace, "echo a > /tmp/a.pdf", &[call("notebook_write", sourced)]).lacks("err:");
+    assert_has(&workspace.read("okf/issues/plan.md"), "/issues/a.pdf");
+    assert!(!workspace.read("okf/issues/plan.md").contains("/tmp") && workspace.has("okf/issues/a.pdf"));
+    after(&workspace, "true", &[update(json!({"append": "![](/tmp/attachments/gone.png)"}))])
+        .prints("err:not_found:there is no file /tmp/attachments/gone.png");
+}
+
+#[test]
+fn the_model_is_told_of_a_kept_file_that_git_ignores() {
+    let workspace = Workspace::wide_open();
+    workspace.write(".gitignore", "*.log\n").commit_everything();
+    after(&workspace, "echo a > /tmp/a.log", &[call("notebook_write", note("Plan", BODY, &["/tmp/a.log"]))])
+        .prints("okf/issues/a.log is only on this machine, and won't be committed: git ignores it");
 }

@@ -34,7 +34,7 @@ impl Desk {
         let files = stored.clone();
         let store = Server::start(move |request| match files.lock().get(&request.url) {
             Some(bytes) => Response { bytes: bytes.clone(), ..Response::new(200, "") },
-            None => Response::new(404, ""),
+            None => Response::new(if request.url.starts_with("/busy") { 503 } else { 404 }, ""),
         });
         let courier = Courier::install(&workspace, &format!(", '{}']", store.url));
         workspace.configure("agents.notes.executor", "puppet").configure("serve.ratePerSender", "9999/sec");

@@ -80,3 +80,17 @@ fn a_picture_is_not_charged_by_its_bytes_when_the_server_reports_no_usage() {
     assert!(second > first + 12_000, "the picture should be large");
     assert!((2000..3000).contains(&(charged - first / 4)), "{charged} tokens, after {first} and {second} bytes");
 }
+
+#[test]
+fn only_the_latest_twenty_pictures_are_sent() {
+    let mut workspace = Workspace::new();
+    let model = Imitation::serve(Dialect::Responses, &mut workspace);
+    let calls = (1..=21).map(|width| {
+        workspace.write(&format!("okf/{width}.png"), png(width, 1));
+        read(&format!("okf/{width}.png"))
+    });
+    model.will([Step { calls: calls.collect(), ..Step::default() }]);
+    workspace.dev(&["look"]).succeeds();
+    assert_eq!(widths_in(&model.last_request()), Vec::from_iter(2..=21));
+    assert_has(&model.last_request().to_string(), r"1 × 1 pixels.\n(The picture is no longer attached");
+}

@@ -114,3 +114,11 @@ fn a_third_partys_tool_decodes_and_shows_within_limits_and_any_executor_hears_of
     let read = call("Read", json!({"file_path": "okf/a.png"}));
     workspace.puppet(&[json!([read])]).prints("30 × 20 pixels.\n[a picture (image/png) that can't be shown here]");
 }
+
+#[test]
+fn a_spreadsheets_text_is_read_as_it_was_saved_or_the_model_is_warned() {
+    let workspace = Workspace::new();
+    let utf16 = Vec::from_iter("\u{feff}Müller\t12 €\r\n".encode_utf16().flat_map(u16::to_le_bytes));
+    workspace.write("okf/a.txt", utf16).get("okf/a.txt").succeeds().prints("1\tMüller\t12 €\n").lacks("UTF-8");
+    workspace.write("okf/a.csv", b"M\xfcller;12 \x80").get("okf/a.csv").succeeds().prints("often cp1252");
+}

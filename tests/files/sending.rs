@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Desk, assert_has, bash, call, noise};
-use crate::support::{SETTINGS, Workspace, eventually};
+use crate::support::{SETTINGS, Workspace, anthropic, eventually};
 
 fn send(path: &str) -> Value {
     call("SendFile", json!({"file_path": path}))
@@ -71,8 +71,9 @@ fn what_stops_reading_stops_sending() {
     workspace.gate(&["Read"], &["SendFile(okf/**)"]).get("okf/index.md").exits(2).says("write a rule for Read");
 
     let hook = json!([{"matcher": "Read", "hooks": [{"type": "command", "command": "python3 tools/no.py"}]}]);
+    let check = "import json, sys; sys.exit(2 if json.load(sys.stdin)['tool_name'] == 'Read' else 0)";
     let settings = json!({"permissions": {"allow": ["Read", "Bash"]}, "hooks": {"PreToolUse": hook}});
-    workspace.write(SETTINGS, settings.to_string()).write("tools/no.py", "raise SystemExit(2)");
+    workspace.write(SETTINGS, settings.to_string()).write("tools/no.py", check);
     attempt().prints("the hook tools/no.py").lacks("saved ");
 }
 
@@ -102,4 +103,18 @@ fn a_reply_whose_files_the_service_refuses_goes_without_them_and_says_so() {
     assert_has(posts[0]["text"].as_str().unwrap(), "will go with your reply");
     assert_has(posts[1]["text"].as_str().unwrap(), "The files for that reply couldn't be sent");
     assert_has(desk.workspace.events("undelivered")[0]["reason"].as_str().unwrap(), "the service won't take them");
+}
+
+#[test]
+fn a_schedule_that_says_nothing_still_sends_its_file() {
+    let mut desk = Desk::new();
+    let _model = anthropic::serve(&mut desk.workspace, |request| match request["messages"].as_array().unwrap().len() {
+        1 => anthropic::reply(&[anthropic::call("SendFile", json!({"file_path": "okf/a.txt"}))]),
+        _ => anthropic::reply(&[]),
+    });
+    desk.workspace.configure("agents.notes.executor", "anthropic").write("okf/a.txt", "text");
+    let _serve =
+        desk.workspace.configure("schedules.a", "{every: 1s, prompt: Go., space: 'courier:dm:desk'}").start_serving();
+    let reply = eventually("a post", || desk.replies().pop());
+    assert_eq!(reply, json!({"text": "See the attachment.", "files": [["a.txt", "text/plain", "text"]]}));
 }

@@ -5,8 +5,8 @@ use std::fs;
 use serde_json::json;
 
 use super::{assert_has, bash, call, stored_bytes};
-use crate::support::Workspace;
 use crate::support::media::pdf;
+use crate::support::{Terminal, Workspace};
 
 fn put(workspace: &Workspace, path: &str, content: impl AsRef<[u8]>) -> String {
     let file = workspace.home.join(path);
@@ -19,7 +19,7 @@ fn put(workspace: &Workspace, path: &str, content: impl AsRef<[u8]>) -> String {
 fn a_newcomer_with_no_model_files_a_pdf_by_naming_it() {
     let (workspace, report) = (Workspace::new(), pdf(&["Revenue rose."]));
     put(&workspace, "Downloads/Q3 report.pdf", &report);
-    workspace.dev(&["note: the figures are in ~/Downloads/Q3 report.pdf"]).succeeds().says("committed");
+    workspace.dev(&["note: the figures are in @~/Downloads/Q3 report.pdf"]).succeeds().says("committed");
     assert_eq!(stored_bytes(&workspace, "okf/issues/Q3-report.pdf"), report);
     assert_has(&workspace.git(&["show", "HEAD"]), "+[Q3-report.pdf](Q3-report.pdf)");
 }
@@ -30,6 +30,7 @@ fn a_path_is_found_however_it_was_typed_or_dropped() {
     let path = put(&workspace, "my files/it's 9\u{202f}AM.PNG", "a");
     put(&workspace, "here.csv", "a");
     workspace.write("dropped.pdf", "a");
+    let mut terminal = Terminal::start(workspace.command(&["dev", "--executor", "puppet"]));
     for (typed, name) in [
         (path.clone(), "it-s-9-AM.png"),
         (format!("see \"{path}\", please"), "it-s-9-AM.png"),
@@ -37,16 +38,30 @@ fn a_path_is_found_however_it_was_typed_or_dropped() {
         (path.replace(' ', r"\ ").replace('\'', r"\'"), "it-s-9-AM.png"),
         (url::Url::from_file_path(&path).unwrap().into(), "it-s-9-AM.png"),
         ("what is in here.csv?".into(), "here.csv"),
-        ("(@./here.csv)".into(), "here.csv"),
         ("openstation/notes/dropped.pdf".into(), "dropped.pdf"),
     ] {
-        let chat = workspace.puppet(&[json!(format!("[] {typed}"))]).succeeds();
-        chat.says(&format!("Attached as /tmp/attachments/{name}\n"));
+        terminal.until("you> ");
+        terminal.enter(format!("[] {typed}")).until("? [y/N] ");
+        terminal.enter("y").until(&format!("Attached as /tmp/attachments/{name}"));
+        terminal.until("no answer");
     }
+    terminal.until("you> ");
+    terminal.enter("[] here.csv").until("? [y/N] ");
+    assert!(!terminal.enter("").until("no answer").contains("Attached"));
 }
 
 #[test]
-fn mentioning_a_private_file_attaches_nothing() {
+fn piped_input_attaches_a_file_only_after_an_at_sign() {
+    let workspace = Workspace::wide_open();
+    put(&workspace, "pay.csv", "a");
+    workspace.dev(&["note: never share ~/pay.csv"]).succeeds().says("pay.csv isn't attached. To attach it, write @");
+    assert!(!workspace.has("okf/issues/pay.csv"));
+    workspace.dev(&["note: see ~/Pay.pdf"]).succeeds().says("there is no file ~/Pay.pdf to attach");
+    workspace.puppet(&[json!("[] (@./pay.csv)")]).succeeds().says("Attached as /tmp/attachments/pay.csv");
+}
+
+#[test]
+fn a_message_cannot_attach_a_private_file() {
     let workspace = Workspace::wide_open();
     workspace.gate(&["Read"], &["Read(private/**)"]);
     let outside = ["settings.json", ".config/app/tokens.txt", ".ssh/backup.pdf", "id_rsa.txt"];
@@ -55,7 +70,7 @@ fn mentioning_a_private_file_attaches_nothing() {
         paths.push(workspace.write(path, "private").path(path).display().to_string());
     }
     std::os::unix::fs::symlink(&paths[0], workspace.home.join("link.pdf")).unwrap();
-    workspace.puppet(&[json!(format!("[] link.pdf absent.pdf {}", paths.join(" ")))]).succeeds().lacks("Attached");
+    workspace.puppet(&[json!(format!("[] @link.pdf @{}", paths.join(" @")))]).succeeds().lacks("Attached");
 }
 
 #[test]
@@ -68,6 +83,8 @@ fn attach_sends_any_file_with_the_next_message_only() {
     let chat = chat.says("film.mov is left out: it is 1024.0 MB, over the limit of 25 MB");
     assert_eq!(chat.stdout.matches("/tmp/attachments/my-data.json (2 bytes)").count(), 1);
     workspace.puppet(&[json!("/attach absent.json")]).fails("/attach: there is no file absent.json");
+    workspace.puppet(&[json!("/attach ~/openstation")]).fails("is a folder");
+    workspace.puppet(&[json!(r#"/attach my data.json [["say", "at once"]]"#)]).says("my-data.json").prints("at once");
 }
 
 #[test]

@@ -7,12 +7,14 @@ use anyhow::Result;
 use base::text::size;
 use base::{file_names, secrets};
 use errors::Failure;
-use gate::SCRATCH;
+use gate::{ATTACHMENTS, SCRATCH};
+use indexmap::IndexMap;
 use record::rules::MAX_FILE_BYTES;
 use record::state::{MAX_ATTACHED_BYTES, StoredAttachment, StoredScratch};
 
-const FOLDER: &str = "attachments";
 const MAX_FILES: usize = 20;
+/// Any more that are left out for one reason are only counted.
+const MAX_NAMED: usize = 5;
 const MAX_REASON_CHARS: usize = 300;
 
 /// The files of one message, and what became of each.
@@ -21,6 +23,8 @@ pub struct Attachments {
     pub(crate) source: Source,
     stored: Vec<StoredAttachment>,
     left_out: Vec<LeftOut>,
+    /// Whether there may be files that nobody could list.
+    pub is_incomplete: bool,
 }
 
 pub struct LeftOut {
@@ -31,9 +35,28 @@ pub struct LeftOut {
     pub reason: String,
 }
 
+impl LeftOut {
+    /// Groups files by their reason. Each group's names are joined, each in a Markdown code span.
+    pub fn by_reason<'a>(files: impl IntoIterator<Item = &'a Self>) -> Vec<(String, &'a str)> {
+        let mut groups = IndexMap::<&str, Vec<&str>>::new();
+        files.into_iter().for_each(|file| groups.entry(&file.reason).or_default().push(&file.name));
+        let join = |names: Vec<&str>| {
+            let named = Vec::from_iter(names.iter().take(MAX_NAMED).map(|name| format!("`{name}`"))).join(", ");
+            if names.len() > MAX_NAMED { format!("{named} and {} more", names.len() - MAX_NAMED) } else { named }
+        };
+        groups.into_iter().take(MAX_FILES).map(|(reason, names)| (join(names), reason)).collect()
+    }
+}
+
 impl Attachments {
     pub(crate) fn new(scratch: StoredScratch, connector: &str) -> Self {
-        Self { scratch, source: Source::message(connector), stored: Vec::new(), left_out: Vec::new() }
+        Self {
+            scratch,
+            source: Source::message(connector),
+            stored: Vec::new(),
+            left_out: Vec::new(),
+            is_incomplete: false,
+        }
     }
 
     /// Adds one file. `open` isn't run if the conversation has the file already, or if `stated_size` is too large.
@@ -46,8 +69,10 @@ impl Attachments {
     ) -> Result<()> {
         let name = file_names::safe(&secrets::redact(name));
         if let Some(known) = self.scratch.find_attachment(id)? {
-            if self.stored.iter().all(|stored| stored.path != known.path) {
-                self.stored.push(known);
+            match self.check_room(known.size) {
+                _ if self.stored.iter().any(|stored| stored.path == known.path) => {}
+                Ok(()) => self.stored.push(known),
+                Err(failure) => self.leave_out(id, &name, &failure.message),
             }
             return Ok(());
         }
@@ -59,7 +84,7 @@ impl Attachments {
         match opened.await {
             Ok(file) => {
                 let spared = Vec::from_iter(self.stored.iter().map(|stored| stored.path.as_str()));
-                let place = (FOLDER, file_names::numbered(&name));
+                let place = (ATTACHMENTS, file_names::numbered(&name));
                 let stored = self.scratch.add_attachment(id, place, file, &self.source.origin, &spared)?;
                 self.stored.push(stored);
             }
@@ -68,14 +93,15 @@ impl Attachments {
         Ok(())
     }
 
-    pub fn leave_out(&mut self, id: &str, name: &str, reason: &str) {
+    /// Whether the conversation has this file from an earlier message.
+    pub fn has(&self, id: &str) -> Result<bool> {
+        Ok(self.scratch.find_attachment(id)?.is_some())
+    }
+
+    fn leave_out(&mut self, id: &str, name: &str, reason: &str) {
         let reason = base::text::single_spaced(&secrets::redact(reason));
         let reason = format!("{:.MAX_REASON_CHARS$}", reason.trim_end_matches('.'));
         self.left_out.push(LeftOut { id: id.into(), name: name.into(), reason });
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.stored.is_empty() && self.left_out.is_empty()
     }
 
     pub fn left_out(&self) -> &[LeftOut] {
@@ -90,8 +116,9 @@ impl Attachments {
     /// One line for each file, for the model.
     pub(crate) fn lines(&self) -> Vec<String> {
         let stored = self.stored.iter().map(|stored| format!("{SCRATCH}/{} ({})", stored.path, size(stored.size)));
-        let left_out = self.left_out.iter().map(|LeftOut { name, reason, .. }| format!("Left out: {name}: {reason}"));
-        stored.chain(left_out).collect()
+        let left_out = LeftOut::by_reason(&self.left_out).into_iter().map(|it| format!("Left out: {}: {}", it.0, it.1));
+        let unlisted = self.is_incomplete.then(|| "(If there are any files, they couldn't be listed.)".into());
+        stored.chain(left_out).chain(unlisted).collect()
     }
 
     fn check_room(&self, bytes: u64) -> Result<(), Failure> {

@@ -28,10 +28,15 @@ fn is_invisible(character: char) -> bool {
     crate::invisible::is_in(character.encode_utf8(&mut [0; 4]))
 }
 
+/// Adds `suffix` ahead of the extension, as in `a-2.pdf`.
+pub fn with_suffix(name: &str, suffix: impl std::fmt::Display) -> String {
+    let (stem, extension) = name.split_at(name.rfind('.').unwrap_or(name.len()));
+    format!("{stem}-{suffix}{extension}")
+}
+
 /// The names to try for a file: `a.pdf`, `a-2.pdf`, `a-3.pdf` and so on.
 pub fn numbered(name: &str) -> impl Iterator<Item = String> {
-    let (stem, extension) = name.split_at(name.rfind('.').unwrap_or(name.len()));
-    std::iter::once(name.into()).chain((2..100_000).map(move |number| format!("{stem}-{number}{extension}")))
+    std::iter::once(name.into()).chain((2..100_000).map(move |number| with_suffix(name, number)))
 }
 
 #[cfg(test)]

@@ -32,7 +32,7 @@ pub use clearance::Clearance;
 pub use command_rules::{Command, CommandUse};
 pub use path::{BadPath, Kind, OKF, WsPath, fold};
 pub use pattern::{Anchors, PathGrant};
-pub use place::{Place, SCRATCH};
+pub use place::{ATTACHMENTS, Place, SCRATCH};
 pub use refusal::{Refusal, RefusalKind, Subject};
 use rule_set::RuleSet;
 pub use rule_set::Rules;

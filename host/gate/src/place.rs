@@ -8,6 +8,8 @@ use crate::{Anchors, BadPath, OKF, WsPath};
 
 /// The path of a conversation's scratch space.
 pub const SCRATCH: &str = "/tmp";
+/// The folder in scratch space that holds the files of messages.
+pub const ATTACHMENTS: &str = "attachments";
 
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub enum Place {

@@ -37,9 +37,15 @@ pub trait Staging {
     fn stage(&self, effect: SideEffect) -> Result<(), Failure>;
 
     /// Reads a file that the caller named, which may be in scratch space.
-    fn read_file(&self, path: &str) -> Result<Vec<u8>> {
+    fn read_file(&self, path: &str) -> Result<NamedFile> {
         bail!(Failure::invalid(format!("{path} can't be read from here; only an agent's call can keep a file")))
     }
+}
+
+pub struct NamedFile {
+    /// Where it is, unless that is in scratch space.
+    pub in_workspace: Option<WsPath>,
+    pub bytes: Vec<u8>,
 }
 
 /// What an operation leaves for the caller to stage. The record checks it again when it is applied.

@@ -28,7 +28,7 @@ mod tests;
 pub mod tools;
 mod truncation;
 
-pub use call::{Edits, NotebookCall, Operation, SideEffect, Staging};
+pub use call::{Edits, NamedFile, NotebookCall, Operation, SideEffect, Staging};
 pub use dates::parse_day;
 pub use index::{HISTORY_FILTERS, Hit, MAX_COUNT};
 pub use links::{MARKDOWN, plain};

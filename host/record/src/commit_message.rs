@@ -1,6 +1,8 @@
 //! Writes our commits' messages, and reads them back. A message holds paths and names, but never any text from a
 //! conversation.
 
+use base::text::count;
+use formats::okf::is_markdown;
 use gate::WsPath;
 
 use crate::Author;
@@ -24,6 +26,14 @@ pub enum Line {
 }
 
 impl Line {
+    fn is_mark(&self) -> bool {
+        matches!(self, Self::Add(path) | Self::Remove(path) if is_mark_file(path))
+    }
+
+    fn is_note(&self) -> bool {
+        matches!(self, Self::Add(path) | Self::Update(path) if is_markdown(path))
+    }
+
     fn verb_and_object(&self) -> (&'static str, String) {
         let (verb, object) = match self {
             Self::Add(path) => ("Add", path.to_string()),
@@ -39,18 +49,21 @@ impl Line {
 /// Returns a commit's author, or `None` for git's configured user, and its message. With no `author`, the changes are
 /// a person's own edits.
 pub fn compose(git: &Git, author: Option<Author>, lines: &[Line]) -> (Option<(String, String)>, String) {
-    let is_incidental = |line: &Line| match line {
-        Line::Add(path) | Line::Remove(path) => is_mark_file(path),
-        line => matches!(line, Line::Relink(_)),
-    };
-    let main = Vec::from_iter(lines.iter().filter(|line| !is_incidental(line)));
+    let main = Vec::from_iter(lines.iter().filter(|line| !line.is_mark() && !matches!(line, Line::Relink(_))));
+    let notes = Vec::from_iter(main.iter().filter(|line| line.is_note()));
     let (action, what) = match (&main[..], lines) {
         ([], [Line::Remove(_), ..]) => ("Verify", "a file with text from outside".into()),
         (&[line], _) | (_, [line]) => line.verb_and_object(),
         ([_, ..], _) if main.iter().all(|line| matches!(line, Line::Move(..))) => {
             ("Move", format!("{} files in okf/", main.len()))
         }
-        _ => ("Change", format!("{} files in okf/", lines.len())),
+        _ if let [note] = notes[..]
+            && main.iter().all(|line| line.is_note() || matches!(line, Line::Add(_))) =>
+        {
+            let (verb, note) = note.verb_and_object();
+            (verb, format!("{note} with {}", count(main.len() - 1, "file")))
+        }
+        _ => ("Change", format!("{} files in okf/", lines.iter().filter(|line| !line.is_mark()).count())),
     };
     // A move is listed even if it is alone, since the subject's wording depends on the author.
     let list = match lines {

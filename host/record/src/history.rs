@@ -18,20 +18,6 @@ pub struct Commit {
     pub subject: String,
 }
 
-/// Selects the changes of closed batches, and the earlier changes to the same files that they build on.
-pub fn ready_to_commit(mut entries: Vec<JournalEntry>) -> Vec<JournalEntry> {
-    let mut built_on = HashSet::new();
-    entries.reverse();
-    entries.retain(|entry| {
-        if !entry.is_open {
-            built_on.insert(entry.change.path.clone());
-        }
-        built_on.contains(&entry.change.path)
-    });
-    entries.reverse();
-    entries
-}
-
 /// One file's change from one blob to another. `None` means that there is no file.
 #[derive(Clone, Copy)]
 pub struct Step {

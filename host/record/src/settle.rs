@@ -8,7 +8,7 @@ use errors::with_fix;
 
 use crate::discarded::{overwritten_before, set_aside};
 use crate::git::{Git, HeadMoved, Unfinished};
-use crate::state::{Seen, Stage};
+use crate::state::Seen;
 use crate::write::BATCHES_LOCK;
 use crate::{ATTEMPTS, Batch, Outcome, RECORD_LOCK, Record, StoredNotebook, history};
 
@@ -110,7 +110,7 @@ impl Record {
 
     fn commit_ready_changes(&self, git: &Git, stored: Option<&StoredNotebook>, outcome: &mut Outcome) -> Result<()> {
         outcome.notices.extend(self.follow_branches(git)?);
-        let entries = history::ready_to_commit(self.state.journal().changes_at(Stage::Written)?);
+        let entries = self.state.journal().ready_to_commit()?;
         if entries.is_empty() {
             return Ok(());
         }

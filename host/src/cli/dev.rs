@@ -14,9 +14,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::approval::Prompter;
 use super::caller::{CallerArgs, RoleArg};
-use super::dev_files::{self, SavingFiles};
+use super::dev_files;
 use super::input::Input;
 use super::scaffold::Template;
+use super::sent_files::SavingFiles;
 use super::terminal::Screen;
 use super::{exit_code, init, on_signals, reminders, terminal};
 
@@ -24,7 +25,7 @@ const COMMANDS: [&str; 5] = ["/undo", "/new", "/help", "/quit", "/exit"];
 
 const HELP: &str = "/undo           take back the last turn that changed a note
 /new            start a new conversation
-/attach PATH    send a file with your next message; for a document or a picture, just name it in the message
+/attach PATH    send a file with your next message; for a document or a picture, you can write @PATH in the message
 /person [ID]    speak as someone else, or as yourself again
 /space [SPACE]  speak in another space, such as slack:dm, or in the terminal's again
 /help           show this
@@ -61,6 +62,7 @@ struct Chat {
     last: Option<(Arc<Agent>, String)>,
     /// The files that `/attach` has chosen for the next message.
     to_attach: Vec<PathBuf>,
+    can_ask: bool,
 }
 
 pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<ExitCode> {
@@ -85,6 +87,7 @@ pub async fn run(path: &Path, agent_name: Option<String>, args: Args) -> Result<
         told_to_stop: on_signals([SignalKind::terminate(), SignalKind::hangup()])?,
         last: None,
         to_attach: Vec::new(),
+        can_ask: input.can_answer(),
     };
     chat.greet(input.is_interactive()).await?;
     let _recovery = BackgroundRecovery::start(&backend, None)?;
@@ -164,7 +167,11 @@ impl Chat {
             "/person" => self.caller.person = argument.map(str::parse).transpose().map_err(mistake)?,
             "/space" => self.caller.space = argument.map(str::parse).transpose().map_err(mistake)?,
             "/attach" => {
-                self.to_attach.push(dev_files::chosen(argument.context("/attach: give a file's path")?)?);
+                let (file, message) = dev_files::chosen(argument.context("/attach: give a file's path")?)?;
+                self.to_attach.push(file);
+                if !message.is_empty() {
+                    return self.take_turn(message).await;
+                }
                 terminal::inform("It will go with your next message.");
                 return Ok(());
             }
@@ -188,7 +195,8 @@ impl Chat {
             _ if is_command => bail!("there is no command {line}; /help lists them"),
             message => {
                 let (mut files, mut attachments) = (std::mem::take(&mut self.to_attach), conversation.attachments(CLI));
-                files.extend(dev_files::named_in(message, self.live_config.backend.workspace.root(), &agent));
+                let root = self.live_config.backend.workspace.root();
+                files.extend(dev_files::named_in(message, root, &agent, self.can_ask)?);
                 dev_files::attach(&files, &mut attachments).await?;
                 let prompt = Prompt::typed(message).with_files(&attachments);
                 // `ctrl_c()` won't do, because it installs its handler only when polled. An approval prompt that opened

@@ -1,20 +1,19 @@
-//! Files in the terminal's chat: those that a message names, and those that a reply carries.
+//! Finds the files that a person attaches in the terminal's chat.
+//!
+//! A message may mention a private file, or hold pasted text that does. So a file is attached only if the person says
+//! so: with `/attach`, with `@` before its path, or when they are asked.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use agent::{Agent, Answer, Attachments, Observer, Question, Update};
-use anyhow::{Context, Result};
-use async_trait::async_trait;
-use base::file_names;
+use agent::{Agent, Attachments};
+use anyhow::{Context, Result, ensure};
 use errors::Failure;
 use gate::{Access, Kind, WsPath, credentials, fold};
 
-use super::terminal;
+use super::{approval, terminal};
 
-/// Naming a file with one of these endings attaches it. Any other takes `/attach`, since a message may well mention a
-/// program's configuration or data without meaning to hand it over.
+/// A word with one of these endings may name a file to attach. Any other file takes `/attach`.
 const DOCUMENTS: &str = "bmp csv doc docx eml gif heic ics jpeg jpg odp ods odt pdf png ppt pptx rtf svg tif tiff tsv \
     webp xls xlsx zip";
 /// The same holds for these, except in the workspace, where the agent reads them in place.
@@ -22,22 +21,42 @@ const TEXTS: &str = "log md txt";
 /// A path that isn't quoted is looked for across this many words.
 const MAX_WORDS_IN_PATH: usize = 8;
 const MAX_PATH_BYTES: usize = 1024;
+const OPENING_MARKS: [char; 5] = ['(', '<', '`', '\'', '"'];
 
 /// Finds the files that a message names, as they are typed or as a terminal pastes one that is dropped on it.
-pub fn named_in(message: &str, workspace: &Path, agent: &Agent) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    for file in candidates(message).filter_map(|spellings| spellings.into_iter().find_map(|text| locate(&text))) {
-        if may_attach_unasked(&file, workspace, agent) && !found.contains(&file) {
-            found.push(file);
+pub fn named_in(message: &str, workspace: &Path, agent: &Agent, can_ask: bool) -> Result<Vec<PathBuf>> {
+    let (mut seen, mut agreed) = (Vec::new(), Vec::new());
+    for spellings in candidates(message) {
+        let Some((file, typed)) = spellings.iter().find_map(|typed| Some((locate(typed)?, typed))) else {
+            let is_path = |typed: &&String| ["~/", "./", "@~", "@.", "@/"].iter().any(|it| typed.starts_with(it));
+            if let Some(typed) = spellings.iter().rfind(is_path) {
+                terminal::warn(format!("there is no file {typed} to attach"));
+            }
+            continue;
+        };
+        if seen.contains(&file) || !may_offer(&file, workspace, agent) {
+            continue;
+        }
+        seen.push(file.clone());
+        let shown = base::invisible::spelled_out(&file.to_string_lossy(), |code| code).replace(char::is_control, " ");
+        if typed.trim_start_matches(OPENING_MARKS).starts_with('@') {
+            agreed.push(file);
+        } else if !can_ask {
+            terminal::inform(format!("{shown} isn't attached. To attach it, write @ before its path."));
+        } else if tokio::task::block_in_place(|| approval::read_answer(&format!("Attach {shown}? [y/N] ")))? {
+            agreed.push(file);
         }
     }
-    found
+    Ok(agreed)
 }
 
-/// Finds the file for `/attach`.
-pub fn chosen(text: &str) -> Result<PathBuf> {
-    let file = [text.into(), unquoted(text)].iter().find_map(|text| locate(text));
-    file.with_context(|| format!("/attach: there is no file {text}"))
+/// Reads the argument of `/attach`: a path, and perhaps a message after it.
+pub fn chosen(text: &str) -> Result<(PathBuf, &str)> {
+    let ends = text.match_indices(' ').map(|(at, _)| at).chain([text.len()]).take_while(|end| *end <= MAX_PATH_BYTES);
+    let found =
+        Vec::from_iter(ends).into_iter().rev().find_map(|end| Some((locate(&text[..end])?, text[end..].trim())));
+    ensure!(found.is_some() || !expanded(text).is_dir(), "/attach: {text} is a folder; name a file, or zip it first");
+    found.with_context(|| format!("/attach: there is no file {text}"))
 }
 
 pub async fn attach(files: &[PathBuf], attachments: &mut Attachments) -> Result<()> {
@@ -61,7 +80,7 @@ fn candidates(message: &str) -> impl Iterator<Item = Vec<String>> {
         (has_ending(end, DOCUMENTS) || has_ending(end, TEXTS)).then(|| {
             let starts = last.saturating_sub(MAX_WORDS_IN_PATH - 1)..=last;
             let texts = starts.map(|first| [&words[first..last], &[end]].concat().join(" "));
-            texts.filter(|text| text.len() <= MAX_PATH_BYTES).flat_map(|text| [unquoted(&text), text]).collect()
+            texts.filter(|text| text.len() <= MAX_PATH_BYTES).collect()
         })
     })
 }
@@ -70,24 +89,24 @@ fn has_ending(name: &str, endings: &str) -> bool {
     name.rsplit_once('.').is_some_and(|(_, own)| endings.split_whitespace().any(|it| it.eq_ignore_ascii_case(own)))
 }
 
+fn locate(typed: &str) -> Option<PathBuf> {
+    [typed.into(), unquoted(typed)].iter().find_map(|text| expanded(text).canonicalize().ok().filter(|it| it.is_file()))
+}
+
 fn unquoted(text: &str) -> String {
-    let text = text.trim_start_matches(['@', '(', '<', '`', '\'', '"']).trim_end_matches(['`', '\'', '"']);
+    let text = text.trim_start_matches(|c| c == '@' || OPENING_MARKS.contains(&c)).trim_end_matches(['`', '\'', '"']);
     match url::Url::parse(text).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok()) {
         Some(path) => path.to_string_lossy().into(),
         None => text.replace("'\\''", "'").replace('\\', ""),
     }
 }
 
-fn locate(text: &str) -> Option<PathBuf> {
-    let path = match text.strip_prefix("~/") {
-        Some(rest) => std::env::home_dir()?.join(rest),
-        None => text.into(),
-    };
-    path.canonicalize().ok().filter(|path| path.is_file())
+fn expanded(text: &str) -> PathBuf {
+    text.strip_prefix("~/").zip(std::env::home_dir()).map_or(text.into(), |(rest, home)| home.join(rest))
 }
 
-/// A message may hold pasted text, so merely naming a file hands over nothing that is hidden, or that the gate denies.
-fn may_attach_unasked(file: &Path, workspace: &Path, agent: &Agent) -> bool {
+/// Pasted text can hold an `@` too, so a message never attaches what is hidden, or what the gate denies.
+fn may_offer(file: &Path, workspace: &Path, agent: &Agent) -> bool {
     let text = file.to_string_lossy();
     if let Ok(inside) = file.strip_prefix(workspace) {
         let (gate, tool) = (&agent.principal.gate, gate::Tool::new("", gate::ToolKind::ReadsFiles));
@@ -100,32 +119,4 @@ fn may_attach_unasked(file: &Path, workspace: &Path, agent: &Agent) -> bool {
         file.strip_prefix(home).unwrap_or(file).iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
     let is_known_kind = has_ending(&text, DOCUMENTS) || has_ending(&text, TEXTS);
     is_known_kind && !is_hidden && !credentials::is_credential(&fold(text.trim_start_matches('/')), Kind::File)
-}
-
-/// An observer that saves a reply's files, since a terminal can't show them.
-pub struct SavingFiles {
-    pub observer: Arc<dyn Observer>,
-    pub folder: PathBuf,
-}
-
-#[async_trait]
-impl Observer for SavingFiles {
-    fn show(&self, update: Update<'_>) {
-        self.observer.show(update);
-    }
-
-    async fn ask(&self, question: &Question<'_>) -> Answer {
-        self.observer.ask(question).await
-    }
-
-    async fn send_file(&self, path: &str, bytes: &[u8]) -> Result<()> {
-        // The time keeps the name from being one that some program obeys.
-        let name = format!("{}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), file_names::safe(path));
-        let file = file_names::numbered(&name).map(|name| self.folder.join(name)).find(|file| !file.exists());
-        let file = file.context("there is no free name for it")?;
-        let saved = fs::create_dir_all(&self.folder).and_then(|()| fs::write(&file, bytes));
-        saved.with_context(|| format!("can't write {}", file.display()))?;
-        self.show(Update::Progress(&format!("saved {}", file.display())));
-        Ok(())
-    }
 }

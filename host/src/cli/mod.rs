@@ -31,6 +31,7 @@ mod review;
 mod scaffold;
 mod schedules;
 mod search;
+mod sent_files;
 mod serve;
 mod since;
 mod sync;

@@ -8,7 +8,7 @@ use errors::Failure;
 use gate::{Refusal, WsPath};
 use notes::operations::{BrokenLink, links_broken_by};
 use notes::tools::NotebookTool;
-use notes::{Edits, NotebookCall, Notebooks, SideEffect, Staging};
+use notes::{Edits, NamedFile, NotebookCall, Notebooks, SideEffect, Staging};
 use parking_lot::Mutex;
 use record::state::TypeProposal;
 use record::{Change, ChangeSet, Generated, Rights, Version};
@@ -178,8 +178,8 @@ impl Staging for WithFiles<'_> {
         self.changes.stage(effect)
     }
 
-    fn read_file(&self, path: &str) -> Result<Vec<u8>> {
-        self.mounts.read_file(path)
+    fn read_file(&self, path: &str) -> Result<NamedFile> {
+        Ok(NamedFile { bytes: self.mounts.read_file(path)?, in_workspace: self.mounts.in_workspace(path) })
     }
 }
 

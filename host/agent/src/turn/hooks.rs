@@ -191,7 +191,7 @@ impl Turn {
             "cwd": workspace.root().to_string_lossy(),
             "permission_mode": "default",
             "hook_event_name": "PreToolUse",
-            "tool_name": tool.info.name,
+            "tool_name": hook.name_for(&tool.info.name),
             "tool_input": input,
             "tool_use_id": base::random::hex(8),
             "prompt_id": self.id,

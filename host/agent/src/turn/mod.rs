@@ -6,6 +6,7 @@ mod exchange;
 mod exposure;
 mod header;
 mod hooks;
+mod large_files;
 mod links;
 mod meter;
 mod prompt;

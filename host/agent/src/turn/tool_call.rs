@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 
 use crate::tools::{CallChanges, CallContext, GatheredChanges, Tool, loose_arguments};
 use crate::turn::CallGuard;
+use crate::turn::large_files::LargeFilePermit;
 use crate::turn::unsaved::{scratch_problem, settle_failed_line};
 use crate::{Question, Turn};
 
@@ -37,6 +38,7 @@ struct AdmittedCall<'a> {
     arguments: Value,
     clearance: Clearance,
     guard: Arc<CallGuard>,
+    large_file_permit: LargeFilePermit,
 }
 
 impl AdmittedCall<'_> {
@@ -144,7 +146,13 @@ impl Turn {
         let is_one_command = || hook_outcome.arguments["command"].as_str().is_some_and(command::is_literal);
         let is_whole_call_allowed = hook_outcome.allows && (!tool.is_shell() || is_one_command());
         let clearance = Clearance { is_whole_call_allowed, approved: Vec::new() };
-        let mut call = AdmittedCall { tool, arguments: hook_outcome.arguments, clearance, guard };
+        let mut call = AdmittedCall {
+            tool,
+            arguments: hook_outcome.arguments,
+            clearance,
+            guard,
+            large_file_permit: LargeFilePermit::default(),
+        };
         let mut needs = hook_outcome.asks;
         match call.clearance.lift(name_verdict, true) {
             Err(refusal) if refusal.needs_approval() => needs.push(refusal),
@@ -175,6 +183,7 @@ impl Turn {
         }
         let mut attempts = 1;
         loop {
+            admitted.large_file_permit.take_if_needed(self, tool, &admitted.arguments).await?;
             let context = self.context_for(&admitted)?;
             let returned = tool.provider.call(&tool.name_in_provider, &admitted.arguments, &context).await;
             self.observe_outcome(tool, &context, &returned)?;
@@ -183,6 +192,7 @@ impl Turn {
             if let Some(need) = call.pending_approval() {
                 let too_many = format!("the call has needed {MAX_APPROVALS} approvals already");
                 ensure!(admitted.clearance.approved.len() < MAX_APPROVALS, Refusal::new(need.action, too_many));
+                admitted.large_file_permit.release();
                 let question = admitted.question(std::slice::from_ref(&need));
                 self.ask(Question { repeats_effects: call.has_lasting_effect(), ..question }).await?;
                 admitted.approve(need)?;
@@ -219,9 +229,7 @@ impl Turn {
         let mut gathered = context.changes.finish()?;
         self.require_seen_versions(tool, &mut gathered.set)?;
         self.authorise_writes(admitted, &gathered.set).await?;
-        for file in context.call.take_reply_files() {
-            self.observer.send_file(&file.path, &file.bytes).await?;
-        }
+        let has_writes = !gathered.set.is_empty();
 
         // The notebook tools report broken links themselves. A failure to find them is no reason to lose the writes.
         let find_broken = || context.changes.broken_links(&gathered.set).ok().filter(|links| !links.is_empty());
@@ -235,6 +243,13 @@ impl Turn {
         };
         let mut lines = Vec::from_iter(warnings.iter().map(|warning| format!("Note: {warning}.")));
         lines.extend(broken_links);
+        for file in context.call.take_reply_files() {
+            match self.observer.send_file(&file.path, &file.bytes).await {
+                // The writes have been kept, so the call can no longer fail.
+                Err(error) if has_writes => lines.push(format!("Note: {} isn't attached: {error:#}.", file.path)),
+                sent => sent?,
+            }
+        }
         lines.extend(context.files.scratch.save().err().as_ref().map(scratch_problem));
         // A line can succeed although one of its commands was told "permission denied".
         if tool.is_shell() {
@@ -249,7 +264,7 @@ impl Turn {
 
     fn context_for(
         self: &Arc<Self>,
-        AdmittedCall { tool, clearance, arguments, guard }: &AdmittedCall<'_>,
+        AdmittedCall { tool, clearance, arguments, guard, .. }: &AdmittedCall<'_>,
     ) -> Result<CallContext> {
         let principal = &self.principal;
         let mut view = principal.view(tool.provider.authority().clone(), tool.for_gate.clone())?;
@@ -333,6 +348,7 @@ impl Turn {
             None if needs.is_empty() => Ok(()),
             None => {
                 let diff = tokio::task::block_in_place(|| self.backend.record.preview(set))?;
+                call.large_file_permit.release();
                 Ok(self.ask(Question { diff: Some(diff), ..call.question(&needs) }).await?)
             }
         }

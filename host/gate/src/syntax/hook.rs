@@ -60,6 +60,13 @@ impl Hook {
         let stands_for = |name| crate::restricts_tool(name, tool) && self.matches_tool(name);
         self.matches_tool(tool) || [UPDATE_TOOL, super::READ].into_iter().any(stands_for)
     }
+
+    /// The name that the hook is given for a call to `tool`. One that was written for reading may check the name, and
+    /// must judge sending in the same way.
+    pub fn name_for<'a>(&self, tool: &'a str) -> &'a str {
+        let is_for_reading = self.matches_tool(super::READ) && !self.matcher.as_str().contains(super::SEND_FILE);
+        if tool == super::SEND_FILE && is_for_reading { super::READ } else { tool }
+    }
 }
 
 /// Compiles a hook's matcher. Plain tool names match exactly, and anything else is an unanchored regular expression.

@@ -104,8 +104,8 @@ impl Curator<'_> {
         Ok(())
     }
 
-    /// Each of a commit's files before and after, read as it is asked for. One that is larger than any that an agent
-    /// can write gives `None`.
+    /// Each of a commit's files before and after, read as it is asked for. One that is too large for a diff gives
+    /// `None`.
     pub fn contents(&self, files: &[CommittedFile]) -> Result<impl Iterator<Item = Result<Option<FileChange>>>> {
         let past = Past::open(&self.notebooks.root)?;
         Ok(files.iter().map(move |file| past.change(&file.path, [&file.before, &file.after], MAX_TEXT_BYTES as u64)))

@@ -6,12 +6,13 @@ use anyhow::{Result, bail, ensure};
 use base::file_names;
 use errors::Failure;
 use formats::okf::is_markdown;
-use gate::{Access, Kind, SCRATCH, WsPath};
-use record::Change;
-use record::rules::{self, MAX_FILE_BYTES};
+use gate::{ATTACHMENTS, Access, Kind, SCRATCH, WsPath};
+use record::rules::{self, MAX_FILE_BYTES, Violation};
+use record::{Change, Past, version_of};
 
+use super::write::Written;
 use crate::links::{self, Style};
-use crate::{Edits, NotebookCall, SideEffect};
+use crate::{Edits, NamedFile, NotebookCall, SideEffect};
 
 const MAX_FILES: usize = 20;
 const MAX_BYTES_IN_ALL: usize = 4 * MAX_FILE_BYTES;
@@ -41,13 +42,26 @@ impl<'a> KeptFiles<'a> {
         let (mut relinked, mut copied) = (String::new(), 0);
         for link in links::find(self.note, text) {
             let (target, span) = (&link.reference.target, link.target_span());
-            if link.reference.style != Style::Url || !target.starts_with(&in_scratch) || span.start < copied {
+            let is_path = link.reference.style == Style::Path;
+            if !(is_path || link.reference.style == Style::Url)
+                || !target.starts_with(&in_scratch)
+                || span.start < copied
+            {
                 continue;
             }
-            // The link may be about a file on some other machine.
-            let Ok(bytes) = self.call.staging.read_file(target) else { continue };
-            let place = self.keep(target, || Ok(bytes))?;
-            relinked.extend([&text[copied..span.start], &links::url(&self.note.parent(), &place)]);
+            let staging = self.call.staging;
+            let place = match self.keep(target, || staging.read_file(target)) {
+                // The link may be about a file on some other machine.
+                Err(error) if is_absent(&error) && !target.starts_with(&format!("{in_scratch}{ATTACHMENTS}/")) => {
+                    continue;
+                }
+                kept => kept?,
+            };
+            let address = match is_path {
+                true => format!("/{}", place.in_okf().unwrap_or_default()),
+                false => links::url(&self.note.parent(), &place),
+            };
+            relinked.extend([&text[copied..span.start], &address]);
             copied = span.end;
         }
         Ok(relinked + &text[copied..])
@@ -72,24 +86,32 @@ impl<'a> KeptFiles<'a> {
         Ok(paragraphs.join("\n\n"))
     }
 
-    /// Stages the copies, and returns the path of every file that was kept or linked.
-    pub fn stage(self) -> Result<Vec<String>> {
-        if !self.copies.is_empty() {
-            let create = |(path, bytes)| (path, Change::Replace { base: None, content: Some(bytes) });
-            let changes = self.copies.into_iter().map(create).collect();
-            self.call.staging.stage(SideEffect::Edits(Edits { changes, ..Edits::default() }))?;
+    /// Stages the copies, and adds to the operation's result what was kept.
+    pub fn stage(self, mut written: Written) -> Result<Written> {
+        written.files = self.places.values().map(WsPath::to_string).collect();
+        if self.copies.is_empty() {
+            return Ok(written);
         }
-        Ok(self.places.values().map(WsPath::to_string).collect())
+        if let Ok(past) = Past::open(&self.call.notebooks.root) {
+            written.warnings.extend(self.copies.keys().filter_map(|path| {
+                let reason = past.reason_not_to_commit(path)?;
+                let message = format!("{path} is only on this machine, and won't be committed: {reason}; say so");
+                Some(Violation::warning("not-committed", message))
+            }));
+        }
+        let create = |(path, bytes)| (path, Change::Replace { base: None, content: Some(bytes) });
+        let changes = self.copies.into_iter().map(create).collect();
+        self.call.staging.stage(SideEffect::Edits(Edits { changes, ..Edits::default() }))?;
+        Ok(written)
     }
 
-    fn keep(&mut self, given: &str, read: impl FnOnce() -> Result<Vec<u8>>) -> Result<WsPath> {
+    fn keep(&mut self, given: &str, read: impl FnOnce() -> Result<NamedFile>) -> Result<WsPath> {
         if let Some(place) = self.places.get(given) {
             return Ok(place.clone());
         }
-        let bytes = read()?;
-        let place = match WsPath::parse(given) {
-            Ok(path) if path.in_okf().is_some() => self.call.view.stored_spelling(path),
-            _ => self.copy(&name_in_record(given), bytes)?,
+        let place = match read()? {
+            NamedFile { in_workspace: Some(path), .. } if path.in_okf().is_some() => path,
+            NamedFile { bytes, .. } => self.copy(&name_in_record(given), bytes)?,
         };
         self.places.insert(given.into(), place.clone());
         Ok(place)
@@ -110,10 +132,13 @@ impl<'a> KeptFiles<'a> {
                 MAX_BYTES_IN_ALL >> 20
             ))
         );
-        for name in file_names::numbered(name) {
+        // The second name comes from the content, so that writers who race for one name don't collide again.
+        for name in [name.into(), file_names::with_suffix(name, &version_of(&bytes)[..8])] {
             let path = view.stored_spelling(self.note.parent().join(&name)?);
             view.check(Access::Write, &path, Kind::File)?;
-            if self.copies.contains_key(&path) || self.call.staging.is_staged(&path) {
+            if self.copies.get(&path) == Some(&bytes) {
+                return Ok(path);
+            } else if self.copies.contains_key(&path) || self.call.staging.is_staged(&path) {
                 continue;
             }
             match view.files.metadata(&path) {
@@ -125,8 +150,13 @@ impl<'a> KeptFiles<'a> {
                 _ => {}
             }
         }
-        bail!(Failure::conflict(format!("{} has too many files called {name}", self.note.parent())))
+        bail!(Failure::conflict(format!("{} has other files called {name}; give it another name", self.note.parent())))
     }
+}
+
+/// Whether the error says that there is no file at a path, as far as the caller can tell.
+fn is_absent(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<Failure>().is_some_and(|failure| ["not_found", "invalid"].contains(&&*failure.code))
 }
 
 /// A Markdown file would be stamped as a note, and a coding agent's settings would be obeyed, so both are kept as

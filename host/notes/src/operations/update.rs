@@ -110,6 +110,10 @@ impl Operation for Update {
             }
             Edit::Fields(fields) => {
                 let mut text = compose::with_fields(text, &fields)?;
+                if fields.sources.is_some() {
+                    let (head, body) = text.split_at(text.len() - Document::split(&text).body.len());
+                    text = kept.relink(head)? + body;
+                }
                 if let Some(ids) = &fields.links {
                     text = related::with_links(call, &text, &path, ids)?;
                 }
@@ -127,13 +131,12 @@ impl Operation for Update {
                 content = rules::appended(&path, &content, text_to_append(&edited, &file_links)?.as_bytes());
             }
         }
-        let files = kept.stage()?;
         // Nothing is written if nothing changed, so that the note stays verified.
         if content == before {
-            return Ok(Written { files, ..Written::new(call, &path, &Accepted { content, warnings: Vec::new() }) });
+            return kept.stage(Written::new(call, &path, &Accepted { content, warnings: Vec::new() }));
         }
         let accepted = rules::accept(&settings, &path, Some(&before), content, &call.generated(), &view.user)?;
-        let written = Written { files, ..Written::new(call, &path, &accepted) };
+        let written = kept.stage(Written::new(call, &path, &accepted))?;
         call.staging.stage(match appended {
             Some(addition) => SideEffect::Append { path, before, addition: addition.into() },
             None => SideEffect::Put { path, base: Some(base), content: accepted.content },

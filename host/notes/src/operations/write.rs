@@ -115,13 +115,15 @@ impl Operation for Write {
         let file_links = kept.missing_links(&self.files.unwrap_or_default(), &body)?;
         let body = compose::body(&with_paragraph(&body, &file_links), "\n");
         let mut text = compose::with_fields(&format!("---\ntype: {type_name}\n---\n\n{body}"), &fields)?;
+        // A source may be in scratch space too.
+        text = kept.relink(&text)?;
         if let Some(links) = self.links.filter(|links| !links.is_empty()) {
             text = related::with_links(call, &text, &path, &links)?;
         }
 
         let mut accepted = rules::accept(&settings, &path, None, text.into_bytes(), &call.generated(), &view.user)?;
         accepted.warnings.append(&mut warnings);
-        let written = Written { files: kept.stage()?, ..Written::new(call, &path, &accepted) };
+        let written = kept.stage(Written::new(call, &path, &accepted))?;
         call.staging.stage(SideEffect::Put { path, base: None, content: accepted.content })?;
         Ok(written)
     }

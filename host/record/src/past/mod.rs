@@ -60,6 +60,11 @@ impl Past {
         Git::discover(root).map(Self)
     }
 
+    /// Says why a new file at `path` would be left out of commits, if it would.
+    pub fn reason_not_to_commit(&self, path: &WsPath) -> Option<&'static str> {
+        self.0.reason_not_to_commit(&self.0.path_of(path), false)
+    }
+
     pub fn head(&self) -> Option<String> {
         self.0.head.map(|id| id.to_string())
     }

@@ -206,6 +206,15 @@ impl Journal<'_> {
         self.entries("stage = ?", [stage.name()])
     }
 
+    /// Returns the changes of closed batches that are waiting for a commit, and the earlier changes to the same files
+    /// that they build on. The rest may be large, so they aren't loaded.
+    pub fn ready_to_commit(&self) -> Result<Vec<JournalEntry>> {
+        let condition = "stage = 'written' AND EXISTS (
+            SELECT 1 FROM changes AS later JOIN batches AS its ON its.id = later.batch
+            WHERE later.path = changes.path AND later.id >= changes.id AND later.stage = 'written' AND NOT its.is_open)";
+        self.entries(condition, [])
+    }
+
     pub fn changes_in(&self, batch: BatchId) -> Result<Vec<JournalEntry>> {
         self.entries("batch = ?", [batch.0])
     }

@@ -32,6 +32,9 @@ impl Journal<'_> {
         let batches: Vec<(i64, bool, bool, f64)> =
             query.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
         let mut needed = wanted + batches.iter().map(|(.., bytes)| *bytes as u64).sum::<u64>();
+        // Shrinking rewrites attachments too, so the more of them there are, the more must be gained.
+        let used = bytes_in(&database, "page_count")? - bytes_in(&database, "freelist_count")?;
+        let worth_shrinking = MAX_FREE_BYTES + wanted + (used + wanted).saturating_sub(needed);
         let can_fit = wanted + batches.iter().filter(|it| it.1).map(|(.., bytes)| *bytes as u64).sum::<u64>() <= limit;
         for (id, is_open, is_waiting, bytes) in batches {
             // Don't drop an uncommitted batch unless that can make enough room.
@@ -43,7 +46,7 @@ impl Journal<'_> {
             room.uncommitted += usize::from(is_waiting);
         }
         room.is_enough = needed <= limit;
-        if bytes_in(&database, "freelist_count")? > MAX_FREE_BYTES + wanted {
+        if bytes_in(&database, "freelist_count")? > worth_shrinking {
             // A failure is harmless: the file just stays larger.
             let _ = database.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
         }

@@ -52,6 +52,13 @@ impl StoredScratch {
         Ok(entries.collect::<Result<_, _>>()?)
     }
 
+    /// The paths of the files that are over `bytes`.
+    pub fn larger_than(&self, bytes: u32) -> Result<Vec<String>> {
+        let database = self.state.database();
+        let mut query = database.prepare_cached("SELECT path FROM scratch WHERE owner = ? AND length(content) > ?")?;
+        Ok(query.query_map(params![self.owner, bytes], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let database = self.state.database();
         let mut query = database

@@ -60,16 +60,22 @@ impl Mounts {
     /// Reads a whole file for the host, under the checks that a guest's own reading would pass.
     pub fn read_file(&self, path: &str) -> anyhow::Result<Vec<u8>> {
         let location = self.locate(path).map_err(|cause| Refusal::new(format!("open {path:.300}"), cause))?;
-        let file = match self.on(&location, Access::Read, |volume, path| volume.open(path)) {
-            Ok(Some(file)) => file,
-            Ok(None) => bail!(Failure::invalid(format!("{path} is a folder, not a file"))),
-            Err(Fault::Refused(refusal)) => bail!(refusal),
-            Err(Fault::Limit(failure)) => bail!(failure),
-            Err(Fault::Code(ErrorCode::NoEntry)) => bail!(Failure::not_found(format!("there is no file {path}"))),
-            Err(Fault::Code(code)) => bail!("can't read {path}: {code}"),
-        };
-        let too_large = || Failure::limit_exceeded(format!("{path} is over the limit of {} MB", MAX_FILE_BYTES >> 20));
-        Ok(file.read_whole(MAX_FILE_BYTES as u64)?.ok_or_else(too_large)?)
+        let read = self.on(&location, Access::Read, |volume, path| volume.read_whole(path, MAX_FILE_BYTES as u64));
+        read.or_else(|fault| match fault {
+            Fault::Refused(refusal) => bail!(refusal),
+            Fault::Limit(failure) => bail!(failure),
+            Fault::Code(ErrorCode::IsDirectory) => bail!(Failure::invalid(format!("{path} is a folder, not a file"))),
+            Fault::Code(ErrorCode::NoEntry) => bail!(Failure::not_found(format!("there is no file {path}"))),
+            Fault::Code(ErrorCode::FileTooLarge) => {
+                bail!(Failure::limit_exceeded(format!("{path} is over the limit of {} MB", MAX_FILE_BYTES >> 20)))
+            }
+            Fault::Code(code) => bail!("can't read {path}: {code}"),
+        })
+    }
+
+    /// Where `path` leads, if that is in the workspace.
+    pub fn in_workspace(&self, path: &str) -> Option<WsPath> {
+        if let Ok(Location::Place(Place::Workspace(path))) = self.locate(path) { Some(path) } else { None }
     }
 
     /// Keeps only as much of scratch space as a plugin with this authority and these arguments should have.

@@ -36,7 +36,7 @@ struct Contents {
 
 enum Entry {
     Folder,
-    /// A file that this call hasn't changed. Its bytes are fetched when it is first opened.
+    /// A file that this call hasn't changed. Its bytes are fetched when it is first opened, and shared by every handle.
     Stored {
         size: u64,
         /// How much of the quota it uses. An attachment uses none.
@@ -195,6 +195,15 @@ impl Volume for Scratch {
                 Ok(OpenFile::Snapshot(bytes.insert(self.fetch(path)?.into()).clone(), *modified))
             }
         }
+    }
+
+    /// It takes the cached bytes, so that a large file isn't held twice.
+    fn read_whole(&self, path: &WsPath, max_bytes: u64) -> Result<Vec<u8>, Fault> {
+        let file = self.open_to_read(path)?;
+        if let Some(Entry::Stored { bytes, .. }) = self.contents()?.entries.get_mut(path) {
+            *bytes = None;
+        }
+        Ok(file.read_whole(max_bytes).map_err(ErrorCode::from)?.ok_or(ErrorCode::FileTooLarge)?)
     }
 
     fn open_to_write(&self, path: &WsPath, flags: OpenFlags) -> Result<Arc<Buffer>, Fault> {

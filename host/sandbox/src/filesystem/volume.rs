@@ -54,6 +54,11 @@ pub trait Volume {
         }
     }
 
+    fn read_whole(&self, path: &WsPath, max_bytes: u64) -> Result<Vec<u8>, Fault> {
+        let file = self.open(path)?.ok_or(ErrorCode::IsDirectory)?;
+        Ok(file.read_whole(max_bytes).map_err(ErrorCode::from)?.ok_or(ErrorCode::FileTooLarge)?)
+    }
+
     fn open_to_write(&self, _: &WsPath, _: OpenFlags) -> Result<Arc<Buffer>, Fault> {
         Err(ErrorCode::ReadOnly.into())
     }

@@ -53,9 +53,7 @@ impl files::Host for Guest {
     fn read(&mut self, path: String, max_bytes: u64) -> Outcome<Vec<u8>> {
         let max_bytes = max_bytes.min(self.call.limits.memory_bytes() as u64);
         self.at_path(&path, |mounts, location| {
-            let file = mounts.on(location, Access::Read, |volume, path| volume.open(path))?;
-            let file = file.ok_or(ErrorCode::IsDirectory)?;
-            Ok(file.read_whole(max_bytes).map_err(ErrorCode::from)?.ok_or(ErrorCode::FileTooLarge)?)
+            mounts.on(location, Access::Read, |volume, path| volume.read_whole(path, max_bytes))
         })
     }
 }

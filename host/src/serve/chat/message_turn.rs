@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use agent::{Agent, Answer, Conversation, Executor, Observer, Prompt, Question, Sender, Update};
+use agent::{Agent, Answer, Attachments, Conversation, Executor, Observer, Prompt, Question, Sender, Update};
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use errors::Failure;
 use record::state::{Incoming, MessageId};
+use sandbox::Attachment;
 
 use super::{ChatService, words};
 
@@ -36,43 +37,53 @@ impl MessageTurn {
         let observer: Arc<dyn Observer> = self.clone();
         // Each person in a thread has a separate conversation, so `undo` and `new` don't affect anyone else's.
         let thread = format!("{} {}", agent.caller.sender, incoming.thread);
-        // A schedule's text is never a command.
-        if let Some(schedule) = &incoming.schedule {
-            let conversation = Conversation::start_run(agent, &thread, schedule.id, &observer)?;
-            return self.converse(agent, &conversation, &observer).await;
+        let conversation = match (&incoming.schedule, &agent.caller.sender) {
+            (Some(schedule), _) => Conversation::start_run(agent, &thread, schedule.id, &observer)?,
+            (None, Sender::Schedule(_)) => Conversation::start(agent, &thread, &observer)?,
+            (None, _) => Conversation::resume(agent, &thread, &observer)?,
+        };
+        let mut attachments = conversation.attachments(incoming.space.connector.as_deref().unwrap_or_default());
+        let listed = self.service.list_files(incoming).await?;
+        attachments.is_incomplete = listed.is_none();
+        let listed = listed.unwrap_or_default();
+        if let Some(reply) = self.run_command(agent, &thread, &listed, &attachments)? {
+            return Ok(reply);
         }
-        if matches!(agent.caller.sender, Sender::Schedule(_)) {
-            return self.converse(agent, &Conversation::start(agent, &thread, &observer)?, &observer).await;
-        }
-        match &*as_command(&incoming.text) {
-            "help" | "start" => Ok(words::HELP.into()),
-            "new" => Conversation::start(agent, &thread, &observer).map(|_| words::NEW_CONVERSATION.into()),
-            "undo" => super::undo::undo(agent, &thread, &observer),
-            _ => self.converse(agent, &Conversation::resume(agent, &thread, &observer)?, &observer).await,
+        let converse = async {
+            self.service.fetch_files(incoming, &listed, &mut attachments).await?;
+            let executor = Executor::choose(agent, None, &observer).await?;
+            let prompt = self.prompt().await.with_files(&attachments);
+            let reply = conversation.reply_to(&prompt, &executor, self.service.cut_off.cancelled()).await;
+            Ok(reply.map_err(LoggedFailure)? + &self.service.notices_about(&attachments, incoming))
+        };
+        tokio::select! {
+            reply = converse => reply,
+            Some(never) = self.keep_typing() => match never {},
         }
     }
 
-    async fn converse(
-        &self,
+    /// Returns the reply if the message is a chat command. A schedule's text never is.
+    fn run_command(
+        self: &Arc<Self>,
         agent: &Agent,
-        conversation: &Conversation<'_>,
-        observer: &Arc<dyn Observer>,
-    ) -> Result<String> {
-        let work = async {
-            let attachments = self.service.fetch_files(&self.incoming, conversation).await?;
-            let Incoming { text, quoted, schedule, .. } = &self.incoming;
-            if as_command(text).is_empty() && quoted.is_none() && schedule.is_none() && attachments.is_empty() {
-                return Ok(words::HELP.into());
-            }
-            let executor = Executor::choose(agent, None, observer).await?;
-            let prompt = self.prompt().await.with_files(&attachments);
-            let reply = conversation.reply_to(&prompt, &executor, self.service.cut_off.cancelled()).await;
-            Ok(reply.map_err(LoggedFailure)? + &self.service.notices_about(&attachments, &self.incoming))
-        };
-        tokio::select! {
-            reply = work => reply,
-            Some(never) = self.keep_typing() => match never {},
+        thread: &str,
+        listed: &[Attachment],
+        attachments: &Attachments,
+    ) -> Result<Option<String>> {
+        let (incoming, observer): (_, Arc<dyn Observer>) = (&self.incoming, self.clone());
+        if incoming.schedule.is_some() || matches!(agent.caller.sender, Sender::Schedule(_)) {
+            return Ok(None);
         }
+        let has_new_files = listed.iter().any(|file| !attachments.has(&file.id).unwrap_or(false));
+        let reply = match &*incoming.text.trim().trim_start_matches('/').trim_end_matches(['.', '!']).to_lowercase() {
+            "" if incoming.quoted.is_none() && listed.is_empty() => words::HELP.into(),
+            // A screenshot with the caption "Help!" is a question about it.
+            "help" | "start" if !has_new_files => words::HELP.into(),
+            "new" => Conversation::start(agent, thread, &observer).map(|_| words::NEW_CONVERSATION.to_owned())?,
+            "undo" => super::undo::undo(agent, thread, &observer)?,
+            _ => return Ok(None),
+        };
+        Ok(Some(if has_new_files { format!("{reply}\n\n{}", words::FILES_IGNORED) } else { reply }))
     }
 
     /// Keeps the typing indicator showing. It returns only if the indicator can't be shown.
@@ -131,10 +142,6 @@ impl Observer for MessageTurn {
         );
         self.service.state().messages().add_reply_file(self.id, path, bytes)
     }
-}
-
-fn as_command(text: &str) -> String {
-    text.trim().trim_start_matches('/').trim_end_matches(['.', '!']).to_lowercase()
 }
 
 /// Shortens a long text by leaving out its middle.

@@ -18,7 +18,7 @@ pub const RETRY_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 /// The failure codes for which retrying can't help.
-const PERMANENT_FAILURES: [&str; 2] = ["rejected", "unsupported"];
+pub const PERMANENT_FAILURES: [&str; 2] = ["rejected", "unsupported"];
 
 impl ChatService {
     /// Sends the parts of a reply that haven't been sent yet. A reply that can't be delivered is recorded in the event

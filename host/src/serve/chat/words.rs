@@ -35,3 +35,4 @@ pub const ALREADY_JOINED: &str = "I know you already, so that code is still unus
 pub const BAD_CODE: &str = "Sorry, that code is wrong, used or expired. Ask whoever runs me for another.";
 pub const ONLY_FILES: &str = "See the attachment.";
 pub const FILES_NOT_SENT: &str = "The files for that reply couldn't be sent. The operator's log says why.";
+pub const FILES_IGNORED: &str = "That was a command, so I took in no files with it.";

@@ -2,6 +2,7 @@
 
 mod answer;
 mod file;
+mod remind;
 mod run;
 
 use openstation_sdk::executor::{self, Request};
@@ -24,6 +25,7 @@ fn respond(request: Request) -> Result<()> {
     let has_no_text = message.is_empty() || file::asks_to_file(message);
 
     // An explicit request to file wins, so that "when X fails, retry. Note that." is kept.
+    let words = Vec::from_iter(message.split_whitespace());
     let reply = match file::without_instruction(message) {
         Some(text) => file::file(text, &request)?,
         None if has_no_text && let Some(quoted) = quoted => file::file(quoted, &request)?,
@@ -31,6 +33,7 @@ fn respond(request: Request) -> Result<()> {
             file::file(path.rsplit('/').next().unwrap_or(path), &request)?
         }
         None if has_no_text => "Say what to file in the same message, as in \"note: …\".".into(),
+        None if let Some(rest) = remind::after_request(&words) => remind::remind(rest)?,
         None if first_word == "run" => run::run(rest.trim(), &request)?,
         None if message.ends_with(['?', '？']) || ASKING_WORDS.contains(&stem) => answer::answer(message)?,
         None => file::file(message, &request)?,

@@ -1,7 +1,9 @@
+use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use openstation_sdk::{Error, Result, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,6 +13,8 @@ use crate::media;
 const DEFAULT_LINES: usize = 2000;
 /// Keeps one result from filling a model's context.
 const MAX_OUTPUT_BYTES: usize = 100_000;
+const NOT_UTF8: &str = "(Each \u{fffd} stands for bytes that aren't UTF-8. Don't guess them: Python can open the file in its \
+    own encoding, which for Excel's CSV is often cp1252.)\n";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -40,16 +44,17 @@ pub fn read(Arguments { file_path, offset, limit, pages }: Arguments) -> Result<
         let (first, count) = pages.as_deref().map(media::parse_pages).transpose()?.unzip();
         return media::read(&file_path, kind, first.or(offset), count.or(limit));
     }
-    if start.contains(&0) {
-        return Err(Error::invalid(format!(
-            "{file_path} is not UTF-8 text, a picture or a PDF, so Read can't show it"
-        )));
+    let is_utf16 = start.starts_with(b"\xff\xfe") || start.starts_with(b"\xfe\xff");
+    if start.contains(&0) && !is_utf16 {
+        let advice = "a script may be able to open it, and it can be kept beside a note";
+        return Err(Error::invalid(format!("{file_path} is not UTF-8 text, a picture or a PDF; {advice}")));
     }
+    let mut reader = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(reader));
 
     let first = offset.unwrap_or(1).max(1);
     let limit = limit.unwrap_or(DEFAULT_LINES);
     let mut shown = String::new();
-    let mut number = 0;
+    let (mut number, mut is_garbled) = (0, false);
     while let Some(line) = read_capped_line(&mut reader).map_err(failed)? {
         number += 1;
         if number < first {
@@ -60,6 +65,7 @@ pub fn read(Arguments { file_path, offset, limit, pages }: Arguments) -> Result<
             break;
         }
         let line = String::from_utf8_lossy(&line);
+        is_garbled |= matches!(line, Cow::Owned(_)) && line.len() < MAX_OUTPUT_BYTES;
         let line = line.trim_start_matches('\u{feff}').trim_end_matches('\r');
         let (kept, rest) = line.split_at(line.floor_char_boundary(MAX_OUTPUT_BYTES));
         let cut = if rest.is_empty() { "" } else { " (line cut short)" };
@@ -68,6 +74,7 @@ pub fn read(Arguments { file_path, offset, limit, pages }: Arguments) -> Result<
     Ok(match number {
         0 => format!("{file_path} is empty."),
         _ if shown.is_empty() => format!("{file_path} ends at line {number}."),
+        _ if is_garbled => shown + NOT_UTF8,
         _ => shown,
     })
 }
