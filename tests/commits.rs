@@ -34,7 +34,7 @@ fn a_turn_is_one_commit_and_a_turn_that_changes_nothing_is_none() {
         .commit_everything()
         .puppet(&[json!([write("okf/a", "1"), write("okf/план.md", "b"), write("okf/a", "2")]), same])
         .lacks("err:");
-    assert_eq!(history(&workspace), "Tester: Start\nnotes: Change 2 files in okf/");
+    assert_eq!(history(&workspace), "Tester: Start\nnotes: Add okf/план.md with 1 file");
     assert!(workspace.git(&["log", "-1", "--format=%b"]).contains("Add okf/план.md"));
     assert_eq!(workspace.git(&["status", "--porcelain"]), "");
 }
@@ -87,7 +87,7 @@ fn after_kill_9_the_next_start_completes_and_commits_the_change() {
         .write(".git/refs/heads/master.lock", "abc\n");
 
     workspace.dev(&[]).succeeds().says("committed");
-    assert_eq!(history(&workspace), "notes: Change 2 files in okf/");
+    assert_eq!(history(&workspace), "notes: Add okf/план.md with 1 file");
     assert_eq!((workspace.read("okf/b"), workspace.has("okf/.openstation.tmp")), ("b".into(), false));
 }
 
