@@ -1,9 +1,9 @@
 use serde_json::json;
 
 use super::costing;
-use crate::support::Workspace;
 use crate::support::dialects::{Dialect, Imitation, Step, tokens_in};
 use crate::support::openai::serve;
+use crate::support::{StdioClient, Workspace};
 
 const FIX: &str = "OLLAMA_CONTEXT_LENGTH";
 
@@ -20,6 +20,24 @@ fn the_first_request_fits_ollamas_default_context() {
     workspace.dev(&["hello"]).succeeds().prints("done");
     let size = model.last_request().to_string().len();
     assert!(size < 15_200 && model.server.requests().len() == 1, "{size}");
+}
+
+#[test]
+fn each_key_that_is_left_out_of_a_models_schema_is_named_in_words() {
+    let workspace = Workspace::new();
+    let listed = StdioClient::start(workspace.command(&["mcp"])).request("tools/list", json!({}));
+    let tools = listed["result"]["tools"].as_array().unwrap();
+    let search = tools.iter().find(|tool| tool["name"] == "notebook_search").unwrap();
+    let arguments = tools.iter().flat_map(|tool| tool["inputSchema"]["properties"].as_object().unwrap().values());
+    let trimmed = Vec::from_iter(arguments.filter(|argument| argument["format"] == "as-described"));
+    assert!(!trimmed.is_empty());
+    for argument in trimmed {
+        let words = argument["description"].as_str().unwrap();
+        for key in argument.get("items").unwrap_or(argument)["properties"].as_object().unwrap().keys() {
+            let is_in_search = words.contains("of a search") && search["inputSchema"]["properties"].get(key).is_some();
+            assert!(is_in_search || words.contains(&format!("`{key}`")), "{key} isn't in {words:?}");
+        }
+    }
 }
 
 #[test]
