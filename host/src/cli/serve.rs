@@ -22,7 +22,7 @@ use super::caller::{RoleArg, user_name};
 use super::journal::{Format, Journal};
 use super::{on_signals, sync, terminal};
 use crate::serve::chat::{ChatService, TURNS_AT_ONCE};
-use crate::serve::endpoint;
+use crate::serve::{endpoint, memory};
 
 /// At shutdown, requests in progress get a tool call's time limit plus this long to finish.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
@@ -49,6 +49,7 @@ pub fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
+    memory::return_large_blocks();
     let backend = Backend::open_for_parallel_turns(TURNS_AT_ONCE, path, Freshness::Watch)?;
     let serve_lock = backend.state.lock_file("serve.lock")?;
     ensure!(
