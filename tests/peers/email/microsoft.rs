@@ -45,6 +45,8 @@ fn mail_from_outside_and_from_colleagues_is_answered_and_forgeries_are_not() {
         outside("none", "pass", "fail"),
         outside("none", "none", "none").replace("smtp.mailfrom=", "smtp.helo=x;dmarc=pass header.from="),
         outside("none", "none", "none").replace("smtp.mailfrom=", "smtp.helo=x;compauth=pass;dkim=pass header.d="),
+        // The sender chooses the signer's name, whose backslash mustn't swallow the result after it.
+        outside("x\\", "fail", "none").replace("smtp.mailfrom=", "smtp.helo=x;dmarc=pass header.from="),
     ] {
         mail.deliver(letter(&forgery));
         serve.until("nothing proves that it is from admin@example.com");

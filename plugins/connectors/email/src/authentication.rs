@@ -109,7 +109,7 @@ fn clauses(header: &str) -> Vec<String> {
     let (mut characters, mut comments, mut is_quoted) = (header.chars(), 0_usize, false);
     while let Some(character) = characters.next() {
         match character {
-            '\\' => _ = characters.next(),
+            '\\' if is_quoted || comments > 0 => _ = characters.next(),
             '"' if comments == 0 => is_quoted = !is_quoted,
             _ if is_quoted => {
                 bare.push(if character.is_whitespace() || ";=".contains(character) { '_' } else { character })
