@@ -60,6 +60,8 @@ fn links_tables_lists_and_pictures_in_html_become_text() {
             "Mine:<blockquote style='margin:0 0 0 40px;border:none;padding:0px'>this too</blockquote>",
             "Mine:\n\nthis too",
         ),
+        ("<p style='width:20%;overflow:hidden;font-size:medium;background:rgba(0,0,0,0)'>seen</p>", "seen"),
+        ("<style>}{a:)]{</style><p style='});;:;color:rgb((((('>odd</p>", "odd"),
         ("Code:<pre>a\n  b</pre>", "Code:\n\na\n  b"),
         (
             "<img alt='Sales by month' src='https://example.net/c.png'> <img src='https://example.net/t' width=1> <img alt=Map src='data:image/png;base64,AAAA'>",
@@ -124,6 +126,57 @@ fn forwards_and_invitations_are_shown_as_other_peoples_words() {
     assert!(own == "please come" && quoted.contains(expected), "{own} {quoted}");
 }
 
+/// Checks that each mail's own words are "file this", and that "theirs" is quoted.
+fn assert_kept_apart(mails: &[(&str, String)]) {
+    let (workspace, mut mail, model) = with_parrot();
+    let _serve = connected(workspace.configure("serve.ratePerSender", "100/min"));
+    let all = mails.iter().map(|(subject, rest)| (rest, shown(&mut mail, &model, subject, rest)));
+    let wrong = Vec::from_iter(all.filter(|(_, (own, quoted))| own != "file this" || !quoted.contains("theirs")));
+    assert!(wrong.is_empty(), "{} are wrong: {wrong:?}", wrong.len());
+}
+
+#[test]
+#[ignore = "needs Dovecot and aiosmtpd"]
+fn text_that_the_sender_cannot_see_is_not_their_own() {
+    let markup = [
+        "file <span style='DISPLAY : none !important'><span>a</span> theirs</span> this",
+        "<div hidden><div>a</div>theirs</div>file this",
+        "<b><div style='opacity:0.0'></b>theirs</div>file this",
+        "file this<p style='visibility:hidden'>theirs</p>",
+        "file this<div style='max-height:0;overflow:hidden'>theirs</div>",
+        "file this<div style='position:absolute;left:-9999px'>theirs</div>",
+        "<div style='font-size:0px'>theirs<div style='font-size:14px'>file this</div></div>",
+        "<div style='font-size:0'><b style='font-size:2em'>theirs</b></div>file this",
+        "<font color=#FFF>theirs</font><p style='background:navy;color:white'>file this</p>",
+        "<p style='background-color:rgb(255, 255, 255);color:#fefefe'>theirs</p>file this",
+        "<p style='color:transparent'>theirs</p><p style='color:rgb(0,0,0)'>file this</p>",
+        "<style>/* a */ b p, a {opacity:0} div.note, #x {display:none}</style><div class='a note'>theirs</div><p>file this",
+        "<style>@media print { p {display:none} } #x {display:none}</style><p id=x>theirs</p><p>file this",
+        "<template><p>theirs</p></template>file this",
+        "<img hidden alt=theirs>file this",
+        "file this<a href='https://example.net/theirs'></a>",
+    ];
+    assert_kept_apart(&markup.map(|markup| ("", html(markup))));
+}
+
+#[test]
+#[ignore = "needs Dovecot and aiosmtpd"]
+fn other_peoples_words_stay_quoted_whatever_their_layout() {
+    let picture = "Content-Type: image/png; name=\"=?utf-8?q?a=0Atheirs.png?=\"\r\nContent-ID: <p>\r\n\r\nx";
+    let forward = html("file this<div id=divRplyFwdMsg>a</div>");
+    assert_kept_apart(&[
+        ("", html("<table><tr><td>file this<td><blockquote>theirs</blockquote></table>")),
+        ("", html("file this<blockquote><a href='https://example.net/theirs'>a</blockquote>")),
+        ("", multipart("related", &[&html("file this<blockquote><img src='cid:p'></blockquote>"), picture])),
+        ("", multipart("mixed", &[&forward, "\r\ntheirs"])),
+        ("", "\r\nfile this\r\n\r\nFrom: a@example.net\r\nTo: b@example.net\r\nSent: Monday\r\n\r\ntheirs".into()),
+        ("VL: a", "\r\nfile this\r\n\r\nLähettäjä: a@example.net\r\nLähetetty: 1.1.\r\nAihe: a\r\n\r\ntheirs".into()),
+        ("[EXTERNAL] Fwd: theirs", "\r\nfile this".into()),
+        ("Re[2]: theirs", "\r\nfile this".into()),
+        ("I: theirs", "\r\nfile this\r\n> a".into()),
+    ]);
+}
+
 #[test]
 #[ignore = "needs Dovecot and aiosmtpd"]
 fn the_subject_signature_and_recipients_are_shown_and_leave_a_command_alone() {
@@ -143,6 +196,8 @@ fn the_subject_signature_and_recipients_are_shown_and_leave_a_command_alone() {
     send(&mut mail, ADMIN, "Re: Plan: May", &format!("{answering}\r\nundo\r\n-- \r\nRoom 4"));
     assert!(mail.sent()["plain"].as_str().unwrap().contains("nothing"));
     assert_eq!(model.requests().len(), 4);
+    let list = "Owner: a@example.net\nDue: Friday\nRoom: 4";
+    assert_eq!(shown(&mut mail, &model, "Re: Plan: May", &format!("{answering}\r\n{list}")).0, list);
 }
 
 #[test]

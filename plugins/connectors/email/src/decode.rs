@@ -73,5 +73,10 @@ pub fn file_name(part: &Part) -> Option<String> {
         write(&part.disposition_parameters, "filename")
     );
     let parsed = MessageParser::default().parse_headers(&headers)?;
-    parsed.attachment_name().map(str::trim).filter(|name| !name.is_empty()).map(Into::into)
+    // An encoded name can hold a line break, which would end the quote that shows the name.
+    parsed
+        .attachment_name()
+        .map(str::trim)
+        .filter(|name| !name.is_empty())
+        .map(|name| name.replace(char::is_control, " "))
 }

@@ -1,11 +1,13 @@
 //! Turns a mail's HTML into text, with its links' addresses, its tables' rows and its pictures' descriptions. What it
-//! quotes gets a `>` on each line.
+//! quotes gets a `>` on each line, as does what it hides, which comes last.
 //!
-//! It takes one pass and builds no tree, because a browser's parser takes minutes on deeply nested tags.
+//! It builds no tree, because a browser's parser takes minutes on deeply nested tags.
 
 use std::collections::HashMap;
 
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
+
+use crate::visibility::Visibility;
 
 const PARAGRAPHS: [&str; 10] = ["p", "h1", "h2", "h3", "h4", "h5", "h6", "pre", "table", "blockquote"];
 const BLOCKS: [&str; 19] = [
@@ -30,6 +32,11 @@ const BLOCKS: [&str; 19] = [
     "ul",
 ];
 const INVISIBLE: [&str; 3] = ["script", "style", "title"];
+/// Elements that have no end tag.
+const EMPTY: [&str; 12] = ["area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "wbr"];
+const HIDDEN_HEADING: &str = "(Hidden in the mail, so its sender may not have seen it:)";
+/// `quoting` takes all that follows this line as someone else's, in the mail's later parts too.
+const DIVIDER: &str = "-----Original Message-----";
 /// Outlook, Thunderbird and Yahoo start someone else's mail with an element that has one of these ids or classes, and
 /// mark it in no other way that is the same in every language.
 const ANOTHER_MAIL: [&str; 4] =
@@ -42,6 +49,11 @@ const MAX_COLUMNS: usize = 50;
 #[derive(Default)]
 struct Writer {
     text: String,
+    visibility: Visibility,
+    /// Whether words go to `hidden_text`, and not to `text`.
+    is_hidden: bool,
+    hidden_text: String,
+    is_line_quoted: bool,
     /// What separates the next word from the last: the ends of cells, or else line breaks, or else a space.
     cell_ends: usize,
     breaks: usize,
@@ -75,9 +87,17 @@ struct Table {
 
 /// `pictures` has the name of each attached file, by its content id.
 pub fn to_text(html: &str, pictures: &HashMap<String, String>) -> String {
-    let (mut writer, mut emitter) = (Writer::default(), DefaultEmitter::default());
-    emitter.naively_switch_states(true);
-    for Ok(token) in Tokenizer::new_with_emitter(html, emitter) {
+    let (mut writer, mut is_sheet) = (Writer::default(), false);
+    // A style sheet also applies to what comes before it.
+    for token in tokens(html) {
+        match token {
+            Token::String(css) if is_sheet => writer.visibility.add_sheet(&String::from_utf8_lossy(&css.value)),
+            Token::StartTag(tag) => is_sheet = tag.name.as_slice() == b"style",
+            Token::EndTag(_) => is_sheet = false,
+            _ => {}
+        }
+    }
+    for token in tokens(html) {
         match token {
             Token::StartTag(tag) => writer.start(&tag, pictures),
             Token::EndTag(tag) => writer.end(&String::from_utf8_lossy(&tag.name)),
@@ -86,7 +106,17 @@ pub fn to_text(html: &str, pictures: &HashMap<String, String>) -> String {
         }
     }
     writer.end_link();
+    // Newsletters pad their hidden summary with blank characters.
+    if writer.hidden_text.contains(char::is_alphanumeric) {
+        writer.text += &format!("\n\n> {HIDDEN_HEADING}{}", writer.hidden_text);
+    }
     writer.text
+}
+
+fn tokens(html: &str) -> impl Iterator<Item = Token> {
+    let mut emitter = DefaultEmitter::default();
+    emitter.naively_switch_states(true);
+    Tokenizer::new_with_emitter(html, emitter).flatten()
 }
 
 fn attribute(tag: &StartTag<()>, name: &str) -> String {
@@ -101,15 +131,23 @@ fn style(tag: &StartTag<()>) -> String {
 impl Writer {
     fn start(&mut self, tag: &StartTag<()>, pictures: &HashMap<String, String>) {
         let name = &*String::from_utf8_lossy(&tag.name);
+        if name == "a" {
+            self.end_link();
+        }
+        self.visibility.open(name, |key| tag.attributes.contains_key(key.as_bytes()).then(|| attribute(tag, key)));
+        self.is_hidden = if name == "img" { self.visibility.hides_everything() } else { self.visibility.hides_text() };
         self.separate(name);
         match name {
-            "div" => {
+            "div" if !self.is_another_mail => {
                 let names = attribute(tag, "id") + &attribute(tag, "class");
                 let style = style(tag);
                 // Inside a quote, the end of the quote is the end of the other mail.
-                self.is_another_mail |= self.quote_depth == 0
+                self.is_another_mail = self.quote_depth == 0
                     && (ANOTHER_MAIL.iter().any(|name| names.contains(name))
                         || OUTLOOK_RULES.iter().any(|rule| style.contains(rule)));
+                if self.is_another_mail {
+                    self.text += &format!("\n{DIVIDER}");
+                }
             }
             "blockquote" => {
                 // Gmail and Apple Mail indent the sender's own text with a quote that has no border.
@@ -126,10 +164,7 @@ impl Writer {
             "table" => self.tables.push(Table::default()),
             "tr" => self.start_row(),
             "td" | "th" => self.start_cell(tag),
-            "a" => {
-                self.end_link();
-                self.link = Some((attribute(tag, "href"), self.text.len()));
-            }
+            "a" => self.link = Some((attribute(tag, "href"), self.text.len())),
             "img" => self.write_picture(tag, pictures),
             "input" if attribute(tag, "type") == "checkbox" => {
                 self.write(if tag.attributes.contains_key(&b"checked"[..]) { "[x]" } else { "[ ]" });
@@ -140,12 +175,19 @@ impl Writer {
             }
             _ => self.is_invisible = INVISIBLE.contains(&name),
         }
+        if EMPTY.contains(&name) {
+            self.visibility.close(name);
+            self.is_hidden = self.visibility.hides_text();
+        }
     }
 
     fn end(&mut self, name: &str) {
         self.is_invisible = false;
         match name {
-            "blockquote" => self.quote_depth -= usize::from(self.blockquotes.pop().unwrap_or(false)),
+            "blockquote" => {
+                self.end_link();
+                self.quote_depth -= usize::from(self.blockquotes.pop().unwrap_or(false));
+            }
             "pre" => self.is_preformatted = false,
             "s" | "del" | "strike" => self.write("~~"),
             "ul" | "ol" => _ = self.lists.pop(),
@@ -153,6 +195,8 @@ impl Writer {
             "a" => self.end_link(),
             _ => {}
         }
+        self.visibility.close(name);
+        self.is_hidden = self.visibility.hides_text();
         self.separate(name);
     }
 
@@ -200,8 +244,11 @@ impl Writer {
         let leads_somewhere = !address.is_empty() && !["#", "cid:", "data:"].iter().any(|it| address.starts_with(it));
         let text = self.text[start..].trim_start_matches(['\n', '>', '|', ' ']);
         if leads_somewhere && (bare(text) != bare(&address) || address.matches("://").count() > 1) {
+            // A link can be seen only if something in it can.
+            let was_hidden = std::mem::replace(&mut self.is_hidden, self.text.len() == start);
             self.has_space = true;
             self.write(&format!("<{address}>"));
+            self.is_hidden = was_hidden;
         }
     }
 
@@ -240,13 +287,21 @@ impl Writer {
     }
 
     fn write(&mut self, words: &str) {
-        let starts_line = self.text.is_empty() || self.is_row_empty || (self.breaks > 0 && self.cell_ends == 0);
+        if self.is_hidden {
+            return self.hidden_text.extend([" ", words]);
+        }
+        let is_quoted = self.quote_depth > 0 || self.is_another_mail;
+        // One line can't hold the words of two people, even in a table's row.
+        let starts_line = std::mem::replace(&mut self.is_line_quoted, is_quoted) != is_quoted
+            || self.text.is_empty()
+            || self.is_row_empty
+            || (self.breaks > 0 && self.cell_ends == 0);
         if starts_line {
             if !self.text.is_empty() {
                 let is_later_row = self.is_row_empty && self.tables.last().is_some_and(|table| table.row > 1);
                 self.text += &"\n".repeat(if is_later_row { 1 } else { self.breaks.max(1) });
             }
-            if self.quote_depth > 0 || self.is_another_mail {
+            if is_quoted {
                 self.text += "> ";
             }
         } else if self.has_space || self.cell_ends > 0 {

@@ -14,6 +14,7 @@ mod message;
 mod outgoing;
 mod quoting;
 mod subject;
+mod visibility;
 mod watch;
 
 use openstation_sdk::connector::{Attachment, Attachments, Connector, Download, OutgoingFile, Post, Purpose};

@@ -33,13 +33,15 @@ pub struct Address {
 pub fn assemble(accepted: Accepted, mail: MailId, content: Content) -> Message {
     let Accepted { sender, thread, subject, answers, other_recipients } = accepted;
     let Content { body, enclosed, mut files, placed_pictures, text_files, mut is_cut, mut notices } = content;
-    let quoting::Split { own, signature, quoted } = quoting::split(&body);
+    let quoting::Split { own, signature, quoted } = quoting::split(&body, &subject);
+    // In a mail that holds another, whatever is before a colon may be `Fwd` in some language.
+    let may_have_prefix = subject.contains([':', '：']) && !(quoted.is_empty() && enclosed.is_empty());
     let (mut texts, mut quotes) = (vec![own], [vec![quoted], enclosed].concat());
 
     // After `Re:` or `Fwd:` come the words of whoever started the thread.
     match subject::bare(&subject) {
         _ if answers.is_some_and(|id| id.starts_with(&subject::mark(&subject))) => {}
-        bare if bare == subject.trim() => texts.insert(0, bare.into()),
+        bare if bare == subject.trim() && !may_have_prefix => texts.insert(0, bare.into()),
         "" => {}
         _ => quotes.insert(0, format!("Subject: {subject}")),
     }

@@ -4,7 +4,7 @@
 /// `>`.
 const DIVIDERS: [&str; 4] =
     ["-originalmessage-", "-forwardedmessage-", "beginforwarded", "________________________________"];
-/// The first two labels above someone else's mail, in the languages that they are most often in.
+/// The labels of the sender and the date above someone else's mail, in the languages that they are most often in.
 const FROM_LABELS: [&str; 10] = ["from", "von", "de", "da", "van", "från", "fra", "od", "发件人", "差出人"];
 const DATE_LABELS: [&str; 15] = [
     "sent",
@@ -23,6 +23,8 @@ const DATE_LABELS: [&str; 15] = [
     "发送时间",
     "送信日時",
 ];
+const MAX_HEADER_LINES: usize = 8;
+const MAX_LABEL_BYTES: usize = 24;
 
 pub struct Split {
     pub own: String,
@@ -30,9 +32,11 @@ pub struct Split {
     pub quoted: String,
 }
 
-pub fn split(body: &str) -> Split {
+pub fn split(body: &str, subject: &str) -> Split {
     let lines: Vec<_> = body.lines().collect();
-    let forwarded_start = (0..lines.len()).find(|at| starts_another_mail(&lines[*at..]));
+    let forwarded_subject = subject.split_once([':', '：']).map_or("", |(_, rest)| rest.trim());
+    let forwarded_start =
+        (0..lines.len()).find(|at| starts_another_mail(&lines[*at..]) || are_headers(&lines[*at..], forwarded_subject));
     let (above, forwarded) = lines.split_at(forwarded_start.unwrap_or(lines.len()));
 
     let (mut own, mut signature, mut quoted) = (Vec::new(), Vec::new(), Vec::new());
@@ -61,7 +65,16 @@ fn starts_another_mail(lines: &[&str]) -> bool {
         first.starts_with("-----") && first.ends_with("-----") && second.contains([':', '：']) && second.contains('@');
     (DIVIDERS.iter().any(|divider| squeezed.contains(divider)) && !first.starts_with('>'))
         || is_translated_divider
-        || (has_label(first, &FROM_LABELS) && has_label(second, &DATE_LABELS))
+        || (has_label(first, &FROM_LABELS) && lines.iter().skip(1).take(4).any(|line| has_label(line, &DATE_LABELS)))
+}
+
+/// Whether these are another mail's headers, in any language: a labelled address, and soon after it a labelled `subject`.
+fn are_headers(lines: &[&str], subject: &str) -> bool {
+    let mut values = lines.iter().take(MAX_HEADER_LINES).map(|line| {
+        let labelled = line.split_once([':', '：']).filter(|(label, _)| label.len() <= MAX_LABEL_BYTES);
+        labelled.filter(|_| !line.starts_with('>')).map_or("", |(_, value)| value.trim())
+    });
+    values.next().is_some_and(|sender| sender.contains('@')) && !subject.is_empty() && values.any(|it| it == subject)
 }
 
 /// Whether the first line introduces a quote, as "On Monday, Sam <sam@example.com> wrote:" does. The introduction may

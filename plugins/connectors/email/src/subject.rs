@@ -9,11 +9,17 @@ const PREFIXES: [&str; 20] = [
 /// Returns the subject without its `Re:` and `Fwd:`.
 pub fn bare(mut subject: &str) -> &str {
     while let Some((prefix, rest)) = subject.split_once([':', '：'])
-        && PREFIXES.contains(&&*prefix.trim().to_lowercase())
+        && is_prefix(&prefix.trim().to_lowercase())
     {
         subject = rest;
     }
     subject.trim()
+}
+
+/// Mail filters and programs add to a prefix, as in `[External] Fwd` and `Re[2]`.
+fn is_prefix(text: &str) -> bool {
+    let mut words = text.split(|c: char| !c.is_alphabetic());
+    PREFIXES.contains(&text) || (text.contains(['[', '(', '*']) && words.any(|word| PREFIXES.contains(&word)))
 }
 
 /// A short digest (FNV-1a) that starts the id of each reply. An answer to that reply then shows whether the subject is
