@@ -70,6 +70,9 @@ fn each_part_of_a_message_arrives_as_the_senders_or_as_quoted() {
     }
     slack.push(&with(slack.draft(ADMIN.0, DM, "listen"), &json!({"files": [clip]})));
     assert!(heard(&model, 10).1.contains("[file: clip.m4a; its transcript starts: we ship on]"));
+    slack.dm(ADMIN.0, ":x: failed");
+    slack.push(&with(slack.draft(ADMIN.0, DM, ""), &json!({"text": format!("<@{BOT}>: hello")})));
+    assert_eq!([11, 12].map(|number| heard(&model, number).0), [":x: failed", "hello"]);
 }
 
 #[test]

@@ -13,6 +13,13 @@ pub fn lines(parts: impl IntoIterator<Item = String>) -> String {
     join(parts, "\n")
 }
 
+/// Trims a text, and drops the `:` or `,` that is left at its start once the bot's name has been taken out.
+pub fn without_salutation(text: &str) -> &str {
+    // With no space after it, a colon starts an emoji or a smiley.
+    let is_left_over = |rest: &&str| text.starts_with(',') || rest.is_empty() || rest.starts_with(char::is_whitespace);
+    text.strip_prefix([':', ',']).filter(is_left_over).unwrap_or(text).trim()
+}
+
 /// Indents every line but the first, so that none can pass for the start of someone else's message.
 pub fn hang(text: &str) -> String {
     text.trim_end().replace('\n', "\n  ")

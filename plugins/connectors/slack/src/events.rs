@@ -115,7 +115,7 @@ impl Event {
         }
         let Content { own, others } = Content::of(raw);
         let said = own.replace(&format!("@{}", bot.user_id), "");
-        let text = match said.trim_start_matches([':', ',']).trim() {
+        let text = match compose::without_salutation(&said) {
             "" if !others.is_empty() => compose::NO_COMMENT.into(),
             said => said.into(),
         };

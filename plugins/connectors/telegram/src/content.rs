@@ -1,7 +1,7 @@
 //! Writes everything that a person can see in a Telegram message as text, and keeps its sender's words apart from
 //! others'.
 
-use chat_text::compose::{join, labelled, lines, time, under};
+use chat_text::compose::{join, labelled, lines, time, under, without_salutation};
 use serde_json::Value;
 
 use crate::api::Bot;
@@ -38,7 +38,7 @@ impl Content {
         let (composed, shared): (Vec<_>, Vec<_>) = parts.partition(|(key, _)| COMPOSED.contains(key));
         let write = |parts: Vec<_>| lines(parts.into_iter().map(|(key, value)| part(key, value)));
         let own = lines([body(message, &text), write(composed)]);
-        Self { own: own.trim_start_matches([':', ',']).trim().into(), others: lines([answered, write(shared)]) }
+        Self { own: without_salutation(&own).into(), others: lines([answered, write(shared)]) }
     }
 }
 
