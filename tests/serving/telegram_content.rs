@@ -114,6 +114,56 @@ fn a_comment_waits_for_its_forward_and_a_crash_meanwhile_loses_neither() {
 }
 
 #[test]
+fn a_comment_that_was_handled_is_not_repeated_with_a_late_forward() {
+    let (Team { workspace, telegram, .. }, model) = Team::with_parrot();
+    let [comment, forward] = ["keep it", "one"].map(|text| telegram.draft(MEMBER.1, MEMBER.1, text));
+    telegram.push("message", &comment);
+    // The poll that would confirm the comment fails, so Telegram gives it again, and now with the forward.
+    let first = json!({"ok": true, "result": telegram.state.lock().unconfirmed});
+    telegram.fail("getUpdates", Response::new(200, first));
+    telegram.fail("getUpdates", Response::new(502, json!({})));
+    telegram.push("message", &forwarded(forward));
+    let _serve = workspace.configure("plugins.telegram.settings.forwardWaitMs", "0").start_serving();
+    assert_eq!([0, 1].map(|number| heard(&model, number).0), ["keep it", NO_COMMENT]);
+}
+
+#[test]
+fn a_forward_in_a_group_waits_for_the_words_that_name_the_bot() {
+    let (Team { workspace, telegram, .. }, model) = Team::with_parrot();
+    let [forward, comment] = ["one", "@notes_bot keep it"].map(|text| telegram.draft(MEMBER.1, GROUP, text));
+    telegram.push("message", &forwarded(with(forward, &json!({"date": comment["date"]}))));
+    let first = json!({"ok": true, "result": telegram.state.lock().unconfirmed});
+    telegram.fail("getUpdates", Response::new(200, first));
+    telegram.push("message", &comment);
+    let _serve = workspace.start_serving();
+    assert_eq!(heard(&model, 0), ("keep it".into(), format!("{FORWARDED}\n  one")));
+}
+
+#[test]
+fn one_chats_wait_holds_up_no_other_chat() {
+    let (Team { workspace, telegram, .. }, _model) = Team::with_parrot();
+    let forward = forwarded(telegram.draft(ADMIN.1, ADMIN.1, "one"));
+    let [ask, help] =
+        [(ADMIN.1, "@notes_bot hello"), (MEMBER.1, "/help")].map(|(by, it)| telegram.draft(by, GROUP, it));
+    telegram.push_together(&[forward, ask, help, telegram.draft(MEMBER.1, MEMBER.1, "/help")]);
+    let _serve = workspace.configure("plugins.telegram.settings.forwardWaitMs", "3600000").start_serving();
+    // The group's command stays behind the message that was sent before it.
+    assert_eq!(telegram.posts(1)[0]["chat_id"], MEMBER.1);
+}
+
+#[test]
+fn an_update_that_cannot_be_parsed_holds_up_no_other() {
+    let (Team { workspace, telegram, .. }, _model) = Team::with_parrot();
+    let nested = (0..200).fold(json!("deep"), |inner, _| json!([inner]));
+    telegram.push("message", &with(telegram.draft(ADMIN.1, ADMIN.1, "a"), &json!({"rich_message": nested})));
+    telegram.dm(MEMBER.1, ":) hello");
+    let mut serve = workspace.start_serving();
+    serve.until("ignored a message that can't be read");
+    assert_eq!(telegram.text(1), ":) hello");
+    telegram.wait_for_confirmation();
+}
+
+#[test]
 fn a_burst_that_spans_two_batches_stays_whole() {
     let (Team { workspace, telegram, .. }, model) = Team::with_parrot();
     (0..99).for_each(|_| telegram.push("message", &telegram.draft(ADMIN.1, GROUP, "chatter")));

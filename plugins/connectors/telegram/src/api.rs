@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use openstation_sdk::{Error, Result, http};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 const CONFLICT: &str =
@@ -63,7 +64,8 @@ pub fn post(method: &str, content_type: &str, body: Vec<u8>, timeout: Duration) 
     let response = request.timeout(timeout).send()?;
 
     let status = response.status();
-    let mut reply: Value = serde_json::from_str(&response.text()?).unwrap_or_default();
+    let text = response.text()?;
+    let mut reply = serde_json::from_str(&text).or_else(|_| readable_updates(&text)).unwrap_or_default();
     if reply["ok"] == true {
         return Ok(reply["result"].take());
     }
@@ -79,6 +81,26 @@ pub fn post(method: &str, content_type: &str, body: Vec<u8>, timeout: Duration) 
     let (wait, new_id) = (&reply["parameters"]["retry_after"], &reply["parameters"]["migrate_to_chat_id"]);
     error.details = Some(json!({"status": status, "retryAfter": wait, "migratedTo": new_id}));
     Err(error)
+}
+
+/// Parses each update of a reply on its own. One that can't be parsed keeps only its id, so that it can be confirmed.
+/// Telegram would otherwise give it again at every poll, and nobody would be heard.
+fn readable_updates(reply: &str) -> serde_json::Result<Value> {
+    #[derive(Deserialize)]
+    struct Reply<'a> {
+        #[serde(borrow)]
+        result: Vec<&'a RawValue>,
+    }
+    #[derive(Deserialize)]
+    struct Update {
+        update_id: i64,
+    }
+    let read = |update: &RawValue| {
+        let only_id = |Update { update_id }| json!({"update_id": update_id, "message": null});
+        serde_json::from_str(update.get()).or_else(|_| serde_json::from_str(update.get()).map(only_id))
+    };
+    let updates = serde_json::from_str::<Reply<'_>>(reply)?.result.into_iter().map(read);
+    Ok(json!({"ok": true, "result": updates.collect::<serde_json::Result<Vec<Value>>>()?}))
 }
 
 /// If the error says that a group has become a supergroup, returns the new id.

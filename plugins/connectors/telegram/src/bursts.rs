@@ -11,12 +11,20 @@ use crate::message::Incoming;
 const MAX_GAP_SECONDS: u64 = 2;
 
 pub struct Burst<'a> {
-    /// The position of its first update.
-    pub start: usize,
+    /// The positions of its updates.
+    pub positions: Vec<usize>,
     pub messages: Vec<Incoming<'a>>,
 }
 
 impl Burst<'_> {
+    pub fn start(&self) -> usize {
+        self.positions[0]
+    }
+
+    pub fn chat(&self) -> i64 {
+        self.messages[0].source().0
+    }
+
     fn takes(&self, next: &Incoming<'_>) -> bool {
         let Some(last) = self.messages.last() else { return false };
         let is_close = next.date().abs_diff(last.date()) <= MAX_GAP_SECONDS;
@@ -30,13 +38,16 @@ impl Burst<'_> {
 /// Returns the bursts in the order of their first updates. Updates that aren't readable messages are left out.
 pub fn group(updates: &[Value]) -> Vec<Burst<'_>> {
     let (mut bursts, mut latest) = (Vec::<Burst<'_>>::new(), HashMap::<_, usize>::new());
-    for (start, update) in updates.iter().enumerate() {
+    for (position, update) in updates.iter().enumerate() {
         let Ok(message) = Incoming::read(&update["message"]) else { continue };
         match latest.get(&message.source()).map(|at| &mut bursts[*at]).filter(|burst| burst.takes(&message)) {
-            Some(burst) => burst.messages.push(message),
+            Some(burst) => {
+                burst.positions.push(position);
+                burst.messages.push(message);
+            }
             None => {
                 latest.insert(message.source(), bursts.len());
-                bursts.push(Burst { start, messages: vec![message] });
+                bursts.push(Burst { positions: vec![position], messages: vec![message] });
             }
         }
     }

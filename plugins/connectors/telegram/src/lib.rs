@@ -6,6 +6,7 @@ mod content;
 mod entities;
 mod fields;
 mod files;
+mod handled;
 mod message;
 mod rich;
 mod text;

@@ -1,5 +1,6 @@
 //! Polls for updates, and passes messages and button presses to the host.
 
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use openstation_sdk::{Result, connector, progress};
@@ -7,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::api::{self, Bot, Settings};
 use crate::bursts::{self, Burst};
+use crate::handled::Handled;
 use crate::message::{self, Incoming};
 
 const POLL_SECONDS: u64 = 50;
@@ -16,23 +18,47 @@ const FULL_BATCH: usize = 100;
 const PIECE_WAIT: Duration = Duration::from_secs(1);
 const MAX_WAITS: usize = 10;
 
-/// Polls for updates. The offset needn't be stored: Telegram resends any update that a later poll hasn't confirmed, and
-/// the host drops duplicates.
+/// How long a burst was at its last wait, and how often it has waited, by the id of its first update.
+type Waits = HashMap<Option<i64>, (usize, usize)>;
+
+/// Polls for updates. A poll confirms only what has been handled, so a crash loses nothing.
 pub fn listen() -> Result<()> {
-    let (bot, wait) = (Bot::identify()?, Duration::from_millis(Settings::get()?.forward_wait_ms));
-    let mut updates = poll(None, 0)?;
+    let (bot, comment_wait) = (Bot::identify()?, Duration::from_millis(Settings::get()?.forward_wait_ms));
+    let (mut handled, mut waits, mut updates) = (Handled::load()?, Waits::new(), poll(None, 0)?);
     progress(&format!("connected as @{}", bot.username));
     loop {
-        updates = wait_for_rest(updates, &bot, wait)?;
+        let pending = handled.blank_out(&updates);
+        let mut bursts = bursts::group(&pending);
+        let mut wait = Duration::ZERO;
         if updates.len() >= FULL_BATCH {
             // The last burst may go on in the next batch, so it is left for that.
-            let last_start = bursts::group(&updates).last().map(|burst| burst.start).filter(|start| *start > 0);
-            updates.truncate(last_start.unwrap_or(updates.len()));
+            bursts.pop_if(|burst| burst.start() > 0);
+        } else {
+            let (earlier, mut waiting_chats) = (std::mem::take(&mut waits), HashSet::new());
+            bursts.retain(|burst| {
+                let (first, length) = (pending[burst.start()]["update_id"].as_i64(), burst.messages.len());
+                let (earlier_length, count) = earlier.get(&first).copied().unwrap_or_default();
+                let own_wait = wait_for(burst, &bot, comment_wait);
+                let is_waiting = length > earlier_length && count < MAX_WAITS && !own_wait.is_zero();
+                if is_waiting {
+                    wait = wait.max(own_wait);
+                    waiting_chats.insert(burst.chat());
+                }
+                waits.insert(first, (length, count + usize::from(is_waiting)));
+                // Later messages in the same chat stay in order, and other chats don't wait.
+                !waiting_chats.contains(&burst.chat())
+            });
         }
-        handle(&updates, &bot)?;
-        // With no update there is no offset, since Telegram restarts its update ids after an idle week.
-        let offset = updates.last().and_then(|update| update["update_id"].as_i64()).map(|id| id.saturating_add(1));
-        updates = poll(offset, POLL_SECONDS)?;
+        handle(&pending, bursts, &bot, &mut handled)?;
+        std::thread::sleep(wait);
+        updates = match updates.iter().find(|update| !handled.contains(update)) {
+            Some(unhandled) => poll(unhandled["update_id"].as_i64(), 0)?,
+            // With no update there is no offset, since Telegram restarts its update ids after an idle week.
+            None => {
+                let last = updates.last().and_then(|update| update["update_id"].as_i64());
+                poll(last.map(|id| id.saturating_add(1)), POLL_SECONDS)?
+            }
+        };
     }
 }
 
@@ -41,39 +67,35 @@ fn poll(offset: Option<i64>, timeout: u64) -> Result<Vec<Value>> {
     Ok(serde_json::from_value(api::call("getUpdates", &arguments)?).unwrap_or_default())
 }
 
-/// Polls again until no burst for the bot has grown. These polls confirm nothing, so a crash meanwhile loses nothing.
-fn wait_for_rest(mut updates: Vec<Value>, bot: &Bot, comment_wait: Duration) -> Result<Vec<Value>> {
-    let mut known = Vec::new();
-    for round in 0..MAX_WAITS {
-        let bursts = bursts::group(&updates);
-        // A plain message that came during a wait gets a wait too, but a stream of them mustn't hold up the first.
-        let wait_for = |burst: &Burst<'_>| match burst.messages.last()? {
-            _ if known.contains(&(burst.start, burst.messages.len())) => None,
-            _ if !burst.messages.iter().any(|message| message.is_for(bot)) => None,
-            last if last.is_forward() || last.is_in_album() => Some(comment_wait.max(PIECE_WAIT)),
-            last => (round < 2 && !last.is_command()).then_some(comment_wait),
-        };
-        let wait = bursts.iter().filter_map(wait_for).max().unwrap_or_default();
-        if wait.is_zero() || updates.len() >= FULL_BATCH {
-            break;
-        }
-        known = bursts.iter().map(|burst| (burst.start, burst.messages.len())).collect();
-        std::thread::sleep(wait);
-        updates = poll(None, 0)?;
+/// How long to wait for the rest of a burst that has just grown.
+fn wait_for(burst: &Burst<'_>, bot: &Bot, comment_wait: Duration) -> Duration {
+    match burst.messages.last() {
+        // In a group, the words that name the bot may be still to come.
+        Some(last) if last.is_forward() || last.is_in_album() => comment_wait.max(PIECE_WAIT),
+        Some(last) if !last.is_command() && burst.messages.iter().any(|message| message.is_for(bot)) => comment_wait,
+        _ => Duration::ZERO,
     }
-    Ok(updates)
 }
 
-fn handle(updates: &[Value], bot: &Bot) -> Result<()> {
-    let mut bursts = bursts::group(updates).into_iter().peekable();
+/// Handles `bursts`, and the updates that aren't readable messages.
+fn handle(updates: &[Value], bursts: Vec<Burst<'_>>, bot: &Bot, handled: &mut Handled) -> Result<()> {
+    let mut bursts = bursts.into_iter().peekable();
     for (position, update) in updates.iter().enumerate() {
-        if let Some(burst) = bursts.next_if(|burst| burst.start == position) {
+        if let Some(burst) = bursts.next_if(|burst| burst.start() == position) {
             deliver(&burst.messages, bot)?;
-        } else if let Some(press) = update.get("callback_query") {
-            pressed(press).unwrap_or_else(|error| progress(&error.message));
-        } else if let Some(Err(error)) = update.get("message").map(Incoming::read) {
-            progress(&format!("ignored a message that can't be read: {error}"));
+            burst.positions.iter().for_each(|position| handled.add(&updates[*position]));
+            if burst.messages.iter().any(|message| message.is_for(bot)) {
+                handled.save();
+            }
+            continue;
         }
+        match (update.get("callback_query"), update.get("message").map(Incoming::read)) {
+            (_, Some(Ok(_))) => continue,
+            (Some(press), _) => pressed(press).unwrap_or_else(|error| progress(&error.message)),
+            (_, Some(Err(error))) => progress(&format!("ignored a message that can't be read: {error}")),
+            (None, None) => {}
+        }
+        handled.add(update);
     }
     Ok(())
 }
