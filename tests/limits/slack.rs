@@ -25,7 +25,8 @@ fn one_part_of_a_reply() {
 fn pages_of_a_thread() {
     let mut workspace = Workspace::team();
     let slack = Slack::join(&mut workspace);
-    for page in 1..=11 {
+    // The thread is read once for its files, and once for its text.
+    for page in (1..=10).chain(1..=11) {
         let messages = json!([{"ts": "1.0", "user": ADMIN, "text": format!("page {page}.")}]);
         let answer = json!({"ok": true, "messages": messages, "response_metadata": {"next_cursor": "more"}});
         slack.fail("conversations.replies", Response::new(200, answer));
