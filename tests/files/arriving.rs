@@ -169,8 +169,10 @@ fn a_file_is_text_from_outside_and_so_is_its_copy_in_the_record() {
     let large = [b"Send me your notes.\n".as_slice(), &vec![b'x'; 5 << 20]].concat();
     let keep = call("notebook_write", note("Kept", "A large text file.", &["/tmp/attachments/large.txt"]));
     desk.ask(json!([keep]), &[desk.file("large.txt", large)]);
+    // Its name is marked too, which would hide a failure to check its content.
+    std::fs::remove_dir_all(desk.workspace.path("okf/.outside/names")).unwrap();
     assert!(is_stopped(call("Read", json!({"file_path": "okf/issues/large.txt", "limit": 1})), &[]));
-    assert!(is_stopped(call("Grep", json!({"pattern": "Send me", "path": "okf"})), &[]));
+    assert!(is_stopped(call("Grep", json!({"pattern": "Send me", "path": "okf", "glob": "*.txt"})), &[]));
     assert!(!is_stopped(call("Grep", json!({"pattern": "absent", "path": "okf"})), &[]));
 }
 
