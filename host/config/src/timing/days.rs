@@ -2,7 +2,7 @@
 
 use jiff::civil::{Date, Time};
 
-use super::Repeat;
+use super::{Repeat, parse_time_of_day};
 
 const WEEKDAYS: [&str; 7] = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"];
 const ORDINALS: [&str; 5] = ["first", "second", "third", "fourth", "fifth"];
@@ -19,6 +19,21 @@ pub struct Days {
 
 impl Days {
     pub const EXAMPLES: &str = "`friday`, `mon, thu`, `weekday`, `1st, 15th`, `last day` or `first monday`";
+    /// The time of day for a schedule that names only its days.
+    pub const DEFAULT_TIME: Time = Time::constant(9, 0, 0, 0);
+
+    /// Splits text such as `monday at 9:00` or `5pm on fridays` into its days and its time of day.
+    pub fn split_time(text: &str) -> Option<(String, String)> {
+        let words = Vec::from_iter(text.split_whitespace().filter(|word| !word.eq_ignore_ascii_case("at")));
+        let splits = (1..words.len()).map(|count| words.split_at(count));
+        splits.flat_map(|(head, tail)| [(head, tail), (tail, head)]).find_map(|(days, time)| {
+            // A space may come before `pm`, but `1 1pm` mustn't be read as `11pm`.
+            let is_one_number = !time[1..].concat().contains(|c: char| c.is_ascii_digit());
+            let [days, time] = [days, time].map(|words| words.join(" ").trim_end_matches(',').to_owned());
+            (is_one_number && parse_time_of_day(&time).is_some() && Self::parse(&days).is_some())
+                .then_some((days, time))
+        })
+    }
 
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.to_lowercase().replace(['-', '–'], " to ").replace([',', '&'], " and ");
@@ -105,9 +120,17 @@ impl Days {
 
     /// Repeats at `time` on each of these days. A month that is too short for one of them gets its last day.
     pub fn at(&self, time: Time) -> Repeat {
-        if self.is_every_day() {
-            return Repeat::Daily(time);
+        self.at_each(&[time])
+    }
+
+    pub fn at_each(&self, times: &[Time]) -> Repeat {
+        match times {
+            [time] if self.is_every_day() => Repeat::Daily(*time),
+            _ => Repeat::Cron(times.iter().flat_map(|time| self.cron_lines(*time)).collect()),
         }
+    }
+
+    fn cron_lines(&self, time: Time) -> Vec<String> {
         let line = |day: &str, month: &str, weekday: &str| {
             format!("{} {} {} {day} {month} {weekday}", time.second(), time.minute(), time.hour())
         };
@@ -121,7 +144,8 @@ impl Days {
         let mut lines = Vec::from_iter(fields(&self.of_week).iter().map(|weekday| line("*", "*", weekday)));
         lines.extend(fields(&self.of_month).iter().map(|day| line(day, "*", "*")));
         lines.extend(self.of_month.iter().any(|day| day == "29" || day == "30").then(|| line("L", "2", "*")));
-        Repeat::Cron(lines)
+        lines.extend(self.is_every_day().then(|| line("*", "*", "*")));
+        lines
     }
 }
 

@@ -21,6 +21,8 @@ const LONGEST_CLOCK_CHANGE: SignedDuration = SignedDuration::from_hours(3);
 /// A person's runs are at least a quarter of an hour apart.
 const MOST_RUNS_A_DAY: usize = 96;
 
+const DAY_SECONDS: u64 = 24 * 3600;
+
 /// How a schedule repeats. It is stored as JSON, so its names can't change.
 #[derive(Serialize, Deserialize, Clone)]
 #[serde(rename_all = "snake_case")]
@@ -101,7 +103,11 @@ impl Repeat {
     /// Says in words how it repeats.
     pub fn describe(&self) -> String {
         match self {
-            Self::Interval(interval) => format!("every {:#}", SignedDuration::try_from(*interval).unwrap_or_default()),
+            Self::Interval(interval) => match interval.as_secs() {
+                seconds if seconds.is_multiple_of(7 * DAY_SECONDS) => format!("every {}w", seconds / (7 * DAY_SECONDS)),
+                seconds if seconds.is_multiple_of(DAY_SECONDS) => format!("every {}d", seconds / DAY_SECONDS),
+                _ => in_hours(*interval),
+            },
             Self::Daily(time) => format!("every day at {}", time.strftime("%H:%M")),
             Self::Cron(lines) => {
                 let describe = |cron: Cron| {
@@ -110,7 +116,16 @@ impl Repeat {
                 };
                 Vec::from_iter(parse_each(lines).map(describe)).join("; and ")
             }
-            Self::Steps { from, step } => format!("every {step:#} at {}", from.strftime("%H:%M")),
+            Self::Steps { from, step } => {
+                let months = i32::from(step.get_years()) * 12 + step.get_months();
+                let day = match (months, step.get_weeks() * 7 + step.get_days()) {
+                    (0, days) if days % 7 == 0 => " on %A",
+                    (months, 0) if months % 12 == 0 => " on %-d %B",
+                    (_, 0) => " on day %-d",
+                    _ => "",
+                };
+                format!("every {step:#}{} at {}", from.strftime(day), from.strftime("%H:%M"))
+            }
         }
     }
 }
@@ -151,9 +166,14 @@ impl fmt::Display for Timing {
         match &self.repeat {
             Repeat::Daily(time) => write!(formatter, "at {time} {zone}"),
             Repeat::Cron(lines) => write!(formatter, "cron {} {zone}", lines.join("; ")),
+            Repeat::Interval(interval) => formatter.write_str(&in_hours(*interval)),
             repeat => formatter.write_str(&repeat.describe()),
         }
     }
+}
+
+fn in_hours(interval: Duration) -> String {
+    format!("every {:#}", SignedDuration::try_from(interval).unwrap_or_default())
 }
 
 fn parse_each(lines: &[String]) -> impl Iterator<Item = Cron> {

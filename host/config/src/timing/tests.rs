@@ -125,3 +125,19 @@ fn what_is_stored_keeps_its_form() {
         assert_eq!(zone.to_datetime(next).weekday(), Weekday::Friday, "{json}");
     }
 }
+
+#[test]
+fn a_repeat_is_described_with_its_day() {
+    let from = "2027-01-08T10:00".parse().unwrap();
+    for (step, expected) in [
+        (2.weeks(), "every 2w on Friday at 10:00"),
+        (3.days(), "every 3d at 10:00"),
+        (3.months(), "every 3mo on day 8 at 10:00"),
+        (1.year(), "every 1y on 8 January at 10:00"),
+    ] {
+        assert_eq!(Repeat::Steps { from, step }.describe(), expected);
+    }
+    let weekly = Timing { repeat: Repeat::Interval(Duration::from_secs(7 * DAY_SECONDS)), zone: TimeZone::UTC };
+    // The second is stored, so a change to it would start the schedule afresh.
+    assert_eq!([weekly.repeat.describe(), weekly.to_string()], ["every 1w", "every 168h"]);
+}

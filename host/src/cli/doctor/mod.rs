@@ -208,7 +208,7 @@ async fn check_serving(live_config: &Arc<LiveConfig>, observer: &Arc<dyn Observe
             Ok(agent) => {
                 let (gate, next) = (&agent.placement.gate.name, timing.show(timing.next_after(jiff::Timestamp::now())));
                 let when = if let Repeat::Interval(_) = timing.repeat {
-                    timing.to_string()
+                    timing.repeat.describe()
                 } else {
                     format!("next on {next}")
                 };

@@ -1,5 +1,6 @@
 //! Reads when a person wants a schedule to run, from the `at` and `every` that a model passes on.
 
+mod part_of_day;
 mod span;
 mod start;
 #[cfg(test)]
@@ -8,7 +9,6 @@ mod tests;
 use std::time::Duration;
 
 use config::{Days, Repeat, Timing};
-use jiff::civil::Time;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, ZonedDateTime};
 use span::{has_days, parse_span};
 use start::Start;
@@ -17,8 +17,6 @@ use super::in_words;
 
 /// A routine spends money with nobody watching, and a reminder could flood a channel.
 const SHORTEST_GAP: Duration = Duration::from_secs(15 * 60);
-/// The time of day for a request that names only the day.
-const MORNING: Time = Time::constant(9, 0, 0, 0);
 const MAX_BYTES: usize = 200;
 /// This many monthly runs reach a leap year.
 const RUNS_COMPARED: usize = 48;
@@ -35,6 +33,10 @@ impl When {
             if text.is_some_and(|text| text.len() > MAX_BYTES) {
                 return Err(format!("{name}: it is over {MAX_BYTES} bytes; give only the time"));
             }
+        }
+        if let (None, Some((days, time))) = (at, every.and_then(Days::split_time)) {
+            let start = Start::parse(&time, true, now).map_err(|cause| format!("every: {cause}"))?;
+            return Self::repeating(Some(&start), &days, now);
         }
         let start = at.map(|text| Start::parse(text, every.is_some(), now).map_err(|cause| format!("at: {cause}")));
         match (start.transpose()?, every) {
@@ -74,7 +76,7 @@ impl When {
 }
 
 fn parse_repeat(start: Option<&Start>, every: &str, now: &ZonedDateTime) -> Result<Repeat, String> {
-    let time = start.filter(|start| start.has_time).map_or(MORNING, |start| start.local.time());
+    let time = start.filter(|start| start.has_time).map_or(Days::DEFAULT_TIME, |start| start.local.time());
     if let Some(cron) = Repeat::from_cron_line(every) {
         return cron;
     }

@@ -6,7 +6,7 @@ use jiff::fmt::temporal::Pieces;
 use jiff::{Timestamp, ToSpan, ZonedDateTime};
 use notes::parse_day;
 
-use super::MORNING;
+use super::part_of_day::PartOfDay;
 use super::span::{has_days, parse_span};
 
 /// A repeat is counted from its start, which may be in the past, as a birthday is.
@@ -89,6 +89,7 @@ impl Start {
 
     /// Fails if the words have two likely meanings, and returns `None` if they have none.
     fn from_words(words: &[&str], repeats: bool, now: &ZonedDateTime) -> Result<Option<Self>, String> {
+        let (words, part) = PartOfDay::take_from(words);
         let after_at = words.windows(2).find(|pair| pair[0] == "at").map(|pair| pair[1]);
         let words = Vec::from_iter(words.iter().copied().filter(|word| !["at", "on", "this"].contains(word)));
         // The time of day may come after the day or before it, and either may be left out.
@@ -103,16 +104,23 @@ impl Start {
                 continue;
             }
             let time = time.join(" ");
+            let Some(time) = part.map_or(Some(time.clone()), |part| part.place(&time)) else { continue };
             let Some(start) = Self::next_such(day, &time, now) else { continue };
             return start.check_has_one_meaning(day, &time, repeats, now).map(|()| Some(start));
         }
-        Ok(None)
+        match part {
+            Some(_) => {
+                Err("doesn't give one exact time; write the day and the hour, as in `today 20:00` or `friday 3pm`"
+                    .into())
+            }
+            None => Ok(None),
+        }
     }
 
     /// Returns the time that these words name. If they fit many, as a weekday does, it is the first after `now`.
     fn next_such(day: &[&str], time: &str, now: &ZonedDateTime) -> Option<Self> {
         let has_time = !time.is_empty() || day.is_empty();
-        let time = if has_time { parse_time(time)? } else { MORNING };
+        let time = if has_time { parse_time(time)? } else { Days::DEFAULT_TIME };
         let (today, zone, parse_days) = (now.date(), now.time_zone(), |words: &[&str]| Days::parse(&words.join(" ")));
         let is_to_come = |day: &Date| zone.to_timestamp(day.to_datetime(time)).is_ok_and(|it| it > now.timestamp());
         let first_of = |days: &Days, from: Date| days.dates_from(from).take(2).find(is_to_come);
@@ -176,7 +184,7 @@ impl Start {
 }
 
 /// Also takes an hour alone, in digits or as a word.
-fn parse_time(text: &str) -> Option<Time> {
+pub fn parse_time(text: &str) -> Option<Time> {
     let hour = text.trim_end_matches("o'clock").trim();
     match HOURS.iter().position(|name| *name == hour).map(|index| index as i8 + 1).or(hour.parse().ok()) {
         Some(hour) => Time::new(hour, 0, 0, 0).ok(),
