@@ -1,4 +1,4 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::costing;
 use crate::support::dialects::{Dialect, Imitation, Step, tokens_in};
@@ -20,6 +20,24 @@ fn the_first_request_fits_ollamas_default_context() {
     workspace.dev(&["hello"]).succeeds().prints("done");
     let size = model.last_request().to_string().len();
     assert!(size < 15_200 && model.server.requests().len() == 1, "{size}");
+}
+
+#[test]
+fn no_argument_is_shown_as_an_object_that_takes_no_keys() {
+    fn check(name: &str, schema: &Value) {
+        let is_closed = schema["additionalProperties"] != true && !schema["additionalProperties"].is_object();
+        assert!(schema["properties"] != json!({}) || !is_closed, "{name}: {schema}");
+        schema.as_object().into_iter().flatten().for_each(|(key, inner)| check(key, inner));
+        schema.as_array().into_iter().flatten().for_each(|inner| check(name, inner));
+    }
+    let (workspace, model) = with_ollama(8000);
+    workspace.dev(&["hello"]).succeeds();
+    let request = model.last_request();
+    let arguments =
+        request["tools"].as_array().unwrap().iter().map(|tool| &tool["function"]["parameters"]["properties"]);
+    arguments.clone().for_each(|arguments| check("", arguments));
+    let replace = arguments.filter_map(|arguments| arguments.get("replace")).next().unwrap();
+    assert_eq!(replace["properties"]["old_string"]["type"], "string");
 }
 
 #[test]

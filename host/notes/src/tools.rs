@@ -42,16 +42,12 @@ pub const SEARCH: NotebookTool = declare::<Search>(
     "notebook_search",
     Need::Read,
     Impact::Nothing,
-    "Finds the notes that best match a question or keywords.",
+    "Finds the best notes for a question or keywords.",
 );
 
-pub const READ: NotebookTool = declare::<Read>(
-    "notebook_read",
-    Need::Read,
-    Impact::Nothing,
-    "Reads one note, with its etag and its links both ways.",
-)
-.showing_text();
+pub const READ: NotebookTool =
+    declare::<Read>("notebook_read", Need::Read, Impact::Nothing, "Reads a note, its etag and its links both ways.")
+        .showing_text();
 
 pub const WRITE: NotebookTool =
     declare::<Write>("notebook_write", Need::Write, Impact::Adds, "Files a new note. It never replaces another.")
@@ -68,31 +64,27 @@ pub const UPDATE_MANY: NotebookTool = declare::<UpdateMany>(
     rule_text::UPDATE_MANY_TOOL,
     Need::Write,
     Impact::Overwrites,
-    "Changes the tags or fields of many notes.",
+    "Changes many notes' tags or fields.",
 );
 
 pub const MOVE: NotebookTool = declare::<Move>(
     rule_text::MOVE_TOOL,
     Need::Write,
     Impact::Overwrites,
-    "Moves or renames, and rewrites every link to match.",
+    "Moves or renames, and rewrites links to match.",
 );
 
 pub const DELETE: NotebookTool = declare::<Delete>(
     rule_text::DELETE_TOOL,
     Need::Delete,
     Impact::Overwrites,
-    "Deletes a note that you have read. If it is only outdated, deprecate it.",
+    "Deletes a note you have read. If it is only outdated, deprecate it.",
 );
 
 pub const LIST: NotebookTool = declare::<List>("notebook_list", Need::Read, Impact::Nothing, "Lists notes, by page.");
 
-pub const LIST_NOTEBOOKS: NotebookTool = declare::<ListNotebooks>(
-    "notebooks_list",
-    Need::Read,
-    Impact::Nothing,
-    "Lists the notebooks. Choose one by its `scope`.",
-);
+pub const LIST_NOTEBOOKS: NotebookTool =
+    declare::<ListNotebooks>("notebooks_list", Need::Read, Impact::Nothing, "Lists notebooks. Choose by `scope`.");
 
 pub const DESCRIBE: NotebookTool = declare::<DescribeNotebook>(
     "notebook_describe",
@@ -117,7 +109,7 @@ pub const CREATE: NotebookTool = declare::<CreateNotebook>(
     record::CREATION_TOOL,
     Need::Creation,
     Impact::Adds,
-    "Creates or proposes a notebook. You can write in it at once.",
+    "Creates or proposes a notebook, writable at once.",
 );
 
 pub const DEFINE_TYPE: NotebookTool =
@@ -129,7 +121,7 @@ pub const LIST_THREADS: NotebookTool =
 pub const REPLY: NotebookTool = declare::<Reply>("comment_reply", Need::Comments, Impact::Adds, "Replies in a thread.");
 
 pub const SET_THREAD_STATE: NotebookTool =
-    declare::<SetThreadState>("comment_state", Need::Comments, Impact::SetsState, "Resolves a thread, or reopens it.");
+    declare::<SetThreadState>("comment_state", Need::Comments, Impact::SetsState, "Resolves or reopens a thread.");
 
 pub struct NotebookTool {
     pub name: &'static str,

@@ -6,15 +6,24 @@ use serde_json::{Value, json};
 
 /// This `format` says that an argument's description tells a model which keys it takes.
 const AS_DESCRIBED: &str = "as-described";
+/// This `format` says that a model needs only the text form of a value that has others too.
+const USUALLY_TEXT: &str = "usually-text";
 
-/// Adds an empty `properties` to each object schema that lacks it, because some APIs require the key.
+/// Adds an empty `properties` to each object schema that lacks it, because some APIs require the key. An argument that
+/// then lists none says that it takes any, or a server that holds a model to the schema would allow only `{}`.
 pub fn add_properties(schema: &mut Value) {
+    let mut is_root = true;
     for_each_schema(schema, &mut |schema| {
+        let is_argument = !std::mem::take(&mut is_root);
         let is_object = |kind: &Value| kind == "object";
         let describes_object =
             is_object(&schema["type"]) || schema["type"].as_array().is_some_and(|kinds| kinds.iter().any(is_object));
-        if describes_object && let Some(keys) = schema.as_object_mut() {
-            keys.entry("properties").or_insert(json!({}));
+        if describes_object
+            && let Some(keys) = schema.as_object_mut()
+            && *keys.entry("properties").or_insert(json!({})) == json!({})
+            && is_argument
+        {
+            keys.entry("additionalProperties").or_insert(true.into());
         }
     });
 }
@@ -22,16 +31,22 @@ pub fn add_properties(schema: &mut Value) {
 /// Removes the keywords that tell a model nothing. Use this only for a tool that checks its own arguments, and treats a
 /// null as "not given".
 pub fn shorten(schema: &mut Value) {
+    drop_aliases(schema);
     for_each_schema(schema, &mut |schema| {
+        if schema.get("format").is_some_and(|format| format == USUALLY_TEXT) {
+            *schema = json!({"type": "string"});
+        }
         if schema["format"] == AS_DESCRIBED {
             let object = if schema.get("items").is_some() { &mut schema["items"] } else { &mut *schema };
             object["properties"] = json!({});
+            object["additionalProperties"] = true.into();
             object.as_object_mut().map(|keys| keys.shift_remove("required"));
         }
         let Some(keys) = schema.as_object_mut() else { return };
+        let is_free_form = keys.get("properties") == Some(&json!({}));
         keys.retain(|key, value| match &**key {
             "format" => false,
-            "additionalProperties" => !value.is_boolean(),
+            "additionalProperties" => !value.is_boolean() || (is_free_form && *value == true),
             "minimum" | "default" => ![json!(0), json!(false), json!(""), Value::Null].contains(value),
             _ => true,
         });
@@ -40,6 +55,16 @@ pub fn shorten(schema: &mut Value) {
         {
             keys["type"] = kind.clone();
         }
+    });
+}
+
+/// Removes each optional argument whose description says only that it is the same as another.
+fn drop_aliases(schema: &mut Value) {
+    let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+    let Some(arguments) = schema.get_mut("properties").and_then(Value::as_object_mut) else { return };
+    let descriptions = Vec::from_iter(arguments.keys().map(|name| json!(format!("The same as {name}."))));
+    arguments.retain(|name, argument| {
+        required.contains(&json!(name)) || argument.get("description").is_none_or(|it| !descriptions.contains(it))
     });
 }
 
@@ -81,7 +106,8 @@ mod tests {
         super::shorten(&mut schema);
         let expected = json!({"type": "object", "properties": {
             "format": {"type": "integer", "default": 3},
-            "list": {"items": {"anyOf": [{"type": "object", "default": {"type": "object"}, "properties": {}}]}},
+            "list": {"items": {"anyOf": [{"type": "object", "default": {"type": "object"}, "properties": {},
+                "additionalProperties": true}]}},
         }});
         assert_eq!(schema, expected);
     }

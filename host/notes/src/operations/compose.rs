@@ -49,6 +49,7 @@ pub struct FieldChanges {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged)]
+#[schemars(extend("format" = "usually-text"))]
 pub enum Source {
     Resource(String),
     Described(Map<String, Value>),

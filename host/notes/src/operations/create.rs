@@ -29,7 +29,7 @@ const SIMILARITY: f64 = 0.6;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CreateNotebook {
-    /// Lower-case letters, digits and `-`.
+    /// As in `team-ops`.
     pub slug: String,
     pub name: String,
     /// 40 to 300 characters.
@@ -110,7 +110,7 @@ pub struct DefineType {
     /// Keys allowed.
     pub fields: Option<Vec<String>>,
     pub required: Option<Vec<String>>,
-    /// A span such as `180d`.
+    /// As in `180d`.
     pub stale_after: Option<String>,
     /// Why no other will do.
     pub rationale: Option<String>,

@@ -24,7 +24,7 @@ const MAX_DIFF_BYTES: usize = 200_000;
 #[serde(deny_unknown_fields)]
 pub struct Recent {
     pub notebook: Option<String>,
-    /// A date, or a span such as `7d`.
+    /// A date, or a span like `7d`.
     pub since: Option<String>,
     pub by: Option<String>,
     pub asked_by: Option<String>,

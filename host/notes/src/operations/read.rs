@@ -27,7 +27,7 @@ const MAX_LINKS: usize = 200;
 pub struct Read {
     /// A folder directly under okf/.
     pub notebook: String,
-    /// Its path there, such as `/retry-policy`.
+    /// Its path there, like `/retries`.
     pub id: String,
 }
 

@@ -24,7 +24,7 @@ pub struct Move {
     pub notebook: String,
     /// A note, folder or attachment.
     pub id: String,
-    /// The new id, or a folder such as `/old/`.
+    /// A new id, or a folder like `/old/`.
     pub to_id: Option<String>,
     pub to_notebook: Option<String>,
 }

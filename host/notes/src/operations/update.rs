@@ -32,8 +32,6 @@ pub struct Update {
     pub body: Option<String>,
     pub append: Option<String>,
     pub fields: Option<FieldChanges>,
-    /// Has `old_string`, `new_string`, and maybe `replace_all`.
-    #[schemars(extend("format" = "as-described"))]
     pub replace: Option<Replacement>,
     pub files: Option<Vec<String>>,
 }
