@@ -119,7 +119,14 @@ fn a_mistake_in_a_schedule_names_its_key_and_the_fix() {
         ("{at: '25:00', zone: UTC, prompt: a}", "not a time of day"),
         ("{every: 30, prompt: a}", "write it like 30m"),
         ("{every: 1h, at: '17:00', prompt: a}", "give either"),
-        ("{every: friday, zone: UTC, prompt: a}", "schedules.job.at: `every: friday` needs a time of day"),
+        ("{every: friday, prompt: a}", "schedules.job.zone: a schedule on set days needs it"),
+        ("{every: [1, 5], zone: UTC, prompt: a}", "schedules.job.every: write days of the month like [1st, 5th]"),
+        ("{every: other friday, zone: UTC, prompt: a}", "ask the agent in a chat"),
+        ("{every: second friday, zone: UTC, prompt: a}", "can mean two things"),
+        ("{every: 2w, at: 'friday 9:00', zone: UTC, prompt: a}", "ask the agent in a chat"),
+        ("{every: monday, at: 'friday 9:00', zone: UTC, prompt: a}", "schedules.job.at: with `every`, give only"),
+        ("{at: [], zone: UTC, prompt: a}", "schedules.job.at: the list is empty"),
+        ("{at: {hour: 9}, zone: UTC, prompt: a}", "schedules.job.at: give a time of day"),
         ("{every: fryday, at: 9am, zone: UTC, prompt: a}", "`at` with days such as `friday`"),
         ("{every: '0 9 * * 1', prompt: a}", "schedules.job.zone: a cron line needs it"),
         ("{every: '0 9 31 4 *', zone: UTC, prompt: a}", "no date ever matches"),
@@ -129,5 +136,28 @@ fn a_mistake_in_a_schedule_names_its_key_and_the_fix() {
         ("{every: 1h, prompt: a, space: 'slak:review'}", "did you mean `slack`"),
     ] {
         workspace.configure("schedules.job", entry).sh("serve").exits(2).says(problem);
+        let listed = workspace.sh("schedules list --json").exits(2).says(problem);
+        assert_eq!(listed.stderr.matches("schedules.job").count(), 1, "{}", listed.stderr);
+    }
+}
+
+#[test]
+fn a_schedule_is_read_as_people_write_it() {
+    let workspace = Workspace::new();
+    workspace.configure("timezone", "Asia/Tokyo");
+    for (timing, repeats) in [
+        ("every: friday", "at 09:00, on Friday"),
+        ("at: 'friday 9:30'", "at 09:30, on Friday"),
+        ("every: friday at 5pm", "at 17:00, on Friday"),
+        ("every: [1, 15]", "at 09:00, on day 1 and 15"),
+        ("every: 1d, at: '08:00'", "every day at 08:00"),
+        ("every: day, at: '08:00'", "every day at 08:00"),
+        ("at: ['09:00', '17:30']", "at 09:00; and at 17:30"),
+        ("every: 1w", "every 1w"),
+    ] {
+        workspace.configure("schedules.job", &format!("{{{timing}, prompt: a}}"));
+        let listed = &workspace.sh("schedules list --json").succeeds().json()[0];
+        assert_eq!(listed["repeats"], repeats);
+        assert!(listed["next_local"].as_str().unwrap().ends_with("Asia/Tokyo"), "{listed}");
     }
 }

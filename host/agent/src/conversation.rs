@@ -8,7 +8,7 @@ use mcp::ToolOutput;
 use record::state::ConversationId;
 use serde_json::Value;
 
-use crate::{Agent, Attachments, Executor, Observer, Prompt, Turn};
+use crate::{Agent, Attachments, Executor, Observer, Prompt, Turn, Undone};
 
 /// A series of turns. Each reply, tool call or undo is one turn, which commits its changes even if it fails.
 pub struct Conversation<'a> {
@@ -76,12 +76,12 @@ impl<'a> Conversation<'a> {
         self.start_turn().for_client(client)?.call_and_finish(name, arguments).await
     }
 
-    /// Undoes the last turn that changed anything, and returns the restored paths.
-    pub fn undo(&self) -> Result<Vec<String>> {
+    /// Undoes the last turn that changed anything.
+    pub fn undo(&self) -> Result<Undone> {
         let turn = self.start_turn();
-        let paths = turn.undo(self.id);
+        let undone = turn.undo(self.id);
         turn.finish();
-        paths
+        undone
     }
 
     fn start_turn(&self) -> Arc<Turn> {

@@ -48,4 +48,4 @@ pub use plugins::executors::Executor;
 pub use principal::Principal;
 pub use rate::RateLimiter;
 pub use setup::Setup;
-pub use turn::{Answer, Prompt, Question, Turn};
+pub use turn::{Answer, Prompt, Question, Turn, Undone};

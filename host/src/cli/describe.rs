@@ -35,6 +35,7 @@ pub fn describe(event: &Event) -> String {
         Event::TurnFailed { message, .. } => format!("failed: {}", truncate(message)),
         Event::Undelivered { to, reason } => format!("gave up on a reply to {to}: {}", truncate(reason)),
         Event::Undone { paths, .. } => format!("undid the changes to {}", truncate(&paths.join(", "))),
+        Event::ScheduleUndone { outcome, .. } => outcome.clone(),
         Event::Curated { by, action, .. } => format!("{by} {action}"),
         Event::Synced { pulled, pushed } => format!("synced: commits pulled {pulled}, pushed {pushed}"),
         Event::SyncFailed { message } => format!("sync failed: {message}"),

@@ -23,7 +23,7 @@ use super::{exit_code, init, on_signals, reminders, terminal};
 
 const COMMANDS: [&str; 5] = ["/undo", "/new", "/help", "/quit", "/exit"];
 
-const HELP: &str = "/undo           take back the last turn that changed a note
+const HELP: &str = "/undo           take back the last turn that changed a note or a schedule
 /new            start a new conversation
 /attach PATH    send a file with your next message; for a document or a picture, you can write @PATH in the message
 /person [ID]    speak as someone else, or as yourself again

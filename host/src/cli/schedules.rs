@@ -1,5 +1,6 @@
 //! The `schedules` commands, which list every schedule and cancel those that people have asked for.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -8,6 +9,7 @@ use anyhow::{Result, bail};
 use base::secrets::redact;
 use base::text::single_spaced;
 use config::{Config, MANIFEST, Repeat, Schedule};
+use errors::with_fix;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use record::state::{PersonalSchedule, State};
@@ -39,12 +41,21 @@ pub fn run(path: &Path, command: Command) -> Result<ExitCode> {
     let (state, (config, mistake)) = (State::open(&workspace)?, Config::load_with_errors(&workspace));
     match command {
         Command::List { json } => {
-            if mistake.is_some() {
-                terminal::warn("nothing runs until the configuration is mended; `doctor` says how");
-            }
             list(&state, &config, json)?;
+            if let Some(mistake) = mistake {
+                bail!(mistake.with_heading("the list may be incomplete, and nothing runs until this is mended"));
+            }
         }
-        Command::Cancel { ids } => ids.iter().try_for_each(|id| cancel(&state, &config, id.trim()))?,
+        Command::Cancel { ids } => {
+            let (mut seen, mut code) = (HashSet::new(), ExitCode::SUCCESS);
+            for id in ids.iter().map(|id| id.trim()).filter(|id| seen.insert(*id)) {
+                if let Err(error) = cancel(&state, &config, id) {
+                    terminal::error(with_fix(&error));
+                    code = ExitCode::FAILURE;
+                }
+            }
+            return Ok(code);
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -54,7 +65,14 @@ fn list(state: &State, config: &Config, as_json: bool) -> Result<()> {
     for (name, schedule) in &config.manifest.schedules {
         rows.extend(describe_configured(state, name, schedule)?);
     }
-    rows.extend(state.personal_schedules().all()?.iter().map(describe_personal));
+    for (id, schedule) in state.personal_schedules().all()? {
+        match schedule {
+            Ok(schedule) => rows.push(describe_personal(&schedule)),
+            Err(cause) => terminal::warn(format!(
+                "schedule {id} can't be read ({cause}), so it won't run; remove it with `schedules cancel {id}`"
+            )),
+        }
+    }
     for row in rows.iter_mut().filter(|_| !as_json) {
         row["text"] = format!("{:.MAX_SHOWN_CHARS$}", single_spaced(&terminal::cell(&row["text"]))).into();
     }

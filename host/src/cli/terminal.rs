@@ -171,7 +171,10 @@ impl Observer for Screen {
                 | Event::ToolFailed { .. }
                 | Event::NotCommitted { .. }
                 | Event::Discarded { .. } => (YELLOW, describe(event)),
-                Event::Commit { .. } | Event::Undone { .. } | Event::Reapplied { .. } => (GREEN, describe(event)),
+                Event::Commit { .. }
+                | Event::Undone { .. }
+                | Event::ScheduleUndone { .. }
+                | Event::Reapplied { .. } => (GREEN, describe(event)),
                 _ => return,
             },
         };

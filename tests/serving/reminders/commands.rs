@@ -82,3 +82,26 @@ fn a_task_from_a_command_says_whether_serve_is_running_and_runs_only_under_the_s
     assert!(workspace.events("asked")[0]["by"] == "cli:sam" && workspace.has("okf/issues/week.txt"));
     workspace.call("schedule_create", task).succeeds().prints("`serve` is running now");
 }
+
+#[test]
+fn a_task_may_not_name_a_file_in_this_conversations_scratch_space() {
+    let workspace = Workspace::new();
+    workspace.install("puppet", "executor", "{}", "{}");
+    let file = "/tmp/lease.txt";
+    workspace.puppet(&[write(file), weekly(format!("Read {file}."))]).prints("keep the file beside a note");
+    workspace.puppet(&[remind(file), weekly(format!("Write {file}.bak, okf{file} and /tmp/other.txt"))]).succeeds();
+    assert_eq!(stored(&workspace).len(), 2);
+}
+
+#[test]
+fn a_bad_id_or_a_damaged_row_stops_nothing_else() {
+    let workspace = Workspace::new();
+    let add = || workspace.call("schedule_create", json!({"at": "friday", "text": "a"})).succeeds();
+    let _made = [add(), add(), add()];
+    workspace.sql("UPDATE personal_schedules SET entry = 'x' WHERE id = 2");
+    add();
+    workspace.sh("schedules list").succeeds().says("remove it with `schedules cancel 2`");
+    workspace.call("schedule_list", json!({})).succeeds();
+    workspace.sh("schedules cancel 1 999 2 3").fails("there is no schedule 999").prints("cancelled 3");
+    assert_eq!(Vec::from_iter(stored(&workspace).iter().map(|schedule| schedule["id"].clone())), ["4"]);
+}

@@ -2,6 +2,7 @@
 
 mod authority;
 mod commands;
+mod undo;
 
 use serde_json::{Value, json};
 

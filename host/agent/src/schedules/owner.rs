@@ -2,9 +2,13 @@
 
 use anyhow::{Result, anyhow};
 use config::{CLI, Config, Contact, Person};
-use record::state::{PersonalSchedule, ScheduleEntry, State, Via};
+use record::state::{PersonalSchedule, Quota, ScheduleEntry, State, Via};
 
 use crate::{Agent, Sender};
+
+const MAX_REMINDERS_EACH: u32 = 100;
+/// A task runs a model, so a person may have fewer of them.
+const MAX_TASKS_EACH: u32 = 20;
 
 /// Someone who may have schedules.
 pub struct Owner {
@@ -27,6 +31,10 @@ impl Owner {
 
     pub(crate) fn of(config: &Config, sender: &Sender) -> Self {
         sender.in_roster(config).map_or_else(|| Self { person: None, senders: vec![sender.to_string()] }, Self::listed)
+    }
+
+    pub(crate) fn quota(&self) -> Quota<'_> {
+        Quota { senders: &self.senders, reminders: MAX_REMINDERS_EACH, tasks: MAX_TASKS_EACH }
     }
 
     /// Returns their schedules, with the soonest first.

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use config::{Behaviour, Origin};
 use errors::Failure;
 use mcp::{ToolInfo, ToolOutput};
-use record::state::ConversationId;
+use record::state::{ConversationId, StoredScratch};
 use sandbox::{Call, Programs, Transaction};
 use serde_json::Value;
 
@@ -67,6 +67,9 @@ pub struct CallContext {
     pub paths: Option<Vec<String>>,
     pub programs: Arc<Programs>,
     pub conversation: Option<ConversationId>,
+    pub(crate) turn_id: String,
+    /// Scratch space as it was before the call.
+    pub(crate) scratch: StoredScratch,
     pub(crate) principal: Arc<Principal>,
     pub(crate) changes: Arc<CallChanges>,
     pub(crate) guard: Arc<CallGuard>,

@@ -7,10 +7,11 @@ use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use config::{Behaviour, Capabilities, Environment, MANIFEST, Repeat, SCHEDULE, Settings, SpaceType, Zone};
 use errors::Failure;
+use gate::SCRATCH;
 use gate::rule_text::{CANCEL_SCHEDULE_TOOL, CREATE_SCHEDULE_TOOL, LIST_SCHEDULES_TOOL};
 use jiff::Timestamp;
 use mcp::{Annotations, ToolInfo, ToolOutput};
-use record::state::{PersonalSchedule, ScheduleEntry, State, Via};
+use record::state::{AskingTurn, PersonalSchedule, ScheduleEntry, State, Via};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -20,9 +21,6 @@ use crate::principal::PrincipalKind;
 use crate::schedules::{Owner, When, due_in_words};
 use crate::{Caller, Occasion, Principal, Sender};
 
-const MAX_REMINDERS_EACH: u32 = 100;
-/// A task runs a model, so a person may have fewer of them.
-const MAX_TASKS_EACH: u32 = 20;
 /// Under a `defaultRole`, there is no end to the people who can ask.
 const MAX_IN_ALL: u32 = 20_000;
 const MAX_TEXT_BYTES: usize = 8 << 10;
@@ -78,19 +76,15 @@ impl Provider for ScheduleProvider {
         let create = json!({"type": "object", "properties": {
             "at": {"type": "string", "description": "`friday 9:00`, `in 20m` or a date."},
             "every": {"type": "string", "description": "`mon,fri`, `last day`, `2w` or cron."},
-            "task": {"type": "string"},
+            "task": {"type": "string", "description": "Must stand alone: a new chat gets only this."},
             "text": {"type": "string"},
             "zone": {"type": "string"},
         }});
         let cancel = json!({"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]});
         Ok(vec![
-            declare(
-                CREATE_SCHEDULE_TOOL,
-                "Later, reminds the asker of `text`, or gives you `task` in a new chat.",
-                create,
-            ),
-            declare(LIST_SCHEDULES_TOOL, "Lists their reminders and tasks.", json!({"type": "object"})),
-            declare(CANCEL_SCHEDULE_TOOL, "Cancels one.", cancel),
+            declare(CREATE_SCHEDULE_TOOL, "Later, sends the asker `text` as it is, or has you do `task`.", create),
+            declare(LIST_SCHEDULES_TOOL, "Lists the asker's reminders and tasks.", json!({"type": "object"})),
+            declare(CANCEL_SCHEDULE_TOOL, "Cancels a reminder or task of the asker's.", cancel),
         ])
     }
 
@@ -144,6 +138,9 @@ impl ScheduleCall<'_> {
         };
         let too_long = format!("{name}: it is over {MAX_TEXT_BYTES} bytes; put the details in a note, and name that");
         ensure!(text.len() <= MAX_TEXT_BYTES, Failure::limit_exceeded(too_long));
+        if is_task {
+            self.check_needs_no_scratch(&text)?;
+        }
 
         let named =
             zone.map(parse_zone).transpose().map_err(|cause| Failure::invalid(format!("zone: {cause:.300}")))?;
@@ -168,7 +165,7 @@ impl ScheduleCall<'_> {
             repeat,
             first,
         };
-        let schedule = PersonalSchedule { id: self.store(&entry, first)?, due: first, entry };
+        let schedule = PersonalSchedule { id: self.store(&entry)?, due: first, entry };
         let mut result = summary(&schedule);
         if let Via::Command { .. } = schedule.entry.via {
             result["tell_them"] = self.how_it_arrives(is_task).into();
@@ -176,15 +173,32 @@ impl ScheduleCall<'_> {
         Ok(result)
     }
 
-    fn store(&self, entry: &ScheduleEntry, first: Timestamp) -> Result<i64> {
+    /// A run has scratch space of its own, so it can't open the files of this conversation.
+    fn check_needs_no_scratch(&self, task: &str) -> Result<()> {
+        let files = self.context.scratch.entries()?.into_iter().filter(|entry| entry.size.is_some());
+        match files.map(|file| format!("{SCRATCH}/{}", file.path)).find(|path| names_path(task, path)) {
+            Some(path) => bail!(Failure::invalid(format!(
+                "task: its run is a new conversation, which can't see {path}; keep the file beside a note, with `files` \
+                 in notebook_write or notebook_update, and name its path under okf/ instead"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn turn(&self) -> AskingTurn<'_> {
+        AskingTurn { conversation: self.context.conversation, id: &self.context.turn_id }
+    }
+
+    fn store(&self, entry: &ScheduleEntry) -> Result<i64> {
         let schedules = self.state.personal_schedules();
         let full = format!("this workspace has its {MAX_IN_ALL} schedules; whoever runs it can use `schedules cancel`");
         ensure!(schedules.count()? < MAX_IN_ALL, Failure::limit_exceeded(full));
-        let (most, kind) = if entry.is_task { (MAX_TASKS_EACH, "tasks") } else { (MAX_REMINDERS_EACH, "reminders") };
+        let quota = self.owner.quota();
+        let (most, kind) = if entry.is_task { (quota.tasks, "tasks") } else { (quota.reminders, "reminders") };
         let too_many = || {
             Failure::limit_exceeded(format!("a person may have {most} {kind}; cancel one with {CANCEL_SCHEDULE_TOOL}"))
         };
-        Ok(schedules.add(entry, first, &self.owner.senders, most)?.ok_or_else(too_many)?)
+        Ok(schedules.add(entry, &quota, &self.turn())?.ok_or_else(too_many)?)
     }
 
     /// Says what will become of a schedule that a command has made, since no chat is there to report to.
@@ -228,10 +242,19 @@ impl ScheduleCall<'_> {
 
     fn cancel(&self, Cancel { id }: Cancel) -> Result<Value> {
         let is_own = self.owner.schedules(self.state)?.iter().any(|schedule| schedule.id == id);
-        let unknown = format!("id: they have no schedule {id}; {LIST_SCHEDULES_TOOL} gives the ids");
-        ensure!(is_own && self.state.personal_schedules().cancel(id)?, Failure::not_found(unknown));
+        let unknown = format!("id: the asker has no schedule {id}; {LIST_SCHEDULES_TOOL} gives the ids");
+        ensure!(is_own && self.state.personal_schedules().cancel_in(id, &self.turn())?, Failure::not_found(unknown));
         Ok(json!({"cancelled": id}))
     }
+}
+
+/// Whether `text` has the whole of `path`, and not as part of a longer one.
+fn names_path(text: &str, path: &str) -> bool {
+    let is_in_name = |c: char| c.is_alphanumeric() || c == '/';
+    text.match_indices(path).any(|(start, _)| {
+        let after = text[start + path.len()..].trim_start_matches(['.', '-', '_']);
+        !text[..start].ends_with(is_in_name) && !after.starts_with(is_in_name)
+    })
 }
 
 /// Describes a schedule without any of the text that a model wrote.

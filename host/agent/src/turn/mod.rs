@@ -13,6 +13,7 @@ mod prompt;
 mod send_guard;
 mod tool_call;
 mod trial;
+mod undo;
 mod unsaved;
 
 use std::sync::{Arc, Weak};
@@ -25,10 +26,11 @@ use indexmap::IndexSet;
 use parking_lot::Mutex;
 pub use prompt::Prompt;
 use record::state::{ConversationId, Event, StoredScratch};
-use record::{Author, Batch, Outcome};
+use record::{Batch, Outcome};
 use sandbox::{Call, Listener};
 pub(crate) use send_guard::CallGuard;
 use serde_json::json;
+pub use undo::Undone;
 
 use crate::principal::PrincipalKind;
 use crate::{Backend, Observer, Principal, Update};
@@ -117,20 +119,6 @@ impl Turn {
     /// Commits what a crash or a failed commit left behind.
     pub fn recover(&self) -> Result<()> {
         tokio::task::block_in_place(|| self.backend.record.recover()).map(|outcome| self.report(outcome))
-    }
-
-    /// Undoes the conversation's last turn that changed anything, and returns the restored paths.
-    pub(crate) fn undo(&self, conversation: ConversationId) -> Result<Vec<String>> {
-        self.observer.before_acting()?;
-        let (principal, record) = (&self.principal, &self.backend.record);
-        *self.batch.lock() = Batch::new(Author::Undo { asked_by: principal.by.clone() }, None, &principal.setup.config);
-        let restored =
-            tokio::task::block_in_place(|| record.undo(conversation, &mut self.batch.lock(), principal.rights()))?;
-        let paths: Vec<_> = restored.iter().map(ToString::to_string).collect();
-        // The undo is added to the history, or the model would assume that its changes still exist.
-        let reply = format!("My last changes were undone: {}.", paths.join(", "));
-        self.log_or_warn(Event::Undone { by: self.principal.by.clone(), paths: paths.clone() });
-        self.backend.state.conversations().add_turn(conversation, "", "/undo", &reply).map(|_| paths)
     }
 
     fn report(&self, outcome: Outcome) {

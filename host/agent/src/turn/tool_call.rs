@@ -287,6 +287,8 @@ impl Turn {
             changes,
             guard,
             conversation: self.conversation,
+            turn_id: self.id.clone(),
+            scratch: self.scratch(),
             principal: principal.clone(),
         })
     }

@@ -34,6 +34,7 @@ pub enum Event {
     TurnFailed { message: String, code: Option<String> },
     Undelivered { to: String, reason: String },
     Undone { by: String, paths: Vec<String> },
+    ScheduleUndone { by: String, outcome: String },
     Curated { by: String, action: String, notebooks: Option<Vec<String>> },
     Synced { pulled: usize, pushed: usize },
     SyncFailed { message: String },
@@ -62,6 +63,7 @@ impl Event {
             | Self::ToolCall { by, .. }
             | Self::Approval { by, .. }
             | Self::Undone { by, .. }
+            | Self::ScheduleUndone { by, .. }
             | Self::Curated { by, .. }
             | Self::Joined { by, .. } => Some(by),
             _ => None,

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use config::{CLI, Repeat, Space};
 use jiff::Timestamp;
-use rusqlite::{Params, params};
+use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{MessageId, NewMessage, State, messages};
+use super::{AskingTurn, MessageId, NewMessage, State, messages};
 
 /// A schedule, and its next run. It is stored, so it and its parts can only gain fields.
 #[derive(Serialize, Deserialize, Clone)]
@@ -67,20 +67,25 @@ impl ScheduleEntry {
     }
 }
 
+/// How many schedules of each kind `senders` may have between them.
+pub struct Quota<'a> {
+    pub senders: &'a [String],
+    pub reminders: u32,
+    pub tasks: u32,
+}
+
 pub struct PersonalSchedules<'a> {
     pub(super) state: &'a State,
 }
 
 impl PersonalSchedules<'_> {
-    /// Stores a schedule, and returns its id. Returns `None` if `senders` have `most` schedules between them already.
-    pub fn add(&self, entry: &ScheduleEntry, due: Timestamp, senders: &[String], most: u32) -> Result<Option<i64>> {
-        let insert = "INSERT INTO personal_schedules (sender, source, due, entry) SELECT ?1, ?2, ?3, ?4
-                      WHERE (SELECT count(*) FROM personal_schedules
-                             WHERE sender IN (SELECT value FROM json_each(?5)) AND entry ->> 'is_task' = ?6) < ?7";
-        let (json, senders) = (json!(entry).to_string(), json!(senders).to_string());
+    /// Stores a schedule, and returns its id. Returns `None` if the quota is used up.
+    pub fn add(&self, entry: &ScheduleEntry, quota: &Quota, turn: &AskingTurn) -> Result<Option<i64>> {
         self.state.durably(|database| {
-            let values = params![entry.sender, entry.source(), due.as_second(), json, senders, entry.is_task, most];
-            Ok((database.execute(insert, values)? > 0).then(|| database.last_insert_rowid()))
+            let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let Some(id) = insert(&transaction, None, entry, entry.first, quota)? else { return Ok(None) };
+            turn.record(&transaction, id, None)?;
+            transaction.commit().map(|()| Some(id))
         })
     }
 
@@ -89,16 +94,18 @@ impl PersonalSchedules<'_> {
     }
 
     pub fn get(&self, id: i64) -> Result<Option<PersonalSchedule>> {
-        Ok(self.select("id = ?", [id])?.pop())
+        self.select("id = ?", [id])?.pop().map(|(_, schedule)| schedule).transpose()
     }
 
-    /// Returns every schedule, with the soonest first.
-    pub fn all(&self) -> Result<Vec<PersonalSchedule>> {
+    /// Returns every id, with its schedule or the reason that it can't be read. The soonest is first.
+    pub fn all(&self) -> Result<Vec<(i64, Result<PersonalSchedule>)>> {
         self.select("true", [])
     }
 
+    /// Leaves out any that can't be read, since those never run.
     pub fn asked_by(&self, senders: &[String]) -> Result<Vec<PersonalSchedule>> {
-        self.select("sender IN (SELECT value FROM json_each(?))", [json!(senders).to_string()])
+        let rows = self.select("sender IN (SELECT value FROM json_each(?))", [json!(senders).to_string()])?;
+        Ok(rows.into_iter().filter_map(|(_, schedule)| schedule.ok()).collect())
     }
 
     /// Returns the id and the source of each schedule whose run `serve` should have queued by now, oldest first.
@@ -141,23 +148,53 @@ impl PersonalSchedules<'_> {
         Ok(self.state.durably(|database| database.execute("DELETE FROM personal_schedules WHERE id = ?", [id]))? > 0)
     }
 
-    fn select(&self, condition: &str, values: impl Params) -> Result<Vec<PersonalSchedule>> {
+    /// Like [`Self::cancel`], but the turn's conversation can undo it.
+    pub fn cancel_in(&self, id: i64, turn: &AskingTurn) -> Result<bool> {
+        self.state.durably(|database| {
+            let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let Some(schedule) = delete(&transaction, id)? else { return Ok(false) };
+            turn.record(&transaction, id, Some(&schedule))?;
+            transaction.commit().map(|()| true)
+        })
+    }
+
+    fn select(&self, condition: &str, values: impl Params) -> Result<Vec<(i64, Result<PersonalSchedule>)>> {
         let database = self.state.database();
         let query = format!("SELECT id, due, entry FROM personal_schedules WHERE {condition} ORDER BY due, id");
         let mut query = database.prepare_cached(&query)?;
-        let schedules = query.query_and_then(values, |row| {
-            let (due, entry) = (Timestamp::from_second(row.get(1)?)?, serde_json::from_str(row.get_ref(2)?.as_str()?)?);
-            Ok(PersonalSchedule { id: row.get(0)?, due, entry })
-        })?;
-        schedules.collect()
+        Ok(query.query_map(values, |row| Ok((row.get(0)?, read(row))))?.collect::<Result<_, _>>()?)
     }
 }
 
-fn advance(
-    database: &rusqlite::Connection,
-    schedule: &PersonalSchedule,
-    next: Option<Timestamp>,
-) -> rusqlite::Result<bool> {
+fn read(row: &Row) -> Result<PersonalSchedule> {
+    let (due, entry) = (Timestamp::from_second(row.get(1)?)?, serde_json::from_str(row.get_ref(2)?.as_str()?)?);
+    Ok(PersonalSchedule { id: row.get(0)?, due, entry })
+}
+
+/// Returns the schedule's id, which is a new one unless `id` is given, or `None` if the quota is used up.
+pub(super) fn insert(
+    database: &Connection,
+    id: Option<i64>,
+    entry: &ScheduleEntry,
+    due: Timestamp,
+    quota: &Quota,
+) -> rusqlite::Result<Option<i64>> {
+    let insert = "INSERT INTO personal_schedules (id, sender, source, due, entry) SELECT ?1, ?2, ?3, ?4, ?5
+                  WHERE (SELECT count(*) FROM personal_schedules WHERE sender IN (SELECT value FROM json_each(?6))
+                         AND iif(json_valid(entry), entry ->> 'is_task', NULL) = ?7) < ?8";
+    let (json, senders) = (json!(entry).to_string(), json!(quota.senders).to_string());
+    let most = if entry.is_task { quota.tasks } else { quota.reminders };
+    let values = params![id, entry.sender, entry.source(), due.as_second(), json, senders, entry.is_task, most];
+    Ok((database.execute(insert, values)? > 0).then(|| database.last_insert_rowid()))
+}
+
+/// Returns the schedule that was deleted, if there was one and it could be read.
+pub(super) fn delete(database: &Connection, id: i64) -> rusqlite::Result<Option<PersonalSchedule>> {
+    let delete = "DELETE FROM personal_schedules WHERE id = ? RETURNING id, due, entry";
+    Ok(database.query_row(delete, [id], |row| Ok(read(row).ok())).optional()?.flatten())
+}
+
+fn advance(database: &Connection, schedule: &PersonalSchedule, next: Option<Timestamp>) -> rusqlite::Result<bool> {
     let (id, due) = (schedule.id, schedule.due.as_second());
     let count = match next.map(Timestamp::as_second) {
         Some(next) => database.execute(

@@ -67,6 +67,7 @@ fn step(request: &PageRequest<'_>, event: &Event) -> Markup {
         Event::Reapplied { paths } => ("good", "Brought back", text(&paths.join(", "))),
         Event::Undelivered { to, reason } => ("warn", "Undelivered", text(&format!("{to}: {reason}"))),
         Event::Changed { paths } => ("good", "Wrote", text(&paths.join(", "))),
+        Event::ScheduleUndone { outcome, .. } => ("good", "Undid", text(outcome)),
         Event::Undone { paths, .. } => ("good", "Undid", text(&paths.join(", "))),
         Event::Usage(Usage { model, tokens, estimated: true, .. }) => {
             ("", "Used", text(&format!("an estimated {} tokens, of {model}", tokens.total())))
