@@ -87,7 +87,7 @@ fn after_kill_9_the_next_start_completes_and_commits_the_change() {
         .write(".git/refs/heads/master.lock", "abc\n");
 
     workspace.dev(&[]).succeeds().says("committed");
-    assert_eq!(history(&workspace), "notes: Add okf/план.md with 1 file");
+    assert_eq!(history(&workspace), "notes: Change 2 files in okf/");
     assert_eq!((workspace.read("okf/b"), workspace.has("okf/.openstation.tmp")), ("b".into(), false));
 }
 

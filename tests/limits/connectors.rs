@@ -77,6 +77,6 @@ fn an_http_requests_body() {
     workspace.install("courier", "connector", &capabilities, &capabilities);
     let log =
         workspace.configure("plugins.courier.settings.colour", &steps.url).start_serving().until("a connector stopped");
-    assert!(log.contains("BodySize"), "{log}");
+    assert!(log.contains("the request is larger than the host allows"), "{log}");
     assert!(steps.requests().iter().all(|request| request.body == ""));
 }

@@ -64,4 +64,17 @@ mod tests {
 
         assert_eq!(open(&file).unwrap().query_row("SELECT count(*) FROM events", [], |row| row.get(0)), Ok(3));
     }
+
+    #[test]
+    fn a_scratch_file_keeps_its_content_and_its_mark_when_its_table_is_rebuilt() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("state.db");
+        let insert = "INSERT INTO scratch VALUES ('owner', NULL, 'a.txt', 7, x'6869', 'a mark')";
+        let older = format!("{}; PRAGMA user_version = 12; {insert}", MIGRATIONS[..12].concat());
+        Connection::open(&file).unwrap().execute_batch(&older).unwrap();
+
+        let query = "SELECT content, outside, modified FROM scratch WHERE owner = 'owner' AND path = 'a.txt'";
+        let row = open(&file).unwrap().query_row(query, [], |row| row.try_into());
+        assert_eq!(row, Ok((b"hi".to_vec(), "a mark".to_owned(), 7)));
+    }
 }
