@@ -8,7 +8,8 @@ fn a_runaway_line_is_stopped_with_a_clear_error_and_nothing_is_lost() {
     let mut shell = Shell::open(&workspace);
     shell.prints("echo kept > /tmp/kept", NOTHING);
     for (line, error) in [
-        (":(){ :|:& };:", "was stopped"),
+        // With only two calls in it, a fast machine reaches the end of this before the time limit.
+        (":(){ :|:|:& };:", "was stopped"),
         ("f() { f; }; f", "was stopped"),
         ("yes", "yes: output limit"),
         ("while true; do :; done", "limits.toolSeconds"),
