@@ -99,6 +99,9 @@ fn a_plugin_keeps_only_the_scratch_files_that_it_was_handed() {
     };
     assert_has(&keep("/tmp/other").stdout, "err:forbidden");
     assert!(!workspace.has("okf/issues/a.txt"));
+    let mention = json!([["notebooks", "notebook_write", note("Mention", "See [it](/tmp/a.txt).", &[]).to_string()]]);
+    after(&workspace, "true", &[call("mcp__probe__run", json!({"steps": mention}))]).lacks("err:");
+    assert!(workspace.has("okf/issues/mention.md") && !workspace.has("okf/issues/a.txt"));
     keep("/tmp/a.txt");
     assert!(workspace.has("okf/issues/a.txt"));
 }

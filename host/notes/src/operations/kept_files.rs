@@ -49,13 +49,13 @@ impl<'a> KeptFiles<'a> {
             {
                 continue;
             }
-            let staging = self.call.staging;
-            let place = match self.keep(target, || staging.read_file(target)) {
-                // The link may be about a file on some other machine.
-                Err(error) if is_absent(&error) && !target.starts_with(&format!("{in_scratch}{ATTACHMENTS}/")) => {
-                    continue;
-                }
-                kept => kept?,
+            let place = match self.places.get(target) {
+                Some(place) => place.clone(),
+                None => match self.call.staging.read_file(target) {
+                    // The link may be about a file on some other machine.
+                    Err(_) if !target.starts_with(&format!("{in_scratch}{ATTACHMENTS}/")) => continue,
+                    read => self.keep(target, || read)?,
+                },
             };
             let address = match is_path {
                 true => format!("/{}", place.in_okf().unwrap_or_default()),
@@ -152,11 +152,6 @@ impl<'a> KeptFiles<'a> {
         }
         bail!(Failure::conflict(format!("{} has other files called {name}; give it another name", self.note.parent())))
     }
-}
-
-/// Whether the error says that there is no file at a path, as far as the caller can tell.
-fn is_absent(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<Failure>().is_some_and(|failure| ["not_found", "invalid"].contains(&&*failure.code))
 }
 
 /// A Markdown file would be stamped as a note, and a coding agent's settings would be obeyed, so both are kept as
