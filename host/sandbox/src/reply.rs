@@ -5,12 +5,11 @@ use base::secrets;
 use config::Interface;
 use errors::Failure;
 use record::rules::MAX_FILE_BYTES;
+use record::state::MAX_REPLY_FILES;
 
 use crate::bindings::reply;
 use crate::common_imports::HostResult;
 use crate::guest::Guest;
-
-const MAX_FILES_IN_A_CALL: usize = 10;
 
 /// A file for the reply, as it was when it was attached.
 pub struct ReplyFile {
@@ -37,9 +36,9 @@ impl Guest {
         let mut files = self.call.reply_files.lock();
         let total = bytes.len() + files.iter().map(|file| file.bytes.len()).sum::<usize>();
         ensure!(
-            files.len() < MAX_FILES_IN_A_CALL && total <= MAX_FILE_BYTES,
+            files.len() < MAX_REPLY_FILES as usize && total <= MAX_FILE_BYTES,
             Failure::limit_exceeded(format!(
-                "a reply can carry {MAX_FILES_IN_A_CALL} files, and {} MB in all",
+                "a reply can carry {MAX_REPLY_FILES} files, and {} MB in all",
                 MAX_FILE_BYTES >> 20
             ))
         );

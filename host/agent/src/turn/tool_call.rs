@@ -271,7 +271,8 @@ impl Turn {
         view.clearance = clearance.clone();
         view.exposure = guard.exposure.clone();
         view.is_read_only = tool.info.annotations.read_only_hint;
-        let mut files = Transaction::new(view, self.scratch());
+        let scratch = self.scratch();
+        let mut files = Transaction::new(view, scratch.clone());
         files.tracks_reads |= tool.declares(Behaviour::ShowsText);
         let files = Arc::new(files);
 
@@ -288,7 +289,7 @@ impl Turn {
             guard,
             conversation: self.conversation,
             turn_id: self.id.clone(),
-            scratch: self.scratch(),
+            scratch,
             principal: principal.clone(),
         })
     }

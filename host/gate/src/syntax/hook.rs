@@ -64,8 +64,8 @@ impl Hook {
     /// The name that the hook is given for a call to `tool`. One that was written for reading may check the name, and
     /// must judge sending in the same way.
     pub fn name_for<'a>(&self, tool: &'a str) -> &'a str {
-        let is_for_reading = self.matches_tool(super::READ) && !self.matcher.as_str().contains(super::SEND_FILE);
-        if tool == super::SEND_FILE && is_for_reading { super::READ } else { tool }
+        let is_for_reading = || self.matches_tool(super::READ) && !self.matcher.as_str().contains(super::SEND_FILE);
+        if tool == super::SEND_FILE && is_for_reading() { super::READ } else { tool }
     }
 }
 

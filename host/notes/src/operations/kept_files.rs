@@ -70,6 +70,9 @@ impl<'a> KeptFiles<'a> {
     /// Keeps the files at `paths`, and returns a paragraph for each that `text` has no link to yet.
     pub fn missing_links(&mut self, paths: &[String], text: &str) -> Result<String> {
         ensure!(paths.len() <= MAX_FILES, Failure::invalid(format!("files takes at most {MAX_FILES} paths")));
+        if paths.is_empty() {
+            return Ok(String::new());
+        }
         let found = links::find(self.note, text);
         let mut linked = Vec::from_iter(found.iter().filter_map(|link| link.reference.literal_path(self.note)));
         let mut paragraphs = Vec::new();

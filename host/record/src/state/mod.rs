@@ -45,6 +45,7 @@ use parking_lot::{Mutex, MutexGuard};
 pub use personal_schedules::{PersonalSchedule, Quota, ScheduleEntry, Via};
 pub use plugin_state::PluginState;
 pub use prune::prune;
+pub use reply_files::MAX_REPLY_FILES;
 use rusqlite::{Connection, ffi};
 pub use schedule_changes::{AskingTurn, ScheduleReversal, ScheduleTurn};
 pub use scratch::{ScratchChange, ScratchEntry, StoredScratch};

@@ -10,7 +10,7 @@ use super::{MessageId, blobs};
 use crate::rules::MAX_FILE_BYTES;
 
 /// Slack and Telegram take this many in one message.
-const MAX_FILES: u32 = 10;
+pub const MAX_REPLY_FILES: u32 = 10;
 
 impl Messages<'_> {
     /// Adds a file to the reply, or replaces the one from the same path.
@@ -22,9 +22,9 @@ impl Messages<'_> {
             let (count, bytes): (u32, f64) =
                 transaction.query_row(others, params![id.0, path], |row| row.try_into())?;
             ensure!(
-                count < MAX_FILES && bytes as usize + content.len() <= MAX_FILE_BYTES,
+                count < MAX_REPLY_FILES && bytes as usize + content.len() <= MAX_FILE_BYTES,
                 Failure::limit_exceeded(format!(
-                    "a reply can carry {MAX_FILES} files, and {} MB in all; send the rest with the next one",
+                    "a reply can carry {MAX_REPLY_FILES} files, and {} MB in all; send the rest with the next one",
                     MAX_FILE_BYTES >> 20
                 ))
             );

@@ -61,7 +61,7 @@ impl Mailbox {
     }
 
     pub async fn parts(&mut self, uid: u32, scrubber: &Scrubber) -> Result<Option<Vec<Part>>> {
-        let unsupported = || Failure { code: "unsupported".into(), ..Failure::failed(Unreadable) };
+        let unsupported = || Failure::unsupported(Unreadable);
         let fetched = match self.fetch_items(uid, "BODYSTRUCTURE").await {
             Err(error) if error.is::<Unreadable>() => bail!(unsupported()),
             Ok(fetched) if fetched.is_empty() => return Ok(None),
