@@ -92,7 +92,7 @@ def install() -> None:
             module.__path__ = []
         if module.__spec__ and isinstance(module.__spec__.loader, SourceFileLoader):
             module.__loader__ = module.__spec__.loader = library
-    own_files = [str(file) for file in Path(__file__).parent.glob("*.py")]
+    own_files = [str(file) for file in Path(__file__).parent.rglob("*.py")]
     sources = [f"{FOLDER}/{name[:-1]}" for name in ARCHIVE.NameToInfo if name.endswith(".pyc")]
     for file in own_files + sources:
         linecache.cache[file] = (0, None, [], file)

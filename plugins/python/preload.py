@@ -3,9 +3,12 @@
 import gettext
 import importlib
 import mimetypes
+import pkgutil
 import tempfile
 import zoneinfo
 from pathlib import Path
+
+from wit_world import exports, imports
 
 MODULES = """
     __future__ _strptime abc argparse array ast atexit base64 binascii bisect calendar cmath codecs
@@ -25,6 +28,10 @@ MODULES = """
 def import_all() -> None:
     for name in MODULES.split():
         importlib.import_module(name)
+    # The bindings aren't in the library's archive, so none can be imported later.
+    for package in (exports, imports):
+        for module in pkgutil.iter_modules(package.__path__):
+            importlib.import_module(f"{package.__name__}.{module.name}")
 
 
 def forget_system_files(nowhere: str) -> None:

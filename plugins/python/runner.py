@@ -1,6 +1,5 @@
-"""`python3`, as a `wasi:cli` command."""
+"""`python3`, as a `wasi:cli` command, and the snapshot that it shares with plugins."""
 
-import atexit
 import builtins
 import gc
 import io
@@ -15,14 +14,21 @@ from typing import Any
 import command_line
 import library
 import preload
+from endings import close_down
+from tool_plugin import KIT, Tools, WitWorld
 from wit_world import exports
 from wit_world.imports import environment
 from wit_world.imports import exit as wasi_exit
+
+__all__ = ["Run", "Tools", "WitWorld"]
 
 # Where the host mounts the packages that the operator has added.
 PACKAGES = "/site-packages"
 # These turn off what needs `dup`, a user id, or a cache beside the tests.
 PYTEST_OPTIONS = "--capture=sys -p no:faulthandler -p no:cacheprovider --basetemp=/tmp/pytest"
+OWN_MODULES = (
+    "bundled bundled._openstation_packages command_line endings library preload tool_plugin"
+)
 DEVICES = {"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
 
 
@@ -32,11 +38,7 @@ class Run(exports.Run):
         main = sys.modules["__main__"] = types.ModuleType("__main__")
         vars(main)["__builtins__"] = builtins
         status = run_to_status(main)
-        atexit._run_exitfuncs()
-        # As at a real exit, so that an archive left open gets its ending written.
-        vars(main).clear()
-        gc.collect()
-        flush_open_files()
+        close_down(vars(main))
         wasi_exit.exit_with_code(status)
 
 
@@ -100,14 +102,6 @@ def run_program(line: command_line.CommandLine, main: types.ModuleType) -> None:
     exec(compile(source, name, "exec", dont_inherit=True), vars(main))
 
 
-def flush_open_files() -> None:
-    """The interpreter never shuts down, so nothing else would save a file left open."""
-    files = [found for found in gc.get_objects() if isinstance(found, FILE_TYPES)]
-    for file in [*files, *STANDARD_STREAMS]:
-        if not getattr(file, "closed", True):
-            file.flush()
-
-
 def open_standard_stream(descriptor: int) -> io.TextIOWrapper:
     """The ones from the build remember the build's terminal and encoding."""
     return open(descriptor, "w", encoding="utf-8", errors="backslashreplace", closefd=False)
@@ -120,8 +114,7 @@ def open_file_or_device(file: Any, *arguments: Any, **options: Any) -> Any:
     return io.open(file, *arguments, **options)  # noqa: UP020
 
 
-FILE_TYPES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
-STANDARD_STREAMS = sys.stdout, sys.stderr = open_standard_stream(1), open_standard_stream(2)
+sys.stdout, sys.stderr = open_standard_stream(1), open_standard_stream(2)
 sys.stdin = open(0, encoding="utf-8", errors="surrogateescape", closefd=False)  # noqa: SIM115
 vars(sys).update(__stdin__=sys.stdin, __stdout__=sys.stdout, __stderr__=sys.stderr)
 
@@ -130,7 +123,7 @@ preload.warm_up()
 preload.forget_system_files(f"{PACKAGES}/.locale")
 library.install()
 # A script may have a module of its own by one of these names.
-for own_module in ("command_line", "library", "preload"):
+for own_module in (*OWN_MODULES.split(), *KIT):
     del sys.modules[own_module]
 os.environ.clear()
 # As with the real `open`, storing this in a class mustn't make it a method.

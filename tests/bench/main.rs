@@ -13,6 +13,7 @@ mod measure;
 mod moves;
 mod notebook_calls;
 mod plugins;
+mod python_tool;
 mod review;
 mod serving;
 mod shell;
@@ -44,6 +45,7 @@ fn main() {
         ("uploads", uploads::run),
         ("gateway", gateway::run),
         ("plugins", plugins::run),
+        ("python-tool", python_tool::run),
         ("review", review::run),
     ] {
         let is_wanted = wanted.is_empty() || wanted.iter().any(|it| it == name);

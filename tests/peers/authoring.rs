@@ -10,11 +10,11 @@ use crate::support::server::{Response, Server};
 use crate::support::{Chat, Run, Workspace, copy_tree, eventually, fixture, repository, run};
 
 /// `script` in the empty home, with the binary and the toolchains on its PATH, and no `claude`.
-fn shell(workspace: &Workspace, script: &str) -> Run {
+pub fn shell(workspace: &Workspace, script: &str) -> Run {
     let bin = workspace.home.join("bin");
     std::fs::create_dir_all(&bin).unwrap();
     let outer: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect();
-    let tools = ["cargo", "rustc", "componentize-py", "jco", "node", "cc", "ld", "as", "git", "sh"];
+    let tools = ["cargo", "rustc", "ssh-keygen", "jco", "node", "cc", "ld", "as", "git", "sh"];
     let found = tools.iter().filter_map(|tool| outer.iter().map(|folder| folder.join(tool)).find(|path| path.exists()));
     for tool in found.chain([env!("CARGO_BIN_EXE_openstation").into()]) {
         let _ = std::os::unix::fs::symlink(&tool, bin.join(tool.file_name().unwrap()));
@@ -45,20 +45,23 @@ impl Registry {
     }
 }
 
-/// Runs every `sh` block of the guide, in order.
+/// Every `sh` block of a guide, in order.
+pub fn guide(file: &str) -> String {
+    let guide = std::fs::read_to_string(repository().join("docs/guides").join(file)).unwrap();
+    guide.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect()
+}
+
 fn follow_the_guide(language: &str) -> Workspace {
     let workspace = Workspace::absent();
-    let (guide, registry) = (
-        std::fs::read_to_string(repository().join("docs/guides/writing-a-plugin.md")).unwrap(),
-        Registry::start(&workspace),
-    );
-    let script: String = guide.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
-    let script =
-        script.replace("--lang rust", &format!("--lang {language}")).replace("localhost:5000", &registry.address);
-    let done = shell(&workspace, &script).succeeds().prints("2 passed, 0 failed").prints("pushed ").prints("pinned at");
+    let (script, registry) = (guide("writing-a-plugin.md"), Registry::start(&workspace));
+    let build = if language == "python" { "" } else { "\nopenstation plugin build words" };
+    let script = script
+        .replace("--lang python", &format!("--lang {language}{build}"))
+        .replace("localhost:5000", &registry.address);
+    let done = shell(&workspace, &script).succeeds().prints("2 passed, 0 failed").prints("pushed ").prints("signed by");
     assert_eq!(
         done.stdout.lines().filter(|line| line.ends_with(" words") && line.starts_with(char::is_numeric)).count(),
-        2,
+        3,
         "{done:?}"
     );
     workspace
@@ -83,7 +86,7 @@ fn the_guide_works_in_rust() {
 }
 
 #[test]
-#[ignore = "needs componentize-py and docker-registry"]
+#[ignore = "needs ssh-keygen and docker-registry"]
 fn the_guide_works_in_python() {
     follow_the_guide("python");
 }
@@ -107,36 +110,8 @@ fn the_rust_example_calls_a_tracker_with_a_secret_that_it_never_sees() {
     );
     workspace.set_env("TOKEN", "dummy-token").sh(&add).succeeds();
     workspace.call("mcp__tracker__get_issue", json!({"number": 3})).succeeds().prints("Bearer ***********");
+    workspace.call("mcp__tracker__which_repository", json!({})).succeeds().prints("a/b");
     assert_eq!(tracker.requests()[0].url, "/repos/a/b/issues/3");
-}
-
-#[test]
-#[ignore = "needs componentize-py"]
-fn the_python_example_passes_and_the_kit_can_fetch_and_report() {
-    let workspace = Workspace::absent();
-    copy_tree(&repository().join("examples/plugins/python"), &workspace.home.join("example"));
-    let append = |file: &str, text: &str| {
-        let file = format!("../../example/{file}");
-        workspace
-            .write(&file, std::fs::read_to_string(workspace.home.join(file.trim_start_matches("../"))).unwrap() + text)
-    };
-    append("plugin.yaml", "  hosts: [example.com]\n");
-    append(
-        "plugin.py",
-        "from openstation import fetch\n@tool()\ndef post(url: str) -> str:\n  return str(1 / len(fetch(url, 'POST', {'a': 'b'}, b'x' * 9000).body))\n",
-    );
-    let case = "- {name: more, call: post, arguments: {url: 'https://example.com/?q'}, http: [{method: POST, url: 'https://example.com/?q', headers: {a: b}, sent: xxx";
-    append(
-        "tests.yaml",
-        &format!("{case}, body: four}}], expect: {{text: '0.25'}}}}\n{case}}}], expect: {{error: failed}}}}\n"),
-    );
-    append(
-        "tests.yaml",
-        "- {name: held, call: post, arguments: {url: 'https://example.net/'}, expect: {error: forbidden}}\n",
-    );
-    shell(&workspace, "cd example; openstation plugin build; openstation plugin test")
-        .succeeds()
-        .prints("printed: ZeroDivisionError");
 }
 
 #[test]
@@ -200,10 +175,42 @@ fn a_clone_gets_the_pinned_bytes_from_a_registry_after_the_tag_has_moved() {
 }
 
 #[test]
-#[ignore = "needs the wasm32-wasip2 target, and crates.io"]
-fn a_program_from_crates_io_runs_unchanged_and_is_held_by_the_gate() {
+#[ignore = "needs docker-registry"]
+fn update_moves_to_the_newest_tag() {
     let workspace = Workspace::new();
-    let install = "cargo install --locked pulldown-cmark@0.13.6 --target wasm32-wasip2 --root tools";
+    let registry = Registry::start(&workspace);
+    for version in ["1.2", "1.10", "1.9", "2.0-beta"] {
+        workspace.write("../../probe/plugin.wasm", fixture("probe"));
+        workspace.write("../../probe/plugin.yaml", format!("kind: tool\nversion: {version}"));
+        workspace.sh(&format!("plugin push probe {}/team/probe:{version}", registry.address)).succeeds();
+    }
+    workspace.sh(&format!("plugin add {}/team/probe:1.2 --yes", registry.address)).succeeds();
+    workspace.sh("plugin update").succeeds().says("version: 1.2 → 1.10");
+    workspace.sh("plugin list").prints("team/probe:1.10,");
+    workspace.sh("plugin update").succeeds().prints("up to date");
+}
+
+#[test]
+#[ignore = "needs the wasm32-wasip2 target"]
+fn a_rust_project_with_a_wit_of_its_own_keeps_its_comments() {
+    let workspace = Workspace::absent();
+    copy_tree(&repository().join("plugins/fixtures/typed"), &workspace.home.join("typed"));
+    let cargo = "[package]\nname = 'typed'\nedition = '2024'\n[lib]\ncrate-type = ['cdylib']\n[dependencies]\nwit-bindgen = '0.61'";
+    workspace.write("../../typed/Cargo.toml", cargo).write("../../typed/plugin.yaml", "kind: tool");
+    shell(&workspace, "openstation plugin build typed; openstation plugin inspect typed")
+        .succeeds()
+        .prints("Adds two numbers.");
+}
+
+#[test]
+#[ignore = "needs the wasm32-wasip1 and wasm32-wasip2 targets, and crates.io"]
+fn a_program_from_crates_io_runs_unchanged_and_is_held_by_the_gate() {
+    ["wasm32-wasip1", "wasm32-wasip2"].into_iter().for_each(run_pulldown_cmark);
+}
+
+fn run_pulldown_cmark(target: &str) {
+    let workspace = Workspace::new();
+    let install = format!("cargo install --locked pulldown-cmark@0.13.6 --target {target} --root tools");
     let add = "openstation notes plugin add tools/bin/pulldown-cmark.wasm --yes --agent notes --read '**'";
     shell(&workspace, &format!("{install}; {add}")).succeeds();
     workspace.write("okf/a.md", "~~old~~").write("okf/secrets/b.md", "CANARY").write(".env", "KEY=CANARY");

@@ -28,5 +28,7 @@ mod opencode;
 mod python_packages;
 mod review;
 mod servers;
+mod signing;
 mod slack_proxy;
 mod vault2okf;
+mod webhook;

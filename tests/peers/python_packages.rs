@@ -56,6 +56,34 @@ print(jinja2.Template("{{ a | e }}").render(a="<"))
     }
 }
 
+#[test]
+#[ignore = "needs uv, pip and a package index"]
+fn a_plugins_packages_are_locked_and_packed_alike_by_either_installer() {
+    let code = "import dateutil.parser, importlib.metadata, jinja2\nfrom openstation import tool\n@tool()\ndef render():\n    \
+                day, version = dateutil.parser.parse('3 May 2026').date(), importlib.metadata.version('jinja2')\n    \
+                return jinja2.Template('{{ a | e }} {{ day }} {{ version }}').render(a='<', day=day, version=version)";
+    let digests = ["uv", "pip"].map(|installer| {
+        let mut workspace = with_installer(installer);
+        workspace.env.extend(std::env::vars().filter(|(name, _)| INDEX_SETTINGS.iter().any(|it| name.starts_with(it))));
+        workspace.write("it/plugin.yaml", "kind: tool").write("it/plugin.py", code);
+        workspace.write("it/requirements.txt", "\u{feff}Jinja2==3.1.6  # templates\r\n\r\npython-dateutil\r\n");
+        workspace.sh("plugin add openstation/notes/it --yes --agent notes").succeeds();
+        workspace.sh("plugin inspect it").prints("jinja2-3.1.6");
+        let lock = workspace.read("it/python.lock");
+
+        // A clone has the lock, and neither the packages nor the plugin's file.
+        for folder in ["it/.packages", ".openstation/plugins"] {
+            std::fs::remove_dir_all(workspace.path(folder)).unwrap();
+        }
+        workspace.sh("plugin install").succeeds();
+        workspace.write("it/requirements.txt", "regex").sh("plugin build openstation/notes/it").fails("native code");
+        assert_eq!(workspace.read("it/python.lock"), lock);
+        workspace.set_env("PATH", "").sh("tool call mcp__it__render").succeeds().prints("&lt; 2026-05-03 3.1.6");
+        workspace.sh("plugin list --json").json()[0]["sha256"].take()
+    });
+    assert_eq!(digests[0], digests[1]);
+}
+
 /// Makes a wheel in `~/wheels`, whose module leaves a mark if the host's Python imports it.
 fn make_wheel(workspace: &Workspace, name: &str, text: &str, requirement: &str) {
     let script = r#"

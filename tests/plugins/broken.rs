@@ -8,7 +8,7 @@ fn each_kind_of_broken_component_is_named_with_its_fix_and_harms_no_other() {
     let workspace = Workspace::wide_open();
     let (small, whole) = (|| fixture("v1/whole-tool"), fixture("probe"));
     let cases: [(_, _, &[&str]); 7] = [
-        ("tool", b"\0asm\x01\0\0\0".to_vec(), &["it is a core module", "build it for wasm32-wasip2"]),
+        ("tool", b"\0asm\x01\0\0\0".to_vec(), &["it is a core module", "build it as a program"]),
         ("tool", b"<html>Not found</html>".to_vec(), &["it is not WebAssembly"]),
         ("tool", whole[..whole.len() / 2].to_vec(), &["cut short or damaged", "download it again"]),
         (

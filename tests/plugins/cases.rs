@@ -85,9 +85,7 @@ fn a_case_that_could_not_fail_is_a_mistake() {
 fn a_missing_toolchain_gets_its_install_command_and_new_overwrites_nothing() {
     let mut workspace = Workspace::absent();
     workspace.set_env("PATH", "/nonexistent");
-    for (language, command) in
-        [("rust", "sh.rustup.rs"), ("python", "pip install componentize-py=="), ("js", "npm install --global")]
-    {
+    for (language, command) in [("rust", "sh.rustup.rs"), ("js", "npm install --global")] {
         workspace.sh(&format!("plugin new {language} --lang {language}")).succeeds();
         workspace.sh(&format!("plugin build {language}")).fails(command);
         workspace.sh(&format!("plugin test {language}")).fails("`plugin build` makes it");

@@ -6,7 +6,12 @@ mod cases;
 mod commands;
 mod compatibility;
 mod declaring;
+mod foreign;
 mod holding;
+mod projects;
+mod python;
+mod signing;
+mod updating;
 
 use crate::support::{Workspace, fixture};
 

@@ -18,6 +18,7 @@ mod slack_files;
 mod telegram;
 mod telegram_content;
 mod telegram_files;
+mod webhooks;
 
 use serde_json::{Value, json};
 

@@ -131,7 +131,9 @@ fn slacks_socket_hosts_are_named_exactly_so_that_a_proxy_is_used() {
     let text = std::fs::read_to_string(repository().join("host/builtin/slack.yaml")).unwrap();
     let plugin = config::PluginManifest::parse("slack.yaml", &text).ok().unwrap();
     let (requests, no_variables) = (&plugin.requests, config::Environment::default());
-    let authority = access::Authority::new(requests, requests, &plugin.settings, &no_variables).unwrap();
+    let authority =
+        access::Authority::new(requests, requests, &plugin.settings.filled_in(&Default::default()), &no_variables)
+            .unwrap();
     for host in ["wss-primary", "wss-backup", "wss", "files"] {
         assert!(authority.names_host_exactly(&format!("https://{host}.slack.com/").parse().unwrap()), "{host}");
     }

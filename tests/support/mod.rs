@@ -21,6 +21,7 @@ pub mod slack_shapes;
 mod stdio;
 pub mod telegram;
 mod terminal;
+pub mod webhook;
 
 use std::collections::BTreeMap;
 use std::fs;

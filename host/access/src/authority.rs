@@ -53,21 +53,22 @@ impl Authority {
         let side = |capabilities| Side::new(capabilities, settings);
         let mut secrets = Vec::new();
         for entry in &granted.secrets {
-            let target = origin(&entry.origin, settings)?;
+            let webhook = entry.webhook_check()?;
+            let target_of =
+                |secret: &SecretEntry| if webhook.is_some() { Ok(None) } else { origin(&secret.origin, settings) };
+            let target = target_of(entry)?;
             let variable = entry.env.clone().ok_or("a granted secret needs `env`, the variable that holds it")?;
             if target.as_ref().is_some_and(|target| !target.is_one_server()) {
                 return Err(format!("the secret {variable} needs one exact origin, not {}", entry.origin));
             }
-            let is_same = |asked: &SecretEntry| {
-                (&asked.slot, &asked.path) == (&entry.slot, &entry.path)
-                    && origin(&asked.origin, settings).as_ref() == Ok(&target)
-            };
+            let is_same = |asked: &SecretEntry| asked.has_same_use(entry) && target_of(asked).as_ref() == Ok(&target);
             if requested.secrets.iter().any(is_same) {
                 let url = Origin::url(&address(&entry.origin, settings)?);
                 secrets.push(Secret {
                     value: env.get(&variable).map(str::to_owned),
                     base_path: url.map(|url| url.path().trim_end_matches('/').into()).unwrap_or_default(),
                     origin: target,
+                    webhook,
                     path: entry.path.clone(),
                     slot: entry.slot.clone(),
                     variable,
@@ -78,6 +79,11 @@ impl Authority {
             requested.uses.iter().copied().filter(|interface| granted.uses.contains(interface)).collect();
         let claude = uses.contains(&Interface::ClaudeCode).then(|| ClaudeInstall::find(env));
         Ok(Self { sides: [side(requested)?, side(granted)?], uses, secrets, claude })
+    }
+
+    pub fn none() -> anyhow::Result<Self> {
+        let none = Capabilities::default();
+        Self::new(&none, &none, &Settings::new(), &Environment::default()).map_err(anyhow::Error::msg)
     }
 
     /// An authority to read any file and do nothing else. The gate still applies.
@@ -100,6 +106,11 @@ impl Authority {
     /// Whether it reads the whole workspace and, for a write, also writes all of `okf/`.
     pub fn covers_everything(&self, access: Access) -> bool {
         self.sides.iter().all(|side| side.reads_everything && (access != Access::Write || side.writes_everything))
+    }
+
+    /// The secrets that requests to its webhook are checked against. With none, it has no webhook.
+    pub fn webhook_secrets(&self) -> impl Iterator<Item = &Secret> {
+        self.secrets.iter().filter(|secret| secret.webhook.is_some())
     }
 
     pub fn may_use(&self, interface: Interface) -> bool {

@@ -3,11 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use access::{NotebookUser, View};
 use anyhow::{Result, ensure};
-use config::Config;
-use record::state::StoredScratch;
-use sandbox::Transaction;
+use config::Limits;
 
 use crate::observer::call_outside_turn;
 use crate::plugins::Package;
@@ -17,24 +14,17 @@ use crate::{Backend, Observer};
 const MODULE: &str = "_openstation_packages";
 
 impl Backend {
-    /// Runs a task on the packages in `folder`, and returns what it printed. That may run the packages' code, so it gets
-    /// nothing of the workspace.
+    /// Runs a task on the packages in `folder`, and returns what it printed.
     pub async fn run_on_packages(
         &self,
-        config: &Config,
+        limits: Limits,
         folder: &Path,
         task: &str,
         observer: &Arc<dyn Observer>,
     ) -> Result<String> {
         let interpreter = Arc::new(Package::interpreter()?);
-        let user = Arc::new(NotebookUser::of_person("", &config.sharing));
-        let (files, gate) = (self.workspace.files()?, self.workspace.operator_gate()?);
-        let view = View::new(files, &gate, &user, interpreter.authority.clone(), gate::Tool::default(), None);
-        let scratch = StoredScratch { state: self.state.clone(), owner: base::random::hex(16), conversation: None };
-
-        let call = call_outside_turn(&interpreter, config.manifest.limits, observer);
-        let files = Transaction::new(view, scratch);
-        let finished = self.sandbox.run_on_packages(&interpreter, &call, files, folder, &[MODULE, task]).await?;
+        let call = call_outside_turn(&interpreter, limits, observer);
+        let finished = self.sandbox.run_on_packages(&interpreter, &call, folder, &[MODULE, task]).await?;
         ensure!(
             finished.status == 0,
             "the packages can't be read: {}",

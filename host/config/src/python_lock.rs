@@ -51,10 +51,17 @@ pub fn package_name(requirement: &str) -> Result<String, String> {
 impl PythonLock {
     pub fn load(workspace: &Workspace) -> Result<Self, ConfigError> {
         let Some(text) = workspace.optional_config_text(PYTHON_LOCK)? else { return Ok(Self::default()) };
-        let lock = serde_json::from_str::<Self>(&text).map_err(|cause| cause.to_string()).and_then(Self::checked);
-        lock.map_err(|cause| {
-            ConfigError::in_file(PYTHON_LOCK, format!("{cause}; restore it from git, or mend the JSON"))
-        })
+        Self::parse(PYTHON_LOCK, &text)
+    }
+
+    pub fn parse(file: impl std::fmt::Display, text: &str) -> Result<Self, ConfigError> {
+        let lock = serde_json::from_str::<Self>(text).map_err(|cause| cause.to_string()).and_then(Self::checked);
+        lock.map_err(|cause| ConfigError::in_file(file, format!("{cause}; restore it from git, or mend the JSON")))
+    }
+
+    /// The requirement that each package was asked for by, leaving out those that are only dependencies.
+    pub fn requested(&self) -> BTreeMap<String, String> {
+        self.packages.iter().filter_map(|(name, pin)| Some((name.clone(), pin.requested.clone()?))).collect()
     }
 
     /// Every field becomes part of an installer's input, so none may hold anything else.

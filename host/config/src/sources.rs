@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime};
 use base::file_stamp::FileStamp;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::{Config, PLUGIN_YAML, PluginManifest};
+use crate::plugin::python::watched_python_paths;
+use crate::{Config, PLUGIN_PY, PLUGIN_YAML, PluginManifest};
 
 /// The file that lists configuration changes which `sync` has pulled and the operator hasn't accepted yet.
 pub const UNACCEPTED: &str = "var/unaccepted.json";
@@ -30,8 +31,13 @@ impl Sources {
         for config in configs {
             paths.extend(config.hook_scripts().map(|script| root.join(script.as_str())));
             for linked in config.manifest.plugins.values().filter_map(|it| Some(root.join(it.path.as_ref()?))) {
-                let component = PluginManifest::load(&linked).map(|(manifest, _)| linked.join(manifest.component));
-                paths.extend(component.into_iter().chain([linked.join(PLUGIN_YAML), linked]));
+                if let Ok((manifest, _)) = PluginManifest::load(&linked) {
+                    paths.push(linked.join(&manifest.component));
+                    if linked.join(PLUGIN_PY).exists() {
+                        paths.extend(watched_python_paths(&linked, &manifest));
+                    }
+                }
+                paths.extend([linked.join(PLUGIN_YAML), linked]);
             }
         }
         Self(paths.into_iter().map(|path| (path.clone(), FileStamp::of(&path))).collect())

@@ -84,6 +84,14 @@ pub mod membership {
     });
 }
 
+pub mod webhook {
+    wasmtime::component::bindgen!({
+        path: "wit/webhook",
+        world: "webhook",
+        exports: { default: async },
+    });
+}
+
 pub mod cost {
     wasmtime::component::bindgen!({
         path: "wit/cost",

@@ -1,4 +1,4 @@
-//! Caches compiled code, tool lists and summaries in the user's cache folder. Every entry can be rebuilt.
+//! Caches compiled code, Python bytecode, tool lists and summaries in the user's cache folder. Every entry can be rebuilt.
 
 use std::fs::{self, File, FileTimes, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -13,6 +13,7 @@ use record::version_of;
 use rustix::fs::Access;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
@@ -84,11 +85,22 @@ impl Cache {
     }
 
     pub fn tools(&self, code: &Code) -> Option<Vec<ListedTool>> {
-        self.read_json(&format!("{}.listed.json", code.digest()))
+        self.read_json(&format!("{}.listed.json", code.listing_key()))
     }
 
     pub fn store_tools(&self, code: &Code, tools: &[ListedTool]) {
-        self.write_json(&format!("{}.listed.json", code.digest()), &tools);
+        self.write_json(&format!("{}.listed.json", code.listing_key()), &tools);
+    }
+
+    pub fn bytecode(&self, key: &str) -> Option<Vec<u8>> {
+        let entry = fs::read(self.folder.join(format!("{key}.bytecode"))).ok()?;
+        // Damaged bytecode would run, and give wrong results.
+        let (digest, packed) = entry.split_at_checked(Sha256::output_size())?;
+        (*Sha256::digest(packed) == *digest).then(|| packed.into())
+    }
+
+    pub fn store_bytecode(&self, key: &str, packed: &[u8]) {
+        let _ = self.store(&self.folder.join(format!("{key}.bytecode")), &[&*Sha256::digest(packed), packed].concat());
     }
 
     /// Returns the cached summary of `file` if the file hasn't changed, which avoids reading and hashing it. Otherwise

@@ -154,7 +154,10 @@ impl Guest {
     fn inbox(&self) -> Result<Arc<dyn Inbox>> {
         match &self.task {
             Task::Connector(Some(inbox)) => Ok(inbox.clone()),
-            _ => Err(Failure::forbidden("the inbox is open only to a connector that is listening").into()),
+            _ => Err(Failure::forbidden(
+                "the inbox is open only to a connector that is listening, or receiving a request",
+            )
+            .into()),
         }
     }
 }

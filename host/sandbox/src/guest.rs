@@ -34,11 +34,13 @@ const MAX_TRANSFER_BYTES: usize = 64 << 20;
 pub enum Task {
     /// Work that needs no access at all: listing a plugin's tools, checking that it starts, or decoding a file.
     Inspect,
+    /// Listing the tools of a plugin in Python. It can read only its own files.
+    ListPython(Mounts),
     Tool(ToolContext, Mounts),
     /// A command that a tool runs, or a hook.
     Program(Mounts, Launch),
     Executor(Arc<dyn TurnHost>),
-    /// A connector, which has an inbox only while it listens.
+    /// A connector, which has an inbox only while it listens or receives.
     Connector(Option<Arc<dyn Inbox>>),
 }
 
@@ -157,6 +159,7 @@ impl Guest {
         }
         let cause = match (error.downcast_ref::<Trap>(), error.downcast_ref::<I32Exit>()) {
             (Some(trap), _) => trap.to_string(),
+            (_, Some(_)) if matches!(self.task, Task::ListPython(_)) => "its code failed as it was imported".into(),
             (_, Some(I32Exit(status))) => format!("it exited with status {status}"),
             _ if format!("{error:#}").contains("type mismatch") => {
                 return interface_mismatch(name, "its exports", error).into();
@@ -191,7 +194,7 @@ impl Task {
 
     pub fn mounts(&self) -> Option<&Mounts> {
         match self {
-            Self::Tool(_, mounts) | Self::Program(mounts, _) => Some(mounts),
+            Self::Tool(_, mounts) | Self::Program(mounts, _) | Self::ListPython(mounts) => Some(mounts),
             Self::Inspect | Self::Executor(_) | Self::Connector(_) => None,
         }
     }

@@ -1,6 +1,7 @@
 //! Runs WASI components with only the access that they were granted. This crate knows no particular tool or note.
 //!
 //! - [`Sandbox`] is the entry point. `tool`, `executor`, `connector` and `program` each run one kind of component.
+//!   `functions` and `python` are the two other forms that a tool plugin can have, and `webhook` is a connector's.
 //! - `bundle`, `code`, `load`, `cache` and `engine` take a component from bytes to linked code.
 //! - `guest` is the host's side of one instance, [`Call`] records what happens during a run, and `limits` bounds what a
 //!   run may use.
@@ -25,6 +26,7 @@ mod decoding;
 mod engine;
 mod executor;
 mod filesystem;
+mod functions;
 mod guest;
 mod http;
 mod limits;
@@ -35,10 +37,12 @@ mod notebooks;
 mod pictures;
 mod plugin;
 mod program;
+mod python;
 mod reply;
 mod schema;
 mod skills;
 mod tool;
+mod webhook;
 mod websocket;
 
 use std::collections::HashMap;
@@ -52,10 +56,10 @@ pub use bindings::chat;
 pub use bindings::command_lines::Step;
 pub use bindings::commands::Finished;
 pub use bindings::runner::{PastTurn, Request};
-pub use bundle::{Outline, Summary, attach_manifest};
+pub use bundle::{Outline, Summary, ToolSource, sections};
 use cache::Cache;
 pub use call::{Call, Listener};
-pub use code::Code;
+pub use code::{Code, Stored};
 pub use commands::Programs;
 use config::Workspace;
 pub use connector::{Connector, Inbox};
@@ -74,6 +78,7 @@ pub use reply::ReplyFile;
 pub use schema::Schema;
 pub use tool::{ListedTool, MAX_TOOLS, ToolContext};
 use wasmtime::component::{InstancePre, Linker};
+pub use webhook::{Proof, Signed, WebhookRefusal, WebhookResponse, check_webhook_secret};
 
 pub struct Sandbox {
     workspace: Arc<Workspace>,

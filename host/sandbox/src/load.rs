@@ -10,8 +10,9 @@ use wasmtime_wasi::p2::bindings::CommandPre;
 
 use crate::bindings::connector::ConnectorPre;
 use crate::bindings::executor::ExecutorPre;
-use crate::bundle::damaged_message;
-use crate::code::Code;
+use crate::bindings::webhook::WebhookPre;
+use crate::bundle::{as_component, damaged_message};
+use crate::code::{Code, Runner};
 use crate::guest::{Guest, Task};
 use crate::{Call, Listener, Plugin, Sandbox, Summary};
 
@@ -33,6 +34,7 @@ impl Sandbox {
         code: &Arc<Code>,
         listener: &Arc<dyn Listener>,
     ) -> Result<InstancePre<Guest>> {
+        let code = if let Runner::Python { interpreter, .. } = &code.runner { interpreter } else { code };
         if let Some(loaded) = self.loaded.lock().get(code.digest()) {
             return Ok(loaded.clone());
         }
@@ -65,6 +67,14 @@ impl Sandbox {
                 call.clock.limit(limit, "toolSeconds", linked.instantiate_async(&mut store)).await.map(drop)
             }
             PluginKind::Connector => {
+                if plugin.authority.webhook_secrets().next().is_some() {
+                    self.load_as(plugin, call, WebhookPre::new).await.map_err(|_| {
+                        anyhow!(
+                            "{} asks for a webhook, but exports no `receiver`; add `export_webhook!`",
+                            plugin.name()
+                        )
+                    })?;
+                }
                 let linked = self.load_as(plugin, call, ConnectorPre::new).await?;
                 call.clock.limit(limit, "toolSeconds", linked.instantiate_async(&mut store)).await.map(drop)
             }
@@ -77,8 +87,8 @@ impl Sandbox {
         let engine = linker.engine();
         let compile = || {
             listener.progress(&format!("compiling {name} for its first use"));
-            Component::new(engine, code.wasm()?)
-                .map_err(|cause| anyhow!("{name}: {}", damaged_message(format!("{cause:#}"))))
+            let wasm = as_component(code.wasm()?.into()).map_err(|cause| anyhow!("{name}: {cause}"))?;
+            Component::new(engine, wasm).map_err(|cause| anyhow!("{name}: {}", damaged_message(format!("{cause:#}"))))
         };
         let component = match &self.cache {
             Ok(cache) => cache.component(engine, code, compile)?,

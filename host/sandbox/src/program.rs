@@ -4,9 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use access::{Authority, NotebookUser, View};
 use anyhow::Result;
 use errors::Failure;
 use gate::{Hook, Place, WsPath};
+use record::state::StoredScratch;
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::bindings::CommandPre;
 
@@ -16,7 +18,7 @@ use crate::limits::MAX_OUTPUT_BYTES;
 use crate::{Call, Finished, Plugin, Programs, Sandbox};
 
 /// Compiling a large package takes minutes, and prints all of its bytecode.
-const PACKAGES_TIME: Duration = Duration::from_secs(600);
+pub const PACKAGES_TIME: Duration = Duration::from_secs(600);
 const MAX_PACKAGES_OUTPUT_BYTES: usize = 512 << 20;
 
 impl Sandbox {
@@ -30,7 +32,8 @@ impl Sandbox {
         hook: &Hook,
         input: String,
     ) -> Result<Finished> {
-        let mounts = self.interpreter_mounts(transaction, &programs.packages);
+        let packages = Some(Packages::open(&programs.packages));
+        let mounts = Mounts { packages, ..Mounts::new(&self.workspace, Arc::new(transaction)) };
         mounts.admit_script(hook.script.as_str())?;
         let launch = Launch {
             arguments: [vec![gate::PYTHON.into(), "--".into(), hook.script.to_string()], hook.arguments.clone()]
@@ -43,19 +46,19 @@ impl Sandbox {
         self.run_program_within(limit, &programs.interpreter, call, mounts, launch).await
     }
 
-    /// Runs one of the interpreter's modules on the packages in a folder, for the operator.
+    /// Runs one of the interpreter's modules on the packages in a folder, for the operator. That may run the packages'
+    /// code, so it gets nothing of the workspace.
     pub async fn run_on_packages(
         self: &Arc<Self>,
         interpreter: &Arc<Plugin>,
         call: &Arc<Call>,
-        transaction: Transaction,
         packages: &Path,
         arguments: &[&str],
     ) -> Result<Finished> {
         let arguments = [gate::PYTHON, "-P", "-m"].iter().chain(arguments).map(|word| word.to_string()).collect();
         let launch = Launch { arguments, max_output_bytes: MAX_PACKAGES_OUTPUT_BYTES, ..Launch::default() };
-        let mounts =
-            Mounts { folder: Place::Scratch(WsPath::default()), ..self.interpreter_mounts(transaction, packages) };
+        let (folder, packages) = (Place::Scratch(WsPath::default()), Some(Packages::open(packages)));
+        let mounts = Mounts { folder, packages, ..self.empty_mounts()? };
         self.run_program_within(PACKAGES_TIME, interpreter, call, mounts, launch).await
     }
 
@@ -73,9 +76,13 @@ impl Sandbox {
         ran.map_err(|_| Failure::limit_exceeded(format!("it ran for more than {} s", limit.as_secs())))?
     }
 
-    fn interpreter_mounts(&self, transaction: Transaction, packages: &Path) -> Mounts {
-        let mounts = Mounts::new(&self.workspace, Arc::new(transaction));
-        Mounts { packages: Some(Packages::open(packages)), ..mounts }
+    /// A filesystem in which nothing of the workspace can be opened, and nothing is kept.
+    pub(super) fn empty_mounts(&self) -> Result<Mounts> {
+        let (files, gate) = (self.workspace.files()?, self.workspace.operator_gate()?);
+        let (user, authority) = (Arc::new(NotebookUser::of_person("", &Arc::default())), Arc::new(Authority::none()?));
+        let view = View::new(files, &gate, &user, authority, gate::Tool::default(), None);
+        let scratch = StoredScratch { state: self.state.clone(), owner: base::random::hex(16), conversation: None };
+        Ok(Mounts::new(&self.workspace, Arc::new(Transaction::new(view, scratch))))
     }
 
     pub(super) async fn run_program(

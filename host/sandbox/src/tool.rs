@@ -9,15 +9,17 @@ use gate::ToolKind;
 use mcp::{Content, ToolInfo, ToolOutput};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::task::block_in_place;
 
 use crate::bindings::command_lines::Step;
 use crate::bindings::shell::ShellPre;
 use crate::bindings::tool::ToolPre;
 use crate::bindings::types;
+use crate::code::Runner;
 use crate::filesystem::{Mounts, PathStyle, Transaction};
 use crate::guest::{Guest, Task};
 use crate::limits::{MAX_OUTPUT_BYTES, exceeded};
-use crate::{Call, NotebookHost, Plugin, Programs, Sandbox, Schema, SendGuard};
+use crate::{Call, NotebookHost, Plugin, Programs, Sandbox, Schema, SendGuard, functions};
 
 pub const MAX_TOOLS: usize = 256;
 const MAX_PATH_BYTES: usize = 4096;
@@ -29,18 +31,21 @@ pub struct ListedTool {
     /// The reason that one of the tool's schemas can't be used. It is cached with the list, since checking a schema
     /// takes longer than a whole warm start.
     pub bad_schema: Option<String>,
+    /// The reason that an exported function can't be a tool.
+    pub unusable: Option<String>,
 }
 
 impl ListedTool {
     /// Checks the schemas of one plugin's tools, which share a limit on regular expressions.
     pub fn check_schemas(tools: impl Iterator<Item = ToolInfo>) -> Vec<Self> {
         let mut patterns = 0;
-        let check = |info: ToolInfo| {
-            let problem = |schema| Schema::compile(schema, &mut patterns).err();
-            let bad_schema = info.output_schema.iter().chain([&info.input_schema]).find_map(problem);
-            Self { info, bad_schema }
-        };
-        tokio::task::block_in_place(|| tools.map(check).collect())
+        block_in_place(|| tools.map(|info| Self::checked(info, &mut patterns)).collect())
+    }
+
+    pub(super) fn checked(info: ToolInfo, patterns: &mut usize) -> Self {
+        let problem = |schema| Schema::compile(schema, patterns).err();
+        let bad_schema = info.output_schema.iter().chain([&info.input_schema]).find_map(problem);
+        Self { info, bad_schema, unusable: None }
     }
 }
 
@@ -63,8 +68,29 @@ impl Sandbox {
         if let Some(tools) = code.known_tools().or_else(|| cache?.tools(code)) {
             return Ok(tools);
         }
+        let tools = match code.runner {
+            Runner::Functions => {
+                let linked = self.load(code, &call.listener).await?;
+                block_in_place(|| functions::list(linked.component(), &code.wasm()?))
+                    .with_context(|| plugin.name().to_owned())?
+            }
+            _ => ListedTool::check_schemas(self.ask_for_tools(plugin, call).await?.into_iter().map(ToolInfo::from)),
+        };
+        if let Some(cache) = cache {
+            cache.store_tools(code, &tools);
+        }
+        Ok(tools)
+    }
+
+    async fn ask_for_tools(self: &Arc<Self>, plugin: &Arc<Plugin>, call: &Arc<Call>) -> Result<Vec<types::ToolInfo>> {
         let linked = self.load_as(plugin, call, ToolPre::new).await?;
-        let mut store = Guest::store(self, plugin, call, Task::Inspect)?;
+        let task = match self.python_files(plugin, call).await? {
+            None => Task::Inspect,
+            packages => {
+                Task::ListPython(Mounts { packages, style: PathStyle::Relative(Vec::new()), ..self.empty_mounts()? })
+            }
+        };
+        let mut store = Guest::store(self, plugin, call, task)?;
         let list = async {
             let instance = linked.instantiate_async(&mut store).await?;
             let tools = instance.openstation_plugin_tools().call_list_tools(&mut store).await?;
@@ -80,13 +106,7 @@ impl Sandbox {
             Ok(tools)
         };
         let listed = call.clock.limit(call.limits.tool_time(), "toolSeconds", list).await;
-        let listed = listed.map_err(|error| store.data().explain(error))?;
-
-        let tools = ListedTool::check_schemas(listed.into_iter().map(ToolInfo::from));
-        if let Some(cache) = cache {
-            cache.store_tools(code, &tools);
-        }
-        Ok(tools)
+        Ok(listed.map_err(|error| store.data().explain(error))?)
     }
 
     /// Calls one tool. Its writes are staged in `context.files`, and nothing reaches the disk here.
@@ -98,13 +118,19 @@ impl Sandbox {
         tool: &str,
         arguments: &Value,
     ) -> Result<ToolOutput, Failure> {
-        let linked = self.load_as(plugin, call, ToolPre::new).await?;
-        let mounts = self.mounts_for(plugin, &context, tool, arguments);
+        let linked = self.load(&plugin.code, &call.listener).await?;
+        let packages = self.python_files(plugin, call).await?;
+        let mounts = Mounts { packages, ..self.mounts_for(plugin, &context, tool, arguments) };
         let mut store = Guest::store(self, plugin, call, Task::Tool(context, mounts))?;
         let run = async {
-            let instance = linked.instantiate_async(&mut store).await?;
-            let result =
-                instance.openstation_plugin_tools().call_call(&mut store, tool, &arguments.to_string()).await?;
+            let result = match plugin.code.runner {
+                Runner::Functions => functions::call(&linked, &mut store, tool, arguments).await?,
+                _ => {
+                    let instance = ToolPre::new(linked)?.instantiate_async(&mut store).await?;
+                    let tools = instance.openstation_plugin_tools();
+                    tools.call_call(&mut store, tool, &arguments.to_string()).await?.map_err(Failure::from)
+                }
+            };
             store.data().check_output()?;
             let size =
                 |output: &types::ToolOutput| output.text.len().max(output.structured.as_ref().map_or(0, String::len));

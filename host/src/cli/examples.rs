@@ -67,11 +67,19 @@ notes gates explain Write okf/issues/plan.md
 notes gates explain Bash 'ls okf | sort > okf/list.txt'
 plugin new tracker --lang python
 plugin build tracker
+plugin call count '{"path": "okf/index.md"}'
+plugin call tracker get_issue '{"number": 7}' --set repository=team/app --secret GITHUB_TOKEN
 plugin test tracker
+plugin test tracker 'no such issue'
 plugin inspect tracker
+plugin sign tracker --key ~/.ssh/id_ed25519
 plugin push tracker ghcr.io/team/tracker:1.0
 notes plugin add ./tracker --agent notes
 notes plugin add --mcp https://tracker.example.com/mcp --name tracker --agent notes
+notes plugin update
+notes plugin update tracker --dry-run
+notes plugin configure tracker
+notes plugin configure tracker --set repository=team/app
 notes plugin accept tracker
 notes plugin login email
 notes plugin login tracker

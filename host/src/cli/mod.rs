@@ -35,7 +35,7 @@ mod sent_files;
 mod serve;
 mod since;
 mod sync;
-mod terminal;
+pub mod terminal;
 mod token;
 mod tool;
 mod types;

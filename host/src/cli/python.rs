@@ -1,6 +1,5 @@
 //! The `python` commands, which manage the packages that scripts in the sandbox can import.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -59,7 +58,7 @@ pub async fn run(path: &Path, command: Command) -> Result<ExitCode> {
         edit.write(PYTHON_LOCK, &lock.text())?;
     }
     let observer: Arc<dyn Observer> = Arc::new(Screen::default());
-    install(&backend, &config, &lock, &observer).await?;
+    install(&backend, config.manifest.limits, &lock, &observer).await?;
 
     for (name, pin) in before.packages.iter().filter(|(name, _)| !lock.packages.contains_key(*name)) {
         terminal::print(format!("Removed {name} {}", pin.version))?;
@@ -72,12 +71,8 @@ pub async fn run(path: &Path, command: Command) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn requested_in(lock: &PythonLock) -> BTreeMap<String, String> {
-    lock.packages.iter().filter_map(|(name, pin)| Some((name.clone(), pin.requested.clone()?))).collect()
-}
-
 fn with_added(lock: &PythonLock, requirements: &[String]) -> Result<PythonLock> {
-    let (mut requested, mut kept) = (requested_in(lock), lock.clone());
+    let (mut requested, mut kept) = (lock.requested(), lock.clone());
     for requirement in requirements.iter().map(|text| text.trim()) {
         let name = package_name(requirement).map_err(ConfigError::new)?;
         kept.packages.remove(&name);
@@ -87,7 +82,7 @@ fn with_added(lock: &PythonLock, requirements: &[String]) -> Result<PythonLock> 
 }
 
 fn with_removed(lock: &PythonLock, names: &[String]) -> Result<PythonLock> {
-    let mut requested = requested_in(lock);
+    let mut requested = lock.requested();
     for name in names {
         let name = package_name(name).map_err(ConfigError::new)?;
         match lock.packages.get(&name) {

@@ -22,7 +22,7 @@ use super::caller::{RoleArg, user_name};
 use super::journal::{Format, Journal};
 use super::{on_signals, sync, terminal};
 use crate::serve::chat::{ChatService, TURNS_AT_ONCE};
-use crate::serve::{endpoint, memory};
+use crate::serve::{endpoint, memory, webhooks};
 
 /// At shutdown, requests in progress get a tool call's time limit plus this long to finish.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
@@ -102,12 +102,13 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
         tokio::time::sleep(live_config.setup().config.manifest.limits.tool_time() + SHUTDOWN_GRACE).await;
         warn!("stopped with connections still open");
     };
+    let webhooks = webhooks::routes(live_config.clone(), chat.clone());
     let http = async {
         let _stop_on_exit = stop.clone().drop_guard();
         tokio::select! {
             biased;
             () = shutdown_deadline => Ok(()),
-            served = endpoint::serve(listener, live_config.clone(), journal.clone(), stop.clone().cancelled_owned()) => served,
+            served = endpoint::serve(listener, live_config.clone(), journal.clone(), webhooks, stop.clone().cancelled_owned()) => served,
         }
     };
     let (served, _, _) = tokio::join!(http, chat.drained(), syncing);

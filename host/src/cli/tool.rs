@@ -60,7 +60,18 @@ pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result
     agent.warnings().for_each(terminal::warn);
 
     let Command::Call { name, arguments, .. } = &command else { return list(&agent, options.json) };
-    let arguments = parse(arguments)?;
+    call(&agent, name, parse_arguments(arguments)?, &report, options.json).await
+}
+
+/// Calls a tool, and prints its result or its error.
+pub async fn call(
+    agent: &Agent,
+    name: &str,
+    arguments: Value,
+    report: &Arc<Report>,
+    as_json: bool,
+) -> Result<ExitCode> {
+    let observer: Arc<dyn Observer> = report.clone();
     let turn = Turn::start(&agent.principal, None, &observer);
     turn.recover()?;
     let outcome = tokio::select! {
@@ -69,7 +80,7 @@ pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result
     };
     turn.finish();
 
-    match (&outcome, options.json) {
+    match (&outcome, as_json) {
         (Ok(output), false) => terminal::print(output.text().trim_end_matches('\n'))?,
         (Err(failure), false) => terminal::error(failure),
         (_, true) => {
@@ -85,7 +96,7 @@ pub async fn run(path: &Path, agent: Option<String>, command: Command) -> Result
     Ok(exit_code(outcome.is_ok()))
 }
 
-fn parse(arguments: &str) -> Result<Value> {
+pub fn parse_arguments(arguments: &str) -> Result<Value> {
     let text = if arguments == "-" { std::io::read_to_string(std::io::stdin())? } else { arguments.into() };
     let problem = |cause| {
         ConfigError::new(format!(
@@ -111,7 +122,7 @@ fn list(agent: &Agent, as_json: bool) -> Result<ExitCode> {
 /// Shows the events of a call and collects them for `--json`. It holds back those that the call's own result or error
 /// would repeat.
 #[derive(Default)]
-struct Report {
+pub struct Report {
     screen: Screen,
     events: Mutex<Vec<Value>>,
     refusals: Mutex<Vec<String>>,

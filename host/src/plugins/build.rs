@@ -4,52 +4,50 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use config::{PluginKind, PluginManifest, read_component};
-use sandbox::attach_manifest;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use config::{PluginManifest, read_component};
+use sandbox::sections::{self, attach};
 use serde_json::Value;
 
+use super::folder::{complete, pack_python, source_digest};
 use super::project::{Language, write_missing_kit_files};
 
 const TARGET: &str = "wasm32-wasip2";
 const GET_RUST: &str = "curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh";
-const GET_PYTHON: &str = "pip install componentize-py==0.25.1";
 const GET_JS: &str = "npm install --global @bytecodealliance/jco@1.42.0";
 
-/// Builds the project, and returns the path of the component, which has `plugin.yaml` embedded in it.
-pub fn build(folder: &Path) -> Result<PathBuf> {
-    let language = Language::of(folder)?;
+/// Builds the project, and returns the path of the plugin's file, which has `plugin.yaml` embedded in it. For a
+/// component from any other toolchain, that embedding is all there is to do.
+pub async fn build(folder: &Path) -> Result<PathBuf> {
     let (manifest, text) = PluginManifest::load(folder)?;
-    if manifest.kind != PluginKind::Command {
-        write_missing_kit_files(folder, language)?;
-    }
-    let scratch = tempfile::tempdir()?;
-    let mut output = scratch.path().join("plugin.wasm");
-    let tool = |program: &str, arguments: &str| {
-        let mut command = Command::new(program);
-        command.current_dir(folder).args(arguments.split(' ')).arg(&output);
-        command
-    };
-    match language {
-        Language::Rust => output = build_rust(folder)?,
-        Language::Python => {
-            run(tool("componentize-py", "--quiet -d wit -w plugin componentize -p . -p vendor entry -o"), GET_PYTHON)?;
-        }
-        Language::Js => {
-            let bundle = "--bundle --bundle-config vendor/bundle.config.mjs";
-            run(
-                tool(
-                    "jco",
-                    &format!("componentize vendor/entry.js {bundle} --wit wit -n plugin --disable fetch-event -o"),
-                ),
-                GET_JS,
-            )?;
-        }
-    }
-    let wasm = read_component(&output).map_err(|cause| cause.to_string()).and_then(|wasm| attach_manifest(wasm, &text));
     let file = folder.join(&manifest.component);
-    replace(&file, &wasm.map_err(|cause| anyhow!("what was built can't be used: {cause}"))?)?;
+    let code = match Language::of(folder) {
+        Some(Language::Python) => pack_python(folder, &manifest).await?,
+        Some(language) => compile(folder, language)?,
+        None if file.exists() => read_component(&file).with_context(|| file.display().to_string())?,
+        None => bail!("{} has no Cargo.toml, plugin.py or plugin.js; start one with `plugin new`", folder.display()),
+    };
+    replace(&file, &complete(code, folder, &text).context("what was built can't be used")?)?;
     Ok(file)
+}
+
+fn compile(folder: &Path, language: Language) -> Result<Vec<u8>> {
+    write_missing_kit_files(folder, language)?;
+    // This comes first, so that an edit during the build makes the result out of date.
+    let sources = source_digest(folder)?;
+    let scratch = tempfile::tempdir()?;
+    let output = if language == Language::Rust { build_rust(folder)? } else { build_js(folder, scratch.path())? };
+    let wasm = read_component(&output).map_err(|cause| cause.to_string());
+    wasm.and_then(|wasm| attach(wasm, sections::SOURCES, sources.as_bytes()))
+        .map_err(|cause| anyhow!("what was built can't be used: {cause}"))
+}
+
+fn build_js(folder: &Path, scratch: &Path) -> Result<PathBuf> {
+    let arguments = "componentize vendor/entry.js --bundle --bundle-config vendor/bundle.config.mjs \
+                     --wit wit -n plugin --disable fetch-event -o";
+    let (mut jco, output) = (Command::new("jco"), scratch.join("plugin.wasm"));
+    jco.current_dir(folder).args(arguments.split(' ')).arg(&output);
+    run(jco, GET_JS).map(|_| output)
 }
 
 /// Replaces a file atomically, because a running agent may be about to load it.

@@ -1,31 +1,26 @@
 //! Runs the cases in a plugin's `tests.yaml`. Each runs in its own scratch workspace, with no network.
 
 use std::collections::BTreeMap;
+use std::mem::take;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use agent::{Conversation, Executor, Observer, Prompt, Update};
-use anyhow::{Context, Result, bail};
-use async_trait::async_trait;
+use anyhow::{Context, Result, anyhow, bail};
 use config::{ConfigError, PluginKind, Settings, read_text};
 use errors::Failure;
 use formats::yaml;
 use mcp::ToolOutput;
 use parking_lot::Mutex;
 use record::state::Event;
-use sandbox::chat::{Message, Post, Purpose};
-use sandbox::{Connector, Inbox};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::expected::Expected;
 use super::mock_http::{Exchange, Script};
-use super::{Artifact, Scratch};
+use super::{Artifact, Conditions, Scratch, connector_cases};
 
-const TESTS_YAML: &str = "tests.yaml";
-/// The time limit for a connector that goes on listening after the case's responses have run out.
-const LISTEN_TIMEOUT: Duration = Duration::from_secs(5);
+pub const TESTS_YAML: &str = "tests.yaml";
 
 #[derive(Deserialize, Default)]
 #[serde(default, deny_unknown_fields, expecting = "a case's keys, such as `name`, `call` and `expect`")]
@@ -34,8 +29,21 @@ pub struct Case {
     files: BTreeMap<String, String>,
     settings: Settings,
     deny: Vec<String>,
+    /// Several calls, which share files and stored state. A case with one call has a step's keys itself.
+    steps: Vec<Step>,
     http: Vec<Exchange>,
-    /// The tool to call, or for a connector, `check`, `listen` or `send`.
+    call: Option<String>,
+    arguments: Settings,
+    prompt: Option<String>,
+    run: Option<String>,
+    expect: Expected,
+}
+
+#[derive(Deserialize, Default, PartialEq)]
+#[serde(default, deny_unknown_fields, expecting = "a step's keys, such as `call` and `expect`")]
+struct Step {
+    http: Vec<Exchange>,
+    /// The tool to call, or for a connector, `check`, `listen`, `receive` or `send`.
     call: Option<String>,
     arguments: Settings,
     /// The prompt to give an executor.
@@ -45,6 +53,7 @@ pub struct Case {
     expect: Expected,
 }
 
+#[derive(Default)]
 pub struct Verdict {
     pub problems: Vec<String>,
     /// What the plugin printed, and the actions that it was refused.
@@ -54,47 +63,89 @@ pub struct Verdict {
 pub fn load(folder: &Path) -> Result<Vec<Case>, ConfigError> {
     let file = folder.join(TESTS_YAML);
     let mistake = |cause| ConfigError::in_file(file.display(), cause);
-    let cases: Vec<Case> = yaml::parse(&read_text(&file)?).map_err(mistake)?;
-    let is_empty = |case: &Case| case.name.is_empty() || (case.expect == Expected::default() && case.http.is_empty());
-    match cases.iter().position(is_empty) {
-        _ if cases.is_empty() => Err(mistake("it has no cases; add one".into())),
-        Some(index) if cases[index].name.is_empty() => Err(mistake(format!("case {} needs a `name`", index + 1))),
-        Some(index) => Err(mistake(format!("case {} needs something under `expect` or `http`", index + 1))),
-        None => Ok(cases),
+    let mut cases: Vec<Case> = yaml::parse(&read_text(&file)?).map_err(mistake)?;
+    if cases.is_empty() {
+        return Err(mistake("it has no cases; add one".into()));
     }
+    for (number, case) in (1..).zip(&mut cases) {
+        case.gather_steps().map_err(|problem| mistake(format!("case {number} {problem}")))?;
+    }
+    Ok(cases)
 }
 
 impl Case {
+    fn gather_steps(&mut self) -> Result<(), &'static str> {
+        let own = Step {
+            http: take(&mut self.http),
+            call: self.call.take(),
+            arguments: take(&mut self.arguments),
+            prompt: self.prompt.take(),
+            run: self.run.take(),
+            expect: take(&mut self.expect),
+        };
+        if self.steps.is_empty() {
+            self.steps.push(own);
+        } else if own != Step::default() {
+            return Err("has `steps`, so each of its calls, with its `expect` and `http`, goes under them");
+        }
+        if self.name.is_empty() {
+            Err("needs a `name`")
+        } else if self.steps.iter().all(|step| step.expect == Expected::default() && step.http.is_empty()) {
+            Err("needs something under `expect` or `http`")
+        } else {
+            Ok(())
+        }
+    }
+
     pub async fn run(&self, artifact: &Artifact, name: &str) -> Result<Verdict> {
-        let recorder = Arc::new(RemarkRecorder::default());
+        let advice = |key: &str| format!("give {key} under this case's `settings`");
+        artifact.manifest().settings.check_required(&self.settings, advice).map_err(|problem| anyhow!(problem))?;
+        let (recorder, script) = (Arc::new(RemarkRecorder::default()), Arc::new(Mutex::new(Script::default())));
         let observer: Arc<dyn Observer> = recorder.clone();
-        let script = Arc::new(Mutex::new(Script { unused: self.http.clone(), ..Script::default() }));
-        let scratch = Scratch::open(artifact, name, &self.settings, &self.deny, &self.files, &observer).await?;
+        let (settings, deny, files) = (self.settings.clone(), self.deny.clone(), self.files.clone());
+        let conditions = Conditions { settings, deny, files, secret_variables: None };
+        let scratch = Scratch::open(artifact, name, &conditions, &observer).await?;
         let shared = script.clone();
         scratch.live_config.backend.sandbox.replace_network(move |request| shared.lock().answer(request));
 
-        let outcome = self.call_plugin(artifact.summary.kind, &scratch, &observer).await?;
-        let remarks = std::mem::take(&mut *recorder.0.lock());
-        let mut problems = self.expect.compare(&outcome, &remarks, &scratch)?;
-        let Script { unused, unexpected } = &*script.lock();
-        // A listening connector always makes one request more than the case answers, which alone isn't a failure.
-        if self.call.as_deref() != Some("listen") || !problems.is_empty() || !unused.is_empty() {
-            problems.extend(unexpected.iter().map(|request| format!("nothing under `http` fits {request}")));
+        let mut verdict = Verdict::default();
+        for (number, step) in (1..).zip(&self.steps) {
+            *script.lock() = Script { unused: step.http.clone(), ..Script::default() };
+            let outcome = step.call_plugin(artifact.summary.kind, &scratch, number, &observer).await?;
+            let remarks = take(&mut *recorder.0.lock());
+            let mut problems = step.expect.compare(&outcome, &remarks, &scratch)?;
+            let Script { unused, unexpected } = &*script.lock();
+            // A listening connector always makes one request more than the case answers, which alone isn't a failure.
+            if step.call.as_deref() != Some("listen") || !problems.is_empty() || !unused.is_empty() {
+                problems.extend(unexpected.iter().map(|request| format!("nothing under `http` fits {request}")));
+            }
+            problems.extend(
+                unused.iter().map(|exchange| format!("it never sent {exchange} with the `headers` and `sent` given")),
+            );
+            verdict.remarks.extend(remarks);
+            let place = if self.steps.len() > 1 { format!("step {number}: ") } else { String::new() };
+            verdict.problems.extend(problems.iter().map(|problem| format!("{place}{problem}")));
+            if !problems.is_empty() {
+                break;
+            }
         }
-        problems.extend(
-            unused.iter().map(|exchange| format!("it never sent {exchange} with the `headers` and `sent` given")),
-        );
-        Ok(Verdict { problems, remarks })
+        Ok(verdict)
     }
+}
 
+impl Step {
     async fn call_plugin(
         &self,
         kind: PluginKind,
         scratch: &Scratch,
+        number: usize,
         observer: &Arc<dyn Observer>,
     ) -> Result<Result<ToolOutput, Failure>> {
         let (agent, name) = (scratch.agent()?, &scratch.name);
-        let conversation = Conversation::resume(&agent, "test", observer)?;
+        // A step that sends has its own conversation, since one that has read from outside needs an approval to send.
+        let key =
+            if kind == PluginKind::Tool && !self.http.is_empty() { format!("step {number}") } else { "test".into() };
+        let conversation = Conversation::resume(&agent, &key, observer)?;
         Ok(match (kind, &self.call, &self.prompt, &self.run) {
             (PluginKind::Tool, Some(tool), None, None) => {
                 let tool = format!("mcp__{name}__{}", tool.trim_start_matches(&format!("mcp__{name}__")));
@@ -119,44 +170,11 @@ impl Case {
             (PluginKind::Connector, Some(export), None, None) => {
                 let mut connectors = scratch.live_config.connectors(observer).into_iter();
                 let (_, connector) = connectors.find(|(its, _)| its == name).context("the connector didn't start")?;
-                self.call_connector(&connector?, export).await?
+                connector_cases::call(&connector?, export, &self.arguments).await?
             }
             (PluginKind::Executor, ..) => bail!("an executor's case takes `prompt`"),
             (PluginKind::Command, ..) => bail!("a command's case takes `run`"),
             _ => bail!("a {kind}'s case takes `call`"),
-        })
-    }
-
-    async fn call_connector(&self, connector: &Connector, export: &str) -> Result<Result<ToolOutput, Failure>> {
-        let argument = |key: &str| self.arguments.get(key).and_then(Value::as_str).unwrap_or_default();
-        Ok(match export {
-            "check" => connector.check().await.map(ToolOutput::from_text),
-            "listen" => {
-                let inbox = Arc::new(RecordingInbox::default());
-                let ended = tokio::time::timeout(LISTEN_TIMEOUT, connector.listen(inbox.clone())).await;
-                let messages = json!({"messages": *inbox.0.lock()});
-                match ended {
-                    Ok(Err(failure)) if !failure.message.contains("the test has no response") => Err(failure),
-                    _ => Ok(ToolOutput::from_json(messages)),
-                }
-            }
-            "send" => {
-                let send = async {
-                    for (number, part) in (1..).zip(connector.split(argument("text")).await?) {
-                        let post = Post {
-                            key: format!("test-{number}"),
-                            space: argument("space").into(),
-                            address: self.arguments.get("address").map(Value::to_string),
-                            part,
-                            purpose: Purpose::Reply,
-                        };
-                        connector.send(&post).await?;
-                    }
-                    Ok(ToolOutput::from_text(""))
-                };
-                send.await
-            }
-            _ => bail!("a connector's `call` is check, listen or send"),
         })
     }
 }
@@ -173,22 +191,5 @@ impl Observer for RemarkRecorder {
             }
             _ => None,
         });
-    }
-}
-
-#[derive(Default)]
-struct RecordingInbox(Mutex<Vec<Value>>);
-
-#[async_trait]
-impl Inbox for RecordingInbox {
-    fn deliver(&self, Message { id, sender, space, thread, text, quoted, .. }: Message) -> Result<()> {
-        self.0.lock().push(
-            json!({"id": id, "sender": sender, "space": space, "thread": thread, "text": text, "quoted": quoted}),
-        );
-        Ok(())
-    }
-
-    async fn answer(&self, _: &str, _: &str, _: bool) -> Result<String> {
-        bail!(Failure::not_found("a test has no open question"))
     }
 }

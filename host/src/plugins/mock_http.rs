@@ -6,7 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-#[derive(Deserialize, Clone)]
+pub const NO_RESPONSE: &str = "the test has no response for it";
+
+#[derive(Deserialize, Clone, PartialEq)]
 #[serde(deny_unknown_fields, expecting = "an exchange's keys, such as `url` and `body`")]
 pub struct Exchange {
     method: Option<String>,
@@ -47,19 +49,22 @@ impl Script {
                 request.headers().iter().map(|(name, value)| (name, String::from_utf8_lossy(value.as_bytes())));
             let seen = format!("{} {} with {:?} {sent:.300}", request.method(), request.url(), Vec::from_iter(headers));
             self.unexpected.push(seen.trim_end().into());
-            return Err("the test has no response for it".into());
+            return Err(NO_RESPONSE.into());
         };
         let Exchange { status, body, .. } = self.unused.remove(index);
-        let body = match body {
-            Value::Null => String::new(),
-            Value::String(text) => text,
-            other => other.to_string(),
-        };
         http::Response::builder()
             .status(status.unwrap_or(200))
-            .body(body)
+            .body(body_text(body))
             .map(Into::into)
             .map_err(|cause| cause.to_string())
+    }
+}
+
+pub fn body_text(body: Value) -> String {
+    match body {
+        Value::Null => String::new(),
+        Value::String(text) => text,
+        other => other.to_string(),
     }
 }
 

@@ -1,43 +1,50 @@
-//! Creates, builds, tests, publishes, fetches and describes plugins. Running them is the job of the `sandbox` crate.
+//! Creates, builds, tests, signs, publishes, fetches and describes plugins. Running them is the job of the `sandbox`
+//! crate.
 
 pub mod build;
 pub mod cases;
+mod connector_cases;
 mod expected;
+pub mod folder;
 mod mock_http;
 pub mod project;
 pub mod registry;
+mod requirements;
 mod scratch;
+pub mod signature;
 mod source;
 pub mod words;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use config::{Name, PluginManifest, read_component};
-use sandbox::{Summary, attach_manifest};
-pub use scratch::Scratch;
+use sandbox::Summary;
+pub use scratch::{Conditions, Scratch};
 pub use source::Source;
 
-/// A complete plugin, as a single WebAssembly component.
+/// A complete plugin, as a single WebAssembly file.
 pub struct Artifact {
     pub wasm: Vec<u8>,
     pub summary: Summary,
+    /// The fingerprint of the key whose signature it carries. That signature has been checked.
+    pub signer: Option<String>,
+    /// If it was put together from a folder whose built file differs from it or is missing, this is that file.
+    pub unbuilt_file: Option<PathBuf>,
 }
 
 impl Artifact {
     pub fn new(wasm: Vec<u8>) -> Result<Self> {
-        Ok(Self { summary: Summary::of(&wasm).map_err(anyhow::Error::msg)?, wasm })
+        let signer = signature::verify(&wasm)?;
+        Ok(Self { summary: Summary::of(&wasm).map_err(anyhow::Error::msg)?, wasm, signer, unbuilt_file: None })
     }
 
-    /// Reads a `.wasm` file. Given a folder, it reads the folder's component and embeds its `plugin.yaml`.
-    pub fn read(path: &Path) -> Result<Self> {
-        let beside = path.is_dir().then(|| PluginManifest::load(path)).transpose()?;
-        let file = beside.as_ref().map_or(path.into(), |(manifest, _)| path.join(&manifest.component));
-        let bundle = || match (read_component(&file)?, &beside) {
-            (wasm, Some((_, text))) => Self::new(attach_manifest(wasm, text).map_err(anyhow::Error::msg)?),
-            (wasm, None) => Self::new(wasm),
-        };
-        bundle().with_context(|| file.display().to_string())
+    /// Reads a `.wasm` file, or a project's folder as it stands.
+    pub async fn read(path: &Path) -> Result<Self> {
+        if path.is_dir() {
+            return folder::assemble(path).await;
+        }
+        read_component(path).map_err(Into::into).and_then(Self::new).with_context(|| path.display().to_string())
     }
 
     /// Returns the name in the plugin's manifest, or else the last part of its source's path.

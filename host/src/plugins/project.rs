@@ -4,13 +4,23 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use config::{ConfigError, PluginKind};
+use config::{ConfigError, PLUGIN_PY, PluginKind};
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
 pub enum Language {
     Rust,
     Python,
     Js,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy)]
+pub enum Template {
+    Tool,
+    /// A connector that polls its service
+    Connector,
+    /// A connector that its service calls
+    Webhook,
+    Executor,
 }
 
 /// Each file's path in the project, and its text.
@@ -26,16 +36,14 @@ macro_rules! files {
 
 const WIT: Files = files!["wit" => "":
     "common.wit", "connector.wit", "executor.wit", "media.wit", "network.wit", "tool.wit", "worlds.wit",
-    "cost/cost.wit", "membership/membership.wit"
+    "cost/cost.wit", "membership/membership.wit", "webhook/webhook.wit"
 ];
 const RUST_KIT: Files = files!["sdk" => "vendor/sdk/":
     "Cargo.toml" + ".in", "macros/Cargo.toml" + ".in", "macros/src/lib.rs", "src/bindings.rs", "src/commands.rs",
-    "src/connector/attachments.rs", "src/connector/export.rs", "src/connector/mod.rs", "src/error.rs",
+    "src/connector/attachments.rs", "src/connector/export.rs", "src/connector/mod.rs",
+    "src/connector/webhook.rs", "src/error.rs",
     "src/executor.rs", "src/files.rs", "src/host.rs", "src/http.rs", "src/lib.rs", "src/mail.rs", "src/media.rs",
     "src/tools.rs", "src/websocket.rs"
-];
-const PYTHON_KIT: Files = files!["kits/python" => "":
-    "vendor/entry.py", "vendor/openstation.py", "wit/world.wit", "wit/deps/wasi-http.wit", "wit/deps/wasi-io.wit"
 ];
 const JS_KIT: Files = files!["kits/js" => "":
     "vendor/bundle.config.mjs", "vendor/entry.js", "vendor/openstation.js", "wit/world.wit", "wit/deps/wasi-filesystem.wit"
@@ -43,31 +51,42 @@ const JS_KIT: Files = files!["kits/js" => "":
 
 const TOOL: Files = files!["templates" => "": "plugin.yaml", "tests.yaml"];
 const RUST_TOOL: Files = files!["templates/rust" => "": "Cargo.toml" + ".in", "src/lib.rs"];
-const PYTHON_TOOL: Files = files!["templates/python" => "": "plugin.py"];
+const PYTHON_TOOL: Files = files!["templates/python" => "": "plugin.py", "requirements.txt"];
 const JS_TOOL: Files = files!["templates/js" => "": "plugin.js"];
 const CONNECTOR: Files =
     files!["templates/connector" => "": "Cargo.toml" + ".in", "plugin.yaml", "src/lib.rs", "tests.yaml"];
+const WEBHOOK: Files =
+    files!["templates/webhook" => "": "Cargo.toml" + ".in", "plugin.yaml", "src/lib.rs", "tests.yaml"];
 const EXECUTOR: Files =
     files!["templates/executor" => "": "Cargo.toml" + ".in", "plugin.yaml", "src/lib.rs", "tests.yaml"];
-const IGNORED: Files = &[(".gitignore", "/plugin.wasm\n/target/\n__pycache__/\nnode_modules/\n")];
+const IGNORED: Files = &[(".gitignore", "/plugin.wasm\n/target/\n/.packages/\n__pycache__/\nnode_modules/\n")];
 
 impl Language {
-    pub fn of(folder: &Path) -> Result<Self> {
-        let marks = [("Cargo.toml", Self::Rust), ("plugin.py", Self::Python), ("plugin.js", Self::Js)];
-        let found = marks.into_iter().find(|(file, _)| folder.join(file).is_file()).map(|(_, language)| language);
-        found.with_context(|| {
-            format!("{} has no Cargo.toml, plugin.py or plugin.js; start one with `plugin new`", folder.display())
-        })
+    pub fn of(folder: &Path) -> Option<Self> {
+        let marks = [("Cargo.toml", Self::Rust), (PLUGIN_PY, Self::Python), ("plugin.js", Self::Js)];
+        marks.into_iter().find(|(file, _)| folder.join(file).is_file()).map(|(_, language)| language)
     }
 }
 
-pub fn create(folder: &Path, name: &str, kind: PluginKind, language: Language) -> Result<()> {
-    let template = match (kind, language) {
-        (PluginKind::Tool, Language::Rust) => [TOOL, RUST_TOOL],
-        (PluginKind::Tool, Language::Python) => [TOOL, PYTHON_TOOL],
-        (PluginKind::Tool, Language::Js) => [TOOL, JS_TOOL],
-        (PluginKind::Connector, Language::Rust) => [CONNECTOR, &[]],
-        (PluginKind::Executor, Language::Rust) => [EXECUTOR, &[]],
+impl Template {
+    pub fn kind(self) -> PluginKind {
+        match self {
+            Self::Tool => PluginKind::Tool,
+            Self::Connector | Self::Webhook => PluginKind::Connector,
+            Self::Executor => PluginKind::Executor,
+        }
+    }
+}
+
+pub fn create(folder: &Path, name: &str, template: Template, language: Language) -> Result<()> {
+    let kind = template.kind();
+    let template = match (template, language) {
+        (Template::Tool, Language::Rust) => [TOOL, RUST_TOOL],
+        (Template::Tool, Language::Python) => [TOOL, PYTHON_TOOL],
+        (Template::Tool, Language::Js) => [TOOL, JS_TOOL],
+        (Template::Connector, Language::Rust) => [CONNECTOR, &[]],
+        (Template::Webhook, Language::Rust) => [WEBHOOK, &[]],
+        (Template::Executor, Language::Rust) => [EXECUTOR, &[]],
         _ => bail!(ConfigError::new(format!("the only template for a {kind} is in Rust; pass --lang rust"))),
     };
     let is_free = folder.read_dir().map_or(!folder.exists(), |mut entries| entries.next().is_none());
@@ -84,12 +103,20 @@ pub fn create(folder: &Path, name: &str, kind: PluginKind, language: Language) -
     write_missing_kit_files(folder, language)
 }
 
+/// Whether `wit/` and `vendor/` are ours. A program, or a component with a WIT of its own, needs neither.
+pub fn uses_kit(folder: &Path) -> bool {
+    match Language::of(folder) {
+        Some(Language::Rust) => fs::read_to_string(folder.join("Cargo.toml")).is_ok_and(|it| it.contains("vendor/sdk")),
+        language => language == Some(Language::Js),
+    }
+}
+
 /// Writes the files of `wit/` and `vendor/` that are missing. To get a newer kit, an author deletes those folders.
 pub fn write_missing_kit_files(folder: &Path, language: Language) -> Result<()> {
     let (wit_folder, kit) = match language {
-        Language::Rust => ("wit", RUST_KIT),
-        Language::Python => ("wit/deps/openstation", PYTHON_KIT),
+        Language::Rust if uses_kit(folder) => ("wit", RUST_KIT),
         Language::Js => ("wit/deps/openstation", JS_KIT),
+        _ => return Ok(()),
     };
     let wit = WIT.iter().map(|(path, text)| (format!("{wit_folder}/{path}"), text));
     let all = wit.chain(kit.iter().map(|(path, text)| (path.to_string(), text)));

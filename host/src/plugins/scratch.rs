@@ -7,6 +7,7 @@ use std::sync::Arc;
 use agent::plugins::{Package, check_plugin_name};
 use agent::{Agent, Backend, Caller, LiveConfig, Observer, Sender};
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use config::webhook::KeyEncoding;
 use config::{CLI, ConfigError, MANIFEST, PluginEntry, STORE, Settings, Space};
 use gate::{WsPath, fold, rule_text};
 use mcp::ToolInfo;
@@ -16,8 +17,8 @@ use tempfile::TempDir;
 
 use super::Artifact;
 
-/// The value of every secret in a scratch workspace. No real secret is ever read.
 const SECRET: &str = "dummy-secret";
+const SECRET_IN_BASE64: &str = "ZHVtbXktc2VjcmV0";
 
 pub struct Scratch {
     pub live_config: Arc<LiveConfig>,
@@ -25,23 +26,36 @@ pub struct Scratch {
     _folder: TempDir,
 }
 
+/// What a plugin is tried with.
+#[derive(Default)]
+pub struct Conditions {
+    pub settings: Settings,
+    /// The rules to deny. The gate allows everything else.
+    pub deny: Vec<String>,
+    pub files: BTreeMap<String, String>,
+    /// The variable, if any, of each secret that it requests. Without the list, every secret is a dummy.
+    pub secret_variables: Option<Vec<Option<String>>>,
+}
+
 impl Scratch {
-    /// Creates the workspace. The plugin is granted all that it requests, under a gate that allows everything except
-    /// the rules in `deny`.
+    /// Creates the workspace. The plugin is granted all that it requests.
     pub async fn open(
         artifact: &Artifact,
         name: &str,
-        settings: &Settings,
-        deny: &[String],
-        files: &BTreeMap<String, String>,
+        Conditions { settings, deny, files, secret_variables }: &Conditions,
         observer: &Arc<dyn Observer>,
     ) -> Result<Self> {
         check_plugin_name(name, artifact.summary.kind).map_err(|problem| anyhow!("{name}: {problem}"))?;
         let folder = tempfile::tempdir()?;
         let component = format!("{STORE}/{name}.wasm");
-        let mut grant = artifact.manifest().requests;
-        let variable = format!("TEST_{}", base::random::hex(8));
-        grant.secrets.iter_mut().for_each(|secret| secret.env = Some(variable.clone()));
+        let (mut grant, mut dummies) = (artifact.manifest().requests, String::new());
+        for (index, secret) in grant.secrets.iter_mut().enumerate() {
+            let dummy = format!("TEST_{}", base::random::hex(8));
+            let is_base64 = secret.hmac.as_ref().is_some_and(|hmac| hmac.key == KeyEncoding::Base64);
+            dummies += &format!("{dummy}={}\n", if is_base64 { SECRET_IN_BASE64 } else { SECRET });
+            secret.env = secret_variables.as_ref().map_or(Some(dummy), |given| given.get(index).cloned().flatten());
+        }
+        grant.secrets.retain(|secret| secret.env.is_some());
         let plugin = json!({"path": component, "settings": settings, "grant": grant});
         let manifest = json!({"autoCommit": false, "agents": {"test": {}}, "plugins": {name: plugin}});
         let mut allow = Vec::from(rule_text::ALLOW_BUILT_INS.map(String::from));
@@ -52,7 +66,7 @@ impl Scratch {
             (".claude/agents/test.md", "You are being tested.".into()),
             (".openstation/profiles/member.md", "Be brief.".into()),
             ("okf/index.md", "# Notes\n".into()),
-            (".env", format!("{variable}={SECRET}")),
+            (".env", dummies),
         ];
         let own = own.iter().map(|(path, text)| (*path, text.as_bytes())).chain([(&*component, &*artifact.wasm)]);
         own.into_iter().try_for_each(|(path, bytes)| write(&folder, path, bytes))?;
@@ -88,7 +102,8 @@ impl Scratch {
 
     /// Opens a scratch workspace only to check that the plugin loads, and to see which tools it offers.
     pub async fn load_artifact(artifact: &Artifact, name: &str, observer: &Arc<dyn Observer>) -> Result<Self> {
-        Self::open(artifact, name, &Settings::new(), &[], &BTreeMap::new(), observer).await
+        let conditions = Conditions { settings: artifact.manifest().settings.placeholders(), ..Conditions::default() };
+        Self::open(artifact, name, &conditions, observer).await
     }
 
     pub fn agent(&self) -> Result<Arc<Agent>> {
@@ -121,6 +136,14 @@ impl Scratch {
     pub fn tool_warnings(&self) -> Vec<String> {
         self.live_config.setup().warnings.iter().filter(|warning| warning.contains("is left out")).cloned().collect()
     }
+}
+
+/// A workspace with nothing in it, for running the interpreter where the user has none.
+pub fn empty_workspace() -> Result<(TempDir, Arc<Backend>)> {
+    let folder = tempfile::tempdir()?;
+    write(&folder, MANIFEST, b"{}")?;
+    let backend = Backend::open(folder.path(), Freshness::Scan)?;
+    Ok((folder, backend))
 }
 
 fn write(folder: &TempDir, path: &str, bytes: &[u8]) -> Result<()> {

@@ -53,7 +53,7 @@ impl Source {
     /// Fetches the plugin. With `sha256`, a registry is asked for exactly that content, even if the tag has moved.
     pub async fn fetch(&self, sha256: Option<&str>) -> Result<Artifact> {
         let wasm = match self {
-            Self::Path(path) => return Artifact::read(path),
+            Self::Path(path) => return Artifact::read(path).await,
             Self::Url(url) => download(url).await,
             Self::Registry(reference) => registry::pull(reference, sha256).await,
         };

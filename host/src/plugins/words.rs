@@ -1,8 +1,13 @@
 //! Describes in words what a plugin can do, for a person deciding whether to trust it.
 
-use config::{Capabilities, Interface, Origin, PluginKind, SecretEntry, Settings, Slot, address};
+use config::{
+    Capabilities, Interface, Origin, PluginKind, SecretEntry, Settings, Slot, WEBHOOK, WebhookMethod, address,
+};
 use gate::{BASH, OKF};
 use indexmap::IndexSet;
+use sandbox::ToolSource;
+
+use super::{Artifact, Scratch};
 
 /// Describes what any plugin of this kind can do, whatever it is granted.
 pub fn kind_of_plugin(kind: PluginKind) -> String {
@@ -38,7 +43,7 @@ pub fn capabilities(capabilities: &Capabilities, settings: &Settings) -> Vec<Str
             Err(_) => "an address that isn't valid".into(),
         }
     };
-    let secret = |SecretEntry { env, origin, slot, .. }: &SecretEntry| {
+    let secret = |SecretEntry { env, origin, slot, method, hmac, .. }: &SecretEntry| {
         let slot = match slot {
             Slot::Bearer => "a bearer token".into(),
             Slot::Basic => "a user and password".into(),
@@ -48,6 +53,14 @@ pub fn capabilities(capabilities: &Capabilities, settings: &Settings) -> Vec<Str
             Slot::Login => "a mail password".into(),
         };
         let value = env.as_ref().map_or("a secret".into(), |variable| format!("the value of {variable}"));
+        if origin == WEBHOOK {
+            let method = if *method == Some(WebhookMethod::Get) { "GET" } else { "POST" };
+            let proof =
+                if hmac.is_some() { format!("are signed with {value}, in") } else { format!("carry {value} as") };
+            return format!(
+                "be sent {method} requests through `serve`, if they {proof} {slot}; it never sees the secret"
+            );
+        }
         format!("have {value} sent to {}, as {slot}, without seeing it", place(origin))
     };
     let interface = |interface: &Interface| match interface {
@@ -73,24 +86,45 @@ pub fn capabilities(capabilities: &Capabilities, settings: &Settings) -> Vec<Str
     lines
 }
 
+/// Says that a plugin is granted nothing, and which flags could change that.
+pub fn no_access(artifact: &Artifact) -> String {
+    let hint = match artifact.summary.kind {
+        _ if artifact.summary.manifest.is_some() => "",
+        PluginKind::Tool => " --read, --write, --host and --secret give it some.",
+        PluginKind::Command => " --read and --write give it files.",
+        PluginKind::Executor | PluginKind::Connector => " --host and --secret give it servers and secrets.",
+    };
+    format!("It gets no files, network or secrets.{hint}")
+}
+
+/// Ends a message which says that a plugin has no tools.
+pub fn why_no_tools(artifact: &Artifact, scratch: &Scratch) -> String {
+    match scratch.tool_warnings().join("\n") {
+        none if none.is_empty() && artifact.summary.tools == ToolSource::Python => {
+            "; put `@tool()` above a function in plugin.py".into()
+        }
+        warnings => format!("\n{warnings}"),
+    }
+}
+
 /// Describes the tools that are marked safe, in a phrase that completes "It may".
 pub fn safe_tools(safe: &[String]) -> Option<String> {
     (!safe.is_empty()).then(|| format!("send with {} and no approval, even after text from outside", safe.join(", ")))
 }
 
 /// Names the interfaces that the component imports. Importing an interface doesn't grant access to it.
-pub fn imports<'a>(imports: &[&'a str]) -> IndexSet<&'a str> {
-    let word = |import: &&'a str| match import.split_once('/').map(|(package, rest)| (package, rest.split('@').next()))
-    {
-        Some(("openstation:plugin", Some("types" | "chat")) | ("wasi:io", _)) => None,
-        Some(("openstation:plugin", interface)) => interface,
-        Some(("wasi:filesystem", _)) => Some("files"),
-        Some(("wasi:http", _)) => Some("HTTP"),
-        Some(("wasi:sockets", _)) => Some("sockets (never granted)"),
-        Some(("wasi:clocks", _)) => Some("clocks"),
-        Some(("wasi:random", _)) => Some("random numbers"),
-        Some(("wasi:cli", _)) => Some("standard streams"),
-        _ => Some(*import),
-    };
+pub fn imports<'a>(imports: &'a [String]) -> IndexSet<&'a str> {
+    let word =
+        |import: &'a String| match import.split_once('/').map(|(package, rest)| (package, rest.split('@').next())) {
+            Some(("openstation:plugin", Some("types" | "chat")) | ("wasi:io", _)) => None,
+            Some(("openstation:plugin", interface)) => interface,
+            Some(("wasi:filesystem", _)) => Some("files"),
+            Some(("wasi:http", _)) => Some("HTTP"),
+            Some(("wasi:sockets", _)) => Some("sockets (never granted)"),
+            Some(("wasi:clocks", _)) => Some("clocks"),
+            Some(("wasi:random", _)) => Some("random numbers"),
+            Some(("wasi:cli", _)) => Some("standard streams"),
+            _ => Some(&**import),
+        };
     imports.iter().filter_map(word).collect()
 }

@@ -1,49 +1,80 @@
-//! Installs Python packages for scripts in the sandbox. None of a package's code runs on the host.
+//! Installs Python packages for scripts and plugins. None of a package's code runs on the host.
 //!
 //! `installer` has uv or pip resolve and unpack wheels. Whatever needs an interpreter is then done in the sandbox.
 
 mod installer;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use agent::{Backend, Observer};
 use anyhow::{Context, Result, ensure};
-use config::{Config, PythonLock};
+use config::{Limits, PythonLock};
 use gate::WsPath;
 pub use installer::Installer;
+use tempfile::TempDir;
 use walkdir::WalkDir;
 
-/// Makes the installed packages those of `lock`. If this fails, they stay as they were.
-pub async fn install(
-    backend: &Backend,
-    config: &Config,
-    lock: &PythonLock,
-    observer: &Arc<dyn Observer>,
-) -> Result<()> {
-    let installed = backend.state.packages_folder();
-    let staging = tempfile::Builder::new().prefix("python-packages-").tempdir_in(backend.state.folder())?;
-    let (new, old) = (staging.path().join("new"), staging.path().join("old"));
-    fs::create_dir(&new)?;
+use crate::cli::terminal::Screen;
+
+/// Makes the packages for scripts those of `lock`. If this fails, they stay as they were.
+pub async fn install(backend: &Backend, limits: Limits, lock: &PythonLock, observer: &Arc<dyn Observer>) -> Result<()> {
+    let staged = Staged::unpack(lock, backend.state.folder(), "python-packages-")?;
     if !lock.packages.is_empty() {
-        Installer::find()?.unpack(lock, &new)?;
-        remove_native_code(&new)?;
         // Without bytecode, every call would compile what it imports.
-        write_bytecode(&new, &backend.run_on_packages(config, &new, "compile", observer).await?)?;
-        let native = backend.run_on_packages(config, &new, "check", observer).await?;
+        write_bytecode(&staged.new, &backend.run_on_packages(limits, &staged.new, "compile", observer).await?)?;
+        staged.check_pure(backend, limits, observer).await?;
+    }
+    staged.replace(lock, &backend.state.packages_folder())
+}
+
+/// Like `install`, for the packages that are packed with a plugin. They have no bytecode.
+pub async fn install_for_plugin(backend: &Backend, limits: Limits, lock: &PythonLock, folder: &Path) -> Result<()> {
+    let staged = Staged::unpack(lock, folder.parent().unwrap_or(folder), ".packages-")?;
+    if !lock.packages.is_empty() {
+        staged.check_pure(backend, limits, &(Arc::new(Screen::default()) as _)).await?;
+    }
+    staged.replace(lock, folder)
+}
+
+/// Packages that have been unpacked beside the folder that they will replace.
+struct Staged {
+    folder: TempDir,
+    new: PathBuf,
+}
+
+impl Staged {
+    fn unpack(lock: &PythonLock, parent: &Path, prefix: &str) -> Result<Self> {
+        // The installer runs in another folder.
+        let folder = tempfile::Builder::new().prefix(prefix).tempdir_in(parent.canonicalize()?)?;
+        let new = folder.path().join("new");
+        fs::create_dir(&new)?;
+        if !lock.packages.is_empty() {
+            Installer::find()?.unpack(lock, &new)?;
+            remove_native_code(&new)?;
+        }
+        Ok(Self { folder, new })
+    }
+
+    async fn check_pure(&self, backend: &Backend, limits: Limits, observer: &Arc<dyn Observer>) -> Result<()> {
+        let native = backend.run_on_packages(limits, &self.new, "check", observer).await?;
         ensure!(
             native.trim().is_empty(),
             "{} can't work without native code, which doesn't run in the sandbox, so nothing was changed; choose a \
              package that is pure Python, and needs only such packages",
             Vec::from_iter(native.lines()).join(" and ")
         );
+        Ok(())
     }
-    lock.mark_installed_in(&new)?;
-    if installed.exists() {
-        fs::rename(&installed, old)?;
+
+    fn replace(self, lock: &PythonLock, installed: &Path) -> Result<()> {
+        lock.mark_installed_in(&self.new)?;
+        if installed.symlink_metadata().is_ok() {
+            fs::rename(installed, self.folder.path().join("old"))?;
+        }
+        Ok(fs::rename(self.new, installed)?)
     }
-    Ok(fs::rename(new, installed)?)
 }
 
 /// Python falls back on a package's own pure modules only if the native ones are gone.

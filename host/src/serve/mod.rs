@@ -1,5 +1,6 @@
-//! The two services that the `serve` command runs: chat, and MCP over HTTP.
+//! The services that the `serve` command runs: chat, connectors' webhooks, and MCP over HTTP.
 
 pub mod chat;
 pub mod endpoint;
 pub mod memory;
+pub mod webhooks;

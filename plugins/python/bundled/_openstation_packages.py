@@ -20,16 +20,19 @@ PACKAGES = Path(sys.path[-1])
 UNCHECKED = (1).to_bytes(4, "little")
 
 
+def bytecode_of(file: str, source: bytes) -> bytes | None:
+    try:
+        code = compile(source, file, "exec", dont_inherit=True)
+    except SyntaxError:
+        # Packages also ship templates, and modules for other versions of Python.
+        return None
+    return MAGIC_NUMBER + UNCHECKED + source_hash(source) + marshal.dumps(code)
+
+
 def print_bytecode() -> None:
     for file in PACKAGES.rglob("*.py"):
-        source = file.read_bytes()
-        try:
-            code = compile(source, str(file), "exec", dont_inherit=True)
-        except SyntaxError:
-            # Packages also ship templates, and modules for other versions of Python.
-            continue
-        bytecode = MAGIC_NUMBER + UNCHECKED + source_hash(source) + marshal.dumps(code)
-        print(Path(cache_from_source(file)).relative_to(PACKAGES), bytecode.hex(), sep="\t")
+        if bytecode := bytecode_of(str(file), file.read_bytes()):
+            print(Path(cache_from_source(file)).relative_to(PACKAGES), bytecode.hex(), sep="\t")
 
 
 class MissedImports(MetaPathFinder):

@@ -73,6 +73,15 @@ pub mod membership {
     });
 }
 
+pub mod webhook {
+    wit_bindgen::generate!({
+        path: "../../wit/webhook",
+        world: "webhook",
+        pub_export_macro: true,
+        export_macro_name: "__export_webhook_world",
+    });
+}
+
 pub mod cost {
     wit_bindgen::generate!({ path: "../../wit/cost", world: "cost" });
 }

@@ -1,9 +1,12 @@
 //! A blocking HTTP client for the servers in the plugin's grant. The host adds secrets to requests, and doesn't follow
 //! redirects.
 
+use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Read};
 use std::time::Duration;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
     ErrorCode, Fields, IncomingBody, IncomingResponse, Method, OutgoingBody, OutgoingRequest, RequestOptions, Scheme,
@@ -25,6 +28,28 @@ impl Request {
     /// Starts a request, as in `Request::new("GET", "https://example.com/")`.
     pub fn new(method: &str, url: &str) -> Self {
         Self { method: method.into(), url: url.into(), headers: Vec::new(), body: Vec::new(), timeout: None }
+    }
+
+    /// Starts a `GET` request.
+    pub fn get(url: &str) -> Self {
+        Self::new("GET", url)
+    }
+
+    /// Starts a `POST` request.
+    pub fn post(url: &str) -> Self {
+        Self::new("POST", url)
+    }
+
+    /// Adds a query parameter, escaping its name and value.
+    pub fn query(mut self, name: &str, value: impl Display) -> Self {
+        self.url.push(if self.url.contains('?') { '&' } else { '?' });
+        self.url += &format!("{}={}", escape(name), escape(&value.to_string()));
+        self
+    }
+
+    /// Sets the body to `value` as JSON, and the content type to match.
+    pub fn json(self, value: &impl Serialize) -> Result<Self> {
+        Ok(self.header("content-type", "application/json").body(serde_json::to_vec(value)?))
     }
 
     /// Adds a header.
@@ -97,6 +122,12 @@ impl Request {
     }
 }
 
+/// Escapes text for use as one segment of a path, or as one name or value in a query.
+pub fn escape(text: &str) -> String {
+    // A `+` means a space only in a query. A real one has been escaped by now.
+    String::from_iter(form_urlencoded::byte_serialize(text.as_bytes())).replace('+', "%20")
+}
+
 /// Writes as much at a time as the host will take, since `blocking_write_and_flush` takes only 4,096 bytes.
 fn write_all(stream: &OutputStream, mut bytes: &[u8]) -> Result<(), StreamError> {
     let ready = stream.subscribe();
@@ -150,6 +181,14 @@ impl Response {
         let mut bytes = Vec::new();
         self.read_to_end(&mut bytes).map_err(body_read_error)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// Deserializes the whole body, whatever the status.
+    pub fn json<T: DeserializeOwned>(self) -> Result<T> {
+        let status = self.status();
+        crate::parse_json(self.text()?.as_bytes()).map_err(|cause| {
+            Error::failed(format!("the response, with the status {status}, isn't the JSON expected: {cause}"))
+        })
     }
 
     /// The `data` of each server-sent event in the body.

@@ -43,12 +43,17 @@ pub use host::{notebooks, progress, reply, settings, skills, state};
 pub use openstation_sdk_macros::tool;
 pub use tools::{Json, Output, RawJson};
 
+/// Deserializes JSON, with an error that names the field.
+fn parse_json<T: serde::de::DeserializeOwned>(json: &[u8]) -> Result<T, impl std::fmt::Display> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json))
+}
+
 /// What the macros expand to. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::bindings::tool::openstation::plugin::types::{Failure, Hints, ToolInfo, ToolOutput};
-    pub use crate::bindings::{connector, executor, file_carrier, membership, shell, tool};
+    pub use crate::bindings::{connector, executor, file_carrier, membership, shell, tool, webhook};
     pub use crate::connector::export::Exported;
     pub use crate::executor::run_turn;
-    pub use crate::tools::{Declared, Entry, call};
+    pub use crate::tools::{Declared, Entry, NoArguments, call};
 }

@@ -1,7 +1,7 @@
 //! Turns typed functions into the `tools` export.
 
 use schemars::{JsonSchema, generate::SchemaSettings};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::bindings::imports::types::{Failure, Hints, ToolInfo, ToolOutput};
@@ -52,6 +52,12 @@ impl IntoOutput for Output {
     }
 }
 
+impl IntoOutput for Value {
+    fn into_output(self) -> Result<ToolOutput> {
+        Ok(ToolOutput { text: self.to_string(), structured: self.is_object().then(|| self.to_string()) })
+    }
+}
+
 impl IntoOutput for RawJson {
     fn into_output(self) -> Result<ToolOutput> {
         Ok(ToolOutput { text: self.0.clone(), structured: Some(self.0) })
@@ -84,6 +90,11 @@ fn schema_of<T: JsonSchema>() -> String {
     schema.remove("title");
     schema.to_value().to_string()
 }
+
+#[doc(hidden)]
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NoArguments {}
 
 #[doc(hidden)]
 pub trait Declared {

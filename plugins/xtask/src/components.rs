@@ -1,6 +1,6 @@
 //! Builds components, and puts them where they are committed.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -47,16 +47,18 @@ fn build_python(component: &Component) -> Result<Vec<u8>> {
         let mut command = Command::new(program);
         run(command.current_dir(&scratch).args(arguments.split(' ')), "pip install -r plugins/python/requirements.txt")
     };
-    let source = repository().join(&component.source);
-    for file in WalkDir::new(&source) {
-        let file = file?;
-        if file.file_type().is_file() {
-            copy(file.path(), &scratch.path().join(file.path().strip_prefix(&source)?))?;
+    for (from, to) in [(&*component.source, "."), (Path::new("wit"), "wit/deps/openstation")] {
+        let from = repository().join(from);
+        for file in WalkDir::new(&from) {
+            let file = file?;
+            if file.file_type().is_file() {
+                copy(file.path(), &scratch.path().join(to).join(file.path().strip_prefix(&from)?))?;
+            }
         }
     }
     run_there("pip", "install --quiet --no-deps --no-compile --only-binary :all: --target bundled -r bundled.txt")?;
-    run_there("componentize-py", "-d command.wit componentize pack -o pack.wasm")?;
-    run_there("componentize-py", "-d command.wit componentize runner -o python.wasm")?;
+    run_there("componentize-py", "-d wit -w command componentize pack -o pack.wasm")?;
+    run_there("componentize-py", "-d wit -w python componentize runner -o python.wasm")?;
     Ok(fs::read(scratch.path().join("python.wasm"))?)
 }
 

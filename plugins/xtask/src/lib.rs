@@ -100,6 +100,7 @@ impl Component {
 
     fn source_digest(&self) -> Result<String> {
         let shared = match self.name.as_str() {
+            // Its own WIT names the released version that it is built against, and that never changes.
             "python" => &[][..],
             "decoder" => &DECODER_INPUTS,
             _ => &RUST_INPUTS,

@@ -29,16 +29,40 @@ struct Issue {
 #[tool(read_only, open_world)]
 fn get_issue(Arguments { number }: Arguments) -> Result<Json<Issue>> {
     let Settings { api_url, repository } = settings()?;
-    if repository.is_empty() {
-        return Err(Error::invalid("the setting `repository` is blank; set it to OWNER/NAME"));
-    }
     let url = format!("{}/repos/{repository}/issues/{number}", api_url.trim_end_matches('/'));
-    let response = http::Request::new("GET", &url).header("user-agent", "openstation-tracker").send()?;
+    let response = http::Request::get(&url).header("user-agent", "openstation-tracker").send()?;
     match response.status() {
-        200 => Ok(Json(serde_json::from_str(&response.text()?)?)),
+        200 => Ok(Json(response.json()?)),
         404 => Err(Error::new("not_found", format!("{repository} has no issue {number}"))),
         status => Err(Error::failed(format!("the tracker answered {status}"))),
     }
 }
 
-export_tools!(get_issue);
+#[derive(Deserialize, JsonSchema)]
+struct Search {
+    /// The words to look for.
+    words: String,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Found {
+    items: Vec<Issue>,
+}
+
+/// Finds up to five issues.
+#[tool(read_only, open_world)]
+fn find_issues(Search { words }: Search) -> Result<Json<Found>> {
+    let Settings { api_url, repository } = settings()?;
+    let request = http::Request::get(&format!("{}/search/issues", api_url.trim_end_matches('/')))
+        .query("q", format!("{words} repo:{repository} is:issue"))
+        .query("per_page", 5);
+    request.header("user-agent", "openstation-tracker").send()?.json().map(Json)
+}
+
+/// Says which repository the issues are in.
+#[tool(read_only)]
+fn which_repository() -> Result<String> {
+    Ok(settings::<Settings>()?.repository)
+}
+
+export_tools!(get_issue, find_issues, which_repository);

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use config::{Config, ConfigError, MailOAuth, Origin, PluginKind, Slot};
-use sandbox::{Connector, Plugin};
+use sandbox::{Connector, Plugin, check_webhook_secret};
 
 use crate::observer::ProgressListener;
 use crate::plugins::{Package, plugin_names};
@@ -75,6 +75,7 @@ fn install(config: &Config, name: &str, package: Package) -> Result<Option<Plugi
             entry.settings.entry(key).or_insert(value.into());
         }
     }
+    package.check_required_settings(&entry)?;
     let mut plugin = package.prepare(&entry, None, &config.env)?;
     let (signed_in, secrets): (Vec<_>, Vec<_>) =
         plugin.authority.secrets.iter().partition(|secret| oauth.is_some() && secret.slot == Slot::Login);
@@ -90,6 +91,7 @@ fn install(config: &Config, name: &str, package: Package) -> Result<Option<Plugi
     // If an entry in `.env` was skipped, it may have been the server's address, and the token would then go to the
     // wrong server.
     let problem = config.env.problem.clone().or(secrets.iter().find_map(|secret| secret.value().err()));
+    let problem = problem.or(plugin.authority.webhook_secrets().find_map(|it| check_webhook_secret(it).err()));
     match problem {
         Some(problem) => Err(ConfigError::new(problem)),
         None => Ok(Some(plugin)),

@@ -7,7 +7,7 @@ use config::{AgentEntry, ClaudeInstall, Config, ConfigError, Environment, MANIFE
 use sandbox::Plugin;
 
 use crate::budgets::check_price;
-use crate::plugins::{Package, check_settings};
+use crate::plugins::Package;
 use crate::{Agent, Backend, Observer};
 
 const AUTO: &str = "auto";
@@ -147,7 +147,7 @@ fn check_entry(
     if executor == AUTO && !agent.settings.is_empty() {
         return Err(("executor", "with `settings`, name the one that they are for".into()));
     }
-    let checked = plugin.map_or(Ok(()), |plugin| check_settings(&plugin.settings, &agent.settings));
+    let checked = plugin.map_or(Ok(()), |plugin| plugin.manifest.settings.check(&agent.settings));
     checked.map_err(|problem| ("settings", format!("{executor}: {problem}")))
 }
 
@@ -185,13 +185,14 @@ fn install(backend: &Backend, agent: &Agent, agent_entry: &AgentEntry, name: &st
         return Err(ConfigError::in_file(MANIFEST, format!("the plugin {name} is not an executor")));
     }
     entry.settings.extend(agent_entry.settings.clone());
-    if let Some(model) = agent_entry.model.as_deref().filter(|_| package.manifest.settings.contains_key("model")) {
+    if let Some(model) = agent_entry.model.as_deref().filter(|_| package.manifest.settings.contains("model")) {
         entry.settings.insert("model".into(), model.into());
     }
     let Some(api) = [ANTHROPIC, OPENAI].into_iter().find(|api| api.name == name) else {
         if agent_entry.base_url.is_some() || agent_entry.api_key_env.is_some() {
             return Err(agent_error(agent, "executor", "only openai and anthropic take `baseUrl` and `apiKeyEnv`"));
         }
+        package.check_required_settings(&entry)?;
         return package.prepare(&entry, None, agent.env());
     };
 

@@ -10,8 +10,7 @@ use std::sync::Arc;
 use config::{CLI, Config, Manifest, PluginKind, SCHEDULE};
 pub use connectors::enabled_connectors;
 use indexmap::IndexSet;
-pub use package::Package;
-pub(crate) use package::check_settings;
+pub use package::{Package, is_python_project};
 use sandbox::Plugin;
 pub use servers::{OutsideServer, ToolChanges};
 
@@ -62,7 +61,12 @@ pub(crate) fn prepare_all(
     for name in plugin_names(&config.manifest).into_iter().filter(|name| *name != notebooks::NAME) {
         let entry = config.manifest.plugin(name);
         let is_added = entry.path.is_some() || config.lock.plugins.contains_key(name);
-        match Package::find(backend, config, name) {
+        // An executor's settings may be given by the agent that uses it, so they are checked then.
+        let is_set_up = |package: Package| match package.manifest.kind {
+            PluginKind::Executor => Ok(package),
+            _ => package.check_required_settings(&entry).map(|()| package),
+        };
+        match Package::find(backend, config, name).and_then(is_set_up) {
             Err(problem) if is_added => warnings.push(format!("the plugin {name} is left out: {problem}")),
             package => match package.and_then(|package| package.prepare(&entry, None, &config.env)) {
                 Ok(plugin) => plugins.push(Arc::new(plugin)),

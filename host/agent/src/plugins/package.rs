@@ -1,21 +1,22 @@
 //! Finds a plugin's code, and gives it its settings and its authority.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use access::Authority;
 use base::suggest::did_you_mean;
 use config::{
-    Capabilities, Config, ConfigError, Environment, LOCK, MANIFEST, PLUGIN_YAML, PluginEntry, PluginManifest, Settings,
-    is_plugin_file,
+    Capabilities, Config, ConfigError, Environment, LOCK, MANIFEST, PLUGIN_PY, PLUGIN_YAML, PluginEntry,
+    PluginManifest, Settings, read_python_files,
 };
 use gate::OKF;
-use sandbox::{Code, Plugin, Provenance, Summary};
-use serde_json::Value;
+use sandbox::{Code, Plugin, Provenance, Stored, Summary, ToolSource, sections};
 
 use super::{builtin_names, check_plugin_name};
 use crate::Backend;
 use crate::tools::notebooks;
+
+const INTERPRETER: &str = "Python";
 
 /// A plugin that has been found, but has no settings or authority yet.
 pub struct Package {
@@ -33,26 +34,6 @@ pub(crate) struct Granted {
     pub authority: Arc<Authority>,
 }
 
-/// Checks the names and types of the `given` settings. `known` has every setting that the plugin takes, each with a
-/// value of the right type.
-pub fn check_settings(known: &Settings, given: &Settings) -> Result<(), String> {
-    given.iter().try_for_each(|(key, value)| match known.get(key) {
-        None => {
-            let elsewhere =
-                if known.contains_key("extraBody") { " (a field of the API's goes under `extraBody`)" } else { "" };
-            Err(format!("it has no setting `{key}`{}{elsewhere}", did_you_mean(key, known.keys().map(String::as_str))))
-        }
-        Some(Value::Number(_)) if !value.is_number() => {
-            Err(format!("the setting `{key}` is {value}; write a plain number, with no unit"))
-        }
-        // The value isn't quoted, since headers may be private.
-        Some(Value::Object(_)) if !value.is_object() => {
-            Err(format!("under the setting `{key}`, write `name: value` lines"))
-        }
-        Some(_) => Ok(()),
-    })
-}
-
 impl Package {
     pub fn find(backend: &Backend, config: &Config, name: &str) -> Result<Self, ConfigError> {
         let (entry, root) = (config.manifest.plugin(name), backend.workspace.root());
@@ -61,7 +42,10 @@ impl Package {
             (None, ..) if name == notebooks::NAME => return Self::built_in(name, notebooks::MANIFEST, None),
             (None, Some(builtin), _) => return Self::built_in(name, builtin.manifest, Some(&builtin.component)),
             // A linked plugin isn't pinned to a digest, so code that `sync` pulled would run with the plugin's grant.
-            (Some(_), ..) if let Some(file) = config.unaccepted_files.iter().find(|file| is_plugin_file(file)) => {
+            (Some(_), ..)
+                if let Some(file) =
+                    config.unaccepted_files.iter().find(|file| config.manifest.may_link_to(root, file)) =>
+            {
                 return Err(ConfigError::in_file(file, "`sync` has changed it; run `sync accept`"));
             }
             (Some(path), ..) => Self::linked(backend, name, &root.join(path), &entry)?,
@@ -74,7 +58,7 @@ impl Package {
                         if file.exists() { "its SHA-256 isn't the one in plugins.lock" } else { "it isn't here" };
                     return Err(ConfigError::in_file(pin.file(name), format!("{problem}; run `plugin install`")));
                 };
-                Self::new(name, file, summary, &entry, Provenance::Pinned)?
+                Self::new(name, &file, Stored::File(file.clone()), summary, &entry, Provenance::Pinned)?
             }
             (None, None, None) => {
                 let problem = format!(
@@ -101,23 +85,34 @@ impl Package {
                 "agents can write under okf/, so no plugin loads from there; move it",
             ));
         }
-        let summary = backend.sandbox.summarise(&file).map_err(|cause| ConfigError::in_file(file.display(), cause))?;
-        Self::new(
-            name,
-            file,
-            Summary { manifest: folder_manifest.or(summary.manifest), ..summary },
-            entry,
-            Provenance::Linked,
-        )
+        let built = backend.sandbox.summarise(&file);
+        let (stored, summary) = match &folder_manifest {
+            Some(manifest) if is_python_project(path, built.as_ref().ok()) => {
+                if path.canonicalize().is_ok_and(|real| okf.starts_with(real)) {
+                    let problem =
+                        "agents can write under okf/, which is inside it; give the plugin a folder of its own";
+                    return Err(ConfigError::in_file(path.display(), problem));
+                }
+                let packed = sections::pack_python(&read_python_files(path, manifest)?);
+                let summary = Summary::of(&packed);
+                (Stored::Memory(packed), summary)
+            }
+            _ => (Stored::File(file.clone()), built),
+        };
+        let summary = summary.map_err(|cause| ConfigError::in_file(file.display(), cause))?;
+        Self::new(name, &file, stored, summary.with_manifest(folder_manifest), entry, Provenance::Linked)
     }
 
     fn new(
         name: &str,
-        file: PathBuf,
+        file: &Path,
+        stored: Stored,
         summary: Summary,
         entry: &PluginEntry,
         provenance: Provenance,
     ) -> Result<Self, ConfigError> {
+        let interpreter = Arc::new(embedded(INTERPRETER, &builtin::PYTHON));
+        let code = Some(Code::new(name, stored, &summary, interpreter));
         let bare =
             || PluginManifest::bare(summary.kind, entry.settings.clone(), entry.grant.clone().unwrap_or_default());
         let manifest = summary.manifest.unwrap_or_else(bare);
@@ -128,13 +123,13 @@ impl Package {
             );
             return Err(ConfigError::in_file(file.display(), problem));
         }
-        Ok(Self { manifest, provenance, name: name.into(), code: Some(Code::in_file(name, file, summary.digest)) })
+        Ok(Self { manifest, provenance, name: name.into(), code })
     }
 
     /// Returns the Python interpreter. It has no authority of its own: a script gets the authority of the tool that
     /// runs it.
     pub(crate) fn interpreter() -> Result<Plugin, ConfigError> {
-        let package = Self::built_in("Python", "kind: command", Some(&builtin::PYTHON))?;
+        let package = Self::built_in(INTERPRETER, "kind: command", Some(&builtin::PYTHON))?;
         package.prepare(&PluginEntry::default(), None, &Environment::default())
     }
 
@@ -149,9 +144,14 @@ impl Package {
             manifest: PluginManifest::parse(name, manifest)?,
             name: name.into(),
             provenance: Provenance::BuiltIn,
-            code: component
-                .map(|component| Code::embedded(name, component.compressed, component.digest, component.tools)),
+            code: component.map(|component| embedded(name, component)),
         })
+    }
+
+    /// Fails if a required setting has no value.
+    pub(crate) fn check_required_settings(&self, entry: &PluginEntry) -> Result<(), ConfigError> {
+        let advice = |key: &str| format!("run `plugin configure {} --set {key}=…`", self.name);
+        self.manifest.settings.check_required(&entry.settings, advice).map_err(ConfigError::new)
     }
 
     /// Makes the plugin ready to run. A built-in plugin's secret is read from `key_variable`, unless the secret names
@@ -184,9 +184,8 @@ impl Package {
         env: &Environment,
     ) -> Result<Granted, ConfigError> {
         let problem = |cause: String| ConfigError::in_file(MANIFEST, format!("plugins.{}: {cause}", self.name));
-        let mut settings = self.manifest.settings.clone();
-        check_settings(&settings, &entry.settings).map_err(problem)?;
-        settings.extend(entry.settings.clone());
+        self.manifest.settings.check(&entry.settings).map_err(problem)?;
+        let settings = self.manifest.settings.filled_in(&entry.settings);
 
         let grant = match (&entry.grant, self.provenance) {
             (Some(grant), _) => grant.clone(),
@@ -196,4 +195,16 @@ impl Package {
         let authority = Authority::new(&self.manifest.requests, &grant, &settings, env).map_err(problem)?;
         Ok(Granted { settings, grant, authority: Arc::new(authority) })
     }
+}
+
+/// Whether a folder is run from its `.py` files. `built` describes its built file, if it has one. A component that was
+/// compiled from Python runs as any other does, until `plugin build` replaces it.
+pub fn is_python_project(folder: &Path, built: Option<&Summary>) -> bool {
+    folder.join(PLUGIN_PY).is_file()
+        && !folder.join("Cargo.toml").exists()
+        && built.is_none_or(|built| built.tools == ToolSource::Python)
+}
+
+fn embedded(name: &str, component: &builtin::Embedded) -> Code {
+    Code::embedded(name, component.compressed, component.digest, component.tools)
 }

@@ -103,7 +103,7 @@ impl OutsideServer {
             MAX_LIST_BYTES >> 10
         );
         let (pinned, mut changes) = (self.pinned.as_deref().unwrap_or_default(), ToolChanges::default());
-        for ListedTool { info, bad_schema } in ListedTool::check_schemas(listed.into_iter()) {
+        for ListedTool { info, bad_schema, .. } in ListedTool::check_schemas(listed.into_iter()) {
             let is_repeat = changes.current.iter().any(|other| other.name == info.name);
             if let Some(problem) = bad_schema.or(is_repeat.then(|| "another tool has that name".into())) {
                 changes.unusable.push(format!("the tool {:?} is left out: {problem}", info.name));

@@ -46,7 +46,10 @@ impl Provider for PluginProvider {
                 "the entry {declared:?} under `tools` in the {PLUGIN_YAML} of {plugin} is left out: it has no such tool{advice}"
             ));
         }
-        Ok(listed.into_iter().map(|tool| self.declare(tool)).collect())
+        for (tool, reason) in listed.iter().filter_map(|tool| Some((&tool.info.name, tool.unusable.as_ref()?))) {
+            warnings.push(format!("the function {tool:?} of the plugin {} is left out: {reason}", self.name()));
+        }
+        Ok(listed.into_iter().filter(|tool| tool.unusable.is_none()).map(|tool| self.declare(tool)).collect())
     }
 
     async fn call(&self, tool: &str, arguments: &Value, context: &CallContext) -> Result<ToolOutput, Failure> {
@@ -63,7 +66,7 @@ impl Provider for PluginProvider {
 
 impl PluginProvider {
     /// A third party's tool gets a prefix, so it can't take a name that rules give a meaning to.
-    fn declare(&self, ListedTool { mut info, bad_schema }: ListedTool) -> Declaration {
+    fn declare(&self, ListedTool { mut info, bad_schema, .. }: ListedTool) -> Declaration {
         let prefix = if self.plugin.is_builtin() { String::new() } else { format!("mcp__{}__", self.name()) };
         let for_gate = gate::Tool::named(&(prefix + &info.name));
         if for_gate.is_shell() {

@@ -17,6 +17,9 @@ pub struct Serving {
     /// `N/sec`, `N/min` or `N/hour`.
     #[cfg_attr(test, schemars(with = "String"))]
     pub rate_per_sender: Rate,
+    /// How many authentic requests each webhook takes, in the same form.
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub rate_per_webhook: Rate,
     /// The roles whose people may answer an `ask`. The default is `admin`.
     approvers: Option<Vec<Name>>,
     /// How long an `ask` waits, such as `5m`. With `off`, nobody is asked.
@@ -32,6 +35,7 @@ impl Default for Serving {
         Self {
             queue: NonZeroUsize::new(1000).expect("it isn't zero"),
             rate_per_sender: Rate { count: 20, period: Duration::from_secs(60) },
+            rate_per_webhook: Rate { count: 1200, period: Duration::from_secs(60) },
             approvers: None,
             approval_timeout: Interval(Some(Duration::from_secs(300))),
             prune_after: Interval(None),

@@ -72,8 +72,8 @@ fn setting_in(text: &str) -> Option<&str> {
 /// Resolves an address. `$name` stands for the value of the setting `name`, and gives an empty string if that is blank.
 pub fn address(text: &str, settings: &Settings) -> Result<String, String> {
     let Some(key) = setting_in(text) else { return Ok(text.into()) };
-    let value =
-        settings.get(key).and_then(|value| value.as_str()).ok_or(format!("`{text}`: there is no such setting"))?;
+    let value = settings.get(key).and_then(|value| value.as_str().or(value.is_null().then_some("")));
+    let value = value.ok_or(format!("`{text}`: there is no such setting"))?;
     Ok(if value.is_empty() { String::new() } else { format!("{value}{}", &text[1 + key.len()..]) })
 }
 

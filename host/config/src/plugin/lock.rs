@@ -21,6 +21,9 @@ pub struct Lock {
 pub struct Pin {
     pub source: String,
     pub sha256: String,
+    /// The fingerprint of the key that signed it. Every upgrade must be signed by the same key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signer: Option<String>,
 }
 
 impl Lock {

@@ -5,8 +5,12 @@ pub mod claude;
 pub mod lock;
 pub mod mail_oauth;
 pub mod origin;
+pub mod python;
 pub mod secret;
 pub mod server;
+pub mod settings;
+pub mod version;
+pub mod webhook;
 
 use std::fmt;
 use std::fs::File;
@@ -15,10 +19,10 @@ use std::path::{Path, PathBuf};
 
 use gate::{WsPath, fold};
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::manifest::Settings;
-use crate::{Capabilities, ConfigError, MAX_CONFIG_BYTES, Name};
+use crate::{Capabilities, ConfigError, DeclaredSettings, MAX_CONFIG_BYTES, Manifest, Name, PLUGIN_PY, Version};
 
 pub const PLUGIN_YAML: &str = "plugin.yaml";
 /// The limit leaves room for a component that contains a whole interpreter.
@@ -33,12 +37,25 @@ pub struct PluginManifest {
     pub kind: PluginKind,
     #[serde(default)]
     pub description: String,
+    /// Such as `1.2.0`.
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
+    pub version: Option<Version>,
+    #[serde(default, alias = "author", deserialize_with = "one_or_more")]
+    pub authors: Vec<String>,
+    /// An SPDX expression, such as `Apache-2.0`.
+    #[serde(alias = "licence")]
+    pub license: Option<String>,
+    pub homepage: Option<String>,
     /// The path of the component, relative to the plugin's folder.
     #[serde(default = "default_component")]
     pub component: PathBuf,
-    /// Every setting that it takes, with its default.
+    /// Patterns for the files, besides `.py` files, that are packed with a Python plugin.
     #[serde(default)]
-    pub settings: Settings,
+    pub include: Vec<String>,
+    /// Every setting that it takes: its `type`, `description`, and `required` or `default`. Any other value is a default.
+    #[serde(default)]
+    #[cfg_attr(test, schemars(with = "Settings"))]
+    pub settings: DeclaredSettings,
     #[serde(default)]
     pub requests: Capabilities,
     /// What the host should know about each tool, by the tool's name.
@@ -77,6 +94,19 @@ impl Behaviour {
     }
 }
 
+fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "write a name, or a list of names")]
+    enum Written {
+        One(String),
+        More(Option<Vec<String>>),
+    }
+    Ok(match Written::deserialize(deserializer)? {
+        Written::One(name) => vec![name],
+        Written::More(names) => names.unwrap_or_default(),
+    })
+}
+
 fn default_component() -> PathBuf {
     "plugin.wasm".into()
 }
@@ -100,7 +130,21 @@ impl fmt::Display for PluginKind {
 
 impl PluginManifest {
     pub fn parse(file: impl fmt::Display, text: &str) -> Result<Self, ConfigError> {
-        formats::yaml::parse(text).map_err(|cause| ConfigError::in_file(file, cause))
+        formats::yaml::parse(text).and_then(Self::checked).map_err(|cause| ConfigError::in_file(file, cause))
+    }
+
+    fn checked(self) -> Result<Self, String> {
+        for secret in &self.requests.secrets {
+            let check = secret.webhook_check().map_err(|cause| format!("requests.secrets: {cause}"))?;
+            if check.is_some() && self.kind != PluginKind::Connector {
+                return Err("requests.secrets: only a connector can have a webhook".into());
+            }
+        }
+        let is_web_address = |text: &String| url::Url::parse(text).is_ok_and(|url| url.scheme().starts_with("http"));
+        if !self.homepage.iter().all(is_web_address) {
+            return Err("homepage: write a whole address, such as https://example.com/words".into());
+        }
+        Ok(self)
     }
 
     /// Returns the manifest and its text. The text has LF line endings and no byte-order mark, so it is the same in
@@ -117,18 +161,32 @@ impl PluginManifest {
             name: None,
             kind,
             description: String::new(),
+            version: None,
+            authors: Vec::new(),
+            license: None,
+            homepage: None,
             component: default_component(),
-            settings,
+            include: Vec::new(),
+            settings: DeclaredSettings::with_defaults(settings),
             requests,
             tools: IndexMap::new(),
         }
     }
 }
 
-/// Whether this file could be part of a plugin that is loaded from a `path`.
-pub fn is_plugin_file(path: &WsPath) -> bool {
-    let name = fold(path.name());
-    name.ends_with(".wasm") || name == PLUGIN_YAML
+impl Manifest {
+    /// Whether this file could be part of a plugin that is loaded from a `path`.
+    pub fn may_link_to(&self, root: &Path, file: &WsPath) -> bool {
+        let name = fold(file.name());
+        let real = |path: &Path| PathBuf::from(fold(&path.canonicalize().unwrap_or(path.into()).to_string_lossy()));
+        let mut linked = self.plugins.values().filter_map(|plugin| Some(root.join(plugin.path.as_ref()?)));
+        linked.any(|folder| {
+            let is_python = name == PLUGIN_PY || folder.join(PLUGIN_PY).exists();
+            name.ends_with(".wasm")
+                || name == PLUGIN_YAML
+                || (is_python && real(root).join(fold(file.as_str())).starts_with(real(&folder)))
+        })
+    }
 }
 
 /// Reads a small text file that the operator or a plugin author named, and normalizes its line endings.

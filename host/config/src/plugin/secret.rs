@@ -1,4 +1,5 @@
 //! A plugin's secrets. Each comes from one variable, goes to one origin, and is put in one slot of a request.
+//! A webhook's secret is looked for in that slot of incoming requests instead.
 
 use std::fmt;
 
@@ -6,7 +7,7 @@ use http::HeaderName;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::Origin;
+use crate::{Hmac, Origin, WebhookCheck, WebhookMethod};
 
 #[derive(Deserialize, Serialize, Clone, PartialEq)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -16,17 +17,28 @@ pub struct SecretEntry {
     /// plugin's `requests`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env: Option<String>,
+    /// The server that it is sent to, or `webhook` for a secret that incoming requests are checked against.
     pub origin: String,
     /// Limits the secret to one path below `origin`. On that path, it is used instead of any secret with no `path`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
     #[cfg_attr(test, schemars(with = "String"))]
     pub slot: Slot,
+    /// The method of the webhook requests that it checks. The default is `POST`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<WebhookMethod>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hmac: Option<Hmac>,
 }
 
 impl SecretEntry {
     pub fn has_same_place(&self, other: &Self) -> bool {
-        (&self.origin, &self.path, &self.slot) == (&other.origin, &other.path, &other.slot)
+        self.origin == other.origin && self.has_same_use(other)
+    }
+
+    /// Whether both are used in the same way, whatever their origins.
+    pub fn has_same_use(&self, other: &Self) -> bool {
+        (&self.path, &self.slot, self.webhook_check()) == (&other.path, &other.slot, other.webhook_check())
     }
 }
 
@@ -85,8 +97,9 @@ impl From<Slot> for String {
 /// It has no `Debug` or `Display`, so that the value can't be printed by accident.
 pub struct Secret {
     pub variable: String,
-    /// `None` if the origin comes from a setting that is blank.
+    /// `None` if the origin comes from a setting that is blank, or the secret is a webhook's.
     pub origin: Option<Origin>,
+    pub webhook: Option<WebhookCheck>,
     /// The path in the origin's address, with no final slash.
     pub base_path: String,
     pub path: Option<String>,

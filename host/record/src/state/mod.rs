@@ -25,6 +25,7 @@ mod threads;
 mod tokens;
 mod turns;
 mod type_proposals;
+mod webhook_requests;
 
 use std::fs::{self, File};
 use std::os::unix::fs::DirBuilderExt;
@@ -181,6 +182,10 @@ impl State {
 
     pub fn seen_commits(&self) -> seen_commits::SeenCommits<'_> {
         seen_commits::SeenCommits { state: self }
+    }
+
+    pub fn webhook_requests(&self) -> webhook_requests::WebhookRequests<'_> {
+        webhook_requests::WebhookRequests { state: self }
     }
 
     pub fn sign_ins(&self) -> sign_ins::SignIns<'_> {

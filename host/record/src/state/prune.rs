@@ -15,6 +15,7 @@ const REPEATS_REMEMBERED: Duration = Duration::from_secs(7 * 24 * 3600);
 pub fn prune(state: &State, keep: Option<Duration>) -> Result<()> {
     let before = |age| Timestamp::now().checked_sub(age).map_or(0, |moment| moment.as_second());
     delete(state, "messages", "letter IS NULL AND at < ?", before(REPEATS_REMEMBERED))?;
+    delete(state, "webhook_requests", "expires < ?", before(Duration::ZERO))?;
     scratch::empty_idle_spaces(&state.database())?;
     let Some(cutoff) = keep.map(before) else { return Ok(()) };
     // Keep the newest event, or the numbering would restart while `log --follow` is reading it.

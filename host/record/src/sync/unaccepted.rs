@@ -5,10 +5,11 @@
 //! changes reverted, so the operator's own later edits don't need to be accepted.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use config::{Config, MAX_COMPONENT_BYTES, UNACCEPTED, Workspace, is_plugin_file, may_be_loaded_by};
+use config::{Config, MAX_COMPONENT_BYTES, UNACCEPTED, Workspace, may_be_loaded_by};
 use files::if_present;
 use gate::{WsPath, fold};
 use serde::{Deserialize, Serialize};
@@ -84,7 +85,7 @@ impl Record {
         let waiting = self.unaccepted()?;
         let accepted = waiting.accepted_workspace(&self.workspace);
         let configs = [&accepted, &*self.workspace].map(Config::load_leniently);
-        changed.retain(|path, _| configs.iter().any(|config| affects_permissions(config, path)));
+        changed.retain(|path, _| configs.iter().any(|config| affects_permissions(self.workspace.root(), config, path)));
 
         let mut changes = waiting.changes;
         for (path, blobs) in &changed {
@@ -141,11 +142,11 @@ impl Record {
 
 /// Whether the file can affect what agents and people are allowed to do. Skills and the scripts that `Bash` runs can't:
 /// like the text of a note, they are limited by the gate.
-fn affects_permissions(config: &Config, path: &WsPath) -> bool {
+fn affects_permissions(root: &Path, config: &Config, path: &WsPath) -> bool {
     let folded = fold(path.as_str());
     let is_configuration =
         [".openstation/", ".claude/agents/", ".claude/settings."].iter().any(|start| folded.starts_with(start));
     is_configuration
-        || (is_plugin_file(path) && config.manifest.plugins.values().any(|plugin| plugin.path.is_some()))
+        || config.manifest.may_link_to(root, path)
         || config.hook_scripts().any(|script| may_be_loaded_by(script, path))
 }

@@ -21,7 +21,7 @@ use errors::Failure;
 use files::FileError;
 use gate::{Access, Refusal, WsPath};
 pub use mounts::{Mounts, PathStyle};
-pub use packages::Packages;
+pub use packages::{Packages, PackedFiles};
 pub use transaction::{Staged, Transaction};
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;

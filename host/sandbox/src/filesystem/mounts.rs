@@ -14,7 +14,7 @@ use gate::{Access, BadPath, Kind, OKF, Place, Refusal, SCRATCH, WsPath};
 use record::rules::MAX_FILE_BYTES;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 
-use super::packages::{PACKAGES, Packages};
+use super::packages::Packages;
 use super::scratch_rights::ScratchRights;
 use super::volume::{AboveRoot, NULL_DEVICE, NullDevice, Stat, Volume};
 use super::{Fault, Transaction};
@@ -129,9 +129,7 @@ impl Mounts {
         if path == NULL_DEVICE {
             return Ok(Location::NullDevice);
         }
-        if self.packages.is_some()
-            && let Some(inside) = Path::new(path).strip_prefix(PACKAGES).ok().and_then(Path::to_str)
-        {
+        if let Some(inside) = self.packages.as_ref().and_then(|packages| packages.path_inside(path)) {
             return WsPath::parse(inside).map(Location::Package);
         }
         self.locate_from(&self.folder, path)
@@ -157,6 +155,9 @@ impl Mounts {
     /// Tells `/tmp/a` from `tmp/a`. The arguments show which was meant. Failing that, the folder's own `tmp` wins, so
     /// that no mount hides a real file. The same goes for the workspace's real path, and for `/okf`.
     fn was_absolute(&self, path: &str, arguments: &[String]) -> bool {
+        if self.packages.as_ref().is_some_and(|packages| packages.path_inside(&format!("/{path}")).is_some()) {
+            return true;
+        }
         let path = Path::new(path);
         let mounts = [self.workspace.root(), Path::new(SCRATCH)].map(|mount| mount.strip_prefix("/").unwrap_or(mount));
         let okf = (!self.folder.is_workspace_root()).then_some(Path::new(OKF));
@@ -193,7 +194,7 @@ impl Mounts {
                 operation(&self.transaction.scratch, path)
             }
             (Location::NullDevice, _) => operation(&NullDevice(&self.transaction.quota), &WsPath::default()),
-            (Location::Package(path), Some(packages)) => operation(packages, path),
+            (Location::Package(path), Some(packages)) => operation(&*packages.volume, path),
             (Location::Place(Place::AboveRoot(path)) | Location::Package(path), _) => operation(&AboveRoot, path),
         }
     }

@@ -35,6 +35,7 @@ impl Guest {
     fn scrubber(&self) -> (Scrubber, u32) {
         let tokens = SignIn::of(&self.sandbox, &self.plugin).map(|sign_in| sign_in.secrets()).unwrap_or_default();
         let tokens = Vec::from_iter(tokens.into_iter().map(|token| Secret {
+            webhook: None,
             variable: String::new(),
             origin: None,
             base_path: String::new(),

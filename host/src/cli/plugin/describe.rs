@@ -1,7 +1,9 @@
 //! Describes a plugin for `inspect` and `add`. The operator sees everything that a model will be told about its tools.
 
+use std::path::PathBuf;
+
 use base::text::single_spaced;
-use config::PluginManifest;
+use config::{PluginManifest, Settings};
 use mcp::ToolInfo;
 use serde_json::Value;
 
@@ -11,22 +13,50 @@ use crate::plugins::{Artifact, Scratch, words};
 const TYPES: [&str; 7] = ["array", "boolean", "integer", "null", "number", "object", "string"];
 
 pub fn describe_plugin(artifact: &Artifact, scratch: &Scratch) -> Vec<String> {
-    let PluginManifest { kind, description, .. } = artifact.manifest();
+    let PluginManifest { kind, description, version, authors, license, homepage, .. } = artifact.manifest();
     scratch.tool_warnings().iter().for_each(terminal::warn);
-    let mut lines = vec![
-        one_line(&format!("{}, a plugin for the {kind} world. {description}", scratch.name)),
-        format!("sha256: {}", artifact.summary.digest),
-        words::kind_of_plugin(kind),
+    let mut lines = vec![one_line(&format!("{}, a plugin for the {kind} world. {description}", scratch.name))];
+    let claims = [
+        ("version", version.map(|version| version.to_string())),
+        ("authors", Some(authors.join(", ")).filter(|names| !names.is_empty())),
+        ("licence", license),
+        ("homepage", homepage),
     ];
+    lines.extend(claims.into_iter().filter_map(|(label, text)| Some(one_line(&format!("{label}: {}", text?)))));
+    lines.push(format!("sha256: {}", artifact.summary.digest));
+    let unbuilt =
+        |file: &PathBuf| format!("  That is the digest of {} once `plugin build` has written it.", file.display());
+    lines.extend(artifact.unbuilt_file.as_ref().map(unbuilt));
+    lines.push(format!("signer: {}", artifact.signer.as_deref().unwrap_or("none, so nothing shows who made it")));
+    lines.push(words::kind_of_plugin(kind));
     let tools = scratch.tools();
     lines.extend((!tools.is_empty()).then(|| "Tools:".into()));
-    lines.extend(tools.iter().flat_map(|tool| {
-        describe_tool(
-            tool,
-            tool.annotations.read_only_hint.then_some("read-only").into_iter().chain(scratch.declarations(tool)),
-        )
-    }));
+    lines.extend(tools.iter().flat_map(|tool| describe_plugin_tool(tool, scratch)));
     lines
+}
+
+pub fn describe_plugin_tool(tool: &ToolInfo, scratch: &Scratch) -> Vec<String> {
+    describe_tool(
+        tool,
+        tool.annotations.read_only_hint.then_some("read-only").into_iter().chain(scratch.declarations(tool)),
+    )
+}
+
+/// Lists each setting, with its value among `values`.
+pub fn describe_settings(manifest: &PluginManifest, values: &Settings) -> Vec<String> {
+    let describe = |(key, value): (&String, &Value)| {
+        let setting = manifest.settings.get(key).cloned().unwrap_or_default();
+        let notes =
+            setting.value_type.map(|it| it.in_words()).into_iter().chain(setting.required.then_some("required"));
+        let notes = Some(Vec::from_iter(notes).join(", ")).filter(|notes| !notes.is_empty());
+        let value = if value.is_null() { "not set".into() } else { value.to_string() };
+        format!(
+            "{key}: {value} {} {}",
+            notes.map(|notes| format!("({notes})")).unwrap_or_default(),
+            setting.description
+        )
+    };
+    section("Settings", values.iter().map(describe).collect())
 }
 
 /// Formats a heading and a list of items, or returns no lines if there are no items.
@@ -59,6 +89,9 @@ fn describe_schema(place: &str, schema: &Value, lines: &mut Vec<String>) {
                     ("type", Value::Array(names)) if names.iter().all(is_type) => {}
                     ("type", name) if is_type(name) => {}
                     ("required", Value::Array(names)) if names.iter().all(is_property) => {}
+                    ("additionalProperties", Value::Bool(_))
+                    | ("minimum" | "maximum" | "minItems" | "maxItems" | "minLength" | "maxLength", Value::Number(_)) =>
+                        {}
                     ("description" | "items", inner) => describe_schema(place, inner, lines),
                     ("properties", Value::Object(properties)) => {
                         properties.iter().for_each(|(name, it)| describe_named(&format!("{place} {name}"), it, lines));

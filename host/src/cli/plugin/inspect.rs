@@ -1,19 +1,21 @@
 //! The `plugin inspect` command, which describes a plugin without installing it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use agent::Observer;
 use agent::plugins::is_builtin;
 use anyhow::Result;
-use config::{Capabilities, Config, Name, PluginEntry, PluginManifest, is_workspace};
+use config::{Capabilities, Config, Name, PLUGIN_PACKAGES, PluginEntry, is_workspace};
 use sandbox::Outline;
+use sandbox::sections::Sections;
 use serde_json::json;
 
-use super::describe::{describe_plugin, section};
+use super::describe::{describe_plugin, describe_settings, section};
 use crate::cli::terminal;
 use crate::cli::terminal::Screen;
-use crate::plugins::{Scratch, Source, words};
+use crate::plugins::{Scratch, Source, folder, words};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,31 +40,42 @@ pub async fn run(workspace: &Path, args: Args) -> Result<()> {
         Some((place, _)) => (Some(args.source), Source::parse(place, workspace)?),
         None => (None, Source::parse(&args.source, Path::new(""))?),
     };
+    if let (Source::Path(path), None) = (&source, &installed) {
+        folder::check_up_to_date(path, false)?;
+    }
     let artifact = source.fetch(None).await?;
     let observer: Arc<dyn Observer> = Arc::new(Screen::default());
     let own_name = || artifact.name(&source).ok().filter(|name| !is_builtin(name)).map(|name| name.to_string());
     let name = name.or_else(own_name).unwrap_or("plugin".into());
     let scratch = Scratch::load_artifact(&artifact, &name, &observer).await?;
     let (manifest, outline) = (artifact.manifest(), Outline::read(&artifact.wasm).map_err(anyhow::Error::msg)?);
-    let PluginManifest { kind, description, mut settings, mut requests, .. } = manifest;
+    let mut requests = manifest.requests.clone();
     requests.secrets.iter_mut().for_each(|secret| secret.env = None);
-    let grant = installed.map(|(_, entry)| {
-        settings.extend(entry.settings);
-        entry.grant.unwrap_or_default()
-    });
+    let entry = installed.map(|(_, entry)| entry);
+    let settings = manifest.settings.filled_in(&entry.as_ref().map(|it| it.settings.clone()).unwrap_or_default());
+    let grant = entry.map(|entry| entry.grant.unwrap_or_default());
     if args.json {
         scratch.tool_warnings().iter().for_each(terminal::warn);
         return Ok(terminal::print(json!({
-            "name": name, "kind": kind, "description": description, "sha256": artifact.summary.digest,
+            "name": name, "kind": manifest.kind, "description": manifest.description, "version": manifest.version,
+            "authors": manifest.authors, "license": manifest.license, "homepage": manifest.homepage,
+            "sha256": artifact.summary.digest, "signer": artifact.signer,
             "tools": scratch.tools(), "imports": outline.imports, "exports": outline.exports,
-            "settings": settings, "requests": requests, "grant": grant,
+            "settings": settings, "declaredSettings": BTreeMap::from_iter(manifest.settings.iter()),
+            "requests": requests, "grant": grant,
         }))?);
     }
     let mut lines = describe_plugin(&artifact, &scratch);
-    lines.extend(section("It exports", outline.exports.iter().map(ToString::to_string).collect()));
-    let imports = Vec::from_iter(words::imports(&outline.imports)).join(", ");
-    lines.extend(section("Its code imports, which grants nothing", vec![imports]));
-    lines.extend(section("Settings", settings.iter().map(|(key, value)| format!("{key}: {value}")).collect()));
+    lines.extend(section("It exports", outline.exports));
+    let imports = Some(Vec::from_iter(words::imports(&outline.imports)).join(", ")).filter(|it| !it.is_empty());
+    lines.extend(section("Its code imports, which grants nothing", Vec::from_iter(imports)));
+    if let Ok(files) = Sections::read(&artifact.wasm).and_then(|sections| sections.python_files()) {
+        let own = files.keys().filter(|path| !path.starts_with(PLUGIN_PACKAGES));
+        lines.extend(section("Its Python files", own.map(ToString::to_string).collect()));
+        let packages = files.keys().filter_map(|path| path.strip_suffix(".dist-info/METADATA")?.rsplit('/').next());
+        lines.extend(section("Its Python packages", packages.map(String::from).collect()));
+    }
+    lines.extend(describe_settings(&manifest, &settings));
     let mut list = |heading, capabilities: &Capabilities, none: &str| {
         let listed = section(heading, words::capabilities(capabilities, &settings));
         lines.extend(if listed.is_empty() { vec![format!("{none} no files, network or secrets.")] } else { listed });

@@ -26,7 +26,7 @@ pub fn list(path: &Path, as_json: bool) -> Result<()> {
         if let Some(server) = &entry.mcp {
             let count = config.pinned_tools.get(name).filter(|it| it.url == server.url).map_or(0, |it| it.tools.len());
             let source = server.origin().map_err(anyhow::Error::msg)?.to_string();
-            plugins.push(json!({"name": name, "kind": "mcp", "source": source, "sha256": null, "grant": {}, "safe": entry.safe, "problem": null}));
+            plugins.push(json!({"name": name, "kind": "mcp", "source": source, "version": null, "sha256": null, "signer": null, "grant": {}, "safe": entry.safe, "problem": null}));
             if !as_json {
                 terminal::print(format!(
                     "{name}: MCP server, at {source}, {} pinned",
@@ -44,14 +44,17 @@ pub fn list(path: &Path, as_json: bool) -> Result<()> {
         let manifest = package.as_ref().ok().map(|package| &package.manifest);
         let grant = entry.grant.clone().unwrap_or_default();
         let kind = manifest.map(|manifest| manifest.kind);
+        let (version, signer) = (manifest.and_then(|it| it.version.as_ref()), pin.and_then(|pin| pin.signer.as_ref()));
         let problem = package.as_ref().err().map(ToString::to_string);
-        plugins.push(json!({"name": name, "kind": kind, "source": source, "sha256": pin.map(|pin| &pin.sha256), "grant": grant, "safe": entry.safe, "problem": problem}));
+        plugins.push(json!({"name": name, "kind": kind, "source": source, "version": version, "sha256": pin.map(|pin| &pin.sha256), "signer": signer, "grant": grant, "safe": entry.safe, "problem": problem}));
         if !as_json {
             let state = pin.map_or("linked".into(), |pin| format!("pinned at {:.12}", pin.sha256));
             let kind = kind.map_or("unusable".into(), |kind| kind.to_string());
-            terminal::print(format!("{name}: {kind}, from {}, {state}", source.unwrap_or("nowhere".into())))?;
-            let mut settings = manifest.map(|it| it.settings.clone()).unwrap_or_default();
-            settings.extend(entry.settings.clone());
+            let version = version.map(|version| format!(", version {version}")).unwrap_or_default();
+            let signer = signer.map(|signer| format!(", signed by {signer}")).unwrap_or_default();
+            let source = source.unwrap_or("nowhere".into());
+            terminal::print(format!("{name}: {kind}{version}, from {source}, {state}{signer}"))?;
+            let settings = manifest.map_or(entry.settings.clone(), |it| it.settings.filled_in(&entry.settings));
             let lines = words::capabilities(&grant, &settings)
                 .into_iter()
                 .chain(words::safe_tools(&entry.safe))
@@ -103,6 +106,9 @@ async fn restore(workspace: &Workspace, name: &Name, pin: &Pin) -> Result<&'stat
         artifact.summary.digest,
         pin.sha256
     );
+    if let Some(signer) = pin.signer.as_ref().filter(|signer| artifact.signer.as_ref() != Some(signer)) {
+        bail!("{} isn't signed by {signer}, as {LOCK} requires; find out who changed the lock", pin.source);
+    }
     store(workspace, name, pin, &artifact).map(|()| "installed")
 }
 
@@ -115,8 +121,8 @@ pub fn remove(path: &Path, name: &Name) -> Result<()> {
     ensure!(!is_builtin(name), "{name} is built in; to narrow it, give it a `grant` in {MANIFEST}");
     if lock.plugins.remove(name).is_some() {
         config_edit.write(LOCK, &lock.text())?;
-    } else if !is_listed {
-        bail!("there is no plugin `{name}`{}", did_you_mean(name, config.manifest.plugins.keys().map(|name| &**name)));
+    } else {
+        ensure_listed(&config, name)?;
     }
     let roles = wiring::disconnect(workspace, &mut config_edit, &config, name)?;
     if is_listed {
@@ -132,6 +138,12 @@ pub fn remove(path: &Path, name: &Name) -> Result<()> {
     for role in &roles {
         terminal::warn(format!("the role {role} still allows it; take that rule out, and run `gates write`"));
     }
+    Ok(())
+}
+
+pub fn ensure_listed(config: &Config, name: &Name) -> Result<()> {
+    let names = config.manifest.plugins.keys().map(|name| &**name);
+    ensure!(config.manifest.plugins.contains_key(name), "there is no plugin `{name}`{}", did_you_mean(name, names));
     Ok(())
 }
 

@@ -1,28 +1,31 @@
 //! Works out what `plugin add` would grant: the plugin's requests or the operator's flags, added to its current grant.
 
-use anyhow::{Context, Result, bail, ensure};
-use base::suggest::did_you_mean;
-use config::{Capabilities, Config, PluginEntry, PluginKind, SecretEntry, Settings, Slot};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use config::{
+    Capabilities, Config, ConfigError, DeclaredSettings, PluginEntry, PluginKind, SecretEntry, Settings, Slot, WEBHOOK,
+};
 use indexmap::IndexSet;
-use serde_json::Value;
 
 use super::secret_flags;
 use crate::plugins::Artifact;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Flags {
     /// Set one of the plugin's settings. Can be repeated
     #[arg(long = "set", value_name = "KEY=VALUE")]
     pub settings: Vec<String>,
+    /// Put a setting back to its default. Can be repeated
+    #[arg(long, value_name = "KEY")]
+    pub unset: Vec<String>,
     /// Let the plugin read these paths. Only for a .wasm file that has no plugin.yaml built in
     #[arg(long, value_name = "PATTERN")]
-    read: Vec<String>,
+    pub read: Vec<String>,
     /// Let the plugin write these paths under okf/. Only for a .wasm file that has no plugin.yaml built in
     #[arg(long, value_name = "PATTERN")]
-    write: Vec<String>,
-    /// Let the plugin connect to this host. Only for a .wasm file that has no plugin.yaml built in
+    pub write: Vec<String>,
+    /// Let the plugin connect to this host. Only for a .wasm file that has no plugin.yaml built in, and not for a command
     #[arg(long = "host", value_name = "HOST")]
-    hosts: Vec<String>,
+    pub hosts: Vec<String>,
     /// The environment variable that holds a secret for the plugin, as VARIABLE[,HOST]. A .wasm file that has no
     /// plugin.yaml built in also takes VARIABLE,HOST,SLOT, where SLOT says how to send the secret, such as bearer or
     /// header:NAME. With --mcp, it is the server's token, as VARIABLE[,SLOT]
@@ -53,28 +56,10 @@ impl Offer {
     ) -> Result<Self> {
         let manifest = artifact.summary.manifest.as_ref();
         let mut settings = old.settings;
-        for assignment in &flags.settings {
-            let (key, text) = assignment.split_once('=').context("--set takes KEY=VALUE")?;
-            let is_text = match manifest {
-                Some(manifest) => {
-                    let advice = did_you_mean(key, manifest.settings.keys().map(String::as_str));
-                    let default = manifest
-                        .settings
-                        .get(key)
-                        .with_context(|| format!("--set: {name} has no setting `{key}`{advice}"))?;
-                    default.is_string()
-                }
-                None => true,
-            };
-            let value = match serde_json::from_str::<Value>(text) {
-                Ok(value) if !is_text => value,
-                _ => Value::from(text),
-            };
-            settings.insert(key.into(), value);
-        }
-        let mut all_settings = manifest.map(|manifest| manifest.settings.clone()).unwrap_or_default();
-        settings.retain(|key, _| manifest.is_none() || all_settings.contains_key(key));
-        all_settings.extend(settings.clone());
+        let declared = manifest.map(|manifest| &manifest.settings);
+        settings.retain(|key, _| declared.is_none_or(|declared| declared.contains(key)));
+        flags.change_settings(name, declared, &mut settings)?;
+        let all_settings = declared.map_or(settings.clone(), |declared| declared.filled_in(&settings));
 
         let mut grant = old.grant.unwrap_or_default();
         let held_secrets = grant.secrets.clone();
@@ -120,12 +105,42 @@ impl Offer {
         // Save the settings that hold granted addresses. Otherwise a later version could redirect a granted host, and
         // its secret, by changing a default.
         let addresses = grant.settings_used().filter_map(|key| all_settings.get_key_value(key));
-        settings.extend(addresses.map(|(key, value)| (key.clone(), value.clone())));
+        settings
+            .extend(addresses.filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.clone(), value.clone())));
         Ok(Self { settings, all_settings, grant, more })
     }
 }
 
 impl Flags {
+    pub fn grants_anything(&self) -> bool {
+        [&self.read, &self.write, &self.hosts, &self.secrets].iter().any(|flag| !flag.is_empty())
+    }
+
+    /// Applies `--unset` and `--set`, and checks the result. A component that declares nothing takes any text.
+    pub fn change_settings(
+        &self,
+        name: &str,
+        declared: Option<&DeclaredSettings>,
+        settings: &mut Settings,
+    ) -> Result<()> {
+        let find = |flag: &str, key: &str| {
+            declared
+                .map(|it| it.get(key))
+                .transpose()
+                .map_err(|problem| anyhow!("{flag}: {name}{}", problem.trim_start_matches("it")))
+        };
+        for key in &self.unset {
+            find("--unset", key)?;
+            settings.shift_remove(key);
+        }
+        for assignment in &self.settings {
+            let (key, text) = assignment.split_once('=').context("--set takes KEY=VALUE")?;
+            settings.insert(key.into(), find("--set", key)?.map_or(text.into(), |setting| setting.parse(text)));
+        }
+        let checked = declared.map_or(Ok(()), |declared| declared.check(settings));
+        Ok(checked.map_err(|problem| ConfigError::in_file(name, format!("{problem}; give it with --set")))?)
+    }
+
     /// Returns what the flags grant to a component that has no manifest.
     fn capabilities_without_manifest(&self, kind: PluginKind) -> Result<Capabilities> {
         let has_files = matches!(kind, PluginKind::Tool | PluginKind::Command);
@@ -145,11 +160,11 @@ impl Flags {
                 _ => bail!("--secret needs exactly one --host, or the form VARIABLE,HOST"),
             };
             let slot = parts.next().map_or(Ok(Slot::Bearer), Slot::try_from).map_err(anyhow::Error::msg)?;
-            Ok(SecretEntry { env, origin, path: None, slot })
+            Ok(SecretEntry { env, origin, path: None, slot, method: None, hmac: None })
         };
         let secrets: Vec<_> = self.secrets.iter().map(secret).collect::<Result<_>>()?;
         let hosts: IndexSet<_> =
-            self.hosts.iter().chain(secrets.iter().map(|secret| &secret.origin)).cloned().collect();
+            self.hosts.iter().chain(secrets.iter().map(|it| &it.origin).filter(|it| *it != WEBHOOK)).cloned().collect();
         Ok(Capabilities {
             read: self.read.clone(),
             write: self.write.clone(),

@@ -8,7 +8,7 @@ use mcp::ToolInfo;
 
 use super::describe::section;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 pub struct SafeFlags {
     /// Let this tool send without an approval, even after a conversation has read text from outside. Can be repeated
     #[arg(long = "safe", value_name = "TOOL", value_delimiter = ',')]

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use errors::Failure;
-use sandbox::Connector;
+use sandbox::{Connector, Inbox};
 use tokio_util::sync::DropGuard;
 
 use super::inbox::ConnectorInbox;
 use super::{ChatService, back_off, requested_wait};
+use crate::serve::webhooks;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// The wait is long because repeating a wrong password can lock the account.
@@ -48,12 +49,20 @@ impl ChatService {
         }
     }
 
-    pub(super) fn connector(&self, name: &str) -> Result<Arc<Connector>, Failure> {
+    pub fn connector(&self, name: &str) -> Result<Arc<Connector>, Failure> {
         let running = self.connectors.lock().get(name).map(|listening| listening.connector.clone());
         running.ok_or_else(|| Failure::failed(format!("the connector {name} isn't running; set its credentials")))
     }
 
+    pub fn inbox(self: &Arc<Self>, connector: &str) -> Arc<dyn Inbox> {
+        Arc::new(ConnectorInbox { service: self.clone(), connector: connector.into() })
+    }
+
     fn start_listening(self: &Arc<Self>, connector: Arc<Connector>) -> RunningConnector {
+        if connector.has_webhook() {
+            let name = connector.plugin.name();
+            tracing::info!(connector = name, path = format!("{}/{name}", webhooks::ROUTE), "a webhook is open");
+        }
         let stop = self.stopping.child_token();
         tokio::spawn(stop.clone().run_until_cancelled_owned(self.clone().listen(connector.clone())));
         RunningConnector { connector, _stop: stop.drop_guard() }
@@ -61,11 +70,14 @@ impl ChatService {
 
     async fn listen(self: Arc<Self>, connector: Arc<Connector>) {
         let name = connector.plugin.name();
-        let inbox = Arc::new(ConnectorInbox { service: self, connector: name.into() });
+        let inbox = self.inbox(name);
         let (mut failures, mut last_problem) = (0, None);
         loop {
             let started = Instant::now();
             let failure = connector.listen(inbox.clone()).await.err();
+            if connector.has_webhook() && failure.as_ref().is_some_and(|failure| failure.code == "unsupported") {
+                return;
+            }
             if started.elapsed() > LONGEST_WAIT {
                 (failures, last_problem) = (0, None);
             }

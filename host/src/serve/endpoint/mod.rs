@@ -23,6 +23,7 @@ pub async fn serve(
     listener: TcpListener,
     live_config: Arc<LiveConfig>,
     observer: Arc<dyn Observer>,
+    other_routes: Router,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> std::io::Result<()> {
     // `RequestGuard` checks the host and the body's size instead, because its configuration can be reloaded.
@@ -39,6 +40,6 @@ pub async fn serve(
     let handler = notebooks::Handler::new(live_config, observer);
     let mcp = StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(NeverSessionManager::default()), config);
     let guarded = Router::new().route_service("/mcp", mcp).route_layer(from_fn_with_state(guard, guard::admit));
-    let routes = guarded.route("/healthz", get(health));
+    let routes = guarded.route("/healthz", get(health)).merge(other_routes);
     axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), routes).with_graceful_shutdown(stop).await
 }

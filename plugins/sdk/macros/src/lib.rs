@@ -8,8 +8,8 @@ const HINTS: [&str; 4] = ["read_only", "destructive", "idempotent", "open_world"
 
 /// Makes a function a tool, described by its doc comment.
 ///
-/// The function takes one argument that is `Deserialize + JsonSchema`, and returns a `Result` of
-/// `String`, `Json<T>`, `RawJson` or `Output`. Options: `name = "..."` (default: the function's name), and the
+/// The function takes nothing, or one argument that is `Deserialize + JsonSchema`. It returns a `Result` of `String`,
+/// `Json<T>`, `serde_json::Value`, `RawJson` or `Output`. Options: `name = "..."` (default: the function's name), and the
 /// hints `read_only`, `destructive`, `idempotent` and `open_world`.
 #[proc_macro_attribute]
 pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -35,6 +35,15 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
         _ => None,
     });
 
+    let handler = match function.sig.inputs.len() {
+        0 => quote!(|_: ::openstation_sdk::__private::NoArguments| #ident()),
+        1 => quote!(#ident),
+        _ => {
+            let advice = "a tool takes one argument; make a struct of these, deriving `Deserialize` and `JsonSchema`";
+            return syn::Error::new_spanned(&function.sig.inputs, advice).to_compile_error().into();
+        }
+    };
+
     // A braced struct can share the function's name, so `export_tools!` needs only that name.
     quote! {
         #function
@@ -46,7 +55,7 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
         impl ::openstation_sdk::__private::Declared for #ident {
             fn entry() -> ::openstation_sdk::__private::Entry {
                 use ::openstation_sdk::__private::{Entry, Hints};
-                Entry::new(#name, &[#(#doc_lines),*], Hints::empty() #(| Hints::#hints)*, #ident)
+                Entry::new(#name, &[#(#doc_lines),*], Hints::empty() #(| Hints::#hints)*, #handler)
             }
         }
     }

@@ -6,9 +6,11 @@
 
 mod attachments;
 pub(crate) mod export;
+mod webhook;
 
 pub use attachments::{Attachment, Attachments, Download, OutgoingFile};
 use serde_json::Value;
+pub use webhook::{Webhook, WebhookRequest, WebhookResponse};
 
 use crate::bindings::connector::openstation::plugin::{chat, inbox};
 use crate::{Error, Result};
@@ -20,8 +22,10 @@ pub trait Connector {
     fn check() -> Result<String>;
 
     /// Calls [`deliver`] for each incoming message, for as long as possible. When this returns, the host calls it
-    /// again.
-    fn listen() -> Result<()>;
+    /// again. A connector that has only a [`Webhook`] leaves it out.
+    fn listen() -> Result<()> {
+        Err(Error::new("unsupported", "it implements no `listen`, and holds no secret for a webhook"))
+    }
 
     /// Sends one part of a reply.
     fn send(post: Post) -> Result<()>;

@@ -202,7 +202,7 @@ fn plugin(site: &Site, config: &Config, name: &str) -> Markup {
         "pinned"
     };
     let grant = entry.grant.unwrap_or(if is_builtin(name) { manifest.requests } else { Capabilities::default() });
-    let mut lines = words::capabilities(&grant, &manifest.settings.into_iter().chain(entry.settings).collect());
+    let mut lines = words::capabilities(&grant, &manifest.settings.filled_in(&entry.settings));
     lines.extend(words::safe_tools(&entry.safe));
     html! {
         div.head { h3 { (name) } span.badge.(if origin == "linked" { "warn" } else { "" }) { (manifest.kind) ", " (origin) } }

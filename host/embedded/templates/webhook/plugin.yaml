@@ -1,0 +1,1 @@
+../../../../examples/plugins/webhook/plugin.yaml

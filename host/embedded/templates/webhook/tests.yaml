@@ -1,0 +1,1 @@
+../../../../examples/plugins/webhook/tests.yaml

@@ -1,0 +1,154 @@
+//! Works out how a plugin differs from the installed one: in its version, its tools, its requests and its settings.
+
+use std::sync::Arc;
+
+use agent::plugins::Package;
+use agent::{Backend, Observer};
+use config::{Config, Name, Pin, PluginEntry, PluginManifest, Settings, Workspace};
+use serde_json::Value;
+
+use super::describe::describe_plugin_tool;
+use super::offer::Offer;
+use crate::plugins::{Artifact, Scratch, words};
+
+/// What the workspace has under a plugin's name. It may be nothing.
+pub struct Installed {
+    name: Name,
+    pub entry: PluginEntry,
+    /// `None` if it is missing or can't be read.
+    pub manifest: Option<PluginManifest>,
+    pub pin: Option<Pin>,
+    /// Its path, or the source that it is pinned from.
+    pub place: Option<String>,
+}
+
+impl Installed {
+    pub fn find(backend: &Backend, config: &Config, name: &Name) -> Self {
+        let entry = config.manifest.plugin(name);
+        let pin = config.lock.plugins.get(name).filter(|_| entry.path.is_none()).cloned();
+        let is_listed = config.manifest.plugins.contains_key(name);
+        let linked = entry.path.as_ref().map(|path| path.display().to_string());
+        Self {
+            name: name.clone(),
+            manifest: Package::find(backend, config, name).ok().filter(|_| is_listed).map(|package| package.manifest),
+            place: linked.or(pin.as_ref().filter(|_| is_listed).map(|pin| pin.source.clone())),
+            pin,
+            entry,
+        }
+    }
+
+    /// The settings that it runs with.
+    pub fn settings(&self) -> Settings {
+        let given = &self.entry.settings;
+        self.manifest.as_ref().map_or(given.clone(), |manifest| manifest.settings.filled_in(given))
+    }
+
+    pub async fn read(&self, workspace: &Workspace) -> anyhow::Result<Artifact> {
+        let file = self.entry.path.clone().or(self.pin.as_ref().map(|pin| pin.file(&self.name).into()));
+        Artifact::read(&workspace.root().join(file.unwrap_or_default())).await
+    }
+}
+
+#[derive(Default)]
+pub struct Changes {
+    /// A phrase for each difference that gives the plugin nothing more.
+    pub summary: Vec<String>,
+    /// What its tools can do that the old ones can't. The operator must see this, because an allow rule for the whole
+    /// plugin covers new tools too.
+    pub new_powers: Vec<String>,
+    /// The lines that describe each new or changed tool.
+    pub tool_text: Vec<String>,
+    pub is_downgrade: bool,
+    /// Whether a granted host, and so any secret for it, is now another server.
+    pub moves_an_address: bool,
+}
+
+impl Changes {
+    pub fn between(old: &Installed, artifact: &Artifact, offer: &Offer) -> Self {
+        let (mut changes, new) = (Self::default(), artifact.manifest());
+        let Some(manifest) = &old.manifest else { return changes };
+        let facts = |manifest: &PluginManifest, pin: Option<(&String, Option<&String>)>| {
+            [
+                ("version", manifest.version.as_ref().map(ToString::to_string)),
+                ("authors", Some(manifest.authors.join(", ")).filter(|names| !names.is_empty())),
+                ("licence", manifest.license.clone()),
+                ("homepage", manifest.homepage.clone()),
+                ("sha256", pin.map(|(digest, _)| digest.clone())),
+                ("signer", pin.and_then(|(_, signer)| signer.cloned())),
+            ]
+        };
+        let is_other_file = |pin: &&Pin| pin.sha256 != artifact.summary.digest;
+        let pin = old.pin.as_ref().filter(is_other_file);
+        let before = facts(manifest, pin.map(|pin| (&pin.sha256, pin.signer.as_ref())));
+        let after = facts(&new, pin.map(|_| (&artifact.summary.digest, artifact.signer.as_ref())));
+        for ((what, before), (_, after)) in before.into_iter().zip(after).filter(|(before, after)| before != after) {
+            let [before, after] = [before, after].map(|value| value.unwrap_or("none".into()));
+            changes.summary.push(format!("{what}: {before} → {after}"));
+        }
+        changes.is_downgrade = manifest
+            .version
+            .as_ref()
+            .zip(new.version.as_ref())
+            .is_some_and(|(old, new)| new.parsed.cmp_precedence(&old.parsed).is_lt());
+        changes.summary.extend(changes.is_downgrade.then(|| "this version is older than the installed one".into()));
+
+        let old_settings = old.settings();
+        changes.summary.extend(setting_changes(&old_settings, &offer.all_settings));
+        let has_moved = |key: &str| old_settings.get(key).is_some_and(|old| offer.all_settings.get(key) != Some(old));
+        changes.moves_an_address = offer.grant.settings_used().any(has_moved);
+        if artifact.summary.manifest.is_some() {
+            let mut dropped = manifest.requests.without(&new.requests);
+            dropped.secrets.iter_mut().for_each(|secret| secret.env = None);
+            let dropped = words::capabilities(&dropped, &old_settings);
+            changes.summary.extend(dropped.iter().map(|capability| format!("it no longer asks to {capability}")));
+        }
+        changes
+    }
+
+    pub async fn compare_tools(
+        &mut self,
+        old: &Installed,
+        workspace: &Workspace,
+        new: &Scratch,
+        observer: &Arc<dyn Observer>,
+    ) {
+        if old.place.is_none() {
+            return;
+        }
+        let load = async { Scratch::load_artifact(&old.read(workspace).await?, &new.name, observer).await };
+        // If the old version can't be read, every tool counts as new.
+        let old = if old.manifest.is_some() { load.await.ok() } else { None };
+        let (old_tools, new_tools) = (old.as_ref().map(Scratch::tools).unwrap_or_default(), new.tools());
+        for gone in old_tools.iter().filter(|old| !new_tools.iter().any(|tool| tool.name == old.name)) {
+            self.summary.push(format!("the tool {} is gone", gone.name));
+        }
+        for tool in &new_tools {
+            let Some((old, old_tool)) = old.as_ref().zip(old_tools.iter().find(|old| old.name == tool.name)) else {
+                self.new_powers.push(format!("offer the new tool {}", tool.name));
+                self.tool_text.extend(describe_plugin_tool(tool, new));
+                continue;
+            };
+            if old_tool != tool {
+                self.summary.push(format!("the tool {} is described differently", tool.name));
+                self.tool_text.extend(describe_plugin_tool(tool, new));
+            }
+            if old_tool.annotations.read_only_hint && !tool.annotations.read_only_hint {
+                self.new_powers.push(format!("change things with {}, which was read-only", tool.name));
+            }
+            // Adding or dropping a declaration can turn off a check that the host made.
+            let (before, after, name) = (old.declarations(old_tool), new.declarations(tool), &tool.name);
+            self.new_powers.extend(after.difference(&before).map(|word| format!("declare `{word}` for {name}")));
+            self.new_powers.extend(before.difference(&after).map(|word| format!("stop declaring `{word}` for {name}")));
+        }
+    }
+}
+
+pub fn setting_changes(before: &Settings, after: &Settings) -> Vec<String> {
+    let show = |value: &Value| if value.is_null() { "not set".into() } else { value.to_string() };
+    let describe = |(key, value): (&String, &Value)| match before.get(key) {
+        Some(old) if old == value => None,
+        Some(old) => Some(format!("the setting {key}: {} → {}", show(old), show(value))),
+        None => Some(format!("the new setting {key}: {}", show(value))),
+    };
+    after.iter().filter_map(describe).collect()
+}
