@@ -29,7 +29,7 @@ class Tools(exports.Tools):
             return [tool.info() for tool in declared.values()]
         except BaseException as error:
             if isinstance(error, KeyError | PermissionError | Failure):
-                error.add_note("Settings, state, notes and HTTP work inside a tool, not at import.")
+                error.add_note("Use settings, state, notes and HTTP inside a tool, not at import.")
             print_traceback(error)
             close_down()
             wasi_exit.exit_with_code(1)
@@ -58,6 +58,10 @@ def import_plugin() -> None:
     os.environ.update(environment.get_environment())
     if folder := environment.initial_cwd():
         os.chdir(folder)
+    # As in any Python, the plugin's own `secrets.py` comes before the library's, which is preloaded.
+    for name in os.listdir(FOLDER):
+        if name.endswith(".py") or os.path.isfile(f"{FOLDER}/{name}/__init__.py"):
+            sys.modules.pop(name.removesuffix(".py"), None)
     sys.modules.update(KIT)
     sys.argv, sys.path[:] = ["plugin.py"], [FOLDER, f"{FOLDER}/.packages"]
     sys.pycache_prefix = f"{FOLDER}/.bytecode"
@@ -82,7 +86,7 @@ def notes_on(error: BaseException) -> list[str]:
     if isinstance(error, ModuleNotFoundError) and error.name:
         if error.name.split(".")[0] in sys.stdlib_module_names:
             return ["The sandbox lacks this module. For HTTP, use `openstation.fetch`."]
-        return ["To use a package, name it in requirements.txt."]
+        return ["To use a package, name it in requirements.txt. For your own, check .gitignore."]
     return []
 
 
@@ -93,6 +97,9 @@ def is_own_file(path: object) -> bool:
 def print_traceback(error: BaseException) -> None:
     """Shows only the frames in the plugin's own files."""
     report = traceback.TracebackException.from_exception(error)
-    report.stack[:] = [frame for frame in report.stack if is_own_file(frame.filename)]
+    part: traceback.TracebackException | None = report
+    while part:
+        part.stack[:] = [frame for frame in part.stack if is_own_file(frame.filename)]
+        part = part.__cause__ or part.__context__
     text = "".join([*report.format(), *notes_on(error)])
     print(text.replace(f'"{FOLDER}/', '"').rstrip(), file=sys.stderr, flush=True)

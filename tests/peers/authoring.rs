@@ -176,7 +176,7 @@ fn a_clone_gets_the_pinned_bytes_from_a_registry_after_the_tag_has_moved() {
 
 #[test]
 #[ignore = "needs docker-registry"]
-fn update_moves_to_the_newest_tag() {
+fn tags_follow_versions_in_push_add_and_update() {
     let workspace = Workspace::new();
     let registry = Registry::start(&workspace);
     for version in ["1.2", "1.10", "1.9", "2.0-beta"] {
@@ -188,6 +188,13 @@ fn update_moves_to_the_newest_tag() {
     workspace.sh("plugin update").succeeds().says("version: 1.2 → 1.10");
     workspace.sh("plugin list").prints("team/probe:1.10,");
     workspace.sh("plugin update").succeeds().prints("up to date");
+
+    let (push, manifest) = (format!("plugin push probe {}/team/probe", registry.address), "../../probe/plugin.yaml");
+    workspace.write(manifest, "kind: tool\nversion: 1.11.0").sh(&format!("{push}:1.10")).fails("says version 1.11.0");
+    workspace.sh(&push).succeeds().prints("team/probe:1.11.0");
+    workspace.write(manifest, "kind: tool\nversion: 1.11.0\ndescription: Other.").sh(&push).fails("raise `version`");
+    workspace.sh(&format!("{push} --force")).succeeds();
+    workspace.sh(&format!("plugin add {}/team/probe --yes", registry.address)).succeeds().says("1.10 → 1.11.0");
 }
 
 #[test]

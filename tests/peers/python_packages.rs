@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use crate::support::server::{Response, Server};
 use crate::support::{Run, Workspace, run};
 
 /// What says where the index is, and how to trust it.
@@ -82,6 +83,16 @@ fn a_plugins_packages_are_locked_and_packed_alike_by_either_installer() {
         workspace.sh("plugin list --json").json()[0]["sha256"].take()
     });
     assert_eq!(digests[0], digests[1]);
+}
+
+#[test]
+#[ignore = "needs uv"]
+fn uv_downloads_no_python_and_says_when_it_has_none() {
+    let (mut workspace, mirror) = (with_installer("uv"), Server::start(|_| Response::new(404, "")));
+    std::fs::remove_file(workspace.home.join("bin/python3")).unwrap();
+    workspace.set_env("UV_PYTHON_INSTALL_MIRROR", &mirror.url).set_env("UV_DEFAULT_INDEX", &mirror.url);
+    workspace.sh("python add tabulate").fails("It needs a Python of any version");
+    assert!(mirror.requests().is_empty());
 }
 
 /// Makes a wheel in `~/wheels`, whose module leaves a mark if the host's Python imports it.

@@ -31,7 +31,7 @@ fn each_type_of_key_signs_and_ssh_keygen_agrees() {
         workspace.sh("plugin update it").succeeds();
 
         workspace.replace("../../it/plugin.py", "Counts", "Tallies").sh("plugin update it").fails("isn't signed");
-        workspace.sh("plugin test it").succeeds().says("is no longer signed");
+        workspace.sh("plugin test it").succeeds().says("loses its old signature");
     }
 }
 

@@ -1,10 +1,11 @@
 //! The GitHub connector from `plugin new --kind webhook`, built from source, against an imitation of GitHub's API.
 
+use std::collections::HashMap;
 use std::time::Instant;
 
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::authoring::{guide, shell};
 use crate::support::server::{Response, Server};
@@ -16,16 +17,24 @@ const KILLS: u32 = 60;
 
 /// Each comment is on an issue of its own number.
 fn comment(number: u32) -> String {
-    let comment = json!({"id": number, "body": "/notes what did we decide?", "user": {"id": 42, "login": "kim"}});
+    let comment = json!({"id": number, "body": "/notes what did we decide?", "created_at": "2026-05-03T09:00:00Z", "user": {"id": 42}});
     let repository = json!({"full_name": "team/app", "private": true});
     json!({"action": "created", "repository": repository, "issue": {"number": number}, "comment": comment}).to_string()
 }
 
 /// Follows the guide, up to where it starts `serve`.
 fn follow_the_guide() -> (Workspace, Server) {
-    let (mut workspace, api) = (Workspace::absent(), Server::start(|_| Response::new(201, json!({"login": "bot"}))));
+    let (mut workspace, mut comments) = (Workspace::absent(), HashMap::<String, Vec<Value>>::new());
+    let api = Server::start(move |request| match request.url.split_once('?') {
+        Some((path, _)) => Response::new(200, json!(comments.entry(path.into()).or_default())),
+        None if request.url == "/user" => Response::new(200, json!({"login": "bot"})),
+        None => {
+            comments.entry(request.url.clone()).or_default().push(request.body.clone());
+            Response::new(201, "{}")
+        }
+    });
     let script = guide("writing-a-connector.md").replace("--yes", &format!("--yes --set apiUrl={}", api.url));
-    shell(&workspace, &script).succeeds().prints("4 passed, 0 failed");
+    shell(&workspace, &script).succeeds().prints("5 passed, 0 failed");
     workspace.configure("serve.ratePerSender", "9999/sec").configure("agents.notes.executor", "offline");
     workspace.set_env("GITHUB_TOKEN", "dummy-token").set_env("GITHUB_WEBHOOK_SECRET", SECRET);
     (workspace, api)
@@ -71,8 +80,8 @@ fn the_example_refuses_a_wrong_signature_a_replay_and_an_oversized_body_and_surv
         }
         assert_eq!(workspace.stored_messages(), number + 1);
     }
-    eventually("every reply", || (0..=2 * KILLS).all(|number| !replies(number).is_empty()).then_some(()));
-    let repeated = (0..=2 * KILLS).filter(|number| replies(*number).len() > 1).count();
+    eventually("the outbox", || (workspace.unanswered_messages() == 0).then_some(()));
+    assert!((0..=2 * KILLS).all(|number| replies(number).len() == 1));
     assert!(unanswered > 0, "no kill fell inside a request");
-    println!("{KILLS} kills: {unanswered} before the answer; {repeated} replies were posted twice");
+    println!("{KILLS} kills, {unanswered} of them before the answer");
 }

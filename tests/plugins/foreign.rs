@@ -98,6 +98,31 @@ fn a_type_that_doubles_at_each_level_is_left_out() {
     workspace.sh("plugin call wide.wasm small").succeeds().prints("0").says("takes its signature past 1000 types");
 }
 
+#[test]
+fn interfaces_of_one_name_are_told_apart_and_a_toolchains_own_exports_arent_tools() {
+    let component = |names: &[String]| {
+        let export = |name: &String| format!(r#"(export "{name}" (instance $api))"#);
+        let text = format!(
+            r#"(component
+                (core module $m (func (export "f") (result i32) i32.const 7))
+                (core instance $i (instantiate $m))
+                (func $f (result u32) (canon lift (core func $i "f")))
+                (instance $api (export "get" (func $f))) {})"#,
+            String::from_iter(names.iter().map(export))
+        );
+        wat::parse_str(text).unwrap()
+    };
+    let workspace = Workspace::absent();
+    workspace.write("../../it.wasm", component(&["x:one/api", "x:two/api", "x:two/more", "exports"].map(String::from)));
+    let tools = workspace.sh("plugin inspect it.wasm --json").succeeds().json()["tools"].take();
+    let names = Vec::from_iter(tools.as_array().unwrap().iter().map(|tool| &tool["name"]));
+    assert_eq!(names, ["mcp__it__x_one_api_get", "mcp__it__x_two_api_get", "mcp__it__more_get"]);
+    workspace.sh("plugin call it.wasm x_two_api_get").succeeds().prints("7");
+
+    workspace.write("../../it.wasm", component(&Vec::from_iter((0..257).map(|number| format!("api{number}")))));
+    workspace.sh("plugin inspect it.wasm").fails("exports over 256 functions");
+}
+
 /// It prints up to 1,000 bytes of the file that its one argument names, or exits with the error's number.
 const PREVIEW_1_CAT: &str = r#"(module
     (import "wasi_snapshot_preview1" "args_get" (func $arguments (param i32 i32) (result i32)))

@@ -48,7 +48,8 @@ fn the_example_passes_its_own_tests() {
 #[test]
 fn the_whole_library_and_the_projects_own_files_can_be_imported_at_any_time() {
     let code = r#"
-import helpers.greeting
+import helpers.greeting, secrets
+assert secrets.IS_OWN
 NAMES = (Path(__file__).parent / "data" / "names.txt").read_text()
 @tool
 def run():
@@ -64,6 +65,8 @@ def unpacked():
     workspace
         .python_project("include: [data]", code)
         .write("../../snake/helpers/greeting.py", "\u{feff}TEXT = 'hé'\r\n");
+    // The compiler gives up on the second of these, which nothing imports.
+    workspace.write("../../snake/secrets.py", "IS_OWN = True").write("../../snake/long.py", "1+".repeat(20_000) + "1");
     workspace.write("../../snake/data/names.txt", "Ada").write("../../snake/notes.txt", "CANARY");
     let results = [(); 2].map(|()| workspace.call_project("run", json!({})).succeeds());
     assert!(results[0].stdout.starts_with(r#"["hé", "Ada", "2026-05-03T00:00:00+02:00", {"a": 1}, "#), "{results:?}");
@@ -112,22 +115,42 @@ async def show(file: Path, colour: Colour, spans: list[Span], filter: Filter, an
 }
 
 #[test]
+fn postponed_annotations_and_numbers_in_other_forms_are_understood() {
+    let code = r#"from __future__ import annotations
+from typing import NotRequired, TypedDict
+from openstation import tool
+class Filter(TypedDict):
+    limit: NotRequired[int]
+@tool()
+def show(filter: Filter, share: float, names: dict[int, str], pairs: dict[str, tuple[int, int]]):
+    return repr([filter, share, names, pairs])
+"#;
+    let workspace = Workspace::absent();
+    workspace.python_project("", "").write("../../snake/plugin.py", code);
+    let arguments = json!({"filter": {}, "share": 3, "names": {"1": "a"}, "pairs": {"a": [1, 2]}});
+    workspace.call_project("show", arguments).succeeds().prints("[{}, 3.0, {1: 'a'}, {'a': [1, 2]}]");
+}
+
+#[test]
 fn a_mistake_in_the_code_is_shown_with_its_file_and_its_fix() {
     let mut workspace = Workspace::absent();
     workspace.set_env("PATH", "/nonexistent");
     for (code, words) in [
         ("def broken(:", &["File \"plugin.py\", line 3", "SyntaxError"][..]),
         ("import requests", &["No module named 'requests'", "name it in requirements.txt"]),
-        ("KEY = settings()['key']", &["work inside a tool, not at import"]),
+        ("KEY = settings()['key']", &["inside a tool, not at import"]),
         ("@tool()\ndef take(it: set[int]): pass", &["take: a tool can't take set[int]"]),
         ("def forgotten(): pass", &["put `@tool()` above a function"]),
         ("import sys; sys.exit(3)", &["SystemExit: 3"]),
     ] {
-        let failed = workspace.python_project("", code).sh("plugin build snake").exits(1).lacks("tool_plugin");
+        let failed =
+            workspace.python_project("", code).sh("plugin build snake").exits(1).lacks("tool_plugin").lacks("refused");
         words.iter().fold(failed, |failed, words| failed.says(words));
     }
     workspace.python_project("", "@tool()\ndef divide():\n    print('before')\n    return 1 / 0");
     workspace.call_project("divide", json!({})).fails("ZeroDivisionError").says("printed: before").says("return 1 / 0");
+    workspace.python_project("", "@tool()\ndef late():\n    if True: import nosuch");
+    workspace.call_project("late", json!({})).fails("name it in requirements.txt").lacks("refused");
     workspace.write("../../snake/requirements.txt", "# none\r\n\r\n-e .\r\n");
     workspace.sh("plugin build snake").exits(2).says("requirements.txt, line 3");
     workspace.write("../../snake/requirements.txt", "tabulate").sh("plugin build snake").fails("uv or pip");
@@ -141,7 +164,7 @@ def visit(path: str):
     state.set("visits", state.get("visits", 0) + 1)
     answer = fetch(settings()["url"] + path, "post", params={"q": "a&b é", "none": None}, json={"n": state.get("visits")})
     found = notebooks("notebook_search", query="zebra")
-    open("okf/log.txt", "a").write(answer.headers["x-mark"])
+    open("okf/log.txt", "a").write(answer.headers["X-Mark"])
     return {"echo": answer.json()["token"], "groups": len(found["groups"]), "keys": state.keys()}
 @tool()
 def attempt(code: str):
@@ -175,8 +198,38 @@ def attempt(code: str):
 }
 
 #[test]
+fn fetch_keeps_repeated_headers_and_reads_the_charset_and_says_why_it_failed() {
+    let server = Server::start(|request| {
+        let response = Response { bytes: b"caf\xe9".into(), ..Response::new(200, "") };
+        response
+            .with("content-type", &format!("text/plain; charset={}", &request.url[1..]))
+            .with("link", "a")
+            .with("link", "b")
+    });
+    let code = "@tool()\ndef get(url: str):\n    it = fetch(url)\n    return f'{it.text} {it.headers.get(\"Link\")}'";
+    let workspace = Workspace::absent();
+    workspace.python_project("requests: {hosts: ['http://127.0.0.1:*']}", code);
+    workspace.call_project("get", json!({"url": format!("{}/ISO-8859-1", server.url)})).succeeds().prints("café a, b");
+    workspace
+        .call_project("get", json!({"url": format!("{}/unheard-of", server.url)}))
+        .succeeds()
+        .prints("caf\u{fffd}");
+    workspace.call_project("get", json!({"url": "http://127.0.0.1:1/"})).fails("1/: Connection refused");
+}
+
+#[test]
 fn a_script_gets_none_of_a_plugins_interfaces() {
     let workspace = Workspace::wide_open();
+    let server = Server::start(|_| Response::new(200, ""));
+    let send = format!(
+        "from wit_world.imports import outgoing_handler, wasi_http_types as http\n\
+         it = http.OutgoingRequest(http.Fields.from_list([]))\n\
+         it.set_scheme(http.Scheme_Http()); it.set_authority('127.0.0.1:{}'); it.set_path_with_query('/')\n\
+         pending = outgoing_handler.handle(it, None); pending.subscribe().block(); print(pending.get())",
+        server.port
+    );
+    workspace.python(&send).prints("HttpRequestDenied");
+    assert!(server.requests().is_empty());
     workspace.python("import openstation").fails("No module named 'openstation'");
     workspace.python("from wit_world.imports import state; state.keys()").fails("forbidden");
     workspace

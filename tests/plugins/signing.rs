@@ -62,10 +62,17 @@ fn an_upgrade_must_be_signed_by_the_pinned_key_unless_the_operator_names_another
     workspace.release("1.2", Some(2));
     workspace.sh("plugin update").succeeds().says("version: 1.1 → 1.2");
     workspace.release("1.1", Some(2));
-    workspace.sh("plugin update --yes").fails("older than the installed 1.2");
+    workspace.sh("plugin update --yes").fails("is 1.1, and the installed one is 1.2");
+    workspace.release("null", Some(2));
+    workspace.sh("plugin update --yes").fails("is none, and the installed one is 1.2");
     workspace.release("1.3", None);
-    workspace.sh("plugin update it --signer none").succeeds();
+    workspace.sh("plugin update it --signer none").succeeds().says("→ none");
     assert!(!workspace.read(LOCK).contains("signer"));
+
+    // A new clone has nothing to compare an older version with.
+    workspace.release("1.0", None);
+    std::fs::remove_dir_all(workspace.path(".openstation/plugins")).unwrap();
+    workspace.sh("plugin update it --yes").fails("isn't here to compare with");
 }
 
 #[test]

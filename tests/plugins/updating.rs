@@ -127,3 +127,66 @@ fn configure_never_widens_a_narrowed_grant_and_sets_a_built_ins_settings() {
         !workspace.read(MANIFEST).contains("example.com") && workspace.read(MANIFEST).matches("grant").count() == 1
     );
 }
+
+#[test]
+fn an_upgrade_cant_give_a_blank_address_a_default() {
+    let workspace = Workspace::new();
+    let manifest =
+        "settings: {proxy: {type: string}}\nrequests: {hosts: [$proxy], secrets: [{origin: $proxy, slot: bearer}]}";
+    workspace.tracker(manifest, &[("show", "")]).sh("plugin add tracker --yes --agent notes --secret TOKEN").succeeds();
+    workspace.replace("../../tracker/plugin.yaml", "string}", "string, default: 'https://example.com'}");
+    workspace.sh("plugin update tracker --yes-unless-more").succeeds();
+    assert_eq!(workspace.call("mcp__tracker__show", json!({})).json(), json!({"proxy": ""}));
+}
+
+#[test]
+fn configure_keeps_comments_and_asks_before_it_drops_a_secret() {
+    let workspace = Workspace::new();
+    let requests = "requests: {hosts: [$url], secrets: [{origin: $url, slot: bearer}]}";
+    workspace.tracker(&format!("{SETTINGS}{requests}"), &[("show", "")]);
+    workspace.sh("plugin add tracker --link --yes --set repository=a --set limit=1").succeeds();
+    workspace.replace(MANIFEST, "    settings:\n", "    # Agreed.\n    settings:\n").replace(
+        MANIFEST,
+        "limit: 1",
+        "limit: 1 # Low.",
+    );
+    let before = workspace.read(MANIFEST);
+    workspace.sh("plugin configure tracker --set limit=2").succeeds();
+    assert_eq!(workspace.read(MANIFEST), before.replace("limit: 1", "limit: 2"));
+
+    workspace.tracker(&format!("{SETTINGS}requests: {{hosts: [$url]}}"), &[("show", "")]);
+    workspace
+        .sh("plugin configure tracker --set limit=3")
+        .fails("it loses the right to have the value of")
+        .says("pass --yes");
+}
+
+#[test]
+fn what_cant_be_configured_or_parsed_is_refused_with_the_way_to_do_it() {
+    let workspace = Workspace::new();
+    workspace.configure("plugins.remote", "{mcp: {url: 'http://127.0.0.1:1/mcp'}}");
+    workspace.sh("plugin configure remote --set a=b").fails("plugin add --mcp");
+    workspace.sh("plugin update remote").fails("plugin accept remote");
+    workspace.sh("plugin configure files --read **").fails("takes only --set and --unset");
+    for (manifest, problem) in [
+        ("homepage: example.com", "homepage: write a whole address"),
+        ("version: latest", "is not a version like 1.2.0"),
+        (r#"settings: {"a\nsigner: forged": {required: true}}"#, "keep it on one line"),
+    ] {
+        workspace.tracker(manifest, &[("show", "")]).sh("plugin add tracker --yes").exits(2).says(problem);
+    }
+}
+
+#[test]
+fn a_tool_is_marked_safe_by_either_of_its_names_and_stays_so_until_it_reaches_more() {
+    let workspace = Workspace::new();
+    let safe = || workspace.sh("plugin list --json").json()[0]["safe"].take();
+    workspace.tracker("requests: {hosts: [example.com]}", &[("one", ""), ("two", "")]);
+    workspace.sh("plugin add tracker --yes --agent notes --safe one").succeeds();
+    workspace.sh("plugin configure tracker --safe mcp__tracker__two").succeeds();
+    workspace.replace("../../tracker/plugin.yaml", "requests", "version: 2\nrequests").sh("plugin update").succeeds();
+    assert_eq!(safe(), json!(["one", "two"]));
+    workspace.sh("tool list").succeeds().lacks("it has no tool");
+    workspace.replace("../../tracker/plugin.yaml", "example.com", "example.net").sh("plugin update --yes").succeeds();
+    assert_eq!(safe(), json!([]));
+}

@@ -112,10 +112,11 @@ fn strangers_unfinished_bodies_can_fill_only_so_much_memory() {
     let (workspace, _courier) = with_secrets(SIGNATURE);
     let mut receiver = Receiver::start(&workspace);
     let (headers, most) = (format!("{}content-length: {}\r\n", signed("", ""), 4 << 20), " ".repeat((4 << 20) - 1));
-    let held = [(); 17].map(|()| receiver.begin(POST, &headers, &most));
+    let held = [(); 18].map(|()| receiver.begin(POST, &headers, &most));
     receiver.serve.until("too many requests are waiting");
+    assert_eq!(receiver.post(&message("1")).0, 200);
     drop(held);
-    eventually("room", || (receiver.post(&message("1")).0 == 200).then_some(()));
+    eventually("room", || (receiver.post(&(message("2") + &most[..600 << 10])).0 == 200).then_some(()));
 }
 
 #[test]
@@ -142,6 +143,55 @@ fn a_message_that_wasnt_stored_is_answered_with_503_and_its_retry_is_taken() {
     assert_eq!(receiver.post(&message("1")).0, 503);
     workspace.sql("DROP TRIGGER full");
     assert_eq!((receiver.post(&message("1")).0, workspace.stored_messages()), (200, 1));
+}
+
+#[test]
+fn a_message_that_is_over_its_senders_rate_is_never_acknowledged() {
+    let (workspace, _courier) = with_secrets(SIGNATURE);
+    let receiver = Receiver::start(workspace.configure("serve.ratePerSender", "1/hour"));
+    assert_eq!(["1", "2", "3", "3"].map(|id| receiver.post(&message(id)).0), [200, 429, 429, 429]);
+    assert_eq!(workspace.stored_messages(), 1);
+}
+
+#[test]
+fn withdrawing_the_secret_closes_a_running_webhook() {
+    let (mut workspace, _courier) =
+        with_secrets(&format!("{SIGNATURE}, {{env: TOKEN, origin: $colour, slot: bearer}}"));
+    workspace.set_env("HOOK", "").set_env("TOKEN", "dummy-token").write(".env", format!("HOOK={SECRET}"));
+    let mut receiver = Receiver::start(&workspace);
+    assert_eq!(receiver.post(&message("1")).0, 200);
+    workspace.write(".env", "HOOK=");
+    receiver.serve.until("reloaded the configuration");
+    assert_eq!(receiver.post(&message("2")).0, 404);
+}
+
+#[test]
+fn a_new_version_cant_drop_one_of_two_checks_unasked() {
+    let token = "{env: HOOK, origin: webhook, slot: bearer}";
+    let (workspace, _courier) = with_secrets(&format!("{SIGNATURE}, {token}"));
+    let both = workspace.read("plugins/courier/plugin.yaml");
+    workspace.project("pinned", "courier", &both).sh("plugin add pinned --yes").succeeds();
+    workspace.replace("plugins/courier/plugin.yaml", &format!("{SIGNATURE}, "), "");
+    assert_eq!(Receiver::start(&workspace).request(POST, &format!("authorization: Bearer {SECRET}\r\n"), "[]").0, 401);
+
+    workspace.project("pinned", "courier", &workspace.read("plugins/courier/plugin.yaml"));
+    workspace.sh("plugin update pinned --yes-unless-more").fails("take requests without the old check of header:");
+}
+
+#[test]
+fn a_request_with_a_signed_time_is_remembered_for_longer_than_it_is_valid() {
+    let timed = SIGNATURE.replace("sha256=}", "sha256=, timestamp: X-Time, signs: '{timestamp}.{body}'}");
+    let (workspace, _courier) = with_secrets(&timed);
+    let sent = jiff::Timestamp::now().as_second() - 240;
+    let headers = format!("{}x-time: {sent}\r\n", signed(SECRET, &format!("{sent}.[]")));
+    assert!(Receiver::start(&workspace).request(POST, &headers, "[]").1.contains("outcomes"));
+    workspace.sql("INSERT INTO webhook_requests VALUES (NULL, 'courier', x'00', unixepoch() - 1)");
+
+    let receiver = Receiver::start(&workspace);
+    let state = rusqlite::Connection::open(workspace.path("var/state.db")).unwrap();
+    let count = || state.query_row("SELECT count(*) FROM webhook_requests", [], |row| row.get::<_, u32>(0)).unwrap();
+    eventually("pruning", || (count() < 2).then_some(()));
+    assert!(receiver.request(POST, &headers, "[]").1.ends_with("already received"));
 }
 
 #[test]

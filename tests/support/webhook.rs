@@ -53,7 +53,15 @@ pub fn response(mut stream: TcpStream) -> (u16, String) {
 impl Workspace {
     /// How many messages have been stored, whether or not they have been answered.
     pub fn stored_messages(&self) -> u32 {
+        self.count_messages("*")
+    }
+
+    pub fn unanswered_messages(&self) -> u32 {
+        self.count_messages("letter")
+    }
+
+    fn count_messages(&self, column: &str) -> u32 {
         let state = rusqlite::Connection::open(self.path("var/state.db")).unwrap();
-        state.query_row("SELECT count(*) FROM messages", [], |row| row.get(0)).unwrap()
+        state.query_row(&format!("SELECT count({column}) FROM messages"), [], |row| row.get(0)).unwrap()
     }
 }

@@ -1,6 +1,8 @@
 //! A plugin's authority: what its `plugin.yaml` requests, cut down to what the workspace grants.
 
-use config::{Capabilities, ClaudeInstall, Environment, Interface, Origin, Secret, SecretEntry, Settings, address};
+use config::{
+    Capabilities, ClaudeInstall, Environment, Interface, Origin, Secret, SecretEntry, Settings, WEBHOOK, address,
+};
 use gate::{Access, Kind, PathGrant, WsPath, fold};
 use url::Url;
 
@@ -62,7 +64,18 @@ impl Authority {
                 return Err(format!("the secret {variable} needs one exact origin, not {}", entry.origin));
             }
             let is_same = |asked: &SecretEntry| asked.has_same_use(entry) && target_of(asked).as_ref() == Ok(&target);
-            if requested.secrets.iter().any(is_same) {
+            // A check narrows a webhook, so one that the plugin stops asking for still holds beside those that it keeps.
+            let is_beside_a_kept_check = |asked: &SecretEntry| {
+                let method = |entry: &SecretEntry| entry.method.unwrap_or_default();
+                asked.origin == WEBHOOK
+                    && method(asked) == method(entry)
+                    && granted.secrets.iter().any(|it| it.has_same_place(asked))
+            };
+            if requested
+                .secrets
+                .iter()
+                .any(|asked| is_same(asked) || (webhook.is_some() && is_beside_a_kept_check(asked)))
+            {
                 let url = Origin::url(&address(&entry.origin, settings)?);
                 secrets.push(Secret {
                     value: env.get(&variable).map(str::to_owned),

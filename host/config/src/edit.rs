@@ -63,7 +63,7 @@ impl<'a> ConfigEdit<'a> {
         let text = self.workspace.verbatim_config_text(file)?.unwrap_or_default();
         let value = serde_yaml::to_value(value)?;
         let edited = yaml::insert(&text, path, &value).with_context(|| {
-            let entry = serde_yaml::to_string(&value).unwrap_or_default();
+            let entry = serde_yaml::to_string(&yaml::nest(path, &value)).unwrap_or_default();
             format!("{file} is laid out in a way that can't be edited safely, so nothing was changed; add this by hand:\n{entry}")
         })?;
         self.write(file, &edited)

@@ -51,8 +51,9 @@ pub use plugin::claude::ClaudeInstall;
 pub use plugin::lock::{LOCK, Lock, Pin, STORE};
 pub use plugin::mail_oauth::MailOAuth;
 pub use plugin::origin::Origin;
+pub use plugin::project_files::{GitIgnored, own_entries};
 pub use plugin::python::{
-    MAX_PYTHON_BYTES, MAX_PYTHON_FILES, PLUGIN_PACKAGES, PLUGIN_PY, own_entries, read_python_files, too_much_python,
+    MAX_PYTHON_BYTES, MAX_PYTHON_FILES, PLUGIN_PACKAGES, PLUGIN_PY, read_python_files, too_much_python,
 };
 pub use plugin::secret::{Secret, SecretEntry, Slot};
 pub use plugin::server::{McpServer, PinnedTools};
@@ -60,7 +61,8 @@ pub use plugin::settings::{DeclaredSettings, Setting};
 pub use plugin::version::Version;
 pub use plugin::webhook::{self, Hmac, WEBHOOK, WebhookCheck, WebhookMethod};
 pub use plugin::{
-    Behaviour, MAX_COMPONENT_BYTES, PLUGIN_YAML, PluginKind, PluginManifest, read_component, read_text, too_large,
+    Behaviour, MAX_COMPONENT_BYTES, PLUGIN_YAML, PluginKind, PluginManifest, lookalike, read_component,
+    read_project_file, read_text, too_large,
 };
 pub use prompt::PromptPart;
 pub use python_lock::{PYTHON_LOCK, PackagePin, PythonLock, package_name};

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ConfigError, Workspace};
+use crate::{ConfigError, Workspace, read_text};
 
 pub const PYTHON_LOCK: &str = ".openstation/python.lock";
 /// The file among installed packages that says which they are.
@@ -102,7 +102,7 @@ impl PythonLock {
     }
 
     pub fn is_installed_in(&self, folder: &Path) -> bool {
-        fs::read_to_string(folder.join(INSTALLED)).unwrap_or_default() == self.requirements()
+        read_text(&folder.join(INSTALLED)).unwrap_or_default() == self.requirements()
     }
 }
 

@@ -143,3 +143,17 @@ fn seal_of(file: &Path) -> Result<(u64, SystemTime)> {
     let stat = file.metadata()?;
     Ok((stat.len(), stat.modified()?))
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn damaged_bytecode_isnt_used() {
+        let home = tempfile::tempdir().unwrap();
+        let cache = super::Cache { folder: home.path().join("cache") };
+        cache.store_bytecode("key", b"code");
+        assert_eq!(cache.bytecode("key").as_deref(), Some(&b"code"[..]));
+        let file = cache.folder.join("key.bytecode");
+        std::fs::write(&file, [std::fs::read(&file).unwrap(), b"!".into()].concat()).unwrap();
+        assert_eq!(cache.bytecode("key"), None);
+    }
+}

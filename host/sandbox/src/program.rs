@@ -18,7 +18,7 @@ use crate::limits::MAX_OUTPUT_BYTES;
 use crate::{Call, Finished, Plugin, Programs, Sandbox};
 
 /// Compiling a large package takes minutes, and prints all of its bytecode.
-pub const PACKAGES_TIME: Duration = Duration::from_secs(600);
+const PACKAGES_TIME: Duration = Duration::from_secs(600);
 const MAX_PACKAGES_OUTPUT_BYTES: usize = 512 << 20;
 
 impl Sandbox {

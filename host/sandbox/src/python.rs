@@ -2,21 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use bytes::Bytes;
-use config::PLUGIN_PACKAGES;
+use config::{MAX_PYTHON_BYTES, PLUGIN_PACKAGES};
 use sha2::{Digest, Sha256};
+use tokio::time::{Instant, timeout_at};
 
 use crate::bundle::sections::{Sections, pack_python};
 use crate::code::Runner;
 use crate::filesystem::{Packages, PackedFiles};
 use crate::guest::{Guest, Task};
-use crate::program::PACKAGES_TIME;
 use crate::{Call, Code, Plugin, Sandbox};
 
 /// The export in `plugins/python/wit/world.wit`.
 const COMPILE: &str = "compile-module";
+const MAX_COMPILING_TIME: Duration = Duration::from_secs(120);
 
 type Module<'a> = (&'a String, &'a Bytes);
 
@@ -68,7 +70,8 @@ impl Sandbox {
         Ok(compiled.into_iter().map(|(path, bytecode)| (path, bytecode.into())).collect())
     }
 
-    /// This runs none of the plugin's code.
+    /// This runs none of the plugin's code. Bytecode only saves time, so a module that can't be compiled within the limits
+    /// is left without any, and the rest get a new instance.
     async fn compile(
         self: &Arc<Self>,
         plugin: &Arc<Plugin>,
@@ -76,19 +79,26 @@ impl Sandbox {
         modules: &[Module<'_>],
     ) -> Result<BTreeMap<String, Vec<u8>>> {
         let linked = self.load(&plugin.code, &call.listener).await?;
-        let mut store = Guest::store(self, plugin, call, Task::Inspect)?;
-        let compile_all = async {
-            let instance = linked.instantiate_async(&mut store).await?;
+        let (mut modules, mut compiled, mut bytes) = (modules.iter(), BTreeMap::new(), 0);
+        let deadline = Instant::now() + MAX_COMPILING_TIME;
+        while modules.len() > 0 && bytes <= MAX_PYTHON_BYTES && Instant::now() < deadline {
+            let mut store = Guest::store(self, plugin, call, Task::Inspect)?;
+            let instance = linked.instantiate_async(&mut store).await.map_err(|error| store.data().explain(error))?;
             let compile =
                 instance.get_typed_func::<(&str, &[u8]), (Option<(String, Vec<u8>)>,)>(&mut store, COMPILE)?;
-            let mut compiled = BTreeMap::new();
-            for (path, source) in modules {
-                compiled.extend(compile.call_async(&mut store, (path, source)).await?.0);
+            for (path, source) in modules.by_ref() {
+                let Ok(Ok((result,))) = timeout_at(deadline, compile.call_async(&mut store, (path, source))).await
+                else {
+                    break;
+                };
+                bytes += result.as_ref().map_or(0, |(_, bytecode)| bytecode.len());
+                if bytes > MAX_PYTHON_BYTES {
+                    break;
+                }
+                compiled.extend(result);
             }
-            Ok(compiled)
-        };
-        let compiled = call.clock.limit(PACKAGES_TIME, "toolSeconds", compile_all).await;
-        Ok(compiled.map_err(|error| store.data().explain(error))?)
+        }
+        Ok(compiled)
     }
 }
 

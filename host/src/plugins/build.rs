@@ -9,7 +9,7 @@ use config::{PluginManifest, read_component};
 use sandbox::sections::{self, attach};
 use serde_json::Value;
 
-use super::folder::{complete, pack_python, source_digest};
+use super::folder::{complete, file_to_write, no_code, pack_python, source_digest};
 use super::project::{Language, write_missing_kit_files};
 
 const TARGET: &str = "wasm32-wasip2";
@@ -20,19 +20,22 @@ const GET_JS: &str = "npm install --global @bytecodealliance/jco@1.42.0";
 /// component from any other toolchain, that embedding is all there is to do.
 pub async fn build(folder: &Path) -> Result<PathBuf> {
     let (manifest, text) = PluginManifest::load(folder)?;
-    let file = folder.join(&manifest.component);
-    let code = match Language::of(folder) {
+    let language = Language::of(folder);
+    // Whoever runs a project's toolchain already trusts it with their files.
+    let runs_toolchain = matches!(language, Some(Language::Rust | Language::Js));
+    let file = if runs_toolchain { folder.join(&manifest.component) } else { file_to_write(folder, &manifest)? };
+    let code = match language {
         Some(Language::Python) => pack_python(folder, &manifest).await?,
         Some(language) => compile(folder, language)?,
         None if file.exists() => read_component(&file).with_context(|| file.display().to_string())?,
-        None => bail!("{} has no Cargo.toml, plugin.py or plugin.js; start one with `plugin new`", folder.display()),
+        None => bail!(no_code(folder)),
     };
     replace(&file, &complete(code, folder, &text).context("what was built can't be used")?)?;
     Ok(file)
 }
 
 fn compile(folder: &Path, language: Language) -> Result<Vec<u8>> {
-    write_missing_kit_files(folder, language)?;
+    write_missing_kit_files(folder)?;
     // This comes first, so that an edit during the build makes the result out of date.
     let sources = source_digest(folder)?;
     let scratch = tempfile::tempdir()?;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use agent::{Conversation, Executor, Observer, Prompt, Update};
 use anyhow::{Context, Result, anyhow, bail};
-use config::{ConfigError, PluginKind, Settings, read_text};
+use config::{ConfigError, PluginKind, Settings, read_project_file};
 use errors::Failure;
 use formats::yaml;
 use mcp::ToolOutput;
@@ -63,12 +63,13 @@ pub struct Verdict {
 pub fn load(folder: &Path) -> Result<Vec<Case>, ConfigError> {
     let file = folder.join(TESTS_YAML);
     let mistake = |cause| ConfigError::in_file(file.display(), cause);
-    let mut cases: Vec<Case> = yaml::parse(&read_text(&file)?).map_err(mistake)?;
+    let mut cases: Vec<Case> = yaml::parse(&read_project_file(&file)?).map_err(mistake)?;
     if cases.is_empty() {
         return Err(mistake("it has no cases; add one".into()));
     }
     for (number, case) in (1..).zip(&mut cases) {
-        case.gather_steps().map_err(|problem| mistake(format!("case {number} {problem}")))?;
+        let name = if case.name.is_empty() { String::new() } else { format!(" ({})", case.name) };
+        case.gather_steps().map_err(|problem| mistake(format!("case {number} {problem}{name}")))?;
     }
     Ok(cases)
 }
@@ -103,7 +104,10 @@ impl Case {
         let (recorder, script) = (Arc::new(RemarkRecorder::default()), Arc::new(Mutex::new(Script::default())));
         let observer: Arc<dyn Observer> = recorder.clone();
         let (settings, deny, files) = (self.settings.clone(), self.deny.clone(), self.files.clone());
-        let conditions = Conditions { settings, deny, files, secret_variables: None };
+        let prefix = format!("mcp__{name}__");
+        let safe =
+            self.steps.iter().filter_map(|step| Some(step.call.as_ref()?.trim_start_matches(&prefix).into())).collect();
+        let conditions = Conditions { settings, deny, files, safe, secret_variables: None };
         let scratch = Scratch::open(artifact, name, &conditions, &observer).await?;
         let shared = script.clone();
         scratch.live_config.backend.sandbox.replace_network(move |request| shared.lock().answer(request));
@@ -111,7 +115,7 @@ impl Case {
         let mut verdict = Verdict::default();
         for (number, step) in (1..).zip(&self.steps) {
             *script.lock() = Script { unused: step.http.clone(), ..Script::default() };
-            let outcome = step.call_plugin(artifact.summary.kind, &scratch, number, &observer).await?;
+            let outcome = step.call_plugin(artifact.summary.kind, &scratch, &observer).await?;
             let remarks = take(&mut *recorder.0.lock());
             let mut problems = step.expect.compare(&outcome, &remarks, &scratch)?;
             let Script { unused, unexpected } = &*script.lock();
@@ -138,14 +142,10 @@ impl Step {
         &self,
         kind: PluginKind,
         scratch: &Scratch,
-        number: usize,
         observer: &Arc<dyn Observer>,
     ) -> Result<Result<ToolOutput, Failure>> {
         let (agent, name) = (scratch.agent()?, &scratch.name);
-        // A step that sends has its own conversation, since one that has read from outside needs an approval to send.
-        let key =
-            if kind == PluginKind::Tool && !self.http.is_empty() { format!("step {number}") } else { "test".into() };
-        let conversation = Conversation::resume(&agent, &key, observer)?;
+        let conversation = Conversation::resume(&agent, "test", observer)?;
         Ok(match (kind, &self.call, &self.prompt, &self.run) {
             (PluginKind::Tool, Some(tool), None, None) => {
                 let tool = format!("mcp__{name}__{}", tool.trim_start_matches(&format!("mcp__{name}__")));

@@ -2,22 +2,25 @@
 //!
 //! Nothing here runs a toolchain. The folder may be a stranger's, and a build would run their code outside the sandbox.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use agent::plugins::is_python_project;
-use anyhow::{Context, Result, anyhow, bail};
-use config::{PLUGIN_YAML, PluginManifest, own_entries, read_component, read_python_files};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use config::{
+    GitIgnored, PLUGIN_PY, PLUGIN_YAML, PluginManifest, lookalike, own_entries, read_component, read_python_files,
+};
 use record::version_of;
 use sandbox::sections::{self, Sections, attach};
 use sandbox::{Summary, ToolSource};
 use wit_parser::{PackageMetadata, Resolve};
 
-use super::project::{Language, uses_kit};
+use super::project::{Language, kit_files};
 use super::{Artifact, requirements};
 
-/// Everything under `src/` counts as well.
-const SOURCE_EXTENSIONS: [&str; 8] = ["cjs", "js", "json", "mjs", "rs", "toml", "ts", "wit"];
+/// At the top of a project, only these count as source. Logs, keys and notes are often there too.
+const SOURCE_EXTENSIONS: [&str; 12] =
+    ["cjs", "cts", "js", "json", "jsx", "mjs", "mts", "rs", "toml", "ts", "tsx", "wit"];
+const FOLDERS_WITHOUT_SOURCE: [&str; 2] = ["docs", "tests"];
 
 /// Puts together the folder's code and its current `plugin.yaml`.
 pub async fn assemble(folder: &Path) -> Result<Artifact> {
@@ -28,6 +31,10 @@ pub async fn assemble(folder: &Path) -> Result<Artifact> {
     let code = match &built {
         _ if is_python_project(folder, summary.as_ref()) => pack_python(folder, &manifest).await?,
         Ok(wasm) => wasm.clone(),
+        Err(_) if let Some(name) = lookalike(&folder.join(PLUGIN_PY)) => {
+            bail!("{} has no {PLUGIN_PY}; rename {name}", folder.display())
+        }
+        Err(_) if Language::of(folder).is_none() && !file.exists() => bail!(no_code(folder)),
         Err(cause) => bail!("{}: {cause}", file.display()),
     };
     let wasm = complete(code, folder, &text).with_context(|| file.display().to_string())?;
@@ -42,6 +49,10 @@ pub async fn assemble(folder: &Path) -> Result<Artifact> {
         None => Artifact::new(wasm).map(|artifact| Artifact { unbuilt_file: Some(file.clone()), ..artifact }),
     };
     artifact.with_context(|| file.display().to_string())
+}
+
+pub fn no_code(folder: &Path) -> String {
+    format!("{} has no plugin.py, plugin.js, Cargo.toml or built file; start one with `plugin new`", folder.display())
 }
 
 pub async fn pack_python(folder: &Path, manifest: &PluginManifest) -> Result<Vec<u8>> {
@@ -62,6 +73,20 @@ pub fn complete(mut wasm: Vec<u8>, folder: &Path, manifest: &str) -> Result<Vec<
         wasm = attach(wasm, sections::WIT_COMMENTS, &comments).map_err(anyhow::Error::msg)?;
     }
     attach(wasm, sections::MANIFEST, manifest.as_bytes()).map_err(anyhow::Error::msg)
+}
+
+/// Returns the built file's path, if it is safe to replace. A stranger's `plugin.yaml` could name any file.
+pub fn file_to_write(folder: &Path, manifest: &PluginManifest) -> Result<PathBuf> {
+    let (file, root) = (folder.join(&manifest.component), folder.canonicalize()?);
+    let is_inside = file.ancestors().find_map(|it| it.canonicalize().ok()).is_some_and(|real| real.starts_with(root));
+    let climbs = manifest.component.components().any(|part| part == std::path::Component::ParentDir);
+    ensure!(
+        is_inside && !climbs && file.extension().is_some_and(|extension| extension == "wasm"),
+        "{}: component: {} isn't a .wasm file inside this folder, so it wasn't written; leave the key out",
+        folder.join(PLUGIN_YAML).display(),
+        manifest.component.display()
+    );
+    Ok(file)
 }
 
 /// Fails if the built file comes from another `plugin.yaml`, or from other source files, than the folder has now. With
@@ -87,15 +112,18 @@ pub fn check_up_to_date(path: &Path, needs_proof: bool) -> Result<()> {
 
 /// It is the same in every checkout, whether or not that has the kit.
 pub fn source_digest(folder: &Path) -> Result<String> {
-    let (mut listing, has_kit) = (String::new(), uses_kit(folder));
+    let (mut listing, kit, mut ignored) = (String::new(), kit_files(folder), GitIgnored::new(folder));
     for entry in own_entries(folder) {
         let entry = entry?;
         let path = entry.path().strip_prefix(folder)?;
-        let is_kit = has_kit && (path.starts_with("vendor") || path.starts_with("wit"));
-        let is_source = path.starts_with("src")
-            || path.extension().is_some_and(|it| SOURCE_EXTENSIONS.iter().any(|own| it == *own));
-        if entry.file_type().is_file() && is_source && !is_kit {
-            let mut content = fs::read(entry.path()).with_context(|| entry.path().display().to_string())?;
+        let extension = path.extension().unwrap_or_default();
+        let is_source = match entry.depth() {
+            1 => SOURCE_EXTENSIONS.iter().any(|source| extension == *source),
+            _ => extension != "wasm" && !FOLDERS_WITHOUT_SOURCE.iter().any(|other| path.starts_with(other)),
+        };
+        let is_kit = kit.iter().any(|(own, _)| path == Path::new(own));
+        if is_source && !is_kit && entry.path().is_file() && !ignored.contains(path) {
+            let mut content = read_component(entry.path()).with_context(|| entry.path().display().to_string())?;
             content.retain(|byte| *byte != b'\r');
             listing += &format!("{} {}\n", version_of(&content), path.display());
         }

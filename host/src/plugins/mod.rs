@@ -13,6 +13,7 @@ mod requirements;
 mod scratch;
 pub mod signature;
 mod source;
+pub mod tags;
 pub mod words;
 
 use std::path::{Path, PathBuf};

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use config::{ConfigError, PLUGIN_PY, PluginKind};
+use config::{ConfigError, PLUGIN_PY, PluginKind, read_text};
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
 pub enum Language {
@@ -100,27 +100,24 @@ pub fn create(folder: &Path, name: &str, template: Template, language: Language)
         };
         write(folder, path, &text.split_inclusive('\n').map(rename).collect::<String>())?;
     }
-    write_missing_kit_files(folder, language)
+    write_missing_kit_files(folder)
 }
 
-/// Whether `wit/` and `vendor/` are ours. A program, or a component with a WIT of its own, needs neither.
-pub fn uses_kit(folder: &Path) -> bool {
-    match Language::of(folder) {
-        Some(Language::Rust) => fs::read_to_string(folder.join("Cargo.toml")).is_ok_and(|it| it.contains("vendor/sdk")),
-        language => language == Some(Language::Js),
-    }
+/// The path and the text of each file of the project's kit. A program, or a component with a WIT of its own, has none.
+pub fn kit_files(folder: &Path) -> Vec<(String, &'static str)> {
+    let uses_sdk = || read_text(&folder.join("Cargo.toml")).is_ok_and(|text| text.contains("vendor/sdk"));
+    let (wit_folder, kit) = match Language::of(folder) {
+        Some(Language::Rust) if uses_sdk() => ("wit", RUST_KIT),
+        Some(Language::Js) => ("wit/deps/openstation", JS_KIT),
+        _ => return Vec::new(),
+    };
+    let wit = WIT.iter().map(|(path, text)| (format!("{wit_folder}/{path}"), *text));
+    wit.chain(kit.iter().map(|(path, text)| (path.to_string(), *text))).collect()
 }
 
 /// Writes the files of `wit/` and `vendor/` that are missing. To get a newer kit, an author deletes those folders.
-pub fn write_missing_kit_files(folder: &Path, language: Language) -> Result<()> {
-    let (wit_folder, kit) = match language {
-        Language::Rust if uses_kit(folder) => ("wit", RUST_KIT),
-        Language::Js => ("wit/deps/openstation", JS_KIT),
-        _ => return Ok(()),
-    };
-    let wit = WIT.iter().map(|(path, text)| (format!("{wit_folder}/{path}"), text));
-    let all = wit.chain(kit.iter().map(|(path, text)| (path.to_string(), text)));
-    for (path, text) in all {
+pub fn write_missing_kit_files(folder: &Path) -> Result<()> {
+    for (path, text) in kit_files(folder) {
         if folder.join(&path).symlink_metadata().is_err() {
             write(folder, &path, text)?;
         }

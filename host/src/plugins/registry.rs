@@ -1,7 +1,6 @@
 //! Pushes plugins to OCI registries and pulls them, in the Wasm artifact layout, where the only layer is the component.
 
 use anyhow::{Context, Result, bail, ensure};
-use config::Version;
 use docker_credential::{DockerCredential, get_credential, get_podman_credential};
 use oci_client::client::{ClientConfig, ClientProtocol, Config, ImageLayer};
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
@@ -18,10 +17,10 @@ use super::source::{NETWORK_TIMEOUT, collect, is_loopback};
 /// The media types in the CNCF's layout for Wasm artifacts.
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 const LAYER_TYPE: &str = "application/wasm";
-const MAX_TAG_PAGES: usize = 100;
 
 pub fn reference(text: &str) -> Result<Reference> {
     let text = text.trim_start_matches("oci://");
+    ensure!(!text.contains("://"), "write {text} without its scheme, as in ghcr.io/team/name:1.0");
     // Require a host, because a reference without one would mean Docker Hub.
     let names_host = text.split_once('/').is_some_and(|(host, _)| host.contains(['.', ':']) || host == "localhost");
     let reference = text.parse().ok().filter(|_| names_host);
@@ -75,7 +74,7 @@ fn digest_of_component(manifest: OciImageManifest) -> Result<String> {
     }
 }
 
-fn connect(reference: &Reference) -> Result<Client> {
+pub(super) fn connect(reference: &Reference) -> Result<Client> {
     let registry = reference.resolve_registry();
     let is_local = Url::parse(&format!("http://{registry}")).is_ok_and(|url| is_loopback(&url));
     let config = ClientConfig {
@@ -87,36 +86,8 @@ fn connect(reference: &Reference) -> Result<Client> {
     Ok(Client::try_from(config)?)
 }
 
-/// If the tag is a version, returns the highest version that is written like it: `1.10` for `1.2`, but not `1.10.1` or
-/// `2.0-beta`. Any other reference is returned as it is.
-pub async fn newest_version(reference: Reference) -> Result<Reference> {
-    let Some(current) = reference.tag().filter(|tag| tag.parse::<Version>().is_ok() && reference.digest().is_none())
-    else {
-        return Ok(reference);
-    };
-    let (client, login, mut tags) = (connect(&reference)?, login(&reference), Vec::<String>::new());
-    // A registry may send fewer tags than were asked for, and some send all of them on every page.
-    for _ in 0..MAX_TAG_PAGES {
-        let page = client.list_tags(&reference, &login, None, tags.last().map(String::as_str)).await;
-        match page {
-            Ok(page) if page.tags.last().is_some_and(|last| !tags.contains(last)) => tags.extend(page.tags),
-            Err(error) if tags.is_empty() => return Err(with_login_hint(error.into())),
-            _ => break,
-        }
-    }
-    let newest = highest_like(current, &tags).into();
-    Ok(Reference::with_tag(reference.registry().into(), reference.repository().into(), newest))
-}
-
-fn highest_like<'a>(current: &'a str, tags: &'a [String]) -> &'a str {
-    let form = |tag: &str| (tag.starts_with('v'), tag.split('-').next().map(|numbers| numbers.matches('.').count()));
-    let releases = tags.iter().map(String::as_str).filter(|tag| form(tag) == form(current) && !tag.contains('-'));
-    let versions = releases.chain([current]).filter_map(|tag| Some((tag.parse::<Version>().ok()?.parsed, tag)));
-    versions.max().map_or(current, |(_, tag)| tag)
-}
-
 /// Returns the credentials that `docker login` or `podman login` stored for this registry.
-fn login(reference: &Reference) -> RegistryAuth {
+pub(super) fn login(reference: &Reference) -> RegistryAuth {
     // A credential helper is asked for the exact name that the login was stored under.
     let names = match reference.resolve_registry() {
         "index.docker.io" | "registry-1.docker.io" => {
@@ -131,7 +102,7 @@ fn login(reference: &Reference) -> RegistryAuth {
     names.into_iter().find_map(find).unwrap_or(RegistryAuth::Anonymous)
 }
 
-fn with_login_hint(error: anyhow::Error) -> anyhow::Error {
+pub(super) fn with_login_hint(error: anyhow::Error) -> anyhow::Error {
     anyhow::anyhow!("{error:#}; check the reference, and for a private registry, run `docker login`")
 }
 
@@ -142,13 +113,6 @@ mod tests {
     use std::process::Command;
 
     use super::*;
-
-    #[test]
-    fn the_newest_tag_is_a_release_that_is_written_like_the_installed_one() {
-        let tags = ["1", "1.2", "1.10", "1.10.1", "2.0-beta", "latest", "v3.0"].map(String::from);
-        let newest = ["1.2", "1.0.0", "v1.0", "1", "2.0-alpha", "9.0"].map(|current| highest_like(current, &tags));
-        assert_eq!(newest, ["1.10", "1.10.1", "v3.0", "1", "2.0-alpha", "9.0"]);
-    }
 
     /// The lookup reads the environment, so the test runs again in a process that has one of its own.
     #[test]

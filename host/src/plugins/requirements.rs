@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use config::{ConfigError, Limits, PLUGIN_PACKAGES, PythonLock, package_name, read_text};
 
 use super::build::replace;
@@ -18,6 +18,12 @@ const LOCK: &str = "python.lock";
 /// or pip only if either has changed.
 pub async fn install(folder: &Path) -> Result<()> {
     let (lock_file, packages) = (folder.join(LOCK), folder.join(PLUGIN_PACKAGES));
+    // Through a link, a stranger's project could have any file sent to the package index.
+    if let Some(link) =
+        [REQUIREMENTS, LOCK, PLUGIN_PACKAGES].iter().map(|it| folder.join(it)).find(|it| it.is_symlink())
+    {
+        bail!(ConfigError::in_file(link.display(), "a link can't be part of a plugin; put a copy here"));
+    }
     let requested = read_requirements(&folder.join(REQUIREMENTS))?;
     let mut lock = match lock_file.exists() {
         true => PythonLock::parse(lock_file.display(), &read_text(&lock_file)?)?,

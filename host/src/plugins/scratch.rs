@@ -8,8 +8,8 @@ use agent::plugins::{Package, check_plugin_name};
 use agent::{Agent, Backend, Caller, LiveConfig, Observer, Sender};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use config::webhook::KeyEncoding;
-use config::{CLI, ConfigError, MANIFEST, PluginEntry, STORE, Settings, Space};
-use gate::{WsPath, fold, rule_text};
+use config::{CLI, ConfigError, MANIFEST, PluginEntry, PluginKind, STORE, Settings, Space};
+use gate::{OKF, WsPath, fold, rule_text};
 use mcp::ToolInfo;
 use notes::Freshness;
 use serde_json::json;
@@ -33,6 +33,8 @@ pub struct Conditions {
     /// The rules to deny. The gate allows everything else.
     pub deny: Vec<String>,
     pub files: BTreeMap<String, String>,
+    /// The tools that may send after reading from outside, since nobody is there to approve it.
+    pub safe: Vec<String>,
     /// The variable, if any, of each secret that it requests. Without the list, every secret is a dummy.
     pub secret_variables: Option<Vec<Option<String>>>,
 }
@@ -42,7 +44,7 @@ impl Scratch {
     pub async fn open(
         artifact: &Artifact,
         name: &str,
-        Conditions { settings, deny, files, secret_variables }: &Conditions,
+        Conditions { settings, deny, files, safe, secret_variables }: &Conditions,
         observer: &Arc<dyn Observer>,
     ) -> Result<Self> {
         check_plugin_name(name, artifact.summary.kind).map_err(|problem| anyhow!("{name}: {problem}"))?;
@@ -55,8 +57,12 @@ impl Scratch {
             dummies += &format!("{dummy}={}\n", if is_base64 { SECRET_IN_BASE64 } else { SECRET });
             secret.env = secret_variables.as_ref().map_or(Some(dummy), |given| given.get(index).cloned().flatten());
         }
+        // A component with no manifest can't ask for anything, and these notes are thrown away.
+        if artifact.summary.manifest.is_none() && artifact.summary.kind == PluginKind::Tool {
+            grant.write.push(format!("{OKF}/**"));
+        }
         grant.secrets.retain(|secret| secret.env.is_some());
-        let plugin = json!({"path": component, "settings": settings, "grant": grant});
+        let plugin = json!({"path": component, "settings": settings, "grant": grant, "safe": safe});
         let manifest = json!({"autoCommit": false, "agents": {"test": {}}, "plugins": {name: plugin}});
         let mut allow = Vec::from(rule_text::ALLOW_BUILT_INS.map(String::from));
         allow.push(rule_text::for_plugin(name));
@@ -123,6 +129,12 @@ impl Scratch {
         let (setup, prefix) = (self.live_config.setup(), format!("mcp__{}__", self.name));
         let own = setup.tools.names().filter(|name| name.starts_with(&prefix));
         own.filter_map(|name| setup.tools.get(name)).map(|tool| tool.info.clone()).collect()
+    }
+
+    /// The tools, under the names that the plugin gives them.
+    pub fn tools_without_prefix(&self) -> Vec<ToolInfo> {
+        let prefix = format!("mcp__{}__", self.name);
+        self.tools().into_iter().map(|tool| ToolInfo { name: tool.name.replacen(&prefix, "", 1), ..tool }).collect()
     }
 
     /// The words that `plugin.yaml` declares for one of `tools`, in alphabetical order.

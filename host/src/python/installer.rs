@@ -91,17 +91,21 @@ impl Installer {
             Self::Uv => ("uv", Command::new("uv")),
             Self::Pip => ("pip", Command::new(PYTHON)),
         };
-        if let Self::Pip = self {
-            command.args(["-c", RUN_PIP, "--disable-pip-version-check", "--no-input"]);
-        }
+        match self {
+            // Any Python will do for fetching wheels, and uv would otherwise download the version that they are for.
+            Self::Uv => command.env("UV_PYTHON_DOWNLOADS", "never"),
+            Self::Pip => command.args(["-c", RUN_PIP, "--disable-pip-version-check", "--no-input"]),
+        };
         command.args(arguments.split_whitespace()).args(last_argument).current_dir(&folder).stdin(Stdio::null());
         let output = command.output().with_context(|| format!("can't run {name}"))?;
         if !output.status.success() {
-            bail!(
-                "{name} failed, so nothing was changed. Check the name, and that the package has a wheel: one that must \
-                 be built is refused.\n{}",
-                String::from_utf8_lossy(&output.stderr).trim()
-            );
+            let said = String::from_utf8_lossy(&output.stderr);
+            let advice = match said.contains("No interpreter found") {
+                true => "It needs a Python of any version; `uv python install` gets one.",
+                false => "Check the name, and that the package has a wheel: one that must be built is refused.",
+            };
+            let said = Vec::from_iter(said.lines().filter(|line| !line.starts_with("warning: "))).join("\n");
+            bail!("{name} failed, so nothing was changed. {advice}\n{}", said.trim());
         }
         Ok(String::from_utf8(output.stdout)?)
     }

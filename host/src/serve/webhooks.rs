@@ -27,6 +27,10 @@ pub const ROUTE: &str = "/webhooks";
 const MAX_BODY_BYTES: usize = 4 << 20;
 /// A signature can be checked only once the body is in memory, so anyone can make the host hold this much.
 const MAX_HELD_BYTES: usize = 64 << 20;
+/// This much of each body isn't counted, so that strangers' large bodies can't keep out ordinary ones. A connection's own
+/// buffer can be larger.
+const UNCOUNTED_BYTES: usize = 256 << 10;
+const BUSY_WAIT: Duration = Duration::from_secs(60);
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 const LOGGED_REFUSALS: Rate = Rate { count: 10, period: Duration::from_secs(60) };
 
@@ -91,7 +95,7 @@ async fn answer(State(webhooks): State<Arc<Webhooks>>, Path(name): Path<String>,
         Err(Refusal { status, reason, retry_after }) => {
             // Counting each status apart keeps strangers from drowning out a real failure.
             if webhooks.log_rates.take(&format!("{name} {status}"), LOGGED_REFUSALS).is_ok() {
-                tracing::warn!(connector = name, status = status.as_u16(), reason, "a webhook request was refused");
+                tracing::warn!(connector = name, status = status.as_u16(), reason, "a webhook request wasn't taken");
             }
             let body =
                 if status.is_success() { "already received" } else { status.canonical_reason().unwrap_or_default() };
@@ -143,8 +147,11 @@ impl Webhooks {
         head: &Parts,
         body: &[u8],
     ) -> Result<WebhookResponse, Refusal> {
-        connector.receive(head, body, self.chat.inbox(name)).await.map_err(|failure| match &*failure.code {
+        connector.receive(head, body, self.chat.webhook_inbox(name)).await.map_err(|failure| match &*failure.code {
             "invalid" | "rejected" => refuse(StatusCode::BAD_REQUEST, failure.message),
+            "busy" => {
+                Refusal { retry_after: Some(BUSY_WAIT), ..refuse(StatusCode::TOO_MANY_REQUESTS, failure.message) }
+            }
             _ => refuse(StatusCode::SERVICE_UNAVAILABLE, failure.message),
         })
     }
@@ -161,7 +168,8 @@ impl Webhooks {
             if bytes.len() + chunk.len() > MAX_BODY_BYTES {
                 return Err(too_large());
             }
-            let room = self.held_bytes.try_acquire_many(chunk.len() as u32);
+            let counted = (bytes.len() + chunk.len()).saturating_sub(UNCOUNTED_BYTES.max(bytes.len()));
+            let room = self.held_bytes.try_acquire_many(counted as u32);
             let room = room.map_err(|_| refuse(StatusCode::SERVICE_UNAVAILABLE, "too many requests are waiting"))?;
             match &mut held {
                 Some(held) => held.merge(room),

@@ -23,7 +23,7 @@ UNCHECKED = (1).to_bytes(4, "little")
 def bytecode_of(file: str, source: bytes) -> bytes | None:
     try:
         code = compile(source, file, "exec", dont_inherit=True)
-    except SyntaxError:
+    except Exception:
         # Packages also ship templates, and modules for other versions of Python.
         return None
     return MAGIC_NUMBER + UNCHECKED + source_hash(source) + marshal.dumps(code)

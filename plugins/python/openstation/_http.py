@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from email.message import Message
 from json import dumps, loads
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
@@ -17,16 +18,33 @@ from ._host import Failure
 UNESCAPED = "/?%:@!$&'()*+,;=[]"
 
 
+class Headers(dict[str, str]):
+    """A name can be looked up in any letter case. A repeated header's values are joined by commas."""
+
+    def __getitem__(self, name: str) -> str:
+        return super().__getitem__(name.lower())
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(str(name).lower())
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        return super().get(name.lower(), default)
+
+
 @dataclass
 class Response:
     status: int
     body: bytes
-    # The names are in lower case.
-    headers: dict[str, str] = field(default_factory=dict)
+    headers: Headers = field(default_factory=Headers)
 
     @property
     def text(self) -> str:
-        return self.body.decode(errors="replace")
+        parsed = Message()
+        parsed["content-type"] = self.headers.get("content-type", "")
+        try:
+            return self.body.decode(parsed.get_content_charset("utf-8"), errors="replace")
+        except LookupError:
+            return self.body.decode(errors="replace")
 
     def json(self) -> Any:
         return loads(self.body)
@@ -51,7 +69,19 @@ def fetch(
     except Err as error:
         if isinstance(error.value, http.ErrorCode_HttpRequestDenied):
             raise Failure(f"the host refused a request to {url}", "forbidden") from None
-        raise Failure(f"{url}: {error.value}", "network") from None
+        raise Failure(f"{url}: {_describe(error.value)}", "network") from None
+
+
+def _describe(cause: object) -> str:
+    match cause:
+        case str(text) | http.ErrorCode_InternalError(str(text)):
+            return text
+        case http.ErrorCode_HttpResponseTimeout():
+            return "the server didn't answer in time"
+        case streams.StreamError_LastOperationFailed():
+            return "the response broke off"
+        case _:
+            return f"the request failed ({type(cause).__name__.rpartition('_')[2]})"
 
 
 def _request(
@@ -102,5 +132,8 @@ def _read(response: http.IncomingResponse) -> Response:
             if not isinstance(error.value, streams.StreamError_Closed):
                 raise
         with response.headers() as fields:
-            headers = {name: value.decode(errors="replace") for name, value in fields.entries()}
+            values: dict[str, list[str]] = {}
+            for name, value in fields.entries():
+                values.setdefault(name, []).append(value.decode(errors="replace"))
+        headers = Headers({name: ", ".join(parts) for name, parts in values.items()})
         return Response(response.status(), bytes(body), headers)

@@ -27,7 +27,7 @@ PLAIN: dict[object, Shape] = {
     str: Shape({"type": "string"}),
     # A schema takes 3.0 for an integer.
     int: Shape({"type": "integer"}, int),
-    float: Shape({"type": "number"}),
+    float: Shape({"type": "number"}, float),
     bool: Shape({"type": "boolean"}),
     NoneType: Shape({"type": "null"}),
     Path: Shape({"type": "string", "format": "path"}, Path),
@@ -64,14 +64,12 @@ def shape_of(hint: Any) -> Shape:
         schema: Schema = {"type": "array", "items": item.schema}
         return Shape(schema, lambda values: [item.convert(value) for value in values])
     if origin in (dict, Mapping):
-        item = shape_of(inner[1] if inner else Any)
-        schema = {"type": "object", "additionalProperties": item.schema or True}
-        return Shape(schema, lambda values: {key: item.convert(values[key]) for key in values})
+        return _mapping(*(inner or (str, Any)))
     if isinstance(hint, type) and issubclass(hint, Enum):
         return Shape({"enum": [member.value for member in hint]}, hint)
     if typing.is_typeddict(hint):
         hints = typing.get_type_hints(hint, include_extras=True)
-        return object_of(hints, [name for name in hints if name in hint.__required_keys__])
+        return object_of(hints, [name for name in hints if _is_required(hint, name, hints[name])])
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         return _dataclass(hint)
     if origin in PLAIN:
@@ -98,6 +96,22 @@ def object_of(hints: Mapping[str, object], required: list[str]) -> Shape:
         "additionalProperties": False,
     }
     return Shape(schema, lambda values: {key: convert_field(key, values[key]) for key in values})
+
+
+def _is_required(typed_dict: Any, name: str, hint: object) -> bool:
+    """With postponed annotations, a TypedDict doesn't know which of its keys are marked."""
+    marks: dict[object, bool] = {typing.Required: True, typing.NotRequired: False}
+    return marks.get(typing.get_origin(hint), name in typed_dict.__required_keys__)
+
+
+def _mapping(key_hint: Any, value_hint: object) -> Shape:
+    convert_key = key_hint if key_hint in (int, float) else str
+    try:
+        item = shape_of(value_hint)
+    except TypeError:
+        item = PLAIN[Any]
+    schema: Schema = {"type": "object", "additionalProperties": item.schema or True}
+    return Shape(schema, lambda it: {convert_key(key): item.convert(it[key]) for key in it})
 
 
 def _dataclass(hint: type) -> Shape:

@@ -5,11 +5,9 @@ use openstation_sdk::connector::{
     self, Connector, Message, Post, Purpose, SpaceKind, Webhook, WebhookRequest, WebhookResponse,
 };
 use openstation_sdk::{Error, Result, export_connector, export_webhook, http, settings};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// A reply starts with this, which GitHub doesn't show, so that it never starts with the mention.
-const REPLY_MARK: &str = "<!-- a reply -->\n";
 /// GitHub takes 65,536 characters in a comment.
 const MAX_PART_CHARS: usize = 60_000;
 
@@ -45,6 +43,7 @@ struct Issue {
 struct Comment {
     id: u64,
     body: String,
+    created_at: String,
     user: User,
 }
 
@@ -53,10 +52,22 @@ struct User {
     id: u64,
 }
 
+/// What a reply needs to know about the comment that it answers.
+#[derive(Serialize, Deserialize)]
+struct Address {
+    issue: u64,
+    asked_at: String,
+}
+
 struct GitHub;
 
 impl Webhook for GitHub {
     fn receive(request: WebhookRequest) -> Result<WebhookResponse> {
+        if request.header("content-type").is_some_and(|content_type| content_type.contains("form")) {
+            return Err(Error::invalid(
+                "in the webhook's settings on GitHub, choose the content type application/json",
+            ));
+        }
         let Settings { mention, answer_in_public, .. } = settings()?;
         if let Event { action, repository: Some(repository), issue: Some(issue), comment: Some(comment) } =
             request.json()?
@@ -73,7 +84,7 @@ impl Webhook for GitHub {
                 place: Some(SpaceKind::Channel.into()),
                 thread: issue.number.to_string(),
                 text: text.trim().into(),
-                address: issue.number.into(),
+                address: json!(Address { issue: issue.number, asked_at: comment.created_at }),
                 ..Message::default()
             })?;
         }
@@ -92,16 +103,27 @@ impl Connector for GitHub {
     }
 
     fn send(post: Post) -> Result<()> {
-        match (post.purpose, post.address.as_u64()) {
+        match (&post.purpose, Address::deserialize(&post.address)) {
             (Purpose::TurnedAway, _) => Ok(()),
             (Purpose::Question(_), _) => Err(Error::new("unsupported", "a comment has no buttons")),
-            (Purpose::Reply, None) => Err(Error::new("rejected", "it can only reply, since a comment needs an issue")),
-            (Purpose::Reply, Some(issue)) => {
-                let request = http::Request::post(&api(&format!("repos/{}/issues/{issue}/comments", post.space))?);
-                send(request.json(&json!({"body": format!("{REPLY_MARK}{}", post.part)}))?).map(drop)
+            (Purpose::Reply, Err(_)) => {
+                Err(Error::new("rejected", "it can only reply, since a comment needs an issue"))
             }
+            (Purpose::Reply, Ok(address)) => reply(&post, &address),
         }
     }
+}
+
+/// After a crash, the host may send a part again. So each reply starts with its key, where GitHub doesn't show it, and
+/// one that is there already isn't posted. That also keeps a reply from starting with the mention.
+fn reply(post: &Post, Address { issue, asked_at }: &Address) -> Result<()> {
+    let url = api(&format!("repos/{}/issues/{issue}/comments", post.space))?;
+    let mark = format!("<!-- {} -->\n", http::escape(&post.key));
+    let later: Vec<Value> = send(http::Request::get(&url).query("since", asked_at).query("per_page", 100))?.json()?;
+    if !later.iter().filter_map(|comment| comment["body"].as_str()).any(|body| body.starts_with(&mark)) {
+        send(http::Request::post(&url).json(&json!({"body": mark + &post.part}))?)?;
+    }
+    Ok(())
 }
 
 fn api(path: &str) -> Result<String> {

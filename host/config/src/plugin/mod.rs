@@ -5,6 +5,7 @@ pub mod claude;
 pub mod lock;
 pub mod mail_oauth;
 pub mod origin;
+pub mod project_files;
 pub mod python;
 pub mod secret;
 pub mod server;
@@ -140,7 +141,8 @@ impl PluginManifest {
                 return Err("requests.secrets: only a connector can have a webhook".into());
             }
         }
-        let is_web_address = |text: &String| url::Url::parse(text).is_ok_and(|url| url.scheme().starts_with("http"));
+        let is_web_address =
+            |text: &String| url::Url::parse(text).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
         if !self.homepage.iter().all(is_web_address) {
             return Err("homepage: write a whole address, such as https://example.com/words".into());
         }
@@ -151,8 +153,16 @@ impl PluginManifest {
     /// every checkout.
     pub fn load(folder: &Path) -> Result<(Self, String), ConfigError> {
         let file = folder.join(PLUGIN_YAML);
-        let text = read_text(&file)?;
+        let text = read_project_file(&file)?;
         Ok((Self::parse(file.display(), &text)?, text))
+    }
+
+    /// A release with no version may be from before the first that had one.
+    pub fn may_be_older_than(&self, other: &Self) -> bool {
+        let is_older = |theirs: &Version| {
+            self.version.as_ref().is_none_or(|ours| ours.parsed.cmp_precedence(&theirs.parsed).is_lt())
+        };
+        other.version.as_ref().is_some_and(is_older)
     }
 
     /// Makes a manifest for a component that has no `plugin.yaml`, with exactly these settings and requests.
@@ -195,6 +205,27 @@ pub fn read_text(file: &Path) -> Result<String, ConfigError> {
     let text = String::from_utf8(bytes)
         .map_err(|_| ConfigError::in_file(file.display(), "it is not UTF-8; save it as UTF-8"))?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+/// Like `read_text`, for a file that a project must have under exactly this name.
+pub fn read_project_file(file: &Path) -> Result<String, ConfigError> {
+    if file.exists() {
+        return read_text(file);
+    }
+    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let advice = match lookalike(file) {
+        Some(name) => format!("rename {name}"),
+        None if folder.is_dir() => "`plugin new` makes a project that has one".into(),
+        None => format!("nor is there a folder {}", folder.display()),
+    };
+    Err(ConfigError::in_file(file.display(), format!("there is no such file; {advice}")))
+}
+
+/// The name of a file beside `file` that was probably meant to be it, such as `Plugin.yml`.
+pub fn lookalike(file: &Path) -> Option<String> {
+    let mut names =
+        file.parent()?.join(".").read_dir().ok()?.flatten().filter_map(|it| it.file_name().into_string().ok());
+    names.find(|name| file.file_name().is_some_and(|wanted| *wanted == *name.to_lowercase().replace(".yml", ".yaml")))
 }
 
 pub fn read_component(file: &Path) -> io::Result<Vec<u8>> {

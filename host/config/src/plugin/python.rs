@@ -1,11 +1,12 @@
 //! Which files of a folder make up a plugin that is written in Python.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use walkdir::{DirEntry, WalkDir};
 
+use super::project_files::{GITIGNORE, GitIgnored, own_entries};
 use super::{PLUGIN_YAML, PluginManifest, read_up_to};
 use crate::ConfigError;
 
@@ -15,8 +16,6 @@ pub const PLUGIN_PY: &str = "plugin.py";
 pub const PLUGIN_PACKAGES: &str = ".packages";
 pub const MAX_PYTHON_FILES: usize = 10_000;
 pub const MAX_PYTHON_BYTES: usize = 64 << 20;
-/// These hold other programs' files.
-const SKIPPED_FOLDERS: [&str; 3] = ["__pycache__", "node_modules", "target"];
 /// What installers record about themselves. Without it, uv and pip unpack the same bytes.
 const INSTALLER_RECORDS: [&str; 5] = ["INSTALLER", "RECORD", "REQUESTED", "direct_url.json", "uv_cache.json"];
 
@@ -29,18 +28,23 @@ pub fn read_python_files(folder: &Path, manifest: &PluginManifest) -> Result<BTr
     let of_packages = WalkDir::new(&packages).follow_root_links(false).into_iter().filter_entry(is_part_of_package);
     let entries = own_entries(folder).chain(of_packages.filter(|_| packages.exists()));
 
+    let mut ignored = GitIgnored::new(folder);
     let (mut files, mut bytes) = (BTreeMap::new(), 0);
     for entry in entries {
         let entry = entry.map_err(|cause| ConfigError::in_file(folder.display(), cause))?;
         let problem = |cause: String| ConfigError::in_file(entry.path().display(), cause);
         let path = entry.path().strip_prefix(folder).unwrap_or(entry.path());
         let is_module = path.extension().is_some_and(|extension| extension == "py");
-        let is_wanted = is_module || path.starts_with(PLUGIN_PACKAGES) || is_included(&included, path, manifest);
+        // What an author keeps out of git, such as a module of local secrets, mustn't be published either.
+        let is_wanted = path == PLUGIN_PY
+            || path.starts_with(PLUGIN_PACKAGES)
+            || is_included(&included, path, manifest)
+            || ((is_module || entry.path().is_dir()) && !ignored.contains(path));
         if entry.file_type().is_dir() || !is_wanted {
             continue;
         } else if entry.path_is_symlink() {
             // It could lead to any of this user's files.
-            return Err(problem("a link can't be part of a plugin; put a copy here".into()));
+            return Err(problem("a link can't be part of a plugin; put a copy here, or name it in .gitignore".into()));
         }
         let path = path.to_str().ok_or_else(|| problem("its name is not UTF-8; rename it".into()))?;
         let mut content = read_up_to(entry.path(), MAX_PYTHON_BYTES as u64).map_err(|it| problem(it.to_string()))?;
@@ -52,6 +56,12 @@ pub fn read_python_files(folder: &Path, manifest: &PluginManifest) -> Result<BTr
         if files.len() > MAX_PYTHON_FILES || bytes > MAX_PYTHON_BYTES {
             return Err(ConfigError::in_file(folder.display(), too_much_python()));
         }
+    }
+    let matched = files.keys().flat_map(|path| Path::new(path).ancestors()).flat_map(|part| included.matches(part));
+    let matched = BTreeSet::from_iter(matched);
+    if let Some((_, pattern)) = manifest.include.iter().enumerate().find(|(index, _)| !matched.contains(index)) {
+        let problem = format!("include: {pattern:?} matches no file that isn't hidden; mend it or remove it");
+        return Err(ConfigError::in_file(folder.join(PLUGIN_YAML).display(), problem));
     }
     Ok(files)
 }
@@ -69,16 +79,7 @@ pub fn watched_python_paths(folder: &Path, manifest: &PluginManifest) -> Vec<Pat
             || entry.path().strip_prefix(folder).is_ok_and(|path| is_included(&included, path, manifest))
     };
     let own = own_entries(folder).flatten().take(MAX_PYTHON_FILES).filter(is_watched).map(DirEntry::into_path);
-    own.chain([folder.join(PLUGIN_PACKAGES)]).collect()
-}
-
-/// Walks the author's own part of a project: nothing hidden, and no virtual environment or build output.
-pub fn own_entries(folder: &Path) -> impl Iterator<Item = walkdir::Result<DirEntry>> {
-    WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(|entry| {
-        let name = entry.file_name().to_string_lossy();
-        let is_others = SKIPPED_FOLDERS.contains(&&*name) || entry.path().join("pyvenv.cfg").exists();
-        !(name.starts_with('.') || (entry.file_type().is_dir() && is_others))
-    })
+    own.chain([PLUGIN_PACKAGES, GITIGNORE].map(|name| folder.join(name))).collect()
 }
 
 fn is_part_of_package(entry: &DirEntry) -> bool {
@@ -118,6 +119,8 @@ mod tests {
         let left_out = [
             ".env",
             "signing-key",
+            "local/keys.py",
+            "lib/keys.py",
             "data/.env",
             "venv/pyvenv.cfg",
             "venv/lib/b.py",
@@ -129,6 +132,12 @@ mod tests {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, "\u{feff}a\r\n").unwrap();
         }
+        fs::write(folder.path().join(GITIGNORE), "\u{feff}local\r\n/.packages/\r\ndata\r\n").unwrap();
+        fs::write(folder.path().join("lib").join(GITIGNORE), "/keys.py").unwrap();
+        let misspelt = PluginManifest::parse("", "{kind: tool, include: [dta/*]}").unwrap();
+        assert!(
+            read_python_files(folder.path(), &misspelt).is_err_and(|it| it.to_string().contains("matches no file"))
+        );
         let manifest = PluginManifest::parse("", "{kind: tool, include: [./data/]}").unwrap();
         let files = read_python_files(folder.path(), &manifest).unwrap();
         assert!(files.len() == packed.len() && packed.iter().all(|path| files.contains_key(*path)), "{files:?}");

@@ -97,7 +97,8 @@ impl Setting {
             }
             // The value isn't quoted, since it may be private.
             (Some(wanted), _) if !wanted.admits(value) => {
-                Err(format!("the setting `{key}` must be {}", wanted.in_words()))
+                let given = SettingType::of(value).unwrap_or(wanted).in_words();
+                Err(format!("the setting `{key}` must be {}, and what it has is {given}", wanted.in_words()))
             }
             (None, Value::Number(_)) if !value.is_number() => {
                 Err(format!("the setting `{key}` is {value}; write a plain number, with no unit"))
@@ -132,9 +133,14 @@ impl Setting {
 /// Tells a declaration from a default that happens to be a map, such as `{type: json_object}`. A misspelt key still
 /// counts, so that it is reported.
 fn is_declaration(fields: &Map<String, Value>) -> bool {
-    let names_type = fields.get("type").is_some_and(|name| SettingType::deserialize(name).is_ok());
-    let is_marked = names_type || fields.get("required").is_some_and(Value::is_boolean) || fields.len() > 1;
-    is_marked && fields.keys().all(|key| nearest(key, DECLARATION_KEYS).is_some())
+    let named_type = fields.get("type").and_then(|name| SettingType::deserialize(name).ok());
+    let is_marked = named_type.is_some()
+        || fields.get("required").is_some_and(Value::is_boolean)
+        || (fields.len() > 1 && DECLARATION_KEYS.iter().any(|key| fields.contains_key(*key)));
+    // A default may be a JSON Schema, which has other keys beside a type of `object` or `array`.
+    let may_be_schema = fields.get("type").is_some_and(|name| name == "object" || name == "array");
+    (named_type.is_some() && !may_be_schema)
+        || (is_marked && fields.keys().all(|key| nearest(key, DECLARATION_KEYS).is_some()))
 }
 
 fn is_blank(value: &Value) -> bool {
@@ -208,6 +214,9 @@ impl TryFrom<Settings> for DeclaredSettings {
 
     fn try_from(written: Settings) -> Result<Self, String> {
         let read = |(key, value): (String, Value)| {
+            if key.contains(char::is_control) {
+                return Err(format!("settings: {key:?} isn't a name; keep it on one line"));
+            }
             Setting::read(value).map_err(|cause| format!("settings.{key}: {cause}")).map(|setting| (key, setting))
         };
         written.into_iter().map(read).collect::<Result<_, _>>().map(Self)
@@ -231,8 +240,13 @@ mod tests {
 
     #[test]
     fn a_default_that_is_a_map_stays_one() {
-        for map in ["{}", "{type: json_object}", "{default: general}", "{type: object, properties: {}}", "{a: 1, b: 2}"]
-        {
+        for map in [
+            "{}",
+            "{type: json_object}",
+            "{default: general}",
+            "{type: object, properties: {}}",
+            "{types: [a], defaults: [b]}",
+        ] {
             let filled = declared(&format!("it: {map}")).unwrap().filled_in(&Settings::new());
             assert_eq!(filled["it"], formats::yaml::parse::<Value>(map).unwrap());
         }
@@ -243,6 +257,7 @@ mod tests {
         for (yaml, problem) in [
             ("{type: string, requried: true}", "did you mean `required`"),
             ("{type: strnig, description: A name.}", "unknown variant `strnig`"),
+            ("{type: string, required: true, enum: [a]}", "it has no key `enum`"),
             ("{type: integer, default: 1.5}", "its default isn't a whole number"),
             ("{required: true, default: a}", "its default would never be used"),
         ] {

@@ -127,7 +127,8 @@ fn to_node(value: &Value, is_in_brackets: bool) -> Option<YamlNode> {
     collection.or(document.as_scalar().map(YamlNode::Scalar))
 }
 
-fn nest(path: &[Step], value: &Value) -> Value {
+/// Wraps `value` in the keys and lists that lead to it.
+pub fn nest(path: &[Step], value: &Value) -> Value {
     path.iter().rfold(value.clone(), |inner, step| match step {
         Step::Key(key) => Value::Mapping([((*key).into(), inner)].into_iter().collect()),
         Step::Index(_) | Step::End => Value::Sequence(vec![inner]),

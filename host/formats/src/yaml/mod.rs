@@ -10,7 +10,7 @@ use std::fmt;
 
 use base::suggest::nearest;
 use brackets::check_brackets;
-pub use edit::{Step, insert, remove, remove_item};
+pub use edit::{Step, insert, nest, remove, remove_item};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
 use serde_yaml::Value;
 pub use source::Source;

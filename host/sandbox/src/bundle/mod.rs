@@ -94,7 +94,8 @@ pub fn damaged_message(cause: impl std::fmt::Display) -> String {
 
 /// Whether an export is the component's own idea, rather than something that a host asks of it.
 pub(crate) fn is_own_export(name: &str) -> bool {
-    !name.starts_with("wasi:") && !name.starts_with("openstation:")
+    // These two set up a component as componentize-py and Wizer build it.
+    !name.starts_with("wasi:") && !name.starts_with("openstation:") && !["exports", "wizer-initialize"].contains(&name)
 }
 
 impl Summary {

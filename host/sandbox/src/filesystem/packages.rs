@@ -16,6 +16,8 @@ use super::Fault;
 use super::stream::OpenFile;
 use super::volume::{Stat, Volume};
 
+const PLUGIN: &str = "/.plugin";
+
 pub struct Packages {
     /// Where the interpreter finds them.
     pub(super) mount_point: &'static str,
@@ -31,12 +33,15 @@ impl Packages {
     }
 
     pub fn of_plugin(files: Arc<PackedFiles>) -> Self {
-        Self { mount_point: "/.plugin", volume: files }
+        Self { mount_point: PLUGIN, volume: files }
     }
 
     /// Returns the rest of an absolute path that leads into them.
     pub(super) fn path_inside<'a>(&self, path: &'a str) -> Option<&'a str> {
-        Path::new(path).strip_prefix(self.mount_point).ok()?.to_str()
+        // To show an error, Python looks for files such as `<string>`. A plugin would be blamed for trying to read them.
+        let placeholder = path.strip_prefix('/').filter(|name| name.starts_with('<') && name.ends_with('>'));
+        let inside = Path::new(path).strip_prefix(self.mount_point).ok().and_then(Path::to_str);
+        inside.or(placeholder.filter(|_| self.mount_point == PLUGIN))
     }
 }
 

@@ -9,6 +9,9 @@ use crate::bundle::sections::{Sections, WIT_COMMENTS};
 
 /// Wasmtime's types have no names, so each is looked up by comparing it with these. That is slow for very many.
 const MAX_NAMED_TYPES: usize = 200;
+/// A component doesn't say which of its package's worlds it implements, so each lookup tries this many.
+const MAX_WORLDS: usize = 32;
+const MAX_SECTION_BYTES: usize = 4 << 20;
 
 pub struct Comments {
     /// Null if the component carries none.
@@ -33,6 +36,7 @@ impl Comments {
     pub fn read(wasm: &[u8], component: &Component) -> Self {
         // The section is a byte for its version, and then JSON.
         let json = Sections::read(wasm).ok().and_then(|sections| sections.last(WIT_COMMENTS)?.get(1..));
+        let json = json.filter(|json| json.len() <= MAX_SECTION_BYTES);
         let package: Value = json.and_then(|json| serde_json::from_slice(json).ok()).unwrap_or_default();
 
         let (engine, component_type, mut types) = (component.engine(), component.component_type(), Vec::new());
@@ -61,7 +65,7 @@ impl Comments {
 
     /// The entries that may describe an interface, or with none the world.
     fn entries(&self, interface: Option<&str>) -> Vec<&Value> {
-        let worlds = self.package["worlds"].as_object().into_iter().flat_map(|worlds| worlds.values());
+        let worlds = self.package["worlds"].as_object().into_iter().flat_map(|worlds| worlds.values().take(MAX_WORLDS));
         let Some(name) = interface.map(short_name) else { return worlds.collect() };
         let in_worlds = worlds.flat_map(|world| [&world["interface_exports"][name], &world["interfaces"][name]]);
         in_worlds.chain([&self.package["interfaces"][name]]).collect()

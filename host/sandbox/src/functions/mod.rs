@@ -9,6 +9,8 @@ mod shape;
 mod tests;
 mod values;
 
+use std::collections::HashMap;
+
 use anyhow::{Result, ensure};
 use errors::Failure;
 use mcp::{Annotations, ToolInfo};
@@ -28,6 +30,7 @@ use crate::{ListedTool, MAX_OUTPUT_BYTES, MAX_TOOLS};
 const RESULT: &str = "result";
 
 struct Function {
+    tool_name: String,
     /// The exported interface that it is in, if any.
     interface: Option<String>,
     name: String,
@@ -36,8 +39,7 @@ struct Function {
 
 /// A function's types, as a tool has them.
 struct Signature {
-    /// A record with a field for each parameter.
-    arguments: Shape,
+    parameters: Vec<Field<Shape>>,
     /// What it gives when it succeeds.
     output: Option<Shape>,
     /// Whether it returns a `result`, whose `err` fails the call.
@@ -52,15 +54,16 @@ pub fn list(component: &Component, wasm: &[u8]) -> Result<Vec<ListedTool>> {
         let scope = comments.scope(function.interface.as_deref());
         let description = scope.of_function(&function.name);
         let mut info = ToolInfo {
-            name: function.tool_name(),
+            name: function.tool_name.clone(),
             description: description.unwrap_or_else(|| format!("Calls the plugin's function `{}`.", function.name)),
             input_schema: Value::Null,
             output_schema: None,
             annotations: Annotations::default(),
         };
         let signature = function.signature(&scope);
-        if let Ok(Signature { arguments, output, .. }) = &signature {
-            (info.input_schema, info.output_schema) = (arguments.schema(), output.clone().and_then(output_schema));
+        if let Ok(Signature { parameters, output, .. }) = &signature {
+            (info.input_schema, info.output_schema) =
+                (Shape::Record(parameters.clone()).schema(), output.clone().and_then(output_schema));
         }
         bytes += json!(info).to_string().len();
         ensure!(
@@ -84,21 +87,17 @@ pub async fn call(
 ) -> wasmtime::Result<Result<ToolOutput, Failure>> {
     let component = linked.component();
     let found = exported_functions(component).into_iter().find_map(|function| {
-        let signature = (function.tool_name() == tool).then(|| function.signature(&Scope::default()))?.ok()?;
+        let signature = (function.tool_name == tool).then(|| function.signature(&Scope::default()))?.ok()?;
         let interface = function.interface.and_then(|name| component.get_export_index(None, &name));
         Some((component.get_export_index(interface.as_ref(), &function.name)?, signature, function.function_type))
     });
     let Some((index, signature, function_type)) = found else {
         return Ok(Err(Failure::not_found(format!("this plugin has no tool `{tool}`"))));
     };
-    let parameters = match signature.arguments.read(arguments) {
-        Ok(Val::Record(fields)) => Vec::from_iter(fields.into_iter().map(|(_, value)| value)),
-        outcome => {
-            return Ok(Err(Failure::invalid(format!(
-                "bad arguments for {tool}: {}",
-                outcome.err().unwrap_or_default()
-            ))));
-        }
+    let read = |field: &Field<Shape>| field.read_from(arguments);
+    let parameters = match signature.parameters.iter().map(read).collect::<Result<Vec<_>, _>>() {
+        Ok(parameters) => parameters,
+        Err(problem) => return Ok(Err(Failure::invalid(format!("bad arguments for {tool}: {problem}")))),
     };
 
     let instance = linked.instantiate_async(&mut *store).await?;
@@ -115,12 +114,25 @@ pub async fn call(
 
 fn exported_functions(component: &Component) -> Vec<Function> {
     let (engine, component_type, mut functions) = (component.engine(), component.component_type(), Vec::new());
+    let exports = Vec::from_iter(component_type.exports(engine).filter(|(name, _)| is_own_export(name)));
+    let mut uses = HashMap::<_, usize>::new();
+    exports.iter().for_each(|(name, _)| *uses.entry(short_name(name)).or_default() += 1);
     let mut add = |interface: Option<&str>, name: &str, item| {
-        if let ComponentItem::ComponentFunc(function_type) = item {
-            functions.push(Function { interface: interface.map(String::from), name: name.into(), function_type });
-        }
+        let ComponentItem::ComponentFunc(function_type) = item else { return };
+        // The plugin's own name comes first, and a tool's name must be short, so the package is named only if need be.
+        let tool_name = match interface {
+            None => name.into(),
+            Some(interface) if uses[short_name(interface)] == 1 => format!("{}_{name}", short_name(interface)),
+            Some(interface) => format!("{}_{name}", interface.replace([':', '/', '@', '.'], "_")),
+        };
+        functions.push(Function {
+            tool_name,
+            interface: interface.map(String::from),
+            name: name.into(),
+            function_type,
+        });
     };
-    for (name, export) in component_type.exports(engine).filter(|(name, _)| is_own_export(name)) {
+    for (name, export) in exports {
         match export.ty {
             ComponentItem::ComponentInstance(instance) => {
                 instance.exports(engine).for_each(|(inner, export)| add(Some(name), inner, export.ty));
@@ -137,14 +149,6 @@ fn short_name(interface: &str) -> &str {
 }
 
 impl Function {
-    /// The package's name is left out, since the plugin's own comes first and a tool's name must be short.
-    fn tool_name(&self) -> String {
-        match &self.interface {
-            Some(interface) => format!("{}_{}", short_name(interface), self.name),
-            None => self.name.clone(),
-        }
-    }
-
     /// The error is the reason that the function can't be a tool.
     fn signature(&self, comments: &Scope<'_>) -> Result<Signature, String> {
         let mut parts = 0;
@@ -159,7 +163,7 @@ impl Function {
             Some(Shape::Result(ok, _)) => (ok.map(|ok| *ok), true),
             other => (other, false),
         };
-        Ok(Signature { arguments: Shape::Record(fields), output, can_fail })
+        Ok(Signature { parameters: fields, output, can_fail })
     }
 }
 

@@ -45,8 +45,7 @@ impl Shape {
             }
             Self::Tuple(items) => return Err(wrong(&format!("an array of {}", items.len()))),
             Self::Record(fields) if json.is_object() => {
-                let read =
-                    |it: &Field<Self>| at(&it.name, &it.shape, &json[&it.name]).map(|val| (it.name.clone(), val));
+                let read = |field: &Field<Self>| field.read_from(json).map(|value| (field.name.clone(), value));
                 Val::Record(fields.iter().map(read).collect::<Result<_, _>>()?)
             }
             Self::Record(_) => return Err(wrong("an object")),
@@ -67,6 +66,12 @@ impl Shape {
             Self::Result(_, err) if json.get("err").is_some() => Val::Result(Err(payload("err", err.as_deref())?)),
             Self::Result(..) => return Err(wrong("an object with `ok` or `err`")),
         })
+    }
+}
+
+impl Field<Shape> {
+    pub fn read_from(&self, object: &Value) -> Result<Val, String> {
+        self.shape.read(&object[&self.name]).map_err(|problem| format!("{}: {problem}", self.name))
     }
 }
 

@@ -3,8 +3,7 @@
 
 mod proof;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -29,10 +28,10 @@ impl Connector {
     }
 
     /// Passes on a request that has been checked. This succeeds only if all its messages are stored, whatever the
-    /// connector says.
+    /// connector says. The code is `busy` if one was over a limit on rate or on the queue.
     pub async fn receive(&self, head: &Parts, body: &[u8], inbox: Arc<dyn Inbox>) -> Result<WebhookResponse, Failure> {
         let (call, request) = (self.new_call(), self.without_secrets(head, body));
-        let inbox = Arc::new(WatchedInbox { inbox, has_lost_one: AtomicBool::new(false) });
+        let inbox = Arc::new(WatchedInbox { inbox, first_loss: OnceLock::new() });
         let linked = self.sandbox.load_as(&self.plugin, &call, WebhookPre::new).await?;
         let mut store = Guest::store(&self.sandbox, &self.plugin, &call, Task::Connector(Some(inbox.clone())))?;
         let receive = async {
@@ -46,8 +45,8 @@ impl Connector {
         };
         let received = call.clock.limit(call.limits.tool_time(), "toolSeconds", receive).await;
         let outcome = received.map_err(|error| store.data().explain(error))?;
-        if inbox.has_lost_one.load(Ordering::Relaxed) {
-            return Err(Failure::failed("one of its messages couldn't be stored, as the queue or the disk is full"));
+        if let Some(loss) = inbox.first_loss.get() {
+            return Err(loss.clone());
         }
         let as_failure = |receiver::Failure { code, message }| Failure { code, message, details: None }.truncated();
         explain_failure((outcome.map_err(as_failure), call))
@@ -77,15 +76,20 @@ impl Connector {
 /// Notices a message that wasn't stored and could be later, since a connector may ignore the error.
 struct WatchedInbox {
     inbox: Arc<dyn Inbox>,
-    has_lost_one: AtomicBool,
+    first_loss: OnceLock<Failure>,
 }
 
 #[async_trait]
 impl Inbox for WatchedInbox {
     fn deliver(&self, message: Message) -> Result<()> {
         self.inbox.deliver(message).inspect_err(|error| {
-            let is_hopeless = error.downcast_ref::<Failure>().is_some_and(|failure| failure.code == "invalid");
-            self.has_lost_one.fetch_or(!is_hopeless, Ordering::Relaxed);
+            let code = match error.downcast_ref::<Failure>().map(|failure| &*failure.code) {
+                Some("invalid") => return,
+                Some("limit_exceeded") => "busy",
+                _ => "failed",
+            };
+            let message = format!("one of its messages wasn't stored: {error:#}");
+            let _ = self.first_loss.set(Failure { code: code.into(), message, details: None });
         })
     }
 

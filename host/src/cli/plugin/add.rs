@@ -12,7 +12,7 @@ use super::offer::Flags;
 use super::safe::SafeFlags;
 use super::server::{self, Consent, Request, ServerFlags};
 use crate::plugins::signature::ExpectedSigner;
-use crate::plugins::{Source, folder};
+use crate::plugins::{Source, folder, tags};
 
 #[derive(clap::Args)]
 #[command(after_help = "With --agent NAME, the plugin is also given to that agent.")]
@@ -84,7 +84,10 @@ pub async fn run(path: &Path, agent: Option<String>, args: Args) -> Result<()> {
         return server::add(&backend, request, args.server, &args.flags.secrets).await;
     }
 
-    let source = Source::parse(args.source.as_deref().unwrap_or_default(), Path::new(""))?;
+    let source = match Source::parse(args.source.as_deref().unwrap_or_default(), Path::new(""))? {
+        Source::Registry(reference) if !args.link => Source::Registry(tags::or_highest_version(reference).await),
+        source => source,
+    };
     match &source {
         Source::Path(path) if !args.link => folder::check_up_to_date(path, false)?,
         Source::Path(_) => {}

@@ -14,7 +14,7 @@ use crate::cli::{exit_code, terminal};
 use crate::plugins::build::replace;
 use crate::plugins::cases::Verdict;
 use crate::plugins::project::{Language, Template};
-use crate::plugins::{self, Artifact, Scratch, Source, cases, folder, project, registry, signature, words};
+use crate::plugins::{self, Artifact, Scratch, Source, cases, folder, project, registry, signature, tags, words};
 
 #[derive(clap::Args)]
 pub struct New {
@@ -52,8 +52,11 @@ pub struct Push {
     /// A project's folder, or a .wasm file
     #[arg(default_value = ".")]
     plugin: PathBuf,
-    /// Where to publish it, such as ghcr.io/team/name:1.0
+    /// Where to publish it, such as ghcr.io/team/name:1.0. Without a tag, the plugin's version is used
     reference: String,
+    /// Replace a different file that was published as the same version
+    #[arg(long)]
+    force: bool,
 }
 
 pub fn new(New { name, kind, lang }: New) -> Result<()> {
@@ -103,32 +106,34 @@ pub async fn test(Test { folder, filter }: Test) -> Result<ExitCode> {
 
 pub async fn sign(Sign { plugin, key }: Sign) -> Result<()> {
     let (artifact, _) = load_and_check(&plugin).await?;
-    let file = if plugin.is_dir() { plugin.join(PluginManifest::load(&plugin)?.0.component) } else { plugin };
+    let file =
+        if plugin.is_dir() { folder::file_to_write(&plugin, &PluginManifest::load(&plugin)?.0)? } else { plugin };
     let signed = Artifact::new(signature::sign(&artifact.wasm, &key)?)?;
     replace(&file, &signed.wasm)?;
     let (signer, digest) = (signed.signer.unwrap_or_default(), signed.summary.digest);
     Ok(terminal::print(format!("signed {}\nsigner: {signer}\nsha256: {digest}", file.display()))?)
 }
 
-pub async fn push(Push { plugin, reference }: Push) -> Result<()> {
-    let reference = registry::reference(&reference).map_err(ConfigError::new)?;
+pub async fn push(Push { plugin, reference, force }: Push) -> Result<()> {
+    registry::reference(&reference).map_err(ConfigError::new)?;
     let (artifact, _) = load_and_check(&plugin).await?;
+    let reference = tags::check_release(&reference, &artifact, force).await?;
     let (digest, signer) = (artifact.summary.digest.clone(), artifact.signer.clone());
     registry::push(&reference, artifact).await.with_context(|| format!("can't push to {reference}"))?;
     let signer = signer.unwrap_or("none; `plugin sign` signs it".into());
     Ok(terminal::print(format!("pushed {reference}\nsigner: {signer}\nsha256: {digest}"))?)
 }
 
-/// Reads a project, and sees to it that no built file is left there which differs from what was read.
-pub async fn read_project(path: &Path) -> Result<(Artifact, Name)> {
+/// Reads a project. A Python project's packed file is written again if it differs, so that what ships is what was tried.
+pub async fn read_and_repack(path: &Path) -> Result<(Artifact, Name)> {
     folder::check_up_to_date(path, true)?;
     let artifact = Artifact::read(path).await?;
     if let Some(file) = artifact.unbuilt_file.as_ref().filter(|file| file.exists()) {
         if Language::of(path) == Some(Language::Python) {
             if Artifact::read(file).await.is_ok_and(|old| old.signer.is_some()) {
-                terminal::warn(format!("the project has changed, so {} is no longer signed", file.display()));
+                terminal::inform(format!("The project has changed, so {} loses its old signature.", file.display()));
             }
-            replace(file, &artifact.wasm)?;
+            replace(&folder::file_to_write(path, &artifact.manifest())?, &artifact.wasm)?;
         } else {
             terminal::inform(format!("{} lacks its {PLUGIN_YAML} until you run `plugin build`", file.display()));
         }
@@ -139,7 +144,7 @@ pub async fn read_project(path: &Path) -> Result<(Artifact, Name)> {
 
 /// Reads a plugin, checks that it loads, and warns about each tool that agents wouldn't be offered.
 async fn load_and_check(path: &Path) -> Result<(Artifact, Name)> {
-    let (artifact, name) = read_project(path).await?;
+    let (artifact, name) = read_and_repack(path).await?;
     let observer: Arc<dyn Observer> = Arc::new(Screen::default());
     let scratch = Scratch::load_artifact(&artifact, &name, &observer).await?;
     let warnings = scratch.tool_warnings();

@@ -12,7 +12,7 @@ use config::{Capabilities, ConfigError, PluginKind, Settings};
 use gate::OKF;
 use walkdir::WalkDir;
 
-use super::author::read_project;
+use super::author::read_and_repack;
 use super::offer::Flags;
 use super::secret_flags;
 use crate::cli::terminal;
@@ -49,8 +49,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         ref words => (".", words.first().copied().unwrap_or_default(), "{}"),
     };
     let arguments = tool::parse_arguments(arguments)?;
-    let (artifact, name) = read_project(Path::new(project)).await?;
-    let manifest = artifact.manifest();
+    let (artifact, name) = read_and_repack(Path::new(project)).await?;
+    let (manifest, prefix) = (artifact.manifest(), format!("mcp__{name}__"));
+    let tool = tool.trim_start_matches(&prefix);
     ensure!(
         manifest.kind == PluginKind::Tool,
         "{name} is a {}, so it has no tools; try it with `plugin test`",
@@ -67,14 +68,15 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 
     let report = Arc::new(Report::default());
     let observer: Arc<dyn Observer> = report.clone();
-    let conditions = Conditions { settings, secret_variables: Some(variables), ..Conditions::default() };
+    let conditions =
+        Conditions { settings, safe: vec![tool.into()], secret_variables: Some(variables), ..Conditions::default() };
     let scratch = Scratch::open(&artifact, &name, &conditions, &observer).await?;
     scratch.tool_warnings().iter().for_each(terminal::warn);
     if let Some(notes) = &args.notes {
         copy_notes(notes, &scratch.live_config.backend.workspace.root().join(OKF))?;
     }
-    let (prefix, tools) = (format!("mcp__{name}__"), scratch.tools());
-    let (tool, names) = (tool.trim_start_matches(&prefix), tools.iter().map(|it| it.name.trim_start_matches(&prefix)));
+    let tools = scratch.tools_without_prefix();
+    let names = tools.iter().map(|tool| tool.name.as_str());
     if !names.clone().any(|name| name == tool) {
         bail!(ConfigError::new(format!("{name} has no tool `{tool}`{}", did_you_mean(tool, names))));
     }

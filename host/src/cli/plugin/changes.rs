@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use agent::plugins::Package;
 use agent::{Backend, Observer};
-use config::{Config, Name, Pin, PluginEntry, PluginManifest, Settings, Workspace};
+use config::{Capabilities, Config, Name, Pin, PluginEntry, PluginManifest, SecretEntry, Settings, WEBHOOK, Workspace};
 use serde_json::Value;
 
 use super::describe::describe_plugin_tool;
@@ -61,10 +61,12 @@ pub struct Changes {
     pub is_downgrade: bool,
     /// Whether a granted host, and so any secret for it, is now another server.
     pub moves_an_address: bool,
+    pub loses_part_of_grant: bool,
 }
 
 impl Changes {
-    pub fn between(old: &Installed, artifact: &Artifact, offer: &Offer) -> Self {
+    /// `signer` is the one that would be pinned.
+    pub fn between(old: &Installed, artifact: &Artifact, signer: Option<&String>, offer: &Offer) -> Self {
         let (mut changes, new) = (Self::default(), artifact.manifest());
         let Some(manifest) = &old.manifest else { return changes };
         let facts = |manifest: &PluginManifest, pin: Option<(&String, Option<&String>)>| {
@@ -77,27 +79,36 @@ impl Changes {
                 ("signer", pin.and_then(|(_, signer)| signer.cloned())),
             ]
         };
-        let is_other_file = |pin: &&Pin| pin.sha256 != artifact.summary.digest;
-        let pin = old.pin.as_ref().filter(is_other_file);
-        let before = facts(manifest, pin.map(|pin| (&pin.sha256, pin.signer.as_ref())));
-        let after = facts(&new, pin.map(|_| (&artifact.summary.digest, artifact.signer.as_ref())));
+        let before = facts(manifest, old.pin.as_ref().map(|pin| (&pin.sha256, pin.signer.as_ref())));
+        let after = facts(&new, old.pin.as_ref().map(|_| (&artifact.summary.digest, signer)));
         for ((what, before), (_, after)) in before.into_iter().zip(after).filter(|(before, after)| before != after) {
             let [before, after] = [before, after].map(|value| value.unwrap_or("none".into()));
             changes.summary.push(format!("{what}: {before} → {after}"));
         }
-        changes.is_downgrade = manifest
-            .version
-            .as_ref()
-            .zip(new.version.as_ref())
-            .is_some_and(|(old, new)| new.parsed.cmp_precedence(&old.parsed).is_lt());
-        changes.summary.extend(changes.is_downgrade.then(|| "this version is older than the installed one".into()));
+        changes.is_downgrade = new.may_be_older_than(manifest);
+        changes.summary.extend(changes.is_downgrade.then(|| "it may be older than the installed one".into()));
 
         let old_settings = old.settings();
         changes.summary.extend(setting_changes(&old_settings, &offer.all_settings));
-        let has_moved = |key: &str| old_settings.get(key).is_some_and(|old| offer.all_settings.get(key) != Some(old));
+        let address =
+            |settings: &Settings, key: &str| settings.get(key).map(|it| it.as_str().unwrap_or_default().to_owned());
+        let has_moved =
+            |key: &str| address(&old_settings, key).is_some_and(|old| address(&offer.all_settings, key) != Some(old));
         changes.moves_an_address = offer.grant.settings_used().any(has_moved);
+        let lost = old.entry.grant.clone().unwrap_or_default().without(&offer.grant);
+        changes.loses_part_of_grant = lost != Capabilities::default();
+        let lost_rights = words::capabilities(&lost, &old_settings);
+        changes.summary.extend(lost_rights.iter().map(|right| format!("it loses the right to {right}")));
+        // Losing a check lets more requests in, unlike losing any other part of a grant.
+        let is_check = |secret: &&SecretEntry| secret.origin == WEBHOOK;
+        if offer.grant.secrets.iter().any(|secret| is_check(&secret)) {
+            let unchecked = lost.secrets.iter().filter(is_check);
+            changes
+                .new_powers
+                .extend(unchecked.map(|it| format!("take requests without the old check of {}", it.slot)));
+        }
         if artifact.summary.manifest.is_some() {
-            let mut dropped = manifest.requests.without(&new.requests);
+            let mut dropped = manifest.requests.without(&new.requests).without(&lost);
             dropped.secrets.iter_mut().for_each(|secret| secret.env = None);
             let dropped = words::capabilities(&dropped, &old_settings);
             changes.summary.extend(dropped.iter().map(|capability| format!("it no longer asks to {capability}")));

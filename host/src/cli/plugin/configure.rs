@@ -11,7 +11,8 @@ use notes::Freshness;
 use super::add::find_agent;
 use super::changes::{Installed, setting_changes};
 use super::describe::{describe_settings, section};
-use super::installation::{Installation, Purpose, load_changed, replace_entry};
+use super::entry;
+use super::installation::{Installation, Purpose};
 use super::installed::ensure_listed;
 use super::offer::Flags;
 use super::safe::SafeFlags;
@@ -84,7 +85,7 @@ fn configure_built_in(
     if !yes && manifest.requests.settings_used().any(|key| before.get(key) != after.get(key)) {
         confirm(&format!("Have {name} send its data and its secrets there?"), "nothing was changed")?;
     }
-    replace_entry(&mut edit, &config, name, &entry)?;
-    load_changed(backend, &backend.workspace, name, "nothing was changed")?;
+    entry::write(&mut edit, &config, name, &entry)?;
+    entry::load_edited(backend, name, "nothing was changed")?;
     Ok(terminal::print_changes(edit.commit())?)
 }

@@ -70,7 +70,7 @@ pub fn describe_tool<'a>(tool: &ToolInfo, marks: impl Iterator<Item = &'a str>) 
     let mark = if marks.is_empty() { String::new() } else { format!(" ({})", marks.join(", ")) };
     let mut lines = vec![format!("  - {}", one_line(&format!("{}{mark}: {}", tool.name, tool.description)))];
     describe_schema("argument", &tool.input_schema, &mut lines);
-    tool.output_schema.iter().for_each(|schema| describe_schema("result", schema, &mut lines));
+    tool.output_schema.iter().for_each(|schema| describe_schema("output", schema, &mut lines));
     lines
 }
 

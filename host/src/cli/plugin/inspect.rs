@@ -1,6 +1,6 @@
 //! The `plugin inspect` command, which describes a plugin without installing it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -72,8 +72,12 @@ pub async fn run(workspace: &Path, args: Args) -> Result<()> {
     if let Ok(files) = Sections::read(&artifact.wasm).and_then(|sections| sections.python_files()) {
         let own = files.keys().filter(|path| !path.starts_with(PLUGIN_PACKAGES));
         lines.extend(section("Its Python files", own.map(ToString::to_string).collect()));
-        let packages = files.keys().filter_map(|path| path.strip_suffix(".dist-info/METADATA")?.rsplit('/').next());
-        lines.extend(section("Its Python packages", packages.map(String::from).collect()));
+        let packages = files.keys().filter_map(|path| path.strip_prefix(PLUGIN_PACKAGES)?.split('/').nth(1));
+        let packages = Vec::from_iter(BTreeSet::from_iter(packages)).join(", ");
+        lines.extend(section(
+            "Its packages' files and folders",
+            Vec::from_iter((!packages.is_empty()).then_some(packages)),
+        ));
     }
     lines.extend(describe_settings(&manifest, &settings));
     let mut list = |heading, capabilities: &Capabilities, none: &str| {

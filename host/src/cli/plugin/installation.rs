@@ -4,15 +4,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use agent::plugins::Package;
 use agent::{Backend, Observer};
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use config::{
-    Capabilities, Config, ConfigEdit, ConfigError, Interface, LOCK, MANIFEST, Name, Pin, PluginEntry, PluginKind,
-    PluginManifest, Workspace,
+    Capabilities, Config, ConfigEdit, ConfigError, Interface, LOCK, Name, Pin, PluginEntry, PluginKind, PluginManifest,
+    Settings,
 };
-use formats::yaml::Step::Key;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::changes::{Changes, Installed};
 use super::describe::{describe_plugin, describe_settings, section};
@@ -20,7 +18,7 @@ use super::installed::{prune, store};
 use super::offer::{Flags, Offer};
 use super::safe::SafeFlags;
 use super::server::Consent;
-use super::wiring;
+use super::{entry, wiring};
 use crate::cli::approval::confirm;
 use crate::cli::terminal;
 use crate::cli::terminal::Screen;
@@ -37,6 +35,24 @@ pub enum Purpose {
         is_dry_run: bool,
     },
     Configure,
+}
+
+impl Purpose {
+    fn verb(self) -> &'static str {
+        match self {
+            Self::Add { .. } => "Add",
+            Self::Update { .. } => "Update",
+            Self::Configure => "Change",
+        }
+    }
+
+    fn nothing_done(self) -> &'static str {
+        match self {
+            Self::Add { .. } => "nothing was added",
+            Self::Update { .. } => "it wasn't updated",
+            Self::Configure => "nothing was changed",
+        }
+    }
 }
 
 pub struct Installation<'a> {
@@ -70,13 +86,13 @@ impl Installation<'_> {
             words::why_no_tools(&self.artifact, &scratch)
         );
         let offer = self.offer(&old, &config)?;
-        let mut changes = Changes::between(&old, &self.artifact, &offer);
+        let mut changes = Changes::between(&old, &self.artifact, signer.as_ref(), &offer);
         if self.source.is_some() {
             changes.compare_tools(&old, workspace, &scratch, &observer).await;
         }
         // A tool was marked safe for the servers that it could reach then.
         let reaches_more = !offer.more.hosts.is_empty() || offer.more.uses.contains(&Interface::Web);
-        let safe = self.safe.apply(old.entry.safe.iter().filter(|_| !reaches_more), &scratch.tools())?;
+        let safe = self.safe.apply(old.entry.safe.iter().filter(|_| !reaches_more), &scratch.tools_without_prefix())?;
         self.show(&scratch, &offer, &changes, &old, &safe);
         if self.purpose == (Purpose::Update { is_dry_run: true }) {
             return Ok(());
@@ -85,17 +101,10 @@ impl Installation<'_> {
         // An executor's settings may come from the agent that uses it.
         if kind != PluginKind::Executor {
             let checked = self.artifact.manifest().settings.check_required(&offer.settings, advice);
-            checked.map_err(|problem| ConfigError::new(problem).with_heading(self.verb_and_nothing_done().1))?;
+            checked.map_err(|problem| ConfigError::new(problem).with_heading(self.purpose.nothing_done()))?;
         }
 
-        let is_like_the_old = old.manifest.as_ref().is_some_and(|manifest| manifest.kind == kind)
-            && (old.entry.path.is_some() || !self.is_link);
-        let wants_more = !is_like_the_old || offer.more != Capabilities::default() || !changes.new_powers.is_empty();
-        let is_routine = match self.purpose {
-            Purpose::Configure => !wants_more && !changes.moves_an_address,
-            _ => !wants_more && is_same_place && self.flags.settings.is_empty() && !changes.is_downgrade,
-        };
-        self.ask(wants_more, is_routine)?;
+        self.ask(&old, &offer, &changes, is_same_place)?;
 
         let place = self.source.as_ref().map(|source| source.relative_to(workspace.root())).or(old.place.clone());
         let pin = Pin { source: place.unwrap_or_default(), sha256: self.artifact.summary.digest.clone(), signer };
@@ -141,11 +150,16 @@ impl Installation<'_> {
     fn offer(&self, old: &Installed, config: &Config) -> Result<Offer> {
         // If a granted address came from a setting's default, keep the old default, so that an upgrade can't change it.
         let mut held = old.entry.clone();
-        let in_force = old.settings();
-        for (key, value) in
-            old.entry.grant.iter().flat_map(Capabilities::settings_used).filter_map(|key| in_force.get_key_value(key))
-        {
-            held.settings.entry(key).or_insert(value.clone());
+        let (in_force, new_defaults) = (old.settings(), self.artifact.manifest().settings.filled_in(&Settings::new()));
+        for key in old.entry.grant.iter().flat_map(Capabilities::settings_used) {
+            match in_force.get(key) {
+                // Null would mean the new default, and blank means no address.
+                Some(Value::Null) if new_defaults.get(key).is_some_and(|default| !default.is_null()) => {
+                    held.settings.insert(key.into(), "".into());
+                }
+                Some(value) => _ = held.settings.entry(key).or_insert(value.clone()),
+                None => {}
+            }
         }
         // Only a pinned plugin's requests count as already seen. A linked plugin's may have grown since it was added,
         // but it is for `add` to grant that.
@@ -179,7 +193,9 @@ impl Installation<'_> {
             lines.extend(changes.tool_text.clone());
         }
         if is_add || changes.moves_an_address {
-            lines.extend(section("It keeps the right to", in_words(&offer.grant.without(&offer.more))));
+            let heading =
+                if changes.moves_an_address { "With its new settings, it may" } else { "It keeps the right to" };
+            lines.extend(section(heading, in_words(&offer.grant.without(&offer.more))));
         }
         let heading = if old.place.is_some() { "It will also be able to" } else { "It will be able to" };
         lines.extend(section(heading, [in_words(&offer.more), changes.new_powers.clone()].concat()));
@@ -195,26 +211,23 @@ impl Installation<'_> {
         lines.iter().for_each(terminal::highlight);
     }
 
-    fn ask(&self, wants_more: bool, is_routine: bool) -> Result<()> {
-        let (name, (verb, nothing)) = (&self.name, self.verb_and_nothing_done());
+    fn ask(&self, old: &Installed, offer: &Offer, changes: &Changes, is_same_place: bool) -> Result<()> {
+        let (name, nothing_done) = (&self.name, self.purpose.nothing_done());
+        let is_like_the_old = old.manifest.as_ref().is_some_and(|it| it.kind == self.artifact.summary.kind)
+            && (old.entry.path.is_some() || !self.is_link);
+        let wants_more = !is_like_the_old || offer.more != Capabilities::default() || !changes.new_powers.is_empty();
+        let is_unusual = match self.purpose {
+            Purpose::Configure => changes.moves_an_address || changes.loses_part_of_grant,
+            _ => !is_same_place || !self.flags.settings.is_empty() || changes.is_downgrade || changes.moves_an_address,
+        };
         match self.consent {
-            Consent::GivenUnlessMore => {
-                ensure!(
-                    !wants_more,
-                    "{nothing}, as {name} wants more than it has; read the above, and agree with --yes"
-                );
-                Ok(())
+            Consent::GivenUnlessMore if wants_more => {
+                bail!("{nothing_done}, as {name} wants more than it has; read the above, and agree with --yes")
             }
-            Consent::Ask if !is_routine => confirm(&format!("{verb} {name}?"), nothing),
+            Consent::Ask if wants_more || is_unusual => {
+                confirm(&format!("{} {name}?", self.purpose.verb()), nothing_done)
+            }
             _ => Ok(()),
-        }
-    }
-
-    fn verb_and_nothing_done(&self) -> (&'static str, &'static str) {
-        match self.purpose {
-            Purpose::Add { .. } => ("Add", "nothing was added"),
-            Purpose::Update { .. } => ("Update", "it wasn't updated"),
-            Purpose::Configure => ("Change", "nothing was changed"),
         }
     }
 
@@ -238,17 +251,12 @@ impl Installation<'_> {
             edit.write(LOCK, &lock.text())?;
         }
         let is_listed = config.manifest.plugins.contains_key(name);
-        let as_written = |entry: &PluginEntry| {
-            written(&PluginEntry { grant: Some(entry.grant.clone().unwrap_or_default()), ..entry.clone() })
-        };
-        if !is_listed || as_written(&config.manifest.plugin(name)) != as_written(&entry) {
-            replace_entry(&mut edit, config, name, &entry)?;
-        }
+        entry::write(&mut edit, config, name, &entry)?;
         if let Some(agent) = &self.agent {
             wiring::connect(workspace, &mut edit, agent, name, self.artifact.summary.kind)?;
         }
 
-        let (after, plugin) = load_changed(backend, workspace, name, self.verb_and_nothing_done().1)?;
+        let (after, plugin) = entry::load_edited(backend, name, self.purpose.nothing_done())?;
         if !is_listed {
             backend.state.plugin_states().forget(name)?;
         }
@@ -267,33 +275,4 @@ impl Installation<'_> {
         }
         Ok(())
     }
-}
-
-/// Loads the edited configuration and the plugin, so that a mistake is found before the edit is kept.
-pub fn load_changed(
-    backend: &Backend,
-    workspace: &Workspace,
-    name: &Name,
-    nothing_done: &str,
-) -> Result<(Config, sandbox::Plugin)> {
-    let refuse = |error: ConfigError| error.with_heading(&format!("{nothing_done}, as it would mean this"));
-    let config = Config::load(workspace).map_err(refuse)?;
-    let package = Package::find(backend, &config, name).map_err(refuse)?;
-    let plugin = package.prepare(&config.manifest.plugin(name), None, &config.env).map_err(refuse)?;
-    Ok((config, plugin))
-}
-
-pub fn replace_entry(edit: &mut ConfigEdit<'_>, config: &Config, name: &Name, entry: &PluginEntry) -> Result<()> {
-    if config.manifest.plugins.contains_key(name) {
-        edit.remove(MANIFEST, &["plugins", name], None)?;
-    }
-    edit.insert(MANIFEST, &[Key("plugins"), Key(name)], written(entry))
-}
-
-/// An empty `grant` is written, since for a built-in plugin it differs from none.
-fn written(PluginEntry { path, settings, grant, safe, .. }: &PluginEntry) -> Value {
-    let fields = [("path", json!(path)), ("settings", json!(settings)), ("grant", json!(grant)), ("safe", json!(safe))];
-    let is_empty =
-        |key, value: &Value| value.is_null() || (key != "grant" && (*value == json!({}) || *value == json!([])));
-    fields.into_iter().filter(|(key, value)| !is_empty(*key, value)).collect()
 }

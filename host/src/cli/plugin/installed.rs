@@ -94,7 +94,7 @@ pub async fn install(path: &Path) -> Result<ExitCode> {
     Ok(exit_code(all_installed))
 }
 
-async fn restore(workspace: &Workspace, name: &Name, pin: &Pin) -> Result<&'static str> {
+pub async fn restore(workspace: &Workspace, name: &Name, pin: &Pin) -> Result<&'static str> {
     if read_component(&workspace.root().join(pin.file(name))).is_ok_and(|wasm| version_of(&wasm) == pin.sha256) {
         return Ok("unchanged");
     }

@@ -6,6 +6,7 @@ mod call;
 mod changes;
 mod configure;
 mod describe;
+mod entry;
 mod inspect;
 mod installation;
 mod installed;

@@ -124,10 +124,7 @@ impl Flags {
         settings: &mut Settings,
     ) -> Result<()> {
         let find = |flag: &str, key: &str| {
-            declared
-                .map(|it| it.get(key))
-                .transpose()
-                .map_err(|problem| anyhow!("{flag}: {name}{}", problem.trim_start_matches("it")))
+            declared.map(|it| it.get(key)).transpose().map_err(|problem| anyhow!("{flag}: {name}: {problem}"))
         };
         for key in &self.unset {
             find("--unset", key)?;
@@ -138,7 +135,9 @@ impl Flags {
             settings.insert(key.into(), find("--set", key)?.map_or(text.into(), |setting| setting.parse(text)));
         }
         let checked = declared.map_or(Ok(()), |declared| declared.check(settings));
-        Ok(checked.map_err(|problem| ConfigError::in_file(name, format!("{problem}; give it with --set")))?)
+        Ok(checked.map_err(|problem| {
+            ConfigError::in_file(name, format!("{problem}; pass --set with another value, or --unset"))
+        })?)
     }
 
     /// Returns what the flags grant to a component that has no manifest.

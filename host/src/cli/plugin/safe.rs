@@ -22,11 +22,16 @@ impl SafeFlags {
     /// Returns the tools to mark safe: those that are `proposed`, as far as the flags leave them, and those named.
     pub fn apply<'a>(&'a self, proposed: impl Iterator<Item = &'a String>, tools: &[ToolInfo]) -> Result<Vec<String>> {
         let names = || tools.iter().map(|tool| tool.name.as_str());
-        if let Some(unknown) = self.tools.iter().find(|wanted| !names().any(|name| name == *wanted)) {
+        let without_prefix = |typed: &'a String| match typed.strip_prefix("mcp__").and_then(|it| it.split_once("__")) {
+            Some((_, name)) if !names().any(|own| own == typed) => name,
+            _ => typed,
+        };
+        let named = Vec::from_iter(self.tools.iter().map(without_prefix));
+        if let Some(unknown) = named.iter().find(|wanted| !names().any(|name| name == **wanted)) {
             bail!(ConfigError::new(format!("--safe: it has no tool `{unknown}`{}", did_you_mean(unknown, names()))));
         }
         let kept = proposed.filter(|tool| !self.no_safe && names().any(|name| name == *tool));
-        Ok(IndexSet::<_>::from_iter(kept.chain(&self.tools).cloned()).into_iter().collect())
+        Ok(IndexSet::<_>::from_iter(kept.map(String::as_str).chain(named).map(String::from)).into_iter().collect())
     }
 
     pub fn describe(safe: &[String]) -> Vec<String> {

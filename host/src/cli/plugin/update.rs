@@ -5,25 +5,25 @@ use std::process::ExitCode;
 
 use agent::Backend;
 use agent::plugins::is_builtin;
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use config::{Config, LOCK, Name};
 use notes::Freshness;
 
 use super::add::ConsentFlags;
 use super::changes::Installed;
 use super::installation::{Installation, Purpose};
-use super::installed::ensure_listed;
+use super::installed::{ensure_listed, restore};
 use super::offer::Flags;
 use super::safe::SafeFlags;
 use crate::cli::{exit_code, terminal};
 use crate::plugins::signature::ExpectedSigner;
-use crate::plugins::{Source, folder, registry};
+use crate::plugins::{Source, folder, tags};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The plugin's name, from `plugin list`. Without it, every pinned plugin is updated
     name: Option<Name>,
-    /// Show what would change, and change nothing
+    /// Show what would change, and leave the plugins as they are
     #[arg(long)]
     dry_run: bool,
     /// Set a setting that the new version needs. Can be repeated
@@ -64,6 +64,11 @@ async fn update(backend: &Backend, name: &Name, args: &Args) -> Result<()> {
     let config = Config::load(&backend.workspace)?;
     ensure!(!is_builtin(name), "{name} is built in, so it is updated with OpenStation");
     ensure_listed(&config, name)?;
+    // Without the installed version, as in a new clone, nothing could be compared with it.
+    if let Some(pin) = config.lock.plugins.get(name).filter(|_| config.manifest.plugin(name).path.is_none()) {
+        let restored = restore(&backend.workspace, name, pin).await;
+        restored.context("the installed version isn't here to compare with")?;
+    }
     let old = Installed::find(backend, &config, name);
     ensure!(old.entry.mcp.is_none(), "{name} is an MCP server; `plugin accept {name}` takes up its changes");
     let Some(pin) = &old.pin else {
@@ -71,23 +76,21 @@ async fn update(backend: &Backend, name: &Name, args: &Args) -> Result<()> {
     };
 
     let source = match Source::parse(&pin.source, backend.workspace.root())? {
-        Source::Registry(reference) => Source::Registry(registry::newest_version(reference).await?),
+        Source::Registry(reference) => Source::Registry(tags::newest_version(reference).await?),
         Source::Path(path) => folder::check_up_to_date(&path, false).map(|()| Source::Path(path))?,
         source => source,
     };
     let artifact = source.fetch(None).await?;
     let version = artifact.manifest().version;
     let has_flags = !args.settings.is_empty() || !args.secrets.is_empty() || args.signer.is_some();
-    if artifact.summary.digest == pin.sha256 && old.manifest.is_some() && !has_flags {
+    if artifact.summary.digest == pin.sha256 && !has_flags {
         let version = version.map(|version| format!(", at {version}")).unwrap_or_default();
         return Ok(terminal::print(format!("{name} is up to date{version}"))?);
     }
     // Whoever controls the source could otherwise bring back an old, faulty version that the author once signed.
-    if let (Some(old), Some(new)) = (old.manifest.and_then(|manifest| manifest.version), version) {
-        ensure!(
-            new.parsed.cmp_precedence(&old.parsed).is_ge(),
-            "{source} has version {new}, which is older than the installed {old}; to go back to it, use `plugin add`"
-        );
+    if let Some(installed) = old.manifest.filter(|installed| artifact.manifest().may_be_older_than(installed)) {
+        let [installed, found] = [installed.version, version].map(|it| it.map_or("none".into(), String::from));
+        bail!("the version at {source} is {found}, and the installed one is {installed}; to go back, use `plugin add`");
     }
     let installation = Installation {
         name: name.clone(),

@@ -24,6 +24,8 @@ const MAX_ADDRESS_BYTES: usize = 16 << 10;
 pub struct ConnectorInbox {
     pub service: Arc<ChatService>,
     pub connector: String,
+    /// Whether the service is waiting for an answer, and can be told to send a message again.
+    pub is_for_webhook: bool,
 }
 
 #[async_trait]
@@ -36,6 +38,9 @@ impl Inbox for ConnectorInbox {
         }
         let queue_key = QueueKey { source, name: serde_json::json!([message.space, message.thread]).to_string() };
         let refusal = self.refusal(&message, &contact, &queue_key)?;
+        if let Some((words::TOO_FAST | words::QUEUE_FULL | words::TOO_BUSY, reason)) = refusal {
+            ensure!(!self.is_for_webhook, Failure::limit_exceeded(reason));
+        }
         let once = Rate { count: 1, ..service.live_config.setup().config.manifest.serve.rate_per_sender };
         if let Some((words::TOO_FAST | words::QUEUE_FULL, reason)) = refusal
             && service.skip_notices.take(&contact.to_string(), once).is_err()

@@ -32,6 +32,8 @@ impl ChatService {
                 (Ok(new), Some(old)) if new.is_same_as(&old.connector) => Some(old),
                 (Ok(new), _) => Some(self.start_listening(new.into())),
                 (Err(problem), old) => {
+                    // The operator may have just withdrawn a webhook's secret, so the old one mustn't go on working.
+                    let old = old.filter(|old| !old.connector.has_webhook());
                     let outcome = if old.is_some() { "keeps its last good settings" } else { "can't start" };
                     tracing::error!(connector = name, error = problem.to_string(), "a connector {outcome}");
                     old
@@ -54,8 +56,8 @@ impl ChatService {
         running.ok_or_else(|| Failure::failed(format!("the connector {name} isn't running; set its credentials")))
     }
 
-    pub fn inbox(self: &Arc<Self>, connector: &str) -> Arc<dyn Inbox> {
-        Arc::new(ConnectorInbox { service: self.clone(), connector: connector.into() })
+    pub fn webhook_inbox(self: &Arc<Self>, connector: &str) -> Arc<dyn Inbox> {
+        Arc::new(ConnectorInbox { service: self.clone(), connector: connector.into(), is_for_webhook: true })
     }
 
     fn start_listening(self: &Arc<Self>, connector: Arc<Connector>) -> RunningConnector {
@@ -70,7 +72,7 @@ impl ChatService {
 
     async fn listen(self: Arc<Self>, connector: Arc<Connector>) {
         let name = connector.plugin.name();
-        let inbox = self.inbox(name);
+        let inbox = Arc::new(ConnectorInbox { service: self, connector: name.into(), is_for_webhook: false });
         let (mut failures, mut last_problem) = (0, None);
         loop {
             let started = Instant::now();
