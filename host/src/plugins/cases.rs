@@ -104,7 +104,7 @@ impl Case {
         let (recorder, script) = (Arc::new(RemarkRecorder::default()), Arc::new(Mutex::new(Script::default())));
         let observer: Arc<dyn Observer> = recorder.clone();
         let (settings, deny, files) = (self.settings.clone(), self.deny.clone(), self.files.clone());
-        let prefix = format!("mcp__{name}__");
+        let prefix = gate::rule_text::tool_prefix(name);
         let safe =
             self.steps.iter().filter_map(|step| Some(step.call.as_ref()?.trim_start_matches(&prefix).into())).collect();
         let conditions = Conditions { settings, deny, files, safe, secret_variables: None };
@@ -148,7 +148,8 @@ impl Step {
         let conversation = Conversation::resume(&agent, "test", observer)?;
         Ok(match (kind, &self.call, &self.prompt, &self.run) {
             (PluginKind::Tool, Some(tool), None, None) => {
-                let tool = format!("mcp__{name}__{}", tool.trim_start_matches(&format!("mcp__{name}__")));
+                let prefix = gate::rule_text::tool_prefix(name);
+                let tool = format!("{prefix}{}", tool.trim_start_matches(&prefix));
                 match conversation.call_tool(&tool, self.arguments.clone().into()).await {
                     // Fail the case, so that a misspelt name can't be mistaken for the plugin's own `not_found`.
                     Err(failure) if failure.is_unknown_tool() => bail!(failure),

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
+use agent::Observer;
 use anyhow::{Result, bail};
 use config::{ConfigError, Limits, PLUGIN_PACKAGES, PythonLock, package_name, read_text};
 
 use super::build::replace;
 use super::scratch::empty_workspace;
-use crate::cli::terminal;
+use crate::cli::terminal::{self, Screen};
 use crate::python::{self, Installer};
 
 const REQUIREMENTS: &str = "requirements.txt";
@@ -38,7 +40,8 @@ pub async fn install(folder: &Path) -> Result<()> {
     if !lock.is_installed_in(&packages) {
         terminal::inform(format!("unpacking the packages in {}", folder.join(REQUIREMENTS).display()));
         let (_workspace, backend) = empty_workspace()?;
-        python::install_for_plugin(&backend, Limits::default(), &lock, &packages).await?;
+        let observer: Arc<dyn Observer> = Arc::new(Screen::default());
+        python::install_for_plugin(&backend, Limits::default(), &lock, &packages, &observer).await?;
     }
     if !is_locked {
         replace(&lock_file, lock.text().as_bytes())?;

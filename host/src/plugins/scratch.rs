@@ -126,14 +126,14 @@ impl Scratch {
     }
 
     pub fn tools(&self) -> Vec<ToolInfo> {
-        let (setup, prefix) = (self.live_config.setup(), format!("mcp__{}__", self.name));
+        let (setup, prefix) = (self.live_config.setup(), rule_text::tool_prefix(&self.name));
         let own = setup.tools.names().filter(|name| name.starts_with(&prefix));
         own.filter_map(|name| setup.tools.get(name)).map(|tool| tool.info.clone()).collect()
     }
 
     /// The tools, under the names that the plugin gives them.
     pub fn tools_without_prefix(&self) -> Vec<ToolInfo> {
-        let prefix = format!("mcp__{}__", self.name);
+        let prefix = rule_text::tool_prefix(&self.name);
         self.tools().into_iter().map(|tool| ToolInfo { name: tool.name.replacen(&prefix, "", 1), ..tool }).collect()
     }
 

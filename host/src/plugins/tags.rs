@@ -31,9 +31,8 @@ pub async fn or_highest_version(reference: Reference) -> Reference {
     // Any problem with the registry shows again when the plugin is fetched.
     let tags = tags(&reference).await.unwrap_or_default();
     let has_latest = tags.iter().any(|tag| tag == LATEST);
-    let releases = tags.iter().filter(|tag| !has_latest && !tag.contains('-'));
-    let highest = releases.filter_map(|tag| Some((tag.parse::<Version>().ok()?.parsed, tag))).max();
-    highest.map_or(reference.clone(), |(_, tag)| with_tag(&reference, tag))
+    let releases = tags.iter().map(String::as_str).filter(|tag| !has_latest && !tag.contains('-'));
+    highest(releases).map_or(reference.clone(), |tag| with_tag(&reference, tag))
 }
 
 /// Returns where to push a plugin of this version. `written` is the reference as the author typed it.
@@ -96,8 +95,12 @@ fn with_tag(reference: &Reference, tag: &str) -> Reference {
 fn highest_like<'a>(current: &'a str, tags: &'a [String]) -> &'a str {
     let form = |tag: &str| (tag.starts_with('v'), tag.split('-').next().map(|numbers| numbers.matches('.').count()));
     let releases = tags.iter().map(String::as_str).filter(|tag| form(tag) == form(current) && !tag.contains('-'));
-    let versions = releases.chain([current]).filter_map(|tag| Some((tag.parse::<Version>().ok()?.parsed, tag)));
-    versions.max().map_or(current, |(_, tag)| tag)
+    highest(releases.chain([current])).unwrap_or(current)
+}
+
+/// Tags that aren't versions are ignored.
+fn highest<'a>(tags: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    tags.filter_map(|tag| Some((tag.parse::<Version>().ok()?.parsed, tag))).max().map(|(_, tag)| tag)
 }
 
 #[cfg(test)]

@@ -16,8 +16,6 @@ pub use installer::Installer;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use crate::cli::terminal::Screen;
-
 /// Makes the packages for scripts those of `lock`. If this fails, they stay as they were.
 pub async fn install(backend: &Backend, limits: Limits, lock: &PythonLock, observer: &Arc<dyn Observer>) -> Result<()> {
     let staged = Staged::unpack(lock, backend.state.folder(), "python-packages-")?;
@@ -30,10 +28,16 @@ pub async fn install(backend: &Backend, limits: Limits, lock: &PythonLock, obser
 }
 
 /// Like `install`, for the packages that are packed with a plugin. They have no bytecode.
-pub async fn install_for_plugin(backend: &Backend, limits: Limits, lock: &PythonLock, folder: &Path) -> Result<()> {
+pub async fn install_for_plugin(
+    backend: &Backend,
+    limits: Limits,
+    lock: &PythonLock,
+    folder: &Path,
+    observer: &Arc<dyn Observer>,
+) -> Result<()> {
     let staged = Staged::unpack(lock, folder.parent().unwrap_or(folder), ".packages-")?;
     if !lock.packages.is_empty() {
-        staged.check_pure(backend, limits, &(Arc::new(Screen::default()) as _)).await?;
+        staged.check_pure(backend, limits, observer).await?;
     }
     staged.replace(lock, folder)
 }

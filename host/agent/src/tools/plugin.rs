@@ -67,7 +67,7 @@ impl Provider for PluginProvider {
 impl PluginProvider {
     /// A third party's tool gets a prefix, so it can't take a name that rules give a meaning to.
     fn declare(&self, ListedTool { mut info, bad_schema, .. }: ListedTool) -> Declaration {
-        let prefix = if self.plugin.is_builtin() { String::new() } else { format!("mcp__{}__", self.name()) };
+        let prefix = if self.plugin.is_builtin() { String::new() } else { gate::rule_text::tool_prefix(self.name()) };
         let for_gate = gate::Tool::named(&(prefix + &info.name));
         if for_gate.is_shell() {
             info.description += &self.installed;

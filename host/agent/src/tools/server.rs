@@ -110,7 +110,7 @@ impl Provider for ServerProvider {
         let declare = |info: &ToolInfo| {
             // MCP allows dots in a name, and model APIs don't.
             let plain = info.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-            let for_gate = gate::Tool::named(&format!("mcp__{}__{plain}", self.name()));
+            let for_gate = gate::Tool::named(&format!("{}{plain}", gate::rule_text::tool_prefix(self.name())));
             Declaration { info: info.clone(), for_gate, need: None, behaviours: Vec::new(), bad_schema: None }
         };
         Ok(self.pinned().iter().map(declare).collect())

@@ -204,7 +204,11 @@ pub fn read_text(file: &Path) -> Result<String, ConfigError> {
     let bytes = read_up_to(file, MAX_CONFIG_BYTES).map_err(|cause| ConfigError::in_file(file.display(), cause))?;
     let text = String::from_utf8(bytes)
         .map_err(|_| ConfigError::in_file(file.display(), "it is not UTF-8; save it as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(without_bom_and_crlf(&text))
+}
+
+fn without_bom_and_crlf(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }
 
 /// Like `read_text`, for a file that a project must have under exactly this name.

@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use walkdir::{DirEntry, WalkDir};
 
 use super::project_files::{GITIGNORE, GitIgnored, own_entries};
-use super::{PLUGIN_YAML, PluginManifest, read_up_to};
+use super::{PLUGIN_YAML, PluginManifest, read_up_to, without_bom_and_crlf};
 use crate::ConfigError;
 
 /// The module that declares the tools.
@@ -49,7 +49,7 @@ pub fn read_python_files(folder: &Path, manifest: &PluginManifest) -> Result<BTr
         let path = path.to_str().ok_or_else(|| problem("its name is not UTF-8; rename it".into()))?;
         let mut content = read_up_to(entry.path(), MAX_PYTHON_BYTES as u64).map_err(|it| problem(it.to_string()))?;
         if is_module && let Ok(text) = str::from_utf8(&content) {
-            content = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into();
+            content = without_bom_and_crlf(text).into();
         }
         bytes += content.len();
         files.insert(path.to_owned(), content);

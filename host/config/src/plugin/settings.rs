@@ -120,9 +120,7 @@ impl Setting {
                 "false" | "no" | "off" => false.into(),
                 _ => text.into(),
             },
-            (Some(SettingType::List), parsed)
-                if !parsed.as_ref().is_some_and(Value::is_array) && !text.trim_start().starts_with('[') =>
-            {
+            (Some(SettingType::List), _) if !text.trim_start().starts_with('[') => {
                 text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect()
             }
             (_, parsed) => parsed.unwrap_or(text.into()),

@@ -38,6 +38,11 @@ pub fn for_plugin(name: &str) -> String {
     format!("mcp__{name}")
 }
 
+/// What the names of a plugin's tools start with, unless it is built in.
+pub fn tool_prefix(plugin: &str) -> String {
+    format!("mcp__{plugin}__")
+}
+
 /// Says what rule a private host needs.
 pub fn why_private(host: &str) -> String {
     format!("it is a private address, which needs a rule that names it exactly, as WebFetch(domain:{host}) does")

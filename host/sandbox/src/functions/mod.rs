@@ -42,8 +42,6 @@ struct Signature {
     parameters: Vec<Field<Shape>>,
     /// What it gives when it succeeds.
     output: Option<Shape>,
-    /// Whether it returns a `result`, whose `err` fails the call.
-    can_fail: bool,
 }
 
 /// Lists the tools of a component, whose file is `wasm`. No code runs for this.
@@ -61,7 +59,7 @@ pub fn list(component: &Component, wasm: &[u8]) -> Result<Vec<ListedTool>> {
             annotations: Annotations::default(),
         };
         let signature = function.signature(&scope);
-        if let Ok(Signature { parameters, output, .. }) = &signature {
+        if let Ok(Signature { parameters, output }) = &signature {
             (info.input_schema, info.output_schema) =
                 (Shape::Record(parameters.clone()).schema(), output.clone().and_then(output_schema));
         }
@@ -106,8 +104,8 @@ pub async fn call(
     function.call_async(&mut *store, &parameters, &mut results).await?;
     Ok(match results.pop() {
         // A call that fails keeps none of its writes.
-        Some(Val::Result(Err(error))) if signature.can_fail => Err(failure(tool, error.as_deref())),
-        Some(Val::Result(Ok(value))) if signature.can_fail => Ok(output(value.as_deref())),
+        Some(Val::Result(Err(error))) => Err(failure(tool, error.as_deref())),
+        Some(Val::Result(Ok(value))) => Ok(output(value.as_deref())),
         value => Ok(output(value.as_ref())),
     })
 }
@@ -159,11 +157,11 @@ impl Function {
             fields.push(Field { name: name.into(), description: None, shape });
         }
         let result = self.function_type.results().next().map(|value_type| shape_of(&value_type)).transpose();
-        let (output, can_fail) = match result.map_err(|problem| format!("its result {problem}"))? {
-            Some(Shape::Result(ok, _)) => (ok.map(|ok| *ok), true),
-            other => (other, false),
+        let output = match result.map_err(|problem| format!("its result {problem}"))? {
+            Some(Shape::Result(ok, _)) => ok.map(|ok| *ok),
+            other => other,
         };
-        Ok(Signature { parameters: fields, output, can_fail })
+        Ok(Signature { parameters: fields, output })
     }
 }
 

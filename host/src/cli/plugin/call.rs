@@ -50,7 +50,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     };
     let arguments = tool::parse_arguments(arguments)?;
     let (artifact, name) = read_and_repack(Path::new(project)).await?;
-    let (manifest, prefix) = (artifact.manifest(), format!("mcp__{name}__"));
+    let (manifest, prefix) = (artifact.manifest(), gate::rule_text::tool_prefix(&name));
     let tool = tool.trim_start_matches(&prefix);
     ensure!(
         manifest.kind == PluginKind::Tool,

@@ -7,7 +7,7 @@ use agent::{Backend, Observer};
 use config::{Capabilities, Config, Name, Pin, PluginEntry, PluginManifest, SecretEntry, Settings, WEBHOOK, Workspace};
 use serde_json::Value;
 
-use super::describe::describe_plugin_tool;
+use super::describe::{claims, describe_plugin_tool, show_setting};
 use super::offer::Offer;
 use crate::plugins::{Artifact, Scratch, words};
 
@@ -70,18 +70,15 @@ impl Changes {
         let (mut changes, new) = (Self::default(), artifact.manifest());
         let Some(manifest) = &old.manifest else { return changes };
         let facts = |manifest: &PluginManifest, pin: Option<(&String, Option<&String>)>| {
-            [
-                ("version", manifest.version.as_ref().map(ToString::to_string)),
-                ("authors", Some(manifest.authors.join(", ")).filter(|names| !names.is_empty())),
-                ("licence", manifest.license.clone()),
-                ("homepage", manifest.homepage.clone()),
+            let pinned = [
                 ("sha256", pin.map(|(digest, _)| digest.clone())),
                 ("signer", pin.and_then(|(_, signer)| signer.cloned())),
-            ]
+            ];
+            claims(manifest).into_iter().chain(pinned)
         };
         let before = facts(manifest, old.pin.as_ref().map(|pin| (&pin.sha256, pin.signer.as_ref())));
         let after = facts(&new, old.pin.as_ref().map(|_| (&artifact.summary.digest, signer)));
-        for ((what, before), (_, after)) in before.into_iter().zip(after).filter(|(before, after)| before != after) {
+        for ((what, before), (_, after)) in before.zip(after).filter(|(before, after)| before != after) {
             let [before, after] = [before, after].map(|value| value.unwrap_or("none".into()));
             changes.summary.push(format!("{what}: {before} → {after}"));
         }
@@ -155,11 +152,10 @@ impl Changes {
 }
 
 pub fn setting_changes(before: &Settings, after: &Settings) -> Vec<String> {
-    let show = |value: &Value| if value.is_null() { "not set".into() } else { value.to_string() };
     let describe = |(key, value): (&String, &Value)| match before.get(key) {
         Some(old) if old == value => None,
-        Some(old) => Some(format!("the setting {key}: {} → {}", show(old), show(value))),
-        None => Some(format!("the new setting {key}: {}", show(value))),
+        Some(old) => Some(format!("the setting {key}: {} → {}", show_setting(old), show_setting(value))),
+        None => Some(format!("the new setting {key}: {}", show_setting(value))),
     };
     after.iter().filter_map(describe).collect()
 }

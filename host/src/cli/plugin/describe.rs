@@ -13,16 +13,13 @@ use crate::plugins::{Artifact, Scratch, words};
 const TYPES: [&str; 7] = ["array", "boolean", "integer", "null", "number", "object", "string"];
 
 pub fn describe_plugin(artifact: &Artifact, scratch: &Scratch) -> Vec<String> {
-    let PluginManifest { kind, description, version, authors, license, homepage, .. } = artifact.manifest();
+    let manifest = artifact.manifest();
+    let (kind, description) = (manifest.kind, &manifest.description);
     scratch.tool_warnings().iter().for_each(terminal::warn);
     let mut lines = vec![one_line(&format!("{}, a plugin for the {kind} world. {description}", scratch.name))];
-    let claims = [
-        ("version", version.map(|version| version.to_string())),
-        ("authors", Some(authors.join(", ")).filter(|names| !names.is_empty())),
-        ("licence", license),
-        ("homepage", homepage),
-    ];
-    lines.extend(claims.into_iter().filter_map(|(label, text)| Some(one_line(&format!("{label}: {}", text?)))));
+    lines.extend(
+        claims(&manifest).into_iter().filter_map(|(label, text)| Some(one_line(&format!("{label}: {}", text?)))),
+    );
     lines.push(format!("sha256: {}", artifact.summary.digest));
     let unbuilt =
         |file: &PathBuf| format!("  That is the digest of {} once `plugin build` has written it.", file.display());
@@ -33,6 +30,16 @@ pub fn describe_plugin(artifact: &Artifact, scratch: &Scratch) -> Vec<String> {
     lines.extend((!tools.is_empty()).then(|| "Tools:".into()));
     lines.extend(tools.iter().flat_map(|tool| describe_plugin_tool(tool, scratch)));
     lines
+}
+
+/// What a plugin says about itself, with a label for each part.
+pub fn claims(manifest: &PluginManifest) -> [(&'static str, Option<String>); 4] {
+    [
+        ("version", manifest.version.as_ref().map(ToString::to_string)),
+        ("authors", Some(manifest.authors.join(", ")).filter(|names| !names.is_empty())),
+        ("licence", manifest.license.clone()),
+        ("homepage", manifest.homepage.clone()),
+    ]
 }
 
 pub fn describe_plugin_tool(tool: &ToolInfo, scratch: &Scratch) -> Vec<String> {
@@ -49,7 +56,7 @@ pub fn describe_settings(manifest: &PluginManifest, values: &Settings) -> Vec<St
         let notes =
             setting.value_type.map(|it| it.in_words()).into_iter().chain(setting.required.then_some("required"));
         let notes = Some(Vec::from_iter(notes).join(", ")).filter(|notes| !notes.is_empty());
-        let value = if value.is_null() { "not set".into() } else { value.to_string() };
+        let value = show_setting(value);
         format!(
             "{key}: {value} {} {}",
             notes.map(|notes| format!("({notes})")).unwrap_or_default(),
@@ -57,6 +64,10 @@ pub fn describe_settings(manifest: &PluginManifest, values: &Settings) -> Vec<St
         )
     };
     section("Settings", values.iter().map(describe).collect())
+}
+
+pub fn show_setting(value: &Value) -> String {
+    if value.is_null() { "not set".into() } else { value.to_string() }
 }
 
 /// Formats a heading and a list of items, or returns no lines if there are no items.
