@@ -138,9 +138,9 @@ fn an_open_chat_follows_hand_edits_moves_and_reverts() {
 fn a_damaged_index_is_rebuilt() {
     let workspace = Workspace::new();
     assert_eq!(workspace.note("okf/a.md", "A", "zebra").search("zebra"), ["okf/a.md"]);
-    assert!(workspace.has("var/index-7.db"));
-    let _ = fs::remove_file(workspace.path("var/index-7.db-wal"));
-    assert_eq!(workspace.write("var/index-7.db", "rubbish".repeat(999)).search("zebra"), ["okf/a.md"]);
+    assert!(workspace.has("var/index-8.db"));
+    let _ = fs::remove_file(workspace.path("var/index-8.db-wal"));
+    assert_eq!(workspace.write("var/index-8.db", "rubbish".repeat(999)).search("zebra"), ["okf/a.md"]);
 }
 
 #[test]

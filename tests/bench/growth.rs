@@ -14,7 +14,7 @@ pub fn run() {
         let served = workspace.serve("");
         let (mut client, start) = (workspace.connect(&served, "opencode"), Instant::now());
         timed(&mut client, 1, search);
-        let (time, index) = (start.elapsed(), workspace.path("var/index-7.db").metadata().unwrap());
+        let (time, index) = (start.elapsed(), workspace.path("var/index-8.db").metadata().unwrap());
         println!("The first indexing of {count} notes: {time:.2?}, making an index of {} MB", index.len() / 1_000_000);
         (client, served, workspace)
     });

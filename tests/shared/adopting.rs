@@ -86,7 +86,7 @@ fn a_vault_comes_in_without_its_hidden_files_or_links_and_the_index_is_only_a_ca
     };
     let before = answers();
     assert!(before[0].contains(r#""count":2"#) && before[1].contains("Copies"));
-    std::fs::remove_file(workspace.path("var/index-7.db")).unwrap();
+    std::fs::remove_file(workspace.path("var/index-8.db")).unwrap();
     assert_eq!(answers(), before);
 }
 

@@ -12,6 +12,8 @@ use record::state::{Event, State};
 use record::{Outcome, Record, SyncMode, Synced};
 use sandbox::Sandbox;
 
+use crate::pdf_reader::SandboxedPdfReader;
+
 /// The parts of an open workspace that last as long as the process. The configuration, which can change, is in
 /// [`LiveConfig`](crate::LiveConfig).
 pub struct Backend {
@@ -36,8 +38,12 @@ impl Backend {
     pub fn open_for_parallel_turns(parallel_turns: u32, path: &Path, freshness: Freshness) -> Result<Arc<Self>> {
         let workspace = Arc::new(open_workspace(path)?);
         let state = Arc::new(State::open(&workspace)?);
-        let notebooks = Arc::new(Notebooks::new(&workspace, &state, freshness));
         let sandbox = Sandbox::new(workspace.clone(), state.clone(), parallel_turns);
+        let pdf_reader = SandboxedPdfReader { workspace: workspace.clone(), sandbox: sandbox.clone() };
+        let notebooks = Arc::new(Notebooks::new(&workspace, &state, freshness, Box::new(pdf_reader)));
+        if freshness == Freshness::Watch {
+            notebooks.catch_up_in_background()?;
+        }
         Ok(Arc::new(Self {
             record: Record::new(workspace.clone(), state.clone()),
             workspace,

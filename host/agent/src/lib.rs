@@ -1,6 +1,6 @@
 //! Decides who may talk to which agent, and runs their turns.
 //!
-//! - [`Backend`] is an open workspace: its state, record, notebooks and sandbox.
+//! - [`Backend`] is an open workspace: its state, record, notebooks and sandbox. `pdf_reader` joins the last two.
 //! - [`LiveConfig`] reloads the configuration, as a [`Setup`], when its files change. It admits a [`Caller`] by the
 //!   rules in `admission`, and gives them an [`Agent`].
 //! - A [`Principal`] is the agent or actor that makes tool calls, with its gate and its tools.
@@ -24,6 +24,7 @@ mod conversation;
 mod explain;
 mod live_config;
 mod observer;
+mod pdf_reader;
 pub mod plugins;
 mod principal;
 mod python_packages;

@@ -4,7 +4,7 @@
 //! - `load` reads the files and checks them against each other. It goes on past a mistake, to report them all.
 //! - Each file has a module: `manifest` (`openstation.yaml`), `people`, `sharing` (`notebooks.yaml`), `gates` (settings
 //!   files and roles), `plugin` (`plugin.yaml`, grants and the lock), `prompt` (charters and profiles), `environment`
-//!   (`.env`), `python_lock`, [`notebook`] (`.notebook.yaml`) and [`presets`].
+//!   (`.env`), `python_lock`, `model_lock`, [`notebook`] (`.notebook.yaml`) and [`presets`].
 //! - `space` routes a message to an agent, and `timing` says when a schedule runs.
 //! - [`ConfigEdit`] edits the files, and [`Sources`] tells when they need reading again.
 
@@ -15,6 +15,7 @@ mod error;
 mod gates;
 mod load;
 mod manifest;
+mod model_lock;
 mod name;
 pub mod notebook;
 mod people;
@@ -44,6 +45,7 @@ pub use manifest::price::{Dollars, Prices};
 pub use manifest::schedule::{SCHEDULE, Schedule};
 pub use manifest::zone::Zone;
 pub use manifest::{AgentEntry, Channel, Limits, MANIFEST, Manifest, PluginEntry, Settings};
+pub use model_lock::{MODEL_LOCK, ModelLock};
 pub use name::Name;
 pub use people::{Contact, PEOPLE, People, Person, check_person_id};
 pub use plugin::capabilities::{Capabilities, Interface, address};

@@ -14,9 +14,11 @@ use crate::note::TEMPLATE_STATUS;
 use crate::{Hit, NotebookCall, id};
 
 impl Hit {
-    /// Where the note's text from outside came from. A template's mark isn't in its frontmatter, so the index lacks it.
+    /// Where the note's text from outside came from. The mark of a template or an attachment is a file of its own, so
+    /// the index lacks it.
     pub(crate) fn outside(&self, files: &Files) -> Vec<String> {
-        match self.summary.status == TEMPLATE_STATUS {
+        let has_mark_file = self.summary.status == TEMPLATE_STATUS || self.is_attachment();
+        match has_mark_file && outside::may_be_marked(files, &self.path) {
             true => outside::origins_of_stored(files, &self.path),
             false => self.summary.outside.clone(),
         }

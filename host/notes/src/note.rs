@@ -17,6 +17,7 @@ use crate::tags;
 /// The facet of a note that has text from outside.
 pub(crate) const MARKED: (&str, &str) = (outside::KEY, "yes");
 pub(crate) const TEMPLATE_STATUS: &str = "template";
+const ATTACHMENT_TYPE: &str = "Attachment";
 pub const STATUSES: [&str; 3] = ["draft", "stable", "deprecated"];
 
 /// What the index keeps of a note's frontmatter.
@@ -39,6 +40,22 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// What a search says of a file that isn't a note. Nobody can verify one.
+    pub(crate) fn of_attachment(path: &WsPath) -> Self {
+        Self {
+            title: path.name().into(),
+            kind: ATTACHMENT_TYPE.into(),
+            description: String::new(),
+            tags: Vec::new(),
+            status: "stable".into(),
+            verification: Verification::Unverified,
+            frontmatter: serde_json::json!({}),
+            is_deprecation_open: false,
+            outside: Vec::new(),
+            stale_after: None,
+        }
+    }
+
     pub fn is_stale(&self) -> bool {
         self.stale_after.is_some_and(|expiry| Timestamp::now() >= expiry)
     }

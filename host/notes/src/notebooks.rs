@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -18,8 +18,10 @@ use record::state::State;
 use rusqlite::ErrorCode;
 use rusqlite::types::FromSqlError;
 
+use crate::PdfReader;
 use crate::index::watch::Watch;
 use crate::index::{self, Index};
+use crate::meaning::ModelCache;
 
 /// Each connection has its own page cache, so only a few are kept after a burst of queries.
 const MAX_IDLE_CONNECTIONS: usize = 2;
@@ -35,9 +37,17 @@ pub enum Freshness {
 
 /// A workspace's notebooks. One value serves every caller in the process.
 pub struct Notebooks {
-    pub(crate) root: PathBuf,
+    pub(crate) workspace: Arc<Workspace>,
     pub(crate) state: Arc<State>,
-    freshness: Freshness,
+    pub(crate) freshness: Freshness,
+    pub(crate) pdf_reader: Box<dyn PdfReader>,
+    /// Held while an attachment is read.
+    pub(crate) reading: Mutex<()>,
+    /// Whether a search has left attachments unread.
+    pub(crate) has_backlog: AtomicBool,
+    pub(crate) model: ModelCache,
+    /// Whether the index has changed since `take_news` was last called.
+    has_changed: AtomicBool,
     /// Held while the index is brought up to date, and not while it is read.
     current: Mutex<Current>,
     /// Connections that nobody is using. Each query has its own, so a slow one holds up no other.
@@ -52,12 +62,29 @@ struct Current {
     watch: Option<Watch>,
 }
 
+/// What `doctor` reports. Each fault is a path and what is wrong there.
+pub struct Health {
+    pub notes: usize,
+    pub broken_notes: Vec<(String, String)>,
+    pub unreadable_attachments: Vec<(String, String)>,
+}
+
 impl Notebooks {
-    pub fn new(workspace: &Workspace, state: &Arc<State>, freshness: Freshness) -> Self {
+    pub fn new(
+        workspace: &Arc<Workspace>,
+        state: &Arc<State>,
+        freshness: Freshness,
+        pdf_reader: Box<dyn PdfReader>,
+    ) -> Self {
         Self {
-            root: workspace.root().into(),
+            workspace: workspace.clone(),
             state: state.clone(),
             freshness,
+            pdf_reader,
+            reading: Mutex::default(),
+            has_backlog: AtomicBool::default(),
+            model: ModelCache::default(),
+            has_changed: AtomicBool::default(),
             current: Mutex::default(),
             idle: Mutex::default(),
             indexing_time: Mutex::default(),
@@ -69,9 +96,21 @@ impl Notebooks {
         *self.indexing_time.lock()
     }
 
-    /// Counts the notes, and lists the broken ones with their faults. This is for the operator, so no gate applies.
-    pub fn health(&self, files: &Files) -> Result<(usize, Vec<(String, String)>)> {
-        self.with_index(files, |index| Ok((index.notes_in(&WsPath::okf())?.len(), index.problems()?)))
+    /// This is for the operator, so no gate applies.
+    pub fn health(&self, files: &Files) -> Result<Health> {
+        self.with_index(files, |index| {
+            Ok(Health {
+                notes: index.notes_in(&WsPath::okf())?.len(),
+                broken_notes: index.problems()?,
+                unreadable_attachments: index.attachment_problems()?,
+            })
+        })
+    }
+
+    /// Whether any file may have changed since the last call. It reads nothing.
+    pub(crate) fn take_news(&self) -> bool {
+        self.current.lock().watch.as_ref().is_some_and(Watch::has_news)
+            | self.has_changed.swap(false, Ordering::Relaxed)
     }
 
     pub(crate) fn with_index<T>(&self, files: &Files, query: impl FnMut(&Index) -> Result<T>) -> Result<T> {
@@ -117,7 +156,7 @@ impl Notebooks {
         idle.retain(|index| index.file == file);
         let connection = idle.pop();
         drop(idle);
-        let mut index = connection.map_or_else(|| Index::open(folder), Ok)?;
+        let index = connection.map_or_else(|| Index::open(folder), Ok)?;
 
         // The watch is put back only on success, since a failure loses the changes that it reported.
         let mut watch = current.watch.take().filter(|_| file.is_some() && current.file == file);
@@ -126,16 +165,17 @@ impl Notebooks {
             None => {
                 // Watching can fail, as when the system's limit is used up. Scanning still works then.
                 watch = match self.freshness {
-                    Freshness::Watch => Watch::start(&self.root, folder).ok(),
+                    Freshness::Watch => Watch::start(self.workspace.root(), folder).ok(),
                     Freshness::Scan => None,
                 };
                 BTreeSet::from([WsPath::okf()])
             }
         };
-        self.time_indexing(|| index.refresh(files, &changed))?;
+        self.time_update(|| index.refresh(files, &changed))?;
+        self.has_changed.fetch_or(!changed.is_empty(), Ordering::Relaxed);
         *current = Current { file: index.file, watch };
         if let Some(past) = past {
-            self.time_indexing(|| index.add_new_commits(past))?;
+            self.time_update(|| index.add_new_commits(past))?;
         }
         Ok(index)
     }
@@ -151,12 +191,20 @@ impl Notebooks {
 
     /// `update` returns whether it had work to do, and only then is its time counted. A call gets this time back,
     /// so otherwise a plugin could run for ever by asking again and again.
-    fn time_indexing(&self, update: impl FnOnce() -> Result<bool>) -> Result<()> {
+    fn time_update(&self, update: impl FnOnce() -> Result<bool>) -> Result<()> {
         let start = Instant::now();
         if update()? {
             *self.indexing_time.lock() += start.elapsed();
         }
         Ok(())
+    }
+
+    /// Counts the time of work that is done only once for each version of a file.
+    pub(crate) fn time_indexing<T>(&self, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let done = work();
+        *self.indexing_time.lock() += start.elapsed();
+        done
     }
 }
 
@@ -182,8 +230,9 @@ mod tests {
         }
         fs::write(folder.path().join(config::MANIFEST), "").unwrap();
         fs::write(folder.path().join("okf/a.md"), "").unwrap();
-        let workspace = Workspace::open(folder.path(), crate::tools::names()).unwrap();
-        let notebooks = Notebooks::new(&workspace, &State::open(&workspace).unwrap().into(), Freshness::Watch);
+        let workspace = Arc::new(Workspace::open(folder.path(), crate::tools::names()).unwrap());
+        let state = State::open(&workspace).unwrap().into();
+        let notebooks = Notebooks::new(&workspace, &state, Freshness::Watch, Box::new(crate::tests::PagesAsLines));
         let (files, (done, finished)) = (workspace.files().unwrap(), channel());
 
         std::thread::scope(|scope| {
@@ -191,7 +240,7 @@ mod tests {
                 for suffix in ["", "-wal", "-shm"] {
                     fs::remove_file(folder.path().join(format!("var/{}{suffix}", index::FILE)))?;
                 }
-                scope.spawn(|| done.send(notebooks.health(&files).unwrap().0));
+                scope.spawn(|| done.send(notebooks.health(&files).unwrap().notes));
                 Ok(finished.recv_timeout(Duration::from_secs(60))?)
             };
             assert_eq!(notebooks.with_index(&files, meanwhile).unwrap(), 1);

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 use crate::curator::Curator;
 use crate::operations::ListThreads;
-use crate::{Freshness, NotebookCall, Notebooks, SideEffect, Staging, tools};
+use crate::{Freshness, NotebookCall, Notebooks, PdfReader, SideEffect, Staging, tools};
 
 const GATE: &str =
     r#"{"permissions": {"allow": ["Read", "Write(okf/**)", "Edit(okf/**)"], "deny": ["Read(okf/hr/**)"]}}"#;
@@ -43,6 +43,15 @@ impl Staging for Staged {
     }
 }
 
+/// Stands in for the sandbox, and takes each line of a file for a page.
+pub struct PagesAsLines;
+
+impl PdfReader for PagesAsLines {
+    fn pages(&self, bytes: &[u8]) -> anyhow::Result<Result<Vec<String>, String>> {
+        Ok(Ok(str::from_utf8(bytes)?.lines().map(String::from).collect()))
+    }
+}
+
 impl Fixture {
     /// Each note is its path below `okf/`, its frontmatter besides `type`, and its body.
     fn new(notes: &[(&str, &str, &str)]) -> Self {
@@ -60,7 +69,7 @@ impl Fixture {
         }
         let workspace = Arc::new(Workspace::open(folder.path(), tools::names()).unwrap());
         let state = Arc::new(State::open(&workspace).unwrap());
-        let notebooks = Notebooks::new(&workspace, &state, Freshness::Scan);
+        let notebooks = Notebooks::new(&workspace, &state, Freshness::Scan, Box::new(PagesAsLines));
         Self { folder, workspace, state, notebooks, time_limit: None }
     }
 

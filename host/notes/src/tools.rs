@@ -42,7 +42,7 @@ pub const SEARCH: NotebookTool = declare::<Search>(
     "notebook_search",
     Need::Read,
     Impact::Nothing,
-    "Finds the best notes for a question or keywords.",
+    "Finds the best notes and attachments for a question or keywords.",
 );
 
 pub const READ: NotebookTool =

@@ -1,6 +1,8 @@
 //! The `decoding` interface. A picture or a PDF may be built to exploit its decoder, so each is opened in an instance of
 //! its own, which holds less than any tool does.
 
+use std::sync::Arc;
+
 use errors::Failure;
 use wasmtime::Store;
 
@@ -10,6 +12,10 @@ use crate::bindings::decoding::{self, FittedPicture, PdfPage, PdfPages, Size};
 use crate::bindings::types;
 use crate::common_imports::HostResult;
 use crate::guest::{Guest, Task};
+use crate::{Call, Plugin, Sandbox};
+
+/// The text of several thousand pages.
+const MAX_WHOLE_PDF_BYTES: u32 = 25 << 20;
 
 /// The decoder's instance. It shares the tool's time, and has a memory limit of its own.
 struct Decoder {
@@ -24,11 +30,32 @@ impl Guest {
             if let Task::Tool(context, _) = &self.task { Some(context.programs.decoder.clone()) } else { None };
         async move {
             let plugin = plugin.ok_or_else(|| Failure::forbidden("only a tool may use `decoding`"))?;
-            let linked = call.clock.paused_during(sandbox.load_as(&plugin, &call, DecoderPre::new)).await?;
-            let mut store = Guest::store(&sandbox, &plugin, &call, Task::Inspect)?;
-            let instance = linked.instantiate_async(&mut store).await.map_err(|error| store.data().explain(error))?;
-            Ok(Decoder { exports: instance.openstation_plugin_decoding().clone(), store })
+            Decoder::start(&sandbox, &plugin, &call).await
         }
+    }
+}
+
+impl Decoder {
+    async fn start(sandbox: &Arc<Sandbox>, plugin: &Arc<Plugin>, call: &Arc<Call>) -> Result<Self, Failure> {
+        let linked = call.clock.paused_during(sandbox.load_as(plugin, call, DecoderPre::new)).await?;
+        let mut store = Guest::store(sandbox, plugin, call, Task::Inspect)?;
+        let instance = linked.instantiate_async(&mut store).await.map_err(|error| store.data().explain(error))?;
+        Ok(Self { exports: instance.openstation_plugin_decoding().clone(), store })
+    }
+}
+
+impl Sandbox {
+    /// Returns each page's text, within a tool's limits. The inner error is a fault of the file.
+    pub async fn read_whole_pdf(
+        self: &Arc<Self>,
+        decoder: &Arc<Plugin>,
+        call: &Arc<Call>,
+        bytes: &[u8],
+    ) -> anyhow::Result<Result<Vec<String>, types::Failure>> {
+        let Decoder { mut store, exports } = Decoder::start(self, decoder, call).await?;
+        let read = exports.call_read_pdf(&mut store, bytes, 1, u32::MAX, MAX_WHOLE_PDF_BYTES);
+        let read = without_trap(call.clock.limit(call.limits.tool_time(), "toolSeconds", read).await);
+        Ok(read.map(|read| read.pages.into_iter().map(|page| page.text).collect()))
     }
 }
 

@@ -37,6 +37,9 @@ notes notebook index ops
 notes type approve ops Incident
 notes type reject ops Incident --reason "Use Playbook"
 notes search "what did we decide about retries?" --notebook issues
+notes embed
+notes embed multilingual
+notes embed ~/models/all-MiniLM-L6-v2
 notes verify issues /retry-policy
 notes mark issues /retry-policy deprecated --successor /backoff-policy
 notes move issues /retry-policy /decisions/retries

@@ -9,6 +9,7 @@ mod describe;
 mod dev;
 mod dev_files;
 mod doctor;
+mod embed;
 mod examples;
 mod explain;
 mod explain_line;
@@ -104,8 +105,10 @@ enum Command {
     /// Approve or reject a type of note that an agent has proposed
     #[command(subcommand)]
     Type(types::Command),
-    /// Search the notes
+    /// Search the notes and their attachments
     Search(search::Args),
+    /// Make searches find notes by their meaning too, with a small model that runs on this machine
+    Embed(embed::Args),
     /// Show a note, and record that you have checked its current text
     Verify(note::Verify),
     /// Set a note's status
@@ -150,6 +153,19 @@ enum Command {
     Completions(completions::Args),
 }
 
+impl Command {
+    /// Whether it may change notes or come across changed ones. `serve` and `review` embed those while they run, and
+    /// whoever stops a server expects nothing of it to go on.
+    fn may_leave_notes_to_embed(&self) -> bool {
+        let acts_as_agent = matches!(self, Self::Dev(_) | Self::Tool(_) | Self::Mcp(_));
+        let changes_notes = matches!(
+            self,
+            Self::Notebook(_) | Self::Verify(_) | Self::Mark(_) | Self::Move(_) | Self::Update(_) | Self::Sync(_)
+        );
+        acts_as_agent || changes_notes || matches!(self, Self::Search(_))
+    }
+}
+
 pub fn main() -> ExitCode {
     completions::complete_if_requested();
     // Only help needs the examples. clap reports `--help` as an error, so add them and parse again on an error.
@@ -178,6 +194,7 @@ pub fn main() -> ExitCode {
 fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
     let path = config::locate(workspace.as_deref())?;
     let runtime = tokio::runtime::Runtime::new()?;
+    let may_leave_notes_to_embed = command.may_leave_notes_to_embed();
     let code = runtime.block_on(async {
         match command {
             Command::Init(args) => init::run(&path, args),
@@ -192,6 +209,7 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
             Command::Notebook(command) => with_curator(&path, |curator| notebook::run(curator, command)),
             Command::Type(command) => with_curator(&path, |curator| types::run(curator, command)),
             Command::Search(args) => with_curator(&path, |curator| search::run(curator, args)),
+            Command::Embed(args) => embed::run(&path, args).await,
             Command::Verify(args) => with_curator(&path, |curator| note::verify(curator, args)),
             Command::Mark(args) => with_curator(&path, |curator| note::mark(curator, args)),
             Command::Move(args) => with_curator(&path, |curator| reorganise::relocate(curator, args)),
@@ -216,6 +234,9 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
     });
     // Don't wait for a compilation that was cancelled, or for a read of standard input.
     runtime.shutdown_background();
+    if may_leave_notes_to_embed {
+        embed::finish_in_background(&path);
+    }
     code
 }
 

@@ -35,6 +35,7 @@ pub struct Args {
 pub fn run(curator: &Curator<'_>, Args { query, notebook, types, tags, status, limit, json }: Args) -> Result<()> {
     let search = Search { query: query.join(" "), notebook, types, tags, status, limit, ..Search::default() };
     let found = curator.run(search)?;
+    found.warnings.iter().filter(|_| !json).for_each(|warning| terminal::warn(&warning.message));
     if json {
         return Ok(terminal::print_json(&found)?);
     }
@@ -44,7 +45,7 @@ pub fn run(curator: &Curator<'_>, Args { query, notebook, types, tags, status, l
     found.ranked().into_iter().try_for_each(show)
 }
 
-fn show(SearchHit { note, snippet, .. }: &SearchHit) -> Result<()> {
+fn show(SearchHit { note, snippet, place, .. }: &SearchHit) -> Result<()> {
     let [notebook, id, title, status, snippet] =
         [&note.address.notebook, &note.address.id, &note.title, &note.status, snippet]
             .map(|text| text.replace('\n', " "));
@@ -58,5 +59,10 @@ fn show(SearchHit { note, snippet, .. }: &SearchHit) -> Result<()> {
     let outside = if note.outside.is_empty() { "" } else { ", has text from outside" };
     // Quote the notebook and id, so that they can be pasted into `verify`.
     let address = shlex::try_join([&*notebook, &*id])?;
-    Ok(terminal::print(format!("{address}  {title} ({status}, {verification}{stale}{outside})\n  {snippet}"))?)
+    let about = match place {
+        Some(place) => format!("attachment, {place}"),
+        None if note.is_attachment => "attachment".into(),
+        None => format!("{status}, {verification}{stale}"),
+    };
+    Ok(terminal::print(format!("{address}  {title} ({about}{outside})\n  {snippet}"))?)
 }

@@ -29,7 +29,7 @@ impl Curator<'_> {
     }
 
     pub fn restore_deleted(&self, commit: &str, path: &WsPath) -> Result<Outcome> {
-        let past = Past::open(&self.notebooks.root)?;
+        let past = Past::open(self.notebooks.workspace.root())?;
         let revision = self.deletion(commit, path)?;
         let content = last_content(&past, &revision)?.context("it is too large to restore here; use `git revert`")?;
         self.change("Restore", path, |files| {

@@ -70,12 +70,12 @@ impl Curator<'_> {
     }
 
     pub fn commit(&self, id: &str) -> Result<PastCommit> {
-        Past::open(&self.notebooks.root)?.commit(id)
+        Past::open(self.notebooks.workspace.root())?.commit(id)
     }
 
     /// Undoes one commit by making a new one. The outcome warns of the links that this breaks.
     pub fn revert(&self, id: &str) -> Result<Outcome> {
-        let past = Past::open(&self.notebooks.root)?;
+        let past = Past::open(self.notebooks.workspace.root())?;
         let (commit, mut broken) = (past.commit(id)?, Vec::new());
         let mut outcome = self.apply(&format!("Revert {:.7} in", commit.id), &WsPath::okf(), |files| {
             let set = past.reversal(&commit, files)?;
@@ -107,13 +107,13 @@ impl Curator<'_> {
     /// Each of a commit's files before and after, read as it is asked for. One that is too large for a diff gives
     /// `None`.
     pub fn contents(&self, files: &[CommittedFile]) -> Result<impl Iterator<Item = Result<Option<FileChange>>>> {
-        let past = Past::open(&self.notebooks.root)?;
+        let past = Past::open(self.notebooks.workspace.root())?;
         Ok(files.iter().map(move |file| past.change(&file.path, [&file.before, &file.after], MAX_TEXT_BYTES as u64)))
     }
 
     /// The content that git keeps under the id `blob`.
     pub fn past_content(&self, blob: &str, most_bytes: u64) -> Result<Vec<u8>> {
-        let content = Past::open(&self.notebooks.root)?.content_up_to(blob, most_bytes);
+        let content = Past::open(self.notebooks.workspace.root())?.content_up_to(blob, most_bytes);
         let content = content.map_err(|_| Failure::not_found("there is no such version"))?;
         Ok(content
             .ok_or_else(|| Failure::invalid(format!("that version is over {most_bytes} bytes; use git for it")))?)
@@ -121,7 +121,7 @@ impl Curator<'_> {
 
     /// Runs `query` on the history. A workspace that isn't a git repository has none, and gives an empty answer.
     pub(super) fn history<T: Default>(&self, mut query: impl FnMut(&Index, &Past) -> Result<T>) -> Result<T> {
-        let Ok(past) = Past::open(&self.notebooks.root) else { return Ok(T::default()) };
+        let Ok(past) = Past::open(self.notebooks.workspace.root()) else { return Ok(T::default()) };
         self.notebooks.with_history(&self.view.files, Some(&past), |index| query(index, &past))
     }
 }

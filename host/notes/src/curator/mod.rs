@@ -10,6 +10,7 @@ mod listings;
 mod reading;
 mod reorganising;
 mod requests;
+mod searching;
 mod threads;
 
 use std::collections::BTreeSet;
@@ -32,6 +33,7 @@ pub use reading::{Reached, StoredNote};
 use record::state::Event;
 use record::{Author, Batch, Change, ChangeSet, Generated, Outcome, Record, Rights};
 pub use requests::{NewNotebook, Notebook, Request, RequestKind};
+pub use searching::SearchPage;
 
 use crate::index::Index;
 use crate::{NotebookCall, Notebooks, Operation, SideEffect, Staging};

@@ -1,6 +1,4 @@
-//! What a person reads before acting: notes and other files, lists, searches and links.
-
-use std::ops::Range;
+//! What a person reads before acting: notes and other files, lists and links.
 
 use anyhow::{Result, ensure};
 use config::MAX_READ_BYTES;
@@ -13,10 +11,8 @@ use pulldown_cmark::LinkType;
 use record::version_of;
 
 use super::Curator;
-use crate::index::query::Query;
 use crate::links::{Found, Reference};
 use crate::operations::read;
-use crate::operations::search::MAX_QUERY_BYTES;
 use crate::{Hit, Note};
 
 /// One version of a note, with the etag that is needed to verify it.
@@ -82,25 +78,6 @@ impl Curator<'_> {
         let files = self.index(|index| index.stamps_in(&folder))?;
         let paths = files.iter().filter_map(|(path, _)| WsPath::parse(path).ok());
         Ok(paths.filter(|path| !is_note(path) && !is_settings(path)).collect())
-    }
-
-    /// Returns the number of hits, and those at the places `page`, best first. Each has a snippet in which `mark`
-    /// stands on either side of every match.
-    pub fn search(
-        &self,
-        words: &str,
-        notebook: &str,
-        facets: &[String],
-        page: Range<usize>,
-        mark: &str,
-    ) -> Result<(usize, Vec<(Hit, String)>)> {
-        ensure!(
-            words.len() <= MAX_QUERY_BYTES,
-            Failure::invalid(format!("the search is over {MAX_QUERY_BYTES} bytes; shorten it"))
-        );
-        let folder = self.call().existing_notebook(notebook)?;
-        let Some(query) = Query::parse(words) else { return Ok(Default::default()) };
-        self.index(|index| index.search_page(&query, (&folder, facets), page.clone(), mark))
     }
 
     /// Where each link in the note `from` leads, if anywhere.

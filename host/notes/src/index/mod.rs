@@ -1,16 +1,19 @@
-//! An SQLite cache of every file's name, and every note's words, links and history. No gate applies here, so callers
-//! filter the results.
+//! An SQLite cache of every file's name, and every note's words, vectors, links and history. No gate applies here, so
+//! callers filter the results.
 
+mod attachments;
 pub mod history;
 mod inbox;
 pub mod links;
 mod pages;
-pub mod query;
+pub mod ranking;
 pub mod revisions;
-mod snippet;
+mod spelling;
+mod texts;
+pub mod vectors;
 pub mod watch;
 
-use std::collections::{BTreeSet, BinaryHeap, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use anyhow::Result;
@@ -23,18 +26,17 @@ use formats::okf::{is_note, notebook_of};
 use gate::{WsPath, fold};
 use record::rules::{MAX_TEXT_BYTES, Violation};
 use record::state::configure_shared_database;
-use rusqlite::{Connection, OptionalExtension, Params, Row, Rows, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior, params};
 
 pub use self::history::HISTORY_FILTERS;
 pub use self::pages::MAX_COUNT;
-use self::query::Query;
-use self::snippet::Snippets;
-use crate::call::TimeLimit;
+use self::texts::TextWriter;
 use crate::links::may_have_links;
 use crate::note::{Note, Summary};
+use crate::text::attachments::Format;
 
 /// Raise the number when the schema or the rules for filling it change. The index is then rebuilt.
-pub const FILE: &str = "index-7.db";
+pub const FILE: &str = "index-8.db";
 
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS notes (
@@ -45,14 +47,10 @@ const SCHEMA: &str = "
         is_as_adopted INTEGER NOT NULL DEFAULT 0);
     CREATE TABLE IF NOT EXISTS facets (
         facet TEXT, path TEXT REFERENCES notes (path) ON DELETE CASCADE, PRIMARY KEY (facet, path)) WITHOUT ROWID;
-    CREATE INDEX IF NOT EXISTS facets_by_path ON facets (path);
-    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
-        title, tags, description, body, place, tokenize = 'porter unicode61 remove_diacritics 2');";
+    CREATE INDEX IF NOT EXISTS facets_by_path ON facets (path);";
 
 /// This matches the path `?1` and everything below it. `0` is the character after `/`.
 const WITHIN: &str = "(path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0'))";
-/// How well a row of `words` matches, with a weight for each of its columns.
-const SCORE: &str = "abs(bm25(words, 10, 6, 4, 1, 2))";
 
 pub struct Index {
     database: Connection,
@@ -60,17 +58,26 @@ pub struct Index {
     pub(crate) file: Option<FileId>,
 }
 
+/// A note, or an attachment that a search found.
 pub struct Hit {
-    row: i64,
     pub path: WsPath,
     pub summary: Summary,
 }
 
 impl Hit {
-    /// Reads the columns `id`, `path` and `summary`.
+    /// Only a note has a summary in the index.
+    fn new(path: &str, summary: Option<&str>) -> Result<Self> {
+        let path = WsPath::parse(path)?;
+        Ok(Self { summary: summary.map_or_else(|| Ok(Summary::of_attachment(&path)), serde_json::from_str)?, path })
+    }
+
+    /// Reads the columns `path` and `summary`.
     fn from_row(row: &Row<'_>) -> Result<Self> {
-        let (row, path, summary): (i64, String, String) = row.try_into()?;
-        Ok(Self { row, path: WsPath::parse(&path)?, summary: serde_json::from_str(&summary)? })
+        Self::new(row.get_ref(0)?.as_str()?, Some(row.get_ref(1)?.as_str()?))
+    }
+
+    pub fn is_attachment(&self) -> bool {
+        !is_note(&self.path)
     }
 }
 
@@ -87,17 +94,18 @@ impl Index {
         let database = configure_shared_database(Connection::open(folder.join(FILE))?)?;
         // Ranking looks up each match's length, and at 100,000 notes those outgrow the default of 2 MB.
         database.pragma_update(None, "cache_size", -8000)?;
-        database.execute_batch(SCHEMA)?;
-        database.execute_batch(links::SCHEMA)?;
-        database.execute_batch(revisions::SCHEMA)?;
-        database.execute_batch(history::SCHEMA)?;
-        database.execute_batch(inbox::SCHEMA)?;
+        let of_search = [texts::SCHEMA, spelling::SCHEMA, attachments::SCHEMA, vectors::SCHEMA];
+        for schema in
+            [SCHEMA, links::SCHEMA, revisions::SCHEMA, history::SCHEMA, inbox::SCHEMA].iter().chain(&of_search)
+        {
+            database.execute_batch(schema)?;
+        }
         Ok(Self { database, file: file_id(&folder.join(FILE)).ok() })
     }
 
     /// Brings these files and folders up to date, reading only notes that differ from when last read.
     /// Returns whether any did.
-    pub fn refresh(&mut self, files: &Files, places: &BTreeSet<WsPath>) -> Result<bool> {
+    pub fn refresh(&self, files: &Files, places: &BTreeSet<WsPath>) -> Result<bool> {
         let mut changed = BTreeSet::new();
         for place in places {
             let mut known = HashMap::<_, _>::from_iter(self.stamps_in(place)?);
@@ -115,63 +123,22 @@ impl Index {
             changed.extend(known.keys().filter_map(|gone| WsPath::parse(gone).ok()));
         }
         if !changed.is_empty() {
-            let transaction = self.database.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            changed.iter().try_for_each(|path| reindex(&transaction, files, path))?;
+            let transaction = self.begin_writing()?;
+            let mut writer = TextWriter::new(&self.database);
+            changed.iter().try_for_each(|path| reindex(&mut writer, files, path))?;
             transaction.commit()?;
         }
         Ok(!changed.is_empty())
     }
 
-    /// The best `limit` notes that `accept` lets through, best first. Each has a snippet, with `mark` around each match.
-    pub fn search(
-        &self,
-        query: &Query,
-        limit: usize,
-        mark: &str,
-        time: &TimeLimit,
-        accept: impl FnMut(&Hit) -> bool,
-    ) -> Result<Vec<(Hit, String)>> {
-        // Another process may index a note again between these queries, and that gives it a new row.
-        let _snapshot = self.database.unchecked_transaction()?;
-        let snippets = Snippets::new(&query.terms);
-        let with_snippet = |hit: Hit| {
-            time.check()?;
-            let snippet = snippets.of(&self.body_of(&hit)?, mark);
-            Ok((hit, snippet))
-        };
-        let mut scores =
-            self.database.prepare_cached(&format!("SELECT {SCORE}, rowid FROM words WHERE words MATCH ?"))?;
-        let (_, hits) = self.rank(scores.query([&query.expression])?, limit, time, accept)?;
-        hits.into_iter().map(with_snippet).collect()
+    /// Until this is dropped, every query sees one state. Another process may index a note again meanwhile, and that
+    /// gives it new rows.
+    pub fn snapshot(&self) -> Result<Transaction<'_>> {
+        Ok(self.database.unchecked_transaction()?)
     }
 
-    fn body_of(&self, hit: &Hit) -> Result<String> {
-        let mut query = self.database.prepare_cached("SELECT body FROM words WHERE rowid = ?")?;
-        Ok(query.query_row([hit.row], |row| row.get(0))?)
-    }
-
-    /// Takes rows of a score and a note's id. Returns their number, and the best `limit` notes that are accepted.
-    fn rank(
-        &self,
-        scores: Rows<'_>,
-        limit: usize,
-        time: &TimeLimit,
-        mut accept: impl FnMut(&Hit) -> bool,
-    ) -> Result<(usize, Vec<Hit>)> {
-        // A heap sorts only as many matches as are taken. No score is negative, so comparing its bits is enough.
-        let scored = scores.and_then(|row| {
-            time.check()?;
-            anyhow::Ok((row.get::<_, f64>(0)?.to_bits(), row.get::<_, i64>(1)?))
-        });
-        let mut ranked: BinaryHeap<_> = scored.collect::<Result<_>>()?;
-        let count = ranked.len();
-        let mut note = self.database.prepare_cached("SELECT path, summary FROM notes WHERE id = ?")?;
-        let hits = std::iter::from_fn(|| ranked.pop()).map(|(_, row)| {
-            time.check()?;
-            let (path, summary): (String, String) = note.query_row([row], |row| row.try_into())?;
-            anyhow::Ok(Hit { row, path: WsPath::parse(&path)?, summary: serde_json::from_str(&summary)? })
-        });
-        Ok((count, hits.filter(|hit| hit.as_ref().map_or(true, &mut accept)).take(limit).collect::<Result<_>>()?))
+    fn begin_writing(&self) -> Result<Transaction<'_>> {
+        Ok(Transaction::new_unchecked(&self.database, TransactionBehavior::Immediate)?)
     }
 
     pub fn notes_in(&self, folder: &WsPath) -> Result<Vec<WsPath>> {
@@ -199,7 +166,7 @@ impl Index {
         mut accept: impl FnMut(&Hit) -> bool,
     ) -> Result<Vec<Hit>> {
         let mut query = self.database.prepare_cached(
-            "SELECT id, path, summary FROM notes WHERE path > max(?1 || '/', ?2) AND path < ?1 || '0' ORDER BY path",
+            "SELECT path, summary FROM notes WHERE path > max(?1 || '/', ?2) AND path < ?1 || '0' ORDER BY path",
         )?;
         let hits = query.query_and_then([folder.as_str(), after], Hit::from_row)?;
         hits.filter(|hit| hit.as_ref().map_or(true, &mut accept)).take(limit).collect()
@@ -226,10 +193,8 @@ impl Index {
     }
 }
 
-fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
-    database
-        .prepare_cached("DELETE FROM words WHERE rowid = (SELECT id FROM notes WHERE path = ?)")?
-        .execute([path.as_str()])?;
+fn reindex(writer: &mut TextWriter<'_>, files: &Files, path: &WsPath) -> Result<()> {
+    let database = writer.database;
     for delete in ["DELETE FROM notes WHERE path = ?", "DELETE FROM files WHERE path = ?"] {
         database.prepare_cached(delete)?.execute([path.as_str()])?;
     }
@@ -237,6 +202,9 @@ fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
     let Some(metadata) = files.metadata(path).ok().filter(Metadata::is_file) else { return Ok(()) };
     let content = may_have_links(path).then(|| files.read(path, MAX_TEXT_BYTES as u64));
     let file = links::add_file(database, path, &stamp(&metadata), content.as_ref().and_then(|it| it.as_deref().ok()))?;
+    if Format::of(path).is_some() {
+        return attachments::add_unread(database, file);
+    }
     let Some(content) = content.filter(|_| is_note(path)) else { return Ok(()) };
     let is_too_large = metadata.len() > MAX_READ_BYTES;
     let note = match if is_too_large { Err(FileError::TooLarge(MAX_READ_BYTES)) } else { content } {
@@ -248,11 +216,11 @@ fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
     };
 
     let summary = &note.summary;
-    let row = database
+    database
         .prepare_cached(
             "INSERT INTO notes (path, modified, summary, problem, notebook, due, written) VALUES (?, ?, ?, ?, ?, ?, ?)",
         )?
-        .insert(params![
+        .execute(params![
             path.as_str(),
             metadata.mtime(),
             serde_json::to_string(summary)?,
@@ -264,47 +232,11 @@ fn reindex(database: &Connection, files: &Files, path: &WsPath) -> Result<()> {
     for facet in summary.facets() {
         database.prepare_cached("INSERT OR IGNORE INTO facets VALUES (?, ?)")?.execute([&facet, path.as_str()])?;
     }
-    let place = format!("{} {}", path.in_okf().unwrap_or_default().trim_end_matches(".md"), summary.kind);
-    let [title, tags, description, body, place] =
-        [&summary.title, &summary.tags.join(" "), &summary.description, &note.body, &place]
-            .map(|text| query::tokenisable(text));
-    database
-        .prepare_cached("INSERT INTO words (rowid, title, tags, description, body, place) VALUES (?, ?, ?, ?, ?, ?)")?
-        .execute(params![row, title, tags, description, body, place])?;
+    writer.add_note(file, path, &note)?;
     links::add_aliases(database, file, &note.fields)
 }
 
 /// The change time can't be set back, so this notices an edit that keeps size and modification time.
 fn stamp(metadata: &Metadata) -> String {
     format!("{} {} {}.{}", metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_search_is_whole_though_another_process_drops_its_rows_meanwhile() {
-        let folder = tempfile::tempdir().unwrap();
-        let [ours, theirs] = [(); 2].map(|()| Index::open(folder.path()).unwrap());
-        let summary = serde_json::to_string(&Note::parse(&WsPath::parse("okf/a.md").unwrap(), b"").summary).unwrap();
-        theirs.database.execute("INSERT INTO words (rowid, body) VALUES (1, 'zebra'), (2, 'zebra')", []).unwrap();
-        let notes = "INSERT INTO notes SELECT rowid, 'okf/' || rowid, 0, ?, NULL, '', NULL, NULL, 0 FROM words";
-        theirs.database.execute(notes, [summary]).unwrap();
-
-        let found = ours.search(&Query::parse("zebra").unwrap(), 10, "", &TimeLimit::none(), |_| {
-            theirs.database.execute_batch("DELETE FROM notes; DELETE FROM words").unwrap();
-            true
-        });
-        assert_eq!(Vec::from_iter(found.unwrap().into_iter().map(|(_, snippet)| snippet)), ["zebra", "zebra"]);
-    }
-
-    #[test]
-    fn a_search_stops_once_its_time_is_up() {
-        let folder = tempfile::tempdir().unwrap();
-        let index = Index::open(folder.path()).unwrap();
-        index.database.execute("INSERT INTO words (rowid, body) VALUES (1, 'zebra')", []).unwrap();
-        let found = index.search(&Query::parse("zebra").unwrap(), 10, "", &TimeLimit::passed(), |_| true);
-        assert!(found.err().unwrap().to_string().contains("limits.toolSeconds"));
-    }
 }

@@ -1,16 +1,13 @@
-//! Lists and searches notes for the review pages. A list's cost depends on the page's length, not on the number of notes.
+//! Lists and narrows notes for the review pages. A list's cost depends on the page's length, not on the number of notes.
 
-use std::ops::Range;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use gate::WsPath;
 use rusqlite::{Params, params};
 
-use super::query::{Query, as_typed, tokenisable};
-use super::snippet::Snippets;
-use super::{Hit, Index, SCORE};
-use crate::call::TimeLimit;
-use crate::markdown::plain_text;
+use super::ranking::Scored;
+use super::{Hit, Index};
 use crate::note::{MARKED, facet};
 
 /// Counting stops at this number, so that it stays quick.
@@ -31,7 +28,7 @@ impl Index {
     pub fn browse(&self, folder: &WsPath, facets: &[String], after: &str, limit: u32) -> Result<Vec<Hit>> {
         let Some(rarest) = self.rarest(facets)? else { return self.list(folder, after, limit as usize, |_| true) };
         let mut query = self.database.prepare_cached(&format!(
-            "SELECT id, notes.path, summary FROM facets AS lead CROSS JOIN notes ON notes.path = lead.path
+            "SELECT notes.path, summary FROM facets AS lead CROSS JOIN notes ON notes.path = lead.path
              WHERE lead.facet = ?1 AND lead.path > max(?2 || '/', ?4) AND {IS_WANTED} ORDER BY lead.path LIMIT ?5"
         ))?;
         let values = params![rarest, folder.as_str(), serde_json::to_string(facets)?, after, limit];
@@ -45,29 +42,17 @@ impl Index {
         self.count(&rows, params![rarest, folder.as_str(), serde_json::to_string(facets)?])
     }
 
-    /// The number of notes in `folder` that match and have all of `facets`, and the best of them at the places `page`.
-    /// Each has a snippet of its plain text, with `mark` around each match.
-    pub fn search_page(
-        &self,
-        query: &Query,
-        (folder, facets): (&WsPath, &[String]),
-        page: Range<usize>,
-        mark: &str,
-    ) -> Result<(usize, Vec<(Hit, String)>)> {
-        // Another process may index a note again between these queries, and that gives it a new row.
-        let _snapshot = self.database.unchecked_transaction()?;
-        let mut scores = self.database.prepare_cached(&format!(
-            "SELECT {SCORE}, id FROM words CROSS JOIN notes AS lead ON id = words.rowid WHERE words MATCH ?1 AND {IS_WANTED}"
+    /// The scores of the texts in `folder` whose files have all of `facets`, and the number of those files.
+    pub fn narrow(&self, scores: &[Scored], folder: &WsPath, facets: &[String]) -> Result<(Vec<Scored>, usize)> {
+        let mut query = self.database.prepare_cached(&format!(
+            "SELECT texts.id, file FROM json_each(?1) AS found CROSS JOIN texts INDEXED BY files_of_texts
+             ON texts.id = found.value CROSS JOIN files AS lead ON lead.id = file WHERE {IS_WANTED}"
         ))?;
-        let values = params![query.expression, folder.as_str(), serde_json::to_string(facets)?];
-        let (count, hits) = self.rank(scores.query(values)?, page.end, &TimeLimit::none(), |_| true)?;
-
-        let snippets = Snippets::new(&query.terms);
-        let with_snippet = |hit: Hit| {
-            let text = tokenisable(&plain_text(&as_typed(&self.body_of(&hit)?)));
-            Ok((hit, snippets.of(&text, mark)))
-        };
-        Ok((count, hits.into_iter().skip(page.start).map(with_snippet).collect::<Result<_>>()?))
+        let texts = serde_json::to_string(&Vec::from_iter(scores.iter().map(|it| it.text)))?;
+        let values = params![texts, folder.as_str(), serde_json::to_string(facets)?];
+        let files: HashMap<i64, i64> = query.query_map(values, |row| row.try_into())?.collect::<Result<_, _>>()?;
+        let wanted = scores.iter().filter(|it| files.contains_key(&it.text)).copied().collect();
+        Ok((wanted, HashSet::<_>::from_iter(files.values()).len()))
     }
 
     /// The first note below `folder` that has text from outside and that `accept` takes.

@@ -46,6 +46,12 @@ impl Watch {
         Ok(Self { _watcher: watcher, seen, markers })
     }
 
+    /// Whether `changes` would have anything to report.
+    pub fn has_news(&self) -> bool {
+        let seen = self.seen.0.lock();
+        seen.has_lost_track || !seen.places.is_empty()
+    }
+
     /// The paths that changed since the last call. `None` means that events were lost, and the caller must scan.
     pub fn changes(&self) -> Option<BTreeSet<WsPath>> {
         // Events arrive in order, so once the event for this new file has come, every earlier one has too.

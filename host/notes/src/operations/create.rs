@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::require_notebook;
-use crate::index::query::subject_words;
+use crate::text::query::subject_words;
 use crate::{NotebookCall, Operation, SideEffect, id};
 
 /// Two texts are similar when they share this fraction of their subject words.

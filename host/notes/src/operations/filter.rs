@@ -66,6 +66,7 @@ with_filters! {
     pub struct Filters {}
 }
 
+#[derive(Default)]
 pub struct Filter<'a> {
     pub notebook: &'a str,
     pub folder: &'a str,
@@ -103,6 +104,11 @@ impl<'a> Selection<'a> {
             );
         }
         Ok(Self { call, conditions, folder, filter, in_use: HashMap::new() })
+    }
+
+    /// The notes that a search with no filters could give.
+    pub fn unfiltered(call: &'a NotebookCall<'a>) -> Result<Self> {
+        Self::new(call, Filter::default())
     }
 
     /// The notes of an archived or rejected notebook are included only if the filter names that notebook.

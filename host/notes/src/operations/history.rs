@@ -138,7 +138,7 @@ impl Operation for History {
             // This fails with an error that says which note was probably meant.
             call.fetch(&self.notebook, &self.id)?;
         }
-        let past = Past::open(&call.notebooks.root)?;
+        let past = Past::open(call.notebooks.workspace.root())?;
         let cursor = self.cursor.as_ref().filter(|cursor| !cursor.is_empty());
         // What the caller may see is decided from the newest version back, so every page starts there.
         let most =
@@ -183,7 +183,7 @@ fn observe_former_names<'a>(call: &NotebookCall<'_>, revisions: impl Iterator<It
     if gone.is_empty() {
         return Ok(());
     }
-    let past = Past::open(&call.notebooks.root)?;
+    let past = Past::open(call.notebooks.workspace.root())?;
     gone.into_iter().try_for_each(|revision| texts_of(&past, revision).map(|texts| observe_texts(call, &texts)))
 }
 

@@ -95,7 +95,7 @@ impl<'a> KeptFiles<'a> {
         if self.copies.is_empty() {
             return Ok(written);
         }
-        if let Ok(past) = Past::open(&self.call.notebooks.root) {
+        if let Ok(past) = Past::open(self.call.notebooks.workspace.root()) {
             written.warnings.extend(self.copies.keys().filter_map(|path| {
                 let reason = past.reason_not_to_commit(path)?;
                 let message = format!("{path} is only on this machine, and won't be committed: {reason}; say so");

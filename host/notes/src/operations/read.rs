@@ -14,13 +14,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::read_attachment;
 use crate::id::Address;
 use crate::links::{Link, Reference, Resolver, SUCCESSOR, Style};
 use crate::note::Note;
 use crate::truncation::Truncations;
 use crate::{NotebookCall, Operation, SideEffect, links, tools};
 
-const MAX_LINKS: usize = 200;
+pub(super) const MAX_LINKS: usize = 200;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -67,6 +68,9 @@ impl Operation for Read {
     type Output = FullNote;
 
     fn run(self, call: &NotebookCall<'_>) -> Result<FullNote> {
+        if let Some(attachment) = read_attachment::find(call, &self.notebook, &self.id) {
+            return read_attachment::show(call, &attachment);
+        }
         let (path, bytes) = call.fetch(&self.notebook, &self.id)?;
         let note = show(call, &path, &bytes)?;
         call.staging.stage(SideEffect::Read(path, note.etag.clone()))?;

@@ -1,4 +1,4 @@
-//! Searches notes by their words, and lists them.
+//! Searches notes and attachments, and lists notes.
 
 use anyhow::{Result, ensure};
 use errors::Failure;
@@ -13,8 +13,7 @@ use super::filter::{Selection, with_filters};
 use super::sort::Sort;
 use super::{bad_cursor, limit};
 use crate::id::Address;
-use crate::index::query::Query;
-use crate::{Hit, NotebookCall, Operation, truncation};
+use crate::{Hit, NotebookCall, Operation, Place, Snippet, truncation};
 
 pub const MAX_QUERY_BYTES: usize = 4096;
 /// A person's title or description can be any length, and a page has up to 200 of them.
@@ -51,6 +50,9 @@ pub struct SearchHit {
     #[serde(flatten)]
     pub note: ListedNote,
     pub snippet: String,
+    /// Where the snippet is, in an attachment.
+    #[serde(flatten)]
+    pub place: Option<Place>,
     /// The best hit in any notebook has rank 1.
     pub rank: usize,
 }
@@ -75,22 +77,21 @@ impl Operation for Search {
             Failure::invalid(format!("query is over {MAX_QUERY_BYTES} bytes; shorten it"))
         );
         let mut selection = Selection::new(call, self.filter())?;
-        let hits = match Query::parse(&self.query) {
-            Some(query) => call.with_index(|index| {
-                index.search(&query, limit, "", &call.time_limit(), |hit| selection.includes(hit))
-            })?,
-            None => Vec::new(),
-        };
+        let (hits, mut warnings) = call.search(&self.query, |index, query, closeness| {
+            let time = call.time_limit();
+            let pick = |scores: &[_], limit| index.pick(scores, limit, &time, |hit| selection.includes(hit));
+            index.with_snippets(index.rank(query, closeness, limit, &time, pick)?, "", &time)
+        })?;
 
         let count = hits.len();
         let mut groups = IndexMap::<String, Vec<SearchHit>>::new();
-        for (rank, (hit, snippet)) in (1..).zip(hits) {
+        for (rank, (hit, Snippet { text, place })) in (1..).zip(hits) {
             let note = ListedNote::new(call, &hit);
-            let snippet = if snippet.is_empty() { note.description.clone() } else { call.marker.line(&snippet) };
-            groups.entry(note.address.notebook.clone()).or_default().push(SearchHit { note, snippet, rank });
+            let snippet = if text.is_empty() { note.description.clone() } else { call.marker.line(&text) };
+            groups.entry(note.address.notebook.clone()).or_default().push(SearchHit { note, snippet, place, rank });
         }
         let groups = groups.into_iter().map(|(notebook, results)| NotebookHits { notebook, results }).collect();
-        let warnings = selection.warnings();
+        warnings.extend(selection.warnings());
         Ok(SearchResults { query: self.query, count, limit, groups, warnings, notice: call.marker.notice() })
     }
 }
@@ -176,6 +177,8 @@ pub struct ListedNote {
     pub outside: Vec<String>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub fields: Map<String, Value>,
+    #[serde(skip)]
+    pub is_attachment: bool,
 }
 
 impl ListedNote {
@@ -186,6 +189,7 @@ impl ListedNote {
         Self {
             address: Address::of(path),
             path: path.to_string(),
+            is_attachment: hit.is_attachment(),
             title: call.marker.line(&short(&summary.title)),
             kind: short(&summary.kind),
             description: call.marker.line(&short(&summary.description)),

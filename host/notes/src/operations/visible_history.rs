@@ -30,7 +30,7 @@ pub fn revisions_since(
     limit: usize,
     is_wanted: impl Fn(&Revision) -> bool,
 ) -> Result<Vec<Numbered>> {
-    let past = Past::open(&call.notebooks.root)?;
+    let past = Past::open(call.notebooks.workspace.root())?;
     call.notebooks.with_history(&call.view.files, Some(&past), |index| {
         let found = index.revisions_since(since, before, limit, |found| {
             !found.1.is_relink && is_wanted(&found.1) && may_see(call, index, found)

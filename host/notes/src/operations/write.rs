@@ -1,5 +1,6 @@
 //! Files a new note under a name that no other note has.
 
+use access::Need;
 use anyhow::{Result, bail};
 use config::notebook::NoteType;
 use errors::Failure;
@@ -13,12 +14,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::compose::{FieldChanges, Source};
+use super::filter::Selection;
 use super::kept_files::{KeptFiles, with_paragraph};
 use super::related::NoteName;
 use super::{compose, related, require_notebook};
 use crate::id::Address;
 use crate::marker::unmarked;
-use crate::{NotebookCall, Operation, SideEffect, id};
+use crate::{Note, NotebookCall, Operation, SideEffect, id};
 
 /// Each commit rewrites git's listing of the folder, so a folder with this many entries gets no more.
 const MAX_FOLDER_ENTRIES: usize = 1000;
@@ -123,10 +125,25 @@ impl Operation for Write {
 
         let mut accepted = rules::accept(&settings, &path, None, text.into_bytes(), &call.generated(), &view.user)?;
         accepted.warnings.append(&mut warnings);
+        // A warning is only advice, so a fault in the index or the model stops no write.
+        accepted.warnings.extend(duplicate_warning(call, &path, &accepted.content).unwrap_or_default());
         let written = kept.stage(Written::new(call, &path, &accepted))?;
         call.staging.stage(SideEffect::Put { path, base: None, content: accepted.content })?;
         Ok(written)
     }
+}
+
+fn duplicate_warning(call: &NotebookCall<'_>, path: &WsPath, content: &[u8]) -> Result<Option<Violation>> {
+    if !call.view.user.has(Need::Read) || call.notebooks.model().is_none() {
+        return Ok(None);
+    }
+    let mut selection = Selection::unfiltered(call)?;
+    let Some(other) = call.note_like(&Note::parse(path, content), |hit| selection.includes(hit))? else {
+        return Ok(None);
+    };
+    record::outside::observe_stored(call.view, &other.path);
+    let message = format!("{} already says much the same; consider keeping just one of the two", other.path);
+    Ok(Some(Violation::warning("duplicate-content", message)))
 }
 
 /// An update takes other keys under `custom`, so models often put them there for a new note too.

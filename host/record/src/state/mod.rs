@@ -118,6 +118,11 @@ impl State {
         self.folder.join("python-packages")
     }
 
+    /// The folder that the sentence model is installed in.
+    pub fn model_folder(&self) -> PathBuf {
+        self.folder.join("model")
+    }
+
     /// Locks the connection. Async code may call this: if it has to wait, the worker's other tasks first move to
     /// another thread.
     fn database(&self) -> MutexGuard<'_, Connection> {

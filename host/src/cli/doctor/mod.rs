@@ -1,6 +1,7 @@
 //! The `doctor` command, which checks a workspace and says how to fix each problem.
 
 mod models;
+mod notebooks;
 mod servers;
 
 use std::os::unix::fs::PermissionsExt;
@@ -10,7 +11,6 @@ use std::sync::Arc;
 
 use agent::{Agent, Backend, LiveConfig, Observer};
 use anyhow::Result;
-use config::notebook::{NotebookSettings, notebook_folders};
 use config::{ConfigError, Repeat, Space};
 use errors::with_fix;
 use gate::BASH;
@@ -138,7 +138,7 @@ async fn check_all(path: &Path, agent: Option<String>, args: &Args, findings: &m
             Err(problem) => findings.add(Level::Warning, format!("notes will be saved but not committed: {problem:#}")),
         }
     }
-    check_notes(&backend, findings)
+    notebooks::check(&backend, findings)
 }
 
 fn check_agent(live_config: &LiveConfig, agent: &Agent, findings: &mut Findings) {
@@ -217,24 +217,4 @@ async fn check_serving(live_config: &Arc<LiveConfig>, observer: &Arc<dyn Observe
             Err(problem) => findings.add(Level::Error, format!("schedule {name}: {problem}")),
         }
     }
-}
-
-fn check_notes(backend: &Backend, findings: &mut Findings) -> Result<()> {
-    const MAX_BROKEN_NOTES_SHOWN: usize = 3;
-    let files = backend.workspace.files()?;
-    for notebook in notebook_folders(&files) {
-        if let Err(problem) = NotebookSettings::load(&files, notebook.name()) {
-            findings.add(Level::Error, problem);
-        }
-    }
-    let (count, broken) = backend.notebooks.health(&files)?;
-    findings.add(Level::Ok, format!("notes: {count} indexed"));
-    for (path, problem) in broken.iter().take(MAX_BROKEN_NOTES_SHOWN) {
-        findings.add(Level::Warning, format!("{path}: {problem}"));
-    }
-    if broken.len() > MAX_BROKEN_NOTES_SHOWN {
-        let advice = "`validate` lists them, and `validate --fix` mends what it can";
-        findings.add(Level::Warning, format!("{} notes in all have such a fault; {advice}", broken.len()));
-    }
-    Ok(())
 }

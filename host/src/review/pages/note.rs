@@ -1,4 +1,4 @@
-//! The page for one note, with its comments and backlinks, or for one attachment.
+//! The page for one note, with its comments, backlinks and related notes, or for one attachment.
 
 use std::time::Instant;
 
@@ -8,6 +8,7 @@ use config::notebook::NotebookStatus;
 use formats::okf::{has_extension, is_note, notebook_of};
 use gate::WsPath;
 use maud::{Markup, html};
+use notes::Hit;
 use record::diff::TIMEOUT;
 
 use crate::review::layout::Page;
@@ -17,10 +18,12 @@ use crate::review::request::PageRequest;
 use crate::review::{diff, files, note_view, thread_view};
 
 const MAX_BACKLINKS: usize = 50;
+const MAX_RELATED: usize = 5;
 
 pub fn page(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
     let (title, body) = if has_extension(path, "md") { note(request, path)? } else { attachment(request, path)? };
     let backlinks = request.curator.backlinks(path)?;
+    let related = if is_note(path) { request.curator.related(path, MAX_RELATED)? } else { Vec::new() };
     let content = html! {
         p.crumbs {
             a href="notes" { "Notes" }
@@ -38,6 +41,14 @@ pub fn page(request: &PageRequest<'_>, path: &WsPath) -> Result<Page> {
                     li.head { a.title href=(href(source)) { (request.curator.title(source)?) } span.path.muted { (source) } }
                 }
                 @if backlinks.len() > MAX_BACKLINKS { li.muted { "and " (backlinks.len() - MAX_BACKLINKS) " more" } }
+            }
+        }
+        @if !related.is_empty() {
+            h2 { "Related notes" }
+            ul.rows.card {
+                @for Hit { path, summary } in &related {
+                    li.head { a.title href=(href(path)) { (summary.title) } span.path.muted { (path) } }
+                }
             }
         }
     };

@@ -4,7 +4,8 @@ use anyhow::Result;
 use base::text::count;
 use gate::WsPath;
 use maud::{Markup, html};
-use notes::{Hit, STATUSES, facet};
+use notes::curator::SearchPage;
+use notes::{Hit, STATUSES, Snippet, facet};
 
 use crate::review::forms::{filter, filter_buttons};
 use crate::review::layout::Page;
@@ -20,18 +21,19 @@ pub fn page(request: &PageRequest<'_>) -> Result<Page> {
     let (words, notebook) = (request.field("q"), request.field("notebook"));
     let chosen = ["type", "tag", "status", "verified"].into_iter().filter(|key| !request.field(key).is_empty());
     let facets: Vec<_> = chosen.map(|key| facet(key, request.field(key))).collect();
-    let (total, found, next) = if words.is_empty() {
+    let (total, found, next, warnings) = if words.is_empty() {
         let mut hits = request.curator.browse(notebook, &facets, request.field("after"), NOTES_PER_PAGE + 1)?;
         let next = truncate_page(&mut hits, NOTES_PER_PAGE).map(|hit| request.url_with("after", &hit.path));
         let total = count_of_notes(request.curator.count(notebook, &facets)?);
-        (total, hits.into_iter().map(|hit| (hit, String::new())).collect(), next)
+        (total, hits.into_iter().map(|hit| (hit, Snippet::default())).collect(), next, Vec::new())
     } else {
         let start = request.field("skip").parse().unwrap_or(0).min(MAX_HITS);
         let end = start + NOTES_PER_PAGE as usize;
-        let (total, hits) = request.curator.search(words, notebook, &facets, start..end, MARK)?;
+        let SearchPage { total, hits, warnings } =
+            request.curator.search(words, notebook, &facets, start..end, MARK)?;
         let cut = if total > MAX_HITS { format!(", of which the best {MAX_HITS} are listed") } else { String::new() };
         let next = (end < total.min(MAX_HITS)).then(|| request.url_with("skip", end));
-        (format!("{} found{cut}", count(total, "note")), hits, next)
+        (format!("{} found{cut}", count(total, "note")), hits, next, warnings)
     };
 
     let is_narrowed = !words.is_empty() || !notebook.is_empty() || !facets.is_empty();
@@ -48,6 +50,7 @@ pub fn page(request: &PageRequest<'_>) -> Result<Page> {
             @for name in ["type", "tag"] { label { span.key { (name) } input name=(name) value=(request.field(name)) placeholder="Any"; } }
             (filter_buttons(request, is_narrowed))
         }
+        @for warning in &warnings { p.cause { (warning.message) } }
         @if !found.is_empty() {
             p.total { (total) }
             ul.rows.card { @for (hit, snippet) in &found { li.item tabindex="-1" { (row(hit, snippet)) } } }
@@ -61,13 +64,18 @@ pub fn page(request: &PageRequest<'_>) -> Result<Page> {
     Ok(Page { section: "notes", title: if words.is_empty() { "Notes" } else { words }.into(), content })
 }
 
-fn row(Hit { path, summary, .. }: &Hit, snippet: &str) -> Markup {
+fn row(hit: &Hit, Snippet { text, place }: &Snippet) -> Markup {
+    let Hit { path, summary } = hit;
     let description = &summary.description[..summary.description.floor_char_boundary(400)];
     html! {
-        div.head { a.title href=(href(path)) data-key="o" { (summary.title) } (badges(summary)) }
+        div.head {
+            a.title href=(href(path)) data-key="o" { (summary.title) }
+            @if let Some(place) = place { span.badges { span.badge { (place) } } }
+            @if !hit.is_attachment() { (badges(summary)) }
+        }
         p.snippet {
-            @if snippet.contains(MARK) {
-                @for (index, piece) in snippet.split(MARK).enumerate() { @if index % 2 == 1 { mark { (piece) } } @else { (piece) } }
+            @if text.contains(MARK) || description.is_empty() {
+                @for (index, piece) in text.split(MARK).enumerate() { @if index % 2 == 1 { mark { (piece) } } @else { (piece) } }
             } @else { (description) }
         }
         (byline(path, summary))

@@ -1,0 +1,170 @@
+//! Stores the texts of notes and attachments, with their words.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use gate::WsPath;
+use record::stamp::is_host_key;
+use rusqlite::{Connection, Row, params};
+use serde_json::Value;
+
+use super::{Index, spelling};
+use crate::text::Text;
+use crate::text::words::{self, span_of};
+use crate::{Note, STATUSES, tags};
+
+/// `words` and `titles` hold stems, and have a text's id as their row. That id is never used twice.
+/// `titles` is a table of its own so that a word's rarity among titles counts, whatever the bodies say.
+pub const SCHEMA: &str = "
+    CREATE TABLE IF NOT EXISTS texts (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, file INTEGER NOT NULL REFERENCES files ON DELETE CASCADE,
+        is_for_model INTEGER NOT NULL, place TEXT NOT NULL, columns TEXT NOT NULL, body TEXT NOT NULL);
+    CREATE INDEX IF NOT EXISTS texts_by_file ON texts (file);
+    CREATE INDEX IF NOT EXISTS files_of_texts ON texts (id, file);
+    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
+        title, tags, description, body, place, fields, tokenize = 'ascii');
+    CREATE VIRTUAL TABLE IF NOT EXISTS titles USING fts5(title, tokenize = 'ascii');
+    CREATE TRIGGER IF NOT EXISTS on_removing_a_text AFTER DELETE ON texts BEGIN
+        DELETE FROM words WHERE rowid = old.id; DELETE FROM titles WHERE rowid = old.id; END;";
+
+/// How much of an attachment is embedded. A large log would otherwise keep the cores busy for many minutes.
+const MAX_EMBEDDED_BYTES: usize = 1 << 20;
+const MAX_CACHED_STEMS: usize = 200_000;
+/// These keys have columns of their own.
+const RANKED_KEYS: [&str; 7] = ["title", "aliases", "alias", "tags", "tag", "description", "type"];
+
+/// What a text is found by, besides its body.
+#[derive(Default)]
+struct Labels {
+    title: String,
+    tags: String,
+    description: String,
+    place: String,
+    fields: String,
+}
+
+/// Adds texts within one transaction.
+pub struct TextWriter<'a> {
+    pub database: &'a Connection,
+    stems: HashMap<String, String>,
+}
+
+impl<'a> TextWriter<'a> {
+    pub fn new(database: &'a Connection) -> Self {
+        Self { database, stems: HashMap::new() }
+    }
+
+    pub fn add_note(&mut self, file: i64, path: &WsPath, Note { summary, fields, body, .. }: &Note) -> Result<()> {
+        let labels = Labels {
+            title: format!("{}\n{}", summary.title, tags::aliases(fields).join("\n")),
+            tags: summary.tags.join(" "),
+            description: summary.description.clone(),
+            place: format!("{} {}", path.in_okf().unwrap_or_default().trim_end_matches(".md"), summary.kind),
+            fields: other_values(&summary.frontmatter),
+        };
+        self.add(file, &labels, &Text::of_note(body), true)
+    }
+
+    /// Only the first part has the file's name as its title, or a long file would make that name seem common.
+    pub fn add_attachment(&mut self, file: i64, path: &WsPath, parts: &[Text]) -> Result<()> {
+        let place = path.in_okf().unwrap_or_default().into();
+        let (mut labels, mut bytes) = (Labels { title: path.name().into(), place, ..Labels::default() }, 0);
+        if parts.is_empty() {
+            return self.add(file, &labels, &Text::of_note(""), false);
+        }
+        for part in parts {
+            self.add(file, &labels, part, bytes < MAX_EMBEDDED_BYTES)?;
+            labels.title.clear();
+            bytes += part.body.len();
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, file: i64, labels: &Labels, text: &Text, is_for_model: bool) -> Result<()> {
+        let values = params![file, is_for_model, serde_json::to_string(&text.place)?, text.columns, text.body];
+        let id = self.database.prepare_cached("INSERT INTO texts VALUES (NULL, ?, ?, ?, ?, ?)")?.insert(values)?;
+        let Labels { title, tags, description, place, fields } = labels;
+        let [title, tags, description, body, place, fields] =
+            [title, tags, description, &text.body, place, fields].map(|text| self.stems_in(text));
+        let title = title?;
+        let insert =
+            "INSERT INTO words (rowid, title, tags, description, body, place, fields) VALUES (?, ?, ?, ?, ?, ?, ?)";
+        self.database.prepare_cached(insert)?.execute(params![
+            id,
+            title,
+            tags?,
+            description?,
+            body?,
+            place?,
+            fields?
+        ])?;
+        if !title.is_empty() {
+            self.database
+                .prepare_cached("INSERT INTO titles (rowid, title) VALUES (?, ?)")?
+                .execute(params![id, title])?;
+        }
+        Ok(())
+    }
+
+    /// The compounds come last, so that they part no neighbours.
+    fn stems_in(&mut self, text: &str) -> Result<String> {
+        let words = words::split(text);
+        let compounds = words::compounds(&words).into_iter().map(|group| span_of(&words[group]));
+        let mut stems = String::with_capacity(text.len());
+        for word in words.iter().map(|word| word.span.clone()).chain(compounds).map(|span| &text[span]) {
+            if let Some(stem) = self.stems.get(word) {
+                stems += stem;
+            } else {
+                let stem = words::stem(word);
+                stems += &stem;
+                spelling::add_word(self.database, word)?;
+                if self.stems.len() == MAX_CACHED_STEMS {
+                    self.stems.clear();
+                }
+                self.stems.insert(word.into(), stem);
+            }
+            stems.push(' ');
+        }
+        Ok(stems)
+    }
+}
+
+/// The values that a note's author wrote. What the host stamps on every note would match them all.
+fn other_values(frontmatter: &Value) -> String {
+    let is_own = |(key, value): &(&String, &Value)| match key.to_lowercase().as_str() {
+        "status" => !STATUSES.iter().any(|status| value.as_str().is_some_and(|it| it.eq_ignore_ascii_case(status))),
+        key => !is_host_key(key) && !RANKED_KEYS.contains(&key),
+    };
+    let entries = frontmatter.as_object().into_iter().flatten().filter(is_own);
+    let (mut pending, mut values) = (Vec::from_iter(entries.map(|(_, value)| value)), Vec::new());
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::String(text) => values.push(text.clone()),
+            Value::Number(number) => values.push(number.to_string()),
+            Value::Array(items) => pending.extend(items),
+            Value::Object(entries) => pending.extend(entries.values()),
+            Value::Null | Value::Bool(_) => {}
+        }
+    }
+    values.join("\n")
+}
+
+impl Index {
+    pub(super) fn text(&self, id: i64) -> Result<Text> {
+        let mut query = self.database.prepare_cached("SELECT place, columns, body FROM texts WHERE id = ?")?;
+        query.query_and_then([id], text_from)?.next().unwrap_or(Err(rusqlite::Error::QueryReturnedNoRows.into()))
+    }
+
+    /// The texts of a file, in order.
+    pub fn texts_of(&self, path: &WsPath) -> Result<Vec<Text>> {
+        let mut query = self.database.prepare_cached(
+            "SELECT place, columns, body FROM texts WHERE file = (SELECT id FROM files WHERE path = ?) ORDER BY id",
+        )?;
+        query.query_and_then([path.as_str()], text_from)?.collect()
+    }
+}
+
+/// Reads the columns `place`, `columns` and `body`, which must come first.
+pub(super) fn text_from(row: &Row<'_>) -> Result<Text> {
+    Ok(Text { place: serde_json::from_str(row.get_ref(0)?.as_str()?)?, columns: row.get(1)?, body: row.get(2)? })
+}

@@ -1,0 +1,148 @@
+//! Turns a question into the terms to look for.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexSet;
+
+use super::words::{self, Joint, Word, fold, span_of, stem};
+
+const MAX_TERMS: usize = 48;
+
+/// Words that hold a sentence together and say nothing of its subject.
+const FILLER: &str = "a about after again all also am an and any anything are aren't as at be been before being between \
+    but by can can't cannot could did didn't do does doesn't don't each for from had has have he her here his how i i'm \
+    if in into is isn't it it's its just may me might more much my no not of on or our out over please shall she should \
+    so some something than that that's the their them then there these they this those to under up us was we we're we've \
+    were what what's when where which while who whom whose why will with won't would you your";
+
+/// Words that ask about a subject. They break ties between notes that are on it.
+const FRAMING: &str = "agree agreed ask asked conclude concluded decide decided discuss discussed explain find get happen \
+    happened know look mean means mention mentioned note noted notes recall remember said say says search see settle \
+    settled show talk talked tell think thought told way ways work works write written wrote";
+
+/// Before "with", these mean "choose", and aren't about the language Go.
+const FORMS_OF_GO: &str = "go goes going gone went";
+
+/// Stems that must occur together, in this order.
+pub type Phrase = Vec<String>;
+
+/// One thing that is asked about, with each way in which a note may have written it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Term {
+    pub phrases: Vec<Phrase>,
+    /// The word as it was typed, if it may be a misspelling of another.
+    pub word: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Query {
+    /// A text matches if it has any of these.
+    pub subject: Vec<Term>,
+    /// Two neighbouring words as one, so that "pay roll" finds "payroll".
+    joined: Vec<Phrase>,
+    /// These only move a match up: neighbouring words as a phrase, and the words that frame the question.
+    extras: Vec<Phrase>,
+}
+
+impl Query {
+    /// `None` if the question has no words at all.
+    pub fn parse(question: &str) -> Option<Self> {
+        let question = question.replace('’', "'");
+        let chunks = question.split_whitespace().map(|chunk| &chunk[span_of(&words::split(chunk))]);
+        let chunks = Vec::from_iter(chunks.filter(|chunk| !chunk.is_empty()).take(4 * MAX_TERMS));
+
+        let (mut subject, mut framing, mut pairs, mut joined) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut previous = None;
+        for (&chunk, next) in chunks.iter().zip(chunks.iter().skip(1).chain([&""])) {
+            let is_idiom = is_in(FORMS_OF_GO, chunk) && is_in("with", next) && chunk != "Go";
+            if is_in(FILLER, chunk) || is_in(FRAMING, chunk) || is_idiom {
+                framing.extend(is_in(FRAMING, chunk).then_some(chunk));
+                previous = None;
+                continue;
+            }
+            let chunk = chunk.trim_end_matches("'s");
+            subject.extend(terms_in(chunk));
+            if let Some(before) = previous.replace(chunk) {
+                pairs.push(phrase_of(&format!("{before} {chunk}")));
+                joined.push(vec![stem(&format!("{before}{chunk}"))]);
+            }
+        }
+        if subject.is_empty() {
+            let others = if framing.is_empty() { chunks } else { std::mem::take(&mut framing) };
+            subject.extend(others.into_iter().map(term_of));
+        }
+        let subject = first_distinct(subject.into_iter().filter(|term| !term.phrases.is_empty()));
+        let extras = first_distinct(pairs.into_iter().chain(framing.into_iter().map(phrase_of)));
+        (!subject.is_empty()).then(|| Self { subject, joined: first_distinct(joined.into_iter()), extras })
+    }
+
+    pub fn of_terms(subject: Vec<Term>) -> Self {
+        Self { subject, joined: Vec::new(), extras: Vec::new() }
+    }
+
+    /// The FTS5 expression for the texts that match.
+    pub fn subject_expression(&self) -> String {
+        any_of(self.subject_phrases())
+    }
+
+    /// The same texts match this, which counts the subject twice and the extras once.
+    pub fn ranking_expression(&self) -> String {
+        format!("{} AND {}", self.subject_expression(), any_of(self.phrases()))
+    }
+
+    pub fn phrases(&self) -> impl Iterator<Item = &Phrase> {
+        self.subject_phrases().chain(&self.extras).filter(|phrase| !phrase.is_empty())
+    }
+
+    fn subject_phrases(&self) -> impl Iterator<Item = &Phrase> {
+        self.subject.iter().flat_map(|term| &term.phrases).chain(&self.joined)
+    }
+}
+
+/// A stem has no quotation mark, so nothing that the user typed acts as syntax.
+pub fn any_of<'a>(phrases: impl IntoIterator<Item = &'a Phrase>) -> String {
+    let quoted = phrases.into_iter().map(|phrase| format!("\"{}\"", phrase.join(" ")));
+    format!("({})", Vec::from_iter(IndexSet::<_>::from_iter(quoted)).join(" OR "))
+}
+
+/// The words that say what a text is about, as stems.
+pub fn subject_words(text: &str) -> BTreeSet<String> {
+    let words = words::split(text).into_iter().map(|word| &text[word.span]);
+    words.filter(|word| !is_in(FILLER, word)).map(stem).collect()
+}
+
+/// What was typed between two spaces, and then its pieces if it is `src/main` or in a script without spaces.
+fn terms_in(chunk: &str) -> Vec<Term> {
+    let words = words::split(chunk);
+    let piece = |words: &[Word]| &chunk[span_of(words)];
+    let mut pieces = vec![chunk];
+    for run in words.chunk_by(|_, next| matches!(next.joint, Joint::Touching | Joint::Unspaced)) {
+        match run {
+            [_, Word { joint: Joint::Unspaced, .. }, ..] => pieces.extend(run.windows(2).map(piece)),
+            _ => pieces.extend(Some(piece(run)).filter(|piece| piece.len() > 1 && !is_in(FILLER, piece))),
+        }
+    }
+    pieces.into_iter().map(term_of).collect()
+}
+
+fn term_of(typed: &str) -> Term {
+    let words = words::split(typed);
+    let is_compound = words::compounds(&words).contains(&(0..words.len()));
+    let phrases = [phrase_of(typed)].into_iter().chain(is_compound.then(|| vec![stem(typed)]));
+    Term {
+        phrases: phrases.filter(|phrase| !phrase.is_empty()).collect(),
+        word: (words.len() == 1 || is_compound).then(|| fold(typed)),
+    }
+}
+
+fn phrase_of(text: &str) -> Phrase {
+    words::split(text).into_iter().map(|word| stem(&text[word.span])).filter(|stem| !stem.is_empty()).collect()
+}
+
+fn first_distinct<T: Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
+    IndexSet::<_>::from_iter(items).into_iter().take(MAX_TERMS).collect()
+}
+
+fn is_in(list: &str, word: &str) -> bool {
+    list.split_ascii_whitespace().any(|listed| listed.eq_ignore_ascii_case(word))
+}
