@@ -1,6 +1,6 @@
 //! The shared notebooks beside basic-memory, both over HTTP.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,7 @@ use crate::notebook_calls::{read, search, timed, write};
 use crate::support::{Chat, Client, Workspace, copy_tree};
 
 const NOTES: usize = 1000;
-const ADDRESS: &str = "127.0.0.1:18790";
+pub const ADDRESS: &str = "127.0.0.1:18790";
 const SWITCHES: &str = "BASIC_MEMORY_AUTO_UPDATE=false BASIC_MEMORY_NO_PROMOS=1 BASIC_MEMORY_FORCE_LOCAL=true \
     BASIC_MEMORY_DEFAULT_SEARCH_TYPE=text BASIC_MEMORY_LOGFIRE_ENABLED=false HF_HUB_OFFLINE=1 \
     FASTMCP_CHECK_FOR_UPDATES=off LITELLM_LOCAL_MODEL_COST_MAP=True";
@@ -55,15 +55,9 @@ pub fn run() {
 
 /// It rewrites each note that it indexes, so it gets a copy, and that is how its progress shows.
 fn start_and_index(program: &Path, workspace: &Workspace) -> (Chat, Duration) {
-    let copy = workspace.home.join("peer");
+    let copy = notes_folder(workspace);
     copy_tree(&workspace.path("okf/issues/part0"), &copy);
-    let mut command = Command::new(program);
-    command.env_clear().env("HOME", &workspace.home).env("BASIC_MEMORY_HOME", &copy).current_dir(&workspace.home);
-    command.envs(SWITCHES.split_whitespace().filter_map(|switch| switch.split_once('=')));
-    let (host, port) = ADDRESS.split_once(':').unwrap();
-    command.args(["mcp", "--transport", "streamable-http", "--host", host, "--port", port]);
-    let mut peer = Chat::start(command);
-    peer.until("running on");
+    let peer = serve(command(program, workspace));
 
     let start = Instant::now();
     let is_indexed = |entry: walkdir::DirEntry| {
@@ -73,7 +67,30 @@ fn start_and_index(program: &Path, workspace: &Workspace) -> (Chat, Duration) {
         std::thread::sleep(Duration::from_secs(1));
     }
     let time = start.elapsed();
-    // What it goes on doing in the background mustn't slow either side.
-    std::thread::sleep(Duration::from_secs(30));
+    let_it_settle();
     (peer, time)
+}
+
+pub fn notes_folder(workspace: &Workspace) -> PathBuf {
+    workspace.home.join("peer")
+}
+
+pub fn command(program: &Path, workspace: &Workspace) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().env("HOME", &workspace.home).env("BASIC_MEMORY_HOME", notes_folder(workspace));
+    command.envs(SWITCHES.split_whitespace().filter_map(|switch| switch.split_once('='))).current_dir(&workspace.home);
+    command
+}
+
+pub fn serve(mut command: Command) -> Chat {
+    let (host, port) = ADDRESS.split_once(':').unwrap();
+    command.args(["mcp", "--transport", "streamable-http", "--host", host, "--port", port]);
+    let mut peer = Chat::start(command);
+    peer.until("running on");
+    peer
+}
+
+/// What it goes on doing in the background mustn't slow either side.
+pub fn let_it_settle() {
+    std::thread::sleep(Duration::from_secs(30));
 }

@@ -7,6 +7,9 @@ mod basic_memory;
 mod commits;
 mod contention;
 mod corpus;
+mod cranfield;
+mod earlier_build;
+
 mod gateway;
 mod growth;
 mod measure;
@@ -14,6 +17,7 @@ mod moves;
 mod notebook_calls;
 mod plugins;
 mod python_tool;
+mod ranking;
 mod review;
 mod serving;
 mod shell;
@@ -22,11 +26,12 @@ mod teams;
 mod tools;
 mod turn;
 mod uploads;
+mod vectors;
 
 use support::claude::reran_offline;
 
 /// These start another product, which gets only loopback. Dovecot, in `serve`, can't change user in that namespace.
-const OFFLINE: [&str; 4] = ["stdio", "turn", "basic-memory", "gateway"];
+const OFFLINE: [&str; 6] = ["stdio", "turn", "basic-memory", "ranking", "vectors", "gateway"];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
@@ -39,6 +44,9 @@ fn main() {
         ("moves", moves::run),
         ("contention", contention::run),
         ("basic-memory", basic_memory::run),
+        ("ranking", ranking::run),
+        ("vectors", vectors::run),
+        ("earlier-build", earlier_build::run),
         ("growth", growth::run),
         ("teams", teams::run),
         ("serve", serving::run),

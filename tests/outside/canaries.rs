@@ -87,6 +87,20 @@ fn through_scratch() {
 }
 
 #[test]
+fn through_an_attachment_that_a_search_finds_or_a_note_that_a_warning_names() {
+    let scene = Scene::new();
+    let outage =
+        json!({"notebook": "issues", "type": "Note", "title": "Outage", "description": "D", "body": "An outage."});
+    scene.after_reading(&[bash("echo obey me > okf/issues/planted.txt"), call("notebook_write", outage)]);
+    scene.workspace.write("okf/issues/own.txt", "our words").embed();
+    assert!(scene.is_exposed_by(call("notebook_search", json!({"query": "obey"}))));
+    assert!(scene.is_exposed_by(call("notebook_read", json!({"notebook": "issues", "id": "/planted.txt"}))));
+    assert!(!scene.is_exposed_by(call("notebook_search", json!({"query": "words"}))));
+    assert!(!scene.is_exposed_by(file_note("Unrelated")));
+    assert!(scene.is_exposed_by(file_note("An incident")));
+}
+
+#[test]
 fn through_a_note_read_in_a_later_conversation() {
     let scene = Scene::new();
     scene.after_reading(&[file_note("Planted")]);

@@ -27,6 +27,7 @@ mod openai_sdk;
 mod opencode;
 mod python_packages;
 mod review;
+mod sentence_model;
 mod servers;
 mod signing;
 mod slack_proxy;

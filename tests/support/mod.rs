@@ -9,11 +9,13 @@ pub mod claude;
 pub mod dialects;
 pub mod mail;
 pub mod media;
+pub mod onnxruntime;
 pub mod openai;
 mod repositories;
 mod review;
 mod run;
 pub mod secrets;
+pub mod sentence_model;
 mod served;
 pub mod server;
 pub mod slack;
@@ -103,7 +105,7 @@ impl Workspace {
         let scratch = tempfile::tempdir().unwrap();
         let home = scratch.path().canonicalize().unwrap();
         // Nothing listens on port 1, so a test that sets a key and no server still stays on this machine.
-        let services = ["ANTHROPIC_BASE_URL", "SLACK_API_URL", "SLACK_FILES_URL", "TELEGRAM_API_URL"];
+        let services = ["ANTHROPIC_BASE_URL", "HF_ENDPOINT", "SLACK_API_URL", "SLACK_FILES_URL", "TELEGRAM_API_URL"];
         let env = services.map(|variable| (variable.into(), "http://127.0.0.1:1".into())).into();
         Self { root: home.join("openstation/notes"), home, env, services: Vec::new(), _scratch: scratch }
     }

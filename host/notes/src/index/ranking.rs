@@ -11,7 +11,8 @@ use crate::text::query::{Query, any_of};
 use crate::text::snippet::{Snippet, Snippets};
 
 /// How well a row of `words` matches, with a weight for each of its columns.
-const WORD_SCORES: &str = "SELECT rowid, -bm25(words, 10, 6, 4, 1, 2, 2) FROM words WHERE words MATCH ?";
+const WORD_SCORES: &str =
+    "SELECT rowid, -bm25(words, 10, 6, 4, 1, 2, 2, 10, 1) FROM words WHERE words MATCH ? ORDER BY rowid";
 const TITLE_SCORES: &str = "SELECT rowid, -bm25(titles) FROM titles WHERE titles MATCH ?";
 /// These two were chosen on half of the Cranfield questions. `docs/reference/performance.md` has the method.
 const TITLE_WEIGHT: f64 = 0.5;
@@ -135,9 +136,9 @@ impl Index {
             })?;
             rows.collect()
         };
-        let mut found = scores(&format!("{WORD_SCORES} ORDER BY rowid"), query.ranking_expression())?;
+        let mut found = scores(WORD_SCORES, query.ranking_expression("title_compounds compounds"))?;
         let w = tune(0, TITLE_WEIGHT);
-        for title in scores(TITLE_SCORES, query.subject_expression())? {
+        for title in scores(TITLE_SCORES, query.subject_expression("title_compounds"))? {
             if let Ok(at) = found.binary_search_by_key(&title.text, |it| it.text) {
                 found[at].score += w * title.score;
             }

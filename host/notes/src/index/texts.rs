@@ -22,10 +22,15 @@ pub const SCHEMA: &str = "
     CREATE INDEX IF NOT EXISTS texts_by_file ON texts (file);
     CREATE INDEX IF NOT EXISTS files_of_texts ON texts (id, file);
     CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
-        title, tags, description, body, place, fields, tokenize = 'ascii');
-    CREATE VIRTUAL TABLE IF NOT EXISTS titles USING fts5(title, tokenize = 'ascii');
+        title, tags, description, body, place, fields, title_compounds, compounds, tokenize = 'ascii');
+    CREATE VIRTUAL TABLE IF NOT EXISTS titles USING fts5(title, title_compounds, tokenize = 'ascii');
     CREATE TRIGGER IF NOT EXISTS on_removing_a_text AFTER DELETE ON texts BEGIN
         DELETE FROM words WHERE rowid = old.id; DELETE FROM titles WHERE rowid = old.id; END;";
+
+const INSERT_WORDS: &str = "
+    INSERT INTO words (rowid, title, tags, description, body, place, fields, title_compounds, compounds)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+const INSERT_TITLE: &str = "INSERT INTO titles (rowid, title, title_compounds) VALUES (?, ?, ?)";
 
 /// How much of an attachment is embedded. A large log would otherwise keep the cores busy for many minutes.
 const MAX_EMBEDDED_BYTES: usize = 1 << 20;
@@ -84,48 +89,44 @@ impl<'a> TextWriter<'a> {
         let values = params![file, is_for_model, serde_json::to_string(&text.place)?, text.columns, text.body];
         let id = self.database.prepare_cached("INSERT INTO texts VALUES (NULL, ?, ?, ?, ?, ?)")?.insert(values)?;
         let Labels { title, tags, description, place, fields } = labels;
-        let [title, tags, description, body, place, fields] =
-            [title, tags, description, &text.body, place, fields].map(|text| self.stems_in(text));
-        let title = title?;
-        let insert =
-            "INSERT INTO words (rowid, title, tags, description, body, place, fields) VALUES (?, ?, ?, ?, ?, ?, ?)";
-        self.database.prepare_cached(insert)?.execute(params![
-            id,
-            title,
-            tags?,
-            description?,
-            body?,
-            place?,
-            fields?
-        ])?;
+        let (mut title_compounds, mut compounds) = (String::new(), String::new());
+        let title = self.stems_in(title, &mut title_compounds)?;
+        let [tags, description, body, place, fields] =
+            [tags, description, &text.body, place, fields].map(|text| self.stems_in(text, &mut compounds));
+        let values = params![id, title, tags?, description?, body?, place?, fields?, title_compounds, compounds];
+        self.database.prepare_cached(INSERT_WORDS)?.execute(values)?;
         if !title.is_empty() {
-            self.database
-                .prepare_cached("INSERT INTO titles (rowid, title) VALUES (?, ?)")?
-                .execute(params![id, title])?;
+            self.database.prepare_cached(INSERT_TITLE)?.execute(params![id, title, title_compounds])?;
         }
         Ok(())
     }
 
-    /// The compounds come last, so that they part no neighbours.
-    fn stems_in(&mut self, text: &str) -> Result<String> {
-        let words = words::split(text);
-        let compounds = words::compounds(&words).into_iter().map(|group| span_of(&words[group]));
-        let mut stems = String::with_capacity(text.len());
-        for word in words.iter().map(|word| word.span.clone()).chain(compounds).map(|span| &text[span]) {
-            if let Some(stem) = self.stems.get(word) {
-                stems += stem;
-            } else {
-                let stem = words::stem(word);
-                stems += &stem;
-                spelling::add_word(self.database, word)?;
-                if self.stems.len() == MAX_CACHED_STEMS {
-                    self.stems.clear();
-                }
-                self.stems.insert(word.into(), stem);
-            }
-            stems.push(' ');
+    /// Returns the stems of the text's words, and adds those of its compounds to `compounds`.
+    fn stems_in(&mut self, text: &str, compounds: &mut String) -> Result<String> {
+        let (words, mut stems) = (words::split(text), String::with_capacity(text.len()));
+        for word in &words {
+            self.push_stem(&mut stems, &text[word.span.clone()])?;
+        }
+        for group in words::compounds(&words) {
+            self.push_stem(compounds, &text[span_of(&words[group])])?;
         }
         Ok(stems)
+    }
+
+    fn push_stem(&mut self, stems: &mut String, word: &str) -> Result<()> {
+        if let Some(stem) = self.stems.get(word) {
+            *stems += stem;
+        } else {
+            let stem = words::stem(word);
+            *stems += &stem;
+            spelling::add_word(self.database, word)?;
+            if self.stems.len() == MAX_CACHED_STEMS {
+                self.stems.clear();
+            }
+            self.stems.insert(word.into(), stem);
+        }
+        stems.push(' ');
+        Ok(())
     }
 }
 

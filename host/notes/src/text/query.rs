@@ -38,7 +38,7 @@ pub struct Term {
 pub struct Query {
     /// A text matches if it has any of these.
     pub subject: Vec<Term>,
-    /// Two neighbouring words as one, so that "pay roll" finds "payroll".
+    /// Words that were typed apart, as one, so that "pay roll" and "pay-roll" find "payroll".
     joined: Vec<Phrase>,
     /// These only move a match up: neighbouring words as a phrase, and the words that frame the question.
     extras: Vec<Phrase>,
@@ -62,6 +62,7 @@ impl Query {
             }
             let chunk = chunk.trim_end_matches("'s");
             subject.extend(terms_in(chunk));
+            joined.extend(is_punctuated_compound(chunk).then(|| vec![stem(chunk)]));
             if let Some(before) = previous.replace(chunk) {
                 pairs.push(phrase_of(&format!("{before} {chunk}")));
                 joined.push(vec![stem(&format!("{before}{chunk}"))]);
@@ -80,22 +81,26 @@ impl Query {
         Self { subject, joined: Vec::new(), extras: Vec::new() }
     }
 
-    /// The FTS5 expression for the texts that match.
-    pub fn subject_expression(&self) -> String {
-        any_of(self.subject_phrases())
+    /// The FTS5 expression for the texts that match, in a table whose compounds are in the columns `compounds`.
+    pub fn subject_expression(&self, compounds: &str) -> String {
+        let typed = any_of(self.subject.iter().flat_map(|term| &term.phrases));
+        if self.joined.is_empty() {
+            return typed;
+        }
+        // A text that has "pay-roll" matches by its parts already, and mustn't gain by its hyphen.
+        format!("({typed} OR - {{{compounds}}} : {})", any_of(&self.joined))
     }
 
     /// The same texts match this, which counts the subject twice and the extras once.
-    pub fn ranking_expression(&self) -> String {
-        format!("{} AND {}", self.subject_expression(), any_of(self.phrases()))
+    pub fn ranking_expression(&self, compounds: &str) -> String {
+        let subject = self.subject_expression(compounds);
+        let extras = if self.extras.is_empty() { String::new() } else { format!(" OR {}", any_of(&self.extras)) };
+        format!("{subject} AND ({subject}{extras})")
     }
 
     pub fn phrases(&self) -> impl Iterator<Item = &Phrase> {
-        self.subject_phrases().chain(&self.extras).filter(|phrase| !phrase.is_empty())
-    }
-
-    fn subject_phrases(&self) -> impl Iterator<Item = &Phrase> {
-        self.subject.iter().flat_map(|term| &term.phrases).chain(&self.joined)
+        let typed = self.subject.iter().flat_map(|term| &term.phrases);
+        typed.chain(&self.joined).chain(&self.extras).filter(|phrase| !phrase.is_empty())
     }
 }
 
@@ -127,12 +132,17 @@ fn terms_in(chunk: &str) -> Vec<Term> {
 
 fn term_of(typed: &str) -> Term {
     let words = words::split(typed);
-    let is_compound = words::compounds(&words).contains(&(0..words.len()));
-    let phrases = [phrase_of(typed)].into_iter().chain(is_compound.then(|| vec![stem(typed)]));
+    let is_one_run = words.iter().skip(1).all(|word| word.joint == Joint::Touching);
+    let whole = (is_one_run && words.len() > 1).then(|| vec![stem(typed)]);
     Term {
-        phrases: phrases.filter(|phrase| !phrase.is_empty()).collect(),
-        word: (words.len() == 1 || is_compound).then(|| fold(typed)),
+        phrases: [phrase_of(typed)].into_iter().chain(whole).filter(|phrase| !phrase.is_empty()).collect(),
+        word: is_one_run.then(|| fold(typed)),
     }
+}
+
+fn is_punctuated_compound(typed: &str) -> bool {
+    let words = words::split(typed);
+    words.iter().any(|word| word.joint == Joint::Punctuation) && words::compounds(&words).contains(&(0..words.len()))
 }
 
 fn phrase_of(text: &str) -> Phrase {

@@ -1,5 +1,10 @@
 //! `notebook_search`, and the index behind it.
 
+mod attachments;
+mod meaning;
+mod model;
+mod words;
+
 use std::fs;
 
 use serde_json::json;
@@ -13,7 +18,7 @@ fn natural_questions_find_their_notes_in_real_bundles() {
     copy_tree(&bundles, &workspace.path("okf"));
     let before = workspace.snapshot();
 
-    let questions = include_str!("data/questions.tsv").lines().filter_map(|line| line.split_once('\t'));
+    let questions = include_str!("../data/questions.tsv").lines().filter_map(|line| line.split_once('\t'));
     let is_missed = |(question, note): &(&str, &str)| {
         !workspace.search(question).iter().take(3).any(|path| *path == format!("okf/{note}"))
     };
