@@ -55,6 +55,8 @@ fn a_denied_attachment_is_neither_found_nor_read() {
     workspace.write("okf/issues/credentials.json", r#"{"key": "zebra"}"#).write("okf/issues/.secret.txt", "zebra");
     workspace.sh("search 90000").succeeds().prints("pay.csv");
     assert_eq!(workspace.search("zebra"), [""; 0]);
+    let served = workspace.serve("");
+    assert_eq!(workspace.connect(&served, "opencode").call("notebook_search", json!({"query": "key"}))["count"], 0);
     for id in ["/pay.csv", "/credentials.json", "/.secret.txt"] {
         workspace.call("notebook_read", json!({"notebook": "issues", "id": id})).exits(1).lacks("zebra");
     }

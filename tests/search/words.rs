@@ -56,16 +56,16 @@ fn a_word_is_found_however_it_is_joined_cased_or_encoded() {
 #[test]
 fn a_word_that_is_rare_among_titles_beats_a_common_one() {
     let workspace = Workspace::new();
-    let long = "Each service has a folder, and shares the tools at the top. ".repeat(40);
+    let long = "Each service has a folder, and shares the tools at the top. ".repeat(20);
     workspace.note("okf/issues/layout.md", "The monorepo layout", &long);
     for number in 0..20 {
         workspace.note(
             &format!("okf/issues/g{number}.md"),
             &format!("Go tip {number}"),
-            "Go is in the monorepo. Go fast.",
+            &format!("Go is in the monorepo. Go fast. {long:.600}"),
         );
     }
-    (0..80).for_each(|number| _ = workspace.note(&format!("okf/issues/o{number}.md"), "Other", "Nothing much."));
+    (0..80).for_each(|number| _ = workspace.note(&format!("okf/issues/o{number}.md"), "Other", &long[..600]));
     let mut client = StdioClient::connect(&workspace);
     for query in ["Why did we go with a monorepo?", "why did we go to a monorepo"] {
         assert_eq!(found(&mut client, query)[0], "okf/issues/layout.md", "{query}");

@@ -11,11 +11,15 @@ use errors::Failure;
 use gate::WsPath;
 use record::state::State;
 use record::{Generated, Record};
+use rusqlite::Connection;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::call::TimeLimit;
 use crate::curator::Curator;
+use crate::index::{self, Index};
 use crate::operations::ListThreads;
+use crate::text::query::Query;
 use crate::{Freshness, NotebookCall, Notebooks, PdfReader, SideEffect, Staging, tools};
 
 const GATE: &str =
@@ -73,8 +77,7 @@ impl Fixture {
         Self { folder, workspace, state, notebooks, time_limit: None }
     }
 
-    /// Calls a tool, and writes the notes that it stages.
-    fn call(&self, tool: &tools::NotebookTool, arguments: Value) -> Result<Value, Failure> {
+    fn as_agent<T>(&self, tool: &tools::NotebookTool, staged: &Staged, work: impl FnOnce(&NotebookCall<'_>) -> T) -> T {
         let config = Config::load(&self.workspace).unwrap();
         let gate = config.gates[0].gate(&self.workspace).unwrap();
         let user = Arc::new(NotebookUser::of_agent("scribe", &config.sharing));
@@ -83,11 +86,14 @@ impl Fixture {
         let mut view =
             View::new(self.workspace.files().unwrap(), &gate, &user, authority.into(), tool.for_gate(), None);
         view.is_read_only = false;
+        work(&NotebookCall::new(&self.notebooks, &view, &Generated::now("scribe"), staged, self.time_limit))
+    }
 
-        let (generated, staged) = (Generated::now("scribe"), Staged::default());
-        let call = NotebookCall::new(&self.notebooks, &view, &generated, &staged, self.time_limit);
-        let result =
-            tool.run(&call, &arguments).map_err(|error| error.downcast().unwrap_or_else(Failure::forbidden))?;
+    /// Calls a tool, and writes the notes that it stages.
+    fn call(&self, tool: &tools::NotebookTool, arguments: Value) -> Result<Value, Failure> {
+        let staged = Staged::default();
+        let result = self.as_agent(tool, &staged, |call| tool.run(call, &arguments));
+        let result = result.map_err(|error| error.downcast().unwrap_or_else(Failure::forbidden))?;
         for effect in staged.0.into_inner() {
             let (path, content) = match effect {
                 SideEffect::Put { path, content, .. } => (path, content),
@@ -131,6 +137,44 @@ fn a_written_note_is_a_draft_that_search_finds_and_that_a_second_write_never_rep
 fn an_operation_that_overruns_fails() {
     let fixture = Fixture { time_limit: Some(Duration::ZERO), ..Fixture::new(&[]) };
     assert!(fixture.call(&tools::WRITE, new_note("Late")).unwrap_err().message.contains("limits.toolSeconds"));
+}
+
+#[test]
+fn a_search_stops_once_its_time_is_up() {
+    let fixture = Fixture::new(&[("team/a.md", "", "zebra")]);
+    let search = |index: &Index| {
+        index.rank(&Query::parse("zebra").unwrap(), None, 10, &TimeLimit::passed(), |_, _| Ok(Vec::new())).map(drop)
+    };
+    let stopped = fixture.notebooks.with_index(&fixture.workspace.files().unwrap(), search);
+    assert!(stopped.unwrap_err().to_string().contains("limits.toolSeconds"));
+}
+
+#[test]
+fn a_search_is_whole_though_another_process_drops_its_rows_meanwhile() {
+    let fixture = Fixture::new(&[("team/a.md", "", "zebra"), ("team/b.md", "", "zebra")]);
+    let (found, _) = fixture.as_agent(&tools::SEARCH, &Staged::default(), |call| {
+        let search = call.search("zebra", |index, query, _| {
+            let (time, theirs) = (TimeLimit::none(), Connection::open(fixture.state.folder().join(index::FILE))?);
+            let pick = |scores: &[_], limit| {
+                theirs.execute("DELETE FROM texts", [])?;
+                index.pick(scores, limit, &time, |_| true)
+            };
+            index.with_snippets(index.rank(query, None, 10, &time, pick)?, "", &time)
+        });
+        search.unwrap()
+    });
+    assert_eq!(Vec::from_iter(found.into_iter().map(|(_, snippet)| snippet.text)), ["zebra", "zebra"]);
+}
+
+#[test]
+fn an_attachment_that_could_not_be_read_this_time_is_reported_and_tried_again() {
+    let fixture = Fixture::new(&[]);
+    let search = |content: &[u8]| {
+        fs::write(fixture.folder.path().join("okf/team/a.pdf"), content).unwrap();
+        fixture.call(&tools::SEARCH, json!({"query": "zebra"})).unwrap()
+    };
+    assert_eq!(search(b"\xff")["warnings"][0]["rule"], "attachments");
+    assert_eq!(search(b"one\nzebra")["groups"][0]["results"][0]["page"], 2);
 }
 
 #[test]

@@ -12,22 +12,15 @@ use crate::text::snippet::{Snippet, Snippets};
 
 /// How well a row of `words` matches, with a weight for each of its columns.
 const WORD_SCORES: &str =
-    "SELECT rowid, -bm25(words, 10, 6, 4, 1, 2, 2, 10, 1) FROM words WHERE words MATCH ? ORDER BY rowid";
+    "SELECT rowid, -bm25(words, 6, 6, 4, 1, 2, 2, 6, 1) FROM words WHERE words MATCH ? ORDER BY rowid";
 const TITLE_SCORES: &str = "SELECT rowid, -bm25(titles) FROM titles WHERE titles MATCH ?";
 /// These two were chosen on half of the Cranfield questions. `docs/reference/performance.md` has the method.
-const TITLE_WEIGHT: f64 = 0.5;
+const TITLE_WEIGHT: f64 = 2.0;
 const MEANING_WEIGHT: f64 = 2.0;
 /// A text that has none of the question's words must be this close in meaning, so that nonsense finds nothing.
 const MIN_CLOSENESS: f32 = 0.2;
 /// A near spelling is only a guess, and the word may have been meant as it was typed.
 const TRUST_IN_NEAR_SPELLINGS: f64 = 0.3;
-
-fn tune(n: usize, default: f64) -> f64 {
-    std::fs::read_to_string("/tmp/weights")
-        .ok()
-        .and_then(|it| it.split(' ').nth(n)?.trim().parse().ok())
-        .unwrap_or(default)
-}
 
 #[derive(Clone, Copy)]
 pub struct Scored {
@@ -78,7 +71,7 @@ impl Index {
         if let Some(closeness) = closeness {
             // Even the best match by words counts for little if it has little of the question.
             let scale = match best.first() {
-                Some((first, _)) => trust * self.share_in(first.text, &query)?.powf(tune(2, 0.5)) / first.score,
+                Some((first, _)) => trust * self.share_in(first.text, &query)?.sqrt() / first.score,
                 None => 0.0,
             };
             best = pick(&blend(scores, scale, closeness), limit)?;
@@ -137,10 +130,11 @@ impl Index {
             rows.collect()
         };
         let mut found = scores(WORD_SCORES, query.ranking_expression("title_compounds compounds"))?;
-        let w = tune(0, TITLE_WEIGHT);
+        // The shorter a question is, the likelier it is to name a title.
+        let title_weight = TITLE_WEIGHT / (query.subject.len() as f64).sqrt();
         for title in scores(TITLE_SCORES, query.subject_expression("title_compounds"))? {
             if let Ok(at) = found.binary_search_by_key(&title.text, |it| it.text) {
-                found[at].score += w * title.score;
+                found[at].score += title_weight * title.score;
             }
         }
         Ok(found)
@@ -166,8 +160,7 @@ impl Index {
 
 /// Adds meaning to the scores by words, which must be in order of text.
 fn blend(mut scores: Vec<Scored>, scale: f64, closeness: &Closeness) -> Vec<Scored> {
-    let w = tune(1, MEANING_WEIGHT);
-    let by_meaning = |closest: &ClosestPassage| w * f64::from(closest.closeness.max(0.0));
+    let by_meaning = |closest: &ClosestPassage| MEANING_WEIGHT * f64::from(closest.closeness.max(0.0));
     for found in &mut scores {
         let by_words = found.score * scale;
         // A text that waits to be embedded is taken to be as close as its words suggest, or it would rank too low.

@@ -89,7 +89,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(23), failure_persistence: None, cases: 64, ..Default::default() })]
 
         #[test]
-        fn passages_are_short_and_hold_every_word(body in "(word|é東| |\\. |\n\n|\n- |\n# H\n|。){0,1500}") {
+        fn passages_are_short_and_hold_every_word(body in "(word|é東| |\\. |\n\n|\n- word|\n# H\n|。){0,1500}") {
             let text = Text::of_note(&body);
             let pieces = Vec::from_iter(split(&text).into_iter().map(|passage| &body[passage.span]));
             prop_assert!(pieces.iter().all(|piece| piece.len() <= PASSAGE_BYTES + SLACK_BYTES));

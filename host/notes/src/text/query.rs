@@ -9,16 +9,18 @@ use super::words::{self, Joint, Word, fold, span_of, stem};
 const MAX_TERMS: usize = 48;
 
 /// Words that hold a sentence together and say nothing of its subject.
-const FILLER: &str = "a about after again all also am an and any anything are aren't as at be been before being between \
-    but by can can't cannot could did didn't do does doesn't don't each for from had has have he her here his how i i'm \
-    if in into is isn't it it's its just may me might more much my no not of on or our out over please shall she should \
-    so some something than that that's the their them then there these they this those to under up us was we we're we've \
-    were what what's when where which while who whom whose why will with won't would you your";
+const FILLER: &str = "a about after again all also am an and any anybody anyone anything are aren't as at be been \
+    before being between but by can can't cannot could did didn't do does doesn't don't during each ever for from had \
+    has have he her here his how how's i i'm if in into is isn't it it's its just may me might more much my no not of \
+    on or our out over please shall she should so some somebody someone something such than that that's the their them \
+    then there there's these they this those through to under up us very was we we're we've were what what's when \
+    when's where where's which while who who's whom whose why will with won't would you your";
 
 /// Words that ask about a subject. They break ties between notes that are on it.
-const FRAMING: &str = "agree agreed ask asked conclude concluded decide decided discuss discussed explain find get happen \
-    happened know look mean means mention mentioned note noted notes recall remember said say says search see settle \
-    settled show talk talked tell think thought told way ways work works write written wrote";
+const FRAMING: &str = "agree agreed ask asked available conclude concluded decide decided discuss discussed exist \
+    exists explain find get happen happened info information know known look mean means mention mentioned note noted \
+    notes possible recall remember said say says search see settle settled show talk talked tell think thought told \
+    way ways work works write written wrote";
 
 /// Before "with", these mean "choose", and aren't about the language Go.
 const FORMS_OF_GO: &str = "go goes going gone went";
@@ -27,7 +29,7 @@ const FORMS_OF_GO: &str = "go goes going gone went";
 pub type Phrase = Vec<String>;
 
 /// One thing that is asked about, with each way in which a note may have written it.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone)]
 pub struct Term {
     pub phrases: Vec<Phrase>,
     /// The word as it was typed, if it may be a misspelling of another.
@@ -40,7 +42,8 @@ pub struct Query {
     pub subject: Vec<Term>,
     /// Words that were typed apart, as one, so that "pay roll" and "pay-roll" find "payroll".
     joined: Vec<Phrase>,
-    /// These only move a match up: neighbouring words as a phrase, and the words that frame the question.
+    /// These only move a match up: neighbouring words as a phrase, the words that frame the question, and each
+    /// repetition of a word.
     extras: Vec<Phrase>,
 }
 
@@ -72,9 +75,10 @@ impl Query {
             let others = if framing.is_empty() { chunks } else { std::mem::take(&mut framing) };
             subject.extend(others.into_iter().map(term_of));
         }
-        let subject = first_distinct(subject.into_iter().filter(|term| !term.phrases.is_empty()));
-        let extras = first_distinct(pairs.into_iter().chain(framing.into_iter().map(phrase_of)));
-        (!subject.is_empty()).then(|| Self { subject, joined: first_distinct(joined.into_iter()), extras })
+        let (subject, repeated) = without_repeats(subject);
+        let mut extras = first_distinct(pairs.into_iter().chain(framing.into_iter().map(phrase_of)));
+        extras.extend(repeated.into_iter().take(MAX_TERMS));
+        (!subject.is_empty()).then(|| Self { subject, joined: first_distinct(joined), extras })
     }
 
     pub fn of_terms(subject: Vec<Term>) -> Self {
@@ -107,7 +111,7 @@ impl Query {
 /// A stem has no quotation mark, so nothing that the user typed acts as syntax.
 pub fn any_of<'a>(phrases: impl IntoIterator<Item = &'a Phrase>) -> String {
     let quoted = phrases.into_iter().map(|phrase| format!("\"{}\"", phrase.join(" ")));
-    format!("({})", Vec::from_iter(IndexSet::<_>::from_iter(quoted)).join(" OR "))
+    format!("({})", Vec::from_iter(quoted).join(" OR "))
 }
 
 /// The words that say what a text is about, as stems.
@@ -127,6 +131,7 @@ fn terms_in(chunk: &str) -> Vec<Term> {
             _ => pieces.extend(Some(piece(run)).filter(|piece| piece.len() > 1 && !is_in(FILLER, piece))),
         }
     }
+    pieces.dedup();
     pieces.into_iter().map(term_of).collect()
 }
 
@@ -149,8 +154,21 @@ fn phrase_of(text: &str) -> Phrase {
     words::split(text).into_iter().map(|word| stem(&text[word.span])).filter(|stem| !stem.is_empty()).collect()
 }
 
-fn first_distinct<T: Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
-    IndexSet::<_>::from_iter(items).into_iter().take(MAX_TERMS).collect()
+/// Returns the first terms, each once, and the phrases of those that came again.
+fn without_repeats(terms: Vec<Term>) -> (Vec<Term>, Vec<Phrase>) {
+    let (mut distinct, mut repeated) = (Vec::<Term>::new(), Vec::new());
+    for term in terms.into_iter().filter(|term| !term.phrases.is_empty()) {
+        if distinct.iter().any(|earlier| earlier.phrases == term.phrases) {
+            repeated.extend(term.phrases);
+        } else if distinct.len() < MAX_TERMS {
+            distinct.push(term);
+        }
+    }
+    (distinct, repeated)
+}
+
+fn first_distinct(phrases: impl IntoIterator<Item = Phrase>) -> Vec<Phrase> {
+    IndexSet::<_>::from_iter(phrases).into_iter().take(MAX_TERMS).collect()
 }
 
 fn is_in(list: &str, word: &str) -> bool {
