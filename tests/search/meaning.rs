@@ -22,9 +22,10 @@ fn vectors(workspace: &Workspace) -> Vec<(i64, Vec<u8>)> {
 #[test]
 fn a_note_is_found_by_a_word_that_it_lacks_and_nonsense_finds_nothing() {
     let workspace = with_an_outage();
-    assert_eq!(workspace.search("the last incident"), ["okf/issues/rest.md"]);
+    assert_eq!(workspace.search("the last incident"), [""; 0]);
     let found = workspace.embed().call("notebook_search", json!({"query": "the last incident"})).json();
-    assert_eq!(ranked(&found), [OUTAGE, "okf/issues/rest.md"]);
+    assert_eq!(ranked(&found), [OUTAGE]);
+    assert_eq!(workspace.search("the incident in June"), [OUTAGE, "okf/issues/rest.md"]);
     assert_eq!(unmarked(&found["groups"][0]["results"][0]["snippet"]), "Friday › The outage took two hours.");
     assert_eq!(workspace.search("xylophone"), [""; 0]);
     assert!(workspace.review().page("/notes?q=incident").contains("1 note found"));

@@ -9,7 +9,7 @@ use tokenizers::{EncodeOptions, Override, Tokenizer, TruncationParams};
 
 use crate::bert::Bert;
 use crate::settings::{self, Pooling, Settings, TOKENIZER, WEIGHTS};
-use crate::vectors::{dot, normalise};
+use crate::vectors::{centre, dot};
 use crate::weights::Weights;
 
 /// Attention's cost grows with the square of a text's tokens.
@@ -68,8 +68,11 @@ impl Model {
         self.network.width
     }
 
-    pub fn embed_question(&self, text: &str) -> Result<Vec<f32>> {
-        self.for_questions.install(|| self.embed(&self.settings.query_prompt, text))
+    /// Returns the direction that the wordings of one question share.
+    pub fn embed_question(&self, wordings: &[&str]) -> Result<Vec<f32>> {
+        let embed = |text: &&str| self.embed(&self.settings.query_prompt, text);
+        let vectors: Vec<_> = self.for_questions.install(|| wordings.par_iter().map(embed).collect::<Result<_>>())?;
+        Ok(centre(self.width(), vectors.iter().map(Vec::as_slice)))
     }
 
     /// Embeds one passage that somebody is waiting for.
@@ -94,19 +97,12 @@ impl Model {
         let encoded = self.tokenizer.encode(format!("{prompt}{text}"), &self.encoding).wait();
         let encoded = encoded.map_err(|cause| anyhow!("{TOKENIZER}: {cause}"))?;
         let ids = Vec::from_iter(encoded.iter().flat_map(|it| it.ids()).copied());
-        let mut vector = vec![0.0_f32; self.width()];
-        if ids.is_empty() {
-            return Ok(vector);
-        }
-        let rows = self.network.encode(&ids).context(WEIGHTS)?;
+        let rows = if ids.is_empty() { Vec::new() } else { self.network.encode(&ids).context(WEIGHTS)? };
         let pooled = match self.settings.pooling {
             Pooling::Mean => ids.len(),
             Pooling::FirstToken => 1,
         };
-        for row in rows.chunks_exact(self.width()).take(pooled) {
-            vector.iter_mut().zip(row).for_each(|(sum, number)| *sum += number);
-        }
-        normalise(&mut vector);
+        let vector = centre(self.width(), rows.chunks_exact(self.width()).take(pooled));
         ensure!(vector.iter().all(|number| number.is_finite()), "{WEIGHTS}: its weights give no numbers");
         Ok(vector)
     }

@@ -47,19 +47,19 @@ impl Vectors {
 
     /// The direction that the vectors share, with length 1.
     pub fn centre(&self) -> Vec<f32> {
-        let mut sums = vec![0.0_f32; self.width];
-        for (steps, scale) in self.steps.chunks_exact(self.width).zip(&self.scales) {
-            sums.iter_mut().zip(steps).for_each(|(sum, step)| *sum += f32::from(*step) * scale);
-        }
-        normalise(&mut sums);
-        sums
+        let unpack = |(steps, scale): (&[i8], &f32)| Vec::from_iter(steps.iter().map(|step| f32::from(*step) * scale));
+        centre(self.width, self.steps.chunks_exact(self.width).zip(&self.scales).map(unpack))
     }
 }
 
-/// Scales a vector to length 1, unless it is all zeros.
-pub fn normalise(vector: &mut [f32]) {
-    let length = dot(vector, vector).sqrt().max(f32::MIN_POSITIVE);
-    vector.iter_mut().for_each(|number| *number /= length);
+/// The sum of some vectors, scaled to length 1 unless it is all zeros.
+pub fn centre(width: usize, vectors: impl IntoIterator<Item = impl AsRef<[f32]>>) -> Vec<f32> {
+    let mut sums = vec![0.0_f32; width];
+    for vector in vectors {
+        sums.iter_mut().zip(vector.as_ref()).for_each(|(sum, number)| *sum += number);
+    }
+    let length = dot(&sums, &sums).sqrt().max(f32::MIN_POSITIVE);
+    sums.into_iter().map(|sum| sum / length).collect()
 }
 
 pub fn dot(first: &[f32], second: &[f32]) -> f32 {
@@ -88,9 +88,8 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(23), failure_persistence: None, ..Default::default() })]
 
         #[test]
-        fn packing_hardly_changes_a_cosine(mut first in vec(-1.0_f32..1.0, 384), mut second in vec(-1.0_f32..1.0, 384)) {
-            normalise(&mut first);
-            normalise(&mut second);
+        fn packing_hardly_changes_a_cosine(first in vec(-1.0_f32..1.0, 384), second in vec(-1.0_f32..1.0, 384)) {
+            let [first, second] = [first, second].map(|vector| centre(384, [vector]));
             let mut vectors = Vectors::new(384);
             prop_assert!(vectors.push(&pack(&first)));
             prop_assert!((vectors.cosines(&second)[0] - dot(&first, &second)).abs() < 0.002);

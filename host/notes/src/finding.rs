@@ -16,7 +16,7 @@ use crate::{Freshness, Hit, Note, NotebookCall};
 /// A search waits this long for new attachments to be read. The rest are then read in the background.
 const ATTACHMENT_WAIT: Duration = Duration::from_secs(10);
 /// How close two notes are if they say much the same, and if they are about related things.
-const SAME: f32 = 0.75;
+const SAME: f32 = 0.7;
 const RELATED: f32 = 0.4;
 
 impl NotebookCall<'_> {
@@ -28,10 +28,12 @@ impl NotebookCall<'_> {
         mut search: impl FnMut(&Index, &Query, Option<&Closeness>) -> Result<T>,
     ) -> Result<(T, Vec<Violation>)> {
         let Some(query) = Query::parse(question) else { return Ok(Default::default()) };
+        // In "the last incident", the other words would outweigh the one that matters.
+        let wordings = Vec::from_iter([question].into_iter().chain(query.only_word()));
         let meaning = self.notebooks.model().map(|loaded| {
             let loaded = loaded?;
             let vector =
-                loaded.model.embed_question(question).map_err(|cause| format!("the model failed: {cause:#}"))?;
+                loaded.model.embed_question(&wordings).map_err(|cause| format!("the model failed: {cause:#}"))?;
             Ok::<_, String>((loaded, vector))
         });
         let mut warnings = Vec::new();

@@ -17,8 +17,10 @@ const TITLE_SCORES: &str = "SELECT rowid, -bm25(titles) FROM titles WHERE titles
 /// These two were chosen on half of the Cranfield questions. `docs/reference/performance.md` has the method.
 const TITLE_WEIGHT: f64 = 2.0;
 const MEANING_WEIGHT: f64 = 2.0;
-/// A text that has none of the question's words must be this close in meaning, so that nonsense finds nothing.
-const MIN_CLOSENESS: f32 = 0.2;
+/// A text that has none of the question's words must be this close in meaning, and have this share of the best score.
+/// A short question is seldom very close to its answer, so the first is low, and nonsense sometimes passes it.
+const MIN_CLOSENESS: f32 = 0.1;
+const MIN_SHARE_OF_BEST: f64 = 0.4;
 /// A near spelling is only a guess, and the word may have been meant as it was typed.
 const TRUST_IN_NEAR_SPELLINGS: f64 = 0.3;
 
@@ -74,7 +76,11 @@ impl Index {
                 Some((first, _)) => trust * self.share_in(first.text, &query)?.sqrt() / first.score,
                 None => 0.0,
             };
-            best = pick(&blend(scores, scale, closeness), limit)?;
+            let with_words = scores.len();
+            let mut blended = blend(scores, scale, closeness);
+            let least = pick(&blended, 1)?.first().map_or(0.0, |(first, _)| MIN_SHARE_OF_BEST * first.score);
+            blended.extract_if(with_words.., |it| it.score < least).for_each(drop);
+            best = pick(&blended, limit)?;
         }
         Ok(Ranking { query, closeness, best })
     }
@@ -158,7 +164,7 @@ impl Index {
     }
 }
 
-/// Adds meaning to the scores by words, which must be in order of text.
+/// Adds meaning to the scores by words, which must be in order of text. Texts that have only meaning come after them.
 fn blend(mut scores: Vec<Scored>, scale: f64, closeness: &Closeness) -> Vec<Scored> {
     let by_meaning = |closest: &ClosestPassage| MEANING_WEIGHT * f64::from(closest.closeness.max(0.0));
     for found in &mut scores {

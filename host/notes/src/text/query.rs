@@ -18,9 +18,9 @@ const FILLER: &str = "a about after again all also am an and any anybody anyone 
 
 /// Words that ask about a subject. They break ties between notes that are on it.
 const FRAMING: &str = "agree agreed ask asked available conclude concluded decide decided discuss discussed exist \
-    exists explain find get happen happened info information know known look mean means mention mentioned note noted \
-    notes possible recall remember said say says search see settle settled show talk talked tell think thought told \
-    way ways work works write written wrote";
+    exists explain find get happen happened info information know known last latest look mean means mention mentioned \
+    note noted notes possible recall recent recently remember said say says search see settle settled show talk talked \
+    tell think thought told way ways work works write written wrote";
 
 /// Before "with", these mean "choose", and aren't about the language Go.
 const FORMS_OF_GO: &str = "go goes going gone went";
@@ -83,6 +83,11 @@ impl Query {
 
     pub fn of_terms(subject: Vec<Term>) -> Self {
         Self { subject, joined: Vec::new(), extras: Vec::new() }
+    }
+
+    /// The one word that the question is about, if it has no other.
+    pub fn only_word(&self) -> Option<&str> {
+        if let [term] = &self.subject[..] { term.word.as_deref() } else { None }
     }
 
     /// The FTS5 expression for the texts that match, in a table whose compounds are in the columns `compounds`.
