@@ -77,7 +77,7 @@ impl Cranfield {
 
 pub fn search(client: &mut Client, question: &str) -> Vec<String> {
     let found = client.call("notebook_search", json!({"query": question}));
-    assert!(found.get("warnings").is_none(), "{found}");
+    assert_ne!(found["warnings"][0]["rule"], "model", "{found}");
     ranked(&found)
 }
 

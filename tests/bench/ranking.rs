@@ -13,7 +13,9 @@ use crate::measure::{peer, report, resident_mb};
 use crate::support::{Chat, Client, Workspace, copy_tree, run as run_command};
 
 const NOTES: &str = "okf/issues/abstracts";
-const THEIR_SWITCHES: [(&str, &str); 2] = [
+const THEIR_SWITCHES: [(&str, &str); 3] = [
+    // Its default floor suits its own default model, and with this one would drop good results.
+    ("BASIC_MEMORY_SEMANTIC_MIN_SIMILARITY", "0"),
     ("BASIC_MEMORY_SEMANTIC_EMBEDDING_MODEL", "sentence-transformers/all-MiniLM-L6-v2"),
     ("BASIC_MEMORY_DEFAULT_SEARCH_TYPE", "hybrid"),
 ];
@@ -30,16 +32,19 @@ pub fn run() {
     let start = Instant::now();
     let embedded = workspace.run(&["embed", models.join("english").to_str().unwrap()]).succeeds().stdout;
     println!("`embed` took {:.1?}: {}", start.elapsed(), embedded.lines().last().unwrap());
+    let mut client = workspace.connect(&served, "opencode");
     let ours = cranfield.score(|question| search(&mut client, question));
     report_score("Cranfield by words and meaning", &ours, 0.44);
     println!("`serve` then takes {:.0} MB", resident_mb(&served.process));
 
     let Some(program) = peer("OPENSTATION_BENCH_BASIC_MEMORY") else { return };
     let _peer = start_with_model(&program, &workspace, &models);
-    let mut their_client = Client::new(ADDRESS, "");
-    their_client.initialize("1");
-    for mode in ["hybrid", "vector", "text"] {
+    for mode in ["hybrid", "vector"] {
+        // Each side gets a new connection, since both servers close one that has been idle.
+        let mut their_client = Client::new(ADDRESS, "");
+        their_client.initialize("1");
         let theirs = cranfield.score(|question| their_search(&mut their_client, question, mode));
+        let mut client = workspace.connect(&served, "opencode");
         let ours = cranfield.score(|question| search(&mut client, question));
         println!("basic-memory's {mode} search: {theirs}");
         if mode == "hybrid" {
@@ -84,8 +89,8 @@ fn start_with_model(program: &Path, workspace: &Workspace, models: &Path) -> Cha
         command
     };
     let start = Instant::now();
-    let indexed = run_command(command().arg("reindex"), "").succeeds().stdout;
-    println!("basic-memory's `reindex` took {:.0?}:\n{}", start.elapsed(), indexed.trim());
+    run_command(command().arg("reindex"), "").succeeds().prints("1400 entities embedded");
+    println!("basic-memory's `reindex` took {:.0?}", start.elapsed());
     let peer = basic_memory::serve(command());
     basic_memory::let_it_settle();
     peer

@@ -27,6 +27,7 @@ fn a_note_is_found_by_a_word_that_it_lacks_and_nonsense_finds_nothing() {
     assert_eq!(ranked(&found), [OUTAGE]);
     assert_eq!(workspace.search("the incident in June"), [OUTAGE, "okf/issues/rest.md"]);
     assert_eq!(unmarked(&found["groups"][0]["results"][0]["snippet"]), "Friday › The outage took two hours.");
+    workspace.sh("search incident").says("only the closest in meaning");
     assert_eq!(workspace.search("xylophone"), [""; 0]);
     assert!(workspace.review().page("/notes?q=incident").contains("1 note found"));
 }

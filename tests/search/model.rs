@@ -35,6 +35,8 @@ fn only_embed_downloads_and_a_clone_gets_the_pinned_bytes_or_nothing() {
     clone.sh("embed").fails("its config.json isn't the pinned one");
     assert!(!clone.has("var/model") && !clone.has("var/model.new"));
     clone.set_env("HF_ENDPOINT", &server.url).sh("embed").succeeds();
+    let pin = clone.read(PIN);
+    assert_eq!(clone.embed().read(PIN), pin, "a folder with the same bytes must leave the pin alone");
     assert!(server.requests()[4].url.ends_with(COMMIT) && clone.search("incident").len() == 1);
 }
 

@@ -31,6 +31,8 @@ fn a_word_is_found_however_it_is_joined_cased_or_encoded() {
         ("useGitHubToken", "github|GitHub"),
         ("XMLHttpRequest", "xml|http request"),
         ("an e-mail in utf8 from Node.js", "email|UTF-8|nodejs"),
+        ("C++", "c++"),
+        ("C# at login", "C#|log in"),
         ("the payroll", "pay roll|pay-roll|PayRoll"),
         ("cafe\u{301} in Straße", "café|CAFE|STRASSE"),
         ("Łódź, ﬁnal, hy\u{ad}phen, ＷＩＤＥ", "lodz|final|hyphen|wide"),
@@ -85,7 +87,9 @@ fn only_a_query_that_finds_nothing_is_tried_with_near_spellings() {
         assert_eq!(found(&mut client, query), ["okf/issues/a.md"], "{query}");
     }
     assert_eq!(found(&mut client, "outage"), ["okf/issues/b.md"]);
-    assert_eq!(found(&mut client, "12346 rock"), [""; 0]);
+    assert_eq!(found(&mut client, "12346 rock gatabase"), [""; 0]);
+    workspace.sh("search databse --notebook issues").says("include near spellings");
+    assert_eq!(workspace.sh("search database").stderr, "");
 }
 
 #[test]

@@ -8,8 +8,7 @@ use record::rules::MAX_FILE_BYTES;
 
 use crate::Notebooks;
 use crate::index::Index;
-use crate::text::Text;
-use crate::text::attachments::{self, Format};
+use crate::text::attachments::{Content, Format};
 
 /// Opens PDFs. One may be built to exploit whatever parses it, so the host never does.
 pub trait PdfReader: Send + Sync {
@@ -18,11 +17,11 @@ pub trait PdfReader: Send + Sync {
 }
 
 impl Notebooks {
-    /// Reads the new attachments that are `wanted`, and starts none after `deadline`. Returns whether all were read.
+    /// Reads the new attachments that are `wanted`, and stops soon after `deadline`. Returns whether all were read.
     pub(crate) fn read_attachments(
         &self,
         index: &Index,
-        wanted: impl Fn(&WsPath) -> bool,
+        mut wanted: impl FnMut(&WsPath) -> bool,
         deadline: Option<Instant>,
     ) -> Result<bool> {
         let mut is_complete = true;
@@ -34,13 +33,10 @@ impl Notebooks {
                 None => Some(self.reading.lock()),
             };
             let Some(turn) = turn else { return Ok(false) };
-            if index.row_if_unread(unread)?.is_some() {
-                self.time_indexing(|| match self.texts_in(&unread.path) {
-                    Ok(texts) => index.add_attachment(unread, texts),
-                    Err(_) => {
-                        is_complete = false;
-                        Ok(())
-                    }
+            if index.position_in(unread)?.is_some() {
+                is_complete &= self.time_indexing(|| match self.content_of(&unread.path) {
+                    Ok(content) => index.add_attachment(unread, &content, deadline),
+                    Err(_) => Ok(false),
                 })?;
             }
             parking_lot::MutexGuard::unlock_fair(turn);
@@ -48,15 +44,15 @@ impl Notebooks {
         Ok(is_complete)
     }
 
-    fn texts_in(&self, path: &WsPath) -> Result<Result<Vec<Text>, String>> {
+    fn content_of(&self, path: &WsPath) -> Result<Content> {
         let bytes = match self.workspace.files()?.read(path, MAX_FILE_BYTES as u64) {
             Ok(bytes) => bytes,
-            Err(cause) => return Ok(Err(cause.to_string())),
+            Err(cause) => return Ok(Content::unreadable(cause)),
         };
         Ok(match Format::of(path) {
-            Some(Format::Pdf) => self.pdf_reader.pages(&bytes)?.map(attachments::of_pages),
-            Some(Format::Table) => Ok(attachments::of_table(&bytes)),
-            Some(Format::Plain) | None => Ok(attachments::of_plain(&bytes)),
+            Some(Format::Pdf) => self.pdf_reader.pages(&bytes)?.map_or_else(Content::unreadable, Content::of_pages),
+            Some(Format::Table) => Content::of_table(&bytes),
+            Some(Format::Plain) | None => Content::of_plain(&bytes),
         })
     }
 }

@@ -16,15 +16,17 @@ use crate::{Freshness, Hit, Note, NotebookCall};
 /// A search waits this long for new attachments to be read. The rest are then read in the background.
 const ATTACHMENT_WAIT: Duration = Duration::from_secs(10);
 /// How close two notes are if they say much the same, and if they are about related things.
-const SAME: f32 = 0.7;
+const SAME: f32 = 0.65;
 const RELATED: f32 = 0.4;
 
 impl NotebookCall<'_> {
     /// Runs `search` on one state of the index, with how close each text is to the question if a model says so.
+    /// It first reads the new attachments that it `may_return`.
     /// The warnings say what couldn't be searched. The answer is the default if the question has no words.
     pub(crate) fn search<T: Default>(
         &self,
         question: &str,
+        mut may_return: impl FnMut(&Hit) -> bool,
         mut search: impl FnMut(&Index, &Query, Option<&Closeness>) -> Result<T>,
     ) -> Result<(T, Vec<Violation>)> {
         let Some(query) = Query::parse(question) else { return Ok(Default::default()) };
@@ -38,10 +40,10 @@ impl NotebookCall<'_> {
         });
         let mut warnings = Vec::new();
         if let Some(Err(problem)) = &meaning {
-            warnings.push(Violation::warning("model", format!("only words were searched, since {problem}")));
+            warnings.push(Violation::warning("model", format!("only words were searched: {problem}")));
         }
         let (answer, has_read_all) = self.with_index(|index| {
-            let has_read_all = self.read_attachments(index, |path| self.can_read(path))?;
+            let has_read_all = self.read_attachments(index, |path| may_return(&Hit::of_attachment(path)))?;
             let _snapshot = index.snapshot()?;
             let closeness = meaning.iter().flatten().map(|(loaded, vector)| loaded.compare(index, vector)).next();
             Ok((search(index, &query, closeness.transpose()?.as_ref())?, has_read_all))
@@ -54,7 +56,7 @@ impl NotebookCall<'_> {
     }
 
     /// Returns whether all that are `wanted` have been read.
-    pub(crate) fn read_attachments(&self, index: &Index, wanted: impl Fn(&WsPath) -> bool) -> Result<bool> {
+    pub(crate) fn read_attachments(&self, index: &Index, wanted: impl FnMut(&WsPath) -> bool) -> Result<bool> {
         // A command that runs once has no background to leave them to.
         let deadline = (self.notebooks.freshness == Freshness::Watch).then(|| Instant::now() + ATTACHMENT_WAIT);
         let has_read_all = self.notebooks.read_attachments(index, wanted, deadline)?;

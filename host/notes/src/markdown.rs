@@ -31,8 +31,26 @@ pub fn parse(text: &str) -> Vec<Event<'static>> {
 
 /// Returns the words that a reader sees, without the marks of Markdown.
 pub fn plain_text(text: &str) -> String {
+    words_of(parse(text))
+}
+
+/// Like [`plain_text`], with a semicolon after each paragraph, item of a list and row of a table, unless it has its own stop.
+pub(crate) fn plain_text_with_items_apart(text: &str) -> String {
+    let events = parse(text);
+    let items = events.split_inclusive(|it| {
+        matches!(it, Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::TableHead | TagEnd::TableRow))
+    });
     let mut plain = String::new();
-    for event in parse(text) {
+    for item in items.map(|events| words_of(events.iter().cloned())).filter(|item| !item.trim().is_empty()) {
+        plain += if plain.ends_with(char::is_alphanumeric) { "; " } else { " " };
+        plain += item.trim();
+    }
+    plain
+}
+
+fn words_of<'a>(events: impl IntoIterator<Item = Event<'a>>) -> String {
+    let mut plain = String::new();
+    for event in events {
         match event {
             Event::Text(text) => plain += callout(&text).map_or(&*text, |(_, title)| title),
             Event::Code(text) | Event::Html(text) => plain += &text,
@@ -112,6 +130,7 @@ mod tests {
         let text =
             "# Title\n\n[^a]: Last.\n\n> [!tip]- Use **b**old, [[Plan|a plan]][^a] and [`code`](a.md).\n\n- [x] Done";
         assert_eq!(single_spaced(&plain_text(text)), "Title Use bold, a plan and code. Done Last.");
+        assert_eq!(plain_text_with_items_apart("- One\n- Two.\n- Three\n").trim(), "One; Two. Three");
     }
 
     proptest! {

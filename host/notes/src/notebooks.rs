@@ -96,9 +96,11 @@ impl Notebooks {
         *self.indexing_time.lock()
     }
 
-    /// This is for the operator, so no gate applies.
+    /// This is for the operator, so no gate applies. Each attachment that is new or couldn't be read is tried.
     pub fn health(&self, files: &Files) -> Result<Health> {
         self.with_index(files, |index| {
+            index.forget_attachment_problems()?;
+            self.read_attachments(index, |_| true, None)?;
             Ok(Health {
                 notes: index.notes_in(&WsPath::okf())?.len(),
                 broken_notes: index.problems()?,
@@ -160,7 +162,10 @@ impl Notebooks {
 
         // The watch is put back only on success, since a failure loses the changes that it reported.
         let mut watch = current.watch.take().filter(|_| file.is_some() && current.file == file);
-        let changed = match watch.as_ref().and_then(Watch::changes) {
+        let reported = watch.as_ref().and_then(Watch::changes);
+        // Another process may index a change first, so the index alone doesn't show that there was one.
+        let mut has_changed = reported.as_ref().is_some_and(|changed| !changed.is_empty());
+        let changed = match reported {
             Some(changed) => changed,
             None => {
                 // Watching can fail, as when the system's limit is used up. Scanning still works then.
@@ -171,8 +176,8 @@ impl Notebooks {
                 BTreeSet::from([WsPath::okf()])
             }
         };
-        self.time_update(|| index.refresh(files, &changed))?;
-        self.has_changed.fetch_or(!changed.is_empty(), Ordering::Relaxed);
+        has_changed |= self.time_update(|| index.refresh(files, &changed))?;
+        self.has_changed.fetch_or(has_changed, Ordering::Relaxed);
         *current = Current { file: index.file, watch };
         if let Some(past) = past {
             self.time_update(|| index.add_new_commits(past))?;
@@ -191,12 +196,13 @@ impl Notebooks {
 
     /// `update` returns whether it had work to do, and only then is its time counted. A call gets this time back,
     /// so otherwise a plugin could run for ever by asking again and again.
-    fn time_update(&self, update: impl FnOnce() -> Result<bool>) -> Result<()> {
+    fn time_update(&self, update: impl FnOnce() -> Result<bool>) -> Result<bool> {
         let start = Instant::now();
-        if update()? {
+        let had_work = update()?;
+        if had_work {
             *self.indexing_time.lock() += start.elapsed();
         }
-        Ok(())
+        Ok(had_work)
     }
 
     /// Counts the time of work that is done only once for each version of a file.
@@ -232,7 +238,8 @@ mod tests {
         fs::write(folder.path().join("okf/a.md"), "").unwrap();
         let workspace = Arc::new(Workspace::open(folder.path(), crate::tools::names()).unwrap());
         let state = State::open(&workspace).unwrap().into();
-        let notebooks = Notebooks::new(&workspace, &state, Freshness::Watch, Box::new(crate::tests::PagesAsLines));
+        let notebooks =
+            Notebooks::new(&workspace, &state, Freshness::Watch, Box::<crate::tests::PagesAsLines>::default());
         let (files, (done, finished)) = (workspace.files().unwrap(), channel());
 
         std::thread::scope(|scope| {

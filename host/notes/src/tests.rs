@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::fs;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use access::{Authority, NotebookUser, View};
 use config::{Capabilities, Config, Environment, Workspace};
@@ -47,11 +48,13 @@ impl Staging for Staged {
     }
 }
 
-/// Stands in for the sandbox, and takes each line of a file for a page.
-pub struct PagesAsLines;
+/// Stands in for the sandbox, and takes each line of a file for a page. Its first attempt fails.
+#[derive(Default)]
+pub struct PagesAsLines(AtomicBool);
 
 impl PdfReader for PagesAsLines {
     fn pages(&self, bytes: &[u8]) -> anyhow::Result<Result<Vec<String>, String>> {
+        anyhow::ensure!(self.0.swap(true, Ordering::Relaxed), "no instance is free");
         Ok(Ok(str::from_utf8(bytes)?.lines().map(String::from).collect()))
     }
 }
@@ -73,7 +76,7 @@ impl Fixture {
         }
         let workspace = Arc::new(Workspace::open(folder.path(), tools::names()).unwrap());
         let state = Arc::new(State::open(&workspace).unwrap());
-        let notebooks = Notebooks::new(&workspace, &state, Freshness::Scan, Box::new(PagesAsLines));
+        let notebooks = Notebooks::new(&workspace, &state, Freshness::Scan, Box::<PagesAsLines>::default());
         Self { folder, workspace, state, notebooks, time_limit: None }
     }
 
@@ -153,14 +156,18 @@ fn a_search_stops_once_its_time_is_up() {
 fn a_search_is_whole_though_another_process_drops_its_rows_meanwhile() {
     let fixture = Fixture::new(&[("team/a.md", "", "zebra"), ("team/b.md", "", "zebra")]);
     let (found, _) = fixture.as_agent(&tools::SEARCH, &Staged::default(), |call| {
-        let search = call.search("zebra", |index, query, _| {
-            let (time, theirs) = (TimeLimit::none(), Connection::open(fixture.state.folder().join(index::FILE))?);
-            let pick = |scores: &[_], limit| {
-                theirs.execute("DELETE FROM texts", [])?;
-                index.pick(scores, limit, &time, |_| true)
-            };
-            index.with_snippets(index.rank(query, None, 10, &time, pick)?, "", &time)
-        });
+        let search = call.search(
+            "zebra",
+            |_| true,
+            |index, query, _| {
+                let (time, theirs) = (TimeLimit::none(), Connection::open(fixture.state.folder().join(index::FILE))?);
+                let pick = |scores: &[_], limit| {
+                    theirs.execute("DELETE FROM texts", [])?;
+                    index.pick(scores, limit, &time, |_| true)
+                };
+                index.with_snippets(index.rank(query, None, 10, &time, pick)?, "", &time)
+            },
+        );
         search.unwrap()
     });
     assert_eq!(Vec::from_iter(found.into_iter().map(|(_, snippet)| snippet.text)), ["zebra", "zebra"]);
@@ -169,12 +176,44 @@ fn a_search_is_whole_though_another_process_drops_its_rows_meanwhile() {
 #[test]
 fn an_attachment_that_could_not_be_read_this_time_is_reported_and_tried_again() {
     let fixture = Fixture::new(&[]);
-    let search = |content: &[u8]| {
-        fs::write(fixture.folder.path().join("okf/team/a.pdf"), content).unwrap();
-        fixture.call(&tools::SEARCH, json!({"query": "zebra"})).unwrap()
+    fs::write(fixture.folder.path().join("okf/team/a.pdf"), "one\nzebra").unwrap();
+    let search = |types: &[&str]| fixture.call(&tools::SEARCH, json!({"query": "zebra", "types": types})).unwrap();
+    assert_eq!(search(&["Note"])["warnings"], Value::Null);
+    assert_eq!(search(&[])["warnings"][0]["rule"], "attachments");
+    assert_eq!(search(&[])["groups"][0]["results"][0]["page"], 2);
+}
+
+#[test]
+fn a_large_attachment_is_stored_in_steps_and_only_its_start_is_embedded_or_read_out() {
+    let fixture = Fixture::new(&[]);
+    let line = format!("{}\n", "-".repeat(999));
+    fs::write(fixture.folder.path().join("okf/team/a.log"), format!("{}zebra", line.repeat(1200))).unwrap();
+    let first_step = |index: &Index| {
+        let content = crate::text::attachments::Content::of_plain(fixture.text("team/a.log").as_bytes());
+        index.add_attachment(&index.unread_attachments()?[0], &content, Some(Instant::now()))
     };
-    assert_eq!(search(b"\xff")["warnings"][0]["rule"], "attachments");
-    assert_eq!(search(b"one\nzebra")["groups"][0]["results"][0]["page"], 2);
+    assert!(!fixture.notebooks.with_index(&fixture.workspace.files().unwrap(), first_step).unwrap());
+    let found = fixture.call(&tools::SEARCH, json!({"query": "zebra"})).unwrap();
+    assert_eq!(found["groups"][0]["results"][0]["line"], 1201);
+
+    let sizes = "SELECT sum(length(body)), sum(length(body) * is_for_model) FROM texts";
+    let database = Connection::open(fixture.state.folder().join(index::FILE)).unwrap();
+    assert_eq!(database.query_row(sizes, [], |row| row.try_into()), Ok((1_200_006, 1_048_000)));
+    let read = || fixture.call(&tools::READ, json!({"notebook": "team", "id": "/a.log"})).unwrap();
+    assert_eq!(read()["truncated"], json!(["body was cut to the first 100000 of 1200006 bytes"]));
+    let end = fixture.call(&tools::READ, json!({"notebook": "team", "id": "/a.log#1201"})).unwrap();
+    assert!(end["body"].as_str().unwrap().contains("zebra") && end["truncated"].is_null());
+    fs::write(fixture.folder.path().join("okf/team/a.log.md"), "About the log.").unwrap();
+    assert_eq!(read()["path"], "okf/team/a.log.md");
+}
+
+#[test]
+fn a_denied_notes_word_takes_no_near_spellings_place() {
+    let near = String::from_iter(
+        ('m'..='y').map(|letter| format!("gl{letter}beq globe{letter}q glob{letter}q g{letter}obeq ")),
+    );
+    let fixture = Fixture::new(&[("hr/many.md", "", &near), ("team/last.md", "", "gzobeq")]);
+    assert_eq!(fixture.call(&tools::SEARCH, json!({"query": "globeq"})).unwrap()["count"], 1);
 }
 
 #[test]

@@ -36,7 +36,7 @@ pub async fn run(path: &Path, Args { model, off, in_background }: Args) -> Resul
         let lock = File::create(backend.state.folder().join(BACKGROUND_LOCK))?;
         lock.try_lock()?;
         backend.notebooks.catch_up(|_| {})?;
-    } else if off || model.as_deref() == Some("off") {
+    } else if off {
         turn_off(&backend)?;
     } else {
         embed_all(&backend, &install(&backend, model.as_deref()).await?)?;
@@ -59,7 +59,6 @@ pub fn finish_in_background(workspace: &Path) {
 }
 
 async fn install(backend: &Backend, wanted: Option<&str>) -> Result<ModelLock> {
-    let mut edit = ConfigEdit::begin(&backend.workspace)?;
     let is_installed = |pin: &ModelLock| installed::verify(&backend.state.model_folder(), pin).is_ok();
     let (source, required) = match (wanted, ModelLock::load(&backend.workspace)) {
         (Some(wanted), pin) => {
@@ -80,15 +79,24 @@ async fn install(backend: &Backend, wanted: Option<&str>) -> Result<ModelLock> {
         terminal::inform(format!("Downloading {name}. It runs on this machine, and no note is sent anywhere."));
     }
     let fetched = Fetched::from(backend, &source).await?;
-    if let Some(pin) = required {
+    let mut edit = ConfigEdit::begin(&backend.workspace)?;
+    if let Some(pin) = &required {
         let advice = format!("run `embed {}` to pin what is there now", pin.source);
-        fetched.verify(&pin).with_context(|| format!("the download differs from {MODEL_LOCK} ({advice})"))?;
+        fetched.verify(pin).with_context(|| format!("the download differs from {MODEL_LOCK} ({advice})"))?;
+    }
+    // A folder with the pinned bytes leaves the pin alone, so that other clones can still download them.
+    let is_as_good = |pin: &ModelLock| pin.id() == fetched.pin.id() && fetched.pin.revision.is_none();
+    let kept = ModelLock::load(&backend.workspace).ok().flatten().filter(is_as_good);
+    if kept.is_none() {
+        edit.write(MODEL_LOCK, &fetched.pin.text())?;
     }
     let _lock = backend.notebooks.lock_embedding()?;
-    edit.write(MODEL_LOCK, &fetched.pin.text())?;
     fetched.install(backend)?;
     terminal::print_changes(edit.commit())?;
-    Ok(fetched.pin.clone())
+    if kept.is_none() && required.is_none() {
+        terminal::inform(format!("Commit {MODEL_LOCK}, so that other clones use the same model."));
+    }
+    Ok(kept.unwrap_or_else(|| fetched.pin.clone()))
 }
 
 fn embed_all(backend: &Backend, pin: &ModelLock) -> Result<()> {

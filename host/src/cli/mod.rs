@@ -162,7 +162,7 @@ impl Command {
             self,
             Self::Notebook(_) | Self::Verify(_) | Self::Mark(_) | Self::Move(_) | Self::Update(_) | Self::Sync(_)
         );
-        acts_as_agent || changes_notes || matches!(self, Self::Search(_))
+        acts_as_agent || changes_notes || matches!(self, Self::Search(_) | Self::Validate(_))
     }
 }
 
@@ -208,7 +208,7 @@ fn run(Cli { workspace, agent, command }: Cli) -> Result<ExitCode> {
             Command::Token(command) => token::run(&path, command),
             Command::Notebook(command) => with_curator(&path, |curator| notebook::run(curator, command)),
             Command::Type(command) => with_curator(&path, |curator| types::run(curator, command)),
-            Command::Search(args) => with_curator(&path, |curator| search::run(curator, args)),
+            Command::Search(args) => with_curator(&path, |curator| search::run(curator, &path, agent, args)),
             Command::Embed(args) => embed::run(&path, args).await,
             Command::Verify(args) => with_curator(&path, |curator| note::verify(curator, args)),
             Command::Mark(args) => with_curator(&path, |curator| note::mark(curator, args)),

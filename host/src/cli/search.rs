@@ -1,8 +1,12 @@
 //! The `search` command, which finds notes.
 
+use std::path::Path;
+
 use anyhow::Result;
+use config::MODEL_LOCK;
 use notes::curator::Curator;
 use notes::operations::{Search, SearchHit};
+use notes::tools::SEARCH;
 use record::stamp::Verification;
 
 use super::terminal;
@@ -32,7 +36,11 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(curator: &Curator<'_>, Args { query, notebook, types, tags, status, limit, json }: Args) -> Result<()> {
+pub fn run(curator: &Curator<'_>, workspace: &Path, agent: Option<String>, args: Args) -> Result<()> {
+    let Args { query, notebook, types, tags, status, limit, json } = args;
+    if agent.is_some() {
+        terminal::warn(format!("this searches as you; for what an agent finds, run `tool call {}`", SEARCH.name));
+    }
     let search = Search { query: query.join(" "), notebook, types, tags, status, limit, ..Search::default() };
     let found = curator.run(search)?;
     found.warnings.iter().filter(|_| !json).for_each(|warning| terminal::warn(&warning.message));
@@ -41,6 +49,9 @@ pub fn run(curator: &Curator<'_>, Args { query, notebook, types, tags, status, l
     }
     if found.count == 0 {
         terminal::inform("No note matches that.");
+        if !workspace.join(MODEL_LOCK).exists() {
+            terminal::inform("To find notes by their meaning too, run `embed`.");
+        }
     }
     found.ranked().into_iter().try_for_each(show)
 }

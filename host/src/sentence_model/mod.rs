@@ -19,15 +19,19 @@ pub use self::source::{DEFAULT, Source};
 pub struct Fetched {
     folder: PathBuf,
     pub pin: ModelLock,
+    /// It keeps a second download out of the folder.
+    _lock: fs::File,
 }
 
 impl Fetched {
     pub async fn from(backend: &Backend, source: &Source) -> Result<Self> {
         // The name is fixed, so that what an interrupted download leaves is deleted by the next one.
         let folder = backend.state.model_folder().with_extension("new");
+        let lock = create(&folder.with_file_name("model-download.lock"))?;
+        lock.try_lock().context("another `embed` is fetching a model; wait for it to finish")?;
         remove(&folder)?;
         let pin = ModelLock { source: source.name(), revision: None, sha256: Default::default() };
-        let mut fetched = Self { folder, pin };
+        let mut fetched = Self { folder, pin, _lock: lock };
         match source {
             Source::Hub { name, revision } => {
                 fetched.pin.revision = Some(hub::download(name, revision, &fetched.folder).await?);

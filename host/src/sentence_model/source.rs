@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use base::suggest::nearest;
 use config::{ConfigError, MODEL_LOCK, ModelLock};
 
 pub const DEFAULT: &str = "english";
@@ -35,6 +36,11 @@ impl Source {
         }
         if typed.starts_with(['/', '.', '~']) {
             bail!(ConfigError::new(format!("{typed} isn't a folder; give the one that holds the model's config.json")));
+        }
+        if let Some(meant) =
+            nearest(typed, OFFERED.iter().map(|(short, ..)| *short)).or((typed == "off").then_some("--off"))
+        {
+            bail!(ConfigError::new(format!("there is no model `{typed}`; did you mean `embed {meant}`?")));
         }
         let typed = typed.trim_start_matches("https://huggingface.co/").trim_end_matches('/');
         let (name, revision) = typed.split_once('@').unwrap_or((typed, "main"));
@@ -87,7 +93,7 @@ mod tests {
             hub("sentence-transformers/all-MiniLM-L12-v2", "v1")
         );
         assert_eq!(Source::parse("Multilingual").unwrap(), hub(OFFERED[1].1, OFFERED[1].2));
-        for typed in ["", "a/b/c", "a/..", "a/b@../x", "a/b?x", "http://example.com/a", "./absent"] {
+        for typed in ["", "englsh", "off", "a/b/c", "a/..", "a/b@../x", "a/b?x", "http://example.com/a", "./absent"] {
             assert!(Source::parse(typed).is_err(), "{typed}");
         }
     }

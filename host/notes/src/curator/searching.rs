@@ -34,17 +34,21 @@ impl Curator<'_> {
             words.len() <= MAX_QUERY_BYTES,
             Failure::invalid(format!("the search is over {MAX_QUERY_BYTES} bytes; shorten it"))
         );
-        let (call, time, mut total) = (self.call(), TimeLimit::none(), 0);
+        let (call, time, mut total, mut inexact) = (self.call(), TimeLimit::none(), 0, None);
         let folder = call.existing_notebook(notebook)?;
-        let (hits, warnings) = call.search(words, |index, query, closeness| {
+        let may_return =
+            |hit: &Hit| hit.path.below(&folder).is_some() && facets.iter().all(|it| hit.summary.facets().contains(it));
+        let (hits, mut warnings) = call.search(words, may_return, |index, query, closeness| {
             let mut ranking = index.rank(query, closeness, page.end, &time, |scores, limit| {
                 let wanted;
                 (wanted, total) = index.narrow(scores, &folder, facets)?;
                 index.pick(&wanted, limit, &time, |_| true)
             })?;
+            inexact = ranking.warning.take();
             ranking.best.drain(..page.start.min(ranking.best.len()));
             index.with_snippets(ranking, mark, &time)
         })?;
+        warnings.extend(inexact);
         Ok(SearchPage { total, hits, warnings })
     }
 

@@ -12,6 +12,7 @@ mod spelling;
 mod texts;
 pub mod vectors;
 pub mod watch;
+mod word_scores;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
@@ -30,9 +31,10 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, Transact
 
 pub use self::history::HISTORY_FILTERS;
 pub use self::pages::MAX_COUNT;
-use self::texts::TextWriter;
+use self::texts::Stemmer;
 use crate::links::may_have_links;
 use crate::note::{Note, Summary};
+use crate::text::Text;
 use crate::text::attachments::Format;
 
 /// Raise the number when the schema or the rules for filling it change. The index is then rebuilt.
@@ -65,6 +67,10 @@ pub struct Hit {
 }
 
 impl Hit {
+    pub(crate) fn of_attachment(path: &WsPath) -> Self {
+        Self { path: path.clone(), summary: Summary::of_attachment(path) }
+    }
+
     /// Only a note has a summary in the index.
     fn new(path: &str, summary: Option<&str>) -> Result<Self> {
         let path = WsPath::parse(path)?;
@@ -124,8 +130,8 @@ impl Index {
         }
         if !changed.is_empty() {
             let transaction = self.begin_writing()?;
-            let mut writer = TextWriter::new(&self.database);
-            changed.iter().try_for_each(|path| reindex(&mut writer, files, path))?;
+            let mut stemmer = Stemmer::default();
+            changed.iter().try_for_each(|path| reindex(&transaction, &mut stemmer, files, path))?;
             transaction.commit()?;
         }
         Ok(!changed.is_empty())
@@ -193,8 +199,7 @@ impl Index {
     }
 }
 
-fn reindex(writer: &mut TextWriter<'_>, files: &Files, path: &WsPath) -> Result<()> {
-    let database = writer.database;
+fn reindex(database: &Connection, stemmer: &mut Stemmer, files: &Files, path: &WsPath) -> Result<()> {
     for delete in ["DELETE FROM notes WHERE path = ?", "DELETE FROM files WHERE path = ?"] {
         database.prepare_cached(delete)?.execute([path.as_str()])?;
     }
@@ -232,7 +237,7 @@ fn reindex(writer: &mut TextWriter<'_>, files: &Files, path: &WsPath) -> Result<
     for facet in summary.facets() {
         database.prepare_cached("INSERT OR IGNORE INTO facets VALUES (?, ?)")?.execute([&facet, path.as_str()])?;
     }
-    writer.add_note(file, path, &note)?;
+    stemmer.note(path, &note, &Text::of_note(&note.body)).store(database, file)?;
     links::add_aliases(database, file, &note.fields)
 }
 

@@ -1,28 +1,24 @@
-//! Scores texts by their words and their meaning, and picks the best files.
+//! Blends the scores by words with meaning, and picks the best files.
 
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use anyhow::Result;
-use rusqlite::{OptionalExtension, params};
+use record::rules::Violation;
+use rusqlite::OptionalExtension;
 
 use super::{Hit, Index};
 use crate::call::TimeLimit;
-use crate::text::query::{Query, any_of};
+use crate::text::query::Query;
 use crate::text::snippet::{Snippet, Snippets};
 
-/// How well a row of `words` matches, with a weight for each of its columns.
-const WORD_SCORES: &str =
-    "SELECT rowid, -bm25(words, 6, 6, 4, 1, 2, 2, 6, 1) FROM words WHERE words MATCH ? ORDER BY rowid";
-const TITLE_SCORES: &str = "SELECT rowid, -bm25(titles) FROM titles WHERE titles MATCH ?";
-/// These two were chosen on half of the Cranfield questions. `docs/reference/performance.md` has the method.
-const TITLE_WEIGHT: f64 = 2.0;
+/// This was chosen on half of the Cranfield questions. `docs/reference/performance.md` has the method.
 const MEANING_WEIGHT: f64 = 2.0;
 /// A text that has none of the question's words must be this close in meaning, and have this share of the best score.
 /// A short question is seldom very close to its answer, so the first is low, and nonsense sometimes passes it.
 const MIN_CLOSENESS: f32 = 0.1;
 const MIN_SHARE_OF_BEST: f64 = 0.4;
 /// A near spelling is only a guess, and the word may have been meant as it was typed.
-const TRUST_IN_NEAR_SPELLINGS: f64 = 0.3;
+const TRUST_IN_NEAR_SPELLINGS: f64 = 0.6;
 
 #[derive(Clone, Copy)]
 pub struct Scored {
@@ -46,11 +42,14 @@ pub struct Ranking<'a> {
     query: Query,
     closeness: Option<&'a Closeness>,
     pub best: Vec<(Scored, Hit)>,
+    /// Set if nothing has the words as they were typed, so that nobody takes a guess for a match.
+    pub warning: Option<Violation>,
 }
 
 impl Index {
     /// `pick` gives the best of some texts that the caller may see, as [`Self::pick`] does. Every step that depends on
-    /// what was found asks it, so a text that it refuses takes no place and sets no scale.
+    /// what was found asks it, so a text that it refuses takes no place, and is never the best that
+    /// others are measured against. It still counts towards how rare a word is.
     pub fn rank<'a>(
         &self,
         query: &Query,
@@ -63,13 +62,13 @@ impl Index {
         let (mut query, mut trust) = (query.clone(), 1.0);
         let mut scores = self.word_scores(&query, time)?;
         let mut best = pick(&scores, by_words)?;
-        if best.is_empty()
-            && let Some(respelt) = self.respell(&query)?
-        {
+        let is_guess = best.is_empty();
+        if is_guess && let Some(respelt) = self.respell(&query)? {
             (query, trust) = (respelt, TRUST_IN_NEAR_SPELLINGS);
             scores = self.word_scores(&query, time)?;
             best = pick(&scores, by_words)?;
         }
+        let guess = if best.is_empty() { "are only the closest in meaning" } else { "include near spellings" };
         if let Some(closeness) = closeness {
             // Even the best match by words counts for little if it has little of the question.
             let scale = match best.first() {
@@ -82,7 +81,8 @@ impl Index {
             blended.extract_if(with_words.., |it| it.score < least).for_each(drop);
             best = pick(&blended, limit)?;
         }
-        Ok(Ranking { query, closeness, best })
+        let warning = Violation::warning("inexact", format!("nothing has those words, so these results {guess}"));
+        Ok(Ranking { query, closeness, warning: (is_guess && !best.is_empty()).then_some(warning), best })
     }
 
     /// The best text of each of the best `limit` files that `accept` lets through, best first.
@@ -124,43 +124,6 @@ impl Index {
             Ok((hit, snippet))
         };
         ranking.best.into_iter().map(with_snippet).collect()
-    }
-
-    fn word_scores(&self, query: &Query, time: &TimeLimit) -> Result<Vec<Scored>> {
-        let scores = |select: &str, expression: String| -> Result<Vec<Scored>> {
-            let mut select = self.database.prepare_cached(select)?;
-            let rows = select.query_and_then([expression], |row| {
-                time.check()?;
-                Ok(Scored { text: row.get(0)?, score: row.get(1)? })
-            })?;
-            rows.collect()
-        };
-        let mut found = scores(WORD_SCORES, query.ranking_expression("title_compounds compounds"))?;
-        // The shorter a question is, the likelier it is to name a title.
-        let title_weight = TITLE_WEIGHT / (query.subject.len() as f64).sqrt();
-        for title in scores(TITLE_SCORES, query.subject_expression("title_compounds"))? {
-            if let Ok(at) = found.binary_search_by_key(&title.text, |it| it.text) {
-                found[at].score += title_weight * title.score;
-            }
-        }
-        Ok(found)
-    }
-
-    /// How much of the question a text has, from 0 to 1. A rarer term is more of it.
-    fn share_in(&self, text: i64, query: &Query) -> Result<f64> {
-        let texts: f64 = self.database.prepare_cached("SELECT count(*) FROM texts")?.query_row([], |row| row.get(0))?;
-        let mut count =
-            self.database.prepare_cached("SELECT count(*), total(rowid = ?1) FROM words WHERE words MATCH ?2")?;
-        let (mut found, mut all) = (0.0, 0.0);
-        for term in &query.subject {
-            let (matches, is_in_text): (f64, f64) =
-                count.query_row(params![text, any_of(&term.phrases)], |row| row.try_into())?;
-            let rarity = ((texts + 1.0) / (matches + 0.5)).ln();
-            found += rarity * is_in_text;
-            all += rarity;
-        }
-        // A text may match only by two words joined, which is no term.
-        Ok(if found > 0.0 { found / all } else { (2.0 / query.subject.len() as f64).min(1.0) })
     }
 }
 

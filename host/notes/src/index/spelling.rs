@@ -1,14 +1,14 @@
 //! Finds the words in the notes that a misspelt word may stand for.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
-use indexmap::IndexSet;
 use rusqlite::{Connection, params};
 
 use super::Index;
 use crate::text::query::{Query, Term};
-use crate::text::words::{fold, stem};
+use crate::text::words::stem;
 
 /// A word stays here when its last note has gone. That does no harm, since it then matches nothing.
 pub const SCHEMA: &str =
@@ -20,11 +20,10 @@ const LETTERS_FOR_ONE_MISTAKE: usize = 5;
 const LETTERS_FOR_TWO_MISTAKES: usize = 9;
 /// Each word takes a scan of the vocabulary.
 const MAX_WORDS: usize = 8;
-const MAX_SPELLINGS: usize = 32;
 
-pub(super) fn add_word(database: &Connection, as_written: &str) -> Result<()> {
-    let word = fold(as_written);
-    if let Some(letters) = letters_in(&word) {
+/// `word` must be folded.
+pub(super) fn add_word(database: &Connection, word: &str) -> Result<()> {
+    if let Some(letters) = letters_in(word) {
         database
             .prepare_cached("INSERT OR IGNORE INTO vocabulary VALUES (?, ?)")?
             .execute(params![letters as u32, word])?;
@@ -43,14 +42,14 @@ impl Index {
         let typed = query.subject.iter().filter_map(|term| term.word.as_deref());
         let mut terms = Vec::new();
         for (word, letters) in typed.filter_map(|word| Some((word, letters_in(word)?))).take(MAX_WORDS) {
-            let stems = IndexSet::<_>::from_iter(self.near_spellings(word, letters)?.iter().map(|it| vec![stem(it)]));
-            let phrases = Vec::from_iter(stems.into_iter().take(MAX_SPELLINGS));
+            // All are kept. If only some were, a denied note's word could take the place of another, and so show.
+            let stems = BTreeSet::from_iter(self.near_spellings(word, letters)?.iter().map(|it| vec![stem(it)]));
+            let phrases = Vec::from_iter(stems);
             terms.extend((!phrases.is_empty()).then_some(Term { phrases, word: None }));
         }
         Ok((!terms.is_empty()).then(|| Query::of_terms(terms)))
     }
 
-    /// The nearest come first.
     fn near_spellings(&self, typed: &str, letters: usize) -> Result<Vec<String>> {
         let mistakes = if letters >= LETTERS_FOR_TWO_MISTAKES { 2 } else { 1 };
         let sorted = |word: &str| {
@@ -63,16 +62,18 @@ impl Index {
             (query.query([(letters - mistakes) as u32, (letters + mistakes) as u32])?, Vec::new());
         while let Some(row) = rows.next()? {
             let word = row.get_ref(0)?.as_str()?;
-            // Measuring the distance is slow, and each mistake brings in at most one letter.
-            if word.chars().filter(|letter| !typed.contains(*letter)).count() > mistakes {
+            // Few people mistype a first letter, and "wants" isn't "pants". Measuring the distance is slow, and each
+            // mistake brings in at most one letter.
+            if !word.starts_with(|first| typed.chars().take(2).any(|it| it == first))
+                || word.chars().filter(|letter| !typed.contains(*letter)).count() > mistakes
+            {
                 continue;
             }
             let distance = strsim::osa_distance(typed, word);
             if distance <= mistakes && (letters >= LETTERS_FOR_ONE_MISTAKE || sorted(word) == sorted(typed)) {
-                near.push((distance, word.to_owned()));
+                near.push(word.to_owned());
             }
         }
-        near.sort();
-        Ok(near.into_iter().map(|(_, word)| word).collect())
+        Ok(near)
     }
 }

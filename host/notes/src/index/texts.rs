@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use gate::WsPath;
 use record::stamp::is_host_key;
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Connection, Row, ToSql, params, params_from_iter};
 use serde_json::Value;
 
 use super::{Index, spelling};
@@ -32,8 +32,6 @@ const INSERT_WORDS: &str = "
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
 const INSERT_TITLE: &str = "INSERT INTO titles (rowid, title, title_compounds) VALUES (?, ?, ?)";
 
-/// How much of an attachment is embedded. A large log would otherwise keep the cores busy for many minutes.
-const MAX_EMBEDDED_BYTES: usize = 1 << 20;
 const MAX_CACHED_STEMS: usize = 200_000;
 /// These keys have columns of their own.
 const RANKED_KEYS: [&str; 7] = ["title", "aliases", "alias", "tags", "tag", "description", "type"];
@@ -48,18 +46,25 @@ struct Labels {
     fields: String,
 }
 
-/// Adds texts within one transaction.
-pub struct TextWriter<'a> {
-    pub database: &'a Connection,
-    stems: HashMap<String, String>,
+/// A text with its stems, ready to be stored. Making it takes longer than storing it, and needs no lock.
+pub struct StemmedText<'a> {
+    text: &'a Text,
+    is_for_model: bool,
+    /// One for each column of `words`.
+    stems: [String; 8],
+    /// The folded words that the stemmer met first in this text.
+    new_words: Vec<String>,
 }
 
-impl<'a> TextWriter<'a> {
-    pub fn new(database: &'a Connection) -> Self {
-        Self { database, stems: HashMap::new() }
-    }
+/// Remembers the stems that it has made.
+#[derive(Default)]
+pub struct Stemmer {
+    known: HashMap<String, String>,
+    new_words: Vec<String>,
+}
 
-    pub fn add_note(&mut self, file: i64, path: &WsPath, Note { summary, fields, body, .. }: &Note) -> Result<()> {
+impl Stemmer {
+    pub fn note<'a>(&mut self, path: &WsPath, Note { summary, fields, .. }: &Note, body: &'a Text) -> StemmedText<'a> {
         let labels = Labels {
             title: format!("{}\n{}", summary.title, tags::aliases(fields).join("\n")),
             tags: summary.tags.join(" "),
@@ -67,66 +72,68 @@ impl<'a> TextWriter<'a> {
             place: format!("{} {}", path.in_okf().unwrap_or_default().trim_end_matches(".md"), summary.kind),
             fields: other_values(&summary.frontmatter),
         };
-        self.add(file, &labels, &Text::of_note(body), true)
+        self.text(&labels, body, true)
     }
 
     /// Only the first part has the file's name as its title, or a long file would make that name seem common.
-    pub fn add_attachment(&mut self, file: i64, path: &WsPath, parts: &[Text]) -> Result<()> {
-        let place = path.in_okf().unwrap_or_default().into();
-        let (mut labels, mut bytes) = (Labels { title: path.name().into(), place, ..Labels::default() }, 0);
-        if parts.is_empty() {
-            return self.add(file, &labels, &Text::of_note(""), false);
-        }
-        for part in parts {
-            self.add(file, &labels, part, bytes < MAX_EMBEDDED_BYTES)?;
-            labels.title.clear();
-            bytes += part.body.len();
-        }
-        Ok(())
+    pub fn attachment<'a>(
+        &mut self,
+        path: &WsPath,
+        is_first: bool,
+        part: &'a Text,
+        is_for_model: bool,
+    ) -> StemmedText<'a> {
+        let title = if is_first { path.name().into() } else { String::new() };
+        let labels = Labels { title, place: path.in_okf().unwrap_or_default().into(), ..Labels::default() };
+        self.text(&labels, part, is_for_model)
     }
 
-    fn add(&mut self, file: i64, labels: &Labels, text: &Text, is_for_model: bool) -> Result<()> {
-        let values = params![file, is_for_model, serde_json::to_string(&text.place)?, text.columns, text.body];
-        let id = self.database.prepare_cached("INSERT INTO texts VALUES (NULL, ?, ?, ?, ?, ?)")?.insert(values)?;
+    fn text<'a>(&mut self, labels: &Labels, text: &'a Text, is_for_model: bool) -> StemmedText<'a> {
         let Labels { title, tags, description, place, fields } = labels;
         let (mut title_compounds, mut compounds) = (String::new(), String::new());
-        let title = self.stems_in(title, &mut title_compounds)?;
+        let title = self.stems_in(title, &mut title_compounds);
         let [tags, description, body, place, fields] =
             [tags, description, &text.body, place, fields].map(|text| self.stems_in(text, &mut compounds));
-        let values = params![id, title, tags?, description?, body?, place?, fields?, title_compounds, compounds];
-        self.database.prepare_cached(INSERT_WORDS)?.execute(values)?;
-        if !title.is_empty() {
-            self.database.prepare_cached(INSERT_TITLE)?.execute(params![id, title, title_compounds])?;
-        }
-        Ok(())
+        let stems = [title, tags, description, body, place, fields, title_compounds, compounds];
+        StemmedText { text, is_for_model, stems, new_words: std::mem::take(&mut self.new_words) }
     }
 
     /// Returns the stems of the text's words, and adds those of its compounds to `compounds`.
-    fn stems_in(&mut self, text: &str, compounds: &mut String) -> Result<String> {
+    fn stems_in(&mut self, text: &str, compounds: &mut String) -> String {
         let (words, mut stems) = (words::split(text), String::with_capacity(text.len()));
-        for word in &words {
-            self.push_stem(&mut stems, &text[word.span.clone()])?;
-        }
-        for group in words::compounds(&words) {
-            self.push_stem(compounds, &text[span_of(&words[group])])?;
-        }
-        Ok(stems)
+        words.iter().for_each(|word| self.push_stem(&mut stems, &text[word.span.clone()]));
+        words::compounds(&words).into_iter().for_each(|group| self.push_stem(compounds, &text[span_of(&words[group])]));
+        stems
     }
 
-    fn push_stem(&mut self, stems: &mut String, word: &str) -> Result<()> {
-        if let Some(stem) = self.stems.get(word) {
+    fn push_stem(&mut self, stems: &mut String, word: &str) {
+        if let Some(stem) = self.known.get(word) {
             *stems += stem;
         } else {
             let stem = words::stem(word);
             *stems += &stem;
-            spelling::add_word(self.database, word)?;
-            if self.stems.len() == MAX_CACHED_STEMS {
-                self.stems.clear();
+            if self.known.len() == MAX_CACHED_STEMS {
+                self.known.clear();
             }
-            self.stems.insert(word.into(), stem);
+            self.known.insert(word.into(), stem);
+            self.new_words.push(words::fold(word));
         }
         stems.push(' ');
-        Ok(())
+    }
+}
+
+impl StemmedText<'_> {
+    pub fn store(&self, database: &Connection, file: i64) -> Result<()> {
+        let Text { place, columns, body } = self.text;
+        let values = params![file, self.is_for_model, serde_json::to_string(place)?, columns, body];
+        let id = database.prepare_cached("INSERT INTO texts VALUES (NULL, ?, ?, ?, ?, ?)")?.insert(values)?;
+        let values = [&id as &dyn ToSql].into_iter().chain(self.stems.iter().map(|stems| stems as _));
+        database.prepare_cached(INSERT_WORDS)?.execute(params_from_iter(values))?;
+        let [title, .., title_compounds, _] = &self.stems;
+        if !title.is_empty() {
+            database.prepare_cached(INSERT_TITLE)?.execute(params![id, title, title_compounds])?;
+        }
+        self.new_words.iter().try_for_each(|word| spelling::add_word(database, word))
     }
 }
 

@@ -60,11 +60,14 @@ impl Notebooks {
         if let Some((_, outcome)) = cache.as_ref().filter(|(known, _)| *known == stamps) {
             return Some(outcome.clone());
         }
-        let outcome = self.installed_pin().transpose()?.and_then(|pin| {
-            let model =
-                self.time_indexing(|| Model::load(&folder)).map_err(|cause| installed::unusable(&pin, cause))?;
-            Ok(Arc::new(LoadedModel { model, id: pin.id(), copy: Mutex::default() }))
-        });
+        let outcome = match self.installed_pin().transpose()? {
+            Ok(pin) => match self.time_indexing(|| Model::load(&folder)) {
+                Ok(model) => Ok(Arc::new(LoadedModel { model, id: pin.id(), copy: Mutex::default() })),
+                // These bytes ran when they were pinned, so the cause may pass, and isn't remembered.
+                Err(cause) => return Some(Err(installed::unusable(&pin, cause))),
+            },
+            Err(problem) => Err(problem),
+        };
         Some(cache.insert((stamps, outcome)).1.clone())
     }
 

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use errors::Failure;
 use gate::{WsPath, fold};
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -18,8 +19,8 @@ const OPERATORS: &str = "$lt, $lte, $gt, $gte, $eq, $ne, $in, $nin and $exists";
 pub struct Conditions {
     tests: Vec<(String, Test)>,
     zone: TimeZone,
-    /// How many notes had a value that can't be compared, and the first one's path and value.
-    incomparable: Option<(usize, WsPath, String)>,
+    /// The notes that had a value that can't be compared, with that value. A note may be asked about several times.
+    incomparable: IndexMap<WsPath, String>,
 }
 
 enum Test {
@@ -44,7 +45,7 @@ impl Conditions {
                 parse_tests(wanted, &zone).map_err(|cause| Failure::invalid(format!("fields.{key}: {cause}")))?;
             tests.extend(parsed.into_iter().map(|test| (key.clone(), test)));
         }
-        Ok(Self { tests, zone, incomparable: None })
+        Ok(Self { tests, zone, incomparable: IndexMap::new() })
     }
 
     pub fn admit(&mut self, path: &WsPath, frontmatter: &Value) -> bool {
@@ -57,8 +58,8 @@ impl Conditions {
                 let orders = Vec::from_iter(items.iter().filter_map(|item| bound.order_of(item, &self.zone)));
                 if orders.is_empty() && !is_blank(found) {
                     self.incomparable
-                        .get_or_insert_with(|| (0, path.clone(), format!("{key}: {:.40}", found.to_string())))
-                        .0 += 1;
+                        .entry(path.clone())
+                        .or_insert_with(|| format!("{key}: {:.40}", found.to_string()));
                 }
                 orders.into_iter().any(accepts)
             }
@@ -67,7 +68,7 @@ impl Conditions {
 
     /// Returns the note that the warning quotes, too.
     pub fn warning(&self) -> Option<(&WsPath, Violation)> {
-        let (count, path, example) = self.incomparable.as_ref()?;
+        let (count, (path, example)) = (self.incomparable.len(), self.incomparable.first()?);
         let message = format!(
             "{count} left out for a value that can't be compared, such as `{example}` in {path}; write dates as 2027-01-31"
         );

@@ -68,8 +68,8 @@ impl Operation for Read {
     type Output = FullNote;
 
     fn run(self, call: &NotebookCall<'_>) -> Result<FullNote> {
-        if let Some(attachment) = read_attachment::find(call, &self.notebook, &self.id) {
-            return read_attachment::show(call, &attachment);
+        if let Some((attachment, start)) = read_attachment::find(call, &self.notebook, &self.id) {
+            return read_attachment::show(call, &attachment, start);
         }
         let (path, bytes) = call.fetch(&self.notebook, &self.id)?;
         let note = show(call, &path, &bytes)?;

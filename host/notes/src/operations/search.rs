@@ -1,5 +1,7 @@
 //! Searches notes and attachments, and lists notes.
 
+use std::cell::RefCell;
+
 use anyhow::{Result, ensure};
 use errors::Failure;
 use indexmap::IndexMap;
@@ -76,11 +78,15 @@ impl Operation for Search {
             self.query.len() <= MAX_QUERY_BYTES,
             Failure::invalid(format!("query is over {MAX_QUERY_BYTES} bytes; shorten it"))
         );
-        let mut selection = Selection::new(call, self.filter())?;
-        let (hits, mut warnings) = call.search(&self.query, |index, query, closeness| {
+        let selection = RefCell::new(Selection::new(call, self.filter())?);
+        let includes = |hit: &Hit| selection.borrow_mut().includes(hit);
+        let mut inexact = None;
+        let (hits, mut warnings) = call.search(&self.query, includes, |index, query, closeness| {
             let time = call.time_limit();
-            let pick = |scores: &[_], limit| index.pick(scores, limit, &time, |hit| selection.includes(hit));
-            index.with_snippets(index.rank(query, closeness, limit, &time, pick)?, "", &time)
+            let pick = |scores: &[_], limit| index.pick(scores, limit, &time, includes);
+            let mut ranking = index.rank(query, closeness, limit, &time, pick)?;
+            inexact = ranking.warning.take();
+            index.with_snippets(ranking, "", &time)
         })?;
 
         let count = hits.len();
@@ -91,7 +97,7 @@ impl Operation for Search {
             groups.entry(note.address.notebook.clone()).or_default().push(SearchHit { note, snippet, place, rank });
         }
         let groups = groups.into_iter().map(|(notebook, results)| NotebookHits { notebook, results }).collect();
-        warnings.extend(selection.warnings());
+        warnings.extend(inexact.into_iter().chain(selection.borrow().warnings()));
         Ok(SearchResults { query: self.query, count, limit, groups, warnings, notice: call.marker.notice() })
     }
 }

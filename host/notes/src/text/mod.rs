@@ -11,7 +11,11 @@ pub mod query;
 pub mod snippet;
 pub mod words;
 
-use serde::Serialize;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::markdown::plain_text_with_items_apart;
 
 /// What is ranked as one: a note's body, or a part of an attachment.
 pub struct Text {
@@ -23,7 +27,7 @@ pub struct Text {
 }
 
 /// A place in an attachment, counted from 1. A table's first row is the one with the columns' names.
-#[derive(Serialize, serde::Deserialize, Clone, Copy, PartialEq, Debug)]
+#[derive(Serialize, Deserialize, Clone, Copy, PartialEq, Debug)]
 #[serde(rename_all = "lowercase")]
 pub enum Place {
     Page(usize),
@@ -46,17 +50,27 @@ impl Text {
         })
     }
 
-    /// A piece of the body as a person reads it.
+    /// A piece of the body as a person reads it, on one line and without control characters.
     pub fn readable(&self, piece: &str) -> String {
-        match self.place {
-            None => base::text::single_spaced(&crate::markdown::plain_text(piece)),
-            Some(_) => base::text::single_spaced(piece),
-        }
+        let plain = match self.place {
+            None if !piece.is_empty() => &plain_text_with_items_apart(piece),
+            Some(Place::Row(_)) => &piece.trim().replace('\n', "; "),
+            _ => piece,
+        };
+        let words = plain.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+        Vec::from_iter(words).join(" ")
     }
 }
 
-impl std::fmt::Display for Place {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl Place {
+    pub fn number(self) -> usize {
+        let (Self::Page(number) | Self::Row(number) | Self::Line(number)) = self;
+        number
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Page(number) => write!(formatter, "page {number}"),
             Self::Row(number) => write!(formatter, "row {number}"),

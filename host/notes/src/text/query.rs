@@ -64,12 +64,22 @@ impl Query {
                 continue;
             }
             let chunk = chunk.trim_end_matches("'s");
-            subject.extend(terms_in(chunk));
+            let mut terms = terms_in(chunk);
+            // The pieces of `src/main` are the subject, and having them together is an extra.
+            if terms.len() > 2 {
+                pairs.extend(terms.remove(0).phrases);
+            }
+            subject.extend(terms);
             joined.extend(is_punctuated_compound(chunk).then(|| vec![stem(chunk)]));
             if let Some(before) = previous.replace(chunk) {
-                pairs.push(phrase_of(&format!("{before} {chunk}")));
+                pairs.push(phrase_of(before).pop().into_iter().chain(phrase_of(chunk).into_iter().take(1)).collect());
                 joined.push(vec![stem(&format!("{before}{chunk}"))]);
             }
+        }
+        // Two words are often one name, though one of them is filler, as in "on call" and "log in".
+        if let [first, second] = chunks[..] {
+            pairs.push(phrase_of(&format!("{first} {second}")));
+            joined.push(vec![stem(&format!("{first}{second}"))]);
         }
         if subject.is_empty() {
             let others = if framing.is_empty() { chunks } else { std::mem::take(&mut framing) };
@@ -100,11 +110,8 @@ impl Query {
         format!("({typed} OR - {{{compounds}}} : {})", any_of(&self.joined))
     }
 
-    /// The same texts match this, which counts the subject twice and the extras once.
-    pub fn ranking_expression(&self, compounds: &str) -> String {
-        let subject = self.subject_expression(compounds);
-        let extras = if self.extras.is_empty() { String::new() } else { format!(" OR {}", any_of(&self.extras)) };
-        format!("{subject} AND ({subject}{extras})")
+    pub fn extras_expression(&self) -> Option<String> {
+        (!self.extras.is_empty()).then(|| any_of(&self.extras))
     }
 
     pub fn phrases(&self) -> impl Iterator<Item = &Phrase> {

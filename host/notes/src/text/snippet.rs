@@ -4,8 +4,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use base::text::single_spaced;
-
 use super::passages::{self, Passage};
 use super::query::{Phrase, Query};
 use super::words::{self, Word, span_of, stem};
@@ -23,8 +21,8 @@ const CLOSEST_PASSAGE_BONUS: f64 = 1.25;
 
 pub struct Snippets<'a> {
     phrases: Vec<&'a Phrase>,
-    /// Stemming is slow, and never changes a word's first letter, so words with another initial are skipped.
-    initials: String,
+    /// Stemming is slow, so a word is skipped unless it starts as one of these does.
+    starts: Vec<&'a [u8]>,
     /// It stands on either side of each match.
     mark: &'a str,
 }
@@ -44,19 +42,27 @@ struct Match {
 impl<'a> Snippets<'a> {
     pub fn new(query: &'a Query, mark: &'a str) -> Self {
         let phrases = Vec::from_iter(query.phrases().collect::<BTreeSet<_>>());
-        let initials = phrases.iter().copied().flatten().filter_map(|stem| stem.chars().next()).collect();
-        Self { phrases, initials, mark }
+        // The stemmer changes a second letter only in short words, such as "dying".
+        let start = |stem: &'a String| stem.as_bytes().get(..if stem.len() > 3 { 2 } else { 1 });
+        let starts = BTreeSet::from_iter(phrases.iter().copied().flatten().filter_map(start));
+        Self { phrases, starts: starts.into_iter().collect(), mark }
     }
 
     /// `closest` is the number of the passage that is closest in meaning, if that is known. A heading that only
     /// repeats `title` is left out.
     pub fn of(&self, text: &Text, title: &str, closest: Option<usize>) -> Snippet {
         let (body, words) = (&text.body, words::split(&text.body));
-        let matches = self.matches(body, &words);
+        let mut matches = self.matches(body, &words);
         let offset_of = |found: &Match| words[found.words.start].span.start;
         let (mut passages, mut closest) = (passages::split(text), closest);
-        if let (Some(Place::Row(_)), false) = (text.place, matches.is_empty()) {
-            (passages, closest) = (lines_of(body), None);
+        if let Some(Place::Row(first)) = text.place {
+            // The columns' names are shown before any row, so their own row is no answer.
+            let data = body.trim_end().find('\n').filter(|_| first == 1).map_or(0, |end| end + 1);
+            matches.retain(|found| offset_of(found) >= data);
+            passages[0].span.start = data.clamp(passages[0].span.start, passages[0].span.end);
+            if !matches.is_empty() {
+                (passages, closest) = (lines_of(body), None);
+            }
         }
         let matches_in = |number: usize| {
             // A match in a heading counts for the passage below it.
@@ -68,10 +74,10 @@ impl<'a> Snippets<'a> {
         let best = self.best_passage(Vec::from_iter((0..passages.len()).map(matches_in)), closest);
         let Passage { heading, span } = passages[best].clone();
 
-        let in_best = matches_in(best);
         let first_word = span.end - body[span.clone()].trim_start().len();
-        let place = text.place_of(self.densest(in_best).map_or(first_word, |word| words[word].span.start));
-        let heading = if heading.is_empty() { text.columns.clone() } else { text.readable(&body[heading]) };
+        let place = text.place_of(self.densest(matches_in(best)).map_or(first_word, |word| words[word].span.start));
+        let place = place.filter(|_| !words.is_empty());
+        let heading = if heading.is_empty() { text.readable(&text.columns) } else { text.readable(&body[heading]) };
         let passage = text.readable(&body[span]);
         let mut shown = self.excerpt(&passage, MAX_CHARS);
         if ![title, "", &passage].contains(&&*heading) {
@@ -94,7 +100,6 @@ impl<'a> Snippets<'a> {
 
     /// The stretch of one line of text that has the most phrases, from the start of a sentence if one is near.
     fn excerpt(&self, text: &str, max_chars: usize) -> String {
-        let text = &single_spaced(&text.replace(char::is_control, " "));
         let words = words::split(text);
         let matches = self.matches(text, &words);
         let mut shown = match self.densest(&matches) {
@@ -129,22 +134,29 @@ impl<'a> Snippets<'a> {
 
     /// Finds the phrases in the text, in order of their first word.
     fn matches(&self, text: &str, words: &[Word]) -> Vec<Match> {
-        let may_match =
-            |word: &&str| word.starts_with(|c: char| !c.is_ascii() || self.initials.contains(c.to_ascii_lowercase()));
+        let may_match = |word: &&str| {
+            let start = &word.as_bytes()[..word.len().min(2)];
+            let is_like = |wanted: &&[u8]| start.get(..wanted.len()).is_some_and(|it| it.eq_ignore_ascii_case(wanted));
+            !start.iter().all(u8::is_ascii_alphanumeric) || self.starts.iter().any(is_like)
+        };
         let groups = Vec::from_iter((0..words.len()).map(|word| word..word + 1).chain(words::compounds(words)));
-        let spellings = groups.iter().map(|group| Some(&text[span_of(&words[group.clone()])]).filter(may_match));
-        let mut known = HashMap::new();
-        for spelling in spellings.clone().flatten() {
-            known.entry(spelling).or_insert_with(|| stem(spelling));
-        }
-        let stems = Vec::from_iter(spellings.map(|spelling| known.get(spelling?)));
+        let (mut known, mut stems) = (HashMap::new(), Vec::new());
+        let number_of_stem = |group: &Range<usize>| {
+            let spelling = Some(&text[span_of(&words[group.clone()])]).filter(may_match)?;
+            Some(*known.entry(spelling).or_insert_with(|| {
+                stems.push(stem(spelling));
+                stems.len() - 1
+            }))
+        };
+        let numbers = Vec::from_iter(groups.iter().map(number_of_stem));
 
         let mut matches = Vec::new();
-        for (at, group) in groups.iter().enumerate().filter(|(at, _)| stems[*at].is_some()) {
+        for (at, group) in groups.iter().enumerate().filter(|(at, _)| numbers[*at].is_some()) {
             // A phrase runs through the words that follow. A compound stands alone.
-            let following = if at < words.len() { &stems[at..words.len()] } else { &stems[at..=at] };
+            let following = if at < words.len() { &numbers[at..words.len()] } else { &numbers[at..=at] };
             for (phrase, wanted) in self.phrases.iter().enumerate() {
-                if following.iter().take(wanted.len()).copied().eq(wanted.iter().map(Some)) {
+                let found = following.iter().take(wanted.len()).map(|number| number.map(|it| &stems[it]));
+                if found.eq(wanted.iter().map(Some)) {
                     matches.push(Match { phrase, words: group.start..group.end + wanted.len() - 1 });
                 }
             }

@@ -10,6 +10,7 @@ use unicode_normalization::char::is_combining_mark;
 /// Nobody searches for more than this as one word. A longer one is stored by its start.
 const MAX_WORD_BYTES: usize = 96;
 
+#[derive(Clone)]
 pub struct Word {
     pub span: Range<usize>,
     pub joint: Joint,
@@ -43,7 +44,17 @@ pub fn split(text: &str) -> Vec<Word> {
     // The class of the last character, and of the last one that was in a word.
     let (mut previous, mut last_in_word) = (Class::Other, Class::Other);
     for (at, character) in text.char_indices() {
+        // Most characters only lengthen a word, and the search spends much of its time here.
+        if let (Class::Lower, 'a'..='z', Some(word)) = (previous, character, words.last_mut()) {
+            word.span.end = at + 1;
+            continue;
+        }
         let (class, end) = (class_of(character), at + character.len_utf8());
+        if let ('+' | '#', Some(word)) =
+            (character, words.last_mut().filter(|word| word.span == (at.saturating_sub(1)..at)))
+        {
+            word.span.end += sign_at_start(&text[at..]).len();
+        }
         let joint = match (previous, class) {
             (_, Class::Other) | (Class::Other, Class::Mark) => {
                 previous = Class::Other;
@@ -70,7 +81,25 @@ pub fn split(text: &str) -> Vec<Word> {
             (previous, last_in_word) = (class, class);
         }
     }
-    words
+    with_codes_whole(words)
+}
+
+/// After a single letter, these signs make the name of a language, such as C++.
+fn sign_at_start(rest: &str) -> &'static str {
+    let is_at_start =
+        |sign: &&str| rest.strip_prefix(*sign).is_some_and(|after| !after.starts_with(char::is_alphanumeric));
+    ["++", "#"].into_iter().find(is_at_start).unwrap_or_default()
+}
+
+/// A hash or base64 changes case every few characters, and its pieces are no words. So it is kept as one.
+fn with_codes_whole(words: Vec<Word>) -> Vec<Word> {
+    let is_code = |run: &[Word]| run.len() > 4 && span_of(run).len() < 3 * run.len();
+    let runs = || words.chunk_by(|_, next| next.joint == Joint::Touching);
+    if !runs().any(is_code) {
+        return words;
+    }
+    let whole = |run: &[Word]| vec![Word { span: span_of(run), joint: run[0].joint }];
+    runs().flat_map(|run| if is_code(run) { whole(run) } else { run.to_vec() }).collect()
 }
 
 /// Whether the capital before `rest` starts a word, as the S of `HTTPServer` does. The L of `URLs` doesn't.
@@ -109,6 +138,11 @@ pub fn fold(word: &str) -> String {
     let mut folded = String::with_capacity(word.len());
     if word.is_ascii() {
         folded.extend(word.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()));
+        match word.get(1..) {
+            Some("++") => folded += "pp",
+            Some("#") => folded += "sharp",
+            _ => {}
+        }
     } else {
         // Going by way of capitals makes ß equal ss, and both forms of sigma equal.
         let caseless =
@@ -184,6 +218,8 @@ mod tests {
         assert_eq!(stored("HTTPServer, URLs"), "http server urls httpserver");
         assert_eq!(stored("e-mail utf8 3.5. End"), "e mail utf 8 3 5 end email utf8");
         assert_eq!(stored("a_GitHubKey"), "a git hub key agithubkey githubkey agit github hubkey");
+        assert_eq!(stored("3b7c0f1 aGVsbG8gd29y"), "3b7c0f1 agvsbg8gd29y");
+        assert_eq!(stored("C++, C# and C + a#b, +"), "cpp csharp and c a b");
         assert_eq!(stored("用Rust写"), "用 rust 写");
     }
 

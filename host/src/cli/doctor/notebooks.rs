@@ -28,10 +28,11 @@ pub fn check(backend: &Backend, findings: &mut Findings) -> Result<()> {
         findings.add(Level::Warning, format!("{} notes in all have such a fault; {advice}", broken_notes.len()));
     }
     for (path, problem) in unreadable_attachments.iter().take(MAX_FAULTS_SHOWN) {
-        findings.add(Level::Warning, format!("{path}: only its name is searched: {problem}"));
+        findings.add(Level::Warning, format!("{path}: {problem}"));
     }
     if unreadable_attachments.len() > MAX_FAULTS_SHOWN {
-        findings.add(Level::Warning, format!("{} attachments in all can't be read", unreadable_attachments.len()));
+        findings
+            .add(Level::Warning, format!("{} attachments in all can't be read whole", unreadable_attachments.len()));
     }
     check_model(backend, findings)
 }
@@ -55,7 +56,7 @@ fn check_model(backend: &Backend, findings: &mut Findings) -> Result<()> {
             findings
                 .add(Level::Ok, format!("search: by words, and by meaning with {source}: {embedded} embedded{rest}"));
         }
-        Err(problem) => findings.add(Level::Warning, format!("search: by words alone, since {problem}")),
+        Err(problem) => findings.add(Level::Warning, format!("search: by words alone: {problem}")),
     }
     Ok(())
 }

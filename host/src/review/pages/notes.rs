@@ -74,7 +74,7 @@ fn row(hit: &Hit, Snippet { text, place }: &Snippet) -> Markup {
             @if !hit.is_attachment() { (badges(summary)) }
         }
         p.snippet {
-            @if text.contains(MARK) || description.is_empty() {
+            @if !text.is_empty() {
                 @for (index, piece) in text.split(MARK).enumerate() { @if index % 2 == 1 { mark { (piece) } } @else { (piece) } }
             } @else { (description) }
         }
