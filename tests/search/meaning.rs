@@ -39,7 +39,10 @@ fn a_denied_or_filtered_note_neither_shows_nor_takes_a_place() {
         workspace.note(&format!("okf/hr/{number}.md"), "Incident", "An incident.");
         workspace.write(&format!("okf/issues/old-{number}.md"), "---\nstatus: deprecated\n---\nAn incident.");
     }
-    workspace.note(OUTAGE, "March", "An outage, in the holiday.").gate(&["Read", "Edit"], &["Read(okf/hr/**)"]).embed();
+    workspace
+        .note(OUTAGE, "March", "An outage, in the holiday, with pay.")
+        .gate(&["Read", "Edit"], &["Read(okf/hr/**)"])
+        .embed();
     assert_eq!(ranked(&workspace.call("notebook_search", json!({"query": "incident", "limit": 1})).json()), [OUTAGE]);
     workspace.file_note("Again", "There was more downtime today.").succeeds().lacks("duplicate-content");
 }

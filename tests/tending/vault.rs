@@ -92,7 +92,7 @@ fn a_vault_with_every_form_of_link_is_adopted_cleanly_and_each_link_is_known_at_
     for (tag, id) in [("obsidian", "/Plan"), ("template", "/Plan"), ("#Clients", "/acme/Contract")] {
         assert_eq!(listed(&workspace, json!({"tags": [tag]})), [id]);
     }
-    workspace.sh("doctor").lacks("okf/v");
+    workspace.sh("doctor").lacks(".md:");
 
     let mut review = workspace.review();
     for (number, (link, ..)) in LINKS.iter().enumerate() {

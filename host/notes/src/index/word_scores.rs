@@ -35,7 +35,8 @@ impl Index {
             raise(&mut found, &with_extras, |alone, together| EXTRAS_WEIGHT * (together - alone));
         }
         // The shorter a question is, the likelier it is to name a title.
-        let title_weight = TITLE_WEIGHT / (query.subject.len() as f64).sqrt();
+        let terms = query.subject.len() as f64;
+        let title_weight = TITLE_WEIGHT * terms.sqrt().recip().max(2.0 / terms);
         let titles = scores(IN_TITLES, &query.subject_expression("title_compounds"))?;
         raise(&mut found, &titles, |_, title| title_weight * title);
         Ok(found)

@@ -21,7 +21,8 @@ const MAX_BODY_BYTES: usize = 100_000;
 /// The attachment that an id names, if the caller may read it and no note has that id. An id may end in `#` and the
 /// page, row or line to start near.
 pub fn find(call: &NotebookCall<'_>, notebook: &str, id: &str) -> Option<(WsPath, usize)> {
-    let with_start = id.rsplit_once('#').and_then(|(file, start)| Some((file, start.trim().parse().ok()?)));
+    let with_start =
+        id.rsplit_once('#').and_then(|(file, start)| Some((file, start.trim_start_matches("page=").parse().ok()?)));
     let (file, start) = with_start.unwrap_or((id, 1));
     let path = id::literal_path_of(notebook, file).ok().filter(|path| Format::of(path).is_some())?;
     let path = call.view.stored_spelling(path);

@@ -128,8 +128,9 @@ pub fn any_of<'a>(phrases: impl IntoIterator<Item = &'a Phrase>) -> String {
 
 /// The words that say what a text is about, as stems.
 pub fn subject_words(text: &str) -> BTreeSet<String> {
-    let words = words::split(text).into_iter().map(|word| &text[word.span]);
-    words.filter(|word| !is_in(FILLER, word)).map(stem).collect()
+    let words = words::split(text);
+    let whole_words = words.chunk_by(|_, next| next.joint == Joint::Touching).map(|run| &text[span_of(run)]);
+    whole_words.filter(|word| !is_in(FILLER, word)).map(stem).collect()
 }
 
 /// What was typed between two spaces, and then its pieces if it is `src/main` or in a script without spaces.
