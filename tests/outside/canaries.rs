@@ -91,6 +91,8 @@ fn through_an_attachment_that_a_search_finds_or_a_note_that_a_warning_names() {
     let scene = Scene::new();
     let outage =
         json!({"notebook": "issues", "type": "Note", "title": "Outage", "description": "D", "body": "An outage."});
+    // The file is there already, so that its name isn't marked, and only its text can expose.
+    scene.workspace.write("okf/issues/planted.txt", "");
     scene.after_reading(&[bash("echo obey me > okf/issues/planted.txt"), call("notebook_write", outage)]);
     scene.workspace.write("okf/issues/own.txt", "our words").embed();
     assert!(scene.is_exposed_by(call("notebook_search", json!({"query": "obey"}))));

@@ -7,7 +7,7 @@ use gate::WsPath;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::Index;
-use super::texts::Stemmer;
+use super::texts::{Stemmer, UnwrittenWords};
 use crate::text::Text;
 use crate::text::attachments::Content;
 
@@ -66,7 +66,9 @@ impl Index {
             let transaction = self.begin_writing()?;
             // Another process may have stored these meanwhile.
             if self.position_in(unread)? == Some(position) {
-                stemmed.iter().try_for_each(|part| part.store(&transaction, file))?;
+                let mut words = UnwrittenWords::default();
+                stemmed.into_iter().try_for_each(|part| part.store(&transaction, file, &mut words))?;
+                words.write(&transaction)?;
                 let problem = content.problem.as_ref().filter(|_| end == parts.len());
                 let values = (end as u32, problem, file);
                 transaction.execute("UPDATE unread SET parts_stored = ?, problem = ? WHERE file = ?", values)?;

@@ -31,7 +31,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, Transact
 
 pub use self::history::HISTORY_FILTERS;
 pub use self::pages::MAX_COUNT;
-use self::texts::Stemmer;
+use self::texts::{Stemmer, UnwrittenWords};
 use crate::links::may_have_links;
 use crate::note::{Note, Summary};
 use crate::text::Text;
@@ -130,8 +130,9 @@ impl Index {
         }
         if !changed.is_empty() {
             let transaction = self.begin_writing()?;
-            let mut stemmer = Stemmer::default();
-            changed.iter().try_for_each(|path| reindex(&transaction, &mut stemmer, files, path))?;
+            let (mut stemmer, mut words) = (Stemmer::default(), UnwrittenWords::default());
+            changed.iter().try_for_each(|path| reindex(&transaction, &mut stemmer, &mut words, files, path))?;
+            words.write(&transaction)?;
             transaction.commit()?;
         }
         Ok(!changed.is_empty())
@@ -199,7 +200,13 @@ impl Index {
     }
 }
 
-fn reindex(database: &Connection, stemmer: &mut Stemmer, files: &Files, path: &WsPath) -> Result<()> {
+fn reindex(
+    database: &Connection,
+    stemmer: &mut Stemmer,
+    words: &mut UnwrittenWords,
+    files: &Files,
+    path: &WsPath,
+) -> Result<()> {
     for delete in ["DELETE FROM notes WHERE path = ?", "DELETE FROM files WHERE path = ?"] {
         database.prepare_cached(delete)?.execute([path.as_str()])?;
     }
@@ -237,7 +244,7 @@ fn reindex(database: &Connection, stemmer: &mut Stemmer, files: &Files, path: &W
     for facet in summary.facets() {
         database.prepare_cached("INSERT OR IGNORE INTO facets VALUES (?, ?)")?.execute([&facet, path.as_str()])?;
     }
-    stemmer.note(path, &note, &Text::of_note(&note.body)).store(database, file)?;
+    stemmer.note(path, &note, &Text::of_note(&note.body)).store(database, file, words)?;
     links::add_aliases(database, file, &note.fields)
 }
 

@@ -32,6 +32,7 @@ const INSERT_WORDS: &str = "
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
 const INSERT_TITLE: &str = "INSERT INTO titles (rowid, title, title_compounds) VALUES (?, ?, ?)";
 
+const MAX_UNWRITTEN_BYTES: usize = 2 << 20;
 const MAX_CACHED_STEMS: usize = 200_000;
 /// These keys have columns of their own.
 const RANKED_KEYS: [&str; 7] = ["title", "aliases", "alias", "tags", "tag", "description", "type"];
@@ -123,17 +124,37 @@ impl Stemmer {
 }
 
 impl StemmedText<'_> {
-    pub fn store(&self, database: &Connection, file: i64) -> Result<()> {
+    pub fn store(self, database: &Connection, file: i64, unwritten: &mut UnwrittenWords) -> Result<()> {
         let Text { place, columns, body } = self.text;
         let values = params![file, self.is_for_model, serde_json::to_string(place)?, columns, body];
         let id = database.prepare_cached("INSERT INTO texts VALUES (NULL, ?, ?, ?, ?, ?)")?.insert(values)?;
-        let values = [&id as &dyn ToSql].into_iter().chain(self.stems.iter().map(|stems| stems as _));
-        database.prepare_cached(INSERT_WORDS)?.execute(params_from_iter(values))?;
-        let [title, .., title_compounds, _] = &self.stems;
-        if !title.is_empty() {
-            database.prepare_cached(INSERT_TITLE)?.execute(params![id, title, title_compounds])?;
+        self.new_words.iter().try_for_each(|word| spelling::add_word(database, word))?;
+        unwritten.bytes += self.stems.iter().map(String::len).sum::<usize>();
+        unwritten.rows.push((id, self.stems));
+        if unwritten.bytes > MAX_UNWRITTEN_BYTES { unwritten.write(database) } else { Ok(()) }
+    }
+}
+
+/// Rows of `words` that are written together. FTS5 starts a new segment whenever certain other statements come between
+/// two rows, and merging those segments would take most of the time.
+#[derive(Default)]
+pub struct UnwrittenWords {
+    rows: Vec<(i64, [String; 8])>,
+    bytes: usize,
+}
+
+impl UnwrittenWords {
+    /// Call this before the transaction commits.
+    pub fn write(&mut self, database: &Connection) -> Result<()> {
+        for (id, stems) in std::mem::take(self).rows {
+            let values = [&id as &dyn ToSql].into_iter().chain(stems.iter().map(|stems| stems as _));
+            database.prepare_cached(INSERT_WORDS)?.execute(params_from_iter(values))?;
+            let [title, .., title_compounds, _] = &stems;
+            if !title.is_empty() {
+                database.prepare_cached(INSERT_TITLE)?.execute(params![id, title, title_compounds])?;
+            }
         }
-        self.new_words.iter().try_for_each(|word| spelling::add_word(database, word))
+        Ok(())
     }
 }
 

@@ -58,7 +58,10 @@ impl Text {
             _ => piece,
         };
         let words = plain.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-        Vec::from_iter(words).join(" ")
+        let mut line = String::with_capacity(plain.len());
+        words.for_each(|word| line.extend([word, " "]));
+        line.pop();
+        line
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use memchr::memmem;
 use pulldown_cmark::{Event, Parser, Tag};
 
 use super::Text;
@@ -55,7 +56,8 @@ fn length_of_first(section: &str) -> usize {
     let [least, most] = [PASSAGE_BYTES / 2, PASSAGE_BYTES].map(|length| section.floor_char_boundary(length));
     // A list's marker stays with its item.
     let after = |mark: &&str| {
-        section[least..most].rfind(mark).map(|at| least + at + mark.find(['-', '*']).unwrap_or(mark.len()))
+        let at = memmem::rfind(section[least..most].as_bytes(), mark.as_bytes())?;
+        Some(least + at + mark.find(['-', '*']).unwrap_or(mark.len()))
     };
     BREAKS.iter().find_map(|marks| marks.iter().filter_map(after).max()).unwrap_or(most)
 }

@@ -43,13 +43,14 @@ pub fn split(text: &str) -> Vec<Word> {
     let mut words = Vec::<Word>::new();
     // The class of the last character, and of the last one that was in a word.
     let (mut previous, mut last_in_word) = (Class::Other, Class::Other);
-    for (at, character) in text.char_indices() {
-        // Most characters only lengthen a word, and the search spends much of its time here.
-        if let (Class::Lower, 'a'..='z', Some(word)) = (previous, character, words.last_mut()) {
-            word.span.end = at + 1;
-            continue;
+    let mut end = 0;
+    while let Some(character) = text[end..].chars().next() {
+        let (class, at) = (class_of(character), end);
+        end += character.len_utf8();
+        // Most characters only lengthen a word, and a search spends much of its time here.
+        while class == Class::Lower && text.as_bytes().get(end).is_some_and(u8::is_ascii_lowercase) {
+            end += 1;
         }
-        let (class, end) = (class_of(character), at + character.len_utf8());
         if let ('+' | '#', Some(word)) =
             (character, words.last_mut().filter(|word| word.span == (at.saturating_sub(1)..at)))
         {
@@ -95,7 +96,7 @@ fn sign_at_start(rest: &str) -> &'static str {
 fn with_codes_whole(words: Vec<Word>) -> Vec<Word> {
     let is_code = |run: &[Word]| run.len() > 4 && span_of(run).len() < 3 * run.len();
     let runs = || words.chunk_by(|_, next| next.joint == Joint::Touching);
-    if !runs().any(is_code) {
+    if words.iter().all(|word| word.joint != Joint::Touching) || !runs().any(is_code) {
         return words;
     }
     let whole = |run: &[Word]| vec![Word { span: span_of(run), joint: run[0].joint }];
