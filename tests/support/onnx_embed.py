@@ -37,4 +37,6 @@ for first in range(0, len(order), batch_size):
     numbers = order[first : first + batch_size]
     vectors.update(zip(numbers, embed([texts[number] for number in numbers]), strict=True))
 seconds = time.perf_counter() - start
-json.dump({"seconds": seconds, "vectors": [vectors[n].tolist() for n in sorted(vectors)]}, sys.stdout)
+json.dump(
+    {"seconds": seconds, "vectors": [vectors[n].tolist() for n in sorted(vectors)]}, sys.stdout
+)

@@ -30,8 +30,11 @@ impl NotebookCall<'_> {
         mut search: impl FnMut(&Index, &Query, Option<&Closeness>) -> Result<T>,
     ) -> Result<(T, Vec<Violation>)> {
         let Some(query) = Query::parse(question) else { return Ok(Default::default()) };
-        // In "the last incident", the other words would outweigh the one that matters.
-        let wordings = Vec::from_iter([question].into_iter().chain(query.only_word()));
+        // In "the last incident", the other words would outweigh the one that matters. A longer question says more.
+        let wordings = match query.only_word() {
+            Some(word) if question.split_whitespace().count() <= 3 => vec![word],
+            word => [question].into_iter().chain(word).collect(),
+        };
         let meaning = self.notebooks.model().map(|loaded| {
             let loaded = loaded?;
             let vector =

@@ -14,8 +14,8 @@ use crate::text::snippet::{Snippet, Snippets};
 /// This was chosen on half of the Cranfield questions. `docs/reference/performance.md` has the method.
 const MEANING_WEIGHT: f64 = 2.0;
 /// A text that has none of the question's words must be this close in meaning, and have this share of the best score.
-/// A short question is seldom very close to its answer, so the first is low, and nonsense sometimes passes it.
-const MIN_CLOSENESS: f32 = 0.1;
+/// A short question is seldom very close to its answer, so the first is low, and nonsense often passes it.
+const MIN_CLOSENESS: f32 = 0.05;
 const MIN_SHARE_OF_BEST: f64 = 0.4;
 /// A near spelling is only a guess, and the word may have been meant as it was typed.
 const TRUST_IN_NEAR_SPELLINGS: f64 = 0.6;
