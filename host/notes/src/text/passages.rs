@@ -56,7 +56,7 @@ fn length_of_first(section: &str) -> usize {
     let [least, most] = [PASSAGE_BYTES / 2, PASSAGE_BYTES].map(|length| section.floor_char_boundary(length));
     // A list's marker stays with its item.
     let after = |mark: &&str| {
-        let at = memmem::rfind(section[least..most].as_bytes(), mark.as_bytes())?;
+        let at = memmem::rfind(&section.as_bytes()[least..most], mark.as_bytes())?;
         Some(least + at + mark.find(['-', '*']).unwrap_or(mark.len()))
     };
     BREAKS.iter().find_map(|marks| marks.iter().filter_map(after).max()).unwrap_or(most)

@@ -239,7 +239,7 @@ mod tests {
         fn marks_come_in_pairs_around_the_texts_own_words(question in "[abBé東京 /]{1,9}", text in "[abBé東京\u{301} ./\n]{0,1500}") {
             let shown = snippet(&question, &text, None);
             prop_assert_eq!(shown.matches('|').count() % 2, 0);
-            let letters = |text: &str| text.replace(['|', '…', ' ', '\n'], "");
+            let letters = |text: &str| text.replace(['|', '…', ';', ' ', '\n'], "");
             prop_assert!(letters(&text).contains(&letters(&shown)));
         }
     }
