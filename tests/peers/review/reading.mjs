@@ -66,7 +66,7 @@ scenario("a search has a count, plain snippets, and filters that apply at once",
   await reviewer.sees("2 notes found");
   await reviewer.choose("verified", "yes");
   await reviewer.sees("1 note found");
-  assert.deepEqual(await reviewer.texts(".snippet"), ["Animals The zebra is in the park."]);
+  assert.deepEqual(await reviewer.texts(".snippet"), ["Animals › The zebra is in the park."]);
 
   await reviewer.open(path);
   assert.deepEqual(await reviewer.texts(".rows .title"), ["Crossing guide"]);
