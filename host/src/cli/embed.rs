@@ -82,7 +82,8 @@ async fn install(backend: &Backend, wanted: Option<&str>) -> Result<ModelLock> {
     let mut edit = ConfigEdit::begin(&backend.workspace)?;
     if let Some(pin) = &required {
         let advice = format!("run `embed {}` to pin what is there now", pin.source);
-        fetched.verify(pin).with_context(|| format!("the download differs from {MODEL_LOCK} ({advice})"))?;
+        installed::compare(&fetched.pin.sha256, pin)
+            .with_context(|| format!("the download differs from {MODEL_LOCK} ({advice})"))?;
     }
     // A folder with the pinned bytes leaves the pin alone, so that other clones can still download them.
     let is_as_good = |pin: &ModelLock| pin.id() == fetched.pin.id() && fetched.pin.revision.is_none();

@@ -43,10 +43,6 @@ impl Fetched {
         Ok(fetched)
     }
 
-    pub fn verify(&self, pin: &ModelLock) -> Result<()> {
-        installed::verify(&self.folder, pin)
-    }
-
     pub fn install(&self, backend: &Backend) -> Result<()> {
         let folder = backend.state.model_folder();
         remove(&folder)?;

@@ -39,7 +39,11 @@ pub fn digests(folder: &Path) -> Result<BTreeMap<String, String>> {
 
 /// Reads every byte, and fails at the first file that isn't as pinned.
 pub fn verify(folder: &Path, pin: &ModelLock) -> Result<()> {
-    let found = digests(folder)?;
+    compare(&digests(folder)?, pin)
+}
+
+/// Fails at the first file whose digest isn't the pinned one.
+pub fn compare(found: &BTreeMap<String, String>, pin: &ModelLock) -> Result<()> {
     match file_names().find(|name| found.get(*name) != pin.sha256.get(*name)) {
         _ if found.is_empty() => bail!("it isn't installed here"),
         Some(name) if found.contains_key(name) => bail!("its {name} isn't the pinned one"),
@@ -63,6 +67,6 @@ pub(super) fn check(folder: &Path, pin: &ModelLock) -> Result<()> {
     Ok(())
 }
 
-pub fn unusable(pin: &ModelLock, cause: anyhow::Error) -> String {
+pub(super) fn unusable(pin: &ModelLock, cause: anyhow::Error) -> String {
     format!("the sentence model {} can't be used: {cause:#}; run `embed` to install it", pin.source)
 }

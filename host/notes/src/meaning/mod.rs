@@ -7,6 +7,7 @@
 mod embedder;
 pub mod installed;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -72,11 +73,20 @@ impl Notebooks {
     }
 
     /// The pin, if there is one. It is an error if the files aren't the pinned ones.
-    pub fn installed_pin(&self) -> Result<Option<ModelLock>, String> {
+    fn installed_pin(&self) -> Result<Option<ModelLock>, String> {
+        self.pin_that_passes(installed::check)
+    }
+
+    /// Like `installed_pin`, but it reads every byte of the files.
+    pub fn verified_pin(&self) -> Result<Option<ModelLock>, String> {
+        self.pin_that_passes(installed::verify)
+    }
+
+    fn pin_that_passes(&self, check: fn(&Path, &ModelLock) -> Result<()>) -> Result<Option<ModelLock>, String> {
         let Some(pin) = ModelLock::load(&self.workspace).map_err(|problem| problem.to_string())? else {
             return Ok(None);
         };
-        installed::check(&self.state.model_folder(), &pin).map_err(|cause| installed::unusable(&pin, cause))?;
+        check(&self.state.model_folder(), &pin).map_err(|cause| installed::unusable(&pin, cause))?;
         Ok(Some(pin))
     }
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use base::text::count;
 use config::ModelLock;
 use config::notebook::{NotebookSettings, notebook_folders};
-use notes::{Health, Progress, installed};
+use notes::{Health, Progress};
 
 use super::{Findings, Level};
 
@@ -20,30 +20,24 @@ pub fn check(backend: &Backend, findings: &mut Findings) -> Result<()> {
     }
     let Health { notes, broken_notes, unreadable_attachments } = backend.notebooks.health(&files)?;
     findings.add(Level::Ok, format!("notes: {notes} indexed"));
-    for (path, problem) in broken_notes.iter().take(MAX_FAULTS_SHOWN) {
-        findings.add(Level::Warning, format!("{path}: {problem}"));
-    }
-    if broken_notes.len() > MAX_FAULTS_SHOWN {
-        let advice = "`validate` lists them, and `validate --fix` mends what it can";
-        findings.add(Level::Warning, format!("{} notes in all have such a fault; {advice}", broken_notes.len()));
-    }
-    for (path, problem) in unreadable_attachments.iter().take(MAX_FAULTS_SHOWN) {
-        findings.add(Level::Warning, format!("{path}: {problem}"));
-    }
-    if unreadable_attachments.len() > MAX_FAULTS_SHOWN {
-        findings
-            .add(Level::Warning, format!("{} attachments in all can't be read whole", unreadable_attachments.len()));
-    }
+    let advice = "`validate` lists them, and `validate --fix` mends what it can";
+    report_faults(findings, &broken_notes, &format!("notes in all have such a fault; {advice}"));
+    report_faults(findings, &unreadable_attachments, "attachments in all can't be read whole");
     check_model(backend, findings)
 }
 
+/// Shows the first few. If there are more, it gives their number, followed by `after_count`.
+fn report_faults(findings: &mut Findings, faults: &[(String, String)], after_count: &str) {
+    for (path, problem) in faults.iter().take(MAX_FAULTS_SHOWN) {
+        findings.add(Level::Warning, format!("{path}: {problem}"));
+    }
+    if faults.len() > MAX_FAULTS_SHOWN {
+        findings.add(Level::Warning, format!("{} {after_count}", faults.len()));
+    }
+}
+
 fn check_model(backend: &Backend, findings: &mut Findings) -> Result<()> {
-    let verified = |pin: ModelLock| match installed::verify(&backend.state.model_folder(), &pin) {
-        Ok(()) => Ok(pin),
-        Err(cause) => Err(installed::unusable(&pin, cause)),
-    };
-    let pin = ModelLock::load(&backend.workspace).map_err(|problem| problem.to_string());
-    match pin.and_then(|pin| pin.map(verified).transpose()) {
+    match backend.notebooks.verified_pin() {
         Ok(None) => {
             let advice = "run `embed` to find notes by their meaning too, which downloads a model of 90 MB";
             findings.add(Level::Ok, format!("search: by words alone; {advice}"));
