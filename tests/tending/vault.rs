@@ -92,7 +92,9 @@ fn a_vault_with_every_form_of_link_is_adopted_cleanly_and_each_link_is_known_at_
     for (tag, id) in [("obsidian", "/Plan"), ("template", "/Plan"), ("#Clients", "/acme/Contract")] {
         assert_eq!(listed(&workspace, json!({"tags": [tag]})), [id]);
     }
-    workspace.sh("doctor").lacks(".md:");
+    // The vault's PDF is only a stub, and nothing else in it may be reported.
+    let doctor = workspace.sh("doctor").prints("okf/v/files/lease.pdf: only its name is searched");
+    assert_eq!(doctor.stdout.matches("okf/v").count(), 1, "{}", doctor.stdout);
 
     let mut review = workspace.review();
     for (number, (link, ..)) in LINKS.iter().enumerate() {
